@@ -1,0 +1,1 @@
+"""The six services. They call each other over gRPC and never import each other."""

@@ -1,0 +1,1 @@
+"""Groningen finds better JVM garbage-collector settings, and confirms them on fresh runs."""

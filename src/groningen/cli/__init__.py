@@ -1,0 +1,1 @@
+"""The `groningen` command. Modules import heavy libraries only once a command runs."""

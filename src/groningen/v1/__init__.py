@@ -1,0 +1,1 @@
+"""Generated from `protos/groningen/v1` by `make protos`."""
