@@ -1,5 +1,43 @@
-//! A streaming parser of HotSpot GC logs.
+//! A streaming parser of HotSpot GC logs, legacy (JDK 8 and older) and unified.
+//!
+//! ```
+//! let mut parser = gclog::Parser::new();
+//! parser.feed(b"[0.004s][info][gc] Using G1\n[1.250s][info][gc] GC(0) Pause Young (Nor");
+//! parser.feed(b"mal) (G1 Evacuation Pause) 24M->4M(256M) 3.500ms\n");
+//! parser.finish();
+//!
+//! let pause = parser.take_events().events[0];
+//! assert_eq!(pause.kind, gclog::Kind::Young);
+//! assert_eq!(parser.names().text(pause.cause), "G1 Evacuation Pause");
+//! assert_eq!(parser.summary().pause_total_seconds, 0.0035);
+//! ```
+//!
+//! Bytes are cut into lines (`lines`), freed of what a log collector put around them (`envelope`)
+//! and read by `unified` or `legacy`. Both report to the `recorder`, which tells JVM runs apart
+//! and passes finished events to `stats`.
 
+mod clock;
+mod envelope;
+mod event;
+mod gc_ids;
+mod legacy;
+mod lines;
+mod messages;
+mod names;
+mod parser;
 #[cfg(feature = "python")]
-#[pyo3::pymodule]
-mod _gclog {}
+mod python;
+mod recorder;
+mod run;
+mod scan;
+mod shenandoah;
+mod stats;
+mod summary;
+mod title;
+mod unified;
+
+pub use event::{Age, Batch, Change, CpuTimes, Event, Flags, Kind, Phase};
+pub use lines::MAX_LINE_BYTES;
+pub use names::{Name, Names};
+pub use parser::Parser;
+pub use summary::{Collector, Format, PauseGroup, PhaseTotal, RunSummary, Summary};

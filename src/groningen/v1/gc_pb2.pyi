@@ -3,8 +3,10 @@
 isort:skip_file
 What a GC log says."""
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
@@ -45,9 +47,178 @@ COLLECTOR_SHENANDOAH: Collector.ValueType  # 6
 COLLECTOR_EPSILON: Collector.ValueType  # 7
 Global___Collector: _TypeAlias = Collector  # noqa: Y015
 
+class _LogFormat:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _LogFormatEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_LogFormat.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    LOG_FORMAT_UNSPECIFIED: _LogFormat.ValueType  # 0
+    LOG_FORMAT_LEGACY: _LogFormat.ValueType  # 1
+    """JDK 8 and older."""
+    LOG_FORMAT_UNIFIED: _LogFormat.ValueType  # 2
+    """JDK 9 and later."""
+
+class LogFormat(_LogFormat, metaclass=_LogFormatEnumTypeWrapper):
+    """The syntax of a GC log."""
+
+LOG_FORMAT_UNSPECIFIED: LogFormat.ValueType  # 0
+LOG_FORMAT_LEGACY: LogFormat.ValueType  # 1
+"""JDK 8 and older."""
+LOG_FORMAT_UNIFIED: LogFormat.ValueType  # 2
+"""JDK 9 and later."""
+Global___LogFormat: _TypeAlias = LogFormat  # noqa: Y015
+
+@_typing.final
+class GcRun(_message.Message):
+    """One JVM's part of a GC log."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLLECTOR_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
+    JVM_VERSION_FIELD_NUMBER: _builtins.int
+    HEAP_LIMIT_BYTES_FIELD_NUMBER: _builtins.int
+    FIRST_UPTIME_SECONDS_FIELD_NUMBER: _builtins.int
+    FIRST_UNIX_SECONDS_FIELD_NUMBER: _builtins.int
+    FIRST_GC_ID_FIELD_NUMBER: _builtins.int
+    ELAPSED_SECONDS_FIELD_NUMBER: _builtins.int
+    PAUSE_COUNT_FIELD_NUMBER: _builtins.int
+    PAUSE_TOTAL_SECONDS_FIELD_NUMBER: _builtins.int
+    PAUSE_MAX_SECONDS_FIELD_NUMBER: _builtins.int
+    collector: Global___Collector.ValueType
+    format: Global___LogFormat.ValueType
+    jvm_version: _builtins.str
+    heap_limit_bytes: _builtins.int
+    first_uptime_seconds: _builtins.float
+    """Where the log takes the run up, on each clock and count that it has."""
+    first_unix_seconds: _builtins.float
+    first_gc_id: _builtins.int
+    elapsed_seconds: _builtins.float
+    pause_count: _builtins.int
+    pause_total_seconds: _builtins.float
+    pause_max_seconds: _builtins.float
+    def __init__(
+        self,
+        *,
+        collector: Global___Collector.ValueType = ...,
+        format: Global___LogFormat.ValueType = ...,
+        jvm_version: _builtins.str = ...,
+        heap_limit_bytes: _builtins.int = ...,
+        first_uptime_seconds: _builtins.float | None = ...,
+        first_unix_seconds: _builtins.float | None = ...,
+        first_gc_id: _builtins.int | None = ...,
+        elapsed_seconds: _builtins.float = ...,
+        pause_count: _builtins.int = ...,
+        pause_total_seconds: _builtins.float = ...,
+        pause_max_seconds: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_first_gc_id", b"_first_gc_id", "_first_unix_seconds", b"_first_unix_seconds", "_first_uptime_seconds", b"_first_uptime_seconds", "first_gc_id", b"first_gc_id", "first_unix_seconds", b"first_unix_seconds", "first_uptime_seconds", b"first_uptime_seconds"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_first_gc_id", b"_first_gc_id", "_first_unix_seconds", b"_first_unix_seconds", "_first_uptime_seconds", b"_first_uptime_seconds", "collector", b"collector", "elapsed_seconds", b"elapsed_seconds", "first_gc_id", b"first_gc_id", "first_unix_seconds", b"first_unix_seconds", "first_uptime_seconds", b"first_uptime_seconds", "format", b"format", "heap_limit_bytes", b"heap_limit_bytes", "jvm_version", b"jvm_version", "pause_count", b"pause_count", "pause_max_seconds", b"pause_max_seconds", "pause_total_seconds", b"pause_total_seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__first_gc_id: _TypeAlias = _typing.Literal["first_gc_id"]  # noqa: Y015
+    _WhichOneofArgType__first_gc_id: _TypeAlias = _typing.Literal["_first_gc_id", b"_first_gc_id"]  # noqa: Y015
+    _WhichOneofReturnType__first_unix_seconds: _TypeAlias = _typing.Literal["first_unix_seconds"]  # noqa: Y015
+    _WhichOneofArgType__first_unix_seconds: _TypeAlias = _typing.Literal["_first_unix_seconds", b"_first_unix_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__first_uptime_seconds: _TypeAlias = _typing.Literal["first_uptime_seconds"]  # noqa: Y015
+    _WhichOneofArgType__first_uptime_seconds: _TypeAlias = _typing.Literal["_first_uptime_seconds", b"_first_uptime_seconds"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__first_gc_id) -> _WhichOneofReturnType__first_gc_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__first_unix_seconds) -> _WhichOneofReturnType__first_unix_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__first_uptime_seconds) -> _WhichOneofReturnType__first_uptime_seconds | None: ...
+
+Global___GcRun: _TypeAlias = GcRun  # noqa: Y015
+
+@_typing.final
+class GcPauseGroup(_message.Message):
+    """The pauses of one kind and cause."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    CAUSE_FIELD_NUMBER: _builtins.int
+    PAUSE_COUNT_FIELD_NUMBER: _builtins.int
+    TOTAL_SECONDS_FIELD_NUMBER: _builtins.int
+    MAX_SECONDS_FIELD_NUMBER: _builtins.int
+    kind: _builtins.str
+    """Such as "young", "mixed" or "full"."""
+    cause: _builtins.str
+    pause_count: _builtins.int
+    total_seconds: _builtins.float
+    max_seconds: _builtins.float
+    def __init__(
+        self,
+        *,
+        kind: _builtins.str = ...,
+        cause: _builtins.str = ...,
+        pause_count: _builtins.int = ...,
+        total_seconds: _builtins.float = ...,
+        max_seconds: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "kind", b"kind", "max_seconds", b"max_seconds", "pause_count", b"pause_count", "total_seconds", b"total_seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GcPauseGroup: _TypeAlias = GcPauseGroup  # noqa: Y015
+
+@_typing.final
+class GcPhaseTotal(_message.Message):
+    """The time that all pauses spent in one of their phases. A phase may contain others."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    TOTAL_SECONDS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    total_seconds: _builtins.float
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        total_seconds: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "total_seconds", b"total_seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GcPhaseTotal: _TypeAlias = GcPhaseTotal  # noqa: Y015
+
+@_typing.final
+class GcFinding(_message.Message):
+    """Something in a GC log that its owner should know."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CODE_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    code: _builtins.str
+    """A fixed word for programs, such as "full_collections"."""
+    message: _builtins.str
+    """What was seen and what to do about it, in plain words."""
+    def __init__(
+        self,
+        *,
+        code: _builtins.str = ...,
+        message: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "message", b"message"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GcFinding: _TypeAlias = GcFinding  # noqa: Y015
+
 @_typing.final
 class GcSummary(_message.Message):
-    """The figures of one GC log."""
+    """The figures of one GC log. A figure that the log doesn't give is 0."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -66,6 +237,48 @@ class GcSummary(_message.Message):
     HEAP_CAPACITY_MAX_BYTES_FIELD_NUMBER: _builtins.int
     UNPARSED_LINE_COUNT_FIELD_NUMBER: _builtins.int
     MISSING_COLLECTION_COUNT_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
+    JVM_VERSION_FIELD_NUMBER: _builtins.int
+    JVM_FLAGS_FIELD_NUMBER: _builtins.int
+    ELAPSED_SECONDS_FIELD_NUMBER: _builtins.int
+    RUN_COUNT_FIELD_NUMBER: _builtins.int
+    RUNS_FIELD_NUMBER: _builtins.int
+    PAUSE_P50_SECONDS_FIELD_NUMBER: _builtins.int
+    PAUSE_P90_SECONDS_FIELD_NUMBER: _builtins.int
+    PAUSE_P999_SECONDS_FIELD_NUMBER: _builtins.int
+    PAUSED_FRACTION_FIELD_NUMBER: _builtins.int
+    PAUSE_GROUPS_FIELD_NUMBER: _builtins.int
+    PHASES_FIELD_NUMBER: _builtins.int
+    PAUSE_USER_SECONDS_FIELD_NUMBER: _builtins.int
+    PAUSE_SYSTEM_SECONDS_FIELD_NUMBER: _builtins.int
+    STARVED_PAUSE_COUNT_FIELD_NUMBER: _builtins.int
+    STALL_MAX_SECONDS_FIELD_NUMBER: _builtins.int
+    RELOCATION_STALL_COUNT_FIELD_NUMBER: _builtins.int
+    RELOCATION_STALL_TOTAL_SECONDS_FIELD_NUMBER: _builtins.int
+    PACING_TOTAL_SECONDS_FIELD_NUMBER: _builtins.int
+    SAFEPOINT_COUNT_FIELD_NUMBER: _builtins.int
+    SAFEPOINT_TOTAL_SECONDS_FIELD_NUMBER: _builtins.int
+    TIME_TO_SAFEPOINT_MAX_SECONDS_FIELD_NUMBER: _builtins.int
+    FULL_COLLECTION_TOTAL_SECONDS_FIELD_NUMBER: _builtins.int
+    EXPLICIT_FULL_COLLECTION_COUNT_FIELD_NUMBER: _builtins.int
+    DEGENERATED_COLLECTION_COUNT_FIELD_NUMBER: _builtins.int
+    EVACUATION_FAILURE_COUNT_FIELD_NUMBER: _builtins.int
+    PROMOTION_FAILURE_COUNT_FIELD_NUMBER: _builtins.int
+    CONCURRENT_MODE_FAILURE_COUNT_FIELD_NUMBER: _builtins.int
+    HUMONGOUS_COLLECTION_COUNT_FIELD_NUMBER: _builtins.int
+    OUT_OF_MEMORY_COUNT_FIELD_NUMBER: _builtins.int
+    HEAP_LIMIT_BYTES_FIELD_NUMBER: _builtins.int
+    METASPACE_MAX_BYTES_FIELD_NUMBER: _builtins.int
+    ESTIMATED_LIVE_SET_BYTES_FIELD_NUMBER: _builtins.int
+    LIVE_SET_TREND_BYTES_PER_SECOND_FIELD_NUMBER: _builtins.int
+    LIVE_SET_GROWING_FIELD_NUMBER: _builtins.int
+    ALLOCATION_BYTES_PER_SECOND_FIELD_NUMBER: _builtins.int
+    PROMOTION_BYTES_PER_SECOND_FIELD_NUMBER: _builtins.int
+    UNPARSED_SAMPLES_FIELD_NUMBER: _builtins.int
+    OVERSIZED_LINE_COUNT_FIELD_NUMBER: _builtins.int
+    CUT_RECORD_COUNT_FIELD_NUMBER: _builtins.int
+    CLOCK_JUMP_COUNT_FIELD_NUMBER: _builtins.int
+    FINDINGS_FIELD_NUMBER: _builtins.int
     collector: Global___Collector.ValueType
     """Unspecified when nothing in the log shows it."""
     pause_count: _builtins.int
@@ -91,6 +304,83 @@ class GcSummary(_message.Message):
     """Lines that look like GC records but weren't understood."""
     missing_collection_count: _builtins.int
     """Collections that the log's own numbering shows to be absent from it."""
+    format: Global___LogFormat.ValueType
+    """Unspecified when the text is no GC log."""
+    jvm_version: _builtins.str
+    """Of the last run that gives them."""
+    elapsed_seconds: _builtins.float
+    """The time that the log covers, summed over its runs."""
+    run_count: _builtins.int
+    pause_p50_seconds: _builtins.float
+    pause_p90_seconds: _builtins.float
+    pause_p999_seconds: _builtins.float
+    paused_fraction: _builtins.float
+    """The share of the elapsed time, from 0 to 1."""
+    pause_user_seconds: _builtins.float
+    """CPU time during pauses."""
+    pause_system_seconds: _builtins.float
+    starved_pause_count: _builtins.int
+    """Pauses of 100 ms or more that lasted over twice their CPU time."""
+    stall_max_seconds: _builtins.float
+    relocation_stall_count: _builtins.int
+    """A thread of the program waited for ZGC to move an object."""
+    relocation_stall_total_seconds: _builtins.float
+    pacing_total_seconds: _builtins.float
+    """The delay that Shenandoah put on allocation, summed over threads."""
+    safepoint_count: _builtins.int
+    """Stops of all threads, for collections or anything else."""
+    safepoint_total_seconds: _builtins.float
+    time_to_safepoint_max_seconds: _builtins.float
+    full_collection_total_seconds: _builtins.float
+    explicit_full_collection_count: _builtins.int
+    """Those that System.gc() or a tool asked for."""
+    degenerated_collection_count: _builtins.int
+    evacuation_failure_count: _builtins.int
+    promotion_failure_count: _builtins.int
+    concurrent_mode_failure_count: _builtins.int
+    humongous_collection_count: _builtins.int
+    """Pauses that a humongous allocation set off."""
+    out_of_memory_count: _builtins.int
+    """Allocations that ZGC gave up on. Other collectors don't log them."""
+    heap_limit_bytes: _builtins.int
+    """The most that the heap was allowed to grow to."""
+    metaspace_max_bytes: _builtins.int
+    estimated_live_set_bytes: _builtins.int
+    """The most heap left once the old generation had been collected, concurrently or not."""
+    live_set_trend_bytes_per_second: _builtins.float
+    """The slope of that figure, after the first quarter of the run."""
+    live_set_growing: _builtins.bool
+    """It rose steadily, by a tenth or more."""
+    allocation_bytes_per_second: _builtins.float
+    promotion_bytes_per_second: _builtins.float
+    oversized_line_count: _builtins.int
+    """Lines of more than 1 MiB, which were skipped."""
+    cut_record_count: _builtins.int
+    """Records that the start or the end of a file or a run cut in two. They aren't counted."""
+    clock_jump_count: _builtins.int
+    """How often the log's clock was set back within a run."""
+    @_builtins.property
+    def jvm_flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def runs(self) -> _containers.RepeatedCompositeFieldContainer[Global___GcRun]:
+        """The first 20."""
+
+    @_builtins.property
+    def pause_groups(self) -> _containers.RepeatedCompositeFieldContainer[Global___GcPauseGroup]:
+        """The 12 that took longest in all."""
+
+    @_builtins.property
+    def phases(self) -> _containers.RepeatedCompositeFieldContainer[Global___GcPhaseTotal]:
+        """The 6 that took longest in all."""
+
+    @_builtins.property
+    def unparsed_samples(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The first 5 lines that weren't understood."""
+
+    @_builtins.property
+    def findings(self) -> _containers.RepeatedCompositeFieldContainer[Global___GcFinding]:
+        """Only in the summary of files, not in that of a trial."""
+
     def __init__(
         self,
         *,
@@ -109,10 +399,52 @@ class GcSummary(_message.Message):
         heap_capacity_max_bytes: _builtins.int = ...,
         unparsed_line_count: _builtins.int = ...,
         missing_collection_count: _builtins.int = ...,
+        format: Global___LogFormat.ValueType = ...,
+        jvm_version: _builtins.str = ...,
+        jvm_flags: _abc.Iterable[_builtins.str] | None = ...,
+        elapsed_seconds: _builtins.float = ...,
+        run_count: _builtins.int = ...,
+        runs: _abc.Iterable[Global___GcRun] | None = ...,
+        pause_p50_seconds: _builtins.float = ...,
+        pause_p90_seconds: _builtins.float = ...,
+        pause_p999_seconds: _builtins.float = ...,
+        paused_fraction: _builtins.float = ...,
+        pause_groups: _abc.Iterable[Global___GcPauseGroup] | None = ...,
+        phases: _abc.Iterable[Global___GcPhaseTotal] | None = ...,
+        pause_user_seconds: _builtins.float = ...,
+        pause_system_seconds: _builtins.float = ...,
+        starved_pause_count: _builtins.int = ...,
+        stall_max_seconds: _builtins.float = ...,
+        relocation_stall_count: _builtins.int = ...,
+        relocation_stall_total_seconds: _builtins.float = ...,
+        pacing_total_seconds: _builtins.float = ...,
+        safepoint_count: _builtins.int = ...,
+        safepoint_total_seconds: _builtins.float = ...,
+        time_to_safepoint_max_seconds: _builtins.float = ...,
+        full_collection_total_seconds: _builtins.float = ...,
+        explicit_full_collection_count: _builtins.int = ...,
+        degenerated_collection_count: _builtins.int = ...,
+        evacuation_failure_count: _builtins.int = ...,
+        promotion_failure_count: _builtins.int = ...,
+        concurrent_mode_failure_count: _builtins.int = ...,
+        humongous_collection_count: _builtins.int = ...,
+        out_of_memory_count: _builtins.int = ...,
+        heap_limit_bytes: _builtins.int = ...,
+        metaspace_max_bytes: _builtins.int = ...,
+        estimated_live_set_bytes: _builtins.int = ...,
+        live_set_trend_bytes_per_second: _builtins.float = ...,
+        live_set_growing: _builtins.bool = ...,
+        allocation_bytes_per_second: _builtins.float = ...,
+        promotion_bytes_per_second: _builtins.float = ...,
+        unparsed_samples: _abc.Iterable[_builtins.str] | None = ...,
+        oversized_line_count: _builtins.int = ...,
+        cut_record_count: _builtins.int = ...,
+        clock_jump_count: _builtins.int = ...,
+        findings: _abc.Iterable[Global___GcFinding] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection_count", b"collection_count", "collector", b"collector", "full_collection_count", b"full_collection_count", "heap_after_max_bytes", b"heap_after_max_bytes", "heap_capacity_max_bytes", b"heap_capacity_max_bytes", "interruption_p99_seconds", b"interruption_p99_seconds", "measured_live_set_bytes", b"measured_live_set_bytes", "missing_collection_count", b"missing_collection_count", "pause_count", b"pause_count", "pause_max_seconds", b"pause_max_seconds", "pause_p99_seconds", b"pause_p99_seconds", "pause_total_seconds", b"pause_total_seconds", "stall_count", b"stall_count", "stall_total_seconds", b"stall_total_seconds", "unparsed_line_count", b"unparsed_line_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allocation_bytes_per_second", b"allocation_bytes_per_second", "clock_jump_count", b"clock_jump_count", "collection_count", b"collection_count", "collector", b"collector", "concurrent_mode_failure_count", b"concurrent_mode_failure_count", "cut_record_count", b"cut_record_count", "degenerated_collection_count", b"degenerated_collection_count", "elapsed_seconds", b"elapsed_seconds", "estimated_live_set_bytes", b"estimated_live_set_bytes", "evacuation_failure_count", b"evacuation_failure_count", "explicit_full_collection_count", b"explicit_full_collection_count", "findings", b"findings", "format", b"format", "full_collection_count", b"full_collection_count", "full_collection_total_seconds", b"full_collection_total_seconds", "heap_after_max_bytes", b"heap_after_max_bytes", "heap_capacity_max_bytes", b"heap_capacity_max_bytes", "heap_limit_bytes", b"heap_limit_bytes", "humongous_collection_count", b"humongous_collection_count", "interruption_p99_seconds", b"interruption_p99_seconds", "jvm_flags", b"jvm_flags", "jvm_version", b"jvm_version", "live_set_growing", b"live_set_growing", "live_set_trend_bytes_per_second", b"live_set_trend_bytes_per_second", "measured_live_set_bytes", b"measured_live_set_bytes", "metaspace_max_bytes", b"metaspace_max_bytes", "missing_collection_count", b"missing_collection_count", "out_of_memory_count", b"out_of_memory_count", "oversized_line_count", b"oversized_line_count", "pacing_total_seconds", b"pacing_total_seconds", "pause_count", b"pause_count", "pause_groups", b"pause_groups", "pause_max_seconds", b"pause_max_seconds", "pause_p50_seconds", b"pause_p50_seconds", "pause_p90_seconds", b"pause_p90_seconds", "pause_p999_seconds", b"pause_p999_seconds", "pause_p99_seconds", b"pause_p99_seconds", "pause_system_seconds", b"pause_system_seconds", "pause_total_seconds", b"pause_total_seconds", "pause_user_seconds", b"pause_user_seconds", "paused_fraction", b"paused_fraction", "phases", b"phases", "promotion_bytes_per_second", b"promotion_bytes_per_second", "promotion_failure_count", b"promotion_failure_count", "relocation_stall_count", b"relocation_stall_count", "relocation_stall_total_seconds", b"relocation_stall_total_seconds", "run_count", b"run_count", "runs", b"runs", "safepoint_count", b"safepoint_count", "safepoint_total_seconds", b"safepoint_total_seconds", "stall_count", b"stall_count", "stall_max_seconds", b"stall_max_seconds", "stall_total_seconds", b"stall_total_seconds", "starved_pause_count", b"starved_pause_count", "time_to_safepoint_max_seconds", b"time_to_safepoint_max_seconds", "unparsed_line_count", b"unparsed_line_count", "unparsed_samples", b"unparsed_samples"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

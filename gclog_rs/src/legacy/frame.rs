@@ -1,0 +1,120 @@
+//! What an opening bracket starts, and the duration that a closing one brings.
+
+use crate::messages::{self, Clue, Space};
+use crate::scan::{Decimal, Unit, split_last_number};
+
+/// The meaning of the text between two brackets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Pause,
+    Concurrent,
+    /// A generation, or the metaspace.
+    Space(Space, Clue),
+    /// `[1 CMS-initial-mark: …]` and `[1 CMS-remark: …]`, which say what their pause is.
+    CmsMark {
+        is_initial: bool,
+    },
+    Times,
+    /// A step of a pause, or a note such as G1's ergonomics, or a program's own output.
+    Other,
+}
+
+/// The role of the bracket that `text` follows. `None` if nothing will close it.
+#[inline]
+pub fn role(text: &[u8]) -> Option<Role> {
+    if let Some(rest) = text.strip_prefix(b"GC") {
+        return Some(gc_role(rest));
+    }
+    Some(match text {
+        [b'0', b'x', ..] => return None,
+        _ if text.starts_with(b"Times: ") => Role::Times,
+        _ if text.starts_with(b"Full GC") || text.starts_with(b"Pause ") => Role::Pause,
+        _ if text.starts_with(b"CMS-concurrent") || text.starts_with(b"Concurrent ") => {
+            Role::Concurrent
+        }
+        _ if text.starts_with(b"1 CMS-") => {
+            Role::CmsMark { is_initial: text.get(6) == Some(&b'i') }
+        }
+        _ if text.starts_with(b"CMS Perm") => Role::Space(Space::Metaspace, messages::NO_CLUE),
+        // Without details, JDK 6 and older print a ParNew collection on its own.
+        [b'P', b'a', b'r', b'N', b'e', b'w', b' ', b'0'..=b'9', ..] if is_whole_pause(text) => {
+            Role::Pause
+        }
+        _ => match messages::space(first_word(text)) {
+            Some((space, clue)) => Role::Space(space, clue),
+            None => Role::Other,
+        },
+    })
+}
+
+/// Anything can be printed right behind `[GC`, so the exceptions are listed and not the pauses.
+fn gc_role(rest: &[u8]) -> Role {
+    const STEPS: [&[u8]; 4] = [b" ref-proc", b" aggregate-data", b" Worker", b" locker"];
+    if rest.starts_with(b" concurrent-") {
+        Role::Concurrent
+    } else if STEPS.iter().any(|step| rest.starts_with(step)) {
+        Role::Other
+    } else {
+        Role::Pause
+    }
+}
+
+fn is_whole_pause(text: &[u8]) -> bool {
+    text.iter().find(|byte| b":>".contains(byte)) == Some(&b'>')
+}
+
+fn first_word(text: &[u8]) -> &[u8] {
+    &text[..text.iter().take_while(|byte| byte.is_ascii_alphabetic()).count()]
+}
+
+/// The words that name a pause. Other output may touch them, as in `[GCAdaptiveSizePolicy::…`.
+pub fn is_plain_gc(text: &[u8]) -> bool {
+    text.strip_prefix(b"GC").is_some_and(|rest| !matches!(rest, [b' ', b'(' | b'a'..=b'z', ..]))
+}
+
+/// Whether a step without a time stamp can have other lines printed inside it.
+pub fn may_span_lines(text: &[u8]) -> bool {
+    const STEPS: [&[u8]; 12] = [
+        b"GC ref-proc",
+        b"weak refs",
+        b"Rescan",
+        b"SoftReference",
+        b"WeakReference",
+        b"FinalReference",
+        b"PhantomReference",
+        b"JNI Weak",
+        b"Class Histogram",
+        b"Heap Dump",
+        b"Unloading",
+        b"class unloading",
+    ];
+    STEPS.iter().any(|step| text.starts_with(step)) && !text.starts_with(b"Unloading class")
+}
+
+/// The `, 0.0123456 secs` that ends `text`.
+pub struct Closing<'a> {
+    pub front: &'a [u8],
+    pub seconds: f64,
+    /// It has as many decimals as the JVM prints, which a program's own output rarely has.
+    pub is_precise: bool,
+}
+
+impl<'a> Closing<'a> {
+    #[inline]
+    pub fn of(text: &'a [u8]) -> Option<Self> {
+        let (text, unit, precise_places) = if let Some(text) = text.strip_suffix(b" ms") {
+            (text, Unit::Millis, 3)
+        } else {
+            let bare = text.strip_suffix(b" secs").or_else(|| text.strip_suffix(b" sec"));
+            (bare.unwrap_or(text), Unit::Seconds, 6)
+        };
+        let (front, number): (_, Decimal) = split_last_number(text)?;
+        // CMS gives a concurrent phase as `CPU time/wall time`.
+        let front = front.strip_suffix(b", ").or_else(|| front.strip_suffix(b"/"))?;
+        (number.places > 0).then_some(Self {
+            front,
+            seconds: number.seconds(unit),
+            is_precise: number.places >= precise_places,
+        })
+    }
+}

@@ -1,0 +1,76 @@
+//! Legacy logs (JDK 8 and older): records in nested brackets.
+//!
+//! A record can span any number of lines, with other records and a program's output inside it.
+//! So brackets are matched across lines, and nothing depends on where a line ends.
+
+mod frame;
+mod g1_details;
+mod header;
+mod records;
+mod stamps;
+
+use records::Records;
+
+use crate::messages::{self, STOPPED_TIME};
+use crate::recorder::Recorder;
+use crate::scan::find;
+use crate::summary::Format;
+
+#[derive(Debug, Default)]
+pub struct LegacyReader {
+    records: Records,
+    /// The last line said that a new file of a rotated set begins, so its header is a repeat.
+    follows_rotation: bool,
+}
+
+impl LegacyReader {
+    /// Reads `line`, and says whether it is certainly part of a legacy log.
+    #[inline]
+    pub fn read(&mut self, line: &[u8], recorder: &mut Recorder) -> bool {
+        if g1_details::read(line, recorder) {
+            return true;
+        }
+        let lines_before = recorder.gc_line_count;
+        let is_plain = read_plain(line, recorder).is_some();
+        if !is_plain && !self.read_header(line, recorder) {
+            self.records.read(line, recorder);
+        }
+        if line.ends_with(b" seconds") {
+            read_stopped_time(line, recorder);
+        }
+        is_plain || recorder.gc_line_count != lines_before
+    }
+
+    pub fn end_run(&mut self, recorder: &mut Recorder) {
+        self.records.end_run(recorder);
+    }
+}
+
+/// Reads the lines that have no brackets to match.
+fn read_plain(line: &[u8], recorder: &mut Recorder) -> Option<()> {
+    match line.first()? {
+        b'D' | b'-' => messages::tenuring(line, &mut recorder.draft),
+        b' ' | b'S' if line.ends_with(b">") => {
+            let event = messages::pacing(line, &mut recorder.names)?;
+            recorder.add(event, crate::clock::Stamp::default(), Format::Legacy);
+            Some(())
+        }
+        b' ' | b'S' if !line.starts_with(b"  ") => {
+            let (collector, evidence) = messages::heap_layout(line)?;
+            recorder.note_format(Format::Legacy);
+            recorder.run.note_collector(collector, evidence);
+            Some(())
+        }
+        _ => None,
+    }
+}
+
+fn read_stopped_time(line: &[u8], recorder: &mut Recorder) -> Option<()> {
+    let (front, text) = line.split_at(find(line, STOPPED_TIME)?);
+    if front.ends_with(b"] ") && recorder.run.summary.format == Format::Unified {
+        return None;
+    }
+    let event = messages::stopped_time(text, &mut recorder.names)?;
+    recorder.add(event, stamps::read_backwards(front).0, Format::Legacy);
+    Some(())
+}

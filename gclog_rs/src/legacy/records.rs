@@ -1,0 +1,299 @@
+//! Matches brackets across lines, and makes events of the records that they delimit.
+
+use super::frame::{self, Closing, Role};
+use super::stamps;
+use crate::clock::Stamp;
+use crate::event::{Change, Event, Flags, Kind};
+use crate::messages::{self, Space};
+use crate::names::Name;
+use crate::recorder::{Pause, Recorder};
+use crate::run::Evidence;
+use crate::scan::{Cursor, contains, find_change};
+use crate::summary::{Collector, Format};
+use crate::title::{self, Title};
+
+const MAX_DEPTH: usize = 16;
+/// A CMS remark can hold a young collection, and that a full one.
+const MAX_OPEN_PAUSES: usize = 3;
+
+/// A bracket that is open.
+#[derive(Clone, Copy, Debug)]
+struct Frame {
+    role: Role,
+    /// For a step of a pause.
+    name: Name,
+    /// If not, it is a program's stray bracket unless it closes on its line.
+    may_span_lines: bool,
+}
+
+/// A pause or a concurrent phase that is open.
+#[derive(Debug, Default)]
+struct Record {
+    title: Title,
+    began: Stamp,
+    id: Option<u32>,
+    /// Its details so far, set aside while a pause inside it is read.
+    shelved: Option<Box<Pause>>,
+    /// A pause has opened and closed inside it.
+    has_inner_pause: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Records {
+    frames: Vec<Frame>,
+    /// One for each frame that is a pause.
+    pauses: Vec<Record>,
+    concurrent: Record,
+    last_was_concurrent: bool,
+}
+
+impl Records {
+    pub fn read(&mut self, line: &[u8], recorder: &mut Recorder) {
+        let mut start = 0;
+        let (mut has_opened, mut is_noted) = (false, false);
+        for at in memchr::memchr2_iter(b'[', b']', line) {
+            let text = &line[start..at];
+            let is_whole = start > 0 && line[start - 1] == b'[';
+            if line[at] == b'[' {
+                self.read_text(text, recorder);
+                self.open(text, &line[at + 1..], recorder);
+                has_opened = true;
+            } else if self.frames.is_empty() {
+                is_noted = is_noted || note_stray_closing(text, line, recorder);
+            } else {
+                let continues = has_opened || matches!(line[0], b',' | b':' | b' ');
+                self.close(text, is_whole, continues, recorder);
+            }
+            start = at + 1;
+        }
+        self.read_text(&line[start..], recorder);
+        self.frames.retain(|frame| frame.may_span_lines);
+    }
+
+    pub fn end_run(&mut self, recorder: &mut Recorder) {
+        if !self.pauses.is_empty() {
+            recorder.stats.note_cut_record();
+            recorder.draft.clear();
+        }
+        *self = Self::default();
+    }
+
+    /// Reads the text that stands directly inside the innermost bracket.
+    fn read_text(&mut self, text: &[u8], recorder: &mut Recorder) {
+        let (Some(frame), Some(pause)) = (self.frames.last(), self.pauses.last_mut()) else {
+            return;
+        };
+        let event = &mut recorder.draft.event;
+        match frame.role {
+            Role::Pause => {
+                if let Some((heap, capacity)) = find_change(text) {
+                    (event.heap, event.heap_capacity) = (Some(heap), capacity);
+                } else if let Some((used, capacity @ Some(_))) =
+                    Cursor(text).skip_spaces().occupancy()
+                {
+                    event.heap = Some(Change { before: used, after: used });
+                    event.heap_capacity = capacity;
+                }
+                if text.starts_with(b"--") {
+                    event.flags |= Flags::PROMOTION_FAILURE;
+                }
+            }
+            Role::Space(space, _) => {
+                let change = find_change(text).map(|(change, _)| change);
+                let size = match space {
+                    Space::Young => &mut event.young,
+                    Space::Old => &mut event.old,
+                    Space::Metaspace => &mut event.metaspace,
+                };
+                *size = change.or(*size);
+            }
+            _ => return,
+        }
+        for open in memchr::memchr_iter(b'(', text) {
+            if let group @ [b'a'..=b'z', ..] = &text[open + 1..]
+                && let Some(length) = group.iter().take(32).position(|&byte| byte == b')')
+            {
+                title::qualify(&group[..length], &mut pause.title.kind, &mut event.flags);
+            }
+        }
+    }
+
+    fn open(&mut self, before: &[u8], text: &[u8], recorder: &mut Recorder) {
+        let Some(role) = frame::role(text) else { return };
+        let mut frame = Frame { role, name: Name::default(), may_span_lines: true };
+        match role {
+            Role::Pause => self.open_pause(before, text, recorder),
+            Role::Concurrent => {
+                self.concurrent = open_record(before, title::split(text).0, recorder);
+                // Only Shenandoah prints inside a concurrent phase.
+                frame.may_span_lines = text.starts_with(b"Concurrent") && stamps::ends(before);
+            }
+            Role::Space(_, (collector, evidence)) if !self.pauses.is_empty() => {
+                recorder.run.note_collector(collector, evidence);
+            }
+            Role::CmsMark { is_initial } => {
+                if let Some(pause) = self.pauses.last_mut() {
+                    pause.title.kind = if is_initial { Kind::InitialMark } else { Kind::Remark };
+                    recorder.run.note_collector(Collector::Cms, Evidence::Record);
+                }
+            }
+            Role::Times | Role::Space(..) => frame.may_span_lines = false,
+            Role::Other => {
+                frame.may_span_lines = stamps::ends(before) || frame::may_span_lines(text);
+                if frame.may_span_lines && !self.pauses.is_empty() {
+                    frame.name = recorder.names.intern(title::split(text).0);
+                }
+            }
+        }
+        if self.frames.len() == MAX_DEPTH {
+            let oldest_step = self.frames.iter().position(|frame| frame.role != Role::Pause);
+            self.frames.remove(oldest_step.unwrap_or_default());
+        }
+        self.frames.push(frame);
+    }
+
+    /// Whether a pause that is still open encloses this one or was cut short shows only later:
+    /// an enclosing pause closes before yet another opens.
+    fn open_pause(&mut self, before: &[u8], text: &[u8], recorder: &mut Recorder) {
+        while self.pauses.len() == MAX_OPEN_PAUSES || self.pauses.iter().any(|p| p.has_inner_pause)
+        {
+            self.abandon_outermost(recorder);
+        }
+        if let Some(outer) = self.pauses.last_mut() {
+            outer.shelved = Some(Box::new(std::mem::take(&mut recorder.draft)));
+        } else {
+            self.frames.clear();
+            recorder.draft.clear();
+        }
+        let (mut title, rest) = title::split(text);
+        if rest.starts_with(b"--") {
+            recorder.draft.event.flags |= Flags::PROMOTION_FAILURE;
+        }
+        if frame::is_plain_gc(text) {
+            title = b"GC";
+        }
+        let mut record = open_record(before, title, recorder);
+        if text.starts_with(b"GC (CMS Initial Mark)") {
+            record.title.kind = Kind::InitialMark;
+        } else if text.starts_with(b"GC (CMS Final Remark)") && self.pauses.is_empty() {
+            record.title.kind = Kind::Remark;
+        }
+        self.pauses.push(record);
+    }
+
+    fn abandon_outermost(&mut self, recorder: &mut Recorder) {
+        let lost = self.pauses.remove(0);
+        let name = recorder.names.text(lost.title.name);
+        let when = lost.began.uptime.map(|uptime| format!("{uptime:.3}: ")).unwrap_or_default();
+        let sample = format!("{when}[{name} opens a pause, but no duration ends it");
+        recorder.stats.note_unparsed(sample.as_bytes());
+        let mut pause_frames = (0..).zip(&self.frames).filter(|(_, f)| f.role == Role::Pause);
+        let next = pause_frames.nth(1).map_or(self.frames.len(), |(at, _)| at);
+        self.frames.drain(..next);
+    }
+
+    /// Reads a closing bracket. `text` is what precedes it; `is_whole` if that is all that the
+    /// brackets hold; `continues` if the line opened a bracket or starts as the JVM's do.
+    fn close(&mut self, text: &[u8], is_whole: bool, continues: bool, recorder: &mut Recorder) {
+        let Some(&frame) = self.frames.last() else { return };
+        let closing = Closing::of(text).filter(|closing| closing.is_precise || continues);
+        if closing.is_none() && !is_whole && (frame.role == Role::Pause || !continues) {
+            // A program's stray bracket.
+            return;
+        }
+        self.read_text(text, recorder);
+        self.frames.pop();
+        match (frame.role, closing) {
+            (Role::Pause, Some(closing)) => self.close_pause(closing.seconds, recorder),
+            (Role::Pause, None) => {
+                self.pauses.pop();
+                self.resume_outer_pause(recorder);
+                if contains(text, b"->") || text.ends_with(b" secs") {
+                    recorder.stats.note_unparsed(text);
+                }
+            }
+            (Role::Concurrent, Some(closing)) => self.close_concurrent(&closing, recorder),
+            (Role::Times, _) => self.attach_cpu_times(text, recorder),
+            (Role::Other, Some(closing)) if frame.name != Name::default() => {
+                if closing.is_precise && !self.pauses.is_empty() {
+                    recorder.draft.add_phase(frame.name, closing.seconds);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn close_pause(&mut self, duration: f64, recorder: &mut Recorder) {
+        let Some(record) = self.pauses.pop() else { return };
+        let event = &mut recorder.draft.event;
+        record.title.apply_to(event);
+        (event.gc_id, event.duration) = (record.id, Some(duration));
+        // The generations that it collected say more than its name.
+        match (event.kind, event.young, event.old) {
+            (Kind::Young, _, Some(_)) => event.kind = Kind::Full,
+            (Kind::Full, Some(_), None) => event.kind = Kind::Young,
+            _ => {}
+        }
+        if event.kind == Kind::Full && event.old.is_some() {
+            // The young generation's figures are those of the attempt before the full collection.
+            event.young = None;
+        }
+        let encloses_last = record.has_inner_pause
+            && recorder.last_pause().is_some_and(|last| last.event.duration <= Some(duration));
+        recorder.close_pause(record.began.later_by(duration), Format::Legacy, encloses_last);
+        recorder.note_title(&record.title);
+        self.last_was_concurrent = false;
+        self.pauses.iter_mut().for_each(|outer| outer.has_inner_pause = true);
+        self.resume_outer_pause(recorder);
+    }
+
+    fn resume_outer_pause(&mut self, recorder: &mut Recorder) {
+        if let Some(shelved) = self.pauses.last_mut().and_then(|outer| outer.shelved.take()) {
+            recorder.draft = *shelved;
+        }
+    }
+
+    fn close_concurrent(&mut self, closing: &Closing, recorder: &mut Recorder) {
+        let Record { title, mut began, id, .. } = self.concurrent;
+        let mut event = Event { gc_id: id, duration: Some(closing.seconds), ..Event::default() };
+        if let Some((heap, capacity @ Some(_))) = find_change(closing.front)
+            && title.collector != Some(Collector::G1)
+        {
+            (event.heap, event.heap_capacity) = (Some(heap), capacity);
+        }
+        if !closing.front.starts_with(b"C") && !closing.front.starts_with(b"G") {
+            began = began.later_by(closing.seconds);
+        }
+        recorder.add_titled(&title, event, began, Format::Legacy);
+        self.last_was_concurrent = true;
+    }
+
+    fn attach_cpu_times(&mut self, text: &[u8], recorder: &mut Recorder) {
+        let cpu = messages::cpu_times(text, [b"Times: user=", b" sys=", b", real="]);
+        let is_cms = recorder.run.summary.collector == Collector::Cms;
+        let event = if std::mem::take(&mut self.last_was_concurrent) && is_cms {
+            recorder.last_event()
+        } else {
+            recorder.last_pause().map(|pause| &mut pause.event)
+        };
+        if let Some(event) = event {
+            event.cpu = event.cpu.or(cpu);
+        }
+    }
+}
+
+fn open_record(before: &[u8], title: &[u8], recorder: &mut Recorder) -> Record {
+    let (began, id) = stamps::read_backwards(before);
+    Record { title: recorder.title(title), began, id, ..Record::default() }
+}
+
+/// The end of a pause whose start is missing is a lost pause, except where a log begins.
+fn note_stray_closing(text: &[u8], line: &[u8], recorder: &mut Recorder) -> bool {
+    let ends_record = text.ends_with(b" secs") && Closing::of(text).is_some_and(|c| c.is_precise);
+    if ends_record && recorder.run.has_events {
+        recorder.stats.note_unparsed(line);
+    } else if ends_record {
+        recorder.stats.note_cut_record();
+    }
+    ends_record
+}

@@ -1,0 +1,53 @@
+//! The `2024-05-17T09:30:00.123+0200: 73.210: #4: ` before a bracket. Each part is optional.
+//!
+//! Threads print the parts one by one, so two stamps can be shuffled together, and anything can
+//! come before them. They are therefore read backwards from the bracket.
+
+use crate::clock::{DATE_BYTES, Stamp, parse_date};
+use crate::scan::{Cursor, Unit, trim_digits_end};
+
+/// Whether a stamp ends `text`.
+#[inline]
+pub fn ends(text: &[u8]) -> bool {
+    matches!(text, [.., b'0'..=b'9' | b' ', b':', b' '] | [b':', b' '])
+}
+
+/// The stamp and the GC id that end `text`.
+pub fn read_backwards(mut text: &[u8]) -> (Stamp, Option<u32>) {
+    let (mut stamp, mut id) = (Stamp::default(), None);
+    // Two shuffled stamps have six parts.
+    for _ in 0..6 {
+        text = text.strip_suffix(b": ").unwrap_or(text);
+        let front = trim_digits_end(text);
+        match (front, text.len() - front.len()) {
+            ([rest @ .., b'#'], 1..) => {
+                id = id.or(Cursor(&text[front.len()..]).integer().and_then(|n| n.try_into().ok()));
+                text = rest;
+            }
+            ([whole @ .., b'.' | b','], 3) => {
+                let start = uptime_start(whole);
+                stamp.uptime = stamp.uptime.or(Cursor(&text[start..]).seconds(Unit::Seconds));
+                text = &text[..start];
+            }
+            ([.., b'+' | b'-'], 4) if text.len() >= DATE_BYTES => {
+                let date;
+                (text, date) = text.split_at(text.len() - DATE_BYTES);
+                stamp.unix_time = stamp.unix_time.or_else(|| parse_date(date));
+            }
+            ([.., b':', b' '], 0) => {}
+            _ => break,
+        }
+    }
+    (stamp, id)
+}
+
+/// Where the whole seconds that end `text` begin. The digits of another stamp may touch them.
+fn uptime_start(text: &[u8]) -> usize {
+    let front = trim_digits_end(text);
+    let foreign_digits = match front {
+        [.., b'0'..=b'9', b'.' | b','] => 3,
+        [.., b'0'..=b'9', b'+' | b'-'] => 4,
+        _ => 0,
+    };
+    (front.len() + foreign_digits).min(text.len())
+}

@@ -1,0 +1,133 @@
+//! The front of the crate: bytes in, events and a summary out.
+
+use crate::envelope;
+use crate::event::Batch;
+use crate::legacy::LegacyReader;
+use crate::lines::{self, Line, PartialLine};
+use crate::names::Names;
+use crate::recorder::Recorder;
+use crate::summary::Summary;
+use crate::unified::UnifiedReader;
+
+/// Reads one log, or the files of a rotated set one after another.
+///
+/// No input makes it fail. Its memory is bounded, apart from the events that wait for
+/// [`take_events`](Self::take_events).
+#[derive(Debug, Default)]
+pub struct Parser {
+    line: PartialLine,
+    /// Lines that a container runtime cut into pieces: one of stdout, one of stderr.
+    wrapped_lines: [PartialLine; 2],
+    readers: Readers,
+}
+
+#[derive(Debug, Default)]
+struct Readers {
+    unified: UnifiedReader,
+    legacy: LegacyReader,
+    recorder: Recorder,
+}
+
+impl Readers {
+    /// The format is told line by line, since one file may hold runs of different JDKs.
+    #[inline]
+    fn read(&mut self, line: &[u8]) {
+        if !line.is_empty()
+            && !self.unified.read(line, &mut self.recorder)
+            && !self.legacy.read(line, &mut self.recorder)
+        {
+            self.unified.read_embedded(line, &mut self.recorder);
+        }
+    }
+
+    #[inline]
+    fn read_wrapped(&mut self, line: Line, wrapped_lines: &mut [PartialLine; 2]) {
+        let Ok(line) = line else { return self.recorder.stats.note_oversized() };
+        let trimmed = lines::trim(line);
+        if self.unified.read_usual(trimmed, &mut self.recorder) {
+            return;
+        }
+        // Blanks at the end of a piece are part of the line.
+        let Some(payload) = envelope::open(lines::trim_start(line)) else {
+            return self.read(trimmed);
+        };
+        let pieces = &mut wrapped_lines[usize::from(payload.from_stderr)];
+        if payload.ends_line {
+            pieces.complete(&payload.text, |line| self.read_unwrapped(line));
+        } else {
+            pieces.push(&payload.text);
+        }
+    }
+
+    fn read_unwrapped(&mut self, line: Line) {
+        match line {
+            Ok(line) => self.read(lines::trim(line)),
+            Err(lines::Oversized) => self.recorder.stats.note_oversized(),
+        }
+    }
+}
+
+impl Parser {
+    /// A parser that keeps events until they are taken.
+    #[must_use]
+    pub fn new() -> Self {
+        let mut parser = Self::summary_only();
+        parser.readers.recorder.batch = Some(Batch::default());
+        parser
+    }
+
+    /// A parser that only sums events up, which is faster.
+    #[must_use]
+    pub fn summary_only() -> Self {
+        Self::default()
+    }
+
+    /// Reads the next bytes. A chunk may end anywhere.
+    pub fn feed(&mut self, chunk: &[u8]) {
+        let Self { line, wrapped_lines, readers } = self;
+        line.split(chunk, |line| readers.read_wrapped(line, wrapped_lines));
+    }
+
+    /// Ends a file's last line, so that the next file doesn't continue it.
+    pub fn end_file(&mut self) {
+        let Self { line, wrapped_lines, readers } = self;
+        readers.recorder.stats.is_at_cut = true;
+        line.complete(b"", |line| readers.read_wrapped(line, wrapped_lines));
+        for pieces in wrapped_lines {
+            pieces.complete(b"", |line| readers.read_unwrapped(line));
+        }
+        readers.recorder.stats.is_at_cut = false;
+    }
+
+    /// Ends the log, and releases the events that were waiting for more lines.
+    pub fn finish(&mut self) {
+        self.end_file();
+        let Readers { unified, legacy, recorder } = &mut self.readers;
+        unified.end_run(recorder);
+        legacy.end_run(recorder);
+        recorder.end_run();
+    }
+
+    /// The events that were completed since the last call.
+    pub fn take_events(&mut self) -> Batch {
+        self.readers.recorder.batch.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+
+    /// The texts that events refer to.
+    #[must_use]
+    pub fn names(&self) -> &Names {
+        &self.readers.recorder.names
+    }
+
+    /// A count that rises with each line that only a GC log would have.
+    #[must_use]
+    pub fn gc_line_count(&self) -> u64 {
+        self.readers.recorder.gc_line_count
+    }
+
+    /// The figures of the log. They are complete after [`finish`](Self::finish).
+    #[must_use]
+    pub fn summary(&self) -> Summary {
+        self.readers.recorder.stats.summary(self.names())
+    }
+}

@@ -1,0 +1,80 @@
+//! What is known of one JVM run.
+
+use crate::clock::Clock;
+use crate::gc_ids::GcIds;
+use crate::summary::{Collector, Format, RunSummary};
+
+/// How firmly a line shows the collector. Firmer evidence overrules weaker.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Evidence {
+    #[default]
+    None,
+    /// A young collector that usually, but not always, comes with this old one.
+    Likely,
+    /// A record that only this collector writes.
+    Record,
+    /// The JVM says so.
+    Stated,
+}
+
+bitflags::bitflags! {
+    /// Lines that a JVM prints once, as it starts.
+    #[derive(Clone, Copy, Debug, Default)]
+    pub struct Banners: u8 {
+        const COLLECTOR = 1;
+        const VERSION = 1 << 1;
+        const INITIALIZING = 1 << 2;
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Run {
+    pub index: u32,
+    pub summary: RunSummary,
+    pub clock: Clock,
+    pub ids: GcIds,
+    pub banners: Banners,
+    pub has_events: bool,
+    evidence: Evidence,
+}
+
+impl Run {
+    pub fn numbered(index: u32) -> Self {
+        Self { index, ..Self::default() }
+    }
+
+    #[inline]
+    pub fn note_collector(&mut self, collector: Collector, evidence: Evidence) {
+        if evidence > self.evidence {
+            (self.summary.collector, self.evidence) = (collector, evidence);
+        }
+    }
+
+    /// Whether nothing has shown that there was such a run.
+    pub fn is_blank(&self) -> bool {
+        self.summary.format == Format::Unspecified
+    }
+
+    /// CMS and Shenandoah spend a number, silently, on a cycle that is cancelled as it starts.
+    pub fn missing_collection_count(&self) -> u64 {
+        match self.summary.collector {
+            Collector::Cms | Collector::Shenandoah | Collector::Unspecified => 0,
+            _ => self.ids.missing_count(),
+        }
+    }
+
+    pub fn into_summary(self) -> RunSummary {
+        let (mut first, last) = self.clock.span().unwrap_or_default();
+        if self.summary.format == Format::Legacy && !self.banners.is_empty() {
+            // A legacy header has no time of its own.
+            first = 0.0;
+        }
+        RunSummary {
+            first_uptime_seconds: self.clock.uses_uptime().then_some(first),
+            first_unix_seconds: self.clock.first_unix_time,
+            first_gc_id: self.ids.first(),
+            elapsed_seconds: last - first,
+            ..self.summary
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! The live set of one run over time.
+//!
+//! The heap after a young collection rises with old garbage, leak or no leak. So a sample is taken
+//! only where the old generation was collected too: after a collection of the whole heap, or at
+//! the lowest point between the ends of two concurrent markings.
+
+use crate::event::{Event, Flags, Kind};
+use crate::scan::to_float;
+use crate::summary::Collector;
+
+const MAX_SAMPLES: usize = 128;
+const MIN_SAMPLES_FOR_TREND: usize = 5;
+/// Caches fill in the first part of a run, so it is left out of the trend.
+const WARM_UP_SHARE: f64 = 0.25;
+/// Growth needs this share of all pairs of samples to rise, and this much rise in all.
+const MIN_RISING_PAIRS: f64 = 0.8;
+const MIN_GROWTH: f64 = 0.1;
+
+#[derive(Clone, Copy, Debug)]
+struct Sample {
+    time: Option<f64>,
+    bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Trend {
+    pub bytes_per_second: f64,
+    pub is_growing: bool,
+    pub seconds: f64,
+}
+
+#[derive(Debug, Default)]
+pub struct LiveSet {
+    /// Every `2^thinning`th sample, so that they cover the run evenly however long it is.
+    samples: Vec<Sample>,
+    thinning: u32,
+    sample_count: u64,
+    largest: u64,
+    follows_marking: bool,
+    lowest_since_marking: Option<Sample>,
+}
+
+impl LiveSet {
+    #[inline]
+    pub fn add(&mut self, event: &Event, collector: Collector) {
+        let is_partial = event.flags.contains(Flags::YOUNG_GENERATION);
+        let left = event.heap.filter(|_| event.kind.is_collection()).map(|heap| heap.after);
+        let whole_cycle = left.filter(|_| event.kind == Kind::Cycle && !is_partial);
+        if let Some(bytes) = event.live.or(whole_cycle) {
+            (self.follows_marking, self.lowest_since_marking) = (false, None);
+            self.take(Sample { time: event.start, bytes });
+        } else if event.kind == Kind::Remark && !is_partial && collector != Collector::Zgc {
+            self.follows_marking = true;
+            if let Some(lowest) = self.lowest_since_marking.take() {
+                self.take(lowest);
+            }
+        } else if let Some(bytes) = left
+            && self.follows_marking
+            && self.lowest_since_marking.is_none_or(|lowest| bytes < lowest.bytes)
+        {
+            self.lowest_since_marking = Some(Sample { time: event.start, bytes });
+        }
+    }
+
+    fn take(&mut self, sample: Sample) {
+        self.largest = self.largest.max(sample.bytes);
+        if self.sample_count.trailing_zeros() >= self.thinning {
+            if self.samples.len() == MAX_SAMPLES {
+                self.samples = self.samples.iter().step_by(2).copied().collect();
+                self.thinning += 1;
+            }
+            self.samples.push(sample);
+        }
+        self.sample_count += 1;
+    }
+
+    /// The largest sample. The stretch after the last marking counts only if there is no other.
+    pub fn estimate(&self) -> u64 {
+        match self.lowest_since_marking {
+            Some(lowest) if self.samples.is_empty() => lowest.bytes,
+            _ => self.largest,
+        }
+    }
+
+    /// The median of the slopes between all pairs of samples (Theil-Sen), which spikes don't move.
+    pub fn trend(&self) -> Option<Trend> {
+        let timed = |sample: &Sample| Some((sample.time?, to_float(sample.bytes)));
+        let mut points: Vec<_> = self.samples.iter().filter_map(timed).collect();
+        let (first, last) = (points.first()?.0, points.last()?.0);
+        points.retain(|&(time, _)| time >= first + WARM_UP_SHARE * (last - first));
+        if points.len() < MIN_SAMPLES_FOR_TREND {
+            return None;
+        }
+        let mut slopes = Vec::new();
+        for (at, &(time, bytes)) in points.iter().enumerate() {
+            let later = points[at..].iter().filter(|later| later.0 > time);
+            slopes.extend(later.map(|later| (later.1 - bytes) / (later.0 - time)));
+        }
+        slopes.sort_by(f64::total_cmp);
+        let bytes_per_second = *slopes.get(slopes.len() / 2)?;
+        let rising = slopes.iter().filter(|&&slope| slope > 0.0).count();
+        let (start, start_bytes) = points[0];
+        let is_growing = to_float(rising as u64)
+            >= MIN_RISING_PAIRS * to_float(slopes.len() as u64)
+            && bytes_per_second * (last - start) >= MIN_GROWTH * start_bytes;
+        Some(Trend { bytes_per_second, is_growing, seconds: last - start })
+    }
+}

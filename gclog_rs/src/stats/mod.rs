@@ -1,0 +1,250 @@
+//! Sums events up as they pass, in bounded memory.
+
+mod allocation;
+mod distribution;
+mod interruptions;
+mod live_set;
+
+use std::cmp::Reverse;
+
+use allocation::Allocation;
+use distribution::{Distribution, Tally, to_nanos, to_seconds};
+use foldhash::HashMap;
+use interruptions::Interruptions;
+use live_set::{LiveSet, Trend};
+
+use crate::event::{CpuTimes, Event, Flags, Kind};
+use crate::names::{Name, Names};
+use crate::run::Run;
+use crate::summary::{Collector, PauseGroup, PhaseTotal, RunSummary, Summary};
+
+const MAX_LISTED_RUNS: usize = 20;
+const MAX_LISTED_GROUPS: usize = 12;
+const MAX_LISTED_PHASES: usize = 6;
+const MAX_SAMPLES: usize = 5;
+const MAX_SAMPLE_BYTES: usize = 200;
+/// CPU times come in steps of 10 ms, so they say nothing about a shorter pause than this.
+const MIN_STARVED_SECONDS: f64 = 0.1;
+
+#[derive(Debug, Default)]
+pub struct Stats {
+    /// The line being read ends its file without a line break, so it may have been cut.
+    pub is_at_cut: bool,
+    /// The figures that need no work at the end.
+    plain: Summary,
+    pauses: Distribution,
+    run_pauses: Tally,
+    timed_pause_seconds: f64,
+    full_collections: Tally,
+    groups: HashMap<(Kind, Name), Tally>,
+    phase_nanos: Vec<u64>,
+    stalls: Tally,
+    relocation_stalls: Tally,
+    pacing: Tally,
+    safepoints: Tally,
+    interruptions: Interruptions,
+    allocation: Allocation,
+    live_set: LiveSet,
+    /// That of the run that shows it for longest.
+    trend: Trend,
+}
+
+impl Stats {
+    pub fn note_unparsed(&mut self, line: &[u8]) {
+        if self.is_at_cut {
+            return self.note_cut_record();
+        }
+        self.plain.unparsed_line_count += 1;
+        if self.plain.unparsed_samples.len() < MAX_SAMPLES {
+            let sample = String::from_utf8_lossy(&line[..line.len().min(MAX_SAMPLE_BYTES)]);
+            self.plain.unparsed_samples.push(sample.into_owned());
+        }
+    }
+
+    pub fn note_cut_record(&mut self) {
+        self.plain.cut_record_count += 1;
+    }
+
+    pub fn note_oversized(&mut self) {
+        self.plain.oversized_line_count += 1;
+    }
+
+    pub fn note_out_of_memory(&mut self) {
+        self.plain.out_of_memory_count += 1;
+    }
+
+    pub fn add(&mut self, event: &Event, collector: Collector) {
+        let duration = event.duration.unwrap_or_default();
+        let nanos = to_nanos(duration);
+        match event.kind {
+            Kind::AllocationStall => {
+                self.stalls.add(nanos);
+                self.interruptions.add(event.start, duration, true);
+            }
+            Kind::RelocationStall if event.flags.contains(Flags::COLLECTOR_THREAD) => {}
+            Kind::RelocationStall => {
+                self.relocation_stalls.add(nanos);
+                self.interruptions.add(event.start, duration, true);
+            }
+            Kind::Pacing => self.pacing.add(nanos),
+            Kind::Safepoint => {
+                self.safepoints.add(nanos);
+                let longest = &mut self.plain.time_to_safepoint_max_seconds;
+                *longest = longest.max(event.time_to_safepoint.unwrap_or_default());
+            }
+            Kind::ConcurrentPhase | Kind::Cycle => self.add_sizes(event, collector),
+            _ => {
+                self.add_pause(event, nanos);
+                self.interruptions.add(event.start, duration, false);
+                self.add_sizes(event, collector);
+            }
+        }
+    }
+
+    fn add_pause(&mut self, event: &Event, nanos: u64) {
+        self.pauses.add(nanos);
+        self.run_pauses.add(nanos);
+        self.groups.entry((event.kind, event.cause)).or_default().add(nanos);
+        let plain = &mut self.plain;
+        let has = |flag| u64::from(event.flags.contains(flag));
+        if event.kind == Kind::Full {
+            self.full_collections.add(nanos);
+            plain.explicit_full_collection_count += has(Flags::EXPLICIT);
+        }
+        plain.degenerated_collection_count += u64::from(event.kind == Kind::Degenerated);
+        plain.evacuation_failure_count += has(Flags::EVACUATION_FAILURE);
+        plain.promotion_failure_count += has(Flags::PROMOTION_FAILURE);
+        plain.concurrent_mode_failure_count += has(Flags::CONCURRENT_MODE_FAILURE);
+        plain.humongous_collection_count += has(Flags::HUMONGOUS_ALLOCATION);
+        if let Some(CpuTimes { user, system, real }) = event.cpu {
+            plain.pause_user_seconds += user;
+            plain.pause_system_seconds += system;
+            let is_starved = real >= MIN_STARVED_SECONDS && real > 2.0 * (user + system);
+            plain.starved_pause_count += u64::from(is_starved);
+        }
+    }
+
+    fn add_sizes(&mut self, event: &Event, collector: Collector) {
+        let plain = &mut self.plain;
+        let raise = |most: &mut u64, bytes: Option<u64>| *most = bytes.unwrap_or(0).max(*most);
+        raise(&mut plain.heap_capacity_max_bytes, event.heap_capacity);
+        raise(&mut plain.metaspace_max_bytes, event.metaspace.map(|m| m.before.max(m.after)));
+        raise(&mut plain.measured_live_set_bytes, event.live);
+        if let Some(heap) = event.heap.filter(|_| event.kind.is_collection()) {
+            plain.collection_count += 1;
+            raise(&mut plain.heap_after_max_bytes, Some(heap.after));
+        }
+        self.allocation.add(event, collector);
+        self.live_set.add(event, collector);
+    }
+
+    pub fn add_phases(&mut self, phases: &[(Name, f64)]) {
+        for &(name, duration) in phases {
+            if self.phase_nanos.len() <= name.index() {
+                self.phase_nanos.resize(name.index() + 1, 0);
+            }
+            let total = &mut self.phase_nanos[name.index()];
+            *total = total.saturating_add(to_nanos(duration));
+        }
+    }
+
+    pub fn end_run(&mut self, run: Run) {
+        self.interruptions.end_run();
+        self.allocation.end_run();
+        let plain = &mut self.plain;
+        let live_set = std::mem::take(&mut self.live_set);
+        plain.estimated_live_set_bytes = plain.estimated_live_set_bytes.max(live_set.estimate());
+        if let Some(trend) = live_set.trend().filter(|trend| trend.seconds >= self.trend.seconds) {
+            self.trend = trend;
+        }
+        plain.missing_collection_count += run.missing_collection_count();
+        plain.clock_jump_count += run.clock.jump_count;
+        let pauses = std::mem::take(&mut self.run_pauses);
+        let mut run = RunSummary {
+            pause_count: pauses.count,
+            pause_total_seconds: pauses.total_seconds(),
+            pause_max_seconds: pauses.max_seconds(),
+            ..run.into_summary()
+        };
+        if run.elapsed_seconds > 0.0 {
+            plain.elapsed_seconds += run.elapsed_seconds;
+            self.timed_pause_seconds += run.pause_total_seconds;
+        }
+        plain.run_count += 1;
+        plain.format = run.format;
+        plain.heap_limit_bytes = plain.heap_limit_bytes.max(run.heap_limit_bytes);
+        if run.collector != Collector::Unspecified {
+            plain.collector = run.collector;
+        }
+        if !run.jvm_version.is_empty() {
+            plain.jvm_version.clone_from(&run.jvm_version);
+        }
+        if !run.jvm_flags.is_empty() {
+            plain.jvm_flags = std::mem::take(&mut run.jvm_flags);
+        }
+        if plain.runs.len() < MAX_LISTED_RUNS {
+            plain.runs.push(run);
+        }
+    }
+
+    pub fn summary(&self, names: &Names) -> Summary {
+        let [p50, p90, p99, p999] = self.pauses.percentiles([500, 900, 990, 999]);
+        let elapsed = self.plain.elapsed_seconds;
+        Summary {
+            pause_count: self.pauses.tally.count,
+            pause_total_seconds: self.pauses.tally.total_seconds(),
+            pause_max_seconds: self.pauses.tally.max_seconds(),
+            pause_p50_seconds: p50,
+            pause_p90_seconds: p90,
+            pause_p99_seconds: p99,
+            pause_p999_seconds: p999,
+            paused_fraction: if elapsed > 0.0 {
+                (self.timed_pause_seconds / elapsed).min(1.0)
+            } else {
+                0.0
+            },
+            pause_groups: self.largest_groups(names),
+            phases: self.longest_phases(names),
+            stall_count: self.stalls.count,
+            stall_total_seconds: self.stalls.total_seconds(),
+            stall_max_seconds: self.stalls.max_seconds(),
+            relocation_stall_count: self.relocation_stalls.count,
+            relocation_stall_total_seconds: self.relocation_stalls.total_seconds(),
+            pacing_total_seconds: self.pacing.total_seconds(),
+            interruption_p99_seconds: self.interruptions.durations.time_weighted_percentile(0.99),
+            safepoint_count: self.safepoints.count,
+            safepoint_total_seconds: self.safepoints.total_seconds(),
+            full_collection_count: self.full_collections.count,
+            full_collection_total_seconds: self.full_collections.total_seconds(),
+            live_set_trend_bytes_per_second: self.trend.bytes_per_second,
+            live_set_growing: self.trend.is_growing,
+            allocation_bytes_per_second: self.allocation.flow.allocation_rate(),
+            promotion_bytes_per_second: self.allocation.flow.promotion_rate(),
+            ..self.plain.clone()
+        }
+    }
+
+    fn largest_groups(&self, names: &Names) -> Vec<PauseGroup> {
+        let mut groups: Vec<_> = self.groups.iter().collect();
+        groups.sort_by_key(|&(key, tally)| (Reverse(tally.total_nanos), key));
+        let describe = |(&(kind, cause), tally): (&(Kind, Name), &Tally)| PauseGroup {
+            kind: kind.into(),
+            cause: names.text(cause).to_owned(),
+            pause_count: tally.count,
+            total_seconds: tally.total_seconds(),
+            max_seconds: tally.max_seconds(),
+        };
+        groups.into_iter().take(MAX_LISTED_GROUPS).map(describe).collect()
+    }
+
+    fn longest_phases(&self, names: &Names) -> Vec<PhaseTotal> {
+        let totals = self.phase_nanos.iter().zip(names.texts());
+        let mut phases: Vec<_> = totals.filter(|&(&nanos, _)| nanos > 0).collect();
+        phases.sort_by_key(|&(&nanos, _)| Reverse(nanos));
+        let describe = |(&nanos, name): (&u64, &String)| PhaseTotal {
+            name: name.clone(),
+            total_seconds: to_seconds(nanos),
+        };
+        phases.into_iter().take(MAX_LISTED_PHASES).map(describe).collect()
+    }
+}

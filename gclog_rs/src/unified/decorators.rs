@@ -1,0 +1,87 @@
+//! The `[…][…] ` in front of a unified message. A JVM can be told to print any of twelve, or none.
+
+use crate::clock::{DATE_BYTES, Stamp, parse_date};
+use crate::scan::{Cursor, Unit};
+
+/// A count of milliseconds beyond this is a date (1973 or later), not an uptime.
+const EPOCH_SECONDS: f64 = 1e8;
+const MAX_DECORATORS: usize = 12;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Decorators<'a>(pub &'a [u8]);
+
+impl<'a> Decorators<'a> {
+    /// Splits a line into its decorators and its message.
+    pub fn split(line: &'a [u8]) -> Option<(Self, &'a [u8])> {
+        let mut end = 0;
+        while line.get(end) == Some(&b'[') {
+            end += memchr::memchr(b']', &line[end..])? + 1;
+        }
+        match &line[end..] {
+            message if end == 0 => Some((Self(&[]), message)),
+            [b' ', message @ ..] => Some((Self(&line[..end]), message)),
+            _ => None,
+        }
+    }
+
+    /// The decorators at the end of `text`, behind whatever a program printed there.
+    pub fn ending(text: &'a [u8]) -> Self {
+        let mut start = text.len();
+        for _ in 0..MAX_DECORATORS {
+            match memchr::memrchr(b'[', &text[..start]) {
+                Some(open) if text[..start].ends_with(b"]") => start = open,
+                _ => break,
+            }
+        }
+        Self(&text[start..])
+    }
+
+    fn iter(self) -> impl Iterator<Item = &'a [u8]> {
+        self.0.split(|&byte| byte == b'[').filter_map(|text| text.strip_suffix(b"]"))
+    }
+
+    /// Whether one of them is a time or a GC tag, as the JVM prints those.
+    pub fn are_from_jvm(self) -> bool {
+        let stamp = self.stamp();
+        stamp.uptime.or(stamp.unix_time).is_some()
+            || self.iter().any(|text| text.trim_ascii() == b"gc" || text.starts_with(b"gc,"))
+    }
+
+    /// Whether the level is finer than `info`, the level of every event.
+    pub fn are_verbose(self) -> bool {
+        self.iter().any(|text| text == b"debug" || text == b"trace")
+    }
+
+    /// The times among them, which always come first.
+    #[inline]
+    pub fn stamp(self) -> Stamp {
+        let mut stamp = Stamp::default();
+        let mut text = Cursor(self.0);
+        let mut nanos = None;
+        while text.eat(b"[") {
+            if text.0.get(DATE_BYTES) == Some(&b']')
+                && let Some(date) = parse_date(text.0)
+            {
+                stamp.unix_time = Some(date);
+                text.0 = &text.0[DATE_BYTES + 1..];
+                continue;
+            }
+            let Some(number) = text.decimal() else { break };
+            if text.eat(b"s") {
+                stamp.uptime = Some(number.seconds(Unit::Seconds));
+            } else if text.eat(b"ms") {
+                let seconds = number.seconds(Unit::Millis);
+                let is_date = seconds > EPOCH_SECONDS;
+                *(if is_date { &mut stamp.unix_time } else { &mut stamp.uptime }) = Some(seconds);
+            } else if text.eat(b"ns") {
+                // Of `timenanos` and `uptimenanos`, uptime comes last.
+                nanos = Some(number.seconds(Unit::Nanos));
+            }
+            if !text.skip_spaces().eat(b"]") {
+                break;
+            }
+        }
+        stamp.uptime = stamp.uptime.or(nanos);
+        stamp
+    }
+}
