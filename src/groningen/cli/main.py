@@ -4,6 +4,10 @@ import sys
 
 import typer
 
+from groningen.cli.demo import demo
+from groningen.cli.serve import serve
+from groningen.cli.terminal import printable
+from groningen.cli.tune import tune
 from groningen.errors import GroningenError
 
 app = typer.Typer(
@@ -13,11 +17,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command(context_settings={"allow_interspersed_args": False})(tune)
+app.command()(demo)
+app.command()(serve)
 
 
 def main() -> None:
     try:
         app()
     except GroningenError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(printable(f"error: {error}"), file=sys.stderr)
         sys.exit(error.exit_status)

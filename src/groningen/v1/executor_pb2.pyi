@@ -85,24 +85,23 @@ Global___ProbeJvmRequest: _TypeAlias = ProbeJvmRequest  # noqa: Y015
 class DryRunRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
-    JAVA_HOME_FIELD_NUMBER: _builtins.int
-    OWNER_FLAGS_FIELD_NUMBER: _builtins.int
+    PROFILE_FIELD_NUMBER: _builtins.int
     ARGS_FIELD_NUMBER: _builtins.int
-    java_home: _builtins.str
     @_builtins.property
-    def owner_flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def profile(self) -> _jvm_pb2.JvmProfile:
+        """Its flags may be left out."""
+
     @_builtins.property
     def args(self) -> _jvm_pb2.ExperimentArgs: ...
     def __init__(
         self,
         *,
-        java_home: _builtins.str = ...,
-        owner_flags: _abc.Iterable[_builtins.str] | None = ...,
+        profile: _jvm_pb2.JvmProfile | None = ...,
         args: _jvm_pb2.ExperimentArgs | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["args", b"args"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "profile", b"profile"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "java_home", b"java_home", "owner_flags", b"owner_flags"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "profile", b"profile"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -77,7 +77,7 @@ class ExecutorServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def DryRun(self, request, context):
-        """Starts the JVM with the flags and no program.
+        """Starts the JVM with the flags and no program, both as a trial would and as the owner would.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

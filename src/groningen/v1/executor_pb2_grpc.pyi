@@ -39,7 +39,7 @@ class ExecutorServiceStub:
     ProbeJvm: _grpc.UnaryUnaryMultiCallable[_executor_pb2.ProbeJvmRequest, _jvm_pb2.JvmProfile]
     """Asks a JVM that a trial has shown what flags and collectors it has."""
     DryRun: _grpc.UnaryUnaryMultiCallable[_executor_pb2.DryRunRequest, _executor_pb2.DryRunResponse]
-    """Starts the JVM with the flags and no program."""
+    """Starts the JVM with the flags and no program, both as a trial would and as the owner would."""
     StartTrial: _grpc.UnaryUnaryMultiCallable[_executor_pb2.StartTrialRequest, _executor_pb2.StartTrialResponse]
     """Returns at once; the event log reports the end. Repeating the call starts nothing new, but
     marks a trial as lost if this executor began it and has since been restarted.
@@ -55,7 +55,7 @@ class ExecutorServiceAsyncStub(ExecutorServiceStub):
     ProbeJvm: _aio.UnaryUnaryMultiCallable[_executor_pb2.ProbeJvmRequest, _jvm_pb2.JvmProfile]  # type: ignore[assignment]
     """Asks a JVM that a trial has shown what flags and collectors it has."""
     DryRun: _aio.UnaryUnaryMultiCallable[_executor_pb2.DryRunRequest, _executor_pb2.DryRunResponse]  # type: ignore[assignment]
-    """Starts the JVM with the flags and no program."""
+    """Starts the JVM with the flags and no program, both as a trial would and as the owner would."""
     StartTrial: _aio.UnaryUnaryMultiCallable[_executor_pb2.StartTrialRequest, _executor_pb2.StartTrialResponse]  # type: ignore[assignment]
     """Returns at once; the event log reports the end. Repeating the call starts nothing new, but
     marks a trial as lost if this executor began it and has since been restarted.
@@ -86,7 +86,7 @@ class ExecutorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _executor_pb2.DryRunRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_executor_pb2.DryRunResponse, _abc.Awaitable[_executor_pb2.DryRunResponse]]:
-        """Starts the JVM with the flags and no program."""
+        """Starts the JVM with the flags and no program, both as a trial would and as the owner would."""
 
     @_abc_1.abstractmethod
     def StartTrial(

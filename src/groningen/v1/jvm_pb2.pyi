@@ -87,18 +87,22 @@ class JvmProfile(_message.Message):
     OWNER_FLAGS_FIELD_NUMBER: _builtins.int
     CPU_COUNT_FIELD_NUMBER: _builtins.int
     AVAILABLE_MEMORY_BYTES_FIELD_NUMBER: _builtins.int
+    OTHER_JVM_FLAGS_FIELD_NUMBER: _builtins.int
+    UNIFIED_LOGGING_FIELD_NUMBER: _builtins.int
     java_home: _builtins.str
     version: _builtins.str
     """The VM's release, such as "17.0.15+6"."""
     main: _builtins.str
     """The main class or jar."""
     start_count: _builtins.int
-    """How often one run of the command starts this JVM."""
+    """How often one run of the command starts this JVM; 0 while the probe still runs."""
     other_jvm_count: _builtins.int
     """How many other JVMs one run of the command starts."""
     cpu_count: _builtins.int
     available_memory_bytes: _builtins.int
     """What a subject can use without swapping or hitting a cgroup's limit."""
+    unified_logging: _builtins.bool
+    """Whether it has -Xlog, as JDK 9 and later do."""
     @_builtins.property
     def collectors(self) -> _containers.RepeatedScalarFieldContainer[_gc_pb2.Collector.ValueType]:
         """The collectors that started when tried."""
@@ -110,6 +114,10 @@ class JvmProfile(_message.Message):
     @_builtins.property
     def owner_flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The owner's sizing and -XX flags, from any source, weakest first."""
+
+    @_builtins.property
+    def other_jvm_flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those of the other JVMs, which a candidate's flags also reach and must not clash with."""
 
     def __init__(
         self,
@@ -124,10 +132,12 @@ class JvmProfile(_message.Message):
         owner_flags: _abc.Iterable[_builtins.str] | None = ...,
         cpu_count: _builtins.int = ...,
         available_memory_bytes: _builtins.int = ...,
+        other_jvm_flags: _abc.Iterable[_builtins.str] | None = ...,
+        unified_logging: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "collectors", b"collectors", "cpu_count", b"cpu_count", "flags", b"flags", "java_home", b"java_home", "main", b"main", "other_jvm_count", b"other_jvm_count", "owner_flags", b"owner_flags", "start_count", b"start_count", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "collectors", b"collectors", "cpu_count", b"cpu_count", "flags", b"flags", "java_home", b"java_home", "main", b"main", "other_jvm_count", b"other_jvm_count", "other_jvm_flags", b"other_jvm_flags", "owner_flags", b"owner_flags", "start_count", b"start_count", "unified_logging", b"unified_logging", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -66,7 +66,8 @@ class _EventKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_EventKind.V
     EVENT_KIND_LOG_EXTRACTED: _EventKind.ValueType  # 8
     EVENT_KIND_TRIAL_ENDED: _EventKind.ValueType  # 9
     EVENT_KIND_TRIAL_JUDGED: _EventKind.ValueType  # 10
-    EVENT_KIND_PIPELINE_ENDED: _EventKind.ValueType  # 11
+    EVENT_KIND_CANDIDATE_REJECTED: _EventKind.ValueType  # 11
+    EVENT_KIND_PIPELINE_ENDED: _EventKind.ValueType  # 12
 
 class EventKind(_EventKind, metaclass=_EventKindEnumTypeWrapper):
     """What an event reports."""
@@ -83,7 +84,8 @@ EVENT_KIND_JVM_STARTED: EventKind.ValueType  # 7
 EVENT_KIND_LOG_EXTRACTED: EventKind.ValueType  # 8
 EVENT_KIND_TRIAL_ENDED: EventKind.ValueType  # 9
 EVENT_KIND_TRIAL_JUDGED: EventKind.ValueType  # 10
-EVENT_KIND_PIPELINE_ENDED: EventKind.ValueType  # 11
+EVENT_KIND_CANDIDATE_REJECTED: EventKind.ValueType  # 11
+EVENT_KIND_PIPELINE_ENDED: EventKind.ValueType  # 12
 Global___EventKind: _TypeAlias = EventKind  # noqa: Y015
 
 @_typing.final

@@ -1,0 +1,1 @@
+"""The console: the Control API, and the conductor that advances pipelines."""

@@ -1,0 +1,66 @@
+"""Why a pipeline can't go on, in words that say what to mend."""
+
+import math
+from collections.abc import Sequence
+
+from groningen.config.checks import min_trial_count
+from groningen.scoring.reasons import explain
+from groningen.services.console.conductor.budget import Budget
+from groningen.services.console.conductor.state import TuningState
+from groningen.v1 import trial_pb2 as pb
+from groningen.v1.pipeline_pb2 import Failure
+from groningen.v1.trial_pb2 import Run, Trial
+
+_OUTPUT_LINE_COUNT = 15
+_NOT_JAVA = (
+    "Groningen tunes HotSpot JVMs that the command starts on this host, with _JAVA_OPTIONS "
+    "passed on to them."
+)
+_HINTS = {
+    pb.ENDING_NO_JVM: f"{_NOT_JAVA} If it needs longer to start one, raise --start-timeout.",
+    pb.ENDING_DEADLINE: (
+        "The command must run to its end by itself, within --deadline and within a sixth of "
+        "--max-time."
+    ),
+}
+
+
+def of_trial(trial: Trial) -> Failure:
+    execution, validity = trial.execution, trial.validity
+    if validity.reason == pb.INVALID_REASON_LOST:
+        return Failure(
+            message=f"a trial couldn't be measured, three times in a row: {validity.detail}"
+        )
+    if trial.purpose == pb.PURPOSE_PROBE:
+        message = f"the command fails on its own flags ({explain(validity)})"
+        if (
+            validity.reason in (pb.INVALID_REASON_NO_START, pb.INVALID_REASON_DEADLINE)
+            and not execution.runs
+        ):
+            message = f"the command can't be tuned: {validity.detail}"
+    else:
+        message = f"the command failed three times in a row on its own flags ({explain(validity)})"
+    ran_no_java = not execution.runs and not execution.exit_status
+    if hint := _HINTS.get(execution.ending, _NOT_JAVA if ran_no_java else ""):
+        message += f".\n{hint}"
+    lines = (execution.stderr_tail or execution.stdout_tail).splitlines()
+    return Failure(message=message, output="\n".join(lines[-_OUTPUT_LINE_COUNT:]))
+
+
+def no_such_jvm(wanted: str, runs: Sequence[Run]) -> Failure:
+    mains = ", ".join(dict.fromkeys(run.main for run in runs))
+    return Failure(message=f"no JVM matches {wanted!r}; the command runs {mains}", bad_input=True)
+
+
+def too_little_time(state: TuningState, budget: Budget) -> Failure:
+    needed = min_trial_count(state.config)
+    elapsed = state.pipeline.progress.elapsed.ToMilliseconds() / 1000
+    seconds = elapsed + budget.seconds_for(needed - state.spent_trial_count)
+    return Failure(
+        message=(
+            f"the time budget is too small to confirm anything: a run takes "
+            f"{budget.baseline_seconds:,.1f} s and at least {needed} are needed, "
+            f"so allow {math.ceil(seconds):,} s or more"
+        ),
+        bad_input=True,
+    )

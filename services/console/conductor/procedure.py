@@ -1,0 +1,110 @@
+"""Tuning, as a pure step from stored state to the next action."""
+
+import math
+from collections.abc import Callable
+
+from groningen.config.checks import CALIBRATION_TRIAL_COUNT, min_trial_count
+from groningen.services.console.conductor import actions, blocks, failures
+from groningen.services.console.conductor.actions import Action
+from groningen.services.console.conductor.budget import Budget
+from groningen.services.console.conductor.state import TuningState, is_candidates_failure
+from groningen.v1 import trial_pb2 as pb
+from groningen.v1.trial_pb2 import Trial
+
+# Two candidates and the baseline.
+_SMALLEST_BLOCK = 3
+_MOST_FINALISTS = 5
+
+
+def step(state: TuningState) -> Action:
+    """For a pipeline that is running."""
+    if state.trials and not state.trials[-1].HasField("validity"):
+        return _see_through(state, state.trials[-1])
+    position = blocks.position(state)
+    if position.stuck_on:
+        return actions.Fail(failures.of_trial(position.stuck_on))
+    if position.next_arm_id and _may_go_on(state):
+        return actions.AddTrial(blocks.next_trial(state, position.next_arm_id))
+    return _BETWEEN_BLOCKS[state.pipeline.progress.stage](state)
+
+
+def _see_through(state: TuningState, trial: Trial) -> Action:
+    if trial.execution.ending:
+        return actions.ValidateTrial(trial)
+    config = state.config
+    has_rules = (
+        config.search_space.flags or config.search_space.collectors or config.search.candidates
+    )
+    # A misspelt flag shouldn't take a whole run of a long job to find.
+    if has_rules and state.profile is None and trial.execution.runs:
+        return actions.ProbeJvm(trial.execution.runs[0], finished_runs=[])
+    return actions.RunTrial(trial)
+
+
+def _may_go_on(state: TuningState) -> bool:
+    """Whether the rest of the last block is still worth running."""
+    purpose = state.blocks[-1].purpose
+    if purpose != state.pipeline.progress.stage:
+        return False
+    if purpose == pb.PURPOSE_CONFIRMATION:
+        return not any(map(is_candidates_failure, blocks.trials_of_last_block(state)))
+    if purpose in (pb.PURPOSE_SEARCH, pb.PURPOSE_FINALS) and state.config.budget.HasField(
+        "max_time"
+    ):
+        return not blocks.trials_of_last_block(state) or Budget(state).spare_trial_count > 0
+    return True
+
+
+def _after_probe(state: TuningState) -> Action:
+    if not state.blocks:
+        return actions.AddBaselineBlock(pb.PURPOSE_PROBE, 1)
+    if state.profile is None or not state.profile.start_count:
+        runs = state.trials[-1].execution.runs
+        wanted = state.config.command.main_jvm
+        matching = [run for run in runs if wanted in run.main]
+        if not matching:
+            return actions.Fail(failures.no_such_jvm(wanted, runs))
+        return actions.ProbeJvm(max(matching, key=lambda run: run.uptime_seconds), runs)
+    return actions.AddBaselineBlock(pb.PURPOSE_CALIBRATION, CALIBRATION_TRIAL_COUNT)
+
+
+def _after_calibration(state: TuningState) -> Action:
+    budget = Budget(state)
+    if state.space is None:
+        if budget.total_trial_count < min_trial_count(state.config):
+            return actions.Fail(failures.too_little_time(state, budget))
+        return actions.BuildSpace()
+    if state.config.search.confirm_only_block_count:
+        return actions.ConfirmHandPicked()
+    # The first generation comes before the finals' share.
+    return actions.Breed(max(_SMALLEST_BLOCK, budget.spare_trial_count - 1))
+
+
+def _in_search(state: TuningState) -> Action:
+    room = Budget(state).search_trial_count
+    return actions.Breed(room - 1) if room >= _SMALLEST_BLOCK else actions.EndSearch()
+
+
+def _in_finals(state: TuningState) -> Action:
+    """Each round drops the weakest, so the runs go to the close contenders."""
+    rounds = state.blocks_for(pb.PURPOSE_FINALS)
+    among = list(rounds[-1].arm_ids) if rounds else []
+    room = Budget(state).finals_trial_count
+    if room < _SMALLEST_BLOCK:
+        return actions.ChooseWinner(among)
+    count = max(2, min(_MOST_FINALISTS, round(math.sqrt(room)), room - 1))
+    return actions.HoldFinals(among, count)
+
+
+def _in_confirmation(state: TuningState) -> Action:
+    budget = Budget(state, state.pipeline.confirmation.arm_id)
+    return actions.JudgeConfirmation(out_of_time=budget.seconds_left < 2 * budget.trial_seconds)
+
+
+_BETWEEN_BLOCKS: dict[int, Callable[[TuningState], Action]] = {
+    pb.PURPOSE_PROBE: _after_probe,
+    pb.PURPOSE_CALIBRATION: _after_calibration,
+    pb.PURPOSE_SEARCH: _in_search,
+    pb.PURPOSE_FINALS: _in_finals,
+    pb.PURPOSE_CONFIRMATION: _in_confirmation,
+}

@@ -1,0 +1,101 @@
+"""Completes a verdict with its flags, and with what was tested."""
+
+import collections
+import math
+
+from groningen.jvm.flags import HEAP
+from groningen.jvm.sizes import megabytes
+from groningen.scoring.reasons import explain, reason_words
+from groningen.services.console.conductor.budget import Budget
+from groningen.services.console.conductor.state import TuningState, is_candidates_failure
+from groningen.stats.power import detectable_effect
+from groningen.v1 import verdict_pb2 as pb
+from groningen.v1.trial_pb2 import PURPOSE_CONFIRMATION
+from groningen.v1.validator_pb2 import ConfirmationBlock, JudgeConfirmationRequest
+from groningen.v1.verdict_pb2 import Tested, Verdict
+
+
+def confirmation_so_far(state: TuningState, out_of_time: bool) -> JudgeConfirmationRequest:
+    plan = state.pipeline.confirmation
+    request = JudgeConfirmationRequest(
+        scoring=state.config.scoring,
+        planned_block_count=plan.block_count,
+        out_of_time=out_of_time,
+        candidate_failure=state.arms[plan.arm_id].rejection,
+    )
+    blocks: dict[int, ConfirmationBlock] = collections.defaultdict(ConfirmationBlock)
+    for trial in state.trials:
+        if trial.purpose == PURPOSE_CONFIRMATION:
+            block = blocks[trial.block_number]
+            side = block.candidate if trial.arm_id == plan.arm_id else block.baseline
+            side.update(trial.validity.metrics)
+            if is_candidates_failure(trial):
+                request.candidate_failure = explain(trial.validity)
+    request.blocks.extend(block for block in blocks.values() if block.baseline and block.candidate)
+    return request
+
+
+def nothing_to_confirm(state: TuningState) -> Verdict:
+    failed = [trial.validity for trial in state.trials if is_candidates_failure(trial)]
+    rejected = [arm.rejection for arm in state.arms.values() if arm.rejection]
+    measured = {trial.arm_id for trial in state.measured_trials()}
+    if len(measured) > 1 or not (failed or rejected):
+        reason = (
+            f"None of the {len(measured) - 1} candidates measured beat the current flags within "
+            "the guardrails and the heap floor."
+        )
+    else:
+        reason = (
+            f"No candidate ran successfully ({explain(failed[-1]) if failed else rejected[-1]})."
+        )
+    budget = Budget(state)
+    detectable = detectable_effect(budget.fitness_deviation, budget.reserved_block_count)
+    return Verdict(
+        outcome=pb.OUTCOME_KEEP_CURRENT, reason=reason, detectable_gain=math.expm1(detectable)
+    )
+
+
+def completed(state: TuningState, verdict: Verdict) -> Verdict:
+    assert state.profile is not None
+    verdict.pipeline_id = state.pipeline.id
+    verdict.tested.CopyFrom(_tested(state))
+    if not state.pipeline.HasField("confirmation"):
+        return verdict
+    arm = state.arms[state.pipeline.confirmation.arm_id]
+    verdict.tested.candidate_flags.extend(arm.args.flags)
+    heap, floor = arm.candidate.settings[HEAP], verdict.tested.heap_floor_bytes
+    if verdict.outcome != pb.OUTCOME_KEEP_CURRENT and heap < floor:
+        verdict.outcome, verdict.deciding_block_count = pb.OUTCOME_KEEP_CURRENT, 0
+        verdict.reason = (
+            f"The candidate's heap of {megabytes(heap)} is below the heap floor of "
+            f"{megabytes(floor)}, as its runs showed a live set of "
+            f"{megabytes(verdict.tested.live_set_bytes)}."
+        )
+    if verdict.outcome != pb.OUTCOME_KEEP_CURRENT:
+        verdict.flags.extend(arm.args.flags)
+        verdict.remove_flags.extend(arm.args.replaced_flags)
+        several_jvms = state.profile.other_jvm_count > 0
+        verdict.placement = pb.PLACEMENT_ENVIRONMENT if several_jvms else pb.PLACEMENT_COMMAND_LINE
+    return verdict
+
+
+def _tested(state: TuningState) -> Tested:
+    assert state.profile is not None
+    return Tested(
+        command=state.config.command.args,
+        java_version=state.profile.version,
+        java_home=state.profile.java_home,
+        cpu_count=state.profile.cpu_count,
+        available_memory_bytes=state.profile.available_memory_bytes,
+        baseline_flags=state.profile.owner_flags,
+        live_set_bytes=state.live_set_bytes(),
+        heap_floor_bytes=state.heap_floor_bytes(),
+        trial_count=state.spent_trial_count,
+        generation_count=len(state.generations),
+        invalid_trial_counts=collections.Counter(
+            reason_words(trial.validity) for trial in state.trials if is_candidates_failure(trial)
+        ),
+        rejected_candidate_count=sum(bool(arm.rejection) for arm in state.arms.values()),
+        duration=state.pipeline.progress.elapsed,
+        seed=state.config.search.seed,
+    )

@@ -1,0 +1,1 @@
+"""The command driver: a batch job that the executor starts and measures to its exit."""

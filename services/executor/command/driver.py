@@ -1,0 +1,54 @@
+"""The command driver's side of the driver interface."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from groningen.errors import InputError
+from groningen.services.executor.command.inspection import Inspector
+from groningen.services.executor.command.subject import CommandSubject, end_marked_processes
+from groningen.v1.config_pb2 import CommandConfig
+from groningen.v1.executor_pb2 import DryRunRequest, StartTrialRequest
+from groningen.v1.jvm_pb2 import JvmProfile
+from groningen.v1.trial_pb2 import Run
+
+
+class CommandDriver:
+    def __init__(self, work_folder: Path) -> None:
+        self._work_folder = work_folder
+        self._inspector = Inspector(work_folder)
+
+    def check(self, command: CommandConfig) -> None:
+        folder, program = Path(command.working_directory), command.args[0]
+        if not folder.is_dir():
+            raise InputError(f"the working directory {folder} doesn't exist")
+        if "/" not in program:
+            if not shutil.which(program):
+                hint = f"; did you mean ./{program}?" if (folder / program).is_file() else ""
+                raise InputError(f"there is no program {program!r} on the PATH{hint}")
+        elif not (folder / program).is_file():
+            raise InputError(f"there is no program {program!r}")
+        elif not os.access(folder / program, os.X_OK):
+            raise InputError(f"{program} is not executable")
+
+    async def probe(self, run: Run) -> JvmProfile:
+        return await self._inspector.profile(run)
+
+    async def dry_run(self, request: DryRunRequest) -> str:
+        return await self._inspector.dry_run(request)
+
+    async def start(self, request: StartTrialRequest) -> CommandSubject:
+        folder = Path(tempfile.mkdtemp(prefix=f"{request.trial.number}-", dir=self._work_folder))
+        try:
+            return await CommandSubject.start(request, folder)
+        except OSError:
+            folder.rmdir()
+            raise
+
+    def restore_abandoned(self) -> None:
+        abandoned = [path for path in self._work_folder.iterdir() if path.is_dir()]
+        if abandoned:
+            end_marked_processes(self._work_folder)
+        for folder in abandoned:
+            shutil.rmtree(folder, ignore_errors=True)

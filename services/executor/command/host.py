@@ -1,0 +1,60 @@
+"""The CPUs and memory that a process started from here can use."""
+
+import math
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+CGROUP_ROOT = Path("/sys/fs/cgroup")
+OWN_CGROUPS = Path("/proc/self/cgroup")
+
+# The files for the limit and the use, and the counters of reclaimable cache: version 2, then 1.
+_MEMORY_FILES = (
+    ("memory.max", "memory.current", ("active_file", "inactive_file")),
+    (
+        "memory.limit_in_bytes",
+        "memory.usage_in_bytes",
+        ("total_active_file", "total_inactive_file"),
+    ),
+)
+
+
+def cpu_count(root: Path = CGROUP_ROOT, own: Path = OWN_CGROUPS) -> int:
+    count = len(os.sched_getaffinity(0))
+    for group in _cgroups("cpu", root, own):
+        quota = _words(group / "cpu.max") or (
+            _words(group / "cpu.cfs_quota_us") + _words(group / "cpu.cfs_period_us")
+        )
+        if quota and quota[0].isdigit():
+            count = min(count, math.ceil(int(quota[0]) / int(quota[1])))
+    return count
+
+
+def available_memory_bytes(root: Path = CGROUP_ROOT, own: Path = OWN_CGROUPS) -> int:
+    available = psutil.virtual_memory().available
+    for group in _cgroups("memory", root, own):
+        for limit_file, usage_file, cache_counters in _MEMORY_FILES:
+            limit = _words(group / limit_file)
+            if limit and limit[0].isdigit():
+                words = _words(group / "memory.stat")
+                counters = dict(zip(words[::2], words[1::2], strict=True))
+                cache = sum(int(counters.get(name, 0)) for name in cache_counters)
+                used = int(_words(group / usage_file)[0]) - cache
+                available = min(available, int(limit[0]) - used)
+    return max(0, available)
+
+
+def _cgroups(controller: str, root: Path, own: Path) -> Iterator[Path]:
+    """Our cgroup and its ancestors. In a container only the top of that path may exist."""
+    for line in own.read_text().splitlines():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            mount = root / controller if controllers else root
+            relative = Path(path.lstrip("/"))
+            yield from (mount / each for each in (relative, *relative.parents))
+
+
+def _words(path: Path) -> list[str]:
+    return path.read_text().split() if path.exists() else []

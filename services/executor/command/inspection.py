@@ -1,0 +1,161 @@
+"""Asks a JVM questions by starting it with no program."""
+
+import asyncio
+import contextlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from groningen.errors import GroningenError
+from groningen.jvm.collectors import SELECTORS
+from groningen.jvm.flags import (
+    UNLOCK_DIAGNOSTIC,
+    UNLOCK_EXPERIMENTAL,
+    first_mismatch,
+    merged_settings,
+)
+from groningen.jvm.sizes import parse_size
+from groningen.services.executor.command import host
+from groningen.services.executor.command.environment import (
+    bare_environment,
+    with_options,
+    without_option_echoes,
+)
+from groningen.services.executor.command.flag_tables import read_flags, read_ranges
+from groningen.v1.executor_pb2 import DryRunRequest
+from groningen.v1.jvm_pb2 import JvmFlag, JvmProfile
+from groningen.v1.trial_pb2 import Run
+
+_TIMEOUT_SECONDS = 30
+_PRINT_FLAGS = "-XX:+PrintFlagsFinal"
+_UNLOCKS = (UNLOCK_DIAGNOSTIC, UNLOCK_EXPERIMENTAL)
+# Touching a whole heap takes long, and dry runs overlap.
+_PRE_TOUCH = "-XX:+AlwaysPreTouch"
+_NO_PRE_TOUCH = "-XX:-AlwaysPreTouch"
+_BOILERPLATE = ("Error occurred during init", "Error: Could not create", "Error: A fatal exception")
+
+
+@dataclass(frozen=True)
+class _Answer:
+    started: bool
+    output: str
+
+    @cached_property
+    def values(self) -> dict[str, str]:
+        return {flag.name: flag.value for flag in read_flags(self.output)}
+
+    @property
+    def complaint(self) -> str:
+        lines = [
+            line.strip("# ") for line in self.output.partition("[Global flags]")[0].splitlines()
+        ]
+        telling = [line for line in lines if line and not line.startswith(_BOILERPLATE)]
+        return " ".join(telling[:3])[:300] or "it gave no reason"
+
+
+class Inspector:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._slots = asyncio.Semaphore(host.cpu_count())
+
+    async def profile(self, run: Run) -> JvmProfile:
+        """Raises GroningenError if the JVM can't be started on its own."""
+        described = await self._ask(run.java_home, [*_UNLOCKS, *run.flags, _PRINT_FLAGS])
+        if not described.started:
+            raise GroningenError(
+                f"can't ask {run.java_home}/bin/java for its flags: {described.complaint}"
+            )
+        profile = JvmProfile(
+            java_home=run.java_home, version=run.version, main=run.main, owner_flags=run.flags
+        )
+        for flag in read_flags(described.output):
+            profile.flags[flag.name].CopyFrom(
+                JvmFlag(
+                    type=flag.type,
+                    value=flag.value,
+                    experimental="experimental" in flag.category,
+                    diagnostic="diagnostic" in flag.category,
+                )
+            )
+        profile.unified_logging = "PrintGCTimeStamps" not in profile.flags
+
+        # Some builds have a collector's flag, but not the collector.
+        known = {each: flag for each, flag in SELECTORS.items() if flag in profile.flags}
+        ranges, *answers = await asyncio.gather(
+            self._ask(run.java_home, [*_UNLOCKS, "-XX:+PrintFlagsRanges"]),
+            *(
+                self._ask(run.java_home, [*_UNLOCKS, "-Xmx64m", f"-XX:+{flag}"])
+                for flag in known.values()
+            ),
+        )
+        profile.collectors.extend(
+            each for each, answer in zip(known, answers, strict=True) if answer.started
+        )
+        for name, (low, high) in read_ranges(ranges.output).items():
+            profile.flags[name].min_value, profile.flags[name].max_value = low, high
+        _add_limits(profile)
+        return profile
+
+    async def dry_run(self, request: DryRunRequest) -> str:
+        """A trial gets the flags from the environment. Pasted, they must give the same JVM."""
+        profile, args = request.profile, request.args
+        kept = [flag for flag in profile.owner_flags if flag not in args.replaced_flags]
+        injected = with_options(bare_environment(), [], [*args.flags, _NO_PRE_TOUCH], profile)
+        tested, pasted = await asyncio.gather(
+            self._ask(profile.java_home, [*profile.owner_flags, _PRINT_FLAGS], injected),
+            self._ask(profile.java_home, [*kept, *args.flags, _PRINT_FLAGS]),
+        )
+        for answer in (tested, pasted):
+            if not answer.started:
+                return answer.complaint
+        checked = [flag for flag in args.flags if flag != _PRE_TOUCH]
+        if mismatch := first_mismatch(checked, args.flags, tested.values):
+            return mismatch
+        for name, value in tested.values.items():
+            if pasted.values.get(name, value) != value:
+                return f"a trial would have {name}={value}, but the same flags pasted give {pasted.values[name]}"
+        return ""
+
+    async def _ask(
+        self, java_home: str, flags: Sequence[str], environment: Mapping[str, str] | None = None
+    ) -> _Answer:
+        async with self._slots:
+            try:
+                process = await asyncio.create_subprocess_exec(
+                    *(f"{java_home}/bin/java", *flags, _NO_PRE_TOUCH),
+                    *("-XX:+SuppressFatalErrorMessage", "-version"),
+                    cwd=self._folder,
+                    env=environment or bare_environment(),
+                    stdin=asyncio.subprocess.DEVNULL,
+                    stdout=asyncio.subprocess.PIPE,
+                    stderr=asyncio.subprocess.STDOUT,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise GroningenError(f"can't run {java_home}/bin/java: {error.strerror}") from None
+            try:
+                output, _ = await asyncio.wait_for(process.communicate(), _TIMEOUT_SECONDS)
+            except TimeoutError:
+                return _Answer(False, f"it didn't start within {_TIMEOUT_SECONDS} s")
+            finally:
+                if process.returncode is None:
+                    with contextlib.suppress(ProcessLookupError):
+                        process.kill()
+                    await process.wait()
+        return _Answer(
+            process.returncode == 0, without_option_echoes(output.decode(errors="replace"))
+        )
+
+
+def _add_limits(profile: JvmProfile) -> None:
+    """The host's, or those that the owner has told the JVM to assume."""
+    owners = {
+        name: parse_size(value) or 0 for name, value in merged_settings(profile.owner_flags).items()
+    }
+
+    def lesser(limit: int, flag: str) -> int:
+        return min(limit, owners[flag]) if owners.get(flag, 0) > 0 else limit
+
+    profile.cpu_count = lesser(host.cpu_count(), "ActiveProcessorCount")
+    profile.available_memory_bytes = lesser(host.available_memory_bytes(), "MaxRAM")

@@ -1,0 +1,99 @@
+"""Reads the file in which HotSpot, under -XX:+LogVMOutput, describes itself.
+
+It is the one source that works behind any start script and on every JDK, and leaves the
+program's own output alone. It looks like XML, but is cut off whenever the JVM is.
+"""
+
+import html
+import os
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from groningen.jvm.collectors import OWNED_BY
+from groningen.jvm.flags import HEAP, is_tuning_flag
+from groningen.services.executor.command.flag_tables import read_flags
+from groningen.v1 import trial_pb2
+from groningen.v1.trial_pb2 import Run
+
+# Class paths can be huge, and an owner's own diagnostics are written here too.
+_HEAD_BYTES = 4 << 20
+_TAIL_BYTES = 16 << 10
+_OUT_OF_MEMORY = re.compile(
+    r"^(?:Terminating|Aborting) due to (java\.lang\.OutOfMemoryError.*)", re.M
+)
+_DONE = re.compile(r"<hotspot_log_done stamp='(\d+)[.,](\d+)'")
+
+
+@dataclass(frozen=True)
+class VmLog:
+    pid: int
+    start_milliseconds: int
+    run: Run
+
+
+def read_vm_log(
+    path: Path, instrumentation: Sequence[str], requested: Collection[str]
+) -> VmLog | None:
+    """None until the JVM has written its header. A JVM that runs no program has an empty main."""
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES).decode(errors="replace")
+        file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
+        tail = file.read().decode(errors="replace")
+    header, has_header, output = head.partition("<tty>")
+    identity = re.search(r"process='(\d+)' time_ms='(\d+)'", header)
+    if not has_header or identity is None:
+        return None
+
+    java_home = re.search(r"^java\.home=(.*)", header, re.M)
+    run = Run(
+        # Not the arguments after it, which can hold secrets.
+        main=PurePosixPath(_element(header, "command").partition(" ")[0]).name,
+        version=_version(header),
+        java_home=html.unescape(java_home[1]) if java_home else "",
+        flags=_without(instrumentation, filter(is_tuning_flag, _element(header, "args").split())),
+    )
+    for flag in read_flags(output):
+        is_wanted = flag.name in requested or flag.name == HEAP or flag.name in OWNED_BY
+        if is_wanted or not (flag.is_default or flag.type.startswith("ccstr")):
+            run.effective_flags[flag.name] = flag.value
+    _read_ending(run, tail)
+    return VmLog(int(identity[1]), int(identity[2]), run)
+
+
+def _element(header: str, name: str) -> str:
+    match = re.search(f"<{name}>(.*?)</{name}>", header, re.S)
+    return html.unescape(match[1]).strip() if match else ""
+
+
+def _version(header: str) -> str:
+    """JDK 8's VM has a release number of its own, so the JRE's is taken from the info line."""
+    match = re.search(r"\(([^()]+)\), built on", _element(header, "info"))
+    return match[1] if match else _element(header, "release")
+
+
+def _without(ours: Sequence[str], flags: Iterable[str]) -> list[str]:
+    """Ours come last, so the owner's copy of the same flag stays."""
+    remaining = list(flags)[::-1]
+    for flag in ours:
+        if flag in remaining:
+            remaining.remove(flag)
+    return remaining[::-1]
+
+
+def _read_ending(run: Run, tail: str) -> None:
+    done = _DONE.search(tail)
+    if done:
+        run.uptime_seconds = float(f"{done[1]}.{done[2]}")
+    if out_of_memory := _OUT_OF_MEMORY.search(tail):
+        run.ending, run.detail = trial_pb2.RUN_ENDING_OUT_OF_MEMORY, html.unescape(out_of_memory[1])
+    elif done and (not run.effective_flags or "during initialization of" in tail):
+        lines = tail.rpartition("<tty>")[2].rpartition("Error occurred during")
+        words = [line for line in (lines[1] + lines[2]).splitlines() if line and line[0] != "<"]
+        run.ending, run.detail = (
+            trial_pb2.RUN_ENDING_FAILED_TO_START,
+            html.unescape(": ".join(words[:3])),
+        )
+    elif done:
+        run.ending = trial_pb2.RUN_ENDING_EXITED

@@ -1,0 +1,82 @@
+"""Sends a GC log to an extractor while it grows."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from groningen.errors import UnavailableError
+from groningen.rpc.peers import Peers
+from groningen.rpc.services import EXTRACTOR
+from groningen.store import StoreError
+from groningen.v1.extractor_pb2 import ExtractLogRequest
+from groningen.v1.gc_pb2 import GcSummary
+from groningen.v1.trial_pb2 import Trial
+
+if TYPE_CHECKING:
+    from groningen.v1.extractor_pb2_grpc import ExtractorServiceAsyncStub
+
+CHUNK_BYTES = 1 << 20
+_POLL_SECONDS = 1.0
+# Beyond the trial's own deadline.
+_EXTRACTION_SECONDS = 600
+
+
+class Shipment:
+    """If an extractor fails, another gets the log from its first byte."""
+
+    def __init__(self, peers: Peers, trial: Trial, run_number: int, log: Path) -> None:
+        self._peers = peers
+        self._trial = trial
+        self._run_number = run_number
+        self._log = log
+        self._complete = asyncio.Event()
+        self._sending = asyncio.create_task(self._send_until_complete())
+
+    async def finish(self) -> GcSummary:
+        """Call once the log has stopped growing. Raises GroningenError if nobody takes it."""
+        self._complete.set()
+        return await self._sending
+
+    def cancel(self) -> None:
+        self._sending.cancel()
+
+    async def _send_until_complete(self) -> GcSummary:
+        # While the trial runs the log is safe on disk, so an outage of any length is waited out.
+        while not self._complete.is_set():
+            with contextlib.suppress(UnavailableError, StoreError):
+                return await self._peers.attempt(EXTRACTOR, self._send)
+            await self._pause()
+        return await self._peers.attempt(EXTRACTOR, self._send)
+
+    async def _send(self, stub: ExtractorServiceAsyncStub) -> GcSummary:
+        timeout = self._trial.deadline.ToSeconds() + _EXTRACTION_SECONDS
+        return await stub.ExtractLog(self._chunks(), timeout=timeout, metadata=self._peers.metadata)
+
+    async def _chunks(self) -> AsyncIterator[ExtractLogRequest]:
+        with self._log.open("rb", buffering=0) as log:
+            while True:
+                was_complete = self._complete.is_set()
+                offset, data = log.tell(), log.read(CHUNK_BYTES)
+                is_drained = len(data) < CHUNK_BYTES
+                last = was_complete and is_drained
+                if data or last:
+                    yield ExtractLogRequest(
+                        pipeline_id=self._trial.pipeline_id,
+                        trial_number=self._trial.number,
+                        run_number=self._run_number,
+                        offset_bytes=offset,
+                        data=data,
+                        last=last,
+                    )
+                if last:
+                    return
+                if is_drained:
+                    await self._pause()
+
+    async def _pause(self) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._complete.wait(), _POLL_SECONDS)

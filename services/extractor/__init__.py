@@ -1,0 +1,1 @@
+"""The extractor: GC logs in, stored events and a summary out."""

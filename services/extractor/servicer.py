@@ -1,0 +1,82 @@
+"""The extractor's RPC."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+
+from groningen.errors import InputError
+from groningen.gclog import Events, LogParser
+from groningen.rpc.surroundings import Surroundings
+from groningen.store import Store, StoreError
+from groningen.store.gc_events import Extraction
+from groningen.v1.extractor_pb2 import ExtractLogRequest
+from groningen.v1.extractor_pb2_grpc import ExtractorServiceServicer
+from groningen.v1.gc_pb2 import GcSummary
+
+# Each stored chunk costs a sync of Redis's log, so events are gathered first.
+_EVENTS_PER_CHUNK = 16_384
+
+
+class Extractor(ExtractorServiceServicer):
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    async def ExtractLog(
+        self, request_iterator: AsyncIterator[ExtractLogRequest], context: object
+    ) -> GcSummary:
+        first = await anext(request_iterator, None)
+        if first is None:
+            raise InputError("the stream is empty")
+        trial = await self._store.trials.get(first.pipeline_id, first.trial_number)
+        extraction = self._store.gc_events.begin(trial, first.run_number)
+        try:
+            summary = await _extract(_contiguous(first, request_iterator), extraction)
+        except BaseException:
+            with contextlib.suppress(StoreError):
+                await extraction.abandon()
+            raise
+        await extraction.commit(summary)
+        return summary
+
+
+async def _contiguous(
+    first: ExtractLogRequest, rest: AsyncIterator[ExtractLogRequest]
+) -> AsyncIterator[bytes]:
+    """The log's bytes. Raises InputError if some are missing."""
+    chunk: ExtractLogRequest | None = first
+    offset = 0
+    while chunk is not None:
+        if chunk.offset_bytes != offset:
+            raise InputError(f"the log has a gap: byte {chunk.offset_bytes} follows byte {offset}")
+        data = chunk.data
+        offset += len(data)
+        yield data
+        if chunk.last:
+            return
+        chunk = await anext(rest, None)
+    raise InputError(f"the stream ended at byte {offset}, before the log's last chunk")
+
+
+async def _extract(log: AsyncIterator[bytes], extraction: Extraction) -> GcSummary:
+    parser = LogParser()
+    gathered: list[Events] = []
+
+    async def flush() -> None:
+        if any(gathered):
+            chunk = await asyncio.to_thread(lambda: Events.concatenate(gathered).to_bytes())
+            await extraction.append(chunk)
+        gathered.clear()
+
+    async for data in log:
+        if events := await asyncio.to_thread(parser.feed, data):
+            gathered.append(events)
+        if sum(map(len, gathered)) >= _EVENTS_PER_CHUNK:
+            await flush()
+    gathered.append(parser.finish())
+    await flush()
+    return parser.summary()
+
+
+@contextlib.asynccontextmanager
+async def running(surroundings: Surroundings) -> AsyncIterator[Extractor]:
+    yield Extractor(surroundings.store)

@@ -1,0 +1,36 @@
+"""The generator's RPCs."""
+
+import contextlib
+from collections.abc import AsyncIterator
+
+from groningen.rpc.surroundings import Surroundings
+from groningen.services.generator.launch_settings import launch_settings
+from groningen.services.generator.space import build_space
+from groningen.v1.generator_pb2 import (
+    BuildSearchSpaceRequest,
+    GenerateArgsRequest,
+    GenerateArgsResponse,
+)
+from groningen.v1.generator_pb2_grpc import GeneratorServiceServicer
+from groningen.v1.jvm_pb2 import SearchSpace
+
+
+class Generator(GeneratorServiceServicer):
+    async def BuildSearchSpace(
+        self, request: BuildSearchSpaceRequest, context: object
+    ) -> SearchSpace:
+        return build_space(request.config, request.profile, request.usage)
+
+    async def GenerateArgs(
+        self, request: GenerateArgsRequest, context: object
+    ) -> GenerateArgsResponse:
+        return GenerateArgsResponse(
+            args=[
+                launch_settings(each, request.space, request.profile) for each in request.candidates
+            ]
+        )
+
+
+@contextlib.asynccontextmanager
+async def running(surroundings: Surroundings) -> AsyncIterator[Generator]:
+    yield Generator()

@@ -1,0 +1,208 @@
+"""Fits the catalogue to a subject's JVM, its host and its owner's rules."""
+
+from collections.abc import Sequence
+
+from groningen.errors import InputError
+from groningen.jvm.candidates import COLLECTOR
+from groningen.jvm.collectors import SELECTORS, collector_name
+from groningen.jvm.flags import HEAP, SHORT_FORMS, merged_settings
+from groningen.jvm.sizes import MIB, format_size, megabytes, parse_size
+from groningen.services.generator.catalogue import CATALOGUE, Entry
+from groningen.services.generator.hand_picked import read_hand_picked
+from groningen.services.generator.heap_limits import HeapLimits, heap_limits
+from groningen.services.generator.values import entry_for, value_of
+from groningen.v1.config_pb2 import FlagRule, PipelineConfig
+from groningen.v1.gc_pb2 import Collector
+from groningen.v1.generator_pb2 import BaselineUsage
+from groningen.v1.jvm_pb2 import (
+    GENE_KIND_BOOLEAN,
+    GENE_KIND_COLLECTOR,
+    GENE_KIND_LABEL,
+    Gene,
+    JvmProfile,
+    SearchSpace,
+)
+
+_SMALLEST_HEAP = 2 * MIB
+# A generation may be nearly the whole heap if the owner says so.
+_OWNERS_SHARE = 0.99
+
+
+def build_space(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsage) -> SearchSpace:
+    """Raises InputError for rules that no candidate could meet."""
+    limits = heap_limits(profile, usage)
+    collectors = _collectors(config.search_space.collectors, profile)
+    rules = {rule.name: rule for rule in config.search_space.flags}
+    entries = {
+        name: entry
+        for name, entry in CATALOGUE.items()
+        if name in profile.flags and _is_default(entry, profile, collectors)
+    }
+    entries |= {name: entry_for(name, profile) for name in rules}
+    inherited = _inherited_sizes(profile)
+
+    genes = {COLLECTOR: Gene(name=COLLECTOR, kind=GENE_KIND_COLLECTOR, required=True)}
+    genes[COLLECTOR].values.extend(collectors)
+    for name in sorted(entries, key=lambda name: [*CATALOGUE, name].index(name)):
+        gene = _gene(entries[name], rules.get(name), name in inherited, profile, limits)
+        if gene is not None:
+            genes[name] = gene
+    _check_rules_apply(genes, rules, collectors)
+    _drop_rivals_of_rules(genes, rules)
+    _fit_heap(genes[HEAP], limits, usage)
+    _make_room_for_required(genes)
+
+    space = SearchSpace(genes=genes.values())
+    for picked in config.search.candidates:
+        space.hand_picked.append(read_hand_picked(picked.flags, space, profile, rules, limits))
+    return space
+
+
+def _collectors(named: Sequence[Collector.ValueType], profile: JvmProfile) -> list[int]:
+    for collector in named:
+        if collector not in profile.collectors:
+            usable = ", ".join(map(collector_name, profile.collectors))
+            raise InputError(
+                f"the JVM ({profile.version}) has no {collector_name(collector)} collector; "
+                f"it has {usable}"
+            )
+    stable = [
+        each for each in profile.collectors if not profile.flags[SELECTORS[each]].experimental
+    ]
+    return sorted(set(named or stable))
+
+
+def _is_default(entry: Entry, profile: JvmProfile, collectors: Sequence[int]) -> bool:
+    """An experimental switch turns on code that isn't finished; an experimental number doesn't."""
+    if entry.kind == "boolean" and profile.flags[entry.name].experimental:
+        return False
+    if entry.name in _inherited_sizes(profile):
+        return True
+    return not entry.collectors or any(collector_name(c) in entry.collectors for c in collectors)
+
+
+def _inherited_sizes(profile: JvmProfile) -> set[str]:
+    """The sizes that the owner has set within the heap.
+
+    A flag can be overridden but not unset, and such a size may not fit in a candidate's heap. So
+    every candidate sets it anew, in the short form that covers its companion too.
+    """
+    names = set(merged_settings([*profile.owner_flags, *profile.other_jvm_flags]))
+    for first, *companions in SHORT_FORMS.values():
+        if names.intersection(companions):
+            names = names.difference(companions) | {first}
+    return {
+        name
+        for name in names & CATALOGUE.keys()
+        if CATALOGUE[name].kind == "size" and CATALOGUE[name].at_most
+        if CATALOGUE[name].scale != "doubling"
+    }
+
+
+def _gene(
+    entry: Entry, rule: FlagRule | None, inherited: bool, profile: JvmProfile, limits: HeapLimits
+) -> Gene | None:
+    gene = entry.gene()
+    if inherited:
+        gene.required = True
+        del gene.collectors[:]
+    if rule is None:
+        gene.values.extend(_default_values(entry, profile, limits, gene.required))
+        return gene if gene.values else None
+    if rule.WhichOneof("rule") == "keep":
+        if not gene.required:
+            return None
+        # Other sizes must be fitted to it, so it stays a gene.
+        rule = FlagRule(pin=profile.flags[entry.name].value)
+    gene.required = True
+    gene.at_most_share = max(gene.at_most_share, _OWNERS_SHARE)
+    gene.values.extend(_ruled_values(entry, gene, rule, profile))
+    return gene
+
+
+def _default_values(
+    entry: Entry, profile: JvmProfile, limits: HeapLimits, required: bool
+) -> list[int]:
+    flag = profile.flags[entry.name]
+    if entry.kind == "label":
+        return list(range(len(entry.labels)))
+    if entry.kind == "boolean":
+        # Leaving it out gives the other value, unless a collector has its own default for it.
+        own_default = entry.collectors and not required
+        return [0, 1] if own_default else [int(flag.value != "true")]
+    ends = {"cpus": profile.cpu_count, "heap": limits.useful}
+    low, high = (ends.get(str(end), parse_size(str(end)) or 0) for end in entry.range)
+    if flag.HasField("min_value"):
+        low = max(low, flag.min_value)
+    if flag.HasField("max_value"):
+        high = min(high, flag.max_value)
+    return entry.values_between(low, max(low, high)) if required or low <= high else []
+
+
+def _ruled_values(entry: Entry, gene: Gene, rule: FlagRule, profile: JvmProfile) -> list[int]:
+    flag = profile.flags[entry.name]
+    if rule.WhichOneof("rule") != "range":
+        return sorted({value_of(gene, text, flag) for text in rule.choices.values or [rule.pin]})
+    if gene.kind in (GENE_KIND_BOOLEAN, GENE_KIND_LABEL):
+        raise InputError(f"{gene.name} takes a list of values, not a range")
+    low, high = value_of(gene, rule.range.low, flag), value_of(gene, rule.range.high, flag)
+    if step := parse_size(rule.range.step):
+        return list(range(low, high + 1, step))
+    return entry.values_between(low, high)
+
+
+def _check_rules_apply(
+    genes: dict[str, Gene], rules: dict[str, FlagRule], collectors: Sequence[int]
+) -> None:
+    for gene in (genes[name] for name in rules if name in genes):
+        if gene.collectors and not set(gene.collectors) & set(collectors):
+            raise InputError(
+                f"{gene.name} affects only {', '.join(map(collector_name, gene.collectors))}, "
+                "which the search doesn't try"
+            )
+
+
+def _drop_rivals_of_rules(genes: dict[str, Gene], rules: dict[str, FlagRule]) -> None:
+    """A flag that the owner pins or bounds must not be silenced by one that beats it."""
+    for name in rules.keys() & genes.keys():
+        for rival in genes[name].unless if name in genes else ():
+            if rival in genes and genes[rival].required:
+                raise InputError(f"{name} has no effect while {rival} is set, as it is here")
+            genes.pop(rival, None)
+
+
+def _fit_heap(heap: Gene, limits: HeapLimits, usage: BaselineUsage) -> None:
+    if heap.values[-1] < _SMALLEST_HEAP:
+        raise InputError(
+            f"a heap of {format_size(heap.values[-1])} bytes is too small for any JVM; "
+            "sizes take a suffix, as in 512m"
+        )
+    fitting = [size for size in heap.values if _SMALLEST_HEAP <= size <= limits.safe]
+    if not fitting:
+        raise InputError(
+            f"a heap of {megabytes(max(heap.values[0], _SMALLEST_HEAP))} could exhaust this host, "
+            f"where at most {megabytes(limits.safe)} is safe"
+        )
+    if fitting[-1] < usage.heap_floor_bytes:
+        raise InputError(
+            f"the largest heap allowed, {megabytes(fitting[-1])}, is below the heap floor of "
+            f"{megabytes(usage.heap_floor_bytes)} that the program's live set calls for"
+        )
+    heap.values[:] = fitting
+
+
+def _make_room_for_required(genes: dict[str, Gene]) -> None:
+    """Removes the values of a bounding gene that would leave a required gene with none."""
+    for gene in [gene for gene in genes.values() if gene.required]:
+        bounded, least = gene, float(gene.values[0])
+        while bounded.at_most in genes:
+            least /= bounded.at_most_share
+            bounded = genes[bounded.at_most]
+            bounded.values[:] = [value for value in bounded.values if value >= least]
+            if bounded.required and not bounded.values:
+                raise InputError(f"{gene.name} doesn't fit within any {bounded.name} allowed")
+    for name in [name for name, gene in genes.items() if not gene.values]:
+        emptied = genes.pop(name)
+        for gene in genes.values():
+            if gene.at_most == name:
+                gene.at_most = emptied.at_most

@@ -1,0 +1,46 @@
+"""Turns the values that an owner writes into a gene's integers."""
+
+from groningen.errors import InputError, suggestion
+from groningen.jvm.collectors import OWNED_BY
+from groningen.jvm.sizes import parse_size
+from groningen.services.generator.catalogue import CATALOGUE, Entry
+from groningen.v1.jvm_pb2 import GENE_KIND_BOOLEAN, GENE_KIND_LABEL, Gene, JvmFlag, JvmProfile
+
+_BOOLEANS = {"true": 1, "on": 1, "+": 1, "1": 1, "false": 0, "off": 0, "-": 0, "0": 0}
+_KINDS = {"bool": "boolean", "size_t": "size", "double": "label", "ccstr": "label"}
+# The executor sets these to watch a JVM.
+_RESERVED = ("LogVMOutput", "LogFile", "DisplayVMOutput", "PrintFlagsFinal", "ErrorFile")
+
+
+def entry_for(name: str, profile: JvmProfile) -> Entry:
+    """The catalogue's entry, or one made from what the JVM says of the flag."""
+    if name not in profile.flags:
+        hint = suggestion(name, profile.flags)
+        raise InputError(f"the JVM ({profile.version}) has no flag {name}{hint}")
+    if name in CATALOGUE:
+        return CATALOGUE[name]
+    if name in OWNED_BY:
+        raise InputError(f"{name} selects a collector; name the collectors to try instead")
+    if name in _RESERVED:
+        raise InputError(f"{name} can't be tuned: Groningen uses it to watch the JVM")
+    return Entry(name, _KINDS.get(profile.flags[name].type, "integer"))
+
+
+def value_of(gene: Gene, text: str, flag: JvmFlag) -> int:
+    """A new label is added to the gene."""
+    if gene.kind == GENE_KIND_LABEL:
+        if text not in gene.labels:
+            gene.labels.append(text)
+        return list(gene.labels).index(text)
+    if gene.kind == GENE_KIND_BOOLEAN:
+        if text.lower() not in _BOOLEANS:
+            raise InputError(f"{gene.name} is true or false, not {text!r}")
+        return _BOOLEANS[text.lower()]
+    value = parse_size(text)
+    if value is None:
+        raise InputError(f"{gene.name} takes a whole number or a size, not {text!r}")
+    if flag.HasField("min_value") and value < flag.min_value:
+        raise InputError(f"the JVM takes no {gene.name} below {flag.min_value}, so not {text}")
+    if flag.HasField("max_value") and value > flag.max_value:
+        raise InputError(f"the JVM takes no {gene.name} above {flag.max_value}, so not {text}")
+    return value

@@ -1,0 +1,1 @@
+"""The hypothesizer: scores trials, and breeds the next candidates with DEAP."""

@@ -1,0 +1,1 @@
+"""The validator: says whether a trial can be trusted, and judges confirmations."""

@@ -1,0 +1,103 @@
+"""Draws the outcome from the confirmation blocks, and from nothing else."""
+
+from groningen.scoring.fitness import MIN_GAIN
+from groningen.scoring.metrics import METRICS
+from groningen.services.validator.evidence import Evidence
+from groningen.services.validator.looks import planned_looks
+from groningen.stats.power import SIGNIFICANCE
+from groningen.v1 import verdict_pb2 as pb
+from groningen.v1.validator_pb2 import JudgeConfirmationRequest
+from groningen.v1.verdict_pb2 import GuardrailCheck, Outcome, Verdict
+
+Decision = tuple[Outcome.ValueType, str]
+
+
+def judge_confirmation(request: JudgeConfirmationRequest) -> Verdict | None:
+    """None while the confirmation should go on."""
+    count, planned = len(request.blocks), request.planned_block_count
+    level = planned_looks(planned).get(count)
+    must_end = count >= planned or request.out_of_time or bool(request.candidate_failure)
+    if level is None and not must_end:
+        return None
+
+    verdict = Verdict(block_count=count, planned_block_count=planned)
+    evidence = (
+        Evidence(request.scoring, request.blocks, level or SIGNIFICANCE) if count > 1 else None
+    )
+    if evidence:
+        verdict.gain.CopyFrom(evidence.gain())
+        verdict.guardrails.extend(evidence.guardrails())
+        verdict.detectable_gain = evidence.detectable_gain()
+
+    decision: Decision | None = None
+    if request.candidate_failure:
+        decision = (
+            pb.OUTCOME_KEEP_CURRENT,
+            f"The candidate failed when run again ({request.candidate_failure}).",
+        )
+    elif evidence and level:
+        decision = _at_a_look(verdict, evidence)
+    if decision is None and must_end:
+        decision = _at_the_end(verdict) if count >= planned else _cut_short(verdict)
+    if decision is None:
+        return None
+
+    verdict.outcome, verdict.reason = decision
+    if evidence:
+        verdict.metrics.extend(evidence.metric_changes())
+    if verdict.outcome == pb.OUTCOME_UNCONFIRMED:
+        verdict.deciding_block_count = evidence.deciding_block_count() if evidence else planned
+    return verdict
+
+
+def _is_proven(gain: pb.Gain) -> bool:
+    return gain.p_value <= gain.significance_level and gain.change >= MIN_GAIN
+
+
+def _with_status(verdict: Verdict, status: int) -> list[GuardrailCheck]:
+    return [check for check in verdict.guardrails if check.status == status]
+
+
+def _at_a_look(verdict: Verdict, evidence: Evidence) -> Decision | None:
+    """The outcome, if more blocks couldn't change it."""
+    for check in _with_status(verdict, pb.GUARDRAIL_STATUS_BROKEN):
+        return pb.OUTCOME_KEEP_CURRENT, (
+            f"The candidate changed {METRICS[check.metric].label} by {check.change:+.1%}, "
+            f"beyond the guardrail of {check.max_increase:+.0%}."
+        )
+    if _is_proven(verdict.gain) and not _with_status(verdict, pb.GUARDRAIL_STATUS_OPEN):
+        return pb.OUTCOME_IMPROVED, f"{_proven_words(verdict)}, and every guardrail holds."
+    return _no_gain(verdict) if evidence.most_gain() < MIN_GAIN else None
+
+
+def _at_the_end(verdict: Verdict) -> Decision:
+    if not _is_proven(verdict.gain):
+        return _no_gain(verdict)
+    doubts = " and ".join(
+        f"{METRICS[check.metric].label} changed by {check.change:+.1%} and may be as much as "
+        f"{check.upper_bound:+.1%}, where {check.max_increase:+.0%} is allowed"
+        for check in _with_status(verdict, pb.GUARDRAIL_STATUS_OPEN)
+    )
+    return (
+        pb.OUTCOME_UNCONFIRMED,
+        f"{_proven_words(verdict)}, but noise leaves a guardrail open: {doubts}.",
+    )
+
+
+def _cut_short(verdict: Verdict) -> Decision:
+    stopped = f"Time ran out after {verdict.block_count} of {verdict.planned_block_count} blocks"
+    broken = _with_status(verdict, pb.GUARDRAIL_STATUS_BROKEN)
+    if verdict.HasField("gain") and (verdict.gain.change < MIN_GAIN or broken):
+        return pb.OUTCOME_KEEP_CURRENT, f"{stopped}, which showed no gain within the guardrails."
+    return pb.OUTCOME_UNCONFIRMED, f"{stopped}, so neither the gain nor the guardrails are proven."
+
+
+def _proven_words(verdict: Verdict) -> str:
+    return f"Fitness is {verdict.gain.change:.1%} higher over {verdict.block_count} fresh blocks"
+
+
+def _no_gain(verdict: Verdict) -> Decision:
+    return pb.OUTCOME_KEEP_CURRENT, (
+        f"No gain of {MIN_GAIN:.0%} or more was proven: over {verdict.block_count} fresh blocks "
+        f"the best candidate changed fitness by {verdict.gain.change:+.1%}."
+    )

@@ -1,0 +1,122 @@
+"""What the confirmation blocks show, before any decision is drawn from it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from groningen.scoring.fitness import log_limits, log_score
+from groningen.scoring.metrics import METRICS, log_of
+from groningen.stats.paired import Differences, compare_ranks
+from groningen.stats.power import blocks_needed, detectable_effect
+from groningen.v1 import verdict_pb2 as pb
+from groningen.v1.config_pb2 import ScoringConfig
+from groningen.v1.validator_pb2 import ConfirmationBlock
+
+_INTERVAL_TAIL = 0.025
+
+
+class Evidence:
+    """Of two or more blocks, judged at one significance level."""
+
+    def __init__(
+        self, scoring: ScoringConfig, blocks: Sequence[ConfirmationBlock], level: float
+    ) -> None:
+        self._blocks = blocks
+        self._level = level
+        self._limits = log_limits(scoring)
+        self.gains = Differences(
+            [log_score(scoring, b.candidate) - log_score(scoring, b.baseline) for b in blocks]
+        )
+
+    def gain(self) -> pb.Gain:
+        change, low, high = _interval(self.gains)
+        p_value = self.gains.permutation_p_value()
+        return pb.Gain(
+            change=change, low=low, high=high, p_value=p_value, significance_level=self._level
+        )
+
+    def most_gain(self) -> float:
+        """The gain's one-sided upper bound."""
+        return _fraction(self.gains.mean + self.gains.margin(self._level))
+
+    def detectable_gain(self) -> float:
+        return math.expm1(detectable_effect(self.gains.deviation, len(self._blocks)))
+
+    def guardrails(self) -> list[pb.GuardrailCheck]:
+        checks = []
+        for metric, limit in self._limits.items():
+            changes = self._changes(metric)
+            margin = changes.margin(self._level)
+            status = pb.GUARDRAIL_STATUS_OPEN
+            if changes.mean + margin <= limit:
+                status = pb.GUARDRAIL_STATUS_CLEARED
+            elif changes.mean - margin > limit:
+                status = pb.GUARDRAIL_STATUS_BROKEN
+            checks.append(
+                pb.GuardrailCheck(
+                    metric=metric,
+                    max_increase=round(math.expm1(limit), 12),
+                    change=math.expm1(changes.mean),
+                    upper_bound=_fraction(changes.mean + margin),
+                    status=status,
+                )
+            )
+        return checks
+
+    def deciding_block_count(self) -> int:
+        """For a fresh confirmation, if the truth is what these blocks estimate."""
+        needs = [blocks_needed(self.gains.deviation, self.gains.mean)]
+        for metric, limit in self._limits.items():
+            changes = self._changes(metric)
+            needs.append(blocks_needed(changes.deviation, abs(limit - changes.mean)))
+        return max(needs)
+
+    def metric_changes(self) -> list[pb.MetricChange]:
+        """Leaves out a metric that was always zero."""
+        rows = []
+        for name, metric in METRICS.items():
+            before = [block.baseline[name] for block in self._blocks]
+            after = [block.candidate[name] for block in self._blocks]
+            if not any(before + after):
+                continue
+            change, low, high = _interval(self._changes(name))
+            ranks = compare_ranks(after, before)
+            rows.append(
+                pb.MetricChange(
+                    metric=name,
+                    unit=metric.unit,
+                    baseline=_geometric_mean(
+                        [log_of(b.baseline, name) for b in self._blocks], before
+                    ),
+                    candidate=_geometric_mean(
+                        [log_of(b.candidate, name) for b in self._blocks], after
+                    ),
+                    change=change,
+                    low=low,
+                    high=high,
+                    mann_whitney_u=ranks.u,
+                    mann_whitney_p_value=ranks.p_value,
+                    cliffs_delta=ranks.cliffs_delta,
+                )
+            )
+        return rows
+
+    def _changes(self, metric: str) -> Differences:
+        return Differences(
+            [log_of(b.candidate, metric) - log_of(b.baseline, metric) for b in self._blocks]
+        )
+
+
+def _fraction(log_ratio: float) -> float:
+    """Two blocks can give a bound beyond what a float holds."""
+    return math.expm1(min(log_ratio, 100.0))
+
+
+def _interval(differences: Differences) -> tuple[float, float, float]:
+    mean, margin = differences.mean, differences.margin(_INTERVAL_TAIL)
+    return _fraction(mean), _fraction(mean - margin), _fraction(mean + margin)
+
+
+def _geometric_mean(logs: Sequence[float], values: Sequence[float]) -> float:
+    return math.exp(np.mean(logs)) if any(values) else 0.0

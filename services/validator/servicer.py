@@ -1,0 +1,56 @@
+"""The validator's RPCs."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+
+from groningen.errors import ConflictError, GroningenError
+from groningen.rpc.surroundings import Surroundings
+from groningen.scoring.reasons import explain
+from groningen.services.validator.confirmation import judge_confirmation
+from groningen.services.validator.validity import judge_trial
+from groningen.store import Store
+from groningen.v1.trial_pb2 import INVALID_REASON_LOST, PURPOSE_PROBE, Trial, Validity
+from groningen.v1.validator_pb2 import (
+    JudgeConfirmationRequest,
+    JudgeConfirmationResponse,
+    ValidateTrialRequest,
+)
+from groningen.v1.validator_pb2_grpc import ValidatorServiceServicer
+
+
+class Validator(ValidatorServiceServicer):
+    def __init__(self, store: Store) -> None:
+        self._trials = store.trials
+
+    async def ValidateTrial(self, request: ValidateTrialRequest, context: object) -> Validity:
+        trial = await self._trials.get(request.pipeline_id, request.trial_number)
+        if not trial.execution.ending:
+            raise GroningenError(f"trial {trial.number} hasn't ended")
+        validity = judge_trial(trial, request.config, request.java_version)
+        try:
+            await self._trials.save_validity(trial, validity, _announcement(trial, validity))
+        except ConflictError:
+            return (await self._trials.get(request.pipeline_id, request.trial_number)).validity
+        return validity
+
+    async def JudgeConfirmation(
+        self, request: JudgeConfirmationRequest, context: object
+    ) -> JudgeConfirmationResponse:
+        return JudgeConfirmationResponse(
+            verdict=await asyncio.to_thread(judge_confirmation, request)
+        )
+
+
+def _announcement(trial: Trial, validity: Validity) -> str:
+    if validity.valid or trial.purpose == PURPOSE_PROBE:
+        return ""
+    if validity.reason == INVALID_REASON_LOST:
+        return f"Trial {trial.number} doesn't count: {validity.detail}"
+    flags = " ".join(trial.execution.requested_flags) or "the baseline"
+    return f"Trial {trial.number} scores 0, {explain(validity)} ({flags})"
+
+
+@contextlib.asynccontextmanager
+async def running(surroundings: Surroundings) -> AsyncIterator[Validator]:
+    yield Validator(surroundings.store)

@@ -1,0 +1,140 @@
+"""Whether a trial can be scored, and if not, why."""
+
+import re
+import signal
+from collections.abc import Iterator
+
+from groningen.jvm.candidates import BASELINE
+from groningen.jvm.flags import first_mismatch
+from groningen.scoring.metrics import METRICS, measure
+from groningen.v1 import trial_pb2 as pb
+from groningen.v1.config_pb2 import PipelineConfig
+from groningen.v1.trial_pb2 import Execution, InvalidReason, Trial, Validity
+
+Fault = tuple[InvalidReason.ValueType, str]
+
+_BY_ENDING = {
+    pb.ENDING_LOST: pb.INVALID_REASON_LOST,
+    pb.ENDING_NOT_EXECUTABLE: pb.INVALID_REASON_NO_START,
+    pb.ENDING_NO_JVM: pb.INVALID_REASON_NO_START,
+    pb.ENDING_DEADLINE: pb.INVALID_REASON_DEADLINE,
+    pb.ENDING_TOO_MANY_RESTARTS: pb.INVALID_REASON_TOO_MANY_RESTARTS,
+    pb.ENDING_HOST_MEMORY: pb.INVALID_REASON_OUT_OF_MEMORY,
+    pb.ENDING_SAFETY_LIMIT: pb.INVALID_REASON_SAFETY_LIMIT,
+    pb.ENDING_LEFT_RUNNING: pb.INVALID_REASON_CRASH,
+}
+_BY_RUN_ENDING = {
+    pb.RUN_ENDING_FAILED_TO_START: pb.INVALID_REASON_NO_START,
+    pb.RUN_ENDING_OUT_OF_MEMORY: pb.INVALID_REASON_OUT_OF_MEMORY,
+    pb.RUN_ENDING_FATAL_ERROR: pb.INVALID_REASON_CRASH,
+}
+# A start script can hide its JVM's exit status, and a program that dies early looks fast.
+_UNCAUGHT_OUT_OF_MEMORY = re.compile(
+    r'^Exception in thread ".*" (java\.lang\.OutOfMemoryError.*)', re.M
+)
+_MAIN_FAILED = re.compile(
+    r'^(Exception in thread "main" .*|Error: Could not find or load main class .*)', re.M
+)
+_KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
+# A log can end in the middle of a line.
+_TOLERATED_LINE_COUNT = 1
+_TOLERATED_LINE_SHARE = 0.01
+
+
+def judge_trial(trial: Trial, config: PipelineConfig, java_version: str) -> Validity:
+    """The first fault found is the one reported, so causes are checked before their effects."""
+    for reason, detail in _faults(trial, config, java_version):
+        return Validity(reason=reason, detail=detail)
+    if trial.purpose == pb.PURPOSE_PROBE:
+        return Validity(valid=True)
+    metrics = measure(trial)
+    # The baseline is the yardstick even when it breaks a limit: that may be why we're tuning.
+    for limit in config.scoring.safety_limits if trial.arm_id != BASELINE else ():
+        if metrics[limit.metric] > limit.max_value:
+            metric = METRICS[limit.metric]
+            detail = (
+                f"its {metric.label} was {metric.format(metrics[limit.metric])}, "
+                f"over the limit of {metric.format(limit.max_value)}"
+            )
+            return Validity(reason=pb.INVALID_REASON_SAFETY_LIMIT, detail=detail)
+    return Validity(valid=True, metrics=metrics)
+
+
+def _faults(trial: Trial, config: PipelineConfig, java_version: str) -> Iterator[Fault]:
+    execution = trial.execution
+    if execution.ending in _BY_ENDING:
+        yield _BY_ENDING[execution.ending], execution.detail
+    if trial.restart_count > config.command.max_restart_count:
+        yield pb.INVALID_REASON_TOO_MANY_RESTARTS, f"its JVM restarted {trial.restart_count} times"
+    yield from _run_faults(trial)
+    yield from _exit_faults(execution)
+    if trial.purpose != pb.PURPOSE_PROBE:
+        yield from _evidence_faults(trial, java_version)
+
+
+def _run_faults(trial: Trial) -> Iterator[Fault]:
+    """Runs that were followed by an allowed restart are excused."""
+    runs = trial.execution.runs
+    excused = [run.number for run in runs if run.tuned][: trial.restart_count]
+    for run in runs:
+        if run.ending in _BY_RUN_ENDING and run.number not in excused:
+            yield _BY_RUN_ENDING[run.ending], run.detail
+    if not any(run.tuned or trial.purpose == pb.PURPOSE_PROBE for run in runs):
+        yield (
+            pb.INVALID_REASON_NO_START,
+            f"it {_exit_words(trial.execution)} without running a Java program",
+        )
+    for run in runs:
+        if run.tuned and run.ending == pb.RUN_ENDING_UNSPECIFIED and run.number not in excused:
+            if trial.execution.exit_status in _KILLED:
+                yield (
+                    pb.INVALID_REASON_OUT_OF_MEMORY,
+                    "it was killed with SIGKILL, as the kernel does when memory runs out",
+                )
+            yield pb.INVALID_REASON_CRASH, "its JVM was killed"
+
+
+def _exit_faults(execution: Execution) -> Iterator[Fault]:
+    if match := _UNCAUGHT_OUT_OF_MEMORY.search(execution.stderr_tail):
+        yield pb.INVALID_REASON_OUT_OF_MEMORY, match[1]
+    if execution.exit_status:
+        yield pb.INVALID_REASON_CRASH, f"it {_exit_words(execution)}"
+    if match := _MAIN_FAILED.search(execution.stderr_tail):
+        yield pb.INVALID_REASON_CRASH, match[1]
+
+
+def _exit_words(execution: Execution) -> str:
+    if execution.exit_status < 0:
+        return f"was ended by signal {-execution.exit_status}"
+    return f"exited with status {execution.exit_status}"
+
+
+def _evidence_faults(trial: Trial, java_version: str) -> Iterator[Fault]:
+    execution = trial.execution
+    for run in execution.runs:
+        if not run.tuned or run.ending == pb.RUN_ENDING_FAILED_TO_START:
+            continue
+        if run.version != java_version:
+            yield (
+                pb.INVALID_REASON_LOST,
+                f"the JVM has changed from {java_version} to {run.version}",
+            )
+        if mismatch := first_mismatch(execution.requested_flags, run.flags, run.effective_flags):
+            yield pb.INVALID_REASON_FLAGS_NOT_IN_EFFECT, mismatch
+        log = trial.gc_summaries.get(run.number)
+        if log is None or not log.collector:
+            yield pb.INVALID_REASON_MISSING_LOG, "its JVM left no GC log"
+            continue
+        if log.missing_collection_count:
+            yield (
+                pb.INVALID_REASON_LOST,
+                f"its GC log lacks {log.missing_collection_count} collections",
+            )
+        if (
+            log.unparsed_line_count
+            > _TOLERATED_LINE_COUNT + _TOLERATED_LINE_SHARE * log.pause_count
+        ):
+            yield (
+                pb.INVALID_REASON_UNTRUSTED_LOG,
+                f"{log.unparsed_line_count} lines of its GC log weren't understood",
+            )

@@ -1,0 +1,210 @@
+"""`groningen tune`: its options."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from groningen.cli.common import DEFAULT_STATE, JsonOption, RedisOption, StateOption
+
+
+def _option(name: str, metavar: str, help_text: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=help_text, show_default=False)
+
+
+Texts = list[str] | None
+
+
+def tune(
+    command: Annotated[
+        Texts,
+        typer.Argument(
+            metavar="-- COMMAND...", help="`java` or a start script, with its arguments."
+        ),
+    ] = None,
+    goal: Annotated[
+        Literal["balanced", "latency", "throughput", "footprint"] | None,
+        _option("--goal", "GOAL", "balanced (the default), latency, throughput or footprint."),
+    ] = None,
+    max_trials: Annotated[
+        int | None,
+        _option("--max-trials", "N", "The most runs, confirmation included. Default: 120."),
+    ] = None,
+    max_time: Annotated[
+        str | None,
+        _option("--max-time", "TIME", "The most time, confirmation included: 90s, 20m, 1h30m."),
+    ] = None,
+    weight: Annotated[
+        Texts,
+        _option(
+            "--weight", "TERM=N", "Replace the goal's weight of latency, throughput or footprint."
+        ),
+    ] = None,
+    classic: Annotated[
+        bool,
+        typer.Option(
+            "--classic", help="Score by pauses and heap size, as the original Groningen did."
+        ),
+    ] = False,
+    guardrail: Annotated[
+        Texts,
+        _option(
+            "--guardrail",
+            "METRIC=N%",
+            "How much worse a metric may get, or 'off'. Default: wall_time=5%, peak_memory=10%.",
+        ),
+    ] = None,
+    limit: Annotated[
+        Texts,
+        _option(
+            "--limit",
+            "METRIC=VALUE",
+            "A value that no candidate's run may exceed: pause_max=200ms.",
+        ),
+    ] = None,
+    collector: Annotated[
+        Texts,
+        _option(
+            "--collector", "NAME,...", "Try only these: serial, parallel, g1, zgc, shenandoah, cms."
+        ),
+    ] = None,
+    pin: Annotated[
+        Texts, _option("--pin", "FLAG=VALUE", "Give every candidate this value: Xmx=512m.")
+    ] = None,
+    range_: Annotated[
+        Texts,
+        _option(
+            "--range",
+            "FLAG=LOW..HIGH",
+            "Bound a flag or add it to the search: Xmx=64m..1g. May end in :STEP.",
+        ),
+    ] = None,
+    choices: Annotated[
+        Texts, _option("--choices", "FLAG=A,B", "The same with a list: UseNUMA=true,false.")
+    ] = None,
+    keep: Annotated[Texts, _option("--keep", "FLAG", "Leave this flag as it is.")] = None,
+    candidate: Annotated[
+        Texts, _option("--candidate", "'FLAGS'", "Try these flags in the first generation.")
+    ] = None,
+    heap_floor: Annotated[
+        float | None,
+        _option(
+            "--heap-floor", "RATIO", "The least heap, as a multiple of the live set. Default: 1.5."
+        ),
+    ] = None,
+    production_log: Annotated[
+        list[Path] | None,
+        _option(
+            "--production-log", "FILE", "A GC log whose live set the heap floor must cover too."
+        ),
+    ] = None,
+    jvm: Annotated[
+        str | None,
+        _option(
+            "--jvm",
+            "NAME",
+            "Of several JVMs, the one with this main class or jar. Default: the longest-lived.",
+        ),
+    ] = None,
+    deadline: Annotated[
+        str | None,
+        _option(
+            "--deadline",
+            "TIME",
+            "The longest that a run may take. Default: 3 times the baseline, plus 2 s.",
+        ),
+    ] = None,
+    start_timeout: Annotated[
+        str | None,
+        _option(
+            "--start-timeout", "TIME", "How long the command may take to start a JVM. Default: 8s."
+        ),
+    ] = None,
+    max_restarts: Annotated[
+        int | None,
+        _option(
+            "--max-restarts", "N", "How often a script may restart its JVM in one run. Default: 0."
+        ),
+    ] = None,
+    seed: Annotated[
+        int | None,
+        typer.Option(
+            min=0, max=2**32 - 1, metavar="N", help="Repeats a search, given the same measurements."
+        ),
+    ] = None,
+    population: Annotated[
+        int | None, _option("--population", "N", "Candidates in a generation. Default: 8.")
+    ] = None,
+    elites: Annotated[
+        int | None, _option("--elites", "N", "Best candidates that pass on unchanged. Default: 1.")
+    ] = None,
+    mutation: Annotated[
+        float | None, _option("--mutation", "P", "Each gene's chance of mutating. Default: 0.15.")
+    ] = None,
+    stagnation: Annotated[
+        int | None,
+        _option(
+            "--stagnation",
+            "N",
+            "Stop after this many generations without progress; 0 for never. Default: 5.",
+        ),
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on with the state folder's latest pipeline.")
+    ] = False,
+    confirm: Annotated[
+        str | None,
+        _option(
+            "--confirm", "PIPELINE", "Confirm an earlier pipeline's candidate anew, with no search."
+        ),
+    ] = None,
+    blocks: Annotated[
+        int | None,
+        typer.Option(min=6, max=1000, metavar="N", help="With --confirm: the number of blocks."),
+    ] = None,
+    state: StateOption = DEFAULT_STATE,
+    redis: RedisOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Tune a Java program that runs to its end, and confirm the result.
+
+    COMMAND is run many times, so it must be safe to repeat. Options that name a flag, a metric or
+    a candidate can be given more than once.
+    """
+    from groningen.cli import starts, tune_config, tuning
+
+    config = tune_config.build(
+        command={
+            "args": command,
+            "main_jvm": jvm,
+            "deadline": tune_config.duration("--deadline", deadline),
+            "jvm_start_timeout": tune_config.duration("--start-timeout", start_timeout),
+            "max_restart_count": max_restarts,
+        },
+        search_space={
+            "collectors": tune_config.collectors(collector or []),
+            "flags": tune_config.flag_rules(pin or [], range_ or [], choices or [], keep or []),
+            "heap_floor_ratio": heap_floor,
+            "known_live_set_bytes": tune_config.production_live_set(production_log or []),
+        },
+        search={
+            "seed": seed,
+            "population_size": population,
+            "elite_count": elites,
+            "mutation_probability": mutation,
+            "stagnant_generation_count": stagnation,
+            "candidates": [{"flags": flags.split()} for flags in candidate or []],
+        },
+        scoring={
+            "goal": goal and f"GOAL_{goal.upper()}",
+            "classic": classic,
+            "guardrails": [tune_config.guardrail(text) for text in guardrail or []],
+            "safety_limits": [tune_config.safety_limit(text) for text in limit or []],
+            **tune_config.weights(weight or []),
+        },
+        budget={
+            "max_trial_count": max_trials,
+            "max_time": tune_config.duration("--max-time", max_time),
+        },
+    )
+    tuning.run(starts.choose(config, resume, confirm, blocks), state, redis, as_json)

@@ -1,0 +1,133 @@
+"""Reads the text of `tune`'s options into parts of a PipelineConfig."""
+
+import re
+from collections.abc import Sequence
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from groningen.errors import InputError, suggestion
+from groningen.jvm.collectors import BY_NAME
+from groningen.jvm.flags import full_name
+from groningen.jvm.sizes import parse_size
+from groningen.scoring.live_set import production_live_set as live_set_of_log
+from groningen.scoring.metrics import BYTES, METRICS
+from groningen.v1.config_pb2 import (
+    FlagChoices,
+    FlagRange,
+    FlagRule,
+    Guardrail,
+    PipelineConfig,
+    SafetyLimit,
+)
+from groningen.v1.gc_pb2 import Collector
+
+_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_DURATION_PART = r"([0-9]{1,7}(?:\.[0-9]+)?)(ms|s|m|h|d)"
+_TERMS = ("latency", "throughput", "footprint")
+
+
+def build(**sections: dict[str, Any]) -> PipelineConfig:
+    """From each section's fields; None leaves a field unset."""
+    try:
+        return PipelineConfig(**sections)  # type: ignore[arg-type]
+    except ValueError as error:
+        raise InputError(f"an option's value can't be used: {error}") from None
+
+
+def duration(option: str, text: str | None) -> timedelta | None:
+    """A number alone is seconds."""
+    if text is None:
+        return None
+    with_unit = text + "s" if re.fullmatch(r"[0-9.]+", text) else text
+    if not re.fullmatch(f"(?:{_DURATION_PART}){{1,5}}", with_unit):
+        raise InputError(f"{option} takes a time like 500ms, 90s, 20m or 1h30m, not {text!r}")
+    parts = re.findall(_DURATION_PART, with_unit)
+    return timedelta(seconds=sum(float(number) * _UNIT_SECONDS[unit] for number, unit in parts))
+
+
+def collectors(lists: Sequence[str]) -> list[Collector.ValueType]:
+    names = [name.strip().lower() for text in lists for name in text.split(",")]
+    for name in names:
+        if name not in BY_NAME:
+            raise InputError(f"there is no collector {name!r}; there are {', '.join(BY_NAME)}")
+    return [BY_NAME[name] for name in names]
+
+
+def flag_rules(
+    pins: Sequence[str], ranges: Sequence[str], choices: Sequence[str], keeps: Sequence[str]
+) -> list[FlagRule]:
+    rules = [FlagRule(name=name, keep=True) for name in keeps]
+    for text in pins:
+        name, value = _pair("--pin", text, "FLAG=VALUE")
+        rules.append(FlagRule(name=name, pin=value))
+    for text in choices:
+        name, values = _pair("--choices", text, "FLAG=A,B")
+        rules.append(
+            FlagRule(name=name, choices=FlagChoices(values=[v.strip() for v in values.split(",")]))
+        )
+    for text in ranges:
+        match = re.fullmatch(r"(.+?)=(?P<low>.+?)\.\.(?P<high>[^:]+)(?::(?P<step>.+))?", text)
+        if match is None:
+            raise InputError(f"--range takes FLAG=LOW..HIGH or FLAG=LOW..HIGH:STEP, not {text!r}")
+        rules.append(FlagRule(name=match[1], range=FlagRange(**match.groupdict(""))))
+    for rule in rules:
+        rule.name = full_name(rule.name)
+    return rules
+
+
+def production_live_set(paths: Sequence[Path]) -> int | None:
+    if not paths:
+        return None
+    from groningen.gclog import summarize_files
+
+    live_set = live_set_of_log(summarize_files(paths))
+    if not live_set:
+        raise InputError("the production log shows no collection, and so no live set")
+    return live_set
+
+
+def weights(texts: Sequence[str]) -> dict[str, float]:
+    pairs = dict(_pair("--weight", text, "TERM=NUMBER") for text in texts)
+    for term in pairs.keys() - set(_TERMS):
+        raise InputError(f"--weight takes {', '.join(_TERMS)}, not {term!r}")
+    return {f"{term}_weight": _number("--weight", value) for term, value in pairs.items()}
+
+
+def guardrail(text: str) -> Guardrail:
+    metric, value = _pair("--guardrail", text, "METRIC=N% or METRIC=off")
+    if value == "off":
+        return Guardrail(metric=metric)
+    if not value.endswith("%"):
+        raise InputError(
+            f"--guardrail takes a percentage, as in {metric}=10%; an absolute value is a --limit"
+        )
+    return Guardrail(metric=metric, max_increase=_number("--guardrail", value[:-1]) / 100)
+
+
+def safety_limit(text: str) -> SafetyLimit:
+    metric, value = _pair("--limit", text, "METRIC=VALUE")
+    if metric not in METRICS:
+        raise InputError(f"there is no metric {metric!r}{suggestion(metric, METRICS)}")
+    if METRICS[metric].unit != BYTES:
+        return SafetyLimit(
+            metric=metric, max_value=(duration("--limit", value) or timedelta()).total_seconds()
+        )
+    size = parse_size(value)
+    if size is None:
+        raise InputError(f"--limit takes a size like 512m for {metric}, not {value!r}")
+    return SafetyLimit(metric=metric, max_value=size)
+
+
+def _pair(option: str, text: str, form: str) -> tuple[str, str]:
+    name, _, value = (part.strip() for part in text.partition("="))
+    if not name or not value:
+        raise InputError(f"{option} takes {form}, not {text!r}")
+    return name, value
+
+
+def _number(option: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"{option} needs a number, not {text!r}") from None

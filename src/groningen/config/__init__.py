@@ -1,0 +1,1 @@
+"""`PipelineConfig`: its defaults and its limits."""

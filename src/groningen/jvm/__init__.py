@@ -1,0 +1,1 @@
+"""JVM flags and candidates as plain values."""

@@ -1,0 +1,100 @@
+"""Reads flags as a JVM does, and checks that requested ones took effect."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from groningen.jvm.sizes import MIB, format_size, parse_size
+
+HEAP = "MaxHeapSize"
+UNLOCK_EXPERIMENTAL = "-XX:+UnlockExperimentalVMOptions"
+UNLOCK_DIAGNOSTIC = "-XX:+UnlockDiagnosticVMOptions"
+
+# What each short form sets. A gene for the first name is written in the short form.
+SHORT_FORMS = {
+    "Xmx": (HEAP,),
+    "Xms": ("InitialHeapSize", "MinHeapSize"),
+    "Xmn": ("NewSize", "MaxNewSize"),
+}
+_ALIASES = {"heap": HEAP} | {short: names[0] for short, names in SHORT_FORMS.items()}
+
+_FLAG = re.compile(
+    r"-(?P<short>Xm[xsn])(?P<size>[0-9]+[kmgtKMGT]?)"
+    r"|-XX:(?P<sign>[+-])(?P<switch>\w+)"
+    r"|-XX:(?P<name>\w+)=(?P<value>[\w.+-]+)",
+    re.ASCII,
+)
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+|[kmgtKMGT])?")
+# A JVM rounds heap and generation sizes to its alignment.
+_ALIGNMENT_BYTES = 4 * MIB
+_ALIGNMENT_SHARE = 0.05
+
+
+def full_name(name: str) -> str:
+    """The -XX name of a flag that a person wrote as "Xmx", "-XX:NewRatio" or "heap"."""
+    bare = name.strip().removeprefix("-").removeprefix("XX:")
+    return _ALIASES.get(bare, bare)
+
+
+def settings_of(flag: str) -> dict[str, str]:
+    """What one argument sets, by -XX name. Empty unless it is -Xmx, -Xms, -Xmn or a plain -XX."""
+    match = _FLAG.fullmatch(flag)
+    if match is None:
+        return {}
+    if match["short"]:
+        return dict.fromkeys(SHORT_FORMS[match["short"]], match["size"])
+    if match["sign"]:
+        return {match["switch"]: "true" if match["sign"] == "+" else "false"}
+    return {match["name"]: match["value"]}
+
+
+def merged_settings(flags: Iterable[str]) -> dict[str, str]:
+    """The last flag wins."""
+    return {name: value for flag in flags for name, value in settings_of(flag).items()}
+
+
+def is_tuning_flag(argument: str) -> bool:
+    """Whether an owner's argument is safe to store and to repeat in a dry run.
+
+    Other arguments can hold secrets, open ports or name files that a JVM overwrites.
+    """
+    return any(
+        value in ("true", "false") or _NUMBER.fullmatch(value) or name.startswith("ShenandoahGC")
+        for name, value in settings_of(argument).items()
+    )
+
+
+def first_mismatch(
+    requested: Sequence[str], received: Sequence[str], effective: Mapping[str, str]
+) -> str:
+    """Names a requested flag that isn't in effect, and what won; empty if all are."""
+    for flag in requested:
+        name, wanted = next(iter(settings_of(flag).items()))
+        last = next((each for each in reversed(received) if name in settings_of(each)), flag)
+        if not _same(settings_of(last)[name], wanted):
+            return f"{flag} was overridden by {last}"
+        if name not in effective:
+            return f"{flag} was ignored by the JVM"
+        if not _same(effective[name], wanted) and not _aligned(name, effective[name], wanted):
+            value = parse_size(effective[name])
+            shown = format_size(value) if value and value >= MIB else effective[name]
+            return f"{flag} was overridden by the JVM, which chose {name}={shown}"
+    return ""
+
+
+def _as_number(text: str) -> float | None:
+    if not _NUMBER.fullmatch(text):
+        return None
+    return float(text) if "." in text else parse_size(text)
+
+
+def _same(first: str, second: str) -> bool:
+    a, b = _as_number(first), _as_number(second)
+    return first == second if a is None or b is None else math.isclose(a, b, abs_tol=1e-6)
+
+
+def _aligned(name: str, effective: str, wanted: str) -> bool:
+    got, asked = parse_size(effective), parse_size(wanted)
+    if not name.endswith(("HeapSize", "NewSize")) or got is None or asked is None:
+        return False
+    return abs(got - asked) <= max(_ALIGNMENT_BYTES, _ALIGNMENT_SHARE * asked)

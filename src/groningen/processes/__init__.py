@@ -1,0 +1,1 @@
+"""Child processes that can't outlive us, even if we are killed with SIGKILL."""

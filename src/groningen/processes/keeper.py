@@ -1,0 +1,119 @@
+"""Runs one command, and ends its whole process tree when it exits or the control socket closes.
+
+    python -I -S keeper.py CONTROL_FD GRACE_SECONDS COMMAND...
+
+The kernel closes the socket however the other side dies, which is why this is a process of its
+own. It starts once for each trial, so it imports only what is quick to import. It writes one
+line to the socket: "error MESSAGE", or "exit STATUS WALL_SECONDS CPU_SECONDS KILLED_PID...".
+"""
+
+import contextlib
+import ctypes
+import os
+import resource
+import select
+import signal
+import sys
+import time
+
+PR_SET_PDEATHSIG = 1
+PR_SET_CHILD_SUBREAPER = 36
+
+prctl = ctypes.CDLL(None).prctl
+
+
+def read(path: str) -> bytes:
+    with open(path, "rb") as file:  # noqa: PTH123 - pathlib is slow to import
+        return file.read()
+
+
+def become(command: list[str], control: int) -> None:
+    """Replaces the forked child with the command."""
+    try:
+        os.setpgid(0, 0)
+        prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(ignored_by_python, signal.SIG_DFL)
+        # Not os.environ: Python may have added LC_CTYPE to that, changing a JVM's encoding.
+        entries = (entry.partition(b"=") for entry in read("/proc/self/environ").split(b"\0"))
+        os.execvpe(command[0], command, {name: value for name, _, value in entries if name})
+    except OSError as error:
+        os.write(control, f"error {error.strerror}\n".encode())
+    finally:
+        os._exit(127)
+
+
+def wait_for_exit(child: int, wakeup: int, control: int, seconds: float | None) -> int | None:
+    """The child's wait status, or None if `control` became readable or the time ran out."""
+    deadline = None if seconds is None else time.monotonic() + seconds
+    while True:
+        pid, status = os.waitpid(-1, os.WNOHANG)
+        if pid == child:
+            return status
+        if pid:
+            continue
+        left = None if deadline is None else max(0.0, deadline - time.monotonic())
+        if wakeup not in select.select([wakeup, control], [], [], left)[0]:
+            return None
+        os.read(wakeup, 4096)
+
+
+def children() -> list[int]:
+    found = []
+    for name in os.listdir("/proc"):  # noqa: PTH208
+        if name.isdigit():
+            with contextlib.suppress(OSError, IndexError):
+                parent = read(f"/proc/{name}/stat").rpartition(b")")[2].split()[1]
+                if int(parent) == os.getpid():
+                    found.append(int(name))
+    return found
+
+
+def kill_descendants() -> set[int]:
+    """As subreaper we inherit each orphan, so killing children until none is left ends all."""
+    killed: set[int] = set()
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            if os.waitpid(-1, os.WNOHANG)[0]:
+                continue
+            for pid in children():
+                with contextlib.suppress(PermissionError):
+                    os.kill(pid, signal.SIGKILL)
+                killed.add(pid)
+            os.wait()
+    return killed
+
+
+def main() -> None:
+    control, grace_seconds, command = int(sys.argv[1]), float(sys.argv[2]), sys.argv[3:]
+    os.set_inheritable(control, False)
+    prctl(PR_SET_CHILD_SUBREAPER, 1)
+    wakeup, wakeup_writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+    signal.set_wakeup_fd(wakeup_writer)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+
+    started = time.monotonic()
+    child = os.fork()
+    if child == 0:
+        become(command, control)
+    # A `pkill` that also hits us must not stop us from cleaning up.
+    for polite in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(polite, signal.SIG_IGN)
+
+    status = wait_for_exit(child, wakeup, control, None)
+    wall_seconds = time.monotonic() - started
+    if status is None and grace_seconds:
+        os.kill(child, signal.SIGTERM)
+        status = wait_for_exit(child, wakeup, wakeup, grace_seconds)
+    killed = kill_descendants()
+
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    exit_status = -signal.SIGKILL if status is None else os.waitstatus_to_exitcode(status)
+    report = ["exit", exit_status, wall_seconds, usage.ru_utime + usage.ru_stime, *killed]
+    with contextlib.suppress(OSError):
+        os.write(control, " ".join(map(str, report)).encode() + b"\n")
+
+
+if __name__ == "__main__":
+    main()
+    os._exit(0)

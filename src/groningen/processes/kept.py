@@ -1,0 +1,118 @@
+"""Starts a command under a keeper (see `keeper.py`) and collects its report."""
+
+import asyncio
+import socket
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+KEEPER = Path(__file__).with_name("keeper.py")
+TAIL_BYTES = 8192
+_DRAIN_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Exit:
+    """How a kept command ended."""
+
+    status: int = 0
+    wall_seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    killed_pids: frozenset[int] = frozenset()
+    start_error: str = ""
+    keeper_died: bool = False
+
+
+class Tail:
+    """Drains a pipe, keeping its last lines."""
+
+    def __init__(self, stream: asyncio.StreamReader) -> None:
+        self._data = b""
+        self.draining = asyncio.create_task(self._drain(stream))
+
+    async def _drain(self, stream: asyncio.StreamReader) -> None:
+        while chunk := await stream.read(1 << 20):
+            self._data = (self._data + chunk[-TAIL_BYTES:])[-TAIL_BYTES:]
+
+    @property
+    def text(self) -> str:
+        was_cut = len(self._data) == TAIL_BYTES
+        whole_lines = self._data.partition(b"\n")[2] if was_cut else self._data
+        return whole_lines.decode(errors="replace")
+
+
+class KeptProcess:
+    """A command whose whole tree ends when it exits, when `end` is called, or when we die."""
+
+    def __init__(self, keeper: asyncio.subprocess.Process, control: socket.socket) -> None:
+        assert keeper.stdout and keeper.stderr
+        self._keeper = keeper
+        self._control = control
+        self.stdout = Tail(keeper.stdout)
+        self.stderr = Tail(keeper.stderr)
+        self.exit = asyncio.create_task(self._await_report())
+
+    @classmethod
+    async def start(
+        cls,
+        args: Sequence[str],
+        *,
+        cwd: str | Path,
+        env: Mapping[str, str] | None = None,
+        grace_seconds: float = 0,
+        pass_fds: Sequence[int] = (),
+    ) -> Self:
+        """With a grace period, the command gets SIGTERM that long before SIGKILL."""
+        ours, theirs = socket.socketpair()
+        with theirs:
+            try:
+                keeper = await asyncio.create_subprocess_exec(
+                    *(sys.executable, "-I", "-S", KEEPER, str(theirs.fileno())),
+                    *(str(grace_seconds), *args),
+                    cwd=cwd,
+                    env=env,
+                    stdin=asyncio.subprocess.DEVNULL,
+                    stdout=asyncio.subprocess.PIPE,
+                    stderr=asyncio.subprocess.PIPE,
+                    pass_fds=(theirs.fileno(), *pass_fds),
+                    start_new_session=True,
+                )
+            except BaseException:
+                ours.close()
+                raise
+        ours.setblocking(False)
+        return cls(keeper, ours)
+
+    @property
+    def keeper_pid(self) -> int:
+        """The command's tree is every descendant of this process."""
+        return self._keeper.pid
+
+    def request_end(self) -> None:
+        if self._control.fileno() != -1:
+            self._control.shutdown(socket.SHUT_WR)
+
+    async def end(self) -> Exit:
+        """Ends the tree if it still runs, and waits until it is gone."""
+        self.request_end()
+        return await asyncio.shield(self.exit)
+
+    async def _await_report(self) -> Exit:
+        report = b""
+        with self._control:
+            while chunk := await asyncio.get_running_loop().sock_recv(self._control, 4096):
+                report += chunk
+        # Bounded: if the keeper was killed, a stray descendant may hold the pipes open.
+        waits = [self.stdout.draining, self.stderr.draining]
+        await asyncio.wait(
+            [*waits, asyncio.create_task(self._keeper.wait())], timeout=_DRAIN_SECONDS
+        )
+        kind, _, rest = report.decode().partition("\n")[0].partition(" ")
+        if kind == "error":
+            return Exit(status=127, start_error=rest)
+        if kind != "exit":
+            return Exit(keeper_died=True)
+        status, wall, cpu, *killed = rest.split()
+        return Exit(int(status), float(wall), float(cpu), frozenset(map(int, killed)))

@@ -1,0 +1,1 @@
+"""gRPC for every service: servers, channels, tokens, and errors as statuses."""

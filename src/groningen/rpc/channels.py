@@ -1,0 +1,29 @@
+"""Channels as every caller opens them."""
+
+from typing import Any
+
+import grpc
+from opentelemetry.instrumentation.grpc import aio_client_interceptors
+
+_OPTIONS = [
+    # Services are neighbours; a proxy from the environment is for the internet.
+    ("grpc.enable_http_proxy", 0),
+    # Notices a frozen or vanished server during a stream that may last a day.
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.keepalive_timeout_ms", 20_000),
+    ("grpc.http2.ping_timeout_ms", 20_000),
+    ("grpc.http2.max_pings_without_data", 0),
+    # A restarted replica comes back at the same address.
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1_000),
+]
+
+
+def open_channel(address: str, *, traced: bool = True) -> grpc.aio.Channel:
+    tracing: Any = aio_client_interceptors
+    return grpc.aio.insecure_channel(address, _OPTIONS, interceptors=tracing() if traced else None)
+
+
+def bearer(token: str) -> tuple[tuple[str, str], ...]:
+    """The metadata that shows a token."""
+    return (("authorization", f"Bearer {token}"),)

@@ -1,0 +1,51 @@
+"""One gRPC server, with health checks, reflection and tracing."""
+
+import contextlib
+from collections.abc import AsyncIterator, Collection, Mapping
+from typing import Any
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+from opentelemetry.instrumentation.grpc import aio_server_interceptor, filters
+
+from groningen.errors import InputError
+from groningen.rpc.interceptor import HEALTH_SERVICE, Guard
+from groningen.rpc.services import Service
+
+_DRAIN_SECONDS = 1.0
+_OPTIONS = [
+    # Otherwise two servers share a port without a word.
+    ("grpc.so_reuseport", 0),
+    # Callers ping during long, quiet streams; see `channels.py`.
+    ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
+]
+
+
+@contextlib.asynccontextmanager
+async def serving(
+    servicers: Mapping[Service[Any], object], address: str, tokens: Collection[str] = ()
+) -> AsyncIterator[int]:
+    """Serves at HOST:PORT or unix:PATH, and gives the port that was bound."""
+    tracing: Any = aio_server_interceptor
+    not_health = filters.negate(filters.health_check())
+    server = grpc.aio.server(
+        interceptors=[tracing(filter_=not_health), Guard(tokens)], options=_OPTIONS
+    )
+    checks = health.aio.HealthServicer()
+    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+    for service, servicer in servicers.items():
+        service.add_to_server(servicer, server)
+        await checks.set(service.proto_name, health_pb2.HealthCheckResponse.SERVING)
+    names = [service.proto_name for service in servicers]
+    reflection.enable_server_reflection([*names, HEALTH_SERVICE, reflection.SERVICE_NAME], server)
+    try:
+        port = server.add_insecure_port(address)
+    except RuntimeError:
+        raise InputError(f"can't listen on {address}: it is in use, or not this host's") from None
+    await server.start()
+    try:
+        yield port
+    finally:
+        await checks.enter_graceful_shutdown()
+        await server.stop(_DRAIN_SECONDS)

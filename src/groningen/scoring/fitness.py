@@ -1,0 +1,42 @@
+"""Fitness: A·latency + B·throughput + C·footprint."""
+
+import math
+
+from groningen.jvm.sizes import MIB
+from groningen.scoring import metrics
+from groningen.scoring.metrics import SMALLEST_VALUE, Metrics, log_of
+from groningen.v1.config_pb2 import ScoringConfig
+
+# A smaller gain isn't worth a change of flags.
+MIN_GAIN = 0.02
+
+
+def log_score(scoring: ScoringConfig, measured: Metrics) -> float:
+    """Higher is better. Fitness is exp(an arm's log score - the baseline's)."""
+    if scoring.classic:
+        return math.log(classic_score(scoring, measured))
+    weights = {
+        metrics.LATENCY: scoring.latency_weight,
+        metrics.WALL_TIME: scoring.throughput_weight,
+        metrics.PEAK_MEMORY: scoring.footprint_weight,
+    }
+    total = sum(weight * log_of(measured, name) for name, weight in weights.items())
+    return -total / sum(weights.values())
+
+
+def classic_score(scoring: ScoringConfig, measured: Metrics) -> float:
+    """The original's fitness, except that a run with no pauses scores best, not worst."""
+    return (
+        scoring.latency_weight / max(measured[metrics.PAUSE_P99], SMALLEST_VALUE)
+        + scoring.throughput_weight / max(measured[metrics.PAUSE_TOTAL], SMALLEST_VALUE)
+        + scoring.footprint_weight / (measured[metrics.MAX_HEAP] / MIB)
+    )
+
+
+def log_limits(scoring: ScoringConfig) -> dict[str, float]:
+    """By metric, the most that its logarithm may exceed the baseline's."""
+    return {
+        guardrail.metric: math.log1p(guardrail.max_increase)
+        for guardrail in scoring.guardrails
+        if guardrail.HasField("max_increase")
+    }

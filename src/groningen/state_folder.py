@@ -1,0 +1,84 @@
+"""The folder in which one Groningen process keeps its store, sockets and trial files."""
+
+import contextlib
+import fcntl
+import os
+import secrets
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from groningen.errors import InputError
+
+
+@dataclass(frozen=True)
+class StateFolder:
+    """A state folder that this process has locked."""
+
+    path: Path
+    id: str
+    _descriptor: int
+
+    def private(self, name: str) -> Path:
+        """A subfolder that only this user can enter."""
+        folder = self.path / name
+        folder.mkdir(mode=0o700, exist_ok=True)
+        return folder
+
+    def socket_path(self, folder: str, name: str) -> str:
+        """A short name for a socket in a subfolder: the kernel allows only 107 bytes."""
+        self.private(folder)
+        return f"/proc/{os.getpid()}/fd/{self._descriptor}/{folder}/{name}"
+
+
+@contextlib.contextmanager
+def lock_state_folder(path: Path) -> Iterator[StateFolder]:
+    """Creates the folder if need be. Raises InputError if it is in use or can't be written."""
+    path = path.absolute()
+    if set(str(path)) & set("\"'%\n"):
+        raise InputError(
+            f"a JVM can't be told to log in {path}, which has a quote, a % or a line break in "
+            "its path; choose another folder with --state"
+        )
+    with contextlib.ExitStack() as stack:
+        try:
+            _create(path)
+            descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+            stack.callback(os.close, descriptor)
+            id_file = stack.enter_context((path / "groningen.id").open("a+"))
+            fcntl.flock(id_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"the state folder {path} is in use by another Groningen; "
+                "wait for it, or choose another folder with --state"
+            ) from None
+        except OSError as error:
+            raise InputError(f"can't use {path} as the state folder: {error.strerror}") from None
+        if id_file.tell() == 0:
+            id_file.write(secrets.token_hex(6))
+            id_file.flush()
+            os.fsync(id_file.fileno())
+        id_file.seek(0)
+        yield StateFolder(path, id_file.read(), descriptor)
+
+
+def stored_token(path: Path) -> tuple[str, Path]:
+    """The folder's token, made on first use, and its file. It needs no lock on the folder."""
+    file = path.absolute() / "token"
+    try:
+        _create(path)
+        file.touch(mode=0o600)
+        if not file.read_text().strip():
+            file.write_text(secrets.token_urlsafe(32) + "\n")
+        return file.read_text().strip(), file
+    except OSError as error:
+        raise InputError(f"can't keep a token in {path}: {error.strerror}") from None
+
+
+def _create(path: Path) -> None:
+    with contextlib.suppress(FileExistsError):
+        path.mkdir(parents=True)
+    # A folder with the user's own files in it keeps its mode; our subfolders are private anyway.
+    if not any(path.iterdir()):
+        path.chmod(0o700)
+        (path / ".gitignore").write_text("*\n")

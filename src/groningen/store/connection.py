@@ -1,0 +1,95 @@
+"""Opens the store, and checks that it is one we can use and trust."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncIterator
+from typing import Any
+from urllib.parse import urlsplit
+
+from redis import RedisError, ResponseError
+from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio.retry import Retry
+from redis.backoff import ExponentialBackoff
+
+from groningen.errors import InputError, UnavailableError
+from groningen.store import keys
+from groningen.store.gc_events import GcEvents
+from groningen.store.journal import Journal
+from groningen.store.leases import Leases
+from groningen.store.pipelines import Pipelines
+from groningen.store.replicas import Replicas
+from groningen.store.trials import Trials
+
+FORMAT_VERSION = 1
+_SAFE_SETTINGS = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
+
+log = logging.getLogger(__name__)
+
+
+class Store:
+    def __init__(self, redis: Redis) -> None:
+        self.journal = Journal(redis)
+        self.pipelines = Pipelines(redis, self.journal)
+        self.trials = Trials(redis, self.journal)
+        self.gc_events = GcEvents(redis, self.journal)
+        self.leases = Leases(redis)
+        self.replicas = Replicas(redis)
+
+
+@contextlib.asynccontextmanager
+async def open_store(url: str) -> AsyncIterator[Store]:
+    """Raises InputError for a bad URL or a newer format, UnavailableError for no answer."""
+    async with _client(url) as redis:
+        try:
+            await _check_format(redis)
+            await _warn_if_unsafe(redis)
+        except RedisError as error:
+            # Not the URL: it may hold a password.
+            raise UnavailableError(f"can't use Redis: {error}") from None
+        if urlsplit(url).scheme != "unix" and not urlsplit(url).password:
+            log.warning("Redis has no password: whoever can reach it can run commands as you")
+        store = Store(redis)
+        relay = asyncio.create_task(store.journal.relay_changes())
+        try:
+            yield store
+        finally:
+            relay.cancel()
+            await asyncio.wait([relay])
+
+
+def _client(url: str) -> Redis:
+    try:
+        pool = BlockingConnectionPool.from_url(
+            url,
+            max_connections=64,
+            socket_timeout=30,
+            socket_connect_timeout=3,
+            retry=Retry(ExponentialBackoff(cap=1.0, base=0.1), retries=3),
+        )
+    except ValueError as error:
+        raise InputError(f"bad Redis URL: {error}") from None
+    return Redis.from_pool(pool)
+
+
+async def _check_format(redis: Redis) -> None:
+    await redis.set(keys.FORMAT, FORMAT_VERSION, nx=True)
+    version: Any = await redis.get(keys.FORMAT)
+    if version != str(FORMAT_VERSION).encode():
+        raise InputError(
+            f"the store has format {version.decode(errors='replace')}, and this Groningen "
+            f"reads format {FORMAT_VERSION}; use the release that wrote it, or a later one"
+        )
+
+
+async def _warn_if_unsafe(redis: Redis) -> None:
+    try:
+        settings = await redis.config_get(*_SAFE_SETTINGS)
+    except ResponseError:
+        log.warning("Redis won't show its settings; it should sync every write and never evict")
+        return
+    for name, safe in _SAFE_SETTINGS.items():
+        if settings.get(name) != safe:
+            log.warning(
+                "Redis may lose trials: its %s is %s, not %s", name, settings.get(name), safe
+            )

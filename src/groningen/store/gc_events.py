@@ -1,0 +1,78 @@
+"""The GC events of each run, as compressed column chunks."""
+
+import secrets
+from collections.abc import AsyncIterator
+from typing import Any
+
+from redis.asyncio import Redis
+
+from groningen.errors import ConflictError
+from groningen.store import keys
+from groningen.store.journal import ABSENT, Journal, Write
+from groningen.v1.gc_pb2 import GcSummary
+from groningen.v1.pipeline_pb2 import EVENT_KIND_LOG_EXTRACTED, Event
+from groningen.v1.trial_pb2 import Trial
+
+# Longer than a trial may last, so that only the chunks of a dead extractor expire.
+_ABANDONED_SECONDS = 8 * 24 * 3600
+
+
+class Extraction:
+    """One attempt at one run's log. Readers see nothing of it until it is committed."""
+
+    def __init__(self, redis: Redis, journal: Journal, trial: Trial, run_number: int) -> None:
+        self._redis = redis
+        self._journal = journal
+        self._trial = trial
+        self._run_number = run_number
+        self._id = secrets.token_hex(8)
+        self._key = keys.extraction(trial.pipeline_id, self._id)
+        self._chunk_count = 0
+
+    async def append(self, chunk: bytes) -> None:
+        async with self._redis.pipeline() as batch:
+            batch.hset(self._key, str(self._chunk_count), chunk)
+            batch.expire(self._key, _ABANDONED_SECONDS)
+            await batch.execute()
+        self._chunk_count += 1
+
+    async def commit(self, summary: GcSummary) -> None:
+        """If another attempt was committed first, that one stands and this one is dropped."""
+        trial, run = self._trial, self._run_number
+        key = keys.trial(trial.pipeline_id, trial.number)
+        part = Trial(gc_summaries={run: summary}).SerializeToString(deterministic=True)
+        writes = [
+            Write(key, keys.numbered(keys.EXTRACTION, run), self._id.encode(), expected=ABSENT),
+            Write(key, keys.numbered(keys.SUMMARY, run), part),
+            Write(self._key, keys.CHUNK_COUNT, str(self._chunk_count).encode()),
+        ]
+        event = Event(kind=EVENT_KIND_LOG_EXTRACTED, trial_number=trial.number)
+        try:
+            await self._journal.commit(trial.pipeline_id, writes, [event])
+        except ConflictError:
+            await self.abandon()
+
+    async def abandon(self) -> None:
+        await self._redis.unlink(self._key)
+
+
+class GcEvents:
+    def __init__(self, redis: Redis, journal: Journal) -> None:
+        self._redis = redis
+        self._journal = journal
+
+    def begin(self, trial: Trial, run_number: int) -> Extraction:
+        return Extraction(self._redis, self._journal, trial, run_number)
+
+    async def chunks(self, trial: Trial, run_number: int) -> AsyncIterator[bytes]:
+        """In order; none if the run's log hasn't been extracted."""
+        extraction_id: Any = await self._redis.hget(
+            keys.trial(trial.pipeline_id, trial.number), keys.numbered(keys.EXTRACTION, run_number)
+        )
+        if extraction_id is None:
+            return
+        key = keys.extraction(trial.pipeline_id, extraction_id.decode())
+        count: Any = await self._redis.hget(key, keys.CHUNK_COUNT)
+        for index in range(int(count)):
+            chunk: Any = await self._redis.hget(key, str(index))
+            yield chunk

@@ -1,0 +1,80 @@
+"""What becomes of a trial. Executor, extractor and validator each write their own part of it.
+
+Every part is stored as a partial `Trial`, so merging the parts gives the whole.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+from redis.asyncio import Redis
+
+from groningen.errors import NotFoundError
+from groningen.store import keys
+from groningen.store.journal import ABSENT, Journal, Write
+from groningen.v1.pipeline_pb2 import (
+    EVENT_KIND_JVM_STARTED,
+    EVENT_KIND_TRIAL_ENDED,
+    EVENT_KIND_TRIAL_JUDGED,
+    EVENT_KIND_TRIAL_STARTED,
+    Event,
+)
+from groningen.v1.trial_pb2 import Execution, Trial, Validity
+
+
+class Trials:
+    def __init__(self, redis: Redis, journal: Journal) -> None:
+        self._redis = redis
+        self._journal = journal
+
+    async def get(self, pipeline_id: str, number: int) -> Trial:
+        """Raises NotFoundError."""
+        trials = await self.get_many(pipeline_id, [number])
+        if not trials:
+            raise NotFoundError(f"pipeline {pipeline_id!r} has no trial {number}")
+        return trials[0]
+
+    async def get_many(self, pipeline_id: str, numbers: Iterable[int]) -> list[Trial]:
+        """Leaves out the numbers that have no trial."""
+        async with self._redis.pipeline(transaction=False) as batch:
+            for number in numbers:
+                batch.hget(keys.pipeline(pipeline_id), keys.numbered(keys.TRIAL, number))
+                batch.hgetall(keys.trial(pipeline_id, number))
+            replies: list[Any] = await batch.execute()
+        pairs = zip(replies[::2], replies[1::2], strict=True)
+        return [_assemble(plan, parts) for plan, parts in pairs if plan]
+
+    async def save_execution(
+        self, trial: Trial, execution: Execution, previous: Execution | None, restart_count: int = 0
+    ) -> None:
+        """Raises ConflictError unless `previous` is what is stored; None claims the trial."""
+        key = keys.trial(trial.pipeline_id, trial.number)
+        expected = ABSENT if previous is None else _encode(Trial(execution=previous))
+        writes = [Write(key, keys.EXECUTION, _encode(Trial(execution=execution)), expected)]
+        if restart_count:
+            writes.append(Write(key, keys.RESTARTS, str(restart_count).encode()))
+        unended = EVENT_KIND_TRIAL_STARTED if previous is None else EVENT_KIND_JVM_STARTED
+        kind = EVENT_KIND_TRIAL_ENDED if execution.ending else unended
+        event = Event(kind=kind, trial_number=trial.number)
+        await self._journal.commit(trial.pipeline_id, writes, [event])
+
+    async def save_validity(self, trial: Trial, validity: Validity, message: str) -> None:
+        """Raises ConflictError if the trial has been judged otherwise."""
+        key = keys.trial(trial.pipeline_id, trial.number)
+        write = Write(key, keys.VALIDITY, _encode(Trial(validity=validity)), expected=ABSENT)
+        event = Event(kind=EVENT_KIND_TRIAL_JUDGED, trial_number=trial.number, message=message)
+        await self._journal.commit(trial.pipeline_id, [write], [event])
+
+
+def _assemble(plan: bytes, parts: dict[bytes, bytes]) -> Trial:
+    trial = Trial.FromString(plan)
+    for name, part in parts.items():
+        kind = name.decode().partition(":")[0]
+        if kind == keys.RESTARTS:
+            trial.restart_count = int(part)
+        elif kind != keys.EXTRACTION:
+            trial.MergeFromString(part)
+    return trial
+
+
+def _encode(part: Trial) -> bytes:
+    return part.SerializeToString(deterministic=True)
