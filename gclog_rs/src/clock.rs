@@ -62,6 +62,7 @@ pub struct Clock {
 
 impl Clock {
     /// Whether uptime has fallen in a way that only a new JVM explains.
+    #[inline]
     pub fn shows_restart(&self, stamp: Stamp) -> bool {
         let (Some(now), Some(last)) = (stamp.uptime, self.last_stamp.uptime) else { return false };
         let wall_clock_went_on = matches!(
@@ -72,6 +73,7 @@ impl Clock {
     }
 
     /// The time of something that ended at `stamp`, having lasted `duration`: when it began.
+    #[inline]
     pub fn start_of(&mut self, stamp: Stamp, duration: f64) -> Option<f64> {
         if self.first_unix_time.is_none() {
             self.first_unix_time = stamp.unix_time.map(|time| time - duration);

@@ -30,7 +30,7 @@ struct JsonLine<'a> {
 #[inline]
 pub fn open(line: &[u8]) -> Option<Payload<'_>> {
     let text = match line {
-        [b'{', b'"', ..] => return open_json(line),
+        [b'{', b'"', ..] | [b'{', b' ', b'"', ..] => return open_json(line),
         [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, _, b'T', ..] => return open_timestamped(line),
         [b'[', b'p', b'o', b'd', b'/', ..] => {
             let text = after_word(line);

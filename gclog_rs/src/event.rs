@@ -1,6 +1,7 @@
 //! What a log records.
 
 use crate::names::Name;
+use crate::summary::Collector;
 
 /// The sort of an event, in the same words for every collector and format.
 #[derive(
@@ -114,7 +115,7 @@ pub struct CpuTimes {
 /// One record of a log. Times are in seconds and sizes in bytes; `None` is "the log doesn't say".
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Event {
-    /// Which JVM run of the log it belongs to, from 0.
+    /// Which JVM run of the log it belongs to, from 1.
     pub run: u32,
     pub gc_id: Option<u32>,
     pub kind: Kind,
@@ -149,8 +150,14 @@ pub struct Event {
 }
 
 impl Event {
-    /// Fills in the figures of a pause that follow from those that were printed.
-    pub(crate) fn derive_sizes(&mut self) {
+    /// Fills in what follows from the figures that were printed for a pause.
+    #[inline]
+    pub(crate) fn complete(&mut self, collector: Collector) {
+        if collector == Collector::G1 && self.flags.contains(Flags::PROMOTION_FAILURE) {
+            // Without details, G1 marks its failure with the same dashes as Parallel.
+            self.flags =
+                self.flags.difference(Flags::PROMOTION_FAILURE) | Flags::EVACUATION_FAILURE;
+        }
         let Some(heap) = self.heap else { return };
         self.old = self.old.or_else(|| Some(heap.minus(self.young?)));
         self.young = self.young.or_else(|| Some(heap.minus(self.old?)));

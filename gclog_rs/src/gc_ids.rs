@@ -16,8 +16,12 @@ pub struct GcIds {
 impl GcIds {
     #[inline]
     pub fn note(&mut self, id: u32) {
-        let (_, highest) = self.range.get_or_insert((id, id));
-        if id > *highest {
+        let (first, highest) = self.range.get_or_insert((id, id));
+        // A rotated file may begin with a line of a cycle that started several collections ago.
+        let may_skip = *first == *highest && *first > 0;
+        if id > *highest && (may_skip || id - *highest == 1) {
+            *highest = id;
+        } else if id > *highest {
             self.missing += u64::from(id - *highest - 1);
             self.awaited.extend((*highest + 1).max(id.saturating_sub(MAX_AWAITED))..id);
             let surplus = self.awaited.len().saturating_sub(MAX_AWAITED as usize);

@@ -25,12 +25,14 @@ mod lines;
 mod messages;
 mod names;
 mod parser;
+mod pause;
 #[cfg(feature = "python")]
 mod python;
 mod recorder;
 mod run;
 mod scan;
 mod shenandoah;
+mod sink;
 mod stats;
 mod summary;
 mod title;

@@ -1,5 +1,8 @@
 //! Cuts a stream into lines, the same ones wherever its chunks end.
 
+use wide::i8x16;
+
+const BLOCK_BYTES: usize = 64;
 /// A longer line is skipped and counted.
 pub const MAX_LINE_BYTES: usize = 1 << 20;
 
@@ -32,31 +35,65 @@ impl PartialLine {
     }
 
     /// Passes on the line that `last_piece` completes.
-    #[inline]
     pub fn complete(&mut self, last_piece: &[u8], read: impl FnOnce(Line)) {
-        let whole = self.is_empty() && last_piece.len() <= MAX_LINE_BYTES;
-        if !whole {
-            self.push(last_piece);
+        self.push(last_piece);
+        if self.oversized {
+            read(Err(Oversized));
+        } else if self.bytes.is_ascii() {
+            read(Ok(&self.bytes));
+        } else {
+            read(Ok(&without_stray_bytes(&self.bytes)));
         }
-        read(match (whole, self.oversized) {
-            (true, _) => Ok(last_piece),
-            (false, false) => Ok(&self.bytes),
-            (false, true) => Err(Oversized),
-        });
         self.bytes.clear();
         self.oversized = false;
     }
 
     /// Passes on each line that ends in `chunk`, and keeps the rest. CR ends a line as LF does.
-    #[inline]
     pub fn split(&mut self, chunk: &[u8], mut read: impl FnMut(Line)) {
         let mut start = 0;
-        for end in memchr::memchr2_iter(b'\n', b'\r', chunk) {
-            self.complete(&chunk[start..end], &mut read);
-            start = end + 1;
+        let mut is_plain = self.is_empty();
+        for (offset, block) in (0..).step_by(BLOCK_BYTES).zip(chunk.chunks(BLOCK_BYTES)) {
+            let mut marks = mark_unprintable(block);
+            while marks != 0 {
+                let at = offset + marks.trailing_zeros() as usize;
+                marks &= marks - 1;
+                if !matches!(chunk[at], b'\n' | b'\r') {
+                    is_plain = false;
+                    continue;
+                }
+                if is_plain && at - start <= MAX_LINE_BYTES {
+                    read(Ok(&chunk[start..at]));
+                } else {
+                    self.complete(&chunk[start..at], &mut read);
+                }
+                (start, is_plain) = (at + 1, true);
+            }
         }
         self.push(&chunk[start..]);
     }
+}
+
+/// A bit for each control character and each byte beyond ASCII. Lines are short, so one pass
+/// over whole blocks is much faster than a search for each line's end.
+#[inline]
+fn mark_unprintable(block: &[u8]) -> u64 {
+    let mut padded = [b' '; BLOCK_BYTES];
+    let block = block.first_chunk().unwrap_or_else(|| {
+        padded[..block.len()].copy_from_slice(block);
+        &padded
+    });
+    let lanes: [i8x16; 4] = wide::bytemuck::cast(*block);
+    let space = i8x16::splat(b' '.cast_signed());
+    lanes
+        .iter()
+        .rev()
+        .fold(0, |marks, lane| marks << 16 | u64::from(lane.simd_lt(space).to_bitmask()))
+}
+
+/// `line` without the bytes that aren't UTF-8.
+#[cold]
+fn without_stray_bytes(line: &[u8]) -> Vec<u8> {
+    line.utf8_chunks().flat_map(|chunk| chunk.valid().bytes()).collect()
 }
 
 /// Drops a byte order mark and stray bytes. Spaces stay, since indentation has meaning.

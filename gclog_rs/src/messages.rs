@@ -2,7 +2,7 @@
 
 use crate::event::{CpuTimes, Event, Kind};
 use crate::names::Names;
-use crate::recorder::Pause;
+use crate::pause::Pause;
 use crate::run::Evidence;
 use crate::scan::{Cursor, Unit, split_duration};
 use crate::summary::Collector;
@@ -67,7 +67,9 @@ pub fn cpu_times(text: &[u8], labels: [&[u8]; 3]) -> Option<CpuTimes> {
 /// `Clear CT: 0.3 ms`, or the average of `Object Copy (ms): Min: 0.1, Avg: 0.6, …`.
 #[inline]
 pub fn phase(text: &[u8]) -> Option<(&[u8], f64)> {
-    if let Some((name, duration)) = split_duration(text) {
+    if text.ends_with(b"ms")
+        && let Some((name, duration)) = split_duration(text)
+    {
         let name = name.trim_ascii();
         return Some((name.strip_suffix(b":").unwrap_or(name), duration));
     }

@@ -56,6 +56,18 @@ impl Names {
         self.intern_within(text, MAX_NAMES / 4)
     }
 
+    /// Finer levels print sentences that end in a duration. Their numbers tell them from phases.
+    #[inline]
+    pub(crate) fn intern_phase(&mut self, text: &[u8]) -> Option<Name> {
+        if let Some(&name) = self.numbers.get(text) {
+            return Some(name);
+        }
+        let has_figures =
+            text.windows(2).any(|pair| matches!(pair, [b' ' | b'=' | b'(', b'0'..=b'9']));
+        (!has_figures || text.starts_with(b"Phase "))
+            .then(|| self.intern_within(text, MAX_NAMES / 2))
+    }
+
     fn intern_within(&mut self, text: &[u8], limit: usize) -> Name {
         let text = &text[..text.len().min(MAX_NAME_BYTES)];
         if let Some(&name) = self.numbers.get(text) {

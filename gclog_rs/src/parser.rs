@@ -42,9 +42,12 @@ impl Readers {
 
     #[inline]
     fn read_wrapped(&mut self, line: Line, wrapped_lines: &mut [PartialLine; 2]) {
-        let Ok(line) = line else { return self.recorder.stats.note_oversized() };
+        let Ok(line) = line else { return self.recorder.sink.stats.note_oversized() };
+
         let trimmed = lines::trim(line);
-        if self.unified.read_usual(trimmed, &mut self.recorder) {
+        if self.unified.read_usual(trimmed, &mut self.recorder)
+            || self.legacy.read_usual(trimmed, &mut self.recorder)
+        {
             return;
         }
         // Blanks at the end of a piece are part of the line.
@@ -62,7 +65,7 @@ impl Readers {
     fn read_unwrapped(&mut self, line: Line) {
         match line {
             Ok(line) => self.read(lines::trim(line)),
-            Err(lines::Oversized) => self.recorder.stats.note_oversized(),
+            Err(lines::Oversized) => self.recorder.sink.stats.note_oversized(),
         }
     }
 }
@@ -72,7 +75,7 @@ impl Parser {
     #[must_use]
     pub fn new() -> Self {
         let mut parser = Self::summary_only();
-        parser.readers.recorder.batch = Some(Batch::default());
+        parser.readers.recorder.sink.batch = Some(Batch::default());
         parser
     }
 
@@ -91,12 +94,12 @@ impl Parser {
     /// Ends a file's last line, so that the next file doesn't continue it.
     pub fn end_file(&mut self) {
         let Self { line, wrapped_lines, readers } = self;
-        readers.recorder.stats.is_at_cut = true;
+        readers.recorder.sink.stats.is_at_cut = true;
         line.complete(b"", |line| readers.read_wrapped(line, wrapped_lines));
         for pieces in wrapped_lines {
             pieces.complete(b"", |line| readers.read_unwrapped(line));
         }
-        readers.recorder.stats.is_at_cut = false;
+        readers.recorder.sink.stats.is_at_cut = false;
     }
 
     /// Ends the log, and releases the events that were waiting for more lines.
@@ -110,7 +113,7 @@ impl Parser {
 
     /// The events that were completed since the last call.
     pub fn take_events(&mut self) -> Batch {
-        self.readers.recorder.batch.as_mut().map(std::mem::take).unwrap_or_default()
+        self.readers.recorder.sink.batch.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
     /// The texts that events refer to.
@@ -128,6 +131,6 @@ impl Parser {
     /// The figures of the log. They are complete after [`finish`](Self::finish).
     #[must_use]
     pub fn summary(&self) -> Summary {
-        self.readers.recorder.stats.summary(self.names())
+        self.readers.recorder.sink.stats.summary(self.names())
     }
 }

@@ -4,81 +4,30 @@
 //! turn out to enclose it. So the latest pause is held back, with the few events behind it.
 
 use crate::clock::Stamp;
-use crate::event::{Age, Batch, Event, Flags, Kind, Phase};
-use crate::names::{Name, Names};
+use crate::event::Event;
+use crate::names::Names;
+use crate::pause::Pause;
 use crate::run::{Banners, Evidence, Run};
-use crate::shenandoah::CycleTracker;
-use crate::stats::Stats;
-use crate::summary::{Collector, Format};
+use crate::sink::Sink;
+use crate::summary::Format;
 use crate::title::{Title, Titles};
 
 const MAX_QUEUED_EVENTS: usize = 16;
-/// The most phases, and the most rows of a tenuring table, that one pause keeps.
-const MAX_DETAILS: usize = 256;
-
-#[derive(Debug, Default)]
-pub struct Pause {
-    pub event: Event,
-    phases: Vec<(Name, f64)>,
-    ages: Vec<(u8, u64)>,
-}
-
-impl Pause {
-    pub fn clear(&mut self) {
-        self.event = Event::default();
-        self.phases.clear();
-        self.ages.clear();
-    }
-
-    pub fn add_phase(&mut self, name: Name, duration: f64) {
-        if self.phases.len() < MAX_DETAILS {
-            self.phases.push((name, duration));
-        }
-    }
-
-    pub fn add_age(&mut self, age: u8, bytes: u64) {
-        if self.ages.len() < MAX_DETAILS {
-            self.ages.push((age, bytes));
-        }
-    }
-
-    /// Takes over what a pause that ran inside this one showed.
-    fn absorb(&mut self, inner: &Self) {
-        let event = &mut self.event;
-        if inner.event.kind == Kind::Full {
-            event.kind = Kind::Full;
-        }
-        event.flags |= inner.event.flags;
-        event.young = event.young.or(inner.event.young);
-        event.heap = match (inner.event.heap, event.heap) {
-            (Some(first), Some(mut last)) => {
-                last.before = last.before.max(first.before);
-                Some(last)
-            }
-            (first, last) => last.or(first),
-        };
-        self.add_phase(inner.event.name, inner.event.duration.unwrap_or_default());
-        inner.phases.iter().for_each(|&(name, duration)| self.add_phase(name, duration));
-        inner.ages.iter().for_each(|&(age, bytes)| self.add_age(age, bytes));
-    }
-}
 
 #[derive(Debug, Default)]
 pub struct Recorder {
     pub names: Names,
     pub run: Run,
-    pub stats: Stats,
+    pub sink: Sink,
     /// The pause whose duration is yet to come.
-    pub draft: Pause,
-    /// `None` when only the summary is wanted.
-    pub batch: Option<Batch>,
+    pub draft: Box<Pause>,
+
     /// Lines that only a GC log has. Tells a GC log from any other text.
     pub gc_line_count: u64,
     titles: Titles,
-    held: Pause,
+    held: Box<Pause>,
     is_holding: bool,
     queue: Vec<Event>,
-    shenandoah: CycleTracker,
 }
 
 impl Recorder {
@@ -102,31 +51,30 @@ impl Recorder {
         self.note_format(format);
     }
 
-    /// Gives `event` its place in time and in a run. It ended at `end`.
+    /// Starts a new run if an event that ended at `end` can't be of the present one.
     #[inline]
-    pub fn place(&mut self, event: &mut Event, end: Stamp, format: Format) {
-        let continues = event.gc_id.is_some_and(|id| self.run.ids.is_latest(id));
-        if !continues && self.run.clock.shows_restart(end) {
+    fn enter_run(&mut self, gc_id: Option<u32>, end: Stamp, format: Format) {
+        if self.run.clock.shows_restart(end) && !gc_id.is_some_and(|id| self.run.ids.is_latest(id))
+        {
             self.end_run();
-            event.gc_id.inspect(|&id| self.run.ids.note(id));
+            if let Some(id) = gc_id {
+                self.run.ids.note(id);
+            }
         }
         self.note_format(format);
-        let duration = event.duration.unwrap_or_default();
-        event.run = self.run.index;
-        event.start = self.run.clock.start_of(end, duration);
-        event.unix_time = end.unix_time.map(|time| time - duration);
-        self.run.has_events = true;
     }
 
     /// Records anything but a pause.
-    pub fn add(&mut self, mut event: Event, end: Stamp, format: Format) {
-        self.place(&mut event, end, format);
+    #[inline]
+    pub fn add(&mut self, event: Event, end: Stamp, format: Format) {
+        self.enter_run(event.gc_id, end, format);
         if self.queue.len() == MAX_QUEUED_EVENTS {
             self.flush();
         }
-        self.queue.push(event);
+        self.run.place(self.queue.push_mut(event), end);
     }
 
+    #[inline]
     pub fn add_titled(&mut self, title: &Title, mut event: Event, end: Stamp, format: Format) {
         title.apply_to(&mut event);
         self.add(event, end, format);
@@ -141,9 +89,8 @@ impl Recorder {
 
     /// Records the draft as a pause. If it `encloses_last` pause, that one becomes part of it.
     pub fn close_pause(&mut self, end: Stamp, format: Format, encloses_last: bool) {
-        let mut event = self.draft.event;
-        self.place(&mut event, end, format);
-        self.draft.event = event;
+        self.enter_run(self.draft.event.gc_id, end, format);
+        self.run.place(&mut self.draft.event, end);
         if encloses_last && self.is_holding {
             self.draft.absorb(&self.held);
             self.is_holding = false;
@@ -156,7 +103,7 @@ impl Recorder {
 
     /// The latest pause, while details may still be added to it.
     pub fn last_pause(&mut self) -> Option<&mut Pause> {
-        self.is_holding.then_some(&mut self.held)
+        self.is_holding.then_some(&mut *self.held)
     }
 
     /// The latest event, unless it is a pause.
@@ -166,62 +113,23 @@ impl Recorder {
 
     pub fn end_run(&mut self) {
         self.flush();
-        if let Some(cycle) = self.shenandoah.finish(&mut self.names) {
-            self.emit(&cycle);
-        }
+        self.sink.end_run(&mut self.names);
         if !self.run.is_blank() {
             let next = Run::numbered(self.run.index.saturating_add(1));
-            self.stats.end_run(std::mem::replace(&mut self.run, next));
+            self.sink.stats.end_run(std::mem::replace(&mut self.run, next));
         }
     }
 
+    #[inline]
     fn flush(&mut self) {
+        let collector = self.run.summary.collector;
         if std::mem::take(&mut self.is_holding) {
-            self.emit_held();
+            self.held.event.complete(collector);
+            self.sink.add_pause(&self.held, collector, &mut self.names);
         }
-        let mut queue = std::mem::take(&mut self.queue);
-        queue.iter().for_each(|event| self.emit_after_cycle(event));
-        queue.clear();
-        self.queue = queue;
-    }
-
-    fn emit_held(&mut self) {
-        let mut event = self.held.event;
-        event.derive_sizes();
-        if event.flags.contains(Flags::PROMOTION_FAILURE)
-            && self.run.summary.collector == Collector::G1
-        {
-            // Without details, G1 marks its failure with the same dashes as Parallel.
-            event.flags.toggle(Flags::PROMOTION_FAILURE);
-            event.flags |= Flags::EVACUATION_FAILURE;
+        for event in &self.queue {
+            self.sink.add(event, collector, &mut self.names);
         }
-        self.emit_after_cycle(&event);
-        self.stats.add_phases(&self.held.phases);
-        if let Some(Batch { events, phases, ages }) = &mut self.batch {
-            let event = events.len() - 1;
-            let Pause { phases: own_phases, ages: own_ages, .. } = &self.held;
-            phases.extend(own_phases.iter().map(|&(name, duration)| Phase {
-                event,
-                name,
-                duration,
-            }));
-            ages.extend(own_ages.iter().map(|&(age, bytes)| Age { event, age, bytes }));
-        }
-    }
-
-    fn emit_after_cycle(&mut self, event: &Event) {
-        if self.run.summary.collector == Collector::Shenandoah
-            && let Some(cycle) = self.shenandoah.observe(event, &mut self.names)
-        {
-            self.emit(&cycle);
-        }
-        self.emit(event);
-    }
-
-    fn emit(&mut self, event: &Event) {
-        self.stats.add(event, self.run.summary.collector);
-        if let Some(batch) = &mut self.batch {
-            batch.events.push(*event);
-        }
+        self.queue.clear();
     }
 }

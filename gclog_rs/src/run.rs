@@ -1,6 +1,7 @@
 //! What is known of one JVM run.
 
-use crate::clock::Clock;
+use crate::clock::{Clock, Stamp};
+use crate::event::Event;
 use crate::gc_ids::GcIds;
 use crate::summary::{Collector, Format, RunSummary};
 
@@ -29,6 +30,7 @@ bitflags::bitflags! {
 
 #[derive(Debug, Default)]
 pub struct Run {
+    /// How many runs came before it.
     pub index: u32,
     pub summary: RunSummary,
     pub clock: Clock,
@@ -48,6 +50,16 @@ impl Run {
         if evidence > self.evidence {
             (self.summary.collector, self.evidence) = (collector, evidence);
         }
+    }
+
+    /// Gives `event`, which ended at `end`, its place in this run.
+    #[inline]
+    pub fn place(&mut self, event: &mut Event, end: Stamp) {
+        let duration = event.duration.unwrap_or_default();
+        event.run = self.index.saturating_add(1);
+        event.start = self.clock.start_of(end, duration);
+        event.unix_time = end.unix_time.map(|time| time - duration);
+        self.has_events = true;
     }
 
     /// Whether nothing has shown that there was such a run.

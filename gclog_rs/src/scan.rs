@@ -16,13 +16,14 @@ const POWERS_OF_TEN: [f64; 28] = {
 
 #[expect(clippy::cast_precision_loss, reason = "real figures are far below 2^53")]
 pub fn to_float(value: u64) -> f64 {
-    value as f64
+    // Conversion from a signed integer is one instruction, and from an unsigned one several.
+    i64::try_from(value).unwrap_or(i64::MAX) as f64
 }
 
 /// The nearest whole number; 0 for a negative one.
-#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "`as` saturates")]
+#[expect(clippy::cast_possible_truncation, reason = "`as` saturates")]
 pub fn to_whole(value: f64) -> u64 {
-    (value + 0.5) as u64
+    ((value + 0.5) as i64).max(0).unsigned_abs()
 }
 
 /// A unit of time, as the power of ten by which it is smaller than a second.
@@ -50,14 +51,15 @@ impl Decimal {
 #[derive(Clone, Copy)]
 pub struct Cursor<'a>(pub &'a [u8]);
 
+#[expect(clippy::inline_always, reason = "profiles show these left as calls, at a high cost")]
 impl Cursor<'_> {
     /// Steps over `prefix` if it comes next, and stays put if not.
-    #[inline]
+    #[inline(always)]
     pub fn eat(&mut self, prefix: &[u8]) -> bool {
         self.0.strip_prefix(prefix).map(|rest| self.0 = rest).is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn expect(&mut self, prefix: &[u8]) -> Option<()> {
         self.eat(prefix).then_some(())
     }
@@ -75,7 +77,7 @@ impl Cursor<'_> {
     }
 
     /// Appends the digits that come next to `value`, and says how many there were.
-    #[inline]
+    #[inline(always)]
     fn digits(&mut self, value: &mut u64) -> usize {
         let mut count = 0;
         while let [digit @ b'0'..=b'9', rest @ ..] = self.0 {
@@ -86,13 +88,13 @@ impl Cursor<'_> {
         count
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn integer(&mut self) -> Option<u64> {
         let mut value = 0;
         (1..=MAX_DIGITS).contains(&self.digits(&mut value)).then_some(value)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn decimal(&mut self) -> Option<Decimal> {
         let mut digits = 0;
         let whole = self.digits(&mut digits);
@@ -104,13 +106,13 @@ impl Cursor<'_> {
         (whole > 0 && whole + places <= MAX_DIGITS).then_some(Decimal { digits, places })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn seconds(&mut self, unit: Unit) -> Option<f64> {
         Some(self.decimal()?.seconds(unit))
     }
 
     /// `512K` or `17.2M`, in bytes.
-    #[inline]
+    #[inline(always)]
     pub fn size(&mut self) -> Option<u64> {
         let number = self.decimal()?;
         let (unit, rest) = self.0.split_first()?;
@@ -131,7 +133,7 @@ impl Cursor<'_> {
     }
 
     /// A size, and the capacity behind it if there is one: `4M`, `4M(256M)` or `4M(2%)`.
-    #[inline]
+    #[inline(always)]
     pub fn occupancy(&mut self) -> Option<(u64, Option<u64>)> {
         let used = self.size()?;
         if !self.eat(b"(") {

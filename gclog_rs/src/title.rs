@@ -23,6 +23,8 @@ pub struct Title {
     pub collector: Option<Collector>,
     /// It names a worker thread, so it is a step of a phase and no event.
     pub is_worker_step: bool,
+    /// It holds the start of another record.
+    pub is_garbled: bool,
 }
 
 impl Title {
@@ -98,11 +100,12 @@ fn analyse(text: &[u8], names: &mut Names) -> Title {
     }
     let (kind, collector) = classify(name);
     let mut title = Title { kind, collector, name: names.intern(name), ..Title::default() };
+    title.is_garbled = contains(text, b"GC(");
     if name == b"Minor Collection" {
         title.flags |= Flags::YOUNG_GENERATION;
     }
     for group in groups(text) {
-        if group.contains(&b'#') || group == b"VM Thread" {
+        if group.contains(&b'#') || group == b"VM Thread" || contains(group, b"Driver") {
             title.is_worker_step = true;
         } else if !qualify(group, &mut title.kind, &mut title.flags) {
             title.cause = names.intern(group);

@@ -1,7 +1,7 @@
 //! What an opening bracket starts, and the duration that a closing one brings.
 
 use crate::messages::{self, Clue, Space};
-use crate::scan::{Decimal, Unit, split_last_number};
+use crate::scan::{Unit, split_last_number};
 
 /// The meaning of the text between two brackets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +28,8 @@ pub fn role(text: &[u8]) -> Option<Role> {
     Some(match text {
         [b'0', b'x', ..] => return None,
         _ if text.starts_with(b"Times: ") => Role::Times,
-        _ if text.starts_with(b"Full GC") || text.starts_with(b"Pause ") => Role::Pause,
+        _ if text.starts_with(b"Full GC") => Role::Pause,
+        [b'P', b'a', b'u', b's', b'e', b' ', b'A'..=b'Z', ..] => Role::Pause,
         _ if text.starts_with(b"CMS-concurrent") || text.starts_with(b"Concurrent ") => {
             Role::Concurrent
         }
@@ -67,7 +68,7 @@ fn first_word(text: &[u8]) -> &[u8] {
     &text[..text.iter().take_while(|byte| byte.is_ascii_alphabetic()).count()]
 }
 
-/// The words that name a pause. Other output may touch them, as in `[GCAdaptiveSizePolicy::…`.
+/// Whether a pause is named just `GC`. Other output may touch the word, as in `[GCAdaptiveSizePolicy::…`.
 pub fn is_plain_gc(text: &[u8]) -> bool {
     text.strip_prefix(b"GC").is_some_and(|rest| !matches!(rest, [b' ', b'(' | b'a'..=b'z', ..]))
 }
@@ -108,7 +109,7 @@ impl<'a> Closing<'a> {
             let bare = text.strip_suffix(b" secs").or_else(|| text.strip_suffix(b" sec"));
             (bare.unwrap_or(text), Unit::Seconds, 6)
         };
-        let (front, number): (_, Decimal) = split_last_number(text)?;
+        let (front, number) = split_last_number(text)?;
         // CMS gives a concurrent phase as `CPU time/wall time`.
         let front = front.strip_suffix(b", ").or_else(|| front.strip_suffix(b"/"))?;
         (number.places > 0).then_some(Self {

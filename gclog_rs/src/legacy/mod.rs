@@ -9,8 +9,10 @@ mod header;
 mod records;
 mod stamps;
 
+use g1_details::G1Details;
 use records::Records;
 
+use crate::clock::Stamp;
 use crate::messages::{self, STOPPED_TIME};
 use crate::recorder::Recorder;
 use crate::scan::find;
@@ -19,15 +21,22 @@ use crate::summary::Format;
 #[derive(Debug, Default)]
 pub struct LegacyReader {
     records: Records,
+    g1_details: G1Details,
     /// The last line said that a new file of a rotated set begins, so its header is a repeat.
     follows_rotation: bool,
 }
 
 impl LegacyReader {
+    /// Reads `line` if it is one of G1's details, which are most of a log that has them.
+    #[inline]
+    pub fn read_usual(&mut self, line: &[u8], recorder: &mut Recorder) -> bool {
+        self.g1_details.read(line, recorder)
+    }
+
     /// Reads `line`, and says whether it is certainly part of a legacy log.
     #[inline]
     pub fn read(&mut self, line: &[u8], recorder: &mut Recorder) -> bool {
-        if g1_details::read(line, recorder) {
+        if self.read_usual(line, recorder) {
             return true;
         }
         let lines_before = recorder.gc_line_count;
@@ -52,7 +61,7 @@ fn read_plain(line: &[u8], recorder: &mut Recorder) -> Option<()> {
         b'D' | b'-' => messages::tenuring(line, &mut recorder.draft),
         b' ' | b'S' if line.ends_with(b">") => {
             let event = messages::pacing(line, &mut recorder.names)?;
-            recorder.add(event, crate::clock::Stamp::default(), Format::Legacy);
+            recorder.add(event, Stamp::default(), Format::Legacy);
             Some(())
         }
         b' ' | b'S' if !line.starts_with(b"  ") => {

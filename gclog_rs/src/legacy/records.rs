@@ -6,7 +6,8 @@ use crate::clock::Stamp;
 use crate::event::{Change, Event, Flags, Kind};
 use crate::messages::{self, Space};
 use crate::names::Name;
-use crate::recorder::{Pause, Recorder};
+use crate::pause::Pause;
+use crate::recorder::Recorder;
 use crate::run::Evidence;
 use crate::scan::{Cursor, contains, find_change};
 use crate::summary::{Collector, Format};
@@ -45,6 +46,8 @@ pub struct Records {
     pauses: Vec<Record>,
     concurrent: Record,
     last_was_concurrent: bool,
+    /// CMS's own thread has opened a step. Its duration may be printed inside the next pause.
+    is_precleaning: bool,
 }
 
 impl Records {
@@ -58,6 +61,8 @@ impl Records {
                 self.read_text(text, recorder);
                 self.open(text, &line[at + 1..], recorder);
                 has_opened = true;
+            } else if self.is_precleaning && !text.contains(&b'>') && Closing::of(text).is_some() {
+                self.is_precleaning = false;
             } else if self.frames.is_empty() {
                 is_noted = is_noted || note_stray_closing(text, line, recorder);
             } else {
@@ -72,7 +77,7 @@ impl Records {
 
     pub fn end_run(&mut self, recorder: &mut Recorder) {
         if !self.pauses.is_empty() {
-            recorder.stats.note_cut_record();
+            recorder.sink.stats.note_cut_record();
             recorder.draft.clear();
         }
         *self = Self::default();
@@ -94,7 +99,7 @@ impl Records {
                     event.heap = Some(Change { before: used, after: used });
                     event.heap_capacity = capacity;
                 }
-                if text.starts_with(b"--") {
+                if text == b"--" || text.starts_with(b"-- ") {
                     event.flags |= Flags::PROMOTION_FAILURE;
                 }
             }
@@ -124,6 +129,7 @@ impl Records {
         match role {
             Role::Pause => self.open_pause(before, text, recorder),
             Role::Concurrent => {
+                self.is_precleaning = false;
                 self.concurrent = open_record(before, title::split(text).0, recorder);
                 // Only Shenandoah prints inside a concurrent phase.
                 frame.may_span_lines = text.starts_with(b"Concurrent") && stamps::ends(before);
@@ -138,6 +144,10 @@ impl Records {
                 }
             }
             Role::Times | Role::Space(..) => frame.may_span_lines = false,
+            Role::Other if text.starts_with(b"Preclean ") => {
+                self.is_precleaning = true;
+                return;
+            }
             Role::Other => {
                 frame.may_span_lines = stamps::ends(before) || frame::may_span_lines(text);
                 if frame.may_span_lines && !self.pauses.is_empty() {
@@ -160,13 +170,13 @@ impl Records {
             self.abandon_outermost(recorder);
         }
         if let Some(outer) = self.pauses.last_mut() {
-            outer.shelved = Some(Box::new(std::mem::take(&mut recorder.draft)));
+            outer.shelved = Some(std::mem::take(&mut recorder.draft));
         } else {
             self.frames.clear();
             recorder.draft.clear();
         }
         let (mut title, rest) = title::split(text);
-        if rest.starts_with(b"--") {
+        if rest.trim_ascii_start().starts_with(b"--") {
             recorder.draft.event.flags |= Flags::PROMOTION_FAILURE;
         }
         if frame::is_plain_gc(text) {
@@ -186,7 +196,7 @@ impl Records {
         let name = recorder.names.text(lost.title.name);
         let when = lost.began.uptime.map(|uptime| format!("{uptime:.3}: ")).unwrap_or_default();
         let sample = format!("{when}[{name} opens a pause, but no duration ends it");
-        recorder.stats.note_unparsed(sample.as_bytes());
+        recorder.sink.stats.note_unparsed(sample.as_bytes());
         let mut pause_frames = (0..).zip(&self.frames).filter(|(_, f)| f.role == Role::Pause);
         let next = pause_frames.nth(1).map_or(self.frames.len(), |(at, _)| at);
         self.frames.drain(..next);
@@ -204,12 +214,18 @@ impl Records {
         self.read_text(text, recorder);
         self.frames.pop();
         match (frame.role, closing) {
-            (Role::Pause, Some(closing)) => self.close_pause(closing.seconds, recorder),
-            (Role::Pause, None) => {
+            (Role::Pause, Some(closing))
+                if closing.is_precise
+                    || recorder.draft.event.heap.is_some()
+                    || self.is_stamped() =>
+            {
+                self.close_pause(closing.seconds, recorder);
+            }
+            (Role::Pause, _) => {
                 self.pauses.pop();
                 self.resume_outer_pause(recorder);
                 if contains(text, b"->") || text.ends_with(b" secs") {
-                    recorder.stats.note_unparsed(text);
+                    recorder.sink.stats.note_unparsed(text);
                 }
             }
             (Role::Concurrent, Some(closing)) => self.close_concurrent(&closing, recorder),
@@ -221,6 +237,12 @@ impl Records {
             }
             _ => {}
         }
+    }
+
+    fn is_stamped(&self) -> bool {
+        self.pauses
+            .last()
+            .is_some_and(|pause| pause.began.uptime.or(pause.began.unix_time).is_some())
     }
 
     fn close_pause(&mut self, duration: f64, recorder: &mut Recorder) {
@@ -249,20 +271,17 @@ impl Records {
 
     fn resume_outer_pause(&mut self, recorder: &mut Recorder) {
         if let Some(shelved) = self.pauses.last_mut().and_then(|outer| outer.shelved.take()) {
-            recorder.draft = *shelved;
+            recorder.draft = shelved;
         }
     }
 
     fn close_concurrent(&mut self, closing: &Closing, recorder: &mut Recorder) {
-        let Record { title, mut began, id, .. } = self.concurrent;
+        let Record { title, began, id, .. } = self.concurrent;
         let mut event = Event { gc_id: id, duration: Some(closing.seconds), ..Event::default() };
         if let Some((heap, capacity @ Some(_))) = find_change(closing.front)
             && title.collector != Some(Collector::G1)
         {
             (event.heap, event.heap_capacity) = (Some(heap), capacity);
-        }
-        if !closing.front.starts_with(b"C") && !closing.front.starts_with(b"G") {
-            began = began.later_by(closing.seconds);
         }
         recorder.add_titled(&title, event, began, Format::Legacy);
         self.last_was_concurrent = true;
@@ -291,9 +310,9 @@ fn open_record(before: &[u8], title: &[u8], recorder: &mut Recorder) -> Record {
 fn note_stray_closing(text: &[u8], line: &[u8], recorder: &mut Recorder) -> bool {
     let ends_record = text.ends_with(b" secs") && Closing::of(text).is_some_and(|c| c.is_precise);
     if ends_record && recorder.run.has_events {
-        recorder.stats.note_unparsed(line);
+        recorder.sink.stats.note_unparsed(line);
     } else if ends_record {
-        recorder.stats.note_cut_record();
+        recorder.sink.stats.note_cut_record();
     }
     ends_record
 }

@@ -13,8 +13,8 @@ const MIN_SAMPLES_FOR_TREND: usize = 5;
 /// Caches fill in the first part of a run, so it is left out of the trend.
 const WARM_UP_SHARE: f64 = 0.25;
 /// Growth needs this share of all pairs of samples to rise, and this much rise in all.
-const MIN_RISING_PAIRS: f64 = 0.8;
-const MIN_GROWTH: f64 = 0.1;
+const MIN_RISING_PAIRS: f64 = 0.85;
+const MIN_GROWTH: f64 = 0.15;
 
 #[derive(Clone, Copy, Debug)]
 struct Sample {
@@ -82,13 +82,15 @@ impl LiveSet {
         }
     }
 
-    /// The median of the slopes between all pairs of samples (Theil-Sen), which spikes don't move.
-    pub fn trend(&self) -> Option<Trend> {
+    /// The trend, if it covers more than `seconds`.
+    ///
+    /// It is the median of the slopes between all pairs of samples (Theil-Sen), which spikes don't move.
+    pub fn trend_if_longer(&self, seconds: f64) -> Option<Trend> {
         let timed = |sample: &Sample| Some((sample.time?, to_float(sample.bytes)));
         let mut points: Vec<_> = self.samples.iter().filter_map(timed).collect();
         let (first, last) = (points.first()?.0, points.last()?.0);
         points.retain(|&(time, _)| time >= first + WARM_UP_SHARE * (last - first));
-        if points.len() < MIN_SAMPLES_FOR_TREND {
+        if points.len() < MIN_SAMPLES_FOR_TREND || last - points[0].0 <= seconds {
             return None;
         }
         let mut slopes = Vec::new();

@@ -73,6 +73,7 @@ impl Stats {
         self.plain.out_of_memory_count += 1;
     }
 
+    #[inline]
     pub fn add(&mut self, event: &Event, collector: Collector) {
         let duration = event.duration.unwrap_or_default();
         let nanos = to_nanos(duration);
@@ -124,6 +125,7 @@ impl Stats {
         }
     }
 
+    #[inline]
     fn add_sizes(&mut self, event: &Event, collector: Collector) {
         let plain = &mut self.plain;
         let raise = |most: &mut u64, bytes: Option<u64>| *most = bytes.unwrap_or(0).max(*most);
@@ -154,9 +156,7 @@ impl Stats {
         let plain = &mut self.plain;
         let live_set = std::mem::take(&mut self.live_set);
         plain.estimated_live_set_bytes = plain.estimated_live_set_bytes.max(live_set.estimate());
-        if let Some(trend) = live_set.trend().filter(|trend| trend.seconds >= self.trend.seconds) {
-            self.trend = trend;
-        }
+        self.trend = live_set.trend_if_longer(self.trend.seconds).unwrap_or(self.trend);
         plain.missing_collection_count += run.missing_collection_count();
         plain.clock_jump_count += run.clock.jump_count;
         let pauses = std::mem::take(&mut self.run_pauses);
@@ -176,11 +176,9 @@ impl Stats {
         if run.collector != Collector::Unspecified {
             plain.collector = run.collector;
         }
-        if !run.jvm_version.is_empty() {
-            plain.jvm_version.clone_from(&run.jvm_version);
-        }
-        if !run.jvm_flags.is_empty() {
-            plain.jvm_flags = std::mem::take(&mut run.jvm_flags);
+        let flags = std::mem::take(&mut run.jvm_flags);
+        if !(run.jvm_version.is_empty() && flags.is_empty()) {
+            (plain.jvm_version, plain.jvm_flags) = (run.jvm_version.clone(), flags);
         }
         if plain.runs.len() < MAX_LISTED_RUNS {
             plain.runs.push(run);

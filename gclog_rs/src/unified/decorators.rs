@@ -36,20 +36,25 @@ impl<'a> Decorators<'a> {
         Self(&text[start..])
     }
 
-    fn iter(self) -> impl Iterator<Item = &'a [u8]> {
-        self.0.split(|&byte| byte == b'[').filter_map(|text| text.strip_suffix(b"]"))
-    }
-
     /// Whether one of them is a time or a GC tag, as the JVM prints those.
     pub fn are_from_jvm(self) -> bool {
         let stamp = self.stamp();
-        stamp.uptime.or(stamp.unix_time).is_some()
-            || self.iter().any(|text| text.trim_ascii() == b"gc" || text.starts_with(b"gc,"))
+        stamp.uptime.or(stamp.unix_time).is_some() || self.have_gc_tag()
+    }
+
+    pub fn have_gc_tag(self) -> bool {
+        let tags = &self.0[memchr::memrchr(b'[', self.0).unwrap_or_default()..];
+        matches!(tags, [b'[', b'g', b'c', b',' | b' ' | b']', ..])
     }
 
     /// Whether the level is finer than `info`, the level of every event.
     pub fn are_verbose(self) -> bool {
-        self.iter().any(|text| text == b"debug" || text == b"trace")
+        memchr::memchr_iter(b'[', self.0).any(|open| {
+            matches!(
+                self.0[open..].first_chunk(),
+                Some(b"[debug]" | b"[debug " | b"[trace]" | b"[trace ")
+            )
+        })
     }
 
     /// The times among them, which always come first.

@@ -13,7 +13,7 @@ use zgc::Cycles;
 
 use crate::event::{CpuTimes, Event, Flags};
 use crate::recorder::Recorder;
-use crate::scan::{Cursor, contains, find_change, split_duration};
+use crate::scan::{Cursor, find_change, split_duration};
 use crate::summary::{Collector, Format};
 use crate::{messages, title};
 
@@ -53,6 +53,10 @@ impl UnifiedReader {
     #[inline]
     pub fn read(&mut self, line: &[u8], recorder: &mut Recorder) -> bool {
         let Some((decorators, text)) = Decorators::split(line) else { return false };
+        if decorators.0.is_empty() && self.decorator_bytes > 0 && text.starts_with(b"GC(") {
+            // This JVM decorates its lines, so the program printed that one.
+            return false;
+        }
         if self.read_numbered(line, decorators, text, recorder) {
             self.decorator_bytes = decorators.0.len();
             return true;
@@ -75,13 +79,14 @@ impl UnifiedReader {
         }
         let mut text = Cursor(line);
         if text.skip_past(b"GC(").and_then(Cursor::integer).is_some() && text.eat(b") Pause ") {
-            recorder.stats.note_unparsed(line);
+            recorder.sink.stats.note_unparsed(line);
         }
     }
 
     pub fn end_run(&mut self, recorder: &mut Recorder) {
         self.pauses.end_run(recorder);
         self.cycles = Cycles::default();
+        self.decorator_bytes = 0;
     }
 
     #[inline]
@@ -93,6 +98,15 @@ impl UnifiedReader {
         recorder: &mut Recorder,
     ) -> bool {
         let Some((id, text)) = split_gc_id(text) else { return false };
+        if text.ends_with(b"ms")
+            && let Some(end) = memchr::memrchr(b']', text)
+            && let [b' ', next @ ..] = &text[end + 1..]
+            && next.starts_with(b"GC(")
+        {
+            // A line was cut, and another written behind it.
+            recorder.sink.stats.note_cut_record();
+            return self.read_numbered(line, Decorators::ending(&text[..=end]), next, recorder);
+        }
         let (generation, text) = match text {
             [b'y' | b'Y', b':', b' ', text @ ..] => (Flags::YOUNG_GENERATION, text),
             [b'o' | b'O', b':', b' ', text @ ..] => (Flags::OLD_GENERATION, text),
@@ -110,7 +124,9 @@ impl UnifiedReader {
             self.pauses.read(message, &mut self.regions, recorder);
         } else if text.starts_with(b"Concurrent ") {
             read_concurrent(message, recorder);
-        } else if let Some(cpu) = messages::cpu_times(text, [b"User=", b"s Sys=", b"s Real="]) {
+        } else if text.starts_with(b"User=")
+            && let Some(cpu) = messages::cpu_times(text, [b"User=", b"s Sys=", b"s Real="])
+        {
             attach_cpu_times(message.id, cpu, recorder);
         } else if self.cycles.read(message, recorder).is_none() {
             self.read_detail(message, recorder);
@@ -129,19 +145,20 @@ impl UnifiedReader {
             return;
         }
         if let Some((name, duration)) = messages::phase(text) {
-            if recorder.run.summary.collector == Collector::Shenandoah && !self.pauses.is_open() {
-                read_concurrent(message, recorder);
-            } else if recorder.run.summary.collector != Collector::Zgc {
-                recorder.draft.add_phase(recorder.names.intern(name), duration);
+            let collector = recorder.run.summary.collector;
+            match recorder.names.intern_phase(name) {
+                Some(_) if collector == Collector::Shenandoah && !self.pauses.is_open() => {
+                    read_concurrent(message, recorder);
+                }
+                Some(name) if collector != Collector::Zgc => {
+                    recorder.draft.add_phase(name, duration)
+                }
+                _ => {}
             }
         } else if text == b"To-space exhausted" {
             recorder.draft.event.flags |= Flags::EVACUATION_FAILURE;
         } else if text.ends_with(b">") || text.starts_with(b"Promotion") {
             self.read_unnumbered(message.decorators, text, recorder);
-        }
-        if text.ends_with(b"ms") && !text.starts_with(b" ") && contains(text, b") Pause ") {
-            // Two lines ran together, and the pause is in the second.
-            recorder.stats.note_unparsed(message.line);
         }
     }
 }

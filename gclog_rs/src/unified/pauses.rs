@@ -35,7 +35,7 @@ impl Pauses {
 
     pub fn end_run(&mut self, recorder: &mut Recorder) {
         if self.is_open() {
-            recorder.stats.note_cut_record();
+            recorder.sink.stats.note_cut_record();
         }
         *self = Self::default();
     }
@@ -44,11 +44,13 @@ impl Pauses {
     #[inline]
     pub fn start_draft(&mut self, id: u32, regions: &mut Regions, recorder: &mut Recorder) {
         // A concurrent cycle may print in the middle of another collection's pause.
-        if self.draft_id != Some(id) && self.open.last().is_none_or(|open| open.id == id) {
-            if self.draft_id.replace(id).is_some() && self.open.len() < 2 {
-                recorder.draft.clear();
-                regions.clear();
-            }
+        if self.draft_id != Some(id)
+            && self.open.last().is_none_or(|open| open.id == id)
+            && self.draft_id.replace(id).is_some()
+            && self.open.len() < 2
+        {
+            recorder.draft.clear();
+            regions.clear();
         }
     }
 
@@ -61,7 +63,7 @@ impl Pauses {
             self.start_draft(message.id, regions, recorder);
         } else if !is_statistic(message.text) && !message.decorators.are_verbose() {
             self.open.retain(|open| open.id != message.id);
-            recorder.stats.note_unparsed(message.line);
+            recorder.sink.stats.note_unparsed(message.line);
         }
     }
 
@@ -74,7 +76,7 @@ impl Pauses {
             && (outer.closed_since > 0 || outer.id == message.id || self.open.len() == MAX_OPEN)
         {
             let lost = format!("GC({}) opens a pause, but no line ends it", outer.id);
-            recorder.stats.note_unparsed(lost.as_bytes());
+            recorder.sink.stats.note_unparsed(lost.as_bytes());
             self.open.remove(0);
         }
         self.open.push(Opening { id: message.id, closed_since: 0 });
@@ -89,7 +91,7 @@ impl Pauses {
         recorder: &mut Recorder,
     ) {
         // Looking from the end is quicker, and works for all but the earliest JDK 9 builds.
-        let last_word = memchr::memrchr(b' ', text).unwrap_or_default();
+        let last_word = text.iter().rposition(|&byte| byte == b' ').unwrap_or_default();
         let (title, change) = match Cursor(&text[last_word..]).skip_spaces().change() {
             Some(change) => (&text[..last_word], Some(change)),
             None => {
@@ -97,11 +99,10 @@ impl Pauses {
                 (title, find_change(figures))
             }
         };
-        if contains(title, b"GC(") {
-            // A cut line and the next ran together.
-            return recorder.stats.note_unparsed(message.line);
-        }
         let title = recorder.title(title);
+        if title.is_garbled {
+            return recorder.sink.stats.note_unparsed(message.line);
+        }
         if title.is_worker_step || (change.is_none() && message.decorators.are_verbose()) {
             return;
         }

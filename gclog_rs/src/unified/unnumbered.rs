@@ -32,16 +32,20 @@ impl UnifiedReader {
         } else if text == b"Promotion failed" {
             recorder.draft.event.flags |= Flags::PROMOTION_FAILURE;
         } else if text.starts_with(b"Out Of Memory (") {
-            recorder.stats.note_out_of_memory();
+            recorder.sink.stats.note_out_of_memory();
         } else if is_decorated && (text == b"Heap" || text.starts_with(b"Heap: ")) {
             // The last lines of a run, and all that Epsilon prints.
             recorder.run.clock.start_of(decorators.stamp(), 0.0);
         } else if let Some((collector, evidence)) = messages::heap_layout(text) {
             recorder.run.note_collector(collector, evidence);
         } else {
-            return self.read_banner(decorators, text, recorder).is_some()
+            let is_known = self.read_banner(decorators, text, recorder).is_some()
                 || self.read_setting(text, recorder).is_some();
+            if !is_known && !decorators.have_gc_tag() {
+                return false;
+            }
         }
+        recorder.note_format(Format::Unified);
         true
     }
 

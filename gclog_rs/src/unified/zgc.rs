@@ -66,7 +66,7 @@ impl Cycles {
             event.flags |= Flags::ABORTED;
             event.live = None;
         } else if event.heap.is_none() {
-            return recorder.stats.note_unparsed(message.line);
+            return recorder.sink.stats.note_unparsed(message.line);
         }
         let between = |from: Option<f64>, to: Option<f64>| Some((to? - from?).max(0.0));
         event.duration = printed_duration

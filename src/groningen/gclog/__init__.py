@@ -1,7 +1,7 @@
 """Reads HotSpot GC logs: whole files with `summarize_files`, a stream with `LogParser`."""
 
 from groningen.gclog.events import Events, Flag, Kind
-from groningen.gclog.files import summarize_files
+from groningen.gclog.files import read_events, summarize_files
 from groningen.gclog.parser import LogParser
 
-__all__ = ["Events", "Flag", "Kind", "LogParser", "summarize_files"]
+__all__ = ["Events", "Flag", "Kind", "LogParser", "read_events", "summarize_files"]

@@ -1,26 +1,101 @@
-"""Summarizes GC log files."""
+"""Reads whole logs: one file, or a rotated set in any order."""
 
-from collections.abc import Sequence
+import contextlib
+import math
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Final
 
 from groningen import _gclog
 from groningen.errors import InputError
-from groningen.gclog.parser import read_summary
-from groningen.v1.gc_pb2 import GcSummary
+from groningen.gclog.events import Events
+from groningen.gclog.findings import find_problems
+from groningen.gclog.parser import read_summary, take_events
+from groningen.gclog.sources import Source
+from groningen.v1.gc_pb2 import GcRun, GcSummary
+
+# They are all open at once, since a pipe can't be opened again after its start has been read.
+MAX_FILES = 500
+_POSITIONS: Final = ("first_unix_seconds", "first_uptime_seconds", "first_gc_id")
 
 
-def summarize_files(paths: Sequence[Path]) -> GcSummary:
-    """The figures of plain log files, read in the order given."""
-    parser = _gclog.Parser(keep_events=False)
-    for path in paths:
-        try:
-            with path.open("rb") as file:
-                while chunk := file.read(1 << 18):
-                    parser.feed(chunk)
-        except OSError as error:
-            raise InputError(f"Can't read {path}: {error.strerror}.") from error
-        parser.end_file()
+def summarize_files(
+    paths: Sequence[Path | str],
+    *,
+    on_events: Callable[[Events], None] | None = None,
+    on_progress: Callable[[int, int | None], None] | None = None,
+) -> GcSummary:
+    """The figures and findings of the log in `paths`, where `-` is standard input.
+
+    `on_events` gets the events, a batch at a time. `on_progress` gets the bytes read so far and
+    their total, which is None for a pipe. Raises `InputError` if a file can't be read or is no
+    HotSpot GC log.
+    """
+    parser = _gclog.Parser(keep_events=on_events is not None)
+    with contextlib.ExitStack() as open_files:
+        sources = _in_time_order(_open_all(paths, open_files))
+        sizes = [source.size for source in sources if source.size is not None]
+        total = sum(sizes) if len(sizes) == len(sources) else None
+        done = 0
+        for source in sources:
+            gc_lines_before = parser.gc_line_count()
+            for chunk, position in source.chunks():
+                parser.feed(chunk)
+                if on_events and parser.gc_line_count():
+                    on_events(take_events(parser))
+                if on_progress:
+                    on_progress(done + position, total)
+            done += position
+            parser.end_file()
+            if parser.gc_line_count() == gc_lines_before:
+                raise InputError(
+                    f"{source.name} is not a GC log: no line in it is a HotSpot GC record. "
+                    "A JVM writes one with -Xlog:gc*:file=gc.log (JDK 8: -Xloggc:gc.log)."
+                )
     parser.finish()
-    if not parser.gc_line_count():
-        raise InputError(f"{paths[0]} is not a GC log.")
-    return read_summary(parser)
+    if on_events:
+        on_events(take_events(parser))
+    summary = read_summary(parser)
+    summary.findings.extend(find_problems(summary))
+    return summary
+
+
+def read_events(paths: Sequence[Path | str]) -> Events:
+    """Every event of the log in `paths`, in memory at once."""
+    batches: list[Events] = []
+    summarize_files(paths, on_events=batches.append)
+    return Events.concatenate(batches)
+
+
+def _open_all(paths: Sequence[Path | str], open_files: contextlib.ExitStack) -> list[Source]:
+    if not 0 < len(paths) <= MAX_FILES:
+        raise InputError(f"Name from 1 to {MAX_FILES} log files, not {len(paths)}.")
+    opened = [Source(path, open_files) for path in dict.fromkeys(map(Path, paths))]
+    # A file that was just rotated may be empty, and a link may name a file of the set again.
+    sources = {source.identity: source for source in opened if not source.is_empty}
+    if not sources:
+        subject = opened[0].name if len(opened) == 1 else "Each of these files"
+        raise InputError(f"{subject} is empty.")
+    return list(sources.values())
+
+
+def _in_time_order(sources: list[Source]) -> list[Source]:
+    """Names say nothing of order, since a JVM reuses them in a ring. First records do."""
+    if len(sources) == 1:
+        return sources
+    starts = {source: _first_run(source) for source in sources}
+    # The kind of position that most of the files have decides.
+    fields = sorted(_POSITIONS, key=lambda f: -sum(run.HasField(f) for run in starts.values()))
+
+    def position(source: Source) -> tuple[list[float], str]:
+        run = starts[source]
+        return [getattr(run, f) if run.HasField(f) else math.inf for f in fields], source.name
+
+    return sorted(sources, key=position)
+
+
+def _first_run(source: Source) -> GcRun:
+    parser = _gclog.Parser(keep_events=False)
+    parser.feed(source.head)
+    parser.finish()
+    return next(iter(read_summary(parser).runs), GcRun())

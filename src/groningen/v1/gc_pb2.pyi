@@ -350,7 +350,7 @@ class GcSummary(_message.Message):
     live_set_trend_bytes_per_second: _builtins.float
     """The slope of that figure, after the first quarter of the run."""
     live_set_growing: _builtins.bool
-    """It rose steadily, by a tenth or more."""
+    """It rose steadily, by 15% or more."""
     allocation_bytes_per_second: _builtins.float
     promotion_bytes_per_second: _builtins.float
     oversized_line_count: _builtins.int
