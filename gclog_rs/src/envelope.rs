@@ -36,11 +36,11 @@ pub fn open(line: &[u8]) -> Option<Payload<'_>> {
             let text = after_word(line);
             return open_timestamped(text).or(Some(whole_line(text)));
         }
-        // journalctl's formats: short-monotonic, short-unix, short-full and short.
-        [b'[', b' ', ..] => after_process(line)?,
+        // journalctl's formats: short-monotonic, short-unix, short and short-full.
         [b'[', b'0'..=b'9', ..] if is_monotonic_time(line) => after_process(line)?,
-        [b'1'..=b'9', _, _, _, _, _, _, _, _, _, b'.', ..] => after_process(line)?,
-        [b'A'..=b'Z', b'a'..=b'z', b'a'..=b'z', b' ', b' ' | b'0'..=b'9', ..] => {
+        [b'[', b' ', ..]
+        | [b'1'..=b'9', _, _, _, _, _, _, _, _, _, b'.', ..]
+        | [b'A'..=b'Z', b'a'..=b'z', b'a'..=b'z', b' ', b' ' | b'0'..=b'9', ..] => {
             after_process(line)?
         }
         [b'a'..=b'z', ..] => after_compose_service(line)?,

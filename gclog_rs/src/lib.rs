@@ -14,7 +14,7 @@
 //!
 //! Bytes are cut into lines (`lines`), freed of what a log collector put around them (`envelope`)
 //! and read by `unified` or `legacy`. Both report to the `recorder`, which tells JVM runs apart
-//! and passes finished events to `stats`.
+//! and passes finished events through `sink` to `stats`.
 
 mod clock;
 mod envelope;

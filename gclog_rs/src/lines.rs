@@ -14,6 +14,7 @@ pub struct PartialLine {
 }
 
 /// A line was longer than [`MAX_LINE_BYTES`].
+#[derive(Clone, Copy)]
 pub struct Oversized;
 
 pub type Line<'a> = Result<&'a [u8], Oversized>;

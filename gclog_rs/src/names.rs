@@ -13,7 +13,9 @@ impl Name {
     /// Stands for every text that came after the table was full.
     const OTHER: Self = Self(1);
 
-    pub(crate) fn index(self) -> usize {
+    /// Its place in [`Names::texts`].
+    #[must_use]
+    pub fn index(self) -> usize {
         usize::from(self.0)
     }
 }

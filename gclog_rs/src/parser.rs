@@ -33,6 +33,7 @@ impl Readers {
     #[inline]
     fn read(&mut self, line: &[u8]) {
         if !line.is_empty()
+            && !self.legacy.read_simple_pause(line, &mut self.recorder)
             && !self.unified.read(line, &mut self.recorder)
             && !self.legacy.read(line, &mut self.recorder)
         {
@@ -46,7 +47,7 @@ impl Readers {
 
         let trimmed = lines::trim(line);
         if self.unified.read_usual(trimmed, &mut self.recorder)
-            || self.legacy.read_usual(trimmed, &mut self.recorder)
+            || self.legacy.read_g1_detail(trimmed, &mut self.recorder)
         {
             return;
         }

@@ -37,7 +37,7 @@ const MEASURES: [(&str, Measure); 23] = [
     ("time_to_safepoint_seconds", |e| e.time_to_safepoint),
 ];
 
-/// Row by row, so that each event is fetched from memory once.
+/// A block of rows at a time, so that each event is fetched from memory once.
 fn measure_columns(events: &[Event]) -> [Vec<f64>; MEASURES.len()] {
     let mut columns = MEASURES.map(|_| Vec::with_capacity(events.len()));
     for block in events.chunks(64) {

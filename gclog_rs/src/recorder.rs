@@ -24,7 +24,7 @@ pub struct Recorder {
 
     /// Lines that only a GC log has. Tells a GC log from any other text.
     pub gc_line_count: u64,
-    titles: Titles,
+    pub titles: Titles,
     held: Box<Pause>,
     is_holding: bool,
     queue: Vec<Event>,
@@ -44,7 +44,11 @@ impl Recorder {
 
     /// Notes a line that a JVM prints once. A second one, or one after events, is a new JVM's.
     pub fn note_banner(&mut self, banner: Banners, format: Format) {
-        if self.run.has_events || self.run.banners.intersects(banner) {
+        let run = &self.run;
+        // Nothing of its JVM's log comes before ZGC's first line.
+        let is_repeat = run.banners.intersects(banner)
+            || (banner == Banners::INITIALIZING && !run.banners.is_empty());
+        if run.has_events || is_repeat || run.summary.format != format {
             self.end_run();
         }
         self.run.banners |= banner;
@@ -66,18 +70,20 @@ impl Recorder {
 
     /// Records anything but a pause.
     #[inline]
-    pub fn add(&mut self, event: Event, end: Stamp, format: Format) {
+    pub fn add(&mut self, event: &Event, end: Stamp, format: Format) {
         self.enter_run(event.gc_id, end, format);
         if self.queue.len() == MAX_QUEUED_EVENTS {
             self.flush();
         }
-        self.run.place(self.queue.push_mut(event), end);
+        self.run.place(self.queue.push_mut(*event), end);
     }
 
     #[inline]
-    pub fn add_titled(&mut self, title: &Title, mut event: Event, end: Stamp, format: Format) {
-        title.apply_to(&mut event);
+    pub fn add_titled(&mut self, title: &Title, event: &Event, end: Stamp, format: Format) {
         self.add(event, end, format);
+        if let Some(event) = self.last_event() {
+            title.apply_to(event);
+        }
         self.note_title(title);
     }
 

@@ -20,7 +20,7 @@ pub enum Evidence {
 
 bitflags::bitflags! {
     /// Lines that a JVM prints once, as it starts.
-    #[derive(Clone, Copy, Debug, Default)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct Banners: u8 {
         const COLLECTOR = 1;
         const VERSION = 1 << 1;

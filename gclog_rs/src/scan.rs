@@ -201,6 +201,15 @@ pub fn split_duration(text: &[u8]) -> Option<(&[u8], f64)> {
     Some((front.strip_suffix(b" ")?, number.seconds(unit)))
 }
 
+/// Splits ` 24M->4M(256M)` off the end of `text`.
+#[inline]
+pub fn split_change(text: &[u8]) -> Option<(&[u8], Change, Option<u64>)> {
+    let space = memchr::memrchr(b' ', text)?;
+    let mut figures = Cursor(&text[space + 1..]);
+    let (change, capacity) = figures.change()?;
+    figures.0.is_empty().then(|| (text[..space].trim_ascii_end(), change, capacity))
+}
+
 /// The first `24M->4M(256M)` anywhere in `text`.
 #[inline]
 pub fn find_change(text: &[u8]) -> Option<(Change, Option<u64>)> {

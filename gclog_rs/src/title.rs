@@ -39,9 +39,15 @@ impl Title {
 pub struct Titles(HashMap<Box<[u8]>, Title>);
 
 impl Titles {
+    /// The title, if exactly this text has been one before.
+    #[inline]
+    pub fn known(&self, text: &[u8]) -> Option<Title> {
+        self.0.get(text).copied()
+    }
+
     #[inline]
     pub fn get(&mut self, text: &[u8], names: &mut Names) -> Title {
-        if let Some(&title) = self.0.get(text) {
+        if let Some(title) = self.known(text) {
             return title;
         }
         let title = analyse(text, names);
@@ -105,6 +111,11 @@ fn analyse(text: &[u8], names: &mut Names) -> Title {
         title.flags |= Flags::YOUNG_GENERATION;
     }
     for group in groups(text) {
+        if matches!(group, b"Normal" | b"Mixed" | b"Prepare Mixed" | b"Concurrent Start")
+            && name == b"Pause Young"
+        {
+            title.collector = Some(Collector::G1);
+        }
         if group.contains(&b'#') || group == b"VM Thread" || contains(group, b"Driver") {
             title.is_worker_step = true;
         } else if !qualify(group, &mut title.kind, &mut title.flags) {

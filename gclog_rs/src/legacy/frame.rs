@@ -60,6 +60,7 @@ fn gc_role(rest: &[u8]) -> Role {
     }
 }
 
+/// As a generation inside a pause, ParNew has a colon before its sizes.
 fn is_whole_pause(text: &[u8]) -> bool {
     text.iter().find(|byte| b":>".contains(byte)) == Some(&b'>')
 }

@@ -15,11 +15,10 @@ impl LegacyReader {
         if let Some(flags) = line.strip_prefix(b"CommandLine flags: ") {
             read_flags(flags, recorder);
         } else if line.starts_with(b"-XX:") && contains(line, b" -XX:+PrintCommandLineFlags") {
+            // Any JDK prints this first of all, and it doesn't make a text a GC log.
             self.end_run(recorder);
-            recorder.note_banner(Banners::COLLECTOR, Format::Legacy);
+            recorder.end_run();
             read_flags(line, recorder);
-            // Any JDK prints this line, so it doesn't make a text a GC log.
-            recorder.gc_line_count -= 1;
         } else if line.get(19..).is_some_and(|text| text.starts_with(b" GC log file created")) {
             self.follows_rotation = true;
         } else if let Some(version) = jvm_version(line) {

@@ -3,6 +3,7 @@
 //! A record can span any number of lines, with other records and a program's output inside it.
 //! So brackets are matched across lines, and nothing depends on where a line ends.
 
+mod figures;
 mod frame;
 mod g1_details;
 mod header;
@@ -29,14 +30,20 @@ pub struct LegacyReader {
 impl LegacyReader {
     /// Reads `line` if it is one of G1's details, which are most of a log that has them.
     #[inline]
-    pub fn read_usual(&mut self, line: &[u8], recorder: &mut Recorder) -> bool {
+    pub fn read_g1_detail(&mut self, line: &[u8], recorder: &mut Recorder) -> bool {
         self.g1_details.read(line, recorder)
+    }
+
+    /// Reads `line` if it is a whole pause, as most are in a log without details.
+    #[inline]
+    pub fn read_simple_pause(&mut self, line: &[u8], recorder: &mut Recorder) -> bool {
+        self.records.read_simple_pause(line, recorder).is_some()
     }
 
     /// Reads `line`, and says whether it is certainly part of a legacy log.
     #[inline]
     pub fn read(&mut self, line: &[u8], recorder: &mut Recorder) -> bool {
-        if self.read_usual(line, recorder) {
+        if self.read_g1_detail(line, recorder) {
             return true;
         }
         let lines_before = recorder.gc_line_count;
@@ -61,7 +68,7 @@ fn read_plain(line: &[u8], recorder: &mut Recorder) -> Option<()> {
         b'D' | b'-' => messages::tenuring(line, &mut recorder.draft),
         b' ' | b'S' if line.ends_with(b">") => {
             let event = messages::pacing(line, &mut recorder.names)?;
-            recorder.add(event, Stamp::default(), Format::Legacy);
+            recorder.add(&event, Stamp::default(), Format::Legacy);
             Some(())
         }
         b' ' | b'S' if !line.starts_with(b"  ") => {
@@ -80,6 +87,6 @@ fn read_stopped_time(line: &[u8], recorder: &mut Recorder) -> Option<()> {
         return None;
     }
     let event = messages::stopped_time(text, &mut recorder.names)?;
-    recorder.add(event, stamps::read_backwards(front).0, Format::Legacy);
+    recorder.add(&event, stamps::read(front).0, Format::Legacy);
     Some(())
 }

@@ -1,19 +1,21 @@
 //! Matches brackets across lines, and makes events of the records that they delimit.
 
 use super::frame::{self, Closing, Role};
-use super::stamps;
+use super::{figures, stamps};
 use crate::clock::Stamp;
-use crate::event::{Change, Event, Flags, Kind};
-use crate::messages::{self, Space};
+use crate::event::{Event, Flags, Kind};
+use crate::messages;
 use crate::names::Name;
 use crate::pause::Pause;
 use crate::recorder::Recorder;
 use crate::run::Evidence;
-use crate::scan::{Cursor, contains, find_change};
+use crate::scan::{Unit, contains, find_change, split_change, split_last_number};
 use crate::summary::{Collector, Format};
 use crate::title::{self, Title};
 
 const MAX_DEPTH: usize = 16;
+/// How far behind a bracket its meaning is looked for. It keeps the time for a line linear.
+const MAX_TITLE_BYTES: usize = 200;
 /// A CMS remark can hold a young collection, and that a full one.
 const MAX_OPEN_PAUSES: usize = 3;
 
@@ -25,6 +27,7 @@ struct Frame {
     name: Name,
     /// If not, it is a program's stray bracket unless it closes on its line.
     may_span_lines: bool,
+    is_on_this_line: bool,
 }
 
 /// A pause or a concurrent phase that is open.
@@ -53,26 +56,51 @@ pub struct Records {
 impl Records {
     pub fn read(&mut self, line: &[u8], recorder: &mut Recorder) {
         let mut start = 0;
-        let (mut has_opened, mut is_noted) = (false, false);
+        let mut is_noted = false;
         for at in memchr::memchr2_iter(b'[', b']', line) {
             let text = &line[start..at];
             let is_whole = start > 0 && line[start - 1] == b'[';
             if line[at] == b'[' {
                 self.read_text(text, recorder);
-                self.open(text, &line[at + 1..], recorder);
-                has_opened = true;
+                self.open(text, &line[at + 1..line.len().min(at + MAX_TITLE_BYTES)], recorder);
             } else if self.is_precleaning && !text.contains(&b'>') && Closing::of(text).is_some() {
                 self.is_precleaning = false;
             } else if self.frames.is_empty() {
                 is_noted = is_noted || note_stray_closing(text, line, recorder);
             } else {
-                let continues = has_opened || matches!(line[0], b',' | b':' | b' ');
-                self.close(text, is_whole, continues, recorder);
+                self.close(text, is_whole, matches!(line[0], b',' | b':' | b' '), recorder);
             }
             start = at + 1;
         }
         self.read_text(&line[start..], recorder);
-        self.frames.retain(|frame| frame.may_span_lines);
+        self.frames.retain_mut(|frame| {
+            frame.is_on_this_line = false;
+            frame.may_span_lines
+        });
+    }
+
+    /// A shortcut for `7.203: [GC pause (young) 48M->11M(512M), 0.0142000 secs]`: a whole pause
+    /// with nothing inside it, under a title that [`read`](Self::read) has met before.
+    #[inline]
+    pub fn read_simple_pause(&mut self, line: &[u8], recorder: &mut Recorder) -> Option<()> {
+        let text = line.strip_suffix(b" secs]").filter(|_| self.frames.is_empty())?;
+        let (text, duration) = split_last_number(text).filter(|(_, number)| number.places > 5)?;
+        let open = memchr::memchr(b'[', text)?;
+        let (before, text) = (&text[..open], text[open + 1..].strip_suffix(b", ")?);
+        let change = split_change(text);
+        let title = recorder.titles.known(change.map_or(text, |(title, ..)| title))?;
+        if !title.kind.is_pause() || title.collector == Some(Collector::Cms) {
+            return None;
+        }
+        let (began, id) = stamps::read(before);
+        recorder.draft.clear();
+        if let Some((_, heap, capacity)) = change {
+            (recorder.draft.event.heap, recorder.draft.event.heap_capacity) =
+                (Some(heap), capacity);
+        }
+        let record = Record { title, began, id, ..Record::default() };
+        self.close_pause(&record, duration.seconds(Unit::Seconds), recorder);
+        Some(())
     }
 
     pub fn end_run(&mut self, recorder: &mut Recorder) {
@@ -88,44 +116,13 @@ impl Records {
         let (Some(frame), Some(pause)) = (self.frames.last(), self.pauses.last_mut()) else {
             return;
         };
-        let event = &mut recorder.draft.event;
-        match frame.role {
-            Role::Pause => {
-                if let Some((heap, capacity)) = find_change(text) {
-                    (event.heap, event.heap_capacity) = (Some(heap), capacity);
-                } else if let Some((used, capacity @ Some(_))) =
-                    Cursor(text).skip_spaces().occupancy()
-                {
-                    event.heap = Some(Change { before: used, after: used });
-                    event.heap_capacity = capacity;
-                }
-                if text == b"--" || text.starts_with(b"-- ") {
-                    event.flags |= Flags::PROMOTION_FAILURE;
-                }
-            }
-            Role::Space(space, _) => {
-                let change = find_change(text).map(|(change, _)| change);
-                let size = match space {
-                    Space::Young => &mut event.young,
-                    Space::Old => &mut event.old,
-                    Space::Metaspace => &mut event.metaspace,
-                };
-                *size = change.or(*size);
-            }
-            _ => return,
-        }
-        for open in memchr::memchr_iter(b'(', text) {
-            if let group @ [b'a'..=b'z', ..] = &text[open + 1..]
-                && let Some(length) = group.iter().take(32).position(|&byte| byte == b')')
-            {
-                title::qualify(&group[..length], &mut pause.title.kind, &mut event.flags);
-            }
-        }
+        figures::read(text, frame.role, &mut pause.title, &mut recorder.draft.event);
     }
 
     fn open(&mut self, before: &[u8], text: &[u8], recorder: &mut Recorder) {
         let Some(role) = frame::role(text) else { return };
-        let mut frame = Frame { role, name: Name::default(), may_span_lines: true };
+        let mut frame =
+            Frame { role, name: Name::default(), may_span_lines: true, is_on_this_line: true };
         match role {
             Role::Pause => self.open_pause(before, text, recorder),
             Role::Concurrent => {
@@ -203,9 +200,10 @@ impl Records {
     }
 
     /// Reads a closing bracket. `text` is what precedes it; `is_whole` if that is all that the
-    /// brackets hold; `continues` if the line opened a bracket or starts as the JVM's do.
+    /// brackets hold; `continues` if the line starts as the rest of a record does.
     fn close(&mut self, text: &[u8], is_whole: bool, continues: bool, recorder: &mut Recorder) {
         let Some(&frame) = self.frames.last() else { return };
+        let continues = continues || frame.is_on_this_line;
         let closing = Closing::of(text).filter(|closing| closing.is_precise || continues);
         if closing.is_none() && !is_whole && (frame.role == Role::Pause || !continues) {
             // A program's stray bracket.
@@ -219,7 +217,9 @@ impl Records {
                     || recorder.draft.event.heap.is_some()
                     || self.is_stamped() =>
             {
-                self.close_pause(closing.seconds, recorder);
+                if let Some(record) = self.pauses.pop() {
+                    self.close_pause(&record, closing.seconds, recorder);
+                }
             }
             (Role::Pause, _) => {
                 self.pauses.pop();
@@ -230,10 +230,8 @@ impl Records {
             }
             (Role::Concurrent, Some(closing)) => self.close_concurrent(&closing, recorder),
             (Role::Times, _) => self.attach_cpu_times(text, recorder),
-            (Role::Other, Some(closing)) if frame.name != Name::default() => {
-                if closing.is_precise && !self.pauses.is_empty() {
-                    recorder.draft.add_phase(frame.name, closing.seconds);
-                }
+            (Role::Other, Some(closing)) if frame.name != Name::default() && closing.is_precise => {
+                recorder.draft.add_phase(frame.name, closing.seconds);
             }
             _ => {}
         }
@@ -245,21 +243,11 @@ impl Records {
             .is_some_and(|pause| pause.began.uptime.or(pause.began.unix_time).is_some())
     }
 
-    fn close_pause(&mut self, duration: f64, recorder: &mut Recorder) {
-        let Some(record) = self.pauses.pop() else { return };
+    fn close_pause(&mut self, record: &Record, duration: f64, recorder: &mut Recorder) {
         let event = &mut recorder.draft.event;
         record.title.apply_to(event);
         (event.gc_id, event.duration) = (record.id, Some(duration));
-        // The generations that it collected say more than its name.
-        match (event.kind, event.young, event.old) {
-            (Kind::Young, _, Some(_)) => event.kind = Kind::Full,
-            (Kind::Full, Some(_), None) => event.kind = Kind::Young,
-            _ => {}
-        }
-        if event.kind == Kind::Full && event.old.is_some() {
-            // The young generation's figures are those of the attempt before the full collection.
-            event.young = None;
-        }
+        figures::settle_kind(event);
         let encloses_last = record.has_inner_pause
             && recorder.last_pause().is_some_and(|last| last.event.duration <= Some(duration));
         recorder.close_pause(record.began.later_by(duration), Format::Legacy, encloses_last);
@@ -283,7 +271,7 @@ impl Records {
         {
             (event.heap, event.heap_capacity) = (Some(heap), capacity);
         }
-        recorder.add_titled(&title, event, began, Format::Legacy);
+        recorder.add_titled(&title, &event, began, Format::Legacy);
         self.last_was_concurrent = true;
     }
 
@@ -302,7 +290,7 @@ impl Records {
 }
 
 fn open_record(before: &[u8], title: &[u8], recorder: &mut Recorder) -> Record {
-    let (began, id) = stamps::read_backwards(before);
+    let (began, id) = stamps::read(before);
     Record { title: recorder.title(title), began, id, ..Record::default() }
 }
 

@@ -1,7 +1,7 @@
 //! The `2024-05-17T09:30:00.123+0200: 73.210: #4: ` before a bracket. Each part is optional.
 //!
 //! Threads print the parts one by one, so two stamps can be shuffled together, and anything can
-//! come before them. They are therefore read backwards from the bracket.
+//! come before them. Such stamps are read backwards from the bracket.
 
 use crate::clock::{DATE_BYTES, Stamp, parse_date};
 use crate::scan::{Cursor, Unit, trim_digits_end};
@@ -13,7 +13,21 @@ pub fn ends(text: &[u8]) -> bool {
 }
 
 /// The stamp and the GC id that end `text`.
-pub fn read_backwards(mut text: &[u8]) -> (Stamp, Option<u32>) {
+#[inline]
+pub fn read(text: &[u8]) -> (Stamp, Option<u32>) {
+    read_intact(text).map_or_else(|| read_shuffled(text), |stamp| (stamp, None))
+}
+
+/// The usual case, which is quicker to read: an uptime, perhaps a date before it, and no more.
+#[inline]
+fn read_intact(text: &[u8]) -> Option<Stamp> {
+    let unix_time = parse_date(text);
+    let mut text = Cursor(if unix_time.is_some() { text.get(DATE_BYTES + 2..)? } else { text });
+    let uptime = text.decimal().filter(|number| number.places == 3)?.seconds(Unit::Seconds);
+    (text.0 == b": ").then_some(Stamp { uptime: Some(uptime), unix_time })
+}
+
+fn read_shuffled(mut text: &[u8]) -> (Stamp, Option<u32>) {
     let (mut stamp, mut id) = (Stamp::default(), None);
     // Two shuffled stamps have six parts.
     for _ in 0..6 {

@@ -96,7 +96,9 @@ impl Stats {
             Kind::ConcurrentPhase | Kind::Cycle => self.add_sizes(event, collector),
             _ => {
                 self.add_pause(event, nanos);
-                self.interruptions.add(event.start, duration, false);
+                // Only ZGC has stalls that a pause could overlap.
+                let start = event.start.filter(|_| collector == Collector::Zgc);
+                self.interruptions.add(start, duration, false);
                 self.add_sizes(event, collector);
             }
         }

@@ -151,7 +151,7 @@ impl UnifiedReader {
                     read_concurrent(message, recorder);
                 }
                 Some(name) if collector != Collector::Zgc => {
-                    recorder.draft.add_phase(name, duration)
+                    recorder.draft.add_phase(name, duration);
                 }
                 _ => {}
             }
@@ -186,7 +186,7 @@ fn read_concurrent(message: &Message, recorder: &mut Recorder) {
         heap_capacity: change.and_then(|(_, capacity)| capacity),
         ..Event::default()
     };
-    recorder.add_titled(&title, event, message.decorators.stamp(), Format::Unified);
+    recorder.add_titled(&title, &event, message.decorators.stamp(), Format::Unified);
 }
 
 /// CPU times follow a pause or, with CMS, a concurrent phase.

@@ -3,11 +3,11 @@
 use super::Message;
 use super::heap_details::Regions;
 use crate::event::{Event, Kind};
-use crate::names::Names;
+
 use crate::recorder::Recorder;
-use crate::scan::{Cursor, contains, find_change, split_duration};
+use crate::scan::{contains, find_change, split_change, split_duration};
 use crate::summary::{Collector, Format};
-use crate::title;
+use crate::title::{self, Title};
 
 /// A CMS remark can hold a young collection, and that a full one.
 const MAX_OPEN: usize = 3;
@@ -91,13 +91,12 @@ impl Pauses {
         recorder: &mut Recorder,
     ) {
         // Looking from the end is quicker, and works for all but the earliest JDK 9 builds.
-        let last_word = text.iter().rposition(|&byte| byte == b' ').unwrap_or_default();
-        let (title, change) = match Cursor(&text[last_word..]).skip_spaces().change() {
-            Some(change) => (&text[..last_word], Some(change)),
-            None => {
-                let (title, figures) = title::split(text);
-                (title, find_change(figures))
-            }
+        let (title, change) = if let Some((title, heap, capacity)) = split_change(text) {
+            (title, Some((heap, capacity)))
+        } else {
+            // Either it has no sizes, or an early build of JDK 9 put two times behind them.
+            let (title, figures) = title::split(text);
+            (title, find_change(figures))
         };
         let title = recorder.title(title);
         if title.is_garbled {
@@ -107,14 +106,8 @@ impl Pauses {
             return;
         }
         let stamp = message.decorators.stamp();
-        if matches!(title.kind, Kind::Young | Kind::InitialMark)
-            && title.collector != Some(Collector::Cms)
-        {
-            let last = self.last_first_pause_id.replace(message.id);
-            if stamp.uptime.is_none() && last.is_some_and(|last| message.id < last) {
-                recorder.end_run();
-                recorder.run.ids.note(message.id);
-            }
+        if stamp.uptime.is_none() {
+            self.notice_restart(message.id, &title, recorder);
         }
         self.start_draft(message.id, regions, recorder);
         self.draft_id = None;
@@ -129,6 +122,16 @@ impl Pauses {
         recorder.note_title(&title);
     }
 
+    /// Without an uptime to fall, a restart shows in a collection with a lower number.
+    fn notice_restart(&mut self, id: u32, title: &Title, recorder: &mut Recorder) {
+        let begins_collection = matches!(title.kind, Kind::Young | Kind::InitialMark)
+            && title.collector != Some(Collector::Cms);
+        if begins_collection && self.last_first_pause_id.replace(id) > Some(id) {
+            recorder.end_run();
+            recorder.run.ids.note(id);
+        }
+    }
+
     /// Closes the opening of collection `id`, and says whether the last pause ran inside it.
     fn encloses_last(
         &mut self,
@@ -140,23 +143,24 @@ impl Pauses {
         let opening =
             self.open.iter().rposition(|open| open.id == id).map(|at| self.open.remove(at));
         self.open.iter_mut().for_each(|open| open.closed_since += 1);
-        let Some(last) = recorder.last_pause().map(|pause| &pause.event) else { return false };
-        if !matches!(last.kind, Kind::Young | Kind::Full) || last.duration > Some(duration) {
+        let Some(&Event {
+            kind: last_kind, duration: last_duration, gc_id: last_id, cause, ..
+        }) = recorder.last_pause().map(|pause| &pause.event)
+        else {
+            return false;
+        };
+        if !matches!(last_kind, Kind::Young | Kind::Full) || last_duration > Some(duration) {
             return false;
         }
-        match opening {
-            Some(opening) => opening.closed_since > 0,
-            None => last.gc_id > Some(id) && is_nested_pair(kind, id, &{ *last }, &recorder.names),
+        match (opening, kind) {
+            (Some(opening), _) => opening.closed_since > 0,
+            // Plain `-Xlog:gc` has no openings. An inner pause ends first, with a higher number.
+            (None, Kind::Young) => last_kind == Kind::Full && last_id == id.checked_add(1),
+            (None, Kind::Remark) => {
+                last_id > Some(id) && recorder.names.text(cause) == "CMS Final Remark"
+            }
+            (None, _) => false,
         }
-    }
-}
-
-/// Plain `-Xlog:gc` has no openings. There, an inner pause ends first but has the higher number.
-fn is_nested_pair(outer: Kind, outer_id: u32, inner: &Event, names: &Names) -> bool {
-    match outer {
-        Kind::Young => inner.kind == Kind::Full && inner.gc_id == outer_id.checked_add(1),
-        Kind::Remark => names.text(inner.cause) == "CMS Final Remark",
-        _ => false,
     }
 }
 

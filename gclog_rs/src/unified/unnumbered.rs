@@ -28,7 +28,7 @@ impl UnifiedReader {
             .or_else(|| zgc::stall(text, names))
             .or_else(|| messages::pacing(text, names));
         if let Some(event) = event {
-            recorder.add(event, decorators.stamp(), Format::Unified);
+            recorder.add(&event, decorators.stamp(), Format::Unified);
         } else if text == b"Promotion failed" {
             recorder.draft.event.flags |= Flags::PROMOTION_FAILURE;
         } else if text.starts_with(b"Out Of Memory (") {
@@ -36,6 +36,9 @@ impl UnifiedReader {
         } else if is_decorated && (text == b"Heap" || text.starts_with(b"Heap: ")) {
             // The last lines of a run, and all that Epsilon prints.
             recorder.run.clock.start_of(decorators.stamp(), 0.0);
+            if text.ends_with(b"%) used") {
+                recorder.run.note_collector(Collector::Epsilon, Evidence::Record);
+            }
         } else if let Some((collector, evidence)) = messages::heap_layout(text) {
             recorder.run.note_collector(collector, evidence);
         } else {

@@ -35,7 +35,7 @@ impl Cycles {
         }
         if let Some(mut event) = stall(text, &mut recorder.names) {
             event.gc_id = Some(message.id);
-            recorder.add(event, message.decorators.stamp(), Format::Unified);
+            recorder.add(&event, message.decorators.stamp(), Format::Unified);
             return Some(());
         }
         let cycle = self.0.iter_mut().find(|cycle| cycle.event.gc_id == Some(message.id))?;
@@ -72,7 +72,7 @@ impl Cycles {
         event.duration = printed_duration
             .or(between(began.uptime, stamp.uptime))
             .or(between(began.unix_time, stamp.unix_time));
-        recorder.add_titled(&title, event, stamp, Format::Unified);
+        recorder.add_titled(&title, &event, stamp, Format::Unified);
     }
 }
 

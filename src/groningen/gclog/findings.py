@@ -40,6 +40,8 @@ def _check_log(log: GcSummary) -> _Findings:
             f"The log's numbering skips {count(log.missing_collection_count, 'collection')}. "
             "A file of the rotated set may be missing, or lines were dropped.",
         )
+    if log.collector == Collector.COLLECTOR_ZGC and log.collection_count and not log.pause_count:
+        yield "pauses_not_logged", "ZGC's pauses aren't in this log. -Xlog:gc* includes them."
     if log.cut_record_count:
         yield (
             "cut_records",

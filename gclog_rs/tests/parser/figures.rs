@@ -1,0 +1,96 @@
+//! The figures of a summary.
+
+use gclog::Summary;
+
+use crate::{MIB, assert_near, parse};
+
+fn summarize(lines: impl IntoIterator<Item = String>) -> Summary {
+    parse(lines.into_iter().map(|line| line + "\n").collect::<String>()).summary
+}
+
+#[test]
+fn percentiles_are_exact_for_a_log_of_ordinary_size() {
+    let log =
+        summarize((1..=200).map(|n| format!("[{n}.0s] GC({n}) Pause Remark {}.001ms", 201 - n)));
+    assert_eq!((log.pause_p50_seconds, log.pause_p99_seconds), (0.101_001, 0.199_001));
+    assert_eq!((log.pause_max_seconds, log.pause_total_seconds), (0.200_001, 20.1002));
+    assert_near(log.paused_fraction, 20.1002 / 199.200_001);
+}
+
+#[test]
+fn percentiles_of_a_huge_log_are_within_a_thousandth() {
+    let log = summarize((0..110_000).map(|n| format!("GC(0) Pause Remark {}ms", n % 1000)));
+    assert!((log.pause_p90_seconds - 0.9).abs() < 0.0009, "{}", log.pause_p90_seconds);
+    assert_eq!((log.pause_count, log.pause_max_seconds), (110_000, 0.999));
+}
+
+#[test]
+fn overlapping_stalls_and_pauses_are_one_interruption_weighted_by_its_length() {
+    let short = (0..300).map(|n| format!("[{n}.000s] GC({n}) Pause Mark Start 0.010ms"));
+    let long = [
+        "[400.020s] GC(300) Pause Mark End 1.000ms",
+        "[400.050s] Allocation Stall (a) 50.000ms",
+        "[400.070s] Allocation Stall (b) 40.000ms",
+        "[401.000s] Allocation Stall (a) 60.000ms",
+    ];
+    let log = summarize(short.chain(long.map(String::from)));
+    assert_near(log.interruption_p99_seconds, 0.07);
+    assert_eq!((log.stall_total_seconds, log.pause_p99_seconds), (0.15, 0.000_01));
+}
+
+#[test]
+fn rates_come_from_what_collections_leave_and_find() {
+    let log = summarize((0..5).map(|n| {
+        let old = 100 + 2 * n;
+        format!(
+            "{n}.000: [GC [PSYoungGen: 50M->10M(60M)] {}M->{}M(900M), 0.0100000 secs]",
+            old + 50,
+            old + 12
+        )
+    }));
+    assert_near(log.allocation_bytes_per_second / 1_048_576.0, 40.0);
+    assert_near(log.promotion_bytes_per_second / 1_048_576.0, 2.0);
+    assert_eq!((log.heap_after_max_bytes, log.measured_live_set_bytes), (120 * MIB, 0));
+}
+
+/// Old garbage piles up for 9 s, and then mixed collections bring the heap down to `live` MB.
+fn g1_cycles(live: impl Fn(u32) -> u32) -> Summary {
+    summarize((0..4000).map(|second| {
+        let (cycle, step) = (second / 10, second % 10);
+        let title = match step {
+            0 => "Young (Mixed)",
+            9 => "Remark",
+            _ => "Young (Normal)",
+        };
+        format!(
+            "[{second}.0s] GC({second}) Pause {title} 2000M->{}M(2048M) 1.000ms",
+            live(cycle) + 50 * step
+        )
+    }))
+}
+
+#[test]
+fn old_garbage_is_not_taken_for_a_leak() {
+    let log = g1_cycles(|cycle| if cycle < 20 { 10 * cycle } else { 200 + cycle % 7 });
+    assert!(!log.live_set_growing);
+    assert_eq!((log.estimated_live_set_bytes, log.measured_live_set_bytes), (206 * MIB, 0));
+}
+
+#[test]
+fn a_leak_shows_through_the_sawtooth() {
+    let log = g1_cycles(|cycle| 200 + cycle);
+    assert!(log.live_set_growing);
+    assert_near(log.live_set_trend_bytes_per_second / 1_048_576.0, 0.1);
+}
+
+#[test]
+fn endless_new_names_take_no_more_memory() {
+    let log = parse(
+        (0..6000)
+            .map(|n| format!("GC({n}) Pause Full (Cause {n}) 1.000ms\n"))
+            .collect::<Vec<_>>()
+            .concat(),
+    );
+    assert_eq!((log.summary.full_collection_count, log.texts.len()), (6000, 4096));
+    assert_eq!(log.text(log.pauses()[5999].cause), "(other)");
+}
