@@ -54,6 +54,11 @@ class Encoding:
             }
         )
 
+    def bare(self, settings: Settings) -> dict[str, int]:
+        """Without the genes that a candidate may leave out."""
+        required = {gene.name for gene in self.genome.genes if gene.required}
+        return {name: value for name, value in settings.items() if name in required}
+
     def lifted(self, settings: Settings) -> dict[str, int] | None:
         """The same with a heap that clears the floor; None if the space has no such heap."""
         heap = max(settings[HEAP], min(self.genome.by_name[HEAP].values))

@@ -1,23 +1,25 @@
-"""Pools each arm's trials into one estimate, so that no lucky trial decides anything."""
+"""What all the trials together say of each arm, so that no lucky trial decides anything."""
 
+import collections
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from groningen.jvm.candidates import BASELINE
+from groningen.jvm.candidates import BASELINE, Genome, Settings, arm_id
 from groningen.scoring.fitness import log_limits, log_score
 from groningen.scoring.metrics import PEAK_MEMORY, WALL_TIME, log_of
+from groningen.services.hypothesizer import model
 from groningen.stats.power import NORMAL
-from groningen.v1.config_pb2 import ScoringConfig
-from groningen.v1.hypothesizer_pb2 import Observation
+from groningen.v1.hypothesizer_pb2 import Observation, SearchHistory
 from groningen.v1.pipeline_pb2 import Estimate
 
-# The host's level is taken to vary between blocks about as much as trials vary within one.
-_BLOCK_SHRINKAGE = 1.0
-_LEAST_NOISE = 1e-4
+# The model's cost grows with the cube of this. Elites are measured again, so they stay in view.
+_MAX_OBSERVATION_COUNT = 400
+# How much worse than hopeless a trial was doesn't matter, and would swamp the small differences
+# between good candidates.
+_HOPELESS_EXCESS = 0.5
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Effect:
 @dataclass(frozen=True)
 class ArmEstimate:
     arm_id: str
+    settings: Settings
     trial_count: int
     gain: Effect
     metrics: dict[str, Effect]
@@ -63,63 +66,45 @@ class ArmEstimate:
         )
 
 
+def recent_observations(history: SearchHistory) -> list[Observation]:
+    return history.observations[-_MAX_OBSERVATION_COUNT:]
+
+
 def estimate_arms(
-    scoring: ScoringConfig, observations: Sequence[Observation], invalid: Collection[str]
+    history: SearchHistory, untried: Sequence[Settings] = ()
 ) -> dict[str, ArmEstimate]:
-    """Of each measured candidate that has never failed, in order of first appearance."""
-    if not any(each.arm_id == BASELINE for each in observations):
+    """Of each measured candidate that has never failed, and of the untried ones given."""
+    observations = recent_observations(history)
+    trial_counts = collections.Counter(each.arm_id for each in observations)
+    if not trial_counts.pop(BASELINE, 0) or not trial_counts:
         return {}
+    arms: dict[str, Settings] = {name: history.candidates[name].settings for name in trial_counts}
+    arms |= {arm_id(settings): settings for settings in untried}
+    index_of = {name: index for index, name in enumerate(arms)}
+    arm_of = [index_of.get(each.arm_id, -1) for each in observations]
+
+    scoring = history.config.scoring
     limits = log_limits(scoring)
     names = sorted({WALL_TIME, PEAK_MEMORY, *limits})
-    arm_ids = list(dict.fromkeys([BASELINE, *(each.arm_id for each in observations)]))
-    index_of = {arm_id: index for index, arm_id in enumerate(arm_ids)}
-    arms = np.array([index_of[each.arm_id] for each in observations])
-    blocks = np.unique([each.block_number for each in observations], return_inverse=True)[1]
-    values = np.array(
+    costs = np.array(
         [
-            [log_score(scoring, each.metrics), *(log_of(each.metrics, name) for name in names)]
+            [-log_score(scoring, each.metrics), *(log_of(each.metrics, name) for name in names)]
             for each in observations
         ]
     )
-    levels, noise = _fit(arms, blocks, values)
-    counts = np.bincount(arms)
+    acceptable = np.array([0.0, *(max(0.0, limits.get(name, 0.0)) for name in names)])
+    baseline = costs[np.array(arm_of) == -1].mean(axis=0)
+    costs = np.minimum(costs, baseline + acceptable + _HOPELESS_EXCESS)
+    blocks = [each.block_number for each in observations]
+    posterior = model.fit(Genome(history.space), list(arms.values()), arm_of, blocks, costs)
 
     estimates = {}
-    for index, arm_id in enumerate(arm_ids):
-        if arm_id == BASELINE or arm_id in invalid:
-            continue
-        spread = math.sqrt(1 / counts[index] + 1 / counts[0])
-        gain, *effects = (
-            Effect(float(mean), float(deviation) * spread, float(deviation))
-            for mean, deviation in zip(levels[index] - levels[0], noise, strict=True)
+    for name, index in index_of.items():
+        cost, *effects = map(
+            Effect, posterior.means[index], posterior.errors[index], posterior.noise
         )
+        gain = Effect(-cost.mean, cost.error, cost.noise)
         metrics = dict(zip(names, effects, strict=True))
-        estimates[arm_id] = ArmEstimate(arm_id, int(counts[index]), gain, metrics, limits)
-    return estimates
-
-
-def _fit(
-    arms: NDArray[np.intp], blocks: NDArray[np.intp], values: NDArray[np.float64]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Fits value = arm + block + noise to each column; gives the arms' levels and the noise.
-
-    Only arms that recur, like the baseline and the elites, say anything of a block. Its effect is
-    shrunk, or one noisy baseline would move a whole generation.
-    """
-    counts = np.bincount(arms)[:, None]
-
-    def arm_means(columns: NDArray[np.float64]) -> NDArray[np.float64]:
-        sums = np.zeros((len(counts), columns.shape[1]))
-        np.add.at(sums, arms, columns)
-        return sums / counts
-
-    in_block = np.eye(blocks.max() + 1)[blocks]
-    contrasts = in_block - arm_means(in_block)[arms]
-    deviations = values - arm_means(values)[arms]
-    ridge = contrasts.T @ contrasts + _BLOCK_SHRINKAGE * np.eye(in_block.shape[1])
-    block_effects = np.linalg.solve(ridge, contrasts.T @ deviations)
-
-    residuals = deviations - contrasts @ block_effects
-    squares = (residuals**2).sum(axis=0) + _BLOCK_SHRINKAGE * (block_effects**2).sum(axis=0)
-    noise = np.sqrt(squares / max(1, len(arms) - len(counts)))
-    return arm_means(values - block_effects[blocks]), np.maximum(noise, _LEAST_NOISE)
+        estimates[name] = ArmEstimate(name, arms[name], trial_counts[name], gain, metrics, limits)
+    invalid = set(history.invalid_arm_ids)
+    return {name: each for name, each in estimates.items() if name not in invalid}

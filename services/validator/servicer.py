@@ -21,17 +21,19 @@ from groningen.v1.validator_pb2_grpc import ValidatorServiceServicer
 
 class Validator(ValidatorServiceServicer):
     def __init__(self, store: Store) -> None:
-        self._trials = store.trials
+        self._store = store
 
     async def ValidateTrial(self, request: ValidateTrialRequest, context: object) -> Validity:
-        trial = await self._trials.get(request.pipeline_id, request.trial_number)
+        trial = await self._store.trials.get(request.pipeline_id, request.trial_number)
         if not trial.execution.ending:
             raise GroningenError(f"trial {trial.number} hasn't ended")
         validity = judge_trial(trial, request.config, request.java_version)
         try:
-            await self._trials.save_validity(trial, validity, _announcement(trial, validity))
+            await self._store.trials.save_validity(trial, validity, _announcement(trial, validity))
         except ConflictError:
-            return (await self._trials.get(request.pipeline_id, request.trial_number)).validity
+            return (
+                await self._store.trials.get(request.pipeline_id, request.trial_number)
+            ).validity
         return validity
 
     async def JudgeConfirmation(

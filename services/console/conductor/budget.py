@@ -19,7 +19,7 @@ _POWER = 0.95
 # A guardrail of +0% can be cleared only by a gain, so it is planned for like one.
 _LEAST_ROOM = 0.02
 
-_CONFIRMATION_SHARE = 0.5
+_CONFIRMATION_SHARE = 0.55
 _FINALS_SHARE = 0.15
 _USUAL_FINALS_TRIAL_COUNT = 12
 _OVERHEAD_SECONDS = 0.1

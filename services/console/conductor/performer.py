@@ -100,7 +100,7 @@ class Performer:
         proposal = await self._peers.call(
             HYPOTHESIZER, lambda stub: stub.ProposeGeneration, request
         )
-        self._show_best(proposal.best)
+        self._show_best(proposal.best, self._state.arms.get(proposal.best.arm_id))
         if not proposal.candidates:
             self._end_search("it has stopped finding better candidates")
             return
@@ -124,12 +124,14 @@ class Performer:
         ranked = await self._rank(among, count)
         arms = await self._arms_for([each.candidate for each in ranked])
         if runnable := [arm.id for arm in arms if not arm.rejection]:
+            self._show_best(ranked[0].estimate, arms[0])
             self._add_block(trial_pb2.PURPOSE_FINALS, [BASELINE, *runnable])
 
     async def _choose_winner(self, among: Sequence[str]) -> None:
         for winner in await self._rank(among, 1):
             (arm,) = await self._arms_for([winner.candidate])
             if not arm.rejection:
+                self._show_best(winner.estimate, arm)
                 budget = Budget(self._state, winner.estimate.arm_id)
                 needed = budget.blocks_needed(expected_gain=math.log(winner.estimate.fitness))
                 self._plan_confirmation(
@@ -145,11 +147,9 @@ class Performer:
             max_result_count=count,
         )
         ranking = await self._peers.call(HYPOTHESIZER, lambda stub: stub.RankCandidates, request)
-        if ranking.candidates:
-            self._show_best(ranking.candidates[0].estimate)
-        elif among:
+        if not ranking.candidates and among:
             return await self._rank([], count)
-        else:
+        if not ranking.candidates:
             self._finish(verdicts.nothing_to_confirm(self._state))
         return ranking.candidates
 
@@ -211,15 +211,13 @@ class Performer:
         self._records.blocks.append(new_block(self._state, purpose, arm_ids))
         self._pipeline.progress.stage = purpose
 
-    def _show_best(self, best: Estimate) -> None:
+    def _show_best(self, best: Estimate, arm: Arm | None) -> None:
         progress = self._pipeline.progress
         progress.ClearField("best")
         progress.ClearField("best_flags")
-        if best.fitness > 1 and (
-            best.penalized_fitness > 1 or progress.stage == trial_pb2.PURPOSE_FINALS
-        ):
+        if arm and best.fitness > 1:
             progress.best.CopyFrom(best)
-            progress.best_flags.extend(self._state.arms[best.arm_id].args.flags)
+            progress.best_flags.extend(arm.args.flags)
 
     def _finish(self, verdict: Verdict) -> None:
         self._pipeline.verdict.CopyFrom(verdicts.completed(self._state, verdict))

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,6 +34,10 @@ _UNLOCKS = (UNLOCK_DIAGNOSTIC, UNLOCK_EXPERIMENTAL)
 # Touching a whole heap takes long, and dry runs overlap.
 _PRE_TOUCH = "-XX:+AlwaysPreTouch"
 _NO_PRE_TOUCH = "-XX:-AlwaysPreTouch"
+# Others, like addresses, can differ between any two starts.
+_ABOUT_THE_COLLECTOR = re.compile(
+    r"HeapSize|(New|Old)Size|Ratio|GC|Tenur|^(G1|CMS|Shenandoah|Z[A-Z])"
+)
 _BOILERPLATE = ("Error occurred during init", "Error: Could not create", "Error: A fatal exception")
 
 
@@ -112,9 +117,12 @@ class Inspector:
         checked = [flag for flag in args.flags if flag != _PRE_TOUCH]
         if mismatch := first_mismatch(checked, args.flags, tested.values):
             return mismatch
-        for name, value in tested.values.items():
-            if pasted.values.get(name, value) != value:
-                return f"a trial would have {name}={value}, but the same flags pasted give {pasted.values[name]}"
+        for name in filter(_ABOUT_THE_COLLECTOR.search, tested.values):
+            if tested.values[name] != pasted.values.get(name):
+                return (
+                    f"a trial would have {name}={tested.values[name]}, "
+                    f"but the same flags pasted give {pasted.values.get(name)}"
+                )
         return ""
 
     async def _ask(

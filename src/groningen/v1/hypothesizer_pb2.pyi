@@ -252,7 +252,9 @@ class RankedCandidate(_message.Message):
     ESTIMATE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def candidate(self) -> _jvm_pb2.Candidate:
-        """The arm's candidate, with its heap raised if that has fallen below the floor."""
+        """A measured candidate, or one made from it: without its optional flags, or with its heap
+        raised to the floor.
+        """
 
     @_builtins.property
     def estimate(self) -> _pipeline_pb2.Estimate: ...
