@@ -1,14 +1,76 @@
 PYTHON ?= python3
 BIN := .venv/bin
 UV := .tools/uv/bin/uv
+RUST_SOURCES := gclog_rs/Cargo.toml gclog_rs/Cargo.lock $(shell find gclog_rs/src -name '*.rs')
+CRATE := --manifest-path gclog_rs/Cargo.toml
 STUBS ?= src
-RUST_SOURCES := gclog_rs/Cargo.toml $(shell find gclog_rs/src -name '*.rs')
 
-.PHONY: install protos pins
+.PHONY: install demo test jdks check format wheel-demo protos demo-jar pins
 
 install: .venv/.installed
 
+demo: install
+	$(BIN)/groningen demo
+
+test: install jdks
+	@if command -v cargo >/dev/null || [ -n "$$CI" ]; then \
+		cargo test --locked --quiet $(CRATE); \
+	else \
+		echo "There is no cargo on the PATH, so the Rust tests are left out."; \
+	fi
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -ra
+
+# Tests run on five JDKs. Those that this machine lacks come from conda-forge.
+jdks: install
+	@for version in $$($(BIN)/python -m tests.support.jdks); do \
+		if command -v micromamba >/dev/null; then \
+			echo "Installing JDK $$version"; \
+			micromamba create --yes --quiet --prefix "$(CURDIR)/.tools/jdk-$$version" \
+				--override-channels --channel conda-forge openjdk=$$version || exit 1; \
+		else \
+			echo "There is no JDK $$version, and no micromamba to install it with."; \
+		fi; \
+	done
+
+check: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/buf lint
+	cargo fmt --check $(CRATE)
+	PYO3_PYTHON="$(CURDIR)/$(BIN)/python" \
+		cargo clippy --locked --quiet --all-targets --all-features $(CRATE) -- -D warnings
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && $(MAKE) --silent protos STUBS="$$fresh" && \
+		diff --recursive --exclude='__*' "$$fresh/groningen/v1" src/groningen/v1 || \
+		{ echo "The stubs differ from the protos: run make protos."; exit 1; }
+
+format: install
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+	cargo fmt $(CRATE)
+
+wheel-demo: install
+	scripts/wheel-demo $(UV)
+
+protos:
+	PATH="$(CURDIR)/$(BIN):$$PATH" python -m grpc_tools.protoc --proto_path=protos \
+		--python_out=$(STUBS) --grpc_python_out=$(STUBS) \
+		--mypy_out=quiet:$(STUBS) --mypy_grpc_out=quiet:$(STUBS) protos/groningen/v1/*.proto
+
+# The jar is committed, as the demo may run on a Java with no compiler.
+demo-jar:
+	classes=$$(mktemp -d) && trap 'rm -rf "$$classes"' EXIT && \
+		javac --release 8 -d "$$classes" src/groningen/demo/Visits.java && \
+		jar --create --date 2026-01-01T00:00:00Z --file src/groningen/demo/visits.jar \
+			--main-class Visits -C "$$classes" .
+
+pins: | $(UV)
+	echo uv | $(UV) pip compile --quiet --upgrade --no-header --no-annotate --python-version 3.11 \
+		--extra demo --group dev pyproject.toml - --output-file constraints.txt
+
 $(UV):
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Groningen needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .tools/uv
 	.tools/uv/bin/pip install --quiet --constraint constraints.txt uv
 
@@ -17,12 +79,3 @@ $(UV):
 	$(UV) pip install --quiet --python .venv --constraint constraints.txt \
 		--editable '.[demo]' --group dev
 	touch $@
-
-protos:
-	PATH="$(CURDIR)/$(BIN):$$PATH" python -m grpc_tools.protoc --proto_path=protos \
-		--python_out=$(STUBS) --grpc_python_out=$(STUBS) \
-		--mypy_out=quiet:$(STUBS) --mypy_grpc_out=quiet:$(STUBS) protos/groningen/v1/*.proto
-
-pins: | $(UV)
-	echo uv | $(UV) pip compile --quiet --upgrade --no-header --no-annotate --python-version 3.11 \
-		--extra demo --group dev pyproject.toml - --output-file constraints.txt

@@ -35,7 +35,8 @@ def report(name, unit, before, after):
     low, high = stats.ttest_1samp(ratios, 0).confidence_interval()
     print(
         f"{name}: {statistics.geometric_mean(before):.2f} -> "
-        f"{statistics.geometric_mean(after):.2f} {unit}, {math.expm1(statistics.mean(ratios)):+.1%} "
+        f"{statistics.geometric_mean(after):.2f} {unit}, "
+        f"{math.expm1(statistics.mean(ratios)):+.1%} "
         f"(95% interval {math.expm1(low):+.1%} to {math.expm1(high):+.1%}); "
         f"the baseline varies by {statistics.stdev(map(math.log, before)):.1%}"
     )

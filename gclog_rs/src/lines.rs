@@ -1,8 +1,11 @@
 //! Cuts a stream into lines, the same ones wherever its chunks end.
 
+use std::borrow::Cow;
+
 use wide::i8x16;
 
 const BLOCK_BYTES: usize = 64;
+const ESCAPE: u8 = 0x1b;
 /// A longer line is skipped and counted.
 pub const MAX_LINE_BYTES: usize = 1 << 20;
 
@@ -40,10 +43,8 @@ impl PartialLine {
         self.push(last_piece);
         if self.oversized {
             read(Err(Oversized));
-        } else if self.bytes.is_ascii() {
-            read(Ok(&self.bytes));
         } else {
-            read(Ok(&without_stray_bytes(&self.bytes)));
+            read(Ok(&clean(&self.bytes)));
         }
         self.bytes.clear();
         self.oversized = false;
@@ -91,13 +92,21 @@ fn mark_unprintable(block: &[u8]) -> u64 {
         .fold(0, |marks, lane| marks << 16 | u64::from(lane.simd_lt(space).to_bitmask()))
 }
 
-/// `line` without the bytes that aren't UTF-8.
-#[cold]
-fn without_stray_bytes(line: &[u8]) -> Vec<u8> {
-    line.utf8_chunks().flat_map(|chunk| chunk.valid().bytes()).collect()
+/// `line` without what it picked up on its way: bytes that aren't UTF-8, a terminal's colour
+/// codes, and a web page's no-break spaces.
+fn clean(line: &[u8]) -> Cow<'_, [u8]> {
+    let mut line = Cow::from(line);
+    if !line.is_ascii() {
+        let text: String = line.utf8_chunks().map(|chunk| chunk.valid()).collect();
+        line = text.replace('\u{a0}', " ").into_bytes().into();
+    }
+    if memchr::memchr2(ESCAPE, 0, &line).is_some() {
+        line = strip_ansi_escapes::strip(&line).into();
+    }
+    line
 }
 
-/// Drops a byte order mark and stray bytes. Spaces stay, since indentation has meaning.
+/// Drops a byte order mark and other stray characters. Spaces stay, since indentation has meaning.
 #[inline]
 pub fn trim_start(mut line: &[u8]) -> &[u8] {
     while let [..b' ' | 0x7f.., rest @ ..] = line {
@@ -106,7 +115,7 @@ pub fn trim_start(mut line: &[u8]) -> &[u8] {
     line
 }
 
-/// Also drops blanks and stray bytes at the end.
+/// Also drops blanks and stray characters at the end.
 #[inline]
 pub fn trim(mut line: &[u8]) -> &[u8] {
     while let [rest @ .., ..=b' ' | 0x7f..] = line {

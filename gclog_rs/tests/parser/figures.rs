@@ -27,13 +27,13 @@ fn percentiles_of_a_huge_log_are_within_a_thousandth() {
 #[test]
 fn overlapping_stalls_and_pauses_are_one_interruption_weighted_by_its_length() {
     let short = (0..300).map(|n| format!("[{n}.000s] GC({n}) Pause Mark Start 0.010ms"));
-    let long = [
+    let overlapping = [
         "[400.020s] GC(300) Pause Mark End 1.000ms",
         "[400.050s] Allocation Stall (a) 50.000ms",
         "[400.070s] Allocation Stall (b) 40.000ms",
         "[401.000s] Allocation Stall (a) 60.000ms",
     ];
-    let log = summarize(short.chain(long.map(String::from)));
+    let log = summarize(short.chain(overlapping.map(String::from)));
     assert_near(log.interruption_p99_seconds, 0.07);
     assert_eq!((log.stall_total_seconds, log.pause_p99_seconds), (0.15, 0.000_01));
 }

@@ -21,6 +21,8 @@ fn halves(line: &str) -> (&str, &str) {
 #[test]
 fn line_ends_marks_and_stray_bytes_change_nothing() {
     assert_no_difference(|line| format!("{line}\r\n"));
+    assert_no_difference(|line| format!("\x1b[1;32m{line}\x1b[0m\0\n"));
+    assert_no_difference(|line| line.replace(' ', "\u{a0}") + "\n");
     assert_no_difference(|line| format!("{line} \r\r"));
     assert_no_difference(|line| format!("\u{feff}{line}\n"));
     assert_no_difference(|line| {

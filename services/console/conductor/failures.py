@@ -8,6 +8,7 @@ from groningen.scoring.reasons import explain
 from groningen.services.console.conductor.budget import Budget
 from groningen.services.console.conductor.state import TuningState
 from groningen.v1 import trial_pb2 as pb
+from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.pipeline_pb2 import Failure
 from groningen.v1.trial_pb2 import Run, Trial
 
@@ -18,15 +19,25 @@ _NOT_JAVA = (
 )
 _HINTS = {
     pb.ENDING_NO_JVM: f"{_NOT_JAVA} If it needs longer to start one, raise --start-timeout.",
-    pb.ENDING_DEADLINE: (
-        "The command must run to its end by itself, within --deadline and within a sixth of "
-        "--max-time."
-    ),
+    pb.ENDING_DEADLINE: "The command must come to its end by itself, within --deadline.",
 }
 
 
-def of_trial(trial: Trial) -> Failure:
+def of_trial(trial: Trial, config: PipelineConfig) -> Failure:
     execution, validity = trial.execution, trial.validity
+    overdue_probe = trial.purpose == pb.PURPOSE_PROBE and execution.ending == pb.ENDING_DEADLINE
+    if (
+        overdue_probe
+        and config.budget.HasField("max_time")
+        and trial.deadline != config.command.deadline
+    ):
+        return Failure(
+            message=(
+                f"the time budget is too small to confirm anything: {min_trial_count(config)} "
+                f"runs are needed, and in the first {validity.detail}"
+            ),
+            bad_input=True,
+        )
     if validity.reason == pb.INVALID_REASON_LOST:
         return Failure(
             message=f"a trial couldn't be measured, three times in a row: {validity.detail}"

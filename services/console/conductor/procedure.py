@@ -22,7 +22,7 @@ def step(state: TuningState) -> Action:
         return _see_through(state, state.trials[-1])
     position = blocks.position(state)
     if position.stuck_on:
-        return actions.Fail(failures.of_trial(position.stuck_on))
+        return actions.Fail(failures.of_trial(position.stuck_on, state.config))
     if position.next_arm_id and _may_go_on(state):
         return actions.AddTrial(blocks.next_trial(state, position.next_arm_id))
     return _BETWEEN_BLOCKS[state.pipeline.progress.stage](state)

@@ -1,0 +1,79 @@
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+import redis
+
+from groningen.store import open_store
+from groningen.store.embedded import server_command
+from tests.support import jdks
+from tests.support.waiting import wait_until
+
+
+def unavailable(what):
+    """A developer's machine may lack a part; CI may not."""
+    if os.environ.get("CI"):
+        pytest.fail(f"{what} is missing")
+    pytest.skip(f"{what} is missing")
+
+
+@pytest.fixture(scope="session")
+def java_of():
+    """The `java` of a major version."""
+
+    def find(version):
+        if version not in jdks.homes():
+            unavailable(f"JDK {version}")
+        return str(jdks.homes()[version] / "bin/java")
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def java():
+    """For tests that any current JDK serves."""
+    return str(jdks.homes()[min(v for v in jdks.homes() if v >= 17)] / "bin/java")
+
+
+@pytest.fixture(scope="session")
+def javac():
+    compilers = [home / "bin/javac" for version, home in jdks.homes().items() if version > 8]
+    return next(filter(Path.exists, compilers), None) or unavailable("javac")
+
+
+@pytest.fixture(scope="session")
+def job(javac, tmp_path_factory):
+    """The arguments that run support/Job.java, up to its own."""
+    classes = tmp_path_factory.mktemp("classes")
+    source = Path(__file__).parent / "support/Job.java"
+    subprocess.run([javac, "--release", "8", "-nowarn", "-d", classes, source], check=True)
+    return ["-cp", str(classes), "Job"]
+
+
+@pytest.fixture
+def redis_url():
+    """Of a server that no other test uses."""
+    # Not under tmp_path, which is too long for a socket's name.
+    folder = Path(tempfile.mkdtemp())
+    socket = folder / "redis.sock"
+    options = ["--port", "0", "--unixsocket", socket, "--save", "", "--appendonly", "yes"]
+    options += ["--appendfsync", "always"]
+    with subprocess.Popen(
+        [*server_command(), *options], cwd=folder, stdout=subprocess.DEVNULL
+    ) as server:
+        try:
+            wait_until(socket.exists)
+            redis.Redis(unix_socket_path=str(socket)).ping()
+            yield f"unix://{socket}"
+        finally:
+            server.kill()
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+async def store(redis_url):
+    async with open_store(redis_url) as opened:
+        yield opened

@@ -1,0 +1,78 @@
+import os
+import shlex
+import signal
+import subprocess
+
+import pytest
+
+from tests.support.processes import (
+    GRONINGEN,
+    QUIET_GOAL,
+    groningen,
+    running_in,
+    verdict_of,
+    write_script,
+)
+from tests.support.waiting import wait_until
+
+OPTIONS = [*QUIET_GOAL, "--max-trials", "20", "--range", "Xmx=32m..64m"]
+
+
+def counting_script(folder, java, job, special_runs):
+    """Counts its starts in the file `starts`; `special_runs` is a shell `case` on the count."""
+    command = shlex.join([java, "-Xms1g", "-XX:+UseParallelGC", *job, "5", "200"])
+    choice = f"case $(wc -l < starts) in {special_runs};; *) $JOB;; esac"
+    body = f'echo >> starts\nJOB="{command}"\n{choice}'
+    return write_script(folder / "start.sh", body)
+
+
+def start_count(folder):
+    return len((folder / "starts").read_text()) if (folder / "starts").exists() else 0
+
+
+def has_jvm(folder):
+    return any(process.name() == "java" for process in running_in(folder))
+
+
+@pytest.mark.parametrize(
+    ("how", "at_start"), [(signal.SIGINT, 6), (signal.SIGKILL, 13)], ids=["ctrl-c", "kill-9"]
+)
+def test_an_interrupted_run_leaves_nothing_and_goes_on(tmp_path, java, job, how, at_start):
+    script = counting_script(tmp_path, java, job, f"{at_start}) $JOB sleep")
+    command = [GRONINGEN, "tune", *OPTIONS, "--deadline", "200s", "--", script]
+    with subprocess.Popen(
+        command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, process_group=0
+    ) as tune:
+        wait_until(lambda: start_count(tmp_path) == at_start and has_jvm(tmp_path))
+        os.killpg(tune.pid, how)
+        stderr = tune.stderr.read()
+    if how == signal.SIGINT:
+        assert tune.returncode == 130
+        assert "groningen tune --resume" in stderr
+        assert "Traceback" not in stderr
+    wait_until(lambda: not running_in(tmp_path))
+
+    changed = groningen("tune", "--resume", "--goal", "latency", cwd=tmp_path)
+    assert changed.returncode == 2
+    assert "scoring.goal differs" in changed.stderr
+
+    verdict = verdict_of(
+        groningen("tune", "--resume", "--json", *OPTIONS, "--", script, cwd=tmp_path)
+    )
+    assert verdict["outcome"] == "IMPROVED"
+    assert verdict["tested"]["invalid_trial_counts"].keys() <= {"flags not in effect"}
+    assert start_count(tmp_path) == verdict["tested"]["trial_count"] + 1
+    assert running_in(tmp_path) == []
+
+
+def test_a_failed_run_goes_on_once_its_cause_is_mended(tmp_path, java, job, redis_url):
+    script = counting_script(tmp_path, java, job, "3|4|5) echo the database is down >&2; exit 1")
+    failed = groningen("tune", "--redis", redis_url, *OPTIONS, "--", script, cwd=tmp_path)
+    assert failed.returncode == 1
+    assert "the database is down" in failed.stderr
+
+    verdict = verdict_of(
+        groningen("tune", "--redis", redis_url, "--resume", "--json", cwd=tmp_path)
+    )
+    assert start_count(tmp_path) == verdict["tested"]["trial_count"] + 3
+    assert not (tmp_path / ".groningen/store").exists()

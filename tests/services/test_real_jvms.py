@@ -1,0 +1,83 @@
+"""The catalogue, the probe and the dry run, against each JDK."""
+
+import asyncio
+import random
+from pathlib import Path
+
+import pytest
+
+from groningen.jvm.candidates import Genome
+from groningen.jvm.collectors import collector_name
+from groningen.jvm.sizes import MIB
+from groningen.services.executor.command.inspection import Inspector
+from groningen.services.generator.launch_settings import launch_settings
+from groningen.services.generator.space import build_space
+from groningen.services.hypothesizer.chromosomes import Encoding
+from groningen.v1.executor_pb2 import DryRunRequest
+from groningen.v1.generator_pb2 import BaselineUsage
+from groningen.v1.jvm_pb2 import Candidate, ExperimentArgs
+from groningen.v1.trial_pb2 import Run
+from tests.support import jdks
+from tests.support.simulation import make_config
+
+USAGE = BaselineUsage(
+    heap_floor_bytes=30 * MIB, heap_capacity_bytes=200 * MIB, peak_memory_bytes=250 * MIB
+)
+ORIGINALS_FLAGS = {
+    *("AdaptiveSizeDecrementScaleFactor", "CMSExpAvgFactor", "CMSIncrementalDutyCycle"),
+    *("CMSIncrementalDutyCycleMin", "CMSIncrementalOffset", "CMSIncrementalSafetyFactor"),
+    *("CMSInitiatingOccupancyFraction", "GCTimeRatio", "MaxGCPauseMillis", "MaxHeapFreeRatio"),
+    *("MaxNewSize", "MinHeapFreeRatio", "NewRatio", "NewSize", "ParallelGCThreads"),
+    *("SurvivorRatio", "TenuredGenerationSizeIncrement", "MaxHeapSize", "CMSIncrementalMode"),
+    *("YoungGenerationSizeIncrement", "CMSIncrementalPacing", "UseCMSInitiatingOccupancyOnly"),
+    *("SoftRefLRUPolicyMSPerMB", "UseParallelOldGC"),
+}
+
+
+async def probed(java, folder, flags=()):
+    inspector = Inspector(folder)
+    return inspector, await inspector.profile(
+        Run(java_home=str(Path(java).parents[1]), flags=flags)
+    )
+
+
+@pytest.mark.parametrize("version", jdks.VERSIONS)
+async def test_drawn_candidates_start_over_the_owners_flags(version, java_of, tmp_path):
+    inspector, profile = await probed(
+        java_of(version), tmp_path, ["-Xms1g", "-Xmx1g", "-XX:+UseG1GC"]
+    )
+    collectors = set(map(collector_name, profile.collectors))
+    assert collectors >= {"serial", "parallel", "g1"}
+    assert ("cms" in collectors) == (version <= 11)
+    assert profile.unified_logging == (version > 8)
+
+    space = build_space(make_config(), profile, USAGE)
+    assert ORIGINALS_FLAGS & profile.flags.keys() <= Genome(space).by_name.keys()
+    assert (profile.flags.keys() >= ORIGINALS_FLAGS) == (version == 8)
+
+    encoding, rng = Encoding(space, USAGE.heap_floor_bytes), random.Random(0)
+    drawn = [Candidate(settings=encoding.draw(rng, each)) for each in [*space.genes[0].values] * 4]
+    requests = [
+        DryRunRequest(profile=profile, args=launch_settings(each, space, profile)) for each in drawn
+    ]
+    rejections = [each for each in await asyncio.gather(*map(inspector.dry_run, requests)) if each]
+    assert len(rejections) <= len(drawn) // 4, rejections
+
+
+async def test_a_dry_run_gives_the_jvms_own_reason(java, tmp_path):
+    inspector, profile = await probed(java, tmp_path, ["-Xms1g"])
+    rejection = await inspector.dry_run(
+        DryRunRequest(profile=profile, args=ExperimentArgs(flags=["-Xmx64m"]))
+    )
+    assert "nitial heap size" in rejection
+
+
+async def test_a_flag_that_g1_heeds_only_on_a_command_line_is_tested_that_way(java_of, tmp_path):
+    args = ExperimentArgs(flags=["-XX:+UseG1GC", "-Xmx128m", "-XX:NewRatio=7"])
+    inspector, profile = await probed(java_of(17), tmp_path)
+    assert await inspector.dry_run(DryRunRequest(profile=profile, args=args)) == ""
+
+    inspector, profile = await probed(java_of(8), tmp_path)
+    assert "the same flags pasted give" in await inspector.dry_run(
+        DryRunRequest(profile=profile, args=args)
+    )

@@ -1,0 +1,86 @@
+import logging
+
+import pytest
+import redis
+
+from groningen.errors import ConflictError, InputError, UnavailableError
+from groningen.state_folder import lock_state_folder
+from groningen.store import embedded_redis, keys, open_store
+from groningen.store.pipelines import PipelineRecords
+from groningen.v1.pipeline_pb2 import EVENT_KIND_NOTICE, Event, Pipeline
+from groningen.v1.trial_pb2 import ENDING_EXITED, ENDING_LOST, Block, Execution
+from tests.support.records import planned_trial
+
+NOTICE = [Event(kind=EVENT_KIND_NOTICE, message="hello")]
+
+
+def with_block(number):
+    return PipelineRecords(Pipeline(id="p"), blocks=[Block(number=number)])
+
+
+async def test_a_repeated_change_is_stored_and_logged_once(store):
+    lease = await store.leases.acquire("p", "one")
+    for _ in range(2):
+        await store.pipelines.save(lease, with_block(1), NOTICE)
+    (event,) = await store.journal.events_after("p", "")
+    assert event.message == "hello"
+    assert await store.journal.events_after("p", event.cursor) == []
+
+
+async def test_a_console_that_lost_its_lease_can_write_nothing(store):
+    old = await store.leases.acquire("p", "one")
+    assert await store.leases.acquire("p", "two") is None
+    await store.leases.release(old)
+    await store.pipelines.save(await store.leases.acquire("p", "two"), with_block(1), [])
+
+    with pytest.raises(ConflictError):
+        await store.pipelines.save(old, with_block(2), NOTICE)
+    assert not await store.leases.renew(old)
+    assert [block.number for block in (await store.pipelines.load("p")).blocks] == [1]
+    assert await store.journal.events_after("p", "") == []
+
+
+async def test_a_trial_is_claimed_once_and_ended_once(store):
+    trial, claim = await planned_trial(store), Execution(executor="one")
+    await store.trials.save_execution(trial, claim, previous=None)
+    with pytest.raises(ConflictError):
+        await store.trials.save_execution(trial, Execution(executor="two"), previous=None)
+
+    await store.trials.save_execution(trial, Execution(ending=ENDING_LOST), claim, restart_count=2)
+    with pytest.raises(ConflictError):
+        await store.trials.save_execution(trial, Execution(ending=ENDING_EXITED), claim)
+    stored = await store.trials.get("p", 1)
+    assert (stored.execution.ending, stored.restart_count) == (ENDING_LOST, 2)
+
+
+async def test_a_newer_format_is_refused_by_name(redis_url):
+    redis.Redis.from_url(redis_url).set(keys.FORMAT, 99)
+    with pytest.raises(InputError, match="format 99"):
+        async with open_store(redis_url):
+            pass
+
+
+async def test_a_redis_that_may_lose_data_draws_a_warning(redis_url, caplog):
+    redis.Redis.from_url(redis_url).config_set("maxmemory-policy", "allkeys-lru")
+    with caplog.at_level(logging.WARNING):
+        async with open_store(redis_url):
+            assert "maxmemory-policy is allkeys-lru" in caplog.text
+
+
+async def test_a_redis_that_is_not_there_is_named(tmp_path):
+    with pytest.raises(UnavailableError, match="can't use Redis"):
+        async with open_store("unix:///nonexistent/redis.sock"):
+            pass
+
+
+@pytest.mark.parametrize("hide_path", [False, True], ids=["as found", "bundled"])
+async def test_the_embedded_store_keeps_its_data_in_a_deep_folder(tmp_path, monkeypatch, hide_path):
+    if hide_path:
+        monkeypatch.setenv("PATH", "")
+    folder = tmp_path / ("deep " * 30) / "state"
+    with lock_state_folder(folder) as state:
+        async with embedded_redis(state) as url, open_store(url) as store:
+            await store.pipelines.create(Pipeline(id="kept"))
+        async with embedded_redis(state) as url, open_store(url) as store:
+            assert await store.pipelines.ids("") == ["kept"]
+    assert folder.stat().st_mode & 0o777 == 0o700

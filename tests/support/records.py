@@ -1,0 +1,26 @@
+"""Records that tests of single services start from."""
+
+from groningen.store.pipelines import PipelineRecords
+from groningen.v1.pipeline_pb2 import PIPELINE_STATE_RUNNING, Pipeline
+from groningen.v1.trial_pb2 import PURPOSE_SEARCH, Trial
+
+
+async def planned_trial(store, number=1, deadline_seconds=60, **fields):
+    """Stores a trial as the console would, in a pipeline that no console conducts."""
+    pipeline = Pipeline(id="p", state=PIPELINE_STATE_RUNNING, scope="unconducted")
+    await store.pipelines.create(pipeline)
+    fields = {"purpose": PURPOSE_SEARCH, "arm_id": "candidate"} | fields
+    trial = Trial(pipeline_id=pipeline.id, number=number, **fields)
+    trial.deadline.FromMilliseconds(round(1000 * deadline_seconds))
+    lease = await store.leases.acquire(pipeline.id, "test")
+    await store.pipelines.save(lease, PipelineRecords(pipeline, trials=[trial]), [])
+    return trial
+
+
+def young_pauses(first, count):
+    """Lines of a G1 log. Pause n takes 1 + n % 7 ms."""
+    return "".join(
+        f"[{n / 10:.3f}s][info][gc] GC({n}) Pause Young (Normal) (G1 Evacuation Pause) "
+        f"30M->10M(64M) {1 + n % 7}.000ms\n"
+        for n in range(first, first + count)
+    ).encode()

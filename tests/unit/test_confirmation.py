@@ -1,0 +1,88 @@
+import pytest
+
+from groningen.scoring.metrics import METRICS
+from groningen.services.validator.confirmation import judge_confirmation
+from groningen.v1 import verdict_pb2 as pb
+from groningen.v1.validator_pb2 import ConfirmationBlock, JudgeConfirmationRequest
+from tests.support.simulation import make_config
+
+ONES = dict.fromkeys(METRICS, 1.0) | {"stall_total": 0.0}
+
+
+def judge(count, memory, time=1.0, time_wobble=0.01, planned=None, **fields):
+    """Each block's ratios are the given ones, a little up or down in turn."""
+    blocks = []
+    for index in range(count):
+        sign = 1 if index % 2 else -1
+        ratios = {
+            "peak_memory": memory * 1.001**sign,
+            "wall_time": time * (1 + time_wobble) ** sign,
+        }
+        blocks.append(ConfirmationBlock(baseline=ONES, candidate=ONES | ratios))
+    scoring = make_config(scoring={"goal": "GOAL_FOOTPRINT"}).scoring
+    return judge_confirmation(
+        JudgeConfirmationRequest(
+            scoring=scoring, blocks=blocks, planned_block_count=planned or count, **fields
+        )
+    )
+
+
+def test_a_clear_gain_within_the_guardrails_is_improved():
+    verdict = judge(6, memory=0.5)
+    assert verdict.outcome == pb.OUTCOME_IMPROVED
+    assert verdict.gain.low < verdict.gain.change == pytest.approx(1.0)
+    memory = next(row for row in verdict.metrics if row.metric == "peak_memory")
+    assert (memory.change, memory.mann_whitney_u, memory.cliffs_delta) == (
+        pytest.approx(-0.5),
+        0,
+        -1,
+    )
+    assert "stall_total" not in [row.metric for row in verdict.metrics]
+
+
+def test_a_certain_gain_under_two_percent_is_not_worth_shipping():
+    verdict = judge(10, memory=0.985)
+    assert verdict.gain.p_value < 0.01
+    assert verdict.outcome == pb.OUTCOME_KEEP_CURRENT
+    assert verdict.detectable_gain > 0
+
+
+def test_a_broken_guardrail_keeps_the_current_flags():
+    verdict = judge(6, memory=0.5, time=1.2)
+    assert verdict.outcome == pb.OUTCOME_KEEP_CURRENT
+    assert "wall time by +20.0%" in verdict.reason
+
+
+def test_an_open_guardrail_is_unconfirmed_and_says_what_would_decide():
+    verdict = judge(6, memory=0.5, time_wobble=0.15)
+    assert verdict.outcome == pb.OUTCOME_UNCONFIRMED
+    decided = judge(verdict.deciding_block_count, memory=0.5, time_wobble=0.15)
+    assert decided.outcome == pb.OUTCOME_IMPROVED
+
+
+def test_there_is_no_verdict_between_planned_looks():
+    assert judge(9, memory=0.5, planned=30) is None
+    early = judge(10, memory=0.5, planned=30)
+    assert (early.outcome, early.gain.significance_level) == (pb.OUTCOME_IMPROVED, 0.005)
+
+
+def test_an_early_look_needs_stronger_evidence_than_the_last():
+    assert judge(10, memory=0.5, time_wobble=0.06, planned=10).outcome == pb.OUTCOME_IMPROVED
+    assert judge(10, memory=0.5, time_wobble=0.06, planned=30) is None
+
+
+def test_a_hopeless_confirmation_stops_at_its_first_look():
+    assert judge(10, memory=1.0, planned=30).outcome == pb.OUTCOME_KEEP_CURRENT
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 9])
+def test_running_out_of_time_never_improves(count):
+    verdict = judge(count, memory=0.5, planned=30, out_of_time=True)
+    assert verdict.outcome == pb.OUTCOME_UNCONFIRMED
+    assert verdict.deciding_block_count >= 6
+
+
+def test_one_failure_of_the_candidate_outweighs_any_gain():
+    verdict = judge(10, memory=0.5, candidate_failure="out of memory")
+    assert verdict.outcome == pb.OUTCOME_KEEP_CURRENT
+    assert "out of memory" in verdict.reason

@@ -1,0 +1,68 @@
+import math
+
+import pytest
+
+from groningen.jvm.sizes import MIB
+from groningen.scoring.fitness import classic_score, log_limits, log_score
+from groningen.scoring.live_set import largest_live_set
+from groningen.v1.gc_pb2 import GcSummary
+from tests.support.simulation import make_config
+
+BASELINE = {"wall_time": 2.0, "peak_memory": 400 * MIB, "latency": 0.04}
+CANDIDATE = {"wall_time": 1.0, "peak_memory": 50 * MIB, "latency": 0.12}
+
+
+def scoring(**fields):
+    return make_config(scoring=fields).scoring
+
+
+@pytest.mark.parametrize(
+    ("fields", "fitness"),
+    [
+        ({}, 4),
+        ({"goal": "GOAL_THROUGHPUT"}, 2),
+        ({"goal": "GOAL_FOOTPRINT"}, 8),
+        ({"goal": "GOAL_LATENCY"}, 1 / 3),
+        ({"latency_weight": 2}, (2 * 8 / 9) ** (1 / 4)),
+    ],
+)
+def test_fitness_is_the_weighted_geometric_mean_of_the_gains(fields, fitness):
+    rules = scoring(**fields)
+    assert math.exp(log_score(rules, CANDIDATE) - log_score(rules, BASELINE)) == pytest.approx(
+        fitness
+    )
+
+
+def test_classic_scoring_gives_the_originals_value():
+    measured = {"pause_p99": 0.05, "pause_total": 0.08, "max_heap": 512 * MIB}
+    assert classic_score(scoring(classic=True), measured) == pytest.approx(32.501953125)
+
+
+def test_classic_scoring_ranks_no_pauses_above_any():
+    none = {"pause_p99": 0, "pause_total": 0, "max_heap": 512 * MIB}
+    tiny = none | {"pause_p99": 0.000005, "pause_total": 0.000005}
+    assert classic_score(scoring(classic=True), none) > classic_score(scoring(classic=True), tiny)
+
+
+def test_guardrails_can_be_added_replaced_and_lifted():
+    assert log_limits(scoring()) == {"wall_time": math.log1p(0.05), "peak_memory": math.log1p(0.1)}
+    rules = scoring(guardrails=[{"metric": "wall_time"}, {"metric": "cpu_time", "max_increase": 0}])
+    assert log_limits(rules) == {"cpu_time": 0, "peak_memory": math.log1p(0.1)}
+
+
+def log(collections, after, measured=0):
+    return GcSummary(
+        collection_count=collections, heap_after_max_bytes=after, measured_live_set_bytes=measured
+    )
+
+
+def test_garbage_in_a_roomy_heap_does_not_inflate_the_live_set():
+    assert largest_live_set([log(50, after=900), log(40, after=120)]) == 120
+
+
+def test_a_run_with_few_collections_does_not_shrink_the_live_set():
+    assert largest_live_set([log(1, after=10), log(40, after=120), log(0, after=0)]) == 120
+
+
+def test_a_full_collection_counts_even_in_a_run_that_failed():
+    assert largest_live_set([log(40, after=120)], cut_short=[log(3, 150, measured=150)]) == 150
