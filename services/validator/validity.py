@@ -114,6 +114,8 @@ def _evidence_faults(trial: Trial, java_version: str) -> Iterator[Fault]:
     for run in execution.runs:
         if not run.tuned or run.ending == pb.RUN_ENDING_FAILED_TO_START:
             continue
+        if not execution.peak_memory_bytes:
+            yield pb.INVALID_REASON_LOST, "its memory couldn't be sampled"
         if run.version != java_version:
             yield (
                 pb.INVALID_REASON_LOST,

@@ -1,3 +1,4 @@
+import asyncio
 import logging
 
 import pytest
@@ -10,6 +11,7 @@ from groningen.store.pipelines import PipelineRecords
 from groningen.v1.pipeline_pb2 import EVENT_KIND_NOTICE, Event, Pipeline
 from groningen.v1.trial_pb2 import ENDING_EXITED, ENDING_LOST, Block, Execution
 from tests.support.records import planned_trial
+from tests.support.waiting import PATIENCE_SECONDS
 
 NOTICE = [Event(kind=EVENT_KIND_NOTICE, message="hello")]
 
@@ -84,3 +86,19 @@ async def test_the_embedded_store_keeps_its_data_in_a_deep_folder(tmp_path, monk
         async with embedded_redis(state) as url, open_store(url) as store:
             assert await store.pipelines.ids("") == ["kept"]
     assert folder.stat().st_mode & 0o777 == 0o700
+
+
+async def test_a_task_stops_wherever_in_a_command_it_is_cancelled(store):
+    await store.pipelines.create(Pipeline(id="kept"))
+
+    async def read_forever():
+        while True:
+            assert await store.pipelines.ids("") == ["kept"]
+
+    for turn_count in range(60):
+        task = asyncio.create_task(read_forever())
+        for _ in range(turn_count):
+            await asyncio.sleep(0)
+        task.cancel()
+        await asyncio.wait([task], timeout=PATIENCE_SECONDS)
+        assert task.cancelled()

@@ -27,7 +27,9 @@ def homes():
     found = {}
     for home in dict.fromkeys(home.resolve() for home in candidates):
         if (home / "bin/java").exists():
-            banner = subprocess.check_output([home / "bin/java", "-version"], stderr=subprocess.STDOUT)
+            banner = subprocess.check_output(
+                [home / "bin/java", "-version"], stderr=subprocess.STDOUT
+            )
             found.setdefault(int(re.search(rb'version "(?:1\.)?(\d+)', banner)[1]), home)
     return found
 

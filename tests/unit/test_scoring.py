@@ -2,9 +2,10 @@ import math
 
 import pytest
 
+from groningen.gclog import summarize_files
 from groningen.jvm.sizes import MIB
 from groningen.scoring.fitness import classic_score, log_limits, log_score
-from groningen.scoring.live_set import largest_live_set
+from groningen.scoring.live_set import largest_live_set, production_live_set
 from groningen.v1.gc_pb2 import GcSummary
 from tests.support.simulation import make_config
 
@@ -66,3 +67,18 @@ def test_a_run_with_few_collections_does_not_shrink_the_live_set():
 
 def test_a_full_collection_counts_even_in_a_run_that_failed():
     assert largest_live_set([log(40, after=120)], cut_short=[log(3, 150, measured=150)]) == 150
+
+
+@pytest.mark.parametrize(
+    ("cause", "megabytes"),
+    [("Allocation Failure", 40), ("Metadata GC Threshold", 300), ("System.gc()", 300)],
+)
+def test_a_production_logs_full_collection_counts_only_if_the_heap_was_full(
+    cause, megabytes, tmp_path
+):
+    (tmp_path / "gc.log").write_text(
+        "[0.0s][info][gc] Using Serial\n"
+        f"[1.0s][info][gc] GC(0) Pause Full ({cause}) 400M->40M(512M) 9.0ms\n"
+        "[9.0s][info][gc] GC(1) Pause Young (Allocation Failure) 400M->300M(512M) 2.0ms\n"
+    )
+    assert production_live_set(summarize_files([tmp_path / "gc.log"])) == megabytes * MIB

@@ -5,7 +5,7 @@ import pytest
 from groningen.config.checks import check_config
 from groningen.errors import InputError
 from groningen.jvm.candidates import Genome, arm_id
-from groningen.jvm.collectors import BY_NAME
+from groningen.jvm.collectors import BY_NAME, SELECTORS
 from groningen.jvm.flags import merged_settings
 from groningen.jvm.sizes import GIB, MIB, parse_size
 from groningen.services.generator.catalogue import CATALOGUE
@@ -95,14 +95,7 @@ def test_the_owners_collector_and_sizes_are_always_overridden():
     profile = make_profile(owner_flags=owners)
     for args in drawn_args(space_for(profile), profile):
         settings = merged_settings([*owners, *args.flags])
-        assert (
-            sum(
-                value == "true"
-                for name, value in settings.items()
-                if name[:3] + name[-2:] == "UseGC"
-            )
-            == 1
-        )
+        assert [settings.get(name) for name in SELECTORS.values()].count("true") == 1
         sizes = [
             parse_size(settings[name]) for name in ("NewSize", "InitialHeapSize", "MaxHeapSize")
         ]

@@ -143,7 +143,8 @@ class Inspector:
             except OSError as error:
                 raise GroningenError(f"can't run {java_home}/bin/java: {error.strerror}") from None
             try:
-                output, _ = await asyncio.wait_for(process.communicate(), _TIMEOUT_SECONDS)
+                async with asyncio.timeout(_TIMEOUT_SECONDS):
+                    output, _ = await process.communicate()
             except TimeoutError:
                 return _Answer(False, f"it didn't start within {_TIMEOUT_SECONDS} s")
             finally:

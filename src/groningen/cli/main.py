@@ -5,6 +5,7 @@ import sys
 import typer
 
 from groningen.cli.demo import demo
+from groningen.cli.gclog import gclog
 from groningen.cli.serve import serve
 from groningen.cli.terminal import printable
 from groningen.cli.tune import tune
@@ -19,6 +20,7 @@ app = typer.Typer(
 )
 app.command(context_settings={"allow_interspersed_args": False})(tune)
 app.command()(demo)
+app.command()(gclog)
 app.command()(serve)
 
 

@@ -4,7 +4,6 @@ import contextlib
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Final
 
 from groningen import _gclog
 from groningen.errors import InputError
@@ -16,7 +15,7 @@ from groningen.v1.gc_pb2 import GcRun, GcSummary
 
 # They are all open at once, since a pipe can't be opened again after its start has been read.
 MAX_FILES = 500
-_POSITIONS: Final = ("first_unix_seconds", "first_uptime_seconds", "first_gc_id")
+_POSITIONS = ("first_unix_seconds", "first_uptime_seconds", "first_gc_id")
 
 
 def summarize_files(
@@ -83,15 +82,14 @@ def _in_time_order(sources: list[Source]) -> list[Source]:
     """Names say nothing of order, since a JVM reuses them in a ring. First records do."""
     if len(sources) == 1:
         return sources
-    starts = {source: _first_run(source) for source in sources}
+    known = {source: _positions(_first_run(source)) for source in sources}
     # The kind of position that most of the files have decides.
-    fields = sorted(_POSITIONS, key=lambda f: -sum(run.HasField(f) for run in starts.values()))
+    fields = sorted(_POSITIONS, key=lambda field: -sum(field in each for each in known.values()))
+    return sorted(sources, key=lambda s: ([known[s].get(f, math.inf) for f in fields], s.name))
 
-    def position(source: Source) -> tuple[list[float], str]:
-        run = starts[source]
-        return [getattr(run, f) if run.HasField(f) else math.inf for f in fields], source.name
 
-    return sorted(sources, key=position)
+def _positions(run: GcRun) -> dict[str, float]:
+    return {field.name: value for field, value in run.ListFields() if field.name in _POSITIONS}
 
 
 def _first_run(source: Source) -> GcRun:

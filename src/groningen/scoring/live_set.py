@@ -23,5 +23,20 @@ def largest_live_set(complete: Sequence[GcSummary], cut_short: Sequence[GcSummar
 
 
 def production_live_set(log: GcSummary) -> int:
-    """Of a long log. Its full collections may all be from start-up, so they can only raise this."""
-    return max(log.measured_live_set_bytes, log.heap_after_max_bytes)
+    """Of a long log.
+
+    What a young collection leaves includes old garbage, so it can be most of the heap. It is used
+    only if nothing better shows the peak: full collections for metaspace or `System.gc()` often
+    come at start-up alone.
+    """
+    full_count = sum(
+        group.pause_count
+        for group in log.pause_groups
+        if group.kind == "full" and "Metadata" not in group.cause
+    )
+    is_sampled_under_load = (
+        full_count > log.explicit_full_collection_count
+        or log.estimated_live_set_bytes > log.measured_live_set_bytes
+    )
+    bound = log.estimated_live_set_bytes if is_sampled_under_load else log.heap_after_max_bytes
+    return max(log.measured_live_set_bytes, bound)

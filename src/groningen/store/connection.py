@@ -14,6 +14,7 @@ from redis.backoff import ExponentialBackoff
 
 from groningen.errors import InputError, UnavailableError
 from groningen.store import keys
+from groningen.store.cancellable import cancellable
 from groningen.store.gc_events import GcEvents
 from groningen.store.journal import Journal
 from groningen.store.leases import Leases
@@ -69,6 +70,7 @@ def _client(url: str) -> Redis:
         )
     except ValueError as error:
         raise InputError(f"bad Redis URL: {error}") from None
+    pool.connection_class = cancellable(pool.connection_class)
     return Redis.from_pool(pool)
 
 
