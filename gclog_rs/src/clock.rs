@@ -48,10 +48,21 @@ pub fn parse_date(text: &[u8]) -> Option<f64> {
     Some(day * 86_400.0 + second + to_float(Cursor(&text[20..23]).integer()?) / 1000.0)
 }
 
+/// For 1234.5: 1230, 1200 and 1000.
+fn leading_parts(seconds: f64) -> impl Iterator<Item = f64> {
+    std::iter::successors(Some(10.0), |unit| Some(unit * 10.0))
+        .take_while(move |&unit| unit <= seconds)
+        .map(move |unit| seconds - seconds % unit)
+}
+
 /// Turns stamps into times that never leap backwards.
 #[derive(Debug, Default)]
 pub struct Clock {
     last_stamp: Stamp,
+    /// The uptime before that of `last_stamp`.
+    earlier_uptime: Option<f64>,
+    /// Some uptime had nothing before it. If none has, what precedes them is a prefix of each line.
+    pub has_bare_uptime: bool,
     uses_uptime: bool,
     /// What is added to a reading to get a time.
     offset: Option<f64>,
@@ -72,6 +83,38 @@ impl Clock {
         now < last - RESTART_SECONDS && (now < last / 2.0 || wall_clock_went_on)
     }
 
+    /// The part of `uptime` that fits the clock, where a program's digits may have run into it.
+    pub fn fit(&mut self, uptime: f64) -> f64 {
+        match self.last_stamp.uptime {
+            // A digit in front at least doubles a number.
+            Some(last) if self.has_bare_uptime && uptime > 2.0 * last => leading_parts(uptime)
+                .map(|part| ((uptime - part) * 1000.0).round() / 1000.0)
+                .find(|&rest| rest >= last - RESTART_SECONDS)
+                .unwrap_or(uptime),
+            Some(_) => uptime,
+            None => {
+                // Lets the next stamp correct this one.
+                self.earlier_uptime = Some(0.0);
+                uptime
+            }
+        }
+    }
+
+    /// Drops leading digits from the last uptime if that puts it between the one before it and
+    /// `next`, and returns what they were worth. Output that is all digits shows in no other way.
+    pub fn take_back_leap(&mut self, next: Stamp) -> Option<f64> {
+        let last = self.last_stamp.uptime.filter(|_| self.last_stamp.unix_time.is_none())?;
+        let between = self.earlier_uptime? - RESTART_SECONDS..=next.uptime? + RESTART_SECONDS;
+        let leap = leading_parts(last).find(|part| between.contains(&(last - part)))?;
+        let (first, latest) = self.span.as_mut()?;
+        *latest -= leap;
+        if *first > *latest {
+            *first = (*first - leap).max(0.0);
+        }
+        self.last_stamp.uptime = Some(last - leap);
+        Some(leap)
+    }
+
     /// The time of something that ended at `stamp`, having lasted `duration`: when it began.
     #[inline]
     pub fn start_of(&mut self, stamp: Stamp, duration: f64) -> Option<f64> {
@@ -82,6 +125,7 @@ impl Clock {
             (self.uses_uptime, self.offset, self.span) = (true, Some(0.0), None);
         }
         let reading = if self.uses_uptime { stamp.uptime } else { stamp.unix_time }?;
+        self.earlier_uptime = self.last_stamp.uptime.or(self.earlier_uptime);
         self.last_stamp = stamp;
         let offset = self.offset.get_or_insert(duration - reading);
         let mut end = reading + *offset;

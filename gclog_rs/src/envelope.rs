@@ -12,6 +12,8 @@ const MAX_PREFIX_BYTES: usize = 200;
 /// The program's own text in a wrapped line.
 pub struct Payload<'a> {
     pub text: Cow<'a, [u8]>,
+    /// The pod, service or process that printed it. Empty if the envelope doesn't say.
+    pub origin: Cow<'a, [u8]>,
     /// Container runtimes cut long lines into pieces, for each stream apart.
     pub ends_line: bool,
     pub from_stderr: bool,
@@ -24,33 +26,44 @@ struct JsonLine<'a> {
     stream: Option<&'a str>,
     #[serde(rename = "MESSAGE")]
     message: Option<String>,
+    #[serde(rename = "_HOSTNAME")]
+    host: Option<String>,
+    #[serde(rename = "_PID")]
+    pid: Option<String>,
 }
 
 /// The payload of `line`, if it has an envelope.
 #[inline]
 pub fn open(line: &[u8]) -> Option<Payload<'_>> {
-    let text = match line {
-        [b'{', b'"', ..] | [b'{', b' ', b'"', ..] => return open_json(line),
-        [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, _, b'T', ..] => return open_timestamped(line),
+    match line {
+        [b'{', b'"', ..] | [b'{', b' ', b'"', ..] => open_json(line),
+        [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, _, b'T', ..] => open_timestamped(line),
         [b'[', b'p', b'o', b'd', b'/', ..] => {
-            let text = after_word(line);
-            return open_timestamped(text).or(Some(whole_line(text)));
+            let pod = &line[1..memchr::memchr(b']', line)?];
+            Some(named_line(pod, after_word(line)))
         }
         // journalctl's formats: short-monotonic, short-unix, short and short-full.
-        [b'[', b'0'..=b'9', ..] if is_monotonic_time(line) => after_process(line)?,
-        [b'[', b' ', ..]
-        | [b'1'..=b'9', _, _, _, _, _, _, _, _, _, b'.', ..]
-        | [b'A'..=b'Z', b'a'..=b'z', b'a'..=b'z', b' ', b' ' | b'0'..=b'9', ..] => {
-            after_process(line)?
+        [b'[', b'0'..=b'9', ..] if is_monotonic_time(line) => open_journal(line),
+        [b'[', b' ', ..] | [b'1'..=b'9', _, _, _, _, _, _, _, _, _, b'.', ..] => open_journal(line),
+        [b'A'..=b'Z', b'a'..=b'z', b'a'..=b'z', b' ', b' ' | b'0'..=b'9', ..] => {
+            open_compose(line).or_else(|| open_journal(line))
         }
-        [b'a'..=b'z', ..] => after_compose_service(line)?,
-        _ => return None,
-    };
-    Some(whole_line(text))
+        // A letter near the front keeps a legacy log's uptimes off this path.
+        [b'A'..=b'Z' | b'a'..=b'z', ..]
+        | [b'0'..=b'9', b'A'..=b'z', ..]
+        | [b'0'..=b'9', _, b'A'..=b'z', ..] => open_compose(line),
+        _ => None,
+    }
 }
 
-fn whole_line(text: &[u8]) -> Payload<'_> {
-    Payload { text: text.into(), ends_line: true, from_stderr: false }
+fn whole_line<'a>(origin: &'a [u8], text: &'a [u8]) -> Payload<'a> {
+    Payload { text: text.into(), origin: origin.into(), ends_line: true, from_stderr: false }
+}
+
+/// `--timestamps` puts a time between a pod's or a service's name and the program's text.
+fn named_line<'a>(name: &'a [u8], text: &'a [u8]) -> Payload<'a> {
+    let payload = open_timestamped(text).unwrap_or(whole_line(name, text));
+    Payload { origin: name.into(), ..payload }
 }
 
 fn after_word(line: &[u8]) -> &[u8] {
@@ -67,7 +80,9 @@ fn is_monotonic_time(line: &[u8]) -> bool {
 fn open_json(line: &[u8]) -> Option<Payload<'static>> {
     let line = String::from_utf8_lossy(line);
     let record: JsonLine = serde_json::from_str(&line).ok()?;
+    let origin = record.pid.map(|pid| format!("{}[{pid}]", record.host.unwrap_or_default()));
     Some(Payload {
+        origin: origin.unwrap_or_default().into_bytes().into(),
         ends_line: record.log.as_ref().is_none_or(|log| log.ends_with('\n')),
         from_stderr: record.stream == Some("stderr"),
         text: record.log.or(record.message)?.into_bytes().into(),
@@ -81,32 +96,34 @@ fn open_timestamped(line: &[u8]) -> Option<Payload<'_>> {
     if let Some([b'.' | b',', _, _, _, b'+' | b'-', _, _, b'0'..=b'9', ..]) = line.get(19..) {
         return None;
     }
-    if line.get(10) != Some(&b'T') {
-        return None;
-    }
+    let [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, _, b'T', ..] = line else { return None };
     let text = after_word(line);
     let from_stderr = text.starts_with(b"stderr ");
     if (from_stderr || text.starts_with(b"stdout "))
         && let [tag @ (b'F' | b'P')] | [tag @ (b'F' | b'P'), b' ', ..] = &text[7..]
     {
-        let text = text.get(9..).unwrap_or_default().into();
-        return Some(Payload { text, ends_line: *tag == b'F', from_stderr });
+        let piece = whole_line(b"", text.get(9..).unwrap_or_default());
+        return Some(Payload { ends_line: *tag == b'F', from_stderr, ..piece });
     }
-    Some(whole_line(after_process(line).unwrap_or(text)))
+    open_journal(line).or(Some(whole_line(b"", text)))
 }
 
-/// What follows the journal's `host java[812]: `.
-fn after_process(line: &[u8]) -> Option<&[u8]> {
+/// The journal's time and `host java[812]: `.
+fn open_journal(line: &[u8]) -> Option<Payload<'_>> {
     let prefix = &line[..line.len().min(MAX_PREFIX_BYTES)];
     let end = find(prefix, b": ").or_else(|| Some(prefix.strip_suffix(b":")?.len()))?;
     let process = trim_digits_end(prefix[..end].strip_suffix(b"]")?).strip_suffix(b"[")?;
-    (!process.ends_with(b"]")).then(|| line.get(end + 2..).unwrap_or_default())
+    let host = memchr::memrchr_iter(b' ', process).nth(1).map_or(0, |space| space + 1);
+    let text = line.get(end + 2..).unwrap_or_default();
+    (!process.ends_with(b"]")).then(|| whole_line(&line[host..end], text))
 }
 
-/// What follows Docker Compose's `app-1  | `.
-fn after_compose_service(line: &[u8]) -> Option<&[u8]> {
-    let mut text = Cursor(after_word(line));
+/// Docker Compose's `app-1  | `.
+fn open_compose(line: &[u8]) -> Option<Payload<'_>> {
+    let is_in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_.-".contains(byte);
+    let (service, rest) = line.split_at(line.iter().take_while(is_in_name).count());
+    let mut text = Cursor(rest.strip_prefix(b" ")?);
     text.skip_spaces().expect(b"|")?;
     text.eat(b" ");
-    Some(text.0)
+    Some(named_line(service, text.0))
 }

@@ -78,6 +78,8 @@ bitflags::bitflags! {
         const ABORTED = 1 << 8;
         /// A stall of one of the collector's own threads.
         const COLLECTOR_THREAD = 1 << 9;
+        /// Class metadata or compiled code was short of room, not the heap.
+        const METADATA = 1 << 10;
     }
 }
 

@@ -24,6 +24,7 @@ mod legacy;
 mod lines;
 mod messages;
 mod names;
+mod origins;
 mod parser;
 mod pause;
 #[cfg(feature = "python")]

@@ -5,6 +5,7 @@ use crate::event::Batch;
 use crate::legacy::LegacyReader;
 use crate::lines::{self, Line, PartialLine};
 use crate::names::Names;
+use crate::origins::Origins;
 use crate::recorder::Recorder;
 use crate::summary::Summary;
 use crate::unified::UnifiedReader;
@@ -26,6 +27,9 @@ struct Readers {
     unified: UnifiedReader,
     legacy: LegacyReader,
     recorder: Recorder,
+    origins: Origins,
+    /// Tries the lines of other origins first, to tell another JVM from a sidecar.
+    scout: Option<Box<Readers>>,
 }
 
 impl Readers {
@@ -57,17 +61,39 @@ impl Readers {
         };
         let pieces = &mut wrapped_lines[usize::from(payload.from_stderr)];
         if payload.ends_line {
-            pieces.complete(&payload.text, |line| self.read_unwrapped(line));
+            pieces.complete(&payload.text, |line| self.read_unwrapped(line, &payload.origin));
         } else {
             pieces.push(&payload.text);
         }
     }
 
-    fn read_unwrapped(&mut self, line: Line) {
+    fn read_unwrapped(&mut self, line: Line, origin: &[u8]) {
         match line {
-            Ok(line) => self.read(lines::trim(line)),
+            Ok(line) if origin.is_empty() => self.read(lines::trim(line)),
+            Ok(line) => self.read_from(origin, lines::trim(line)),
             Err(lines::Oversized) => self.recorder.sink.stats.note_oversized(),
         }
+    }
+
+    fn read_from(&mut self, origin: &[u8], line: &[u8]) {
+        let is_change = self.origins.is_change(origin);
+        let is_other_jvm = is_change && self.scout.get_or_insert_default().counts_as_gc(line);
+        if is_other_jvm {
+            // The legacy reader goes on, since this line may close a record that it has open.
+            self.unified.end_run(&mut self.recorder);
+            self.recorder.end_run();
+            self.scout = None;
+        }
+        if self.counts_as_gc(line) && (is_other_jvm || !is_change) {
+            self.origins.note(origin, !self.recorder.run.banners.is_empty());
+        }
+    }
+
+    /// Reads `line`, and says whether only a GC log would have it.
+    fn counts_as_gc(&mut self, line: &[u8]) -> bool {
+        let lines_before = self.recorder.gc_line_count;
+        self.read(line);
+        self.recorder.gc_line_count != lines_before
     }
 }
 
@@ -98,15 +124,16 @@ impl Parser {
         readers.recorder.sink.stats.is_at_cut = true;
         line.complete(b"", |line| readers.read_wrapped(line, wrapped_lines));
         for pieces in wrapped_lines {
-            pieces.complete(b"", |line| readers.read_unwrapped(line));
+            pieces.complete(b"", |line| readers.read_unwrapped(line, b""));
         }
+        readers.origins.end_file();
         readers.recorder.sink.stats.is_at_cut = false;
     }
 
     /// Ends the log, and releases the events that were waiting for more lines.
     pub fn finish(&mut self) {
         self.end_file();
-        let Readers { unified, legacy, recorder } = &mut self.readers;
+        let Readers { unified, legacy, recorder, .. } = &mut self.readers;
         unified.end_run(recorder);
         legacy.end_run(recorder);
         recorder.end_run();
@@ -127,6 +154,13 @@ impl Parser {
     #[must_use]
     pub fn gc_line_count(&self) -> u64 {
         self.readers.recorder.gc_line_count
+    }
+
+    /// The pods, services or processes with GC lines, if those of several alternate in a file.
+    /// They are then JVMs that ran side by side, and each change counts as a run.
+    #[must_use]
+    pub fn mixed_origins(&self) -> Vec<String> {
+        self.readers.origins.mixed()
     }
 
     /// The figures of the log. They are complete after [`finish`](Self::finish).

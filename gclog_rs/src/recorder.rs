@@ -9,7 +9,7 @@ use crate::names::Names;
 use crate::pause::Pause;
 use crate::run::{Banners, Evidence, Run};
 use crate::sink::Sink;
-use crate::summary::Format;
+use crate::summary::{Collector, Format};
 use crate::title::{Title, Titles};
 
 const MAX_QUEUED_EVENTS: usize = 16;
@@ -58,7 +58,9 @@ impl Recorder {
     /// Starts a new run if an event that ended at `end` can't be of the present one.
     #[inline]
     fn enter_run(&mut self, gc_id: Option<u32>, end: Stamp, format: Format) {
-        if self.run.clock.shows_restart(end) && !gc_id.is_some_and(|id| self.run.ids.is_latest(id))
+        if self.run.clock.shows_restart(end)
+            && !gc_id.is_some_and(|id| self.run.ids.is_latest(id))
+            && !(format == Format::Legacy && self.take_back_leap(end))
         {
             self.end_run();
             if let Some(id) = gc_id {
@@ -66,6 +68,25 @@ impl Recorder {
             }
         }
         self.note_format(format);
+    }
+
+    /// Corrects the last event's time, if `next` shows that a program's digits were part of it.
+    #[cold]
+    fn take_back_leap(&mut self, next: Stamp) -> bool {
+        let Some(leap) = self.run.clock.take_back_leap(next) else { return false };
+        let events = std::iter::once(&mut self.held.event).chain(&mut self.queue);
+        if let Some(start) = events.filter_map(|event| event.start.as_mut()).last() {
+            *start = (*start - leap).max(0.0);
+        }
+        true
+    }
+
+    /// Notes `text` if it says why Shenandoah is about to collect.
+    #[inline]
+    pub fn read_trigger(&mut self, text: &[u8]) {
+        if matches!(self.run.summary.collector, Collector::Shenandoah | Collector::Unspecified) {
+            self.run.trigger.read(text, &mut self.names);
+        }
     }
 
     /// Records anything but a pause.
@@ -95,6 +116,7 @@ impl Recorder {
 
     /// Records the draft as a pause. If it `encloses_last` pause, that one becomes part of it.
     pub fn close_pause(&mut self, end: Stamp, format: Format, encloses_last: bool) {
+        self.run.trigger.explain(&mut self.draft.event);
         self.enter_run(self.draft.event.gc_id, end, format);
         self.run.place(&mut self.draft.event, end);
         if encloses_last && self.is_holding {

@@ -3,6 +3,7 @@
 use crate::clock::{Clock, Stamp};
 use crate::event::Event;
 use crate::gc_ids::GcIds;
+use crate::shenandoah::Trigger;
 use crate::summary::{Collector, Format, RunSummary};
 
 /// How firmly a line shows the collector. Firmer evidence overrules weaker.
@@ -37,6 +38,7 @@ pub struct Run {
     pub ids: GcIds,
     pub banners: Banners,
     pub has_events: bool,
+    pub trigger: Trigger,
     evidence: Evidence,
 }
 
@@ -65,6 +67,11 @@ impl Run {
     /// Whether nothing has shown that there was such a run.
     pub fn is_blank(&self) -> bool {
         self.summary.format == Format::Unspecified
+    }
+
+    /// Whether the log has the run from the JVM's start, with times that count from there.
+    pub fn is_seen_from_start(&self) -> bool {
+        self.clock.uses_uptime() && (!self.banners.is_empty() || self.ids.first() == Some(0))
     }
 
     /// CMS and Shenandoah spend a number, silently, on a cycle that is cancelled as it starts.

@@ -5,6 +5,42 @@
 
 use crate::event::{Change, Event, Flags, Kind};
 use crate::names::Names;
+use crate::scan::Cursor;
+use crate::title::{self, Title};
+
+/// Why the next collection runs. Its own records don't say.
+#[derive(Debug, Default)]
+pub struct Trigger(Option<Title>);
+
+impl Trigger {
+    /// Reads `text` if it is like `Trigger (Global): GC request (System.gc())`.
+    pub fn read(&mut self, text: &[u8], names: &mut Names) -> Option<()> {
+        let reason = Cursor(text.strip_prefix(b"Trigger")?).skip_past(b": ")?.0;
+        let cause = match Cursor(reason).skip_past(b"GC request (") {
+            Some(request) => request.0.strip_suffix(b")"),
+            None if reason.starts_with(b"Metadata") => Some(reason),
+            // The heuristics give sentences full of figures, which make no cause to group by.
+            None => reason.strip_prefix(b"Handle "),
+        };
+        self.0 = cause.map(|cause| {
+            let mut title = Title { cause: names.intern(cause), ..Title::default() };
+            title::read_cause(cause, &mut title);
+            title
+        });
+        Some(())
+    }
+
+    /// Gives the cause to `pause`, if that starts a cycle or is a full collection.
+    #[inline]
+    pub fn explain(&mut self, pause: &mut Event) {
+        if matches!(pause.kind, Kind::InitialMark | Kind::Full)
+            && let Some(title) = self.0.take()
+        {
+            pause.cause = title.cause;
+            pause.flags |= title.flags;
+        }
+    }
+}
 
 #[derive(Debug, Default)]
 pub struct CycleTracker {
@@ -41,7 +77,9 @@ impl CycleTracker {
             run: last.run,
             gc_id: last.gc_id,
             kind: Kind::Cycle,
-            flags: last.flags & (Flags::YOUNG_GENERATION | Flags::OLD_GENERATION),
+            flags: last.flags & (Flags::YOUNG_GENERATION | Flags::OLD_GENERATION)
+                | first.flags & (Flags::EXPLICIT | Flags::METADATA),
+            cause: first.cause,
             name: names.intern(b"Concurrent cycle"),
             start: first.start,
             unix_time: first.unix_time,

@@ -182,11 +182,15 @@ pub fn qualify(group: &[u8], kind: &mut Kind, flags: &mut Flags) -> bool {
     true
 }
 
-fn read_cause(cause: &[u8], title: &mut Title) {
+pub fn read_cause(cause: &[u8], title: &mut Title) {
     const REQUESTS: [&[u8]; 5] =
         [b"System", b"Diagnostic Command", b"Heap Dump", b"Heap Inspection", b"Jvmti"];
+    const METADATA: [&[u8]; 4] = [b"Metadata", b"Last ditch", b"Permanent Gen", b"CodeCache"];
     if REQUESTS.iter().any(|request| cause.starts_with(request)) {
         title.flags |= Flags::EXPLICIT;
+    }
+    if METADATA.iter().any(|space| cause.starts_with(space)) {
+        title.flags |= Flags::METADATA;
     }
     if contains(cause, b"Humongous") {
         title.flags |= Flags::HUMONGOUS_ALLOCATION;

@@ -82,3 +82,13 @@ def test_a_production_logs_full_collection_counts_only_if_the_heap_was_full(
         "[9.0s][info][gc] GC(1) Pause Young (Allocation Failure) 400M->300M(512M) 2.0ms\n"
     )
     assert production_live_set(summarize_files([tmp_path / "gc.log"])) == megabytes * MIB
+
+
+@pytest.mark.parametrize(("cause", "megabytes"), [("Allocation Rate", 20), ("System.gc()", 56)])
+def test_a_production_logs_concurrent_cycle_counts_likewise(cause, megabytes, tmp_path):
+    (tmp_path / "gc.log").write_text(
+        f"[1.0s] GC(0) Garbage Collection ({cause})\n"
+        "[1.1s] GC(0)      Live:   -   20M (31%)   20M (31%)   20M (31%)\n"
+        f"[1.1s] GC(0) Garbage Collection ({cause}) 40M(62%)->56M(88%)\n"
+    )
+    assert production_live_set(summarize_files([tmp_path / "gc.log"])) == megabytes * MIB

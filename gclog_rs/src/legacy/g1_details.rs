@@ -33,6 +33,18 @@ impl G1Details {
     #[inline]
     pub fn read(&mut self, line: &[u8], recorder: &mut Recorder) -> bool {
         let [b' ', b' ', b' ', text @ .., b']'] = line else { return false };
+        self.read_text(text, recorder)
+    }
+
+    /// Reads one that a log collector has trimmed. Only its shape tells it from other brackets.
+    #[inline]
+    pub fn read_unindented(&mut self, line: &[u8], recorder: &mut Recorder) -> bool {
+        let [b'[', inside @ .., b']'] = line else { return false };
+        has_detail_shape(inside) && self.read_text(&line[..=inside.len()], recorder)
+    }
+
+    #[inline]
+    fn read_text(&mut self, text: &[u8], recorder: &mut Recorder) -> bool {
         // A line that ends in seconds has another thread's record printed into it.
         if recorder.run.summary.collector != Collector::G1 || text.ends_with(b" secs") {
             return false;
@@ -84,6 +96,16 @@ impl G1Details {
             self.labels.push(Label { text: text[..=colon].into(), phase, next: 0 });
         }
         true
+    }
+}
+
+/// Words, a colon and figures; or the heap's sizes alone.
+fn has_detail_shape(inside: &[u8]) -> bool {
+    let is_label = |byte: &&u8| byte.is_ascii_alphabetic() || b" ()".contains(byte);
+    let (label, rest) = inside.split_at(inside.iter().take_while(is_label).count());
+    match rest.strip_prefix(b":").map(<[u8]>::trim_ascii_start) {
+        Some([b'0'..=b'9', ..] | [b'M', b'i', b'n', b':', ..]) => true,
+        _ => label == b" " && Cursor(rest).change().is_some(),
     }
 }
 

@@ -43,7 +43,7 @@ impl LegacyReader {
     /// Reads `line`, and says whether it is certainly part of a legacy log.
     #[inline]
     pub fn read(&mut self, line: &[u8], recorder: &mut Recorder) -> bool {
-        if self.read_g1_detail(line, recorder) {
+        if self.read_g1_detail(line, recorder) || self.g1_details.read_unindented(line, recorder) {
             return true;
         }
         let lines_before = recorder.gc_line_count;
@@ -66,7 +66,11 @@ impl LegacyReader {
 fn read_plain(line: &[u8], recorder: &mut Recorder) -> Option<()> {
     match line.first()? {
         b'D' | b'-' => messages::tenuring(line, &mut recorder.draft),
-        b' ' | b'S' if line.ends_with(b">") => {
+        b'T' => {
+            recorder.read_trigger(line);
+            None
+        }
+        b' ' | b'0'..=b'9' if line.ends_with(b">") => {
             let event = messages::pacing(line, &mut recorder.names)?;
             recorder.add(&event, Stamp::default(), Format::Legacy);
             Some(())
@@ -87,6 +91,7 @@ fn read_stopped_time(line: &[u8], recorder: &mut Recorder) -> Option<()> {
         return None;
     }
     let event = messages::stopped_time(text, &mut recorder.names)?;
-    recorder.add(&event, stamps::read(front).0, Format::Legacy);
+    let (stamp, _) = stamps::read(front, &mut recorder.run.clock);
+    recorder.add(&event, stamp, Format::Legacy);
     Some(())
 }

@@ -51,6 +51,8 @@ pub struct Records {
     last_was_concurrent: bool,
     /// CMS's own thread has opened a step. Its duration may be printed inside the next pause.
     is_precleaning: bool,
+    /// Shenandoah prints `[Pause …, start]` lines, so the record itself is stamped as it ends.
+    announces_starts: bool,
 }
 
 impl Records {
@@ -92,7 +94,7 @@ impl Records {
         if !title.kind.is_pause() || title.collector == Some(Collector::Cms) {
             return None;
         }
-        let (began, id) = stamps::read(before);
+        let (began, id) = stamps::read(before, &mut recorder.run.clock);
         recorder.draft.clear();
         if let Some((_, heap, capacity)) = change {
             (recorder.draft.event.heap, recorder.draft.event.heap_capacity) =
@@ -211,6 +213,8 @@ impl Records {
         }
         self.read_text(text, recorder);
         self.frames.pop();
+        self.announces_starts |=
+            closing.is_none() && frame.role != Role::Other && text.ends_with(b", start");
         match (frame.role, closing) {
             (Role::Pause, Some(closing))
                 if closing.is_precise
@@ -250,7 +254,10 @@ impl Records {
         figures::settle_kind(event);
         let encloses_last = record.has_inner_pause
             && recorder.last_pause().is_some_and(|last| last.event.duration <= Some(duration));
-        recorder.close_pause(record.began.later_by(duration), Format::Legacy, encloses_last);
+        let is_stamped_at_end =
+            self.announces_starts && recorder.names.text(record.title.name).starts_with("Pause");
+        let end = if is_stamped_at_end { record.began } else { record.began.later_by(duration) };
+        recorder.close_pause(end, Format::Legacy, encloses_last);
         recorder.note_title(&record.title);
         self.last_was_concurrent = false;
         self.pauses.iter_mut().for_each(|outer| outer.has_inner_pause = true);
@@ -290,7 +297,7 @@ impl Records {
 }
 
 fn open_record(before: &[u8], title: &[u8], recorder: &mut Recorder) -> Record {
-    let (began, id) = stamps::read(before);
+    let (began, id) = stamps::read(before, &mut recorder.run.clock);
     Record { title: recorder.title(title), began, id, ..Record::default() }
 }
 

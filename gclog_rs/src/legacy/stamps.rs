@@ -3,8 +3,11 @@
 //! Threads print the parts one by one, so two stamps can be shuffled together, and anything can
 //! come before them. Such stamps are read backwards from the bracket.
 
-use crate::clock::{DATE_BYTES, Stamp, parse_date};
+use crate::clock::{Clock, DATE_BYTES, Stamp, parse_date};
 use crate::scan::{Cursor, Unit, trim_digits_end};
+
+/// Any more before an uptime's point are a program's.
+const MAX_UPTIME_DIGITS: usize = 10;
 
 /// Whether a stamp ends `text`.
 #[inline]
@@ -14,8 +17,10 @@ pub fn ends(text: &[u8]) -> bool {
 
 /// The stamp and the GC id that end `text`.
 #[inline]
-pub fn read(text: &[u8]) -> (Stamp, Option<u32>) {
-    read_intact(text).map_or_else(|| read_shuffled(text), |stamp| (stamp, None))
+pub fn read(text: &[u8], clock: &mut Clock) -> (Stamp, Option<u32>) {
+    let Some(stamp) = read_intact(text) else { return read_shuffled(text, clock) };
+    clock.has_bare_uptime = true;
+    (stamp, None)
 }
 
 /// The usual case, which is quicker to read: an uptime, perhaps a date before it, and no more.
@@ -27,7 +32,7 @@ fn read_intact(text: &[u8]) -> Option<Stamp> {
     (text.0 == b": ").then_some(Stamp { uptime: Some(uptime), unix_time })
 }
 
-fn read_shuffled(mut text: &[u8]) -> (Stamp, Option<u32>) {
+fn read_shuffled(mut text: &[u8], clock: &mut Clock) -> (Stamp, Option<u32>) {
     let (mut stamp, mut id) = (Stamp::default(), None);
     // Two shuffled stamps have six parts.
     for _ in 0..6 {
@@ -52,6 +57,11 @@ fn read_shuffled(mut text: &[u8]) -> (Stamp, Option<u32>) {
             _ => break,
         }
     }
+    if text.is_empty() {
+        clock.has_bare_uptime |= stamp.uptime.is_some();
+    } else if stamp.unix_time.is_none() {
+        stamp.uptime = stamp.uptime.map(|uptime| clock.fit(uptime));
+    }
     (stamp, id)
 }
 
@@ -63,5 +73,5 @@ fn uptime_start(text: &[u8]) -> usize {
         [.., b'0'..=b'9', b'+' | b'-'] => 4,
         _ => 0,
     };
-    (front.len() + foreign_digits).min(text.len())
+    (front.len() + foreign_digits).clamp(text.len().saturating_sub(MAX_UPTIME_DIGITS), text.len())
 }

@@ -21,6 +21,12 @@ impl Flow {
         self.rate(self.promoted)
     }
 
+    fn add(&mut self, other: Self) {
+        self.allocated += other.allocated;
+        self.promoted += other.promoted;
+        self.seconds += other.seconds;
+    }
+
     fn rate(&self, bytes: f64) -> f64 {
         if self.seconds > 0.0 { bytes.max(0.0) / self.seconds } else { 0.0 }
     }
@@ -34,9 +40,13 @@ struct Level {
     young: Option<u64>,
 }
 
+const AT_START: Level = Level { time: 0.0, heap: 0.0, young: Some(0) };
+
 #[derive(Debug, Default)]
 pub struct Allocation {
     pub flow: Flow,
+    /// Up to the run's first collection in the log, supposing that there was none before it.
+    first_flow: Flow,
     last: Option<Level>,
 }
 
@@ -54,8 +64,11 @@ impl Allocation {
             heap: to_float(heap.after),
             young: event.young.map(|young| young.after),
         };
-        let Some(last) = self.last.replace(level) else { return };
-        self.flow.allocated += match (event.reclaimed, event.young, last.young) {
+        let (last, flow) = match self.last.replace(level) {
+            Some(last) => (last, &mut self.flow),
+            None => (AT_START, &mut self.first_flow),
+        };
+        let allocated = match (event.reclaimed, event.young, last.young) {
             (Some(reclaimed), ..) => to_float(reclaimed) + level.heap - last.heap,
             // CMS sweeps between pauses, so there the heap as a whole says too little.
             (_, Some(young), Some(left)) if collector == Collector::Cms => {
@@ -63,11 +76,15 @@ impl Allocation {
             }
             _ => (to_float(heap.before) - last.heap).max(0.0),
         };
-        self.flow.promoted += to_float(event.promoted.unwrap_or_default());
-        self.flow.seconds += (level.time - last.time).max(0.0);
+        let promoted = to_float(event.promoted.unwrap_or_default());
+        flow.add(Flow { allocated, promoted, seconds: (level.time - last.time).max(0.0) });
     }
 
-    pub fn end_run(&mut self) {
+    pub fn end_run(&mut self, is_seen_from_start: bool) {
+        let first_flow = std::mem::take(&mut self.first_flow);
+        if is_seen_from_start {
+            self.flow.add(first_flow);
+        }
         self.last = None;
     }
 }

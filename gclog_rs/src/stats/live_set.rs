@@ -3,6 +3,9 @@
 //! The heap after a young collection rises with old garbage, leak or no leak. So a sample is taken
 //! only where the old generation was collected too: after a collection of the whole heap, or at
 //! the lowest point between the ends of two concurrent markings.
+//!
+//! Collections for metadata or `System.gc()` often come at start-up alone, before the program has
+//! its data. A run needs a sample under load, from any other collection, to have an estimate.
 
 use crate::event::{Event, Flags, Kind};
 use crate::scan::to_float;
@@ -20,6 +23,7 @@ const MIN_GROWTH: f64 = 0.15;
 struct Sample {
     time: Option<f64>,
     bytes: u64,
+    is_under_load: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -36,6 +40,10 @@ pub struct LiveSet {
     thinning: u32,
     sample_count: u64,
     largest: u64,
+    has_sample_under_load: bool,
+    /// Why the marking that is under way began, and why the last finished one did.
+    marking_flags: Flags,
+    finished_marking_flags: Flags,
     follows_marking: bool,
     lowest_since_marking: Option<Sample>,
 }
@@ -46,11 +54,19 @@ impl LiveSet {
         let is_partial = event.flags.contains(Flags::YOUNG_GENERATION);
         let left = event.heap.filter(|_| event.kind.is_collection()).map(|heap| heap.after);
         let whole_cycle = left.filter(|_| event.kind == Kind::Cycle && !is_partial);
+        let sample = |bytes, flags: Flags| Sample {
+            time: event.start,
+            bytes,
+            is_under_load: !flags.intersects(Flags::EXPLICIT | Flags::METADATA),
+        };
+        if event.kind == Kind::InitialMark || event.flags.contains(Flags::STARTS_MARKING) {
+            self.marking_flags = event.flags;
+        }
         if let Some(bytes) = event.live.or(whole_cycle) {
             (self.follows_marking, self.lowest_since_marking) = (false, None);
-            self.take(Sample { time: event.start, bytes });
+            self.take(sample(bytes, event.flags));
         } else if event.kind == Kind::Remark && !is_partial && collector != Collector::Zgc {
-            self.follows_marking = true;
+            (self.follows_marking, self.finished_marking_flags) = (true, self.marking_flags);
             if let Some(lowest) = self.lowest_since_marking.take() {
                 self.take(lowest);
             }
@@ -58,12 +74,13 @@ impl LiveSet {
             && self.follows_marking
             && self.lowest_since_marking.is_none_or(|lowest| bytes < lowest.bytes)
         {
-            self.lowest_since_marking = Some(Sample { time: event.start, bytes });
+            self.lowest_since_marking = Some(sample(bytes, self.finished_marking_flags));
         }
     }
 
     fn take(&mut self, sample: Sample) {
         self.largest = self.largest.max(sample.bytes);
+        self.has_sample_under_load |= sample.is_under_load;
         if self.sample_count.trailing_zeros() >= self.thinning {
             if self.samples.len() == MAX_SAMPLES {
                 self.samples = self.samples.iter().step_by(2).copied().collect();
@@ -74,11 +91,13 @@ impl LiveSet {
         self.sample_count += 1;
     }
 
-    /// The largest sample. The stretch after the last marking counts only if there is no other.
+    /// The largest sample, or 0 if none was taken under load. The stretch after the last marking
+    /// counts only if there is no other.
     pub fn estimate(&self) -> u64 {
         match self.lowest_since_marking {
-            Some(lowest) if self.samples.is_empty() => lowest.bytes,
-            _ => self.largest,
+            _ if self.has_sample_under_load => self.largest,
+            Some(lowest) if lowest.is_under_load => lowest.bytes.max(self.largest),
+            _ => 0,
         }
     }
 

@@ -154,7 +154,7 @@ impl Stats {
 
     pub fn end_run(&mut self, run: Run) {
         self.interruptions.end_run();
-        self.allocation.end_run();
+        self.allocation.end_run(run.is_seen_from_start());
         let plain = &mut self.plain;
         let live_set = std::mem::take(&mut self.live_set);
         plain.estimated_live_set_bytes = plain.estimated_live_set_bytes.max(live_set.estimate());

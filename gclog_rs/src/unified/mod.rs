@@ -159,6 +159,8 @@ impl UnifiedReader {
             recorder.draft.event.flags |= Flags::EVACUATION_FAILURE;
         } else if text.ends_with(b">") || text.starts_with(b"Promotion") {
             self.read_unnumbered(message.decorators, text, recorder);
+        } else {
+            recorder.read_trigger(text);
         }
     }
 }

@@ -22,6 +22,7 @@ impl UnifiedReader {
             return matches!(text.first(), Some(b'U' | b'I'))
                 && self.read_banner(decorators, text, recorder).is_some();
         }
+        recorder.read_trigger(text);
         let names = &mut recorder.names;
         let event = safepoint(text, names)
             .or_else(|| messages::stopped_time(text, names))

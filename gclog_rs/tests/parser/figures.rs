@@ -94,3 +94,65 @@ fn endless_new_names_take_no_more_memory() {
     assert_eq!((log.summary.full_collection_count, log.texts.len()), (6000, 4096));
     assert_eq!(log.text(log.pauses()[5999].cause), "(other)");
 }
+
+#[test]
+fn the_first_collection_shows_a_rate_if_the_log_has_the_start() {
+    let rate = |id| {
+        let line = format!("[2.0s] GC({id}) Pause Young (Allocation Failure) 50M->9M(99M) 1.000ms");
+        summarize([line]).allocation_bytes_per_second / 1_048_576.0
+    };
+    assert_near(rate(0), 25.0);
+    assert_near(rate(7), 0.0);
+}
+
+#[test]
+fn shenandoahs_trigger_is_the_cause_of_a_full_collection() {
+    for (trigger, cause, explicit_count) in [
+        ("Trigger: Explicit GC request (System.gc())", "System.gc()", 1),
+        ("Trigger (Global): GC request (Diagnostic Command)", "Diagnostic Command", 1),
+        ("Trigger: Implicit GC request (Metadata GC Threshold)", "Metadata GC Threshold", 0),
+        ("Trigger: Handle Allocation Failure", "Allocation Failure", 0),
+    ] {
+        let unified = format!(
+            "[0.0s] Using Shenandoah\n[0.9s] {trigger}\n[1.0s] GC(0) Pause Full 50M->9M(64M) 4.000ms"
+        );
+        let legacy = format!("{trigger}\n1.000: [Pause Full 50M->9M(64M), 4.000 ms]");
+        for log in [unified, legacy].map(|text| summarize([text])) {
+            assert_eq!(log.pause_groups[0].cause, cause);
+            assert_eq!(log.explicit_full_collection_count, explicit_count);
+        }
+    }
+}
+
+#[test]
+fn only_a_cycle_under_load_gives_an_estimate() {
+    let zgc =
+        |cause: &str| format!("[1.0s] GC(0) Major Collection ({cause}) 50M(50%)->20M(20%) 0.1s");
+    let g1 = |cause: &str| {
+        format!(
+            "[1.0s] GC(0) Pause Young (Concurrent Start) ({cause}) 50M->30M(99M) 1.000ms
+[2.0s] GC(1) Pause Remark 30M->30M(99M) 1.000ms
+[3.0s] GC(2) Pause Young (Mixed) (G1 Evacuation Pause) 50M->20M(99M) 1.000ms"
+        )
+    };
+    let shenandoah = |cause: &str| {
+        format!(
+            "[0.0s] Using Shenandoah
+[1.0s] Trigger: GC request ({cause})
+[1.0s] GC(0) Pause Init Mark 0.100ms
+[2.0s] GC(0) Pause Final Mark 0.100ms
+[2.0s] GC(0) Concurrent cleanup 50M->20M(99M) 0.100ms"
+        )
+    };
+    for (cause, megabytes) in
+        [("Allocation Rate", 20), ("System.gc()", 0), ("Metadata GC Threshold", 0)]
+    {
+        for text in [zgc(cause), g1(cause), shenandoah(cause)] {
+            assert_eq!(
+                summarize([text.clone()]).estimated_live_set_bytes,
+                megabytes * MIB,
+                "{text}"
+            );
+        }
+    }
+}

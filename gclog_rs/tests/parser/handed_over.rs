@@ -45,9 +45,23 @@ fn prefixes_of_log_collectors_change_nothing() {
         "[84711.123456] web-1 java[812]: ",
         "1715931000.123456 web-1 java[812]: ",
         "shop-1  | ",
+        "Shop_1 | ",
+        "Web    | ",
+        "3d-shop.1  | ",
+        "shop-1  | 2024-05-17T09:30:00.123456789Z ",
     ] {
         assert_no_difference(|line| format!("{prefix}{line}\n"));
     }
+}
+
+#[test]
+fn trimmed_indentation_changes_nothing() {
+    assert_no_difference(|line| format!("May 17 09:30:00 web-1 java[812]: {}\n", line.trim()));
+}
+
+#[test]
+fn a_sidecar_changes_nothing() {
+    assert_no_difference(|line| format!("proxy-1  | GET / 200\nshop-1   | {line}\n"));
 }
 
 #[test]

@@ -238,6 +238,16 @@ Pause Init Mark (G)                 800 us
 }
 
 #[test]
+fn after_a_start_line_shenandoah_stamps_the_end() {
+    for text in [
+        "1.000: [Pause Full, start]\n1.250: [Pause Full 50M->9M(64M), 250.000 ms]\n",
+        "1.000: [Pause Full 50M->9M(64M), 250.000 ms]\n",
+    ] {
+        assert_near(parse(text).pauses()[0].start.unwrap(), 1.0);
+    }
+}
+
+#[test]
 fn a_run_without_collections_still_shows_its_jvm() {
     let log = parse(
         "OpenJDK 64-Bit Server VM (25.402-b06) for linux-amd64 JRE (Vendor 8.1) (1.8.0_402-b06), built on Jan  9 2024 by \"builder\" with gcc 7

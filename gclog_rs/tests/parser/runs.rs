@@ -81,3 +81,54 @@ fn wall_clock_time_alone_makes_a_time_line_even_if_it_is_set_back() {
     assert_eq!((log.summary.run_count, log.summary.clock_jump_count), (1, 1));
     assert_near(log.summary.elapsed_seconds, 25.1);
 }
+
+fn legacy_pauses(stamps: &[&str]) -> crate::Log {
+    let lines = stamps.iter().map(|stamp| format!("{stamp}: [GC 9K->2K(16K), 0.0010000 secs]\n"));
+    parse(lines.collect::<Vec<_>>().concat())
+}
+
+#[test]
+fn a_programs_digits_are_no_part_of_an_uptime() {
+    for stamps in [
+        ["8.100", "rows: 30009.150", "12.200"],
+        ["8.100", "rows: 30009.150", "rows=712.200"],
+        ["rows: 30008.100", "9.150", "12.200"],
+        ["8.100", "30009.150", "12.200"],
+        ["8.100", "id 123456789012345678909.150", "done12.200"],
+    ] {
+        let log = legacy_pauses(&stamps);
+        for (pause, start) in log.pauses().iter().zip([8.1, 9.15, 12.2]) {
+            assert_near(pause.start.unwrap(), start);
+        }
+        assert_eq!((log.summary.run_count, log.summary.pause_count), (1, 3), "{stamps:?}");
+        assert_near(log.summary.elapsed_seconds, 4.101);
+    }
+}
+
+#[test]
+fn a_long_wait_is_not_taken_for_a_programs_digits() {
+    for stamps in
+        [["3.100", "3603.200", "7203.300"], ["jvm: 3.100", "jvm: 3603.200", "jvm: 7203.300"]]
+    {
+        assert_near(legacy_pauses(&stamps).summary.elapsed_seconds, 7200.201);
+    }
+}
+
+#[test]
+fn origins_are_runs_in_a_row_and_mixed_if_they_take_turns() {
+    for [one, two] in [
+        ["[pod/a/app] ", "[pod/b/app] "],
+        ["shop-1  | ", "shop-2  | "],
+        ["May 17 09:30:00 web java[8]: ", "May 17 09:30:00 web java[9]: "],
+    ] {
+        let read = |origins: [&str; 3]| {
+            let mut parser = gclog::Parser::new();
+            for (id, origin) in (5..).zip(origins) {
+                parser.feed(young(&format!("{origin}[{id}.0s] "), id).as_bytes());
+            }
+            parser.finish();
+            (parser.summary().run_count, parser.mixed_origins().len())
+        };
+        assert_eq!((read([one, one, two]), read([one, two, one])), ((2, 0), (3, 2)));
+    }
+}

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from rich.console import Console
 from rich.table import Table
 
+from groningen.gclog import peak_live_set
 from groningen.gclog.wording import count, duration, printable, size
 from groningen.v1.gc_pb2 import Collector, GcRun, GcSummary, LogFormat
 
@@ -92,14 +93,12 @@ def _describe_memory(log: GcSummary) -> _Rows:
             (log.heap_after_max_bytes, "up to {} left by a collection"),
         ),
     )
-    measured, estimated = log.measured_live_set_bytes, log.estimated_live_set_bytes
-    yield (
-        "Live set",
-        sizes(
-            (measured, "{} measured"),
-            (estimated if estimated > measured else 0, "at most {} after concurrent collections"),
-        ),
-    )
+    measured, peak = log.measured_live_set_bytes, peak_live_set(log)
+    if log.estimated_live_set_bytes or peak == measured:
+        bound = (peak if peak > measured else 0, "at most {} after concurrent collections")
+        yield "Live set", sizes((measured, "{} measured"), bound)
+    else:
+        yield "Live set", f"at most {size(peak)}; the old generation wasn't collected under load"
     yield "Metaspace", sizes((log.metaspace_max_bytes, "up to {}"))
     yield (
         "Rates",

@@ -53,6 +53,7 @@ class Flag(enum.IntFlag):
     OLD_GENERATION = enum.auto()
     ABORTED = enum.auto()
     COLLECTOR_THREAD = enum.auto()
+    METADATA = enum.auto()
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)

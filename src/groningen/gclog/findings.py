@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from groningen.gclog.live_set import peak_live_set
 from groningen.gclog.wording import count, duration, size
 from groningen.v1.gc_pb2 import Collector, GcFinding, GcSummary
 
@@ -120,8 +121,7 @@ def _check_heap(log: GcSummary) -> _Findings:
             "leaves the collector little room. Raise -Xmx to at least "
             f"{size(1.5 * log.measured_live_set_bytes)}.",
         )
-    # Without a collection of the old generation, what any collection left is an upper bound.
-    live = log.estimated_live_set_bytes or log.heap_after_max_bytes
+    live = peak_live_set(log)
     committed = log.heap_capacity_max_bytes
     is_roomy = committed >= max(_OVERSIZED_FACTOR * live, _AMPLE_FACTOR * live + _MIN_EXCESS_BYTES)
     if live and is_roomy and not log.live_set_growing:

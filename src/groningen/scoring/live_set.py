@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from groningen.gclog import peak_live_set
 from groningen.v1.gc_pb2 import GcSummary
 
 # With fewer collections than this, a run may well have had none near its peak.
@@ -23,20 +24,5 @@ def largest_live_set(complete: Sequence[GcSummary], cut_short: Sequence[GcSummar
 
 
 def production_live_set(log: GcSummary) -> int:
-    """Of a long log.
-
-    What a young collection leaves includes old garbage, so it can be most of the heap. It is used
-    only if nothing better shows the peak: full collections for metaspace or `System.gc()` often
-    come at start-up alone.
-    """
-    full_count = sum(
-        group.pause_count
-        for group in log.pause_groups
-        if group.kind == "full" and "Metadata" not in group.cause
-    )
-    is_sampled_under_load = (
-        full_count > log.explicit_full_collection_count
-        or log.estimated_live_set_bytes > log.measured_live_set_bytes
-    )
-    bound = log.estimated_live_set_bytes if is_sampled_under_load else log.heap_after_max_bytes
-    return max(log.measured_live_set_bytes, bound)
+    """Of a long log: the figure that `groningen gclog` bases its advice on."""
+    return peak_live_set(log)

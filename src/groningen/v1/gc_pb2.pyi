@@ -346,7 +346,9 @@ class GcSummary(_message.Message):
     """The most that the heap was allowed to grow to."""
     metaspace_max_bytes: _builtins.int
     estimated_live_set_bytes: _builtins.int
-    """The most heap left once the old generation had been collected, concurrently or not."""
+    """The most heap left once the old generation had been collected, concurrently or not.
+    0 if that happened only for metadata or on request, which may say nothing of the peak.
+    """
     live_set_trend_bytes_per_second: _builtins.float
     """The slope of that figure, after the first quarter of the run."""
     live_set_growing: _builtins.bool
