@@ -43,7 +43,10 @@ def test_bad_input_ends_with_status_2_and_only_a_message() -> None:
 def test_the_report_tells_runs_apart_and_events_go_to_a_file(
     tmp_path: Path, capsys: pytest.CaptureFixture[str]
 ) -> None:
-    gclog([RECORDED_LOGS / "jdk8-cms.log", RECORDED_LOGS / "jdk17-zgc.log"], events=tmp_path / "e")
+    logs = [(RECORDED_LOGS / name).read_bytes() for name in ("jdk8-cms.log", "jdk17-zgc.log")]
+    (tmp_path / "gc.log").write_bytes(b"".join(logs))
+
+    gclog([tmp_path / "gc.log"], events=tmp_path / "e")
 
     report = " ".join(capsys.readouterr().out.split())
     assert "2 JVM runs" in report
@@ -73,6 +76,49 @@ def test_events_never_overwrite_a_log(recorded_log: Path, tmp_path: Path) -> Non
     with pytest.raises(InputError, match="is a log"):
         gclog([recorded_log], events=other)
     assert other.read_bytes() == recorded_log.read_bytes()
+
+
+@pytest.mark.parametrize("content", [b"\x1f\x8b\x08cut", b"<verbosegc>\n", b"notes\n", b""])
+def test_events_never_overwrite_what_may_be_a_log(
+    content: bytes, recorded_log: Path, tmp_path: Path
+) -> None:
+    (tmp_path / "gc.log.1").write_bytes(content)
+    with pytest.raises(InputError, match="Name a new file"):
+        gclog([recorded_log], events=tmp_path / "gc.log.1")
+    assert (tmp_path / "gc.log.1").read_bytes() == content
+
+
+def test_earlier_events_are_replaced_only_by_a_whole_read(
+    recorded_log: Path, tmp_path: Path
+) -> None:
+    events, cut = tmp_path / "events.csv", tmp_path / "cut.gz"
+    cut.write_bytes(gzip.compress(recorded_log.read_bytes() * 20)[:-20])
+    gclog([RECORDED_LOGS / "jdk17-zgc.log"], events=events)
+    earlier = events.read_bytes()
+
+    for bad in (tmp_path / "absent.log", cut):
+        with pytest.raises(InputError, match=bad.name):
+            gclog([bad], events=events)
+        assert events.read_bytes() == earlier
+    gclog([recorded_log], events=events)
+
+    assert events.read_bytes() != earlier
+    assert set(tmp_path.iterdir()) == {events, cut}
+
+
+def test_a_full_collection_at_start_up_is_not_taken_for_the_live_set(
+    tmp_path: Path, capsys: pytest.CaptureFixture[str]
+) -> None:
+    (tmp_path / "gc.log").write_text(
+        "[0.2s] GC(0) Pause Full (System.gc()) 14M->5M(999M) 6.000ms\n"
+        "[9.0s] GC(1) Pause Young (Allocation Failure) 450M->300M(999M) 8.000ms\n"
+    )
+
+    gclog([tmp_path / "gc.log"])
+
+    report = " ".join(capsys.readouterr().out.split())
+    assert "Live set at most 300 MiB" in report
+    assert "would do" not in report
 
 
 def test_events_need_somewhere_to_go(recorded_log: Path, tmp_path: Path) -> None:

@@ -1,4 +1,5 @@
 import gzip
+import os
 import random
 from collections.abc import Callable
 from pathlib import Path
@@ -55,6 +56,49 @@ def test_a_rotated_set_may_come_in_any_order(name: str, tmp_path: Path) -> None:
     random.Random(1).shuffle(paths)
 
     assert summarize_files(paths) == summarize_files([RECORDED_LOGS / name])
+
+
+def write_rotated(folder: Path, name: str, stamp: str, parts: list[range]) -> list[Path]:
+    """Files longer than a chunk, of a JVM whose collection n comes at n seconds."""
+    paths = [folder / f"{name}.{number}" for number in range(len(parts))]
+    for number, (path, part) in enumerate(zip(paths, parts, strict=True)):
+        line = stamp + "GC({0}) Pause Young (Allocation Failure) 9M->2M(16M) 1.000ms\n"
+        text = "".join(map(line.format, part)).encode()
+        path.write_bytes(gzip.compress(text) if number % 2 else text)
+    return paths
+
+
+@pytest.mark.parametrize("stamp", ["[{0}.000s] ", ""])
+def test_a_rotated_set_without_dates_may_span_a_restart(stamp: str, tmp_path: Path) -> None:
+    old = write_rotated(tmp_path, "b", stamp, [range(3000), range(3000, 6000), range(6000, 7000)])
+    new = write_rotated(tmp_path, "a", stamp, [range(2500), range(2500, 6500)])
+    # As after copying: the times within a run are in no useful order.
+    for seconds, path in enumerate([*reversed(old), *reversed(new)]):
+        os.utime(path, (seconds, seconds))
+
+    summary = summarize_files([*new, *old])
+
+    assert [run.pause_count for run in summary.runs] == [7000, 6500]
+    assert summary.missing_collection_count == 0
+
+
+@pytest.mark.parametrize(("modified", "counts"), [(0, [100, 200]), (9000, [300])])
+def test_file_times_tell_an_older_jvm_from_a_missing_file(
+    modified: int, counts: list[int], tmp_path: Path
+) -> None:
+    early, late = write_rotated(tmp_path, "gc", "[{0}.000s] ", [range(200), range(900, 1000)])
+    os.utime(early, (5000, 5000))
+    os.utime(late, (modified, modified))
+    assert [run.pause_count for run in summarize_files([early, late]).runs] == counts
+
+
+def test_the_lines_of_several_pods_are_refused(recorded_log: Path, tmp_path: Path) -> None:
+    lines = recorded_log.read_text().splitlines()
+    (tmp_path / "pods").write_text(
+        "".join(f"[pod/a/app] {x}\n[pod/a/proxy] GET /\n[pod/b/app] {x}\n" for x in lines)
+    )
+    with pytest.raises(InputError, match=r"side by side: pod/a/app, pod/b/app\. Read one"):
+        summarize_files([tmp_path / "pods"])
 
 
 def test_progress_rises_to_the_size_of_the_files(tmp_path: Path) -> None:

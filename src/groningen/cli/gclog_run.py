@@ -1,10 +1,13 @@
 """`groningen gclog`: reads the logs, with progress, and writes what was asked for."""
 
 import contextlib
+import os
+import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import TextIO
 
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
@@ -13,7 +16,7 @@ from groningen.cli.gclog_report import print_report
 from groningen.cli.output import print_json
 from groningen.errors import InputError
 from groningen.gclog import Events, summarize_files
-from groningen.gclog.event_csv import EventCsv
+from groningen.gclog.event_csv import HEADER_START, EventCsv
 from groningen.gclog.wording import size
 
 _STANDARD_OUTPUT = Path("-")
@@ -24,9 +27,7 @@ _SECONDS_BETWEEN_LINES = 2.0
 def run(paths: Sequence[Path], *, as_json: bool, csv_path: Path | None) -> None:
     if as_json and csv_path == _STANDARD_OUTPUT:
         raise InputError("--json and --events - both need standard output. Give --events a file.")
-    if csv_path and csv_path != _STANDARD_OUTPUT:
-        _refuse_to_overwrite_log(csv_path, paths)
-    with _open_csv(csv_path) as write_events, _show_progress() as report_progress:
+    with _open_csv(csv_path, paths) as write_events, _show_progress() as report_progress:
         summary = summarize_files(paths, on_events=write_events, on_progress=report_progress)
     if as_json:
         print_json(summary)
@@ -35,31 +36,55 @@ def run(paths: Sequence[Path], *, as_json: bool, csv_path: Path | None) -> None:
 
 
 @contextlib.contextmanager
-def _open_csv(path: Path | None) -> Iterator[Callable[[Events], None] | None]:
+def _open_csv(
+    path: Path | None, inputs: Sequence[Path]
+) -> Iterator[Callable[[Events], None] | None]:
     if path is None:
         yield None
     elif path == _STANDARD_OUTPUT:
         yield EventCsv(sys.stdout).write
     else:
         try:
-            with path.open("w", encoding="utf-8", newline="") as file:
+            _refuse_to_overwrite(path, inputs)
+            with _open_for_writing(path) as file:
                 yield EventCsv(file).write
         except OSError as error:
             raise InputError(f"Can't write {path}: {error.strerror}.") from error
 
 
-def _refuse_to_overwrite_log(path: Path, inputs: Sequence[Path]) -> None:
-    """`--events gc.log*` is an easy slip, and would destroy the first log."""
-    if path.is_file() and (path.resolve() in map(Path.resolve, inputs) or _is_gc_log(path)):
-        raise InputError(f"--events names the CSV file to write, but {path} is a log.")
+def _refuse_to_overwrite(path: Path, inputs: Sequence[Path]) -> None:
+    """`--events gc.log*` is an easy slip, and would destroy the first log, readable or not."""
+    if not path.is_file():
+        return
+    with path.open("rb") as file:
+        start = file.read(len(HEADER_START))
+    # A log that was just rotated is empty, but a JVM is writing to it.
+    is_expendable = start == HEADER_START or not (start or ".log" in path.suffixes)
+    if not is_expendable or any(log.exists() and path.samefile(log) for log in inputs):
+        raise InputError(
+            f"--events names the CSV file to write, but {path} is a log or another file that "
+            "--events didn't write. Name a new file."
+        )
 
 
-def _is_gc_log(path: Path) -> bool:
+@contextlib.contextmanager
+def _open_for_writing(path: Path) -> Iterator[TextIO]:
+    """What `path` holds is replaced only if the block ends well."""
+    if path.exists() and not (path.is_file() and path.stat().st_size):
+        # A pipe, a device or an empty file has nothing to lose, and may be open elsewhere.
+        with path.open("w", encoding="utf-8", newline="") as file:
+            yield file
+        return
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".groningen-events-{os.urandom(4).hex()}")
     try:
-        summarize_files([path])
-    except InputError:
-        return False
-    return True
+        with draft.open("x", encoding="utf-8", newline="") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 @contextlib.contextmanager

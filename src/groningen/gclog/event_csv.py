@@ -13,6 +13,8 @@ from groningen.gclog.wording import printable
 # A spreadsheet would run a cell that starts with one of these.
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _NOT_MEASURES = ("unix_seconds", "phase_seconds")
+# How every file that `EventCsv` wrote begins.
+HEADER_START = b"run,gc_id,time,kind,"
 
 
 class EventCsv:

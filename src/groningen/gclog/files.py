@@ -1,7 +1,6 @@
 """Reads whole logs: one file, or a rotated set in any order."""
 
 import contextlib
-import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -10,12 +9,14 @@ from groningen.errors import InputError
 from groningen.gclog.events import Events
 from groningen.gclog.findings import find_problems
 from groningen.gclog.parser import read_summary, take_events
+from groningen.gclog.rotation import in_time_order
 from groningen.gclog.sources import Source
-from groningen.v1.gc_pb2 import GcRun, GcSummary
+from groningen.gclog.wording import printable
+from groningen.v1.gc_pb2 import GcSummary
 
 # They are all open at once, since a pipe can't be opened again after its start has been read.
 MAX_FILES = 500
-_POSITIONS = ("first_unix_seconds", "first_uptime_seconds", "first_gc_id")
+_MAX_NAMED_ORIGINS = 8
 
 
 def summarize_files(
@@ -27,12 +28,12 @@ def summarize_files(
     """The figures and findings of the log in `paths`, where `-` is standard input.
 
     `on_events` gets the events, a batch at a time. `on_progress` gets the bytes read so far and
-    their total, which is None for a pipe. Raises `InputError` if a file can't be read or is no
-    HotSpot GC log.
+    their total, which is None for a pipe. Raises `InputError` if a file can't be read, is no
+    HotSpot GC log, or mixes the lines of several JVMs.
     """
     parser = _gclog.Parser(keep_events=on_events is not None)
     with contextlib.ExitStack() as open_files:
-        sources = _in_time_order(_open_all(paths, open_files))
+        sources = in_time_order(_open_all(paths, open_files))
         sizes = [source.size for source in sources if source.size is not None]
         total = sum(sizes) if len(sizes) == len(sources) else None
         done = 0
@@ -40,12 +41,14 @@ def summarize_files(
             gc_lines_before = parser.gc_line_count()
             for chunk, position in source.chunks():
                 parser.feed(chunk)
+                _refuse_mixed_origins(parser, source)
                 if on_events and parser.gc_line_count():
                     on_events(take_events(parser))
                 if on_progress:
                     on_progress(done + position, total)
             done += position
             parser.end_file()
+            _refuse_mixed_origins(parser, source)
             if parser.gc_line_count() == gc_lines_before:
                 raise InputError(
                     f"{source.name} is not a GC log: no line in it is a HotSpot GC record. "
@@ -78,22 +81,11 @@ def _open_all(paths: Sequence[Path | str], open_files: contextlib.ExitStack) -> 
     return list(sources.values())
 
 
-def _in_time_order(sources: list[Source]) -> list[Source]:
-    """Names say nothing of order, since a JVM reuses them in a ring. First records do."""
-    if len(sources) == 1:
-        return sources
-    known = {source: _positions(_first_run(source)) for source in sources}
-    # The kind of position that most of the files have decides.
-    fields = sorted(_POSITIONS, key=lambda field: -sum(field in each for each in known.values()))
-    return sorted(sources, key=lambda s: ([known[s].get(f, math.inf) for f in fields], s.name))
-
-
-def _positions(run: GcRun) -> dict[str, float]:
-    return {field.name: value for field, value in run.ListFields() if field.name in _POSITIONS}
-
-
-def _first_run(source: Source) -> GcRun:
-    parser = _gclog.Parser(keep_events=False)
-    parser.feed(source.head)
-    parser.finish()
-    return next(iter(read_summary(parser).runs), GcRun())
+def _refuse_mixed_origins(parser: _gclog.Parser, source: Source) -> None:
+    if origins := [printable(origin) for origin in parser.mixed_origins()]:
+        more = ", ..." if len(origins) > _MAX_NAMED_ORIGINS else ""
+        raise InputError(
+            f"{source.name} mixes the GC logs of JVMs that ran side by side: "
+            f"{', '.join(origins[:_MAX_NAMED_ORIGINS])}{more}. Read one at a time: fetch the log "
+            "of one pod, service or process, or pick its lines out with grep -F."
+        )

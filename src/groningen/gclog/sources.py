@@ -1,6 +1,7 @@
 """Opens logs as people hand them over: plain or gzipped, in a file or through a pipe."""
 
 import codecs
+import collections
 import contextlib
 import gzip
 import io
@@ -42,6 +43,8 @@ class Source:
             status = os.fstat(file.fileno())
             self.identity = (status.st_dev, status.st_ino)
             self.size = status.st_size if stat.S_ISREG(status.st_mode) else None
+            self.modified_seconds = status.st_mtime
+            self._path = path
             self._file = file
             self._text = _decode(cast(io.BufferedReader, file))
             self.head = self._text.read(_CHUNK_BYTES)
@@ -59,6 +62,19 @@ class Source:
             for chunk in itertools.chain([self.head], rest):
                 piped += len(chunk)
                 yield chunk, piped if self.size is None else self._file.tell()
+
+    def read_tail(self) -> bytes:
+        """Its last lines, without disturbing `chunks`. Those of a long pipe can't be had."""
+        if len(self.head) < _CHUNK_BYTES:
+            return self.head
+        if self.size is None or self._path == STANDARD_INPUT:
+            return b""
+        with self._explaining_errors(), self._path.open("rb") as file:
+            text = _decode(file)
+            if text is file:
+                file.seek(max(0, self.size - _CHUNK_BYTES))
+            last_chunks = collections.deque(iter(lambda: text.read(_CHUNK_BYTES), b""), maxlen=2)
+        return b"".join(last_chunks).partition(b"\n")[2]
 
     def _refuse_other_formats(self) -> None:
         if _OPENJ9.search(self.head):
