@@ -76,6 +76,6 @@ $(UV):
 
 .venv/.installed: pyproject.toml constraints.txt $(RUST_SOURCES) | $(UV)
 	$(UV) venv --quiet --allow-existing --python .tools/uv/bin/python .venv
-	$(UV) pip install --quiet --python .venv --constraint constraints.txt \
+	$(UV) pip install --quiet --compile-bytecode --python .venv --constraint constraints.txt \
 		--editable '.[demo]' --group dev
 	touch $@

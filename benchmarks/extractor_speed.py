@@ -61,7 +61,7 @@ async def measure(recorded, folder, megabytes, rounds):
         command, alone = [], []
         for _ in range(rounds):
             read = gclog(log)
-            command.append(read.seconds - gclog(recorded).seconds)
+            command.append(read.seconds)
             seconds, pause_count = await ship(peers, trial, log, 1)
             assert pause_count == json.loads(read.output)["pause_count"]
             alone.append(seconds)

@@ -2,8 +2,9 @@
 
     python -m benchmarks.gclog_speed [--megabytes 300] [--rounds 5] [RECORDED_LOG...]
 
-The commands take turns, and each figure is the median of the rounds. Start-up is the command's
-time on the short log that the long one is made from. Exits with 1 if a target is missed.
+The commands take turns, and each figure is the median of the rounds. To leave start-up aside,
+the command is timed from within its process, once its modules are imported. Exits with 1 if a
+target is missed.
 """
 
 import argparse
@@ -22,8 +23,16 @@ from benchmarks.gclog_long_log import RECORDED_LOGS, write_long_log
 DEFAULT_LOGS = ("jdk21-g1.log", "jdk8-g1.log")
 MAX_RATIO_TO_GREP = 2.5
 MAX_MEGABYTES_OF_MEMORY = 250
-# "About ten": a tenth of the log takes tens of milliseconds, which start-up's noise blurs.
-MAX_TENFOLD_RATIO = 12.5
+MAX_TENFOLD_RATIO = 11
+_TIMED_COMMAND = """
+import time
+from groningen.cli import gclog_run, main
+started = time.perf_counter()
+try:
+    main.main()
+finally:
+    print(time.perf_counter() - started)
+"""
 
 
 @dataclasses.dataclass
@@ -44,7 +53,9 @@ def run(*command: str | Path) -> Timing:
 
 
 def gclog(log: Path) -> Timing:
-    return run(Path(sys.executable).with_name("groningen"), "gclog", "--json", log)
+    timing = run(sys.executable, "-c", _TIMED_COMMAND, "gclog", "--json", log)
+    timing.output, _, seconds = timing.output.rstrip().rpartition(b"\n")
+    return dataclasses.replace(timing, seconds=float(seconds))
 
 
 def measure(recorded: Path, folder: Path, megabytes: int, rounds: int) -> bool:
@@ -56,20 +67,18 @@ def measure(recorded: Path, folder: Path, megabytes: int, rounds: int) -> bool:
         (gclog(recorded), gclog(tenth), gclog(long), run("grep", "-c", "Pause", long))
         for _ in range(rounds)
     ]
-    start_up, tenth_seconds, long_seconds, grep_seconds = (
+    _, tenth_seconds, seconds, grep_seconds = (
         statistics.median(timing.seconds for timing in column)
         for column in zip(*timings, strict=True)
     )
     short_summary, long_summary = (json.loads(timings[0][at].output) for at in (0, 2))
     if long_summary["pause_count"] != repeats * short_summary["pause_count"]:
         sys.exit(f"The pauses of the long log made from {recorded} were miscounted.")
-    seconds = long_seconds - start_up
-    ratio, tenfold = seconds / grep_seconds, seconds / (tenth_seconds - start_up)
+    ratio, tenfold = seconds / grep_seconds, seconds / tenth_seconds
     memory = max(timing.peak_megabytes for _, _, timing, _ in timings)
     print(
         f"{recorded.name}: {megabytes} MB, {long_summary['pause_count']:,} pauses\n"
-        f"  gclog {seconds:.3f} s ({megabytes / seconds:.0f} MB/s) after {start_up:.3f} s of "
-        f"start-up; grep {grep_seconds:.3f} s\n"
+        f"  gclog {seconds:.3f} s ({megabytes / seconds:.0f} MB/s); grep {grep_seconds:.3f} s\n"
         f"  ratio to grep {ratio:.2f} (at most {MAX_RATIO_TO_GREP})\n"
         f"  peak memory {memory:.0f} MB (under {MAX_MEGABYTES_OF_MEMORY})\n"
         f"  ten times the log takes {tenfold:.1f} times as long (at most {MAX_TENFOLD_RATIO})"

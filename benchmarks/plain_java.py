@@ -8,29 +8,27 @@ VERDICT.json is the output of `groningen tune --json -- java ...`. Run it in the
 import argparse
 import json
 import math
-import os
 import random
 import statistics
 import subprocess
 import time
 from pathlib import Path
 
+from scipy import stats
+
 
 def run(command):
-    """Wall seconds, and the kernel's figure for peak resident megabytes."""
+    """Wall seconds, and the kernel's figure for peak resident megabytes.
+
+    Through GNU time, as a child of ours would start with our own size as its peak.
+    """
     started = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - started
-    process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode == 0, f"{command} failed"
-    return seconds, usage.ru_maxrss / 1024
+    timed = ["/usr/bin/time", "--format", "%M", *command]
+    result = subprocess.run(timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
+    return time.perf_counter() - started, int(result.stderr.split()[-1]) / 1024
 
 
 def report(name, unit, before, after):
-    # Not sooner: a child's peak starts from its parent's size.
-    from scipy import stats
-
     ratios = [math.log(b / a) for a, b in zip(before, after, strict=True)]
     low, high = stats.ttest_1samp(ratios, 0).confidence_interval()
     print(

@@ -80,6 +80,9 @@ class TrialRunner:
         limit = min(
             (each.max_value for each in limits if each.metric == WALL_TIME), default=math.inf
         )
+        cutoff = self._request.trial.cutoffs.get(WALL_TIME, math.inf)
+        if cutoff < min(limit, deadline):
+            return cutoff, (pb.ENDING_CUT_OFF, WALL_TIME)
         if limit < deadline:
             return limit, (pb.ENDING_SAFETY_LIMIT, f"it ran longer than the limit of {limit:g} s")
         return deadline, (pb.ENDING_DEADLINE, f"it was still running after {deadline:,.1f} s")

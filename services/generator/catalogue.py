@@ -24,6 +24,8 @@ _FEW_VALUES = 16
 class Entry:
     name: str
     kind: str
+    does: str = "is one of the flags that you added to the search"
+    influence: float = 1.0
     range: Sequence[int | str] = (0, 1)
     scale: str = "log"
     step: int = 1
@@ -47,6 +49,7 @@ class Entry:
             unless=self.unless,
             at_most=self.at_most,
             at_most_share=self.at_most_share,
+            influence=self.influence,
         )
 
     def values_between(self, low: int, high: int) -> list[int]:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from groningen.errors import InputError
-from groningen.jvm.candidates import COLLECTOR, Genome
-from groningen.jvm.collectors import OWNED_BY, SELECTORS, collector_name
+from groningen.jvm.candidates import COLLECTOR, Genome, Locus
+from groningen.jvm.collectors import OWNED_BY, SELECTORS, collector_in_use, collector_name
 from groningen.jvm.flags import HEAP, UNLOCK_DIAGNOSTIC, UNLOCK_EXPERIMENTAL, settings_of
 from groningen.jvm.sizes import megabytes, parse_size
 from groningen.services.generator.heap_limits import HeapLimits
@@ -55,11 +55,7 @@ def _collector(written: Mapping[str, str], gene: Gene, profile: JvmProfile) -> i
             f"a candidate selects {collector_name(chosen[0])}, but the search tries only "
             + ", ".join(map(collector_name, gene.values))
         )
-    in_use = [
-        each
-        for each in gene.values
-        if profile.flags[SELECTORS[each]].value == "true"  # type: ignore[index]
-    ]
+    in_use = [each for each in gene.values if each == collector_in_use(profile)]
     return (chosen or in_use or gene.values)[0]
 
 
@@ -85,7 +81,7 @@ def _value(
 
 
 def _nearest_to_baseline(
-    gene: Gene,
+    gene: Locus,
     genome: Genome,
     settings: Mapping[str, int],
     profile: JvmProfile,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from groningen.jvm.sizes import MIB
+from groningen.scoring.pressure import BUSY_SHARE
 from groningen.v1.generator_pb2 import BaselineUsage
 from groningen.v1.jvm_pb2 import JvmProfile
 
@@ -26,7 +27,10 @@ def heap_limits(profile: JvmProfile, usage: BaselineUsage) -> HeapLimits:
     if not usage.peak_memory_bytes:
         return HeapLimits(safe, safe)
     used = min(usage.heap_capacity_bytes or usage.peak_memory_bytes, usage.peak_memory_bytes)
-    useful = max(4 * used, 4 * usage.heap_floor_bytes, _SMALLEST_CEILING)
+    helpful = (8 if usage.stopped_share >= BUSY_SHARE else 4) * used
+    # The young generation of this heap holds all that the program ever allocates.
+    never_full = 4 * usage.allocated_bytes or helpful
+    useful = max(min(helpful, never_full), 4 * usage.heap_floor_bytes, _SMALLEST_CEILING)
     return HeapLimits(safe, min(safe, _round_down(useful)))
 
 

@@ -1,7 +1,7 @@
 """Writes a candidate as the flags that follow, and so override, the owner's."""
 
 from groningen.jvm.candidates import COLLECTOR
-from groningen.jvm.collectors import OWNED_BY, SELECTORS
+from groningen.jvm.collectors import OWNED_BY, SELECTORS, collector_name
 from groningen.jvm.flags import (
     SHORT_FORMS,
     UNLOCK_DIAGNOSTIC,
@@ -10,11 +10,20 @@ from groningen.jvm.flags import (
     settings_of,
 )
 from groningen.jvm.sizes import format_size
+from groningen.services.generator.catalogue import CATALOGUE, Entry
 from groningen.v1 import jvm_pb2
 from groningen.v1.gc_pb2 import Collector
-from groningen.v1.jvm_pb2 import Candidate, ExperimentArgs, Gene, JvmProfile, SearchSpace
+from groningen.v1.jvm_pb2 import Candidate, ExperimentArgs, FlagNote, Gene, JvmProfile, SearchSpace
 
 _SHORT_FORM_OF = {names[0]: short for short, names in SHORT_FORMS.items()}
+_COLLECTORS_DO = {
+    "serial": "collects in one thread, with the least bookkeeping and memory of its own",
+    "parallel": "collects with several threads, and does no work between pauses",
+    "cms": "clears the old generation while the program runs",
+    "g1": "collects a few regions at a time, to keep pauses near a target",
+    "zgc": "collects while the program runs, with pauses of about a millisecond or less",
+    "shenandoah": "compacts while the program runs, with short pauses",
+}
 
 
 def launch_settings(
@@ -30,20 +39,41 @@ def launch_settings(
         for name, value in settings_of(flag).items()
         if value == "true" and OWNED_BY.get(name, collector) != collector
     }
-    flags = [f"-XX:-{name}" for name in clashing]
-    flags += [_flag(gene, settings[gene.name]) for gene in space.genes if gene.name in settings]
+    notes = {
+        f"-XX:-{name}": FlagNote(description="switches off a collector that your own flags select")
+        for name in clashing
+    }
+    # Other JVMs, and a collector that was switched off, have no baseline to fall back on.
+    is_explicit = bool(clashing or profile.other_jvm_count)
+    for gene in space.genes:
+        if gene.name in settings and (is_explicit or not _is_unchanged(gene, settings[gene.name])):
+            value = settings[gene.name]
+            notes[_flag(gene, value)] = FlagNote(gene=gene.name, description=_does(gene, value))
 
-    names = merged_settings(flags).keys()
+    names = merged_settings(notes).keys()
     described = [profile.flags[name] for name in names if name in profile.flags]
     unlocks = [UNLOCK_EXPERIMENTAL] * any(flag.experimental for flag in described)
     unlocks += [UNLOCK_DIAGNOSTIC] * any(flag.diagnostic for flag in described)
+    notes = dict.fromkeys(unlocks, FlagNote(description="allows one of the flags below")) | notes
     replaced = [
         flag
         for flag in profile.owner_flags
         if settings_of(flag).keys() <= names
-        if flag not in flags
+        if flag not in notes
     ]
-    return ExperimentArgs(flags=unlocks + flags, replaced_flags=dict.fromkeys(replaced))
+    return ExperimentArgs(flags=notes, notes=notes.values(), replaced_flags=dict.fromkeys(replaced))
+
+
+def _is_unchanged(gene: Gene, value: int) -> bool:
+    return gene.HasField("baseline_value") and not gene.ruled and value == gene.baseline_value
+
+
+def _does(gene: Gene, value: int) -> str:
+    if gene.kind == jvm_pb2.GENE_KIND_COLLECTOR:
+        return _COLLECTORS_DO[collector_name(value)]
+    does = CATALOGUE.get(gene.name, Entry(gene.name, "")).does
+    is_off = gene.kind == jvm_pb2.GENE_KIND_BOOLEAN and not value and gene.name in CATALOGUE
+    return f"no longer {does}" if is_off else does
 
 
 def _flag(gene: Gene, value: int) -> str:

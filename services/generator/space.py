@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from groningen.errors import InputError
 from groningen.jvm.candidates import COLLECTOR
-from groningen.jvm.collectors import SELECTORS, collector_name
+from groningen.jvm.collectors import SELECTORS, collector_in_use, collector_name
 from groningen.jvm.flags import HEAP, SHORT_FORMS, merged_settings
 from groningen.jvm.sizes import MIB, format_size, megabytes, parse_size
 from groningen.services.generator.catalogue import CATALOGUE, Entry
@@ -18,6 +18,7 @@ from groningen.v1.jvm_pb2 import (
     GENE_KIND_BOOLEAN,
     GENE_KIND_COLLECTOR,
     GENE_KIND_LABEL,
+    GENE_KIND_SIZE,
     Gene,
     JvmProfile,
     SearchSpace,
@@ -41,7 +42,7 @@ def build_space(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsag
     entries |= {name: entry_for(name, profile) for name in rules}
     inherited = _inherited_sizes(profile)
 
-    genes = {COLLECTOR: Gene(name=COLLECTOR, kind=GENE_KIND_COLLECTOR, required=True)}
+    genes = {COLLECTOR: Gene(name=COLLECTOR, kind=GENE_KIND_COLLECTOR, required=True, influence=1)}
     genes[COLLECTOR].values.extend(collectors)
     for name in sorted(entries, key=lambda name: [*CATALOGUE, name].index(name)):
         gene = _gene(entries[name], rules.get(name), name in inherited, profile, limits)
@@ -50,6 +51,7 @@ def build_space(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsag
     _check_rules_apply(genes, rules, collectors)
     _drop_rivals_of_rules(genes, rules)
     _fit_heap(genes[HEAP], limits, usage)
+    _note_baseline(genes, profile, limits)
     _make_room_for_required(genes)
 
     space = SearchSpace(genes=genes.values())
@@ -109,7 +111,8 @@ def _gene(
     if rule is None:
         gene.values.extend(_default_values(entry, profile, limits, gene.required))
         return gene if gene.values else None
-    if rule.WhichOneof("rule") == "keep":
+    gene.ruled = rule.WhichOneof("rule") != "keep"
+    if not gene.ruled:
         if not gene.required:
             return None
         # Other sizes must be fitted to it, so it stays a gene.
@@ -189,6 +192,16 @@ def _fit_heap(heap: Gene, limits: HeapLimits, usage: BaselineUsage) -> None:
             f"{megabytes(usage.heap_floor_bytes)} that the program's live set calls for"
         )
     heap.values[:] = fitting
+
+
+def _note_baseline(genes: dict[str, Gene], profile: JvmProfile, limits: HeapLimits) -> None:
+    """A size that isn't ruled may stay as the owner has it, which saves a flag."""
+    genes[COLLECTOR].baseline_value = collector_in_use(profile)
+    for gene in genes.values():
+        if gene.required and gene.kind == GENE_KIND_SIZE:
+            size = gene.baseline_value = parse_size(profile.flags[gene.name].value) or 0
+            if not gene.ruled and 0 < size <= limits.safe:
+                gene.values[:] = sorted({*gene.values, size})
 
 
 def _make_room_for_required(genes: dict[str, Gene]) -> None:

@@ -1,13 +1,18 @@
-"""Candidates as lists of integers, and the random changes that are made to them."""
+"""Candidates as lists of integers, and DEAP's operators on them."""
 
 import bisect
+import contextlib
 import random
+import threading
+from collections.abc import Iterator, Sequence
 
-from deap import base
+from deap import base, tools
+from deap.tools import crossover, selection
 
-from groningen.jvm.candidates import COLLECTOR, Genome, Settings
+from groningen.jvm.candidates import COLLECTOR, Genome, Locus, Settings
 from groningen.jvm.flags import HEAP
-from groningen.v1.jvm_pb2 import GENE_KIND_INTEGER, GENE_KIND_SIZE, Gene, SearchSpace
+from groningen.v1.config_pb2 import SearchConfig
+from groningen.v1.jvm_pb2 import SearchSpace
 
 # An allele is an index of its gene's values, or this.
 LEFT_OUT = -1
@@ -19,77 +24,94 @@ _STEPS = (-2, -1, -1, 1, 1, 2)
 # The live set varies a little from run to run; the verdict's heap must still clear the floor.
 _FLOOR_MARGIN = 1.1
 
+_deap_lock = threading.Lock()
+
 
 class Fitness(base.Fitness):  # type: ignore[misc]
     weights = (1.0,)
 
 
 class Chromosome(list[int]):
-    def __init__(self, alleles: list[int], fitness: float = 0.0) -> None:
+    def __init__(self, alleles: list[int], fitness: float, origin: str) -> None:
+        """`origin` is the arm that it was made from."""
         super().__init__(alleles)
         self.fitness = Fitness((fitness,))
+        self.origin = origin
 
 
 class Encoding:
     """A search space without the heaps below the floor."""
 
     def __init__(self, space: SearchSpace, heap_floor_bytes: int) -> None:
-        narrowed = SearchSpace(genes=space.genes)
-        self.genome = Genome(narrowed)
-        heap = self.genome.by_name[HEAP]
+        self.genome = Genome(space)
+        self.heap = self.genome.by_name[HEAP]
         self._heap_floor_bytes = heap_floor_bytes
-        roomy = [size for size in heap.values if size >= heap_floor_bytes * _FLOOR_MARGIN]
-        heap.values[:] = roomy or heap.values[-1:]
+        roomy = [size for size in self.heap.values if size >= heap_floor_bytes * _FLOOR_MARGIN]
+        self.heap.values[:] = roomy or self.heap.values[-1:]
 
-    def encode(self, settings: Settings, fitness: float) -> Chromosome:
+    @property
+    def collectors(self) -> list[int]:
+        return self.genome.by_name[COLLECTOR].values
+
+    def encode(self, settings: Settings, fitness: float, origin: str) -> Chromosome:
         """A value between two of a gene's takes the higher."""
-        return Chromosome([_allele(gene, settings) for gene in self.genome.genes], fitness)
+        return Chromosome([_allele(gene, settings) for gene in self.genome.genes], fitness, origin)
 
-    def decode(self, chromosome: list[int]) -> dict[str, int]:
+    def decode(self, alleles: Sequence[int]) -> dict[str, int]:
         return self.genome.normalize(
             {
                 gene.name: gene.values[allele]
-                for gene, allele in zip(self.genome.genes, chromosome, strict=True)
+                for gene, allele in zip(self.genome.genes, alleles, strict=True)
                 if allele != LEFT_OUT
             }
         )
 
-    def bare(self, settings: Settings) -> dict[str, int]:
-        """Without the genes that a candidate may leave out."""
-        required = {gene.name for gene in self.genome.genes if gene.required}
-        return {name: value for name, value in settings.items() if name in required}
-
     def lifted(self, settings: Settings) -> dict[str, int] | None:
         """The same with a heap that clears the floor; None if the space has no such heap."""
-        heap = max(settings[HEAP], min(self.genome.by_name[HEAP].values))
         if settings[HEAP] >= self._heap_floor_bytes * _FLOOR_MARGIN:
             return dict(settings)
+        heap = max(settings[HEAP], self.heap.values[0])
         return {**settings, HEAP: heap} if heap >= self._heap_floor_bytes else None
 
-    def draw(self, rng: random.Random, collector: int) -> dict[str, int]:
-        settings = {COLLECTOR: collector}
-        for gene in self.genome.genes[1:]:
-            if self.genome.applies(gene, settings):
-                allele = self._draw_allele(gene, settings, rng, _SET_PROBABILITY)
+    def resized(self, settings: Settings, heap: int) -> dict[str, int]:
+        """With another heap, of which its parts keep their shares."""
+        scale = heap / settings[HEAP]
+        parts = {
+            name: gene.nearest(scale * value)
+            for name, value in settings.items()
+            if (gene := self.genome.by_name[name]).is_part_of_heap
+        }
+        return self.genome.normalize({**settings, **parts, HEAP: heap})
+
+    def draw(
+        self,
+        rng: random.Random,
+        collector: int,
+        heap: int | None = None,
+        set_probability: float = _SET_PROBABILITY,
+    ) -> dict[str, int]:
+        settings = {COLLECTOR: collector} | ({HEAP: heap} if heap else {})
+        for gene in self.genome.genes:
+            if gene.name not in settings and self.genome.applies(gene, settings):
+                allele = self._draw_allele(gene, settings, rng, set_probability)
                 if allele != LEFT_OUT:
                     settings[gene.name] = gene.values[allele]
         return self.genome.normalize(settings)
 
-    def mutate(self, chromosome: Chromosome, rng: random.Random, probability: float) -> None:
+    def mutate(self, alleles: list[int], rng: random.Random, probability: float) -> None:
         """Each gene that applies takes a step up or down, or is drawn again."""
-        settings = self.decode(chromosome)
+        settings = self.decode(alleles)
         for index, gene in enumerate(self.genome.genes):
             if rng.random() >= probability or not self.genome.applies(gene, settings):
                 continue
-            ordered = gene.kind in (GENE_KIND_INTEGER, GENE_KIND_SIZE)
-            if ordered and chromosome[index] != LEFT_OUT and rng.random() < _STEP_PROBABILITY:
-                stepped = chromosome[index] + rng.choice(_STEPS)
-                chromosome[index] = max(0, min(len(gene.values) - 1, stepped))
+            if gene.is_ordered and alleles[index] != LEFT_OUT and rng.random() < _STEP_PROBABILITY:
+                stepped = alleles[index] + rng.choice(_STEPS)
+                alleles[index] = max(0, min(len(gene.values) - 1, stepped))
             else:
-                chromosome[index] = self._draw_allele(gene, settings, rng, 2 * _SET_PROBABILITY)
+                alleles[index] = self._draw_allele(gene, settings, rng, 2 * _SET_PROBABILITY)
 
     def _draw_allele(
-        self, gene: Gene, settings: Settings, rng: random.Random, set_probability: float
+        self, gene: Locus, settings: Settings, rng: random.Random, set_probability: float
     ) -> int:
         count = len(self.genome.allowed_values(gene, settings))
         if gene.required:
@@ -97,7 +119,33 @@ class Encoding:
         return rng.randrange(count) if count and rng.random() < set_probability else LEFT_OUT
 
 
-def _allele(gene: Gene, settings: Settings) -> int:
+def _allele(gene: Locus, settings: Settings) -> int:
     if gene.name not in settings:
         return len(gene.values) // 2 if gene.required else LEFT_OUT
     return min(len(gene.values) - 1, bisect.bisect_left(gene.values, settings[gene.name]))
+
+
+def mate(
+    parents: list[Chromosome], search: SearchConfig, rng: random.Random, count: int
+) -> list[tuple[list[int], str]]:
+    """Children of tournament winners, each with the origin of the parent that gave its start."""
+    children = []
+    with _deap_drawing_from(rng):
+        for _ in range(0, count, 2):
+            winners = tools.selTournament(parents, 2, search.tournament_size)
+            pair = [list(each) for each in winners]
+            for _ in range(search.crossover_count):
+                tools.cxOnePoint(*pair)
+            children += [(child, each.origin) for child, each in zip(pair, winners, strict=True)]
+    return children
+
+
+@contextlib.contextmanager
+def _deap_drawing_from(rng: random.Random) -> Iterator[None]:
+    """DEAP draws from the global generator. Seeding that won't do: tracing draws from it too."""
+    with _deap_lock:
+        selection.random = crossover.random = rng
+        try:
+            yield
+        finally:
+            selection.random = crossover.random = random

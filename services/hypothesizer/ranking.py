@@ -2,21 +2,23 @@
 
 import math
 
-from groningen.jvm.candidates import BASELINE, Settings, arm_id
+import numpy as np
+from scipy import special
+
+from groningen.jvm.candidates import Settings, arm_id
 from groningen.scoring.fitness import MIN_GAIN
-from groningen.services.hypothesizer.chromosomes import Encoding
-from groningen.services.hypothesizer.estimates import (
-    ArmEstimate,
-    estimate_arms,
-    recent_observations,
-)
-from groningen.stats.power import chance_of_proof
+from groningen.services.hypothesizer import warm_start
+from groningen.services.hypothesizer.beliefs import Beliefs, Estimates
+from groningen.services.hypothesizer.likeness import Floats
+from groningen.services.hypothesizer.simplification import simplified
+from groningen.stats.power import CRITICAL_VALUE
 from groningen.v1.hypothesizer_pb2 import RankCandidatesRequest, RankedCandidate
 from groningen.v1.jvm_pb2 import Candidate
 
-# Below this chance of an improved verdict, a confirmation only wastes the owner's time.
+# Below this chance that the guardrails hold, a confirmation only wastes the owner's time.
 _HOPELESS = 0.01
-# Each flag is something to maintain, so it has to earn this share of the gain.
+_SIMPLIFIED_COUNT = 8
+# Of two candidates that gain alike, the one with fewer flags wins.
 _FLAG_COST = 0.02
 
 
@@ -25,50 +27,66 @@ def rank(request: RankCandidatesRequest) -> list[RankedCandidate]:
 
     Among candidates that gain alike, that prefers the one with most room inside its guardrails.
     """
-    history = request.history
-    encoding = Encoding(history.space, history.heap_floor_bytes)
-    measured = {each.arm_id for each in recent_observations(history)} - {
-        BASELINE,
-        *history.invalid_arm_ids,
-    }
-    chosen = measured.intersection(request.arm_ids) if request.arm_ids else measured
-    forms: list[Settings] = [history.candidates[name].settings for name in sorted(chosen)]
-    if not request.arm_ids:
-        # Most of a bred candidate's flags are passengers, so it also competes without them.
-        forms += [encoding.bare(settings) for settings in forms]
-    eligible = {arm_id(lifted): lifted for each in forms if (lifted := encoding.lifted(each))}
+    beliefs = Beliefs(request.history)
 
-    contenders = [
-        each
-        for each in estimate_arms(history, list(eligible.values())).values()
-        if each.arm_id in eligible
-        if each.gain.mean >= math.log1p(MIN_GAIN) / 2 and _chance_of_holding(each) > _HOPELESS
-    ]
-    contenders.sort(key=lambda each: -_expected_gain(each, request.block_count))
+    def worth(estimates: Estimates) -> Floats:
+        return estimates.gain.mean * _chance_of_passing(estimates, max(1, request.block_count))
+
+    arms = known_arms(beliefs)
+    if request.arm_ids:
+        arms = [each for each in arms if arm_id(each) in request.arm_ids]
+    else:
+        best = np.argsort(-worth(beliefs.of(arms)), kind="stable")[:_SIMPLIFIED_COUNT]
+        short = [simplified(beliefs, arms[index], worth) for index in best]
+        arms = list({arm_id(each): each for each in short}.values())
+
+    estimates = beliefs.of(arms)
+    discount = (1 - _FLAG_COST) ** np.array([len(beliefs.genome.changes(each)) for each in arms])
+    worths, gain = discount * worth(estimates), estimates.gain
+    is_eligible = (gain.mean >= math.log1p(MIN_GAIN) / 2) & (
+        estimates.chance_of_holding() > _HOPELESS
+    )
+    order = [int(index) for index in np.argsort(-worths, kind="stable") if is_eligible[index]]
+    if not order:
+        return []
+    doubt = beliefs.of(arms, reference=arms[order[0]]).gain.error
+    at_best = discount * (gain.mean + doubt) * estimates.chance_of_holding(optimism=1)
+    contenders = order[:1] + [index for index in order[1:] if at_best[index] > worths[order[0]]]
     return [
-        RankedCandidate(candidate=Candidate(settings=each.settings), estimate=each.to_message())
-        for each in contenders[: request.max_result_count or None]
+        RankedCandidate(
+            candidate=Candidate(settings=arms[index]), estimate=beliefs.message(estimates, index)
+        )
+        for index in contenders[: request.max_result_count or None]
     ]
 
 
-def _expected_gain(estimate: ArmEstimate, block_count: int) -> float:
-    worth = estimate.gain.mean * (1 - _FLAG_COST) ** len(estimate.settings)
-    return worth * _chance_of_passing(estimate, block_count)
+def known_arms(beliefs: Beliefs) -> list[Settings]:
+    """Those that ran to their end, with heaps raised to the floor.
+
+    A pipeline that doesn't search chooses among its warm start's.
+    """
+    arms: list[Settings | None] = list(beliefs.measured.arms)
+    if not beliefs.history.generations:
+        failed = set(beliefs.history.earlier.invalid_arm_ids)
+        arms += [
+            warm_start.fitted(row.settings, beliefs.genome, beliefs.samples.growth)
+            for row in beliefs.samples.rows
+            if row.is_earlier and row.arm_id not in failed
+            if row.observation and row.observation.metrics
+        ]
+    lifted = (beliefs.encoding.lifted(each) for each in arms if each)
+    by_id = {arm_id(each): each for each in lifted if each and beliefs.genome.changes(each)}
+    return [each for name, each in by_id.items() if name not in beliefs.invalid]
 
 
-def _chance_of_holding(estimate: ArmEstimate) -> float:
-    """With as many blocks as it takes. Such a candidate can still end as unconfirmed."""
-    return math.prod(
-        chance_of_proof(limit - estimate.metrics[name].mean, estimate.metrics[name].error, 0, 1)
-        for name, limit in estimate.limits.items()
-    )
-
-
-def _chance_of_passing(estimate: ArmEstimate, block_count: int) -> float:
-    rooms = [(estimate.gain.mean, estimate.gain)]
-    for name, limit in estimate.limits.items():
-        rooms.append((limit - estimate.metrics[name].mean, estimate.metrics[name]))
-    return math.prod(
-        chance_of_proof(room, effect.error, effect.noise * math.sqrt(2), max(1, block_count))
-        for room, effect in rooms
-    )
+def _chance_of_passing(estimates: Estimates, block_count: int) -> Floats:
+    """That this many new blocks prove the gain and clear each guardrail."""
+    rooms = [(estimates.gain.mean, estimates.gain)]
+    for name, limit in estimates.limits.items():
+        rooms.append((limit - estimates.metrics[name].mean, estimates.metrics[name]))
+    chance = np.ones(len(estimates.arms))
+    for room, effect in rooms:
+        new_error = effect.noise * math.sqrt(2 / block_count)
+        margin = room - CRITICAL_VALUE * new_error
+        chance *= special.ndtr(margin / np.hypot(effect.error, new_error))
+    return chance

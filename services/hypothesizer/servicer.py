@@ -2,51 +2,57 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 from groningen.errors import InputError
+from groningen.jvm.candidates import BASELINE, COLLECTOR, Genome
 from groningen.jvm.flags import HEAP
 from groningen.rpc.surroundings import Surroundings
-from groningen.services.hypothesizer.estimates import estimate_arms
-from groningen.services.hypothesizer.evolution import next_generation
+from groningen.services.hypothesizer.explanation import explain
+from groningen.services.hypothesizer.proposal import propose
 from groningen.services.hypothesizer.ranking import rank
-from groningen.v1.hypothesizer_pb2 import (
-    ProposeGenerationRequest,
-    ProposeGenerationResponse,
-    RankCandidatesRequest,
-    RankCandidatesResponse,
-    SearchHistory,
-)
+from groningen.v1 import hypothesizer_pb2 as pb
 from groningen.v1.hypothesizer_pb2_grpc import HypothesizerServiceServicer
-from groningen.v1.jvm_pb2 import Candidate
+
+T = TypeVar("T")
+
+_THREAD_POOLS = ThreadpoolController()
 
 
 class Hypothesizer(HypothesizerServiceServicer):
     async def ProposeGeneration(
-        self, request: ProposeGenerationRequest, context: object
-    ) -> ProposeGenerationResponse:
-        _check(request.history)
-        return await asyncio.to_thread(_propose, request.history)
+        self, request: pb.ProposeGenerationRequest, context: object
+    ) -> pb.ProposeGenerationResponse:
+        return await _think(request.history, lambda: propose(request.history))
 
     async def RankCandidates(
-        self, request: RankCandidatesRequest, context: object
-    ) -> RankCandidatesResponse:
-        _check(request.history)
-        return RankCandidatesResponse(candidates=await asyncio.to_thread(rank, request))
+        self, request: pb.RankCandidatesRequest, context: object
+    ) -> pb.RankCandidatesResponse:
+        ranked = await _think(request.history, lambda: rank(request))
+        return pb.RankCandidatesResponse(candidates=ranked)
+
+    async def ExplainSearch(
+        self, request: pb.ExplainSearchRequest, context: object
+    ) -> pb.ExplainSearchResponse:
+        return await _think(request.history, lambda: explain(request))
 
 
-def _check(history: SearchHistory) -> None:
-    if not any(gene.name == HEAP for gene in history.space.genes):
-        raise InputError("the history has no search space")
+async def _think(history: pb.SearchHistory, work: Callable[[], T]) -> T:
+    for each in (history, history.earlier) if history.HasField("earlier") else (history,):
+        if not {COLLECTOR, HEAP} <= Genome(each.space).baseline.keys():
+            raise InputError("the history has no search space")
+        if not any(seen.arm_id == BASELINE and seen.metrics for seen in each.observations):
+            raise InputError("the history has no trial of the baseline")
 
+    def on_one_core() -> T:
+        """More threads gain nothing at this size, and go on spinning into the next trial."""
+        with _THREAD_POOLS.limit(limits=1):
+            return work()
 
-def _propose(history: SearchHistory) -> ProposeGenerationResponse:
-    estimates = estimate_arms(history)
-    best = max(estimates.values(), key=lambda each: each.penalized_gain, default=None)
-    return ProposeGenerationResponse(
-        candidates=[Candidate(settings=each) for each in next_generation(history, estimates)],
-        best=best.to_message() if best else None,
-    )
+    return await asyncio.to_thread(on_one_core)
 
 
 @contextlib.asynccontextmanager

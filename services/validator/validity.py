@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from groningen.jvm.candidates import BASELINE
 from groningen.jvm.flags import first_mismatch
-from groningen.scoring.metrics import METRICS, measure
+from groningen.scoring.metrics import METRICS, lower_bounds, measure
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.trial_pb2 import Execution, InvalidReason, Trial, Validity
@@ -43,6 +43,8 @@ _TOLERATED_LINE_SHARE = 0.01
 
 def judge_trial(trial: Trial, config: PipelineConfig, java_version: str) -> Validity:
     """The first fault found is the one reported, so causes are checked before their effects."""
+    if trial.execution.ending == pb.ENDING_CUT_OFF:
+        return Validity(valid=True, lower_bounds=lower_bounds(trial))
     for reason, detail in _faults(trial, config, java_version):
         return Validity(reason=reason, detail=detail)
     if trial.purpose == pb.PURPOSE_PROBE:

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from groningen.errors import InputError
 
+_ID_FILE = "groningen.id"
+
 
 @dataclass(frozen=True)
 class StateFolder:
@@ -45,7 +47,7 @@ def lock_state_folder(path: Path) -> Iterator[StateFolder]:
             _create(path)
             descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
             stack.callback(os.close, descriptor)
-            id_file = stack.enter_context((path / "groningen.id").open("a+"))
+            id_file = stack.enter_context((path / _ID_FILE).open("a+"))
             fcntl.flock(id_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(
@@ -78,7 +80,13 @@ def stored_token(path: Path) -> tuple[str, Path]:
 def _create(path: Path) -> None:
     with contextlib.suppress(FileExistsError):
         path.mkdir(parents=True)
-    # A folder with the user's own files in it keeps its mode; our subfolders are private anyway.
-    if not any(path.iterdir()):
-        path.chmod(0o700)
-        (path / ".gitignore").write_text("*\n")
+    if (path / _ID_FILE).exists():
+        return
+    # We delete what we find in our subfolders, so a folder must be ours alone.
+    if {each.name for each in path.iterdir()} - {_ID_FILE, "lost+found"}:
+        raise InputError(
+            f"{path} has files that aren't Groningen's; give --state a new or empty folder"
+        )
+    (path / _ID_FILE).touch()
+    path.chmod(0o700)
+    (path / ".gitignore").write_text("*\n")

@@ -94,3 +94,21 @@ def test_nothing_to_resume(tmp_path):
 )
 def test_serve_refuses_what_is_unsafe_or_unknown(tmp_path, arguments, phrase):
     assert_refused(groningen("serve", *arguments, cwd=tmp_path), 2, phrase)
+
+
+def test_a_state_folder_with_other_files_is_refused_and_left_alone(tmp_path):
+    mine = tmp_path / "trials/results/mine.csv"
+    mine.parent.mkdir(parents=True)
+    mine.write_text("data")
+    result = groningen("tune", "--state", ".", "--", "true", cwd=tmp_path)
+    assert result.returncode == 2
+    assert "has files that aren't Groningen's" in result.stderr
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == [mine]
+
+
+@pytest.mark.parametrize(("name", "message"), [("last", "no pipeline has"), ("f00", "no pipeline")])
+def test_a_warm_start_from_nothing(tmp_path, name, message):
+    result = groningen("tune", "--warm-start", name, "--", "true", cwd=tmp_path)
+    assert result.returncode in (1, 2)
+    assert message in result.stderr
+    assert "Traceback" not in result.stderr

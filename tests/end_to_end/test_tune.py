@@ -41,7 +41,9 @@ def test_a_start_script_with_flags_of_its_own_is_tuned(version, java_of, job, tm
     assert re.match(
         r"1\.8\." if version == 8 else rf"{version}\b", verdict["tested"]["java_version"]
     )
-    assert set(verdict["remove_flags"]) == set(OWNERS) - set(verdict["flags"])
+    assert {"-Xms1g", "-Xmx1g"} <= set(verdict["remove_flags"]) <= set(OWNERS)
+    effects = verdict["estimates"]["flag_effects"]
+    assert [effect["flag"] for effect in effects] == verdict["flags"]
 
     kept = [flag for flag in OWNERS if flag not in verdict["remove_flags"]]
     pasted = final_flags(java, [*kept, *verdict["flags"]])
@@ -79,16 +81,33 @@ def test_the_terminal_shows_progress_then_flags_and_a_table(java, job, tmp_path)
     assert re.search(r"Trial \d+ scores 0, out of memory", result.stderr)
     assert "Best so far: fitness" in result.stderr
     assert result.stdout.lstrip().startswith("IMPROVED")
-    assert re.search(r"on the java command line.*\n\n  -XX:.* -Xmx\d+m", result.stdout)
+    assert re.search(r"on the java command line.*\n\n  .*-Xmx\d+m", result.stdout)
     assert re.search(
         r"peak memory +\d+ MB +\d+ MB +-[\d.]+% +-[\d.]+% to -[\d.]+% +\+10% cleared", result.stdout
     )
+
+    assert re.search(r"-Xmx\d+m +\d+% +caps the heap at", result.stdout)
 
     again = verdict_of(groningen("tune", "--resume", "--json", cwd=tmp_path))
     assert " ".join(again["flags"]) in result.stdout
     confirm = ["--confirm", again["pipeline_id"], "--blocks", "7"]
     anew = verdict_of(groningen("tune", "--json", *confirm, cwd=tmp_path))
     assert (anew["outcome"], anew["flags"], anew["block_count"]) == ("IMPROVED", again["flags"], 7)
+
+    warm = groningen(
+        "tune", *SMALL, "--warm-start", "last", "--", java, *OWNERS, *job, "11", "300", cwd=tmp_path
+    )
+    assert re.search(r"Starting from \d+ trials of the earlier pipeline", warm.stderr)
+    assert warm.stdout.lstrip().startswith("IMPROVED")
+
+
+def test_flags_in_java_options_are_replaced_there(java, job, tmp_path):
+    environment = {"_JAVA_OPTIONS": " ".join(OWNERS)}
+    command = [java, *job, "10", "300"]
+    verdict = verdict_of(
+        groningen("tune", "--json", *SMALL, "--", *command, cwd=tmp_path, env=environment)
+    )
+    assert (verdict["outcome"], verdict["placement"]) == ("IMPROVED", "ENVIRONMENT")
 
 
 def test_flags_that_are_already_good_are_kept(java, job, tmp_path):

@@ -4,13 +4,14 @@ import asyncio
 import math
 import random
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from groningen.config.checks import check_config
 from groningen.config.defaults import with_defaults
 from groningen.jvm.collectors import BY_NAME, SELECTORS
 from groningen.jvm.flags import HEAP, merged_settings
 from groningen.jvm.sizes import GIB, MIB, parse_size
+from groningen.scoring.metrics import PEAK_MEMORY, WALL_TIME
 from groningen.services.console.conductor import actions
 from groningen.services.console.conductor.performer import Performer
 from groningen.services.console.conductor.procedure import step
@@ -61,25 +62,19 @@ class Subject:
     # Each trial the host's speed takes a random step of this size, and slowly returns.
     drift: float = 0.0
     outlier_share: float = 0.0
+    seconds: float = BASELINE_SECONDS
     live_set_bytes: int = 20 * MIB
+    profile: JvmProfile = field(default_factory=make_profile)
     # May edit a trial before it is judged.
     tamper: Callable[[pb.Trial], None] = lambda trial: None
 
 
-class _Executor:
-    async def ProbeJvm(self, request, context):
-        return make_profile()
-
-    async def DryRun(self, request, context):
-        return DryRunResponse()
-
-
 class _DirectCalls:
-    def __init__(self):
+    def __init__(self, host):
         self._servicers = {
             "hypothesizer": Hypothesizer(),
             "generator": Generator(),
-            "executor": _Executor(),
+            "executor": host,
             "validator": Validator(store=None),
         }
 
@@ -87,35 +82,69 @@ class _DirectCalls:
         return await method(self._servicers[service.name])(request, None)
 
 
-class _Host:
+class SimulatedHost:
+    """Stands in for executor and extractor. A subclass gives `measure`."""
+
+    def __init__(self, profile):
+        self.profile = profile
+
+    async def ProbeJvm(self, request, context):
+        return JvmProfile.FromString(self.profile.SerializeToString())
+
+    async def DryRun(self, request, context):
+        return DryRunResponse()
+
+    async def run(self, trial, flags):
+        effective = {HEAP: self.profile.flags[HEAP].value}
+        for name, value in merged_settings(flags).items():
+            effective[name] = str(parse_size(value) or value)
+        execution = trial.execution
+        execution.CopyFrom(pb.Execution(requested_flags=flags, ending=pb.ENDING_EXITED))
+        execution.runs.add(
+            number=1,
+            main=self.profile.main,
+            tuned=True,
+            version=self.profile.version,
+            ending=pb.RUN_ENDING_EXITED,
+            effective_flags=effective,
+        )
+        self.measure(trial, flags)
+        _cut_off(trial)
+
+
+def _cut_off(trial):
+    execution, log = trial.execution, trial.gc_summaries[1]
+    if execution.peak_memory_bytes > trial.cutoffs.get(PEAK_MEMORY, math.inf):
+        execution.peak_memory_bytes = round(trial.cutoffs[PEAK_MEMORY])
+        execution.ending, execution.detail = pb.ENDING_CUT_OFF, PEAK_MEMORY
+    elif execution.wall_seconds > trial.cutoffs.get(WALL_TIME, math.inf):
+        done = trial.cutoffs[WALL_TIME] / execution.wall_seconds
+        execution.wall_seconds *= done
+        execution.cpu_seconds *= done
+        log.pause_total_seconds *= done
+        log.stall_total_seconds *= done
+        log.pacing_total_seconds *= done
+        execution.ending, execution.detail = pb.ENDING_CUT_OFF, WALL_TIME
+
+
+class FormulaHost(SimulatedHost):
     def __init__(self, subject, seed):
+        super().__init__(subject.profile)
         self._subject = subject
         self._rng = random.Random(f"host:{seed}")
         self._slowness = 0.0
 
-    def run(self, trial, flags):
+    def measure(self, trial, flags):
         subject, rng = self._subject, self._rng
-        settings = merged_settings(flags)
+        settings = {HEAP: self.profile.flags[HEAP].value} | merged_settings(flags)
         time, memory = subject.truth(settings) if flags else (1.0, 1.0)
         self._slowness = 0.95 * self._slowness + rng.gauss(0, subject.drift)
         outlier = rng.uniform(0, 0.7) if rng.random() < subject.outlier_share else 0
         time *= math.exp(rng.gauss(self._slowness + outlier, subject.time_noise))
         memory *= math.exp(rng.gauss(0, subject.memory_noise))
 
-        effective = {HEAP: str(4 * GIB)}
-        effective |= {name: str(parse_size(value) or value) for name, value in settings.items()}
-        run = pb.Run(number=1, main="Job", tuned=True, version="17", ending=pb.RUN_ENDING_EXITED)
-        run.effective_flags.update(effective)
-        trial.execution.CopyFrom(
-            pb.Execution(
-                requested_flags=flags,
-                ending=pb.ENDING_EXITED,
-                wall_seconds=BASELINE_SECONDS * time,
-                cpu_seconds=BASELINE_SECONDS * time,
-                peak_memory_bytes=round(BASELINE_BYTES * memory),
-                runs=[run],
-            )
-        )
+        trial.execution.wall_seconds = trial.execution.cpu_seconds = subject.seconds * time
+        trial.execution.peak_memory_bytes = round(BASELINE_BYTES * memory)
         trial.gc_summaries[1].CopyFrom(
             GcSummary(
                 collector=COLLECTOR_G1,
@@ -129,26 +158,35 @@ class _Host:
         subject.tamper(trial)
 
 
-def simulate(subject, seed, **sections):
-    """The final state of one pipeline. Its clock counts the subject's time."""
+def simulate(subject, seed, earlier=None, **sections):
+    """The final state of one pipeline. `earlier` is the state of its warm start's."""
+    state = new_state(seed, earlier and earlier.history(), **sections)
+    return asyncio.run(conduct(state, FormulaHost(subject, seed)))
+
+
+def new_state(seed, earlier=None, **sections):
     config = make_config(**sections)
     config.search.seed = seed
+    config.search.warm_start_pipeline_id = "earlier" if earlier else ""
     check_config(config)
     pipeline = Pipeline(id="simulated", config=config, state=PIPELINE_STATE_RUNNING)
     pipeline.progress.stage = pb.PURPOSE_PROBE
-    return asyncio.run(_conduct(TuningState(PipelineRecords(pipeline)), _Host(subject, seed)))
+    return TuningState(PipelineRecords(pipeline, earlier=earlier))
 
 
-async def _conduct(state, host):
-    calls, elapsed = _DirectCalls(), 0.0
+async def conduct(state, host, until=lambda state: False):
+    """The pipeline's clock counts the subject's time. `until` is asked after each trial."""
+    calls, elapsed = _DirectCalls(host), state.pipeline.progress.elapsed.ToMilliseconds() / 1000
     while state.pipeline.state == PIPELINE_STATE_RUNNING:
         match step(state):
             case actions.RunTrial(trial):
-                host.run(trial, list(state.arms[trial.arm_id].args.flags))
+                await host.run(trial, list(state.arms[trial.arm_id].args.flags))
                 elapsed += trial.execution.wall_seconds + 0.1
                 state.pipeline.progress.elapsed.FromMilliseconds(round(1000 * elapsed))
             case actions.ValidateTrial(trial):
-                trial.validity.CopyFrom(judge_trial(trial, state.config, "17"))
+                trial.validity.CopyFrom(judge_trial(trial, state.config, host.profile.version))
+                if until(state):
+                    break
             case action:
                 change = await Performer(calls, state).perform(action)
                 note_progress(state, change)

@@ -56,12 +56,12 @@ def test_a_true_gain_is_found_and_confirmed():
     )
 
 
-def test_later_generations_are_fitter():
+def test_later_generations_of_the_plain_algorithm_are_fitter():
     state = simulate(
         Subject(truth=memory_follows_heap),
         1,
         scoring=FOOTPRINT,
-        search={"stagnant_generation_count": 0},
+        search={"algorithm": "ALGORITHM_PLAIN", "stagnant_generation_count": 0},
     )
 
     def mean_log_heap(generation):
@@ -107,8 +107,9 @@ def test_the_first_generation_has_the_hand_picked_and_every_collector():
     assert {arm.candidate.settings["collector"] for arm in first} == set(state.profile.collectors)
 
 
-def test_only_elites_are_measured_again_during_the_search():
-    state = simulate(Subject(truth=memory_follows_heap), 1, search={"elite_count": 2})
+def test_the_plain_algorithm_measures_only_its_elites_again():
+    search = {"algorithm": "ALGORITHM_PLAIN", "elite_count": 2}
+    state = simulate(Subject(truth=memory_follows_heap), 1, search=search)
     seen = set(state.generations[0].arm_ids)
     for generation in state.generations[1:]:
         assert seen.intersection(generation.arm_ids) == set(generation.arm_ids[:2])

@@ -37,7 +37,7 @@ def drawn_args(space, profile=None):
 
 
 def drawn_settings(space):
-    return [merged_settings(args.flags) for args in drawn_args(space)]
+    return [merged_settings(["-Xmx4g", *args.flags]) for args in drawn_args(space)]
 
 
 def test_constraints_name_only_earlier_entries():
@@ -100,7 +100,8 @@ def test_the_owners_collector_and_sizes_are_always_overridden():
             parse_size(settings[name]) for name in ("NewSize", "InitialHeapSize", "MaxHeapSize")
         ]
         assert sizes == sorted(sizes)
-        assert {flag for flag in owners[:4] if flag not in args.flags} == set(args.replaced_flags)
+        kept = [flag for flag in owners if flag not in args.replaced_flags]
+        assert merged_settings([*kept, *args.flags]) == settings
 
 
 def test_flags_can_be_pinned_bounded_added_and_kept():
@@ -133,7 +134,7 @@ def test_a_hand_picked_candidate_is_tried_as_written():
         launch_settings(each, space, make_profile()).flags for each in space.hand_picked
     )
     assert first == ["-XX:+UseSerialGC", "-Xmx77m", "-XX:NewRatio=11"]
-    assert second == ["-XX:+UseG1GC", "-Xmx4g", "-XX:+AlwaysPreTouch"]
+    assert second == ["-XX:+AlwaysPreTouch"]
 
 
 def bounded(name, low, high):

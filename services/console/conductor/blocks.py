@@ -71,6 +71,7 @@ def next_trial(state: TuningState, arm_id: str) -> Trial:
         block_number=block.number,
         purpose=block.purpose,
         arm_id=arm_id,
+        cutoffs=None if arm_id == BASELINE else block.cutoffs,
     )
     seconds = min(_deadline_seconds(state, trial), MAX_TRIAL_SECONDS)
     trial.deadline.FromMilliseconds(round(1000 * seconds))

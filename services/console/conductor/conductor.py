@@ -4,12 +4,13 @@ import asyncio
 import contextlib
 import logging
 
-from groningen.errors import ConflictError, UnavailableError
+from groningen.errors import ConflictError, InputError, UnavailableError
 from groningen.rpc.surroundings import Surroundings
 from groningen.services.console.conductor.state import TuningState
 from groningen.services.console.conductor.tenure import Tenure
 from groningen.store import StoreError
 from groningen.store.leases import LEASE_SECONDS, Lease
+from groningen.v1.hypothesizer_pb2 import SearchHistory
 from groningen.v1.pipeline_pb2 import (
     EVENT_KIND_PIPELINE_RESUMED,
     PIPELINE_STATE_FAILED,
@@ -48,6 +49,17 @@ class Conductor:
                 await asyncio.wait([ending])
             await self._forgive(pipeline_id)
         self.adopt(pipeline_id)
+
+    async def lessons_of(self, pipeline_id: str) -> SearchHistory:
+        """For a warm start. Raises NotFoundError, or InputError if it has learned nothing."""
+        state = await self._load(pipeline_id)
+        if state.earlier and not state.generations:
+            return state.earlier
+        if len({trial.arm_id for trial in state.measured_trials()}) < 2:
+            raise InputError(f"pipeline {pipeline_id} has measured no candidate to start from")
+        history = state.history()
+        history.ClearField("earlier")
+        return history
 
     async def close(self) -> None:
         tasks = list(self._tasks.values())

@@ -3,7 +3,7 @@
 import math
 
 from groningen.jvm.candidates import BASELINE, Genome
-from groningen.jvm.collectors import SELECTORS, collector_name
+from groningen.jvm.collectors import collector_in_use, collector_name
 from groningen.jvm.flags import HEAP
 from groningen.jvm.sizes import megabytes
 from groningen.scoring.fitness import MIN_GAIN, log_limits
@@ -24,8 +24,8 @@ def warning(message: str) -> Event:
 
 
 def on_profile(profile: JvmProfile) -> Event:
-    in_use = [each for each in profile.collectors if profile.flags[SELECTORS[each]].value == "true"]
-    collector = f"{collector_name(in_use[0])} collector, " if in_use else ""
+    in_use = collector_in_use(profile)
+    collector = f"{collector_name(in_use)} collector, " if in_use else ""
     others = f" It also starts {profile.other_jvm_count} other JVM(s), which get the same flags."
     return notice(
         f"Tuning {profile.main} on Java {profile.version}: {collector}"

@@ -8,9 +8,11 @@ from groningen.jvm.candidates import BASELINE, arm_id
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import EXECUTOR, GENERATOR, HYPOTHESIZER, VALIDATOR
 from groningen.scoring.metrics import PEAK_MEMORY
+from groningen.scoring.pressure import pressure_of
 from groningen.services.console.conductor import actions, notices, verdicts
 from groningen.services.console.conductor.blocks import new_block
 from groningen.services.console.conductor.budget import Budget
+from groningen.services.console.conductor.estimates import search_estimates
 from groningen.services.console.conductor.state import Change, TuningState
 from groningen.stats.power import MIN_BLOCK_COUNT
 from groningen.v1 import pipeline_pb2, trial_pb2
@@ -85,6 +87,10 @@ class Performer:
             heap_floor_bytes=state.heap_floor_bytes(),
             heap_capacity_bytes=max(log.heap_capacity_max_bytes for log in logs),
             peak_memory_bytes=int(max(each[PEAK_MEMORY] for each in state.metrics_of(BASELINE))),
+            allocated_bytes=round(
+                max(log.allocation_bytes_per_second * log.elapsed_seconds for log in logs)
+            ),
+            stopped_share=max(pressure_of(each).stopped_share for each in state.measured_trials()),
         )
         self._records.space = await self._space_for(state.profile, usage)
         self._change.events += notices.on_calibration(state, self._records.space)
@@ -101,8 +107,10 @@ class Performer:
             HYPOTHESIZER, lambda stub: stub.ProposeGeneration, request
         )
         self._show_best(proposal.best, self._state.arms.get(proposal.best.arm_id))
+        if proposal.notice:
+            self._change.events.append(notices.notice(proposal.notice))
         if not proposal.candidates:
-            self._end_search("it has stopped finding better candidates")
+            self._end_search(proposal.stop_reason)
             return
         arms = await self._arms_for(proposal.candidates[:max_candidate_count])
         number = len(self._state.generations) + 1
@@ -112,6 +120,7 @@ class Performer:
         self._add_block(
             trial_pb2.PURPOSE_SEARCH, [BASELINE, *(a.id for a in arms if not a.rejection)]
         )
+        self._records.blocks[-1].cutoffs.update(proposal.cutoffs)
 
     def _end_search(self, why: str) -> None:
         self._pipeline.progress.stage = trial_pb2.PURPOSE_FINALS
@@ -122,6 +131,9 @@ class Performer:
 
     async def _hold_finals(self, among: Sequence[str], count: int) -> None:
         ranked = await self._rank(among, count)
+        if len(ranked) == 1 and ranked[0].estimate.trial_count:
+            await self._confirm(ranked[0])
+            return
         arms = await self._arms_for([each.candidate for each in ranked])
         if runnable := [arm.id for arm in arms if not arm.rejection]:
             self._show_best(ranked[0].estimate, arms[0])
@@ -129,14 +141,17 @@ class Performer:
 
     async def _choose_winner(self, among: Sequence[str]) -> None:
         for winner in await self._rank(among, 1):
-            (arm,) = await self._arms_for([winner.candidate])
-            if not arm.rejection:
-                self._show_best(winner.estimate, arm)
-                budget = Budget(self._state, winner.estimate.arm_id)
-                needed = budget.blocks_needed(expected_gain=math.log(winner.estimate.fitness))
-                self._plan_confirmation(
-                    arm, max(MIN_BLOCK_COUNT, min(needed, budget.trials_left // 2))
-                )
+            await self._confirm(winner)
+
+    async def _confirm(self, winner: RankedCandidate) -> None:
+        (arm,) = await self._arms_for([winner.candidate])
+        if arm.rejection:
+            return
+        self._show_best(winner.estimate, arm)
+        budget = Budget(self._state, arm.id)
+        needed = budget.blocks_needed(expected_gain=math.log(winner.estimate.fitness))
+        planned = max(MIN_BLOCK_COUNT, min(needed, budget.trials_left // 2))
+        self._plan_confirmation(arm, self._state.config.search.confirm_only_block_count or planned)
 
     async def _rank(self, among: Sequence[str], count: int) -> Sequence[RankedCandidate]:
         """Ends the pipeline if no candidate is worth confirming."""
@@ -150,7 +165,7 @@ class Performer:
         if not ranking.candidates and among:
             return await self._rank([], count)
         if not ranking.candidates:
-            self._finish(verdicts.nothing_to_confirm(self._state))
+            await self._finish(verdicts.nothing_to_confirm(self._state))
         return ranking.candidates
 
     async def _confirm_hand_picked(self) -> None:
@@ -172,7 +187,7 @@ class Performer:
         judged = await self._peers.call(VALIDATOR, lambda stub: stub.JudgeConfirmation, request)
         self._pipeline.progress.confirmation_block_count = len(request.blocks)
         if judged.HasField("verdict"):
-            self._finish(judged.verdict)
+            await self._finish(judged.verdict)
         else:
             self._add_block(
                 trial_pb2.PURPOSE_CONFIRMATION, [BASELINE, self._pipeline.confirmation.arm_id]
@@ -219,8 +234,11 @@ class Performer:
             progress.best.CopyFrom(best)
             progress.best_flags.extend(arm.args.flags)
 
-    def _finish(self, verdict: Verdict) -> None:
-        self._pipeline.verdict.CopyFrom(verdicts.completed(self._state, verdict))
+    async def _finish(self, verdict: Verdict) -> None:
+        verdict = verdicts.completed(self._state, verdict)
+        if self._state.generations or self._state.earlier:
+            verdict.estimates.CopyFrom(await search_estimates(self._peers, self._state, verdict))
+        self._pipeline.verdict.CopyFrom(verdict)
         self._end(pipeline_pb2.PIPELINE_STATE_FINISHED)
 
     def _end(self, state: pipeline_pb2.PipelineState.ValueType) -> None:

@@ -75,7 +75,7 @@ def _after_calibration(state: TuningState) -> Action:
             return actions.Fail(failures.too_little_time(state, budget))
         return actions.BuildSpace()
     if state.config.search.confirm_only_block_count:
-        return actions.ConfirmHandPicked()
+        return actions.ConfirmHandPicked() if state.space.hand_picked else actions.ChooseWinner([])
     # The first generation comes before the finals' share.
     return actions.Breed(max(_SMALLEST_BLOCK, budget.spare_trial_count - 1))
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from groningen.jvm.candidates import BASELINE
 from groningen.scoring.live_set import largest_live_set
 from groningen.scoring.metrics import Metrics
+from groningen.scoring.pressure import pressure_of
 from groningen.store.pipelines import PipelineRecords
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.gc_pb2 import GcSummary
@@ -43,6 +44,7 @@ class TuningState:
         # Without its flags, which are most of its size.
         self.brief_profile = JvmProfile()
         self.space: SearchSpace | None = None
+        self.earlier = records.earlier
         self.arms: dict[str, Arm] = {BASELINE: Arm(id=BASELINE)}
         self.generations: list[Generation] = []
         self.blocks: list[Block] = []
@@ -91,7 +93,7 @@ class TuningState:
     def live_set_bytes(self) -> int:
         logs: dict[bool, list[GcSummary]] = {True: [], False: []}
         for trial in self.trials:
-            logs[trial.validity.valid] += trial.gc_summaries.values()
+            logs[bool(trial.validity.metrics)] += trial.gc_summaries.values()
         seen = largest_live_set(complete=logs[True], cut_short=logs[False])
         return max(seen, self.config.search_space.known_live_set_bytes)
 
@@ -109,11 +111,16 @@ class TuningState:
             observations=[
                 Observation(
                     arm_id=each.arm_id,
-                    block_number=each.block_number,
+                    trial_number=each.number,
                     metrics=each.validity.metrics,
+                    lower_bounds=each.validity.lower_bounds,
+                    pressure=pressure_of(each),
                 )
-                for each in self.measured_trials()
+                for each in self.trials
+                if each.validity.metrics or each.validity.lower_bounds
             ],
             invalid_arm_ids=sorted(invalid),
             heap_floor_bytes=self.heap_floor_bytes(),
+            live_set_bytes=self.live_set_bytes(),
+            earlier=self.earlier,
         )

@@ -4,6 +4,7 @@ import collections
 import math
 
 from groningen.jvm.flags import HEAP
+from groningen.jvm.placement import placement
 from groningen.jvm.sizes import megabytes
 from groningen.scoring.reasons import explain, reason_words
 from groningen.services.console.conductor.budget import Budget
@@ -38,8 +39,10 @@ def confirmation_so_far(state: TuningState, out_of_time: bool) -> JudgeConfirmat
 def nothing_to_confirm(state: TuningState) -> Verdict:
     failed = [trial.validity for trial in state.trials if is_candidates_failure(trial)]
     rejected = [arm.rejection for arm in state.arms.values() if arm.rejection]
-    measured = {trial.arm_id for trial in state.measured_trials()}
-    if len(measured) > 1 or not (failed or rejected):
+    measured = {trial.arm_id for trial in state.trials if trial.validity.valid}
+    if state.config.search.confirm_only_block_count:
+        reason = "None of the earlier candidates is likely to win within these guardrails."
+    elif len(measured) > 1 or not (failed or rejected):
         reason = (
             f"None of the {len(measured) - 1} candidates measured beat the current flags within "
             "the guardrails and the heap floor."
@@ -74,8 +77,7 @@ def completed(state: TuningState, verdict: Verdict) -> Verdict:
     if verdict.outcome != pb.OUTCOME_KEEP_CURRENT:
         verdict.flags.extend(arm.args.flags)
         verdict.remove_flags.extend(arm.args.replaced_flags)
-        several_jvms = state.profile.other_jvm_count > 0
-        verdict.placement = pb.PLACEMENT_ENVIRONMENT if several_jvms else pb.PLACEMENT_COMMAND_LINE
+        verdict.placement = placement(state.profile)
     return verdict
 
 
@@ -98,4 +100,5 @@ def _tested(state: TuningState) -> Tested:
         rejected_candidate_count=sum(bool(arm.rejection) for arm in state.arms.values()),
         duration=state.pipeline.progress.elapsed,
         seed=state.config.search.seed,
+        cut_off_trial_count=sum(bool(trial.validity.lower_bounds) for trial in state.trials),
     )

@@ -37,6 +37,9 @@ class Control(ControlServiceServicer):
             return await self._store.pipelines.get(pipeline_id)
         config = with_defaults(request.config)
         check_config(config)
+        earlier = None
+        if config.search.warm_start_pipeline_id:
+            earlier = await self._conductor.lessons_of(config.search.warm_start_pipeline_id)
         checked = await self._peers.call(
             EXECUTOR,
             lambda stub: stub.CheckCommand,
@@ -55,7 +58,7 @@ class Control(ControlServiceServicer):
         )
         pipeline.create_time.GetCurrentTime()
         try:
-            await self._store.pipelines.create(pipeline)
+            await self._store.pipelines.create(pipeline, earlier)
         except ConflictError:
             return await self._store.pipelines.get(pipeline_id)
         self._conductor.adopt(pipeline_id)

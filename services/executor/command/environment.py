@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from groningen.jvm.flags import UNLOCK_DIAGNOSTIC
+from groningen.jvm.placement import placement
 from groningen.v1.jvm_pb2 import JvmProfile
+from groningen.v1.verdict_pb2 import PLACEMENT_COMMAND_LINE
 
 # The only one of the three that beats a start script's own flags.
 STRONGEST_OPTIONS = "_JAVA_OPTIONS"
@@ -54,7 +56,7 @@ def with_options(
     the owner will put them, the launcher's variable has them too.
     """
     additions = {STRONGEST_OPTIONS: [*ours, *flags]}
-    if flags and not profile.other_jvm_count:
+    if flags and placement(profile) == PLACEMENT_COMMAND_LINE:
         additions[LAUNCHER_OPTIONS] = list(flags)
     merged = dict(environment)
     for name, added in additions.items():

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,11 +15,13 @@ from groningen.jvm.flags import (
     UNLOCK_DIAGNOSTIC,
     UNLOCK_EXPERIMENTAL,
     first_mismatch,
+    is_tuning_flag,
     merged_settings,
 )
 from groningen.jvm.sizes import parse_size
 from groningen.services.executor.command import host
 from groningen.services.executor.command.environment import (
+    STRONGEST_OPTIONS,
     bare_environment,
     with_options,
     without_option_echoes,
@@ -83,6 +86,8 @@ class Inspector:
                     diagnostic="diagnostic" in flag.category,
                 )
             )
+        strongest = os.environ.get(STRONGEST_OPTIONS, "").split()
+        profile.has_overriding_options = any(map(is_tuning_flag, strongest))
         profile.unified_logging = "PrintGCTimeStamps" not in profile.flags
 
         # Some builds have a collector's flag, but not the collector.

@@ -48,11 +48,12 @@ class CommandSubject:
         self._owners_limit = min(
             (each.max_value for each in limits if each.metric == PEAK_MEMORY), default=math.inf
         )
+        self._cutoff = request.trial.cutoffs.get(PEAK_MEMORY, math.inf)
         self._host_limit = _HOST_MEMORY_SHARE * host.available_memory_bytes()
         loop = asyncio.get_running_loop()
         self._sampler = MemorySampler(
             process.keeper_pid,
-            min(self._owners_limit, self._host_limit),
+            min(self._owners_limit, self._host_limit, self._cutoff),
             lambda: loop.call_soon_threadsafe(process.request_end),
         )
         self._sampler.start()
@@ -148,6 +149,8 @@ class CommandSubject:
                 pb.ENDING_HOST_MEMORY,
                 f"it was ended at {megabytes(peak)}, nearly all that the host had free",
             )
+        if peak > self._cutoff:
+            return pb.ENDING_CUT_OFF, PEAK_MEMORY
         if self._sampler.longest_gap_seconds > _SUSPENDED_SECONDS:
             return pb.ENDING_LOST, "the executor was suspended while it ran"
         main = self._request.profile.main

@@ -7,24 +7,30 @@ from pathlib import Path
 from google.protobuf.message import Message
 
 from groningen.client import AsyncClient
-from groningen.config.checks import check_config, min_trial_count
+from groningen.config.checks import check_config
+from groningen.config.confirming import confirmation_of
 from groningen.config.defaults import with_defaults
 from groningen.errors import InputError
-from groningen.v1.config_pb2 import PipelineConfig
+from groningen.v1.config_pb2 import PipelineConfig, ScoringConfig
 from groningen.v1.pipeline_pb2 import Pipeline
 
 Start = Callable[[AsyncClient], Awaitable[Pipeline]]
 
 
-def choose(given: PipelineConfig, resume: bool, confirm: str | None, blocks: int | None) -> Start:
+_LAST = "last"
+
+
+def choose(
+    given: PipelineConfig, resume: bool, confirm: str | None, point: int | None, blocks: int | None
+) -> Start:
     if resume and confirm:
         raise InputError("--resume and --confirm don't go together")
-    if blocks is not None and not confirm:
-        raise InputError("--blocks goes with --confirm")
+    if (blocks or point) and not confirm:
+        raise InputError(f"{'--blocks' if blocks else '--point'} goes with --confirm")
     if resume:
         return functools.partial(_resume, given)
     if confirm:
-        return functools.partial(_confirm, given, confirm, blocks)
+        return functools.partial(_confirm, given, confirm, point, blocks)
     if not given.command.args:
         raise InputError("name the command to tune, as in: groningen tune -- java -jar app.jar")
     return create(given)
@@ -34,7 +40,22 @@ def create(given: PipelineConfig) -> Start:
     given.command.working_directory = str(Path.cwd())
     # The console checks too, but by then a state folder has been made.
     check_config(with_defaults(given))
-    return lambda client: client.create_pipeline(given)
+    return functools.partial(_create, given)
+
+
+async def _create(given: PipelineConfig, client: AsyncClient) -> Pipeline:
+    if name := given.search.warm_start_pipeline_id:
+        given.search.warm_start_pipeline_id = (await _find(name, client)).id
+    return await client.create_pipeline(given)
+
+
+async def _find(name: str, client: AsyncClient) -> Pipeline:
+    if name != _LAST:
+        return await client.get_pipeline(name)
+    async for pipeline in client.pipelines():
+        if pipeline.HasField("verdict"):
+            return pipeline
+    raise InputError("no pipeline has a verdict yet; is --state the folder that it was run with?")
 
 
 async def _resume(given: PipelineConfig, client: AsyncClient) -> Pipeline:
@@ -43,27 +64,21 @@ async def _resume(given: PipelineConfig, client: AsyncClient) -> Pipeline:
         raise InputError(
             "there is no pipeline to resume; is --state the folder that it was run with?"
         )
+    if given.search.warm_start_pipeline_id == _LAST:
+        given.search.ClearField("warm_start_pipeline_id")
     _refuse_changes("--resume", given, latest)
     return await client.resume_pipeline(latest.id)
 
 
 async def _confirm(
-    given: PipelineConfig, pipeline_id: str, blocks: int | None, client: AsyncClient
+    given: PipelineConfig, name: str, point: int | None, blocks: int | None, client: AsyncClient
 ) -> Pipeline:
-    earlier = await client.get_pipeline(pipeline_id)
+    earlier = await _find(name, client)
+    scoring = ScoringConfig()
+    scoring.CopyFrom(given.scoring)
+    given.ClearField("scoring")
     _refuse_changes("--confirm", given, earlier)
-    verdict, config = earlier.verdict, earlier.config
-    if not verdict.tested.candidate_flags:
-        raise InputError(f"pipeline {pipeline_id} has no verdict on a candidate")
-    config.ClearField("budget")
-    config.search.ClearField("seed")
-    config.search.ClearField("candidates")
-    config.search.candidates.add(flags=verdict.tested.candidate_flags)
-    block_count = blocks or verdict.deciding_block_count or verdict.planned_block_count
-    config.search.confirm_only_block_count = block_count
-    config.search_space.known_live_set_bytes = verdict.tested.live_set_bytes
-    config.budget.max_trial_count = min_trial_count(config)
-    return await client.create_pipeline(config)
+    return await client.create_pipeline(confirmation_of(earlier, scoring, point, blocks))
 
 
 def _refuse_changes(option: str, given: PipelineConfig, stored: Pipeline) -> None:

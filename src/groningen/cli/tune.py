@@ -132,11 +132,24 @@ def tune(
             min=0, max=2**32 - 1, metavar="N", help="Repeats a search, given the same measurements."
         ),
     ] = None,
+    algorithm: Annotated[
+        Literal["guided", "plain", "random"] | None,
+        _option("--algorithm", "NAME", "guided (the default), plain or random."),
+    ] = None,
+    warm_start: Annotated[
+        str | None,
+        _option(
+            "--warm-start",
+            "PIPELINE",
+            "Start from an earlier pipeline's trials: its id, or 'last'.",
+        ),
+    ] = None,
     population: Annotated[
-        int | None, _option("--population", "N", "Candidates in a generation. Default: 8.")
+        int | None,
+        _option("--population", "N", "Candidates in a generation. Default: 4; 8 if not guided."),
     ] = None,
     elites: Annotated[
-        int | None, _option("--elites", "N", "Best candidates that pass on unchanged. Default: 1.")
+        int | None, _option("--elites", "N", "Best candidates that may be tried again. Default: 1.")
     ] = None,
     mutation: Annotated[
         float | None, _option("--mutation", "P", "Each gene's chance of mutating. Default: 0.15.")
@@ -155,8 +168,14 @@ def tune(
     confirm: Annotated[
         str | None,
         _option(
-            "--confirm", "PIPELINE", "Confirm an earlier pipeline's candidate anew, with no search."
+            "--confirm",
+            "PIPELINE",
+            "Confirm with no search: the earlier candidate, or the best for another goal.",
         ),
+    ] = None,
+    point: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="With --confirm: this point of the trade-off front."),
     ] = None,
     blocks: Annotated[
         int | None,
@@ -189,6 +208,8 @@ def tune(
         },
         search={
             "seed": seed,
+            "algorithm": algorithm and f"ALGORITHM_{algorithm.upper()}",
+            "warm_start_pipeline_id": warm_start,
             "population_size": population,
             "elite_count": elites,
             "mutation_probability": mutation,
@@ -207,4 +228,4 @@ def tune(
             "max_time": tune_config.duration("--max-time", max_time),
         },
     )
-    tuning.run(starts.choose(config, resume, confirm, blocks), state, redis, as_json)
+    tuning.run(starts.choose(config, resume, confirm, point, blocks), state, redis, as_json)

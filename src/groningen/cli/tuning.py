@@ -48,7 +48,7 @@ def run(
     if as_json:
         print_json(verdict)
     else:
-        print_verdict(verdict)
+        print_verdict(verdict, again if is_kept else "")
 
 
 async def _conduct(start: Start, folder: StateFolder, redis_url: str | None) -> Pipeline:

@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from groningen.cli.estimates import print_estimates
 from groningen.cli.terminal import clock, printable
 from groningen.jvm.sizes import megabytes
 from groningen.scoring.fitness import MIN_GAIN
@@ -22,11 +23,12 @@ _HEADINGS = {
 }
 _PLACES = {
     pb.PLACEMENT_COMMAND_LINE: "on the java command line, just before the main class or -jar",
-    pb.PLACEMENT_ENVIRONMENT: "at the end of _JAVA_OPTIONS (all the command's JVMs had them)",
+    pb.PLACEMENT_ENVIRONMENT: "at the end of _JAVA_OPTIONS, which beats the command line",
 }
 
 
-def print_verdict(verdict: Verdict) -> None:
+def print_verdict(verdict: Verdict, again: str) -> None:
+    """`again` is the command that reaches the same store; empty if that will be gone."""
     console = Console(highlight=False)
 
     def say(text: str, style: str = "") -> None:
@@ -63,6 +65,7 @@ def print_verdict(verdict: Verdict) -> None:
             say(f"About {count} fresh blocks would decide it{ending}")
         else:
             say(f"It is so close that even {count} fresh blocks may not decide it{ending}")
+    print_estimates(console, verdict, again)
     for line in _tested_lines(verdict.tested):
         say(line, style="dim")
 
@@ -117,6 +120,7 @@ def _tested_lines(tested: pb.Tested) -> list[str]:
         f"  on Java {tested.java_version}, {tested.cpu_count} CPUs, "
         f"{megabytes(tested.available_memory_bytes)} free",
         f"  {tested.trial_count} trials in {clock(tested.duration.seconds)}, seed {tested.seed}"
+        + (f"; {tested.cut_off_trial_count} cut short" if tested.cut_off_trial_count else "")
         + (f"; invalid: {', '.join(invalid)}" if invalid else ""),
     ]
     if tested.live_set_bytes:

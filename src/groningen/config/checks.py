@@ -16,6 +16,8 @@ from groningen.jvm.sizes import parse_size
 from groningen.scoring.metrics import METRICS
 from groningen.stats.power import MAX_BLOCK_COUNT, MIN_BLOCK_COUNT
 from groningen.v1.config_pb2 import (
+    ALGORITHM_GUIDED,
+    Algorithm,
     CommandConfig,
     FlagRule,
     Goal,
@@ -131,6 +133,10 @@ def _check_range(rule: FlagRule) -> None:
 
 
 def _check_search(search: SearchConfig) -> None:
+    if search.algorithm not in Algorithm.values():
+        raise InputError(f"there is no algorithm number {search.algorithm}")
+    if search.warm_start_pipeline_id and search.algorithm != ALGORITHM_GUIDED:
+        raise InputError("only the guided algorithm can take a warm start")
     _between("the population", search.population_size, 2, 200)
     _between("the number of elites", search.elite_count, 0, search.population_size - 1)
     _between("the tournament size", search.tournament_size, 1, 200)
@@ -143,8 +149,8 @@ def _check_search(search: SearchConfig) -> None:
             raise InputError(f"a candidate takes -Xmx, -Xms, -Xmn and -XX flags, not {flag!r}")
     if blocks := search.confirm_only_block_count:
         _between("the number of blocks", blocks, MIN_BLOCK_COUNT, MAX_BLOCK_COUNT)
-        if len(search.candidates) != 1:
-            raise InputError("a confirmation without a search takes exactly one candidate")
+        if len(search.candidates) + bool(search.warm_start_pipeline_id) != 1:
+            raise InputError("a confirmation without a search takes one candidate or a warm start")
 
 
 def _check_scoring(scoring: ScoringConfig) -> None:

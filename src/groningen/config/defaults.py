@@ -23,7 +23,7 @@ _GUARDRAILS = {WALL_TIME: 0.05, PEAK_MEMORY: 0.10}
 _DEFAULTS = PipelineConfig(
     search_space=SearchSpaceConfig(heap_floor_ratio=1.5),
     search=SearchConfig(
-        population_size=8,
+        algorithm=config_pb2.ALGORITHM_GUIDED,
         elite_count=1,
         tournament_size=3,
         crossover_count=2,
@@ -43,6 +43,10 @@ def with_defaults(given: PipelineConfig) -> PipelineConfig:
     timed = given.budget.HasField("max_time")
     config.budget.max_trial_count = MAX_TRIAL_COUNT if timed else _DEFAULT_TRIAL_COUNT
     config.MergeFrom(given)
+    if not config.search.HasField("population_size"):
+        is_guided = config.search.algorithm == config_pb2.ALGORITHM_GUIDED
+        # The guided search learns from each generation, so it does better with small ones.
+        config.search.population_size = 4 if is_guided else 8
     if not config.command.HasField("jvm_start_timeout"):
         config.command.jvm_start_timeout.FromSeconds(_JVM_START_SECONDS)
     for rule in config.search_space.flags:

@@ -4,39 +4,96 @@ import bisect
 import hashlib
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
 
-from groningen.v1.jvm_pb2 import Candidate, Gene, SearchSpace
+from groningen.v1.jvm_pb2 import GENE_KIND_INTEGER, GENE_KIND_SIZE, Gene, SearchSpace
 
 BASELINE = "baseline"
 COLLECTOR = "collector"
 
 Settings = Mapping[str, int]
 
+_LEAST_PART = 0.5
+
 
 def arm_id(settings: Settings) -> str:
     return hashlib.sha256(repr(sorted(settings.items())).encode()).hexdigest()[:10]
 
 
-def to_candidate(settings: Settings) -> Candidate:
-    return Candidate(settings=settings)
+@dataclass(frozen=True, slots=True)
+class Locus:
+    """A `Gene` in plain Python, as breeding reads its fields many thousand times."""
+
+    name: str
+    kind: int
+    values: list[int]
+    labels: tuple[str, ...]
+    required: bool
+    collectors: frozenset[int]
+    needs: str
+    unless: tuple[str, ...]
+    at_most: str
+    at_most_share: float
+    baseline_value: int | None
+    ruled: bool
+    influence: float
+
+    @classmethod
+    def of(cls, gene: Gene) -> Self:
+        return cls(
+            name=gene.name,
+            kind=gene.kind,
+            values=list(gene.values),
+            labels=tuple(gene.labels),
+            required=gene.required,
+            collectors=frozenset(gene.collectors),
+            needs=gene.needs,
+            unless=tuple(gene.unless),
+            at_most=gene.at_most,
+            at_most_share=gene.at_most_share,
+            baseline_value=gene.baseline_value if gene.HasField("baseline_value") else None,
+            ruled=gene.ruled,
+            influence=gene.influence,
+        )
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.kind in (GENE_KIND_INTEGER, GENE_KIND_SIZE)
+
+    @property
+    def is_part_of_heap(self) -> bool:
+        """Such a size means little but as a share of the heap."""
+        is_bounded_size = self.kind == GENE_KIND_SIZE and bool(self.at_most)
+        return is_bounded_size and self.at_most_share >= _LEAST_PART
+
+    def nearest(self, value: float) -> int:
+        """Of its values, by ratio."""
+        above = bisect.bisect_left(self.values, value)
+        either_side = self.values[max(0, above - 1) : above + 1]
+        return either_side[0] if value**2 <= either_side[0] * either_side[-1] else either_side[-1]
 
 
 class Genome:
     """A search space's genes, in order, with their constraints."""
 
     def __init__(self, space: SearchSpace) -> None:
-        self.genes = list(space.genes)
+        self.genes = [Locus.of(gene) for gene in space.genes]
         self.by_name = {gene.name: gene for gene in self.genes}
+        # The owner's flags as settings. They may lie outside the space.
+        self.baseline = {
+            gene.name: gene.baseline_value for gene in self.genes if gene.baseline_value is not None
+        }
 
-    def applies(self, gene: Gene, settings: Settings) -> bool:
+    def applies(self, gene: Locus, settings: Settings) -> bool:
         """Whether the gene has any effect, given the genes before it."""
         return (
-            (not gene.collectors or settings.get(COLLECTOR) in list(gene.collectors))
+            (not gene.collectors or settings.get(COLLECTOR) in gene.collectors)
             and (not gene.needs or settings.get(gene.needs) == 1)
-            and not any(rival in settings for rival in gene.unless)
+            and (not gene.unless or settings.keys().isdisjoint(gene.unless))
         )
 
-    def ceiling(self, gene: Gene, settings: Settings) -> float:
+    def ceiling(self, gene: Locus, settings: Settings) -> float:
         """The most that the gene may be. A bounding gene that is unset passes on its own bound."""
         if gene.at_most not in self.by_name:
             return math.inf
@@ -45,9 +102,12 @@ class Genome:
             return gene.at_most_share * settings[bounding.name]
         return gene.at_most_share * self.ceiling(bounding, settings)
 
-    def allowed_values(self, gene: Gene, settings: Settings) -> Sequence[int]:
-        values = list(gene.values)
-        return values[: bisect.bisect_right(values, self.ceiling(gene, settings))]
+    def changes(self, settings: Settings) -> list[str]:
+        """The genes in which the settings differ from the owner's flags."""
+        return [name for name, value in settings.items() if self.baseline.get(name) != value]
+
+    def allowed_values(self, gene: Locus, settings: Settings) -> Sequence[int]:
+        return gene.values[: bisect.bisect_right(gene.values, self.ceiling(gene, settings))]
 
     def normalize(self, settings: Settings) -> dict[str, int]:
         """Drops the genes that don't apply, and lowers those above their ceiling."""

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 from groningen.jvm.flags import HEAP
 from groningen.jvm.sizes import megabytes
+from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.trial_pb2 import Trial
 
 Metrics = Mapping[str, float]
 
 WALL_TIME = "wall_time"
+CPU_TIME = "cpu_time"
 PEAK_MEMORY = "peak_memory"
 LATENCY = "latency"
 PAUSE_P99 = "pause_p99"
@@ -41,7 +43,7 @@ class Metric:
 
 METRICS = {
     WALL_TIME: Metric("wall time", SECONDS),
-    "cpu_time": Metric("CPU time", SECONDS),
+    CPU_TIME: Metric("CPU time", SECONDS),
     PEAK_MEMORY: Metric("peak memory", BYTES),
     MAX_HEAP: Metric("maximum heap", BYTES),
     LATENCY: Metric("latency", SECONDS),
@@ -54,12 +56,23 @@ METRICS = {
 
 def measure(trial: Trial) -> dict[str, float]:
     """Every metric of a trial whose logs have been extracted. Of several runs the worst counts."""
-    execution, logs = trial.execution, list(trial.gc_summaries.values())
+    heaps = [int(run.effective_flags[HEAP]) for run in trial.execution.runs if run.tuned]
+    return _so_far(trial) | {MAX_HEAP: max(heaps)}
+
+
+def lower_bounds(trial: Trial) -> dict[str, float]:
+    """Of a trial that was cut off. Memory can pass its cutoff before anything else has shown."""
+    if trial.execution.detail == PEAK_MEMORY:
+        return {PEAK_MEMORY: trial.execution.peak_memory_bytes}
+    return {name: value for name, value in _so_far(trial).items() if value}
+
+
+def _so_far(trial: Trial) -> dict[str, float]:
+    execution, logs = trial.execution, list(trial.gc_summaries.values()) or [GcSummary()]
     return {
         WALL_TIME: execution.wall_seconds,
-        "cpu_time": execution.cpu_seconds,
+        CPU_TIME: execution.cpu_seconds,
         PEAK_MEMORY: execution.peak_memory_bytes,
-        MAX_HEAP: max(int(run.effective_flags[HEAP]) for run in execution.runs if run.tuned),
         LATENCY: max(log.interruption_p99_seconds for log in logs) + _UNNOTICED_SECONDS,
         PAUSE_P99: max(log.pause_p99_seconds for log in logs),
         "pause_max": max(log.pause_max_seconds for log in logs),

@@ -11,29 +11,22 @@ MIN_BLOCK_COUNT = 6
 MAX_BLOCK_COUNT = 1000
 
 NORMAL = NormalDist()
-_CRITICAL = NORMAL.inv_cdf(1 - SIGNIFICANCE)
+CRITICAL_VALUE = NORMAL.inv_cdf(1 - SIGNIFICANCE)
 # What a t-test needs beyond a test whose deviation is known (Guenther's correction).
-_UNKNOWN_DEVIATION_BLOCKS = _CRITICAL**2 / 2
+_UNKNOWN_DEVIATION_BLOCKS = CRITICAL_VALUE**2 / 2
 
 
 def blocks_needed(deviation: float, effect: float, power: float = 0.8) -> int:
     if effect <= 0:
         return MAX_BLOCK_COUNT
     ratio = min(deviation / effect, MAX_BLOCK_COUNT)
-    count = ((_CRITICAL + NORMAL.inv_cdf(power)) * ratio) ** 2 + _UNKNOWN_DEVIATION_BLOCKS
+    count = ((CRITICAL_VALUE + NORMAL.inv_cdf(power)) * ratio) ** 2 + _UNKNOWN_DEVIATION_BLOCKS
     return max(MIN_BLOCK_COUNT, min(MAX_BLOCK_COUNT, math.ceil(count)))
 
 
 def detectable_effect(deviation: float, block_count: int, power: float = 0.8) -> float:
     effective_count = max(1.0, block_count - _UNKNOWN_DEVIATION_BLOCKS)
-    return (_CRITICAL + NORMAL.inv_cdf(power)) * deviation / math.sqrt(effective_count)
-
-
-def chance_of_proof(room: float, room_error: float, deviation: float, block_count: int) -> float:
-    """The chance that new blocks prove positive an effect estimated as `room` ± `room_error`."""
-    new_error = deviation / math.sqrt(block_count)
-    spread = max(math.hypot(room_error, new_error), 1e-9)
-    return NORMAL.cdf((room - _CRITICAL * new_error) / spread)
+    return (CRITICAL_VALUE + NORMAL.inv_cdf(power)) * deviation / math.sqrt(effective_count)
 
 
 def neighbour_deviation(series: Sequence[float]) -> float:

@@ -11,6 +11,7 @@ from groningen.errors import NotFoundError
 from groningen.store import keys
 from groningen.store.journal import ABSENT, Journal, Write
 from groningen.store.leases import Lease
+from groningen.v1.hypothesizer_pb2 import SearchHistory
 from groningen.v1.jvm_pb2 import JvmProfile, SearchSpace
 from groningen.v1.pipeline_pb2 import (
     EVENT_KIND_PIPELINE_CREATED,
@@ -29,6 +30,8 @@ class PipelineRecords:
     pipeline: Pipeline
     profile: JvmProfile | None = None
     space: SearchSpace | None = None
+    # What its warm start's pipeline had learned when this one was created.
+    earlier: SearchHistory | None = None
     arms: list[Arm] = field(default_factory=list)
     generations: list[Generation] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
@@ -41,7 +44,7 @@ class Pipelines:
         self._redis = redis
         self._journal = journal
 
-    async def create(self, pipeline: Pipeline) -> None:
+    async def create(self, pipeline: Pipeline, earlier: SearchHistory | None = None) -> None:
         """Raises ConflictError if the id is taken."""
         created = str(pipeline.create_time.ToMicroseconds()).encode()
         writes = [
@@ -49,6 +52,8 @@ class Pipelines:
             Write(keys.pipelines(pipeline.scope), pipeline.id, created),
             _running_index(pipeline),
         ]
+        if earlier:
+            writes.append(Write(keys.pipeline(pipeline.id), keys.EARLIER, _encode(earlier)))
         await self._journal.commit(pipeline.id, writes, [Event(kind=EVENT_KIND_PIPELINE_CREATED)])
 
     async def save(self, lease: Lease, records: PipelineRecords, events: list[Event]) -> None:
@@ -86,6 +91,7 @@ class Pipelines:
             pipeline=Pipeline.FromString(kinds[keys.PIPELINE][0]),
             profile=next(map(JvmProfile.FromString, kinds[keys.PROFILE]), None),
             space=next(map(SearchSpace.FromString, kinds[keys.SPACE]), None),
+            earlier=next(map(SearchHistory.FromString, kinds[keys.EARLIER]), None),
             arms=sorted(map(Arm.FromString, kinds[keys.ARM]), key=lambda arm: arm.id),
             generations=sorted(map(Generation.FromString, kinds[keys.GENERATION]), key=_number),
             blocks=sorted(map(Block.FromString, kinds[keys.BLOCK]), key=_number),

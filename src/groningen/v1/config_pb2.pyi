@@ -21,6 +21,30 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _Algorithm:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _AlgorithmEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Algorithm.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    ALGORITHM_UNSPECIFIED: _Algorithm.ValueType  # 0
+    ALGORITHM_GUIDED: _Algorithm.ValueType  # 1
+    """A genetic algorithm that starts from the GC log, and tries only its most promising offspring."""
+    ALGORITHM_PLAIN: _Algorithm.ValueType  # 2
+    """A generational genetic algorithm that tries every offspring."""
+    ALGORITHM_RANDOM: _Algorithm.ValueType  # 3
+
+class Algorithm(_Algorithm, metaclass=_AlgorithmEnumTypeWrapper):
+    """How candidates are found."""
+
+ALGORITHM_UNSPECIFIED: Algorithm.ValueType  # 0
+ALGORITHM_GUIDED: Algorithm.ValueType  # 1
+"""A genetic algorithm that starts from the GC log, and tries only its most promising offspring."""
+ALGORITHM_PLAIN: Algorithm.ValueType  # 2
+"""A generational genetic algorithm that tries every offspring."""
+ALGORITHM_RANDOM: Algorithm.ValueType  # 3
+Global___Algorithm: _TypeAlias = Algorithm  # noqa: Y015
+
 class _Goal:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -267,7 +291,7 @@ Global___FlagChoices: _TypeAlias = FlagChoices  # noqa: Y015
 
 @_typing.final
 class SearchConfig(_message.Message):
-    """The genetic algorithm."""
+    """The search."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -280,12 +304,16 @@ class SearchConfig(_message.Message):
     STAGNANT_GENERATION_COUNT_FIELD_NUMBER: _builtins.int
     CANDIDATES_FIELD_NUMBER: _builtins.int
     CONFIRM_ONLY_BLOCK_COUNT_FIELD_NUMBER: _builtins.int
+    ALGORITHM_FIELD_NUMBER: _builtins.int
+    WARM_START_PIPELINE_ID_FIELD_NUMBER: _builtins.int
     seed: _builtins.int
     """Default: drawn when the pipeline is created."""
     population_size: _builtins.int
-    """Candidates in a generation. Default: 8."""
+    """Candidates tried in a generation. Default: 4 for the guided algorithm, else 8."""
     elite_count: _builtins.int
-    """The best candidates, which pass on unchanged and are measured again. Default: 1."""
+    """The best candidates, which are measured again; in the guided algorithm, only while that
+    promises more than a new one. Default: 1.
+    """
     tournament_size: _builtins.int
     """Candidates drawn to compete for each place as a parent. Default: 3."""
     crossover_count: _builtins.int
@@ -295,9 +323,13 @@ class SearchConfig(_message.Message):
     stagnant_generation_count: _builtins.int
     """Generations without a better candidate that end the search; 0 for never. Default: 5."""
     confirm_only_block_count: _builtins.int
-    """When set there is no search: the one hand-picked candidate meets the baseline in this
-    many blocks.
+    """When set there is no search: the one hand-picked candidate, or else the best of the warm
+    start's, meets the baseline in this many blocks.
     """
+    algorithm: Global___Algorithm.ValueType
+    """Default: guided."""
+    warm_start_pipeline_id: _builtins.str
+    """An earlier pipeline whose trials are a prior for this one's."""
     @_builtins.property
     def candidates(self) -> _containers.RepeatedCompositeFieldContainer[Global___HandPickedCandidate]:
         """The owner's own members of the first generation."""
@@ -314,10 +346,12 @@ class SearchConfig(_message.Message):
         stagnant_generation_count: _builtins.int | None = ...,
         candidates: _abc.Iterable[Global___HandPickedCandidate] | None = ...,
         confirm_only_block_count: _builtins.int = ...,
+        algorithm: Global___Algorithm.ValueType = ...,
+        warm_start_pipeline_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_crossover_count", b"_crossover_count", "_elite_count", b"_elite_count", "_mutation_probability", b"_mutation_probability", "_population_size", b"_population_size", "_seed", b"_seed", "_stagnant_generation_count", b"_stagnant_generation_count", "_tournament_size", b"_tournament_size", "crossover_count", b"crossover_count", "elite_count", b"elite_count", "mutation_probability", b"mutation_probability", "population_size", b"population_size", "seed", b"seed", "stagnant_generation_count", b"stagnant_generation_count", "tournament_size", b"tournament_size"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_crossover_count", b"_crossover_count", "_elite_count", b"_elite_count", "_mutation_probability", b"_mutation_probability", "_population_size", b"_population_size", "_seed", b"_seed", "_stagnant_generation_count", b"_stagnant_generation_count", "_tournament_size", b"_tournament_size", "candidates", b"candidates", "confirm_only_block_count", b"confirm_only_block_count", "crossover_count", b"crossover_count", "elite_count", b"elite_count", "mutation_probability", b"mutation_probability", "population_size", b"population_size", "seed", b"seed", "stagnant_generation_count", b"stagnant_generation_count", "tournament_size", b"tournament_size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_crossover_count", b"_crossover_count", "_elite_count", b"_elite_count", "_mutation_probability", b"_mutation_probability", "_population_size", b"_population_size", "_seed", b"_seed", "_stagnant_generation_count", b"_stagnant_generation_count", "_tournament_size", b"_tournament_size", "algorithm", b"algorithm", "candidates", b"candidates", "confirm_only_block_count", b"confirm_only_block_count", "crossover_count", b"crossover_count", "elite_count", b"elite_count", "mutation_probability", b"mutation_probability", "population_size", b"population_size", "seed", b"seed", "stagnant_generation_count", b"stagnant_generation_count", "tournament_size", b"tournament_size", "warm_start_pipeline_id", b"warm_start_pipeline_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__crossover_count: _TypeAlias = _typing.Literal["crossover_count"]  # noqa: Y015
     _WhichOneofArgType__crossover_count: _TypeAlias = _typing.Literal["_crossover_count", b"_crossover_count"]  # noqa: Y015

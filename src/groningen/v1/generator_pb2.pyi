@@ -59,19 +59,27 @@ class BaselineUsage(_message.Message):
     HEAP_FLOOR_BYTES_FIELD_NUMBER: _builtins.int
     HEAP_CAPACITY_BYTES_FIELD_NUMBER: _builtins.int
     PEAK_MEMORY_BYTES_FIELD_NUMBER: _builtins.int
+    ALLOCATED_BYTES_FIELD_NUMBER: _builtins.int
+    STOPPED_SHARE_FIELD_NUMBER: _builtins.int
     heap_floor_bytes: _builtins.int
     heap_capacity_bytes: _builtins.int
     peak_memory_bytes: _builtins.int
+    allocated_bytes: _builtins.int
+    """In one run; 0 if its log doesn't show it."""
+    stopped_share: _builtins.float
+    """The share of its time that the collector held it up, from 0 to 1."""
     def __init__(
         self,
         *,
         heap_floor_bytes: _builtins.int = ...,
         heap_capacity_bytes: _builtins.int = ...,
         peak_memory_bytes: _builtins.int = ...,
+        allocated_bytes: _builtins.int = ...,
+        stopped_share: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["heap_capacity_bytes", b"heap_capacity_bytes", "heap_floor_bytes", b"heap_floor_bytes", "peak_memory_bytes", b"peak_memory_bytes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allocated_bytes", b"allocated_bytes", "heap_capacity_bytes", b"heap_capacity_bytes", "heap_floor_bytes", b"heap_floor_bytes", "peak_memory_bytes", b"peak_memory_bytes", "stopped_share", b"stopped_share"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -10,6 +10,7 @@ from google.protobuf.internal import containers as _containers
 from groningen.v1 import config_pb2 as _config_pb2
 from groningen.v1 import jvm_pb2 as _jvm_pb2
 from groningen.v1 import pipeline_pb2 as _pipeline_pb2
+from groningen.v1 import verdict_pb2 as _verdict_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -55,7 +56,11 @@ class SearchHistory(_message.Message):
     OBSERVATIONS_FIELD_NUMBER: _builtins.int
     INVALID_ARM_IDS_FIELD_NUMBER: _builtins.int
     HEAP_FLOOR_BYTES_FIELD_NUMBER: _builtins.int
+    LIVE_SET_BYTES_FIELD_NUMBER: _builtins.int
+    EARLIER_FIELD_NUMBER: _builtins.int
     heap_floor_bytes: _builtins.int
+    live_set_bytes: _builtins.int
+    """0 if nothing has collected yet."""
     @_builtins.property
     def config(self) -> _config_pb2.PipelineConfig: ...
     @_builtins.property
@@ -72,6 +77,10 @@ class SearchHistory(_message.Message):
     def invalid_arm_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Arms that failed a dry run or a trial."""
 
+    @_builtins.property
+    def earlier(self) -> Global___SearchHistory:
+        """That of the warm start's pipeline."""
+
     def __init__(
         self,
         *,
@@ -82,10 +91,12 @@ class SearchHistory(_message.Message):
         observations: _abc.Iterable[Global___Observation] | None = ...,
         invalid_arm_ids: _abc.Iterable[_builtins.str] | None = ...,
         heap_floor_bytes: _builtins.int = ...,
+        live_set_bytes: _builtins.int = ...,
+        earlier: Global___SearchHistory | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "space", b"space"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "earlier", b"earlier", "space", b"space"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "config", b"config", "generations", b"generations", "heap_floor_bytes", b"heap_floor_bytes", "invalid_arm_ids", b"invalid_arm_ids", "observations", b"observations", "space", b"space"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "config", b"config", "earlier", b"earlier", "generations", b"generations", "heap_floor_bytes", b"heap_floor_bytes", "invalid_arm_ids", b"invalid_arm_ids", "live_set_bytes", b"live_set_bytes", "observations", b"observations", "space", b"space"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -93,7 +104,7 @@ Global___SearchHistory: _TypeAlias = SearchHistory  # noqa: Y015
 
 @_typing.final
 class Observation(_message.Message):
-    """The metrics of one valid trial."""
+    """One valid trial."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -117,27 +128,90 @@ class Observation(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class LowerBoundsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ARM_ID_FIELD_NUMBER: _builtins.int
-    BLOCK_NUMBER_FIELD_NUMBER: _builtins.int
+    TRIAL_NUMBER_FIELD_NUMBER: _builtins.int
     METRICS_FIELD_NUMBER: _builtins.int
+    LOWER_BOUNDS_FIELD_NUMBER: _builtins.int
+    PRESSURE_FIELD_NUMBER: _builtins.int
     arm_id: _builtins.str
-    block_number: _builtins.int
+    trial_number: _builtins.int
     @_builtins.property
-    def metrics(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
+    def metrics(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """As in its validity, which has one or the other."""
+
+    @_builtins.property
+    def lower_bounds(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
+    @_builtins.property
+    def pressure(self) -> Global___GcPressure: ...
     def __init__(
         self,
         *,
         arm_id: _builtins.str = ...,
-        block_number: _builtins.int = ...,
+        trial_number: _builtins.int = ...,
         metrics: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        lower_bounds: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        pressure: Global___GcPressure | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["pressure", b"pressure"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_id", b"arm_id", "block_number", b"block_number", "metrics", b"metrics"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_id", b"arm_id", "lower_bounds", b"lower_bounds", "metrics", b"metrics", "pressure", b"pressure", "trial_number", b"trial_number"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Observation: _TypeAlias = Observation  # noqa: Y015
+
+@_typing.final
+class GcPressure(_message.Message):
+    """How hard the collector had to work in a trial."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STOPPED_SHARE_FIELD_NUMBER: _builtins.int
+    DISTRESS_COUNT_FIELD_NUMBER: _builtins.int
+    ALLOCATION_BYTES_PER_SECOND_FIELD_NUMBER: _builtins.int
+    PROMOTION_BYTES_PER_SECOND_FIELD_NUMBER: _builtins.int
+    stopped_share: _builtins.float
+    """The share of the time that pauses, stalls and pacing took, from 0 to 1."""
+    distress_count: _builtins.int
+    """Forced full collections, stalls, degenerated collections and evacuation failures."""
+    allocation_bytes_per_second: _builtins.float
+    """0 if the log doesn't show them."""
+    promotion_bytes_per_second: _builtins.float
+    def __init__(
+        self,
+        *,
+        stopped_share: _builtins.float = ...,
+        distress_count: _builtins.int = ...,
+        allocation_bytes_per_second: _builtins.float = ...,
+        promotion_bytes_per_second: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allocation_bytes_per_second", b"allocation_bytes_per_second", "distress_count", b"distress_count", "promotion_bytes_per_second", b"promotion_bytes_per_second", "stopped_share", b"stopped_share"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GcPressure: _TypeAlias = GcPressure  # noqa: Y015
 
 @_typing.final
 class ProposeGenerationRequest(_message.Message):
@@ -163,25 +237,59 @@ Global___ProposeGenerationRequest: _TypeAlias = ProposeGenerationRequest  # noqa
 class ProposeGenerationResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class CutoffsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     CANDIDATES_FIELD_NUMBER: _builtins.int
     BEST_FIELD_NUMBER: _builtins.int
+    STOP_REASON_FIELD_NUMBER: _builtins.int
+    CUTOFFS_FIELD_NUMBER: _builtins.int
+    NOTICE_FIELD_NUMBER: _builtins.int
+    stop_reason: _builtins.str
+    """Why there are no candidates."""
+    notice: _builtins.str
+    """Something to tell the owner."""
     @_builtins.property
     def candidates(self) -> _containers.RepeatedCompositeFieldContainer[_jvm_pb2.Candidate]:
-        """Empty when the search is stagnant. Most important first, in case not all can be afforded."""
+        """Empty when the search should stop. Most important first, in case not all can be afforded."""
 
     @_builtins.property
     def best(self) -> _pipeline_pb2.Estimate:
         """Of the candidates measured so far, the fittest; absent if none is valid."""
+
+    @_builtins.property
+    def cutoffs(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """For the generation's block."""
 
     def __init__(
         self,
         *,
         candidates: _abc.Iterable[_jvm_pb2.Candidate] | None = ...,
         best: _pipeline_pb2.Estimate | None = ...,
+        stop_reason: _builtins.str = ...,
+        cutoffs: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        notice: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["best", b"best"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["best", b"best", "candidates", b"candidates"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["best", b"best", "candidates", b"candidates", "cutoffs", b"cutoffs", "notice", b"notice", "stop_reason", b"stop_reason"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -227,7 +335,9 @@ class RankCandidatesResponse(_message.Message):
     CANDIDATES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def candidates(self) -> _containers.RepeatedCompositeFieldContainer[Global___RankedCandidate]:
-        """Best first. Candidates that are invalid or show no gain are left out."""
+        """Best first: the leader, and those that more trials might put ahead of it. Candidates that are
+        invalid or show no gain are left out.
+        """
 
     def __init__(
         self,
@@ -252,8 +362,8 @@ class RankedCandidate(_message.Message):
     ESTIMATE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def candidate(self) -> _jvm_pb2.Candidate:
-        """A measured candidate, or one made from it: without its optional flags, or with its heap
-        raised to the floor.
+        """A measured candidate, or one made from it: with fewer flags and rounder values, or with its
+        heap raised to the floor.
         """
 
     @_builtins.property
@@ -271,3 +381,79 @@ class RankedCandidate(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RankedCandidate: _TypeAlias = RankedCandidate  # noqa: Y015
+
+@_typing.final
+class ExplainSearchRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HISTORY_FIELD_NUMBER: _builtins.int
+    CHOSEN_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def history(self) -> Global___SearchHistory: ...
+    @_builtins.property
+    def chosen(self) -> _jvm_pb2.Candidate:
+        """The candidate that went to confirmation, if one did."""
+
+    def __init__(
+        self,
+        *,
+        history: Global___SearchHistory | None = ...,
+        chosen: _jvm_pb2.Candidate | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["chosen", b"chosen", "history", b"history"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chosen", b"chosen", "history", b"history"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExplainSearchRequest: _TypeAlias = ExplainSearchRequest  # noqa: Y015
+
+@_typing.final
+class ExplainSearchResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class GainSharesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    GAIN_SHARES_FIELD_NUMBER: _builtins.int
+    IMPORTANCES_FIELD_NUMBER: _builtins.int
+    FRONT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def gain_shares(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """By gene of the chosen candidate, its part of the gain."""
+
+    @_builtins.property
+    def importances(self) -> _containers.RepeatedCompositeFieldContainer[_verdict_pb2.FlagImportance]: ...
+    @_builtins.property
+    def front(self) -> _containers.RepeatedCompositeFieldContainer[Global___RankedCandidate]: ...
+    def __init__(
+        self,
+        *,
+        gain_shares: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        importances: _abc.Iterable[_verdict_pb2.FlagImportance] | None = ...,
+        front: _abc.Iterable[Global___RankedCandidate] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["front", b"front", "gain_shares", b"gain_shares", "importances", b"importances"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExplainSearchResponse: _TypeAlias = ExplainSearchResponse  # noqa: Y015

@@ -45,6 +45,11 @@ class HypothesizerServiceStub:
                 request_serializer=groningen_dot_v1_dot_hypothesizer__pb2.RankCandidatesRequest.SerializeToString,
                 response_deserializer=groningen_dot_v1_dot_hypothesizer__pb2.RankCandidatesResponse.FromString,
                 _registered_method=True)
+        self.ExplainSearch = channel.unary_unary(
+                '/groningen.v1.HypothesizerService/ExplainSearch',
+                request_serializer=groningen_dot_v1_dot_hypothesizer__pb2.ExplainSearchRequest.SerializeToString,
+                response_deserializer=groningen_dot_v1_dot_hypothesizer__pb2.ExplainSearchResponse.FromString,
+                _registered_method=True)
 
 
 class HypothesizerServiceServicer:
@@ -52,7 +57,7 @@ class HypothesizerServiceServicer:
     """
 
     def ProposeGeneration(self, request, context):
-        """Proposes the next generation, or says that the search is stagnant.
+        """Proposes the next generation, or says why the search should stop.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -60,6 +65,13 @@ class HypothesizerServiceServicer:
 
     def RankCandidates(self, request, context):
         """Orders candidates by what a confirmation is likely to prove of them.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExplainSearch(self, request, context):
+        """Estimates what each flag is worth, and what the other choices are.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -77,6 +89,11 @@ def add_HypothesizerServiceServicer_to_server(servicer, server):
                     servicer.RankCandidates,
                     request_deserializer=groningen_dot_v1_dot_hypothesizer__pb2.RankCandidatesRequest.FromString,
                     response_serializer=groningen_dot_v1_dot_hypothesizer__pb2.RankCandidatesResponse.SerializeToString,
+            ),
+            'ExplainSearch': grpc.unary_unary_rpc_method_handler(
+                    servicer.ExplainSearch,
+                    request_deserializer=groningen_dot_v1_dot_hypothesizer__pb2.ExplainSearchRequest.FromString,
+                    response_serializer=groningen_dot_v1_dot_hypothesizer__pb2.ExplainSearchResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -134,6 +151,33 @@ class HypothesizerService:
             '/groningen.v1.HypothesizerService/RankCandidates',
             groningen_dot_v1_dot_hypothesizer__pb2.RankCandidatesRequest.SerializeToString,
             groningen_dot_v1_dot_hypothesizer__pb2.RankCandidatesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExplainSearch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/groningen.v1.HypothesizerService/ExplainSearch',
+            groningen_dot_v1_dot_hypothesizer__pb2.ExplainSearchRequest.SerializeToString,
+            groningen_dot_v1_dot_hypothesizer__pb2.ExplainSearchResponse.FromString,
             options,
             channel_credentials,
             insecure,

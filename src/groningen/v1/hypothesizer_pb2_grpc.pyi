@@ -34,9 +34,11 @@ class HypothesizerServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> HypothesizerServiceAsyncStub: ...
     ProposeGeneration: _grpc.UnaryUnaryMultiCallable[_hypothesizer_pb2.ProposeGenerationRequest, _hypothesizer_pb2.ProposeGenerationResponse]
-    """Proposes the next generation, or says that the search is stagnant."""
+    """Proposes the next generation, or says why the search should stop."""
     RankCandidates: _grpc.UnaryUnaryMultiCallable[_hypothesizer_pb2.RankCandidatesRequest, _hypothesizer_pb2.RankCandidatesResponse]
     """Orders candidates by what a confirmation is likely to prove of them."""
+    ExplainSearch: _grpc.UnaryUnaryMultiCallable[_hypothesizer_pb2.ExplainSearchRequest, _hypothesizer_pb2.ExplainSearchResponse]
+    """Estimates what each flag is worth, and what the other choices are."""
 
 @_typing.type_check_only
 class HypothesizerServiceAsyncStub(HypothesizerServiceStub):
@@ -44,9 +46,11 @@ class HypothesizerServiceAsyncStub(HypothesizerServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ProposeGeneration: _aio.UnaryUnaryMultiCallable[_hypothesizer_pb2.ProposeGenerationRequest, _hypothesizer_pb2.ProposeGenerationResponse]  # type: ignore[assignment]
-    """Proposes the next generation, or says that the search is stagnant."""
+    """Proposes the next generation, or says why the search should stop."""
     RankCandidates: _aio.UnaryUnaryMultiCallable[_hypothesizer_pb2.RankCandidatesRequest, _hypothesizer_pb2.RankCandidatesResponse]  # type: ignore[assignment]
     """Orders candidates by what a confirmation is likely to prove of them."""
+    ExplainSearch: _aio.UnaryUnaryMultiCallable[_hypothesizer_pb2.ExplainSearchRequest, _hypothesizer_pb2.ExplainSearchResponse]  # type: ignore[assignment]
+    """Estimates what each flag is worth, and what the other choices are."""
 
 class HypothesizerServiceServicer(metaclass=_abc_1.ABCMeta):
     """Scores trials and breeds candidates. It keeps nothing: one request has one answer."""
@@ -57,7 +61,7 @@ class HypothesizerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _hypothesizer_pb2.ProposeGenerationRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_hypothesizer_pb2.ProposeGenerationResponse, _abc.Awaitable[_hypothesizer_pb2.ProposeGenerationResponse]]:
-        """Proposes the next generation, or says that the search is stagnant."""
+        """Proposes the next generation, or says why the search should stop."""
 
     @_abc_1.abstractmethod
     def RankCandidates(
@@ -66,5 +70,13 @@ class HypothesizerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_hypothesizer_pb2.RankCandidatesResponse, _abc.Awaitable[_hypothesizer_pb2.RankCandidatesResponse]]:
         """Orders candidates by what a confirmation is likely to prove of them."""
+
+    @_abc_1.abstractmethod
+    def ExplainSearch(
+        self,
+        request: _hypothesizer_pb2.ExplainSearchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_hypothesizer_pb2.ExplainSearchResponse, _abc.Awaitable[_hypothesizer_pb2.ExplainSearchResponse]]:
+        """Estimates what each flag is worth, and what the other choices are."""
 
 def add_HypothesizerServiceServicer_to_server(servicer: HypothesizerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

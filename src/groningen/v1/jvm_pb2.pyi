@@ -89,6 +89,7 @@ class JvmProfile(_message.Message):
     AVAILABLE_MEMORY_BYTES_FIELD_NUMBER: _builtins.int
     OTHER_JVM_FLAGS_FIELD_NUMBER: _builtins.int
     UNIFIED_LOGGING_FIELD_NUMBER: _builtins.int
+    HAS_OVERRIDING_OPTIONS_FIELD_NUMBER: _builtins.int
     java_home: _builtins.str
     version: _builtins.str
     """The VM's release, such as "17.0.15+6"."""
@@ -103,6 +104,8 @@ class JvmProfile(_message.Message):
     """What a subject can use without swapping or hitting a cgroup's limit."""
     unified_logging: _builtins.bool
     """Whether it has -Xlog, as JDK 9 and later do."""
+    has_overriding_options: _builtins.bool
+    """Whether some of the owner's flags are in _JAVA_OPTIONS."""
     @_builtins.property
     def collectors(self) -> _containers.RepeatedScalarFieldContainer[_gc_pb2.Collector.ValueType]:
         """The collectors that started when tried."""
@@ -134,10 +137,11 @@ class JvmProfile(_message.Message):
         available_memory_bytes: _builtins.int = ...,
         other_jvm_flags: _abc.Iterable[_builtins.str] | None = ...,
         unified_logging: _builtins.bool = ...,
+        has_overriding_options: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "collectors", b"collectors", "cpu_count", b"cpu_count", "flags", b"flags", "java_home", b"java_home", "main", b"main", "other_jvm_count", b"other_jvm_count", "other_jvm_flags", b"other_jvm_flags", "owner_flags", b"owner_flags", "start_count", b"start_count", "unified_logging", b"unified_logging", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "collectors", b"collectors", "cpu_count", b"cpu_count", "flags", b"flags", "has_overriding_options", b"has_overriding_options", "java_home", b"java_home", "main", b"main", "other_jvm_count", b"other_jvm_count", "other_jvm_flags", b"other_jvm_flags", "owner_flags", b"owner_flags", "start_count", b"start_count", "unified_logging", b"unified_logging", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -203,6 +207,9 @@ class Gene(_message.Message):
     UNLESS_FIELD_NUMBER: _builtins.int
     AT_MOST_FIELD_NUMBER: _builtins.int
     AT_MOST_SHARE_FIELD_NUMBER: _builtins.int
+    BASELINE_VALUE_FIELD_NUMBER: _builtins.int
+    RULED_FIELD_NUMBER: _builtins.int
+    INFLUENCE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     kind: Global___GeneKind.ValueType
     required: _builtins.bool
@@ -212,6 +219,12 @@ class Gene(_message.Message):
     at_most: _builtins.str
     """Its value is at most at_most_share times that of the gene named by at_most."""
     at_most_share: _builtins.float
+    baseline_value: _builtins.int
+    """Of a required gene: its value under the owner's flags. That value needs no flag."""
+    ruled: _builtins.bool
+    """Whether the owner pinned or bounded it, so that its flag is always written."""
+    influence: _builtins.float
+    """How much it is expected to matter before any trial, from 0 to 1."""
     @_builtins.property
     def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """In ascending order."""
@@ -239,12 +252,17 @@ class Gene(_message.Message):
         unless: _abc.Iterable[_builtins.str] | None = ...,
         at_most: _builtins.str = ...,
         at_most_share: _builtins.float = ...,
+        baseline_value: _builtins.int | None = ...,
+        ruled: _builtins.bool = ...,
+        influence: _builtins.float = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_baseline_value", b"_baseline_value", "baseline_value", b"baseline_value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_most", b"at_most", "at_most_share", b"at_most_share", "collectors", b"collectors", "kind", b"kind", "labels", b"labels", "name", b"name", "needs", b"needs", "required", b"required", "unless", b"unless", "values", b"values"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_baseline_value", b"_baseline_value", "at_most", b"at_most", "at_most_share", b"at_most_share", "baseline_value", b"baseline_value", "collectors", b"collectors", "influence", b"influence", "kind", b"kind", "labels", b"labels", "name", b"name", "needs", b"needs", "required", b"required", "ruled", b"ruled", "unless", b"unless", "values", b"values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__baseline_value: _TypeAlias = _typing.Literal["baseline_value"]  # noqa: Y015
+    _WhichOneofArgType__baseline_value: _TypeAlias = _typing.Literal["_baseline_value", b"_baseline_value"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__baseline_value) -> _WhichOneofReturnType__baseline_value | None: ...
 
 Global___Gene: _TypeAlias = Gene  # noqa: Y015
 
@@ -326,6 +344,7 @@ class ExperimentArgs(_message.Message):
 
     FLAGS_FIELD_NUMBER: _builtins.int
     REPLACED_FLAGS_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """To follow the owner's flags, and so to override them."""
@@ -334,16 +353,46 @@ class ExperimentArgs(_message.Message):
     def replaced_flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The owner's flags that these override."""
 
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedCompositeFieldContainer[Global___FlagNote]:
+        """One for each of the flags."""
+
     def __init__(
         self,
         *,
         flags: _abc.Iterable[_builtins.str] | None = ...,
         replaced_flags: _abc.Iterable[_builtins.str] | None = ...,
+        notes: _abc.Iterable[Global___FlagNote] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["flags", b"flags", "replaced_flags", b"replaced_flags"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["flags", b"flags", "notes", b"notes", "replaced_flags", b"replaced_flags"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ExperimentArgs: _TypeAlias = ExperimentArgs  # noqa: Y015
+
+@_typing.final
+class FlagNote(_message.Message):
+    """Why a flag is there."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GENE_FIELD_NUMBER: _builtins.int
+    DESCRIPTION_FIELD_NUMBER: _builtins.int
+    gene: _builtins.str
+    """The gene that it expresses; empty if it only clears the way for other flags."""
+    description: _builtins.str
+    def __init__(
+        self,
+        *,
+        gene: _builtins.str = ...,
+        description: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "gene", b"gene"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FlagNote: _TypeAlias = FlagNote  # noqa: Y015

@@ -77,6 +77,8 @@ class _EndingEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Ending.ValueTy
     """The command returned while its main JVM was still running."""
     ENDING_LOST: _Ending.ValueType  # 9
     """The executor stopped, froze or couldn't ship a log."""
+    ENDING_CUT_OFF: _Ending.ValueType  # 10
+    """Ended at a cutoff. The detail is its metric."""
 
 class Ending(_Ending, metaclass=_EndingEnumTypeWrapper):
     """How a trial's command ended."""
@@ -97,6 +99,8 @@ ENDING_LEFT_RUNNING: Ending.ValueType  # 8
 """The command returned while its main JVM was still running."""
 ENDING_LOST: Ending.ValueType  # 9
 """The executor stopped, froze or couldn't ship a log."""
+ENDING_CUT_OFF: Ending.ValueType  # 10
+"""Ended at a cutoff. The detail is its metric."""
 Global___Ending: _TypeAlias = Ending  # noqa: Y015
 
 class _RunEnding:
@@ -199,9 +203,30 @@ class Block(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class CutoffsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NUMBER_FIELD_NUMBER: _builtins.int
     PURPOSE_FIELD_NUMBER: _builtins.int
     ARM_IDS_FIELD_NUMBER: _builtins.int
+    CUTOFFS_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """From 1."""
     purpose: Global___Purpose.ValueType
@@ -209,16 +234,21 @@ class Block(_message.Message):
     def arm_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """In the order of running, which is random."""
 
+    @_builtins.property
+    def cutoffs(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """By metric, wall_time or peak_memory: the value beyond which a candidate can no longer win."""
+
     def __init__(
         self,
         *,
         number: _builtins.int = ...,
         purpose: Global___Purpose.ValueType = ...,
         arm_ids: _abc.Iterable[_builtins.str] | None = ...,
+        cutoffs: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_ids", b"arm_ids", "number", b"number", "purpose", b"purpose"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_ids", b"arm_ids", "cutoffs", b"cutoffs", "number", b"number", "purpose", b"purpose"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -251,6 +281,26 @@ class Trial(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class CutoffsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     PIPELINE_ID_FIELD_NUMBER: _builtins.int
     NUMBER_FIELD_NUMBER: _builtins.int
     BLOCK_NUMBER_FIELD_NUMBER: _builtins.int
@@ -261,6 +311,7 @@ class Trial(_message.Message):
     RESTART_COUNT_FIELD_NUMBER: _builtins.int
     GC_SUMMARIES_FIELD_NUMBER: _builtins.int
     VALIDITY_FIELD_NUMBER: _builtins.int
+    CUTOFFS_FIELD_NUMBER: _builtins.int
     pipeline_id: _builtins.str
     number: _builtins.int
     """From 1, within the pipeline."""
@@ -283,6 +334,10 @@ class Trial(_message.Message):
     def validity(self) -> Global___Validity:
         """Written by the validator."""
 
+    @_builtins.property
+    def cutoffs(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """Its block's, unless it is the baseline. It is ended on passing one."""
+
     def __init__(
         self,
         *,
@@ -296,10 +351,11 @@ class Trial(_message.Message):
         restart_count: _builtins.int = ...,
         gc_summaries: _abc.Mapping[_builtins.int, _gc_pb2.GcSummary] | None = ...,
         validity: Global___Validity | None = ...,
+        cutoffs: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["deadline", b"deadline", "execution", b"execution", "validity", b"validity"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_id", b"arm_id", "block_number", b"block_number", "deadline", b"deadline", "execution", b"execution", "gc_summaries", b"gc_summaries", "number", b"number", "pipeline_id", b"pipeline_id", "purpose", b"purpose", "restart_count", b"restart_count", "validity", b"validity"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_id", b"arm_id", "block_number", b"block_number", "cutoffs", b"cutoffs", "deadline", b"deadline", "execution", b"execution", "gc_summaries", b"gc_summaries", "number", b"number", "pipeline_id", b"pipeline_id", "purpose", b"purpose", "restart_count", b"restart_count", "validity", b"validity"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -471,16 +527,41 @@ class Validity(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class LowerBoundsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     VALID_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     DETAIL_FIELD_NUMBER: _builtins.int
     METRICS_FIELD_NUMBER: _builtins.int
+    LOWER_BOUNDS_FIELD_NUMBER: _builtins.int
     valid: _builtins.bool
     reason: Global___InvalidReason.ValueType
     detail: _builtins.str
     @_builtins.property
     def metrics(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """Of a valid trial, by metric name, in seconds or bytes."""
+        """Of a valid trial that ran to its end, by metric name, in seconds or bytes."""
+
+    @_builtins.property
+    def lower_bounds(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """Of a valid trial that was cut off: the least that these metrics would have come to."""
 
     def __init__(
         self,
@@ -489,10 +570,11 @@ class Validity(_message.Message):
         reason: Global___InvalidReason.ValueType = ...,
         detail: _builtins.str = ...,
         metrics: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        lower_bounds: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "metrics", b"metrics", "reason", b"reason", "valid", b"valid"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "lower_bounds", b"lower_bounds", "metrics", b"metrics", "reason", b"reason", "valid", b"valid"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -54,7 +54,9 @@ class _PlacementEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Placement.V
     PLACEMENT_COMMAND_LINE: _Placement.ValueType  # 1
     """On the `java` command line, after its other flags."""
     PLACEMENT_ENVIRONMENT: _Placement.ValueType  # 2
-    """At the end of _JAVA_OPTIONS: the command starts several JVMs, and all had the flags."""
+    """At the end of _JAVA_OPTIONS: the command starts several JVMs, and all had the flags; or that
+    variable, which beats the command line, has flags of the owner's.
+    """
 
 class Placement(_Placement, metaclass=_PlacementEnumTypeWrapper):
     """Where the flags must go to give the JVM that was tested."""
@@ -63,7 +65,9 @@ PLACEMENT_UNSPECIFIED: Placement.ValueType  # 0
 PLACEMENT_COMMAND_LINE: Placement.ValueType  # 1
 """On the `java` command line, after its other flags."""
 PLACEMENT_ENVIRONMENT: Placement.ValueType  # 2
-"""At the end of _JAVA_OPTIONS: the command starts several JVMs, and all had the flags."""
+"""At the end of _JAVA_OPTIONS: the command starts several JVMs, and all had the flags; or that
+variable, which beats the command line, has flags of the owner's.
+"""
 Global___Placement: _TypeAlias = Placement  # noqa: Y015
 
 class _GuardrailStatus:
@@ -107,6 +111,7 @@ class Verdict(_message.Message):
     DECIDING_COMMAND_FIELD_NUMBER: _builtins.int
     TESTED_FIELD_NUMBER: _builtins.int
     PIPELINE_ID_FIELD_NUMBER: _builtins.int
+    ESTIMATES_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     reason: _builtins.str
     placement: Global___Placement.ValueType
@@ -137,6 +142,10 @@ class Verdict(_message.Message):
     def guardrails(self) -> _containers.RepeatedCompositeFieldContainer[Global___GuardrailCheck]: ...
     @_builtins.property
     def tested(self) -> Global___Tested: ...
+    @_builtins.property
+    def estimates(self) -> Global___SearchEstimates:
+        """Absent when there was no search to estimate from."""
+
     def __init__(
         self,
         *,
@@ -155,14 +164,161 @@ class Verdict(_message.Message):
         deciding_command: _builtins.str = ...,
         tested: Global___Tested | None = ...,
         pipeline_id: _builtins.str = ...,
+        estimates: Global___SearchEstimates | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["gain", b"gain", "tested", b"tested"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["estimates", b"estimates", "gain", b"gain", "tested", b"tested"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["block_count", b"block_count", "deciding_block_count", b"deciding_block_count", "deciding_command", b"deciding_command", "detectable_gain", b"detectable_gain", "flags", b"flags", "gain", b"gain", "guardrails", b"guardrails", "metrics", b"metrics", "outcome", b"outcome", "pipeline_id", b"pipeline_id", "placement", b"placement", "planned_block_count", b"planned_block_count", "reason", b"reason", "remove_flags", b"remove_flags", "tested", b"tested"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["block_count", b"block_count", "deciding_block_count", b"deciding_block_count", "deciding_command", b"deciding_command", "detectable_gain", b"detectable_gain", "estimates", b"estimates", "flags", b"flags", "gain", b"gain", "guardrails", b"guardrails", "metrics", b"metrics", "outcome", b"outcome", "pipeline_id", b"pipeline_id", "placement", b"placement", "planned_block_count", b"planned_block_count", "reason", b"reason", "remove_flags", b"remove_flags", "tested", b"tested"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Verdict: _TypeAlias = Verdict  # noqa: Y015
+
+@_typing.final
+class SearchEstimates(_message.Message):
+    """What a model of the search's trials suggests. None of it is confirmed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FLAG_EFFECTS_FIELD_NUMBER: _builtins.int
+    IMPORTANCES_FIELD_NUMBER: _builtins.int
+    FRONT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def flag_effects(self) -> _containers.RepeatedCompositeFieldContainer[Global___FlagEffect]:
+        """One for each of the verdict's flags, in order."""
+
+    @_builtins.property
+    def importances(self) -> _containers.RepeatedCompositeFieldContainer[Global___FlagImportance]:
+        """Of each flag that was tried, most important first."""
+
+    @_builtins.property
+    def front(self) -> _containers.RepeatedCompositeFieldContainer[Global___FrontPoint]:
+        """Candidates that no other beats on all of latency, wall time and peak memory."""
+
+    def __init__(
+        self,
+        *,
+        flag_effects: _abc.Iterable[Global___FlagEffect] | None = ...,
+        importances: _abc.Iterable[Global___FlagImportance] | None = ...,
+        front: _abc.Iterable[Global___FrontPoint] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["flag_effects", b"flag_effects", "front", b"front", "importances", b"importances"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SearchEstimates: _TypeAlias = SearchEstimates  # noqa: Y015
+
+@_typing.final
+class FlagEffect(_message.Message):
+    """What one recommended flag does."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FLAG_FIELD_NUMBER: _builtins.int
+    DESCRIPTION_FIELD_NUMBER: _builtins.int
+    GAIN_SHARE_FIELD_NUMBER: _builtins.int
+    flag: _builtins.str
+    description: _builtins.str
+    gain_share: _builtins.float
+    """Its part of the gain. The parts add up to 1."""
+    def __init__(
+        self,
+        *,
+        flag: _builtins.str = ...,
+        description: _builtins.str = ...,
+        gain_share: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "flag", b"flag", "gain_share", b"gain_share"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FlagEffect: _TypeAlias = FlagEffect  # noqa: Y015
+
+@_typing.final
+class FlagImportance(_message.Message):
+    """How much fitness varies with one flag, around the best candidates."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    IMPORTANCE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """"collector", or the name after -XX:."""
+    importance: _builtins.float
+    """The importances add up to 1."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        importance: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["importance", b"importance", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FlagImportance: _TypeAlias = FlagImportance  # noqa: Y015
+
+@_typing.final
+class FrontPoint(_message.Message):
+    """One choice on the trade-off front."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class ChangesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    NUMBER_FIELD_NUMBER: _builtins.int
+    FLAGS_FIELD_NUMBER: _builtins.int
+    CHANGES_FIELD_NUMBER: _builtins.int
+    CHOSEN_FIELD_NUMBER: _builtins.int
+    number: _builtins.int
+    """From 1."""
+    chosen: _builtins.bool
+    """Whether it is the candidate that went to confirmation."""
+    @_builtins.property
+    def flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def changes(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """By metric, as fractions."""
+
+    def __init__(
+        self,
+        *,
+        number: _builtins.int = ...,
+        flags: _abc.Iterable[_builtins.str] | None = ...,
+        changes: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        chosen: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "chosen", b"chosen", "flags", b"flags", "number", b"number"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FrontPoint: _TypeAlias = FrontPoint  # noqa: Y015
 
 @_typing.final
 class Gain(_message.Message):
@@ -328,6 +484,7 @@ class Tested(_message.Message):
     REJECTED_CANDIDATE_COUNT_FIELD_NUMBER: _builtins.int
     DURATION_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
+    CUT_OFF_TRIAL_COUNT_FIELD_NUMBER: _builtins.int
     java_version: _builtins.str
     java_home: _builtins.str
     cpu_count: _builtins.int
@@ -339,6 +496,8 @@ class Tested(_message.Message):
     rejected_candidate_count: _builtins.int
     """Candidates that a dry run refused."""
     seed: _builtins.int
+    cut_off_trial_count: _builtins.int
+    """Trials that were ended once they could no longer win."""
     @_builtins.property
     def command(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -371,10 +530,11 @@ class Tested(_message.Message):
         rejected_candidate_count: _builtins.int = ...,
         duration: _duration_pb2.Duration | None = ...,
         seed: _builtins.int = ...,
+        cut_off_trial_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "baseline_flags", b"baseline_flags", "candidate_flags", b"candidate_flags", "command", b"command", "cpu_count", b"cpu_count", "duration", b"duration", "generation_count", b"generation_count", "heap_floor_bytes", b"heap_floor_bytes", "invalid_trial_counts", b"invalid_trial_counts", "java_home", b"java_home", "java_version", b"java_version", "live_set_bytes", b"live_set_bytes", "rejected_candidate_count", b"rejected_candidate_count", "seed", b"seed", "trial_count", b"trial_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "baseline_flags", b"baseline_flags", "candidate_flags", b"candidate_flags", "command", b"command", "cpu_count", b"cpu_count", "cut_off_trial_count", b"cut_off_trial_count", "duration", b"duration", "generation_count", b"generation_count", "heap_floor_bytes", b"heap_floor_bytes", "invalid_trial_counts", b"invalid_trial_counts", "java_home", b"java_home", "java_version", b"java_version", "live_set_bytes", b"live_set_bytes", "rejected_candidate_count", b"rejected_candidate_count", "seed", b"seed", "trial_count", b"trial_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

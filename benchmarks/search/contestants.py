@@ -1,0 +1,173 @@
+"""Ways to find flags. Each gives, for some numbers of trials, what it would recommend by then.
+
+All search the same space. Ours pays for its probe and every baseline trial; Optuna is told the
+baseline's metrics and the heap floor for nothing.
+"""
+
+import math
+import warnings
+from dataclasses import dataclass
+
+from benchmarks.search.real_subject import judged_trial
+from groningen.jvm.candidates import COLLECTOR
+from groningen.jvm.flags import HEAP
+from groningen.scoring.fitness import log_limits, weights_of
+from groningen.scoring.metrics import log_of
+from groningen.services.generator.launch_settings import launch_settings
+from groningen.services.hypothesizer.chromosomes import Encoding
+from groningen.services.hypothesizer.ranking import rank
+from groningen.v1.config_pb2 import ScoringConfig
+from groningen.v1.hypothesizer_pb2 import RankCandidatesRequest
+from groningen.v1.jvm_pb2 import Candidate, JvmProfile, SearchSpace
+from groningen.v1.trial_pb2 import PURPOSE_CONFIRMATION
+from tests.support.simulation import conduct, new_state
+
+# Going past a guardrail costs this many times the excess.
+_PENALTY = 2
+_FAILED = -1.0
+# Large enough that the search never has to make way for the confirmation.
+_BUDGET = 400
+_CONFIRMATION_BLOCK_COUNT = 30
+
+
+@dataclass
+class Task:
+    goal: str
+    scoring: ScoringConfig
+    profile: JvmProfile
+    space: SearchSpace
+    live_set_bytes: int
+    # The logarithm of each metric.
+    baseline: dict
+
+    @property
+    def encoding(self):
+        return Encoding(self.space, math.ceil(1.5 * self.live_set_bytes))
+
+    def flags(self, settings):
+        return tuple(launch_settings(Candidate(settings=settings), self.space, self.profile).flags)
+
+    def value(self, logs):
+        """Log fitness, less the penalty. `logs` is None for a failure."""
+        if logs is None:
+            return _FAILED
+        changes = {name: logs[name] - self.baseline[name] for name in self.baseline}
+        gain = -sum(weight * changes[name] for name, weight in weights_of(self.scoring).items())
+        limits = log_limits(self.scoring).items()
+        return gain - _PENALTY * sum(max(0.0, changes[name] - limit) for name, limit in limits)
+
+
+def _state(goal, live_set_bytes, seed, earlier=None, **search):
+    return new_state(
+        seed,
+        earlier,
+        search=search,
+        scoring={"goal": f"GOAL_{goal.upper()}"},
+        search_space={"known_live_set_bytes": live_set_bytes},
+        budget={"max_trial_count": _BUDGET},
+    )
+
+
+async def make_task(host, goal, live_set_bytes, baseline):
+    state = await conduct(_state(goal, live_set_bytes, 0), host, until=lambda state: state.space)
+    return Task(goal, state.config.scoring, host.profile, state.space, live_set_bytes, baseline)
+
+
+async def run_ours(task, host, seed, counts, earlier=None, **search):
+    """Gives the recommendations, and the pipeline's state."""
+    found = {}
+
+    def recommendation(state):
+        if state.pipeline.HasField("confirmation"):
+            return tuple(state.arms[state.pipeline.confirmation.arm_id].args.flags)
+        request = RankCandidatesRequest(
+            history=state.history(), block_count=_CONFIRMATION_BLOCK_COUNT, max_result_count=1
+        )
+        return next((task.flags(each.candidate.settings) for each in rank(request)), ())
+
+    def is_done(state):
+        if len(state.trials) in counts:
+            found[len(state.trials)] = recommendation(state)
+        is_confirming = state.pipeline.progress.stage == PURPOSE_CONFIRMATION
+        return is_confirming or len(state.trials) >= max(counts)
+
+    state = _state(task.goal, task.live_set_bytes, seed, earlier, **search)
+    await conduct(state, host, until=is_done)
+    last = recommendation(state) if len(found) < len(counts) else None
+    return [found.get(count, last) for count in counts], state
+
+
+async def guided(task, host, seed, counts):
+    return (await run_ours(task, host, seed, counts))[0]
+
+
+async def plain(task, host, seed, counts):
+    search = {"algorithm": "ALGORITHM_PLAIN", "stagnant_generation_count": 0}
+    return (await run_ours(task, host, seed, counts, **search))[0]
+
+
+async def random(task, host, seed, counts):
+    search = {"algorithm": "ALGORITHM_RANDOM", "stagnant_generation_count": 0}
+    return (await run_ours(task, host, seed, counts, **search))[0]
+
+
+async def defaults(task, host, seed, counts):
+    return [()] * len(counts)
+
+
+async def rule_of_thumb(task, host, seed, counts):
+    heap = task.encoding.heap.nearest(4 * task.live_set_bytes)
+    return [task.flags(task.encoding.genome.baseline | {HEAP: heap})] * len(counts)
+
+
+async def tpe(task, host, seed, counts):
+    return await _optuna("TPESampler", task, host, seed, counts)
+
+
+async def gp(task, host, seed, counts):
+    return await _optuna("GPSampler", task, host, seed, counts)
+
+
+async def _optuna(sampler, task, host, seed, counts):
+    """It recommends its best trial, or the defaults if none seemed to beat them."""
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    warnings.simplefilter("ignore")
+    study = optuna.create_study(
+        direction="maximize", sampler=getattr(optuna.samplers, sampler)(seed=seed)
+    )
+    genome, best, found = task.encoding.genome, (0.0, ()), []
+    deadline = 3 * math.exp(task.baseline["wall_time"]) + 2
+    for number in range(1, max(counts) + 1):
+        asked = study.ask()
+        flags = task.flags(_suggest(asked, genome))
+        metrics = (await judged_trial(host, flags, deadline)).validity.metrics
+        logs = {name: log_of(metrics, name) for name in task.baseline} if metrics else None
+        value = max(_FAILED, task.value(logs))
+        study.tell(asked, value)
+        best = max(best, (value, flags))
+        found += [best[1]] * (number in counts)
+    return found
+
+
+def _suggest(asked, genome):
+    """Asks only for the flags that apply, and lets each be left at its default."""
+    settings = {COLLECTOR: asked.suggest_categorical(COLLECTOR, genome.genes[0].values)}
+    for gene in genome.genes[1:]:
+        if not genome.applies(gene, settings):
+            continue
+        if not gene.is_ordered:
+            value = asked.suggest_categorical(gene.name, [None, *gene.values])
+        elif gene.required or asked.suggest_categorical(f"set {gene.name}", [False, True]):
+            value = gene.values[asked.suggest_int(gene.name, 0, len(gene.values) - 1)]
+        else:
+            value = None
+        if value is not None:
+            settings[gene.name] = value
+    return genome.normalize(settings)
+
+
+CONTESTANTS = {
+    each.__name__: each for each in (defaults, rule_of_thumb, random, plain, tpe, gp, guided)
+}

@@ -1,0 +1,52 @@
+"""How long proposing a generation takes.
+
+python -m benchmarks.search.proposal_speed
+"""
+
+import asyncio
+import sys
+import time
+
+from threadpoolctl import threadpool_limits
+
+from benchmarks.search.contest import arena
+from groningen.services.hypothesizer.proposal import propose
+from groningen.v1.config_pb2 import ALGORITHM_GUIDED
+from tests.support.simulation import conduct, new_state
+
+TARGET_SECONDS = {200: 1, 2000: 10}
+
+
+def history_of(trial_count):
+    """Of a random search, whose trials are all of different candidates: the most work."""
+    search = {
+        "algorithm": "ALGORITHM_RANDOM",
+        "stagnant_generation_count": 0,
+        "population_size": 99,
+    }
+    state = new_state(0, search=search, budget={"max_trial_count": 10_000})
+    host = arena("h2", "balanced").host(0)
+    asyncio.run(conduct(state, host, until=lambda state: len(state.trials) >= trial_count))
+    history = state.history()
+    history.config.search.algorithm = ALGORITHM_GUIDED
+    history.config.search.population_size = 4
+    return history
+
+
+def main():
+    all_met = True
+    for trial_count, target in TARGET_SECONDS.items():
+        history = history_of(trial_count)
+        with threadpool_limits(1):
+            started = time.perf_counter()
+            propose(history)
+            seconds = time.perf_counter() - started
+        all_met &= seconds < target
+        print(
+            f"{trial_count} trials: {seconds:.2f} s, {seconds / target:.2f} of the {target} s allowed"
+        )
+    return 0 if all_met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

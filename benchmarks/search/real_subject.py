@@ -1,0 +1,70 @@
+"""Measures flags on a real JVM with the executor's driver and the validator's rules."""
+
+import contextlib
+
+from groningen.errors import InputError
+from groningen.gclog import summarize_files
+from groningen.jvm.candidates import BASELINE
+from groningen.scoring.metrics import WALL_TIME
+from groningen.services.executor.command.driver import CommandDriver
+from groningen.services.validator.validity import judge_trial
+from groningen.v1 import trial_pb2 as pb
+from groningen.v1.executor_pb2 import DryRunResponse, StartTrialRequest
+from groningen.v1.jvm_pb2 import ExperimentArgs
+from tests.support.simulation import make_config
+
+_LONGEST_SECONDS = 60
+
+
+class RealSubject:
+    """A host for `tests.support.simulation.conduct`."""
+
+    def __init__(self, command, folder):
+        self.config = make_config(command={"args": command, "working_directory": str(folder)})
+        self.profile = None
+        self._driver = CommandDriver(folder)
+
+    async def probe(self):
+        trial = pb.Trial(purpose=pb.PURPOSE_PROBE, deadline={"seconds": _LONGEST_SECONDS})
+        await self.run(trial, [])
+        self.profile = await self._driver.probe(trial.execution.runs[0])
+        self.profile.start_count = 1
+
+    async def ProbeJvm(self, request, context):
+        return self.profile
+
+    async def DryRun(self, request, context):
+        return DryRunResponse(rejection=await self._driver.dry_run(request))
+
+    async def run(self, trial, flags):
+        request = StartTrialRequest(
+            trial=trial,
+            command=self.config.command,
+            args=ExperimentArgs(flags=flags),
+            profile=self.profile,
+        )
+        deadline = trial.deadline.ToMilliseconds() / 1000
+        cutoff = trial.cutoffs.get(WALL_TIME, deadline)
+        subject = await self._driver.start(request)
+        has_ended = await subject.wait(min(cutoff, deadline))
+        await subject.restore()
+        execution = trial.execution
+        execution.CopyFrom(subject.collect())
+        execution.requested_flags.extend(flags)
+        if not has_ended:
+            execution.ending = pb.ENDING_CUT_OFF if cutoff < deadline else pb.ENDING_DEADLINE
+            execution.detail = WALL_TIME
+        for run in execution.runs:
+            if log := subject.gc_log(run.number):
+                with contextlib.suppress(InputError):
+                    trial.gc_summaries[run.number].CopyFrom(summarize_files([log]))
+        subject.discard()
+
+
+async def judged_trial(host, flags, deadline_seconds=_LONGEST_SECONDS):
+    """One measurement, on a real or a simulated host."""
+    trial = pb.Trial(purpose=pb.PURPOSE_SEARCH, arm_id="candidate" if flags else BASELINE)
+    trial.deadline.FromMilliseconds(round(1000 * deadline_seconds))
+    await host.run(trial, list(flags))
+    trial.validity.CopyFrom(judge_trial(trial, make_config(), host.profile.version))
+    return trial

@@ -1,0 +1,42 @@
+"""Gathers what the search suggests beyond its answer, for the verdict."""
+
+from groningen.jvm.candidates import arm_id
+from groningen.jvm.flags import HEAP
+from groningen.rpc.peers import Peers
+from groningen.rpc.services import GENERATOR, HYPOTHESIZER
+from groningen.services.console.conductor.state import TuningState
+from groningen.v1.generator_pb2 import GenerateArgsRequest
+from groningen.v1.hypothesizer_pb2 import ExplainSearchRequest
+from groningen.v1.trial_pb2 import Arm
+from groningen.v1.verdict_pb2 import SearchEstimates, Verdict
+
+
+async def search_estimates(peers: Peers, state: TuningState, verdict: Verdict) -> SearchEstimates:
+    chosen = state.arms.get(state.pipeline.confirmation.arm_id, Arm())
+    request = ExplainSearchRequest(history=state.history(), chosen=chosen.candidate)
+    explained = await peers.call(HYPOTHESIZER, lambda stub: stub.ExplainSearch, request)
+    front = GenerateArgsRequest(
+        space=state.space,
+        profile=state.profile,
+        candidates=[point.candidate for point in explained.front],
+    )
+    written = await peers.call(GENERATOR, lambda stub: stub.GenerateArgs, front)
+
+    estimates = SearchEstimates(importances=explained.importances)
+    for point, args in zip(explained.front, written.args, strict=True):
+        estimates.front.add(
+            number=len(estimates.front) + 1,
+            flags=args.flags,
+            changes=point.estimate.changes,
+            chosen=arm_id(point.candidate.settings) == chosen.id,
+        )
+    for flag, note in zip(verdict.flags, chosen.args.notes, strict=False):
+        effect = estimates.flag_effects.add(
+            flag=flag,
+            description=note.description,
+            gain_share=explained.gain_shares.get(note.gene, 0.0),
+        )
+        if note.gene == HEAP and (live_set := verdict.tested.live_set_bytes):
+            ratio = chosen.candidate.settings[HEAP] / live_set
+            effect.description += f" at {ratio:.1f} times the live set"
+    return estimates

@@ -1,0 +1,222 @@
+"""What all the trials together say of any candidate, so that no lucky trial decides anything."""
+
+import collections
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from groningen.jvm.candidates import BASELINE, Settings, arm_id
+from groningen.jvm.flags import HEAP
+from groningen.jvm.sizes import MIB
+from groningen.scoring.fitness import log_limits, weights_of
+from groningen.scoring.metrics import CPU_TIME, MAX_HEAP, PEAK_MEMORY, WALL_TIME, log_of
+from groningen.services.hypothesizer import likeness
+from groningen.services.hypothesizer.chromosomes import Encoding
+from groningen.services.hypothesizer.likeness import Floats, Likeness
+from groningen.services.hypothesizer.regression import Prior, Regression
+from groningen.services.hypothesizer.samples import Samples
+from groningen.v1.hypothesizer_pb2 import SearchHistory
+from groningen.v1.pipeline_pb2 import Estimate
+
+_RUNNING_TIME = Prior(signal=0.12, noise=0.06, drifts=(0.1, 1.5))
+_STOPPED_TIME = Prior(signal=0.1, noise=0.015)
+_MEMORY = Prior(signal=0.4, noise=0.02)
+_PAUSES = Prior(signal=0.8, noise=0.2)
+_FAILURE = Prior(signal=0.3, noise=0.15)
+# How much worse than hopeless a trial was doesn't matter, and would swamp the small differences
+# between good candidates.
+_HOPELESS_EXCESS = 0.5
+# A run without pauses has a logarithm that is as low as we care to make it.
+_MOST_CHANGE = 5.0
+
+
+@dataclass(frozen=True)
+class Effect:
+    """For each of some candidates, the logarithm of its ratio to the baseline."""
+
+    mean: Floats
+    error: Floats
+    # The standard deviation of one trial.
+    noise: float
+
+
+@dataclass(frozen=True)
+class Estimates:
+    arms: Sequence[Settings]
+    gain: Effect
+    metrics: dict[str, Effect]
+    # The guardrails, as limits on `metrics`.
+    limits: dict[str, float]
+    chance_of_running: Floats
+
+    def chance_of_holding(self, optimism: float = 0.0) -> Floats:
+        """That every guardrail holds. Optimism is in standard errors."""
+        chance = np.ones(len(self.arms))
+        for name, limit in self.limits.items():
+            effect = self.metrics[name]
+            chance *= special.ndtr((limit - effect.mean) / effect.error + optimism)
+        return chance
+
+    def as_sure_as_the_first(self) -> "Estimates":
+        def surer(effect: Effect) -> Effect:
+            return replace(effect, error=np.full(len(self.arms), effect.error[0]))
+
+        metrics = {name: surer(effect) for name, effect in self.metrics.items()}
+        return replace(self, gain=surer(self.gain), metrics=metrics)
+
+    @cached_property
+    def worth(self) -> Floats:
+        """The gain times the chance that the guardrails hold, less the excess over them.
+
+        The excess keeps candidates that all break a guardrail in order.
+        """
+        worth: Floats = np.minimum(self.gain.mean, self.gain.mean * self.chance_of_holding())
+        for name, limit in self.limits.items():
+            worth -= np.maximum(0.0, self.metrics[name].mean - limit)
+        return worth
+
+
+class Beliefs:
+    """Of a history that has a baseline trial."""
+
+    def __init__(self, history: SearchHistory, also: Sequence[str] = ()) -> None:
+        """`also` names metrics to estimate though they don't count."""
+        self.history = history
+        self.encoding = Encoding(history.space, history.heap_floor_bytes)
+        self.genome = self.encoding.genome
+        self.samples = Samples(history, self.genome)
+        self.invalid = set(history.invalid_arm_ids)
+        self.trial_counts = collections.Counter(
+            each.arm_id for each in history.observations if each.metrics
+        )
+        self._scoring = history.config.scoring
+        self.limits = log_limits(self._scoring)
+        self.weights = weights_of(self._scoring)
+        names = sorted({WALL_TIME, PEAK_MEMORY, *self.limits, *self.weights, *also})
+        self._models = {name: self._model(name) for name in names}
+        has_failed = np.array([row.observation is None for row in self.samples.rows])
+        self._failure = None
+        if has_failed.any():
+            exact = np.zeros_like(has_failed)
+            self._failure = Regression(self.samples.trials, 1.0 * has_failed, exact, _FAILURE)
+
+    @cached_property
+    def tried(self) -> dict[str, Settings]:
+        """This pipeline's candidates that the models have seen run, and that never failed."""
+        return {
+            row.arm_id: row.settings
+            for row in self.samples.rows
+            if not row.is_earlier and row.arm_id != BASELINE and row.arm_id not in self.invalid
+        }
+
+    @cached_property
+    def measured(self) -> Estimates:
+        """Of those that ran to their end."""
+        return self.of([each for name, each in self.tried.items() if self.trial_counts[name]])
+
+    @property
+    def agreement(self) -> float:
+        """With the earlier pipeline, from 0 to 1, in the metric that agrees least."""
+        return min(part.agreement for parts in self._models.values() for part in parts)
+
+    def noise(self, metric: str) -> float:
+        return math.hypot(*(part.noise for part in self._models[metric]))
+
+    def baseline_level(self, metric: str) -> float:
+        """The logarithm of the metric in the latest baseline trials."""
+        baselines = [each for each in self.history.observations if each.arm_id == BASELINE]
+        return float(np.mean([log_of(each.metrics, metric) for each in baselines[-4:]]))
+
+    def of(self, arms: Sequence[Settings], reference: Settings | None = None) -> Estimates:
+        """Against the baseline, unless a reference is given."""
+        reference = reference or self.genome.baseline
+        points = self.samples.locate([reference, *arms])
+        near = likeness.between(points, self.samples.points)
+        to_trials = Likeness(near.main[1:] - near.main[0], near.minor[1:] - near.minor[0])
+        each, shared = (
+            likeness.own(points),
+            likeness.between(points, self.samples.locate([reference])),
+        )
+        own = Likeness(
+            each.main[1:] + each.main[0] - 2 * shared.main[1:, 0],
+            each.minor[1:] + each.minor[0] - 2 * shared.minor[1:, 0],
+        )
+
+        metrics = {}
+        for name, parts in self._models.items():
+            mean, variance = np.zeros(len(arms)), np.full(len(arms), 1e-12)
+            for part_mean, part_variance in (part.predict(to_trials, own) for part in parts):
+                mean, variance = mean + part_mean, variance + part_variance
+            if name == MAX_HEAP:
+                mean = np.log(np.array([arm[HEAP] for arm in arms]) / reference[HEAP])
+            metrics[name] = Effect(mean, np.sqrt(variance), self.noise(name))
+        failing = self._failure.predict(to_trials, own)[0] if self._failure else np.zeros(len(arms))
+        running = np.clip(1 - failing, 0.1, 1) ** 2
+        return Estimates(arms, self._gain(metrics), metrics, self.limits, running)
+
+    def message(self, estimates: Estimates, index: int) -> Estimate:
+        name = arm_id(estimates.arms[index])
+        return Estimate(
+            arm_id=name,
+            trial_count=self.trial_counts[name],
+            fitness=math.exp(estimates.gain.mean[index]),
+            penalized_fitness=math.exp(estimates.worth[index]),
+            changes={n: math.expm1(each.mean[index]) for n, each in estimates.metrics.items()},
+        )
+
+    def _gain(self, metrics: dict[str, Effect]) -> Effect:
+        effects = [metrics[name] for name in self.weights]
+        means = np.array([each.mean for each in effects])
+        weights = np.array(list(self.weights.values()))
+        if self._scoring.classic:
+            levels = [
+                self.baseline_level(n) - (n == MAX_HEAP) * math.log(MIB) for n in self.weights
+            ]
+            weights = special.softmax(np.log(weights) - levels)
+            terms = weights[:, None] * np.exp(-means)
+            mean, shares = np.log(terms.sum(axis=0)), terms / terms.sum(axis=0)
+        else:
+            mean, shares = -weights @ means, weights[:, None]
+        error = np.sqrt(((shares * [each.error for each in effects]) ** 2).sum(axis=0))
+        return Effect(mean, error, math.hypot(*(weights * [each.noise for each in effects])))
+
+    def _model(self, name: str) -> list[Regression]:
+        """Regressions whose sum is the metric's logarithm."""
+        if name == MAX_HEAP:
+            return []
+        values, is_bound = self.samples.column(name, lambda metrics, _: log_of(metrics, name))
+        if name == WALL_TIME:
+            return self._time_models(values, is_bound)
+        prior = {PEAK_MEMORY: _MEMORY, CPU_TIME: _RUNNING_TIME}.get(name, _PAUSES)
+        return [Regression(self.samples.trials, self._clipped(name, values), is_bound, prior)]
+
+    def _time_models(self, values: Floats, is_bound: NDArray[np.bool_]) -> list[Regression]:
+        """The host's noise moves a run's time, but hardly the share of it spent stopped.
+
+        So that share, which is most of what heap sizes change, is learned apart, from few trials.
+        """
+        stopped, _ = self.samples.column(
+            WALL_TIME, lambda _, seen: -math.log1p(-seen.pressure.stopped_share)
+        )
+        running = self._clipped(WALL_TIME, values - stopped)
+        stopped = self._clipped(WALL_TIME, stopped)
+        return [
+            Regression(self.samples.trials, running, is_bound, _RUNNING_TIME),
+            Regression(self.samples.trials, stopped, np.zeros_like(is_bound), _STOPPED_TIME),
+        ]
+
+    def _clipped(self, name: str, values: Floats) -> Floats:
+        is_earlier, is_baseline = self.samples.trials.is_earlier, self.samples.is_baseline
+        levels = np.zeros(len(values))
+        for task in (is_earlier, ~is_earlier):
+            if (task & is_baseline).any():
+                levels[task] = values[task & is_baseline].mean()
+        most = _MOST_CHANGE
+        if name in self.limits or self.weights.keys() == {name}:
+            most = max(0.0, self.limits.get(name, 0.0)) + _HOPELESS_EXCESS
+        return np.clip(values, levels - _MOST_CHANGE, levels + most)

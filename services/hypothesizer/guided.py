@@ -1,0 +1,89 @@
+"""The guided genetic algorithm: it starts from the GC log, breeds many and tries few."""
+
+import random
+from collections.abc import Sequence
+
+import numpy as np
+
+from groningen.jvm.candidates import COLLECTOR, Settings, arm_id
+from groningen.services.hypothesizer import screening, warm_start
+from groningen.services.hypothesizer.beliefs import Beliefs
+from groningen.services.hypothesizer.chromosomes import Chromosome, mate
+from groningen.services.hypothesizer.mutation import Mutator, chance_of_growing
+from groningen.services.hypothesizer.starts import starts
+
+_OFFSPRING_COUNT = 300
+_STRANGER_COUNT = 20
+_PARENT_COUNT = 10
+# The search stops when no candidate promises this much more fitness.
+_LEAST_PROMISE = 0.002
+_LEAST_GENERATION_COUNT = 3
+# Below this agreement with the earlier pipeline, a warm start begins anew.
+_LEAST_AGREEMENT = 0.6
+
+
+def next_generation(beliefs: Beliefs, rng: random.Random) -> list[Settings]:
+    """Empty when more search isn't likely to pay."""
+    history, search = beliefs.history, beliefs.history.config.search
+    hand_picked = [dict(each.settings) for each in history.space.hand_picked]
+    tight, roomy = starts(history, beliefs.encoding)
+    is_warm = warm_start.is_warm(history) and beliefs.agreement >= _LEAST_AGREEMENT
+    first = [] if history.generations else _untried(beliefs, hand_picked)
+    if not is_warm and len(history.generations) < (3 if history.HasField("earlier") else 1):
+        first = _untried(beliefs, [*first, *tight, *roomy])
+        if first:
+            return first
+
+    parents = _parents(beliefs)
+    pool = [*tight, *roomy, *parents.values(), *_offspring(beliefs, parents, rng)]
+    for _ in range(_STRANGER_COUNT if parents else _OFFSPRING_COUNT):
+        pool.append(beliefs.encoding.draw(rng, rng.choice(beliefs.encoding.collectors)))
+    elites = [beliefs.measured.arms[index] for index in np.argsort(-beliefs.measured.worth)]
+    pool = [*_untried(beliefs, [*first, *pool])[len(first) :], *elites[: 2 * search.elite_count]]
+    if not pool:
+        return first
+    promises = screening.promise(beliefs, pool)
+    if promises.max() < _LEAST_PROMISE and len(history.generations) >= _LEAST_GENERATION_COUNT:
+        return []
+    count = search.population_size
+    return [*first, *screening.varied_batch(beliefs, pool, promises, count, search.elite_count)]
+
+
+def _untried(beliefs: Beliefs, arms: Sequence[Settings]) -> list[Settings]:
+    """Each once, in order. The owner's own flags are no candidate."""
+    by_id = {arm_id(each): each for each in arms if beliefs.genome.changes(each)}
+    return [each for name, each in by_id.items() if name not in beliefs.history.candidates]
+
+
+def _parents(beliefs: Beliefs) -> dict[str, Settings]:
+    """The best candidates, and the best of each collector, lest the population collapse."""
+    arms = dict(beliefs.tried)
+    for row in beliefs.samples.rows:
+        if row.is_earlier and row.observation and row.observation.metrics:
+            fitted = warm_start.fitted(row.settings, beliefs.genome, beliefs.samples.growth)
+            arms |= {arm_id(fitted): fitted} if fitted else {}
+    names = list(arms)
+    ranked = [names[index] for index in np.argsort(-beliefs.of(list(arms.values())).worth)]
+    best_of_collector = {arms[name][COLLECTOR]: name for name in reversed(ranked)}
+    return {name: arms[name] for name in [*ranked[:_PARENT_COUNT], *best_of_collector.values()]}
+
+
+def _offspring(
+    beliefs: Beliefs, parents: dict[str, Settings], rng: random.Random
+) -> list[Settings]:
+    if not parents:
+        return []
+    encoding, search = beliefs.encoding, beliefs.history.config.search
+    worths = beliefs.of(list(parents.values())).worth
+    chromosomes: list[Chromosome] = [
+        encoding.encode(settings, worth, name)
+        for (name, settings), worth in zip(parents.items(), worths, strict=True)
+    ]
+    idle = screening.idle_flags(beliefs, next(iter(parents.values())))
+    mutator = Mutator(encoding, rng, search.mutation_probability, idle)
+    pressures = {each.arm_id: each.pressure for each in beliefs.history.observations}
+    growing = {name: chance_of_growing(pressures[name]) for name in parents.keys() & pressures}
+    return [
+        mutator.mutated(encoding.decode(alleles), growing.get(origin, 0.5))
+        for alleles, origin in mate(chromosomes, search, rng, _OFFSPRING_COUNT)
+    ]

@@ -1,0 +1,75 @@
+"""Takes from a candidate whatever doesn't earn its place."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from groningen.jvm.candidates import Genome, Locus, Settings, arm_id
+from groningen.services.hypothesizer.beliefs import Beliefs, Estimates
+from groningen.services.hypothesizer.likeness import Floats
+from groningen.v1.jvm_pb2 import GENE_KIND_SIZE
+
+# A flag must be worth this much fitness, and this share of the candidate's whole worth.
+_LEAST_WORTH = 0.005
+_LEAST_SHARE = 0.02
+# Nor does a worth count that is within this many standard errors of nothing, unless it is large.
+_DOUBT = 1.0
+_MOST_DOUBTED_WORTH = 0.03
+# Rounding saves no flag, so it may cost only this part of what dropping one may.
+_ROUNDING_ALLOWANCE = 0.2
+_ROUNDING_REACH = 1.15
+
+Worth = Callable[[Estimates], Floats]
+
+
+def simplified(beliefs: Beliefs, settings: Settings, worth: Worth) -> Settings:
+    """Drops flags one at a time, the least missed first; then rounds the values."""
+    for simpler_forms, allowance in ((_with_a_flag_less, 1.0), (_rounder, _ROUNDING_ALLOWANCE)):
+        while forms := [
+            form
+            for form in simpler_forms(beliefs.genome, settings)
+            if arm_id(form) not in beliefs.invalid and beliefs.genome.changes(form)
+        ]:
+            # A form isn't worse for being untried: the finals and the confirmation will try it.
+            own, *worths = worth(beliefs.of([settings, *forms]).as_sure_as_the_first())
+            doubt = _DOUBT * beliefs.of(forms, reference=settings).gain.error
+            unmeasurable = np.clip(doubt, None, _MOST_DOUBTED_WORTH)
+            tolerated = allowance * np.maximum(unmeasurable, max(_LEAST_WORTH, _LEAST_SHARE * own))
+            is_harmless = np.array(worths) > own - tolerated
+            if not is_harmless.any():
+                break
+            settings = forms[int(np.where(is_harmless, worths, -np.inf).argmax())]
+    return settings
+
+
+def _with_a_flag_less(genome: Genome, settings: Settings) -> Iterator[Settings]:
+    changes = genome.changes(settings)
+    for gene in (genome.by_name[name] for name in sorted(changes)):
+        rest = {name: value for name, value in settings.items() if name != gene.name}
+        if gene.required and gene.baseline_value in gene.values and not gene.ruled:
+            assert gene.baseline_value is not None
+            rest[gene.name] = gene.baseline_value
+        elif gene.required:
+            continue
+        form = genome.normalize(rest)
+        if len(genome.changes(form)) < len(changes):
+            yield form
+
+
+def _rounder(genome: Genome, settings: Settings) -> Iterator[Settings]:
+    for name in sorted(genome.changes(settings)):
+        gene, value = genome.by_name[name], settings[name]
+        for other in gene.values if gene.is_ordered else ():
+            is_near = value / _ROUNDING_REACH <= other <= value * _ROUNDING_REACH
+            if is_near and _digit_count(gene, other) < _digit_count(gene, value):
+                form = genome.normalize({**settings, name: other})
+                if form == {**settings, name: other}:
+                    yield form
+
+
+def _digit_count(gene: Locus, value: int) -> float:
+    """Its significant digits: 384m has two in binary, and 250 two in decimal."""
+    if gene.kind == GENE_KIND_SIZE:
+        return len(f"{value:b}".rstrip("0"))
+    return len(str(value).rstrip("0")) if value else math.inf

@@ -1,0 +1,75 @@
+"""Carries an earlier pipeline's trials over to this one's JVM, ranges and catalogue."""
+
+import math
+import statistics
+
+from groningen.jvm.candidates import BASELINE, COLLECTOR, Genome, Settings
+from groningen.jvm.flags import HEAP
+from groningen.scoring.metrics import METRICS, PEAK_MEMORY, WALL_TIME
+from groningen.v1.hypothesizer_pb2 import SearchHistory
+from groningen.v1.jvm_pb2 import GENE_KIND_LABEL
+
+# A baseline that has changed by more than this factor is taken for another program.
+_MOST_CHANGE = 3.0
+
+
+def objection(history: SearchHistory) -> str:
+    """Why the earlier pipeline says nothing of this one; empty if it may."""
+    for name in (WALL_TIME, PEAK_MEMORY):
+        before, now = (_baseline_median(each, name) for each in (history.earlier, history))
+        if abs(math.log(now / before)) > math.log(_MOST_CHANGE):
+            metric = METRICS[name]
+            return (
+                f"its baseline's {metric.label} was {metric.format(before)}, "
+                f"and this one's is {metric.format(now)}"
+            )
+    return ""
+
+
+def is_warm(history: SearchHistory) -> bool:
+    return history.HasField("earlier") and not objection(history)
+
+
+def earlier_arms(history: SearchHistory, genome: Genome) -> dict[str, Settings]:
+    """By arm id, without the flags that no longer exist. Values may lie outside today's ranges."""
+    earlier = Genome(history.earlier.space)
+    arms = {name: dict(each.settings) for name, each in history.earlier.candidates.items()}
+    carried: dict[str, Settings] = {}
+    for name, settings in (arms | {BASELINE: earlier.baseline}).items():
+        carried[name] = {
+            gene: value
+            for gene in settings
+            if (value := _carried_value(gene, settings[gene], earlier, genome)) is not None
+        }
+    return carried
+
+
+def fitted(settings: Settings, genome: Genome, heap_scale: float) -> dict[str, int] | None:
+    """An earlier arm within today's ranges; None if its collector is no longer tried."""
+    if settings[COLLECTOR] not in genome.by_name[COLLECTOR].values:
+        return None
+    inside = {}
+    for name, value in settings.items():
+        gene = genome.by_name[name]
+        scale = heap_scale if name == HEAP or gene.is_part_of_heap else 1
+        if gene.is_ordered:
+            inside[name] = gene.nearest(scale * value)
+        elif value in gene.values:
+            inside[name] = value
+    return genome.normalize(inside)
+
+
+def _carried_value(name: str, value: int, earlier: Genome, genome: Genome) -> int | None:
+    gene = genome.by_name.get(name)
+    if gene is None or gene.kind != earlier.by_name[name].kind:
+        return None
+    if gene.kind != GENE_KIND_LABEL:
+        return value
+    label = earlier.by_name[name].labels[value]
+    return gene.labels.index(label) if label in gene.labels else None
+
+
+def _baseline_median(history: SearchHistory, metric: str) -> float:
+    return statistics.median(
+        each.metrics[metric] for each in history.observations if each.arm_id == BASELINE
+    )

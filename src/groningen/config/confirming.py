@@ -1,0 +1,86 @@
+"""The configuration that confirms one of an earlier pipeline's candidates, with no search."""
+
+import math
+
+from groningen.config.checks import min_trial_count
+from groningen.config.defaults import with_defaults
+from groningen.errors import InputError
+from groningen.scoring.fitness import MEASURES, MIN_GAIN
+from groningen.v1.config_pb2 import PipelineConfig, ScoringConfig
+from groningen.v1.pipeline_pb2 import Pipeline
+from groningen.v1.verdict_pb2 import FrontPoint
+
+_USUAL_BLOCK_COUNT = 15
+_WEIGHT_FIELDS = ("latency_weight", "throughput_weight", "footprint_weight")
+
+
+def confirmation_of(
+    earlier: Pipeline, changes: ScoringConfig, point_number: int | None, block_count: int | None
+) -> PipelineConfig:
+    """Of a point of its front; else of the best for a changed scoring; else of its candidate."""
+    if not earlier.HasField("verdict"):
+        raise InputError(f"pipeline {earlier.id} has no verdict yet")
+    verdict, config = earlier.verdict, PipelineConfig()
+    config.CopyFrom(earlier.config)
+    config.ClearField("budget")
+    for field in ("seed", "candidates", "warm_start_pipeline_id", "algorithm"):
+        config.search.ClearField(field)
+    config.search_space.known_live_set_bytes = verdict.tested.live_set_bytes
+
+    point = _point(earlier, point_number) if point_number else None
+    if point and not point.chosen:
+        _change(config.scoring, _scoring_for(point, config.scoring))
+    _change(config.scoring, changes)
+    config = with_defaults(config)
+    planned = verdict.deciding_block_count or verdict.planned_block_count
+    if point:
+        config.search.candidates.add(flags=point.flags)
+    elif config.scoring != earlier.config.scoring:
+        config.search.warm_start_pipeline_id = earlier.id
+    elif verdict.tested.candidate_flags:
+        config.search.candidates.add(flags=verdict.tested.candidate_flags)
+    else:
+        raise InputError(f"pipeline {earlier.id} has no verdict on a candidate")
+    if config.scoring != earlier.config.scoring:
+        planned = max(verdict.planned_block_count, _USUAL_BLOCK_COUNT)
+    config.search.confirm_only_block_count = block_count or planned or _USUAL_BLOCK_COUNT
+    config.budget.max_trial_count = min_trial_count(config)
+    return config
+
+
+def _point(earlier: Pipeline, number: int) -> FrontPoint:
+    front = earlier.verdict.estimates.front
+    if not 1 <= number <= len(front):
+        raise InputError(f"the front of pipeline {earlier.id} has {len(front)} point(s)")
+    return front[number - 1]
+
+
+def _scoring_for(point: FrontPoint, stored: ScoringConfig) -> ScoringConfig:
+    """Whoever picks a point wants what it gains, and accepts what it is estimated to cost."""
+    scoring = ScoringConfig()
+    gains = [point.changes[metric] <= -MIN_GAIN for metric in MEASURES]
+    if any(gains):
+        stored.classic = False
+        for field, is_gain in zip(_WEIGHT_FIELDS, gains, strict=True):
+            setattr(scoring, field, float(is_gain))
+    for guardrail in stored.guardrails:
+        cost = point.changes.get(guardrail.metric, 0.0)
+        if guardrail.HasField("max_increase") and cost > 0:
+            allowed = math.ceil(100 * (1 + cost) * (1 + guardrail.max_increase)) / 100 - 1
+            scoring.guardrails.add(metric=guardrail.metric, max_increase=round(allowed, 2))
+    return scoring
+
+
+def _change(scoring: ScoringConfig, changes: ScoringConfig) -> None:
+    """Another goal brings its own weights."""
+    if changes.goal not in (0, scoring.goal) or changes.classic > scoring.classic:
+        scoring.ClearField("latency_weight")
+        scoring.ClearField("throughput_weight")
+        scoring.ClearField("footprint_weight")
+    guardrails = {each.metric: each for each in (*scoring.guardrails, *changes.guardrails)}
+    limits = {each.metric: each for each in (*scoring.safety_limits, *changes.safety_limits)}
+    lists = ScoringConfig(guardrails=guardrails.values(), safety_limits=limits.values())
+    scoring.MergeFrom(changes)
+    scoring.ClearField("guardrails")
+    scoring.ClearField("safety_limits")
+    scoring.MergeFrom(lists)

@@ -1,0 +1,281 @@
+"""What guides the search, and what it explains, on simulated subjects."""
+
+import asyncio
+import collections
+import math
+
+import pytest
+
+from groningen.config.confirming import confirmation_of
+from groningen.errors import InputError
+from groningen.jvm.candidates import BASELINE
+from groningen.jvm.collectors import BY_NAME
+from groningen.jvm.flags import HEAP, merged_settings
+from groningen.jvm.sizes import MIB, parse_size
+from groningen.services.generator.catalogue import CATALOGUE
+from groningen.services.hypothesizer.beliefs import Beliefs
+from groningen.services.hypothesizer.mutation import chance_of_growing
+from groningen.services.hypothesizer.proposal import propose
+from groningen.services.hypothesizer.screening import idle_flags
+from groningen.services.hypothesizer.simplification import simplified
+from groningen.v1 import trial_pb2 as pb
+from groningen.v1.config_pb2 import GOAL_LATENCY, ScoringConfig
+from groningen.v1.hypothesizer_pb2 import GcPressure
+from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED, OUTCOME_KEEP_CURRENT
+from tests.support.simulation import (
+    FormulaHost,
+    Subject,
+    conduct,
+    make_profile,
+    new_state,
+    only_with,
+    simulate,
+)
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+SERIAL = "-XX:+UseSerialGC"
+COMPACT = "-XX:+UseCompactObjectHeaders"
+
+
+def like_a_jvm(flags):
+    """Serial is lean, compact headers save more, a tight heap costs time, and ZGC is slow."""
+    heap = min(parse_size(flags[HEAP]) / MIB, 240)
+    overhead = 30 if "UseSerialGC" in flags else 60
+    compact = 0.85 if flags.get("UseCompactObjectHeaders") == "true" else 1
+    speed = 2.0 if "UseZGC" in flags else 0.85 if "UseSerialGC" in flags else 1
+    return speed * (1 + 2 / (heap - 20)), compact * (overhead + heap) / 300
+
+
+def short_pauses_with_shenandoah(trial):
+    is_concurrent = "-XX:+UseShenandoahGC" in trial.execution.requested_flags
+    trial.gc_summaries[1].interruption_p99_seconds = 0.001 if is_concurrent else 0.05
+
+
+JVM_LIKE = Subject(truth=like_a_jvm, memory_noise=0.01, tamper=short_pauses_with_shenandoah)
+
+
+@pytest.fixture(scope="module")
+def tuned():
+    return simulate(JVM_LIKE, 1)
+
+
+def first_generation(state):
+    return [state.arms[name].candidate.settings for name in state.generations[0].arm_ids]
+
+
+def search_trial_count(state):
+    return sum(trial.purpose != pb.PURPOSE_CONFIRMATION for trial in state.trials)
+
+
+@pytest.mark.parametrize("live_megabytes", [20, 200])
+def test_each_collector_starts_near_the_floor_and_well_above_it(live_megabytes):
+    state = simulate(
+        Subject(live_set_bytes=live_megabytes * MIB), 1, budget={"max_trial_count": 40}
+    )
+    heaps = collections.defaultdict(list)
+    for settings in first_generation(state):
+        heaps[settings["collector"]].append(settings[HEAP] / MIB / live_megabytes)
+    assert heaps.keys() == set(state.profile.collectors)
+    assert all(1.5 <= tight <= 4 and roomy >= 1.5 * tight for tight, roomy in heaps.values())
+
+
+def test_a_log_steers_the_heap_but_never_forbids_a_step():
+    idle = chance_of_growing(GcPressure(stopped_share=0.01))
+    calm = chance_of_growing(GcPressure(stopped_share=0.05))
+    stalled = chance_of_growing(GcPressure(stopped_share=0.05, distress_count=3))
+    assert 0 < idle < calm < stalled < 1
+
+
+def test_the_verdict_has_the_flags_that_matter_and_no_others(tuned):
+    verdict = tuned.pipeline.verdict
+    assert verdict.outcome == OUTCOME_IMPROVED
+    assert {SERIAL, COMPACT} < set(verdict.flags)
+    assert len(verdict.flags) == 3
+    assert parse_size(merged_settings(verdict.flags)[HEAP]) <= 48 * MIB
+
+
+def test_each_flag_has_its_share_of_the_gain(tuned):
+    estimates = tuned.pipeline.verdict.estimates
+    shares = {effect.flag: effect.gain_share for effect in estimates.flag_effects}
+    assert sum(shares.values()) == pytest.approx(1)
+    assert 0.03 < shares[COMPACT] < 0.2 < shares[SERIAL] < 0.5
+    assert all(effect.description for effect in estimates.flag_effects)
+    important = {each.name for each in estimates.importances[:3]}
+    assert important == {"collector", HEAP, "UseCompactObjectHeaders"}
+
+
+def test_a_flag_that_changes_nothing_is_left_out():
+    subject = Subject(truth=only_with("UseParallelGC", 0.8, 0.8))
+    assert simulate(subject, 1).pipeline.verdict.flags == ["-XX:+UseParallelGC"]
+
+
+def test_an_odd_value_is_rounded_if_that_loses_nothing():
+    beliefs = Beliefs(simulate(Subject(truth=only_with("UseParallelGC", 0.8, 0.8)), 1).history())
+    beliefs.genome.by_name[HEAP].values.remove(beliefs.genome.baseline[HEAP])
+    odd = {"collector": BY_NAME["parallel"], HEAP: 77 * MIB}
+    rounded = simplified(beliefs, odd, lambda estimates: estimates.gain.mean)
+    assert rounded[HEAP] == 80 * MIB
+
+
+def test_only_one_candidate_of_a_generation_is_tried_again(tuned):
+    seen = set()
+    for generation in tuned.generations:
+        assert len(set(generation.arm_ids)) == len(generation.arm_ids)
+        assert len(seen.intersection(generation.arm_ids)) <= 1
+        seen.update(generation.arm_ids)
+
+
+def test_flags_without_an_effect_are_screened_out(tuned):
+    beliefs = Beliefs(tuned.history())
+    leader = {"collector": BY_NAME["serial"], HEAP: 40 * MIB}
+    idle = idle_flags(beliefs, leader)
+    assert "SoftRefLRUPolicyMSPerMB" in idle
+    assert "UseCompactObjectHeaders" not in idle
+
+
+def test_a_hopeless_trial_is_cut_off_and_teaches_a_bound(tuned):
+    cut = [trial for trial in tuned.trials if trial.execution.ending == pb.ENDING_CUT_OFF]
+    assert cut
+    assert all(t.purpose == pb.PURPOSE_SEARCH and t.arm_id != BASELINE for t in cut)
+    assert not tuned.pipeline.verdict.tested.invalid_trial_counts
+    slowest = max(trial.execution.wall_seconds for trial in cut) / JVM_LIKE.seconds
+    estimates = Beliefs(tuned.history()).of([tuned.arms[cut[0].arm_id].candidate.settings])
+    assert slowest < 1.6
+    assert math.exp(estimates.metrics["wall_time"].mean[0]) > 0.95 * slowest
+
+
+def test_the_hosts_drift_is_not_taken_for_a_gain():
+    def speeds_up(trial):
+        trial.execution.wall_seconds *= 0.99**trial.number
+
+    state = simulate(Subject(tamper=speeds_up), 1, scoring={"goal": "GOAL_THROUGHPUT"})
+    assert Beliefs(state.history()).measured.gain.mean.max() < 0.06
+
+
+def test_one_history_gives_one_proposal(tuned):
+    history = tuned.history()
+    history.config.search.stagnant_generation_count = 0
+    del history.generations[2:], history.observations[20:]
+    assert propose(history).candidates
+    assert propose(history) == propose(type(history).FromString(history.SerializeToString()))
+
+
+def confirm(tuned, changes=None, point=None):
+    config = confirmation_of(tuned.pipeline, changes or ScoringConfig(), point, None)
+    state = new_state(2, tuned.history() if config.search.warm_start_pipeline_id else None)
+    state.pipeline.config.CopyFrom(config)
+    state.pipeline.config.search.seed = 2
+    state = asyncio.run(conduct(state, FormulaHost(JVM_LIKE, 2)))
+    assert not state.generations
+    return state.pipeline.verdict
+
+
+def test_another_point_of_the_front_is_confirmed_without_a_search(tuned):
+    front = tuned.pipeline.verdict.estimates.front
+    assert (front[0].chosen, front[0].flags) == (True, tuned.pipeline.verdict.flags)
+    quiet = min(front, key=lambda point: point.changes["latency"])
+    verdict = confirm(tuned, point=quiet.number)
+    assert (verdict.outcome, verdict.flags) == (OUTCOME_IMPROVED, quiet.flags)
+    assert "-XX:+UseShenandoahGC" in verdict.flags
+    with pytest.raises(InputError, match="point"):
+        confirm(tuned, point=99)
+
+
+def test_another_goal_is_confirmed_without_a_search(tuned):
+    verdict = confirm(tuned, ScoringConfig(goal=GOAL_LATENCY))
+    assert verdict.outcome == OUTCOME_IMPROVED
+    assert "-XX:+UseShenandoahGC" in verdict.flags
+
+
+@pytest.mark.parametrize("goal", ["BALANCED", "LATENCY", "THROUGHPUT", "FOOTPRINT"])
+@pytest.mark.parametrize("classic", [False, True])
+def test_every_goal_finds_its_gain(goal, classic):
+    scoring = {"goal": f"GOAL_{goal}", "classic": classic}
+    state = simulate(JVM_LIKE, 1, scoring=scoring, budget={"max_trial_count": 60})
+    assert state.pipeline.verdict.outcome == OUTCOME_IMPROVED
+
+
+def test_a_warm_start_tries_the_earlier_answer_first(tuned):
+    state = simulate(JVM_LIKE, 2, earlier=tuned, budget={"max_trial_count": 24})
+    assert {SERIAL, COMPACT} < set(state.pipeline.verdict.flags)
+    assert search_trial_count(state) <= 12
+
+
+def test_a_warm_start_copes_with_another_jdk_and_other_ranges(tuned):
+    profile = make_profile(version="11")
+    del profile.flags["UseCompactObjectHeaders"]
+    profile.collectors.remove(BY_NAME["shenandoah"])
+    space = {"flags": [{"name": "Xmx", "range": {"low": "100m", "high": "200m"}}]}
+    subject = Subject(truth=like_a_jvm, profile=profile)
+    verdict = simulate(subject, 2, earlier=tuned, search_space=space).pipeline.verdict
+    assert list(verdict.flags) == [SERIAL, "-Xmx100m"]
+
+
+def test_new_trials_overrule_a_stale_warm_start(tuned):
+    subject = Subject(truth=only_with("UseParallelGC", 0.7, 0.7))
+    verdict = simulate(subject, 2, earlier=tuned, budget={"max_trial_count": 60}).pipeline.verdict
+    assert verdict.flags == ["-XX:+UseParallelGC"]
+
+
+def test_a_warm_start_from_another_program_is_set_aside(tuned):
+    subject = Subject(seconds=60)
+    warm, cold = (simulate(subject, 2, earlier=each) for each in (tuned, None))
+    assert first_generation(warm) == first_generation(cold)
+    history = warm.history()
+    del history.generations[:]
+    assert "another program" in propose(history).notice
+
+
+def test_a_baseline_that_never_collects():
+    def no_collections(trial):
+        if trial.arm_id == BASELINE:
+            trial.gc_summaries[1].CopyFrom(type(trial.gc_summaries[1])(collector=BY_NAME["g1"]))
+        elif (
+            parse_size(merged_settings(trial.execution.requested_flags).get(HEAP, "4g")) < 30 * MIB
+        ):
+            trial.execution.exit_status = 1
+
+    def truth(flags):
+        return like_a_jvm(flags | {HEAP: str(max(30 * MIB, parse_size(flags[HEAP])))})
+
+    for classic in (False, True):
+        state = simulate(
+            Subject(truth=truth, tamper=no_collections), 1, scoring={"classic": classic}
+        )
+        assert state.pipeline.HasField("verdict")
+        assert classic or state.pipeline.verdict.outcome == OUTCOME_IMPROVED
+
+
+def test_the_search_goes_on_after_a_first_generation_that_all_fails():
+    def first_fails(trial):
+        if trial.block_number == 3 and trial.arm_id != BASELINE:
+            trial.execution.wall_seconds = 0.1
+            trial.execution.exit_status = 1
+
+    verdict = simulate(Subject(truth=like_a_jvm, tamper=first_fails), 1).pipeline.verdict
+    assert verdict.tested.invalid_trial_counts["crash"] == 10
+    assert verdict.outcome == OUTCOME_IMPROVED
+
+
+@pytest.mark.parametrize(
+    ("collector", "free_genes", "outcome"),
+    [
+        ("serial", [HEAP], OUTCOME_IMPROVED),
+        ("serial", [], OUTCOME_IMPROVED),
+        ("g1", [], OUTCOME_KEEP_CURRENT),
+    ],
+)
+def test_one_gene_or_none(collector, free_genes, outcome):
+    kept = [{"name": name, "keep": True} for name in CATALOGUE if name not in free_genes]
+    space = {"collectors": [BY_NAME[collector]], "flags": kept}
+    state = simulate(Subject(truth=like_a_jvm), 1, search_space=space)
+    assert state.pipeline.verdict.outcome == outcome
+    assert search_trial_count(state) < 40
+
+
+def test_random_search_stays_selectable():
+    state = simulate(JVM_LIKE, 1, search={"algorithm": "ALGORITHM_RANDOM"})
+    assert state.pipeline.verdict.outcome == OUTCOME_IMPROVED
+    tried = [name for generation in state.generations for name in generation.arm_ids]
+    assert len(tried) == len(set(tried))
