@@ -55,6 +55,11 @@ def arena(program, goal, half=None, growth=1.0):
     return Arena(Landscape(program, half, growth), goal)
 
 
+def seeds(count):
+    """The search's constants were chosen on seeds below these."""
+    return range(1000, 1000 + count)
+
+
 def _play(contestant, program, goal, counts, seed):
     place = arena(program, goal)
     with threadpool_limits(1):
@@ -68,7 +73,7 @@ def contest(contestant, programs, goal, counts, seed_count):
     with ProcessPoolExecutor() as pool:
         results = {
             program: pool.map(
-                functools.partial(_play, contestant, program, goal, counts), range(seed_count)
+                functools.partial(_play, contestant, program, goal, counts), seeds(seed_count)
             )
             for program in programs
         }

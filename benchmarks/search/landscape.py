@@ -37,7 +37,7 @@ _BASELINES_OWN = (
 _DRIFT_WINDOW = 15
 _DRIFT_MEMORY = 0.93
 _TREE_COUNT = 80
-_UNSET = -5.0
+_UNSET = -1.0
 
 
 class _Forest:
@@ -112,18 +112,18 @@ class Landscape:
         row = [float(each == collector) for each in SELECTORS] + [math.log2(heap / growth)]
         for name, entry in CATALOGUE.items():
             text = settings.get(name)
-            if name == HEAP:
-                continue
-            if text is None:
+            if entry.kind == "size" and entry.scale != "doubling":
+                # A part of the heap that isn't set may be as large as the heap allows.
+                size = parse_size(text) if text else heap
+                row += [math.log2(size / heap), math.log2(size / growth)] * (name != HEAP)
+            elif text is None:
                 row.append(0.0 if entry.kind == "boolean" else _UNSET)
             elif entry.kind == "boolean":
                 row.append(1.0 if text == "true" else -1.0)
-            elif entry.kind == "label":
-                row.append(entry.labels.index(text))
-            elif entry.kind == "size" and entry.scale != "doubling":
-                row.append(max(_UNSET + 1, math.log2(parse_size(text) / heap)))
             else:
-                row.append(math.log1p(parse_size(text)))
+                row.append(
+                    entry.labels.index(text) if entry.labels else math.log1p(parse_size(text))
+                )
         return np.array([row], np.float32)
 
     def log_summary(self, flags, wall_seconds, latency, rng):

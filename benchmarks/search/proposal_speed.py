@@ -42,9 +42,7 @@ def main():
             propose(history)
             seconds = time.perf_counter() - started
         all_met &= seconds < target
-        print(
-            f"{trial_count} trials: {seconds:.2f} s, {seconds / target:.2f} of the {target} s allowed"
-        )
+        print(f"{trial_count} trials: {seconds:.2f} s, {seconds / target:.0%} of the target")
     return 0 if all_met else 1
 
 

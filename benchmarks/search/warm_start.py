@@ -14,7 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 from benchmarks.search.compare import DEVELOPED_ON
-from benchmarks.search.contest import arena
+from benchmarks.search.contest import arena, seeds
 from benchmarks.search.contestants import run_ours
 
 COUNTS = (5, 8, 10, 12, 15, 20, 25, 30, 40, 50)
@@ -47,12 +47,14 @@ def _play(program, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=30)
-    seeds = range(parser.parse_args().seeds)
+    seed_count = parser.parse_args().seeds
     means = {}
     for program in DEVELOPED_ON:
         _arenas(program)
         with ProcessPoolExecutor() as pool:
-            means[program] = np.mean(list(pool.map(functools.partial(_play, program), seeds)), 0)
+            means[program] = np.mean(
+                list(pool.map(functools.partial(_play, program), seeds(seed_count))), 0
+            )
     means["mean"] = np.mean(list(means.values()), axis=0)
     for program, rows in means.items():
         print(f"{program:10}" + "".join(f"{count:7}" for count in COUNTS))

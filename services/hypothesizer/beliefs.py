@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
 from groningen.jvm.candidates import BASELINE, Settings, arm_id
@@ -23,9 +22,8 @@ from groningen.services.hypothesizer.samples import Samples
 from groningen.v1.hypothesizer_pb2 import SearchHistory
 from groningen.v1.pipeline_pb2 import Estimate
 
-_RUNNING_TIME = Prior(signal=0.12, noise=0.06, drifts=(0.1, 1.5))
-_STOPPED_TIME = Prior(signal=0.1, noise=0.015)
-_MEMORY = Prior(signal=0.4, noise=0.02)
+_TIME = Prior(signal=0.2, noise=0.06, drifts=(0.1, 2.0))
+_PRIORS = {WALL_TIME: _TIME, CPU_TIME: _TIME, PEAK_MEMORY: Prior(signal=0.5, noise=0.025)}
 _PAUSES = Prior(signal=0.8, noise=0.2)
 _FAILURE = Prior(signal=0.3, noise=0.15)
 # How much worse than hopeless a trial was doesn't matter, and would swamp the small differences
@@ -97,7 +95,7 @@ class Beliefs:
         self._scoring = history.config.scoring
         self.limits = log_limits(self._scoring)
         self.weights = weights_of(self._scoring)
-        names = sorted({WALL_TIME, PEAK_MEMORY, *self.limits, *self.weights, *also})
+        names = sorted({WALL_TIME, PEAK_MEMORY, *self.limits, *self.weights, *also} - {MAX_HEAP})
         self._models = {name: self._model(name) for name in names}
         has_failed = np.array([row.observation is None for row in self.samples.rows])
         self._failure = None
@@ -119,13 +117,8 @@ class Beliefs:
         """Of those that ran to their end."""
         return self.of([each for name, each in self.tried.items() if self.trial_counts[name]])
 
-    @property
-    def agreement(self) -> float:
-        """With the earlier pipeline, from 0 to 1, in the metric that agrees least."""
-        return min(part.agreement for parts in self._models.values() for part in parts)
-
     def noise(self, metric: str) -> float:
-        return math.hypot(*(part.noise for part in self._models[metric]))
+        return self._models[metric].noise
 
     def baseline_level(self, metric: str) -> float:
         """The logarithm of the metric in the latest baseline trials."""
@@ -147,14 +140,12 @@ class Beliefs:
             each.minor[1:] + each.minor[0] - 2 * shared.minor[1:, 0],
         )
 
-        metrics = {}
-        for name, parts in self._models.items():
-            mean, variance = np.zeros(len(arms)), np.full(len(arms), 1e-12)
-            for part_mean, part_variance in (part.predict(to_trials, own) for part in parts):
-                mean, variance = mean + part_mean, variance + part_variance
-            if name == MAX_HEAP:
-                mean = np.log(np.array([arm[HEAP] for arm in arms]) / reference[HEAP])
-            metrics[name] = Effect(mean, np.sqrt(variance), self.noise(name))
+        # The one metric that a candidate's flags state.
+        heaps = np.log(np.array([arm[HEAP] for arm in arms]) / reference[HEAP])
+        metrics = {MAX_HEAP: Effect(heaps, np.full(len(arms), 1e-6), 0.0)}
+        for name, model in self._models.items():
+            mean, variance = model.predict(to_trials, own)
+            metrics[name] = Effect(mean, np.sqrt(variance), model.noise)
         failing = self._failure.predict(to_trials, own)[0] if self._failure else np.zeros(len(arms))
         running = np.clip(1 - failing, 0.1, 1) ** 2
         return Estimates(arms, self._gain(metrics), metrics, self.limits, running)
@@ -185,30 +176,10 @@ class Beliefs:
         error = np.sqrt(((shares * [each.error for each in effects]) ** 2).sum(axis=0))
         return Effect(mean, error, math.hypot(*(weights * [each.noise for each in effects])))
 
-    def _model(self, name: str) -> list[Regression]:
-        """Regressions whose sum is the metric's logarithm."""
-        if name == MAX_HEAP:
-            return []
-        values, is_bound = self.samples.column(name, lambda metrics, _: log_of(metrics, name))
-        if name == WALL_TIME:
-            return self._time_models(values, is_bound)
-        prior = {PEAK_MEMORY: _MEMORY, CPU_TIME: _RUNNING_TIME}.get(name, _PAUSES)
-        return [Regression(self.samples.trials, self._clipped(name, values), is_bound, prior)]
-
-    def _time_models(self, values: Floats, is_bound: NDArray[np.bool_]) -> list[Regression]:
-        """The host's noise moves a run's time, but hardly the share of it spent stopped.
-
-        So that share, which is most of what heap sizes change, is learned apart, from few trials.
-        """
-        stopped, _ = self.samples.column(
-            WALL_TIME, lambda _, seen: -math.log1p(-seen.pressure.stopped_share)
-        )
-        running = self._clipped(WALL_TIME, values - stopped)
-        stopped = self._clipped(WALL_TIME, stopped)
-        return [
-            Regression(self.samples.trials, running, is_bound, _RUNNING_TIME),
-            Regression(self.samples.trials, stopped, np.zeros_like(is_bound), _STOPPED_TIME),
-        ]
+    def _model(self, name: str) -> Regression:
+        values, is_bound = self.samples.logarithms(name)
+        prior = _PRIORS.get(name, _PAUSES)
+        return Regression(self.samples.trials, self._clipped(name, values), is_bound, prior)
 
     def _clipped(self, name: str, values: Floats) -> Floats:
         is_earlier, is_baseline = self.samples.trials.is_earlier, self.samples.is_baseline

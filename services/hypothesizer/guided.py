@@ -1,5 +1,6 @@
 """The guided genetic algorithm: it starts from the GC log, breeds many and tries few."""
 
+import itertools
 import random
 from collections.abc import Sequence
 
@@ -10,16 +11,18 @@ from groningen.services.hypothesizer import screening, warm_start
 from groningen.services.hypothesizer.beliefs import Beliefs
 from groningen.services.hypothesizer.chromosomes import Chromosome, mate
 from groningen.services.hypothesizer.mutation import Mutator, chance_of_growing
+from groningen.services.hypothesizer.simplification import simpler_forms
 from groningen.services.hypothesizer.starts import starts
 
 _OFFSPRING_COUNT = 300
 _STRANGER_COUNT = 20
 _PARENT_COUNT = 10
+_SIMPLIFIED_COUNT = 2
 # The search stops when no candidate promises this much more fitness.
 _LEAST_PROMISE = 0.002
 _LEAST_GENERATION_COUNT = 3
-# Below this agreement with the earlier pipeline, a warm start begins anew.
-_LEAST_AGREEMENT = 0.6
+# Of the leader's gain.
+_CONTENDING_SHARE = 0.8
 
 
 def next_generation(beliefs: Beliefs, rng: random.Random) -> list[Settings]:
@@ -27,15 +30,17 @@ def next_generation(beliefs: Beliefs, rng: random.Random) -> list[Settings]:
     history, search = beliefs.history, beliefs.history.config.search
     hand_picked = [dict(each.settings) for each in history.space.hand_picked]
     tight, roomy = starts(history, beliefs.encoding)
-    is_warm = warm_start.is_warm(history) and beliefs.agreement >= _LEAST_AGREEMENT
     first = [] if history.generations else _untried(beliefs, hand_picked)
-    if not is_warm and len(history.generations) < (3 if history.HasField("earlier") else 1):
-        first = _untried(beliefs, [*first, *tight, *roomy])
-        if first:
+    if not warm_start.is_warm(history):
+        if not history.generations and (first := _untried(beliefs, [*first, *tight, *roomy])):
             return first
+    elif len(history.generations) == 1 and (due := _starts_due(beliefs, [*tight, *roomy])):
+        return due
 
     parents = _parents(beliefs)
     pool = [*tight, *roomy, *parents.values(), *_offspring(beliefs, parents, rng)]
+    for leader in itertools.islice(parents.values(), _SIMPLIFIED_COUNT):
+        pool += simpler_forms(beliefs.genome, leader)
     for _ in range(_STRANGER_COUNT if parents else _OFFSPRING_COUNT):
         pool.append(beliefs.encoding.draw(rng, rng.choice(beliefs.encoding.collectors)))
     elites = [beliefs.measured.arms[index] for index in np.argsort(-beliefs.measured.worth)]
@@ -47,6 +52,14 @@ def next_generation(beliefs: Beliefs, rng: random.Random) -> list[Settings]:
         return []
     count = search.population_size
     return [*first, *screening.varied_batch(beliefs, pool, promises, count, search.elite_count)]
+
+
+def _starts_due(beliefs: Beliefs, cold_starts: list[Settings]) -> list[Settings]:
+    """Once a warm start's favourites have run: the cold starts that it can't rule out."""
+    untried = _untried(beliefs, cold_starts)
+    gain = beliefs.of(untried).gain
+    needed = _CONTENDING_SHARE * beliefs.measured.worth.max(initial=0.0)
+    return list(itertools.compress(untried, gain.mean + gain.error > needed))
 
 
 def _untried(beliefs: Beliefs, arms: Sequence[Settings]) -> list[Settings]:

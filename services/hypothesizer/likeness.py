@@ -10,12 +10,16 @@ from numpy.typing import NDArray
 
 from groningen.jvm.candidates import COLLECTOR, Genome, Locus, Settings
 from groningen.jvm.flags import HEAP
+from groningen.services.hypothesizer.layout import young_bytes
 
 Floats = NDArray[np.float64]
 
-# In doublings of the room that a heap has beyond the live set.
+# In doublings: of the room that a heap has beyond the live set, and of the young generation.
 _HEAP_REACH = 2.5
+_YOUNG_REACH = 3.0
 _LEAST_ROOM = 0.1
+# What no likeness explains of a candidate, as a share of the variance of one flag.
+_QUIRK = 0.02
 # A flag's value is spread over these, so that near values share most of their effect.
 _CENTRES = np.linspace(0, 1, 5)
 _CENTRE_WIDTH = 0.25
@@ -29,6 +33,8 @@ class Points:
     collector: NDArray[np.int64]
     # The base-2 logarithm of the heap's room, in live sets.
     room: Floats
+    # The same of the young generation.
+    young: Floats
     has_owners_heap: NDArray[np.bool_]
     flags: Floats
     identity: NDArray[np.int64]
@@ -59,11 +65,17 @@ class Locator:
 
     def locate(self, arms: Sequence[Settings], live_set_bytes: float, owners_heap: int) -> Points:
         heaps = np.array([arm[HEAP] for arm in arms])
-        room = np.minimum(heaps, self._largest_heap) / live_set_bytes - 1
+        used = np.minimum(heaps, self._largest_heap)
+        room = used / live_set_bytes - 1
+        young = [
+            young_bytes(arm, heap, live_set_bytes)
+            for arm, heap in zip(arms, used.tolist(), strict=True)
+        ]
         keys = [frozenset(arm.items()) for arm in arms]
         return Points(
             collector=np.array([arm[COLLECTOR] for arm in arms]),
             room=np.log2(np.maximum(room, 0) + _LEAST_ROOM),
+            young=np.log2(np.array(young) / live_set_bytes),
             has_owners_heap=heaps == owners_heap,
             flags=self._flag_features(arms),
             identity=np.array(
@@ -113,22 +125,34 @@ class Likeness:
 
 def between(a: Points, b: Points) -> Likeness:
     same = np.equal.outer(a.collector, b.collector)
-    distance = np.sqrt(3) * np.abs(np.subtract.outer(a.room, b.room)) / _HEAP_REACH
-    like_heap = (1 + distance) * np.exp(-distance)
-    owners_heap = np.logical_and.outer(a.has_owners_heap, b.has_owners_heap)
-    # Collecting costs in proportion to the inverse of the room.
-    crowding = np.outer(_crowding(a), _crowding(b))
-    main = 0.3 * same + (0.3 + 0.3 * same) * (like_heap + 0.5 * crowding + 0.1 * owners_heap)
+    like_room = _nearness(a.room, b.room, _HEAP_REACH)
+    like_young = _nearness(a.young, b.young, _YOUNG_REACH)
+    like_both = like_room * like_young
+    sizes = 0.15 * like_room + 0.5 * like_young + 0.35 * like_both + _trends(a) @ _trends(b).T
+    # Half of any effect is taken to be common to all collectors.
+    kinship = 0.5 + 0.5 * same
+    main = 0.3 * same + 0.6 * kinship * sizes
     quirks = np.equal.outer(a.identity, b.identity)
-    minor = (a.flags @ b.flags.T) * (0.3 + 0.7 * same) * (0.5 + 0.5 * like_heap) + 0.1 * quirks
+    minor = (a.flags @ b.flags.T) * kinship * (0.7 + 0.3 * like_both) + _QUIRK * quirks
     return Likeness(main, minor)
 
 
 def own(points: Points) -> Likeness:
     """The diagonal of `between(points, points)`."""
-    main = 0.3 + 0.6 * (1 + 0.5 * _crowding(points) ** 2 + 0.1 * points.has_owners_heap)
-    return Likeness(main, (points.flags**2).sum(axis=1) + 0.1)
+    main = 0.3 + 0.6 * (1 + (_trends(points) ** 2).sum(axis=1))
+    return Likeness(main, (points.flags**2).sum(axis=1) + _QUIRK)
 
 
-def _crowding(points: Points) -> Floats:
-    return np.exp2(-np.maximum(points.room, -1))
+def _nearness(a: Floats, b: Floats, reach: float) -> Floats:
+    """The Matérn kernel of order 3/2."""
+    distance = np.sqrt(3) / reach * np.abs(np.subtract.outer(a, b))
+    nearness: Floats = (1 + distance) * np.exp(-distance)
+    return nearness
+
+
+def _trends(points: Points) -> Floats:
+    """Collecting costs with the inverse of the room; memory is the live set plus the young."""
+    crowding = np.exp2(-np.maximum(points.room, -1))
+    memory = np.log(2 + np.exp2(np.minimum(points.young, 4)))
+    trends: Floats = 0.3 * np.column_stack([crowding, memory, points.has_owners_heap])
+    return trends

@@ -50,15 +50,14 @@ class Mutator:
             if gene.name in settings and not gene.required and rng.random() < _DROP_PROBABILITY:
                 del settings[gene.name]
             elif rng.random() < chance and self._genome.applies(gene, settings):
-                settings[gene.name] = self._changed(gene, settings)
+                settings[gene.name] = self._changed(gene, settings, growing)
         return self._genome.normalize(settings)
 
-    def _changed(self, gene: Locus, settings: Settings) -> int:
+    def _changed(self, gene: Locus, settings: Settings, growing: float) -> int:
         if gene.is_ordered and gene.name in settings and self._rng.random() < 0.5:
-            return self._stepped(gene, settings[gene.name], 0.5)
-        if gene.is_part_of_heap:
-            share = self._rng.choice((0.1, 0.2, 0.4, 0.7, 1))
-            return gene.nearest(share * self._genome.ceiling(gene, settings))
+            return self._stepped(
+                gene, settings[gene.name], growing if gene.is_part_of_heap else 0.5
+            )
         return self._rng.choice(self._genome.allowed_values(gene, settings) or gene.values)
 
     def _stepped(self, gene: Locus, value: int, growing: float) -> int:

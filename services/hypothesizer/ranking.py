@@ -1,6 +1,7 @@
 """Chooses the candidates worth confirming."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 from scipy import special
@@ -10,7 +11,7 @@ from groningen.scoring.fitness import MIN_GAIN
 from groningen.services.hypothesizer import warm_start
 from groningen.services.hypothesizer.beliefs import Beliefs, Estimates
 from groningen.services.hypothesizer.likeness import Floats
-from groningen.services.hypothesizer.simplification import simplified
+from groningen.services.hypothesizer.simplification import simpler_forms, simplified
 from groningen.stats.power import CRITICAL_VALUE
 from groningen.v1.hypothesizer_pb2 import RankCandidatesRequest, RankedCandidate
 from groningen.v1.jvm_pb2 import Candidate
@@ -18,6 +19,7 @@ from groningen.v1.jvm_pb2 import Candidate
 # Below this chance that the guardrails hold, a confirmation only wastes the owner's time.
 _HOPELESS = 0.01
 _SIMPLIFIED_COUNT = 8
+_CROSSED_COUNT = 5
 # Of two candidates that gain alike, the one with fewer flags wins.
 _FLAG_COST = 0.02
 
@@ -32,13 +34,21 @@ def rank(request: RankCandidatesRequest) -> list[RankedCandidate]:
     def worth(estimates: Estimates) -> Floats:
         return estimates.gain.mean * _chance_of_passing(estimates, max(1, request.block_count))
 
+    def best(arms: list[Settings], count: int) -> list[Settings]:
+        return [arms[i] for i in np.argsort(-worth(beliefs.of(arms)), kind="stable")[:count]]
+
     arms = known_arms(beliefs)
-    if request.arm_ids:
-        arms = [each for each in arms if arm_id(each) in request.arm_ids]
+    if among := set(request.arm_ids):
+        arms = [simplified(beliefs, each, worth, among) for each in arms if arm_id(each) in among]
     else:
-        best = np.argsort(-worth(beliefs.of(arms)), kind="stable")[:_SIMPLIFIED_COUNT]
-        short = [simplified(beliefs, arms[index], worth) for index in best]
-        arms = list({arm_id(each): each for each in short}.values())
+        arms += _crossed(beliefs, best(arms, _CROSSED_COUNT))
+        arms = [
+            simplified(beliefs, each, worth)
+            for each in best(_usable(beliefs, arms), _SIMPLIFIED_COUNT)
+        ]
+        # Flags that were always tried together share the credit, until the finals part them.
+        arms += [form for each in best(arms, 1) for form in simpler_forms(beliefs.genome, each)]
+    arms = _usable(beliefs, arms)
 
     estimates = beliefs.of(arms)
     discount = (1 - _FLAG_COST) ** np.array([len(beliefs.genome.changes(each)) for each in arms])
@@ -52,12 +62,28 @@ def rank(request: RankCandidatesRequest) -> list[RankedCandidate]:
     doubt = beliefs.of(arms, reference=arms[order[0]]).gain.error
     at_best = discount * (gain.mean + doubt) * estimates.chance_of_holding(optimism=1)
     contenders = order[:1] + [index for index in order[1:] if at_best[index] > worths[order[0]]]
+    # The shortest always gets its chance, though it seldom looks best while it is untried.
+    shortest = max(contenders, key=lambda index: discount[index])
+    contenders = list(dict.fromkeys([order[0], shortest, *contenders]))
     return [
         RankedCandidate(
             candidate=Candidate(settings=arms[index]), estimate=beliefs.message(estimates, index)
         )
         for index in contenders[: request.max_result_count or None]
     ]
+
+
+def _crossed(beliefs: Beliefs, arms: list[Settings]) -> list[Settings]:
+    """Each with one gene of another, so that gains found apart can come together."""
+    genes = sorted({item for arm in arms for item in arm.items()})
+    return [beliefs.genome.normalize({**arm, name: value}) for arm in arms for name, value in genes]
+
+
+def _usable(beliefs: Beliefs, arms: Iterable[Settings | None]) -> list[Settings]:
+    """Each once, with its heap raised to the floor; none that failed or is the baseline."""
+    lifted = (beliefs.encoding.lifted(each) for each in arms if each)
+    by_id = {arm_id(each): each for each in lifted if each and beliefs.genome.changes(each)}
+    return [each for name, each in by_id.items() if name not in beliefs.invalid]
 
 
 def known_arms(beliefs: Beliefs) -> list[Settings]:
@@ -74,9 +100,7 @@ def known_arms(beliefs: Beliefs) -> list[Settings]:
             if row.is_earlier and row.arm_id not in failed
             if row.observation and row.observation.metrics
         ]
-    lifted = (beliefs.encoding.lifted(each) for each in arms if each)
-    by_id = {arm_id(each): each for each in lifted if each and beliefs.genome.changes(each)}
-    return [each for name, each in by_id.items() if name not in beliefs.invalid]
+    return _usable(beliefs, arms)
 
 
 def _chance_of_passing(estimates: Estimates, block_count: int) -> Floats:

@@ -19,7 +19,7 @@ _SIGNALS, _NOISES = (
 # The variance of a flag's effect, as a share of that of collector and heap.
 _MINOR_WEIGHTS = (0.02, 0.2)
 # How well an earlier pipeline's effects agree with this one's.
-_AGREEMENTS = (0.2, 0.92, 0.995)
+_AGREEMENTS = (0.2, 0.85, 0.98)
 _DRIFT_TRIAL_COUNT = 12
 _UNKNOWN_LEVEL = 1e6
 _NEGLIGIBLE_WEIGHT = 0.02
@@ -84,10 +84,6 @@ class Regression:
     def noise(self) -> float:
         """The standard deviation of one trial."""
         return sum(weight * shape.noise for weight, shape in self._shapes)
-
-    @property
-    def agreement(self) -> float:
-        return sum(weight * shape.agreement for weight, shape in self._shapes)
 
     def predict(self, to_trials: Likeness, own: Likeness) -> tuple[Floats, Floats]:
         """The means and variances of differences between candidates, given their likenesses."""

@@ -1,7 +1,7 @@
 """The trials that the models learn from, as points and columns."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from groningen.jvm.candidates import BASELINE, Genome, Settings
 from groningen.jvm.flags import HEAP
 from groningen.jvm.sizes import MIB
 from groningen.scoring.fitness import log_score
+from groningen.scoring.metrics import log_of
 from groningen.services.hypothesizer import likeness, warm_start
 from groningen.services.hypothesizer.likeness import Floats, Locator, Points
 from groningen.services.hypothesizer.regression import Trials
@@ -46,8 +47,8 @@ class Samples:
         if warm_start.is_warm(history):
             arms = warm_start.earlier_arms(history, genome)
             rows = _sample(history.earlier, arms, is_earlier=True)
-            live_set = max(history.earlier.live_set_bytes, _LEAST_LIVE_SET_BYTES)
-            self.growth = self._live_set_bytes / live_set
+            self.growth = warm_start.growth(history)
+            live_set = self._live_set_bytes / self.growth
             parts.append(
                 self._locator.locate([row.settings for row in rows], live_set, arms[BASELINE][HEAP])
             )
@@ -65,16 +66,14 @@ class Samples:
     def locate(self, arms: Sequence[Settings]) -> Points:
         return self._locator.locate(arms, self._live_set_bytes, self._owners_heap)
 
-    def column(
-        self, metric: str, figure: Callable[[Mapping[str, float], Observation], float]
-    ) -> tuple[Floats, NDArray[np.bool_]]:
-        """A figure for each trial that showed the metric, and whether it is only a bound."""
+    def logarithms(self, metric: str) -> tuple[Floats, NDArray[np.bool_]]:
+        """For each row, NaN if it didn't show the metric; and whether it is only a bound."""
         values, is_bound = np.full(len(self.rows), math.nan), np.zeros(len(self.rows), bool)
         for index, row in enumerate(self.rows):
             if seen := row.observation:
                 is_bound[index] = not seen.metrics
                 if metric in (metrics := seen.metrics or seen.lower_bounds):
-                    values[index] = figure(metrics, seen)
+                    values[index] = log_of(metrics, metric)
         return values, is_bound
 
 

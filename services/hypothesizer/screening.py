@@ -8,12 +8,14 @@ from scipy import special
 from groningen.jvm.candidates import COLLECTOR, Genome, Locus, Settings, arm_id
 from groningen.jvm.flags import HEAP
 from groningen.services.hypothesizer import likeness
-from groningen.services.hypothesizer.beliefs import Beliefs
+from groningen.services.hypothesizer.beliefs import Beliefs, Effect
 from groningen.services.hypothesizer.likeness import Floats
 
 # What a flag must promise before it is tried, so that none rides along for nothing.
 _FLAG_COST = 0.003
 _SHORT_LIST = 80
+# Candidates nearer than this, in prior variance, teach much the same.
+_SAME_LESSON = 0.3
 # A flag is idle if even its best value is unlikely to gain this much.
 _LEAST_USEFUL_GAIN = 0.01
 _PROBED_VALUE_COUNT = 4
@@ -22,12 +24,17 @@ _PROBED_VALUE_COUNT = 4
 def promise(beliefs: Beliefs, arms: Sequence[Settings]) -> Floats:
     """The gain to expect over today's best, counting failure and broken guardrails as none."""
     estimates = beliefs.of(arms)
-    cost = _FLAG_COST * np.array([len(arm) - 2 for arm in arms])
-    lead = estimates.gain.mean - cost - beliefs.measured.worth.max(initial=0.0)
+    measured = beliefs.measured
+    best = (measured.worth - _upkeep(beliefs, measured.arms)).max(initial=0.0)
+    lead = estimates.gain.mean - _upkeep(beliefs, arms) - best
     error = estimates.gain.error
     density = np.exp(-0.5 * (lead / error) ** 2) / np.sqrt(2 * np.pi)
     improvement: Floats = lead * special.ndtr(lead / error) + error * density
     return improvement * estimates.chance_of_holding() * estimates.chance_of_running
+
+
+def _upkeep(beliefs: Beliefs, arms: Sequence[Settings]) -> Floats:
+    return _FLAG_COST * np.array([len(beliefs.genome.changes(arm)) for arm in arms], float)
 
 
 def varied_batch(
@@ -48,7 +55,7 @@ def varied_batch(
         if not left.any():
             break
         chosen.append(int(left.argmax()))
-        left *= 1 - np.exp(-np.maximum(distances[chosen[-1]], 0) / 0.3)
+        left *= 1 - np.exp(-np.maximum(distances[chosen[-1]], 0) / _SAME_LESSON)
         left[chosen[-1]] = 0
     return [listed[index] for index in chosen]
 
@@ -74,10 +81,16 @@ def idle_flags(beliefs: Beliefs, leader: Settings) -> set[str]:
         for varied in variations(beliefs.genome, leader, gene)
     ]
     changes = beliefs.of([varied for _, varied in probes], reference=leader)
-    hope = changes.gain.mean + changes.gain.error
-    for name in beliefs.limits:
-        hope = np.maximum(hope, changes.metrics[name].error - changes.metrics[name].mean)
+    hope = changes.gain.mean + _own_error(changes.gain)
+    for effect in (changes.metrics[name] for name in beliefs.limits):
+        hope = np.maximum(hope, _own_error(effect) - effect.mean)
     useful = {
         name for (name, _), each in zip(probes, hope, strict=True) if each > _LEAST_USEFUL_GAIN
     }
     return {name for name, _ in probes} - useful
+
+
+def _own_error(effect: Effect) -> Floats:
+    """Without the part that any change has, as every candidate has its quirks."""
+    quirk = effect.error[effect.error > 1e-5].min(initial=effect.error.max(initial=0.0))
+    return np.sqrt(np.maximum(effect.error**2 - quirk**2, 0))

@@ -1,7 +1,7 @@
 """Takes from a candidate whatever doesn't earn its place."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 import numpy as np
 
@@ -10,37 +10,63 @@ from groningen.services.hypothesizer.beliefs import Beliefs, Estimates
 from groningen.services.hypothesizer.likeness import Floats
 from groningen.v1.jvm_pb2 import GENE_KIND_SIZE
 
-# A flag must be worth this much fitness, and this share of the candidate's whole worth.
-_LEAST_WORTH = 0.005
+# A flag must add this much fitness, and this share of the candidate's whole gain.
+_LEAST_GAIN = 0.005
 _LEAST_SHARE = 0.02
-# Nor does a worth count that is within this many standard errors of nothing, unless it is large.
-_DOUBT = 1.0
-_MOST_DOUBTED_WORTH = 0.03
+# Nor does a gain count that is within this many standard errors of nothing, unless it is large.
+_DOUBT = 0.5
+_DOUBT_OF_TRIED = 1.5
+_MOST_DOUBTED_GAIN = 0.03
 # Rounding saves no flag, so it may cost only this part of what dropping one may.
 _ROUNDING_ALLOWANCE = 0.2
 _ROUNDING_REACH = 1.15
+_MOST_FORMS = 20
 
 Worth = Callable[[Estimates], Floats]
 
 
-def simplified(beliefs: Beliefs, settings: Settings, worth: Worth) -> Settings:
-    """Drops flags one at a time, the least missed first; then rounds the values."""
-    for simpler_forms, allowance in ((_with_a_flag_less, 1.0), (_rounder, _ROUNDING_ALLOWANCE)):
+def simplified(
+    beliefs: Beliefs, settings: Settings, worth: Worth, among: Collection[str] = ()
+) -> Settings:
+    """Drops flags one at a time, the least missed first; then rounds the values.
+
+    With `among`, only by way of those arms.
+    """
+    for forms_of, allowance in (
+        (simpler_forms if among else _with_a_flag_less, 1.0),
+        (_rounder, _ROUNDING_ALLOWANCE),
+    ):
         while forms := [
             form
-            for form in simpler_forms(beliefs.genome, settings)
+            for form in forms_of(beliefs.genome, settings)
             if arm_id(form) not in beliefs.invalid and beliefs.genome.changes(form)
+            if not among or arm_id(form) in among
         ]:
             # A form isn't worse for being untried: the finals and the confirmation will try it.
-            own, *worths = worth(beliefs.of([settings, *forms]).as_sure_as_the_first())
-            doubt = _DOUBT * beliefs.of(forms, reference=settings).gain.error
-            unmeasurable = np.clip(doubt, None, _MOST_DOUBTED_WORTH)
-            tolerated = allowance * np.maximum(unmeasurable, max(_LEAST_WORTH, _LEAST_SHARE * own))
-            is_harmless = np.array(worths) > own - tolerated
+            estimates = beliefs.of([settings, *forms]).as_sure_as_the_first()
+            own, *worths = worth(estimates)
+            gain = max(estimates.gain.mean[0], _LEAST_GAIN)
+            doubt = (_DOUBT_OF_TRIED if among else _DOUBT) * beliefs.of(
+                forms, reference=settings
+            ).gain.error
+            least = max(_LEAST_GAIN, _LEAST_SHARE * gain)
+            tolerated = allowance * np.clip(doubt, least, max(least, _MOST_DOUBTED_GAIN))
+            is_harmless = np.array(worths) > own * (1 - tolerated / gain)
             if not is_harmless.any():
                 break
             settings = forms[int(np.where(is_harmless, worths, -np.inf).argmax())]
     return settings
+
+
+def simpler_forms(genome: Genome, settings: Settings) -> list[Settings]:
+    """With up to three flags less."""
+    forms: dict[str, Settings] = {}
+    latest = [settings]
+    for _ in range(3):
+        found = {arm_id(form): form for each in latest for form in _with_a_flag_less(genome, each)}
+        forms |= found
+        latest = list(found.values())[:_MOST_FORMS]
+    return list(forms.values())
 
 
 def _with_a_flag_less(genome: Genome, settings: Settings) -> Iterator[Settings]:

@@ -11,6 +11,7 @@ from groningen.v1.jvm_pb2 import GENE_KIND_LABEL
 
 # A baseline that has changed by more than this factor is taken for another program.
 _MOST_CHANGE = 3.0
+_LIVE_SET_NOISE = 0.1
 
 
 def objection(history: SearchHistory) -> str:
@@ -28,6 +29,13 @@ def objection(history: SearchHistory) -> str:
 
 def is_warm(history: SearchHistory) -> bool:
     return history.HasField("earlier") and not objection(history)
+
+
+def growth(history: SearchHistory) -> float:
+    """Of the live set. Only the baselines' logs show it in a way that can be compared."""
+    now, before = history.baseline_live_set_bytes, history.earlier.baseline_live_set_bytes
+    is_clear = now and before and abs(math.log(now / before)) > _LIVE_SET_NOISE
+    return now / before if is_clear else 1.0
 
 
 def earlier_arms(history: SearchHistory, genome: Genome) -> dict[str, Settings]:

@@ -82,7 +82,7 @@ class Performer:
 
     async def _build_space(self) -> None:
         state = self._state
-        logs = [log for trial in state.measured_trials() for log in trial.gc_summaries.values()]
+        logs = state.calibration_logs()
         usage = BaselineUsage(
             heap_floor_bytes=state.heap_floor_bytes(),
             heap_capacity_bytes=max(log.heap_capacity_max_bytes for log in logs),

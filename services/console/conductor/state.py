@@ -14,7 +14,14 @@ from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.hypothesizer_pb2 import Observation, SearchHistory
 from groningen.v1.jvm_pb2 import JvmProfile, SearchSpace
 from groningen.v1.pipeline_pb2 import Event, Generation, Pipeline
-from groningen.v1.trial_pb2 import INVALID_REASON_LOST, Arm, Block, Purpose, Trial
+from groningen.v1.trial_pb2 import (
+    INVALID_REASON_LOST,
+    PURPOSE_CALIBRATION,
+    Arm,
+    Block,
+    Purpose,
+    Trial,
+)
 
 
 @dataclass
@@ -97,6 +104,10 @@ class TuningState:
         seen = largest_live_set(complete=logs[True], cut_short=logs[False])
         return max(seen, self.config.search_space.known_live_set_bytes)
 
+    def calibration_logs(self) -> list[GcSummary]:
+        trials = (each for each in self.measured_trials() if each.purpose == PURPOSE_CALIBRATION)
+        return [log for trial in trials for log in trial.gc_summaries.values()]
+
     def heap_floor_bytes(self) -> int:
         return math.ceil(self.config.search_space.heap_floor_ratio * self.live_set_bytes())
 
@@ -122,5 +133,6 @@ class TuningState:
             invalid_arm_ids=sorted(invalid),
             heap_floor_bytes=self.heap_floor_bytes(),
             live_set_bytes=self.live_set_bytes(),
+            baseline_live_set_bytes=largest_live_set(self.calibration_logs()),
             earlier=self.earlier,
         )

@@ -58,9 +58,12 @@ class SearchHistory(_message.Message):
     HEAP_FLOOR_BYTES_FIELD_NUMBER: _builtins.int
     LIVE_SET_BYTES_FIELD_NUMBER: _builtins.int
     EARLIER_FIELD_NUMBER: _builtins.int
+    BASELINE_LIVE_SET_BYTES_FIELD_NUMBER: _builtins.int
     heap_floor_bytes: _builtins.int
     live_set_bytes: _builtins.int
     """0 if nothing has collected yet."""
+    baseline_live_set_bytes: _builtins.int
+    """By the calibration's logs alone."""
     @_builtins.property
     def config(self) -> _config_pb2.PipelineConfig: ...
     @_builtins.property
@@ -93,10 +96,11 @@ class SearchHistory(_message.Message):
         heap_floor_bytes: _builtins.int = ...,
         live_set_bytes: _builtins.int = ...,
         earlier: Global___SearchHistory | None = ...,
+        baseline_live_set_bytes: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "earlier", b"earlier", "space", b"space"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "config", b"config", "earlier", b"earlier", "generations", b"generations", "heap_floor_bytes", b"heap_floor_bytes", "invalid_arm_ids", b"invalid_arm_ids", "live_set_bytes", b"live_set_bytes", "observations", b"observations", "space", b"space"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline_live_set_bytes", b"baseline_live_set_bytes", "candidates", b"candidates", "config", b"config", "earlier", b"earlier", "generations", b"generations", "heap_floor_bytes", b"heap_floor_bytes", "invalid_arm_ids", b"invalid_arm_ids", "live_set_bytes", b"live_set_bytes", "observations", b"observations", "space", b"space"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

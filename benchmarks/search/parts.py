@@ -1,0 +1,96 @@
+"""What each part of the search adds: the same contest with that part taken out.
+
+    python -m benchmarks.search.parts [--seeds 60] [--goal balanced]
+
+Values are shares of the best recorded flags', averaged over the programs. The other columns are
+of a whole search, to its end or 50 trials: its trials, their time in baseline runs, and the flags
+in its answer.
+"""
+
+import argparse
+import asyncio
+import contextlib
+import functools
+import math
+import random
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+
+from benchmarks.search.compare import DEVELOPED_ON
+from benchmarks.search.contest import arena, seeds
+from benchmarks.search.contestants import run_ours
+from groningen.jvm.flags import HEAP
+from groningen.services.hypothesizer import beliefs, guided, likeness, proposal, ranking, screening
+
+COUNTS = (15, 30, 50)
+_STEADY_TIME = replace(beliefs._TIME, drifts=(0.0,))
+
+
+def _random_starts(history, encoding):
+    rng = random.Random(history.config.search.seed)
+    return [[encoding.draw(rng, each) for each in encoding.collectors] for _ in range(2)]
+
+
+def _random_promise(model, arms):
+    return 1 + np.random.default_rng(len(model.history.observations)).random(len(arms))
+
+
+def _top(model, arms, promises, count, most_repeats):
+    return [arms[index] for index in np.argsort(-promises)[:count]]
+
+
+WITHOUT = {
+    "nothing": [],
+    "starts from the log": [(guided, "starts", _random_starts)],
+    "steering by the log": [(guided, "chance_of_growing", lambda pressure: 0.5)],
+    "screening offspring": [(screening, "promise", _random_promise)],
+    "the young generation's size": [(likeness, "young_bytes", lambda arm, *_: arm[HEAP] / 3)],
+    "drift": [(beliefs, "_PRIORS", beliefs._PRIORS | {"wall_time": _STEADY_TIME})],
+    "varied batches": [(screening, "varied_batch", _top)],
+    "screening out flags": [(screening, "idle_flags", lambda *_: set())],
+    "cutoffs": [(proposal, "cutoffs", lambda _: {})],
+    "stopping": [(guided, "_LEAST_PROMISE", 0), (proposal, "_is_stagnant", lambda _: False)],
+    "crossing the finalists": [(ranking, "_crossed", lambda *_: [])],
+    "dropping flags": [(ranking, "simplified", lambda _, settings, *__: settings)],
+}
+
+
+def _play(part, goal, program, seed):
+    place = arena(program, goal)
+    with contextlib.ExitStack() as patches:
+        for patch in WITHOUT[part]:
+            patches.enter_context(mock.patch.object(*patch))
+        answers, state = asyncio.run(run_ours(place.task, place.host(seed), seed, COUNTS))
+    seconds = sum(trial.execution.wall_seconds for trial in state.trials)
+    runs = seconds / math.exp(place.task.baseline["wall_time"])
+    return [*place.shares(answers), len(state.trials), runs, len(answers[-1])]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=60)
+    parser.add_argument("--goal", default="balanced")
+    parser.add_argument("parts", nargs="*", default=list(WITHOUT))
+    options = parser.parse_args()
+    games = [(program, seed) for program in DEVELOPED_ON for seed in seeds(options.seeds)]
+    for program in DEVELOPED_ON:
+        arena(program, options.goal)
+    print(
+        f"{'without':28}", *(f"{each:>6}" for each in (*COUNTS, "trials", "time", "flags", "error"))
+    )
+    with ProcessPoolExecutor() as pool:
+        for part in options.parts:
+            play = functools.partial(_play, part, options.goal)
+            rows = np.array(list(pool.map(play, *zip(*games, strict=True), chunksize=5)))
+            means, error = rows.mean(axis=0), rows[:, 1].std() / math.sqrt(len(rows))
+            figures = [f"{each:6.3f}" for each in means[:3]] + [
+                f"{each:6.1f}" for each in means[3:]
+            ]
+            print(f"{part:28}", *figures, f"{error:6.3f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
