@@ -53,7 +53,6 @@ WITHOUT = {
     "screening out flags": [(screening, "idle_flags", lambda *_: set())],
     "cutoffs": [(proposal, "cutoffs", lambda _: {})],
     "stopping": [(guided, "_LEAST_PROMISE", 0), (proposal, "_is_stagnant", lambda _: False)],
-    "crossing the finalists": [(ranking, "_crossed", lambda *_: [])],
     "dropping flags": [(ranking, "simplified", lambda _, settings, *__: settings)],
 }
 

@@ -19,7 +19,6 @@ from groningen.v1.jvm_pb2 import Candidate
 # Below this chance that the guardrails hold, a confirmation only wastes the owner's time.
 _HOPELESS = 0.01
 _SIMPLIFIED_COUNT = 8
-_CROSSED_COUNT = 5
 # Of two candidates that gain alike, the one with fewer flags wins.
 _FLAG_COST = 0.02
 
@@ -41,11 +40,7 @@ def rank(request: RankCandidatesRequest) -> list[RankedCandidate]:
     if among := set(request.arm_ids):
         arms = [simplified(beliefs, each, worth, among) for each in arms if arm_id(each) in among]
     else:
-        arms += _crossed(beliefs, best(arms, _CROSSED_COUNT))
-        arms = [
-            simplified(beliefs, each, worth)
-            for each in best(_usable(beliefs, arms), _SIMPLIFIED_COUNT)
-        ]
+        arms = [simplified(beliefs, each, worth) for each in best(arms, _SIMPLIFIED_COUNT)]
         # Flags that were always tried together share the credit, until the finals part them.
         arms += [form for each in best(arms, 1) for form in simpler_forms(beliefs.genome, each)]
     arms = _usable(beliefs, arms)
@@ -71,12 +66,6 @@ def rank(request: RankCandidatesRequest) -> list[RankedCandidate]:
         )
         for index in contenders[: request.max_result_count or None]
     ]
-
-
-def _crossed(beliefs: Beliefs, arms: list[Settings]) -> list[Settings]:
-    """Each with one gene of another, so that gains found apart can come together."""
-    genes = sorted({item for arm in arms for item in arm.items()})
-    return [beliefs.genome.normalize({**arm, name: value}) for arm in arms for name, value in genes]
 
 
 def _usable(beliefs: Beliefs, arms: Iterable[Settings | None]) -> list[Settings]:

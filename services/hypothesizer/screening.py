@@ -30,7 +30,8 @@ def promise(beliefs: Beliefs, arms: Sequence[Settings]) -> Floats:
     error = estimates.gain.error
     density = np.exp(-0.5 * (lead / error) ** 2) / np.sqrt(2 * np.pi)
     improvement: Floats = lead * special.ndtr(lead / error) + error * density
-    return improvement * estimates.chance_of_holding() * estimates.chance_of_running
+    improvement *= estimates.chance_of_holding() * estimates.chance_of_running
+    return improvement
 
 
 def _upkeep(beliefs: Beliefs, arms: Sequence[Settings]) -> Floats:
@@ -93,4 +94,5 @@ def idle_flags(beliefs: Beliefs, leader: Settings) -> set[str]:
 def _own_error(effect: Effect) -> Floats:
     """Without the part that any change has, as every candidate has its quirks."""
     quirk = effect.error[effect.error > 1e-5].min(initial=effect.error.max(initial=0.0))
-    return np.sqrt(np.maximum(effect.error**2 - quirk**2, 0))
+    own: Floats = np.sqrt(np.maximum(effect.error**2 - quirk**2, 0))
+    return own

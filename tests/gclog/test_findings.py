@@ -62,3 +62,8 @@ def test_each_trouble_gets_one_finding(figures: dict[str, Any], code: str, words
     found = findings(**figures)
     assert list(found) == [code]
     assert words in found[code]
+
+
+def test_a_heap_that_ran_out_is_not_called_too_large() -> None:
+    found = findings(estimated_live_set_bytes=50 * MIB, out_of_memory_count=1)
+    assert list(found) == ["out_of_memory"]

@@ -163,12 +163,12 @@ def test_one_history_gives_one_proposal(tuned):
     assert propose(history) == propose(type(history).FromString(history.SerializeToString()))
 
 
-def confirm(tuned, changes=None, point=None):
+def confirm(tuned, changes=None, point=None, subject=JVM_LIKE):
     config = confirmation_of(tuned.pipeline, changes or ScoringConfig(), point, None)
     state = new_state(2, tuned.history() if config.search.warm_start_pipeline_id else None)
     state.pipeline.config.CopyFrom(config)
     state.pipeline.config.search.seed = 2
-    state = asyncio.run(conduct(state, FormulaHost(JVM_LIKE, 2)))
+    state = asyncio.run(conduct(state, FormulaHost(subject, 2)))
     assert not state.generations
     return state.pipeline.verdict
 
@@ -182,6 +182,11 @@ def test_another_point_of_the_front_is_confirmed_without_a_search(tuned):
     assert "-XX:+UseShenandoahGC" in verdict.flags
     with pytest.raises(InputError, match="point"):
         confirm(tuned, point=99)
+
+
+def test_garbage_left_in_a_new_confirmation_does_not_raise_the_floor(tuned):
+    untidy = Subject(truth=like_a_jvm, live_set_bytes=10 * JVM_LIKE.live_set_bytes)
+    assert confirm(tuned, subject=untidy).outcome == OUTCOME_IMPROVED
 
 
 def test_another_goal_is_confirmed_without_a_search(tuned):

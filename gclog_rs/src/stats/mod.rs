@@ -45,6 +45,7 @@ pub struct Stats {
     interruptions: Interruptions,
     allocation: Allocation,
     live_set: LiveSet,
+    left_by_last_collection: Option<u64>,
     /// That of the run that shows it for longest.
     trend: Trend,
 }
@@ -136,7 +137,9 @@ impl Stats {
         raise(&mut plain.measured_live_set_bytes, event.live);
         if let Some(heap) = event.heap.filter(|_| event.kind.is_collection()) {
             plain.collection_count += 1;
-            raise(&mut plain.heap_after_max_bytes, Some(heap.after));
+            // A collection that gives up leaves the heap to the next, before the program goes on.
+            let left = self.left_by_last_collection.replace(heap.after);
+            raise(&mut plain.heap_after_max_bytes, left.filter(|&left| heap.before > left));
         }
         self.allocation.add(event, collector);
         self.live_set.add(event, collector);
@@ -156,6 +159,8 @@ impl Stats {
         self.interruptions.end_run();
         self.allocation.end_run(run.is_seen_from_start());
         let plain = &mut self.plain;
+        let left = self.left_by_last_collection.take().unwrap_or(0);
+        plain.heap_after_max_bytes = plain.heap_after_max_bytes.max(left);
         let live_set = std::mem::take(&mut self.live_set);
         plain.estimated_live_set_bytes = plain.estimated_live_set_bytes.max(live_set.estimate());
         self.trend = live_set.trend_if_longer(self.trend.seconds).unwrap_or(self.trend);

@@ -39,6 +39,16 @@ fn overlapping_stalls_and_pauses_are_one_interruption_weighted_by_its_length() {
 }
 
 #[test]
+fn a_collection_that_gives_up_says_nothing_of_the_live_set() {
+    let lines = [
+        "[0.172s] GC(1) Pause Young (Allocation Failure) 48M->11M(59M) 6.991ms",
+        "[0.180s] GC(2) Pause Young (Allocation Failure) 48M->48M(59M) 0.033ms",
+        "[0.182s] GC(3) Pause Full (Allocation Failure) 48M->10M(59M) 1.474ms",
+    ];
+    assert_eq!(summarize(lines.map(String::from)).heap_after_max_bytes, 11 * MIB);
+}
+
+#[test]
 fn rates_come_from_what_collections_leave_and_find() {
     let log = summarize((0..5).map(|n| {
         let old = 100 + 2 * n;

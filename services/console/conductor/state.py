@@ -101,8 +101,11 @@ class TuningState:
         logs: dict[bool, list[GcSummary]] = {True: [], False: []}
         for trial in self.trials:
             logs[bool(trial.validity.metrics)] += trial.gc_summaries.values()
-        seen = largest_live_set(complete=logs[True], cut_short=logs[False])
-        return max(seen, self.config.search_space.known_live_set_bytes)
+        known = self.config.search_space.known_live_set_bytes
+        if known and self.config.search.confirm_only_block_count:
+            # Two arms bound it less tightly than a whole search has. Only a measurement is news.
+            return max(known, largest_live_set(complete=[], cut_short=logs[True] + logs[False]))
+        return max(known, largest_live_set(complete=logs[True], cut_short=logs[False]))
 
     def calibration_logs(self) -> list[GcSummary]:
         trials = (each for each in self.measured_trials() if each.purpose == PURPOSE_CALIBRATION)

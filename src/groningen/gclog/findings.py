@@ -124,7 +124,7 @@ def _check_heap(log: GcSummary) -> _Findings:
     live = peak_live_set(log)
     committed = log.heap_capacity_max_bytes
     is_roomy = committed >= max(_OVERSIZED_FACTOR * live, _AMPLE_FACTOR * live + _MIN_EXCESS_BYTES)
-    if live and is_roomy and not log.live_set_growing:
+    if live and is_roomy and not (log.live_set_growing or log.out_of_memory_count):
         yield (
             "heap_too_large",
             f"The heap is far larger than its data: {size(committed)} committed, for at most "

@@ -295,7 +295,9 @@ class GcSummary(_message.Message):
     """Collections or concurrent cycles that reported the heap left after them."""
     full_collection_count: _builtins.int
     heap_after_max_bytes: _builtins.int
-    """The most heap left after any collection. It may include garbage in the old generation."""
+    """The most heap that collections left for the program to go on with. It may include garbage in
+    the old generation.
+    """
     measured_live_set_bytes: _builtins.int
     """The most live data that a collection of the whole heap measured; 0 if none did."""
     heap_capacity_max_bytes: _builtins.int
