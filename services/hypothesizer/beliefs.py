@@ -14,7 +14,7 @@ from groningen.jvm.flags import HEAP
 from groningen.jvm.sizes import MIB
 from groningen.scoring.fitness import log_limits, weights_of
 from groningen.scoring.metrics import CPU_TIME, MAX_HEAP, PEAK_MEMORY, WALL_TIME, log_of
-from groningen.services.hypothesizer import likeness
+from groningen.services.hypothesizer import likeness, warm_start
 from groningen.services.hypothesizer.chromosomes import Encoding
 from groningen.services.hypothesizer.likeness import Floats, Likeness
 from groningen.services.hypothesizer.regression import Prior, Regression
@@ -48,7 +48,7 @@ class Estimates:
     arms: Sequence[Settings]
     gain: Effect
     metrics: dict[str, Effect]
-    # The guardrails, as limits on `metrics`.
+    # The guardrails and safety limits, as limits on `metrics`.
     limits: dict[str, float]
     chance_of_running: Floats
 
@@ -89,11 +89,17 @@ class Beliefs:
         self.genome = self.encoding.genome
         self.samples = Samples(history, self.genome)
         self.invalid = set(history.invalid_arm_ids)
+        if warm_start.is_same_program(history):
+            self.invalid.update(history.earlier.invalid_arm_ids)
         self.trial_counts = collections.Counter(
             each.arm_id for each in history.observations if each.metrics
         )
         self._scoring = history.config.scoring
         self.limits = log_limits(self._scoring)
+        for limit in self._scoring.safety_limits:
+            room = log_of({limit.metric: limit.max_value}, limit.metric)
+            room -= self.baseline_level(limit.metric)
+            self.limits[limit.metric] = min(room, self.limits.get(limit.metric, math.inf))
         self.weights = weights_of(self._scoring)
         names = sorted({WALL_TIME, PEAK_MEMORY, *self.limits, *self.weights, *also} - {MAX_HEAP})
         self._models = {name: self._model(name) for name in names}

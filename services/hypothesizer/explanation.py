@@ -80,9 +80,9 @@ def _importances(beliefs: Beliefs) -> list[FlagImportance]:
 
 
 def _front(beliefs: Beliefs, chosen: Settings) -> list[RankedCandidate]:
-    """The chosen candidate comes first. What is no better than the baseline is left out."""
+    """The chosen one comes first, unless it failed. What the baseline beats is left out."""
     others = [each for each in known_arms(beliefs) if arm_id(each) != arm_id(chosen)]
-    given = [chosen] if chosen else []
+    given = [chosen] if chosen and arm_id(chosen) not in beliefs.invalid else []
     estimates = beliefs.of([beliefs.genome.baseline, *given, *others])
     costs = np.array([estimates.metrics[name].mean for name in MEASURES]).T
     simplicity = costs.sum(axis=1) + 0.03 * np.array([len(arm) for arm in estimates.arms])

@@ -55,11 +55,20 @@ def next_generation(beliefs: Beliefs, rng: random.Random) -> list[Settings]:
 
 
 def _starts_due(beliefs: Beliefs, cold_starts: list[Settings]) -> list[Settings]:
-    """Once a warm start's favourites have run: the cold starts that it can't rule out."""
+    """Once a warm start's favourites have run: the cold starts that it can't rule out.
+
+    It may not rule out a whole collector, as only a new trial can show that one has improved.
+    """
     untried = _untried(beliefs, cold_starts)
     gain = beliefs.of(untried).gain
     needed = _CONTENDING_SHARE * beliefs.measured.worth.max(initial=0.0)
-    return list(itertools.compress(untried, gain.mean + gain.error > needed))
+    seen = {each[COLLECTOR] for each in beliefs.tried.values()}
+    due = []
+    for index in np.argsort(-gain.mean, kind="stable"):
+        if gain.mean[index] + gain.error[index] > needed or untried[index][COLLECTOR] not in seen:
+            due.append(untried[index])
+            seen.add(untried[index][COLLECTOR])
+    return due
 
 
 def _untried(beliefs: Beliefs, arms: Sequence[Settings]) -> list[Settings]:

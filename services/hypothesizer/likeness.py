@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from groningen.jvm.candidates import COLLECTOR, Genome, Locus, Settings
 from groningen.jvm.flags import HEAP
+from groningen.jvm.sizes import MIB
 from groningen.services.hypothesizer.layout import young_bytes
 
 Floats = NDArray[np.float64]
@@ -18,6 +19,8 @@ Floats = NDArray[np.float64]
 _HEAP_REACH = 2.5
 _YOUNG_REACH = 3.0
 _LEAST_ROOM = 0.1
+# A JVM that is asked for none makes a small one.
+_LEAST_YOUNG_BYTES = MIB
 # What no likeness explains of a candidate, as a share of the variance of one flag.
 _QUIRK = 0.02
 # A flag's value is spread over these, so that near values share most of their effect.
@@ -75,7 +78,7 @@ class Locator:
         return Points(
             collector=np.array([arm[COLLECTOR] for arm in arms]),
             room=np.log2(np.maximum(room, 0) + _LEAST_ROOM),
-            young=np.log2(np.array(young) / live_set_bytes),
+            young=np.log2(np.maximum(young, _LEAST_YOUNG_BYTES) / live_set_bytes),
             has_owners_heap=heaps == owners_heap,
             flags=self._flag_features(arms),
             identity=np.array(

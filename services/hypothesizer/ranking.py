@@ -82,11 +82,10 @@ def known_arms(beliefs: Beliefs) -> list[Settings]:
     """
     arms: list[Settings | None] = list(beliefs.measured.arms)
     if not beliefs.history.generations:
-        failed = set(beliefs.history.earlier.invalid_arm_ids)
         arms += [
             warm_start.fitted(row.settings, beliefs.genome, beliefs.samples.growth)
             for row in beliefs.samples.rows
-            if row.is_earlier and row.arm_id not in failed
+            if row.is_earlier and row.arm_id not in beliefs.invalid
             if row.observation and row.observation.metrics
         ]
     return _usable(beliefs, arms)

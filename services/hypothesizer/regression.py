@@ -18,8 +18,6 @@ _SIGNALS, _NOISES = (
 )
 # The variance of a flag's effect, as a share of that of collector and heap.
 _MINOR_WEIGHTS = (0.02, 0.2)
-# How well an earlier pipeline's effects agree with this one's.
-_AGREEMENTS = (0.2, 0.85, 0.98)
 _DRIFT_TRIAL_COUNT = 12
 _UNKNOWN_LEVEL = 1e6
 _NEGLIGIBLE_WEIGHT = 0.02
@@ -40,6 +38,8 @@ class Trials:
     likeness: Likeness
     numbers: Floats
     is_earlier: NDArray[np.bool_]
+    # How well an earlier pipeline's effects may agree with this one's.
+    agreements: tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -73,8 +73,7 @@ class Regression:
         for task in (self._is_earlier, ~self._is_earlier):
             values[task] -= values[task].mean() if task.any() else 0
 
-        agreements = _AGREEMENTS if self._is_earlier.any() else (1.0,)
-        forms = list(itertools.product(_MINOR_WEIGHTS, agreements, prior.drifts))
+        forms = list(itertools.product(_MINOR_WEIGHTS, trials.agreements, prior.drifts))
         bases = [self._decompose(trials, *form) for form in forms]
         self._fit(forms, bases, values)
         if is_bound.any():

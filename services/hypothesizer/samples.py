@@ -60,6 +60,7 @@ class Samples:
                 [row.observation.trial_number if row.observation else 0 for row in self.rows], float
             ),
             is_earlier=np.array([row.is_earlier for row in self.rows]),
+            agreements=warm_start.agreements(history),
         )
         self.is_baseline = np.array([row.arm_id == BASELINE for row in self.rows])
 

@@ -29,9 +29,9 @@ def promise(beliefs: Beliefs, arms: Sequence[Settings]) -> Floats:
     lead = estimates.gain.mean - _upkeep(beliefs, arms) - best
     error = estimates.gain.error
     density = np.exp(-0.5 * (lead / error) ** 2) / np.sqrt(2 * np.pi)
-    improvement: Floats = lead * special.ndtr(lead / error) + error * density
-    improvement *= estimates.chance_of_holding() * estimates.chance_of_running
-    return improvement
+    improvement = lead * special.ndtr(lead / error) + error * density
+    promised: Floats = improvement * estimates.chance_of_holding() * estimates.chance_of_running
+    return promised
 
 
 def _upkeep(beliefs: Beliefs, arms: Sequence[Settings]) -> Floats:

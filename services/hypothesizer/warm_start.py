@@ -9,32 +9,50 @@ from groningen.scoring.metrics import METRICS, PEAK_MEMORY, WALL_TIME
 from groningen.v1.hypothesizer_pb2 import SearchHistory
 from groningen.v1.jvm_pb2 import GENE_KIND_LABEL
 
-# A baseline that has changed by more than this factor is taken for another program.
+# A baseline that is this factor beyond all the earlier trials is taken for another program's.
 _MOST_CHANGE = 3.0
 _LIVE_SET_NOISE = 0.1
+_AGREEMENTS = (0.2, 0.85, 0.98)
+
+
+def is_same_program(history: SearchHistory) -> bool:
+    """A pipeline that only confirms runs the earlier one's command."""
+    return bool(history.config.search.confirm_only_block_count)
 
 
 def objection(history: SearchHistory) -> str:
-    """Why the earlier pipeline says nothing of this one; empty if it may."""
+    """Why the earlier pipeline says nothing of this one; empty if it may.
+
+    Any of its trials may be like this baseline, as the owner may have adopted its flags.
+    """
     for name in (WALL_TIME, PEAK_MEMORY):
-        before, now = (_baseline_median(each, name) for each in (history.earlier, history))
-        if abs(math.log(now / before)) > math.log(_MOST_CHANGE):
+        before = [each.metrics[name] for each in history.earlier.observations if each.metrics]
+        low, high, now = min(before), max(before), _baseline_median(history, name)
+        if not low / _MOST_CHANGE <= now <= high * _MOST_CHANGE:
             metric = METRICS[name]
             return (
-                f"its baseline's {metric.label} was {metric.format(before)}, "
-                f"and this one's is {metric.format(now)}"
+                f"its {metric.label} was {metric.format(low)} to {metric.format(high)}, "
+                f"and this baseline's is {metric.format(now)}"
             )
     return ""
 
 
 def is_warm(history: SearchHistory) -> bool:
-    return history.HasField("earlier") and not objection(history)
+    return history.HasField("earlier") and (is_same_program(history) or not objection(history))
+
+
+def agreements(history: SearchHistory) -> tuple[float, ...]:
+    """The correlations to consider between the earlier pipeline's effects and this one's."""
+    return _AGREEMENTS if is_warm(history) and not is_same_program(history) else (1.0,)
 
 
 def growth(history: SearchHistory) -> float:
-    """Of the live set. Only the baselines' logs show it in a way that can be compared."""
+    """Of the live set. Only baselines with one collector and heap show it in the same way."""
+    if is_same_program(history):
+        return 1.0
     now, before = history.baseline_live_set_bytes, history.earlier.baseline_live_set_bytes
-    is_clear = now and before and abs(math.log(now / before)) > _LIVE_SET_NOISE
+    is_alike = Genome(history.space).baseline == Genome(history.earlier.space).baseline
+    is_clear = is_alike and now and before and abs(math.log(now / before)) > _LIVE_SET_NOISE
     return now / before if is_clear else 1.0
 
 

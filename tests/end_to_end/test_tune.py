@@ -94,6 +94,8 @@ def test_the_terminal_shows_progress_then_flags_and_a_table(java, job, tmp_path)
     anew = verdict_of(groningen("tune", "--json", *confirm, cwd=tmp_path))
     assert (anew["outcome"], anew["flags"], anew["block_count"]) == ("IMPROVED", again["flags"], 7)
 
+    assert len(anew["estimates"]["front"]) > 0
+
     warm = groningen(
         "tune", *SMALL, "--warm-start", "last", "--", java, *OWNERS, *job, "11", "300", cwd=tmp_path
     )

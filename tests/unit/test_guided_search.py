@@ -3,6 +3,7 @@
 import asyncio
 import collections
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -19,7 +20,7 @@ from groningen.services.hypothesizer.proposal import propose
 from groningen.services.hypothesizer.screening import idle_flags
 from groningen.services.hypothesizer.simplification import simplified
 from groningen.v1 import trial_pb2 as pb
-from groningen.v1.config_pb2 import GOAL_LATENCY, ScoringConfig
+from groningen.v1.config_pb2 import GOAL_FOOTPRINT, GOAL_LATENCY, ScoringConfig
 from groningen.v1.hypothesizer_pb2 import GcPressure
 from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED, OUTCOME_KEEP_CURRENT
 from tests.support.simulation import (
@@ -189,6 +190,32 @@ def test_garbage_left_in_a_new_confirmation_does_not_raise_the_floor(tuned):
     assert confirm(tuned, subject=untidy).outcome == OUTCOME_IMPROVED
 
 
+def test_a_confirmation_keeps_the_searchs_estimates(tuned):
+    quiet = min(tuned.pipeline.verdict.estimates.front, key=lambda point: point.changes["latency"])
+    again = next(each for each in confirm(tuned).estimates.front if each.flags == quiet.flags)
+    assert again.changes["peak_memory"] == pytest.approx(quiet.changes["peak_memory"], abs=0.02)
+
+
+def test_a_candidate_that_failed_is_not_chosen_for_another_scoring():
+    def lean_crashes(trial):
+        trial.execution.exit_status = int(list(trial.execution.requested_flags) == [SERIAL])
+
+    subject = Subject(truth=only_with("UseSerialGC", 0.7, 0.7))
+    picked = {"candidates": [{"flags": [SERIAL, "-Xmx4g"]}]}
+    earlier = simulate(replace(subject, tamper=lean_crashes), 1, search=picked)
+    assert earlier.failed_arm_ids()
+    verdict = confirm(earlier, ScoringConfig(goal=GOAL_FOOTPRINT), subject=subject)
+    assert SERIAL in verdict.flags
+    assert verdict.flags != [SERIAL]
+
+
+def test_a_new_limit_decides_which_candidate_is_confirmed(tuned):
+    verdict = confirm(
+        tuned, ScoringConfig(safety_limits=[{"metric": "latency", "max_value": 0.03}])
+    )
+    assert "-XX:+UseShenandoahGC" in verdict.tested.candidate_flags
+
+
 def test_another_goal_is_confirmed_without_a_search(tuned):
     verdict = confirm(tuned, ScoringConfig(goal=GOAL_LATENCY))
     assert verdict.outcome == OUTCOME_IMPROVED
@@ -226,6 +253,24 @@ def test_new_trials_overrule_a_stale_warm_start(tuned):
     assert verdict.flags[0] == "-XX:+UseParallelGC"
 
 
+def test_a_warm_start_finds_a_collector_that_has_since_become_the_best():
+    scoring, before = {"goal": "GOAL_THROUGHPUT"}, only_with("UseParallelGC", 0.8, 1)
+    earlier = simulate(Subject(truth=before), 1, scoring=scoring)
+    subject = Subject(truth=lambda flags: (0.6, 1) if "UseShenandoahGC" in flags else before(flags))
+    for seed in range(3):
+        verdict = simulate(subject, seed, earlier=earlier, scoring=scoring).pipeline.verdict
+        assert verdict.flags[0] == "-XX:+UseShenandoahGC"
+
+
+def test_a_warm_start_is_kept_after_its_flags_were_adopted(tuned):
+    def as_lean_as_the_answer(trial):
+        trial.execution.peak_memory_bytes = min(trial.execution.peak_memory_bytes, 60 * MIB)
+
+    history = simulate(Subject(tamper=as_lean_as_the_answer), 2, earlier=tuned).history()
+    del history.generations[:]
+    assert "Starting from" in propose(history).notice
+
+
 def test_a_warm_start_from_another_program_is_set_aside(tuned):
     subject = Subject(seconds=60)
     warm, cold = (simulate(subject, 2, earlier=each) for each in (tuned, None))
@@ -255,13 +300,15 @@ def test_a_baseline_that_never_collects():
         assert classic or state.pipeline.verdict.outcome == OUTCOME_IMPROVED
 
 
-def test_the_search_goes_on_after_a_first_generation_that_all_fails():
+@pytest.mark.parametrize("trial_count", [40, 120])
+def test_the_search_goes_on_after_a_first_generation_that_all_fails(trial_count):
     def first_fails(trial):
         if trial.block_number == 3 and trial.arm_id != BASELINE:
             trial.execution.wall_seconds = 0.1
             trial.execution.exit_status = 1
 
-    verdict = simulate(Subject(truth=like_a_jvm, tamper=first_fails), 1).pipeline.verdict
+    subject = Subject(truth=like_a_jvm, tamper=first_fails)
+    verdict = simulate(subject, 1, budget={"max_trial_count": trial_count}).pipeline.verdict
     assert verdict.tested.invalid_trial_counts["crash"] == 10
     assert verdict.outcome == OUTCOME_IMPROVED
 
@@ -280,6 +327,11 @@ def test_one_gene_or_none(collector, free_genes, outcome):
     state = simulate(Subject(truth=like_a_jvm), 1, search_space=space)
     assert state.pipeline.verdict.outcome == outcome
     assert search_trial_count(state) < 40
+
+
+def test_a_young_generation_of_no_size():
+    picked = {"candidates": [{"flags": [SERIAL, "-XX:MaxNewSize=0"]}]}
+    assert simulate(JVM_LIKE, 1, search=picked).pipeline.verdict.outcome == OUTCOME_IMPROVED
 
 
 def test_random_search_stays_selectable():

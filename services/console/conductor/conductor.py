@@ -51,9 +51,16 @@ class Conductor:
         self.adopt(pipeline_id)
 
     async def lessons_of(self, pipeline_id: str) -> SearchHistory:
-        """For a warm start. Raises NotFoundError, or InputError if it has learned nothing."""
+        """For a warm start. A pipeline that didn't search passes on those of its own warm start.
+
+        Raises NotFoundError, or InputError if it has learned nothing.
+        """
         state = await self._load(pipeline_id)
         if state.earlier and not state.generations:
+            failed = {*state.earlier.invalid_arm_ids, *state.failed_arm_ids()}
+            for name in failed & state.arms.keys():
+                state.earlier.candidates[name].CopyFrom(state.arms[name].candidate)
+            state.earlier.invalid_arm_ids[:] = sorted(failed)
             return state.earlier
         if len({trial.arm_id for trial in state.measured_trials()}) < 2:
             raise InputError(f"pipeline {pipeline_id} has measured no candidate to start from")

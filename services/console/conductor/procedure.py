@@ -4,10 +4,12 @@ import math
 from collections.abc import Callable
 
 from groningen.config.checks import CALIBRATION_TRIAL_COUNT, min_trial_count
+from groningen.jvm.candidates import BASELINE
 from groningen.services.console.conductor import actions, blocks, failures
 from groningen.services.console.conductor.actions import Action
 from groningen.services.console.conductor.budget import Budget
 from groningen.services.console.conductor.state import TuningState, is_candidates_failure
+from groningen.stats.power import MIN_BLOCK_COUNT
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.trial_pb2 import Trial
 
@@ -81,7 +83,11 @@ def _after_calibration(state: TuningState) -> Action:
 
 
 def _in_search(state: TuningState) -> Action:
-    room = Budget(state).search_trial_count
+    budget = Budget(state)
+    room = budget.search_trial_count
+    if all(trial.arm_id == BASELINE for trial in state.measured_trials()):
+        # With no finalist, all but the shortest confirmation is better spent on finding one.
+        room = max(room, budget.trials_left - 2 * MIN_BLOCK_COUNT)
     return actions.Breed(room - 1) if room >= _SMALLEST_BLOCK else actions.EndSearch()
 
 

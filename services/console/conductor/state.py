@@ -114,9 +114,11 @@ class TuningState:
     def heap_floor_bytes(self) -> int:
         return math.ceil(self.config.search_space.heap_floor_ratio * self.live_set_bytes())
 
+    def failed_arm_ids(self) -> set[str]:
+        rejected = {arm.id for arm in self.arms.values() if arm.rejection}
+        return rejected | {trial.arm_id for trial in self.trials if is_candidates_failure(trial)}
+
     def history(self) -> SearchHistory:
-        invalid = {arm.id for arm in self.arms.values() if arm.rejection}
-        invalid |= {trial.arm_id for trial in self.trials if is_candidates_failure(trial)}
         return SearchHistory(
             config=self.config,
             space=self.space,
@@ -133,7 +135,7 @@ class TuningState:
                 for each in self.trials
                 if each.validity.metrics or each.validity.lower_bounds
             ],
-            invalid_arm_ids=sorted(invalid),
+            invalid_arm_ids=sorted(self.failed_arm_ids()),
             heap_floor_bytes=self.heap_floor_bytes(),
             live_set_bytes=self.live_set_bytes(),
             baseline_live_set_bytes=largest_live_set(self.calibration_logs()),

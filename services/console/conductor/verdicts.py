@@ -3,6 +3,7 @@
 import collections
 import math
 
+from groningen.jvm.candidates import BASELINE
 from groningen.jvm.flags import HEAP
 from groningen.jvm.placement import placement
 from groningen.jvm.sizes import megabytes
@@ -39,12 +40,14 @@ def confirmation_so_far(state: TuningState, out_of_time: bool) -> JudgeConfirmat
 def nothing_to_confirm(state: TuningState) -> Verdict:
     failed = [trial.validity for trial in state.trials if is_candidates_failure(trial)]
     rejected = [arm.rejection for arm in state.arms.values() if arm.rejection]
-    measured = {trial.arm_id for trial in state.trials if trial.validity.valid}
+    tried = {trial.arm_id for trial in state.trials if trial.validity.valid} - {BASELINE}
     if state.config.search.confirm_only_block_count:
-        reason = "None of the earlier candidates is likely to win within these guardrails."
-    elif len(measured) > 1 or not (failed or rejected):
+        reason = "None of the earlier candidates is likely to win within these bounds."
+    elif not (tried or failed or rejected):
+        reason = "The rules leave no candidate that differs from the current flags."
+    elif tried:
         reason = (
-            f"None of the {len(measured) - 1} candidates measured beat the current flags within "
+            f"None of the {len(tried)} candidates tried beat the current flags within "
             "the guardrails and the heap floor."
         )
     else:
@@ -100,5 +103,6 @@ def _tested(state: TuningState) -> Tested:
         rejected_candidate_count=sum(bool(arm.rejection) for arm in state.arms.values()),
         duration=state.pipeline.progress.elapsed,
         seed=state.config.search.seed,
+        scoring=state.config.scoring,
         cut_off_trial_count=sum(bool(trial.validity.lower_bounds) for trial in state.trials),
     )

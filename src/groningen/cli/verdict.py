@@ -10,10 +10,11 @@ from rich.text import Text
 from groningen.cli.estimates import print_estimates
 from groningen.cli.terminal import clock, printable
 from groningen.jvm.sizes import megabytes
-from groningen.scoring.fitness import MIN_GAIN
+from groningen.scoring.fitness import MIN_GAIN, weights_of
 from groningen.scoring.metrics import METRICS
 from groningen.stats.power import MAX_BLOCK_COUNT
 from groningen.v1 import verdict_pb2 as pb
+from groningen.v1.config_pb2 import ScoringConfig
 from groningen.v1.verdict_pb2 import Verdict
 
 _HEADINGS = {
@@ -58,6 +59,7 @@ def print_verdict(verdict: Verdict, again: str) -> None:
             say(f"The candidate was: {' '.join(verdict.tested.candidate_flags)}")
     if verdict.metrics:
         console.print(_table(verdict))
+        say(_fitness_in_words(verdict.tested.scoring) + "\n")
     if verdict.deciding_block_count:
         ending = f":\n\n  {verdict.deciding_command}\n" if verdict.deciding_command else "."
         count = verdict.deciding_block_count
@@ -95,6 +97,12 @@ def _table(verdict: Verdict) -> Table:
             guardrails.get(row.metric),
         )
     return table
+
+
+def _fitness_in_words(scoring: ScoringConfig) -> str:
+    weights = weights_of(scoring)
+    terms = ", ".join(f"{METRICS[name].label} {weight:.0%}" for name, weight in weights.items())
+    return f"Fitness weighs {terms}{', the classic way' if scoring.classic else ''}."
 
 
 def _change(row: pb.Gain | pb.MetricChange) -> tuple[str, str]:

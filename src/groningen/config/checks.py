@@ -149,7 +149,7 @@ def _check_search(search: SearchConfig) -> None:
             raise InputError(f"a candidate takes -Xmx, -Xms, -Xmn and -XX flags, not {flag!r}")
     if blocks := search.confirm_only_block_count:
         _between("the number of blocks", blocks, MIN_BLOCK_COUNT, MAX_BLOCK_COUNT)
-        if len(search.candidates) + bool(search.warm_start_pipeline_id) != 1:
+        if len(search.candidates) > 1 or not (search.candidates or search.warm_start_pipeline_id):
             raise InputError("a confirmation without a search takes one candidate or a warm start")
 
 

@@ -23,8 +23,11 @@ def confirmation_of(
     verdict, config = earlier.verdict, PipelineConfig()
     config.CopyFrom(earlier.config)
     config.ClearField("budget")
-    for field in ("seed", "candidates", "warm_start_pipeline_id", "algorithm"):
+    for field in ("seed", "candidates", "algorithm"):
         config.search.ClearField(field)
+    # So that the new pipeline, too, has the search's estimates and leads back to it.
+    has_lessons = verdict.HasField("estimates")
+    config.search.warm_start_pipeline_id = earlier.id if has_lessons else ""
     config.search_space.known_live_set_bytes = verdict.tested.live_set_bytes
 
     point = _point(earlier, point_number) if point_number else None
@@ -35,12 +38,10 @@ def confirmation_of(
     planned = verdict.deciding_block_count or verdict.planned_block_count
     if point:
         config.search.candidates.add(flags=point.flags)
-    elif config.scoring != earlier.config.scoring:
-        config.search.warm_start_pipeline_id = earlier.id
-    elif verdict.tested.candidate_flags:
+    elif config.scoring == earlier.config.scoring or not has_lessons:
+        if not verdict.tested.candidate_flags:
+            raise InputError(f"pipeline {earlier.id} has no verdict on a candidate")
         config.search.candidates.add(flags=verdict.tested.candidate_flags)
-    else:
-        raise InputError(f"pipeline {earlier.id} has no verdict on a candidate")
     if config.scoring != earlier.config.scoring:
         planned = max(verdict.planned_block_count, _USUAL_BLOCK_COUNT)
     config.search.confirm_only_block_count = block_count or planned or _USUAL_BLOCK_COUNT

@@ -9,6 +9,7 @@ from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from groningen.v1 import config_pb2 as _config_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -485,6 +486,7 @@ class Tested(_message.Message):
     DURATION_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
     CUT_OFF_TRIAL_COUNT_FIELD_NUMBER: _builtins.int
+    SCORING_FIELD_NUMBER: _builtins.int
     java_version: _builtins.str
     java_home: _builtins.str
     cpu_count: _builtins.int
@@ -512,6 +514,10 @@ class Tested(_message.Message):
 
     @_builtins.property
     def duration(self) -> _duration_pb2.Duration: ...
+    @_builtins.property
+    def scoring(self) -> _config_pb2.ScoringConfig:
+        """What the gain is a gain in."""
+
     def __init__(
         self,
         *,
@@ -531,10 +537,11 @@ class Tested(_message.Message):
         duration: _duration_pb2.Duration | None = ...,
         seed: _builtins.int = ...,
         cut_off_trial_count: _builtins.int = ...,
+        scoring: _config_pb2.ScoringConfig | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration", "scoring", b"scoring"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "baseline_flags", b"baseline_flags", "candidate_flags", b"candidate_flags", "command", b"command", "cpu_count", b"cpu_count", "cut_off_trial_count", b"cut_off_trial_count", "duration", b"duration", "generation_count", b"generation_count", "heap_floor_bytes", b"heap_floor_bytes", "invalid_trial_counts", b"invalid_trial_counts", "java_home", b"java_home", "java_version", b"java_version", "live_set_bytes", b"live_set_bytes", "rejected_candidate_count", b"rejected_candidate_count", "seed", b"seed", "trial_count", b"trial_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "baseline_flags", b"baseline_flags", "candidate_flags", b"candidate_flags", "command", b"command", "cpu_count", b"cpu_count", "cut_off_trial_count", b"cut_off_trial_count", "duration", b"duration", "generation_count", b"generation_count", "heap_floor_bytes", b"heap_floor_bytes", "invalid_trial_counts", b"invalid_trial_counts", "java_home", b"java_home", "java_version", b"java_version", "live_set_bytes", b"live_set_bytes", "rejected_candidate_count", b"rejected_candidate_count", "scoring", b"scoring", "seed", b"seed", "trial_count", b"trial_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
