@@ -57,7 +57,7 @@ def arena(program, goal, half=None, growth=1.0):
 
 def seeds(count):
     """The search's constants were chosen on seeds below these."""
-    return range(1000, 1000 + count)
+    return range(2000, 2000 + count)
 
 
 def _play(contestant, program, goal, counts, seed):

@@ -1,9 +1,9 @@
 """What each part of the search adds: the same contest with that part taken out.
 
-    python -m benchmarks.search.parts [--seeds 60] [--goal balanced]
+    python -m benchmarks.search.parts [--seeds 30] [--goal balanced] [--trials 50] [PART...]
 
 Values are shares of the best recorded flags', averaged over the programs. The other columns are
-of a whole search, to its end or 50 trials: its trials, their time in baseline runs, and the flags
+of a whole search, to its end or `--trials`: its trials, their time in baseline runs, and the flags
 in its answer.
 """
 
@@ -25,7 +25,6 @@ from benchmarks.search.contestants import run_ours
 from groningen.jvm.flags import HEAP
 from groningen.services.hypothesizer import beliefs, guided, likeness, proposal, ranking, screening
 
-COUNTS = (15, 30, 50)
 _STEADY_TIME = replace(beliefs._TIME, drifts=(0.0,))
 
 
@@ -57,12 +56,12 @@ WITHOUT = {
 }
 
 
-def _play(part, goal, program, seed):
+def _play(part, goal, counts, program, seed):
     place = arena(program, goal)
     with contextlib.ExitStack() as patches:
         for patch in WITHOUT[part]:
             patches.enter_context(mock.patch.object(*patch))
-        answers, state = asyncio.run(run_ours(place.task, place.host(seed), seed, COUNTS))
+        answers, state = asyncio.run(run_ours(place.task, place.host(seed), seed, counts))
     seconds = sum(trial.execution.wall_seconds for trial in state.trials)
     runs = seconds / math.exp(place.task.baseline["wall_time"])
     return [*place.shares(answers), len(state.trials), runs, len(answers[-1])]
@@ -70,19 +69,21 @@ def _play(part, goal, program, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=60)
+    parser.add_argument("--seeds", type=int, default=30)
+    parser.add_argument("--trials", type=int, default=50)
     parser.add_argument("--goal", default="balanced")
     parser.add_argument("parts", nargs="*", default=list(WITHOUT))
     options = parser.parse_args()
+    counts = (15, 30, options.trials)
     games = [(program, seed) for program in DEVELOPED_ON for seed in seeds(options.seeds)]
     for program in DEVELOPED_ON:
         arena(program, options.goal)
     print(
-        f"{'without':28}", *(f"{each:>6}" for each in (*COUNTS, "trials", "time", "flags", "error"))
+        f"{'without':28}", *(f"{each:>6}" for each in (*counts, "trials", "time", "flags", "error"))
     )
     with ProcessPoolExecutor() as pool:
         for part in options.parts:
-            play = functools.partial(_play, part, options.goal)
+            play = functools.partial(_play, part, options.goal, counts)
             rows = np.array(list(pool.map(play, *zip(*games, strict=True), chunksize=5)))
             means, error = rows.mean(axis=0), rows[:, 1].std() / math.sqrt(len(rows))
             figures = [f"{each:6.3f}" for each in means[:3]] + [

@@ -29,7 +29,7 @@ def history_of(trial_count):
     asyncio.run(conduct(state, host, until=lambda state: len(state.trials) >= trial_count))
     history = state.history()
     history.config.search.algorithm = ALGORITHM_GUIDED
-    history.config.search.population_size = 4
+    history.config.search.population_size = 6
     return history
 
 

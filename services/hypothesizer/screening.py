@@ -35,7 +35,7 @@ def promise(beliefs: Beliefs, arms: Sequence[Settings]) -> Floats:
 
 
 def _upkeep(beliefs: Beliefs, arms: Sequence[Settings]) -> Floats:
-    return _FLAG_COST * np.array([len(beliefs.genome.changes(arm)) for arm in arms], float)
+    return np.array([_FLAG_COST * len(beliefs.genome.changes(arm)) for arm in arms], np.float64)
 
 
 def varied_batch(

@@ -23,7 +23,7 @@ def assert_refused(result, status, *phrases):
         (["--guardrail", "wall_tim=5%"], "did you mean wall_time"),
         (["--weight", "throughput=nan"], "a weight must be"),
         (["--collector", "g2"], "no collector 'g2'"),
-        (["--elites", "8"], "elites must be from 0 to 3"),
+        (["--elites", "8"], "elites must be from 0 to 5"),
         (["--production-log", "absent.log"], "absent.log"),
     ],
 )

@@ -146,7 +146,7 @@ def tune(
     ] = None,
     population: Annotated[
         int | None,
-        _option("--population", "N", "Candidates in a generation. Default: 4; 8 if not guided."),
+        _option("--population", "N", "Candidates in a generation. Default: 6; 8 if not guided."),
     ] = None,
     elites: Annotated[
         int | None, _option("--elites", "N", "Best candidates that may be tried again. Default: 1.")

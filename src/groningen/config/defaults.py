@@ -46,7 +46,7 @@ def with_defaults(given: PipelineConfig) -> PipelineConfig:
     if not config.search.HasField("population_size"):
         is_guided = config.search.algorithm == config_pb2.ALGORITHM_GUIDED
         # The guided search learns from each generation, so it does better with small ones.
-        config.search.population_size = 4 if is_guided else 8
+        config.search.population_size = 6 if is_guided else 8
     if not config.command.HasField("jvm_start_timeout"):
         config.command.jvm_start_timeout.FromSeconds(_JVM_START_SECONDS)
     for rule in config.search_space.flags:

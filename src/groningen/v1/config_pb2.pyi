@@ -309,7 +309,7 @@ class SearchConfig(_message.Message):
     seed: _builtins.int
     """Default: drawn when the pipeline is created."""
     population_size: _builtins.int
-    """Candidates tried in a generation. Default: 4 for the guided algorithm, else 8."""
+    """Candidates tried in a generation. Default: 6 for the guided algorithm, else 8."""
     elite_count: _builtins.int
     """The best candidates, which are measured again; in the guided algorithm, only while that
     promises more than a new one. Default: 1.
