@@ -21,6 +21,7 @@ _HOPELESS = 0.01
 _SIMPLIFIED_COUNT = 8
 # Of two candidates that gain alike, the one with fewer flags wins.
 _FLAG_COST = 0.02
+_SHORTEST_OPTIMISM = 2.5
 
 
 def rank(request: RankCandidatesRequest) -> list[RankedCandidate]:
@@ -55,11 +56,15 @@ def rank(request: RankCandidatesRequest) -> list[RankedCandidate]:
     if not order:
         return []
     doubt = beliefs.of(arms, reference=arms[order[0]]).gain.error
-    at_best = discount * (gain.mean + doubt) * estimates.chance_of_holding(optimism=1)
-    contenders = order[:1] + [index for index in order[1:] if at_best[index] > worths[order[0]]]
-    # The shortest always gets its chance, though it seldom looks best while it is untried.
-    shortest = max(contenders, key=lambda index: discount[index])
-    contenders = list(dict.fromkeys([order[0], shortest, *contenders]))
+
+    def rivals(optimism: float) -> list[int]:
+        """Those that would lead if they were this many standard errors better."""
+        at_best = discount * (gain.mean + optimism * doubt) * estimates.chance_of_holding(optimism)
+        return order[:1] + [index for index in order[1:] if at_best[index] > worths[order[0]]]
+
+    # The shortest gets more benefit of the doubt, as it seldom looks best while it is untried.
+    shortest = max(rivals(_SHORTEST_OPTIMISM), key=lambda index: discount[index])
+    contenders = list(dict.fromkeys([order[0], shortest, *rivals(1)]))
     return [
         RankedCandidate(
             candidate=Candidate(settings=arms[index]), estimate=beliefs.message(estimates, index)

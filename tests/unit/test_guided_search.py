@@ -110,7 +110,7 @@ def test_each_flag_has_its_share_of_the_gain(tuned):
 def test_even_the_heap_is_left_out_if_it_changes_nothing():
     subject = Subject(truth=only_with("UseParallelGC", 0.8, 0.8))
     answers = [simulate(subject, seed).pipeline.verdict.flags for seed in range(6)]
-    assert answers.count(["-XX:+UseParallelGC"]) >= 2
+    assert answers.count(["-XX:+UseParallelGC"]) >= 4
 
 
 def test_an_odd_value_is_rounded_if_that_loses_nothing():

@@ -46,8 +46,10 @@ def on_calibration(state: TuningState, space: SearchSpace) -> list[Event]:
     )
     if state.config.search.confirm_only_block_count:
         return [baseline]
-    heaps = Genome(space).by_name[HEAP].values
-    lowest = min(size for size in heaps if size >= state.heap_floor_bytes())
+    heap = Genome(space).by_name[HEAP]
+    # The owner's own size is among the values, however far beyond the range it is.
+    heaps = [size for size in heap.values if size != heap.baseline_value] or heap.values
+    lowest = min((size for size in heaps if size >= state.heap_floor_bytes()), default=heaps[-1])
     block_count = budget.reserved_block_count
     provable = max(MIN_GAIN, math.expm1(detectable_effect(budget.fitness_deviation, block_count)))
     collectors = ", ".join(map(collector_name, space.genes[0].values))
