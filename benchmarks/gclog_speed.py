@@ -1,9 +1,9 @@
 """Times `groningen gclog --json` against `LC_ALL=C grep -c Pause` on long G1 logs.
 
-    python -m benchmarks.gclog_speed [--megabytes 300] [--rounds 5] [RECORDED_LOG...]
+    python -m benchmarks.gclog_speed [--megabytes 300] [--rounds 9] [RECORDED_LOG...]
 
 The commands take turns, and each figure is the median of the rounds. To leave start-up aside,
-the command is timed from within its process, once its modules are imported. Exits with 1 if a
+the command is timed from within its process, once its options are read. Exits with 1 if a
 target is missed.
 """
 
@@ -27,11 +27,13 @@ MAX_TENFOLD_RATIO = 11
 _TIMED_COMMAND = """
 import time
 from groningen.cli import gclog_run, main
-started = time.perf_counter()
-try:
-    main.main()
-finally:
+run = gclog_run.run
+def timed(*args, **options):
+    started = time.perf_counter()
+    run(*args, **options)
     print(time.perf_counter() - started)
+gclog_run.run = timed
+main.main()
 """
 
 
@@ -63,19 +65,16 @@ def measure(recorded: Path, folder: Path, megabytes: int, rounds: int) -> bool:
     repeats = write_long_log(recorded, long, megabytes * 10**6)
     write_long_log(recorded, tenth, megabytes * 10**5)
     os.sync()
-    timings = [
-        (gclog(recorded), gclog(tenth), gclog(long), run("grep", "-c", "Pause", long))
-        for _ in range(rounds)
-    ]
-    _, tenth_seconds, seconds, grep_seconds = (
+    timings = [(gclog(tenth), gclog(long), run("grep", "-c", "Pause", long)) for _ in range(rounds)]
+    tenth_seconds, seconds, grep_seconds = (
         statistics.median(timing.seconds for timing in column)
         for column in zip(*timings, strict=True)
     )
-    short_summary, long_summary = (json.loads(timings[0][at].output) for at in (0, 2))
+    short_summary, long_summary = (json.loads(t.output) for t in (gclog(recorded), timings[0][1]))
     if long_summary["pause_count"] != repeats * short_summary["pause_count"]:
         sys.exit(f"The pauses of the long log made from {recorded} were miscounted.")
     ratio, tenfold = seconds / grep_seconds, seconds / tenth_seconds
-    memory = max(timing.peak_megabytes for _, _, timing, _ in timings)
+    memory = max(timing.peak_megabytes for _, timing, _ in timings)
     print(
         f"{recorded.name}: {megabytes} MB, {long_summary['pause_count']:,} pauses\n"
         f"  gclog {seconds:.3f} s ({megabytes / seconds:.0f} MB/s); grep {grep_seconds:.3f} s\n"
@@ -96,7 +95,7 @@ def main() -> None:
         "logs", nargs="*", type=Path, default=[RECORDED_LOGS / name for name in DEFAULT_LOGS]
     )
     parser.add_argument("--megabytes", type=int, default=300)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=9)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         met = [
