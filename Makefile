@@ -12,7 +12,7 @@ install: .venv/.installed
 demo: install
 	$(BIN)/groningen demo
 
-test: install jdks
+test: install jdks .tools/grpcurl
 	@if command -v cargo >/dev/null || [ -n "$$CI" ]; then \
 		cargo test --locked --quiet $(CRATE); \
 	else \
@@ -32,6 +32,13 @@ jdks: install
 		fi; \
 	done
 
+# The docs' grpcurl commands are tested too.
+.tools/grpcurl:
+	@if ! command -v grpcurl >/dev/null && command -v micromamba >/dev/null; then \
+		micromamba create --yes --quiet --prefix "$(CURDIR)/$@" \
+			--override-channels --channel conda-forge grpcurl; \
+	fi
+
 check: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -42,7 +49,8 @@ check: install
 	PYO3_PYTHON="$(CURDIR)/$(BIN)/python" \
 		cargo clippy --locked --quiet --all-targets --all-features $(CRATE) -- -D warnings
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && $(MAKE) --silent protos STUBS="$$fresh" && \
-		diff --recursive --exclude='__*' "$$fresh/groningen/v1" src/groningen/v1 || \
+		diff --recursive --exclude='__*' "$$fresh/groningen/v1" src/groningen/v1 && \
+		diff --recursive --exclude='__*' "$$fresh/groningen/original" src/groningen/original || \
 		{ echo "The stubs differ from the protos: run make protos."; exit 1; }
 
 format: install
@@ -57,6 +65,8 @@ protos:
 	PATH="$(CURDIR)/$(BIN):$$PATH" python -m grpc_tools.protoc --proto_path=protos \
 		--python_out=$(STUBS) --grpc_python_out=$(STUBS) \
 		--mypy_out=quiet:$(STUBS) --mypy_grpc_out=quiet:$(STUBS) protos/groningen/v1/*.proto
+	PATH="$(CURDIR)/$(BIN):$$PATH" python -m grpc_tools.protoc --proto_path=protos \
+		--python_out=$(STUBS) --mypy_out=quiet:$(STUBS) protos/groningen/original/*.proto
 
 # The jar is committed, as the demo may run on a Java with no compiler.
 demo-jar:

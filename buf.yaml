@@ -8,3 +8,6 @@ lint:
     # Google's AIPs have Get and Create return the resource itself.
     - RPC_REQUEST_RESPONSE_UNIQUE
     - RPC_RESPONSE_STANDARD_NAME
+  ignore:
+    # Its names are the original's.
+    - protos/groningen/original

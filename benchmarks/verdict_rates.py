@@ -45,7 +45,7 @@ def run_one(name, seed):
     scenario = SCENARIOS[name]
     verdict = simulate(
         scenario.subject, seed, scoring={"goal": f"GOAL_{scenario.goal}"}
-    ).pipeline.verdict
+    ).group.verdict
     return Outcome.Name(verdict.outcome).removeprefix("OUTCOME_"), verdict.tested.trial_count
 
 

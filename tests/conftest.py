@@ -1,16 +1,14 @@
 import os
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
-import redis
 
 from groningen.store import open_store
-from groningen.store.embedded import server_command
 from tests.support import jdks
-from tests.support.waiting import wait_until
+from tests.support.redis_server import RedisServer
+from tests.support.site import simulated_site
 
 
 def unavailable(what):
@@ -53,27 +51,28 @@ def job(javac, tmp_path_factory):
     return ["-cp", str(classes), "Job"]
 
 
+@pytest.fixture(scope="session")
+def grpcurl():
+    installed = Path(__file__).parent.parent / ".tools/grpcurl/bin"
+    return (
+        shutil.which("grpcurl") or shutil.which("grpcurl", path=installed) or unavailable("grpcurl")
+    )
+
+
 @pytest.fixture
 def redis_url():
     """Of a server that no other test uses."""
-    # Not under tmp_path, which is too long for a socket's name.
-    folder = Path(tempfile.mkdtemp())
-    socket = folder / "redis.sock"
-    options = ["--port", "0", "--unixsocket", socket, "--save", "", "--appendonly", "yes"]
-    options += ["--appendfsync", "always"]
-    with subprocess.Popen(
-        [*server_command(), *options], cwd=folder, stdout=subprocess.DEVNULL
-    ) as server:
-        try:
-            wait_until(socket.exists)
-            redis.Redis(unix_socket_path=str(socket)).ping()
-            yield f"unix://{socket}"
-        finally:
-            server.kill()
-    shutil.rmtree(folder)
+    with RedisServer() as server:
+        yield server.url
 
 
 @pytest.fixture
 async def store(redis_url):
     async with open_store(redis_url) as opened:
         yield opened
+
+
+@pytest.fixture
+async def site(redis_url, tmp_path):
+    async with simulated_site(redis_url, tmp_path) as running:
+        yield running

@@ -78,8 +78,8 @@ async def run_ours(task, host, seed, counts, earlier=None, **search):
     found = {}
 
     def recommendation(state):
-        if state.pipeline.HasField("confirmation"):
-            return tuple(state.arms[state.pipeline.confirmation.arm_id].args.flags)
+        if state.group.HasField("confirmation"):
+            return tuple(state.arms[state.group.confirmation.arm_id].args.flags)
         request = RankCandidatesRequest(
             history=state.history(), block_count=_CONFIRMATION_BLOCK_COUNT, max_result_count=1
         )
@@ -88,7 +88,7 @@ async def run_ours(task, host, seed, counts, earlier=None, **search):
     def is_done(state):
         if len(state.trials) in counts:
             found[len(state.trials)] = recommendation(state)
-        is_confirming = state.pipeline.progress.stage == PURPOSE_CONFIRMATION
+        is_confirming = state.group.progress.stage == PURPOSE_CONFIRMATION
         return is_confirming or len(state.trials) >= max(counts)
 
     state = _state(task.goal, task.live_set_bytes, seed, earlier, **search)

@@ -6,7 +6,9 @@ from collections.abc import AsyncIterator
 
 from groningen.rpc.surroundings import Surroundings
 from groningen.services.console.conductor.conductor import Conductor
+from groningen.services.console.control.retention import keep_pruning
 from groningen.services.console.control.servicer import Control
+from groningen.telemetry import instruments
 
 
 @contextlib.asynccontextmanager
@@ -14,7 +16,9 @@ async def running(surroundings: Surroundings) -> AsyncIterator[Control]:
     conductor = Conductor(surroundings)
     async with contextlib.AsyncExitStack() as stack:
         stack.push_async_callback(conductor.close)
-        # An embedded console conducts only what it is asked to, not what an earlier run left.
-        if not surroundings.scope:
-            stack.callback(asyncio.create_task(conductor.adopt_all_shared()).cancel)
+        stack.enter_context(instruments.conducted_pipelines.read_from(conductor.pipeline_count))
+        stack.enter_context(instruments.best_fitness.read_from(conductor.best_fitnesses))
+        if surroundings.retention is not None:
+            pruning = keep_pruning(surroundings.store, surroundings.retention)
+            stack.callback(asyncio.create_task(pruning).cancel)
         yield Control(surroundings, conductor)

@@ -23,6 +23,8 @@ CHUNK_BYTES = 1 << 20
 _POLL_SECONDS = 1.0
 # Beyond the trial's own deadline.
 _EXTRACTION_SECONDS = 600
+# Each is a dozen seconds of retries, once the trial has ended. Then it is lost.
+_LAST_ROUND_COUNT = 5
 
 
 class Shipment:
@@ -34,12 +36,19 @@ class Shipment:
         self._run_number = run_number
         self._log = log
         self._complete = asyncio.Event()
+        self._sent_bytes = 0
         self._sending = asyncio.create_task(self._send_until_complete())
 
     async def finish(self) -> GcSummary:
         """Call once the log has stopped growing. Raises GroningenError if nobody takes it."""
         self._complete.set()
         return await self._sending
+
+    def backlog_bytes(self) -> int:
+        try:
+            return self._log.stat().st_size - self._sent_bytes
+        except OSError:
+            return 0
 
     def cancel(self) -> None:
         self._sending.cancel()
@@ -50,6 +59,9 @@ class Shipment:
             with contextlib.suppress(UnavailableError, StoreError):
                 return await self._peers.attempt(EXTRACTOR, self._send)
             await self._pause()
+        for _ in range(_LAST_ROUND_COUNT - 1):
+            with contextlib.suppress(UnavailableError):
+                return await self._peers.attempt(EXTRACTOR, self._send)
         return await self._peers.attempt(EXTRACTOR, self._send)
 
     async def _send(self, stub: ExtractorServiceAsyncStub) -> GcSummary:
@@ -61,6 +73,7 @@ class Shipment:
             while True:
                 was_complete = self._complete.is_set()
                 offset, data = log.tell(), log.read(CHUNK_BYTES)
+                self._sent_bytes = offset
                 is_drained = len(data) < CHUNK_BYTES
                 last = was_complete and is_drained
                 if data or last:
@@ -72,6 +85,7 @@ class Shipment:
                         data=data,
                         last=last,
                     )
+                self._sent_bytes = offset + len(data)
                 if last:
                     return
                 if is_drained:

@@ -1,15 +1,19 @@
 """Takes one trial from its start to its stored execution."""
 
+import asyncio
+import contextlib
 import math
 import time
 
-from groningen.errors import GroningenError
+from groningen.errors import GroningenError, InputError
 from groningen.jvm.candidates import BASELINE
 from groningen.rpc.peers import Peers
 from groningen.scoring.metrics import WALL_TIME
 from groningen.services.executor.driver import Driver, Sighting, Subject
 from groningen.services.executor.shipping import Shipment
-from groningen.store import Store
+from groningen.store import Store, StoreError
+from groningen.store.patience import persistently
+from groningen.telemetry import instruments
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.executor_pb2 import StartTrialRequest
 from groningen.v1.trial_pb2 import Ending, Execution
@@ -34,15 +38,16 @@ class TrialRunner:
         self._driver = driver
         self._request = request
         self._claim = claim
-        self._stored = claim
+        self._stored_run_count = 0
         self._shipments: dict[int, Shipment] = {}
 
     async def run(self) -> None:
         """If this is cancelled or fails, the subject is restored and the trial stays unfinished."""
         try:
             subject = await self._driver.start(self._request)
-        except OSError as error:
-            await self._save(Execution(ending=pb.ENDING_LOST, detail=f"can't start it: {error}"))
+        except (OSError, InputError) as error:
+            lost = Execution(ending=pb.ENDING_LOST, detail=f"can't start it: {error}")
+            await persistently(lambda: self._save(lost))
             return
         try:
             stop = await self._watch(subject)
@@ -51,7 +56,8 @@ class TrialRunner:
             if stop and execution.ending != pb.ENDING_LOST:
                 execution.ending, execution.detail = stop
             await self._finish_shipping(subject, execution)
-            await self._save(execution)
+            await persistently(lambda: self._save(execution))
+            instruments.restarts.add(self._restart_count(execution))
         finally:
             for shipment in self._shipments.values():
                 shipment.cancel()
@@ -70,9 +76,15 @@ class TrialRunner:
             if elapsed >= time_limit:
                 return overdue
             self._ship_new_logs(subject, sighting)
-            if len(sighting.runs) > len(self._stored.runs):
-                await self._save(Execution(runs=sighting.runs))
+            if len(sighting.runs) > self._stored_run_count:
+                # Watching the subject matters more than this news.
+                with contextlib.suppress(StoreError, TimeoutError):
+                    async with asyncio.timeout(_POLL_SECONDS):
+                        await self._save(Execution(runs=sighting.runs))
         return None
+
+    def backlog_bytes(self) -> int:
+        return sum(shipment.backlog_bytes() for shipment in self._shipments.copy().values())
 
     def _time_limit(self) -> tuple[float, Stop]:
         deadline = self._request.trial.deadline.ToMilliseconds() / 1000
@@ -128,5 +140,5 @@ class TrialRunner:
         execution.CopyFrom(self._claim)
         execution.MergeFrom(news)
         restarts = self._restart_count(execution)
-        await self._trials.save_execution(self._request.trial, execution, self._stored, restarts)
-        self._stored = execution
+        await self._trials.save_execution(self._request.trial, execution, self._claim, restarts)
+        self._stored_run_count = len(execution.runs)

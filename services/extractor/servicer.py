@@ -9,6 +9,7 @@ from groningen.gclog import Events, LogParser
 from groningen.rpc.surroundings import Surroundings
 from groningen.store import Store, StoreError
 from groningen.store.gc_events import Extraction
+from groningen.telemetry import instruments
 from groningen.v1.extractor_pb2 import ExtractLogRequest
 from groningen.v1.extractor_pb2_grpc import ExtractorServiceServicer
 from groningen.v1.gc_pb2 import GcSummary
@@ -50,6 +51,7 @@ async def _contiguous(
             raise InputError(f"the log has a gap: byte {chunk.offset_bytes} follows byte {offset}")
         data = chunk.data
         offset += len(data)
+        instruments.extracted.add(len(data))
         yield data
         if chunk.last:
             return

@@ -119,6 +119,15 @@ class Beliefs:
         }
 
     @cached_property
+    def untried_hand_picked(self) -> list[Settings]:
+        picked = (dict(each.settings) for each in self.history.space.hand_picked)
+        return [
+            each
+            for each in picked
+            if arm_id(each) not in self.history.candidates and self.genome.changes(each)
+        ]
+
+    @cached_property
     def measured(self) -> Estimates:
         """Of those that ran to their end."""
         return self.of([each for name, each in self.tried.items() if self.trial_counts[name]])

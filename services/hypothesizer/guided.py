@@ -28,14 +28,13 @@ _CONTENDING_SHARE = 0.8
 def next_generation(beliefs: Beliefs, rng: random.Random) -> list[Settings]:
     """Empty when more search isn't likely to pay."""
     history, search = beliefs.history, beliefs.history.config.search
-    hand_picked = [dict(each.settings) for each in history.space.hand_picked]
     tight, roomy = starts(history, beliefs.encoding)
-    first = [] if history.generations else _untried(beliefs, hand_picked)
+    first = _untried(beliefs, beliefs.untried_hand_picked)
     if not warm_start.is_warm(history):
         if not history.generations and (first := _untried(beliefs, [*first, *tight, *roomy])):
             return first
     elif len(history.generations) == 1 and (due := _starts_due(beliefs, [*tight, *roomy])):
-        return due
+        return _untried(beliefs, [*first, *due])
 
     parents = _parents(beliefs)
     pool = [*tight, *roomy, *parents.values(), *_offspring(beliefs, parents, rng)]
@@ -49,7 +48,7 @@ def next_generation(beliefs: Beliefs, rng: random.Random) -> list[Settings]:
         return first
     promises = screening.promise(beliefs, pool)
     if promises.max() < _LEAST_PROMISE and len(history.generations) >= _LEAST_GENERATION_COUNT:
-        return []
+        return first
     count = search.population_size
     return [*first, *screening.varied_batch(beliefs, pool, promises, count, search.elite_count)]
 

@@ -29,7 +29,7 @@ def propose(history: SearchHistory) -> ProposeGenerationResponse:
     if beliefs.measured.arms:
         leader = int(beliefs.measured.worth.argmax())
         response.best.CopyFrom(beliefs.message(beliefs.measured, leader))
-    if _is_stagnant(beliefs):
+    if _is_stagnant(beliefs) and not beliefs.untried_hand_picked:
         response.stop_reason = "it has stopped finding better candidates"
         return response
     rng = random.Random(f"{search.seed}:generation:{len(history.generations)}")

@@ -13,8 +13,13 @@ from groningen.services.hypothesizer.beliefs import Beliefs, Estimates
 from groningen.services.hypothesizer.likeness import Floats
 from groningen.services.hypothesizer.simplification import simpler_forms, simplified
 from groningen.stats.power import CRITICAL_VALUE
-from groningen.v1.hypothesizer_pb2 import RankCandidatesRequest, RankedCandidate
+from groningen.v1.hypothesizer_pb2 import (
+    EstimateCandidatesRequest,
+    RankCandidatesRequest,
+    RankedCandidate,
+)
 from groningen.v1.jvm_pb2 import Candidate
+from groningen.v1.pipeline_pb2 import Estimate
 
 # Below this chance that the guardrails hold, a confirmation only wastes the owner's time.
 _HOPELESS = 0.01
@@ -71,6 +76,12 @@ def rank(request: RankCandidatesRequest) -> list[RankedCandidate]:
         )
         for index in contenders[: request.max_result_count or None]
     ]
+
+
+def best_measured(request: EstimateCandidatesRequest) -> list[Estimate]:
+    beliefs = Beliefs(request.history)
+    order = np.argsort(-beliefs.measured.worth, kind="stable")[: request.max_result_count]
+    return [beliefs.message(beliefs.measured, index) for index in order]
 
 
 def _usable(beliefs: Beliefs, arms: Iterable[Settings | None]) -> list[Settings]:

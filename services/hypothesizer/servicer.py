@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -13,13 +14,15 @@ from groningen.jvm.flags import HEAP
 from groningen.rpc.surroundings import Surroundings
 from groningen.services.hypothesizer.explanation import explain
 from groningen.services.hypothesizer.proposal import propose
-from groningen.services.hypothesizer.ranking import rank
+from groningen.services.hypothesizer.ranking import best_measured, rank
 from groningen.v1 import hypothesizer_pb2 as pb
 from groningen.v1.hypothesizer_pb2_grpc import HypothesizerServiceServicer
 
 T = TypeVar("T")
 
 _THREAD_POOLS = ThreadpoolController()
+# Python runs one thread at a time anyway, and more would starve the process's other services.
+_THINKER = ThreadPoolExecutor(1)
 
 
 class Hypothesizer(HypothesizerServiceServicer):
@@ -39,6 +42,12 @@ class Hypothesizer(HypothesizerServiceServicer):
     ) -> pb.ExplainSearchResponse:
         return await _think(request.history, lambda: explain(request))
 
+    async def EstimateCandidates(
+        self, request: pb.EstimateCandidatesRequest, context: object
+    ) -> pb.EstimateCandidatesResponse:
+        estimates = await _think(request.history, lambda: best_measured(request))
+        return pb.EstimateCandidatesResponse(estimates=estimates)
+
 
 async def _think(history: pb.SearchHistory, work: Callable[[], T]) -> T:
     for each in (history, history.earlier) if history.HasField("earlier") else (history,):
@@ -52,7 +61,7 @@ async def _think(history: pb.SearchHistory, work: Callable[[], T]) -> T:
         with _THREAD_POOLS.limit(limits=1):
             return work()
 
-    return await asyncio.to_thread(on_one_core)
+    return await asyncio.get_running_loop().run_in_executor(_THINKER, on_one_core)
 
 
 @contextlib.asynccontextmanager

@@ -30,8 +30,9 @@ def random_generation(beliefs: Beliefs, rng: random.Random) -> list[Settings]:
 def _filled(beliefs: Beliefs, elites: list[Settings], source: Iterable[Settings]) -> list[Settings]:
     """Empty if the source has nothing untried."""
     history, size = beliefs.history, beliefs.history.config.search.population_size
-    first = [] if history.generations else [each.settings for each in history.space.hand_picked]
-    generation = {arm_id(settings): settings for settings in (*elites, *first)}
+    generation = {
+        arm_id(settings): settings for settings in (*elites, *beliefs.untried_hand_picked)
+    }
     for settings in itertools.islice(source, _ATTEMPTS_PER_PLACE * size):
         if len(generation) >= size:
             break
@@ -44,6 +45,7 @@ def _last_generation(beliefs: Beliefs) -> list[Chromosome]:
     """With fitness 0 for the invalid; none if that is all of them."""
     history = beliefs.history
     members = history.generations[-1].arm_ids if history.generations else []
+    members = [member for member in members if member in history.candidates]
     if not any(member in beliefs.tried for member in members):
         return []
     arms = [history.candidates[member].settings for member in members]

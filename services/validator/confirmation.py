@@ -16,7 +16,8 @@ def judge_confirmation(request: JudgeConfirmationRequest) -> Verdict | None:
     """None while the confirmation should go on."""
     count, planned = len(request.blocks), request.planned_block_count
     level = planned_looks(planned).get(count)
-    must_end = count >= planned or request.out_of_time or bool(request.candidate_failure)
+    is_cut_short = request.out_of_time or request.stopped or bool(request.candidate_failure)
+    must_end = count >= planned or is_cut_short
     if level is None and not must_end:
         return None
 
@@ -38,7 +39,9 @@ def judge_confirmation(request: JudgeConfirmationRequest) -> Verdict | None:
     elif evidence and level:
         decision = _at_a_look(verdict, evidence)
     if decision is None and must_end:
-        decision = _at_the_end(verdict) if count >= planned else _cut_short(verdict)
+        decision = (
+            _at_the_end(verdict) if count >= planned else _cut_short(verdict, request.stopped)
+        )
     if decision is None:
         return None
 
@@ -84,8 +87,9 @@ def _at_the_end(verdict: Verdict) -> Decision:
     )
 
 
-def _cut_short(verdict: Verdict) -> Decision:
-    stopped = f"Time ran out after {verdict.block_count} of {verdict.planned_block_count} blocks"
+def _cut_short(verdict: Verdict, was_stopped: bool) -> Decision:
+    cause = "It was stopped" if was_stopped else "Time ran out"
+    stopped = f"{cause} after {verdict.block_count} of {verdict.planned_block_count} blocks"
     broken = _with_status(verdict, pb.GUARDRAIL_STATUS_BROKEN)
     if verdict.HasField("gain") and (verdict.gain.change < MIN_GAIN or broken):
         return pb.OUTCOME_KEEP_CURRENT, f"{stopped}, which showed no gain within the guardrails."

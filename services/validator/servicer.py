@@ -10,7 +10,14 @@ from groningen.scoring.reasons import explain
 from groningen.services.validator.confirmation import judge_confirmation
 from groningen.services.validator.validity import judge_trial
 from groningen.store import Store
-from groningen.v1.trial_pb2 import INVALID_REASON_LOST, PURPOSE_PROBE, Trial, Validity
+from groningen.telemetry import instruments, logs
+from groningen.v1.trial_pb2 import (
+    INVALID_REASON_LOST,
+    PURPOSE_PROBE,
+    InvalidReason,
+    Trial,
+    Validity,
+)
 from groningen.v1.validator_pb2 import (
     JudgeConfirmationRequest,
     JudgeConfirmationResponse,
@@ -27,13 +34,23 @@ class Validator(ValidatorServiceServicer):
         trial = await self._store.trials.get(request.pipeline_id, request.trial_number)
         if not trial.execution.ending:
             raise GroningenError(f"trial {trial.number} hasn't ended")
+        if trial.HasField("validity"):
+            return trial.validity
         validity = judge_trial(trial, request.config, request.java_version)
+        message = _announcement(trial, validity)
         try:
-            await self._store.trials.save_validity(trial, validity, _announcement(trial, validity))
+            await self._store.trials.save_validity(trial, validity, message)
         except ConflictError:
             return (
                 await self._store.trials.get(request.pipeline_id, request.trial_number)
             ).validity
+        if validity.valid:
+            instruments.valid_trials.add(1)
+        else:
+            reason = InvalidReason.Name(validity.reason).removeprefix("INVALID_REASON_").lower()
+            instruments.invalid_trials.add(1, {"reason": reason})
+        with logs.about(pipeline_id=trial.pipeline_id, trial_number=trial.number):
+            logs.log_event(message or f"Trial {trial.number} is judged.")
         return validity
 
     async def JudgeConfirmation(

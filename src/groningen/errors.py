@@ -1,7 +1,10 @@
 """The errors that Groningen reports to people. Anything else that is raised is a bug."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+_MOST_VIOLATIONS = 10
 
 
 class GroningenError(Exception):
@@ -16,8 +19,42 @@ class InputError(GroningenError):
     exit_status = 2
 
 
+class Violation(NamedTuple):
+    # A path such as clusters[0].groups[1].name; empty for the whole.
+    field: str
+    description: str
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.description}" if self.field else self.description
+
+
+class ConfigError(InputError):
+    """Fields of a configuration are wrong. `origin` is its file."""
+
+    def __init__(self, violations: Sequence[Violation], origin: str = "") -> None:
+        self.violations = list(violations[:_MOST_VIOLATIONS])
+        lines = [f"{origin}: {each}" if origin else str(each) for each in self.violations]
+        super().__init__("\n".join(lines))
+
+
 class NotFoundError(InputError):
     """No such record."""
+
+
+class ExistsError(InputError):
+    """The id or the subject is another pipeline's."""
+
+
+class UnauthenticatedError(GroningenError):
+    """The caller showed no valid token."""
+
+
+class DeniedError(GroningenError):
+    """The caller's token doesn't allow it."""
+
+
+class LimitError(GroningenError):
+    """A limit on a rate or a count has been reached."""
 
 
 class UnavailableError(GroningenError):
@@ -28,7 +65,7 @@ class ConflictError(GroningenError):
     """A write was refused because another process now owns the record."""
 
 
-def suggestion(misspelt: str, names: Iterable[str]) -> str:
+def suggestion(misspelt: str, names: Iterable[str], least_likeness: float = 0.75) -> str:
     """The end of a message that offers the nearest name; empty if none is near."""
-    nearest = difflib.get_close_matches(misspelt, list(names), n=1, cutoff=0.75)
+    nearest = difflib.get_close_matches(misspelt, list(names), n=1, cutoff=least_likeness)
     return f"; did you mean {nearest[0]}?" if nearest else ""

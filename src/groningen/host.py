@@ -5,14 +5,19 @@ import contextlib
 import importlib
 import secrets
 import socket
+import tempfile
 from collections.abc import AsyncIterator, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from typing import Any
 
+from groningen.config.groups import COMMAND_DRIVER
+from groningen.rpc.access import SERVICE, Tokens
 from groningen.rpc.peers import Peers
 from groningen.rpc.server import serving
-from groningen.rpc.services import CONSOLE, SERVICES, Service
-from groningen.rpc.surroundings import Surroundings
+from groningen.rpc.services import CONSOLE, EXECUTOR, SERVICES, Service
+from groningen.rpc.surroundings import Drainable, Offer, Surroundings
+from groningen.rpc.tls import Tls
 from groningen.state_folder import StateFolder
 from groningen.store import Store, StoreError, embedded_redis, open_store
 from groningen.store.replicas import HEARTBEAT_SECONDS
@@ -22,52 +27,103 @@ _ANY_ADDRESS = ("0.0.0.0", "[::]")
 
 
 @dataclass(frozen=True)
-class Endpoint:
-    host: str
+class Hosting:
+    """How services are offered to every user of a store."""
+
+    host: str = "127.0.0.1"
     # 0 for any that is free.
-    port: int
-    # Besides the token that services share through the store.
-    tokens: Collection[str] = ()
+    port: int = 0
+    http_port: int | None = None
+    # The name under which others reach this host, if it isn't the one that is listened on.
+    advertised_host: str = ""
+    # The token that services share through the store is added to them.
+    tokens: Tokens = field(default_factory=Tokens)
+    tls: Tls | None = None
+    offer: Offer = field(default_factory=Offer)
+    retention: timedelta | None = None
+    drain_seconds: float = 0.0
+    # Whether the console also takes calls from this process, which need no token or certificate.
+    serves_itself: bool = False
+
+
+@dataclass(frozen=True)
+class Hosted:
+    address: str
+    http_address: str
+    # A private socket of the console's, for calls from this process, if it serves itself.
+    local_address: str
 
 
 @contextlib.asynccontextmanager
-async def embedded_services(state: StateFolder, redis_url: str | None) -> AsyncIterator[str]:
+async def embedded_services(
+    state: StateFolder, redis_url: str | None, slot_count: int = 1
+) -> AsyncIterator[str]:
     """All six on Unix sockets, serving only this state folder. Gives the console's address."""
     async with contextlib.AsyncExitStack() as stack:
-        surroundings = await _surroundings(stack, state, redis_url, state.id, {"command"})
+        surroundings = replace(
+            await _surroundings(stack, state, redis_url, state.id, None),
+            offer=Offer(drivers=(COMMAND_DRIVER,), slot_count=slot_count),
+        )
         addresses = {}
         for service in SERVICES.values():
             addresses[service] = "unix:" + state.socket_path("sockets", f"{service.name}.sock")
         servicers = await _start(stack, addresses, surroundings)
         for service, servicer in servicers.items():
             await stack.enter_async_context(serving({service: servicer}, addresses[service]))
-        await stack.enter_async_context(_registered(surroundings, addresses))
+        await stack.enter_async_context(registered(surroundings, addresses))
+        stack.push_async_callback(_drain, servicers, 0)
         yield addresses[CONSOLE]
 
 
 @contextlib.asynccontextmanager
 async def shared_services(
     services: Sequence[Service[Any]],
-    endpoint: Endpoint,
+    hosting: Hosting,
     state: StateFolder | None,
     redis_url: str | None,
-    drivers: Collection[str],
-) -> AsyncIterator[str]:
-    """On one TCP port, for every user of the store. Gives their address.
-
-    An executor needs a state folder, and so does the embedded store.
-    """
+) -> AsyncIterator[Hosted]:
+    """On one TCP port. An executor needs a state folder, and so does the embedded store."""
     async with contextlib.AsyncExitStack() as stack:
-        surroundings = await _surroundings(stack, state, redis_url, "", drivers)
-        tokens = [await surroundings.store.replicas.service_token(), *endpoint.tokens]
-        servicers = await _start(stack, services, surroundings)
-        port = await stack.enter_async_context(
-            serving(servicers, f"{endpoint.host}:{endpoint.port}", tokens)
+        surroundings = replace(
+            await _surroundings(stack, state, redis_url, "", hosting.tls),
+            offer=hosting.offer,
+            retention=hosting.retention,
         )
-        host = socket.gethostname() if endpoint.host in _ANY_ADDRESS else endpoint.host
-        address = f"{host}:{port}"
-        await stack.enter_async_context(_registered(surroundings, dict.fromkeys(services, address)))
-        yield address
+        hosting.tokens.add_operator(SERVICE, await surroundings.store.replicas.service_token())
+        servicers = await _start(stack, services, surroundings)
+        server = await stack.enter_async_context(
+            serving(servicers, f"{hosting.host}:{hosting.port}", hosting.tokens, hosting.tls)
+        )
+        host = socket.gethostname() if hosting.host in _ANY_ADDRESS else hosting.host
+        host, http_address, draining = hosting.advertised_host or host, "", asyncio.Event()
+        if hosting.http_port is not None:
+            from groningen.rpc.http import serving_http
+
+            http_port = await stack.enter_async_context(
+                serving_http(
+                    hosting.host,
+                    hosting.http_port,
+                    hosting.tokens,
+                    hosting.tls,
+                    lambda: not draining.is_set(),
+                )
+            )
+            http_address = f"{host}:{http_port}"
+        addresses = dict.fromkeys(services, f"{host}:{server.port}")
+        uses_tls = bool(hosting.tls and hosting.tls.certificate)
+        await stack.enter_async_context(registered(surroundings, addresses, uses_tls))
+        local_address = ""
+        if hosting.serves_itself:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="groningen-"))
+            local_address = f"unix:{folder}/console.sock"
+            await stack.enter_async_context(serving({CONSOLE: servicers[CONSOLE]}, local_address))
+        try:
+            yield Hosted(f"{host}:{server.port}", http_address, local_address)
+        finally:
+            # The other services go on meanwhile, as the executor's last trials need them.
+            draining.set()
+            await server.health.enter_graceful_shutdown()
+            await _drain(servicers, hosting.drain_seconds)
 
 
 async def _surroundings(
@@ -75,13 +131,13 @@ async def _surroundings(
     state: StateFolder | None,
     redis_url: str | None,
     scope: str,
-    drivers: Collection[str],
+    tls: Tls | None,
 ) -> Surroundings:
     if redis_url is None:
         assert state is not None
         redis_url = await stack.enter_async_context(embedded_redis(state))
     store = await stack.enter_async_context(open_store(redis_url))
-    peers = Peers(store, await store.replicas.service_token(), scope)
+    peers = Peers(store, await store.replicas.service_token(), scope, tls)
     stack.push_async_callback(peers.close)
     return Surroundings(
         store=store,
@@ -89,7 +145,6 @@ async def _surroundings(
         replica_name=state.id if state else secrets.token_hex(6),
         scope=scope,
         work_folder=state.private("trials") if state else None,
-        drivers=frozenset(drivers),
     )
 
 
@@ -104,17 +159,28 @@ async def _start(
     return servicers
 
 
+async def _drain(servicers: dict[Service[Any], object], seconds: float) -> None:
+    """The console first, so that it sends the executor no more."""
+    for service in (CONSOLE, EXECUTOR):
+        if isinstance(servicer := servicers.get(service), Drainable):
+            await servicer.drain(seconds)
+
+
 @contextlib.asynccontextmanager
-async def _registered(
-    surroundings: Surroundings, addresses: dict[Service[Any], str]
+async def registered(
+    surroundings: Surroundings, addresses: dict[Service[Any], str], uses_tls: bool = False
 ) -> AsyncIterator[None]:
-    store = surroundings.store
+    store, incarnation = surroundings.store, secrets.token_hex(6)
     replicas = [
         Replica(
             service=service.name,
             name=surroundings.replica_name,
             address=address,
             scope=surroundings.scope,
+            incarnation=incarnation,
+            uses_tls=uses_tls,
+            clusters=surroundings.offer.clusters,
+            drivers=surroundings.offer.drivers,
         )
         for service, address in addresses.items()
     ]

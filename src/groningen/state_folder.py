@@ -11,6 +11,8 @@ from pathlib import Path
 from groningen.errors import InputError
 
 _ID_FILE = "groningen.id"
+_TOKEN_FILE = "token"
+_ADDRESS_FILE = "address"
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ def lock_state_folder(path: Path) -> Iterator[StateFolder]:
 
 def stored_token(path: Path) -> tuple[str, Path]:
     """The folder's token, made on first use, and its file. It needs no lock on the folder."""
-    file = path.absolute() / "token"
+    file = path.absolute() / _TOKEN_FILE
     try:
         _create(path)
         file.touch(mode=0o600)
@@ -75,6 +77,22 @@ def stored_token(path: Path) -> tuple[str, Path]:
         return file.read_text().strip(), file
     except OSError as error:
         raise InputError(f"can't keep a token in {path}: {error.strerror}") from None
+
+
+def note_address(path: Path, address: str) -> None:
+    """Of the console that serves from this folder."""
+    (path / _ADDRESS_FILE).write_text(address + "\n")
+
+
+def noted_console(path: Path) -> tuple[str, str]:
+    """Its address and token. The token is empty if the folder has none."""
+    address, token = path / _ADDRESS_FILE, path / _TOKEN_FILE
+    try:
+        return address.read_text().strip(), token.read_text().strip() if token.exists() else ""
+    except OSError:
+        raise InputError(
+            f"no console serves from {path}; start `groningen serve`, or give --address or --state"
+        ) from None
 
 
 def _create(path: Path) -> None:

@@ -11,6 +11,7 @@ from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
+from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2, metrics_service_pb2_grpc
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
 
 from groningen.client import AsyncClient
@@ -42,10 +43,22 @@ class Collector(trace_service_pb2_grpc.TraceServiceServicer):
         return trace_service_pb2.ExportTraceServiceResponse()
 
 
+class MetricNames(metrics_service_pb2_grpc.MetricsServiceServicer):
+    def __init__(self):
+        self.names = set()
+
+    def Export(self, request, context):
+        scopes = (scope for each in request.resource_metrics for scope in each.scope_metrics)
+        self.names.update(metric.name for scope in scopes for metric in scope.metrics)
+        return metrics_service_pb2.ExportMetricsServiceResponse()
+
+
 @pytest.fixture
 def collector():
     server, spans = grpc.server(ThreadPoolExecutor(2)), Collector()
     trace_service_pb2_grpc.add_TraceServiceServicer_to_server(spans, server)
+    spans.metrics = MetricNames()
+    metrics_service_pb2_grpc.add_MetricsServiceServicer_to_server(spans.metrics, server)
     spans.endpoint = f"http://127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
     server.start()
     yield spans
@@ -65,7 +78,7 @@ def small_config(tmp_path, java, job):
 
 
 def start_each(servers):
-    options = {"executor": ["--driver", "command"]}
+    options = {"executor": ["--driver", "command", "--folder", "."]}
     processes = {name: servers.start(name, *options.get(name, [])) for name in SERVICES}
     return processes, {name: servers.address(process) for name, process in processes.items()}
 
@@ -107,7 +120,7 @@ async def test_six_processes_run_a_pipeline_as_one_trace(tmp_path, redis_url, co
             async for event in client.events(created.id):
                 if event.kind == EVENT_KIND_TRIAL_JUDGED and event.trial_number == 1:
                     await asyncio.to_thread(servers.address, servers.start("extractor"))
-            verdict = (await client.get_pipeline(created.id)).verdict
+            verdict = await client.get_verdict(created.id)
             trials = [trial async for trial in client.trials(created.id)]
 
     assert verdict.outcome == OUTCOME_IMPROVED
@@ -118,28 +131,4 @@ async def test_six_processes_run_a_pipeline_as_one_trace(tmp_path, redis_url, co
     assert len({instance for service, instance, _ in trace if "extractor" in service}) == 2
     others = {name for spans in collector.traces.values() for _, _, name in spans}
     assert all("ControlService" in name or "Reflection" in name for name in others), others
-
-
-async def test_a_pipeline_survives_the_death_of_each_service(tmp_path, redis_url, java, job):
-    with Servers(tmp_path, redis_url, {"GRONINGEN_TOKEN": TOKEN}) as servers:
-        processes, addresses = start_each(servers)
-        async with AsyncClient(addresses["console"], TOKEN) as client:
-            created = await client.create_pipeline(small_config(tmp_path, java, job))
-            await anext(
-                event async for event in client.events(created.id) if event.trial_number == 6
-            )
-        for process in processes.values():
-            process.kill()
-            process.wait()
-
-        _, addresses = start_each(servers)
-        async with AsyncClient(addresses["console"], TOKEN) as client:
-            judged = [
-                e.trial_number
-                async for e in client.events(created.id)
-                if e.kind == EVENT_KIND_TRIAL_JUDGED
-            ]
-            verdict = (await client.get_pipeline(created.id)).verdict
-    assert verdict.outcome == OUTCOME_IMPROVED
-    assert judged == list(range(1, len(judged) + 1))
-    assert verdict.tested.trial_count in (len(judged), len(judged) - 1)
+    assert {"groningen.trials.valid", "groningen.extractor.read"} <= collector.metrics.names

@@ -7,10 +7,11 @@ import signal
 import pytest
 
 from groningen.gclog import Events
-from groningen.host import Endpoint, shared_services
+from groningen.host import Hosting, shared_services
 from groningen.jvm.sizes import MIB
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import EXECUTOR, EXTRACTOR, VALIDATOR
+from groningen.rpc.surroundings import Offer
 from groningen.state_folder import lock_state_folder
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.executor_pb2 import StartTrialRequest
@@ -74,7 +75,7 @@ async def run_trial(store, redis_url, tmp_path, java, job):
     with lock_state_folder(tmp_path / "the state: a,b") as state:
         services = [EXECUTOR, EXTRACTOR, VALIDATOR]
         async with shared_services(
-            services, Endpoint("127.0.0.1", 0), state, redis_url, ["command"]
+            services, Hosting(offer=Offer(drivers=("command",))), state, redis_url
         ):
             yield run
     assert list((state.path / "trials").iterdir()) == []

@@ -6,7 +6,7 @@ import pytest
 import redis
 
 from groningen.gclog import Events
-from groningen.host import Endpoint, shared_services
+from groningen.host import Hosting, shared_services
 from groningen.rpc.channels import bearer, open_channel
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import EXTRACTOR
@@ -38,8 +38,8 @@ async def extract(store, redis_url):
     """Sends (offset, data, last) chunks of trial 1's log."""
     metadata = bearer(await store.replicas.service_token())
     async with (
-        shared_services([EXTRACTOR], Endpoint("127.0.0.1", 0), None, redis_url, []) as address,
-        open_channel(address) as channel,
+        shared_services([EXTRACTOR], Hosting(), None, redis_url) as hosted,
+        open_channel(hosted.address) as channel,
     ):
 
         async def send(*chunks):

@@ -1,45 +1,67 @@
 import asyncio
+import contextlib
 import logging
+import os
+import signal
 
 import pytest
 import redis
 
 from groningen.errors import ConflictError, InputError, UnavailableError
 from groningen.state_folder import lock_state_folder
-from groningen.store import embedded_redis, keys, open_store
-from groningen.store.pipelines import PipelineRecords
+from groningen.store import StoreError, embedded_redis, keys, open_store
+from groningen.store.groups import GroupRecords
 from groningen.v1.pipeline_pb2 import EVENT_KIND_NOTICE, Event, Pipeline
 from groningen.v1.trial_pb2 import ENDING_EXITED, ENDING_LOST, Block, Execution
-from tests.support.records import planned_trial
-from tests.support.waiting import PATIENCE_SECONDS
+from tests.support.records import planned_trial, stored_pipeline
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 NOTICE = [Event(kind=EVENT_KIND_NOTICE, message="hello")]
 
 
-def with_block(number):
-    return PipelineRecords(Pipeline(id="p"), blocks=[Block(number=number)])
+async def save_block(store, pipeline, lease, number, events=NOTICE):
+    records = GroupRecords(pipeline.groups[0], blocks=[Block(number=number)])
+    await store.groups.save(pipeline, 0, records, events, lease.fence)
 
 
 async def test_a_repeated_change_is_stored_and_logged_once(store):
-    lease = await store.leases.acquire("p", "one")
+    pipeline, (lease,) = await stored_pipeline(store), await store.leases.acquire(["p"], "one")
     for _ in range(2):
-        await store.pipelines.save(lease, with_block(1), NOTICE)
+        await save_block(store, pipeline, lease, 1)
     (event,) = await store.journal.events_after("p", "")
     assert event.message == "hello"
     assert await store.journal.events_after("p", event.cursor) == []
 
 
 async def test_a_console_that_lost_its_lease_can_write_nothing(store):
-    old = await store.leases.acquire("p", "one")
-    assert await store.leases.acquire("p", "two") is None
-    await store.leases.release(old)
-    await store.pipelines.save(await store.leases.acquire("p", "two"), with_block(1), [])
+    pipeline, (old,) = await stored_pipeline(store), await store.leases.acquire(["p"], "one")
+    assert await store.leases.acquire(["p"], "two") == []
+    await store.leases.release([old])
+    (new,) = await store.leases.acquire(["p"], "two")
+    await save_block(store, pipeline, new, 1, events=[])
 
     with pytest.raises(ConflictError):
-        await store.pipelines.save(old, with_block(2), NOTICE)
-    assert not await store.leases.renew(old)
-    assert [block.number for block in (await store.pipelines.load("p")).blocks] == [1]
+        await save_block(store, pipeline, old, 2)
+    assert await store.leases.renew([old, new]) == [old]
+    assert [block.number for block in (await store.groups.load(pipeline, 0)).blocks] == [1]
     assert await store.journal.events_after("p", "") == []
+
+
+async def test_a_step_decided_before_an_order_is_refused_unless_it_was_stored(store):
+    pipeline, (lease,) = await stored_pipeline(store), await store.leases.acquire(["p"], "one")
+    await save_block(store, pipeline, lease, 1)
+    await store.pipelines.update(pipeline, Pipeline(id="p", scope=pipeline.scope), [])
+    await save_block(store, pipeline, lease, 1)
+    with pytest.raises(ConflictError):
+        await save_block(store, pipeline, lease, 2)
+
+
+async def test_a_late_write_does_not_revive_a_deleted_pipeline(store, redis_url):
+    trial = await planned_trial(store)
+    await store.removal.delete(await store.pipelines.get("p"))
+    with pytest.raises(ConflictError):
+        await store.trials.save_execution(trial, Execution(executor="late"), previous=None)
+    assert redis.Redis.from_url(redis_url).keys("groningen:*:p*") == []
 
 
 async def test_a_trial_is_claimed_once_and_ended_once(store):
@@ -82,18 +104,18 @@ async def test_the_embedded_store_keeps_its_data_in_a_deep_folder(tmp_path, monk
     folder = tmp_path / ("deep " * 30) / "state"
     with lock_state_folder(folder) as state:
         async with embedded_redis(state) as url, open_store(url) as store:
-            await store.pipelines.create(Pipeline(id="kept"))
+            await store.pipelines.create(Pipeline(id="kept", version=1), [])
         async with embedded_redis(state) as url, open_store(url) as store:
-            assert await store.pipelines.ids("") == ["kept"]
+            assert await store.pipelines.ids("", 10) == ["kept"]
     assert folder.stat().st_mode & 0o777 == 0o700
 
 
 async def test_a_task_stops_wherever_in_a_command_it_is_cancelled(store):
-    await store.pipelines.create(Pipeline(id="kept"))
+    await store.pipelines.create(Pipeline(id="kept", version=1), [])
 
     async def read_forever():
         while True:
-            assert await store.pipelines.ids("") == ["kept"]
+            assert await store.pipelines.ids("", 10) == ["kept"]
 
     for turn_count in range(60):
         task = asyncio.create_task(read_forever())
@@ -102,3 +124,16 @@ async def test_a_task_stops_wherever_in_a_command_it_is_cancelled(store):
         task.cancel()
         await asyncio.wait([task], timeout=PATIENCE_SECONDS)
         assert task.cancelled()
+
+
+async def test_the_embedded_store_comes_back_after_a_kill(tmp_path):
+    with lock_state_folder(tmp_path / "state") as state:
+        async with embedded_redis(state) as url, open_store(url) as store:
+            await stored_pipeline(store)
+            os.kill(redis.Redis.from_url(url).info()["process_id"], signal.SIGKILL)
+
+            async def read():
+                with contextlib.suppress(StoreError):
+                    return await store.pipelines.get("p")
+
+            assert (await eventually(read)).id == "p"

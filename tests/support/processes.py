@@ -45,30 +45,34 @@ def running_in(folder):
 
 
 class Servers(contextlib.ExitStack):
-    """`groningen serve` processes that share one Redis, each with a log in the folder."""
+    """`groningen serve` processes, each with a log in the folder."""
 
     def __init__(self, folder, redis_url, env=None):
         super().__init__()
         self._folder = folder
-        self._env = os.environ | {"GRONINGEN_REDIS": redis_url} | (env or {})
+        self._env = os.environ | ({"GRONINGEN_REDIS": redis_url} if redis_url else {}) | (env or {})
         self._logs = {}
 
-    def start(self, name, *options):
-        log = self._folder / f"{name}-{len(self._logs)}.log"
+    def start(self, names, *options):
+        """Of services, with spaces between; none for all."""
+        log = self._folder / f"{names.replace(' ', '-') or 'all'}-{len(self._logs)}.log"
         with log.open("w") as file:
-            command = [GRONINGEN, "serve", name, *map(str, options)]
+            command = [GRONINGEN, "serve", *names.split(), *map(str, options)]
             process = subprocess.Popen(command, cwd=self._folder, env=self._env, stderr=file)
         self._logs[process] = log
         self.callback(process.wait)
         self.callback(process.terminate)
         return process
 
+    def log(self, process):
+        return self._logs[process].read_text()
+
     def address(self, process):
         """Waits until it serves."""
 
         def announced():
-            text = self._logs[process].read_text()
+            text = self.log(process)
             assert process.poll() is None, text
-            return re.search(r"^Serving .* at (\S+)\n", text, re.M)
+            return re.search(r'Serving [a-z, ]* at ([^\s"]+)["\n]', text)
 
         return wait_until(announced)[1]

@@ -1,19 +1,29 @@
 """Records that tests of single services start from."""
 
-from groningen.store.pipelines import PipelineRecords
+import contextlib
+
+from groningen.errors import ConflictError
+from groningen.store.groups import GroupRecords
 from groningen.v1.pipeline_pb2 import PIPELINE_STATE_RUNNING, Pipeline
 from groningen.v1.trial_pb2 import PURPOSE_SEARCH, Trial
 
 
+async def stored_pipeline(store):
+    """One that no console conducts."""
+    pipeline = Pipeline(id="p", version=1, state=PIPELINE_STATE_RUNNING, scope="unconducted")
+    pipeline.groups.add(name="default")
+    with contextlib.suppress(ConflictError):
+        await store.pipelines.create(pipeline, [])
+    return pipeline
+
+
 async def planned_trial(store, number=1, deadline_seconds=60, **fields):
-    """Stores a trial as the console would, in a pipeline that no console conducts."""
-    pipeline = Pipeline(id="p", state=PIPELINE_STATE_RUNNING, scope="unconducted")
-    await store.pipelines.create(pipeline)
-    fields = {"purpose": PURPOSE_SEARCH, "arm_id": "candidate"} | fields
+    """Stores a trial as the console would."""
+    pipeline = await stored_pipeline(store)
+    fields = {"purpose": PURPOSE_SEARCH, "arm_id": "candidate", "group": "default"} | fields
     trial = Trial(pipeline_id=pipeline.id, number=number, **fields)
     trial.deadline.FromMilliseconds(round(1000 * deadline_seconds))
-    lease = await store.leases.acquire(pipeline.id, "test")
-    await store.pipelines.save(lease, PipelineRecords(pipeline, trials=[trial]), [])
+    await store.groups.save(pipeline, 0, GroupRecords(pipeline.groups[0], trials=[trial]), [])
     return trial
 
 

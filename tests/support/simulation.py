@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 
 from groningen.config.checks import check_config
 from groningen.config.defaults import with_defaults
+from groningen.config.groups import resolve
+from groningen.config.pipelines import has_ended
 from groningen.jvm.collectors import BY_NAME, SELECTORS
 from groningen.jvm.flags import HEAP, merged_settings
 from groningen.jvm.sizes import GIB, MIB, parse_size
@@ -22,13 +24,13 @@ from groningen.services.generator.servicer import Generator
 from groningen.services.hypothesizer.servicer import Hypothesizer
 from groningen.services.validator.servicer import Validator
 from groningen.services.validator.validity import judge_trial
-from groningen.store.pipelines import PipelineRecords
+from groningen.store.groups import GroupRecords
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.executor_pb2 import DryRunResponse
 from groningen.v1.gc_pb2 import COLLECTOR_G1, GcSummary
 from groningen.v1.jvm_pb2 import JvmFlag, JvmProfile
-from groningen.v1.pipeline_pb2 import PIPELINE_STATE_RUNNING, Pipeline
+from groningen.v1.pipeline_pb2 import PIPELINE_STATE_RUNNING, Pipeline, SubjectGroup
 
 BASELINE_SECONDS = 2.0
 BASELINE_BYTES = 300 * MIB
@@ -37,7 +39,7 @@ BASELINE_BYTES = 300 * MIB
 def make_config(**sections):
     sections.setdefault("command", {})
     sections["command"] = {"args": ["java", "Job"], "working_directory": "/"} | sections["command"]
-    return with_defaults(PipelineConfig(**sections))
+    return resolve(with_defaults(PipelineConfig(**sections)))[0].config
 
 
 def make_profile(**changes):
@@ -170,19 +172,20 @@ def new_state(seed, earlier=None, **sections):
     config.search.warm_start_pipeline_id = "earlier" if earlier else ""
     check_config(config)
     pipeline = Pipeline(id="simulated", config=config, state=PIPELINE_STATE_RUNNING)
-    pipeline.progress.stage = pb.PURPOSE_PROBE
-    return TuningState(PipelineRecords(pipeline, earlier=earlier))
+    group = SubjectGroup(name="default", config=config, executor="simulated")
+    group.progress.stage = pb.PURPOSE_PROBE
+    return TuningState(pipeline, GroupRecords(group, earlier=earlier))
 
 
 async def conduct(state, host, until=lambda state: False):
     """The pipeline's clock counts the subject's time. `until` is asked after each trial."""
-    calls, elapsed = _DirectCalls(host), state.pipeline.progress.elapsed.ToMilliseconds() / 1000
-    while state.pipeline.state == PIPELINE_STATE_RUNNING:
+    calls, elapsed = _DirectCalls(host), state.group.progress.elapsed.ToMilliseconds() / 1000
+    while not has_ended(state.group):
         match step(state):
-            case actions.RunTrial(trial):
+            case actions.RunTrials([trial, *_]):
                 await host.run(trial, list(state.arms[trial.arm_id].args.flags))
                 elapsed += trial.execution.wall_seconds + 0.1
-                state.pipeline.progress.elapsed.FromMilliseconds(round(1000 * elapsed))
+                state.group.progress.elapsed.FromMilliseconds(round(1000 * elapsed))
             case actions.ValidateTrial(trial):
                 trial.validity.CopyFrom(judge_trial(trial, state.config, host.profile.version))
                 if until(state):
@@ -190,6 +193,8 @@ async def conduct(state, host, until=lambda state: False):
             case action:
                 change = await Performer(calls, state).perform(action)
                 note_progress(state, change)
+                for trial in change.records.trials:
+                    trial.number = len(state.trials) + 1
                 state.add(change.records)
     return state
 

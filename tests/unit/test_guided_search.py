@@ -89,7 +89,7 @@ def test_a_log_steers_the_heap_but_never_forbids_a_step():
 
 
 def test_the_verdict_has_the_flags_that_matter_and_seldom_another():
-    verdicts = [simulate(JVM_LIKE, seed).pipeline.verdict for seed in range(6)]
+    verdicts = [simulate(JVM_LIKE, seed).group.verdict for seed in range(6)]
     for verdict in verdicts:
         assert verdict.outcome == OUTCOME_IMPROVED
         assert {SERIAL, COMPACT} < set(verdict.flags)
@@ -98,7 +98,7 @@ def test_the_verdict_has_the_flags_that_matter_and_seldom_another():
 
 
 def test_each_flag_has_its_share_of_the_gain(tuned):
-    estimates = tuned.pipeline.verdict.estimates
+    estimates = tuned.group.verdict.estimates
     shares = {effect.flag: effect.gain_share for effect in estimates.flag_effects}
     assert sum(shares.values()) == pytest.approx(1)
     assert 0.03 < shares[COMPACT] < 0.2 < shares[SERIAL] < 0.5
@@ -109,7 +109,7 @@ def test_each_flag_has_its_share_of_the_gain(tuned):
 
 def test_even_the_heap_is_left_out_if_it_changes_nothing():
     subject = Subject(truth=only_with("UseParallelGC", 0.8, 0.8))
-    answers = [simulate(subject, seed).pipeline.verdict.flags for seed in range(6)]
+    answers = [simulate(subject, seed).group.verdict.flags for seed in range(6)]
     assert answers.count(["-XX:+UseParallelGC"]) >= 4
 
 
@@ -141,7 +141,7 @@ def test_a_hopeless_trial_is_cut_off_and_teaches_a_bound(tuned):
     cut = [trial for trial in tuned.trials if trial.execution.ending == pb.ENDING_CUT_OFF]
     assert cut
     assert all(t.purpose == pb.PURPOSE_SEARCH and t.arm_id != BASELINE for t in cut)
-    assert not tuned.pipeline.verdict.tested.invalid_trial_counts
+    assert not tuned.group.verdict.tested.invalid_trial_counts
     slowest = max(trial.execution.wall_seconds for trial in cut) / JVM_LIKE.seconds
     estimates = Beliefs(tuned.history()).of([tuned.arms[cut[0].arm_id].candidate.settings])
     assert slowest < 1.6
@@ -165,18 +165,18 @@ def test_one_history_gives_one_proposal(tuned):
 
 
 def confirm(tuned, changes=None, point=None, subject=JVM_LIKE):
-    config = confirmation_of(tuned.pipeline, changes or ScoringConfig(), point, None)
+    config = confirmation_of(tuned.group, changes or ScoringConfig(), point, None)
     state = new_state(2, tuned.history() if config.search.warm_start_pipeline_id else None)
-    state.pipeline.config.CopyFrom(config)
-    state.pipeline.config.search.seed = 2
+    state.group.config.CopyFrom(config)
+    state.group.config.search.seed = 2
     state = asyncio.run(conduct(state, FormulaHost(subject, 2)))
     assert not state.generations
-    return state.pipeline.verdict
+    return state.group.verdict
 
 
 def test_another_point_of_the_front_is_confirmed_without_a_search(tuned):
-    front = tuned.pipeline.verdict.estimates.front
-    assert (front[0].chosen, front[0].flags) == (True, tuned.pipeline.verdict.flags)
+    front = tuned.group.verdict.estimates.front
+    assert (front[0].chosen, front[0].flags) == (True, tuned.group.verdict.flags)
     quiet = min(front, key=lambda point: point.changes["latency"])
     verdict = confirm(tuned, point=quiet.number)
     assert (verdict.outcome, verdict.flags) == (OUTCOME_IMPROVED, quiet.flags)
@@ -191,7 +191,7 @@ def test_garbage_left_in_a_new_confirmation_does_not_raise_the_floor(tuned):
 
 
 def test_a_confirmation_keeps_the_searchs_estimates(tuned):
-    quiet = min(tuned.pipeline.verdict.estimates.front, key=lambda point: point.changes["latency"])
+    quiet = min(tuned.group.verdict.estimates.front, key=lambda point: point.changes["latency"])
     again = next(each for each in confirm(tuned).estimates.front if each.flags == quiet.flags)
     assert again.changes["peak_memory"] == pytest.approx(quiet.changes["peak_memory"], abs=0.02)
 
@@ -227,12 +227,12 @@ def test_another_goal_is_confirmed_without_a_search(tuned):
 def test_every_goal_finds_its_gain(goal, classic):
     scoring = {"goal": f"GOAL_{goal}", "classic": classic}
     state = simulate(JVM_LIKE, 1, scoring=scoring, budget={"max_trial_count": 60})
-    assert state.pipeline.verdict.outcome == OUTCOME_IMPROVED
+    assert state.group.verdict.outcome == OUTCOME_IMPROVED
 
 
 def test_a_warm_start_tries_the_earlier_answer_first(tuned):
     state = simulate(JVM_LIKE, 2, earlier=tuned, budget={"max_trial_count": 24})
-    assert {SERIAL, COMPACT} < set(state.pipeline.verdict.flags)
+    assert {SERIAL, COMPACT} < set(state.group.verdict.flags)
     assert search_trial_count(state) <= 12
 
 
@@ -242,14 +242,14 @@ def test_a_warm_start_copes_with_another_jdk_and_other_ranges(tuned):
     profile.collectors.remove(BY_NAME["shenandoah"])
     space = {"flags": [{"name": "Xmx", "range": {"low": "100m", "high": "200m"}}]}
     subject = Subject(truth=like_a_jvm, profile=profile)
-    verdict = simulate(subject, 2, earlier=tuned, search_space=space).pipeline.verdict
+    verdict = simulate(subject, 2, earlier=tuned, search_space=space).group.verdict
     assert verdict.flags[:2] == [SERIAL, "-Xmx100m"]
     assert COMPACT not in verdict.flags
 
 
 def test_new_trials_overrule_a_stale_warm_start(tuned):
     subject = Subject(truth=only_with("UseParallelGC", 0.7, 0.7))
-    verdict = simulate(subject, 2, earlier=tuned, budget={"max_trial_count": 60}).pipeline.verdict
+    verdict = simulate(subject, 2, earlier=tuned, budget={"max_trial_count": 60}).group.verdict
     assert verdict.flags[0] == "-XX:+UseParallelGC"
 
 
@@ -258,7 +258,7 @@ def test_a_warm_start_finds_a_collector_that_has_since_become_the_best():
     earlier = simulate(Subject(truth=before), 1, scoring=scoring)
     subject = Subject(truth=lambda flags: (0.6, 1) if "UseShenandoahGC" in flags else before(flags))
     for seed in range(3):
-        verdict = simulate(subject, seed, earlier=earlier, scoring=scoring).pipeline.verdict
+        verdict = simulate(subject, seed, earlier=earlier, scoring=scoring).group.verdict
         assert verdict.flags[0] == "-XX:+UseShenandoahGC"
 
 
@@ -296,8 +296,8 @@ def test_a_baseline_that_never_collects():
         state = simulate(
             Subject(truth=truth, tamper=no_collections), 1, scoring={"classic": classic}
         )
-        assert state.pipeline.HasField("verdict")
-        assert classic or state.pipeline.verdict.outcome == OUTCOME_IMPROVED
+        assert state.group.HasField("verdict")
+        assert classic or state.group.verdict.outcome == OUTCOME_IMPROVED
 
 
 @pytest.mark.parametrize("trial_count", [40, 120])
@@ -308,7 +308,7 @@ def test_the_search_goes_on_after_a_first_generation_that_all_fails(trial_count)
             trial.execution.exit_status = 1
 
     subject = Subject(truth=like_a_jvm, tamper=first_fails)
-    verdict = simulate(subject, 1, budget={"max_trial_count": trial_count}).pipeline.verdict
+    verdict = simulate(subject, 1, budget={"max_trial_count": trial_count}).group.verdict
     assert verdict.tested.invalid_trial_counts["crash"] == 10
     assert verdict.outcome == OUTCOME_IMPROVED
 
@@ -325,17 +325,17 @@ def test_one_gene_or_none(collector, free_genes, outcome):
     kept = [{"name": name, "keep": True} for name in CATALOGUE if name not in free_genes]
     space = {"collectors": [BY_NAME[collector]], "flags": kept}
     state = simulate(Subject(truth=like_a_jvm), 1, search_space=space)
-    assert state.pipeline.verdict.outcome == outcome
+    assert state.group.verdict.outcome == outcome
     assert search_trial_count(state) < 40
 
 
 def test_a_young_generation_of_no_size():
     picked = {"candidates": [{"flags": [SERIAL, "-XX:MaxNewSize=0"]}]}
-    assert simulate(JVM_LIKE, 1, search=picked).pipeline.verdict.outcome == OUTCOME_IMPROVED
+    assert simulate(JVM_LIKE, 1, search=picked).group.verdict.outcome == OUTCOME_IMPROVED
 
 
 def test_random_search_stays_selectable():
     state = simulate(JVM_LIKE, 1, search={"algorithm": "ALGORITHM_RANDOM"})
-    assert state.pipeline.verdict.outcome == OUTCOME_IMPROVED
+    assert state.group.verdict.outcome == OUTCOME_IMPROVED
     tried = [name for generation in state.generations for name in generation.arm_ids]
     assert len(tried) == len(set(tried))

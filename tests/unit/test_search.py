@@ -13,7 +13,6 @@ from groningen.jvm.candidates import BASELINE
 from groningen.jvm.flags import merged_settings
 from groningen.jvm.sizes import MIB, parse_size
 from groningen.v1 import trial_pb2 as pb
-from groningen.v1.pipeline_pb2 import PIPELINE_STATE_FAILED
 from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED, OUTCOME_KEEP_CURRENT
 from tests.support.simulation import Subject, only_with, simulate
 
@@ -30,12 +29,12 @@ def flags_tried(state):
 
 
 def recommended_heap(state):
-    return parse_size(merged_settings(state.pipeline.verdict.flags)["MaxHeapSize"])
+    return parse_size(merged_settings(state.group.verdict.flags)["MaxHeapSize"])
 
 
 def test_luck_is_seldom_recommended():
     verdicts = [
-        simulate(Subject(), seed, budget={"max_trial_count": 50}).pipeline.verdict
+        simulate(Subject(), seed, budget={"max_trial_count": 50}).group.verdict
         for seed in range(40)
     ]
     assert sum(verdict.outcome == OUTCOME_IMPROVED for verdict in verdicts) <= 4
@@ -47,8 +46,7 @@ def test_luck_is_seldom_recommended():
 def test_a_true_gain_is_found_and_confirmed():
     subject = Subject(truth=only_with("UseParallelGC", 1 / 1.1, 1 / 1.1))
     verdicts = [
-        simulate(subject, seed, budget={"max_trial_count": 60}).pipeline.verdict
-        for seed in range(20)
+        simulate(subject, seed, budget={"max_trial_count": 60}).group.verdict for seed in range(20)
     ]
     assert (
         sum(v.outcome == OUTCOME_IMPROVED and "-XX:+UseParallelGC" in v.flags for v in verdicts)
@@ -79,7 +77,7 @@ def test_a_gain_that_breaks_a_guardrail_loses_to_a_smaller_one_that_does_not():
 
     assert (
         "-XX:+UseSerialGC"
-        in simulate(Subject(truth=truth), 1, scoring=FOOTPRINT).pipeline.verdict.flags
+        in simulate(Subject(truth=truth), 1, scoring=FOOTPRINT).group.verdict.flags
     )
 
 
@@ -118,7 +116,7 @@ def test_the_plain_algorithm_measures_only_its_elites_again():
 
 def test_a_stagnant_search_stops_long_before_its_budget():
     state = simulate(Subject(truth=PARALLEL_IS_BETTER), 1, budget={"max_trial_count": 2000})
-    assert state.pipeline.verdict.outcome == OUTCOME_IMPROVED
+    assert state.group.verdict.outcome == OUTCOME_IMPROVED
     assert len(state.trials) < 300
 
 
@@ -128,19 +126,19 @@ def test_the_trial_budget_includes_the_confirmation(most):
         Subject(truth=PARALLEL_IS_BETTER, time_noise=0.1), 1, budget={"max_trial_count": most}
     )
     assert len(state.trials) <= most
-    assert state.pipeline.verdict.block_count >= 6
+    assert state.group.verdict.block_count >= 6
 
 
 @pytest.mark.parametrize("seconds", [55, 100, 300])
 def test_the_time_budget_includes_the_confirmation(seconds):
     subject = Subject(truth=lambda flags: (0.8, 0.8) if "UseSerialGC" in flags else (1.5, 1))
     state = simulate(subject, 1, budget={"max_time": {"seconds": seconds}})
-    assert state.pipeline.progress.elapsed.seconds < seconds
-    assert state.pipeline.verdict.block_count >= 6
+    assert state.group.progress.elapsed.seconds < seconds
+    assert state.group.verdict.block_count >= 6
 
 
 def test_too_little_time_is_refused_with_what_would_do():
-    failure = simulate(Subject(), 1, budget={"max_time": {"seconds": 20}}).pipeline.failure
+    failure = simulate(Subject(), 1, budget={"max_time": {"seconds": 20}}).group.failure
     assert failure.bad_input
     assert "too small to confirm" in failure.message
 
@@ -148,7 +146,7 @@ def test_too_little_time_is_refused_with_what_would_do():
 def test_a_noisier_baseline_gets_more_blocks():
     def planned(noise):
         subject = Subject(truth=PARALLEL_IS_BETTER, time_noise=noise, memory_noise=0.01)
-        return simulate(subject, 1).pipeline.verdict.planned_block_count
+        return simulate(subject, 1).group.verdict.planned_block_count
 
     assert planned(0.01) == 6 < planned(0.06)
 
@@ -156,8 +154,8 @@ def test_a_noisier_baseline_gets_more_blocks():
 def test_only_fresh_blocks_count_and_their_order_is_random():
     state = simulate(Subject(truth=PARALLEL_IS_BETTER, time_noise=0.05), 1)
     blocks = state.blocks_for(pb.PURPOSE_CONFIRMATION)
-    assert len(blocks) == state.pipeline.verdict.block_count
-    winner = state.pipeline.confirmation.arm_id
+    assert len(blocks) == state.group.verdict.block_count
+    winner = state.group.confirmation.arm_id
     assert {tuple(block.arm_ids) for block in blocks} == {(BASELINE, winner), (winner, BASELINE)}
 
 
@@ -180,7 +178,7 @@ def test_a_live_set_first_seen_in_the_confirmation_stops_a_small_heap():
 
     verdict = simulate(
         Subject(truth=memory_follows_heap, tamper=tamper), 1, scoring=FOOTPRINT
-    ).pipeline.verdict
+    ).group.verdict
     assert (verdict.outcome, verdict.flags) == (OUTCOME_KEEP_CURRENT, [])
     assert "heap floor" in verdict.reason
 
@@ -194,14 +192,14 @@ def test_a_candidate_that_fails_once_in_its_confirmation_is_not_recommended():
         if trial.purpose == pb.PURPOSE_CONFIRMATION and trial.arm_id != BASELINE:
             crash(trial)
 
-    verdict = simulate(Subject(truth=PARALLEL_IS_BETTER, tamper=tamper), 1).pipeline.verdict
+    verdict = simulate(Subject(truth=PARALLEL_IS_BETTER, tamper=tamper), 1).group.verdict
     assert verdict.outcome == OUTCOME_KEEP_CURRENT
     assert "crash" in verdict.reason
 
 
 def test_when_every_candidate_fails_the_verdict_says_how():
     subject = Subject(tamper=lambda trial: trial.arm_id != BASELINE and crash(trial))
-    verdict = simulate(subject, 1).pipeline.verdict
+    verdict = simulate(subject, 1).group.verdict
     assert verdict.reason.startswith("No candidate ran successfully (crash")
     assert verdict.tested.invalid_trial_counts["crash"] > 8
 
@@ -212,8 +210,8 @@ def test_our_own_failures_are_rerun_and_blame_no_candidate():
             trial.execution.ending = pb.ENDING_LOST
 
     state = simulate(Subject(truth=PARALLEL_IS_BETTER, tamper=tamper), 1)
-    assert state.pipeline.verdict.outcome == OUTCOME_IMPROVED
-    assert not state.pipeline.verdict.tested.invalid_trial_counts
+    assert state.group.verdict.outcome == OUTCOME_IMPROVED
+    assert not state.group.verdict.tested.invalid_trial_counts
     valid = collections.Counter(
         trial.block_number for trial in state.trials if trial.validity.valid
     )
@@ -222,12 +220,12 @@ def test_our_own_failures_are_rerun_and_blame_no_candidate():
 
 def test_a_baseline_that_keeps_failing_fails_the_pipeline():
     state = simulate(Subject(tamper=lambda trial: trial.number > 20 and crash(trial)), 1)
-    assert state.pipeline.state == PIPELINE_STATE_FAILED
-    assert "three times in a row on its own flags" in state.pipeline.failure.message
+    assert not state.group.HasField("verdict")
+    assert "three times in a row on its own flags" in state.group.failure.message
 
 
 def test_a_subject_without_noise_gives_no_numerical_trouble():
     still = {"time_noise": 0, "memory_noise": 0}
-    assert simulate(Subject(**still), 1).pipeline.verdict.outcome == OUTCOME_KEEP_CURRENT
+    assert simulate(Subject(**still), 1).group.verdict.outcome == OUTCOME_KEEP_CURRENT
     better = simulate(Subject(truth=PARALLEL_IS_BETTER, **still), 1, scoring={"classic": True})
-    assert better.pipeline.verdict.outcome == OUTCOME_IMPROVED
+    assert better.group.verdict.outcome == OUTCOME_IMPROVED

@@ -19,10 +19,54 @@ class AddTrial:
 
 
 @dataclass(frozen=True)
-class RunTrial:
-    """Start it unless it has started, and wait for news of it."""
+class RunTrials:
+    """Start those that haven't started, and wait for news."""
 
+    trials: Sequence[Trial]
+
+
+@dataclass(frozen=True)
+class StopTrial:
     trial: Trial
+
+
+@dataclass(frozen=True)
+class Wait:
+    """For a change to the pipeline. The time counts against the budget only if it has a bound."""
+
+    reason: str
+    generation_number: int = 0
+    seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Place:
+    """Find the group an executor, or wait for one."""
+
+
+@dataclass(frozen=True)
+class Done:
+    pass
+
+
+@dataclass(frozen=True)
+class Forgive:
+    """Go on after a failure."""
+
+
+@dataclass(frozen=True)
+class GiveUp:
+    """Stop with no verdict."""
+
+
+@dataclass(frozen=True)
+class TakeSnapshot:
+    """Of the pipeline's latest configuration."""
+
+
+@dataclass(frozen=True)
+class TakeCandidate:
+    """The next of those that were added."""
 
 
 @dataclass(frozen=True)
@@ -84,8 +128,8 @@ class Fail:
     failure: Failure
 
 
-# These move a trial along, and store nothing of the console's.
-TrialAction = RunTrial | ValidateTrial
+# These wait on other processes, which store the result.
+WaitingAction = RunTrials | StopTrial | ValidateTrial | Wait | Place | Done
 PlanAction = (
     AddBaselineBlock
     | AddTrial
@@ -98,5 +142,9 @@ PlanAction = (
     | ConfirmHandPicked
     | JudgeConfirmation
     | Fail
+    | Forgive
+    | GiveUp
+    | TakeSnapshot
+    | TakeCandidate
 )
-Action = TrialAction | PlanAction
+Action = WaitingAction | PlanAction

@@ -1,11 +1,12 @@
 """Running one block: its order, which of its trials comes next, and that trial's deadline."""
 
+import collections
 import itertools
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from groningen.config.checks import MAX_TRIAL_SECONDS
+from groningen.config.group_checks import MAX_TRIAL_SECONDS
 from groningen.jvm.candidates import BASELINE
 from groningen.services.console.conductor.budget import Budget
 from groningen.services.console.conductor.state import TuningState, is_rerun
@@ -13,7 +14,9 @@ from groningen.stats.power import MIN_BLOCK_COUNT
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.trial_pb2 import Block, Purpose, Trial
 
-MAX_ATTEMPT_COUNT = 3
+# Of one place in a block: when the baseline fails by itself, and through failures of ours.
+MAX_BASELINE_FAILURE_COUNT = 3
+MAX_LOST_COUNT = 10
 _PROBE_SECONDS = 24 * 3600
 
 
@@ -21,7 +24,10 @@ _PROBE_SECONDS = 24 * 3600
 class Position:
     """How far the last block has come."""
 
-    next_arm_id: str | None = None
+    # Its trials that haven't been judged.
+    open_trials: Sequence[Trial] = ()
+    # The first place in it that has no trial that counts or may yet.
+    next_place: int | None = None
     # The last of too many failures in a row that no candidate can be blamed for.
     stuck_on: Trial | None = None
 
@@ -39,36 +45,44 @@ def trials_of_last_block(state: TuningState) -> list[Trial]:
 
 
 def position(state: TuningState) -> Position:
-    """Every trial so far must have been judged."""
     if not state.blocks:
         return Position()
-    block = state.blocks[-1]
-    done, attempts = 0, 0
-    for trial in trials_of_last_block(state):
+    block, trials = state.blocks[-1], trials_of_last_block(state)
+    open_trials = [trial for trial in trials if not trial.HasField("validity")]
+    taken = {trial.block_position for trial in open_trials}
+    failure_counts: collections.Counter[tuple[int, bool]] = collections.Counter()
+    for trial in (each for each in trials if each.HasField("validity")):
         if not is_rerun(trial):
-            done, attempts = done + 1, 0
-        elif trial.arm_id != BASELINE and block.purpose != pb.PURPOSE_CONFIRMATION:
+            taken.add(trial.block_position)
+        elif trial.number > state.group.resumed_after_trial_number:
+            is_lost = trial.validity.reason == pb.INVALID_REASON_LOST
+            failure_counts[trial.block_position, is_lost] += 1
+            if failure_counts[trial.block_position, is_lost] < _most_failures(block, is_lost):
+                continue
+            if trial.arm_id == BASELINE or block.purpose == pb.PURPOSE_CONFIRMATION:
+                return Position(open_trials, stuck_on=trial)
             # The search can do without one measurement.
-            attempts += 1
-            if attempts == MAX_ATTEMPT_COUNT:
-                done, attempts = done + 1, 0
-        elif trial.number > state.pipeline.resumed_after_trial_number:
-            attempts += 1
-            is_bad_command = (
-                block.purpose == pb.PURPOSE_PROBE
-                and trial.validity.reason != pb.INVALID_REASON_LOST
-            )
-            if is_bad_command or attempts == MAX_ATTEMPT_COUNT:
-                return Position(stuck_on=trial)
-    return Position(block.arm_ids[done] if done < len(block.arm_ids) else None)
+            taken.add(trial.block_position)
+    return Position(open_trials, min(set(range(len(block.arm_ids))) - taken, default=None))
 
 
-def next_trial(state: TuningState, arm_id: str) -> Trial:
-    block = state.blocks[-1]
+def _most_failures(block: Block, is_lost: bool) -> int:
+    if is_lost:
+        return MAX_LOST_COUNT
+    return 1 if block.purpose == pb.PURPOSE_PROBE else MAX_BASELINE_FAILURE_COUNT
+
+
+def next_trial(state: TuningState, position: Position) -> Trial:
+    """It gets its number when it is stored, as the groups share one series."""
+    assert position.next_place is not None
+    block, busy = state.blocks[-1], {trial.subject_index for trial in position.open_trials}
+    arm_id = block.arm_ids[position.next_place]
     trial = Trial(
         pipeline_id=state.pipeline.id,
-        number=len(state.trials) + 1,
+        group=state.group.name,
+        subject_index=min(set(range(len(busy) + 1)) - busy),
         block_number=block.number,
+        block_position=position.next_place,
         purpose=block.purpose,
         arm_id=arm_id,
         cutoffs=None if arm_id == BASELINE else block.cutoffs,

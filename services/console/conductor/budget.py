@@ -1,10 +1,11 @@
-"""Divides a pipeline's trials and time between search, finals and confirmation."""
+"""Divides a group's trials and time between search, finals and confirmation."""
 
 import math
 import statistics
 from collections.abc import Callable
 from functools import cached_property
 
+from groningen.config.plan import CONFIRMATION_SHARE
 from groningen.jvm.candidates import BASELINE
 from groningen.scoring.fitness import log_limits, log_score
 from groningen.scoring.metrics import WALL_TIME, Metrics, log_of
@@ -19,7 +20,6 @@ _POWER = 0.95
 # A guardrail of +0% can be cleared only by a gain, so it is planned for like one.
 _LEAST_ROOM = 0.02
 
-_CONFIRMATION_SHARE = 0.55
 _FINALS_SHARE = 0.15
 _USUAL_FINALS_TRIAL_COUNT = 12
 _OVERHEAD_SECONDS = 0.1
@@ -58,7 +58,7 @@ class Budget:
         budget = self._state.config.budget
         if not budget.HasField("max_time"):
             return math.inf
-        elapsed = self._state.pipeline.progress.elapsed
+        elapsed = self._state.group.progress.elapsed
         return (budget.max_time.ToMilliseconds() - elapsed.ToMilliseconds()) / 1000
 
     @cached_property
@@ -96,7 +96,7 @@ class Budget:
     @cached_property
     def reserved_block_count(self) -> int:
         """What is set aside for the confirmation."""
-        affordable = int(_CONFIRMATION_SHARE * self.total_trial_count) // 2
+        affordable = int(CONFIRMATION_SHARE * self.total_trial_count) // 2
         return max(MIN_BLOCK_COUNT, min(self.blocks_needed(), affordable))
 
     @property

@@ -1,24 +1,24 @@
-"""Takes and keeps the leases of the pipelines that this console conducts."""
+"""Takes this console's share of the pipelines, and keeps their leases."""
 
 import asyncio
 import contextlib
 import logging
+import math
+from collections.abc import Iterator
 
-from groningen.errors import ConflictError, InputError, UnavailableError
+from groningen.errors import ConflictError, NotFoundError
+from groningen.rpc.services import CONSOLE
 from groningen.rpc.surroundings import Surroundings
-from groningen.services.console.conductor.state import TuningState
 from groningen.services.console.conductor.tenure import Tenure
 from groningen.store import StoreError
-from groningen.store.leases import LEASE_SECONDS, Lease
-from groningen.v1.hypothesizer_pb2 import SearchHistory
-from groningen.v1.pipeline_pb2 import (
-    EVENT_KIND_PIPELINE_RESUMED,
-    PIPELINE_STATE_FAILED,
-    PIPELINE_STATE_RUNNING,
-    Event,
-)
+from groningen.store.leases import Lease
+from groningen.telemetry import logs
+from groningen.telemetry.instruments import Reading
 
-_RETRY_SECONDS = 2
+_ROUND_SECONDS = 2
+_LEAST_ROUND_SECONDS = 0.1
+# Loading more at once would hold up the API.
+_MOST_TAKEN_IN_A_ROUND = 25
 
 log = logging.getLogger(__name__)
 
@@ -27,101 +27,87 @@ class Conductor:
     def __init__(self, surroundings: Surroundings) -> None:
         self._surroundings = surroundings
         self._store = surroundings.store
-        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._tenures: dict[str, tuple[Tenure, asyncio.Task[None]]] = {}
+        # An embedded console conducts only what it is asked to, not what an earlier run left.
+        self._asked_for: set[str] = set()
+        self._has_news = asyncio.Event()
+        self._loops = [asyncio.create_task(each()) for each in (self._take, self._renew)]
 
     def adopt(self, pipeline_id: str) -> None:
-        """Conducts the pipeline whenever no other console does, until it has ended."""
-        if pipeline_id not in self._tasks:
-            task = self._tasks[pipeline_id] = asyncio.create_task(self._see_to_its_end(pipeline_id))
-            task.add_done_callback(lambda _: self._tasks.pop(pipeline_id))
-
-    async def adopt_all_shared(self) -> None:
-        """Keeps adopting the running pipelines that belong to no scope, until cancelled."""
-        while True:
-            with contextlib.suppress(StoreError):
-                for pipeline_id in await self._store.pipelines.running_ids(scope=""):
-                    self.adopt(pipeline_id)
-            await asyncio.sleep(_RETRY_SECONDS)
-
-    async def resume(self, pipeline_id: str) -> None:
-        if (await self._store.pipelines.get(pipeline_id)).state == PIPELINE_STATE_FAILED:
-            if ending := self._tasks.get(pipeline_id):
-                await asyncio.wait([ending])
-            await self._forgive(pipeline_id)
-        self.adopt(pipeline_id)
-
-    async def lessons_of(self, pipeline_id: str) -> SearchHistory:
-        """For a warm start. A pipeline that didn't search passes on those of its own warm start.
-
-        Raises NotFoundError, or InputError if it has learned nothing.
-        """
-        state = await self._load(pipeline_id)
-        if state.earlier and not state.generations:
-            failed = {*state.earlier.invalid_arm_ids, *state.failed_arm_ids()}
-            for name in failed & state.arms.keys():
-                state.earlier.candidates[name].CopyFrom(state.arms[name].candidate)
-            state.earlier.invalid_arm_ids[:] = sorted(failed)
-            return state.earlier
-        if len({trial.arm_id for trial in state.measured_trials()}) < 2:
-            raise InputError(f"pipeline {pipeline_id} has measured no candidate to start from")
-        history = state.history()
-        history.ClearField("earlier")
-        return history
+        """Sees to it that a pipeline which has become active is conducted soon."""
+        if self._surroundings.scope:
+            self._asked_for.add(pipeline_id)
+        self._has_news.set()
 
     async def close(self) -> None:
-        tasks = list(self._tasks.values())
+        """Other consoles can take the pipelines over at once."""
+        leases = [tenure.lease for tenure, _ in self._tenures.values()]
+        tasks = [*self._loops, *(task for _, task in self._tenures.values())]
         for task in tasks:
             task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.wait(tasks)
+        with contextlib.suppress(StoreError):
+            await self._store.leases.release(leases)
 
-    async def _forgive(self, pipeline_id: str) -> None:
-        lease = await self._store.leases.acquire(pipeline_id, self._surroundings.replica_name)
-        if lease is None:
-            raise UnavailableError(f"another console still holds pipeline {pipeline_id}")
-        state = await self._load(pipeline_id)
-        if state.pipeline.state == PIPELINE_STATE_FAILED:
-            change = state.change()
-            pipeline = change.records.pipeline
-            pipeline.ClearField("failure")
-            pipeline.state = PIPELINE_STATE_RUNNING
-            pipeline.resumed_after_trial_number = len(state.trials)
-            await self._store.pipelines.save(
-                lease, change.records, [Event(kind=EVENT_KIND_PIPELINE_RESUMED)]
-            )
-        await self._store.leases.release(lease)
+    def pipeline_count(self) -> Iterator[Reading]:
+        yield len(self._tenures), {}
 
-    async def _see_to_its_end(self, pipeline_id: str) -> None:
+    def best_fitnesses(self) -> Iterator[Reading]:
+        for pipeline_id, (tenure, _) in self._tenures.copy().items():
+            for group in (state.group for state in tenure.ledger.states):
+                fitness = group.progress.best.fitness or 1.0
+                yield fitness, {"pipeline_id": pipeline_id, "group": group.name}
+
+    async def _take(self) -> None:
         while True:
-            try:
-                if (await self._store.pipelines.get(pipeline_id)).state != PIPELINE_STATE_RUNNING:
-                    return
-                if lease := await self._store.leases.acquire(
-                    pipeline_id, self._surroundings.replica_name
-                ):
-                    await self._conduct(lease)
-                    return
-            except (ConflictError, StoreError) as error:
-                log.warning("pipeline %s is interrupted: %s", pipeline_id, error)
-            await asyncio.sleep(_RETRY_SECONDS)
+            self._has_news.clear()
+            with contextlib.suppress(StoreError):
+                for lease in await self._free_leases():
+                    self._begin(Tenure(self._surroundings, lease))
+                    self._has_news.set()
+            await asyncio.sleep(_LEAST_ROUND_SECONDS)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_ROUND_SECONDS):
+                    await self._has_news.wait()
 
-    async def _conduct(self, lease: Lease) -> None:
-        renewal = asyncio.create_task(self._renew(lease))
+    def _begin(self, tenure: Tenure) -> None:
+        task = asyncio.create_task(self._conduct(tenure))
+        self._tenures[tenure.lease.pipeline_id] = (tenure, task)
+        task.add_done_callback(lambda _: self._tenures.pop(tenure.lease.pipeline_id))
+
+    async def _free_leases(self) -> list[Lease]:
+        """Up to an even share. Those of a console that is gone raise the others' shares."""
+        scope, name = self._surroundings.scope, self._surroundings.replica_name
+        active = await self._store.pipelines.active_ids(scope)
+        wanted = [each for each in active if each not in self._tenures]
+        room = _MOST_TAKEN_IN_A_ROUND
+        if scope:
+            wanted = [each for each in wanted if each in self._asked_for]
+        elif wanted:
+            consoles = await self._surroundings.peers.live(CONSOLE)
+            share = math.ceil(len(active) / len({name, *(each.name for each in consoles)}))
+            room = min(room, share - (len(active) - len(wanted)))
+        return await self._store.leases.acquire(wanted, name, room) if wanted and room > 0 else []
+
+    async def _conduct(self, tenure: Tenure) -> None:
+        """After an interruption the pipeline is loaded anew, under a new fence."""
         try:
-            await Tenure(self._surroundings, lease, await self._load(lease.pipeline_id)).conduct()
-        finally:
-            renewal.cancel()
-            with contextlib.suppress(StoreError):
-                await self._store.leases.release(lease)
+            await tenure.conduct()
+            self._has_news.set()
+        except (ConflictError, NotFoundError, StoreError) as error:
+            with logs.about(pipeline_id=tenure.lease.pipeline_id):
+                log.warning("Conducting is interrupted: %s", error)
+        except Exception:
+            with logs.about(pipeline_id=tenure.lease.pipeline_id):
+                log.exception("Conducting hit a bug")
+            await asyncio.sleep(10 * _ROUND_SECONDS)
+        with contextlib.suppress(StoreError):
+            await self._store.leases.release([tenure.lease])
 
-    async def _renew(self, lease: Lease) -> None:
-        """A lost lease needs no action here: the store refuses the tenure's next write."""
+    async def _renew(self) -> None:
         while True:
-            await asyncio.sleep(LEASE_SECONDS / 4)
+            await asyncio.sleep(_ROUND_SECONDS)
+            tasks = {tenure.lease: task for tenure, task in self._tenures.values()}
             with contextlib.suppress(StoreError):
-                await self._store.leases.renew(lease)
-
-    async def _load(self, pipeline_id: str) -> TuningState:
-        records = await self._store.pipelines.load(pipeline_id)
-        numbers = [trial.number for trial in records.trials]
-        records.trials = await self._store.trials.get_many(pipeline_id, numbers)
-        return TuningState(records)
+                for lease in await self._store.leases.renew(list(tasks)) if tasks else []:
+                    tasks[lease].cancel()

@@ -12,7 +12,7 @@ from groningen.v1.verdict_pb2 import SearchEstimates, Verdict
 
 
 async def search_estimates(peers: Peers, state: TuningState, verdict: Verdict) -> SearchEstimates:
-    chosen = state.arms.get(state.pipeline.confirmation.arm_id, Arm())
+    chosen = state.arms.get(state.group.confirmation.arm_id, Arm())
     request = ExplainSearchRequest(history=state.history(), chosen=chosen.candidate)
     explained = await peers.call(HYPOTHESIZER, lambda stub: stub.ExplainSearch, request)
     front = GenerateArgsRequest(

@@ -40,7 +40,7 @@ def of_trial(trial: Trial, config: PipelineConfig) -> Failure:
         )
     if validity.reason == pb.INVALID_REASON_LOST:
         return Failure(
-            message=f"a trial couldn't be measured, three times in a row: {validity.detail}"
+            message=f"a trial couldn't be measured, however often it was run: {validity.detail}"
         )
     if trial.purpose == pb.PURPOSE_PROBE:
         message = f"the command fails on its own flags ({explain(validity)})"
@@ -65,7 +65,7 @@ def no_such_jvm(wanted: str, runs: Sequence[Run]) -> Failure:
 
 def too_little_time(state: TuningState, budget: Budget) -> Failure:
     needed = min_trial_count(state.config)
-    elapsed = state.pipeline.progress.elapsed.ToMilliseconds() / 1000
+    elapsed = state.group.progress.elapsed.ToMilliseconds() / 1000
     seconds = elapsed + budget.seconds_for(needed - state.spent_trial_count)
     return Failure(
         message=(

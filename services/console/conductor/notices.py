@@ -2,7 +2,7 @@
 
 import math
 
-from groningen.jvm.candidates import BASELINE, Genome
+from groningen.jvm.candidates import BASELINE, Genome, arm_id
 from groningen.jvm.collectors import collector_in_use, collector_name
 from groningen.jvm.flags import HEAP
 from groningen.jvm.sizes import megabytes
@@ -59,6 +59,13 @@ def on_calibration(state: TuningState, space: SearchSpace) -> list[Event]:
         f"confirm, enough to prove a gain of about {provable:.0%}."
     )
     return [baseline, plan, *_unprovable_guardrails(state, budget)]
+
+
+def on_untried_candidates(state: TuningState) -> list[Event]:
+    picked = state.space.hand_picked if state.space else []
+    untried = [each for each in picked if arm_id(each.settings) not in state.arms]
+    message = f"{len(untried)} hand-picked candidate(s) weren't tried before the search ended."
+    return [warning(message)] if untried else []
 
 
 def _unprovable_guardrails(state: TuningState, budget: Budget) -> list[Event]:

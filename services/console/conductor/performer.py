@@ -7,26 +7,25 @@ from collections.abc import Sequence
 from groningen.jvm.candidates import BASELINE, arm_id
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import EXECUTOR, GENERATOR, HYPOTHESIZER, VALIDATOR
-from groningen.scoring.metrics import PEAK_MEMORY
-from groningen.scoring.pressure import pressure_of
 from groningen.services.console.conductor import actions, notices, verdicts
 from groningen.services.console.conductor.blocks import new_block
 from groningen.services.console.conductor.budget import Budget
 from groningen.services.console.conductor.estimates import search_estimates
+from groningen.services.console.conductor.spaces import Spaces
 from groningen.services.console.conductor.state import Change, TuningState
 from groningen.stats.power import MIN_BLOCK_COUNT
 from groningen.v1 import pipeline_pb2, trial_pb2
-from groningen.v1.executor_pb2 import DryRunRequest, ProbeJvmRequest
-from groningen.v1.generator_pb2 import BaselineUsage, BuildSearchSpaceRequest, GenerateArgsRequest
+from groningen.v1.executor_pb2 import DryRunRequest
+from groningen.v1.generator_pb2 import GenerateArgsRequest
 from groningen.v1.hypothesizer_pb2 import (
     ProposeGenerationRequest,
     RankCandidatesRequest,
     RankedCandidate,
 )
-from groningen.v1.jvm_pb2 import Candidate, ExperimentArgs, JvmProfile, SearchSpace
+from groningen.v1.jvm_pb2 import Candidate, ExperimentArgs
 from groningen.v1.pipeline_pb2 import ConfirmationPlan, Estimate, Event, Generation
 from groningen.v1.trial_pb2 import Arm, Purpose
-from groningen.v1.verdict_pb2 import Verdict
+from groningen.v1.verdict_pb2 import Outcome, Verdict
 
 
 class Performer:
@@ -37,7 +36,7 @@ class Performer:
         self._state = state
         self._change = state.change()
         self._records = self._change.records
-        self._pipeline = self._records.pipeline
+        self._group = self._records.group
 
     async def perform(self, action: actions.PlanAction) -> Change:
         match action:
@@ -45,10 +44,13 @@ class Performer:
                 self._add_block(purpose, [BASELINE] * trial_count)
             case actions.AddTrial(trial):
                 self._records.trials.append(trial)
-            case actions.ProbeJvm():
-                await self._probe_jvm(action)
-            case actions.BuildSpace():
-                await self._build_space()
+            case (
+                actions.ProbeJvm()
+                | actions.BuildSpace()
+                | actions.TakeSnapshot()
+                | actions.TakeCandidate()
+            ):
+                await Spaces(self._peers, self._state, self._change).perform(action)
             case actions.Breed(max_candidate_count):
                 await self._breed(max_candidate_count)
             case actions.EndSearch():
@@ -61,45 +63,23 @@ class Performer:
                 await self._confirm_hand_picked()
             case actions.JudgeConfirmation(out_of_time):
                 await self._judge_confirmation(out_of_time)
-            case actions.Fail(failure):
-                self._pipeline.failure.CopyFrom(failure)
-                self._end(pipeline_pb2.PIPELINE_STATE_FAILED)
+            case _:
+                self._settle(action)
         return self._change
 
-    async def _probe_jvm(self, action: actions.ProbeJvm) -> None:
-        request = ProbeJvmRequest(run=action.run)
-        profile = await self._peers.call(
-            EXECUTOR, lambda stub: stub.ProbeJvm, request, replica=self._pipeline.executor
-        )
-        others = [run for run in action.finished_runs if run.main != profile.main]
-        profile.start_count = len(action.finished_runs) - len(others)
-        profile.other_jvm_count = len(others)
-        profile.other_jvm_flags.extend(dict.fromkeys(flag for run in others for flag in run.flags))
-        await self._space_for(profile, usage=None)
-        self._records.profile = profile
-        if action.finished_runs:
-            self._change.events.append(notices.on_profile(profile))
-
-    async def _build_space(self) -> None:
-        state = self._state
-        logs = state.calibration_logs()
-        usage = BaselineUsage(
-            heap_floor_bytes=state.heap_floor_bytes(),
-            heap_capacity_bytes=max(log.heap_capacity_max_bytes for log in logs),
-            peak_memory_bytes=int(max(each[PEAK_MEMORY] for each in state.metrics_of(BASELINE))),
-            allocated_bytes=round(
-                max(log.allocation_bytes_per_second * log.elapsed_seconds for log in logs)
-            ),
-            stopped_share=max(pressure_of(each).stopped_share for each in state.measured_trials()),
-        )
-        self._records.space = await self._space_for(state.profile, usage)
-        self._change.events += notices.on_calibration(state, self._records.space)
-
-    async def _space_for(
-        self, profile: JvmProfile | None, usage: BaselineUsage | None
-    ) -> SearchSpace:
-        request = BuildSearchSpaceRequest(config=self._state.config, profile=profile, usage=usage)
-        return await self._peers.call(GENERATOR, lambda stub: stub.BuildSearchSpace, request)
+    def _settle(self, action: actions.Fail | actions.Forgive | actions.GiveUp) -> None:
+        group, trials = self._group, self._state.trials
+        group.seen_resume_count = self._state.pipeline.resume_count
+        match action:
+            case actions.Fail(failure):
+                group.failure.CopyFrom(failure)
+                self._end(failure.message)
+            case actions.Forgive():
+                group.ClearField("failure")
+                group.resumed_after_trial_number = trials[-1].number if trials else 0
+            case actions.GiveUp():
+                group.stopped = True
+                self._end("It was stopped with no verdict.")
 
     async def _breed(self, max_candidate_count: int) -> None:
         request = ProposeGenerationRequest(history=self._state.history())
@@ -115,7 +95,15 @@ class Performer:
         arms = await self._arms_for(proposal.candidates[:max_candidate_count])
         number = len(self._state.generations) + 1
         self._records.generations.append(
-            Generation(number=number, arm_ids=[arm.id for arm in arms])
+            Generation(
+                number=number,
+                arm_ids=[arm.id for arm in arms],
+                config_revision=self._group.config_revision,
+                start_offset=self._group.progress.elapsed,
+            )
+        )
+        self._change.events.append(
+            Event(kind=pipeline_pb2.EVENT_KIND_GENERATION_STARTED, generation_number=number)
         )
         self._add_block(
             trial_pb2.PURPOSE_SEARCH, [BASELINE, *(a.id for a in arms if not a.rejection)]
@@ -123,11 +111,12 @@ class Performer:
         self._records.blocks[-1].cutoffs.update(proposal.cutoffs)
 
     def _end_search(self, why: str) -> None:
-        self._pipeline.progress.stage = trial_pb2.PURPOSE_FINALS
+        self._group.progress.stage = trial_pb2.PURPOSE_FINALS
         count = len(self._state.generations)
         self._change.events.append(
             notices.notice(f"The search ends after {count} generation(s): {why}.")
         )
+        self._change.events += notices.on_untried_candidates(self._state)
 
     async def _hold_finals(self, among: Sequence[str], count: int) -> None:
         ranked = await self._rank(among, count)
@@ -174,23 +163,22 @@ class Performer:
         self._plan_confirmation(arm, self._state.config.search.confirm_only_block_count)
 
     def _plan_confirmation(self, arm: Arm, block_count: int) -> None:
-        self._pipeline.confirmation.CopyFrom(
-            ConfirmationPlan(arm_id=arm.id, block_count=block_count)
-        )
-        self._pipeline.progress.stage = trial_pb2.PURPOSE_CONFIRMATION
-        self._pipeline.progress.best_flags[:] = arm.args.flags
+        self._group.confirmation.CopyFrom(ConfirmationPlan(arm_id=arm.id, block_count=block_count))
+        self._group.progress.stage = trial_pb2.PURPOSE_CONFIRMATION
+        self._group.progress.best_flags[:] = arm.args.flags
         message = f"Confirming in up to {block_count} fresh blocks: {' '.join(arm.args.flags)}"
-        self._change.events.append(notices.notice(message))
+        if not self._state.is_stopping:
+            self._change.events.append(notices.notice(message))
 
     async def _judge_confirmation(self, out_of_time: bool) -> None:
         request = verdicts.confirmation_so_far(self._state, out_of_time)
         judged = await self._peers.call(VALIDATOR, lambda stub: stub.JudgeConfirmation, request)
-        self._pipeline.progress.confirmation_block_count = len(request.blocks)
+        self._group.progress.confirmation_block_count = len(request.blocks)
         if judged.HasField("verdict"):
             await self._finish(judged.verdict)
         else:
             self._add_block(
-                trial_pb2.PURPOSE_CONFIRMATION, [BASELINE, self._pipeline.confirmation.arm_id]
+                trial_pb2.PURPOSE_CONFIRMATION, [BASELINE, self._group.confirmation.arm_id]
             )
 
     async def _arms_for(self, candidates: Sequence[Candidate]) -> list[Arm]:
@@ -218,16 +206,16 @@ class Performer:
     async def _dry_run(self, name: str, candidate: Candidate, args: ExperimentArgs) -> Arm:
         request = DryRunRequest(profile=self._state.brief_profile, args=args)
         answer = await self._peers.call(
-            EXECUTOR, lambda stub: stub.DryRun, request, replica=self._pipeline.executor
+            EXECUTOR, lambda stub: stub.DryRun, request, replica=self._group.executor
         )
         return Arm(id=name, candidate=candidate, args=args, rejection=answer.rejection)
 
     def _add_block(self, purpose: Purpose.ValueType, arm_ids: list[str]) -> None:
         self._records.blocks.append(new_block(self._state, purpose, arm_ids))
-        self._pipeline.progress.stage = purpose
+        self._group.progress.stage = purpose
 
     def _show_best(self, best: Estimate, arm: Arm | None) -> None:
-        progress = self._pipeline.progress
+        progress = self._group.progress
         progress.ClearField("best")
         progress.ClearField("best_flags")
         if arm and best.fitness > 1:
@@ -238,9 +226,9 @@ class Performer:
         verdict = verdicts.completed(self._state, verdict)
         if self._state.generations or self._state.earlier:
             verdict.estimates.CopyFrom(await search_estimates(self._peers, self._state, verdict))
-        self._pipeline.verdict.CopyFrom(verdict)
-        self._end(pipeline_pb2.PIPELINE_STATE_FINISHED)
+        self._group.verdict.CopyFrom(verdict)
+        outcome = Outcome.Name(verdict.outcome).removeprefix("OUTCOME_")
+        self._end(f"{outcome}: {verdict.reason}")
 
-    def _end(self, state: pipeline_pb2.PipelineState.ValueType) -> None:
-        self._pipeline.state = state
-        self._change.events.append(Event(kind=pipeline_pb2.EVENT_KIND_PIPELINE_ENDED))
+    def _end(self, message: str) -> None:
+        self._change.events.append(Event(kind=pipeline_pb2.EVENT_KIND_GROUP_ENDED, message=message))

@@ -1,11 +1,11 @@
 """Tuning, as a pure step from stored state to the next action."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from groningen.config.checks import CALIBRATION_TRIAL_COUNT, min_trial_count
-from groningen.jvm.candidates import BASELINE
-from groningen.services.console.conductor import actions, blocks, failures
+from groningen.config.pipelines import has_ended
+from groningen.services.console.conductor import actions, blocks, failures, pacing
 from groningen.services.console.conductor.actions import Action
 from groningen.services.console.conductor.budget import Budget
 from groningen.services.console.conductor.state import TuningState, is_candidates_failure
@@ -19,34 +19,61 @@ _MOST_FINALISTS = 5
 
 
 def step(state: TuningState) -> Action:
-    """For a pipeline that is running."""
-    if state.trials and not state.trials[-1].HasField("validity"):
-        return _see_through(state, state.trials[-1])
+    """For a pipeline that is running, paused or stopping."""
+    group = state.group
+    if group.HasField("failure") and group.seen_resume_count < state.pipeline.resume_count:
+        return actions.Forgive()
+    if has_ended(group):
+        return actions.Done()
     position = blocks.position(state)
+    for trial in position.open_trials:
+        if trial.execution.ending:
+            return actions.ValidateTrial(trial)
+    if state.is_stopping:
+        return _stopping(state, position)
+    if state.is_paused and not position.open_trials:
+        return actions.Wait("a resume")
+    if not group.executor:
+        return actions.Place()
+    return _in_block(state, position) or _BETWEEN_BLOCKS[group.progress.stage](state)
+
+
+def _in_block(state: TuningState, position: blocks.Position) -> Action | None:
+    has_subject = len(position.open_trials) < state.config.subjects.count and not state.is_paused
+    if position.next_place is not None and has_subject and _may_go_on(state):
+        return actions.AddTrial(blocks.next_trial(state, position))
+    if position.open_trials:
+        return _see_through(state, position.open_trials)
     if position.stuck_on:
         return actions.Fail(failures.of_trial(position.stuck_on, state.config))
-    if position.next_arm_id and _may_go_on(state):
-        return actions.AddTrial(blocks.next_trial(state, position.next_arm_id))
-    return _BETWEEN_BLOCKS[state.pipeline.progress.stage](state)
+    return None
 
 
-def _see_through(state: TuningState, trial: Trial) -> Action:
-    if trial.execution.ending:
-        return actions.ValidateTrial(trial)
+def _see_through(state: TuningState, trials: Sequence[Trial]) -> Action:
     config = state.config
     has_rules = (
         config.search_space.flags or config.search_space.collectors or config.search.candidates
     )
     # A misspelt flag shouldn't take a whole run of a long job to find.
-    if has_rules and state.profile is None and trial.execution.runs:
-        return actions.ProbeJvm(trial.execution.runs[0], finished_runs=[])
-    return actions.RunTrial(trial)
+    if has_rules and state.profile is None and trials[0].execution.runs:
+        return actions.ProbeJvm(trials[0].execution.runs[0], finished_runs=[])
+    return actions.RunTrials(trials)
+
+
+def _stopping(state: TuningState, position: blocks.Position) -> Action:
+    if position.open_trials:
+        return actions.StopTrial(position.open_trials[0])
+    if state.group.HasField("confirmation"):
+        return actions.JudgeConfirmation(out_of_time=False)
+    return actions.ChooseWinner([]) if state.has_measured_a_candidate() else actions.GiveUp()
 
 
 def _may_go_on(state: TuningState) -> bool:
     """Whether the rest of the last block is still worth running."""
     purpose = state.blocks[-1].purpose
-    if purpose != state.pipeline.progress.stage:
+    if purpose != state.group.progress.stage:
+        return False
+    if purpose == pb.PURPOSE_SEARCH and pacing.is_generation_over(state):
         return False
     if purpose == pb.PURPOSE_CONFIRMATION:
         return not any(map(is_candidates_failure, blocks.trials_of_last_block(state)))
@@ -79,13 +106,17 @@ def _after_calibration(state: TuningState) -> Action:
     if state.config.search.confirm_only_block_count:
         return actions.ConfirmHandPicked() if state.space.hand_picked else actions.ChooseWinner([])
     # The first generation comes before the finals' share.
-    return actions.Breed(max(_SMALLEST_BLOCK, budget.spare_trial_count - 1))
+    return pacing.before_generation(state) or actions.Breed(
+        max(_SMALLEST_BLOCK, budget.spare_trial_count - 1)
+    )
 
 
 def _in_search(state: TuningState) -> Action:
+    if action := pacing.before_generation(state):
+        return action
     budget = Budget(state)
     room = budget.search_trial_count
-    if all(trial.arm_id == BASELINE for trial in state.measured_trials()):
+    if not state.has_measured_a_candidate():
         # With no finalist, all but the shortest confirmation is better spent on finding one.
         room = max(room, budget.trials_left - 2 * MIN_BLOCK_COUNT)
     return actions.Breed(room - 1) if room >= _SMALLEST_BLOCK else actions.EndSearch()
@@ -103,7 +134,7 @@ def _in_finals(state: TuningState) -> Action:
 
 
 def _in_confirmation(state: TuningState) -> Action:
-    budget = Budget(state, state.pipeline.confirmation.arm_id)
+    budget = Budget(state, state.group.confirmation.arm_id)
     return actions.JudgeConfirmation(out_of_time=budget.seconds_left < 2 * budget.trial_seconds)
 
 

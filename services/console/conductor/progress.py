@@ -1,18 +1,19 @@
-"""Keeps a pipeline's progress up to date."""
+"""Keeps a group's progress up to date."""
 
+from groningen.config.pipelines import has_ended
 from groningen.services.console.conductor.budget import Budget
 from groningen.services.console.conductor.state import Change, TuningState
-from groningen.v1.pipeline_pb2 import EVENT_KIND_PROGRESS, PIPELINE_STATE_RUNNING, Event
+from groningen.v1.pipeline_pb2 import EVENT_KIND_PROGRESS, Event
 from groningen.v1.trial_pb2 import PURPOSE_CONFIRMATION, PURPOSE_FINALS, PURPOSE_PROBE
 
 
 def note_progress(state: TuningState, change: Change) -> None:
     """Takes the state from before the change."""
-    pipeline = change.records.pipeline
-    progress = pipeline.progress
+    group = change.records.group
+    progress = group.progress
     progress.trial_count = state.spent_trial_count
     progress.generation_count = len(state.generations) + len(change.records.generations)
-    if pipeline.state != PIPELINE_STATE_RUNNING:
+    if has_ended(group):
         progress.ClearField("time_left")
         return
     change.events.append(Event(kind=EVENT_KIND_PROGRESS))
@@ -21,7 +22,7 @@ def note_progress(state: TuningState, change: Change) -> None:
     budget = Budget(state)
     trials = budget.trials_left
     if progress.stage == PURPOSE_CONFIRMATION:
-        trials = 2 * (pipeline.confirmation.block_count - progress.confirmation_block_count)
+        trials = 2 * (group.confirmation.block_count - progress.confirmation_block_count)
     elif progress.stage == PURPOSE_FINALS:
         trials = min(trials, max(0, budget.finals_trial_count) + 2 * budget.blocks_needed())
     progress.time_left.FromSeconds(round(trials * budget.trial_seconds))

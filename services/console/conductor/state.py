@@ -1,5 +1,6 @@
-"""Everything stored about a pipeline, with the questions that the procedure asks of it."""
+"""Everything stored about one group, with the questions that the procedure asks of it."""
 
+import bisect
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,12 +9,19 @@ from groningen.jvm.candidates import BASELINE
 from groningen.scoring.live_set import largest_live_set
 from groningen.scoring.metrics import Metrics
 from groningen.scoring.pressure import pressure_of
-from groningen.store.pipelines import PipelineRecords
+from groningen.store.groups import GroupRecords
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.hypothesizer_pb2 import Observation, SearchHistory
 from groningen.v1.jvm_pb2 import JvmProfile, SearchSpace
-from groningen.v1.pipeline_pb2 import Event, Generation, Pipeline
+from groningen.v1.pipeline_pb2 import (
+    PIPELINE_STATE_PAUSED,
+    PIPELINE_STATE_STOPPING,
+    Event,
+    Generation,
+    Pipeline,
+    SubjectGroup,
+)
 from groningen.v1.trial_pb2 import (
     INVALID_REASON_LOST,
     PURPOSE_CALIBRATION,
@@ -26,9 +34,9 @@ from groningen.v1.trial_pb2 import (
 
 @dataclass
 class Change:
-    """What one action adds to a pipeline. It is stored whole or not at all."""
+    """What one action adds to a group. It is stored whole or not at all."""
 
-    records: PipelineRecords
+    records: GroupRecords
     events: list[Event] = field(default_factory=list)
 
 
@@ -45,8 +53,10 @@ def is_candidates_failure(trial: Trial) -> bool:
 
 
 class TuningState:
-    def __init__(self, records: PipelineRecords) -> None:
-        self.pipeline = Pipeline()
+    def __init__(self, pipeline: Pipeline, records: GroupRecords) -> None:
+        # For what its owner has asked of it. Its copy of the group may be out of date.
+        self.pipeline = pipeline
+        self.group = records.group
         self.profile: JvmProfile | None = None
         # Without its flags, which are most of its size.
         self.brief_profile = JvmProfile()
@@ -58,8 +68,8 @@ class TuningState:
         self.trials: list[Trial] = []
         self.add(records)
 
-    def add(self, records: PipelineRecords) -> None:
-        self.pipeline = records.pipeline
+    def add(self, records: GroupRecords) -> None:
+        self.group = records.group
         if records.profile:
             self.profile = records.profile
             self.brief_profile.CopyFrom(records.profile)
@@ -71,17 +81,31 @@ class TuningState:
         self.trials += records.trials
 
     def update(self, trial: Trial) -> None:
-        self.trials[trial.number - 1] = trial
+        index = bisect.bisect_left(self.trials, trial.number, key=lambda each: each.number)
+        self.trials[index] = trial
 
     def change(self) -> Change:
-        """An empty change, with a copy of the pipeline to edit."""
-        pipeline = Pipeline()
-        pipeline.CopyFrom(self.pipeline)
-        return Change(PipelineRecords(pipeline))
+        """An empty change, with a copy of the group to edit."""
+        group = SubjectGroup()
+        group.CopyFrom(self.group)
+        group.progress.ClearField("waiting_for")
+        group.progress.ClearField("awaited_generation_number")
+        return Change(GroupRecords(group))
 
     @property
     def config(self) -> PipelineConfig:
-        return self.pipeline.config
+        return self.group.config
+
+    @property
+    def is_paused(self) -> bool:
+        return self.pipeline.state == PIPELINE_STATE_PAUSED
+
+    @property
+    def is_stopping(self) -> bool:
+        return self.pipeline.state == PIPELINE_STATE_STOPPING
+
+    def has_measured_a_candidate(self) -> bool:
+        return any(trial.arm_id != BASELINE for trial in self.measured_trials())
 
     @property
     def spent_trial_count(self) -> int:
@@ -119,23 +143,25 @@ class TuningState:
         return rejected | {trial.arm_id for trial in self.trials if is_candidates_failure(trial)}
 
     def history(self) -> SearchHistory:
+        allowed = {name for name, arm in self.arms.items() if not arm.retired}
         return SearchHistory(
             config=self.config,
             space=self.space,
-            candidates={arm.id: arm.candidate for arm in self.arms.values() if arm.id != BASELINE},
+            candidates={name: self.arms[name].candidate for name in sorted(allowed - {BASELINE})},
             generations=self.generations,
             observations=[
                 Observation(
                     arm_id=each.arm_id,
-                    trial_number=each.number,
+                    trial_number=number,
                     metrics=each.validity.metrics,
                     lower_bounds=each.validity.lower_bounds,
                     pressure=pressure_of(each),
                 )
-                for each in self.trials
+                for number, each in enumerate(self.trials, 1)
                 if each.validity.metrics or each.validity.lower_bounds
+                if each.arm_id in allowed
             ],
-            invalid_arm_ids=sorted(self.failed_arm_ids()),
+            invalid_arm_ids=sorted(self.failed_arm_ids() & allowed),
             heap_floor_bytes=self.heap_floor_bytes(),
             live_set_bytes=self.live_set_bytes(),
             baseline_live_set_bytes=largest_live_set(self.calibration_logs()),

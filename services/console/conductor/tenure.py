@@ -1,125 +1,72 @@
 """Conducts one pipeline for as long as one lease lasts."""
 
+import asyncio
 import logging
-import time
 
-from groningen import telemetry
-from groningen.errors import ConflictError, GroningenError, InputError, UnavailableError
-from groningen.rpc.services import EXECUTOR, VALIDATOR
+from groningen.errors import ConflictError
 from groningen.rpc.surroundings import Surroundings
-from groningen.services.console.conductor import actions, notices
-from groningen.services.console.conductor.performer import Performer
-from groningen.services.console.conductor.procedure import step
-from groningen.services.console.conductor.progress import note_progress
-from groningen.services.console.conductor.state import Change, TuningState
-from groningen.store import StoreError
+from groningen.services.console.conductor.group_loop import GroupLoop
+from groningen.services.console.conductor.ledger import Ledger
 from groningen.store.leases import Lease
-from groningen.v1.executor_pb2 import StartTrialRequest
-from groningen.v1.pipeline_pb2 import PIPELINE_STATE_RUNNING, Failure
-from groningen.v1.trial_pb2 import PURPOSE_PROBE, Trial
-from groningen.v1.validator_pb2 import ValidateTrialRequest
-
-# Each is a dozen seconds of retries; then the pipeline fails, and can be resumed.
-_MAX_OUTAGE_COUNT = 25
-# StartTrial is repeated this often, which is how a restarted executor learns of its loss.
-_REMINDER_SECONDS = 5
+from groningen.store.pipelines import ACTIVE_STATES
+from groningen.telemetry import logs, tracing
+from groningen.v1 import pipeline_pb2 as pb
+from groningen.v1.pipeline_pb2 import Event, Pipeline
 
 log = logging.getLogger(__name__)
 
 
 class Tenure:
-    def __init__(self, surroundings: Surroundings, lease: Lease, state: TuningState) -> None:
-        self._store = surroundings.store
-        self._peers = surroundings.peers
-        self._lease = lease
-        self._state = state
-        self._clock_origin = (
-            time.monotonic() - state.pipeline.progress.elapsed.ToMilliseconds() / 1000
-        )
-        self._outage_count = 0
+    def __init__(self, surroundings: Surroundings, lease: Lease) -> None:
+        self.lease = lease
+        self.ledger = Ledger(surroundings.store, lease)
+        self._surroundings = surroundings
 
     async def conduct(self) -> None:
         """Until the pipeline ends. Raises ConflictError if the lease is lost, or StoreError."""
-        with telemetry.within_trace(self._state.pipeline.trace_context):
-            while self._state.pipeline.state == PIPELINE_STATE_RUNNING:
-                self._read_clock()
-                try:
-                    await self._act(step(self._state))
-                    self._outage_count = 0
-                except (ConflictError, StoreError):
-                    raise
-                except UnavailableError as error:
-                    await self._bear_outage(error)
-                except GroningenError as error:
-                    await self._fail(str(error), bad_input=isinstance(error, InputError))
-                except Exception as error:
-                    log.exception("pipeline %s hit a bug", self._state.pipeline.id)
-                    await self._fail(f"internal error: {error!r}")
+        ledger = self.ledger
+        await ledger.load()
+        with (
+            tracing.within_trace(ledger.pipeline.trace_context),
+            logs.about(pipeline_id=ledger.pipeline.id),
+        ):
+            while ledger.pipeline.state in ACTIVE_STATES:
+                await self._conduct_groups()
+                await self._conclude()
 
-    async def _act(self, action: actions.Action) -> None:
-        with telemetry.tracer.start_as_current_span(type(action).__name__):
-            match action:
-                case actions.RunTrial(trial):
-                    await self._run(trial)
-                case actions.ValidateTrial(trial):
-                    await self._validate(trial)
-                case _:
-                    await self._save(await Performer(self._peers, self._state).perform(action))
+    async def _conduct_groups(self) -> None:
+        loops = [
+            asyncio.create_task(GroupLoop(self._surroundings, self.ledger, state).run())
+            for state in self.ledger.states
+        ]
+        try:
+            await asyncio.gather(*loops)
+        finally:
+            for loop in loops:
+                loop.cancel()
+            await asyncio.wait(loops)
 
-    async def _run(self, trial: Trial) -> None:
-        state = self._state
-        request = StartTrialRequest(
-            trial=trial,
-            command=state.config.command,
-            args=state.arms[trial.arm_id].args,
-            profile=state.brief_profile if trial.purpose != PURPOSE_PROBE else None,
-            safety_limits=state.config.scoring.safety_limits,
-        )
-        with self._store.journal.watch(trial.pipeline_id) as watch:
-            await self._peers.call(
-                EXECUTOR, lambda stub: stub.StartTrial, request, replica=state.pipeline.executor
+    async def _conclude(self) -> None:
+        """Unless a resume has come since the groups ended."""
+        before, after = self.ledger.pipeline, Pipeline()
+        failed = [s.group for s in self.ledger.states if s.group.HasField("failure")]
+        if any(group.seen_resume_count < before.resume_count for group in failed):
+            return
+        after.CopyFrom(before)
+        after.end_time.GetCurrentTime()
+        if before.state == pb.PIPELINE_STATE_STOPPING:
+            after.state = pb.PIPELINE_STATE_STOPPED
+        else:
+            after.state = pb.PIPELINE_STATE_FAILED if failed else pb.PIPELINE_STATE_FINISHED
+        if after.state != pb.PIPELINE_STATE_FAILED:
+            after.ClearField("held_subjects")
+        try:
+            await self._surroundings.store.pipelines.update(
+                before, after, [Event(kind=pb.EVENT_KIND_PIPELINE_ENDED)], self.lease.fence
             )
-            while True:
-                has_news = await watch.wait(_REMINDER_SECONDS)
-                latest = await self._store.trials.get(trial.pipeline_id, trial.number)
-                state.update(latest)
-                shows_jvm = state.profile is None and len(latest.execution.runs) > len(
-                    trial.execution.runs
-                )
-                if latest.execution.ending or shows_jvm or not has_news:
-                    return
-
-    async def _validate(self, trial: Trial) -> None:
-        profile = self._state.profile
-        request = ValidateTrialRequest(
-            pipeline_id=trial.pipeline_id,
-            trial_number=trial.number,
-            config=self._state.config,
-            java_version=profile.version if profile else "",
-        )
-        trial.validity.CopyFrom(
-            await self._peers.call(VALIDATOR, lambda stub: stub.ValidateTrial, request)
-        )
-
-    async def _bear_outage(self, error: UnavailableError) -> None:
-        self._outage_count += 1
-        if self._outage_count >= _MAX_OUTAGE_COUNT:
-            await self._fail(str(error))
-        elif self._outage_count == 1:
-            change = self._state.change()
-            change.events.append(notices.warning(f"Waiting, as {error}"))
-            await self._save(change)
-
-    async def _fail(self, message: str, bad_input: bool = False) -> None:
-        await self._act(actions.Fail(Failure(message=message, bad_input=bad_input)))
-
-    async def _save(self, change: Change) -> None:
-        self._read_clock()
-        change.records.pipeline.progress.elapsed.CopyFrom(self._state.pipeline.progress.elapsed)
-        note_progress(self._state, change)
-        await self._store.pipelines.save(self._lease, change.records, change.events)
-        self._state.add(change.records)
-
-    def _read_clock(self) -> None:
-        elapsed = time.monotonic() - self._clock_origin
-        self._state.pipeline.progress.elapsed.FromMicroseconds(round(elapsed * 1e6))
+        except ConflictError:
+            if not await self.ledger.refresh():
+                raise
+        else:
+            self.ledger.pipeline = after
+            log.info("The pipeline has ended: %s", pb.PipelineState.Name(after.state))

@@ -18,11 +18,12 @@ from groningen.v1.verdict_pb2 import Tested, Verdict
 
 
 def confirmation_so_far(state: TuningState, out_of_time: bool) -> JudgeConfirmationRequest:
-    plan = state.pipeline.confirmation
+    plan = state.group.confirmation
     request = JudgeConfirmationRequest(
         scoring=state.config.scoring,
         planned_block_count=plan.block_count,
         out_of_time=out_of_time,
+        stopped=state.is_stopping,
         candidate_failure=state.arms[plan.arm_id].rejection,
     )
     blocks: dict[int, ConfirmationBlock] = collections.defaultdict(ConfirmationBlock)
@@ -63,11 +64,11 @@ def nothing_to_confirm(state: TuningState) -> Verdict:
 
 def completed(state: TuningState, verdict: Verdict) -> Verdict:
     assert state.profile is not None
-    verdict.pipeline_id = state.pipeline.id
+    verdict.pipeline_id, verdict.group = state.pipeline.id, state.group.name
     verdict.tested.CopyFrom(_tested(state))
-    if not state.pipeline.HasField("confirmation"):
+    if not state.group.HasField("confirmation"):
         return verdict
-    arm = state.arms[state.pipeline.confirmation.arm_id]
+    arm = state.arms[state.group.confirmation.arm_id]
     verdict.tested.candidate_flags.extend(arm.args.flags)
     heap, floor = arm.candidate.settings[HEAP], verdict.tested.heap_floor_bytes
     if verdict.outcome != pb.OUTCOME_KEEP_CURRENT and heap < floor:
@@ -101,7 +102,7 @@ def _tested(state: TuningState) -> Tested:
             reason_words(trial.validity) for trial in state.trials if is_candidates_failure(trial)
         ),
         rejected_candidate_count=sum(bool(arm.rejection) for arm in state.arms.values()),
-        duration=state.pipeline.progress.elapsed,
+        duration=state.group.progress.elapsed,
         seed=state.config.search.seed,
         scoring=state.config.scoring,
         cut_off_trial_count=sum(bool(trial.validity.lower_bounds) for trial in state.trials),

@@ -1,135 +1,207 @@
 """The Control RPCs."""
 
+import asyncio
 import contextlib
-import hashlib
-import secrets
 from collections.abc import AsyncIterator
 
-from groningen import telemetry
-from groningen.config.checks import check_config
-from groningen.config.defaults import with_defaults
-from groningen.errors import ConflictError, InputError, NotFoundError
-from groningen.rpc.services import EXECUTOR
+from groningen.config.pipelines import group_index, state_in_words
+from groningen.config.plan import plan_of
+from groningen.errors import GroningenError, InputError, LimitError, UnavailableError
+from groningen.rpc.access import current_caller
 from groningen.rpc.surroundings import Surroundings
 from groningen.services.console.conductor.conductor import Conductor
+from groningen.services.console.control import creation, listing, orders, retention
+from groningen.services.console.control.export import exported
+from groningen.services.console.control.importing import imported
+from groningen.services.console.control.permission import permitted
+from groningen.store.pipelines import ACTIVE_STATES
+from groningen.telemetry import logs
 from groningen.v1 import control_pb2 as pb
+from groningen.v1.archive_pb2 import ArchiveRecord
+from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.control_pb2_grpc import ControlServiceServicer
-from groningen.v1.executor_pb2 import CheckCommandRequest
-from groningen.v1.pipeline_pb2 import PIPELINE_STATE_RUNNING, Event, Pipeline, Progress
-from groningen.v1.trial_pb2 import PURPOSE_PROBE
+from groningen.v1.pipeline_pb2 import EVENT_KIND_WARNING, Event, Pipeline, Plan
+from groningen.v1.verdict_pb2 import Verdict
 
-_MAX_PAGE_SIZE = 100
-_MAX_PAGE_BYTES = 3 << 20
-_ID_LENGTH = 12
+_MAX_STREAM_COUNT = 2000
+_MAX_WARNING_LENGTH = 2000
+_FORCE_SECONDS = 45
 
 
 class Control(ControlServiceServicer):
     def __init__(self, surroundings: Surroundings, conductor: Conductor) -> None:
+        self._surroundings = surroundings
         self._store = surroundings.store
-        self._peers = surroundings.peers
         self._scope = surroundings.scope
         self._conductor = conductor
+        self._stream_count = 0
+
+    async def drain(self, seconds: float) -> None:
+        await self._conductor.close()
 
     async def CreatePipeline(self, request: pb.CreatePipelineRequest, context: object) -> Pipeline:
-        request_id = request.request_id or secrets.token_hex()
-        pipeline_id = hashlib.sha256(request_id.encode()).hexdigest()[:_ID_LENGTH]
-        with contextlib.suppress(NotFoundError):
-            return await self._store.pipelines.get(pipeline_id)
-        config = with_defaults(request.config)
-        check_config(config)
-        earlier = None
-        if config.search.warm_start_pipeline_id:
-            earlier = await self._conductor.lessons_of(config.search.warm_start_pipeline_id)
-        checked = await self._peers.call(
-            EXECUTOR,
-            lambda stub: stub.CheckCommand,
-            CheckCommandRequest(command=config.command),
-            # Embedded services, named after their scope, run commands only on their own host.
-            replica=self._scope,
-        )
-        pipeline = Pipeline(
-            id=pipeline_id,
-            config=config,
-            state=PIPELINE_STATE_RUNNING,
-            progress=Progress(stage=PURPOSE_PROBE),
-            executor=checked.executor,
-            scope=self._scope,
-            trace_context=telemetry.current_trace_context(),
-        )
-        pipeline.create_time.GetCurrentTime()
-        try:
-            await self._store.pipelines.create(pipeline, earlier)
-        except ConflictError:
-            return await self._store.pipelines.get(pipeline_id)
-        self._conductor.adopt(pipeline_id)
+        pipeline = await creation.create(self._surroundings, request.config, request.request_id)
+        self._conductor.adopt(pipeline.id)
         return pipeline
 
+    async def ValidatePipeline(self, request: pb.ValidatePipelineRequest, context: object) -> Plan:
+        run_seconds = max(0, request.run_time.ToMilliseconds()) / 1000
+        return plan_of(creation.checked(request.config), run_seconds)
+
     async def GetPipeline(self, request: pb.GetPipelineRequest, context: object) -> Pipeline:
-        return await self._store.pipelines.get(request.pipeline_id)
+        return await permitted(self._store, request.pipeline_id)
 
     async def ListPipelines(
         self, request: pb.ListPipelinesRequest, context: object
     ) -> pb.ListPipelinesResponse:
-        ids = await self._store.pipelines.ids(self._scope)
-        if request.page_token and request.page_token not in ids:
-            raise InputError(f"{request.page_token!r} is not a page token")
-        start = ids.index(request.page_token) if request.page_token else 0
-        page = pb.ListPipelinesResponse()
-        for pipeline_id in ids[start:]:
-            if (
-                len(page.pipelines) == _page_size(request.page_size)
-                or page.ByteSize() > _MAX_PAGE_BYTES
-            ):
-                page.next_page_token = pipeline_id
-                break
-            page.pipelines.append(await self._store.pipelines.get(pipeline_id))
-        return page
+        return await listing.pipelines(self._store, self._scope, request)
+
+    async def UpdatePipeline(self, request: pb.UpdatePipelineRequest, context: object) -> Pipeline:
+        order = orders.update(request.config, request.expected_revision)
+        return await self._order(request.pipeline_id, order)
+
+    async def PausePipeline(self, request: pb.PausePipelineRequest, context: object) -> Pipeline:
+        return await self._order(request.pipeline_id, orders.pause)
 
     async def ResumePipeline(self, request: pb.ResumePipelineRequest, context: object) -> Pipeline:
-        pipeline = await self._store.pipelines.get(request.pipeline_id)
-        if pipeline.scope != self._scope:
-            raise InputError(
-                f"pipeline {pipeline.id} can be resumed only from the state folder that began it"
-            )
-        await self._conductor.resume(pipeline.id)
-        return await self._store.pipelines.get(pipeline.id)
+        return await self._order(request.pipeline_id, orders.resume)
+
+    async def StopPipeline(self, request: pb.StopPipelineRequest, context: object) -> Pipeline:
+        return await self._order(request.pipeline_id, orders.stop)
+
+    async def DeletePipeline(
+        self, request: pb.DeletePipelineRequest, context: object
+    ) -> pb.DeletePipelineResponse:
+        pipeline = await permitted(self._store, request.pipeline_id)
+        if request.force and pipeline.state in ACTIVE_STATES:
+            pipeline = await self._stopped(pipeline.id)
+        await retention.delete(self._store, pipeline)
+        with logs.about(pipeline_id=pipeline.id, caller=current_caller.get().name):
+            logs.log_event("Deleted.")
+        return pb.DeletePipelineResponse()
+
+    async def ListGenerations(
+        self, request: pb.ListGenerationsRequest, context: object
+    ) -> pb.ListGenerationsResponse:
+        return await listing.generations(
+            self._store, await self._whole(request.pipeline_id), request
+        )
 
     async def ListTrials(
         self, request: pb.ListTrialsRequest, context: object
     ) -> pb.ListTrialsResponse:
-        await self._store.pipelines.get(request.pipeline_id)
-        token = request.page_token or "1"
-        if not (token.isascii() and token.isdigit() and len(token) < 10):
-            raise InputError(f"{token!r} is not a page token")
-        size = _page_size(request.page_size)
-        page = pb.ListTrialsResponse()
-        for trial in await self._store.trials.get_many(
-            request.pipeline_id, range(int(token), int(token) + size + 1)
-        ):
-            if len(page.trials) == size or page.ByteSize() > _MAX_PAGE_BYTES:
-                page.next_page_token = str(trial.number)
-                break
-            page.trials.append(trial)
-        return page
+        return await listing.trials(self._store, await self._whole(request.pipeline_id), request)
+
+    async def ListGcEvents(
+        self, request: pb.ListGcEventsRequest, context: object
+    ) -> pb.ListGcEventsResponse:
+        return await listing.gc_events(self._store, await self._whole(request.pipeline_id), request)
+
+    async def ListCandidates(
+        self, request: pb.ListCandidatesRequest, context: object
+    ) -> pb.ListCandidatesResponse:
+        pipeline = await self._whole(request.pipeline_id)
+        return await listing.candidates(self._store, self._surroundings.peers, pipeline, request)
+
+    async def AddCandidate(self, request: pb.AddCandidateRequest, context: object) -> Pipeline:
+        return await self._order(request.pipeline_id, orders.add_candidate(request.candidate))
+
+    async def GetVerdict(self, request: pb.GetVerdictRequest, context: object) -> Verdict:
+        pipeline = await permitted(self._store, request.pipeline_id)
+        group = pipeline.groups[group_index(pipeline, request.group)]
+        if not group.HasField("verdict"):
+            why = group.failure.message or f"the pipeline is {state_in_words(pipeline.state)}"
+            raise GroningenError(f"group {group.name} of {pipeline.id} has no verdict: {why}")
+        return group.verdict
+
+    async def GetConfig(self, request: pb.GetConfigRequest, context: object) -> PipelineConfig:
+        pipeline = await permitted(self._store, request.pipeline_id)
+        if request.revision in (0, pipeline.config_revision):
+            return pipeline.config
+        return await self._store.pipelines.config(pipeline.id, request.revision)
 
     async def StreamEvents(
         self, request: pb.StreamEventsRequest, context: object
     ) -> AsyncIterator[Event]:
+        if self._stream_count >= _MAX_STREAM_COUNT:
+            raise LimitError(f"a console serves {_MAX_STREAM_COUNT:,} event streams at once")
         cursor = request.cursor
-        with self._store.journal.watch(request.pipeline_id) as watch:
-            while True:
-                # Read before the events, so that none that came with the end is missed.
-                pipeline = await self._store.pipelines.get(request.pipeline_id)
-                while events := await self._store.journal.events_after(pipeline.id, cursor):
-                    for event in events:
-                        yield event
-                    cursor = events[-1].cursor
-                if pipeline.state != PIPELINE_STATE_RUNNING:
-                    return
-                await watch.wait()
+        self._stream_count += 1
+        try:
+            with self._store.journal.watch(request.pipeline_id) as watch:
+                while True:
+                    # Read before the events, so that none that came with the end is missed.
+                    pipeline = await permitted(self._store, request.pipeline_id)
+                    while events := await self._store.journal.events_after(pipeline.id, cursor):
+                        for event in events:
+                            yield event
+                        cursor = events[-1].cursor
+                    if request.no_follow or pipeline.state not in ACTIVE_STATES:
+                        return
+                    await watch.wait()
+        finally:
+            self._stream_count -= 1
 
+    async def AddWarning(
+        self, request: pb.AddWarningRequest, context: object
+    ) -> pb.AddWarningResponse:
+        pipeline, caller = await self._whole(request.pipeline_id), current_caller.get().name
+        if not 0 < len(request.message) <= _MAX_WARNING_LENGTH:
+            raise InputError(f"a warning has from 1 to {_MAX_WARNING_LENGTH:,} characters")
+        event = Event(kind=EVENT_KIND_WARNING, message=request.message, caller=caller)
+        await self._store.pipelines.warn(pipeline, event)
+        with logs.about(pipeline_id=pipeline.id, caller=caller):
+            logs.log_event(request.message, is_warning=True)
+        return pb.AddWarningResponse()
 
-def _page_size(requested: int) -> int:
-    if requested < 0:
-        raise InputError("the page size can't be negative")
-    return min(requested or _MAX_PAGE_SIZE, _MAX_PAGE_SIZE)
+    async def ReleaseGeneration(
+        self, request: pb.ReleaseGenerationRequest, context: object
+    ) -> Pipeline:
+        order = orders.release_generation(request.generation_number)
+        return await self._order(request.pipeline_id, order)
+
+    async def EndGeneration(self, request: pb.EndGenerationRequest, context: object) -> Pipeline:
+        order = orders.end_generation(request.generation_number)
+        return await self._order(request.pipeline_id, order)
+
+    async def ExportPipeline(
+        self, request: pb.ExportPipelineRequest, context: object
+    ) -> AsyncIterator[ArchiveRecord]:
+        async for record in exported(
+            self._store, await permitted(self._store, request.pipeline_id)
+        ):
+            yield record
+
+    async def ImportPipeline(
+        self, request_iterator: AsyncIterator[pb.ImportPipelineRequest], context: object
+    ) -> Pipeline:
+        records = (request.record async for request in request_iterator)
+        pipeline = await imported(self._store, self._scope, records)
+        self._conductor.adopt(pipeline.id)
+        return pipeline
+
+    async def _order(self, pipeline_id: str, order: orders.Order) -> Pipeline:
+        def within_scope(pipeline: Pipeline) -> Event | None:
+            if pipeline.scope != self._scope:
+                raise InputError(f"pipeline {pipeline.id} belongs to the command that began it")
+            return order(pipeline)
+
+        pipeline = await orders.apply(self._store, pipeline_id, within_scope)
+        self._conductor.adopt(pipeline.id)
+        return pipeline
+
+    async def _stopped(self, pipeline_id: str) -> Pipeline:
+        with self._store.journal.watch(pipeline_id) as watch, contextlib.suppress(TimeoutError):
+            pipeline = await self._order(pipeline_id, orders.stop)
+            async with asyncio.timeout(_FORCE_SECONDS):
+                while pipeline.state in ACTIVE_STATES:
+                    await watch.wait()
+                    pipeline = await self._store.pipelines.get(pipeline_id)
+                return pipeline
+        raise UnavailableError(f"pipeline {pipeline_id} is still stopping")
+
+    async def _whole(self, pipeline_id: str) -> Pipeline:
+        pipeline = await permitted(self._store, pipeline_id)
+        if pipeline.pruned:
+            raise GroningenError(f"of pipeline {pipeline.id}, retention has kept only the verdicts")
+        return pipeline

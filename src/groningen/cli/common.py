@@ -1,11 +1,19 @@
 """Options that several commands take."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
 DEFAULT_STATE = Path(".groningen")
+TOKEN_VARIABLE = "GRONINGEN_TOKEN"
+
+
+def option(name: str, metavar: str, help_text: str, variable: str | None = None) -> Any:
+    return typer.Option(name, metavar=metavar, help=help_text, envvar=variable, show_default=False)
+
+
+Texts = list[str] | None
 
 StateOption = Annotated[
     Path, typer.Option("--state", metavar="DIR", help="The folder for the store and trial files.")
@@ -20,3 +28,26 @@ RedisOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+LocatorArgument = Annotated[
+    str,
+    typer.Argument(metavar="LOCATOR", help="A path, or proto:txtfile:PATH or proto:binfile:PATH."),
+]
+IdArgument = Annotated[str, typer.Argument(metavar="PIPELINE", help="Its id.")]
+GroupOption = Annotated[str, option("--group", "CLUSTER/GROUP", "Of a pipeline with several.")]
+FormatOption = Annotated[
+    Literal["text", "binary", "json", "yaml"] | None,
+    option(
+        "--format", "FORMAT", "text, binary, json or yaml. Default: by the file's name, or text."
+    ),
+]
+RunTimeOption = Annotated[
+    str | None, option("--run-time", "TIME", "How long one run of a command takes, for the plan.")
+]
+AuthorityOption = Annotated[
+    Path | None,
+    option("--tls-ca", "FILE", "Who signs the other side's certificate.", "GRONINGEN_TLS_CA"),
+]
+CertificateOption = Annotated[
+    Path | None, option("--tls-cert", "FILE", "Our own certificate.", "GRONINGEN_TLS_CERT")
+]
+KeyOption = Annotated[Path | None, option("--tls-key", "FILE", "Its key.", "GRONINGEN_TLS_KEY")]

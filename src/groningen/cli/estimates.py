@@ -1,11 +1,14 @@
 """What the search suggests beyond its verdict, for people."""
 
+import shlex
+
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from groningen.cli.terminal import printable
+from groningen.config.groups import DEFAULT_GROUP
 from groningen.scoring.fitness import MEASURES
 from groningen.scoring.metrics import METRICS
 from groningen.v1.verdict_pb2 import SearchEstimates, Verdict
@@ -31,7 +34,8 @@ def print_estimates(console: Console, verdict: Verdict, again: str) -> None:
     if has_choices:
         console.print(Padding(_front(estimates), (1, 0, 0, 2), expand=False))
     if has_choices and again:
-        command = f"{again} --confirm {verdict.pipeline_id} --point N"
+        group = f" --group {shlex.quote(verdict.group)}" if verdict.group != DEFAULT_GROUP else ""
+        command = f"{again} --confirm {verdict.pipeline_id}{group} --point N"
         console.print(Text(printable(f"\n  To confirm another: {command}")), soft_wrap=True)
     console.print()
 

@@ -1,13 +1,16 @@
 """Runs a command's services until they are done, or a signal asks them to stop."""
 
 import asyncio
-import logging
+import contextlib
 import os
 import signal
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from groningen import telemetry
+from groningen.errors import UnavailableError
+from groningen.store import StoreError
+from groningen.telemetry.logs import LogFormat, start_logging
+from groningen.telemetry.providers import recording
 
 ResultT = TypeVar("ResultT")
 
@@ -19,10 +22,16 @@ class Interrupted(Exception):
         self.exit_status = 128 + signal_number
 
 
-def run_until_signal(work: Coroutine[Any, Any, ResultT], service_name: str) -> ResultT:
+def run_until_signal(
+    work: Coroutine[Any, Any, ResultT],
+    service_name: str,
+    log_format: LogFormat = "plain",
+    *,
+    for_prometheus: bool = False,
+) -> ResultT:
     """Raises Interrupted."""
-    logging.basicConfig(level=logging.WARNING, format="%(levelname)s: %(message)s")
-    with telemetry.tracing(service_name):
+    start_logging(log_format)
+    with contextlib.closing(work), recording(service_name, for_prometheus=for_prometheus):
         return asyncio.run(_interruptible(work))
 
 
@@ -45,3 +54,5 @@ async def _interruptible(work: Coroutine[Any, Any, ResultT]) -> ResultT:
         return await task
     except asyncio.CancelledError:
         raise Interrupted(received[0]) from None
+    except StoreError as error:
+        raise UnavailableError(f"can't use Redis: {error}") from None

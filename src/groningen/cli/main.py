@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from groningen.cli import config, pipeline, pipeline_queries
 from groningen.cli.demo import demo
 from groningen.cli.gclog import gclog
 from groningen.cli.serve import serve
@@ -22,6 +23,9 @@ app.command(context_settings={"allow_interspersed_args": False})(tune)
 app.command()(demo)
 app.command()(gclog)
 app.command()(serve)
+app.add_typer(config.app, name="config")
+pipeline.app.add_typer(pipeline_queries.app)
+app.add_typer(pipeline.app, name="pipeline")
 
 
 def main() -> None:

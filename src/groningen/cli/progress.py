@@ -1,7 +1,7 @@
 """Shows a running pipeline on stderr: a live status on a terminal, plain lines elsewhere."""
 
-import contextlib
 import time
+from typing import Self
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -9,11 +9,12 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from groningen.cli.terminal import clock, printable
-from groningen.client import AsyncClient
 from groningen.config.defaults import MAX_TRIAL_COUNT
+from groningen.config.pipelines import has_ended
 from groningen.scoring.metrics import METRICS, PEAK_MEMORY, WALL_TIME
 from groningen.v1 import pipeline_pb2, trial_pb2
-from groningen.v1.pipeline_pb2 import Event, Pipeline
+from groningen.v1.pipeline_pb2 import Event, Pipeline, SubjectGroup
+from groningen.v1.verdict_pb2 import Outcome
 
 _LINE_SECONDS = 10
 _STAGES = {
@@ -21,92 +22,130 @@ _STAGES = {
     trial_pb2.PURPOSE_CALIBRATION: "Measuring the baseline",
     trial_pb2.PURPOSE_FINALS: "Rerunning the finalists",
 }
+# The verdict or the failure says more.
+_UNSHOWN = (pipeline_pb2.EVENT_KIND_GROUP_ENDED, pipeline_pb2.EVENT_KIND_PIPELINE_RESUMED)
 
 
-async def follow(client: AsyncClient, pipeline: Pipeline) -> Pipeline:
-    """Until it has ended; gives it as it is then."""
-    console = Console(stderr=True, highlight=False)
-    status = _Status(pipeline)
-    resumed_at = time.time() if pipeline.progress.trial_count else 0
-    if resumed_at and pipeline.state == pipeline_pb2.PIPELINE_STATE_RUNNING:
-        console.print(f"Resuming after trial {pipeline.progress.trial_count}.")
-    live = Live(status, console=console, refresh_per_second=2, transient=True)
-    with live if console.is_interactive else contextlib.nullcontext():
-        async for event in client.events(pipeline.id):
-            is_old = event.time.ToMilliseconds() / 1000 < resumed_at
-            if event.kind == pipeline_pb2.EVENT_KIND_PROGRESS and not is_old:
-                status.update(await client.get_pipeline(pipeline.id))
-                if not console.is_interactive and status.is_due_for_a_line():
-                    console.print(
-                        Text(f"{status.headline()}. {status.best()}".strip()), soft_wrap=True
-                    )
-            elif line := _line_for(event, is_old):
-                console.print(line, soft_wrap=True)
-    return await client.get_pipeline(pipeline.id)
+def stage_in_words(group: SubjectGroup) -> str:
+    progress = group.progress
+    if group.HasField("verdict"):
+        return Outcome.Name(group.verdict.outcome).removeprefix("OUTCOME_")
+    if group.HasField("failure") or group.stopped:
+        return "Stopped" if group.stopped else "Failed"
+    if progress.waiting_for:
+        return f"Waiting for {progress.waiting_for}"
+    if progress.stage == trial_pb2.PURPOSE_CONFIRMATION:
+        done, planned = progress.confirmation_block_count, group.confirmation.block_count
+        return f"Confirming, {done} of {planned} blocks"
+    return _STAGES.get(progress.stage, f"Generation {progress.generation_count}")
 
 
-def _line_for(event: Event, is_old: bool) -> Text | None:
-    message = printable(event.message)
-    if event.kind == pipeline_pb2.EVENT_KIND_NOTICE:
-        return Text(message)
-    if is_old or not message:
-        return None
-    if event.kind == pipeline_pb2.EVENT_KIND_WARNING:
-        return Text(f"Warning: {message}", style="yellow")
-    return Text(f"  {message}", style="dim")
+def best_in_words(group: SubjectGroup) -> str:
+    progress = group.progress
+    if not progress.HasField("best"):
+        return ""
+    changes = ", ".join(
+        f"{METRICS[name].label} {progress.best.changes[name]:+.0%}"
+        for name in (WALL_TIME, PEAK_MEMORY)
+    )
+    flags = " ".join(progress.best_flags)
+    return f"Best so far: fitness {progress.best.fitness:.2f} ({changes}) with {flags}"
+
+
+class Display:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._console = Console(stderr=True, highlight=False)
+        self._is_single = len(pipeline.groups) == 1
+        self._statuses = [_Status(group, self._label(group.name)) for group in pipeline.groups]
+        self._live = Live(
+            Group(*self._statuses), console=self._console, refresh_per_second=2, transient=True
+        )
+        trial_count = sum(group.progress.trial_count for group in pipeline.groups)
+        self._joined_at = time.time() if trial_count else 0
+        if trial_count and pipeline.state == pipeline_pb2.PIPELINE_STATE_RUNNING:
+            self._console.print(f"Going on after trial {trial_count}.")
+
+    def __enter__(self) -> Self:
+        if self._console.is_interactive:
+            self._live.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._live.stop()
+
+    def show(self, event: Event) -> bool:
+        """Whether the event calls for an update."""
+        is_old = event.time.ToMilliseconds() / 1000 < self._joined_at
+        message = printable(self._label(event.group) + event.message)
+        if event.kind == pipeline_pb2.EVENT_KIND_NOTICE:
+            self._print(Text(message))
+        elif is_old or not event.message or event.kind in _UNSHOWN:
+            return event.kind == pipeline_pb2.EVENT_KIND_PROGRESS and not is_old
+        elif event.kind == pipeline_pb2.EVENT_KIND_WARNING:
+            self._print(Text(f"Warning: {message}", style="yellow"))
+        else:
+            self._print(Text(f"  {message}", style="dim"))
+        return False
+
+    def update(self, pipeline: Pipeline) -> None:
+        for status, group in zip(self._statuses, pipeline.groups, strict=True):
+            status.update(group)
+            if not self._console.is_interactive and status.is_due_for_a_line():
+                self._print(Text(f"{status.headline()}. {best_in_words(group)}".strip()))
+
+    def _label(self, group_name: str) -> str:
+        return "" if self._is_single or not group_name else f"{group_name}: "
+
+    def _print(self, text: Text) -> None:
+        self._console.print(text, soft_wrap=True)
 
 
 class _Status:
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, group: SubjectGroup, label: str) -> None:
+        self._label = label
         self._last_line = (0, 0, 0.0)
-        self.update(pipeline)
+        self._group, self._updated = group, time.monotonic()
 
-    def update(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
-        self._updated = time.monotonic()
+    def update(self, group: SubjectGroup) -> None:
+        if group != self._group:
+            self._group, self._updated = group, time.monotonic()
 
     def is_due_for_a_line(self) -> bool:
         """At each new stage or generation, and every so often within one."""
-        progress = self._pipeline.progress
+        progress = self._group.progress
         stage, generation, shown = self._last_line
         is_same = (stage, generation) == (progress.stage, progress.generation_count)
-        if is_same and time.monotonic() - shown < _LINE_SECONDS:
+        if not self._is_at_work() or (is_same and time.monotonic() - shown < _LINE_SECONDS):
             return False
         self._last_line = (progress.stage, progress.generation_count, time.monotonic())
         return True
 
     def headline(self) -> str:
-        pipeline, progress = self._pipeline, self._pipeline.progress
-        stage = _STAGES.get(progress.stage, f"Generation {progress.generation_count}")
-        if progress.stage == trial_pb2.PURPOSE_CONFIRMATION:
-            done, planned = progress.confirmation_block_count, pipeline.confirmation.block_count
-            stage = f"Confirming, {done} of {planned} blocks"
-        most = pipeline.config.budget.max_trial_count
-        trials = f"{progress.trial_count}" + (f" of {most}" if most < MAX_TRIAL_COUNT else "")
+        group, most = self._group, self._group.config.budget.max_trial_count
+        trials = f"{group.progress.trial_count}" + (f" of {most}" if most < MAX_TRIAL_COUNT else "")
         elapsed, left = self._times()
         ahead = "" if left is None else f", up to {clock(left)} left"
-        return f"{stage}; {trials} trials, {clock(elapsed)}{ahead}"
-
-    def best(self) -> str:
-        progress = self._pipeline.progress
-        if not progress.HasField("best"):
-            return ""
-        changes = ", ".join(
-            f"{METRICS[name].label} {progress.best.changes[name]:+.0%}"
-            for name in (WALL_TIME, PEAK_MEMORY)
-        )
-        flags = " ".join(progress.best_flags)
-        return f"Best so far: fitness {progress.best.fitness:.2f} ({changes}) with {flags}"
+        return f"{self._label}{stage_in_words(group)}; {trials} trials, {clock(elapsed)}{ahead}"
 
     def __rich__(self) -> Group:
         elapsed, left = self._times()
         bar = ProgressBar(
             total=elapsed + (left or 0) or 1, completed=0 if left is None else elapsed, width=60
         )
-        return Group(Text(), Text(self.headline(), style="bold"), Text(self.best()), bar)
+        return Group(
+            Text(),
+            Text(self.headline(), style="bold"),
+            Text(best_in_words(self._group)),
+            bar,
+            Text(),
+        )
+
+    def _is_at_work(self) -> bool:
+        return not (has_ended(self._group) or self._group.progress.waiting_for)
 
     def _times(self) -> tuple[float, float | None]:
-        progress, since = self._pipeline.progress, time.monotonic() - self._updated
+        progress = self._group.progress
+        since = time.monotonic() - self._updated if self._is_at_work() else 0
         left = (
             max(0, progress.time_left.seconds - since) if progress.HasField("time_left") else None
         )

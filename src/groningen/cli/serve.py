@@ -1,40 +1,74 @@
-"""`groningen serve`."""
+"""`groningen serve`: its options."""
 
-import asyncio
-import contextlib
-import ipaddress
-import os
-import re
-import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from groningen.cli.common import DEFAULT_STATE, RedisOption, StateOption
-from groningen.errors import InputError
-
-_TOKEN_VARIABLE = "GRONINGEN_TOKEN"
+from groningen.cli.common import (
+    DEFAULT_STATE,
+    AuthorityOption,
+    CertificateOption,
+    KeyOption,
+    RedisOption,
+    StateOption,
+    Texts,
+    option,
+)
 
 
 def serve(
     names: Annotated[
-        list[str] | None,
+        Texts,
         typer.Argument(
             metavar="[SERVICE]...",
             help="hypothesizer, generator, executor, extractor, validator, console. Default: all.",
         ),
     ] = None,
-    listen: Annotated[
-        str, typer.Option(metavar="HOST:PORT", help="Port 0 takes any that is free.")
-    ] = "127.0.0.1:0",
-    driver: Annotated[
-        list[str] | None,
+    config: Annotated[
+        Texts, option("--config", "LOCATOR", "Run a pipeline from this configuration.")
+    ] = None,
+    config_file_names: Annotated[
+        Texts,
         typer.Option(
-            metavar="NAME",
-            help="A driver that the executor may use: command. It needs at least one.",
+            "--configFileNames",
+            "--configFileName",
+            "--f",
+            metavar="LOCATOR,...",
+            help="The same, as the original Groningen took it.",
         ),
     ] = None,
+    listen: Annotated[
+        str, typer.Option(metavar="HOST:PORT", help="For gRPC. Port 0 takes any that is free.")
+    ] = "127.0.0.1:0",
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, metavar="N", help="An HTTP port for /metrics and /healthz."),
+    ] = None,
+    advertise: Annotated[
+        str, option("--advertise", "HOST", "The name under which other services reach this one.")
+    ] = "",
+    driver: Annotated[
+        Texts, option("--driver", "NAME", "A driver that the executor may use: command.")
+    ] = None,
+    folder: Annotated[
+        list[Path] | None, option("--folder", "DIR", "A folder that its commands may run in.")
+    ] = None,
+    cluster: Annotated[
+        Texts, option("--cluster", "NAME", "A cluster that the executor serves. Default: all.")
+    ] = None,
+    slots: Annotated[
+        int, typer.Option(min=1, max=64, metavar="N", help="Trials that the executor runs at once.")
+    ] = 1,
+    tokens: Annotated[
+        Path | None, option("--tokens", "FILE", "Named tokens, with their scopes.")
+    ] = None,
+    tls_cert: CertificateOption = None,
+    tls_key: KeyOption = None,
+    tls_ca: AuthorityOption = None,
+    mutual_tls: Annotated[
+        bool, typer.Option("--mutual-tls", help="Callers need a certificate signed by --tls-ca.")
+    ] = False,
     unsafe_no_tls: Annotated[
         bool,
         typer.Option(
@@ -42,62 +76,47 @@ def serve(
             help="Allow listening beyond loopback, where tokens travel unencrypted.",
         ),
     ] = False,
+    retention: Annotated[
+        str,
+        typer.Option(
+            metavar="TIME", help="How long an ended pipeline keeps more than its verdicts."
+        ),
+    ] = "30d",
+    drain_time: Annotated[
+        str, typer.Option(metavar="TIME", help="How long running trials get after SIGTERM.")
+    ] = "25s",
+    log_format: Annotated[
+        Literal["text", "json"], typer.Option(metavar="FORMAT", help="text or json.")
+    ] = "text",
     state: StateOption = DEFAULT_STATE,
     redis: RedisOption = None,
 ) -> None:
     """Run services until stopped. They find each other through Redis.
 
-    Callers need a bearer token: GRONINGEN_TOKEN if it is set, else the one that a console writes
-    to its state folder.
+    The operator's token is GRONINGEN_TOKEN if that is set, else the one in the state folder.
     """
-    from groningen.cli.lifetime import Interrupted, run_until_signal
-    from groningen.host import Endpoint, shared_services
-    from groningen.rpc.services import CONSOLE, EXECUTOR, SERVICES
-    from groningen.state_folder import lock_state_folder
+    from groningen.cli import serving
+    from groningen.cli.refreshing import Configured
+    from groningen.cli.tune_config import duration
+    from groningen.host import Hosting
+    from groningen.rpc.tls import Tls
 
-    for name in set(names or []) - SERVICES.keys():
-        raise InputError(f"there is no service {name!r}; there are {', '.join(SERVICES)}")
-    for name in set(driver or []) - {"command"}:
-        raise InputError(f"there is no driver {name!r}; there is command")
-    services = [service for name, service in SERVICES.items() if name in (names or SERVICES)]
-    host, port = _host_and_port(listen, unsafe_no_tls)
-    token = os.environ.get(_TOKEN_VARIABLE, "")
-    needs_folder = redis is None or EXECUTOR in services
-
-    async def run() -> None:
-        with lock_state_folder(state) if needs_folder else contextlib.nullcontext() as folder:
-            tokens = [token] if token else [_stored_token(state)] if CONSOLE in services else []
-            async with shared_services(
-                services, Endpoint(host, port, tokens), folder, redis, driver or []
-            ) as address:
-                print(
-                    f"Serving {', '.join(each.name for each in services)} at {address}",
-                    file=sys.stderr,
-                )
-                await asyncio.Event().wait()
-
-    with contextlib.suppress(Interrupted):
-        run_until_signal(run(), "groningen-" + "-".join(names) if names else "groningen")
-
-
-def _host_and_port(listen: str, unsafe_no_tls: bool) -> tuple[str, int]:
-    match = re.fullmatch(r"(.+):([0-9]{1,5})", listen)
-    if match is None or int(match[2]) > 65535:
-        raise InputError(f"--listen takes HOST:PORT, not {listen!r}")
-    is_loopback = match[1] == "localhost"
-    with contextlib.suppress(ValueError):
-        is_loopback = ipaddress.ip_address(match[1].strip("[]")).is_loopback
-    if not is_loopback and not unsafe_no_tls:
-        raise InputError(
-            f"{match[1]} is not a loopback address, and tokens would cross the network "
-            "unencrypted; --unsafe-no-tls allows that"
-        )
-    return match[1], int(match[2])
-
-
-def _stored_token(state: Path) -> str:
-    from groningen.state_folder import stored_token
-
-    token, path = stored_token(state)
-    print(f"The console's token is in {path}", file=sys.stderr)
-    return token
+    services = serving.services_named(names or [])
+    tls = Tls(tls_ca, tls_cert, tls_key, mutual_tls)
+    host, grpc_port = serving.host_and_port(listen, may_leave_host=bool(tls_cert) or unsafe_no_tls)
+    locators = [*(config or []), *(e for text in config_file_names or [] for e in text.split(","))]
+    is_alone = not (names or tokens or redis)
+    drain = duration("--drain-time", drain_time)
+    hosting = Hosting(
+        host=host,
+        port=grpc_port,
+        http_port=port,
+        advertised_host=advertise,
+        tokens=serving.named_tokens(tokens),
+        tls=tls,
+        offer=serving.offer(services, driver or [], folder or [], cluster or [], slots, is_alone),
+        retention=duration("--retention", retention),
+        drain_seconds=drain.total_seconds() if drain else 0,
+        serves_itself=any(locators),
+    )
+    serving.run(services, hosting, [Configured(e) for e in locators if e], state, redis, log_format)

@@ -2,35 +2,52 @@
 
 import functools
 from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from google.protobuf.message import Message
 
+from groningen.cli.refreshing import Configured
 from groningen.client import AsyncClient
-from groningen.config.checks import check_config
+from groningen.config.checks import LAST, check_config
 from groningen.config.confirming import confirmation_of
 from groningen.config.defaults import with_defaults
-from groningen.errors import InputError
+from groningen.config.pipelines import group_index
+from groningen.errors import ConfigError, InputError
 from groningen.v1.config_pb2 import PipelineConfig, ScoringConfig
 from groningen.v1.pipeline_pb2 import Pipeline
 
 Start = Callable[[AsyncClient], Awaitable[Pipeline]]
 
 
-_LAST = "last"
+@dataclass(frozen=True)
+class Confirmation:
+    """The options that go with --confirm."""
+
+    pipeline: str | None
+    group: str
+    point: int | None
+    blocks: int | None
 
 
 def choose(
-    given: PipelineConfig, resume: bool, confirm: str | None, point: int | None, blocks: int | None
+    given: PipelineConfig, configured: Configured | None, resume: bool, confirmation: Confirmation
 ) -> Start:
-    if resume and confirm:
-        raise InputError("--resume and --confirm don't go together")
-    if (blocks or point) and not confirm:
-        raise InputError(f"{'--blocks' if blocks else '--point'} goes with --confirm")
+    if confirmation.pipeline and (resume or configured):
+        raise InputError(f"--{'resume' if resume else 'config'} and --confirm don't go together")
+    for name in ("group", "point", "blocks"):
+        if getattr(confirmation, name) and not confirmation.pipeline:
+            raise InputError(f"--{name} goes with --confirm")
+    if configured and (changed := next(_differences(given, PipelineConfig()), None)):
+        raise InputError(f"with --config, {changed} belongs in the configuration")
     if resume:
         return functools.partial(_resume, given)
-    if confirm:
-        return functools.partial(_confirm, given, confirm, point, blocks)
+    if confirmation.pipeline:
+        return functools.partial(_confirm, given, confirmation)
+    if configured:
+        if configured.loaded.config.sync.mode:
+            raise InputError("nothing could release a generation of `tune`; use `serve --config`")
+        return functools.partial(_create, configured.loaded.config)
     if not given.command.args:
         raise InputError("name the command to tune, as in: groningen tune -- java -jar app.jar")
     return create(given)
@@ -38,8 +55,12 @@ def choose(
 
 def create(given: PipelineConfig) -> Start:
     given.command.working_directory = str(Path.cwd())
-    # The console checks too, but by then a state folder has been made.
-    check_config(with_defaults(given))
+    try:
+        # The console checks too, but by then a state folder has been made.
+        check_config(with_defaults(given))
+    except ConfigError as error:
+        # The paths of fields mean nothing to whoever typed options.
+        raise InputError("\n".join(each.description for each in error.violations)) from None
     return functools.partial(_create, given)
 
 
@@ -50,11 +71,11 @@ async def _create(given: PipelineConfig, client: AsyncClient) -> Pipeline:
 
 
 async def _find(name: str, client: AsyncClient) -> Pipeline:
-    if name != _LAST:
+    if name != LAST:
         return await client.get_pipeline(name)
     async for pipeline in client.pipelines():
-        if pipeline.HasField("verdict"):
-            return pipeline
+        if any(group.HasField("verdict") for group in pipeline.groups):
+            return await client.get_pipeline(pipeline.id)
     raise InputError("no pipeline has a verdict yet; is --state the folder that it was run with?")
 
 
@@ -64,26 +85,26 @@ async def _resume(given: PipelineConfig, client: AsyncClient) -> Pipeline:
         raise InputError(
             "there is no pipeline to resume; is --state the folder that it was run with?"
         )
-    if given.search.warm_start_pipeline_id == _LAST:
+    if given.search.warm_start_pipeline_id == LAST:
         given.search.ClearField("warm_start_pipeline_id")
-    _refuse_changes("--resume", given, latest)
+    _refuse_changes("--resume", given, (await client.get_pipeline(latest.id)).groups[0].config)
     return await client.resume_pipeline(latest.id)
 
 
-async def _confirm(
-    given: PipelineConfig, name: str, point: int | None, blocks: int | None, client: AsyncClient
-) -> Pipeline:
-    earlier = await _find(name, client)
+async def _confirm(given: PipelineConfig, wanted: Confirmation, client: AsyncClient) -> Pipeline:
+    pipeline = await _find(wanted.pipeline or LAST, client)
+    earlier = pipeline.groups[group_index(pipeline, wanted.group)]
     scoring = ScoringConfig()
     scoring.CopyFrom(given.scoring)
     given.ClearField("scoring")
-    _refuse_changes("--confirm", given, earlier)
-    return await client.create_pipeline(confirmation_of(earlier, scoring, point, blocks))
+    _refuse_changes("--confirm", given, earlier.config)
+    config = confirmation_of(earlier, scoring, wanted.point, wanted.blocks)
+    return await client.create_pipeline(config)
 
 
-def _refuse_changes(option: str, given: PipelineConfig, stored: Pipeline) -> None:
+def _refuse_changes(option: str, given: PipelineConfig, stored: PipelineConfig) -> None:
     """The first command line may be repeated, in whole or in part."""
-    if changed := next(_differences(given, stored.config), None):
+    if changed := next(_differences(given, stored), None):
         raise InputError(
             f"{option} uses the pipeline's own command and options, but {changed} differs"
         )
@@ -97,5 +118,5 @@ def _differences(given: Message, stored: Message) -> Iterator[str]:
             yield from [] if same else [field.name]
         elif field.message_type and field.message_type.name.endswith("Config"):
             yield from (f"{field.name}.{name}" for name in _differences(value, kept))
-        elif value != kept:
+        elif value != kept or (field.has_presence and not stored.HasField(field.name)):
             yield field.name

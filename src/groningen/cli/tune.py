@@ -1,18 +1,19 @@
 """`groningen tune`: its options."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from groningen.cli.common import DEFAULT_STATE, JsonOption, RedisOption, StateOption
-
-
-def _option(name: str, metavar: str, help_text: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=help_text, show_default=False)
-
-
-Texts = list[str] | None
+from groningen.cli.common import (
+    DEFAULT_STATE,
+    GroupOption,
+    JsonOption,
+    RedisOption,
+    StateOption,
+    Texts,
+    option,
+)
 
 
 def tune(
@@ -22,21 +23,25 @@ def tune(
             metavar="-- COMMAND...", help="`java` or a start script, with its arguments."
         ),
     ] = None,
+    locator: Annotated[
+        str | None,
+        option("--config", "LOCATOR", "A configuration, in place of COMMAND and options."),
+    ] = None,
     goal: Annotated[
         Literal["balanced", "latency", "throughput", "footprint"] | None,
-        _option("--goal", "GOAL", "balanced (the default), latency, throughput or footprint."),
+        option("--goal", "GOAL", "balanced (the default), latency, throughput or footprint."),
     ] = None,
     max_trials: Annotated[
         int | None,
-        _option("--max-trials", "N", "The most runs, confirmation included. Default: 120."),
+        option("--max-trials", "N", "The most runs, confirmation included. Default: 120."),
     ] = None,
     max_time: Annotated[
         str | None,
-        _option("--max-time", "TIME", "The most time, confirmation included: 90s, 20m, 1h30m."),
+        option("--max-time", "TIME", "The most time, confirmation included: 90s, 20m, 1h30m."),
     ] = None,
     weight: Annotated[
         Texts,
-        _option(
+        option(
             "--weight", "TERM=N", "Replace the goal's weight of latency, throughput or footprint."
         ),
     ] = None,
@@ -48,7 +53,7 @@ def tune(
     ] = False,
     guardrail: Annotated[
         Texts,
-        _option(
+        option(
             "--guardrail",
             "METRIC=N%",
             "How much worse a metric may get, or 'off'. Default: wall_time=5%, peak_memory=10%.",
@@ -56,7 +61,7 @@ def tune(
     ] = None,
     limit: Annotated[
         Texts,
-        _option(
+        option(
             "--limit",
             "METRIC=VALUE",
             "A value that no candidate's run may exceed: pause_max=200ms.",
@@ -64,43 +69,43 @@ def tune(
     ] = None,
     collector: Annotated[
         Texts,
-        _option(
+        option(
             "--collector", "NAME,...", "Try only these: serial, parallel, g1, zgc, shenandoah, cms."
         ),
     ] = None,
     pin: Annotated[
-        Texts, _option("--pin", "FLAG=VALUE", "Give every candidate this value: Xmx=512m.")
+        Texts, option("--pin", "FLAG=VALUE", "Give every candidate this value: Xmx=512m.")
     ] = None,
     range_: Annotated[
         Texts,
-        _option(
+        option(
             "--range",
             "FLAG=LOW..HIGH",
             "Bound a flag or add it to the search: Xmx=64m..1g. May end in :STEP.",
         ),
     ] = None,
     choices: Annotated[
-        Texts, _option("--choices", "FLAG=A,B", "The same with a list: UseNUMA=true,false.")
+        Texts, option("--choices", "FLAG=A,B", "The same with a list: UseNUMA=true,false.")
     ] = None,
-    keep: Annotated[Texts, _option("--keep", "FLAG", "Leave this flag as it is.")] = None,
+    keep: Annotated[Texts, option("--keep", "FLAG", "Leave this flag as it is.")] = None,
     candidate: Annotated[
-        Texts, _option("--candidate", "'FLAGS'", "Try these flags in the first generation.")
+        Texts, option("--candidate", "'FLAGS'", "Try these flags in the first generation.")
     ] = None,
     heap_floor: Annotated[
         float | None,
-        _option(
+        option(
             "--heap-floor", "RATIO", "The least heap, as a multiple of the live set. Default: 1.5."
         ),
     ] = None,
     production_log: Annotated[
         list[Path] | None,
-        _option(
+        option(
             "--production-log", "FILE", "A GC log whose live set the heap floor must cover too."
         ),
     ] = None,
     jvm: Annotated[
         str | None,
-        _option(
+        option(
             "--jvm",
             "NAME",
             "Of several JVMs, the one with this main class or jar. Default: the longest-lived.",
@@ -108,7 +113,7 @@ def tune(
     ] = None,
     deadline: Annotated[
         str | None,
-        _option(
+        option(
             "--deadline",
             "TIME",
             "The longest that a run may take. Default: 3 times the baseline, plus 2 s.",
@@ -116,13 +121,13 @@ def tune(
     ] = None,
     start_timeout: Annotated[
         str | None,
-        _option(
+        option(
             "--start-timeout", "TIME", "How long the command may take to start a JVM. Default: 8s."
         ),
     ] = None,
     max_restarts: Annotated[
         int | None,
-        _option(
+        option(
             "--max-restarts", "N", "How often a script may restart its JVM in one run. Default: 0."
         ),
     ] = None,
@@ -134,11 +139,11 @@ def tune(
     ] = None,
     algorithm: Annotated[
         Literal["guided", "plain", "random"] | None,
-        _option("--algorithm", "NAME", "guided (the default), plain or random."),
+        option("--algorithm", "NAME", "guided (the default), plain or random."),
     ] = None,
     warm_start: Annotated[
         str | None,
-        _option(
+        option(
             "--warm-start",
             "PIPELINE",
             "Start from an earlier pipeline's trials: its id, or 'last'.",
@@ -146,17 +151,17 @@ def tune(
     ] = None,
     population: Annotated[
         int | None,
-        _option("--population", "N", "Candidates in a generation. Default: 6; 8 if not guided."),
+        option("--population", "N", "Candidates in a generation. Default: 6; 8 if not guided."),
     ] = None,
     elites: Annotated[
-        int | None, _option("--elites", "N", "Best candidates that may be tried again. Default: 1.")
+        int | None, option("--elites", "N", "Best candidates that may be tried again. Default: 1.")
     ] = None,
     mutation: Annotated[
-        float | None, _option("--mutation", "P", "Each gene's chance of mutating. Default: 0.15.")
+        float | None, option("--mutation", "P", "Each gene's chance of mutating. Default: 0.15.")
     ] = None,
     stagnation: Annotated[
         int | None,
-        _option(
+        option(
             "--stagnation",
             "N",
             "Stop after this many generations without progress; 0 for never. Default: 5.",
@@ -167,7 +172,7 @@ def tune(
     ] = False,
     confirm: Annotated[
         str | None,
-        _option(
+        option(
             "--confirm",
             "PIPELINE",
             "Confirm with no search: the earlier candidate, or the best for another goal.",
@@ -181,6 +186,11 @@ def tune(
         int | None,
         typer.Option(min=6, max=1000, metavar="N", help="With --confirm: the number of blocks."),
     ] = None,
+    group: GroupOption = "",
+    slots: Annotated[
+        int,
+        typer.Option(min=1, max=64, metavar="N", help="With --config: trials that run at once."),
+    ] = 1,
     state: StateOption = DEFAULT_STATE,
     redis: RedisOption = None,
     as_json: JsonOption = False,
@@ -191,6 +201,7 @@ def tune(
     a candidate can be given more than once.
     """
     from groningen.cli import starts, tune_config, tuning
+    from groningen.cli.refreshing import Configured
 
     config = tune_config.build(
         command={
@@ -228,4 +239,7 @@ def tune(
             "max_time": tune_config.duration("--max-time", max_time),
         },
     )
-    tuning.run(starts.choose(config, resume, confirm, point, blocks), state, redis, as_json)
+    configured = Configured(locator) if locator else None
+    confirmation = starts.Confirmation(confirm, group, point, blocks)
+    start = starts.choose(config, configured, resume, confirmation)
+    tuning.run(start, state, redis, as_json, configured=configured, slot_count=slots)

@@ -6,6 +6,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from groningen.config.durations import EXAMPLES, parse_duration
 from groningen.errors import InputError, suggestion
 from groningen.jvm.collectors import BY_NAME
 from groningen.jvm.flags import full_name
@@ -22,8 +23,6 @@ from groningen.v1.config_pb2 import (
 )
 from groningen.v1.gc_pb2 import Collector
 
-_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_DURATION_PART = r"([0-9]{1,7}(?:\.[0-9]+)?)(ms|s|m|h|d)"
 _TERMS = ("latency", "throughput", "footprint")
 
 
@@ -36,14 +35,11 @@ def build(**sections: dict[str, Any]) -> PipelineConfig:
 
 
 def duration(option: str, text: str | None) -> timedelta | None:
-    """A number alone is seconds."""
     if text is None:
         return None
-    with_unit = text + "s" if re.fullmatch(r"[0-9.]+", text) else text
-    if not re.fullmatch(f"(?:{_DURATION_PART}){{1,5}}", with_unit):
-        raise InputError(f"{option} takes a time like 500ms, 90s, 20m or 1h30m, not {text!r}")
-    parts = re.findall(_DURATION_PART, with_unit)
-    return timedelta(seconds=sum(float(number) * _UNIT_SECONDS[unit] for number, unit in parts))
+    if (time := parse_duration(text)) is None:
+        raise InputError(f"{option} takes {EXAMPLES}, not {text!r}")
+    return time
 
 
 def collectors(lists: Sequence[str]) -> list[Collector.ValueType]:

@@ -1,5 +1,7 @@
-"""Runs one pipeline on embedded services, and reports its verdict."""
+"""Runs one pipeline on embedded services, and reports its verdicts."""
 
+import asyncio
+import contextlib
 import shlex
 import sys
 from pathlib import Path
@@ -8,58 +10,74 @@ import typer
 
 from groningen.cli.common import DEFAULT_STATE
 from groningen.cli.lifetime import Interrupted, run_until_signal
-from groningen.cli.output import print_json
-from groningen.cli.progress import follow
+from groningen.cli.pipeline_report import report_ending
+from groningen.cli.progress import Display
+from groningen.cli.refreshing import Configured
 from groningen.cli.starts import Start
-from groningen.cli.verdict import print_verdict
 from groningen.client import AsyncClient
-from groningen.errors import GroningenError, InputError
 from groningen.host import embedded_services
 from groningen.state_folder import StateFolder, lock_state_folder
-from groningen.v1.pipeline_pb2 import Failure, Pipeline
+from groningen.v1.pipeline_pb2 import Pipeline
 from groningen.v1.trial_pb2 import PURPOSE_CALIBRATION
 
 
 def run(
-    start: Start, state: Path, redis_url: str | None, as_json: bool, *, is_kept: bool = True
+    start: Start,
+    state: Path,
+    redis_url: str | None,
+    as_json: bool,
+    *,
+    configured: Configured | None = None,
+    slot_count: int = 1,
+    is_kept: bool = True,
 ) -> None:
     """`is_kept` says whether the state folder will still be there for another command."""
     again = shlex.join(
-        ["groningen", "tune", *(["--state", str(state)] if state != DEFAULT_STATE else [])]
+        [
+            *("groningen", "tune"),
+            *(["--state", str(state)] if state != DEFAULT_STATE else []),
+            *(["--slots", str(slot_count)] if slot_count > 1 else []),
+        ]
     )
     if redis_url:
         again += " --redis URL"
     resume_hint = f"\nTo go on from the last finished trial: {again} --resume" if is_kept else ""
     try:
         with lock_state_folder(state) as folder:
-            pipeline = run_until_signal(_conduct(start, folder, redis_url), "groningen")
+            work = _conduct(start, folder, redis_url, slot_count, configured)
+            pipeline = run_until_signal(work, "groningen")
     except Interrupted as interruption:
         print(f"Interrupted.{resume_hint}", file=sys.stderr)
         raise typer.Exit(interruption.exit_status) from None
 
-    if pipeline.HasField("failure"):
-        has_progress = pipeline.progress.stage > PURPOSE_CALIBRATION
-        raise _as_error(pipeline.failure, resume_hint if has_progress else "")
-    verdict = pipeline.verdict
-    if verdict.deciding_block_count and is_kept:
-        verdict.deciding_command = (
-            f"{again} --confirm {pipeline.id} --blocks {verdict.deciding_block_count}"
-        )
-    if as_json:
-        print_json(verdict)
-    else:
-        print_verdict(verdict, again if is_kept else "")
+    for group in pipeline.groups:
+        if (block_count := group.verdict.deciding_block_count) and is_kept:
+            which = f" --group {shlex.quote(group.name)}" if len(pipeline.groups) > 1 else ""
+            command = f"{again} --confirm {pipeline.id}{which} --blocks {block_count}"
+            group.verdict.deciding_command = command
+    has_progress = any(group.progress.stage > PURPOSE_CALIBRATION for group in pipeline.groups)
+    report_ending(pipeline, as_json, again if is_kept else "", resume_hint if has_progress else "")
 
 
-async def _conduct(start: Start, folder: StateFolder, redis_url: str | None) -> Pipeline:
-    async with embedded_services(folder, redis_url) as address, AsyncClient(address) as client:
-        return await follow(client, await start(client))
-
-
-def _as_error(failure: Failure, hint: str) -> GroningenError:
-    message = failure.message
-    if failure.output:
-        message += "\nThe end of its output:\n" + "\n".join(
-            f"  | {line}" for line in failure.output.splitlines()
-        )
-    return InputError(message) if failure.bad_input else GroningenError(message + hint)
+async def _conduct(
+    start: Start,
+    folder: StateFolder,
+    redis_url: str | None,
+    slot_count: int,
+    configured: Configured | None,
+) -> Pipeline:
+    async with (
+        embedded_services(folder, redis_url, slot_count) as address,
+        AsyncClient(address) as client,
+        contextlib.AsyncExitStack() as stack,
+    ):
+        pipeline = await start(client)
+        if configured:
+            await configured.catch_up(client, pipeline.id)
+            refreshing = asyncio.create_task(configured.keep_refreshing(client, pipeline.id))
+            stack.callback(refreshing.cancel)
+        with Display(pipeline) as display:
+            async for event in client.events(pipeline.id):
+                if display.show(event):
+                    display.update(await client.get_pipeline(pipeline.id))
+        return await client.get_pipeline(pipeline.id)

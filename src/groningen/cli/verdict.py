@@ -59,7 +59,7 @@ def print_verdict(verdict: Verdict, again: str) -> None:
             say(f"The candidate was: {' '.join(verdict.tested.candidate_flags)}")
     if verdict.metrics:
         console.print(_table(verdict))
-        say(_fitness_in_words(verdict.tested.scoring) + "\n")
+        say(fitness_in_words(verdict.tested.scoring) + "\n")
     if verdict.deciding_block_count:
         ending = f":\n\n  {verdict.deciding_command}\n" if verdict.deciding_command else "."
         count = verdict.deciding_block_count
@@ -99,7 +99,7 @@ def _table(verdict: Verdict) -> Table:
     return table
 
 
-def _fitness_in_words(scoring: ScoringConfig) -> str:
+def fitness_in_words(scoring: ScoringConfig) -> str:
     weights = weights_of(scoring)
     terms = ", ".join(f"{METRICS[name].label} {weight:.0%}" for name, weight in weights.items())
     return f"Fitness weighs {terms}{', the classic way' if scoring.classic else ''}."

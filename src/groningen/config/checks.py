@@ -3,38 +3,34 @@
 What depends on the subject's JVM is checked by the generator, as soon as that JVM has started.
 """
 
-import collections
 import re
-from collections.abc import Iterable
-from pathlib import PurePosixPath
+from collections.abc import Sequence
 
 from groningen.config.defaults import MAX_TRIAL_COUNT
-from groningen.errors import InputError, suggestion
+from groningen.config.group_checks import MAX_TRIAL_SECONDS, check_clusters, check_group
+from groningen.config.groups import resolve
+from groningen.config.violations import Violations
+from groningen.errors import suggestion
 from groningen.jvm.collectors import SELECTORS
 from groningen.jvm.flags import settings_of
 from groningen.jvm.sizes import parse_size
 from groningen.scoring.metrics import METRICS
 from groningen.stats.power import MAX_BLOCK_COUNT, MIN_BLOCK_COUNT
-from groningen.v1.config_pb2 import (
-    ALGORITHM_GUIDED,
-    Algorithm,
-    CommandConfig,
-    FlagRule,
-    Goal,
-    PipelineConfig,
-    ScoringConfig,
-    SearchConfig,
-    SearchSpaceConfig,
-)
+from groningen.v1 import config_pb2 as pb
+from groningen.v1.config_pb2 import FlagRule, HandPickedCandidate, PipelineConfig
 
 MAX_CONFIG_BYTES = 256 * 1024
-MAX_TRIAL_SECONDS = 7 * 24 * 3600
 MAX_GENE_VALUE_COUNT = 4096
+MAX_CANDIDATE_COUNT = 200
 CALIBRATION_TRIAL_COUNT = 3
 # The probe and the calibration.
 SET_UP_TRIAL_COUNT = 1 + CALIBRATION_TRIAL_COUNT
+# Stands for the latest pipeline on a command line.
+LAST = "last"
 # Three candidates and the baseline.
 _SMALLEST_SEARCH = 4
+_MAX_SNAPSHOTS_BYTES = 1024 * 1024
+_MAX_BUDGET_SECONDS = 3650 * 24 * 3600
 
 
 def min_trial_count(config: PipelineConfig) -> int:
@@ -44,132 +40,168 @@ def min_trial_count(config: PipelineConfig) -> int:
     return SET_UP_TRIAL_COUNT + _SMALLEST_SEARCH + 2 * MIN_BLOCK_COUNT
 
 
+def is_pipeline_id(text: str) -> bool:
+    return text != LAST and bool(re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}", text))
+
+
 def check_config(config: PipelineConfig) -> None:
-    """Takes a configuration with its defaults filled in. Raises InputError."""
+    """Takes a configuration with its defaults filled in. Raises ConfigError."""
+    found = Violations()
     if config.ByteSize() > MAX_CONFIG_BYTES:
-        raise InputError(f"the configuration is larger than {MAX_CONFIG_BYTES // 1024} kB")
-    _check_command(config.command)
-    _check_space(config.search_space)
-    _check_search(config.search)
-    _check_scoring(config.scoring)
-    if config.budget.max_trial_count < min_trial_count(config):
-        raise InputError(
-            f"a budget of {config.budget.max_trial_count} trials is too small to confirm "
-            f"anything; it takes at least {min_trial_count(config)}"
-        )
-    _between("the number of trials", config.budget.max_trial_count, 1, MAX_TRIAL_COUNT)
-    if config.budget.HasField("max_time") and config.budget.max_time.ToMilliseconds() <= 0:
-        raise InputError("the time budget must be more than zero")
+        found.add("", f"the configuration is larger than {MAX_CONFIG_BYTES // 1024} kB")
+        found.raise_any()
+    check_clusters(config, found)
+    found.raise_any()
+
+    if config.id and not is_pipeline_id(config.id):
+        found.add("id", f"an id is up to 63 letters, digits, dots, - and _, and is not {LAST!r}")
+    groups = resolve(config)
+    if sum(group.config.ByteSize() for group in groups) > _MAX_SNAPSHOTS_BYTES:
+        found.add("clusters", "the groups' configurations come to more than 1 MB together")
+    for group in groups:
+        check_group(group, found)
+        prefix, level = group.levels[-1]
+        if isinstance(level, pb.SubjectGroupConfig):
+            _check_candidates(f"{prefix}candidates", level.candidates, found)
+    _check_space(config.search_space, found)
+    _check_search(config.search, found)
+    _check_scoring(config.scoring, found)
+    _check_budget(config, found)
+    _check_sync(config.sync, found)
+    found.raise_any()
 
 
-def _between(what: str, value: float, low: float, high: float) -> None:
-    if not low <= value <= high:
-        raise InputError(f"{what} must be from {low:,.10g} to {high:,.10g}, not {value:,.10g}")
+def check_flags(field: str, flags: Sequence[str], found: Violations) -> None:
+    found.between(field, "the number of a candidate's flags", len(flags), 1, 100)
+    for flag in flags:
+        if len(flag) > 200 or not settings_of(flag):
+            found.add(
+                field, f"a candidate takes -Xmx, -Xms, -Xmn and -XX flags, not {flag[:200]!r}"
+            )
 
 
-def _once_each(what: str, names: Iterable[str]) -> None:
-    for name, count in collections.Counter(names).items():
-        if count > 1:
-            raise InputError(f"{name} has more than one {what}")
+def _check_candidates(
+    field: str, candidates: Sequence[HandPickedCandidate], found: Violations
+) -> None:
+    found.between(field, "the number of candidates", len(candidates), 0, MAX_CANDIDATE_COUNT)
+    for index, candidate in enumerate(candidates):
+        check_flags(f"{field}[{index}].flags", candidate.flags, found)
 
 
-def _check_command(command: CommandConfig) -> None:
-    if not command.args or not command.args[0]:
-        raise InputError("there is no command to tune")
-    if any("\0" in text for text in (*command.args, command.working_directory)):
-        raise InputError("the command has a NUL character in it")
-    if not PurePosixPath(command.working_directory).is_absolute():
-        raise InputError("the command's working directory must be an absolute path")
-    start_seconds = command.jvm_start_timeout.ToMilliseconds() / 1000
-    _between("the JVM's start timeout in seconds", start_seconds, 0.1, MAX_TRIAL_SECONDS)
-    if command.HasField("deadline"):
-        seconds = command.deadline.ToMilliseconds() / 1000
-        _between("a trial's deadline in seconds", seconds, 0.1, MAX_TRIAL_SECONDS)
-    _between("the number of restarts", command.max_restart_count, 0, 50)
-
-
-def _check_space(space: SearchSpaceConfig) -> None:
+def _check_space(space: pb.SearchSpaceConfig, found: Violations) -> None:
     if not set(space.collectors) <= set(SELECTORS):
-        raise InputError("the list of collectors has one that can't be tuned")
-    _between("the heap floor", space.heap_floor_ratio, 0, 100)
-    _between("the known live set", space.known_live_set_bytes, 0, 1 << 50)
-    _once_each("rule", (rule.name for rule in space.flags))
-    for rule in space.flags:
-        _check_rule(rule)
+        found.add("search_space.collectors", "the list of collectors has one that can't be tuned")
+    found.between("search_space.heap_floor_ratio", "the heap floor", space.heap_floor_ratio, 0, 100)
+    live_set = space.known_live_set_bytes
+    found.between("search_space.known_live_set_bytes", "the known live set", live_set, 0, 1 << 50)
+    names = (rule.name for rule in space.flags)
+    found.once_each("search_space.flags[{}].name", "has more than one rule", names)
+    for index, rule in enumerate(space.flags):
+        _check_rule(f"search_space.flags[{index}]", rule, found)
 
 
-def _check_rule(rule: FlagRule) -> None:
+def _check_rule(path: str, rule: FlagRule, found: Violations) -> None:
     if not re.fullmatch(r"\w+", rule.name, re.ASCII):
-        raise InputError(f"{rule.name!r} is not the name of a flag")
-    match rule.WhichOneof("rule"):
+        found.add(f"{path}.name", f"{rule.name!r} is not the name of a flag")
+        return
+    match kind := rule.WhichOneof("rule"):
         case "range":
-            _check_range(rule)
+            if complaint := _range_complaint(rule):
+                found.add(f"{path}.range", complaint)
         case "pin" | "choices":
-            values = rule.choices.values or [rule.pin]
-            _between(f"the number of values of {rule.name}", len(values), 1, MAX_GENE_VALUE_COUNT)
+            field, values = f"{path}.{kind}", rule.choices.values or [rule.pin]
+            what = f"the number of values of {rule.name}"
+            found.between(field, what, len(values), 1, MAX_GENE_VALUE_COUNT)
             for value in values:
                 if not settings_of(f"-XX:{rule.name}={value}"):
-                    raise InputError(f"{value!r} is not a value for {rule.name}")
-        case None:
-            raise InputError(f"the rule for {rule.name} says nothing")
+                    found.add(field, f"{value!r} is not a value for {rule.name}")
+        case _ if not rule.keep:
+            found.add(path, f"the rule for {rule.name} says nothing")
 
 
-def _check_range(rule: FlagRule) -> None:
+def _range_complaint(rule: FlagRule) -> str:
     given = rule.range
     low, high, step = (parse_size(text) for text in (given.low, given.high, given.step or "1"))
     if low is None or high is None or step is None:
-        raise InputError(
-            f"the range of {rule.name} needs whole numbers or sizes, like 1..8 or 64m..2g"
-        )
+        return f"the range of {rule.name} needs whole numbers or sizes, like 1..8 or 64m..2g"
     if low > high:
-        raise InputError(f"the range of {rule.name} is empty: {given.low} is above {given.high}")
+        return f"the range of {rule.name} is empty: {given.low} is above {given.high}"
     if step <= 0:
-        raise InputError(f"the step of {rule.name} must be more than zero")
+        return f"the step of {rule.name} must be more than zero"
     if given.step and (high - low) // step >= MAX_GENE_VALUE_COUNT:
-        raise InputError(
+        return (
             f"the range of {rule.name} has more than {MAX_GENE_VALUE_COUNT} values; "
             "use a larger step"
         )
+    return ""
 
 
-def _check_search(search: SearchConfig) -> None:
-    if search.algorithm not in Algorithm.values():
-        raise InputError(f"there is no algorithm number {search.algorithm}")
-    if search.warm_start_pipeline_id and search.algorithm != ALGORITHM_GUIDED:
-        raise InputError("only the guided algorithm can take a warm start")
-    _between("the population", search.population_size, 2, 200)
-    _between("the number of elites", search.elite_count, 0, search.population_size - 1)
-    _between("the tournament size", search.tournament_size, 1, 200)
-    _between("the number of crossovers", search.crossover_count, 0, 100)
-    _between("the mutation probability", search.mutation_probability, 0, 1)
-    _between("the number of stagnant generations", search.stagnant_generation_count, 0, 10_000)
-    _between("the number of hand-picked candidates", len(search.candidates), 0, 200)
-    for flag in (flag for candidate in search.candidates for flag in candidate.flags):
-        if not settings_of(flag):
-            raise InputError(f"a candidate takes -Xmx, -Xms, -Xmn and -XX flags, not {flag!r}")
+def _check_search(search: pb.SearchConfig, found: Violations) -> None:
+    if search.algorithm not in pb.Algorithm.values():
+        found.add("search.algorithm", f"there is no algorithm number {search.algorithm}")
+    if search.warm_start_pipeline_id and search.algorithm != pb.ALGORITHM_GUIDED:
+        found.add("search.algorithm", "only the guided algorithm can take a warm start")
+    for field, what, low, high in (
+        ("population_size", "the population", 2, 200),
+        ("elite_count", "the number of elites", 0, max(1, search.population_size - 1)),
+        ("tournament_size", "the tournament size", 1, 200),
+        ("crossover_count", "the number of crossovers", 0, 100),
+        ("mutation_probability", "the mutation probability", 0, 1),
+        ("stagnant_generation_count", "the number of stagnant generations", 0, 10_000),
+    ):
+        found.between(f"search.{field}", what, getattr(search, field), low, high)
+    _check_candidates("search.candidates", search.candidates, found)
     if blocks := search.confirm_only_block_count:
-        _between("the number of blocks", blocks, MIN_BLOCK_COUNT, MAX_BLOCK_COUNT)
+        field = "search.confirm_only_block_count"
+        found.between(field, "the number of blocks", blocks, MIN_BLOCK_COUNT, MAX_BLOCK_COUNT)
         if len(search.candidates) > 1 or not (search.candidates or search.warm_start_pipeline_id):
-            raise InputError("a confirmation without a search takes one candidate or a warm start")
+            found.add(field, "a confirmation without a search takes one candidate or a warm start")
 
 
-def _check_scoring(scoring: ScoringConfig) -> None:
-    if scoring.goal not in Goal.values():
-        raise InputError(f"there is no goal number {scoring.goal}")
-    weights = (scoring.latency_weight, scoring.throughput_weight, scoring.footprint_weight)
-    for weight in weights:
-        _between("a weight", weight, 0, 1e12)
-    if not any(weights):
-        raise InputError("at least one weight must be more than zero")
-    guarded = [guardrail.metric for guardrail in scoring.guardrails]
-    _once_each("guardrail", guarded)
-    for metric in guarded + [limit.metric for limit in scoring.safety_limits]:
-        if metric not in METRICS:
-            hint = suggestion(metric, METRICS) or f"; the metrics are {', '.join(METRICS)}"
-            raise InputError(f"there is no metric {metric!r}{hint}")
-    for guardrail in scoring.guardrails:
-        _between(
-            f"the guardrail on {guardrail.metric} in %", guardrail.max_increase * 100, -99, 1e6
+def _check_scoring(scoring: pb.ScoringConfig, found: Violations) -> None:
+    if scoring.goal not in pb.Goal.values():
+        found.add("scoring.goal", f"there is no goal number {scoring.goal}")
+    weights = ("latency_weight", "throughput_weight", "footprint_weight")
+    for field in weights:
+        found.between(f"scoring.{field}", "a weight", getattr(scoring, field), 0, 1e12)
+    if not any(getattr(scoring, field) for field in weights):
+        found.add("scoring", "at least one weight must be more than zero")
+    guarded = (guardrail.metric for guardrail in scoring.guardrails)
+    found.once_each("scoring.guardrails[{}].metric", "has more than one guardrail", guarded)
+    for index, guardrail in enumerate(scoring.guardrails):
+        path, what = f"scoring.guardrails[{index}]", f"the guardrail on {guardrail.metric} in %"
+        _check_metric(path, guardrail.metric, found)
+        found.between(f"{path}.max_increase", what, guardrail.max_increase * 100, -99, 1e6)
+    for index, limit in enumerate(scoring.safety_limits):
+        path = f"scoring.safety_limits[{index}]"
+        _check_metric(path, limit.metric, found)
+        found.between(f"{path}.max_value", f"the limit on {limit.metric}", limit.max_value, 0, 1e18)
+
+
+def _check_metric(path: str, metric: str, found: Violations) -> None:
+    if metric not in METRICS:
+        hint = suggestion(metric, METRICS) or f"; the metrics are {', '.join(METRICS)}"
+        found.add(f"{path}.metric", f"there is no metric {metric!r}{hint}")
+
+
+def _check_budget(config: PipelineConfig, found: Violations) -> None:
+    field, count = "budget.max_trial_count", config.budget.max_trial_count
+    if count < min_trial_count(config):
+        found.add(
+            field,
+            f"a budget of {count} trials is too small to confirm anything; "
+            f"it takes at least {min_trial_count(config)}",
         )
-    for limit in scoring.safety_limits:
-        _between(f"the limit on {limit.metric}", limit.max_value, 0, 1e18)
+    else:
+        found.between(field, "the number of trials", count, 1, MAX_TRIAL_COUNT)
+    if config.budget.HasField("max_time"):
+        time = config.budget.max_time
+        found.seconds("budget.max_time", "the time budget", time, 0.001, _MAX_BUDGET_SECONDS)
+
+
+def _check_sync(sync: pb.SyncConfig, found: Violations) -> None:
+    if sync.mode not in pb.SyncMode.values():
+        found.add("sync.mode", f"there is no mode number {sync.mode}")
+    if sync.HasField("max_generation_time"):
+        time = sync.max_generation_time
+        found.seconds("sync.max_generation_time", "a generation", time, 0.1, MAX_TRIAL_SECONDS)

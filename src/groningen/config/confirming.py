@@ -7,7 +7,7 @@ from groningen.config.defaults import with_defaults
 from groningen.errors import InputError
 from groningen.scoring.fitness import MEASURES, MIN_GAIN
 from groningen.v1.config_pb2 import PipelineConfig, ScoringConfig
-from groningen.v1.pipeline_pb2 import Pipeline
+from groningen.v1.pipeline_pb2 import SubjectGroup
 from groningen.v1.verdict_pb2 import FrontPoint
 
 _USUAL_BLOCK_COUNT = 15
@@ -15,19 +15,23 @@ _WEIGHT_FIELDS = ("latency_weight", "throughput_weight", "footprint_weight")
 
 
 def confirmation_of(
-    earlier: Pipeline, changes: ScoringConfig, point_number: int | None, block_count: int | None
+    earlier: SubjectGroup, changes: ScoringConfig, point_number: int | None, block_count: int | None
 ) -> PipelineConfig:
     """Of a point of its front; else of the best for a changed scoring; else of its candidate."""
     if not earlier.HasField("verdict"):
-        raise InputError(f"pipeline {earlier.id} has no verdict yet")
+        raise InputError("that pipeline has no verdict yet")
     verdict, config = earlier.verdict, PipelineConfig()
     config.CopyFrom(earlier.config)
-    config.ClearField("budget")
+    for section in ("id", "budget", "sync"):
+        config.ClearField(section)
+    if earlier.cluster:
+        name = earlier.name.removeprefix(f"{earlier.cluster}/")
+        config.clusters.add(name=earlier.cluster).groups.add(name=name)
     for field in ("seed", "candidates", "algorithm"):
         config.search.ClearField(field)
     # So that the new pipeline, too, has the search's estimates and leads back to it.
     has_lessons = verdict.HasField("estimates")
-    config.search.warm_start_pipeline_id = earlier.id if has_lessons else ""
+    config.search.warm_start_pipeline_id = verdict.pipeline_id if has_lessons else ""
     config.search_space.known_live_set_bytes = verdict.tested.live_set_bytes
 
     point = _point(earlier, point_number) if point_number else None
@@ -40,7 +44,7 @@ def confirmation_of(
         config.search.candidates.add(flags=point.flags)
     elif config.scoring == earlier.config.scoring or not has_lessons:
         if not verdict.tested.candidate_flags:
-            raise InputError(f"pipeline {earlier.id} has no verdict on a candidate")
+            raise InputError(f"pipeline {verdict.pipeline_id} has no verdict on a candidate")
         config.search.candidates.add(flags=verdict.tested.candidate_flags)
     if config.scoring != earlier.config.scoring:
         planned = max(verdict.planned_block_count, _USUAL_BLOCK_COUNT)
@@ -49,10 +53,12 @@ def confirmation_of(
     return config
 
 
-def _point(earlier: Pipeline, number: int) -> FrontPoint:
+def _point(earlier: SubjectGroup, number: int) -> FrontPoint:
     front = earlier.verdict.estimates.front
     if not 1 <= number <= len(front):
-        raise InputError(f"the front of pipeline {earlier.id} has {len(front)} point(s)")
+        raise InputError(
+            f"the front of pipeline {earlier.verdict.pipeline_id} has {len(front)} point(s)"
+        )
     return front[number - 1]
 
 

@@ -1,4 +1,7 @@
-"""Fills in what a configuration leaves unset, so that nothing later needs to know a default."""
+"""Fills in what a configuration leaves unset, so that nothing later needs to know a default.
+
+The defaults of what a group can have for itself are in `groups.py`.
+"""
 
 import secrets
 
@@ -32,7 +35,7 @@ _DEFAULTS = PipelineConfig(
     ),
     scoring=ScoringConfig(goal=config_pb2.GOAL_BALANCED),
 )
-_JVM_START_SECONDS = 8
+_GENERATION_SECONDS = 24 * 3600
 
 
 def with_defaults(given: PipelineConfig) -> PipelineConfig:
@@ -47,8 +50,9 @@ def with_defaults(given: PipelineConfig) -> PipelineConfig:
         is_guided = config.search.algorithm == config_pb2.ALGORITHM_GUIDED
         # The guided search learns from each generation, so it does better with small ones.
         config.search.population_size = 6 if is_guided else 8
-    if not config.command.HasField("jvm_start_timeout"):
-        config.command.jvm_start_timeout.FromSeconds(_JVM_START_SECONDS)
+    is_ended_by_signal = config.sync.mode == config_pb2.SYNC_MODE_RELEASE_AND_END
+    if is_ended_by_signal and not config.sync.HasField("max_generation_time"):
+        config.sync.max_generation_time.FromSeconds(_GENERATION_SECONDS)
     for rule in config.search_space.flags:
         rule.name = full_name(rule.name)
     _fill_scoring(config.scoring)

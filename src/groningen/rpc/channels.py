@@ -5,7 +5,12 @@ from typing import Any
 import grpc
 from opentelemetry.instrumentation.grpc import aio_client_interceptors
 
+from groningen.rpc.tls import Tls
+
+# A search history of 10,000 trials, with that of its warm start, is past gRPC's usual 4 MB.
+MAX_MESSAGE_BYTES = 32 << 20
 _OPTIONS = [
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     # Services are neighbours; a proxy from the environment is for the internet.
     ("grpc.enable_http_proxy", 0),
     # Notices a frozen or vanished server during a stream that may last a day.
@@ -19,9 +24,13 @@ _OPTIONS = [
 ]
 
 
-def open_channel(address: str, *, traced: bool = True) -> grpc.aio.Channel:
+def open_channel(address: str, tls: Tls | None = None, *, traced: bool = True) -> grpc.aio.Channel:
     tracing: Any = aio_client_interceptors
-    return grpc.aio.insecure_channel(address, _OPTIONS, interceptors=tracing() if traced else None)
+    interceptors = tracing() if traced else None
+    if tls:
+        credentials = tls.channel_credentials()
+        return grpc.aio.secure_channel(address, credentials, _OPTIONS, interceptors=interceptors)
+    return grpc.aio.insecure_channel(address, _OPTIONS, interceptors=interceptors)
 
 
 def bearer(token: str) -> tuple[tuple[str, str], ...]:

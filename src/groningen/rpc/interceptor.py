@@ -1,63 +1,89 @@
 """What surrounds every handler: the check of the caller's token, and errors turned to statuses."""
 
 import contextlib
-import hmac
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 import grpc
+from google.protobuf.descriptor_pb2 import MethodOptions
 
-from groningen.errors import GroningenError, UnavailableError
+from groningen.errors import DeniedError, GroningenError, UnavailableError
+from groningen.rpc.access import Caller, Tokens, current_caller, local_caller
 from groningen.rpc.status import to_status
 from groningen.store import StoreError
+from groningen.v1 import control_pb2
 
 HEALTH_SERVICE = "grpc.health.v1.Health"
 
 Context = grpc.aio.ServicerContext[Any, Any]
 
+_CONTROL = control_pb2.DESCRIPTOR.services_by_name["ControlService"]
+# By path, whether the method only reads.
+_CONTROL_METHODS = {
+    f"/{_CONTROL.full_name}/{method.name}": method.GetOptions().idempotency_level
+    == MethodOptions.NO_SIDE_EFFECTS
+    for method in _CONTROL.methods
+}
+
 
 class Guard(grpc.aio.ServerInterceptor):
     """With no tokens anyone is let in, which is for Unix sockets in a private folder."""
 
-    def __init__(self, tokens: Collection[str]) -> None:
-        self._headers = [f"Bearer {token}".encode() for token in tokens]
+    def __init__(self, tokens: Tokens | None) -> None:
+        self._tokens = tokens
+        self._local_caller = local_caller()
 
     async def intercept_service(
         self, continuation: Callable[[Any], Awaitable[Any]], handler_call_details: Any
     ) -> Any:
-        handler = await continuation(handler_call_details)
-        if handler is None or handler_call_details.method.startswith(f"/{HEALTH_SERVICE}/"):
+        handler, method = await continuation(handler_call_details), handler_call_details.method
+        if handler is None or method.startswith(f"/{HEALTH_SERVICE}/"):
             return handler
         sides = (handler.request_streaming, handler.response_streaming)
         shape = "_".join("stream" if streaming else "unary" for streaming in sides)
         behavior = getattr(handler, shape)
 
         async def reply(request: Any, context: Context) -> Any:
-            async with self._guarded(context):
+            async with self._guarded(method, context):
                 return await behavior(request, context)
 
         async def stream(request: Any, context: Context) -> AsyncIterator[Any]:
-            async with self._guarded(context):
-                async for response in behavior(request, context):
+            async with (
+                self._guarded(method, context),
+                contextlib.aclosing(behavior(request, context)) as responses,
+            ):
+                async for response in responses:
                     yield response
 
         return handler._replace(**{shape: stream if handler.response_streaming else reply})
 
     @contextlib.asynccontextmanager
-    async def _guarded(self, context: Context) -> AsyncIterator[None]:
-        if self._headers and not self._is_known(context):
-            await context.abort(grpc.StatusCode.UNAUTHENTICATED, "a valid bearer token is needed")
+    async def _guarded(self, method: str, context: Context) -> AsyncIterator[None]:
         try:
+            caller = self._caller(context)
+            _require_method(caller, method)
+            current_caller.set(caller)
             yield
         except GroningenError as error:
             await _abort(context, error)
         except StoreError as error:
             await _abort(context, UnavailableError(f"can't use Redis: {error}"))
 
-    def _is_known(self, context: Context) -> bool:
+    def _caller(self, context: Context) -> Caller:
+        if self._tokens is None:
+            return self._local_caller
         metadata: Any = context.invocation_metadata() or ()
-        shown = next((value for key, value in metadata if key == "authorization"), "")
-        return any(hmac.compare_digest(shown.encode(), header) for header in self._headers)
+        return self._tokens.admit(next((v for key, v in metadata if key == "authorization"), ""))
+
+
+def _require_method(caller: Caller, method: str) -> None:
+    """Which pipelines it may touch is the Control API's to check."""
+    if caller.is_operator or method.startswith("/grpc.reflection."):
+        return
+    if method not in _CONTROL_METHODS:
+        raise DeniedError(f"token {caller.name} is only for the Control API")
+    if caller.read_only and not _CONTROL_METHODS[method]:
+        raise DeniedError(f"token {caller.name} is read-only")
 
 
 async def _abort(context: Context, error: GroningenError) -> None:

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import itertools
+import math
 import random
+import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
@@ -15,7 +18,8 @@ from groningen.errors import UnavailableError
 from groningen.rpc.channels import bearer, open_channel
 from groningen.rpc.services import Service, StubT
 from groningen.rpc.status import to_error
-from groningen.store import Store
+from groningen.rpc.tls import Tls
+from groningen.store import Store, StoreError
 from groningen.v1.replica_pb2 import Replica
 
 RequestT = TypeVar("RequestT")
@@ -23,12 +27,18 @@ ResponseT = TypeVar("ResponseT")
 
 # Together longer than a dead replica stays in the registry.
 _RETRY_DELAYS = (0, 0, 0.1, 0.2, 0.5, 1, 2, 2, 2, 2, 2)
+# How old a view of the registry may be, for a first attempt and for the others.
+_STALE_SECONDS = 1.0
+_FRESH_SECONDS = 0.05
 
 
 class Peers:
     """Every call that goes through here must be safe to repeat."""
 
-    def __init__(self, store: Store, token: str, scope: str = "") -> None:
+    def __init__(self, store: Store, token: str, scope: str = "", tls: Tls | None = None) -> None:
+        self._tls = tls or Tls()
+        self._sightings: dict[str, tuple[float, list[Replica]]] = {}
+        self._registry = asyncio.Lock()
         self._store = store
         self._scope = scope
         self.metadata = bearer(token)
@@ -64,14 +74,14 @@ class Peers:
         """Like `call`, for calls that need more than one request message."""
         trouble = "none is running"
         failed: set[str] = set()
-        for delay in _RETRY_DELAYS:
+        for attempt, delay in enumerate(_RETRY_DELAYS):
             await asyncio.sleep(delay)
-            live = await self._live(service)
+            live = await self.live(service, _FRESH_SECONDS if attempt else _STALE_SECONDS)
             if not (suitable := [each for each in live if replica in ("", each.name)]):
                 continue
             chosen = self._choose([r for r in suitable if r.address not in failed] or suitable)
             try:
-                return await self._send(service, chosen.address, send)
+                return await self._send(service, chosen, send)
             except grpc.aio.AioRpcError as failure:
                 error = to_error(failure)
                 if not isinstance(error, UnavailableError):
@@ -85,7 +95,23 @@ class Peers:
             for channel in channels.values():
                 await channel.close()
 
-    async def _live(self, service: Service[Any]) -> list[Replica]:
+    async def live(self, service: Service[Any], max_age: float = _STALE_SECONDS) -> list[Replica]:
+        """As they were at most that many seconds ago, or before Redis stopped answering."""
+
+        def is_due() -> bool:
+            seen_at, _ = self._sightings.get(service.name, (-math.inf, []))
+            return time.monotonic() - seen_at >= max_age
+
+        if is_due():
+            async with self._registry:
+                if is_due():
+                    _, replicas = self._sightings.get(service.name, (0.0, []))
+                    with contextlib.suppress(StoreError):
+                        replicas = await self._look_up(service)
+                    self._sightings[service.name] = (time.monotonic(), replicas)
+        return self._sightings[service.name][1]
+
+    async def _look_up(self, service: Service[Any]) -> list[Replica]:
         replicas = await self._store.replicas.live(service.name)
         reachable = [replica for replica in replicas if replica.scope in ("", self._scope)]
         channels = self._channels[service.name]
@@ -100,11 +126,14 @@ class Peers:
         return replicas[next(self._turns[replicas[0].service]) % len(replicas)]
 
     async def _send(
-        self, service: Service[StubT], address: str, send: Callable[[StubT], Awaitable[ResponseT]]
+        self,
+        service: Service[StubT],
+        replica: Replica,
+        send: Callable[[StubT], Awaitable[ResponseT]],
     ) -> ResponseT:
-        channels = self._channels[service.name]
+        channels, address = self._channels[service.name], replica.address
         if address not in channels:
-            channels[address] = open_channel(address)
+            channels[address] = open_channel(address, self._tls if replica.uses_tls else None)
         channel = channels[address]
         self._calls_in_flight[channel] += 1
         try:

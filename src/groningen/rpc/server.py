@@ -1,7 +1,8 @@
 """One gRPC server, with health checks, reflection and tracing."""
 
 import contextlib
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import grpc
@@ -10,11 +11,15 @@ from grpc_reflection.v1alpha import reflection
 from opentelemetry.instrumentation.grpc import aio_server_interceptor, filters
 
 from groningen.errors import InputError
+from groningen.rpc.access import Tokens
+from groningen.rpc.channels import MAX_MESSAGE_BYTES
 from groningen.rpc.interceptor import HEALTH_SERVICE, Guard
 from groningen.rpc.services import Service
+from groningen.rpc.tls import Tls
 
-_DRAIN_SECONDS = 1.0
+_GRACE_SECONDS = 1.0
 _OPTIONS = [
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     # Otherwise two servers share a port without a word.
     ("grpc.so_reuseport", 0),
     # Callers ping during long, quiet streams; see `channels.py`.
@@ -22,11 +27,20 @@ _OPTIONS = [
 ]
 
 
+@dataclass(frozen=True)
+class Server:
+    port: int
+    health: health.aio.HealthServicer
+
+
 @contextlib.asynccontextmanager
 async def serving(
-    servicers: Mapping[Service[Any], object], address: str, tokens: Collection[str] = ()
-) -> AsyncIterator[int]:
-    """Serves at HOST:PORT or unix:PATH, and gives the port that was bound."""
+    servicers: Mapping[Service[Any], object],
+    address: str,
+    tokens: Tokens | None = None,
+    tls: Tls | None = None,
+) -> AsyncIterator[Server]:
+    """Serves at HOST:PORT or unix:PATH."""
     tracing: Any = aio_server_interceptor
     not_health = filters.negate(filters.health_check())
     server = grpc.aio.server(
@@ -40,12 +54,15 @@ async def serving(
     names = [service.proto_name for service in servicers]
     reflection.enable_server_reflection([*names, HEALTH_SERVICE, reflection.SERVICE_NAME], server)
     try:
-        port = server.add_insecure_port(address)
+        if tls and tls.certificate:
+            port = server.add_secure_port(address, tls.server_credentials())
+        else:
+            port = server.add_insecure_port(address)
     except RuntimeError:
         raise InputError(f"can't listen on {address}: it is in use, or not this host's") from None
     await server.start()
     try:
-        yield port
+        yield Server(port, checks)
     finally:
         await checks.enter_graceful_shutdown()
-        await server.stop(_DRAIN_SECONDS)
+        await server.stop(_GRACE_SECONDS)

@@ -4,32 +4,44 @@ import grpc
 from google.rpc import error_details_pb2, status_pb2
 from grpc_status import rpc_status
 
-from groningen.errors import (
-    ConflictError,
-    GroningenError,
-    InputError,
-    NotFoundError,
-    UnavailableError,
-)
+from groningen import errors
+from groningen.errors import ConfigError, GroningenError, Violation
 
 # Subclasses come before their bases.
 _CODES: dict[type[GroningenError], grpc.StatusCode] = {
-    NotFoundError: grpc.StatusCode.NOT_FOUND,
-    InputError: grpc.StatusCode.INVALID_ARGUMENT,
-    UnavailableError: grpc.StatusCode.UNAVAILABLE,
-    ConflictError: grpc.StatusCode.ABORTED,
+    errors.NotFoundError: grpc.StatusCode.NOT_FOUND,
+    errors.ExistsError: grpc.StatusCode.ALREADY_EXISTS,
+    errors.InputError: grpc.StatusCode.INVALID_ARGUMENT,
+    errors.UnauthenticatedError: grpc.StatusCode.UNAUTHENTICATED,
+    errors.DeniedError: grpc.StatusCode.PERMISSION_DENIED,
+    errors.LimitError: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    errors.UnavailableError: grpc.StatusCode.UNAVAILABLE,
+    errors.ConflictError: grpc.StatusCode.ABORTED,
     GroningenError: grpc.StatusCode.FAILED_PRECONDITION,
 }
-_TRANSIENT = (grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED)
-# The message travels twice in the trailers, which gRPC limits to 8 kB.
-_MAX_MESSAGE_BYTES = 1500
+# A connection that is reset in mid-call shows as INTERNAL.
+_TRANSIENT = (
+    grpc.StatusCode.DEADLINE_EXCEEDED,
+    grpc.StatusCode.CANCELLED,
+    grpc.StatusCode.INTERNAL,
+)
+# All of it travels in the trailers, which gRPC limits to 8 kB, and the message does so twice.
+_MAX_MESSAGE_BYTES = 1000
+_MAX_VIOLATION_BYTES = 240
+_DETAILS_KEY = "grpc-status-details-bin"
 
 
 def to_status(error: GroningenError) -> grpc.Status:
     code = next(code for kind, code in _CODES.items() if isinstance(error, kind))
-    message = str(error).encode(errors="replace")[:_MAX_MESSAGE_BYTES].decode(errors="ignore")
-    proto = status_pb2.Status(code=code.value[0], message=message)
+    proto = status_pb2.Status(code=code.value[0], message=_cut(str(error), _MAX_MESSAGE_BYTES))
     proto.details.add().Pack(error_details_pb2.ErrorInfo(reason=code.name, domain="groningen"))
+    if isinstance(error, ConfigError):
+        bad = error_details_pb2.BadRequest()
+        for field, description in error.violations:
+            field = _cut(field, _MAX_VIOLATION_BYTES // 3)
+            room = _MAX_VIOLATION_BYTES - len(field.encode())
+            bad.field_violations.add(field=field, description=_cut(description, room))
+        proto.details.add().Pack(bad)
     status: grpc.Status = rpc_status.to_status(proto)
     return status
 
@@ -37,6 +49,17 @@ def to_status(error: GroningenError) -> grpc.Status:
 def to_error(failure: grpc.aio.AioRpcError) -> GroningenError:
     message = failure.details() or failure.code().name
     if failure.code() in _TRANSIENT:
-        return UnavailableError(message)
+        return errors.UnavailableError(message)
+    bad = error_details_pb2.BadRequest()
+    for key, value in failure.trailing_metadata() or ():
+        for detail in status_pb2.Status.FromString(value).details if key == _DETAILS_KEY else ():
+            if detail.Unpack(bad):
+                return ConfigError(
+                    [Violation(v.field, v.description) for v in bad.field_violations]
+                )
     kind = next((kind for kind, code in _CODES.items() if code == failure.code()), GroningenError)
     return kind(message)
+
+
+def _cut(text: str, most_bytes: int) -> str:
+    return text.encode(errors="replace")[:most_bytes].decode(errors="ignore")

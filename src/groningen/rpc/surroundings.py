@@ -1,10 +1,25 @@
 """What a service is given by the process that hosts it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 from groningen.rpc.peers import Peers
 from groningen.store import Store
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What an executor's operator allows."""
+
+    drivers: tuple[str, ...] = ()
+    # The folders that commands may run in; None for any.
+    folders: tuple[Path, ...] | None = None
+    # Empty for all.
+    clusters: tuple[str, ...] = ()
+    # How many trials run at once.
+    slot_count: int = 1
 
 
 @dataclass(frozen=True)
@@ -15,6 +30,16 @@ class Surroundings:
     replica_name: str
     # Set when the services are embedded in one command, and serve nobody else.
     scope: str = ""
-    # For the executor: where trials keep their files, and the drivers that it may use.
+    # For the executor: where trials keep their files, and what it may do.
     work_folder: Path | None = None
-    drivers: frozenset[str] = frozenset()
+    offer: Offer = field(default_factory=Offer)
+    # For the console: how long an ended pipeline keeps its details; None for ever.
+    retention: timedelta | None = None
+
+
+@runtime_checkable
+class Drainable(Protocol):
+    """A servicer with work of its own, which outlasts a call."""
+
+    async def drain(self, seconds: float) -> None:
+        """Takes on no more work, and gives what it has that long to end."""

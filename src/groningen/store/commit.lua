@@ -1,24 +1,32 @@
 -- Writes hash fields and appends events, all or nothing.
--- KEYS: the event stream, the lease, then one hash for each write.
--- ARGV: fencing token or "", channel, pipeline id, event count, the events, then three for each
---       write: field, guard, value. A guard is "*" for any, or "=" and the value expected, with
---       nothing after it for an absent field. An empty value deletes the field.
-local fence, channel, pipeline_id, event_count = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4])
+-- KEYS: the event stream, the lease, the pipeline's hash, then one key for each write.
+-- ARGV: fencing token or "", "1" if the pipeline may be absent, channel, pipeline id, the most
+--       events to keep, event count, the events, then four for each write: kind, field, guard, value.
+-- Kinds: "set" sets a hash field, "index" adds a member to a sorted set, "check" has only its guard.
+-- A guard is "*" for any, or "=" and the value expected, with nothing after it for an absent field.
+-- An empty value removes the field.
+local fence, may_be_absent, channel, pipeline_id, most_events = unpack(ARGV, 1, 5)
+local event_count = tonumber(ARGV[6])
 if fence ~= "" and redis.call("HGET", KEYS[2], "fence") ~= fence then
+  return 0
+end
+if may_be_absent ~= "1" and redis.call("EXISTS", KEYS[3]) == 0 then
   return 0
 end
 
 local function write(index)
-  local at = 5 + event_count + (index - 3) * 3
-  return ARGV[at], ARGV[at + 1], ARGV[at + 2]
+  local at = 7 + event_count + (index - 4) * 4
+  return unpack(ARGV, at, at + 3)
 end
 
 local repeated, refused = true, false
-for index = 3, #KEYS do
-  local field, guard, value = write(index)
-  local stored = redis.call("HGET", KEYS[index], field) or ""
-  repeated = repeated and stored == value
-  refused = refused or (guard ~= "*" and guard ~= "=" .. stored)
+for index = 4, #KEYS do
+  local kind, field, guard, value = write(index)
+  if kind ~= "index" then
+    local stored = redis.call("HGET", KEYS[index], field) or ""
+    repeated = repeated and (kind == "check" or stored == value)
+    refused = refused or (guard ~= "*" and guard ~= "=" .. stored)
+  end
 end
 -- The client resends a command whose reply it lost.
 if repeated then
@@ -28,17 +36,21 @@ if refused then
   return 0
 end
 
-for index = 3, #KEYS do
-  local field, _, value = write(index)
-  if value == "" then
-    redis.call("HDEL", KEYS[index], field)
-  else
-    redis.call("HSET", KEYS[index], field, value)
-    redis.call("PERSIST", KEYS[index])
+for index = 4, #KEYS do
+  local kind, field, _, value = write(index)
+  if kind == "index" then
+    redis.call("ZADD", KEYS[index], 0, field)
+  elseif kind == "set" then
+    if value == "" then
+      redis.call("HDEL", KEYS[index], field)
+    else
+      redis.call("HSET", KEYS[index], field, value)
+      redis.call("PERSIST", KEYS[index])
+    end
   end
 end
 for index = 1, event_count do
-  redis.call("XADD", KEYS[1], "*", "event", ARGV[4 + index])
+  redis.call("XADD", KEYS[1], "MAXLEN", "~", most_events, "*", "event", ARGV[6 + index])
 end
 redis.call("PUBLISH", channel, pipeline_id)
 return 1

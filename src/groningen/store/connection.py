@@ -16,9 +16,11 @@ from groningen.errors import InputError, UnavailableError
 from groningen.store import keys
 from groningen.store.cancellable import cancellable
 from groningen.store.gc_events import GcEvents
+from groningen.store.groups import Groups
 from groningen.store.journal import Journal
 from groningen.store.leases import Leases
 from groningen.store.pipelines import Pipelines
+from groningen.store.removal import Removal
 from groningen.store.replicas import Replicas
 from groningen.store.trials import Trials
 
@@ -33,6 +35,8 @@ class Store:
         self.journal = Journal(redis)
         self.pipelines = Pipelines(redis, self.journal)
         self.trials = Trials(redis, self.journal)
+        self.groups = Groups(redis, self.journal, self.trials)
+        self.removal = Removal(redis, self.pipelines)
         self.gc_events = GcEvents(redis, self.journal)
         self.leases = Leases(redis)
         self.replicas = Replicas(redis)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import fcntl
+import logging
 import shutil
 from collections.abc import AsyncIterator
 from typing import IO
@@ -31,26 +32,56 @@ _SETTINGS = {
     "maxmemory-policy": "noeviction",
 }
 
+log = logging.getLogger(__name__)
+
 
 @contextlib.asynccontextmanager
 async def embedded_redis(state: StateFolder) -> AsyncIterator[str]:
     """Runs the server and gives its URL. It stops when we leave the block or are killed."""
-    folder = state.private(_FOLDER)
-    socket_path = state.socket_path(_FOLDER, _SOCKET)
-    options = [word for name, value in _SETTINGS.items() for word in (f"--{name}", value)]
-    with (folder / "server.lock").open("w") as lock:
-        await _await_predecessor(lock)
-        server = await KeptProcess.start(
-            [*server_command(), *options],
-            cwd=folder,
-            grace_seconds=_STOP_SECONDS,
-            pass_fds=[lock.fileno()],
-        )
+    server = _Server(state)
     try:
-        await _await_ready(server, socket_path)
-        yield f"unix://{socket_path}"
+        await server.start()
+        guard = asyncio.create_task(server.keep_running())
+        try:
+            yield f"unix://{server.socket_path}"
+        finally:
+            guard.cancel()
+            await asyncio.wait([guard])
     finally:
         await server.end()
+
+
+class _Server:
+    def __init__(self, state: StateFolder) -> None:
+        self.socket_path = state.socket_path(_FOLDER, _SOCKET)
+        self._folder = state.private(_FOLDER)
+        self._process: KeptProcess | None = None
+
+    async def start(self) -> None:
+        options = [word for name, value in _SETTINGS.items() for word in (f"--{name}", value)]
+        with (self._folder / "server.lock").open("w") as lock:
+            await _await_predecessor(lock)
+            self._process = await KeptProcess.start(
+                [*server_command(), *options],
+                cwd=self._folder,
+                grace_seconds=_STOP_SECONDS,
+                pass_fds=[lock.fileno()],
+            )
+        await _await_ready(self._process, self.socket_path)
+
+    async def keep_running(self) -> None:
+        while self._process:
+            await asyncio.wait([self._process.exit])
+            log.warning("the embedded Redis server has stopped, and is started again")
+            try:
+                await self.start()
+            except UnavailableError as error:
+                log.warning("%s", error)
+                await asyncio.sleep(_STOP_SECONDS)
+
+    async def end(self) -> None:
+        if self._process:
+            await self._process.end()
 
 
 def server_command() -> list[str]:

@@ -6,9 +6,9 @@ from typing import Any
 
 from redis.asyncio import Redis
 
-from groningen.errors import ConflictError
+from groningen.errors import ConflictError, NotFoundError
 from groningen.store import keys
-from groningen.store.journal import ABSENT, Journal, Write
+from groningen.store.journal import ABSENT, Journal, Write, encode
 from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.pipeline_pb2 import EVENT_KIND_LOG_EXTRACTED, Event
 from groningen.v1.trial_pb2 import Trial
@@ -36,19 +36,25 @@ class Extraction:
             await batch.execute()
         self._chunk_count += 1
 
-    async def commit(self, summary: GcSummary) -> None:
-        """If another attempt was committed first, that one stands and this one is dropped."""
+    async def commit(self, summary: GcSummary | None) -> None:
+        """If another attempt was committed first, that one stands and this one is dropped.
+
+        An import has no summary to store, as its trial came with one.
+        """
         trial, run = self._trial, self._run_number
         key = keys.trial(trial.pipeline_id, trial.number)
-        part = Trial(gc_summaries={run: summary}).SerializeToString(deterministic=True)
         writes = [
             Write(key, keys.numbered(keys.EXTRACTION, run), self._id.encode(), expected=ABSENT),
-            Write(key, keys.numbered(keys.SUMMARY, run), part),
             Write(self._key, keys.CHUNK_COUNT, str(self._chunk_count).encode()),
         ]
-        event = Event(kind=EVENT_KIND_LOG_EXTRACTED, trial_number=trial.number)
+        events = []
+        if summary is not None:
+            part = encode(Trial(gc_summaries={run: summary}))
+            writes.append(Write(key, keys.numbered(keys.SUMMARY, run), part))
+            kind = EVENT_KIND_LOG_EXTRACTED
+            events.append(Event(kind=kind, trial_number=trial.number, group=trial.group))
         try:
-            await self._journal.commit(trial.pipeline_id, writes, [event])
+            await self._journal.commit(trial.pipeline_id, writes, events)
         except ConflictError:
             await self.abandon()
 
@@ -64,7 +70,7 @@ class GcEvents:
     def begin(self, trial: Trial, run_number: int) -> Extraction:
         return Extraction(self._redis, self._journal, trial, run_number)
 
-    async def chunks(self, trial: Trial, run_number: int) -> AsyncIterator[bytes]:
+    async def chunks(self, trial: Trial, run_number: int, first: int = 0) -> AsyncIterator[bytes]:
         """In order; none if the run's log hasn't been extracted."""
         extraction_id: Any = await self._redis.hget(
             keys.trial(trial.pipeline_id, trial.number), keys.numbered(keys.EXTRACTION, run_number)
@@ -73,6 +79,8 @@ class GcEvents:
             return
         key = keys.extraction(trial.pipeline_id, extraction_id.decode())
         count: Any = await self._redis.hget(key, keys.CHUNK_COUNT)
-        for index in range(int(count)):
+        for index in range(first, int(count or 0)):
             chunk: Any = await self._redis.hget(key, str(index))
+            if chunk is None:
+                raise NotFoundError(f"the GC events of trial {trial.number} are being removed")
             yield chunk

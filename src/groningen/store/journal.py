@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from google.protobuf.message import Message
 from redis import RedisError
 from redis.asyncio import Redis
 
@@ -17,18 +18,31 @@ from groningen.store import keys
 from groningen.v1.pipeline_pb2 import Event
 
 ABSENT = b""
+MAX_EVENT_COUNT = 200_000
+CURSOR = "[0-9]{1,13}-[0-9]{1,18}"
 _COMMIT = Path(__file__).with_name("commit.lua").read_text()
 _PAGE_SIZE = 500
+# In case an announcement is lost without the subscription failing.
+_POLL_SECONDS = 30
 
 
 @dataclass(frozen=True)
 class Write:
-    """One hash field to set. With `expected`, the commit is refused unless the field holds that."""
+    """One hash field to set. With `expected`, the commit is refused unless the field holds that.
+
+    An "index" write adds the field to a sorted set instead, and a "check" writes nothing.
+    """
 
     key: str
     field: str
     value: bytes
     expected: bytes | None = None
+    kind: Literal["set", "index", "check"] = "set"
+
+
+def encode(record: Message) -> bytes:
+    """Always to the same bytes, so that a repeated write is recognised."""
+    return record.SerializeToString(deterministic=True)
 
 
 class Journal:
@@ -40,21 +54,37 @@ class Journal:
         self._watchers: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
 
     async def commit(
-        self, pipeline_id: str, writes: Sequence[Write], events: Sequence[Event], fence: str = ""
+        self,
+        pipeline_id: str,
+        writes: Sequence[Write],
+        events: Sequence[Event],
+        fence: str = "",
+        *,
+        creates: bool = False,
     ) -> None:
-        """Safe to repeat. Raises ConflictError for a stale fence or an unexpected value."""
-        args: list[str | bytes | int] = [fence, keys.CHANGES, pipeline_id, len(events)]
-        args += [event.SerializeToString() for event in events]
+        """Safe to repeat.
+
+        Raises ConflictError for a stale fence, an unexpected value or a deleted pipeline.
+        """
+        args: list[str | bytes | int] = [fence, int(creates), keys.CHANGES, pipeline_id]
+        args += [MAX_EVENT_COUNT, len(events), *map(encode, events)]
         for write in writes:
             guard = b"*" if write.expected is None else b"=" + write.expected
-            args += [write.field, guard, write.value]
-        names = [keys.events(pipeline_id), keys.lease(pipeline_id), *(w.key for w in writes)]
-        if not await self._commit(names, args):
+            args += [write.kind, write.field, guard, write.value]
+        names = [each(pipeline_id) for each in (keys.events, keys.lease, keys.pipeline)]
+        if not await self._commit([*names, *(write.key for write in writes)], args):
             raise ConflictError(f"another process has changed pipeline {pipeline_id}")
+
+    async def restore_events(self, pipeline_id: str, events: Sequence[Event]) -> None:
+        """Of an import, under their own cursors. One that is there already is left as it is."""
+        async with self._redis.pipeline(transaction=False) as batch:
+            for event in events:
+                batch.xadd(keys.events(pipeline_id), {"event": encode(event)}, id=event.cursor)
+            await batch.execute(raise_on_error=False)
 
     async def events_after(self, pipeline_id: str, cursor: str) -> list[Event]:
         """One page of events; empty when there are no more yet."""
-        if not re.fullmatch(r"(\d{1,18}-\d{1,18})?", cursor):
+        if not re.fullmatch(f"({CURSOR})?", cursor):
             raise InputError(f"{cursor!r} is not an event's cursor")
         start = f"({cursor}" if cursor else "-"
         entries: Any = await self._redis.xrange(keys.events(pipeline_id), start, count=_PAGE_SIZE)
@@ -72,16 +102,22 @@ class Journal:
                 del self._watchers[pipeline_id]
 
     async def relay_changes(self) -> None:
-        """Wakes watchers, until cancelled. They also poll, so a lost message is only a delay."""
+        """Wakes watchers, until cancelled."""
         while True:
             with contextlib.suppress(RedisError):
-                async with self._redis.pubsub(ignore_subscribe_messages=True) as subscription:
+                async with self._redis.pubsub() as subscription:
                     await subscription.subscribe(keys.CHANGES)
                     while True:
                         if message := await subscription.get_message(timeout=60):
-                            for changed in self._watchers.get(message["data"].decode(), ()):
-                                changed.set()
+                            self._wake(message)
             await asyncio.sleep(1)
+
+    def _wake(self, message: dict[str, Any]) -> None:
+        """A subscription that is new, as after a restart of Redis, may have missed anything."""
+        is_new = message["type"] == "subscribe"
+        for pipeline_id in self._watchers if is_new else [message["data"].decode()]:
+            for changed in self._watchers.get(pipeline_id, ()):
+                changed.set()
 
 
 class Watch:
@@ -90,10 +126,10 @@ class Watch:
     def __init__(self, changed: asyncio.Event) -> None:
         self._changed = changed
 
-    async def wait(self, seconds: float = 2.0) -> bool:
+    async def wait(self, seconds: float = _POLL_SECONDS) -> bool:
         """Whether a change was announced since the last call, waiting at most that long."""
         try:
-            async with asyncio.timeout(seconds):
+            async with asyncio.timeout(min(seconds, _POLL_SECONDS)):
                 await self._changed.wait()
         except TimeoutError:
             return False

@@ -3,18 +3,29 @@
 FORMAT = "groningen:format"
 SERVICE_TOKEN = "groningen:service-token"
 CHANGES = "groningen:changes"
+HELD_SUBJECTS = "groningen:held-subjects"
 
 # Fields of a pipeline's hash.
 PIPELINE = "pipeline"
+VERSION = "version"
+GROUP = "group"
+TRIAL_COUNT = "trial-count"
+LAST_WARNING = "last-warning"
+
+# Fields of the hash of its plans.
+CONFIG = "config"
+TRIAL = "trial"
+
+# Fields of a group's hash.
 PROFILE = "profile"
 SPACE = "space"
 EARLIER = "earlier"
 ARM = "arm"
 BLOCK = "block"
 GENERATION = "generation"
-TRIAL = "trial"
 
 # Fields of a trial's hash.
+CLAIM = "claim"
 EXECUTION = "execution"
 RESTARTS = "restarts"
 SUMMARY = "summary"
@@ -33,12 +44,24 @@ def pipelines(scope: str) -> str:
     return f"groningen:pipelines:{scope}"
 
 
-def running(scope: str) -> str:
-    return f"groningen:running:{scope}"
+def active(scope: str) -> str:
+    return f"groningen:active:{scope}"
+
+
+def ended(scope: str) -> str:
+    return f"groningen:ended:{scope}"
 
 
 def pipeline(pipeline_id: str) -> str:
     return f"groningen:pipeline:{pipeline_id}"
+
+
+def plans(pipeline_id: str) -> str:
+    return f"groningen:plans:{pipeline_id}"
+
+
+def group(pipeline_id: str, index: int) -> str:
+    return f"groningen:group:{pipeline_id}:{index}"
 
 
 def events(pipeline_id: str) -> str:

@@ -1,42 +1,25 @@
-"""The records that the console writes: pipelines, and their arms, blocks and planned trials."""
+"""Pipelines, their indexes and the subjects that they hold.
 
-from collections import defaultdict
-from dataclasses import dataclass, field
+Any console may change a pipeline's own record, by comparing its version. Its groups are written
+only by the holder of its lease; see `groups.py`.
+"""
+
+import hashlib
+from collections.abc import Sequence
 from typing import Any
 
-from google.protobuf.message import Message
 from redis.asyncio import Redis
 
 from groningen.errors import NotFoundError
 from groningen.store import keys
-from groningen.store.journal import ABSENT, Journal, Write
-from groningen.store.leases import Lease
+from groningen.store.journal import ABSENT, Journal, Write, encode
+from groningen.v1 import pipeline_pb2 as pb
+from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.hypothesizer_pb2 import SearchHistory
-from groningen.v1.jvm_pb2 import JvmProfile, SearchSpace
-from groningen.v1.pipeline_pb2 import (
-    EVENT_KIND_PIPELINE_CREATED,
-    PIPELINE_STATE_RUNNING,
-    Event,
-    Generation,
-    Pipeline,
-)
-from groningen.v1.trial_pb2 import Arm, Block, Trial
+from groningen.v1.pipeline_pb2 import Event, Pipeline, SubjectGroup
 
-
-@dataclass
-class PipelineRecords:
-    """All of a pipeline's records, or those that one step adds or changes."""
-
-    pipeline: Pipeline
-    profile: JvmProfile | None = None
-    space: SearchSpace | None = None
-    # What its warm start's pipeline had learned when this one was created.
-    earlier: SearchHistory | None = None
-    arms: list[Arm] = field(default_factory=list)
-    generations: list[Generation] = field(default_factory=list)
-    blocks: list[Block] = field(default_factory=list)
-    # As planned. What became of them is in `Trials`.
-    trials: list[Trial] = field(default_factory=list)
+# A console conducts these.
+ACTIVE_STATES = (pb.PIPELINE_STATE_RUNNING, pb.PIPELINE_STATE_PAUSED, pb.PIPELINE_STATE_STOPPING)
 
 
 class Pipelines:
@@ -44,78 +27,141 @@ class Pipelines:
         self._redis = redis
         self._journal = journal
 
-    async def create(self, pipeline: Pipeline, earlier: SearchHistory | None = None) -> None:
-        """Raises ConflictError if the id is taken."""
-        created = str(pipeline.create_time.ToMicroseconds()).encode()
-        writes = [
-            Write(keys.pipeline(pipeline.id), keys.PIPELINE, _encode(pipeline), expected=ABSENT),
-            Write(keys.pipelines(pipeline.scope), pipeline.id, created),
-            _running_index(pipeline),
-        ]
-        if earlier:
-            writes.append(Write(keys.pipeline(pipeline.id), keys.EARLIER, _encode(earlier)))
-        await self._journal.commit(pipeline.id, writes, [Event(kind=EVENT_KIND_PIPELINE_CREATED)])
+    async def create(
+        self, pipeline: Pipeline, events: Sequence[Event], earlier: Sequence[SearchHistory] = ()
+    ) -> None:
+        """`earlier` has each group's warm start.
 
-    async def save(self, lease: Lease, records: PipelineRecords, events: list[Event]) -> None:
-        """Raises ConflictError if the lease has been lost."""
-        fields: dict[str, Message | None] = {
-            keys.PIPELINE: records.pipeline,
-            keys.PROFILE: records.profile,
-            keys.SPACE: records.space,
-            **{keys.numbered(keys.ARM, arm.id): arm for arm in records.arms},
-            **{keys.numbered(keys.GENERATION, g.number): g for g in records.generations},
-            **{keys.numbered(keys.BLOCK, block.number): block for block in records.blocks},
-            **{keys.numbered(keys.TRIAL, trial.number): trial for trial in records.trials},
-        }
-        key = keys.pipeline(lease.pipeline_id)
-        writes = [Write(key, name, _encode(m)) for name, m in fields.items() if m is not None]
-        writes.append(_running_index(records.pipeline))
-        await self._journal.commit(lease.pipeline_id, writes, events, lease.fence)
+        Raises ConflictError if the id is taken or one of its subjects is held.
+        """
+        key = keys.pipeline(pipeline.id)
+        writes = [*_changes(Pipeline(), pipeline), _listing(pipeline)]
+        for index, group in enumerate(pipeline.groups):
+            writes.append(Write(key, keys.numbered(keys.GROUP, index), encode(group)))
+        for index, history in enumerate(earlier):
+            writes.append(Write(keys.group(pipeline.id, index), keys.EARLIER, encode(history)))
+        await self._journal.commit(pipeline.id, writes, events, creates=True)
+
+    async def update(
+        self, before: Pipeline, after: Pipeline, events: Sequence[Event], fence: str = ""
+    ) -> None:
+        """Of all but its groups. Gives `after` its version.
+
+        Raises ConflictError unless `before` is what is stored.
+        """
+        after.version = before.version + 1
+        await self._journal.commit(before.id, _changes(before, after), events, fence)
+
+    async def warn(self, pipeline: Pipeline, event: Event) -> None:
+        """Does nothing if it is the same as the last, under the same configuration."""
+        digest = hashlib.sha256(b"%d " % pipeline.config_revision + encode(event)).digest()
+        write = Write(keys.pipeline(pipeline.id), keys.LAST_WARNING, digest)
+        await self._journal.commit(pipeline.id, [write], [event])
 
     async def get(self, pipeline_id: str) -> Pipeline:
         """Raises NotFoundError."""
-        record: Any = await self._redis.hget(keys.pipeline(pipeline_id), keys.PIPELINE)
-        if record is None:
-            raise NotFoundError(f"there is no pipeline {pipeline_id!r}")
-        return Pipeline.FromString(record)
-
-    async def load(self, pipeline_id: str) -> PipelineRecords:
-        """Raises NotFoundError."""
         stored: Any = await self._redis.hgetall(keys.pipeline(pipeline_id))
         if not stored:
-            raise NotFoundError(f"there is no pipeline {pipeline_id!r}")
-        kinds = defaultdict(list)
-        for name, record in stored.items():
-            kinds[name.decode().partition(":")[0]].append(record)
-        return PipelineRecords(
-            pipeline=Pipeline.FromString(kinds[keys.PIPELINE][0]),
-            profile=next(map(JvmProfile.FromString, kinds[keys.PROFILE]), None),
-            space=next(map(SearchSpace.FromString, kinds[keys.SPACE]), None),
-            earlier=next(map(SearchHistory.FromString, kinds[keys.EARLIER]), None),
-            arms=sorted(map(Arm.FromString, kinds[keys.ARM]), key=lambda arm: arm.id),
-            generations=sorted(map(Generation.FromString, kinds[keys.GENERATION]), key=_number),
-            blocks=sorted(map(Block.FromString, kinds[keys.BLOCK]), key=_number),
-            trials=sorted(map(Trial.FromString, kinds[keys.TRIAL]), key=_number),
-        )
+            raise NotFoundError(f"there is no pipeline {pipeline_id[:100]!r}")
+        return _assemble(stored)
 
-    async def ids(self, scope: str) -> list[str]:
-        """Newest first."""
-        created: Any = await self._redis.hgetall(keys.pipelines(scope))
-        return [name.decode() for name in sorted(created, key=lambda name: -int(created[name]))]
+    async def get_many(self, pipeline_ids: Sequence[str]) -> list[Pipeline]:
+        """Leaves out those that are gone."""
+        async with self._redis.pipeline(transaction=False) as batch:
+            for pipeline_id in pipeline_ids:
+                batch.hgetall(keys.pipeline(pipeline_id))
+            return [_assemble(stored) for stored in await batch.execute() if stored]
 
-    async def running_ids(self, scope: str) -> list[str]:
-        names: Any = await self._redis.hkeys(keys.running(scope))
+    async def version(self, pipeline_id: str) -> int:
+        """0 if it is gone."""
+        return await self._count(pipeline_id, keys.VERSION)
+
+    async def trial_count(self, pipeline_id: str) -> int:
+        return await self._count(pipeline_id, keys.TRIAL_COUNT)
+
+    async def config(self, pipeline_id: str, revision: int) -> PipelineConfig:
+        """Raises NotFoundError."""
+        field = keys.numbered(keys.CONFIG, revision)
+        record: Any = await self._redis.hget(keys.plans(pipeline_id), field)
+        if record is None:
+            raise NotFoundError(f"pipeline {pipeline_id} has no revision {revision}")
+        return PipelineConfig.FromString(record)
+
+    async def restore_config(self, pipeline_id: str, revision: int, config: PipelineConfig) -> None:
+        await self._journal.commit(pipeline_id, [_revision(pipeline_id, revision, config)], [])
+
+    async def ids(self, scope: str, count: int, after: str = "") -> list[str]:
+        """Newest first, from past the `position` of another."""
+        start = f"({after}" if after else "+"
+        names: Any = await self._redis.zrevrangebylex(keys.pipelines(scope), start, "-", 0, count)
+        return [name.decode().partition(":")[2] for name in names]
+
+    async def active_ids(self, scope: str) -> list[str]:
+        names: Any = await self._redis.hkeys(keys.active(scope))
         return [name.decode() for name in names]
 
+    async def active_count(self, scope: str) -> int:
+        return int(await self._redis.hlen(keys.active(scope)))
 
-def _running_index(pipeline: Pipeline) -> Write:
-    running = pipeline.state == PIPELINE_STATE_RUNNING
-    return Write(keys.running(pipeline.scope), pipeline.id, b"1" if running else ABSENT)
+    async def ids_ended_before(self, scope: str, unix_seconds: float) -> list[str]:
+        """Of those that haven't been pruned."""
+        ended: Any = await self._redis.hgetall(keys.ended(scope))
+        return [name.decode() for name, time in ended.items() if int(time) < unix_seconds]
+
+    async def holders(self, subjects: Sequence[str]) -> dict[str, str]:
+        """For each of them that is held, the pipeline that holds it."""
+        ids: Any = await self._redis.hmget(keys.HELD_SUBJECTS, list(subjects)) if subjects else []
+        return {name: each.decode() for name, each in zip(subjects, ids, strict=True) if each}
+
+    async def _count(self, pipeline_id: str, field: str) -> int:
+        return int(await self._redis.hget(keys.pipeline(pipeline_id), field) or 0)
 
 
-def _encode(record: Message) -> bytes:
-    return record.SerializeToString(deterministic=True)
+def kept_since(pipeline: Pipeline) -> int:
+    """The Unix time from which an ended pipeline's retention counts."""
+    return max(pipeline.end_time.seconds, pipeline.import_time.seconds)
 
 
-def _number(record: Generation | Block | Trial) -> int:
-    return record.number
+def position(pipeline: Pipeline) -> str:
+    """Its place in the order of creation."""
+    return f"{pipeline.create_time.ToMicroseconds():018}:{pipeline.id}"
+
+
+def _listing(pipeline: Pipeline) -> Write:
+    return Write(keys.pipelines(pipeline.scope), position(pipeline), b"1", kind="index")
+
+
+def _changes(before: Pipeline, after: Pipeline) -> list[Write]:
+    key, own_id = keys.pipeline(after.id), after.id.encode()
+    record = Pipeline()
+    record.CopyFrom(after)
+    record.ClearField("groups")
+    since = b"%d" % kept_since(after) if after.HasField("end_time") else ABSENT
+    writes = [
+        Write(key, keys.PIPELINE, encode(record)),
+        Write(
+            key,
+            keys.VERSION,
+            b"%d" % after.version,
+            b"%d" % before.version if before.id else ABSENT,
+        ),
+        Write(keys.active(after.scope), after.id, b"1" * (after.state in ACTIVE_STATES)),
+        Write(keys.ended(after.scope), after.id, since),
+    ]
+    if after.config_revision != before.config_revision:
+        writes.append(_revision(after.id, after.config_revision, after.config))
+    held, holding = set(before.held_subjects), set(after.held_subjects)
+    writes += [Write(keys.HELD_SUBJECTS, name, own_id, ABSENT) for name in holding - held]
+    writes += [Write(keys.HELD_SUBJECTS, name, ABSENT, own_id) for name in held - holding]
+    return writes
+
+
+def _revision(pipeline_id: str, revision: int, config: PipelineConfig) -> Write:
+    return Write(keys.plans(pipeline_id), keys.numbered(keys.CONFIG, revision), encode(config))
+
+
+def _assemble(stored: dict[bytes, bytes]) -> Pipeline:
+    pipeline = Pipeline.FromString(stored[keys.PIPELINE.encode()])
+    while record := stored.get(keys.numbered(keys.GROUP, len(pipeline.groups)).encode()):
+        pipeline.groups.append(SubjectGroup.FromString(record))
+    return pipeline

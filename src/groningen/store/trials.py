@@ -10,7 +10,7 @@ from redis.asyncio import Redis
 
 from groningen.errors import NotFoundError
 from groningen.store import keys
-from groningen.store.journal import ABSENT, Journal, Write
+from groningen.store.journal import ABSENT, Journal, Write, encode
 from groningen.v1.pipeline_pb2 import (
     EVENT_KIND_JVM_STARTED,
     EVENT_KIND_TRIAL_ENDED,
@@ -19,6 +19,8 @@ from groningen.v1.pipeline_pb2 import (
     Event,
 )
 from groningen.v1.trial_pb2 import Execution, Trial, Validity
+
+_ENDED = b"ended"
 
 
 class Trials:
@@ -37,7 +39,7 @@ class Trials:
         """Leaves out the numbers that have no trial."""
         async with self._redis.pipeline(transaction=False) as batch:
             for number in numbers:
-                batch.hget(keys.pipeline(pipeline_id), keys.numbered(keys.TRIAL, number))
+                batch.hget(keys.plans(pipeline_id), keys.numbered(keys.TRIAL, number))
                 batch.hgetall(keys.trial(pipeline_id, number))
             replies: list[Any] = await batch.execute()
         pairs = zip(replies[::2], replies[1::2], strict=True)
@@ -46,23 +48,43 @@ class Trials:
     async def save_execution(
         self, trial: Trial, execution: Execution, previous: Execution | None, restart_count: int = 0
     ) -> None:
-        """Raises ConflictError unless `previous` is what is stored; None claims the trial."""
+        """With no `previous` it claims the trial.
+
+        Raises ConflictError if the trial has ended, or has been claimed by another than `previous`.
+        """
         key = keys.trial(trial.pipeline_id, trial.number)
-        expected = ABSENT if previous is None else _encode(Trial(execution=previous))
-        writes = [Write(key, keys.EXECUTION, _encode(Trial(execution=execution)), expected)]
+        claim = _ENDED if execution.ending else _claim(execution)
+        writes = [
+            Write(key, keys.CLAIM, claim, ABSENT if previous is None else _claim(previous)),
+            Write(key, keys.EXECUTION, encode(Trial(execution=execution))),
+        ]
         if restart_count:
             writes.append(Write(key, keys.RESTARTS, str(restart_count).encode()))
         unended = EVENT_KIND_TRIAL_STARTED if previous is None else EVENT_KIND_JVM_STARTED
         kind = EVENT_KIND_TRIAL_ENDED if execution.ending else unended
-        event = Event(kind=kind, trial_number=trial.number)
+        event = Event(kind=kind, trial_number=trial.number, group=trial.group)
         await self._journal.commit(trial.pipeline_id, writes, [event])
 
     async def save_validity(self, trial: Trial, validity: Validity, message: str) -> None:
         """Raises ConflictError if the trial has been judged otherwise."""
         key = keys.trial(trial.pipeline_id, trial.number)
-        write = Write(key, keys.VALIDITY, _encode(Trial(validity=validity)), expected=ABSENT)
-        event = Event(kind=EVENT_KIND_TRIAL_JUDGED, trial_number=trial.number, message=message)
+        write = Write(key, keys.VALIDITY, encode(Trial(validity=validity)), expected=ABSENT)
+        event = Event(
+            kind=EVENT_KIND_TRIAL_JUDGED,
+            trial_number=trial.number,
+            group=trial.group,
+            message=message,
+        )
         await self._journal.commit(trial.pipeline_id, [write], [event])
+
+    async def restore(self, trial: Trial) -> None:
+        """Of an import: the whole trial as its plan, since no part of it will be written again."""
+        plan = Write(
+            keys.plans(trial.pipeline_id), keys.numbered(keys.TRIAL, trial.number), encode(trial)
+        )
+        claim = Write(keys.trial(trial.pipeline_id, trial.number), keys.CLAIM, _ENDED)
+        count = Write(keys.pipeline(trial.pipeline_id), keys.TRIAL_COUNT, b"%d" % trial.number)
+        await self._journal.commit(trial.pipeline_id, [plan, claim, count], [])
 
 
 def _assemble(plan: bytes, parts: dict[bytes, bytes]) -> Trial:
@@ -71,10 +93,10 @@ def _assemble(plan: bytes, parts: dict[bytes, bytes]) -> Trial:
         kind = name.decode().partition(":")[0]
         if kind == keys.RESTARTS:
             trial.restart_count = int(part)
-        elif kind != keys.EXTRACTION:
+        elif kind not in (keys.EXTRACTION, keys.CLAIM):
             trial.MergeFromString(part)
     return trial
 
 
-def _encode(part: Trial) -> bytes:
-    return part.SerializeToString(deterministic=True)
+def _claim(execution: Execution) -> bytes:
+    return f"{execution.executor} {execution.start_time.ToNanoseconds()}".encode()

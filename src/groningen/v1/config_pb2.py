@@ -26,39 +26,51 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from groningen.v1 import gc_pb2 as groningen_dot_v1_dot_gc__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19groningen/v1/config.proto\x12\x0cgroningen.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x15groningen/v1/gc.proto\"\xfb\x01\n\x0ePipelineConfig\x12,\n\x07\x63ommand\x18\x01 \x01(\x0b\x32\x1b.groningen.v1.CommandConfig\x12\x35\n\x0csearch_space\x18\x02 \x01(\x0b\x32\x1f.groningen.v1.SearchSpaceConfig\x12*\n\x06search\x18\x03 \x01(\x0b\x32\x1a.groningen.v1.SearchConfig\x12,\n\x07scoring\x18\x04 \x01(\x0b\x32\x1b.groningen.v1.ScoringConfig\x12*\n\x06\x62udget\x18\x05 \x01(\x0b\x32\x1a.groningen.v1.BudgetConfig\"\xc8\x01\n\rCommandConfig\x12\x0c\n\x04\x61rgs\x18\x01 \x03(\t\x12\x19\n\x11working_directory\x18\x02 \x01(\t\x12\x10\n\x08main_jvm\x18\x03 \x01(\t\x12+\n\x08\x64\x65\x61\x64line\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x34\n\x11jvm_start_timeout\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x19\n\x11max_restart_count\x18\x06 \x01(\x05\"\xb9\x01\n\x11SearchSpaceConfig\x12+\n\ncollectors\x18\x01 \x03(\x0e\x32\x17.groningen.v1.Collector\x12%\n\x05\x66lags\x18\x02 \x03(\x0b\x32\x16.groningen.v1.FlagRule\x12\x1d\n\x10heap_floor_ratio\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x1c\n\x14known_live_set_bytes\x18\x04 \x01(\x03\x42\x13\n\x11_heap_floor_ratio\"\x97\x01\n\x08\x46lagRule\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x03pin\x18\x02 \x01(\tH\x00\x12(\n\x05range\x18\x03 \x01(\x0b\x32\x17.groningen.v1.FlagRangeH\x00\x12,\n\x07\x63hoices\x18\x04 \x01(\x0b\x32\x19.groningen.v1.FlagChoicesH\x00\x12\x0e\n\x04keep\x18\x05 \x01(\x08H\x00\x42\x06\n\x04rule\"4\n\tFlagRange\x12\x0b\n\x03low\x18\x01 \x01(\t\x12\x0c\n\x04high\x18\x02 \x01(\t\x12\x0c\n\x04step\x18\x03 \x01(\t\"\x1d\n\x0b\x46lagChoices\x12\x0e\n\x06values\x18\x01 \x03(\t\"\x91\x04\n\x0cSearchConfig\x12\x11\n\x04seed\x18\x01 \x01(\rH\x00\x88\x01\x01\x12\x1c\n\x0fpopulation_size\x18\x02 \x01(\x05H\x01\x88\x01\x01\x12\x18\n\x0b\x65lite_count\x18\x03 \x01(\x05H\x02\x88\x01\x01\x12\x1c\n\x0ftournament_size\x18\x04 \x01(\x05H\x03\x88\x01\x01\x12\x1c\n\x0f\x63rossover_count\x18\x05 \x01(\x05H\x04\x88\x01\x01\x12!\n\x14mutation_probability\x18\x06 \x01(\x01H\x05\x88\x01\x01\x12&\n\x19stagnant_generation_count\x18\x07 \x01(\x05H\x06\x88\x01\x01\x12\x35\n\ncandidates\x18\x08 \x03(\x0b\x32!.groningen.v1.HandPickedCandidate\x12 \n\x18\x63onfirm_only_block_count\x18\t \x01(\x05\x12*\n\talgorithm\x18\n \x01(\x0e\x32\x17.groningen.v1.Algorithm\x12\x1e\n\x16warm_start_pipeline_id\x18\x0b \x01(\tB\x07\n\x05_seedB\x12\n\x10_population_sizeB\x0e\n\x0c_elite_countB\x12\n\x10_tournament_sizeB\x12\n\x10_crossover_countB\x17\n\x15_mutation_probabilityB\x1c\n\x1a_stagnant_generation_count\"$\n\x13HandPickedCandidate\x12\r\n\x05\x66lags\x18\x01 \x03(\t\"\xbb\x02\n\rScoringConfig\x12 \n\x04goal\x18\x01 \x01(\x0e\x32\x12.groningen.v1.Goal\x12\x0f\n\x07\x63lassic\x18\x02 \x01(\x08\x12\x1b\n\x0elatency_weight\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x1e\n\x11throughput_weight\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x1d\n\x10\x66ootprint_weight\x18\x05 \x01(\x01H\x02\x88\x01\x01\x12+\n\nguardrails\x18\x06 \x03(\x0b\x32\x17.groningen.v1.Guardrail\x12\x30\n\rsafety_limits\x18\x07 \x03(\x0b\x32\x19.groningen.v1.SafetyLimitB\x11\n\x0f_latency_weightB\x14\n\x12_throughput_weightB\x13\n\x11_footprint_weight\"G\n\tGuardrail\x12\x0e\n\x06metric\x18\x01 \x01(\t\x12\x19\n\x0cmax_increase\x18\x02 \x01(\x01H\x00\x88\x01\x01\x42\x0f\n\r_max_increase\"0\n\x0bSafetyLimit\x12\x0e\n\x06metric\x18\x01 \x01(\t\x12\x11\n\tmax_value\x18\x02 \x01(\x01\"m\n\x0c\x42udgetConfig\x12\x1c\n\x0fmax_trial_count\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12+\n\x08max_time\x18\x02 \x01(\x0b\x32\x19.google.protobuf.DurationB\x12\n\x10_max_trial_count*g\n\tAlgorithm\x12\x19\n\x15\x41LGORITHM_UNSPECIFIED\x10\x00\x12\x14\n\x10\x41LGORITHM_GUIDED\x10\x01\x12\x13\n\x0f\x41LGORITHM_PLAIN\x10\x02\x12\x14\n\x10\x41LGORITHM_RANDOM\x10\x03*j\n\x04Goal\x12\x14\n\x10GOAL_UNSPECIFIED\x10\x00\x12\x11\n\rGOAL_BALANCED\x10\x01\x12\x10\n\x0cGOAL_LATENCY\x10\x02\x12\x13\n\x0fGOAL_THROUGHPUT\x10\x03\x12\x12\n\x0eGOAL_FOOTPRINT\x10\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19groningen/v1/config.proto\x12\x0cgroningen.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x15groningen/v1/gc.proto\"\xd0\x03\n\x0ePipelineConfig\x12,\n\x07\x63ommand\x18\x01 \x01(\x0b\x32\x1b.groningen.v1.CommandConfig\x12\x35\n\x0csearch_space\x18\x02 \x01(\x0b\x32\x1f.groningen.v1.SearchSpaceConfig\x12*\n\x06search\x18\x03 \x01(\x0b\x32\x1a.groningen.v1.SearchConfig\x12,\n\x07scoring\x18\x04 \x01(\x0b\x32\x1b.groningen.v1.ScoringConfig\x12*\n\x06\x62udget\x18\x05 \x01(\x0b\x32\x1a.groningen.v1.BudgetConfig\x12\n\n\x02id\x18\x06 \x01(\t\x12\x0c\n\x04user\x18\x07 \x01(\t\x12-\n\x08\x63lusters\x18\x08 \x03(\x0b\x32\x1b.groningen.v1.ClusterConfig\x12,\n\x07managed\x18\t \x01(\x0b\x32\x1b.groningen.v1.ManagedConfig\x12.\n\x08subjects\x18\n \x01(\x0b\x32\x1c.groningen.v1.SubjectsConfig\x12&\n\x04sync\x18\x0b \x01(\x0b\x32\x18.groningen.v1.SyncConfigJ\x04\x08\x10\x10\x17\"\xe9\x01\n\rClusterConfig\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x30\n\x06groups\x18\x02 \x03(\x0b\x32 .groningen.v1.SubjectGroupConfig\x12\x0c\n\x04user\x18\x03 \x01(\t\x12,\n\x07\x63ommand\x18\x04 \x01(\x0b\x32\x1b.groningen.v1.CommandConfig\x12,\n\x07managed\x18\x05 \x01(\x0b\x32\x1b.groningen.v1.ManagedConfig\x12.\n\x08subjects\x18\x06 \x01(\x0b\x32\x1c.groningen.v1.SubjectsConfig\"\xf3\x01\n\x12SubjectGroupConfig\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12,\n\x07\x63ommand\x18\x03 \x01(\x0b\x32\x1b.groningen.v1.CommandConfig\x12,\n\x07managed\x18\x04 \x01(\x0b\x32\x1b.groningen.v1.ManagedConfig\x12.\n\x08subjects\x18\x05 \x01(\x0b\x32\x1c.groningen.v1.SubjectsConfig\x12\x35\n\ncandidates\x18\x06 \x03(\x0b\x32!.groningen.v1.HandPickedCandidate\"\\\n\x0eSubjectsConfig\x12\x12\n\x05\x63ount\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12\x1a\n\rcontrol_count\x18\x02 \x01(\x05H\x01\x88\x01\x01\x42\x08\n\x06_countB\x10\n\x0e_control_count\"\xd8\x01\n\rManagedConfig\x12\x1a\n\x12settings_directory\x18\x01 \x01(\t\x12\x17\n\x0frestart_command\x18\x02 \x03(\t\x12\x31\n\x0ewarmup_timeout\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12)\n\x06window\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x1e\n\x11max_restart_count\x18\x05 \x01(\x05H\x00\x88\x01\x01\x42\x14\n\x12_max_restart_count\"j\n\nSyncConfig\x12$\n\x04mode\x18\x01 \x01(\x0e\x32\x16.groningen.v1.SyncMode\x12\x36\n\x13max_generation_time\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\"\xe3\x01\n\rCommandConfig\x12\x0c\n\x04\x61rgs\x18\x01 \x03(\t\x12\x19\n\x11working_directory\x18\x02 \x01(\t\x12\x10\n\x08main_jvm\x18\x03 \x01(\t\x12+\n\x08\x64\x65\x61\x64line\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x34\n\x11jvm_start_timeout\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x1e\n\x11max_restart_count\x18\x06 \x01(\x05H\x00\x88\x01\x01\x42\x14\n\x12_max_restart_count\"\xb9\x01\n\x11SearchSpaceConfig\x12+\n\ncollectors\x18\x01 \x03(\x0e\x32\x17.groningen.v1.Collector\x12%\n\x05\x66lags\x18\x02 \x03(\x0b\x32\x16.groningen.v1.FlagRule\x12\x1d\n\x10heap_floor_ratio\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x1c\n\x14known_live_set_bytes\x18\x04 \x01(\x03\x42\x13\n\x11_heap_floor_ratio\"\x97\x01\n\x08\x46lagRule\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x03pin\x18\x02 \x01(\tH\x00\x12(\n\x05range\x18\x03 \x01(\x0b\x32\x17.groningen.v1.FlagRangeH\x00\x12,\n\x07\x63hoices\x18\x04 \x01(\x0b\x32\x19.groningen.v1.FlagChoicesH\x00\x12\x0e\n\x04keep\x18\x05 \x01(\x08H\x00\x42\x06\n\x04rule\"4\n\tFlagRange\x12\x0b\n\x03low\x18\x01 \x01(\t\x12\x0c\n\x04high\x18\x02 \x01(\t\x12\x0c\n\x04step\x18\x03 \x01(\t\"\x1d\n\x0b\x46lagChoices\x12\x0e\n\x06values\x18\x01 \x03(\t\"\x91\x04\n\x0cSearchConfig\x12\x11\n\x04seed\x18\x01 \x01(\rH\x00\x88\x01\x01\x12\x1c\n\x0fpopulation_size\x18\x02 \x01(\x05H\x01\x88\x01\x01\x12\x18\n\x0b\x65lite_count\x18\x03 \x01(\x05H\x02\x88\x01\x01\x12\x1c\n\x0ftournament_size\x18\x04 \x01(\x05H\x03\x88\x01\x01\x12\x1c\n\x0f\x63rossover_count\x18\x05 \x01(\x05H\x04\x88\x01\x01\x12!\n\x14mutation_probability\x18\x06 \x01(\x01H\x05\x88\x01\x01\x12&\n\x19stagnant_generation_count\x18\x07 \x01(\x05H\x06\x88\x01\x01\x12\x35\n\ncandidates\x18\x08 \x03(\x0b\x32!.groningen.v1.HandPickedCandidate\x12 \n\x18\x63onfirm_only_block_count\x18\t \x01(\x05\x12*\n\talgorithm\x18\n \x01(\x0e\x32\x17.groningen.v1.Algorithm\x12\x1e\n\x16warm_start_pipeline_id\x18\x0b \x01(\tB\x07\n\x05_seedB\x12\n\x10_population_sizeB\x0e\n\x0c_elite_countB\x12\n\x10_tournament_sizeB\x12\n\x10_crossover_countB\x17\n\x15_mutation_probabilityB\x1c\n\x1a_stagnant_generation_count\"$\n\x13HandPickedCandidate\x12\r\n\x05\x66lags\x18\x01 \x03(\t\"\xbb\x02\n\rScoringConfig\x12 \n\x04goal\x18\x01 \x01(\x0e\x32\x12.groningen.v1.Goal\x12\x0f\n\x07\x63lassic\x18\x02 \x01(\x08\x12\x1b\n\x0elatency_weight\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x1e\n\x11throughput_weight\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x1d\n\x10\x66ootprint_weight\x18\x05 \x01(\x01H\x02\x88\x01\x01\x12+\n\nguardrails\x18\x06 \x03(\x0b\x32\x17.groningen.v1.Guardrail\x12\x30\n\rsafety_limits\x18\x07 \x03(\x0b\x32\x19.groningen.v1.SafetyLimitB\x11\n\x0f_latency_weightB\x14\n\x12_throughput_weightB\x13\n\x11_footprint_weight\"G\n\tGuardrail\x12\x0e\n\x06metric\x18\x01 \x01(\t\x12\x19\n\x0cmax_increase\x18\x02 \x01(\x01H\x00\x88\x01\x01\x42\x0f\n\r_max_increase\"0\n\x0bSafetyLimit\x12\x0e\n\x06metric\x18\x01 \x01(\t\x12\x11\n\tmax_value\x18\x02 \x01(\x01\"m\n\x0c\x42udgetConfig\x12\x1c\n\x0fmax_trial_count\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12+\n\x08max_time\x18\x02 \x01(\x0b\x32\x19.google.protobuf.DurationB\x12\n\x10_max_trial_count*a\n\x08SyncMode\x12\x19\n\x15SYNC_MODE_UNSPECIFIED\x10\x00\x12\x1d\n\x19SYNC_MODE_RELEASE_AND_END\x10\x01\x12\x1b\n\x17SYNC_MODE_RELEASE_AFTER\x10\x02*g\n\tAlgorithm\x12\x19\n\x15\x41LGORITHM_UNSPECIFIED\x10\x00\x12\x14\n\x10\x41LGORITHM_GUIDED\x10\x01\x12\x13\n\x0f\x41LGORITHM_PLAIN\x10\x02\x12\x14\n\x10\x41LGORITHM_RANDOM\x10\x03*j\n\x04Goal\x12\x14\n\x10GOAL_UNSPECIFIED\x10\x00\x12\x11\n\rGOAL_BALANCED\x10\x01\x12\x10\n\x0cGOAL_LATENCY\x10\x02\x12\x13\n\x0fGOAL_THROUGHPUT\x10\x03\x12\x12\n\x0eGOAL_FOOTPRINT\x10\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'groningen.v1.config_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ALGORITHM']._serialized_start=2104
-  _globals['_ALGORITHM']._serialized_end=2207
-  _globals['_GOAL']._serialized_start=2209
-  _globals['_GOAL']._serialized_end=2315
+  _globals['_SYNCMODE']._serialized_start=3247
+  _globals['_SYNCMODE']._serialized_end=3344
+  _globals['_ALGORITHM']._serialized_start=3346
+  _globals['_ALGORITHM']._serialized_end=3449
+  _globals['_GOAL']._serialized_start=3451
+  _globals['_GOAL']._serialized_end=3557
   _globals['_PIPELINECONFIG']._serialized_start=99
-  _globals['_PIPELINECONFIG']._serialized_end=350
-  _globals['_COMMANDCONFIG']._serialized_start=353
-  _globals['_COMMANDCONFIG']._serialized_end=553
-  _globals['_SEARCHSPACECONFIG']._serialized_start=556
-  _globals['_SEARCHSPACECONFIG']._serialized_end=741
-  _globals['_FLAGRULE']._serialized_start=744
-  _globals['_FLAGRULE']._serialized_end=895
-  _globals['_FLAGRANGE']._serialized_start=897
-  _globals['_FLAGRANGE']._serialized_end=949
-  _globals['_FLAGCHOICES']._serialized_start=951
-  _globals['_FLAGCHOICES']._serialized_end=980
-  _globals['_SEARCHCONFIG']._serialized_start=983
-  _globals['_SEARCHCONFIG']._serialized_end=1512
-  _globals['_HANDPICKEDCANDIDATE']._serialized_start=1514
-  _globals['_HANDPICKEDCANDIDATE']._serialized_end=1550
-  _globals['_SCORINGCONFIG']._serialized_start=1553
-  _globals['_SCORINGCONFIG']._serialized_end=1868
-  _globals['_GUARDRAIL']._serialized_start=1870
-  _globals['_GUARDRAIL']._serialized_end=1941
-  _globals['_SAFETYLIMIT']._serialized_start=1943
-  _globals['_SAFETYLIMIT']._serialized_end=1991
-  _globals['_BUDGETCONFIG']._serialized_start=1993
-  _globals['_BUDGETCONFIG']._serialized_end=2102
+  _globals['_PIPELINECONFIG']._serialized_end=563
+  _globals['_CLUSTERCONFIG']._serialized_start=566
+  _globals['_CLUSTERCONFIG']._serialized_end=799
+  _globals['_SUBJECTGROUPCONFIG']._serialized_start=802
+  _globals['_SUBJECTGROUPCONFIG']._serialized_end=1045
+  _globals['_SUBJECTSCONFIG']._serialized_start=1047
+  _globals['_SUBJECTSCONFIG']._serialized_end=1139
+  _globals['_MANAGEDCONFIG']._serialized_start=1142
+  _globals['_MANAGEDCONFIG']._serialized_end=1358
+  _globals['_SYNCCONFIG']._serialized_start=1360
+  _globals['_SYNCCONFIG']._serialized_end=1466
+  _globals['_COMMANDCONFIG']._serialized_start=1469
+  _globals['_COMMANDCONFIG']._serialized_end=1696
+  _globals['_SEARCHSPACECONFIG']._serialized_start=1699
+  _globals['_SEARCHSPACECONFIG']._serialized_end=1884
+  _globals['_FLAGRULE']._serialized_start=1887
+  _globals['_FLAGRULE']._serialized_end=2038
+  _globals['_FLAGRANGE']._serialized_start=2040
+  _globals['_FLAGRANGE']._serialized_end=2092
+  _globals['_FLAGCHOICES']._serialized_start=2094
+  _globals['_FLAGCHOICES']._serialized_end=2123
+  _globals['_SEARCHCONFIG']._serialized_start=2126
+  _globals['_SEARCHCONFIG']._serialized_end=2655
+  _globals['_HANDPICKEDCANDIDATE']._serialized_start=2657
+  _globals['_HANDPICKEDCANDIDATE']._serialized_end=2693
+  _globals['_SCORINGCONFIG']._serialized_start=2696
+  _globals['_SCORINGCONFIG']._serialized_end=3011
+  _globals['_GUARDRAIL']._serialized_start=3013
+  _globals['_GUARDRAIL']._serialized_end=3084
+  _globals['_SAFETYLIMIT']._serialized_start=3086
+  _globals['_SAFETYLIMIT']._serialized_end=3134
+  _globals['_BUDGETCONFIG']._serialized_start=3136
+  _globals['_BUDGETCONFIG']._serialized_end=3245
 # @@protoc_insertion_point(module_scope)

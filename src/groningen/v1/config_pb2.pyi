@@ -21,6 +21,30 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _SyncMode:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _SyncModeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_SyncMode.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    SYNC_MODE_UNSPECIFIED: _SyncMode.ValueType  # 0
+    """They follow one another freely."""
+    SYNC_MODE_RELEASE_AND_END: _SyncMode.ValueType  # 1
+    """A generation starts once it is released, and lasts until its end is signalled."""
+    SYNC_MODE_RELEASE_AFTER: _SyncMode.ValueType  # 2
+    """After each generation the pipeline waits until that one is released."""
+
+class SyncMode(_SyncMode, metaclass=_SyncModeEnumTypeWrapper):
+    """Whether another service paces the generations."""
+
+SYNC_MODE_UNSPECIFIED: SyncMode.ValueType  # 0
+"""They follow one another freely."""
+SYNC_MODE_RELEASE_AND_END: SyncMode.ValueType  # 1
+"""A generation starts once it is released, and lasts until its end is signalled."""
+SYNC_MODE_RELEASE_AFTER: SyncMode.ValueType  # 2
+"""After each generation the pipeline waits until that one is released."""
+Global___SyncMode: _TypeAlias = SyncMode  # noqa: Y015
+
 class _Algorithm:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -69,7 +93,11 @@ Global___Goal: _TypeAlias = Goal  # noqa: Y015
 
 @_typing.final
 class PipelineConfig(_message.Message):
-    """The one configuration message."""
+    """The one configuration message.
+
+    A group's user, and each field of its command, managed and subjects, is looked up in the group,
+    then in its cluster, then here.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -78,6 +106,16 @@ class PipelineConfig(_message.Message):
     SEARCH_FIELD_NUMBER: _builtins.int
     SCORING_FIELD_NUMBER: _builtins.int
     BUDGET_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
+    CLUSTERS_FIELD_NUMBER: _builtins.int
+    MANAGED_FIELD_NUMBER: _builtins.int
+    SUBJECTS_FIELD_NUMBER: _builtins.int
+    SYNC_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """Up to 63 letters, digits, dots, dashes and underscores. Default: made up at creation."""
+    user: _builtins.str
+    """Whose pipeline it is, for lists and for tokens' scopes. Default: the caller."""
     @_builtins.property
     def command(self) -> Global___CommandConfig: ...
     @_builtins.property
@@ -87,7 +125,19 @@ class PipelineConfig(_message.Message):
     @_builtins.property
     def scoring(self) -> Global___ScoringConfig: ...
     @_builtins.property
-    def budget(self) -> Global___BudgetConfig: ...
+    def budget(self) -> Global___BudgetConfig:
+        """For each group."""
+
+    @_builtins.property
+    def clusters(self) -> _containers.RepeatedCompositeFieldContainer[Global___ClusterConfig]:
+        """With none there is one group, named "default", in no cluster."""
+
+    @_builtins.property
+    def managed(self) -> Global___ManagedConfig: ...
+    @_builtins.property
+    def subjects(self) -> Global___SubjectsConfig: ...
+    @_builtins.property
+    def sync(self) -> Global___SyncConfig: ...
     def __init__(
         self,
         *,
@@ -96,14 +146,206 @@ class PipelineConfig(_message.Message):
         search: Global___SearchConfig | None = ...,
         scoring: Global___ScoringConfig | None = ...,
         budget: Global___BudgetConfig | None = ...,
+        id: _builtins.str = ...,
+        user: _builtins.str = ...,
+        clusters: _abc.Iterable[Global___ClusterConfig] | None = ...,
+        managed: Global___ManagedConfig | None = ...,
+        subjects: Global___SubjectsConfig | None = ...,
+        sync: Global___SyncConfig | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "command", b"command", "scoring", b"scoring", "search", b"search", "search_space", b"search_space"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "command", b"command", "managed", b"managed", "scoring", b"scoring", "search", b"search", "search_space", b"search_space", "subjects", b"subjects", "sync", b"sync"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "command", b"command", "scoring", b"scoring", "search", b"search", "search_space", b"search_space"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "clusters", b"clusters", "command", b"command", "id", b"id", "managed", b"managed", "scoring", b"scoring", "search", b"search", "search_space", b"search_space", "subjects", b"subjects", "sync", b"sync", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PipelineConfig: _TypeAlias = PipelineConfig  # noqa: Y015
+
+@_typing.final
+class ClusterConfig(_message.Message):
+    """A place, served by the executors that name it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    GROUPS_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
+    COMMAND_FIELD_NUMBER: _builtins.int
+    MANAGED_FIELD_NUMBER: _builtins.int
+    SUBJECTS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    user: _builtins.str
+    @_builtins.property
+    def groups(self) -> _containers.RepeatedCompositeFieldContainer[Global___SubjectGroupConfig]: ...
+    @_builtins.property
+    def command(self) -> Global___CommandConfig: ...
+    @_builtins.property
+    def managed(self) -> Global___ManagedConfig: ...
+    @_builtins.property
+    def subjects(self) -> Global___SubjectsConfig: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        groups: _abc.Iterable[Global___SubjectGroupConfig] | None = ...,
+        user: _builtins.str = ...,
+        command: Global___CommandConfig | None = ...,
+        managed: Global___ManagedConfig | None = ...,
+        subjects: Global___SubjectsConfig | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "managed", b"managed", "subjects", b"subjects"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "groups", b"groups", "managed", b"managed", "name", b"name", "subjects", b"subjects", "user", b"user"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ClusterConfig: _TypeAlias = ClusterConfig  # noqa: Y015
+
+@_typing.final
+class SubjectGroupConfig(_message.Message):
+    """A Java job in a cluster. It needs a command or is managed, and gets a verdict of its own."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
+    COMMAND_FIELD_NUMBER: _builtins.int
+    MANAGED_FIELD_NUMBER: _builtins.int
+    SUBJECTS_FIELD_NUMBER: _builtins.int
+    CANDIDATES_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    user: _builtins.str
+    @_builtins.property
+    def command(self) -> Global___CommandConfig: ...
+    @_builtins.property
+    def managed(self) -> Global___ManagedConfig: ...
+    @_builtins.property
+    def subjects(self) -> Global___SubjectsConfig: ...
+    @_builtins.property
+    def candidates(self) -> _containers.RepeatedCompositeFieldContainer[Global___HandPickedCandidate]:
+        """Besides the search's."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        user: _builtins.str = ...,
+        command: Global___CommandConfig | None = ...,
+        managed: Global___ManagedConfig | None = ...,
+        subjects: Global___SubjectsConfig | None = ...,
+        candidates: _abc.Iterable[Global___HandPickedCandidate] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "managed", b"managed", "subjects", b"subjects"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "command", b"command", "managed", b"managed", "name", b"name", "subjects", b"subjects", "user", b"user"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SubjectGroupConfig: _TypeAlias = SubjectGroupConfig  # noqa: Y015
+
+@_typing.final
+class SubjectsConfig(_message.Message):
+    """A group's JVM slots."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COUNT_FIELD_NUMBER: _builtins.int
+    CONTROL_COUNT_FIELD_NUMBER: _builtins.int
+    count: _builtins.int
+    """How many trials of a block run at once. Default: 1 for a command; 0, which is all, if managed."""
+    control_count: _builtins.int
+    """Of a managed group: how many stay on the owner's flags. Default: 0."""
+    def __init__(
+        self,
+        *,
+        count: _builtins.int | None = ...,
+        control_count: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_control_count", b"_control_count", "_count", b"_count", "control_count", b"control_count", "count", b"count"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_control_count", b"_control_count", "_count", b"_count", "control_count", b"control_count", "count", b"count"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__control_count: _TypeAlias = _typing.Literal["control_count"]  # noqa: Y015
+    _WhichOneofArgType__control_count: _TypeAlias = _typing.Literal["_control_count", b"_control_count"]  # noqa: Y015
+    _WhichOneofReturnType__count: _TypeAlias = _typing.Literal["count"]  # noqa: Y015
+    _WhichOneofArgType__count: _TypeAlias = _typing.Literal["_count", b"_count"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__control_count) -> _WhichOneofReturnType__control_count | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count) -> _WhichOneofReturnType__count | None: ...
+
+Global___SubjectsConfig: _TypeAlias = SubjectsConfig  # noqa: Y015
+
+@_typing.final
+class ManagedConfig(_message.Message):
+    """A service that someone else supervises."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SETTINGS_DIRECTORY_FIELD_NUMBER: _builtins.int
+    RESTART_COMMAND_FIELD_NUMBER: _builtins.int
+    WARMUP_TIMEOUT_FIELD_NUMBER: _builtins.int
+    WINDOW_FIELD_NUMBER: _builtins.int
+    MAX_RESTART_COUNT_FIELD_NUMBER: _builtins.int
+    settings_directory: _builtins.str
+    """An absolute path. Subject N reads the file N in it."""
+    max_restart_count: _builtins.int
+    """How often it may restart within a trial. Default: 3."""
+    @_builtins.property
+    def restart_command(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def warmup_timeout(self) -> _duration_pb2.Duration:
+        """How long a subject may take to become healthy. Default: 5 minutes."""
+
+    @_builtins.property
+    def window(self) -> _duration_pb2.Duration:
+        """How long it is then measured. Default: 24 hours."""
+
+    def __init__(
+        self,
+        *,
+        settings_directory: _builtins.str = ...,
+        restart_command: _abc.Iterable[_builtins.str] | None = ...,
+        warmup_timeout: _duration_pb2.Duration | None = ...,
+        window: _duration_pb2.Duration | None = ...,
+        max_restart_count: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_restart_count", b"_max_restart_count", "max_restart_count", b"max_restart_count", "warmup_timeout", b"warmup_timeout", "window", b"window"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_restart_count", b"_max_restart_count", "max_restart_count", b"max_restart_count", "restart_command", b"restart_command", "settings_directory", b"settings_directory", "warmup_timeout", b"warmup_timeout", "window", b"window"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__max_restart_count: _TypeAlias = _typing.Literal["max_restart_count"]  # noqa: Y015
+    _WhichOneofArgType__max_restart_count: _TypeAlias = _typing.Literal["_max_restart_count", b"_max_restart_count"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_restart_count) -> _WhichOneofReturnType__max_restart_count | None: ...
+
+Global___ManagedConfig: _TypeAlias = ManagedConfig  # noqa: Y015
+
+@_typing.final
+class SyncConfig(_message.Message):
+    """Pacing by another service."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODE_FIELD_NUMBER: _builtins.int
+    MAX_GENERATION_TIME_FIELD_NUMBER: _builtins.int
+    mode: Global___SyncMode.ValueType
+    @_builtins.property
+    def max_generation_time(self) -> _duration_pb2.Duration:
+        """When a generation ends without a signal. Default: 24 hours."""
+
+    def __init__(
+        self,
+        *,
+        mode: Global___SyncMode.ValueType = ...,
+        max_generation_time: _duration_pb2.Duration | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["max_generation_time", b"max_generation_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_generation_time", b"max_generation_time", "mode", b"mode"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SyncConfig: _TypeAlias = SyncConfig  # noqa: Y015
 
 @_typing.final
 class CommandConfig(_message.Message):
@@ -118,7 +360,9 @@ class CommandConfig(_message.Message):
     JVM_START_TIMEOUT_FIELD_NUMBER: _builtins.int
     MAX_RESTART_COUNT_FIELD_NUMBER: _builtins.int
     working_directory: _builtins.str
-    """An absolute path on the executor's host."""
+    """An absolute path on the executor's host. In a file it may be relative to the file's folder,
+    which is also the default there.
+    """
     main_jvm: _builtins.str
     """When the command starts several JVMs, part of the main class or jar of the one whose GC log
     counts. Default: the one that runs longest.
@@ -145,13 +389,15 @@ class CommandConfig(_message.Message):
         main_jvm: _builtins.str = ...,
         deadline: _duration_pb2.Duration | None = ...,
         jvm_start_timeout: _duration_pb2.Duration | None = ...,
-        max_restart_count: _builtins.int = ...,
+        max_restart_count: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["deadline", b"deadline", "jvm_start_timeout", b"jvm_start_timeout"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_restart_count", b"_max_restart_count", "deadline", b"deadline", "jvm_start_timeout", b"jvm_start_timeout", "max_restart_count", b"max_restart_count"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "deadline", b"deadline", "jvm_start_timeout", b"jvm_start_timeout", "main_jvm", b"main_jvm", "max_restart_count", b"max_restart_count", "working_directory", b"working_directory"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_restart_count", b"_max_restart_count", "args", b"args", "deadline", b"deadline", "jvm_start_timeout", b"jvm_start_timeout", "main_jvm", b"main_jvm", "max_restart_count", b"max_restart_count", "working_directory", b"working_directory"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__max_restart_count: _TypeAlias = _typing.Literal["max_restart_count"]  # noqa: Y015
+    _WhichOneofArgType__max_restart_count: _TypeAlias = _typing.Literal["_max_restart_count", b"_max_restart_count"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_restart_count) -> _WhichOneofReturnType__max_restart_count | None: ...
 
 Global___CommandConfig: _TypeAlias = CommandConfig  # noqa: Y015
 
@@ -332,7 +578,7 @@ class SearchConfig(_message.Message):
     """An earlier pipeline whose trials are a prior for this one's."""
     @_builtins.property
     def candidates(self) -> _containers.RepeatedCompositeFieldContainer[Global___HandPickedCandidate]:
-        """The owner's own members of the first generation."""
+        """The owner's own members of the first generation, or of the next one after an update."""
 
     def __init__(
         self,
@@ -527,7 +773,9 @@ class BudgetConfig(_message.Message):
     """Default: 120, or 10,000 when there is a max_time."""
     @_builtins.property
     def max_time(self) -> _duration_pb2.Duration:
-        """Time while no console conducts the pipeline doesn't count."""
+        """Time doesn't count while the pipeline is paused, awaits a release or an executor, or has no
+        console.
+        """
 
     def __init__(
         self,

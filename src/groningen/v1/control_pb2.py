@@ -22,34 +22,104 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
+from groningen.v1 import archive_pb2 as groningen_dot_v1_dot_archive__pb2
 from groningen.v1 import config_pb2 as groningen_dot_v1_dot_config__pb2
+from groningen.v1 import gc_pb2 as groningen_dot_v1_dot_gc__pb2
 from groningen.v1 import pipeline_pb2 as groningen_dot_v1_dot_pipeline__pb2
 from groningen.v1 import trial_pb2 as groningen_dot_v1_dot_trial__pb2
+from groningen.v1 import verdict_pb2 as groningen_dot_v1_dot_verdict__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1agroningen/v1/control.proto\x12\x0cgroningen.v1\x1a\x19groningen/v1/config.proto\x1a\x1bgroningen/v1/pipeline.proto\x1a\x18groningen/v1/trial.proto\"Y\n\x15\x43reatePipelineRequest\x12,\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\x12\x12\n\nrequest_id\x18\x02 \x01(\t\")\n\x12GetPipelineRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\"=\n\x14ListPipelinesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"[\n\x15ListPipelinesResponse\x12)\n\tpipelines\x18\x01 \x03(\x0b\x32\x16.groningen.v1.Pipeline\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\",\n\x15ResumePipelineRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\"O\n\x11ListTrialsRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"R\n\x12ListTrialsResponse\x12#\n\x06trials\x18\x01 \x03(\x0b\x32\x13.groningen.v1.Trial\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\":\n\x13StreamEventsRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t2\xec\x03\n\x0e\x43ontrolService\x12M\n\x0e\x43reatePipeline\x12#.groningen.v1.CreatePipelineRequest\x1a\x16.groningen.v1.Pipeline\x12G\n\x0bGetPipeline\x12 .groningen.v1.GetPipelineRequest\x1a\x16.groningen.v1.Pipeline\x12X\n\rListPipelines\x12\".groningen.v1.ListPipelinesRequest\x1a#.groningen.v1.ListPipelinesResponse\x12M\n\x0eResumePipeline\x12#.groningen.v1.ResumePipelineRequest\x1a\x16.groningen.v1.Pipeline\x12O\n\nListTrials\x12\x1f.groningen.v1.ListTrialsRequest\x1a .groningen.v1.ListTrialsResponse\x12H\n\x0cStreamEvents\x12!.groningen.v1.StreamEventsRequest\x1a\x13.groningen.v1.Event0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1agroningen/v1/control.proto\x12\x0cgroningen.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1agroningen/v1/archive.proto\x1a\x19groningen/v1/config.proto\x1a\x15groningen/v1/gc.proto\x1a\x1bgroningen/v1/pipeline.proto\x1a\x18groningen/v1/trial.proto\x1a\x1agroningen/v1/verdict.proto\"Y\n\x15\x43reatePipelineRequest\x12,\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"t\n\x17ValidatePipelineRequest\x12,\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\x12+\n\x08run_time\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\")\n\x12GetPipelineRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\"\x89\x01\n\x14ListPipelinesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0c\n\x04user\x18\x03 \x01(\t\x12\x0f\n\x07\x63luster\x18\x04 \x01(\t\x12+\n\x06states\x18\x05 \x03(\x0e\x32\x1b.groningen.v1.PipelineState\"[\n\x15ListPipelinesResponse\x12)\n\tpipelines\x18\x01 \x03(\x0b\x32\x16.groningen.v1.Pipeline\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"u\n\x15UpdatePipelineRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\x12,\n\x06\x63onfig\x18\x02 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\x12\x19\n\x11\x65xpected_revision\x18\x03 \x01(\x05\"+\n\x14PausePipelineRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\",\n\x15ResumePipelineRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\"*\n\x13StopPipelineRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\";\n\x15\x44\x65letePipelineRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\x12\r\n\x05\x66orce\x18\x02 \x01(\x08\"\x18\n\x16\x44\x65letePipelineResponse\"c\n\x16ListGenerationsRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\x12\r\n\x05group\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"a\n\x17ListGenerationsResponse\x12-\n\x0bgenerations\x18\x01 \x03(\x0b\x32\x18.groningen.v1.Generation\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"O\n\x11ListTrialsRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"R\n\x12ListTrialsResponse\x12#\n\x06trials\x18\x01 \x03(\x0b\x32\x13.groningen.v1.Trial\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"{\n\x13ListGcEventsRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\x12\x14\n\x0ctrial_number\x18\x02 \x01(\x05\x12\x12\n\nrun_number\x18\x03 \x01(\x05\x12\x11\n\tpage_size\x18\x04 \x01(\x05\x12\x12\n\npage_token\x18\x05 \x01(\t\"V\n\x14ListGcEventsResponse\x12%\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x15.groningen.v1.GcEvent\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"b\n\x15ListCandidatesRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\x12\r\n\x05group\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"f\n\x16ListCandidatesResponse\x12\x33\n\ncandidates\x18\x01 \x03(\x0b\x32\x1f.groningen.v1.MeasuredCandidate\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"L\n\x11MeasuredCandidate\x12\r\n\x05\x66lags\x18\x01 \x03(\t\x12(\n\x08\x65stimate\x18\x02 \x01(\x0b\x32\x16.groningen.v1.Estimate\"[\n\x13\x41\x64\x64\x43\x61ndidateRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\x12/\n\tcandidate\x18\x02 \x01(\x0b\x32\x1c.groningen.v1.AddedCandidate\"7\n\x11GetVerdictRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\x12\r\n\x05group\x18\x02 \x01(\t\"9\n\x10GetConfigRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\x05\"M\n\x13StreamEventsRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\x12\x11\n\tno_follow\x18\x03 \x01(\x08\"9\n\x11\x41\x64\x64WarningRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"\x14\n\x12\x41\x64\x64WarningResponse\"J\n\x18ReleaseGenerationRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\x12\x19\n\x11generation_number\x18\x02 \x01(\x05\"F\n\x14\x45ndGenerationRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\x12\x19\n\x11generation_number\x18\x02 \x01(\x05\",\n\x15\x45xportPipelineRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\"D\n\x15ImportPipelineRequest\x12+\n\x06record\x18\x01 \x01(\x0b\x32\x1b.groningen.v1.ArchiveRecord2\xc0\x0e\n\x0e\x43ontrolService\x12M\n\x0e\x43reatePipeline\x12#.groningen.v1.CreatePipelineRequest\x1a\x16.groningen.v1.Pipeline\x12R\n\x10ValidatePipeline\x12%.groningen.v1.ValidatePipelineRequest\x1a\x12.groningen.v1.Plan\"\x03\x90\x02\x01\x12L\n\x0bGetPipeline\x12 .groningen.v1.GetPipelineRequest\x1a\x16.groningen.v1.Pipeline\"\x03\x90\x02\x01\x12]\n\rListPipelines\x12\".groningen.v1.ListPipelinesRequest\x1a#.groningen.v1.ListPipelinesResponse\"\x03\x90\x02\x01\x12M\n\x0eUpdatePipeline\x12#.groningen.v1.UpdatePipelineRequest\x1a\x16.groningen.v1.Pipeline\x12K\n\rPausePipeline\x12\".groningen.v1.PausePipelineRequest\x1a\x16.groningen.v1.Pipeline\x12M\n\x0eResumePipeline\x12#.groningen.v1.ResumePipelineRequest\x1a\x16.groningen.v1.Pipeline\x12I\n\x0cStopPipeline\x12!.groningen.v1.StopPipelineRequest\x1a\x16.groningen.v1.Pipeline\x12[\n\x0e\x44\x65letePipeline\x12#.groningen.v1.DeletePipelineRequest\x1a$.groningen.v1.DeletePipelineResponse\x12\x63\n\x0fListGenerations\x12$.groningen.v1.ListGenerationsRequest\x1a%.groningen.v1.ListGenerationsResponse\"\x03\x90\x02\x01\x12T\n\nListTrials\x12\x1f.groningen.v1.ListTrialsRequest\x1a .groningen.v1.ListTrialsResponse\"\x03\x90\x02\x01\x12Z\n\x0cListGcEvents\x12!.groningen.v1.ListGcEventsRequest\x1a\".groningen.v1.ListGcEventsResponse\"\x03\x90\x02\x01\x12`\n\x0eListCandidates\x12#.groningen.v1.ListCandidatesRequest\x1a$.groningen.v1.ListCandidatesResponse\"\x03\x90\x02\x01\x12I\n\x0c\x41\x64\x64\x43\x61ndidate\x12!.groningen.v1.AddCandidateRequest\x1a\x16.groningen.v1.Pipeline\x12I\n\nGetVerdict\x12\x1f.groningen.v1.GetVerdictRequest\x1a\x15.groningen.v1.Verdict\"\x03\x90\x02\x01\x12N\n\tGetConfig\x12\x1e.groningen.v1.GetConfigRequest\x1a\x1c.groningen.v1.PipelineConfig\"\x03\x90\x02\x01\x12M\n\x0cStreamEvents\x12!.groningen.v1.StreamEventsRequest\x1a\x13.groningen.v1.Event\"\x03\x90\x02\x01\x30\x01\x12O\n\nAddWarning\x12\x1f.groningen.v1.AddWarningRequest\x1a .groningen.v1.AddWarningResponse\x12S\n\x11ReleaseGeneration\x12&.groningen.v1.ReleaseGenerationRequest\x1a\x16.groningen.v1.Pipeline\x12K\n\rEndGeneration\x12\".groningen.v1.EndGenerationRequest\x1a\x16.groningen.v1.Pipeline\x12Y\n\x0e\x45xportPipeline\x12#.groningen.v1.ExportPipelineRequest\x1a\x1b.groningen.v1.ArchiveRecord\"\x03\x90\x02\x01\x30\x01\x12O\n\x0eImportPipeline\x12#.groningen.v1.ImportPipelineRequest\x1a\x16.groningen.v1.Pipeline(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'groningen.v1.control_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_CREATEPIPELINEREQUEST']._serialized_start=126
-  _globals['_CREATEPIPELINEREQUEST']._serialized_end=215
-  _globals['_GETPIPELINEREQUEST']._serialized_start=217
-  _globals['_GETPIPELINEREQUEST']._serialized_end=258
-  _globals['_LISTPIPELINESREQUEST']._serialized_start=260
-  _globals['_LISTPIPELINESREQUEST']._serialized_end=321
-  _globals['_LISTPIPELINESRESPONSE']._serialized_start=323
-  _globals['_LISTPIPELINESRESPONSE']._serialized_end=414
-  _globals['_RESUMEPIPELINEREQUEST']._serialized_start=416
-  _globals['_RESUMEPIPELINEREQUEST']._serialized_end=460
-  _globals['_LISTTRIALSREQUEST']._serialized_start=462
-  _globals['_LISTTRIALSREQUEST']._serialized_end=541
-  _globals['_LISTTRIALSRESPONSE']._serialized_start=543
-  _globals['_LISTTRIALSRESPONSE']._serialized_end=625
-  _globals['_STREAMEVENTSREQUEST']._serialized_start=627
-  _globals['_STREAMEVENTSREQUEST']._serialized_end=685
-  _globals['_CONTROLSERVICE']._serialized_start=688
-  _globals['_CONTROLSERVICE']._serialized_end=1180
+  _globals['_CONTROLSERVICE'].methods_by_name['ValidatePipeline']._loaded_options = None
+  _globals['_CONTROLSERVICE'].methods_by_name['ValidatePipeline']._serialized_options = b'\220\002\001'
+  _globals['_CONTROLSERVICE'].methods_by_name['GetPipeline']._loaded_options = None
+  _globals['_CONTROLSERVICE'].methods_by_name['GetPipeline']._serialized_options = b'\220\002\001'
+  _globals['_CONTROLSERVICE'].methods_by_name['ListPipelines']._loaded_options = None
+  _globals['_CONTROLSERVICE'].methods_by_name['ListPipelines']._serialized_options = b'\220\002\001'
+  _globals['_CONTROLSERVICE'].methods_by_name['ListGenerations']._loaded_options = None
+  _globals['_CONTROLSERVICE'].methods_by_name['ListGenerations']._serialized_options = b'\220\002\001'
+  _globals['_CONTROLSERVICE'].methods_by_name['ListTrials']._loaded_options = None
+  _globals['_CONTROLSERVICE'].methods_by_name['ListTrials']._serialized_options = b'\220\002\001'
+  _globals['_CONTROLSERVICE'].methods_by_name['ListGcEvents']._loaded_options = None
+  _globals['_CONTROLSERVICE'].methods_by_name['ListGcEvents']._serialized_options = b'\220\002\001'
+  _globals['_CONTROLSERVICE'].methods_by_name['ListCandidates']._loaded_options = None
+  _globals['_CONTROLSERVICE'].methods_by_name['ListCandidates']._serialized_options = b'\220\002\001'
+  _globals['_CONTROLSERVICE'].methods_by_name['GetVerdict']._loaded_options = None
+  _globals['_CONTROLSERVICE'].methods_by_name['GetVerdict']._serialized_options = b'\220\002\001'
+  _globals['_CONTROLSERVICE'].methods_by_name['GetConfig']._loaded_options = None
+  _globals['_CONTROLSERVICE'].methods_by_name['GetConfig']._serialized_options = b'\220\002\001'
+  _globals['_CONTROLSERVICE'].methods_by_name['StreamEvents']._loaded_options = None
+  _globals['_CONTROLSERVICE'].methods_by_name['StreamEvents']._serialized_options = b'\220\002\001'
+  _globals['_CONTROLSERVICE'].methods_by_name['ExportPipeline']._loaded_options = None
+  _globals['_CONTROLSERVICE'].methods_by_name['ExportPipeline']._serialized_options = b'\220\002\001'
+  _globals['_CREATEPIPELINEREQUEST']._serialized_start=237
+  _globals['_CREATEPIPELINEREQUEST']._serialized_end=326
+  _globals['_VALIDATEPIPELINEREQUEST']._serialized_start=328
+  _globals['_VALIDATEPIPELINEREQUEST']._serialized_end=444
+  _globals['_GETPIPELINEREQUEST']._serialized_start=446
+  _globals['_GETPIPELINEREQUEST']._serialized_end=487
+  _globals['_LISTPIPELINESREQUEST']._serialized_start=490
+  _globals['_LISTPIPELINESREQUEST']._serialized_end=627
+  _globals['_LISTPIPELINESRESPONSE']._serialized_start=629
+  _globals['_LISTPIPELINESRESPONSE']._serialized_end=720
+  _globals['_UPDATEPIPELINEREQUEST']._serialized_start=722
+  _globals['_UPDATEPIPELINEREQUEST']._serialized_end=839
+  _globals['_PAUSEPIPELINEREQUEST']._serialized_start=841
+  _globals['_PAUSEPIPELINEREQUEST']._serialized_end=884
+  _globals['_RESUMEPIPELINEREQUEST']._serialized_start=886
+  _globals['_RESUMEPIPELINEREQUEST']._serialized_end=930
+  _globals['_STOPPIPELINEREQUEST']._serialized_start=932
+  _globals['_STOPPIPELINEREQUEST']._serialized_end=974
+  _globals['_DELETEPIPELINEREQUEST']._serialized_start=976
+  _globals['_DELETEPIPELINEREQUEST']._serialized_end=1035
+  _globals['_DELETEPIPELINERESPONSE']._serialized_start=1037
+  _globals['_DELETEPIPELINERESPONSE']._serialized_end=1061
+  _globals['_LISTGENERATIONSREQUEST']._serialized_start=1063
+  _globals['_LISTGENERATIONSREQUEST']._serialized_end=1162
+  _globals['_LISTGENERATIONSRESPONSE']._serialized_start=1164
+  _globals['_LISTGENERATIONSRESPONSE']._serialized_end=1261
+  _globals['_LISTTRIALSREQUEST']._serialized_start=1263
+  _globals['_LISTTRIALSREQUEST']._serialized_end=1342
+  _globals['_LISTTRIALSRESPONSE']._serialized_start=1344
+  _globals['_LISTTRIALSRESPONSE']._serialized_end=1426
+  _globals['_LISTGCEVENTSREQUEST']._serialized_start=1428
+  _globals['_LISTGCEVENTSREQUEST']._serialized_end=1551
+  _globals['_LISTGCEVENTSRESPONSE']._serialized_start=1553
+  _globals['_LISTGCEVENTSRESPONSE']._serialized_end=1639
+  _globals['_LISTCANDIDATESREQUEST']._serialized_start=1641
+  _globals['_LISTCANDIDATESREQUEST']._serialized_end=1739
+  _globals['_LISTCANDIDATESRESPONSE']._serialized_start=1741
+  _globals['_LISTCANDIDATESRESPONSE']._serialized_end=1843
+  _globals['_MEASUREDCANDIDATE']._serialized_start=1845
+  _globals['_MEASUREDCANDIDATE']._serialized_end=1921
+  _globals['_ADDCANDIDATEREQUEST']._serialized_start=1923
+  _globals['_ADDCANDIDATEREQUEST']._serialized_end=2014
+  _globals['_GETVERDICTREQUEST']._serialized_start=2016
+  _globals['_GETVERDICTREQUEST']._serialized_end=2071
+  _globals['_GETCONFIGREQUEST']._serialized_start=2073
+  _globals['_GETCONFIGREQUEST']._serialized_end=2130
+  _globals['_STREAMEVENTSREQUEST']._serialized_start=2132
+  _globals['_STREAMEVENTSREQUEST']._serialized_end=2209
+  _globals['_ADDWARNINGREQUEST']._serialized_start=2211
+  _globals['_ADDWARNINGREQUEST']._serialized_end=2268
+  _globals['_ADDWARNINGRESPONSE']._serialized_start=2270
+  _globals['_ADDWARNINGRESPONSE']._serialized_end=2290
+  _globals['_RELEASEGENERATIONREQUEST']._serialized_start=2292
+  _globals['_RELEASEGENERATIONREQUEST']._serialized_end=2366
+  _globals['_ENDGENERATIONREQUEST']._serialized_start=2368
+  _globals['_ENDGENERATIONREQUEST']._serialized_end=2438
+  _globals['_EXPORTPIPELINEREQUEST']._serialized_start=2440
+  _globals['_EXPORTPIPELINEREQUEST']._serialized_end=2484
+  _globals['_IMPORTPIPELINEREQUEST']._serialized_start=2486
+  _globals['_IMPORTPIPELINEREQUEST']._serialized_end=2554
+  _globals['_CONTROLSERVICE']._serialized_start=2557
+  _globals['_CONTROLSERVICE']._serialized_end=4413
 # @@protoc_insertion_point(module_scope)

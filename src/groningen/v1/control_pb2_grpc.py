@@ -3,8 +3,11 @@
 import grpc
 import warnings
 
+from groningen.v1 import archive_pb2 as groningen_dot_v1_dot_archive__pb2
+from groningen.v1 import config_pb2 as groningen_dot_v1_dot_config__pb2
 from groningen.v1 import control_pb2 as groningen_dot_v1_dot_control__pb2
 from groningen.v1 import pipeline_pb2 as groningen_dot_v1_dot_pipeline__pb2
+from groningen.v1 import verdict_pb2 as groningen_dot_v1_dot_verdict__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -27,7 +30,11 @@ if _version_not_supported:
 
 
 class ControlServiceStub:
-    """The console's API.
+    """The console's API. Any console of a store answers for all of its pipelines.
+
+    Every call is safe to repeat. A read-only token may call those with no side effects. A wrong
+    configuration gets INVALID_ARGUMENT with a google.rpc.BadRequest that names each field.
+    A request's `group` may be left out if the pipeline has only one.
     """
 
     def __init__(self, channel):
@@ -41,6 +48,11 @@ class ControlServiceStub:
                 request_serializer=groningen_dot_v1_dot_control__pb2.CreatePipelineRequest.SerializeToString,
                 response_deserializer=groningen_dot_v1_dot_pipeline__pb2.Pipeline.FromString,
                 _registered_method=True)
+        self.ValidatePipeline = channel.unary_unary(
+                '/groningen.v1.ControlService/ValidatePipeline',
+                request_serializer=groningen_dot_v1_dot_control__pb2.ValidatePipelineRequest.SerializeToString,
+                response_deserializer=groningen_dot_v1_dot_pipeline__pb2.Plan.FromString,
+                _registered_method=True)
         self.GetPipeline = channel.unary_unary(
                 '/groningen.v1.ControlService/GetPipeline',
                 request_serializer=groningen_dot_v1_dot_control__pb2.GetPipelineRequest.SerializeToString,
@@ -51,29 +63,115 @@ class ControlServiceStub:
                 request_serializer=groningen_dot_v1_dot_control__pb2.ListPipelinesRequest.SerializeToString,
                 response_deserializer=groningen_dot_v1_dot_control__pb2.ListPipelinesResponse.FromString,
                 _registered_method=True)
+        self.UpdatePipeline = channel.unary_unary(
+                '/groningen.v1.ControlService/UpdatePipeline',
+                request_serializer=groningen_dot_v1_dot_control__pb2.UpdatePipelineRequest.SerializeToString,
+                response_deserializer=groningen_dot_v1_dot_pipeline__pb2.Pipeline.FromString,
+                _registered_method=True)
+        self.PausePipeline = channel.unary_unary(
+                '/groningen.v1.ControlService/PausePipeline',
+                request_serializer=groningen_dot_v1_dot_control__pb2.PausePipelineRequest.SerializeToString,
+                response_deserializer=groningen_dot_v1_dot_pipeline__pb2.Pipeline.FromString,
+                _registered_method=True)
         self.ResumePipeline = channel.unary_unary(
                 '/groningen.v1.ControlService/ResumePipeline',
                 request_serializer=groningen_dot_v1_dot_control__pb2.ResumePipelineRequest.SerializeToString,
                 response_deserializer=groningen_dot_v1_dot_pipeline__pb2.Pipeline.FromString,
+                _registered_method=True)
+        self.StopPipeline = channel.unary_unary(
+                '/groningen.v1.ControlService/StopPipeline',
+                request_serializer=groningen_dot_v1_dot_control__pb2.StopPipelineRequest.SerializeToString,
+                response_deserializer=groningen_dot_v1_dot_pipeline__pb2.Pipeline.FromString,
+                _registered_method=True)
+        self.DeletePipeline = channel.unary_unary(
+                '/groningen.v1.ControlService/DeletePipeline',
+                request_serializer=groningen_dot_v1_dot_control__pb2.DeletePipelineRequest.SerializeToString,
+                response_deserializer=groningen_dot_v1_dot_control__pb2.DeletePipelineResponse.FromString,
+                _registered_method=True)
+        self.ListGenerations = channel.unary_unary(
+                '/groningen.v1.ControlService/ListGenerations',
+                request_serializer=groningen_dot_v1_dot_control__pb2.ListGenerationsRequest.SerializeToString,
+                response_deserializer=groningen_dot_v1_dot_control__pb2.ListGenerationsResponse.FromString,
                 _registered_method=True)
         self.ListTrials = channel.unary_unary(
                 '/groningen.v1.ControlService/ListTrials',
                 request_serializer=groningen_dot_v1_dot_control__pb2.ListTrialsRequest.SerializeToString,
                 response_deserializer=groningen_dot_v1_dot_control__pb2.ListTrialsResponse.FromString,
                 _registered_method=True)
+        self.ListGcEvents = channel.unary_unary(
+                '/groningen.v1.ControlService/ListGcEvents',
+                request_serializer=groningen_dot_v1_dot_control__pb2.ListGcEventsRequest.SerializeToString,
+                response_deserializer=groningen_dot_v1_dot_control__pb2.ListGcEventsResponse.FromString,
+                _registered_method=True)
+        self.ListCandidates = channel.unary_unary(
+                '/groningen.v1.ControlService/ListCandidates',
+                request_serializer=groningen_dot_v1_dot_control__pb2.ListCandidatesRequest.SerializeToString,
+                response_deserializer=groningen_dot_v1_dot_control__pb2.ListCandidatesResponse.FromString,
+                _registered_method=True)
+        self.AddCandidate = channel.unary_unary(
+                '/groningen.v1.ControlService/AddCandidate',
+                request_serializer=groningen_dot_v1_dot_control__pb2.AddCandidateRequest.SerializeToString,
+                response_deserializer=groningen_dot_v1_dot_pipeline__pb2.Pipeline.FromString,
+                _registered_method=True)
+        self.GetVerdict = channel.unary_unary(
+                '/groningen.v1.ControlService/GetVerdict',
+                request_serializer=groningen_dot_v1_dot_control__pb2.GetVerdictRequest.SerializeToString,
+                response_deserializer=groningen_dot_v1_dot_verdict__pb2.Verdict.FromString,
+                _registered_method=True)
+        self.GetConfig = channel.unary_unary(
+                '/groningen.v1.ControlService/GetConfig',
+                request_serializer=groningen_dot_v1_dot_control__pb2.GetConfigRequest.SerializeToString,
+                response_deserializer=groningen_dot_v1_dot_config__pb2.PipelineConfig.FromString,
+                _registered_method=True)
         self.StreamEvents = channel.unary_stream(
                 '/groningen.v1.ControlService/StreamEvents',
                 request_serializer=groningen_dot_v1_dot_control__pb2.StreamEventsRequest.SerializeToString,
                 response_deserializer=groningen_dot_v1_dot_pipeline__pb2.Event.FromString,
                 _registered_method=True)
+        self.AddWarning = channel.unary_unary(
+                '/groningen.v1.ControlService/AddWarning',
+                request_serializer=groningen_dot_v1_dot_control__pb2.AddWarningRequest.SerializeToString,
+                response_deserializer=groningen_dot_v1_dot_control__pb2.AddWarningResponse.FromString,
+                _registered_method=True)
+        self.ReleaseGeneration = channel.unary_unary(
+                '/groningen.v1.ControlService/ReleaseGeneration',
+                request_serializer=groningen_dot_v1_dot_control__pb2.ReleaseGenerationRequest.SerializeToString,
+                response_deserializer=groningen_dot_v1_dot_pipeline__pb2.Pipeline.FromString,
+                _registered_method=True)
+        self.EndGeneration = channel.unary_unary(
+                '/groningen.v1.ControlService/EndGeneration',
+                request_serializer=groningen_dot_v1_dot_control__pb2.EndGenerationRequest.SerializeToString,
+                response_deserializer=groningen_dot_v1_dot_pipeline__pb2.Pipeline.FromString,
+                _registered_method=True)
+        self.ExportPipeline = channel.unary_stream(
+                '/groningen.v1.ControlService/ExportPipeline',
+                request_serializer=groningen_dot_v1_dot_control__pb2.ExportPipelineRequest.SerializeToString,
+                response_deserializer=groningen_dot_v1_dot_archive__pb2.ArchiveRecord.FromString,
+                _registered_method=True)
+        self.ImportPipeline = channel.stream_unary(
+                '/groningen.v1.ControlService/ImportPipeline',
+                request_serializer=groningen_dot_v1_dot_control__pb2.ImportPipelineRequest.SerializeToString,
+                response_deserializer=groningen_dot_v1_dot_pipeline__pb2.Pipeline.FromString,
+                _registered_method=True)
 
 
 class ControlServiceServicer:
-    """The console's API.
+    """The console's API. Any console of a store answers for all of its pipelines.
+
+    Every call is safe to repeat. A read-only token may call those with no side effects. A wrong
+    configuration gets INVALID_ARGUMENT with a google.rpc.BadRequest that names each field.
+    A request's `group` may be left out if the pipeline has only one.
     """
 
     def CreatePipeline(self, request, context):
         """Checks the configuration and starts the pipeline.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ValidatePipeline(self, request, context):
+        """Checks the configuration and says what it would do. No subject is touched.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -86,28 +184,130 @@ class ControlServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListPipelines(self, request, context):
-        """The pipelines of this console's scope, newest first.
+        """Newest first, of those that the caller may see.
         """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdatePipeline(self, request, context):
+        """Replaces the configuration. Each group takes it up at its next generation.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PausePipeline(self, request, context):
+        """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ResumePipeline(self, request, context):
-        """Goes on with a pipeline that was interrupted or has failed. A finished one stays as it is.
+        """Goes on after a pause, an interruption or a failure. A finished pipeline stays as it is.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def ListTrials(self, request, context):
+    def StopPipeline(self, request, context):
+        """Ends its trials at once, and the pipeline for good. Returns while it is still stopping.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeletePipeline(self, request, context):
+        """Removes every record of it, verdicts too.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListGenerations(self, request, context):
         """Oldest first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListTrials(self, request, context):
+        """Of all groups, oldest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListGcEvents(self, request, context):
+        """In the order in which they ended; none until the run's log has been extracted.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListCandidates(self, request, context):
+        """The measured candidates, best first by their pooled estimates. None of it is confirmed.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AddCandidate(self, request, context):
+        """For the next generation. One that the JVM or the rules refuse draws a warning then.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetVerdict(self, request, context):
+        """FAILED_PRECONDITION while the group has none.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetConfig(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def StreamEvents(self, request, context):
-        """Follows the event log until the pipeline has ended.
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AddWarning(self, request, context):
+        """Writes a warning to the event log, as whoever refreshes a configuration does.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReleaseGeneration(self, request, context):
+        """Releases the generation of this number, and all before it, in every group. It may come early.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def EndGeneration(self, request, context):
+        """Ends a released generation: its trials that haven't been planned are dropped.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExportPipeline(self, request, context):
+        """Of a pipeline that has ended, or is paused with no trial running.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ImportPipeline(self, request_iterator, context):
+        """Under the same id. ALREADY_EXISTS if that is taken.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -121,6 +321,11 @@ def add_ControlServiceServicer_to_server(servicer, server):
                     request_deserializer=groningen_dot_v1_dot_control__pb2.CreatePipelineRequest.FromString,
                     response_serializer=groningen_dot_v1_dot_pipeline__pb2.Pipeline.SerializeToString,
             ),
+            'ValidatePipeline': grpc.unary_unary_rpc_method_handler(
+                    servicer.ValidatePipeline,
+                    request_deserializer=groningen_dot_v1_dot_control__pb2.ValidatePipelineRequest.FromString,
+                    response_serializer=groningen_dot_v1_dot_pipeline__pb2.Plan.SerializeToString,
+            ),
             'GetPipeline': grpc.unary_unary_rpc_method_handler(
                     servicer.GetPipeline,
                     request_deserializer=groningen_dot_v1_dot_control__pb2.GetPipelineRequest.FromString,
@@ -131,20 +336,95 @@ def add_ControlServiceServicer_to_server(servicer, server):
                     request_deserializer=groningen_dot_v1_dot_control__pb2.ListPipelinesRequest.FromString,
                     response_serializer=groningen_dot_v1_dot_control__pb2.ListPipelinesResponse.SerializeToString,
             ),
+            'UpdatePipeline': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdatePipeline,
+                    request_deserializer=groningen_dot_v1_dot_control__pb2.UpdatePipelineRequest.FromString,
+                    response_serializer=groningen_dot_v1_dot_pipeline__pb2.Pipeline.SerializeToString,
+            ),
+            'PausePipeline': grpc.unary_unary_rpc_method_handler(
+                    servicer.PausePipeline,
+                    request_deserializer=groningen_dot_v1_dot_control__pb2.PausePipelineRequest.FromString,
+                    response_serializer=groningen_dot_v1_dot_pipeline__pb2.Pipeline.SerializeToString,
+            ),
             'ResumePipeline': grpc.unary_unary_rpc_method_handler(
                     servicer.ResumePipeline,
                     request_deserializer=groningen_dot_v1_dot_control__pb2.ResumePipelineRequest.FromString,
                     response_serializer=groningen_dot_v1_dot_pipeline__pb2.Pipeline.SerializeToString,
+            ),
+            'StopPipeline': grpc.unary_unary_rpc_method_handler(
+                    servicer.StopPipeline,
+                    request_deserializer=groningen_dot_v1_dot_control__pb2.StopPipelineRequest.FromString,
+                    response_serializer=groningen_dot_v1_dot_pipeline__pb2.Pipeline.SerializeToString,
+            ),
+            'DeletePipeline': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeletePipeline,
+                    request_deserializer=groningen_dot_v1_dot_control__pb2.DeletePipelineRequest.FromString,
+                    response_serializer=groningen_dot_v1_dot_control__pb2.DeletePipelineResponse.SerializeToString,
+            ),
+            'ListGenerations': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListGenerations,
+                    request_deserializer=groningen_dot_v1_dot_control__pb2.ListGenerationsRequest.FromString,
+                    response_serializer=groningen_dot_v1_dot_control__pb2.ListGenerationsResponse.SerializeToString,
             ),
             'ListTrials': grpc.unary_unary_rpc_method_handler(
                     servicer.ListTrials,
                     request_deserializer=groningen_dot_v1_dot_control__pb2.ListTrialsRequest.FromString,
                     response_serializer=groningen_dot_v1_dot_control__pb2.ListTrialsResponse.SerializeToString,
             ),
+            'ListGcEvents': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListGcEvents,
+                    request_deserializer=groningen_dot_v1_dot_control__pb2.ListGcEventsRequest.FromString,
+                    response_serializer=groningen_dot_v1_dot_control__pb2.ListGcEventsResponse.SerializeToString,
+            ),
+            'ListCandidates': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListCandidates,
+                    request_deserializer=groningen_dot_v1_dot_control__pb2.ListCandidatesRequest.FromString,
+                    response_serializer=groningen_dot_v1_dot_control__pb2.ListCandidatesResponse.SerializeToString,
+            ),
+            'AddCandidate': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddCandidate,
+                    request_deserializer=groningen_dot_v1_dot_control__pb2.AddCandidateRequest.FromString,
+                    response_serializer=groningen_dot_v1_dot_pipeline__pb2.Pipeline.SerializeToString,
+            ),
+            'GetVerdict': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetVerdict,
+                    request_deserializer=groningen_dot_v1_dot_control__pb2.GetVerdictRequest.FromString,
+                    response_serializer=groningen_dot_v1_dot_verdict__pb2.Verdict.SerializeToString,
+            ),
+            'GetConfig': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetConfig,
+                    request_deserializer=groningen_dot_v1_dot_control__pb2.GetConfigRequest.FromString,
+                    response_serializer=groningen_dot_v1_dot_config__pb2.PipelineConfig.SerializeToString,
+            ),
             'StreamEvents': grpc.unary_stream_rpc_method_handler(
                     servicer.StreamEvents,
                     request_deserializer=groningen_dot_v1_dot_control__pb2.StreamEventsRequest.FromString,
                     response_serializer=groningen_dot_v1_dot_pipeline__pb2.Event.SerializeToString,
+            ),
+            'AddWarning': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddWarning,
+                    request_deserializer=groningen_dot_v1_dot_control__pb2.AddWarningRequest.FromString,
+                    response_serializer=groningen_dot_v1_dot_control__pb2.AddWarningResponse.SerializeToString,
+            ),
+            'ReleaseGeneration': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReleaseGeneration,
+                    request_deserializer=groningen_dot_v1_dot_control__pb2.ReleaseGenerationRequest.FromString,
+                    response_serializer=groningen_dot_v1_dot_pipeline__pb2.Pipeline.SerializeToString,
+            ),
+            'EndGeneration': grpc.unary_unary_rpc_method_handler(
+                    servicer.EndGeneration,
+                    request_deserializer=groningen_dot_v1_dot_control__pb2.EndGenerationRequest.FromString,
+                    response_serializer=groningen_dot_v1_dot_pipeline__pb2.Pipeline.SerializeToString,
+            ),
+            'ExportPipeline': grpc.unary_stream_rpc_method_handler(
+                    servicer.ExportPipeline,
+                    request_deserializer=groningen_dot_v1_dot_control__pb2.ExportPipelineRequest.FromString,
+                    response_serializer=groningen_dot_v1_dot_archive__pb2.ArchiveRecord.SerializeToString,
+            ),
+            'ImportPipeline': grpc.stream_unary_rpc_method_handler(
+                    servicer.ImportPipeline,
+                    request_deserializer=groningen_dot_v1_dot_control__pb2.ImportPipelineRequest.FromString,
+                    response_serializer=groningen_dot_v1_dot_pipeline__pb2.Pipeline.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -155,7 +435,11 @@ def add_ControlServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class ControlService:
-    """The console's API.
+    """The console's API. Any console of a store answers for all of its pipelines.
+
+    Every call is safe to repeat. A read-only token may call those with no side effects. A wrong
+    configuration gets INVALID_ARGUMENT with a google.rpc.BadRequest that names each field.
+    A request's `group` may be left out if the pipeline has only one.
     """
 
     @staticmethod
@@ -175,6 +459,33 @@ class ControlService:
             '/groningen.v1.ControlService/CreatePipeline',
             groningen_dot_v1_dot_control__pb2.CreatePipelineRequest.SerializeToString,
             groningen_dot_v1_dot_pipeline__pb2.Pipeline.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ValidatePipeline(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/groningen.v1.ControlService/ValidatePipeline',
+            groningen_dot_v1_dot_control__pb2.ValidatePipelineRequest.SerializeToString,
+            groningen_dot_v1_dot_pipeline__pb2.Plan.FromString,
             options,
             channel_credentials,
             insecure,
@@ -240,6 +551,60 @@ class ControlService:
             _registered_method=True)
 
     @staticmethod
+    def UpdatePipeline(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/groningen.v1.ControlService/UpdatePipeline',
+            groningen_dot_v1_dot_control__pb2.UpdatePipelineRequest.SerializeToString,
+            groningen_dot_v1_dot_pipeline__pb2.Pipeline.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PausePipeline(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/groningen.v1.ControlService/PausePipeline',
+            groningen_dot_v1_dot_control__pb2.PausePipelineRequest.SerializeToString,
+            groningen_dot_v1_dot_pipeline__pb2.Pipeline.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def ResumePipeline(request,
             target,
             options=(),
@@ -256,6 +621,87 @@ class ControlService:
             '/groningen.v1.ControlService/ResumePipeline',
             groningen_dot_v1_dot_control__pb2.ResumePipelineRequest.SerializeToString,
             groningen_dot_v1_dot_pipeline__pb2.Pipeline.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StopPipeline(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/groningen.v1.ControlService/StopPipeline',
+            groningen_dot_v1_dot_control__pb2.StopPipelineRequest.SerializeToString,
+            groningen_dot_v1_dot_pipeline__pb2.Pipeline.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeletePipeline(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/groningen.v1.ControlService/DeletePipeline',
+            groningen_dot_v1_dot_control__pb2.DeletePipelineRequest.SerializeToString,
+            groningen_dot_v1_dot_control__pb2.DeletePipelineResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListGenerations(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/groningen.v1.ControlService/ListGenerations',
+            groningen_dot_v1_dot_control__pb2.ListGenerationsRequest.SerializeToString,
+            groningen_dot_v1_dot_control__pb2.ListGenerationsResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -294,6 +740,141 @@ class ControlService:
             _registered_method=True)
 
     @staticmethod
+    def ListGcEvents(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/groningen.v1.ControlService/ListGcEvents',
+            groningen_dot_v1_dot_control__pb2.ListGcEventsRequest.SerializeToString,
+            groningen_dot_v1_dot_control__pb2.ListGcEventsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListCandidates(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/groningen.v1.ControlService/ListCandidates',
+            groningen_dot_v1_dot_control__pb2.ListCandidatesRequest.SerializeToString,
+            groningen_dot_v1_dot_control__pb2.ListCandidatesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddCandidate(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/groningen.v1.ControlService/AddCandidate',
+            groningen_dot_v1_dot_control__pb2.AddCandidateRequest.SerializeToString,
+            groningen_dot_v1_dot_pipeline__pb2.Pipeline.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetVerdict(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/groningen.v1.ControlService/GetVerdict',
+            groningen_dot_v1_dot_control__pb2.GetVerdictRequest.SerializeToString,
+            groningen_dot_v1_dot_verdict__pb2.Verdict.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetConfig(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/groningen.v1.ControlService/GetConfig',
+            groningen_dot_v1_dot_control__pb2.GetConfigRequest.SerializeToString,
+            groningen_dot_v1_dot_config__pb2.PipelineConfig.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def StreamEvents(request,
             target,
             options=(),
@@ -310,6 +891,141 @@ class ControlService:
             '/groningen.v1.ControlService/StreamEvents',
             groningen_dot_v1_dot_control__pb2.StreamEventsRequest.SerializeToString,
             groningen_dot_v1_dot_pipeline__pb2.Event.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddWarning(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/groningen.v1.ControlService/AddWarning',
+            groningen_dot_v1_dot_control__pb2.AddWarningRequest.SerializeToString,
+            groningen_dot_v1_dot_control__pb2.AddWarningResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReleaseGeneration(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/groningen.v1.ControlService/ReleaseGeneration',
+            groningen_dot_v1_dot_control__pb2.ReleaseGenerationRequest.SerializeToString,
+            groningen_dot_v1_dot_pipeline__pb2.Pipeline.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EndGeneration(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/groningen.v1.ControlService/EndGeneration',
+            groningen_dot_v1_dot_control__pb2.EndGenerationRequest.SerializeToString,
+            groningen_dot_v1_dot_pipeline__pb2.Pipeline.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportPipeline(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/groningen.v1.ControlService/ExportPipeline',
+            groningen_dot_v1_dot_control__pb2.ExportPipelineRequest.SerializeToString,
+            groningen_dot_v1_dot_archive__pb2.ArchiveRecord.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ImportPipeline(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/groningen.v1.ControlService/ImportPipeline',
+            groningen_dot_v1_dot_control__pb2.ImportPipelineRequest.SerializeToString,
+            groningen_dot_v1_dot_pipeline__pb2.Pipeline.FromString,
             options,
             channel_credentials,
             insecure,

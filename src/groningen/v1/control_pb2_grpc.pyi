@@ -4,8 +4,11 @@ isort:skip_file
 """
 
 from collections import abc as _abc
+from groningen.v1 import archive_pb2 as _archive_pb2
+from groningen.v1 import config_pb2 as _config_pb2
 from groningen.v1 import control_pb2 as _control_pb2
 from groningen.v1 import pipeline_pb2 as _pipeline_pb2
+from groningen.v1 import verdict_pb2 as _verdict_pb2
 from grpc import aio as _aio
 import abc as _abc_1
 import grpc as _grpc
@@ -28,7 +31,12 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class ControlServiceStub:
-    """The console's API."""
+    """The console's API. Any console of a store answers for all of its pipelines.
+
+    Every call is safe to repeat. A read-only token may call those with no side effects. A wrong
+    configuration gets INVALID_ARGUMENT with a google.rpc.BadRequest that names each field.
+    A request's `group` may be left out if the pipeline has only one.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -36,35 +44,103 @@ class ControlServiceStub:
     def __new__(cls, channel: _aio.Channel) -> ControlServiceAsyncStub: ...
     CreatePipeline: _grpc.UnaryUnaryMultiCallable[_control_pb2.CreatePipelineRequest, _pipeline_pb2.Pipeline]
     """Checks the configuration and starts the pipeline."""
+    ValidatePipeline: _grpc.UnaryUnaryMultiCallable[_control_pb2.ValidatePipelineRequest, _pipeline_pb2.Plan]
+    """Checks the configuration and says what it would do. No subject is touched."""
     GetPipeline: _grpc.UnaryUnaryMultiCallable[_control_pb2.GetPipelineRequest, _pipeline_pb2.Pipeline]
     ListPipelines: _grpc.UnaryUnaryMultiCallable[_control_pb2.ListPipelinesRequest, _control_pb2.ListPipelinesResponse]
-    """The pipelines of this console's scope, newest first."""
+    """Newest first, of those that the caller may see."""
+    UpdatePipeline: _grpc.UnaryUnaryMultiCallable[_control_pb2.UpdatePipelineRequest, _pipeline_pb2.Pipeline]
+    """Replaces the configuration. Each group takes it up at its next generation."""
+    PausePipeline: _grpc.UnaryUnaryMultiCallable[_control_pb2.PausePipelineRequest, _pipeline_pb2.Pipeline]
     ResumePipeline: _grpc.UnaryUnaryMultiCallable[_control_pb2.ResumePipelineRequest, _pipeline_pb2.Pipeline]
-    """Goes on with a pipeline that was interrupted or has failed. A finished one stays as it is."""
-    ListTrials: _grpc.UnaryUnaryMultiCallable[_control_pb2.ListTrialsRequest, _control_pb2.ListTrialsResponse]
+    """Goes on after a pause, an interruption or a failure. A finished pipeline stays as it is."""
+    StopPipeline: _grpc.UnaryUnaryMultiCallable[_control_pb2.StopPipelineRequest, _pipeline_pb2.Pipeline]
+    """Ends its trials at once, and the pipeline for good. Returns while it is still stopping."""
+    DeletePipeline: _grpc.UnaryUnaryMultiCallable[_control_pb2.DeletePipelineRequest, _control_pb2.DeletePipelineResponse]
+    """Removes every record of it, verdicts too."""
+    ListGenerations: _grpc.UnaryUnaryMultiCallable[_control_pb2.ListGenerationsRequest, _control_pb2.ListGenerationsResponse]
     """Oldest first."""
+    ListTrials: _grpc.UnaryUnaryMultiCallable[_control_pb2.ListTrialsRequest, _control_pb2.ListTrialsResponse]
+    """Of all groups, oldest first."""
+    ListGcEvents: _grpc.UnaryUnaryMultiCallable[_control_pb2.ListGcEventsRequest, _control_pb2.ListGcEventsResponse]
+    """In the order in which they ended; none until the run's log has been extracted."""
+    ListCandidates: _grpc.UnaryUnaryMultiCallable[_control_pb2.ListCandidatesRequest, _control_pb2.ListCandidatesResponse]
+    """The measured candidates, best first by their pooled estimates. None of it is confirmed."""
+    AddCandidate: _grpc.UnaryUnaryMultiCallable[_control_pb2.AddCandidateRequest, _pipeline_pb2.Pipeline]
+    """For the next generation. One that the JVM or the rules refuse draws a warning then."""
+    GetVerdict: _grpc.UnaryUnaryMultiCallable[_control_pb2.GetVerdictRequest, _verdict_pb2.Verdict]
+    """FAILED_PRECONDITION while the group has none."""
+    GetConfig: _grpc.UnaryUnaryMultiCallable[_control_pb2.GetConfigRequest, _config_pb2.PipelineConfig]
     StreamEvents: _grpc.UnaryStreamMultiCallable[_control_pb2.StreamEventsRequest, _pipeline_pb2.Event]
-    """Follows the event log until the pipeline has ended."""
+    AddWarning: _grpc.UnaryUnaryMultiCallable[_control_pb2.AddWarningRequest, _control_pb2.AddWarningResponse]
+    """Writes a warning to the event log, as whoever refreshes a configuration does."""
+    ReleaseGeneration: _grpc.UnaryUnaryMultiCallable[_control_pb2.ReleaseGenerationRequest, _pipeline_pb2.Pipeline]
+    """Releases the generation of this number, and all before it, in every group. It may come early."""
+    EndGeneration: _grpc.UnaryUnaryMultiCallable[_control_pb2.EndGenerationRequest, _pipeline_pb2.Pipeline]
+    """Ends a released generation: its trials that haven't been planned are dropped."""
+    ExportPipeline: _grpc.UnaryStreamMultiCallable[_control_pb2.ExportPipelineRequest, _archive_pb2.ArchiveRecord]
+    """Of a pipeline that has ended, or is paused with no trial running."""
+    ImportPipeline: _grpc.StreamUnaryMultiCallable[_control_pb2.ImportPipelineRequest, _pipeline_pb2.Pipeline]
+    """Under the same id. ALREADY_EXISTS if that is taken."""
 
 @_typing.type_check_only
 class ControlServiceAsyncStub(ControlServiceStub):
-    """The console's API."""
+    """The console's API. Any console of a store answers for all of its pipelines.
+
+    Every call is safe to repeat. A read-only token may call those with no side effects. A wrong
+    configuration gets INVALID_ARGUMENT with a google.rpc.BadRequest that names each field.
+    A request's `group` may be left out if the pipeline has only one.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     CreatePipeline: _aio.UnaryUnaryMultiCallable[_control_pb2.CreatePipelineRequest, _pipeline_pb2.Pipeline]  # type: ignore[assignment]
     """Checks the configuration and starts the pipeline."""
+    ValidatePipeline: _aio.UnaryUnaryMultiCallable[_control_pb2.ValidatePipelineRequest, _pipeline_pb2.Plan]  # type: ignore[assignment]
+    """Checks the configuration and says what it would do. No subject is touched."""
     GetPipeline: _aio.UnaryUnaryMultiCallable[_control_pb2.GetPipelineRequest, _pipeline_pb2.Pipeline]  # type: ignore[assignment]
     ListPipelines: _aio.UnaryUnaryMultiCallable[_control_pb2.ListPipelinesRequest, _control_pb2.ListPipelinesResponse]  # type: ignore[assignment]
-    """The pipelines of this console's scope, newest first."""
+    """Newest first, of those that the caller may see."""
+    UpdatePipeline: _aio.UnaryUnaryMultiCallable[_control_pb2.UpdatePipelineRequest, _pipeline_pb2.Pipeline]  # type: ignore[assignment]
+    """Replaces the configuration. Each group takes it up at its next generation."""
+    PausePipeline: _aio.UnaryUnaryMultiCallable[_control_pb2.PausePipelineRequest, _pipeline_pb2.Pipeline]  # type: ignore[assignment]
     ResumePipeline: _aio.UnaryUnaryMultiCallable[_control_pb2.ResumePipelineRequest, _pipeline_pb2.Pipeline]  # type: ignore[assignment]
-    """Goes on with a pipeline that was interrupted or has failed. A finished one stays as it is."""
-    ListTrials: _aio.UnaryUnaryMultiCallable[_control_pb2.ListTrialsRequest, _control_pb2.ListTrialsResponse]  # type: ignore[assignment]
+    """Goes on after a pause, an interruption or a failure. A finished pipeline stays as it is."""
+    StopPipeline: _aio.UnaryUnaryMultiCallable[_control_pb2.StopPipelineRequest, _pipeline_pb2.Pipeline]  # type: ignore[assignment]
+    """Ends its trials at once, and the pipeline for good. Returns while it is still stopping."""
+    DeletePipeline: _aio.UnaryUnaryMultiCallable[_control_pb2.DeletePipelineRequest, _control_pb2.DeletePipelineResponse]  # type: ignore[assignment]
+    """Removes every record of it, verdicts too."""
+    ListGenerations: _aio.UnaryUnaryMultiCallable[_control_pb2.ListGenerationsRequest, _control_pb2.ListGenerationsResponse]  # type: ignore[assignment]
     """Oldest first."""
+    ListTrials: _aio.UnaryUnaryMultiCallable[_control_pb2.ListTrialsRequest, _control_pb2.ListTrialsResponse]  # type: ignore[assignment]
+    """Of all groups, oldest first."""
+    ListGcEvents: _aio.UnaryUnaryMultiCallable[_control_pb2.ListGcEventsRequest, _control_pb2.ListGcEventsResponse]  # type: ignore[assignment]
+    """In the order in which they ended; none until the run's log has been extracted."""
+    ListCandidates: _aio.UnaryUnaryMultiCallable[_control_pb2.ListCandidatesRequest, _control_pb2.ListCandidatesResponse]  # type: ignore[assignment]
+    """The measured candidates, best first by their pooled estimates. None of it is confirmed."""
+    AddCandidate: _aio.UnaryUnaryMultiCallable[_control_pb2.AddCandidateRequest, _pipeline_pb2.Pipeline]  # type: ignore[assignment]
+    """For the next generation. One that the JVM or the rules refuse draws a warning then."""
+    GetVerdict: _aio.UnaryUnaryMultiCallable[_control_pb2.GetVerdictRequest, _verdict_pb2.Verdict]  # type: ignore[assignment]
+    """FAILED_PRECONDITION while the group has none."""
+    GetConfig: _aio.UnaryUnaryMultiCallable[_control_pb2.GetConfigRequest, _config_pb2.PipelineConfig]  # type: ignore[assignment]
     StreamEvents: _aio.UnaryStreamMultiCallable[_control_pb2.StreamEventsRequest, _pipeline_pb2.Event]  # type: ignore[assignment]
-    """Follows the event log until the pipeline has ended."""
+    AddWarning: _aio.UnaryUnaryMultiCallable[_control_pb2.AddWarningRequest, _control_pb2.AddWarningResponse]  # type: ignore[assignment]
+    """Writes a warning to the event log, as whoever refreshes a configuration does."""
+    ReleaseGeneration: _aio.UnaryUnaryMultiCallable[_control_pb2.ReleaseGenerationRequest, _pipeline_pb2.Pipeline]  # type: ignore[assignment]
+    """Releases the generation of this number, and all before it, in every group. It may come early."""
+    EndGeneration: _aio.UnaryUnaryMultiCallable[_control_pb2.EndGenerationRequest, _pipeline_pb2.Pipeline]  # type: ignore[assignment]
+    """Ends a released generation: its trials that haven't been planned are dropped."""
+    ExportPipeline: _aio.UnaryStreamMultiCallable[_control_pb2.ExportPipelineRequest, _archive_pb2.ArchiveRecord]  # type: ignore[assignment]
+    """Of a pipeline that has ended, or is paused with no trial running."""
+    ImportPipeline: _aio.StreamUnaryMultiCallable[_control_pb2.ImportPipelineRequest, _pipeline_pb2.Pipeline]  # type: ignore[assignment]
+    """Under the same id. ALREADY_EXISTS if that is taken."""
 
 class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
-    """The console's API."""
+    """The console's API. Any console of a store answers for all of its pipelines.
+
+    Every call is safe to repeat. A read-only token may call those with no side effects. A wrong
+    configuration gets INVALID_ARGUMENT with a google.rpc.BadRequest that names each field.
+    A request's `group` may be left out if the pipeline has only one.
+    """
 
     @_abc_1.abstractmethod
     def CreatePipeline(
@@ -73,6 +149,14 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_pipeline_pb2.Pipeline, _abc.Awaitable[_pipeline_pb2.Pipeline]]:
         """Checks the configuration and starts the pipeline."""
+
+    @_abc_1.abstractmethod
+    def ValidatePipeline(
+        self,
+        request: _control_pb2.ValidatePipelineRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_pipeline_pb2.Plan, _abc.Awaitable[_pipeline_pb2.Plan]]:
+        """Checks the configuration and says what it would do. No subject is touched."""
 
     @_abc_1.abstractmethod
     def GetPipeline(
@@ -87,7 +171,22 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.ListPipelinesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_control_pb2.ListPipelinesResponse, _abc.Awaitable[_control_pb2.ListPipelinesResponse]]:
-        """The pipelines of this console's scope, newest first."""
+        """Newest first, of those that the caller may see."""
+
+    @_abc_1.abstractmethod
+    def UpdatePipeline(
+        self,
+        request: _control_pb2.UpdatePipelineRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_pipeline_pb2.Pipeline, _abc.Awaitable[_pipeline_pb2.Pipeline]]:
+        """Replaces the configuration. Each group takes it up at its next generation."""
+
+    @_abc_1.abstractmethod
+    def PausePipeline(
+        self,
+        request: _control_pb2.PausePipelineRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_pipeline_pb2.Pipeline, _abc.Awaitable[_pipeline_pb2.Pipeline]]: ...
 
     @_abc_1.abstractmethod
     def ResumePipeline(
@@ -95,7 +194,31 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.ResumePipelineRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_pipeline_pb2.Pipeline, _abc.Awaitable[_pipeline_pb2.Pipeline]]:
-        """Goes on with a pipeline that was interrupted or has failed. A finished one stays as it is."""
+        """Goes on after a pause, an interruption or a failure. A finished pipeline stays as it is."""
+
+    @_abc_1.abstractmethod
+    def StopPipeline(
+        self,
+        request: _control_pb2.StopPipelineRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_pipeline_pb2.Pipeline, _abc.Awaitable[_pipeline_pb2.Pipeline]]:
+        """Ends its trials at once, and the pipeline for good. Returns while it is still stopping."""
+
+    @_abc_1.abstractmethod
+    def DeletePipeline(
+        self,
+        request: _control_pb2.DeletePipelineRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_control_pb2.DeletePipelineResponse, _abc.Awaitable[_control_pb2.DeletePipelineResponse]]:
+        """Removes every record of it, verdicts too."""
+
+    @_abc_1.abstractmethod
+    def ListGenerations(
+        self,
+        request: _control_pb2.ListGenerationsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_control_pb2.ListGenerationsResponse, _abc.Awaitable[_control_pb2.ListGenerationsResponse]]:
+        """Oldest first."""
 
     @_abc_1.abstractmethod
     def ListTrials(
@@ -103,14 +226,92 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.ListTrialsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_control_pb2.ListTrialsResponse, _abc.Awaitable[_control_pb2.ListTrialsResponse]]:
-        """Oldest first."""
+        """Of all groups, oldest first."""
+
+    @_abc_1.abstractmethod
+    def ListGcEvents(
+        self,
+        request: _control_pb2.ListGcEventsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_control_pb2.ListGcEventsResponse, _abc.Awaitable[_control_pb2.ListGcEventsResponse]]:
+        """In the order in which they ended; none until the run's log has been extracted."""
+
+    @_abc_1.abstractmethod
+    def ListCandidates(
+        self,
+        request: _control_pb2.ListCandidatesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_control_pb2.ListCandidatesResponse, _abc.Awaitable[_control_pb2.ListCandidatesResponse]]:
+        """The measured candidates, best first by their pooled estimates. None of it is confirmed."""
+
+    @_abc_1.abstractmethod
+    def AddCandidate(
+        self,
+        request: _control_pb2.AddCandidateRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_pipeline_pb2.Pipeline, _abc.Awaitable[_pipeline_pb2.Pipeline]]:
+        """For the next generation. One that the JVM or the rules refuse draws a warning then."""
+
+    @_abc_1.abstractmethod
+    def GetVerdict(
+        self,
+        request: _control_pb2.GetVerdictRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verdict_pb2.Verdict, _abc.Awaitable[_verdict_pb2.Verdict]]:
+        """FAILED_PRECONDITION while the group has none."""
+
+    @_abc_1.abstractmethod
+    def GetConfig(
+        self,
+        request: _control_pb2.GetConfigRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_config_pb2.PipelineConfig, _abc.Awaitable[_config_pb2.PipelineConfig]]: ...
 
     @_abc_1.abstractmethod
     def StreamEvents(
         self,
         request: _control_pb2.StreamEventsRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_abc.Iterator[_pipeline_pb2.Event], _abc.AsyncIterator[_pipeline_pb2.Event]]:
-        """Follows the event log until the pipeline has ended."""
+    ) -> _typing.Union[_abc.Iterator[_pipeline_pb2.Event], _abc.AsyncIterator[_pipeline_pb2.Event]]: ...
+
+    @_abc_1.abstractmethod
+    def AddWarning(
+        self,
+        request: _control_pb2.AddWarningRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_control_pb2.AddWarningResponse, _abc.Awaitable[_control_pb2.AddWarningResponse]]:
+        """Writes a warning to the event log, as whoever refreshes a configuration does."""
+
+    @_abc_1.abstractmethod
+    def ReleaseGeneration(
+        self,
+        request: _control_pb2.ReleaseGenerationRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_pipeline_pb2.Pipeline, _abc.Awaitable[_pipeline_pb2.Pipeline]]:
+        """Releases the generation of this number, and all before it, in every group. It may come early."""
+
+    @_abc_1.abstractmethod
+    def EndGeneration(
+        self,
+        request: _control_pb2.EndGenerationRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_pipeline_pb2.Pipeline, _abc.Awaitable[_pipeline_pb2.Pipeline]]:
+        """Ends a released generation: its trials that haven't been planned are dropped."""
+
+    @_abc_1.abstractmethod
+    def ExportPipeline(
+        self,
+        request: _control_pb2.ExportPipelineRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_archive_pb2.ArchiveRecord], _abc.AsyncIterator[_archive_pb2.ArchiveRecord]]:
+        """Of a pipeline that has ended, or is paused with no trial running."""
+
+    @_abc_1.abstractmethod
+    def ImportPipeline(
+        self,
+        request_iterator: _MaybeAsyncIterator[_control_pb2.ImportPipelineRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_pipeline_pb2.Pipeline, _abc.Awaitable[_pipeline_pb2.Pipeline]]:
+        """Under the same id. ALREADY_EXISTS if that is taken."""
 
 def add_ControlServiceServicer_to_server(servicer: ControlServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -56,6 +56,11 @@ class ExecutorServiceStub:
                 request_serializer=groningen_dot_v1_dot_executor__pb2.StartTrialRequest.SerializeToString,
                 response_deserializer=groningen_dot_v1_dot_executor__pb2.StartTrialResponse.FromString,
                 _registered_method=True)
+        self.StopTrial = channel.unary_unary(
+                '/groningen.v1.ExecutorService/StopTrial',
+                request_serializer=groningen_dot_v1_dot_executor__pb2.StopTrialRequest.SerializeToString,
+                response_deserializer=groningen_dot_v1_dot_executor__pb2.StopTrialResponse.FromString,
+                _registered_method=True)
 
 
 class ExecutorServiceServicer:
@@ -91,6 +96,13 @@ class ExecutorServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def StopTrial(self, request, context):
+        """Returns once nothing runs on the trial's flags. A trial that hadn't ended is marked as lost.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ExecutorServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -113,6 +125,11 @@ def add_ExecutorServiceServicer_to_server(servicer, server):
                     servicer.StartTrial,
                     request_deserializer=groningen_dot_v1_dot_executor__pb2.StartTrialRequest.FromString,
                     response_serializer=groningen_dot_v1_dot_executor__pb2.StartTrialResponse.SerializeToString,
+            ),
+            'StopTrial': grpc.unary_unary_rpc_method_handler(
+                    servicer.StopTrial,
+                    request_deserializer=groningen_dot_v1_dot_executor__pb2.StopTrialRequest.FromString,
+                    response_serializer=groningen_dot_v1_dot_executor__pb2.StopTrialResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -224,6 +241,33 @@ class ExecutorService:
             '/groningen.v1.ExecutorService/StartTrial',
             groningen_dot_v1_dot_executor__pb2.StartTrialRequest.SerializeToString,
             groningen_dot_v1_dot_executor__pb2.StartTrialResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StopTrial(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/groningen.v1.ExecutorService/StopTrial',
+            groningen_dot_v1_dot_executor__pb2.StopTrialRequest.SerializeToString,
+            groningen_dot_v1_dot_executor__pb2.StopTrialResponse.FromString,
             options,
             channel_credentials,
             insecure,

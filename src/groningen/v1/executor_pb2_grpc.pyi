@@ -44,6 +44,8 @@ class ExecutorServiceStub:
     """Returns at once; the event log reports the end. Repeating the call starts nothing new, but
     marks a trial as lost if this executor began it and has since been restarted.
     """
+    StopTrial: _grpc.UnaryUnaryMultiCallable[_executor_pb2.StopTrialRequest, _executor_pb2.StopTrialResponse]
+    """Returns once nothing runs on the trial's flags. A trial that hadn't ended is marked as lost."""
 
 @_typing.type_check_only
 class ExecutorServiceAsyncStub(ExecutorServiceStub):
@@ -60,6 +62,8 @@ class ExecutorServiceAsyncStub(ExecutorServiceStub):
     """Returns at once; the event log reports the end. Repeating the call starts nothing new, but
     marks a trial as lost if this executor began it and has since been restarted.
     """
+    StopTrial: _aio.UnaryUnaryMultiCallable[_executor_pb2.StopTrialRequest, _executor_pb2.StopTrialResponse]  # type: ignore[assignment]
+    """Returns once nothing runs on the trial's flags. A trial that hadn't ended is marked as lost."""
 
 class ExecutorServiceServicer(metaclass=_abc_1.ABCMeta):
     """Starts, watches and ends subjects."""
@@ -97,5 +101,13 @@ class ExecutorServiceServicer(metaclass=_abc_1.ABCMeta):
         """Returns at once; the event log reports the end. Repeating the call starts nothing new, but
         marks a trial as lost if this executor began it and has since been restarted.
         """
+
+    @_abc_1.abstractmethod
+    def StopTrial(
+        self,
+        request: _executor_pb2.StopTrialRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_executor_pb2.StopTrialResponse, _abc.Awaitable[_executor_pb2.StopTrialResponse]]:
+        """Returns once nothing runs on the trial's flags. A trial that hadn't ended is marked as lost."""
 
 def add_ExecutorServiceServicer_to_server(servicer: ExecutorServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -453,3 +453,101 @@ class GcSummary(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GcSummary: _TypeAlias = GcSummary  # noqa: Y015
+
+@_typing.final
+class GcEvent(_message.Message):
+    """One pause, concurrent phase, cycle, stall or safepoint. What the log doesn't give is absent."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    CAUSE_FIELD_NUMBER: _builtins.int
+    GC_ID_FIELD_NUMBER: _builtins.int
+    START_SECONDS_FIELD_NUMBER: _builtins.int
+    DURATION_SECONDS_FIELD_NUMBER: _builtins.int
+    HEAP_BEFORE_BYTES_FIELD_NUMBER: _builtins.int
+    HEAP_AFTER_BYTES_FIELD_NUMBER: _builtins.int
+    HEAP_CAPACITY_BYTES_FIELD_NUMBER: _builtins.int
+    PROMOTED_BYTES_FIELD_NUMBER: _builtins.int
+    CPU_USER_SECONDS_FIELD_NUMBER: _builtins.int
+    CPU_SYSTEM_SECONDS_FIELD_NUMBER: _builtins.int
+    FLAGS_FIELD_NUMBER: _builtins.int
+    kind: _builtins.str
+    """In the same words for every collector: young, mixed, full, cycle, allocation_stall, ..."""
+    name: _builtins.str
+    """The log's own words."""
+    cause: _builtins.str
+    gc_id: _builtins.int
+    start_seconds: _builtins.float
+    """Since the JVM started."""
+    duration_seconds: _builtins.float
+    heap_before_bytes: _builtins.int
+    heap_after_bytes: _builtins.int
+    heap_capacity_bytes: _builtins.int
+    promoted_bytes: _builtins.int
+    cpu_user_seconds: _builtins.float
+    cpu_system_seconds: _builtins.float
+    @_builtins.property
+    def flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Such as evacuation_failure or explicit."""
+
+    def __init__(
+        self,
+        *,
+        kind: _builtins.str = ...,
+        name: _builtins.str = ...,
+        cause: _builtins.str = ...,
+        gc_id: _builtins.int | None = ...,
+        start_seconds: _builtins.float | None = ...,
+        duration_seconds: _builtins.float | None = ...,
+        heap_before_bytes: _builtins.int | None = ...,
+        heap_after_bytes: _builtins.int | None = ...,
+        heap_capacity_bytes: _builtins.int | None = ...,
+        promoted_bytes: _builtins.int | None = ...,
+        cpu_user_seconds: _builtins.float | None = ...,
+        cpu_system_seconds: _builtins.float | None = ...,
+        flags: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cpu_system_seconds", b"_cpu_system_seconds", "_cpu_user_seconds", b"_cpu_user_seconds", "_duration_seconds", b"_duration_seconds", "_gc_id", b"_gc_id", "_heap_after_bytes", b"_heap_after_bytes", "_heap_before_bytes", b"_heap_before_bytes", "_heap_capacity_bytes", b"_heap_capacity_bytes", "_promoted_bytes", b"_promoted_bytes", "_start_seconds", b"_start_seconds", "cpu_system_seconds", b"cpu_system_seconds", "cpu_user_seconds", b"cpu_user_seconds", "duration_seconds", b"duration_seconds", "gc_id", b"gc_id", "heap_after_bytes", b"heap_after_bytes", "heap_before_bytes", b"heap_before_bytes", "heap_capacity_bytes", b"heap_capacity_bytes", "promoted_bytes", b"promoted_bytes", "start_seconds", b"start_seconds"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cpu_system_seconds", b"_cpu_system_seconds", "_cpu_user_seconds", b"_cpu_user_seconds", "_duration_seconds", b"_duration_seconds", "_gc_id", b"_gc_id", "_heap_after_bytes", b"_heap_after_bytes", "_heap_before_bytes", b"_heap_before_bytes", "_heap_capacity_bytes", b"_heap_capacity_bytes", "_promoted_bytes", b"_promoted_bytes", "_start_seconds", b"_start_seconds", "cause", b"cause", "cpu_system_seconds", b"cpu_system_seconds", "cpu_user_seconds", b"cpu_user_seconds", "duration_seconds", b"duration_seconds", "flags", b"flags", "gc_id", b"gc_id", "heap_after_bytes", b"heap_after_bytes", "heap_before_bytes", b"heap_before_bytes", "heap_capacity_bytes", b"heap_capacity_bytes", "kind", b"kind", "name", b"name", "promoted_bytes", b"promoted_bytes", "start_seconds", b"start_seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__cpu_system_seconds: _TypeAlias = _typing.Literal["cpu_system_seconds"]  # noqa: Y015
+    _WhichOneofArgType__cpu_system_seconds: _TypeAlias = _typing.Literal["_cpu_system_seconds", b"_cpu_system_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__cpu_user_seconds: _TypeAlias = _typing.Literal["cpu_user_seconds"]  # noqa: Y015
+    _WhichOneofArgType__cpu_user_seconds: _TypeAlias = _typing.Literal["_cpu_user_seconds", b"_cpu_user_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__duration_seconds: _TypeAlias = _typing.Literal["duration_seconds"]  # noqa: Y015
+    _WhichOneofArgType__duration_seconds: _TypeAlias = _typing.Literal["_duration_seconds", b"_duration_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__gc_id: _TypeAlias = _typing.Literal["gc_id"]  # noqa: Y015
+    _WhichOneofArgType__gc_id: _TypeAlias = _typing.Literal["_gc_id", b"_gc_id"]  # noqa: Y015
+    _WhichOneofReturnType__heap_after_bytes: _TypeAlias = _typing.Literal["heap_after_bytes"]  # noqa: Y015
+    _WhichOneofArgType__heap_after_bytes: _TypeAlias = _typing.Literal["_heap_after_bytes", b"_heap_after_bytes"]  # noqa: Y015
+    _WhichOneofReturnType__heap_before_bytes: _TypeAlias = _typing.Literal["heap_before_bytes"]  # noqa: Y015
+    _WhichOneofArgType__heap_before_bytes: _TypeAlias = _typing.Literal["_heap_before_bytes", b"_heap_before_bytes"]  # noqa: Y015
+    _WhichOneofReturnType__heap_capacity_bytes: _TypeAlias = _typing.Literal["heap_capacity_bytes"]  # noqa: Y015
+    _WhichOneofArgType__heap_capacity_bytes: _TypeAlias = _typing.Literal["_heap_capacity_bytes", b"_heap_capacity_bytes"]  # noqa: Y015
+    _WhichOneofReturnType__promoted_bytes: _TypeAlias = _typing.Literal["promoted_bytes"]  # noqa: Y015
+    _WhichOneofArgType__promoted_bytes: _TypeAlias = _typing.Literal["_promoted_bytes", b"_promoted_bytes"]  # noqa: Y015
+    _WhichOneofReturnType__start_seconds: _TypeAlias = _typing.Literal["start_seconds"]  # noqa: Y015
+    _WhichOneofArgType__start_seconds: _TypeAlias = _typing.Literal["_start_seconds", b"_start_seconds"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cpu_system_seconds) -> _WhichOneofReturnType__cpu_system_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cpu_user_seconds) -> _WhichOneofReturnType__cpu_user_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__duration_seconds) -> _WhichOneofReturnType__duration_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__gc_id) -> _WhichOneofReturnType__gc_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__heap_after_bytes) -> _WhichOneofReturnType__heap_after_bytes | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__heap_before_bytes) -> _WhichOneofReturnType__heap_before_bytes | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__heap_capacity_bytes) -> _WhichOneofReturnType__heap_capacity_bytes | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__promoted_bytes) -> _WhichOneofReturnType__promoted_bytes | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__start_seconds) -> _WhichOneofReturnType__start_seconds | None: ...
+
+Global___GcEvent: _TypeAlias = GcEvent  # noqa: Y015

@@ -159,6 +159,7 @@ class Observation(_message.Message):
     PRESSURE_FIELD_NUMBER: _builtins.int
     arm_id: _builtins.str
     trial_number: _builtins.int
+    """Its place among its group's trials."""
     @_builtins.property
     def metrics(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """As in its validity, which has one or the other."""
@@ -461,3 +462,46 @@ class ExplainSearchResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ExplainSearchResponse: _TypeAlias = ExplainSearchResponse  # noqa: Y015
+
+@_typing.final
+class EstimateCandidatesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HISTORY_FIELD_NUMBER: _builtins.int
+    MAX_RESULT_COUNT_FIELD_NUMBER: _builtins.int
+    max_result_count: _builtins.int
+    @_builtins.property
+    def history(self) -> Global___SearchHistory: ...
+    def __init__(
+        self,
+        *,
+        history: Global___SearchHistory | None = ...,
+        max_result_count: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["history", b"history"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["history", b"history", "max_result_count", b"max_result_count"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EstimateCandidatesRequest: _TypeAlias = EstimateCandidatesRequest  # noqa: Y015
+
+@_typing.final
+class EstimateCandidatesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ESTIMATES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def estimates(self) -> _containers.RepeatedCompositeFieldContainer[_pipeline_pb2.Estimate]: ...
+    def __init__(
+        self,
+        *,
+        estimates: _abc.Iterable[_pipeline_pb2.Estimate] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["estimates", b"estimates"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EstimateCandidatesResponse: _TypeAlias = EstimateCandidatesResponse  # noqa: Y015

@@ -50,6 +50,11 @@ class HypothesizerServiceStub:
                 request_serializer=groningen_dot_v1_dot_hypothesizer__pb2.ExplainSearchRequest.SerializeToString,
                 response_deserializer=groningen_dot_v1_dot_hypothesizer__pb2.ExplainSearchResponse.FromString,
                 _registered_method=True)
+        self.EstimateCandidates = channel.unary_unary(
+                '/groningen.v1.HypothesizerService/EstimateCandidates',
+                request_serializer=groningen_dot_v1_dot_hypothesizer__pb2.EstimateCandidatesRequest.SerializeToString,
+                response_deserializer=groningen_dot_v1_dot_hypothesizer__pb2.EstimateCandidatesResponse.FromString,
+                _registered_method=True)
 
 
 class HypothesizerServiceServicer:
@@ -77,6 +82,13 @@ class HypothesizerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def EstimateCandidates(self, request, context):
+        """The candidates that have been measured, best first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_HypothesizerServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -94,6 +106,11 @@ def add_HypothesizerServiceServicer_to_server(servicer, server):
                     servicer.ExplainSearch,
                     request_deserializer=groningen_dot_v1_dot_hypothesizer__pb2.ExplainSearchRequest.FromString,
                     response_serializer=groningen_dot_v1_dot_hypothesizer__pb2.ExplainSearchResponse.SerializeToString,
+            ),
+            'EstimateCandidates': grpc.unary_unary_rpc_method_handler(
+                    servicer.EstimateCandidates,
+                    request_deserializer=groningen_dot_v1_dot_hypothesizer__pb2.EstimateCandidatesRequest.FromString,
+                    response_serializer=groningen_dot_v1_dot_hypothesizer__pb2.EstimateCandidatesResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -178,6 +195,33 @@ class HypothesizerService:
             '/groningen.v1.HypothesizerService/ExplainSearch',
             groningen_dot_v1_dot_hypothesizer__pb2.ExplainSearchRequest.SerializeToString,
             groningen_dot_v1_dot_hypothesizer__pb2.ExplainSearchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EstimateCandidates(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/groningen.v1.HypothesizerService/EstimateCandidates',
+            groningen_dot_v1_dot_hypothesizer__pb2.EstimateCandidatesRequest.SerializeToString,
+            groningen_dot_v1_dot_hypothesizer__pb2.EstimateCandidatesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -39,6 +39,8 @@ class HypothesizerServiceStub:
     """Orders candidates by what a confirmation is likely to prove of them."""
     ExplainSearch: _grpc.UnaryUnaryMultiCallable[_hypothesizer_pb2.ExplainSearchRequest, _hypothesizer_pb2.ExplainSearchResponse]
     """Estimates what each flag is worth, and what the other choices are."""
+    EstimateCandidates: _grpc.UnaryUnaryMultiCallable[_hypothesizer_pb2.EstimateCandidatesRequest, _hypothesizer_pb2.EstimateCandidatesResponse]
+    """The candidates that have been measured, best first."""
 
 @_typing.type_check_only
 class HypothesizerServiceAsyncStub(HypothesizerServiceStub):
@@ -51,6 +53,8 @@ class HypothesizerServiceAsyncStub(HypothesizerServiceStub):
     """Orders candidates by what a confirmation is likely to prove of them."""
     ExplainSearch: _aio.UnaryUnaryMultiCallable[_hypothesizer_pb2.ExplainSearchRequest, _hypothesizer_pb2.ExplainSearchResponse]  # type: ignore[assignment]
     """Estimates what each flag is worth, and what the other choices are."""
+    EstimateCandidates: _aio.UnaryUnaryMultiCallable[_hypothesizer_pb2.EstimateCandidatesRequest, _hypothesizer_pb2.EstimateCandidatesResponse]  # type: ignore[assignment]
+    """The candidates that have been measured, best first."""
 
 class HypothesizerServiceServicer(metaclass=_abc_1.ABCMeta):
     """Scores trials and breeds candidates. It keeps nothing: one request has one answer."""
@@ -78,5 +82,13 @@ class HypothesizerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_hypothesizer_pb2.ExplainSearchResponse, _abc.Awaitable[_hypothesizer_pb2.ExplainSearchResponse]]:
         """Estimates what each flag is worth, and what the other choices are."""
+
+    @_abc_1.abstractmethod
+    def EstimateCandidates(
+        self,
+        request: _hypothesizer_pb2.EstimateCandidatesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_hypothesizer_pb2.EstimateCandidatesResponse, _abc.Awaitable[_hypothesizer_pb2.EstimateCandidatesResponse]]:
+        """The candidates that have been measured, best first."""
 
 def add_HypothesizerServiceServicer_to_server(servicer: HypothesizerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -33,9 +33,16 @@ class _PipelineStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Pipelin
     PIPELINE_STATE_UNSPECIFIED: _PipelineState.ValueType  # 0
     PIPELINE_STATE_RUNNING: _PipelineState.ValueType  # 1
     PIPELINE_STATE_FINISHED: _PipelineState.ValueType  # 2
-    """It has a verdict."""
+    """Every group has a verdict."""
     PIPELINE_STATE_FAILED: _PipelineState.ValueType  # 3
-    """It has a failure, and can be resumed once that is mended."""
+    """A group has a failure and the others have ended. It can be resumed once that is mended."""
+    PIPELINE_STATE_PAUSED: _PipelineState.ValueType  # 4
+    """Trials that were planned run to their end, and no more are planned."""
+    PIPELINE_STATE_STOPPING: _PipelineState.ValueType  # 5
+    PIPELINE_STATE_STOPPED: _PipelineState.ValueType  # 6
+    """For good. A group that had measured a candidate has a verdict on what it knew."""
+    PIPELINE_STATE_IMPORTING: _PipelineState.ValueType  # 7
+    """Its import is under way, or was cut short and can be repeated."""
 
 class PipelineState(_PipelineState, metaclass=_PipelineStateEnumTypeWrapper):
     """Where a pipeline is in its life."""
@@ -43,9 +50,16 @@ class PipelineState(_PipelineState, metaclass=_PipelineStateEnumTypeWrapper):
 PIPELINE_STATE_UNSPECIFIED: PipelineState.ValueType  # 0
 PIPELINE_STATE_RUNNING: PipelineState.ValueType  # 1
 PIPELINE_STATE_FINISHED: PipelineState.ValueType  # 2
-"""It has a verdict."""
+"""Every group has a verdict."""
 PIPELINE_STATE_FAILED: PipelineState.ValueType  # 3
-"""It has a failure, and can be resumed once that is mended."""
+"""A group has a failure and the others have ended. It can be resumed once that is mended."""
+PIPELINE_STATE_PAUSED: PipelineState.ValueType  # 4
+"""Trials that were planned run to their end, and no more are planned."""
+PIPELINE_STATE_STOPPING: PipelineState.ValueType  # 5
+PIPELINE_STATE_STOPPED: PipelineState.ValueType  # 6
+"""For good. A group that had measured a candidate has a verdict on what it knew."""
+PIPELINE_STATE_IMPORTING: PipelineState.ValueType  # 7
+"""Its import is under way, or was cut short and can be repeated."""
 Global___PipelineState: _TypeAlias = PipelineState  # noqa: Y015
 
 class _EventKind:
@@ -68,6 +82,18 @@ class _EventKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_EventKind.V
     EVENT_KIND_TRIAL_JUDGED: _EventKind.ValueType  # 10
     EVENT_KIND_CANDIDATE_REJECTED: _EventKind.ValueType  # 11
     EVENT_KIND_PIPELINE_ENDED: _EventKind.ValueType  # 12
+    EVENT_KIND_PIPELINE_PAUSED: _EventKind.ValueType  # 13
+    EVENT_KIND_PIPELINE_STOPPING: _EventKind.ValueType  # 14
+    EVENT_KIND_PIPELINE_UPDATED: _EventKind.ValueType  # 15
+    EVENT_KIND_PIPELINE_IMPORTED: _EventKind.ValueType  # 16
+    EVENT_KIND_CANDIDATE_ADDED: _EventKind.ValueType  # 17
+    EVENT_KIND_GENERATION_STARTED: _EventKind.ValueType  # 18
+    EVENT_KIND_GENERATION_RELEASED: _EventKind.ValueType  # 19
+    EVENT_KIND_GENERATION_END_SIGNALLED: _EventKind.ValueType  # 20
+    EVENT_KIND_WAITING: _EventKind.ValueType  # 21
+    """The group's progress says for what."""
+    EVENT_KIND_GROUP_ENDED: _EventKind.ValueType  # 22
+    """The group has a verdict or a failure, or has stopped."""
 
 class EventKind(_EventKind, metaclass=_EventKindEnumTypeWrapper):
     """What an event reports."""
@@ -86,6 +112,18 @@ EVENT_KIND_TRIAL_ENDED: EventKind.ValueType  # 9
 EVENT_KIND_TRIAL_JUDGED: EventKind.ValueType  # 10
 EVENT_KIND_CANDIDATE_REJECTED: EventKind.ValueType  # 11
 EVENT_KIND_PIPELINE_ENDED: EventKind.ValueType  # 12
+EVENT_KIND_PIPELINE_PAUSED: EventKind.ValueType  # 13
+EVENT_KIND_PIPELINE_STOPPING: EventKind.ValueType  # 14
+EVENT_KIND_PIPELINE_UPDATED: EventKind.ValueType  # 15
+EVENT_KIND_PIPELINE_IMPORTED: EventKind.ValueType  # 16
+EVENT_KIND_CANDIDATE_ADDED: EventKind.ValueType  # 17
+EVENT_KIND_GENERATION_STARTED: EventKind.ValueType  # 18
+EVENT_KIND_GENERATION_RELEASED: EventKind.ValueType  # 19
+EVENT_KIND_GENERATION_END_SIGNALLED: EventKind.ValueType  # 20
+EVENT_KIND_WAITING: EventKind.ValueType  # 21
+"""The group's progress says for what."""
+EVENT_KIND_GROUP_ENDED: EventKind.ValueType  # 22
+"""The group has a verdict or a failure, or has stopped."""
 Global___EventKind: _TypeAlias = EventKind  # noqa: Y015
 
 @_typing.final
@@ -118,41 +156,63 @@ class Pipeline(_message.Message):
     CONFIG_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
-    PROGRESS_FIELD_NUMBER: _builtins.int
-    VERDICT_FIELD_NUMBER: _builtins.int
-    FAILURE_FIELD_NUMBER: _builtins.int
-    EXECUTOR_FIELD_NUMBER: _builtins.int
+    END_TIME_FIELD_NUMBER: _builtins.int
+    GROUPS_FIELD_NUMBER: _builtins.int
+    CONFIG_REVISION_FIELD_NUMBER: _builtins.int
     SCOPE_FIELD_NUMBER: _builtins.int
     TRACE_CONTEXT_FIELD_NUMBER: _builtins.int
-    CONFIRMATION_FIELD_NUMBER: _builtins.int
-    RESUMED_AFTER_TRIAL_NUMBER_FIELD_NUMBER: _builtins.int
+    REQUEST_DIGEST_FIELD_NUMBER: _builtins.int
+    ADDED_CANDIDATES_FIELD_NUMBER: _builtins.int
+    RELEASED_GENERATION_NUMBER_FIELD_NUMBER: _builtins.int
+    ENDED_GENERATION_NUMBER_FIELD_NUMBER: _builtins.int
+    RESUME_COUNT_FIELD_NUMBER: _builtins.int
+    HELD_SUBJECTS_FIELD_NUMBER: _builtins.int
+    PRUNED_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    IMPORT_TIME_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     state: Global___PipelineState.ValueType
-    executor: _builtins.str
-    """The executor that runs all its trials."""
+    config_revision: _builtins.int
+    """From 1. Each update that changes the configuration makes the next."""
     scope: _builtins.str
     """The scope of the embedded services that own it; empty if any console may conduct it."""
-    resumed_after_trial_number: _builtins.int
-    """Failures up to this trial were forgiven by a resume."""
+    request_digest: _builtins.str
+    """Of the caller and the request id that created it."""
+    released_generation_number: _builtins.int
+    """The highest that has been released, and whose end has been signalled."""
+    ended_generation_number: _builtins.int
+    resume_count: _builtins.int
+    pruned: _builtins.bool
+    """Retention has removed all but this record, with its verdicts."""
+    version: _builtins.int
+    """Counts the changes to every field but the groups."""
     @_builtins.property
     def config(self) -> _config_pb2.PipelineConfig:
-        """With every default filled in."""
+        """The latest that was accepted, with the defaults that don't depend on a group."""
 
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
-    def progress(self) -> Global___Progress: ...
+    def end_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
-    def verdict(self) -> _verdict_pb2.Verdict: ...
-    @_builtins.property
-    def failure(self) -> Global___Failure: ...
+    def groups(self) -> _containers.RepeatedCompositeFieldContainer[Global___SubjectGroup]:
+        """In the configuration's order."""
+
     @_builtins.property
     def trace_context(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """W3C trace context of the pipeline's one trace."""
 
     @_builtins.property
-    def confirmation(self) -> Global___ConfirmationPlan:
-        """Fixed before the first confirmation block."""
+    def added_candidates(self) -> _containers.RepeatedCompositeFieldContainer[Global___AddedCandidate]:
+        """Through AddCandidate, in order."""
+
+    @_builtins.property
+    def held_subjects(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What no other pipeline may use until this one is finished, stopped or deleted."""
+
+    @_builtins.property
+    def import_time(self) -> _timestamp_pb2.Timestamp:
+        """If it was imported. Retention counts from then, if that is later than its end."""
 
     def __init__(
         self,
@@ -161,26 +221,141 @@ class Pipeline(_message.Message):
         config: _config_pb2.PipelineConfig | None = ...,
         state: Global___PipelineState.ValueType = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
-        progress: Global___Progress | None = ...,
-        verdict: _verdict_pb2.Verdict | None = ...,
-        failure: Global___Failure | None = ...,
-        executor: _builtins.str = ...,
+        end_time: _timestamp_pb2.Timestamp | None = ...,
+        groups: _abc.Iterable[Global___SubjectGroup] | None = ...,
+        config_revision: _builtins.int = ...,
         scope: _builtins.str = ...,
         trace_context: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
-        confirmation: Global___ConfirmationPlan | None = ...,
-        resumed_after_trial_number: _builtins.int = ...,
+        request_digest: _builtins.str = ...,
+        added_candidates: _abc.Iterable[Global___AddedCandidate] | None = ...,
+        released_generation_number: _builtins.int = ...,
+        ended_generation_number: _builtins.int = ...,
+        resume_count: _builtins.int = ...,
+        held_subjects: _abc.Iterable[_builtins.str] | None = ...,
+        pruned: _builtins.bool = ...,
+        version: _builtins.int = ...,
+        import_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "confirmation", b"confirmation", "create_time", b"create_time", "failure", b"failure", "progress", b"progress", "verdict", b"verdict"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "create_time", b"create_time", "end_time", b"end_time", "import_time", b"import_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "confirmation", b"confirmation", "create_time", b"create_time", "executor", b"executor", "failure", b"failure", "id", b"id", "progress", b"progress", "resumed_after_trial_number", b"resumed_after_trial_number", "scope", b"scope", "state", b"state", "trace_context", b"trace_context", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added_candidates", b"added_candidates", "config", b"config", "config_revision", b"config_revision", "create_time", b"create_time", "end_time", b"end_time", "ended_generation_number", b"ended_generation_number", "groups", b"groups", "held_subjects", b"held_subjects", "id", b"id", "import_time", b"import_time", "pruned", b"pruned", "released_generation_number", b"released_generation_number", "request_digest", b"request_digest", "resume_count", b"resume_count", "scope", b"scope", "state", b"state", "trace_context", b"trace_context", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Pipeline: _TypeAlias = Pipeline  # noqa: Y015
 
 @_typing.final
+class AddedCandidate(_message.Message):
+    """Flags to try in the next generation."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FLAGS_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
+    group: _builtins.str
+    """Empty for every group."""
+    @_builtins.property
+    def flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        flags: _abc.Iterable[_builtins.str] | None = ...,
+        group: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["flags", b"flags", "group", b"group"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AddedCandidate: _TypeAlias = AddedCandidate  # noqa: Y015
+
+@_typing.final
+class SubjectGroup(_message.Message):
+    """One group's part of a pipeline. Each has its own search and verdict."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    CLUSTER_FIELD_NUMBER: _builtins.int
+    CONFIG_FIELD_NUMBER: _builtins.int
+    CONFIG_REVISION_FIELD_NUMBER: _builtins.int
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    VERDICT_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
+    STOPPED_FIELD_NUMBER: _builtins.int
+    EXECUTOR_FIELD_NUMBER: _builtins.int
+    CONFIRMATION_FIELD_NUMBER: _builtins.int
+    RESUMED_AFTER_TRIAL_NUMBER_FIELD_NUMBER: _builtins.int
+    SEEN_CONFIG_REVISION_FIELD_NUMBER: _builtins.int
+    SEEN_CANDIDATE_COUNT_FIELD_NUMBER: _builtins.int
+    SEEN_RESUME_COUNT_FIELD_NUMBER: _builtins.int
+    ACCEPTED_CANDIDATES_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """CLUSTER/GROUP, or "default"."""
+    cluster: _builtins.str
+    config_revision: _builtins.int
+    """The revision that the snapshot came from."""
+    stopped: _builtins.bool
+    """It was stopped before it had anything to give a verdict on."""
+    executor: _builtins.str
+    """The executor that runs all its trials; empty while none suits it."""
+    resumed_after_trial_number: _builtins.int
+    """Failures up to this trial were forgiven by a resume."""
+    seen_config_revision: _builtins.int
+    """How far it has dealt with the pipeline's revisions, added candidates and resumes."""
+    seen_candidate_count: _builtins.int
+    seen_resume_count: _builtins.int
+    @_builtins.property
+    def config(self) -> _config_pb2.PipelineConfig:
+        """The snapshot in force, with every value looked up and no clusters. It is replaced only between
+        generations.
+        """
+
+    @_builtins.property
+    def progress(self) -> Global___Progress: ...
+    @_builtins.property
+    def verdict(self) -> _verdict_pb2.Verdict: ...
+    @_builtins.property
+    def failure(self) -> Global___Failure: ...
+    @_builtins.property
+    def confirmation(self) -> Global___ConfirmationPlan:
+        """Fixed before the first confirmation block."""
+
+    @_builtins.property
+    def accepted_candidates(self) -> _containers.RepeatedCompositeFieldContainer[_config_pb2.HandPickedCandidate]:
+        """The added candidates that its JVM and rules allow."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        cluster: _builtins.str = ...,
+        config: _config_pb2.PipelineConfig | None = ...,
+        config_revision: _builtins.int = ...,
+        progress: Global___Progress | None = ...,
+        verdict: _verdict_pb2.Verdict | None = ...,
+        failure: Global___Failure | None = ...,
+        stopped: _builtins.bool = ...,
+        executor: _builtins.str = ...,
+        confirmation: Global___ConfirmationPlan | None = ...,
+        resumed_after_trial_number: _builtins.int = ...,
+        seen_config_revision: _builtins.int = ...,
+        seen_candidate_count: _builtins.int = ...,
+        seen_resume_count: _builtins.int = ...,
+        accepted_candidates: _abc.Iterable[_config_pb2.HandPickedCandidate] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "confirmation", b"confirmation", "failure", b"failure", "progress", b"progress", "verdict", b"verdict"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted_candidates", b"accepted_candidates", "cluster", b"cluster", "config", b"config", "config_revision", b"config_revision", "confirmation", b"confirmation", "executor", b"executor", "failure", b"failure", "name", b"name", "progress", b"progress", "resumed_after_trial_number", b"resumed_after_trial_number", "seen_candidate_count", b"seen_candidate_count", "seen_config_revision", b"seen_config_revision", "seen_resume_count", b"seen_resume_count", "stopped", b"stopped", "verdict", b"verdict"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SubjectGroup: _TypeAlias = SubjectGroup  # noqa: Y015
+
+@_typing.final
 class Progress(_message.Message):
-    """How far a pipeline has come."""
+    """How far a group has come."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -192,10 +367,16 @@ class Progress(_message.Message):
     BEST_FIELD_NUMBER: _builtins.int
     BEST_FLAGS_FIELD_NUMBER: _builtins.int
     CONFIRMATION_BLOCK_COUNT_FIELD_NUMBER: _builtins.int
+    WAITING_FOR_FIELD_NUMBER: _builtins.int
+    AWAITED_GENERATION_NUMBER_FIELD_NUMBER: _builtins.int
     stage: _trial_pb2.Purpose.ValueType
     generation_count: _builtins.int
     trial_count: _builtins.int
     confirmation_block_count: _builtins.int
+    waiting_for: _builtins.str
+    """What it is waiting for, in words; empty if it is at work."""
+    awaited_generation_number: _builtins.int
+    """The number to give to ReleaseGeneration or EndGeneration, while it waits for one."""
     @_builtins.property
     def elapsed(self) -> _duration_pb2.Duration: ...
     @_builtins.property
@@ -219,10 +400,12 @@ class Progress(_message.Message):
         best: Global___Estimate | None = ...,
         best_flags: _abc.Iterable[_builtins.str] | None = ...,
         confirmation_block_count: _builtins.int = ...,
+        waiting_for: _builtins.str = ...,
+        awaited_generation_number: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["best", b"best", "elapsed", b"elapsed", "time_left", b"time_left"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["best", b"best", "best_flags", b"best_flags", "confirmation_block_count", b"confirmation_block_count", "elapsed", b"elapsed", "generation_count", b"generation_count", "stage", b"stage", "time_left", b"time_left", "trial_count", b"trial_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["awaited_generation_number", b"awaited_generation_number", "best", b"best", "best_flags", b"best_flags", "confirmation_block_count", b"confirmation_block_count", "elapsed", b"elapsed", "generation_count", b"generation_count", "stage", b"stage", "time_left", b"time_left", "trial_count", b"trial_count", "waiting_for", b"waiting_for"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -254,7 +437,7 @@ Global___ConfirmationPlan: _TypeAlias = ConfirmationPlan  # noqa: Y015
 
 @_typing.final
 class Failure(_message.Message):
-    """Why a pipeline has no verdict."""
+    """Why a group has no verdict."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -347,21 +530,31 @@ class Generation(_message.Message):
 
     NUMBER_FIELD_NUMBER: _builtins.int
     ARM_IDS_FIELD_NUMBER: _builtins.int
+    CONFIG_REVISION_FIELD_NUMBER: _builtins.int
+    START_OFFSET_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """From 1."""
+    config_revision: _builtins.int
+    """Of the snapshot that it used."""
     @_builtins.property
     def arm_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Its candidates, those that a dry run refused included."""
+
+    @_builtins.property
+    def start_offset(self) -> _duration_pb2.Duration:
+        """The group's elapsed time when it began."""
 
     def __init__(
         self,
         *,
         number: _builtins.int = ...,
         arm_ids: _abc.Iterable[_builtins.str] | None = ...,
+        config_revision: _builtins.int = ...,
+        start_offset: _duration_pb2.Duration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["start_offset", b"start_offset"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_ids", b"arm_ids", "number", b"number"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_ids", b"arm_ids", "config_revision", b"config_revision", "number", b"number", "start_offset", b"start_offset"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -378,11 +571,20 @@ class Event(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     TRIAL_NUMBER_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
+    CALLER_FIELD_NUMBER: _builtins.int
+    GENERATION_NUMBER_FIELD_NUMBER: _builtins.int
     cursor: _builtins.str
     """Streaming from this cursor gives the events after this one."""
     kind: Global___EventKind.ValueType
     trial_number: _builtins.int
     message: _builtins.str
+    group: _builtins.str
+    """Empty for an event of the whole pipeline."""
+    caller: _builtins.str
+    """The name of the token that asked for the change, if anyone did."""
+    generation_number: _builtins.int
+    """Of a generation that starts, is released, is ended or is waited for."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -393,11 +595,91 @@ class Event(_message.Message):
         kind: Global___EventKind.ValueType = ...,
         trial_number: _builtins.int = ...,
         message: _builtins.str = ...,
+        group: _builtins.str = ...,
+        caller: _builtins.str = ...,
+        generation_number: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "kind", b"kind", "message", b"message", "time", b"time", "trial_number", b"trial_number"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["caller", b"caller", "cursor", b"cursor", "generation_number", b"generation_number", "group", b"group", "kind", b"kind", "message", b"message", "time", b"time", "trial_number", b"trial_number"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Event: _TypeAlias = Event  # noqa: Y015
+
+@_typing.final
+class Plan(_message.Message):
+    """What a configuration would do."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUPS_FIELD_NUMBER: _builtins.int
+    DURATION_FIELD_NUMBER: _builtins.int
+    RESTART_COUNT_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    restart_count: _builtins.int
+    @_builtins.property
+    def groups(self) -> _containers.RepeatedCompositeFieldContainer[Global___GroupPlan]: ...
+    @_builtins.property
+    def duration(self) -> _duration_pb2.Duration:
+        """Of the longest group, as they run side by side. Absent if that of any is unknown."""
+
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """From reading a file."""
+
+    def __init__(
+        self,
+        *,
+        groups: _abc.Iterable[Global___GroupPlan] | None = ...,
+        duration: _duration_pb2.Duration | None = ...,
+        restart_count: _builtins.int = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration", "groups", b"groups", "restart_count", b"restart_count", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Plan: _TypeAlias = Plan  # noqa: Y015
+
+@_typing.final
+class GroupPlan(_message.Message):
+    """What one group would do if it spent its whole budget."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    DRIVER_FIELD_NUMBER: _builtins.int
+    CONFIG_FIELD_NUMBER: _builtins.int
+    RESTART_COUNT_FIELD_NUMBER: _builtins.int
+    DURATION_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    driver: _builtins.str
+    restart_count: _builtins.int
+    """Starts of its JVMs."""
+    @_builtins.property
+    def config(self) -> _config_pb2.PipelineConfig:
+        """With every value looked up."""
+
+    @_builtins.property
+    def duration(self) -> _duration_pb2.Duration:
+        """Absent for a command with no time budget, unless the time of one run was given."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        driver: _builtins.str = ...,
+        config: _config_pb2.PipelineConfig | None = ...,
+        restart_count: _builtins.int = ...,
+        duration: _duration_pb2.Duration | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "duration", b"duration"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "driver", b"driver", "duration", b"duration", "name", b"name", "restart_count", b"restart_count"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GroupPlan: _TypeAlias = GroupPlan  # noqa: Y015

@@ -24,13 +24,13 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1agroningen/v1/replica.proto\x12\x0cgroningen.v1\"H\n\x07Replica\x12\x0f\n\x07service\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\r\n\x05scope\x18\x04 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1agroningen/v1/replica.proto\x12\x0cgroningen.v1\"\x92\x01\n\x07Replica\x12\x0f\n\x07service\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\r\n\x05scope\x18\x04 \x01(\t\x12\x13\n\x0bincarnation\x18\x05 \x01(\t\x12\x10\n\x08uses_tls\x18\x06 \x01(\x08\x12\x10\n\x08\x63lusters\x18\x07 \x03(\t\x12\x0f\n\x07\x64rivers\x18\x08 \x03(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'groningen.v1.replica_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_REPLICA']._serialized_start=44
-  _globals['_REPLICA']._serialized_end=116
+  _globals['_REPLICA']._serialized_start=45
+  _globals['_REPLICA']._serialized_end=191
 # @@protoc_insertion_point(module_scope)

@@ -3,8 +3,10 @@
 isort:skip_file
 How services find each other."""
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -26,12 +28,25 @@ class Replica(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     ADDRESS_FIELD_NUMBER: _builtins.int
     SCOPE_FIELD_NUMBER: _builtins.int
+    INCARNATION_FIELD_NUMBER: _builtins.int
+    USES_TLS_FIELD_NUMBER: _builtins.int
+    CLUSTERS_FIELD_NUMBER: _builtins.int
+    DRIVERS_FIELD_NUMBER: _builtins.int
     service: _builtins.str
     name: _builtins.str
     address: _builtins.str
     """A gRPC target."""
     scope: _builtins.str
     """Set by embedded services, which serve only callers of the same scope."""
+    incarnation: _builtins.str
+    """Differs after each start of the process."""
+    uses_tls: _builtins.bool
+    @_builtins.property
+    def clusters(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Of an executor: its clusters, or none for all; and the drivers that its operator allows."""
+
+    @_builtins.property
+    def drivers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -39,10 +54,14 @@ class Replica(_message.Message):
         name: _builtins.str = ...,
         address: _builtins.str = ...,
         scope: _builtins.str = ...,
+        incarnation: _builtins.str = ...,
+        uses_tls: _builtins.bool = ...,
+        clusters: _abc.Iterable[_builtins.str] | None = ...,
+        drivers: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "name", b"name", "scope", b"scope", "service", b"service"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "clusters", b"clusters", "drivers", b"drivers", "incarnation", b"incarnation", "name", b"name", "scope", b"scope", "service", b"service", "uses_tls", b"uses_tls"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

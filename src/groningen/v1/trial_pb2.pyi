@@ -76,7 +76,7 @@ class _EndingEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Ending.ValueTy
     ENDING_LEFT_RUNNING: _Ending.ValueType  # 8
     """The command returned while its main JVM was still running."""
     ENDING_LOST: _Ending.ValueType  # 9
-    """The executor stopped, froze or couldn't ship a log."""
+    """The executor stopped, froze or couldn't ship a log, or the pipeline was stopped."""
     ENDING_CUT_OFF: _Ending.ValueType  # 10
     """Ended at a cutoff. The detail is its metric."""
 
@@ -98,7 +98,7 @@ ENDING_SAFETY_LIMIT: Ending.ValueType  # 7
 ENDING_LEFT_RUNNING: Ending.ValueType  # 8
 """The command returned while its main JVM was still running."""
 ENDING_LOST: Ending.ValueType  # 9
-"""The executor stopped, froze or couldn't ship a log."""
+"""The executor stopped, froze or couldn't ship a log, or the pipeline was stopped."""
 ENDING_CUT_OFF: Ending.ValueType  # 10
 """Ended at a cutoff. The detail is its metric."""
 Global___Ending: _TypeAlias = Ending  # noqa: Y015
@@ -173,10 +173,13 @@ class Arm(_message.Message):
     CANDIDATE_FIELD_NUMBER: _builtins.int
     ARGS_FIELD_NUMBER: _builtins.int
     REJECTION_FIELD_NUMBER: _builtins.int
+    RETIRED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """"baseline", or a digest of the candidate."""
     rejection: _builtins.str
     """Why the dry run refused it. Such an arm costs no trial."""
+    retired: _builtins.bool
+    """The configuration no longer allows it, so the search ignores it."""
     @_builtins.property
     def candidate(self) -> _jvm_pb2.Candidate: ...
     @_builtins.property
@@ -188,10 +191,11 @@ class Arm(_message.Message):
         candidate: _jvm_pb2.Candidate | None = ...,
         args: _jvm_pb2.ExperimentArgs | None = ...,
         rejection: _builtins.str = ...,
+        retired: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "candidate", b"candidate"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "candidate", b"candidate", "id", b"id", "rejection", b"rejection"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "candidate", b"candidate", "id", b"id", "rejection", b"rejection", "retired", b"retired"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -199,7 +203,7 @@ Global___Arm: _TypeAlias = Arm  # noqa: Y015
 
 @_typing.final
 class Block(_message.Message):
-    """Trials that run one after another on one host, and so can be compared."""
+    """Trials that run on one host, in random order or at once, and so can be compared."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -228,7 +232,7 @@ class Block(_message.Message):
     ARM_IDS_FIELD_NUMBER: _builtins.int
     CUTOFFS_FIELD_NUMBER: _builtins.int
     number: _builtins.int
-    """From 1."""
+    """From 1, within the group."""
     purpose: Global___Purpose.ValueType
     @_builtins.property
     def arm_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -312,6 +316,9 @@ class Trial(_message.Message):
     GC_SUMMARIES_FIELD_NUMBER: _builtins.int
     VALIDITY_FIELD_NUMBER: _builtins.int
     CUTOFFS_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
+    SUBJECT_INDEX_FIELD_NUMBER: _builtins.int
+    BLOCK_POSITION_FIELD_NUMBER: _builtins.int
     pipeline_id: _builtins.str
     number: _builtins.int
     """From 1, within the pipeline."""
@@ -320,6 +327,11 @@ class Trial(_message.Message):
     arm_id: _builtins.str
     restart_count: _builtins.int
     """Starts of the main JVM beyond those of the probe."""
+    group: _builtins.str
+    subject_index: _builtins.int
+    """Which of its group's subjects runs it, from 0."""
+    block_position: _builtins.int
+    """Its place in its block's arm_ids. A rerun has the same."""
     @_builtins.property
     def deadline(self) -> _duration_pb2.Duration: ...
     @_builtins.property
@@ -352,10 +364,13 @@ class Trial(_message.Message):
         gc_summaries: _abc.Mapping[_builtins.int, _gc_pb2.GcSummary] | None = ...,
         validity: Global___Validity | None = ...,
         cutoffs: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        group: _builtins.str = ...,
+        subject_index: _builtins.int = ...,
+        block_position: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["deadline", b"deadline", "execution", b"execution", "validity", b"validity"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_id", b"arm_id", "block_number", b"block_number", "cutoffs", b"cutoffs", "deadline", b"deadline", "execution", b"execution", "gc_summaries", b"gc_summaries", "number", b"number", "pipeline_id", b"pipeline_id", "purpose", b"purpose", "restart_count", b"restart_count", "validity", b"validity"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_id", b"arm_id", "block_number", b"block_number", "block_position", b"block_position", "cutoffs", b"cutoffs", "deadline", b"deadline", "execution", b"execution", "gc_summaries", b"gc_summaries", "group", b"group", "number", b"number", "pipeline_id", b"pipeline_id", "purpose", b"purpose", "restart_count", b"restart_count", "subject_index", b"subject_index", "validity", b"validity"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

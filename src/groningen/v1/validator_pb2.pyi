@@ -59,11 +59,14 @@ class JudgeConfirmationRequest(_message.Message):
     PLANNED_BLOCK_COUNT_FIELD_NUMBER: _builtins.int
     OUT_OF_TIME_FIELD_NUMBER: _builtins.int
     CANDIDATE_FAILURE_FIELD_NUMBER: _builtins.int
+    STOPPED_FIELD_NUMBER: _builtins.int
     planned_block_count: _builtins.int
     out_of_time: _builtins.bool
     """Set when no more blocks can be run."""
     candidate_failure: _builtins.str
     """How the candidate failed, if it did."""
+    stopped: _builtins.bool
+    """The owner has stopped the pipeline, so no more blocks will be run."""
     @_builtins.property
     def scoring(self) -> _config_pb2.ScoringConfig: ...
     @_builtins.property
@@ -78,10 +81,11 @@ class JudgeConfirmationRequest(_message.Message):
         planned_block_count: _builtins.int = ...,
         out_of_time: _builtins.bool = ...,
         candidate_failure: _builtins.str = ...,
+        stopped: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["scoring", b"scoring"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "candidate_failure", b"candidate_failure", "out_of_time", b"out_of_time", "planned_block_count", b"planned_block_count", "scoring", b"scoring"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "candidate_failure", b"candidate_failure", "out_of_time", b"out_of_time", "planned_block_count", b"planned_block_count", "scoring", b"scoring", "stopped", b"stopped"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -93,7 +93,7 @@ Global___GuardrailStatus: _TypeAlias = GuardrailStatus  # noqa: Y015
 
 @_typing.final
 class Verdict(_message.Message):
-    """A pipeline's outcome. It never changes once given. Changes are fractions: -0.1 is 10% less."""
+    """A group's outcome. It never changes once given. Changes are fractions: -0.1 is 10% less."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -113,6 +113,7 @@ class Verdict(_message.Message):
     TESTED_FIELD_NUMBER: _builtins.int
     PIPELINE_ID_FIELD_NUMBER: _builtins.int
     ESTIMATES_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     reason: _builtins.str
     placement: Global___Placement.ValueType
@@ -125,6 +126,7 @@ class Verdict(_message.Message):
     deciding_command: _builtins.str
     """The command that runs those blocks. Only the command-line tool fills it in."""
     pipeline_id: _builtins.str
+    group: _builtins.str
     @_builtins.property
     def flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The flags to ship. Empty when the outcome is to keep the current ones."""
@@ -166,14 +168,37 @@ class Verdict(_message.Message):
         tested: Global___Tested | None = ...,
         pipeline_id: _builtins.str = ...,
         estimates: Global___SearchEstimates | None = ...,
+        group: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["estimates", b"estimates", "gain", b"gain", "tested", b"tested"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["block_count", b"block_count", "deciding_block_count", b"deciding_block_count", "deciding_command", b"deciding_command", "detectable_gain", b"detectable_gain", "estimates", b"estimates", "flags", b"flags", "gain", b"gain", "guardrails", b"guardrails", "metrics", b"metrics", "outcome", b"outcome", "pipeline_id", b"pipeline_id", "placement", b"placement", "planned_block_count", b"planned_block_count", "reason", b"reason", "remove_flags", b"remove_flags", "tested", b"tested"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["block_count", b"block_count", "deciding_block_count", b"deciding_block_count", "deciding_command", b"deciding_command", "detectable_gain", b"detectable_gain", "estimates", b"estimates", "flags", b"flags", "gain", b"gain", "group", b"group", "guardrails", b"guardrails", "metrics", b"metrics", "outcome", b"outcome", "pipeline_id", b"pipeline_id", "placement", b"placement", "planned_block_count", b"planned_block_count", "reason", b"reason", "remove_flags", b"remove_flags", "tested", b"tested"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Verdict: _TypeAlias = Verdict  # noqa: Y015
+
+@_typing.final
+class Verdicts(_message.Message):
+    """The verdicts of a pipeline's groups, of those that have one."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VERDICTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def verdicts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Verdict]: ...
+    def __init__(
+        self,
+        *,
+        verdicts: _abc.Iterable[Global___Verdict] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["verdicts", b"verdicts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Verdicts: _TypeAlias = Verdicts  # noqa: Y015
 
 @_typing.final
 class SearchEstimates(_message.Message):

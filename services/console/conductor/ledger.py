@@ -1,0 +1,65 @@
+"""A lease holder's view of its pipeline, kept in step with the store."""
+
+import asyncio
+
+from groningen.errors import ConflictError
+from groningen.services.console.conductor.state import Change, TuningState
+from groningen.store import Store
+from groningen.store.leases import Lease
+from groningen.telemetry.logs import log_event
+from groningen.v1.pipeline_pb2 import EVENT_KIND_WARNING, Pipeline
+
+
+class Ledger:
+    def __init__(self, store: Store, lease: Lease) -> None:
+        self.pipeline = Pipeline()
+        self.states: list[TuningState] = []
+        self._store = store
+        self._lease = lease
+        self._trial_count = 0
+        # The groups share one series of trial numbers.
+        self._saving = asyncio.Lock()
+
+    async def load(self) -> None:
+        self.pipeline = await self._store.pipelines.get(self._lease.pipeline_id)
+        groups = await self._store.groups.load_all(self.pipeline)
+        self.states = [TuningState(self.pipeline, records) for records in groups]
+        self._trial_count = sum(len(state.trials) for state in self.states)
+
+    async def refresh(self) -> bool:
+        """Reads what the owner has asked for, and says whether that has changed."""
+        pipelines, known = self._store.pipelines, self.pipeline.version
+        if await pipelines.version(self.pipeline.id) != known:
+            latest = await pipelines.get(self.pipeline.id)
+            if latest.version > self.pipeline.version:
+                self.pipeline = latest
+        return self.pipeline.version != known
+
+    async def save(self, state: TuningState, change: Change) -> None:
+        """Drops the change if the pipeline has changed since the state last saw it.
+
+        Raises ConflictError if the lease is lost.
+        """
+        for event in change.events:
+            event.group = state.group.name
+        async with self._saving:
+            for offset, trial in enumerate(change.records.trials, 1):
+                trial.number = self._trial_count + offset
+            try:
+                await self._store.groups.save(
+                    state.pipeline,
+                    self.states.index(state),
+                    change.records,
+                    change.events,
+                    self._lease.fence,
+                )
+            except ConflictError:
+                await self.refresh()
+                if self.pipeline.version == state.pipeline.version:
+                    raise
+                return
+            self._trial_count += len(change.records.trials)
+            state.add(change.records)
+        for event in change.events:
+            if event.message:
+                log_event(event.message, is_warning=event.kind == EVENT_KIND_WARNING)

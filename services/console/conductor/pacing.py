@@ -1,0 +1,36 @@
+"""What comes between two generations: another service's signals, and the owner's changes."""
+
+from groningen.services.console.conductor import actions
+from groningen.services.console.conductor.actions import Action
+from groningen.services.console.conductor.state import TuningState
+from groningen.v1.config_pb2 import SYNC_MODE_RELEASE_AFTER, SYNC_MODE_RELEASE_AND_END
+
+
+def before_generation(state: TuningState) -> Action | None:
+    """None once it may be bred. The finals and the confirmation wait like one more generation."""
+    pipeline, group, mode = state.pipeline, state.group, state.config.sync.mode
+    last = len(state.generations)
+    if mode == SYNC_MODE_RELEASE_AND_END and last and not is_generation_over(state):
+        return actions.Wait(f"the end of generation {last}", last, _seconds_left(state))
+    needed = {SYNC_MODE_RELEASE_AND_END: last + 1, SYNC_MODE_RELEASE_AFTER: last}.get(mode, 0)
+    if pipeline.released_generation_number < needed:
+        return actions.Wait(f"the release of generation {needed}", needed)
+    if group.seen_config_revision < pipeline.config_revision:
+        return actions.TakeSnapshot()
+    if group.seen_candidate_count < len(pipeline.added_candidates):
+        return actions.TakeCandidate()
+    return None
+
+
+def is_generation_over(state: TuningState) -> bool:
+    """Whether its end was signalled, or is overdue."""
+    return state.config.sync.mode == SYNC_MODE_RELEASE_AND_END and (
+        state.pipeline.ended_generation_number >= len(state.generations)
+        or _seconds_left(state) <= 0
+    )
+
+
+def _seconds_left(state: TuningState) -> float:
+    start, now = state.generations[-1].start_offset, state.group.progress.elapsed
+    end = start.ToMilliseconds() + state.config.sync.max_generation_time.ToMilliseconds()
+    return (end - now.ToMilliseconds()) / 1000

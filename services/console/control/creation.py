@@ -1,0 +1,157 @@
+"""From a configuration to a stored pipeline."""
+
+import asyncio
+import hashlib
+import secrets
+from collections.abc import Sequence
+
+from groningen.config.checks import check_config
+from groningen.config.defaults import with_defaults
+from groningen.config.formats import refuse_unknown_fields
+from groningen.config.groups import resolve
+from groningen.config.pipelines import subjects_of
+from groningen.config.violations import Violations
+from groningen.errors import (
+    ConflictError,
+    ExistsError,
+    InputError,
+    LimitError,
+    NotFoundError,
+    UnavailableError,
+)
+from groningen.rpc.access import current_caller, require_scope
+from groningen.rpc.surroundings import Surroundings
+from groningen.services.console.conductor.lessons import lessons_of
+from groningen.services.console.conductor.placement import place
+from groningen.services.console.control import orders
+from groningen.services.console.control.permission import permitted, require_access
+from groningen.store import Store
+from groningen.telemetry.tracing import current_trace_context
+from groningen.v1 import pipeline_pb2 as pb
+from groningen.v1.config_pb2 import PipelineConfig
+from groningen.v1.hypothesizer_pb2 import SearchHistory
+from groningen.v1.pipeline_pb2 import Event, Pipeline, Progress, SubjectGroup
+from groningen.v1.trial_pb2 import PURPOSE_PROBE
+
+MAX_ACTIVE_COUNT = 10_000
+_ID_LENGTH = 12
+
+
+def checked(given: PipelineConfig) -> PipelineConfig:
+    """With its defaults. Raises ConfigError, or DeniedError if it isn't the caller's to run."""
+    refuse_unknown_fields(given)
+    caller, config = current_caller.get(), with_defaults(given)
+    config.user = config.user or caller.default_user
+    check_config(config)
+    require_scope(caller, [(group.config.user, group.cluster) for group in resolve(config)])
+    return config
+
+
+async def create(surroundings: Surroundings, given: PipelineConfig, request_id: str) -> Pipeline:
+    store, caller, config = surroundings.store, current_caller.get(), checked(given)
+    request = f"{surroundings.scope}/{caller.name}/{request_id or secrets.token_hex()}"
+    digest = hashlib.sha256(request.encode()).hexdigest()
+    config.id = config.id or digest[:_ID_LENGTH]
+    if existing := await _created_before(store, config.id, digest):
+        return existing
+    if await store.pipelines.active_count(surroundings.scope) >= MAX_ACTIVE_COUNT:
+        raise LimitError(f"no more than {MAX_ACTIVE_COUNT:,} pipelines can be active at once")
+
+    pipeline = _new_pipeline(config, surroundings.scope, digest)
+    earlier: Sequence[SearchHistory] = ()
+    if name := config.search.warm_start_pipeline_id:
+        names = [group.name for group in pipeline.groups]
+        earlier = await lessons_of(store, await permitted(store, name), names)
+    await _place_all(surroundings, pipeline)
+    await _take_over_from_own_scope(store, pipeline)
+    event = Event(kind=pb.EVENT_KIND_PIPELINE_CREATED, caller=caller.name)
+    try:
+        await store.pipelines.create(pipeline, [event], earlier)
+    except ConflictError:
+        if existing := await _created_before(store, config.id, digest):
+            return existing
+        await refuse_held_subjects(store, pipeline)
+        raise UnavailableError("another pipeline was in the way just now; try again") from None
+    return pipeline
+
+
+async def refuse_held_subjects(store: Store, pipeline: Pipeline) -> None:
+    holders = await store.pipelines.holders(pipeline.held_subjects)
+    for subjects, holder in holders.items():
+        if holder != pipeline.id:
+            raise ExistsError(f"pipeline {holder} holds {subjects}; stop it, or wait for its end")
+
+
+def held_by(groups: Sequence[SubjectGroup]) -> list[str]:
+    """Raises ConfigError if two of them share subjects."""
+    names, found = [name for group in groups for name in subjects_of(group)], Violations()
+    found.once_each("clusters", "are those of more than one group", names)
+    found.raise_any()
+    return names
+
+
+async def _created_before(store: Store, pipeline_id: str, digest: str) -> Pipeline | None:
+    """By the same request. Raises ExistsError if it was by another."""
+    try:
+        pipeline = await store.pipelines.get(pipeline_id)
+    except NotFoundError:
+        return None
+    if pipeline.request_digest != digest:
+        raise ExistsError(f"there is already a pipeline {pipeline_id}")
+    require_access(pipeline)
+    return pipeline
+
+
+def _new_pipeline(config: PipelineConfig, scope: str, digest: str) -> Pipeline:
+    groups = [
+        SubjectGroup(
+            name=each.name,
+            cluster=each.cluster,
+            config=each.config,
+            config_revision=1,
+            seen_config_revision=1,
+            progress=Progress(stage=PURPOSE_PROBE),
+        )
+        for each in resolve(config)
+    ]
+    pipeline = Pipeline(
+        id=config.id,
+        config=config,
+        config_revision=1,
+        version=1,
+        state=pb.PIPELINE_STATE_RUNNING,
+        groups=groups,
+        held_subjects=held_by(groups),
+        scope=scope,
+        request_digest=digest,
+        trace_context=current_trace_context(),
+    )
+    pipeline.create_time.GetCurrentTime()
+    return pipeline
+
+
+async def _place_all(surroundings: Surroundings, pipeline: Pipeline) -> None:
+    """Now where that is possible, so that a command that can't start is refused at once."""
+    found = Violations()
+
+    async def place_one(group: SubjectGroup, path: str) -> None:
+        try:
+            group.executor = await place(surroundings, group)
+        except InputError as error:
+            found.add(path, str(error))
+
+    paths = [
+        each.path_of("command", "args") if each.cluster else "" for each in resolve(pipeline.config)
+    ]
+    await asyncio.gather(*map(place_one, pipeline.groups, paths))
+    found.raise_any()
+
+
+async def _take_over_from_own_scope(store: Store, pipeline: Pipeline) -> None:
+    """Nobody conducts what an earlier command left in a state folder, or could stop it."""
+    if not pipeline.scope:
+        return
+    holders = await store.pipelines.holders(pipeline.held_subjects)
+    for holder in await store.pipelines.get_many(sorted(set(holders.values()))):
+        if holder.scope == pipeline.scope:
+            await orders.apply(store, holder.id, orders.abandon)

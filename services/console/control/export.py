@@ -1,0 +1,81 @@
+"""A whole pipeline as archive records."""
+
+import zlib
+from collections.abc import AsyncIterator
+
+from groningen.config.pipelines import has_ended, state_in_words
+from groningen.errors import GroningenError
+from groningen.store import Store
+from groningen.store.connection import FORMAT_VERSION
+from groningen.store.groups import GroupRecords
+from groningen.store.journal import encode
+from groningen.v1 import pipeline_pb2 as pb
+from groningen.v1.archive_pb2 import (
+    ArchiveHeader,
+    ArchiveRecord,
+    ArchiveTrailer,
+    ConfigRevision,
+    GcEventChunk,
+)
+from groningen.v1.pipeline_pb2 import Pipeline
+
+EXPORTABLE_STATES = (
+    pb.PIPELINE_STATE_FINISHED,
+    pb.PIPELINE_STATE_FAILED,
+    pb.PIPELINE_STATE_STOPPED,
+    pb.PIPELINE_STATE_PAUSED,
+)
+
+
+async def exported(store: Store, pipeline: Pipeline) -> AsyncIterator[ArchiveRecord]:
+    if pipeline.state not in EXPORTABLE_STATES:
+        raise GroningenError(
+            f"pipeline {pipeline.id} is {state_in_words(pipeline.state)}; pause it first"
+        )
+    is_paused = pipeline.state == pb.PIPELINE_STATE_PAUSED
+    if is_paused and not all(has_ended(g) or g.progress.waiting_for for g in pipeline.groups):
+        raise GroningenError(
+            f"pipeline {pipeline.id} is paused, but a trial of it hasn't ended yet"
+        )
+    checksum = 0
+    async for record in _records(store, pipeline):
+        checksum = zlib.crc32(encode(record), checksum)
+        yield record
+    if await store.pipelines.version(pipeline.id) != pipeline.version:
+        raise GroningenError(f"pipeline {pipeline.id} changed while it was being exported")
+    yield ArchiveRecord(trailer=ArchiveTrailer(checksum=checksum))
+
+
+async def _records(store: Store, pipeline: Pipeline) -> AsyncIterator[ArchiveRecord]:
+    yield ArchiveRecord(header=ArchiveHeader(format_version=FORMAT_VERSION, pipeline=pipeline))
+    if pipeline.pruned:
+        return
+    for revision in range(1, pipeline.config_revision + 1):
+        config = await store.pipelines.config(pipeline.id, revision)
+        yield ArchiveRecord(config=ConfigRevision(revision=revision, config=config))
+    groups = await store.groups.load_all(pipeline)
+    for index, records in enumerate(groups):
+        for record in _of_group(records):
+            record.group_index = index
+            yield record
+    for trial in sorted((t for each in groups for t in each.trials), key=lambda t: t.number):
+        yield ArchiveRecord(trial=trial)
+        for run in sorted(trial.gc_summaries):
+            async for data in store.gc_events.chunks(trial, run):
+                chunk = GcEventChunk(trial_number=trial.number, run_number=run, data=data)
+                yield ArchiveRecord(gc_events=chunk)
+    cursor = ""
+    while events := await store.journal.events_after(pipeline.id, cursor):
+        for event in events:
+            yield ArchiveRecord(event=event)
+        cursor = events[-1].cursor
+
+
+def _of_group(records: GroupRecords) -> list[ArchiveRecord]:
+    singles = {"profile": records.profile, "space": records.space, "earlier": records.earlier}
+    return [
+        *(ArchiveRecord(**{name: each}) for name, each in singles.items() if each is not None),  # type: ignore[arg-type]
+        *(ArchiveRecord(arm=each) for each in records.arms),
+        *(ArchiveRecord(generation=each) for each in records.generations),
+        *(ArchiveRecord(block=each) for each in records.blocks),
+    ]

@@ -1,0 +1,176 @@
+"""What an owner can ask of a pipeline. Each order edits its record, and is safe to repeat."""
+
+import asyncio
+import random
+from collections.abc import Callable
+
+from groningen.config.changes import updated
+from groningen.config.checks import MAX_CANDIDATE_COUNT, check_flags
+from groningen.config.formats import refuse_unknown_fields
+from groningen.config.pipelines import group_index, state_in_words
+from groningen.config.violations import Violations
+from groningen.errors import ConflictError, GroningenError, InputError, LimitError, UnavailableError
+from groningen.rpc.access import current_caller
+from groningen.services.console.control.permission import permitted
+from groningen.store import Store
+from groningen.telemetry import logs
+from groningen.v1 import pipeline_pb2 as pb
+from groningen.v1.config_pb2 import SYNC_MODE_RELEASE_AND_END, PipelineConfig
+from groningen.v1.pipeline_pb2 import AddedCandidate, Event, Pipeline
+from groningen.v1.trial_pb2 import PURPOSE_SEARCH
+
+# Gives the event to log; None if there is nothing to change.
+Order = Callable[[Pipeline], Event | None]
+
+_MAX_ATTEMPT_COUNT = 20
+_MAX_REVISION = 10_000
+_MAX_GENERATION = 1_000_000
+_LIVE_STATES = (pb.PIPELINE_STATE_RUNNING, pb.PIPELINE_STATE_PAUSED, pb.PIPELINE_STATE_FAILED)
+
+
+async def apply(store: Store, pipeline_id: str, order: Order) -> Pipeline:
+    for attempt in range(_MAX_ATTEMPT_COUNT):
+        before, after = await permitted(store, pipeline_id), Pipeline()
+        after.CopyFrom(before)
+        if (event := order(after)) is None:
+            return before
+        event.caller = current_caller.get().name
+        try:
+            await store.pipelines.update(before, after, [event])
+        except ConflictError:
+            await asyncio.sleep(random.SystemRandom().uniform(0, 0.01 * attempt))
+            continue
+        with logs.about(pipeline_id=pipeline_id, caller=event.caller):
+            logs.log_event(event.message)
+        return after
+    raise UnavailableError(f"too many calls are changing pipeline {pipeline_id} at once")
+
+
+def pause(pipeline: Pipeline) -> Event | None:
+    if pipeline.state == pb.PIPELINE_STATE_PAUSED:
+        return None
+    _require(pipeline, "paused", pb.PIPELINE_STATE_RUNNING)
+    pipeline.state = pb.PIPELINE_STATE_PAUSED
+    return Event(kind=pb.EVENT_KIND_PIPELINE_PAUSED, message="Paused.")
+
+
+def resume(pipeline: Pipeline) -> Event | None:
+    has_failure = any(
+        group.HasField("failure") and group.seen_resume_count == pipeline.resume_count
+        for group in pipeline.groups
+    )
+    is_running = pipeline.state == pb.PIPELINE_STATE_RUNNING
+    if pipeline.state == pb.PIPELINE_STATE_FINISHED or (is_running and not has_failure):
+        return None
+    _require(pipeline, "resumed", *_LIVE_STATES)
+    pipeline.state = pb.PIPELINE_STATE_RUNNING
+    pipeline.resume_count += has_failure
+    pipeline.ClearField("end_time")
+    return Event(kind=pb.EVENT_KIND_PIPELINE_RESUMED, message="Resumed.")
+
+
+def stop(pipeline: Pipeline) -> Event | None:
+    if pipeline.state not in _LIVE_STATES:
+        return None
+    pipeline.state = pb.PIPELINE_STATE_STOPPING
+    pipeline.ClearField("end_time")
+    return Event(kind=pb.EVENT_KIND_PIPELINE_STOPPING, message="Stopping.")
+
+
+def abandon(pipeline: Pipeline) -> Event:
+    """Ends a pipeline that no console conducts."""
+    pipeline.state = pb.PIPELINE_STATE_STOPPED
+    pipeline.end_time.GetCurrentTime()
+    pipeline.ClearField("held_subjects")
+    return Event(kind=pb.EVENT_KIND_PIPELINE_ENDED, message="Stopped, to make way for another.")
+
+
+def update(given: PipelineConfig, expected_revision: int) -> Order:
+    def order(pipeline: Pipeline) -> Event | None:
+        refuse_unknown_fields(given)
+        config = updated(pipeline.config, given)
+        if config == pipeline.config:
+            return None
+        if expected_revision not in (0, pipeline.config_revision):
+            raise ConflictError(f"pipeline {pipeline.id} is at revision {pipeline.config_revision}")
+        _require_search(pipeline, "updated", "")
+        if pipeline.config_revision >= _MAX_REVISION:
+            raise LimitError(f"a pipeline can have {_MAX_REVISION:,} revisions")
+        pipeline.config.CopyFrom(config)
+        pipeline.config_revision += 1
+        message = f"Revision {pipeline.config_revision} takes effect at the next generation."
+        return Event(kind=pb.EVENT_KIND_PIPELINE_UPDATED, message=message)
+
+    return order
+
+
+def add_candidate(candidate: AddedCandidate) -> Order:
+    def order(pipeline: Pipeline) -> Event | None:
+        found = Violations()
+        check_flags("candidate.flags", candidate.flags, found)
+        found.raise_any()
+        if candidate.group:
+            group_index(pipeline, candidate.group)
+        if candidate in pipeline.added_candidates:
+            return None
+        _require_search(pipeline, "given a candidate", candidate.group)
+        if len(pipeline.added_candidates) >= MAX_CANDIDATE_COUNT:
+            raise LimitError(f"a pipeline can be given {MAX_CANDIDATE_COUNT} candidates")
+        pipeline.added_candidates.append(candidate)
+        message = f"Added for the next generation: {' '.join(candidate.flags)}"
+        return Event(kind=pb.EVENT_KIND_CANDIDATE_ADDED, message=message, group=candidate.group)
+
+    return order
+
+
+def release_generation(number: int) -> Order:
+    def order(pipeline: Pipeline) -> Event | None:
+        _check_generation(number)
+        if not pipeline.config.sync.mode:
+            raise GroningenError(f"pipeline {pipeline.id} has no sync mode, and awaits no release")
+        if number <= pipeline.released_generation_number:
+            return None
+        _require(pipeline, "released", *_LIVE_STATES)
+        pipeline.released_generation_number = number
+        kind, message = pb.EVENT_KIND_GENERATION_RELEASED, f"Generation {number} is released."
+        return Event(kind=kind, message=message, generation_number=number)
+
+    return order
+
+
+def end_generation(number: int) -> Order:
+    def order(pipeline: Pipeline) -> Event | None:
+        _check_generation(number)
+        if pipeline.config.sync.mode != SYNC_MODE_RELEASE_AND_END:
+            raise GroningenError(f"the sync mode of pipeline {pipeline.id} isn't RELEASE_AND_END")
+        if number > pipeline.released_generation_number:
+            raise GroningenError(f"generation {number} hasn't been released")
+        if number <= pipeline.ended_generation_number or pipeline.state not in _LIVE_STATES:
+            return None
+        pipeline.ended_generation_number = number
+        kind, message = pb.EVENT_KIND_GENERATION_END_SIGNALLED, f"Generation {number} is to end."
+        return Event(kind=kind, message=message, generation_number=number)
+
+    return order
+
+
+def _check_generation(number: int) -> None:
+    if not 1 <= number <= _MAX_GENERATION:
+        raise InputError(f"a generation's number is from 1 to {_MAX_GENERATION:,}, not {number}")
+
+
+def _require(pipeline: Pipeline, done: str, *states: int) -> None:
+    if pipeline.state not in states:
+        raise GroningenError(
+            f"pipeline {pipeline.id} can't be {done}: it is {state_in_words(pipeline.state)}"
+        )
+
+
+def _require_search(pipeline: Pipeline, done: str, group_name: str) -> None:
+    _require(pipeline, done, *_LIVE_STATES)
+    groups = [group for group in pipeline.groups if group_name in ("", group.name)]
+    is_searching = (
+        g.progress.stage <= PURPOSE_SEARCH and not g.HasField("verdict") for g in groups
+    )
+    if pipeline.config.search.confirm_only_block_count or not any(is_searching):
+        raise GroningenError(f"pipeline {pipeline.id} can't be {done}: no generation is to come")

@@ -1,0 +1,53 @@
+"""Bounds the store's growth, and deletes pipelines."""
+
+import asyncio
+import contextlib
+import time
+from datetime import timedelta
+
+from groningen.config.pipelines import state_in_words
+from groningen.errors import ConflictError, GroningenError, NotFoundError, UnavailableError
+from groningen.store import Store, StoreError
+from groningen.store.pipelines import ACTIVE_STATES, kept_since
+from groningen.v1 import pipeline_pb2 as pb
+from groningen.v1.pipeline_pb2 import Pipeline
+
+_LONGEST_ROUND_SECONDS = 600
+
+
+async def keep_pruning(store: Store, retention: timedelta) -> None:
+    """Until cancelled. Several consoles may do so at once."""
+    while True:
+        with contextlib.suppress(StoreError):
+            await prune_ended_before(store, time.time() - retention.total_seconds())
+        await asyncio.sleep(max(1, min(_LONGEST_ROUND_SECONDS, retention.total_seconds() / 10)))
+
+
+async def prune_ended_before(store: Store, unix_seconds: float) -> None:
+    for pipeline_id in await store.pipelines.ids_ended_before("", unix_seconds):
+        with contextlib.suppress(ConflictError, NotFoundError):
+            pipeline = await store.pipelines.get(pipeline_id)
+            if pipeline.HasField("end_time") and kept_since(pipeline) < unix_seconds:
+                await store.removal.prune(await _closed(store, pipeline))
+
+
+async def delete(store: Store, pipeline: Pipeline) -> None:
+    if pipeline.state in ACTIVE_STATES:
+        state = state_in_words(pipeline.state)
+        raise GroningenError(f"pipeline {pipeline.id} is {state}; stop it first, or use force")
+    try:
+        await store.removal.delete(await _closed(store, pipeline))
+    except ConflictError as error:
+        raise UnavailableError(str(error)) from None
+
+
+async def _closed(store: Store, pipeline: Pipeline) -> Pipeline:
+    """Marked first, so that nobody resumes or reads what is half removed."""
+    closed = Pipeline()
+    closed.CopyFrom(pipeline)
+    closed.pruned = True
+    closed.ClearField("held_subjects")
+    if closed.state == pb.PIPELINE_STATE_FAILED:
+        closed.state = pb.PIPELINE_STATE_STOPPED
+    await store.pipelines.update(pipeline, closed, [])
+    return closed

@@ -1,0 +1,151 @@
+"""`groningen pipeline`: the commands that only read."""
+
+import itertools
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from groningen.cli.common import FormatOption, GroupOption, IdArgument, JsonOption, Texts, option
+from groningen.cli.remote import remote
+
+if TYPE_CHECKING:
+    from groningen.client import Client
+
+app = typer.Typer()
+
+LimitOption = Annotated[int | None, typer.Option(min=1, metavar="N", help="At most this many.")]
+
+
+@remote(app, "list")
+def list_(
+    client: "Client",
+    user: Annotated[str, option("--user", "NAME", "Only this user's.")] = "",
+    cluster: Annotated[str, option("--cluster", "NAME", "Only those with a group there.")] = "",
+    in_state: Annotated[
+        Texts, option("--in-state", "STATE", "running, paused, finished, failed, stopped, ...")
+    ] = None,
+    limit: LimitOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List pipelines, newest first."""
+    from groningen.cli import pipeline_tables as tables
+
+    found = client.pipelines(user, cluster, [tables.state_named(each) for each in in_state or []])
+    tables.report("pipelines", itertools.islice(found, limit), tables.pipeline_row, as_json)
+
+
+@remote(app)
+def get(client: "Client", pipeline_id: IdArgument, as_json: JsonOption = False) -> None:
+    """Show its state, and each group's progress."""
+    from groningen.cli.pipeline_report import report_pipeline
+
+    report_pipeline(client.get_pipeline(pipeline_id), as_json)
+
+
+@remote(app)
+def wait(client: "Client", pipeline_id: IdArgument, as_json: JsonOption = False) -> None:
+    """Follow it to its end, and print its verdicts."""
+    from groningen.cli.pipeline_report import follow_to_verdicts
+
+    follow_to_verdicts(client, client.get_pipeline(pipeline_id), as_json)
+
+
+@remote(app)
+def verdict(
+    client: "Client", pipeline_id: IdArgument, group: GroupOption = "", as_json: JsonOption = False
+) -> None:
+    """Print a group's verdict."""
+    from groningen.cli.output import print_json
+    from groningen.cli.verdict import print_verdict
+
+    found = client.get_verdict(pipeline_id, group)
+    if as_json:
+        print_json(found)
+    else:
+        print_verdict(found, again="")
+
+
+@remote(app)
+def config(
+    client: "Client",
+    pipeline_id: IdArgument,
+    revision: Annotated[
+        int, typer.Option(min=0, max=1_000_000, metavar="N", help="0 is the latest.")
+    ] = 0,
+    form: FormatOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Print its configuration, in a form that `create` and `update` take."""
+    from groningen.config.formats import encode
+
+    found = client.get_config(pipeline_id, revision)
+    sys.stdout.buffer.write(encode(found, "json" if as_json else form or "text"))
+
+
+@remote(app)
+def generations(
+    client: "Client", pipeline_id: IdArgument, group: GroupOption = "", as_json: JsonOption = False
+) -> None:
+    """List a group's generations."""
+    from groningen.cli import pipeline_tables as tables
+
+    found = client.generations(pipeline_id, group)
+    tables.report("generations", found, tables.generation_row, as_json)
+
+
+@remote(app)
+def trials(client: "Client", pipeline_id: IdArgument, as_json: JsonOption = False) -> None:
+    """List its trials."""
+    from groningen.cli import pipeline_tables as tables
+
+    tables.report("trials", client.trials(pipeline_id), tables.trial_row, as_json)
+
+
+@remote(app)
+def gc_events(
+    client: "Client",
+    pipeline_id: IdArgument,
+    trial: Annotated[int, typer.Argument(min=1, max=1_000_000_000)],
+    run: Annotated[
+        int, typer.Option(min=0, max=1000, metavar="N", help="0 is the first with a log.")
+    ] = 0,
+    limit: LimitOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List a trial's GC events."""
+    from groningen.cli import pipeline_tables as tables
+
+    found = client.gc_events(pipeline_id, trial, run)
+    tables.report("events", itertools.islice(found, limit), tables.gc_event_row, as_json)
+
+
+@remote(app)
+def candidates(
+    client: "Client",
+    pipeline_id: IdArgument,
+    group: GroupOption = "",
+    limit: LimitOption = 10,
+    as_json: JsonOption = False,
+) -> None:
+    """List a group's best candidates. Their figures are estimates, not confirmed."""
+    from groningen.cli import pipeline_tables as tables
+
+    found = itertools.islice(client.candidates(pipeline_id, group), limit)
+    tables.report("candidates", found, tables.candidate_row, as_json)
+
+
+@remote(app)
+def events(
+    client: "Client",
+    pipeline_id: IdArgument,
+    cursor: Annotated[str, option("--cursor", "CURSOR", "Only those after this one.")] = "",
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Until it ends. With --json, one document a line.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Print its event log."""
+    from groningen.cli.pipeline_report import report_events
+
+    report_events(client.events(pipeline_id, cursor, follow=follow), follow, as_json)

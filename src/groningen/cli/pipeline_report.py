@@ -1,0 +1,91 @@
+"""A pipeline's state, events and ending, for people or as JSON."""
+
+import json
+from collections.abc import Iterable
+from datetime import UTC
+
+from groningen.cli.output import print_json, print_json_list
+from groningen.cli.progress import Display, best_in_words, stage_in_words
+from groningen.cli.terminal import clock, printable
+from groningen.cli.verdict import print_verdict
+from groningen.client import Client
+from groningen.config.documents import to_document
+from groningen.config.pipelines import state_in_words
+from groningen.errors import GroningenError, InputError
+from groningen.v1.pipeline_pb2 import Event, EventKind, Pipeline, SubjectGroup
+from groningen.v1.verdict_pb2 import Verdicts
+
+
+def report_pipeline(pipeline: Pipeline, as_json: bool) -> None:
+    if as_json:
+        print_json(pipeline)
+        return
+    state = state_in_words(pipeline.state)
+    lines = [f"Pipeline {pipeline.id} is {state}, at revision {pipeline.config_revision}."]
+    for group in pipeline.groups:
+        progress = group.progress
+        spent = f"{progress.trial_count} trials in {clock(progress.elapsed.seconds)}"
+        lines.append(f"  {group.name} ({group.config.user}): {stage_in_words(group)}; {spent}")
+        is_decided = group.HasField("verdict")
+        detail = (
+            " ".join(group.verdict.flags)
+            if is_decided
+            else group.failure.message or best_in_words(group)
+        )
+        lines += [f"    {line}" for line in detail.splitlines()]
+    print(printable("\n".join(lines)))
+
+
+def report_events(events: Iterable[Event], follow: bool, as_json: bool) -> None:
+    if as_json and not follow:
+        print_json_list("events", events)
+        return
+    for event in events:
+        print(json.dumps(to_document(event)) if as_json else _event_line(event), flush=True)
+
+
+def _event_line(event: Event) -> str:
+    words = [
+        event.cursor,
+        f"{event.time.ToDatetime(UTC).astimezone():%Y-%m-%d %H:%M:%S}",
+        EventKind.Name(event.kind).removeprefix("EVENT_KIND_").lower(),
+        event.group,
+        f"trial {event.trial_number}" if event.trial_number else "",
+        f"generation {event.generation_number}" if event.generation_number else "",
+        event.caller and f"by {event.caller}",
+        event.message.replace("\n", " "),
+    ]
+    return printable("  ".join(filter(None, words)))
+
+
+def follow_to_verdicts(client: Client, pipeline: Pipeline, as_json: bool) -> None:
+    with Display(pipeline) as display:
+        for event in client.events(pipeline.id):
+            if display.show(event):
+                display.update(client.get_pipeline(pipeline.id))
+    report_ending(client.get_pipeline(pipeline.id), as_json)
+
+
+def report_ending(pipeline: Pipeline, as_json: bool, again: str = "", hint: str = "") -> None:
+    """Prints the verdicts, and raises the failures. With several groups the JSON has a list."""
+    verdicts = [group.verdict for group in pipeline.groups if group.HasField("verdict")]
+    is_single = len(pipeline.groups) == 1
+    if as_json and verdicts:
+        print_json(verdicts[0] if is_single else Verdicts(verdicts=verdicts))
+    for verdict in [] if as_json else verdicts:
+        if not is_single:
+            print(printable(f"\n=== {verdict.group} ==="))
+        print_verdict(verdict, again)
+    if undecided := [group for group in pipeline.groups if not group.HasField("verdict")]:
+        message = "\n".join(("" if is_single else f"{g.name}: ") + _why_none(g) for g in undecided)
+        is_bad_input = all(group.failure.bad_input for group in undecided)
+        raise InputError(message) if is_bad_input else GroningenError(message + hint)
+
+
+def _why_none(group: SubjectGroup) -> str:
+    message = group.failure.message or "it was stopped before it had measured a candidate"
+    if group.failure.output:
+        message += "\nThe end of its output:\n" + "\n".join(
+            f"  | {line}" for line in group.failure.output.splitlines()
+        )
+    return message

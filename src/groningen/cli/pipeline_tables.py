@@ -1,0 +1,126 @@
+"""Lists from the Control API, as tables."""
+
+from collections.abc import Callable, Iterable
+from datetime import UTC
+from typing import TypeVar
+
+from google.protobuf.message import Message
+
+from groningen.cli.output import print_json_list
+from groningen.cli.progress import stage_in_words
+from groningen.cli.terminal import clock, printable
+from groningen.config.pipelines import state_in_words
+from groningen.errors import InputError
+from groningen.jvm.sizes import megabytes
+from groningen.scoring.metrics import METRICS, PEAK_MEMORY, WALL_TIME
+from groningen.scoring.reasons import reason_words
+from groningen.v1.control_pb2 import MeasuredCandidate
+from groningen.v1.gc_pb2 import GcEvent
+from groningen.v1.pipeline_pb2 import Generation, Pipeline, PipelineState
+from groningen.v1.trial_pb2 import Purpose, Trial
+
+MessageT = TypeVar("MessageT", bound=Message)
+Row = dict[str, object]
+
+_SHOWN_METRICS = (WALL_TIME, PEAK_MEMORY)
+
+
+def report(
+    name: str, messages: Iterable[MessageT], row_of: Callable[[MessageT], Row], as_json: bool
+) -> None:
+    """In plain columns, never cut or wrapped, so that flags can be copied."""
+    if as_json:
+        print_json_list(name, messages)
+        return
+    rows = [row_of(each) for each in messages]
+    if not rows:
+        print(f"There are no {name}.")
+        return
+    lines = [
+        list(rows[0]),
+        *([printable(str(cell)).replace("\n", " ") for cell in row.values()] for row in rows),
+    ]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def state_named(name: str) -> PipelineState.ValueType:
+    states = {state_in_words(each): each for each in PipelineState.values() if each}
+    if name.lower() not in states:
+        raise InputError(f"there is no state {name!r}; there are {', '.join(states)}")
+    return states[name.lower()]
+
+
+def pipeline_row(pipeline: Pipeline) -> Row:
+    groups = pipeline.groups
+    done_count = sum(group.HasField("verdict") for group in groups)
+    return {
+        "ID": pipeline.id,
+        "USER": ",".join(dict.fromkeys(group.config.user for group in groups)),
+        "STATE": state_in_words(pipeline.state),
+        "CREATED": f"{pipeline.create_time.ToDatetime(UTC).astimezone():%Y-%m-%d %H:%M}",
+        "TRIALS": sum(group.progress.trial_count for group in groups),
+        "PROGRESS": stage_in_words(groups[0])
+        if len(groups) == 1
+        else f"{done_count} of {len(groups)} groups have a verdict",
+    }
+
+
+def generation_row(generation: Generation) -> Row:
+    return {
+        "GENERATION": generation.number,
+        "BEGAN AFTER": clock(generation.start_offset.seconds),
+        "REVISION": generation.config_revision,
+        "CANDIDATES": " ".join(generation.arm_ids),
+    }
+
+
+def trial_row(trial: Trial) -> Row:
+    validity = trial.validity
+    if not trial.HasField("validity"):
+        result = "running" if trial.HasField("execution") else "queued"
+    elif validity.valid:
+        result = "valid" if validity.metrics else "cut short"
+    else:
+        result = reason_words(validity)
+    return {
+        "TRIAL": trial.number,
+        "GROUP": trial.group,
+        "PURPOSE": Purpose.Name(trial.purpose).removeprefix("PURPOSE_").lower(),
+        "CANDIDATE": trial.arm_id,
+        "RESULT": result,
+        **{
+            METRICS[name].label.upper(): METRICS[name].format(validity.metrics[name])
+            if name in validity.metrics
+            else ""
+            for name in _SHOWN_METRICS
+        },
+        "FLAGS": " ".join(trial.execution.requested_flags),
+    }
+
+
+def gc_event_row(event: GcEvent) -> Row:
+    sizes = f"{megabytes(event.heap_before_bytes)} to {megabytes(event.heap_after_bytes)}"
+    return {
+        "SECOND": f"{event.start_seconds:.3f}" if event.HasField("start_seconds") else "",
+        "KIND": event.kind,
+        "MILLISECONDS": f"{1000 * event.duration_seconds:.3f}"
+        if event.HasField("duration_seconds")
+        else "",
+        "HEAP": sizes if event.HasField("heap_after_bytes") else "",
+        "NAME": event.name,
+        "CAUSE": event.cause,
+    }
+
+
+def candidate_row(candidate: MeasuredCandidate) -> Row:
+    estimate = candidate.estimate
+    return {
+        "CANDIDATE": estimate.arm_id,
+        "FITNESS": f"{estimate.fitness:.2f}",
+        "WITH RISK": f"{estimate.penalized_fitness:.2f}",
+        **{METRICS[n].label.upper(): f"{estimate.changes[n]:+.0%}" for n in _SHOWN_METRICS},
+        "TRIALS": estimate.trial_count,
+        "FLAGS": " ".join(candidate.flags),
+    }

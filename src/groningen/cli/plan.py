@@ -1,0 +1,91 @@
+"""A plan, for people."""
+
+import shlex
+
+from groningen.cli.output import print_json
+from groningen.cli.refreshing import Configured
+from groningen.cli.terminal import clock, printable
+from groningen.cli.verdict import fitness_in_words
+from groningen.config.groups import MANAGED_DRIVER
+from groningen.jvm.collectors import collector_name
+from groningen.v1.config_pb2 import FlagRule, PipelineConfig, SyncMode
+from groningen.v1.pipeline_pb2 import GroupPlan, Plan
+
+
+def report_plan(plan: Plan, configured: Configured, as_json: bool) -> None:
+    configured.print_warnings()
+    plan.warnings.extend(configured.loaded.warnings)
+    if not configured.loaded.config.search.HasField("seed"):
+        for group in plan.groups:
+            group.config.search.ClearField("seed")
+    if as_json:
+        print_json(plan)
+        return
+    lines = [f"{configured.source.name} is valid.", "", *_shared_lines(plan.groups[0].config)]
+    for group in plan.groups:
+        lines += ["", group.name, *(f"  {line}" for line in _group_lines(group))]
+    lines += ["", f"In all, {_cost(plan)}. A search that stops finding gains ends sooner."]
+    if any(group.driver == MANAGED_DRIVER for group in plan.groups):
+        lines.append(
+            "No executor offers the managed driver yet, so those groups will wait for one."
+        )
+    print(printable("\n".join(lines)))
+
+
+def _shared_lines(config: PipelineConfig) -> list[str]:
+    space = config.search_space
+    collectors = ", ".join(map(collector_name, space.collectors)) or "all that the JVM has"
+    guardrails = ", ".join(
+        f"{each.metric} {each.max_increase * 100:+g}%"
+        for each in config.scoring.guardrails
+        if each.HasField("max_increase")
+    )
+    lines = [f"Id: {config.id}"] if config.id else []
+    lines += [fitness_in_words(config.scoring), f"Guardrails: {guardrails or 'none'}"]
+    lines.append(f"Collectors: {collectors}")
+    if space.flags:
+        lines.append(f"Rules: {', '.join(map(_rule, space.flags))}")
+    if config.sync.mode:
+        lines.append(f"Sync mode: {SyncMode.Name(config.sync.mode).removeprefix('SYNC_MODE_')}")
+    return lines
+
+
+def _rule(rule: FlagRule) -> str:
+    if rule.HasField("range"):
+        step = rule.range.step and f":{rule.range.step}"
+        return f"{rule.name}={rule.range.low}..{rule.range.high}{step}"
+    return (
+        f"{rule.name} kept"
+        if rule.keep
+        else f"{rule.name}={rule.pin or '|'.join(rule.choices.values)}"
+    )
+
+
+def _group_lines(group: GroupPlan) -> list[str]:
+    config, managed = group.config, group.config.managed
+    lines = [
+        f"user: {config.user or 'whoever creates it'}",
+        f"subjects: {config.subjects.count or 'all'}",
+    ]
+    if group.driver == MANAGED_DRIVER:
+        lines += [
+            f"controls: {config.subjects.control_count}",
+            f"warm-up: up to {managed.warmup_timeout.seconds} s",
+            f"window: {clock(managed.window.seconds)}",
+            f"settings: {managed.settings_directory}",
+            f"restart command: {shlex.join(managed.restart_command) or 'none'}",
+        ]
+    else:
+        lines += [
+            f"command: {shlex.join(config.command.args)}",
+            f"in: {config.command.working_directory}",
+        ]
+    lines += [f"candidate: {' '.join(each.flags)}" for each in config.search.candidates]
+    return [*lines, _cost(group)]
+
+
+def _cost(plan: Plan | GroupPlan) -> str:
+    restarts = f"up to {plan.restart_count:,} restarts"
+    if plan.HasField("duration"):
+        return f"{restarts} in about {clock(plan.duration.seconds)}"
+    return f"{restarts}, in a time that --run-time would give"

@@ -1,0 +1,198 @@
+"""The Control API for asyncio. `control.proto` says what each call does."""
+
+import asyncio
+import collections
+import uuid
+from collections.abc import AsyncIterator, Sequence
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, Self
+
+from groningen.client import archive_file
+from groningen.client.connection import Connection
+from groningen.errors import InputError
+from groningen.rpc.tls import Tls
+from groningen.v1 import control_pb2 as pb
+from groningen.v1.config_pb2 import PipelineConfig
+from groningen.v1.gc_pb2 import GcEvent
+from groningen.v1.pipeline_pb2 import (
+    AddedCandidate,
+    Event,
+    Generation,
+    Pipeline,
+    PipelineState,
+    Plan,
+)
+from groningen.v1.trial_pb2 import Trial
+from groningen.v1.verdict_pb2 import Verdict
+
+
+class AsyncClient:
+    def __init__(
+        self, address: str, token: str = "", tls: Tls | None = None, patience_seconds: float = 30
+    ) -> None:
+        """The address is HOST:PORT or unix:PATH, or several consoles' with commas between.
+
+        A call that gets no answer is repeated for `patience_seconds`.
+        """
+        if not all("!" <= each <= "~" for each in token):
+            raise InputError("a token has only ASCII characters, and no spaces")
+        self._connection = Connection(address.split(","), token, tls, patience_seconds)
+        self._call = self._connection.call
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._connection.close()
+
+    async def create_pipeline(self, config: PipelineConfig, request_id: str = "") -> Pipeline:
+        request = pb.CreatePipelineRequest(config=config, request_id=request_id or uuid.uuid4().hex)
+        return await self._call(lambda stub: stub.CreatePipeline, request)
+
+    async def validate_pipeline(
+        self, config: PipelineConfig, run_time: timedelta | None = None
+    ) -> Plan:
+        request = pb.ValidatePipelineRequest(config=config)
+        request.run_time.FromTimedelta(run_time or timedelta())
+        return await self._call(lambda stub: stub.ValidatePipeline, request)
+
+    async def get_pipeline(self, pipeline_id: str) -> Pipeline:
+        request = pb.GetPipelineRequest(pipeline_id=pipeline_id)
+        return await self._call(lambda stub: stub.GetPipeline, request)
+
+    async def pipelines(
+        self, user: str = "", cluster: str = "", states: Sequence[PipelineState.ValueType] = ()
+    ) -> AsyncIterator[Pipeline]:
+        """Newest first, without their configurations or the details of their verdicts."""
+        request = pb.ListPipelinesRequest(user=user, cluster=cluster, states=states)
+        async for page in self._connection.pages(lambda stub: stub.ListPipelines, request):
+            for pipeline in page.pipelines:
+                yield pipeline
+
+    async def update_pipeline(
+        self, pipeline_id: str, config: PipelineConfig, expected_revision: int = 0
+    ) -> Pipeline:
+        request = pb.UpdatePipelineRequest(
+            pipeline_id=pipeline_id, config=config, expected_revision=expected_revision
+        )
+        return await self._call(lambda stub: stub.UpdatePipeline, request)
+
+    async def pause_pipeline(self, pipeline_id: str) -> Pipeline:
+        request = pb.PausePipelineRequest(pipeline_id=pipeline_id)
+        return await self._call(lambda stub: stub.PausePipeline, request)
+
+    async def resume_pipeline(self, pipeline_id: str) -> Pipeline:
+        request = pb.ResumePipelineRequest(pipeline_id=pipeline_id)
+        return await self._call(lambda stub: stub.ResumePipeline, request)
+
+    async def stop_pipeline(self, pipeline_id: str) -> Pipeline:
+        request = pb.StopPipelineRequest(pipeline_id=pipeline_id)
+        return await self._call(lambda stub: stub.StopPipeline, request)
+
+    async def delete_pipeline(self, pipeline_id: str, *, force: bool = False) -> None:
+        request = pb.DeletePipelineRequest(pipeline_id=pipeline_id, force=force)
+        await self._call(lambda stub: stub.DeletePipeline, request)
+
+    async def generations(self, pipeline_id: str, group: str = "") -> AsyncIterator[Generation]:
+        request = pb.ListGenerationsRequest(pipeline_id=pipeline_id, group=group)
+        async for page in self._connection.pages(lambda stub: stub.ListGenerations, request):
+            for generation in page.generations:
+                yield generation
+
+    async def trials(self, pipeline_id: str) -> AsyncIterator[Trial]:
+        request = pb.ListTrialsRequest(pipeline_id=pipeline_id)
+        async for page in self._connection.pages(lambda stub: stub.ListTrials, request):
+            for trial in page.trials:
+                yield trial
+
+    async def gc_events(
+        self, pipeline_id: str, trial_number: int, run_number: int = 0
+    ) -> AsyncIterator[GcEvent]:
+        request = pb.ListGcEventsRequest(
+            pipeline_id=pipeline_id, trial_number=trial_number, run_number=run_number
+        )
+        async for page in self._connection.pages(lambda stub: stub.ListGcEvents, request):
+            for event in page.events:
+                yield event
+
+    async def candidates(
+        self, pipeline_id: str, group: str = ""
+    ) -> AsyncIterator[pb.MeasuredCandidate]:
+        """Best first."""
+        request = pb.ListCandidatesRequest(pipeline_id=pipeline_id, group=group)
+        async for page in self._connection.pages(lambda stub: stub.ListCandidates, request):
+            for candidate in page.candidates:
+                yield candidate
+
+    async def add_candidate(
+        self, pipeline_id: str, flags: Sequence[str], group: str = ""
+    ) -> Pipeline:
+        candidate = AddedCandidate(flags=flags, group=group)
+        request = pb.AddCandidateRequest(pipeline_id=pipeline_id, candidate=candidate)
+        return await self._call(lambda stub: stub.AddCandidate, request)
+
+    async def get_verdict(self, pipeline_id: str, group: str = "") -> Verdict:
+        request = pb.GetVerdictRequest(pipeline_id=pipeline_id, group=group)
+        return await self._call(lambda stub: stub.GetVerdict, request)
+
+    async def get_config(self, pipeline_id: str, revision: int = 0) -> PipelineConfig:
+        request = pb.GetConfigRequest(pipeline_id=pipeline_id, revision=revision)
+        return await self._call(lambda stub: stub.GetConfig, request)
+
+    async def events(
+        self, pipeline_id: str, cursor: str = "", *, follow: bool = True
+    ) -> AsyncIterator[Event]:
+        """Until the pipeline has ended, each event once, through the loss of a console."""
+        request = pb.StreamEventsRequest(
+            pipeline_id=pipeline_id, cursor=cursor, no_follow=not follow
+        )
+        metadata = self._connection.metadata
+        async for event in self._connection.stream(
+            lambda s: s.StreamEvents(request, metadata=metadata)
+        ):
+            request.cursor = event.cursor
+            yield event
+
+    async def wait(self, pipeline_id: str) -> Pipeline:
+        """Until it has finished, failed or stopped."""
+        async for _ in self.events(pipeline_id):
+            pass
+        return await self.get_pipeline(pipeline_id)
+
+    async def add_warning(self, pipeline_id: str, message: str) -> None:
+        request = pb.AddWarningRequest(pipeline_id=pipeline_id, message=message)
+        await self._call(lambda stub: stub.AddWarning, request)
+
+    async def release_generation(self, pipeline_id: str, number: int) -> Pipeline:
+        request = pb.ReleaseGenerationRequest(pipeline_id=pipeline_id, generation_number=number)
+        return await self._call(lambda stub: stub.ReleaseGeneration, request)
+
+    async def end_generation(self, pipeline_id: str, number: int) -> Pipeline:
+        request = pb.EndGenerationRequest(pipeline_id=pipeline_id, generation_number=number)
+        return await self._call(lambda stub: stub.EndGeneration, request)
+
+    async def export_pipeline(self, pipeline_id: str, path: Path) -> None:
+        request = pb.ExportPipelineRequest(pipeline_id=pipeline_id)
+
+        async def download(stub: Any) -> None:
+            with archive_file.writing(path) as write:
+                async for record in stub.ExportPipeline(
+                    request, metadata=self._connection.metadata
+                ):
+                    write(record)
+
+        await self._connection.attempt(download)
+
+    async def import_pipeline(self, path: Path) -> Pipeline:
+        # Read through first: an error within a request stream would only cancel the call.
+        await asyncio.to_thread(collections.deque, archive_file.records_in(path), 0)
+        return await self._connection.attempt(
+            lambda stub: stub.ImportPipeline(
+                (pb.ImportPipelineRequest(record=each) for each in archive_file.records_in(path)),
+                metadata=self._connection.metadata,
+            )
+        )

@@ -1,0 +1,97 @@
+"""The Control API for code that doesn't use asyncio."""
+
+import asyncio
+import functools
+import threading
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from groningen.client.asynchronous import AsyncClient
+from groningen.rpc.tls import Tls
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _blocking(
+    method: Callable[Concatenate[AsyncClient, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate["Client", P], T]:
+    @functools.wraps(method)
+    def call(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._run(method(self._client, *args, **kwargs))
+
+    return call
+
+
+def _iterating(
+    method: Callable[Concatenate[AsyncClient, P], AsyncIterator[T]],
+) -> Callable[Concatenate["Client", P], Iterator[T]]:
+    @functools.wraps(method)
+    def iterate(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> Iterator[T]:
+        items = method(self._client, *args, **kwargs)
+
+        async def advance() -> T | None:
+            return await anext(items, None)
+
+        while (item := self._run(advance())) is not None:
+            yield item
+
+    return iterate
+
+
+class Client:
+    """Runs the methods of `AsyncClient` on a thread of its own. Any thread may call them."""
+
+    def __init__(
+        self, address: str, token: str = "", tls: Tls | None = None, patience_seconds: float = 30
+    ) -> None:
+        async def connect() -> AsyncClient:
+            return AsyncClient(address, token, tls, patience_seconds)
+
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        self._client = self._run(connect())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._run(self._client.close())
+        self._run(self._loop.shutdown_asyncgens())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+
+    def _run(self, work: Coroutine[Any, Any, T]) -> T:
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        try:
+            return future.result()
+        finally:
+            future.cancel()
+
+    create_pipeline = _blocking(AsyncClient.create_pipeline)
+    validate_pipeline = _blocking(AsyncClient.validate_pipeline)
+    get_pipeline = _blocking(AsyncClient.get_pipeline)
+    pipelines = _iterating(AsyncClient.pipelines)
+    update_pipeline = _blocking(AsyncClient.update_pipeline)
+    pause_pipeline = _blocking(AsyncClient.pause_pipeline)
+    resume_pipeline = _blocking(AsyncClient.resume_pipeline)
+    stop_pipeline = _blocking(AsyncClient.stop_pipeline)
+    delete_pipeline = _blocking(AsyncClient.delete_pipeline)
+    generations = _iterating(AsyncClient.generations)
+    trials = _iterating(AsyncClient.trials)
+    gc_events = _iterating(AsyncClient.gc_events)
+    candidates = _iterating(AsyncClient.candidates)
+    add_candidate = _blocking(AsyncClient.add_candidate)
+    get_verdict = _blocking(AsyncClient.get_verdict)
+    get_config = _blocking(AsyncClient.get_config)
+    events = _iterating(AsyncClient.events)
+    wait = _blocking(AsyncClient.wait)
+    add_warning = _blocking(AsyncClient.add_warning)
+    release_generation = _blocking(AsyncClient.release_generation)
+    end_generation = _blocking(AsyncClient.end_generation)
+    export_pipeline = _blocking(AsyncClient.export_pipeline)
+    import_pipeline = _blocking(AsyncClient.import_pipeline)

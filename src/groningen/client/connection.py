@@ -1,0 +1,101 @@
+"""Reaches a console: retries, and turns to the next one when one doesn't answer."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import grpc
+
+from groningen.errors import UnavailableError
+from groningen.rpc.channels import bearer, open_channel
+from groningen.rpc.services import CONSOLE
+from groningen.rpc.status import to_error
+from groningen.rpc.tls import Tls
+
+if TYPE_CHECKING:
+    from groningen.v1.control_pb2_grpc import ControlServiceAsyncStub as Stub
+
+RequestT = TypeVar("RequestT")
+ResponseT = TypeVar("ResponseT")
+
+_TIMEOUT_SECONDS = 60
+_LONGEST_PAUSE_SECONDS = 1.0
+
+
+class Connection:
+    def __init__(self, addresses: list[str], token: str, tls: Tls | None, patience: float) -> None:
+        self.metadata = bearer(token)
+        self._addresses = addresses
+        self._channels = [open_channel(each, tls, traced=False) for each in addresses]
+        self._stubs = [CONSOLE.stub(each) for each in self._channels]
+        self._patience = patience
+        self._turn = 0
+
+    async def close(self) -> None:
+        for channel in self._channels:
+            await channel.close()
+
+    async def call(
+        self,
+        method: Callable[[Stub], grpc.aio.UnaryUnaryMultiCallable[RequestT, ResponseT]],
+        request: RequestT,
+    ) -> ResponseT:
+        return await self.attempt(
+            lambda stub: method(stub)(request, timeout=_TIMEOUT_SECONDS, metadata=self.metadata)
+        )
+
+    async def attempt(self, send: Callable[[Stub], Awaitable[ResponseT]]) -> ResponseT:
+        failing_since = None
+        while True:
+            turn = self._turn
+            try:
+                return await send(self._stubs[turn])
+            except grpc.aio.AioRpcError as failure:
+                failing_since = failing_since or time.monotonic()
+                await self._bear(failure, turn, failing_since)
+
+    async def pages(
+        self,
+        method: Callable[[Stub], grpc.aio.UnaryUnaryMultiCallable[Any, ResponseT]],
+        request: Any,
+    ) -> AsyncIterator[ResponseT]:
+        while True:
+            page: Any = await self.call(method, request)
+            yield page
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+    async def stream(self, start: Callable[[Stub], Any]) -> AsyncIterator[Any]:
+        """`start` is called again after a break, and must go on from there."""
+        failing_since = None
+        while True:
+            turn, started = self._turn, time.monotonic()
+            call = start(self._stubs[turn])
+            try:
+                async for response in call:
+                    failing_since = None
+                    yield response
+                return
+            except grpc.aio.AioRpcError as failure:
+                # A stream may be in good order for hours with nothing to say.
+                if failing_since is None or time.monotonic() - started > _TIMEOUT_SECONDS:
+                    failing_since = time.monotonic()
+                await self._bear(failure, turn, failing_since)
+            finally:
+                call.cancel()
+
+    async def _bear(self, failure: grpc.aio.AioRpcError, turn: int, since: float) -> None:
+        """Raises unless another attempt may do better."""
+        error, waited = to_error(failure), time.monotonic() - since
+        if not isinstance(error, UnavailableError):
+            raise error from None
+        if waited >= self._patience:
+            raise UnavailableError(
+                f"no answer from {', '.join(self._addresses)}: {error}"
+            ) from None
+        self._turn = (turn + 1) % len(self._stubs)
+        await asyncio.sleep(min(_LONGEST_PAUSE_SECONDS, 0.05 + waited / 2))

@@ -1,0 +1,51 @@
+"""What an update may change. Trials stay comparable only while the rest is the same."""
+
+import functools
+
+from groningen.config.checks import LAST, check_config
+from groningen.config.defaults import with_defaults
+from groningen.config.groups import resolve
+from groningen.config.violations import Violations
+from groningen.v1.config_pb2 import PipelineConfig
+
+_FIXED = (
+    "id",
+    "sync.mode",
+    "scoring.classic",
+    "search.seed",
+    "search.algorithm",
+    "search.warm_start_pipeline_id",
+    "search.confirm_only_block_count",
+)
+_REFUSAL = "a running pipeline can't take a change of this"
+
+
+def updated(stored: PipelineConfig, given: PipelineConfig) -> PipelineConfig:
+    """The given configuration, with its defaults. Raises ConfigError."""
+    config = PipelineConfig(id=stored.id, user=stored.user)
+    config.search.seed = stored.search.seed
+    config.MergeFrom(given)
+    if config.search.warm_start_pipeline_id == LAST:
+        config.search.warm_start_pipeline_id = stored.search.warm_start_pipeline_id
+    config = with_defaults(config)
+    check_config(config)
+
+    found = Violations()
+    for path in _FIXED:
+        before, after = (functools.reduce(getattr, path.split("."), c) for c in (stored, config))
+        if before != after:
+            found.add(path, _REFUSAL)
+    old_groups, new_groups = resolve(stored), resolve(config)
+    if [each.name for each in old_groups] != [each.name for each in new_groups]:
+        found.add("clusters", "a running pipeline can't gain, lose or reorder groups")
+        found.raise_any()
+    for old, new in zip(old_groups, new_groups, strict=True):
+        if old.config.user != new.config.user:
+            found.add(f"{new.levels[-1][0]}user", _REFUSAL)
+        for section in ("command", "managed"):
+            was, now = getattr(old.config, section), getattr(new.config, section)
+            for name in was.DESCRIPTOR.fields_by_name:
+                if name != "deadline" and getattr(was, name) != getattr(now, name):
+                    found.add(new.path_of(section, name), _REFUSAL)
+    found.raise_any()
+    return config

@@ -1,0 +1,47 @@
+"""From a source's bytes to a checked configuration."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from groningen.config import original
+from groningen.config.checks import check_config
+from groningen.config.defaults import with_defaults
+from groningen.config.formats import decode
+from groningen.config.groups import resolve
+from groningen.config.sources import Content
+from groningen.errors import ConfigError
+from groningen.v1.config_pb2 import PipelineConfig
+
+
+@dataclass(frozen=True)
+class Loaded:
+    # As written, with no defaults, but for absolute working directories.
+    config: PipelineConfig
+    warnings: list[str]
+
+
+def load(content: Content, origin: str) -> Loaded:
+    """Raises ConfigError, which names the origin."""
+    try:
+        if original.is_original(content.data, content.format):
+            loaded = Loaded(*original.convert(content.data, content.format))
+        else:
+            loaded = Loaded(PipelineConfig(), [])
+            decode(content.data, content.format, loaded.config)
+        if content.folder:
+            _anchor(loaded.config, content.folder)
+        check_config(with_defaults(loaded.config))
+    except ConfigError as error:
+        raise ConfigError(error.violations, origin) from None
+    return loaded
+
+
+def _anchor(config: PipelineConfig, folder: Path) -> None:
+    for group in resolve(config):
+        commands = [level.command for _, level in group.levels]
+        if group.config.command.args and not group.config.command.working_directory:
+            commands[-1].working_directory = "."
+        for command in commands:
+            if command.working_directory:
+                command.working_directory = os.path.normpath(folder / command.working_directory)

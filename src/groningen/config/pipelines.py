@@ -1,0 +1,33 @@
+"""Questions about a pipeline's record that both the console and its callers ask."""
+
+from groningen.errors import InputError, NotFoundError, suggestion
+from groningen.v1.pipeline_pb2 import Pipeline, PipelineState, SubjectGroup
+
+
+def subjects_of(group: SubjectGroup) -> list[str]:
+    """The names under which a pipeline holds the group's subjects. A bare command has none."""
+    names = [f"the subjects of {group.name}"] if group.cluster else []
+    if folder := group.config.managed.settings_directory.rstrip("/"):
+        names.append(f"the settings in {folder}" + (group.cluster and f" of {group.cluster}"))
+    return names
+
+
+def state_in_words(state: PipelineState.ValueType) -> str:
+    return PipelineState.Name(state).removeprefix("PIPELINE_STATE_").lower()
+
+
+def has_ended(group: SubjectGroup) -> bool:
+    return group.HasField("verdict") or group.HasField("failure") or group.stopped
+
+
+def group_index(pipeline: Pipeline, name: str) -> int:
+    """The name may be left out if there is only one."""
+    names = [group.name for group in pipeline.groups]
+    if name in names:
+        return names.index(name)
+    if name:
+        hint = suggestion(name, names) or f"; it has {', '.join(names)}"
+        raise NotFoundError(f"pipeline {pipeline.id} has no group {name!r}{hint}")
+    if len(names) > 1:
+        raise InputError(f"name one of the groups of pipeline {pipeline.id}: {', '.join(names)}")
+    return 0

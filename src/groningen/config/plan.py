@@ -1,0 +1,46 @@
+"""What a configuration would cost its owner, in time and restarts."""
+
+import math
+
+from groningen.config.checks import SET_UP_TRIAL_COUNT
+from groningen.config.groups import MANAGED_DRIVER, Resolved, driver_of, resolve
+from groningen.v1.config_pb2 import PipelineConfig
+from groningen.v1.pipeline_pb2 import GroupPlan, Plan
+
+# The most of a budget that the confirmation gets.
+CONFIRMATION_SHARE = 0.55
+
+
+def plan_of(config: PipelineConfig, run_seconds: float = 0.0) -> Plan:
+    """Of a checked configuration. `run_seconds` is how long a command takes, if that is known."""
+    plan = Plan(groups=[_group_plan(group, run_seconds) for group in resolve(config)])
+    plan.restart_count = sum(group.restart_count for group in plan.groups)
+    if all(group.HasField("duration") for group in plan.groups):
+        plan.duration.seconds = max(group.duration.seconds for group in plan.groups)
+    return plan
+
+
+def _group_plan(group: Resolved, run_seconds: float) -> GroupPlan:
+    config, driver = group.config, driver_of(group.config)
+    generation_size = config.search.population_size + 1
+    subject_count = config.subjects.count or generation_size
+    if driver == MANAGED_DRIVER:
+        run_seconds = config.managed.warmup_timeout.seconds + config.managed.window.seconds
+
+    # Only the trials of one block run at once, and a confirmation's block has two.
+    trial_count = config.budget.max_trial_count
+    confirming = min(CONFIRMATION_SHARE * trial_count, trial_count - SET_UP_TRIAL_COUNT)
+    turns = (trial_count - confirming) / min(subject_count, generation_size)
+    turns += confirming / min(subject_count, 2)
+    seconds = math.ceil(round(turns, 6)) * run_seconds
+    allowed = config.budget.max_time.ToMilliseconds() / 1000
+    if allowed and seconds > allowed:
+        trial_count = math.floor(trial_count * allowed / seconds)
+
+    plan = GroupPlan(name=group.name, driver=driver, config=config, restart_count=trial_count)
+    if driver == MANAGED_DRIVER:
+        # Each is put back on its own flags at the end.
+        plan.restart_count += subject_count
+    if limits := [each for each in (seconds, allowed) if each]:
+        plan.duration.seconds = math.ceil(min(limits))
+    return plan

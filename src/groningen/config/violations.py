@@ -1,0 +1,34 @@
+"""Gathers a configuration's mistakes, so that one attempt shows them all."""
+
+from collections.abc import Iterable
+
+from google.protobuf.duration_pb2 import Duration
+
+from groningen.errors import ConfigError, Violation
+
+
+class Violations:
+    def __init__(self) -> None:
+        self._found: dict[Violation, None] = {}
+
+    def add(self, field: str, description: str) -> None:
+        self._found[Violation(field, description)] = None
+
+    def between(self, field: str, what: str, value: float, low: float, high: float) -> None:
+        if not low <= value <= high:
+            self.add(field, f"{what} must be from {low:,.10g} to {high:,.10g}, not {value:,.10g}")
+
+    def seconds(self, field: str, what: str, value: Duration, low: float, high: float) -> None:
+        self.between(field, f"{what} in seconds", value.seconds + value.nanos / 1e9, low, high)
+
+    def once_each(self, field: str, complaint: str, names: Iterable[str]) -> None:
+        """`field` has {} for the index."""
+        seen = set()
+        for index, name in enumerate(names):
+            if name in seen:
+                self.add(field.format(index), f"{name} {complaint}")
+            seen.add(name)
+
+    def raise_any(self) -> None:
+        if self._found:
+            raise ConfigError(list(self._found))

@@ -1,0 +1,1 @@
+"""The schema of the original Groningen's configuration files. Generated."""

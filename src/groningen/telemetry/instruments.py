@@ -1,0 +1,48 @@
+"""Every metric. Each process reports its own part."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+from opentelemetry import metrics
+from opentelemetry.metrics import CallbackOptions, Observation
+
+Reading = tuple[float, Mapping[str, str]]
+
+_meter = metrics.get_meter("groningen")
+
+
+class Gauge:
+    """Asks for its readings when it is exported, so that nothing that has ended lingers."""
+
+    def __init__(self, name: str, unit: str, description: str) -> None:
+        self._sources: list[Callable[[], Iterable[Reading]]] = []
+        _meter.create_observable_gauge(name, [self._observe], unit, description)
+
+    @contextlib.contextmanager
+    def read_from(self, source: Callable[[], Iterable[Reading]]) -> Iterator[None]:
+        """The source is called on another thread."""
+        self._sources.append(source)
+        try:
+            yield
+        finally:
+            self._sources.remove(source)
+
+    def _observe(self, options: CallbackOptions) -> list[Observation]:
+        return [Observation(*reading) for source in list(self._sources) for reading in source()]
+
+
+queue_depth = Gauge("groningen.executor.queue_depth", "", "Trials that wait for a free slot")
+running_trials = Gauge("groningen.executor.running_trials", "", "Trials that are running")
+extractor_backlog = Gauge(
+    "groningen.extractor.backlog", "By", "GC log on this executor that no extractor has been sent"
+)
+conducted_pipelines = Gauge(
+    "groningen.console.pipelines", "", "Pipelines that this console conducts"
+)
+best_fitness = Gauge("groningen.best_fitness", "", "The estimate for a running group's leader")
+restarts = _meter.create_counter(
+    "groningen.subject.restarts", "", "Starts of a JVM within a trial, beyond the first"
+)
+valid_trials = _meter.create_counter("groningen.trials.valid", "", "Trials judged valid")
+invalid_trials = _meter.create_counter("groningen.trials.invalid", "", "Trials judged invalid")
+extracted = _meter.create_counter("groningen.extractor.read", "By", "GC log that was parsed")

@@ -1,0 +1,63 @@
+"""Log lines that say which pipeline, trial and trace they are about."""
+
+import contextlib
+import contextvars
+import json
+import logging
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Literal
+
+from opentelemetry import trace
+
+LogFormat = Literal["plain", "text", "json"]
+
+_events = logging.getLogger("groningen.events")
+_ids: contextvars.ContextVar[dict[str, str | int] | None] = contextvars.ContextVar(
+    "ids", default=None
+)
+
+
+@contextlib.contextmanager
+def about(**ids: str | int) -> Iterator[None]:
+    """Adds them to what is logged inside, and in tasks started inside. Empty ones are left out."""
+    token = _ids.set((_ids.get() or {}) | {name: each for name, each in ids.items() if each})
+    try:
+        yield
+    finally:
+        _ids.reset(token)
+
+
+def log_event(message: str, *, is_warning: bool = False) -> None:
+    """For what is in the event log too."""
+    _events.log(logging.WARNING if is_warning else logging.INFO, "%s", message)
+
+
+def start_logging(form: LogFormat) -> None:
+    """To standard error. "plain" has only warnings, for a command that reports for itself."""
+    logging.basicConfig(level=logging.WARNING, format="%(levelname)s: %(message)s")
+    if form == "plain":
+        _events.setLevel(logging.ERROR)
+    else:
+        logging.root.handlers[0].setFormatter(_Structured(form))
+        logging.getLogger("groningen").setLevel(logging.INFO)
+
+
+class _Structured(logging.Formatter):
+    def __init__(self, form: LogFormat) -> None:
+        super().__init__()
+        self._form = form
+
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        fields = {"message": record.getMessage(), **(_ids.get() or {})}
+        if (span := trace.get_current_span().get_span_context()).is_valid:
+            fields["trace_id"] = trace.format_trace_id(span.trace_id)
+            fields["span_id"] = trace.format_span_id(span.span_id)
+        if record.exc_info:
+            fields["exception"] = self.formatException(record.exc_info)
+        if self._form == "json":
+            return json.dumps({"time": time, "level": record.levelname, **fields})
+        # Quoted, so that a user's text can't pass for a line or a field of its own.
+        pairs = " ".join(f"{name}={json.dumps(value)}" for name, value in fields.items())
+        return f"{time} {record.levelname} {pairs}"

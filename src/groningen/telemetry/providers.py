@@ -1,0 +1,64 @@
+"""Sets OpenTelemetry up from the standard OTEL_* variables."""
+
+import contextlib
+import importlib
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from opentelemetry import metrics, trace
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import MetricReader, PeriodicExportingMetricReader
+from opentelemetry.sdk.resources import SERVICE_NAME, Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+from groningen.errors import InputError
+
+_PACKAGES = {"grpc": "grpc", "http/protobuf": "http"}
+_EXPORTERS = {
+    "TRACES": ("trace_exporter", "OTLPSpanExporter"),
+    "METRICS": ("metric_exporter", "OTLPMetricExporter"),
+}
+
+
+@contextlib.contextmanager
+def recording(service_name: str, *, for_prometheus: bool = False) -> Iterator[None]:
+    """Records this process's spans and metrics, and exports those that a variable asks for."""
+    resource = Resource.create({SERVICE_NAME: os.environ.get("OTEL_SERVICE_NAME", service_name)})
+    tracers = TracerProvider(resource=resource)
+    if exporter := _exporter("TRACES"):
+        tracers.add_span_processor(BatchSpanProcessor(exporter))
+    readers: list[MetricReader] = []
+    if exporter := _exporter("METRICS"):
+        readers.append(PeriodicExportingMetricReader(exporter))
+    if for_prometheus:
+        from opentelemetry.exporter.prometheus import PrometheusMetricReader
+
+        readers.append(PrometheusMetricReader())
+    meters = MeterProvider(readers, resource)
+    trace.set_tracer_provider(tracers)
+    metrics.set_meter_provider(meters)
+    try:
+        yield
+    finally:
+        tracers.shutdown()
+        meters.shutdown()
+
+
+def _exporter(signal: str) -> Any:
+    """None unless there is an endpoint for the signal, or its exporter is named."""
+
+    def setting(name: str) -> str:
+        own = os.environ.get(f"OTEL_EXPORTER_OTLP_{signal}_{name}")
+        return own or os.environ.get(f"OTEL_EXPORTER_OTLP_{name}", "")
+
+    named = os.environ.get(f"OTEL_{signal}_EXPORTER", "")
+    if not ("otlp" in named.split(",") if named else setting("ENDPOINT")):
+        return None
+    protocol = setting("PROTOCOL") or "grpc"
+    if protocol not in _PACKAGES:
+        raise InputError(f"the OTLP protocol is grpc or http/protobuf, not {protocol!r}")
+    module, name = _EXPORTERS[signal]
+    package = f"opentelemetry.exporter.otlp.proto.{_PACKAGES[protocol]}"
+    return getattr(importlib.import_module(f"{package}.{module}"), name)()

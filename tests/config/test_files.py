@@ -1,0 +1,187 @@
+"""Our own configuration files, in each format."""
+
+import codecs
+import json
+
+import pytest
+
+from groningen.config.defaults import with_defaults
+from groningen.config.formats import encode
+from groningen.config.groups import resolve
+from groningen.config.loading import load
+from groningen.config.plan import plan_of
+from groningen.config.sources import source_of
+from groningen.errors import InputError
+from tests.support.processes import groningen
+
+YAML = """\
+user: alice
+command: {args: [java, -jar, app.jar], deadline: 1m30s, max_restart_count: 2}
+search_space:
+  collectors: [serial, G1]
+  flags:
+    - {name: UseNUMA, pin: no}
+    - {name: NewRatio, range: {low: 1, high: 010}}
+budget: {maxTrialCount: 40}
+clusters:
+  - name: east
+    subjects: {count: 2}
+    command: {working_directory: east}
+    groups:
+      - name: shop
+        command: {args: [./shop.sh], max_restart_count: 0}
+        candidates: [{flags: [-Xmx64m]}]
+      - {name: search, user: bob, subjects: {count: 1}}
+  - {name: west, groups: [{name: shop}]}
+"""
+
+
+def loaded(path, data, locator="{}"):
+    path.write_bytes(data if isinstance(data, bytes) else data.encode())
+    source = source_of(locator.format(path))
+    return load(source.read(), source.name).config
+
+
+def test_values_are_looked_up_in_the_group_then_the_cluster_then_the_top(tmp_path):
+    groups = {each.name: each.config for each in resolve(loaded(tmp_path / "a.yaml", YAML))}
+    found = {
+        name: (c.user, c.subjects.count, c.command.args, c.command.max_restart_count)
+        for name, c in groups.items()
+    }
+    assert found == {
+        "east/shop": ("alice", 2, ["./shop.sh"], 0),
+        "east/search": ("bob", 1, ["java", "-jar", "app.jar"], 2),
+        "west/shop": ("alice", 1, ["java", "-jar", "app.jar"], 2),
+    }
+    shop = groups["east/shop"]
+    assert (shop.command.working_directory, shop.command.deadline.seconds) == (
+        f"{tmp_path}/east",
+        90,
+    )
+    assert groups["west/shop"].command.working_directory == str(tmp_path)
+    assert [len(each.search.candidates) for each in groups.values()] == [1, 0, 0]
+    assert (shop.search_space.flags[0].pin, shop.search_space.flags[1].range.high) == ("no", "010")
+
+
+@pytest.mark.parametrize(
+    ("form", "name", "locator"),
+    [
+        ("text", "a.cfg", "{}"),
+        ("text", "a:b.json", "proto:txtfile:refresh=5:{}"),
+        ("binary", "a.bin", "{}"),
+        ("binary", "a", "proto:binfile:{}"),
+        ("json", "a.json", "{}"),
+        ("yaml", "a.yml", "file:refresh=5:{}"),
+    ],
+)
+def test_each_format_gives_the_same_configuration_however_it_is_saved(
+    tmp_path, form, name, locator
+):
+    config = loaded(tmp_path / "first.yaml", YAML)
+    data = encode(config, form)
+    assert loaded(tmp_path / name, data, locator) == config
+    if form != "binary":
+        assert (
+            loaded(tmp_path / name, codecs.BOM_UTF8 + data.replace(b"\n", b"\r\n"), locator)
+            == config
+        )
+    assert source_of(locator.format(name)).refresh_seconds == 5 * ("refresh" in locator)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "complaint"),
+    [
+        ("a.cfg", 'user: "a"\ncomand {}', "line 2: there is no field comand; did you mean command"),
+        ("a.cfg", "scoring { goal: GOAL_FOOTPRNT }", "line 1: .*did you mean GOAL_FOOTPRINT"),
+        ("a.cfg", 'user: "a"\nuser: "b"', "line 2: .*multiple"),
+        ("a.cfg", "user: 'é'".encode("latin-1"), "line 1: it isn't UTF-8"),
+        ("a.cfg", "", r"command\.args: there is no command"),
+        ("a.json", '{"user": "a",\n}', "line 2: this isn't JSON"),
+        ("a.json", '{"user": "a", "user": "b"}', "user: it is given twice"),
+        ("a.json", "[" * 100_000, "can't be read"),
+        ("a.yaml", "user: a\n  b: c", "line 2: this isn't YAML"),
+        (
+            "a.yaml",
+            "budget: {max_trials: 9}",
+            r"budget\.max_trials: .*did you mean max_trial_count",
+        ),
+        ("a.yaml", "budget: {max_time: soon}", r"budget\.max_time: a time like"),
+        ("a.yaml", "budget: {max_trial_count: 99999999999}", r"budget\.max_trial_count: .*range"),
+        ("a.yaml", "command: {args: java -jar a.jar}", r"command\.args: a list is needed"),
+        ("a.yaml", "search_space: {flags: [{name: A, pin: 1, keep: true}]}", "doesn't go with pin"),
+        (
+            "a.yaml",
+            "clusters: [{name: e, groups: [{name: a}]}]",
+            r"groups\[0\]\.command\.args: .*none is in",
+        ),
+        (
+            "a.yaml",
+            YAML.replace("count: 2}\n    c", "count: 99}\n    c"),
+            r"clusters\[0\]\.subjects\.count",
+        ),
+        (
+            "a.yaml",
+            YAML.replace("name: search", "name: shop"),
+            r"groups\[1\]\.name: shop is named twice",
+        ),
+        ("a.bin", b"\xff\xff\xff", "damaged"),
+        ("a.bin", b"\x60\x01", "no field number 12"),
+        ("a.cfg", "#" * 2_000_000, "larger than 1 MB"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_mistake_is_refused_with_its_file_and_place(tmp_path, name, text, complaint):
+    with pytest.raises(InputError, match=f"{name}.*{complaint}"):
+        loaded(tmp_path / name, text)
+
+
+def test_aliases_cannot_make_a_small_file_vast(tmp_path):
+    many = ", ".join(["*{0}"] * 300)
+    text = (
+        "clusters: [&c {groups: [&g {candidates: [&k {flags: [a]}, "
+        + f"{many.format('k')}]}}, {many.format('g')}]}}, {many.format('c')}]"
+    )
+    with pytest.raises(InputError, match="more than 50,000 values"):
+        loaded(tmp_path / "a.yaml", text)
+
+
+@pytest.mark.parametrize(
+    ("locator", "complaint"),
+    [
+        ("proto:xmlfile:a", "txtfile or binfile"),
+        ("proto:txtfile:refresh=5", "no path"),
+        ("proto:txtfile:refresh=soon:a", "whole number"),
+        ("prto:txtfile:a", "did you mean proto"),
+    ],
+)
+def test_a_wrong_locator_is_refused(locator, complaint):
+    with pytest.raises(InputError, match=complaint):
+        source_of(locator)
+
+
+def test_a_plug_in_adds_a_source(tmp_path):
+    (tmp_path / "inline.py").write_text(
+        "from groningen.config.sources import Content\n"
+        "class Inline:\n"
+        "    name, refresh_seconds = 'inline', 0\n"
+        "    def __init__(self, rest): self.rest = rest\n"
+        "    def read(self): return Content(self.rest.encode(), 'yaml')\n"
+    )
+    (info := tmp_path / "inline-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: inline\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[groningen.config_sources]\ninline = inline:Inline\n")
+    locator = "inline:command: {args: [java], working_directory: /nowhere}"
+    result = groningen(
+        "config", "check", "--json", locator, cwd="/", env={"PYTHONPATH": str(tmp_path)}
+    )
+    assert json.loads(result.stdout)["groups"][0]["config"]["command"]["args"] == ["java"]
+
+
+def test_the_plan_counts_restarts_and_time(tmp_path):
+    config = with_defaults(loaded(tmp_path / "a.yaml", YAML))
+    assert not plan_of(config).HasField("duration")
+    plan = plan_of(config, run_seconds=10)
+    assert [each.duration.seconds for each in plan.groups] == [200, 400, 400]
+    assert (plan.restart_count, plan.duration.seconds) == (120, 400)
+    config.budget.max_time.seconds = 300
+    assert [each.restart_count for each in plan_of(config, 10).groups] == [40, 30, 30]

@@ -1,0 +1,119 @@
+"""Sync modes, updates and added candidates."""
+
+import pytest
+
+from groningen.errors import ConfigError, ConflictError, GroningenError
+from groningen.jvm.flags import HEAP, merged_settings
+from groningen.jvm.sizes import MIB, parse_size
+from groningen.v1.trial_pb2 import PURPOSE_SEARCH
+from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED
+from tests.support.site import PARALLEL, job_config, listed
+
+
+def paced(mode="RELEASE_AFTER", **sections):
+    sync = {"mode": f"SYNC_MODE_{mode}"} | sections.pop("sync", {})
+    return job_config(sync=sync, budget={"max_trial_count": 50}, **sections)
+
+
+async def after_generation_one(site, config):
+    created = await site.client.create_pipeline(config)
+    await site.until_waiting(created.id, "the release of generation 1")
+    return created.id
+
+
+async def run_freely(site, pipeline_id):
+    await site.client.release_generation(pipeline_id, 1000)
+    return (await site.client.wait(pipeline_id)).groups[0]
+
+
+async def search_trials(site, pipeline_id):
+    return [t async for t in site.client.trials(pipeline_id) if t.purpose == PURPOSE_SEARCH]
+
+
+async def test_release_after_waits_once_a_generation_has_run(site):
+    pipeline_id = await after_generation_one(site, paced())
+    assert len(await listed(site.client.generations(pipeline_id))) == 1
+    for _ in range(2):
+        await site.client.release_generation(pipeline_id, 1)
+    waiting = await site.until_waiting(pipeline_id, "the release of generation 2")
+    assert waiting.groups[0].progress.awaited_generation_number == 2
+    with pytest.raises(GroningenError, match="isn't RELEASE_AND_END"):
+        await site.client.end_generation(pipeline_id, 1)
+    assert (await run_freely(site, pipeline_id)).verdict.outcome == OUTCOME_IMPROVED
+
+
+async def test_release_and_end_brackets_each_generation(site):
+    pipeline_id = await after_generation_one(site, paced("RELEASE_AND_END"))
+    assert await search_trials(site, pipeline_id) == []
+    with pytest.raises(GroningenError, match="hasn't been released"):
+        await site.client.end_generation(pipeline_id, 1)
+    await site.client.release_generation(pipeline_id, 1)
+    await site.until_waiting(pipeline_id, "the end of generation 1")
+    first_count = len(await search_trials(site, pipeline_id))
+
+    site.driver.seconds_for = lambda trial: None
+    await site.client.end_generation(pipeline_id, 1)
+    await site.client.release_generation(pipeline_id, 2)
+    await site.until_held()
+    await site.client.end_generation(pipeline_id, 2)
+    site.driver.finish()
+    await site.until_waiting(pipeline_id, "the release of generation 3")
+    assert len(await search_trials(site, pipeline_id)) == first_count + 1
+
+
+async def test_a_generation_ends_by_itself_at_its_cap(site):
+    config = paced("RELEASE_AND_END", sync={"max_generation_time": {"seconds": 1}})
+    pipeline_id = await after_generation_one(site, config)
+    await site.client.release_generation(pipeline_id, 1)
+    assert await site.until_waiting(pipeline_id, "the release of generation 2")
+
+
+async def test_an_update_binds_the_next_generation_and_the_verdict(site):
+    pipeline_id = await after_generation_one(site, paced())
+    earlier_count = len(await search_trials(site, pipeline_id))
+    rule = {"name": "Xmx", "range": {"low": "200m", "high": "300m"}}
+    changed = paced(search_space={"flags": [rule]})
+    for _ in range(2):
+        assert (await site.client.update_pipeline(pipeline_id, changed, 1)).config_revision == 2
+    with pytest.raises(ConflictError, match="at revision 2"):
+        await site.client.update_pipeline(pipeline_id, paced(), 1)
+
+    group = await run_freely(site, pipeline_id)
+    later = [t.execution.requested_flags for t in await search_trials(site, pipeline_id)]
+    for flags in filter(None, [*later[earlier_count:], group.verdict.flags]):
+        assert 200 * MIB <= parse_size(merged_settings(flags)[HEAP]) <= 300 * MIB
+    assert group.verdict.outcome == OUTCOME_IMPROVED
+    revisions = [each.config_revision async for each in site.client.generations(pipeline_id)]
+    assert revisions[:2] == [1, 2]
+    assert not (await site.client.get_config(pipeline_id, 1)).search_space.flags
+
+
+async def test_a_change_that_it_cannot_take_keeps_the_old_configuration(site):
+    pipeline_id = await after_generation_one(site, paced())
+    other = paced(command={"args": ["java", "Other"], "working_directory": "/"}, search={"seed": 1})
+    with pytest.raises(ConfigError) as refusal:
+        await site.client.update_pipeline(pipeline_id, other)
+    assert dict(refusal.value.violations).keys() == {"command.args", "search.seed"}
+
+    unknown = paced(search_space={"flags": [{"name": "NoSuchFlag", "pin": "1"}]})
+    await site.client.update_pipeline(pipeline_id, unknown)
+    group = await run_freely(site, pipeline_id)
+    assert (group.config_revision, group.verdict.outcome) == (1, OUTCOME_IMPROVED)
+    assert "Revision 1 stays, as 2 can't be used" in await site.messages(pipeline_id)
+    with pytest.raises(GroningenError, match="it is finished"):
+        await site.client.update_pipeline(pipeline_id, paced())
+
+
+@pytest.mark.parametrize("algorithm", ["ALGORITHM_GUIDED", "ALGORITHM_PLAIN"])
+async def test_an_added_candidate_is_tried_next_and_a_bad_one_is_named(site, algorithm):
+    pipeline_id = await after_generation_one(site, paced(search={"algorithm": algorithm}))
+    wanted = [PARALLEL, "-Xmx77m"]
+    for flags in (["-XX:+NoSuchFlag"], wanted, wanted):
+        await site.client.add_candidate(pipeline_id, flags)
+    with pytest.raises(ConfigError, match="takes -Xmx"):
+        await site.client.add_candidate(pipeline_id, ["-jar"])
+    await site.client.release_generation(pipeline_id, 1)
+    await site.until_waiting(pipeline_id, "the release of generation 2")
+    tried = [t.execution.requested_flags for t in await search_trials(site, pipeline_id)]
+    assert tried.count(wanted) == 1
+    assert "-XX:+NoSuchFlag isn't tried" in await site.messages(pipeline_id)
