@@ -89,17 +89,17 @@ def _parts(servers, redis, folder, consoles):
 
 
 @functools.cache
-def _flags_of(java):
+def _other_flags(java):
     command = [java, "-XX:+UnlockExperimentalVMOptions", "-XX:+PrintFlagsFinal", "-version"]
     words = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
-    return [name for name in CATALOGUE if name in words]
+    return [name for name in CATALOGUE if name in words and name not in (HEAP, "InitialHeapSize")]
 
 
 def _config(folder, java_command):
     """Every candidate is sound, so any that is blamed is blamed for a fault of ours."""
     folder.mkdir()
     script = write_script(folder / "start.sh", f"echo >> starts\nexec {shlex.join(java_command)}")
-    kept = [{"name": name, "keep": True} for name in _flags_of(java_command[0]) if name != HEAP]
+    kept = [{"name": name, "keep": True} for name in _other_flags(java_command[0])]
     heap = {"name": HEAP, "range": {"low": "32m", "high": "64m"}}
     return PipelineConfig(
         id=folder.name,
@@ -111,7 +111,7 @@ def _config(folder, java_command):
         },
         search_space={
             "collectors": ["COLLECTOR_SERIAL", "COLLECTOR_PARALLEL"],
-            "flags": [heap, *kept],
+            "flags": [heap, {"name": "Xms", "pin": "16m"}, *kept],
         },
         scoring={"goal": "GOAL_FOOTPRINT", "guardrails": [{"metric": "wall_time"}]},
         budget={"max_trial_count": 20},

@@ -100,9 +100,13 @@ def _table(verdict: Verdict) -> Table:
 
 
 def fitness_in_words(scoring: ScoringConfig) -> str:
-    weights = weights_of(scoring)
-    terms = ", ".join(f"{METRICS[name].label} {weight:.0%}" for name, weight in weights.items())
-    return f"Fitness weighs {terms}{', the classic way' if scoring.classic else ''}."
+    if scoring.classic:
+        return (
+            f"Fitness is {scoring.latency_weight:g} / p99 pause + {scoring.throughput_weight:g} / "
+            f"total pause + {scoring.footprint_weight:g} / maximum heap, in seconds and MB."
+        )
+    terms = (f"{METRICS[name].label} {weight:.0%}" for name, weight in weights_of(scoring).items())
+    return f"Fitness weighs {', '.join(terms)}."
 
 
 def _change(row: pb.Gain | pb.MetricChange) -> tuple[str, str]:
