@@ -6,7 +6,7 @@ import logging
 from collections.abc import AsyncIterator, Iterator
 
 from groningen.config.groups import COMMAND_DRIVER
-from groningen.errors import ConflictError, GroningenError, InputError, UnavailableError
+from groningen.errors import GroningenError, InputError, UnavailableError
 from groningen.rpc.surroundings import Surroundings
 from groningen.services.executor.command.driver import CommandDriver
 from groningen.services.executor.driver import Driver
@@ -19,7 +19,7 @@ from groningen.telemetry.tracing import tracer
 from groningen.v1 import executor_pb2 as pb
 from groningen.v1.executor_pb2_grpc import ExecutorServiceServicer
 from groningen.v1.jvm_pb2 import JvmProfile
-from groningen.v1.trial_pb2 import ENDING_LOST, Execution, Trial
+from groningen.v1.trial_pb2 import Execution
 
 # A pipeline's id, and a trial's number.
 Key = tuple[str, int]
@@ -79,7 +79,7 @@ class Executor(ExecutorServiceServicer):
             if not task.cancelling():
                 task.cancel()
             await asyncio.wait([task])
-        await self._mark_lost(await self._trials.get(*key), "the pipeline was stopped")
+        await self._trials.mark_lost(await self._trials.get(*key), "it was stopped")
         return pb.StopTrialResponse()
 
     async def drain(self, seconds: float) -> None:
@@ -116,20 +116,12 @@ class Executor(ExecutorServiceServicer):
                 await self._run(key, request)
             elif trial.execution.executor == self._surroundings.replica_name:
                 await persistently(
-                    lambda: self._mark_lost(trial, "its executor stopped before it ended")
+                    lambda: self._trials.mark_lost(trial, "its executor stopped before it ended")
                 )
         except (GroningenError, StoreError) as error:
             log.warning("The trial was interrupted: %s", error)
         except Exception:
             log.exception("The trial hit a bug")
-
-    async def _mark_lost(self, trial: Trial, why: str) -> None:
-        if not trial.execution.ending:
-            lost = Execution(ending=ENDING_LOST, detail=why)
-            lost.MergeFrom(trial.execution)
-            claim = trial.execution if trial.HasField("execution") else None
-            with contextlib.suppress(ConflictError):
-                await self._trials.save_execution(trial, lost, claim)
 
     async def _run(self, key: Key, request: pb.StartTrialRequest) -> None:
         store, peers = self._surroundings.store, self._surroundings.peers

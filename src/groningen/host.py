@@ -111,7 +111,12 @@ async def shared_services(
             http_address = f"{host}:{http_port}"
         addresses = dict.fromkeys(services, f"{host}:{server.port}")
         uses_tls = bool(hosting.tls and hosting.tls.certificate)
-        await stack.enter_async_context(registered(surroundings, addresses, uses_tls))
+        as_console = await stack.enter_async_context(contextlib.AsyncExitStack())
+        if CONSOLE in addresses:
+            own = {CONSOLE: addresses.pop(CONSOLE)}
+            await as_console.enter_async_context(registered(surroundings, own, uses_tls))
+        if addresses:
+            await stack.enter_async_context(registered(surroundings, addresses, uses_tls))
         local_address = ""
         if hosting.serves_itself:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="groningen-"))
@@ -123,6 +128,8 @@ async def shared_services(
             # The other services go on meanwhile, as the executor's last trials need them.
             draining.set()
             await server.health.enter_graceful_shutdown()
+            # Only then do the other consoles count its pipelines among their shares.
+            await as_console.aclose()
             await _drain(servicers, hosting.drain_seconds)
 
 

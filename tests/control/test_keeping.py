@@ -56,7 +56,8 @@ async def test_a_pipeline_moves_whole_to_another_store(site, tmp_path):
         await site.client.import_pipeline(file)
     with RedisServer() as other:
         async with simulated_site(other.url, tmp_path) as there:
-            await there.client.import_pipeline(file)
+            for _ in range(2):
+                await there.client.import_pipeline(file)
             moved = await everything(there.client, pipeline.id)
             assert all(moved)
             assert moved == await everything(site.client, pipeline.id)

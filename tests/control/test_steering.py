@@ -61,6 +61,37 @@ async def test_release_and_end_brackets_each_generation(site):
     assert len(await search_trials(site, pipeline_id)) == first_count + 1
 
 
+async def test_generations_that_are_ended_before_they_run_cost_the_search_nothing(site):
+    pipeline_id = await after_generation_one(site, paced("RELEASE_AND_END"))
+    await site.client.pause_pipeline(pipeline_id)
+    await site.client.release_generation(pipeline_id, 8)
+    await site.client.end_generation(pipeline_id, 7)
+    await site.client.resume_pipeline(pipeline_id)
+    await site.until_waiting(pipeline_id, "the end of generation 8")
+    first, *_, last = await listed(site.client.generations(pipeline_id))
+    assert last.arm_ids == first.arm_ids
+    assert len(await search_trials(site, pipeline_id)) == 1 + len(first.arm_ids)
+
+
+async def test_an_update_mends_an_early_failure(site):
+    wrong = job_config(search_space={"flags": [{"name": "NoSuchFlag", "pin": "1"}]})
+    failed = await site.client.wait((await site.client.create_pipeline(wrong)).id)
+    assert "NoSuchFlag" in failed.groups[0].failure.message
+    await site.client.update_pipeline(failed.id, job_config())
+    await site.client.resume_pipeline(failed.id)
+    assert (await site.client.wait(failed.id)).groups[0].verdict.outcome == OUTCOME_IMPROVED
+
+
+async def test_a_stop_heeds_an_update_that_no_generation_has_seen(site):
+    pipeline_id = await after_generation_one(site, paced())
+    await site.client.update_pipeline(
+        pipeline_id, paced(search_space={"collectors": ["COLLECTOR_G1"]})
+    )
+    await site.client.stop_pipeline(pipeline_id)
+    (group,) = (await site.client.wait(pipeline_id)).groups
+    assert (group.config_revision, PARALLEL in group.verdict.flags) == (2, False)
+
+
 async def test_a_generation_ends_by_itself_at_its_cap(site):
     config = paced("RELEASE_AND_END", sync={"max_generation_time": {"seconds": 1}})
     pipeline_id = await after_generation_one(site, config)

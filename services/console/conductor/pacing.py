@@ -15,7 +15,7 @@ def before_generation(state: TuningState) -> Action | None:
     needed = {SYNC_MODE_RELEASE_AND_END: last + 1, SYNC_MODE_RELEASE_AFTER: last}.get(mode, 0)
     if pipeline.released_generation_number < needed:
         return actions.Wait(f"the release of generation {needed}", needed)
-    if group.seen_config_revision < pipeline.config_revision:
+    if state.has_unseen_revision:
         return actions.TakeSnapshot()
     if group.seen_candidate_count < len(pipeline.added_candidates):
         return actions.TakeCandidate()

@@ -204,6 +204,9 @@ class Performer:
         return [known[name] for name in by_id]
 
     async def _dry_run(self, name: str, candidate: Candidate, args: ExperimentArgs) -> Arm:
+        if self._state.is_stopping:
+            # It won't be run, and a stop mustn't wait for an executor.
+            return Arm(id=name, candidate=candidate, args=args)
         request = DryRunRequest(profile=self._state.brief_profile, args=args)
         answer = await self._peers.call(
             EXECUTOR, lambda stub: stub.DryRun, request, replica=self._group.executor

@@ -22,7 +22,12 @@ def step(state: TuningState) -> Action:
     """For a pipeline that is running, paused or stopping."""
     group = state.group
     if group.HasField("failure") and group.seen_resume_count < state.pipeline.resume_count:
-        return actions.Forgive()
+        # An update may be what mends it, and it has no generation to wait for.
+        return (
+            actions.TakeSnapshot()
+            if state.space is None and state.has_unseen_revision
+            else actions.Forgive()
+        )
     if has_ended(group):
         return actions.Done()
     position = blocks.position(state)
@@ -39,7 +44,10 @@ def step(state: TuningState) -> Action:
 
 
 def _in_block(state: TuningState, position: blocks.Position) -> Action | None:
-    has_subject = len(position.open_trials) < state.config.subjects.count and not state.is_paused
+    # On one host, a candidate that takes more CPU would slow the very baseline that it meets.
+    is_confirming = state.group.progress.stage == pb.PURPOSE_CONFIRMATION
+    subject_count = 1 if is_confirming else state.config.subjects.count
+    has_subject = len(position.open_trials) < subject_count and not state.is_paused
     if position.next_place is not None and has_subject and _may_go_on(state):
         return actions.AddTrial(blocks.next_trial(state, position))
     if position.open_trials:
@@ -65,7 +73,11 @@ def _stopping(state: TuningState, position: blocks.Position) -> Action:
         return actions.StopTrial(position.open_trials[0])
     if state.group.HasField("confirmation"):
         return actions.JudgeConfirmation(out_of_time=False)
-    return actions.ChooseWinner([]) if state.has_measured_a_candidate() else actions.GiveUp()
+    if not state.has_measured_a_candidate():
+        return actions.GiveUp()
+    if state.has_unseen_revision:
+        return actions.TakeSnapshot()
+    return actions.ChooseWinner(sorted({trial.arm_id for trial in state.measured_trials()}))
 
 
 def _may_go_on(state: TuningState) -> bool:

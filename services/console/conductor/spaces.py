@@ -60,12 +60,10 @@ class Spaces:
         revision = group.seen_config_revision = pipeline.config_revision
         config = next(each.config for each in resolve(pipeline.config) if each.name == group.name)
         try:
-            try:
-                self._adopt(config, await self._space_for(config, group.accepted_candidates))
-            except InputError:
-                # The new rules overrule a candidate that was added under the old.
-                self._adopt(config, await self._space_for(config, []))
-                group.ClearField("accepted_candidates")
+            if self._state.space is None:
+                group.config.CopyFrom(config)
+            else:
+                await self._respace(config)
         except InputError as error:
             message = (
                 f"Revision {group.config_revision} stays, as {revision} can't be used: {error}"
@@ -74,6 +72,21 @@ class Spaces:
         else:
             group.config_revision = revision
             self._events.append(notices.notice(f"Revision {revision} is now in force."))
+
+    async def _respace(self, config: PipelineConfig) -> None:
+        """New rules overrule the candidates that were added under the old."""
+        space, warnings = await self._space_for(config, []), []
+        kept: list[HandPickedCandidate] = []
+        for candidate in self._state.group.accepted_candidates:
+            try:
+                space = await self._space_for(config, [*kept, candidate])
+                kept.append(candidate)
+            except InputError as error:
+                warnings.append(notices.warning(f"{' '.join(candidate.flags)} is dropped: {error}"))
+        self._adopt(config, space)
+        self._group.ClearField("accepted_candidates")
+        self._group.accepted_candidates.extend(kept)
+        self._events += warnings
 
     async def _take_candidate(self) -> None:
         group = self._group

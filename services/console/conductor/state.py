@@ -25,6 +25,7 @@ from groningen.v1.pipeline_pb2 import (
 from groningen.v1.trial_pb2 import (
     INVALID_REASON_LOST,
     PURPOSE_CALIBRATION,
+    PURPOSE_SEARCH,
     Arm,
     Block,
     Purpose,
@@ -104,6 +105,10 @@ class TuningState:
     def is_stopping(self) -> bool:
         return self.pipeline.state == PIPELINE_STATE_STOPPING
 
+    @property
+    def has_unseen_revision(self) -> bool:
+        return self.group.seen_config_revision < self.pipeline.config_revision
+
     def has_measured_a_candidate(self) -> bool:
         return any(trial.arm_id != BASELINE for trial in self.measured_trials())
 
@@ -143,12 +148,22 @@ class TuningState:
         return rejected | {trial.arm_id for trial in self.trials if is_candidates_failure(trial)}
 
     def history(self) -> SearchHistory:
-        allowed = {name for name, arm in self.arms.items() if not arm.retired}
+        # What a signal or the clock cut out before it could run may be proposed again.
+        tried = {trial.arm_id for trial in self.trials} | self.failed_arm_ids()
+        allowed = {name for name in tried if not self.arms[name].retired}
+        run_blocks = {trial.block_number for trial in self.trials if trial.arm_id != BASELINE}
+        generations = [
+            generation
+            for generation, block in zip(
+                self.generations, self.blocks_for(PURPOSE_SEARCH), strict=True
+            )
+            if block.number in run_blocks or len(block.arm_ids) == 1
+        ]
         return SearchHistory(
             config=self.config,
             space=self.space,
             candidates={name: self.arms[name].candidate for name in sorted(allowed - {BASELINE})},
-            generations=self.generations,
+            generations=generations,
             observations=[
                 Observation(
                     arm_id=each.arm_id,

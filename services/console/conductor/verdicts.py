@@ -46,6 +46,7 @@ def nothing_to_confirm(state: TuningState) -> Verdict:
         reason = "None of the earlier candidates is likely to win within these bounds."
     elif not (tried or failed or rejected):
         reason = "The rules leave no candidate that differs from the current flags."
+        reason = "No candidate was run." if len(state.arms) > 1 else reason
     elif tried:
         reason = (
             f"None of the {len(tried)} candidates tried beat the current flags within "

@@ -21,7 +21,7 @@ from groningen.store.journal import CURSOR, encode
 from groningen.v1 import pipeline_pb2 as pb
 from groningen.v1.archive_pb2 import ArchiveRecord, GcEventChunk
 from groningen.v1.pipeline_pb2 import Event, Pipeline
-from groningen.v1.trial_pb2 import Trial
+from groningen.v1.trial_pb2 import ENDING_LOST, Trial
 
 MAX_ARCHIVE_BYTES = 4 << 30
 _EVENTS_PER_WRITE = 500
@@ -31,10 +31,19 @@ _RESUMABLE_STATES = (pb.PIPELINE_STATE_PAUSED, pb.PIPELINE_STATE_FAILED)
 async def imported(store: Store, scope: str, records: AsyncIterator[ArchiveRecord]) -> Pipeline:
     header = await anext(records, ArchiveRecord())
     final = _pipeline_of(header, scope)
+    final.import_checksum = checksum = zlib.crc32(encode(header))
+    with contextlib.suppress(NotFoundError):
+        existing = await store.pipelines.get(final.id)
+        if existing.state == pb.PIPELINE_STATE_IMPORTING:
+            require_access(existing)
+            await retention.delete(store, existing)
+        elif existing.import_checksum == checksum:
+            require_access(existing)
+            return existing
     claimed = await _claim(store, final)
     importer = _Importer(store, claimed)
     try:
-        await importer.read(records, zlib.crc32(encode(header)))
+        await importer.read(records, checksum)
         caller = current_caller.get().name
         event = Event(kind=pb.EVENT_KIND_PIPELINE_IMPORTED, caller=caller, message="Imported.")
         try:
@@ -77,19 +86,13 @@ def _pipeline_of(record: ArchiveRecord, scope: str) -> Pipeline:
 
 
 async def _claim(store: Store, final: Pipeline) -> Pipeline:
-    """Takes the id, also from an import that was cut short."""
-    with contextlib.suppress(NotFoundError):
-        existing = await store.pipelines.get(final.id)
-        if existing.state != pb.PIPELINE_STATE_IMPORTING:
-            raise ExistsError(f"there is already a pipeline {final.id}")
-        require_access(existing)
-        await retention.delete(store, existing)
     await refuse_held_subjects(store, final)
     claimed = Pipeline()
     claimed.CopyFrom(final)
     claimed.state = pb.PIPELINE_STATE_IMPORTING
     claimed.ClearField("held_subjects")
-    claimed.ClearField("end_time")
+    # So that retention removes it if this console dies.
+    claimed.end_time.CopyFrom(claimed.import_time)
     # Unlike that of any other attempt, so that each attempt's writes are refused by the next.
     claimed.version = claimed.import_time.ToMicroseconds()
     try:
@@ -154,6 +157,11 @@ class _Importer:
         if not is_next or all(trial.group != group.name for group in self._pipeline.groups):
             raise _damaged(f"trial {self._trial.number + 1} is missing")
         await self._flush()
+        if not trial.execution.ending:
+            trial.execution.ending, trial.execution.detail = (
+                ENDING_LOST,
+                "it was exported unfinished",
+            )
         await self._store.trials.restore(trial)
         self._trial = trial
 

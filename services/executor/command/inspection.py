@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import re
+import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -60,6 +61,10 @@ class _Answer:
         ]
         telling = [line for line in lines if line and not line.startswith(_BOILERPLATE)]
         return " ".join(telling[:3])[:300] or "it gave no reason"
+
+
+class _Interrupted(Exception):
+    """A JVM didn't get as far as an answer."""
 
 
 class Inspector:
@@ -133,6 +138,17 @@ class Inspector:
     async def _ask(
         self, java_home: str, flags: Sequence[str], environment: Mapping[str, str] | None = None
     ) -> _Answer:
+        """A timeout or a kill may well be the host's doing, so it takes two."""
+        with contextlib.suppress(_Interrupted):
+            return await self._ask_once(java_home, flags, environment)
+        try:
+            return await self._ask_once(java_home, flags, environment)
+        except _Interrupted as interruption:
+            return _Answer(False, str(interruption))
+
+    async def _ask_once(
+        self, java_home: str, flags: Sequence[str], environment: Mapping[str, str] | None
+    ) -> _Answer:
         async with self._slots:
             try:
                 process = await asyncio.create_subprocess_exec(
@@ -151,12 +167,14 @@ class Inspector:
                 async with asyncio.timeout(_TIMEOUT_SECONDS):
                     output, _ = await process.communicate()
             except TimeoutError:
-                return _Answer(False, f"it didn't start within {_TIMEOUT_SECONDS} s")
+                raise _Interrupted(f"it didn't start within {_TIMEOUT_SECONDS} s") from None
             finally:
                 if process.returncode is None:
                     with contextlib.suppress(ProcessLookupError):
                         process.kill()
                     await process.wait()
+        if process.returncode in (-signal.SIGKILL, 128 + signal.SIGTERM):
+            raise _Interrupted("it was killed")
         return _Answer(
             process.returncode == 0, without_option_echoes(output.decode(errors="replace"))
         )

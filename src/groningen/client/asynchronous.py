@@ -2,6 +2,7 @@
 
 import asyncio
 import collections
+import contextlib
 import uuid
 from collections.abc import AsyncIterator, Sequence
 from datetime import timedelta
@@ -10,7 +11,7 @@ from typing import Any, Self
 
 from groningen.client import archive_file
 from groningen.client.connection import Connection
-from groningen.errors import InputError
+from groningen.errors import InputError, NotFoundError
 from groningen.rpc.tls import Tls
 from groningen.v1 import control_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
@@ -95,7 +96,10 @@ class AsyncClient:
 
     async def delete_pipeline(self, pipeline_id: str, *, force: bool = False) -> None:
         request = pb.DeletePipelineRequest(pipeline_id=pipeline_id, force=force)
-        await self._call(lambda stub: stub.DeletePipeline, request)
+        await self.get_pipeline(pipeline_id)
+        # A retry finds it gone if the first attempt's reply was lost.
+        with contextlib.suppress(NotFoundError):
+            await self._call(lambda stub: stub.DeletePipeline, request)
 
     async def generations(self, pipeline_id: str, group: str = "") -> AsyncIterator[Generation]:
         request = pb.ListGenerationsRequest(pipeline_id=pipeline_id, group=group)

@@ -42,7 +42,7 @@ def updated(stored: PipelineConfig, given: PipelineConfig) -> PipelineConfig:
     for old, new in zip(old_groups, new_groups, strict=True):
         if old.config.user != new.config.user:
             found.add(f"{new.levels[-1][0]}user", _REFUSAL)
-        for section in ("command", "managed"):
+        for section in ("command", "managed", "subjects"):
             was, now = getattr(old.config, section), getattr(new.config, section)
             for name in was.DESCRIPTOR.fields_by_name:
                 if name != "deadline" and getattr(was, name) != getattr(now, name):

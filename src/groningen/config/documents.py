@@ -145,7 +145,7 @@ def _scalar(value: Any, field: Any) -> Any:
             raise ValueError(f"there is no {text!r}{hint}")
         return numbers[name]
     try:
-        return float(text) if field.type == field.TYPE_DOUBLE else int(text)
+        return float(text) if field.type == field.TYPE_DOUBLE else int(text.removesuffix(".0"))
     except ValueError:
         kind = "a number" if field.type == field.TYPE_DOUBLE else "a whole number"
         raise ValueError(f"{kind} is needed, not {text!r}") from None

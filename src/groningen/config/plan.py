@@ -27,11 +27,11 @@ def _group_plan(group: Resolved, run_seconds: float) -> GroupPlan:
     if driver == MANAGED_DRIVER:
         run_seconds = config.managed.warmup_timeout.seconds + config.managed.window.seconds
 
-    # Only the trials of one block run at once, and a confirmation's block has two.
+    # Only the trials of one block run at once, and a command's confirmation runs one by one.
     trial_count = config.budget.max_trial_count
     confirming = min(CONFIRMATION_SHARE * trial_count, trial_count - SET_UP_TRIAL_COUNT)
     turns = (trial_count - confirming) / min(subject_count, generation_size)
-    turns += confirming / min(subject_count, 2)
+    turns += confirming / min(subject_count, 2 if driver == MANAGED_DRIVER else 1)
     seconds = math.ceil(round(turns, 6)) * run_seconds
     allowed = config.budget.max_time.ToMilliseconds() / 1000
     if allowed and seconds > allowed:

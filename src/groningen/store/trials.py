@@ -3,12 +3,13 @@
 Every part is stored as a partial `Trial`, so merging the parts gives the whole.
 """
 
+import contextlib
 from collections.abc import Iterable
 from typing import Any
 
 from redis.asyncio import Redis
 
-from groningen.errors import NotFoundError
+from groningen.errors import ConflictError, NotFoundError
 from groningen.store import keys
 from groningen.store.journal import ABSENT, Journal, Write, encode
 from groningen.v1.pipeline_pb2 import (
@@ -18,7 +19,7 @@ from groningen.v1.pipeline_pb2 import (
     EVENT_KIND_TRIAL_STARTED,
     Event,
 )
-from groningen.v1.trial_pb2 import Execution, Trial, Validity
+from groningen.v1.trial_pb2 import ENDING_LOST, Execution, Trial, Validity
 
 _ENDED = b"ended"
 
@@ -64,6 +65,15 @@ class Trials:
         kind = EVENT_KIND_TRIAL_ENDED if execution.ending else unended
         event = Event(kind=kind, trial_number=trial.number, group=trial.group)
         await self._journal.commit(trial.pipeline_id, writes, [event])
+
+    async def mark_lost(self, trial: Trial, why: str) -> None:
+        """Unless it has ended, or has been claimed since it was read."""
+        if not trial.execution.ending:
+            lost = Execution(ending=ENDING_LOST, detail=why)
+            lost.MergeFrom(trial.execution)
+            claim = trial.execution if trial.HasField("execution") else None
+            with contextlib.suppress(ConflictError):
+                await self.save_execution(trial, lost, claim)
 
     async def save_validity(self, trial: Trial, validity: Validity, message: str) -> None:
         """Raises ConflictError if the trial has been judged otherwise."""

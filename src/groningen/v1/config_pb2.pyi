@@ -773,8 +773,8 @@ class BudgetConfig(_message.Message):
     """Default: 120, or 10,000 when there is a max_time."""
     @_builtins.property
     def max_time(self) -> _duration_pb2.Duration:
-        """Time doesn't count while the pipeline is paused, awaits a release or an executor, or has no
-        console.
+        """Time doesn't count while the pipeline is paused, awaits a release, a service or a free slot,
+        or has no console.
         """
 
     def __init__(

@@ -307,7 +307,7 @@ class ControlServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ImportPipeline(self, request_iterator, context):
-        """Under the same id. ALREADY_EXISTS if that is taken.
+        """Under the same id. ALREADY_EXISTS if that is taken, unless by this same export.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

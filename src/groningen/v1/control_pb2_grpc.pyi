@@ -81,7 +81,7 @@ class ControlServiceStub:
     ExportPipeline: _grpc.UnaryStreamMultiCallable[_control_pb2.ExportPipelineRequest, _archive_pb2.ArchiveRecord]
     """Of a pipeline that has ended, or is paused with no trial running."""
     ImportPipeline: _grpc.StreamUnaryMultiCallable[_control_pb2.ImportPipelineRequest, _pipeline_pb2.Pipeline]
-    """Under the same id. ALREADY_EXISTS if that is taken."""
+    """Under the same id. ALREADY_EXISTS if that is taken, unless by this same export."""
 
 @_typing.type_check_only
 class ControlServiceAsyncStub(ControlServiceStub):
@@ -132,7 +132,7 @@ class ControlServiceAsyncStub(ControlServiceStub):
     ExportPipeline: _aio.UnaryStreamMultiCallable[_control_pb2.ExportPipelineRequest, _archive_pb2.ArchiveRecord]  # type: ignore[assignment]
     """Of a pipeline that has ended, or is paused with no trial running."""
     ImportPipeline: _aio.StreamUnaryMultiCallable[_control_pb2.ImportPipelineRequest, _pipeline_pb2.Pipeline]  # type: ignore[assignment]
-    """Under the same id. ALREADY_EXISTS if that is taken."""
+    """Under the same id. ALREADY_EXISTS if that is taken, unless by this same export."""
 
 class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
     """The console's API. Any console of a store answers for all of its pipelines.
@@ -312,6 +312,6 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_control_pb2.ImportPipelineRequest],
         context: _ServicerContext,
     ) -> _typing.Union[_pipeline_pb2.Pipeline, _abc.Awaitable[_pipeline_pb2.Pipeline]]:
-        """Under the same id. ALREADY_EXISTS if that is taken."""
+        """Under the same id. ALREADY_EXISTS if that is taken, unless by this same export."""
 
 def add_ControlServiceServicer_to_server(servicer: ControlServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -170,6 +170,7 @@ class Pipeline(_message.Message):
     PRUNED_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
     IMPORT_TIME_FIELD_NUMBER: _builtins.int
+    IMPORT_CHECKSUM_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     state: Global___PipelineState.ValueType
     config_revision: _builtins.int
@@ -186,6 +187,8 @@ class Pipeline(_message.Message):
     """Retention has removed all but this record, with its verdicts."""
     version: _builtins.int
     """Counts the changes to every field but the groups."""
+    import_checksum: _builtins.int
+    """Of the export's header, so that a repeated import is recognised."""
     @_builtins.property
     def config(self) -> _config_pb2.PipelineConfig:
         """The latest that was accepted, with the defaults that don't depend on a group."""
@@ -235,10 +238,11 @@ class Pipeline(_message.Message):
         pruned: _builtins.bool = ...,
         version: _builtins.int = ...,
         import_time: _timestamp_pb2.Timestamp | None = ...,
+        import_checksum: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "create_time", b"create_time", "end_time", b"end_time", "import_time", b"import_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added_candidates", b"added_candidates", "config", b"config", "config_revision", b"config_revision", "create_time", b"create_time", "end_time", b"end_time", "ended_generation_number", b"ended_generation_number", "groups", b"groups", "held_subjects", b"held_subjects", "id", b"id", "import_time", b"import_time", "pruned", b"pruned", "released_generation_number", b"released_generation_number", "request_digest", b"request_digest", "resume_count", b"resume_count", "scope", b"scope", "state", b"state", "trace_context", b"trace_context", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added_candidates", b"added_candidates", "config", b"config", "config_revision", b"config_revision", "create_time", b"create_time", "end_time", b"end_time", "ended_generation_number", b"ended_generation_number", "groups", b"groups", "held_subjects", b"held_subjects", "id", b"id", "import_checksum", b"import_checksum", "import_time", b"import_time", "pruned", b"pruned", "released_generation_number", b"released_generation_number", "request_digest", b"request_digest", "resume_count", b"resume_count", "scope", b"scope", "state", b"state", "trace_context", b"trace_context", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

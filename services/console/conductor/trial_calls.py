@@ -1,0 +1,93 @@
+"""Has a group's trials run, stopped and judged by the other services."""
+
+import logging
+import time
+from collections.abc import Sequence
+
+from groningen.errors import GroningenError
+from groningen.rpc.services import EXECUTOR, VALIDATOR
+from groningen.rpc.surroundings import Surroundings
+from groningen.services.console.conductor.ledger import Ledger
+from groningen.services.console.conductor.state import TuningState
+from groningen.store.journal import Watch
+from groningen.telemetry.tracing import tracer
+from groningen.v1.executor_pb2 import StartTrialRequest, StopTrialRequest
+from groningen.v1.trial_pb2 import PURPOSE_PROBE, Trial
+from groningen.v1.validator_pb2 import ValidateTrialRequest
+
+# How often the registry is consulted while a trial runs, or no executor suits the group.
+LOOKOUT_SECONDS = 2
+# StartTrial is repeated this often, and whenever the executor has been restarted.
+_REMINDER_SECONDS = 60
+
+log = logging.getLogger(__name__)
+
+
+class TrialCalls:
+    def __init__(self, surroundings: Surroundings, ledger: Ledger, state: TuningState) -> None:
+        self._store = surroundings.store
+        self._peers = surroundings.peers
+        self._ledger = ledger
+        self._state = state
+        # By trial number: the executor's incarnation when it was last asked, and the time.
+        self._asked: dict[int, tuple[str, float]] = {}
+
+    async def run(self, trials: Sequence[Trial], watch: Watch) -> None:
+        """Until there may be news of them or of the pipeline."""
+        executor, has_news = self._state.group.executor, False
+        while not has_news and self._state.pipeline is self._ledger.pipeline:
+            live = await self._peers.live(EXECUTOR)
+            incarnation = next((each.incarnation for each in live if each.name == executor), "")
+            for trial in trials:
+                asked, asked_at = self._asked.get(trial.number, (None, 0.0))
+                if asked != incarnation or time.monotonic() - asked_at > _REMINDER_SECONDS:
+                    await self._start(trial)
+                    self._asked[trial.number] = (incarnation, time.monotonic())
+                    # It may have ended before this console began to watch.
+                    has_news = has_news or asked is not None or trial.HasField("execution")
+            has_news = has_news or await watch.wait(LOOKOUT_SECONDS)
+        await self.read(trials)
+
+    async def read(self, trials: Sequence[Trial]) -> None:
+        numbers = [trial.number for trial in trials]
+        for latest in await self._store.trials.get_many(self._state.pipeline.id, numbers):
+            self._state.update(latest)
+
+    async def stop(self, trial: Trial) -> None:
+        """With no executor to do it, its keeper or its deadline ends the subject."""
+        request = StopTrialRequest(pipeline_id=trial.pipeline_id, trial_number=trial.number)
+        try:
+            if executor := self._state.group.executor:
+                await self._peers.call(EXECUTOR, lambda s: s.StopTrial, request, replica=executor)
+        except GroningenError as error:
+            log.warning("Trial %d is given up: %s", trial.number, error)
+        latest = await self._store.trials.get(trial.pipeline_id, trial.number)
+        await self._store.trials.mark_lost(latest, "its executor didn't answer")
+        await self.read([trial])
+
+    async def validate(self, trial: Trial) -> None:
+        profile = self._state.profile
+        request = ValidateTrialRequest(
+            pipeline_id=trial.pipeline_id,
+            trial_number=trial.number,
+            config=self._state.config,
+            java_version=profile.version if profile else "",
+        )
+        trial.validity.CopyFrom(
+            await self._peers.call(VALIDATOR, lambda stub: stub.ValidateTrial, request)
+        )
+        self._asked.pop(trial.number, None)
+
+    async def _start(self, trial: Trial) -> None:
+        state = self._state
+        request = StartTrialRequest(
+            trial=trial,
+            command=state.config.command,
+            args=state.arms[trial.arm_id].args,
+            profile=state.brief_profile if trial.purpose != PURPOSE_PROBE else None,
+            safety_limits=state.config.scoring.safety_limits,
+        )
+        with tracer.start_as_current_span("StartTrial"):
+            await self._peers.call(
+                EXECUTOR, lambda stub: stub.StartTrial, request, replica=state.group.executor
+            )
