@@ -12,7 +12,7 @@ from datetime import timedelta
 from typing import Any
 
 from groningen.config.groups import COMMAND_DRIVER
-from groningen.rpc.access import SERVICE, Tokens
+from groningen.rpc.access import ADMIN, SERVICE, Caller, Tokens, local_caller
 from groningen.rpc.peers import Peers
 from groningen.rpc.server import serving
 from groningen.rpc.services import CONSOLE, EXECUTOR, SERVICES, Service
@@ -69,7 +69,9 @@ async def embedded_services(
             addresses[service] = "unix:" + state.socket_path("sockets", f"{service.name}.sock")
         servicers = await _start(stack, addresses, surroundings)
         for service, servicer in servicers.items():
-            await stack.enter_async_context(serving({service: servicer}, addresses[service]))
+            await stack.enter_async_context(
+                serving({service: servicer}, addresses[service], local_caller())
+            )
         await stack.enter_async_context(registered(surroundings, addresses))
         stack.push_async_callback(_drain, servicers, 0)
         yield addresses[CONSOLE]
@@ -121,7 +123,11 @@ async def shared_services(
         if hosting.serves_itself:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="groningen-"))
             local_address = f"unix:{folder}/console.sock"
-            await stack.enter_async_context(serving({CONSOLE: servicers[CONSOLE]}, local_address))
+            await stack.enter_async_context(
+                serving(
+                    {CONSOLE: servicers[CONSOLE]}, local_address, Caller(ADMIN, is_operator=True)
+                )
+            )
         try:
             yield Hosted(f"{host}:{server.port}", http_address, local_address)
         finally:

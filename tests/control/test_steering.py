@@ -33,6 +33,7 @@ async def search_trials(site, pipeline_id):
 async def test_release_after_waits_once_a_generation_has_run(site):
     pipeline_id = await after_generation_one(site, paced())
     assert len(await listed(site.client.generations(pipeline_id))) == 1
+    assert PARALLEL in (await site.client.get_pipeline(pipeline_id)).groups[0].progress.best_flags
     for _ in range(2):
         await site.client.release_generation(pipeline_id, 1)
     waiting = await site.until_waiting(pipeline_id, "the release of generation 2")
@@ -127,7 +128,10 @@ async def test_a_change_that_it_cannot_take_keeps_the_old_configuration(site):
     assert dict(refusal.value.violations).keys() == {"command.args", "search.seed"}
 
     unknown = paced(search_space={"flags": [{"name": "NoSuchFlag", "pin": "1"}]})
-    await site.client.update_pipeline(pipeline_id, unknown)
+    with pytest.raises(ConfigError, match="has no flag NoSuchFlag"):
+        await site.client.update_pipeline(pipeline_id, unknown)
+    below_the_floor = paced(search_space={"flags": [{"name": "Xmx", "pin": "8m"}]})
+    await site.client.update_pipeline(pipeline_id, below_the_floor)
     group = await run_freely(site, pipeline_id)
     assert (group.config_revision, group.verdict.outcome) == (1, OUTCOME_IMPROVED)
     assert "Revision 1 stays, as 2 can't be used" in await site.messages(pipeline_id)
@@ -139,12 +143,21 @@ async def test_a_change_that_it_cannot_take_keeps_the_old_configuration(site):
 async def test_an_added_candidate_is_tried_next_and_a_bad_one_is_named(site, algorithm):
     pipeline_id = await after_generation_one(site, paced(search={"algorithm": algorithm}))
     wanted = [PARALLEL, "-Xmx77m"]
-    for flags in (["-XX:+NoSuchFlag"], wanted, wanted):
-        await site.client.add_candidate(pipeline_id, flags)
-    with pytest.raises(ConfigError, match="takes -Xmx"):
-        await site.client.add_candidate(pipeline_id, ["-jar"])
+    for _ in range(2):
+        await site.client.add_candidate(pipeline_id, wanted)
+    for flag, complaint in (("-jar", "takes -Xmx"), ("-XX:+NoSuchFlag", "has no flag")):
+        with pytest.raises(ConfigError, match=complaint):
+            await site.client.add_candidate(pipeline_id, [flag])
     await site.client.release_generation(pipeline_id, 1)
     await site.until_waiting(pipeline_id, "the release of generation 2")
     tried = [t.execution.requested_flags for t in await search_trials(site, pipeline_id)]
     assert tried.count(wanted) == 1
-    assert "-XX:+NoSuchFlag isn't tried" in await site.messages(pipeline_id)
+
+
+async def test_a_bad_candidate_that_came_before_the_jvm_was_known_draws_a_warning(site):
+    site.driver.seconds_for = lambda trial: None
+    created = await site.client.create_pipeline(job_config())
+    await site.client.add_candidate(created.id, ["-XX:+NoSuchFlag"])
+    site.driver.finish()
+    assert (await site.client.wait(created.id)).groups[0].verdict.outcome == OUTCOME_IMPROVED
+    assert "-XX:+NoSuchFlag isn't tried" in await site.messages(created.id)

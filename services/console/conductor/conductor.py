@@ -6,6 +6,7 @@ import logging
 import math
 from collections.abc import Iterator
 
+from groningen.config.pipelines import has_ended
 from groningen.errors import ConflictError, NotFoundError
 from groningen.rpc.services import CONSOLE
 from groningen.rpc.surroundings import Surroundings
@@ -55,8 +56,10 @@ class Conductor:
     def best_fitnesses(self) -> Iterator[Reading]:
         for pipeline_id, (tenure, _) in self._tenures.copy().items():
             for group in (state.group for state in tenure.ledger.states):
-                fitness = group.progress.best.fitness or 1.0
-                yield fitness, {"pipeline_id": pipeline_id, "group": group.name}
+                if group.progress.trial_count and not has_ended(group):
+                    # Until a candidate seems better, the baseline leads.
+                    fitness = group.progress.best.fitness or 1.0
+                    yield fitness, {"pipeline_id": pipeline_id, "group": group.name}
 
     async def _take(self) -> None:
         while True:

@@ -105,6 +105,8 @@ class GroupLoop:
 
     async def _announce(self, wait: actions.Wait) -> None:
         change, number = self._state.change(), wait.generation_number
+        if number:
+            change = await Performer(self._peers, self._state).with_leader()
         progress = change.records.group.progress
         progress.waiting_for, progress.awaited_generation_number = wait.reason, number
         message = f"Waiting for {wait.reason}."

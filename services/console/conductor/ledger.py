@@ -60,6 +60,7 @@ class Ledger:
                 return
             self._trial_count += len(change.records.trials)
             state.add(change.records)
+        has_failed = state.group.HasField("failure")
         for event in change.events:
             if event.message:
-                log_event(event.message, is_warning=event.kind == EVENT_KIND_WARNING)
+                log_event(event.message, is_warning=has_failed or event.kind == EVENT_KIND_WARNING)

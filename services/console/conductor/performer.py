@@ -18,6 +18,7 @@ from groningen.v1 import pipeline_pb2, trial_pb2
 from groningen.v1.executor_pb2 import DryRunRequest
 from groningen.v1.generator_pb2 import GenerateArgsRequest
 from groningen.v1.hypothesizer_pb2 import (
+    EstimateCandidatesRequest,
     ProposeGenerationRequest,
     RankCandidatesRequest,
     RankedCandidate,
@@ -109,6 +110,17 @@ class Performer:
             trial_pb2.PURPOSE_SEARCH, [BASELINE, *(a.id for a in arms if not a.rejection)]
         )
         self._records.blocks[-1].cutoffs.update(proposal.cutoffs)
+
+    async def with_leader(self) -> Change:
+        """For a wait between generations, as otherwise only breeding estimates it."""
+        if self._state.has_measured_a_candidate():
+            request = EstimateCandidatesRequest(history=self._state.history(), max_result_count=1)
+            answer = await self._peers.call(
+                HYPOTHESIZER, lambda stub: stub.EstimateCandidates, request
+            )
+            for best in answer.estimates:
+                self._show_best(best, self._state.arms[best.arm_id])
+        return self._change
 
     def _end_search(self, why: str) -> None:
         self._group.progress.stage = trial_pb2.PURPOSE_FINALS

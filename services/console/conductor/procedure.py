@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from groningen.config.checks import CALIBRATION_TRIAL_COUNT, min_trial_count
-from groningen.config.pipelines import has_ended
+from groningen.config.pipelines import A_RESUME, has_ended
 from groningen.services.console.conductor import actions, blocks, failures, pacing
 from groningen.services.console.conductor.actions import Action
 from groningen.services.console.conductor.budget import Budget
@@ -37,7 +37,7 @@ def step(state: TuningState) -> Action:
     if state.is_stopping:
         return _stopping(state, position)
     if state.is_paused and not position.open_trials:
-        return actions.Wait("a resume")
+        return actions.Wait(A_RESUME)
     if not group.executor:
         return actions.Place()
     return _in_block(state, position) or _BETWEEN_BLOCKS[group.progress.stage](state)

@@ -1,8 +1,8 @@
 """Conducts one pipeline for as long as one lease lasts."""
 
 import asyncio
-import logging
 
+from groningen.config.pipelines import state_in_words
 from groningen.errors import ConflictError
 from groningen.rpc.surroundings import Surroundings
 from groningen.services.console.conductor.group_loop import GroupLoop
@@ -12,8 +12,6 @@ from groningen.store.pipelines import ACTIVE_STATES
 from groningen.telemetry import logs, tracing
 from groningen.v1 import pipeline_pb2 as pb
 from groningen.v1.pipeline_pb2 import Event, Pipeline
-
-log = logging.getLogger(__name__)
 
 
 class Tenure:
@@ -60,13 +58,15 @@ class Tenure:
             after.state = pb.PIPELINE_STATE_FAILED if failed else pb.PIPELINE_STATE_FINISHED
         if after.state != pb.PIPELINE_STATE_FAILED:
             after.ClearField("held_subjects")
+        message = f"The pipeline has {state_in_words(after.state)}."
+        event = Event(kind=pb.EVENT_KIND_PIPELINE_ENDED, message=message)
         try:
             await self._surroundings.store.pipelines.update(
-                before, after, [Event(kind=pb.EVENT_KIND_PIPELINE_ENDED)], self.lease.fence
+                before, after, [event], self.lease.fence
             )
         except ConflictError:
             if not await self.ledger.refresh():
                 raise
         else:
             self.ledger.pipeline = after
-            log.info("The pipeline has ended: %s", pb.PipelineState.Name(after.state))
+            logs.log_event(message)

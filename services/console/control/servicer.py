@@ -10,7 +10,7 @@ from groningen.errors import GroningenError, InputError, LimitError, Unavailable
 from groningen.rpc.access import current_caller
 from groningen.rpc.surroundings import Surroundings
 from groningen.services.console.conductor.conductor import Conductor
-from groningen.services.console.control import creation, listing, orders, retention
+from groningen.services.console.control import creation, fitting, listing, orders, retention
 from groningen.services.console.control.export import exported
 from groningen.services.console.control.importing import imported
 from groningen.services.console.control.permission import permitted
@@ -58,6 +58,8 @@ class Control(ControlServiceServicer):
 
     async def UpdatePipeline(self, request: pb.UpdatePipelineRequest, context: object) -> Pipeline:
         order = orders.update(request.config, request.expected_revision)
+        if pipeline := await self._changed_by(request.pipeline_id, order):
+            await fitting.check_update(self._surroundings, pipeline)
         return await self._order(request.pipeline_id, order)
 
     async def PausePipeline(self, request: pb.PausePipelineRequest, context: object) -> Pipeline:
@@ -104,7 +106,10 @@ class Control(ControlServiceServicer):
         return await listing.candidates(self._store, self._surroundings.peers, pipeline, request)
 
     async def AddCandidate(self, request: pb.AddCandidateRequest, context: object) -> Pipeline:
-        return await self._order(request.pipeline_id, orders.add_candidate(request.candidate))
+        order = orders.add_candidate(request.candidate)
+        if pipeline := await self._changed_by(request.pipeline_id, order):
+            await fitting.check_candidate(self._surroundings, pipeline, request.candidate)
+        return await self._order(request.pipeline_id, order)
 
     async def GetVerdict(self, request: pb.GetVerdictRequest, context: object) -> Verdict:
         pipeline = await permitted(self._store, request.pipeline_id)
@@ -189,6 +194,11 @@ class Control(ControlServiceServicer):
         pipeline = await orders.apply(self._store, pipeline_id, within_scope)
         self._conductor.adopt(pipeline.id)
         return pipeline
+
+    async def _changed_by(self, pipeline_id: str, order: orders.Order) -> Pipeline | None:
+        """As the order would leave it; None if it would change nothing."""
+        pipeline = await permitted(self._store, pipeline_id)
+        return pipeline if order(pipeline) else None
 
     async def _stopped(self, pipeline_id: str) -> Pipeline:
         with self._store.journal.watch(pipeline_id) as watch, contextlib.suppress(TimeoutError):

@@ -33,7 +33,7 @@ def convert(
     locator: LocatorArgument,
     output: Annotated[
         Path | None,
-        typer.Argument(metavar="[OUTPUT]", help="A new file. Default: standard output."),
+        typer.Argument(metavar="OUTPUT", help="A new file. Default: standard output."),
     ] = None,
     form: FormatOption = None,
 ) -> None:
@@ -44,9 +44,10 @@ def convert(
     configured = Configured(locator)
     configured.print_warnings()
     data = encode(configured.loaded.config, form or (format_of(output) if output else "text"))
-    if output is None:
+    if output in (None, Path("-")):
         sys.stdout.buffer.write(data)
         return
+    assert output is not None
     try:
         with output.open("xb") as file:
             file.write(data)

@@ -128,12 +128,16 @@ def delete(
 def add_candidate(
     client: "Client",
     pipeline_id: IdArgument,
-    flags: Annotated[list[str], typer.Argument(metavar="-- FLAG...")],
+    flags: Annotated[list[str], typer.Argument(metavar="FLAG", help="After --.")],
     group: GroupOption = "",
     as_json: JsonOption = False,
 ) -> None:
-    """Have these flags tried in the next generation."""
-    _report(client.add_candidate(pipeline_id, " ".join(flags).split(), group), as_json)
+    """Have flags tried in the next generation: add-candidate PIPELINE -- -Xmx64m ..."""
+    pipeline = client.add_candidate(pipeline_id, " ".join(flags).split(), group)
+    if as_json:
+        _report(pipeline, as_json)
+    else:
+        print(f"Pipeline {pipeline.id} will try it in its next generation.")
 
 
 @remote(app)

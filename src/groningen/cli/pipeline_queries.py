@@ -8,6 +8,7 @@ import typer
 
 from groningen.cli.common import FormatOption, GroupOption, IdArgument, JsonOption, Texts, option
 from groningen.cli.remote import remote
+from groningen.errors import GroningenError
 
 if TYPE_CHECKING:
     from groningen.client import Client
@@ -148,4 +149,6 @@ def events(
     """Print its event log."""
     from groningen.cli.pipeline_report import report_events
 
+    if client.get_pipeline(pipeline_id).pruned:
+        raise GroningenError(f"of pipeline {pipeline_id}, retention has kept only the verdicts")
     report_events(client.events(pipeline_id, cursor, follow=follow), follow, as_json)

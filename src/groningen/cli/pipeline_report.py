@@ -1,6 +1,7 @@
 """A pipeline's state, events and ending, for people or as JSON."""
 
 import json
+import sys
 from collections.abc import Iterable
 from datetime import UTC
 
@@ -10,9 +11,16 @@ from groningen.cli.terminal import clock, printable
 from groningen.cli.verdict import print_verdict
 from groningen.client import Client
 from groningen.config.documents import to_document
-from groningen.config.pipelines import state_in_words
+from groningen.config.pipelines import A_RESUME, state_in_words
 from groningen.errors import GroningenError, InputError
-from groningen.v1.pipeline_pb2 import Event, EventKind, Pipeline, SubjectGroup
+from groningen.v1.pipeline_pb2 import (
+    EVENT_KIND_PROGRESS,
+    PIPELINE_STATE_PAUSED,
+    Event,
+    EventKind,
+    Pipeline,
+    SubjectGroup,
+)
 from groningen.v1.verdict_pb2 import Verdicts
 
 
@@ -24,7 +32,11 @@ def report_pipeline(pipeline: Pipeline, as_json: bool) -> None:
     lines = [f"Pipeline {pipeline.id} is {state}, at revision {pipeline.config_revision}."]
     for group in pipeline.groups:
         progress = group.progress
+        if pipeline.state != PIPELINE_STATE_PAUSED and progress.waiting_for == A_RESUME:
+            progress.ClearField("waiting_for")
         spent = f"{progress.trial_count} trials in {clock(progress.elapsed.seconds)}"
+        if group.config_revision != pipeline.config_revision:
+            spent += f"; revision {group.config_revision} is in force"
         lines.append(f"  {group.name} ({group.config.user}): {stage_in_words(group)}; {spent}")
         is_decided = group.HasField("verdict")
         detail = (
@@ -41,7 +53,10 @@ def report_events(events: Iterable[Event], follow: bool, as_json: bool) -> None:
         print_json_list("events", events)
         return
     for event in events:
-        print(json.dumps(to_document(event)) if as_json else _event_line(event), flush=True)
+        if as_json:
+            print(json.dumps(to_document(event)), flush=True)
+        elif event.kind != EVENT_KIND_PROGRESS:
+            print(_event_line(event), flush=True)
 
 
 def _event_line(event: Event) -> str:
@@ -59,10 +74,14 @@ def _event_line(event: Event) -> str:
 
 
 def follow_to_verdicts(client: Client, pipeline: Pipeline, as_json: bool) -> None:
-    with Display(pipeline) as display:
-        for event in client.events(pipeline.id):
-            if display.show(event):
-                display.update(client.get_pipeline(pipeline.id))
+    try:
+        with Display(pipeline) as display:
+            for event in client.events(pipeline.id):
+                if display.show(event):
+                    display.update(client.get_pipeline(pipeline.id))
+    except KeyboardInterrupt:
+        print(f"Pipeline {pipeline.id} goes on; `pipeline stop` ends it.", file=sys.stderr)
+        raise
     report_ending(client.get_pipeline(pipeline.id), as_json)
 
 

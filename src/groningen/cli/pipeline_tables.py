@@ -54,6 +54,7 @@ def state_named(name: str) -> PipelineState.ValueType:
 
 def pipeline_row(pipeline: Pipeline) -> Row:
     groups = pipeline.groups
+    failed_count = sum(group.HasField("failure") for group in groups)
     done_count = sum(group.HasField("verdict") for group in groups)
     return {
         "ID": pipeline.id,
@@ -63,7 +64,8 @@ def pipeline_row(pipeline: Pipeline) -> Row:
         "TRIALS": sum(group.progress.trial_count for group in groups),
         "PROGRESS": stage_in_words(groups[0])
         if len(groups) == 1
-        else f"{done_count} of {len(groups)} groups have a verdict",
+        else f"{done_count} of {len(groups)} groups have a verdict"
+        + (f", {failed_count} failed" if failed_count else ""),
     }
 
 

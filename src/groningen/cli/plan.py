@@ -6,6 +6,7 @@ from groningen.cli.output import print_json
 from groningen.cli.refreshing import Configured
 from groningen.cli.terminal import clock, printable
 from groningen.cli.verdict import fitness_in_words
+from groningen.config.defaults import MAX_TRIAL_COUNT
 from groningen.config.groups import MANAGED_DRIVER
 from groningen.jvm.collectors import collector_name
 from groningen.v1.config_pb2 import FlagRule, PipelineConfig, SyncMode
@@ -25,6 +26,8 @@ def report_plan(plan: Plan, configured: Configured, as_json: bool) -> None:
     for group in plan.groups:
         lines += ["", group.name, *(f"  {line}" for line in _group_lines(group))]
     lines += ["", f"In all, {_cost(plan)}. A search that stops finding gains ends sooner."]
+    if not plan.HasField("duration") or plan.restart_count >= MAX_TRIAL_COUNT:
+        lines.append("For a closer estimate, give the time of one run with --run-time.")
     if any(group.driver == MANAGED_DRIVER for group in plan.groups):
         lines.append(
             "No executor offers the managed driver yet, so those groups will wait for one."
@@ -86,6 +89,8 @@ def _group_lines(group: GroupPlan) -> list[str]:
 
 def _cost(plan: Plan | GroupPlan) -> str:
     restarts = f"up to {plan.restart_count:,} restarts"
-    if plan.HasField("duration"):
-        return f"{restarts} in about {clock(plan.duration.seconds)}"
-    return f"{restarts}, in a time that --run-time would give"
+    if not plan.HasField("duration"):
+        return restarts
+    if plan.restart_count and plan.restart_count % MAX_TRIAL_COUNT == 0:
+        restarts = "as many restarts as fit"
+    return f"{restarts} in about {clock(plan.duration.seconds)}"

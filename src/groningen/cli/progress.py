@@ -23,7 +23,11 @@ _STAGES = {
     trial_pb2.PURPOSE_FINALS: "Rerunning the finalists",
 }
 # The verdict or the failure says more.
-_UNSHOWN = (pipeline_pb2.EVENT_KIND_GROUP_ENDED, pipeline_pb2.EVENT_KIND_PIPELINE_RESUMED)
+_UNSHOWN = (
+    pipeline_pb2.EVENT_KIND_GROUP_ENDED,
+    pipeline_pb2.EVENT_KIND_PIPELINE_ENDED,
+    pipeline_pb2.EVENT_KIND_PIPELINE_RESUMED,
+)
 
 
 def stage_in_words(group: SubjectGroup) -> str:
@@ -64,6 +68,9 @@ class Display:
         self._joined_at = time.time() if trial_count else 0
         if trial_count and pipeline.state == pipeline_pb2.PIPELINE_STATE_RUNNING:
             self._console.print(f"Going on after trial {trial_count}.")
+        for group in pipeline.groups:
+            if trial_count and group.progress.waiting_for:
+                self._print(Text(printable(f"{self._label(group.name)}{stage_in_words(group)}.")))
 
     def __enter__(self) -> Self:
         if self._console.is_interactive:

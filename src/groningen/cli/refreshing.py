@@ -1,7 +1,6 @@
 """A pipeline whose configuration comes from a source, and follows it."""
 
 import asyncio
-import contextlib
 import logging
 import sys
 
@@ -10,6 +9,7 @@ from groningen.client import AsyncClient
 from groningen.config.loading import Loaded, load
 from groningen.config.sources import Content, source_of
 from groningen.errors import GroningenError, NotFoundError, UnavailableError
+from groningen.v1.pipeline_pb2 import Pipeline
 
 _MAX_WARNING_LENGTH = 2000
 
@@ -17,11 +17,14 @@ log = logging.getLogger(__name__)
 
 
 class Configured:
-    def __init__(self, locator: str) -> None:
+    def __init__(self, locator: str, *, keeps_id: bool = True) -> None:
         """Raises InputError."""
+        self._keeps_id = keeps_id
+        # Whether the pipeline has been given the latest content.
+        self._is_applied = True
         self.source = source_of(locator)
         self._content: Content | None = self.source.read()
-        self.loaded: Loaded = load(self._content, self.source.name)
+        self.loaded: Loaded = self._load(self._content)
 
     def print_warnings(self) -> None:
         for warning in self.loaded.warnings:
@@ -38,19 +41,36 @@ class Configured:
         self._content = None
         await self._refresh(client, pipeline_id)
 
+    async def create(self, client: AsyncClient) -> Pipeline:
+        """One for each source, however often and by however many consoles this is called."""
+        pipeline = await client.create_pipeline(self.loaded.config, self.source.name)
+        await self.catch_up(client, pipeline.id)
+        return pipeline
+
     async def keep_refreshing(self, client: AsyncClient, pipeline_id: str) -> None:
-        """Until cancelled, or the pipeline is deleted."""
-        with contextlib.suppress(NotFoundError):
-            while self.source.refresh_seconds:
-                await asyncio.sleep(self.source.refresh_seconds)
+        """Until cancelled. A deleted pipeline is created anew if the source has changed since."""
+        while self.source.refresh_seconds:
+            await asyncio.sleep(self.source.refresh_seconds)
+            try:
                 try:
                     await self._refresh(client, pipeline_id)
-                except UnavailableError:
-                    self._content = None
+                    await client.get_pipeline(pipeline_id)
                 except NotFoundError:
-                    raise
-                except Exception:
-                    log.exception("Can't refresh from %s", self.source.name)
+                    if not self._is_applied:
+                        self._is_applied = True
+                        pipeline_id = (await self.create(client)).id
+            except UnavailableError:
+                self._content = None
+            except GroningenError as error:
+                log.warning("%s: %s", self.source.name, error)
+            except Exception:
+                log.exception("Can't refresh from %s", self.source.name)
+
+    def _load(self, content: Content) -> Loaded:
+        loaded = load(content, self.source.name)
+        if not self._keeps_id:
+            loaded.config.ClearField("id")
+        return loaded
 
     async def _refresh(self, client: AsyncClient, pipeline_id: str) -> None:
         try:
@@ -58,8 +78,10 @@ class Configured:
             if content == self._content:
                 return
             self._content = content
-            self.loaded = await asyncio.to_thread(load, content, self.source.name)
+            self.loaded = await asyncio.to_thread(self._load, content)
+            self._is_applied = False
             await client.update_pipeline(pipeline_id, self.loaded.config)
+            self._is_applied = True
         except (UnavailableError, NotFoundError):
             raise
         except GroningenError as error:

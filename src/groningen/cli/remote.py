@@ -46,6 +46,8 @@ def _connect(
     *,
     is_following: bool,
 ) -> "Client":
+    # gRPC would print its own line for each failed attempt.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     from groningen.client import Client, Tls
     from groningen.state_folder import noted_console
 

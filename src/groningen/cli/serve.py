@@ -39,11 +39,12 @@ def serve(
         ),
     ] = None,
     listen: Annotated[
-        str, typer.Option(metavar="HOST:PORT", help="For gRPC. Port 0 takes any that is free.")
-    ] = "127.0.0.1:0",
+        str,
+        option("--listen", "HOST:PORT", "For gRPC; 0 is any port. Default: a port on loopback."),
+    ] = "",
     port: Annotated[
         int | None,
-        typer.Option(min=0, max=65535, metavar="N", help="An HTTP port for /metrics and /healthz."),
+        typer.Option(min=0, max=65535, metavar="N", help="A port for /metrics and /healthz."),
     ] = None,
     advertise: Annotated[
         str, option("--advertise", "HOST", "The name under which other services reach this one.")
@@ -103,6 +104,8 @@ def serve(
 
     services = serving.services_named(names or [])
     tls = Tls(tls_ca, tls_cert, tls_key, mutual_tls)
+    # Processes that share a folder's token would race for its port.
+    listen = listen or f"127.0.0.1:{0 if redis else serving.last_port(state)}"
     host, grpc_port = serving.host_and_port(listen, may_leave_host=bool(tls_cert) or unsafe_no_tls)
     locators = [*(config or []), *(e for text in config_file_names or [] for e in text.split(","))]
     is_alone = not (names or tokens or redis)

@@ -6,6 +6,7 @@ import ipaddress
 import logging
 import os
 import re
+import socket
 import sys
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
@@ -23,7 +24,7 @@ from groningen.host import Hosted, Hosting, shared_services
 from groningen.rpc.access import ADMIN, MIN_SECRET_LENGTH, Tokens, is_usable_secret, read_tokens
 from groningen.rpc.services import CONSOLE, EXECUTOR, SERVICES, Service
 from groningen.rpc.surroundings import Offer
-from groningen.state_folder import lock_state_folder, note_address, stored_token
+from groningen.state_folder import lock_state_folder, note_address, noted_console, stored_token
 from groningen.telemetry.logs import LogFormat
 
 log = logging.getLogger(__name__)
@@ -49,6 +50,15 @@ def host_and_port(listen: str, *, may_leave_host: bool) -> tuple[str, int]:
             "unencrypted; give --tls-cert and --tls-key, or else --unsafe-no-tls"
         )
     return match[1], int(match[2])
+
+
+def last_port(state: Path) -> int:
+    """That of the folder's last console, so that its callers find the next; 0 if it is taken."""
+    with contextlib.suppress(InputError, OSError, ValueError):
+        port = int(noted_console(state)[0].rpartition(":")[2])
+        socket.create_server(("127.0.0.1", port)).close()
+        return port
+    return 0
 
 
 def named_tokens(path: Path | None) -> Tokens:
@@ -138,16 +148,14 @@ def run(
 async def _pipelines_from(
     configured: Sequence[Configured], hosted: Hosted
 ) -> AsyncIterator[list[str]]:
-    """One pipeline for each source, however often and on however many consoles this runs."""
     async with contextlib.AsyncExitStack() as stack:
         lines = []
         for each in configured:
             client = await stack.enter_async_context(AsyncClient(hosted.local_address))
             try:
-                pipeline = await client.create_pipeline(each.loaded.config, each.source.name)
+                pipeline = await each.create(client)
             except InputError as error:
                 raise InputError(f"{each.source.name}: {error}") from None
-            await each.catch_up(client, pipeline.id)
             stack.callback(asyncio.create_task(each.keep_refreshing(client, pipeline.id)).cancel)
             state = state_in_words(pipeline.state)
             lines.append(f"Pipeline {pipeline.id}, from {each.source.name}, is {state}.")

@@ -239,7 +239,7 @@ def tune(
             "max_time": tune_config.duration("--max-time", max_time),
         },
     )
-    configured = Configured(locator) if locator else None
+    configured = Configured(locator, keeps_id=False) if locator else None
     confirmation = starts.Confirmation(confirm, group, point, blocks)
     start = starts.choose(config, configured, resume, confirmation)
     tuning.run(start, state, redis, as_json, configured=configured, slot_count=slots)

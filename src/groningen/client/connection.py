@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import logging
+import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import grpc
 
-from groningen.errors import UnavailableError
+from groningen.errors import InputError, UnavailableError
 from groningen.rpc.channels import bearer, open_channel
 from groningen.rpc.services import CONSOLE
 from groningen.rpc.status import to_error
@@ -23,11 +25,25 @@ ResponseT = TypeVar("ResponseT")
 
 _TIMEOUT_SECONDS = 60
 _LONGEST_PAUSE_SECONDS = 1.0
+_QUIET_SECONDS = 6
+# gRPC reports a failed handshake as a closed socket or a refused connection.
+_PLAIN_HINT = "Is a console serving there, and without TLS?"
+_TLS_HINT = (
+    "Is a console serving there with TLS? Its certificate must have that name and be signed by the "
+    "authority given, and it may ask for a certificate of yours."
+)
+
+log = logging.getLogger(__name__)
 
 
 class Connection:
     def __init__(self, addresses: list[str], token: str, tls: Tls | None, patience: float) -> None:
+        for address in addresses:
+            if not re.fullmatch(r"(unix|dns):.+|[^/\s]+:[0-9]{1,5}", address):
+                raise InputError(f"an address is HOST:PORT, not {address!r}")
         self.metadata = bearer(token)
+        self._hint = _TLS_HINT if tls else _PLAIN_HINT
+        self._has_warned = False
         self._addresses = addresses
         self._channels = [open_channel(each, tls, traced=False) for each in addresses]
         self._stubs = [CONSOLE.stub(each) for each in self._channels]
@@ -93,9 +109,13 @@ class Connection:
         error, waited = to_error(failure), time.monotonic() - since
         if not isinstance(error, UnavailableError):
             raise error from None
+        where = ", ".join(self._addresses)
         if waited >= self._patience:
-            raise UnavailableError(
-                f"no answer from {', '.join(self._addresses)}: {error}"
-            ) from None
+            raise UnavailableError(f"no answer from {where}: {error}\n{self._hint}") from None
+        if waited < _QUIET_SECONDS:
+            self._has_warned = False
+        elif not self._has_warned:
+            self._has_warned = True
+            log.warning("No answer from %s; trying for %.0f s", where, self._patience)
         self._turn = (turn + 1) % len(self._stubs)
         await asyncio.sleep(min(_LONGEST_PAUSE_SECONDS, 0.05 + waited / 2))

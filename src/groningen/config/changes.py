@@ -17,7 +17,7 @@ _FIXED = (
     "search.warm_start_pipeline_id",
     "search.confirm_only_block_count",
 )
-_REFUSAL = "a running pipeline can't take a change of this"
+_REFUSAL = "this can't be changed; delete the pipeline and create it anew"
 
 
 def updated(stored: PipelineConfig, given: PipelineConfig) -> PipelineConfig:
@@ -37,7 +37,7 @@ def updated(stored: PipelineConfig, given: PipelineConfig) -> PipelineConfig:
             found.add(path, _REFUSAL)
     old_groups, new_groups = resolve(stored), resolve(config)
     if [each.name for each in old_groups] != [each.name for each in new_groups]:
-        found.add("clusters", "a running pipeline can't gain, lose or reorder groups")
+        found.add("clusters", f"the list of groups: {_REFUSAL}")
         found.raise_any()
     for old, new in zip(old_groups, new_groups, strict=True):
         if old.config.user != new.config.user:

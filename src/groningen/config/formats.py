@@ -111,6 +111,8 @@ def _text_mistake(error: text_format.ParseError, message: Message) -> ConfigErro
         names = list(pool.FindEnumTypeByName(match[1]).values_by_name)
         hint = suggestion(match[2].upper(), names) or f"; there are {', '.join(names)}"
         words = f"there is no {match[2]}{hint}"
+    else:
+        words = f"this isn't the protobuf text that is needed: {words}"
     return _mistake(f"line {error.GetLine()}" if error.GetLine() else "", words[:500])
 
 

@@ -66,6 +66,8 @@ def _check_command(group: Resolved, found: Violations) -> None:
     if not command.args or not command.args[0]:
         found.add(at("args"), f"there is no command to tune{_nowhere(group)}")
         return
+    if len(command.args) == 1 and " -" in command.args[0] and " - " not in command.args[0]:
+        found.add(at("args"), "the program and its arguments go one by one, not as a single text")
     if any("\0" in text for text in (*command.args, command.working_directory)):
         found.add(at("args"), "the command has a NUL character in it")
     if not PurePosixPath(command.working_directory).is_absolute():

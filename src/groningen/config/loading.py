@@ -43,5 +43,6 @@ def _anchor(config: PipelineConfig, folder: Path) -> None:
         if group.config.command.args and not group.config.command.working_directory:
             commands[-1].working_directory = "."
         for command in commands:
-            if command.working_directory:
-                command.working_directory = os.path.normpath(folder / command.working_directory)
+            if written := command.working_directory:
+                path = Path.home() / written[2:] if written.startswith("~/") else folder / written
+                command.working_directory = os.path.normpath(path)

@@ -3,6 +3,9 @@
 from groningen.errors import InputError, NotFoundError, suggestion
 from groningen.v1.pipeline_pb2 import Pipeline, PipelineState, SubjectGroup
 
+# What a paused pipeline's groups are waiting for.
+A_RESUME = "a resume"
+
 
 def subjects_of(group: SubjectGroup) -> list[str]:
     """The names under which a pipeline holds the group's subjects. A bare command has none."""

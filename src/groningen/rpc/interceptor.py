@@ -8,7 +8,7 @@ import grpc
 from google.protobuf.descriptor_pb2 import MethodOptions
 
 from groningen.errors import DeniedError, GroningenError, UnavailableError
-from groningen.rpc.access import Caller, Tokens, current_caller, local_caller
+from groningen.rpc.access import Caller, Tokens, current_caller
 from groningen.rpc.status import to_status
 from groningen.store import StoreError
 from groningen.v1 import control_pb2
@@ -27,11 +27,10 @@ _CONTROL_METHODS = {
 
 
 class Guard(grpc.aio.ServerInterceptor):
-    """With no tokens anyone is let in, which is for Unix sockets in a private folder."""
+    """With a caller for tokens, anyone is let in as that: for Unix sockets in a private folder."""
 
-    def __init__(self, tokens: Tokens | None) -> None:
+    def __init__(self, tokens: Tokens | Caller) -> None:
         self._tokens = tokens
-        self._local_caller = local_caller()
 
     async def intercept_service(
         self, continuation: Callable[[Any], Awaitable[Any]], handler_call_details: Any
@@ -70,8 +69,8 @@ class Guard(grpc.aio.ServerInterceptor):
             await _abort(context, UnavailableError(f"can't use Redis: {error}"))
 
     def _caller(self, context: Context) -> Caller:
-        if self._tokens is None:
-            return self._local_caller
+        if isinstance(self._tokens, Caller):
+            return self._tokens
         metadata: Any = context.invocation_metadata() or ()
         return self._tokens.admit(next((v for key, v in metadata if key == "authorization"), ""))
 

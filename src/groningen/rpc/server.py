@@ -11,7 +11,7 @@ from grpc_reflection.v1alpha import reflection
 from opentelemetry.instrumentation.grpc import aio_server_interceptor, filters
 
 from groningen.errors import InputError
-from groningen.rpc.access import Tokens
+from groningen.rpc.access import Caller, Tokens
 from groningen.rpc.channels import MAX_MESSAGE_BYTES
 from groningen.rpc.interceptor import HEALTH_SERVICE, Guard
 from groningen.rpc.services import Service
@@ -37,7 +37,7 @@ class Server:
 async def serving(
     servicers: Mapping[Service[Any], object],
     address: str,
-    tokens: Tokens | None = None,
+    tokens: Tokens | Caller,
     tls: Tls | None = None,
 ) -> AsyncIterator[Server]:
     """Serves at HOST:PORT or unix:PATH."""

@@ -43,6 +43,10 @@ def start_logging(form: LogFormat) -> None:
         logging.getLogger("groningen").setLevel(logging.INFO)
 
 
+def _quoted(value: object) -> str:
+    return json.dumps(value, ensure_ascii=not str(value).isprintable())
+
+
 class _Structured(logging.Formatter):
     def __init__(self, form: LogFormat) -> None:
         super().__init__()
@@ -59,5 +63,5 @@ class _Structured(logging.Formatter):
         if self._form == "json":
             return json.dumps({"time": time, "level": record.levelname, **fields})
         # Quoted, so that a user's text can't pass for a line or a field of its own.
-        pairs = " ".join(f"{name}={json.dumps(value)}" for name, value in fields.items())
+        pairs = " ".join(f"{name}={_quoted(value)}" for name, value in fields.items())
         return f"{time} {record.levelname} {pairs}"

@@ -218,7 +218,7 @@ class ControlServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def DeletePipeline(self, request, context):
-        """Removes every record of it, verdicts too.
+        """Removes every record of it, verdicts too. Repeated, it gives NOT_FOUND.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -253,7 +253,7 @@ class ControlServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def AddCandidate(self, request, context):
-        """For the next generation. One that the JVM or the rules refuse draws a warning then.
+        """For the next generation. It is checked now if the JVM is known, and else then.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

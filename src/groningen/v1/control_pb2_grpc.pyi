@@ -57,7 +57,7 @@ class ControlServiceStub:
     StopPipeline: _grpc.UnaryUnaryMultiCallable[_control_pb2.StopPipelineRequest, _pipeline_pb2.Pipeline]
     """Ends its trials at once, and the pipeline for good. Returns while it is still stopping."""
     DeletePipeline: _grpc.UnaryUnaryMultiCallable[_control_pb2.DeletePipelineRequest, _control_pb2.DeletePipelineResponse]
-    """Removes every record of it, verdicts too."""
+    """Removes every record of it, verdicts too. Repeated, it gives NOT_FOUND."""
     ListGenerations: _grpc.UnaryUnaryMultiCallable[_control_pb2.ListGenerationsRequest, _control_pb2.ListGenerationsResponse]
     """Oldest first."""
     ListTrials: _grpc.UnaryUnaryMultiCallable[_control_pb2.ListTrialsRequest, _control_pb2.ListTrialsResponse]
@@ -67,7 +67,7 @@ class ControlServiceStub:
     ListCandidates: _grpc.UnaryUnaryMultiCallable[_control_pb2.ListCandidatesRequest, _control_pb2.ListCandidatesResponse]
     """The measured candidates, best first by their pooled estimates. None of it is confirmed."""
     AddCandidate: _grpc.UnaryUnaryMultiCallable[_control_pb2.AddCandidateRequest, _pipeline_pb2.Pipeline]
-    """For the next generation. One that the JVM or the rules refuse draws a warning then."""
+    """For the next generation. It is checked now if the JVM is known, and else then."""
     GetVerdict: _grpc.UnaryUnaryMultiCallable[_control_pb2.GetVerdictRequest, _verdict_pb2.Verdict]
     """FAILED_PRECONDITION while the group has none."""
     GetConfig: _grpc.UnaryUnaryMultiCallable[_control_pb2.GetConfigRequest, _config_pb2.PipelineConfig]
@@ -108,7 +108,7 @@ class ControlServiceAsyncStub(ControlServiceStub):
     StopPipeline: _aio.UnaryUnaryMultiCallable[_control_pb2.StopPipelineRequest, _pipeline_pb2.Pipeline]  # type: ignore[assignment]
     """Ends its trials at once, and the pipeline for good. Returns while it is still stopping."""
     DeletePipeline: _aio.UnaryUnaryMultiCallable[_control_pb2.DeletePipelineRequest, _control_pb2.DeletePipelineResponse]  # type: ignore[assignment]
-    """Removes every record of it, verdicts too."""
+    """Removes every record of it, verdicts too. Repeated, it gives NOT_FOUND."""
     ListGenerations: _aio.UnaryUnaryMultiCallable[_control_pb2.ListGenerationsRequest, _control_pb2.ListGenerationsResponse]  # type: ignore[assignment]
     """Oldest first."""
     ListTrials: _aio.UnaryUnaryMultiCallable[_control_pb2.ListTrialsRequest, _control_pb2.ListTrialsResponse]  # type: ignore[assignment]
@@ -118,7 +118,7 @@ class ControlServiceAsyncStub(ControlServiceStub):
     ListCandidates: _aio.UnaryUnaryMultiCallable[_control_pb2.ListCandidatesRequest, _control_pb2.ListCandidatesResponse]  # type: ignore[assignment]
     """The measured candidates, best first by their pooled estimates. None of it is confirmed."""
     AddCandidate: _aio.UnaryUnaryMultiCallable[_control_pb2.AddCandidateRequest, _pipeline_pb2.Pipeline]  # type: ignore[assignment]
-    """For the next generation. One that the JVM or the rules refuse draws a warning then."""
+    """For the next generation. It is checked now if the JVM is known, and else then."""
     GetVerdict: _aio.UnaryUnaryMultiCallable[_control_pb2.GetVerdictRequest, _verdict_pb2.Verdict]  # type: ignore[assignment]
     """FAILED_PRECONDITION while the group has none."""
     GetConfig: _aio.UnaryUnaryMultiCallable[_control_pb2.GetConfigRequest, _config_pb2.PipelineConfig]  # type: ignore[assignment]
@@ -210,7 +210,7 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.DeletePipelineRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_control_pb2.DeletePipelineResponse, _abc.Awaitable[_control_pb2.DeletePipelineResponse]]:
-        """Removes every record of it, verdicts too."""
+        """Removes every record of it, verdicts too. Repeated, it gives NOT_FOUND."""
 
     @_abc_1.abstractmethod
     def ListGenerations(
@@ -250,7 +250,7 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.AddCandidateRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_pipeline_pb2.Pipeline, _abc.Awaitable[_pipeline_pb2.Pipeline]]:
-        """For the next generation. One that the JVM or the rules refuse draws a warning then."""
+        """For the next generation. It is checked now if the JVM is known, and else then."""
 
     @_abc_1.abstractmethod
     def GetVerdict(
