@@ -19,7 +19,7 @@ from groningen.v1.trial_pb2 import Trial
 if TYPE_CHECKING:
     from groningen.v1.extractor_pb2_grpc import ExtractorServiceAsyncStub
 
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 3 << 20
 _POLL_SECONDS = 1.0
 # Beyond the trial's own deadline.
 _EXTRACTION_SECONDS = 600

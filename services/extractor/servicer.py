@@ -60,22 +60,28 @@ async def _contiguous(
 
 
 async def _extract(log: AsyncIterator[bytes], extraction: Extraction) -> GcSummary:
+    """One batch of events is stored while the next is parsed."""
     parser = LogParser()
     gathered: list[Events] = []
 
-    async def flush() -> None:
-        if any(gathered):
-            chunk = await asyncio.to_thread(lambda: Events.concatenate(gathered).to_bytes())
+    async def store(batch: list[Events]) -> None:
+        if any(batch):
+            chunk = await asyncio.to_thread(lambda: Events.concatenate(batch).to_bytes())
             await extraction.append(chunk)
-        gathered.clear()
 
-    async for data in log:
-        if events := await asyncio.to_thread(parser.feed, data):
-            gathered.append(events)
-        if sum(map(len, gathered)) >= _EVENTS_PER_CHUNK:
-            await flush()
-    gathered.append(parser.finish())
-    await flush()
+    storing = asyncio.create_task(store([]))
+    try:
+        async for data in log:
+            if events := await asyncio.to_thread(parser.feed, data):
+                gathered.append(events)
+            if sum(map(len, gathered)) >= _EVENTS_PER_CHUNK:
+                await storing
+                storing, gathered = asyncio.create_task(store(gathered)), []
+        await storing
+    finally:
+        # Not cancelled: a write that is under way could land after the extraction is abandoned.
+        await asyncio.gather(storing, return_exceptions=True)
+    await store([*gathered, parser.finish()])
     return parser.summary()
 
 

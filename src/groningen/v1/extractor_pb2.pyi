@@ -33,7 +33,7 @@ class ExtractLogRequest(_message.Message):
     offset_bytes: _builtins.int
     """Of this chunk in the log."""
     data: _builtins.bytes
-    """With the rest of the message, under gRPC's limit of 4 MiB."""
+    """With the rest of the message, under 32 MiB."""
     last: _builtins.bool
     def __init__(
         self,
