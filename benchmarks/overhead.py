@@ -1,11 +1,15 @@
-"""What Groningen adds to each trial: a whole `tune`, start-up included, beside plain runs.
+"""What Groningen adds to each trial.
 
-python -m benchmarks.overhead [--trials 120]
+    python -m benchmarks.overhead [--trials 120] [--pairs 40]
+
+Around a trial: the time of a whole `tune`, start-up included, in which its program wasn't running.
+Within a trial: what logging and watching add to a run, in pairs with plain runs.
 """
 
 import argparse
 import asyncio
 import json
+import random
 import statistics
 import subprocess
 import sys
@@ -13,16 +17,15 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.search.real_subject import RealSubject, judged_trial
 from groningen.cli.demo import JAR
 from groningen.client import AsyncClient
 from groningen.host import embedded_services
-from groningen.jvm.candidates import BASELINE
 from groningen.state_folder import lock_state_folder
 from tests.support.processes import GRONINGEN
 
 COMMAND = ["java", "-jar", str(JAR)]
 TARGET_SECONDS = 0.150
-PLAIN_RUN_COUNT = 15
 
 
 def timed(command):
@@ -37,24 +40,43 @@ async def stored_trials(folder, pipeline_id):
             return [trial async for trial in client.trials(pipeline_id)]
 
 
+async def paired_seconds(folder, pair_count):
+    """Of plain runs and of watched ones."""
+    subject, order, pairs = RealSubject(COMMAND, folder), random.Random(0), []
+    await subject.probe()
+    for _ in range(pair_count):
+        seconds = {}
+        for is_watched in order.sample([False, True], 2):
+            if is_watched:
+                seconds[is_watched] = (await judged_trial(subject, [])).execution.wall_seconds
+            else:
+                seconds[is_watched] = timed(COMMAND)[0]
+        pairs.append((seconds[False], seconds[True]))
+    return pairs
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=120)
+    parser.add_argument("--pairs", type=int, default=40)
     options = parser.parse_args()
-    plain = [timed(COMMAND)[0] for _ in range(PLAIN_RUN_COUNT)]
     with tempfile.TemporaryDirectory() as folder:
         tune = [GRONINGEN, "tune", "--json", "--state", folder, "--max-trials", str(options.trials)]
         total, verdict = timed([*tune, "--", *COMMAND])
         trials = asyncio.run(stored_trials(Path(folder), json.loads(verdict)["pipeline_id"]))
-    plain += [timed(COMMAND)[0] for _ in range(PLAIN_RUN_COUNT)]
+    with tempfile.TemporaryDirectory() as folder:
+        pairs = asyncio.run(paired_seconds(Path(folder), options.pairs))
 
     around = (total - sum(trial.execution.wall_seconds for trial in trials)) / len(trials)
-    watched = statistics.median(t.execution.wall_seconds for t in trials if t.arm_id == BASELINE)
-    unwatched = statistics.median(plain)
-    overhead = around + watched - unwatched
+    added = [watched - plain for plain, watched in pairs]
+    within, error = statistics.mean(added), statistics.stdev(added) / len(added) ** 0.5
+    unwatched = statistics.median(plain for plain, _ in pairs)
+    overhead = around + within
     print(f"{len(trials)} trials in {total:.1f} s")
     print(f"around a trial: {1000 * around:.0f} ms")
-    print(f"within a trial: {1000 * watched:.0f} ms watched, {1000 * unwatched:.0f} ms plain")
+    print(
+        f"within a trial: {1000 * within:.0f} ± {1000 * error:.0f} ms, on {1000 * unwatched:.0f} ms"
+    )
     print(
         f"overhead: {1000 * overhead:.0f} ms a trial, {overhead / unwatched:.2f} of a plain run "
         f"(target: under {1000 * TARGET_SECONDS:.0f} ms)"

@@ -7,12 +7,11 @@ own. It starts once for each trial, so it imports only what is quick to import. 
 line to the socket: "error MESSAGE", or "exit STATUS WALL_SECONDS CPU_SECONDS KILLED_PID...".
 """
 
-import contextlib
+import _signal as signal  # type: ignore[import-not-found]  # `signal` adds slow enums
 import ctypes
 import os
 import resource
 import select
-import signal
 import sys
 import time
 
@@ -62,26 +61,31 @@ def children() -> list[int]:
     found = []
     for name in os.listdir("/proc"):  # noqa: PTH208
         if name.isdigit():
-            with contextlib.suppress(OSError, IndexError):
+            try:
                 parent = read(f"/proc/{name}/stat").rpartition(b")")[2].split()[1]
-                if int(parent) == os.getpid():
-                    found.append(int(name))
+            except (OSError, IndexError):
+                continue
+            if int(parent) == os.getpid():
+                found.append(int(name))
     return found
 
 
 def kill_descendants() -> set[int]:
     """As subreaper we inherit each orphan, so killing children until none is left ends all."""
     killed: set[int] = set()
-    with contextlib.suppress(ChildProcessError):
+    try:
         while True:
             if os.waitpid(-1, os.WNOHANG)[0]:
                 continue
             for pid in children():
-                with contextlib.suppress(PermissionError):
-                    os.kill(pid, signal.SIGKILL)
                 killed.add(pid)
+                try:
+                    os.kill(pid, signal.SIGKILL)
+                except PermissionError:
+                    continue
             os.wait()
-    return killed
+    except ChildProcessError:
+        return killed
 
 
 def main() -> None:
@@ -110,8 +114,11 @@ def main() -> None:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     exit_status = -signal.SIGKILL if status is None else os.waitstatus_to_exitcode(status)
     report = ["exit", exit_status, wall_seconds, usage.ru_utime + usage.ru_stime, *killed]
-    with contextlib.suppress(OSError):
+    try:
         os.write(control, " ".join(map(str, report)).encode() + b"\n")
+    except OSError:
+        # Whoever started us is gone.
+        return
 
 
 if __name__ == "__main__":
