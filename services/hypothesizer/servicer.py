@@ -21,47 +21,48 @@ from groningen.v1.hypothesizer_pb2_grpc import HypothesizerServiceServicer
 T = TypeVar("T")
 
 _THREAD_POOLS = ThreadpoolController()
-# Python runs one thread at a time anyway, and more would starve the process's other services.
-_THINKER = ThreadPoolExecutor(1)
 
 
 class Hypothesizer(HypothesizerServiceServicer):
+    def __init__(self) -> None:
+        # Python runs one thread at a time anyway, and more would starve the other services.
+        self._thinker = ThreadPoolExecutor(1)
+
     async def ProposeGeneration(
         self, request: pb.ProposeGenerationRequest, context: object
     ) -> pb.ProposeGenerationResponse:
-        return await _think(request.history, lambda: propose(request.history))
+        return await self._think(request.history, lambda: propose(request.history))
 
     async def RankCandidates(
         self, request: pb.RankCandidatesRequest, context: object
     ) -> pb.RankCandidatesResponse:
-        ranked = await _think(request.history, lambda: rank(request))
+        ranked = await self._think(request.history, lambda: rank(request))
         return pb.RankCandidatesResponse(candidates=ranked)
 
     async def ExplainSearch(
         self, request: pb.ExplainSearchRequest, context: object
     ) -> pb.ExplainSearchResponse:
-        return await _think(request.history, lambda: explain(request))
+        return await self._think(request.history, lambda: explain(request))
 
     async def EstimateCandidates(
         self, request: pb.EstimateCandidatesRequest, context: object
     ) -> pb.EstimateCandidatesResponse:
-        estimates = await _think(request.history, lambda: best_measured(request))
+        estimates = await self._think(request.history, lambda: best_measured(request))
         return pb.EstimateCandidatesResponse(estimates=estimates)
 
+    async def _think(self, history: pb.SearchHistory, work: Callable[[], T]) -> T:
+        for each in (history, history.earlier) if history.HasField("earlier") else (history,):
+            if not {COLLECTOR, HEAP} <= Genome(each.space).baseline.keys():
+                raise InputError("the history has no search space")
+            if not any(seen.arm_id == BASELINE and seen.metrics for seen in each.observations):
+                raise InputError("the history has no trial of the baseline")
 
-async def _think(history: pb.SearchHistory, work: Callable[[], T]) -> T:
-    for each in (history, history.earlier) if history.HasField("earlier") else (history,):
-        if not {COLLECTOR, HEAP} <= Genome(each.space).baseline.keys():
-            raise InputError("the history has no search space")
-        if not any(seen.arm_id == BASELINE and seen.metrics for seen in each.observations):
-            raise InputError("the history has no trial of the baseline")
+        def on_one_core() -> T:
+            """More threads gain nothing at this size, and go on spinning into the next trial."""
+            with _THREAD_POOLS.limit(limits=1):
+                return work()
 
-    def on_one_core() -> T:
-        """More threads gain nothing at this size, and go on spinning into the next trial."""
-        with _THREAD_POOLS.limit(limits=1):
-            return work()
-
-    return await asyncio.get_running_loop().run_in_executor(_THINKER, on_one_core)
+        return await asyncio.get_running_loop().run_in_executor(self._thinker, on_one_core)
 
 
 @contextlib.asynccontextmanager
