@@ -34,6 +34,7 @@ def write_config(path, command, **sections):
         "command": {"args": command},
         "search_space": {"flags": [{"name": "Xmx", "range": {"low": "32m", "high": "64m"}}]},
         "scoring": {"goal": "footprint", "guardrails": [{"metric": "wall_time"}]},
+        "search": {"seed": 1},
         "budget": {"max_trial_count": 20},
     }
     path.with_suffix(".new").write_text(json.dumps(config | sections))

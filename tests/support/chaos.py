@@ -114,6 +114,7 @@ def _config(folder, java_command):
             "flags": [heap, {"name": "Xms", "pin": "16m"}, *kept],
         },
         scoring={"goal": "GOAL_FOOTPRINT", "guardrails": [{"metric": "wall_time"}]},
+        search={"seed": 1},
         budget={"max_trial_count": 20},
     )
 

@@ -44,7 +44,8 @@ def job_config(**sections):
         "command": {"args": ["java", "Job"], "working_directory": "/"},
         "budget": {"max_trial_count": 20},
     }
-    return PipelineConfig(**defaults | sections)
+    search = {"seed": 7} | sections.get("search", {})
+    return PipelineConfig(**defaults | sections | {"search": search})
 
 
 class SimulatedDriver:
