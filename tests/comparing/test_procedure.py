@@ -91,7 +91,7 @@ def test_the_collectors_work_decides_only_between_like_jvms(flags):
     subject = Subject(time_noise=0.01, memory_noise=0.01, tamper=leak)
     verdict = simulate_comparison(subject, 1, after={"label": "v2", "flags": flags}).group.verdict
     assert findings(verdict).get("live_set") == (None if flags else pb.OUTCOME_REGRESSED)
-    assert verdict.comparison.collector_changes[0].startswith("Live set rose from 40 MB to 80 MB")
+    assert verdict.comparison.collector_changes[0].startswith("Live set rose from 40 MiB to 80 MiB")
 
 
 @pytest.mark.parametrize("arm_id", ["before", "after"])

@@ -34,7 +34,7 @@ async def test_a_sized_trial_gets_a_cgroup_beside_a_leaf_for_the_executor(host, 
         "cpu_quota": "1.5 CPUs",
         "cpuset_cpus": "3,11",
         "cpuset_mems": "0-1",
-        "memory_limit": "256 MB",
+        "memory_limit": "256 MiB",
     }
     (leaf,) = host.own.glob("*-executor/cgroup.procs")
     assert leaf.read_text().split() == [str(os.getpid())]

@@ -8,7 +8,7 @@ import shlex
 
 import pytest
 
-from groningen.containers.patches import change_of
+from groningen.delivery.pods import change_of
 from groningen.errors import InputError, MeasurementError
 from groningen.gclog import LogParser
 from groningen.services.executor.drivers.interface import RefusedError

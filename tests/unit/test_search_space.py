@@ -146,7 +146,7 @@ def bounded(name, low, high):
     [
         ({"rules": [bounded("Xmx", "2g", "1g")]}, "2g is above 1g"),
         ({"rules": [bounded("Xmx", "100g", "200g")]}, "could exhaust this host"),
-        ({"rules": [bounded("Xmx", "8m", "16m")]}, "below the heap floor of 30 MB"),
+        ({"rules": [bounded("Xmx", "8m", "16m")]}, "below the heap floor of 30 MiB"),
         ({"rules": [bounded("Xmx", "64", "512")]}, "sizes take a suffix"),
         ({"rules": [bounded("Xmx", "64m", "128m"), {"name": "Xms", "pin": "1g"}]}, "doesn't fit"),
         ({"rules": [{"name": "MaxGCPauseMilis", "pin": "5"}]}, "did you mean MaxGCPauseMillis"),

@@ -39,7 +39,7 @@ def test_each_arm_has_all_its_flags_whatever_the_command_holds():
         (compared(gain=-0.01, doubt=0.02), "don't beat the JVM's defaults", True),
         (compared(guardrails=BROKEN), "break a guardrail: wall time", True),
         (compared(live_mb=50), "below the heap floor", True),
-        (compared(live_mb=20), "live set has gone from 40 MB to 20 MB", False),
+        (compared(live_mb=20), "live set has gone from 40 MiB to 20 MiB", False),
         (compared(allocated_mb=2000), "allocation has gone", False),
     ],
 )

@@ -27,5 +27,5 @@ def format_size(size: int) -> str:
 
 
 def megabytes(size: float) -> str:
-    """For people. A megabyte is the JVM's: 2^20 bytes."""
-    return f"{size / MIB:,.0f} MB"
+    """Write a size for people, in the JVM's megabytes of 2^20 bytes."""
+    return f"{size / MIB:,.0f} MiB"

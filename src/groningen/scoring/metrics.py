@@ -66,8 +66,8 @@ class Metric:
 
 def _size(size: float) -> str:
     if 0 < size < MIB:
-        return f"{size / KIB:,.{int(size < 100 * KIB)}f} kB"
-    return f"{size / MIB:.1f} MB" if 0 < size < 10 * MIB else megabytes(size)
+        return f"{size / KIB:,.{int(size < 100 * KIB)}f} KiB"
+    return f"{size / MIB:.1f} MiB" if 0 < size < 10 * MIB else megabytes(size)
 
 
 def _time(seconds: float) -> str:

@@ -991,6 +991,10 @@ class CommandConfig(_message.Message):
     START_TIMEOUT_FIELD_NUMBER: _builtins.int
     MAX_RESTART_COUNT_FIELD_NUMBER: _builtins.int
     JAVA_HOME_FIELD_NUMBER: _builtins.int
+    PREPARE_COMMAND_FIELD_NUMBER: _builtins.int
+    CHECK_COMMAND_FIELD_NUMBER: _builtins.int
+    OK_STATUSES_FIELD_NUMBER: _builtins.int
+    STDIN_FILE_FIELD_NUMBER: _builtins.int
     working_directory: _builtins.str
     """An absolute path on the executor's host. In a file it may be relative to the file's folder,
     which is also the default there.
@@ -1003,6 +1007,10 @@ class CommandConfig(_message.Message):
     """How many more times than in the first run the main JVM may start within a trial. Default: 0."""
     java_home: _builtins.str
     """A JDK's absolute path. It is JAVA_HOME, leads the PATH, and replaces a `java` that begins args."""
+    stdin_file: _builtins.str
+    """An absolute path on the executor's host. Each run reads this file as its standard input.
+    Default: none.
+    """
     @_builtins.property
     def args(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """`java` or a start script, and its arguments. No shell reads them."""
@@ -1017,6 +1025,20 @@ class CommandConfig(_message.Message):
     def start_timeout(self) -> _duration_pb2.Duration:
         """How long the first run may take to start a JVM. Default: 8 s."""
 
+    @_builtins.property
+    def prepare_command(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Runs before each run, untimed, to undo what the last one left. No shell reads it."""
+
+    @_builtins.property
+    def check_command(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Runs after each run, untimed, with that run's output as its standard input; for a server, after
+        the window, while it is still up. Any status but 0 makes the run's work differ.
+        """
+
+    @_builtins.property
+    def ok_statuses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The exit statuses that mean success, besides 0."""
+
     def __init__(
         self,
         *,
@@ -1027,10 +1049,14 @@ class CommandConfig(_message.Message):
         start_timeout: _duration_pb2.Duration | None = ...,
         max_restart_count: _builtins.int | None = ...,
         java_home: _builtins.str = ...,
+        prepare_command: _abc.Iterable[_builtins.str] | None = ...,
+        check_command: _abc.Iterable[_builtins.str] | None = ...,
+        ok_statuses: _abc.Iterable[_builtins.int] | None = ...,
+        stdin_file: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max_restart_count", b"_max_restart_count", "deadline", b"deadline", "max_restart_count", b"max_restart_count", "start_timeout", b"start_timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_restart_count", b"_max_restart_count", "args", b"args", "deadline", b"deadline", "java_home", b"java_home", "main_jvm", b"main_jvm", "max_restart_count", b"max_restart_count", "start_timeout", b"start_timeout", "working_directory", b"working_directory"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_restart_count", b"_max_restart_count", "args", b"args", "check_command", b"check_command", "deadline", b"deadline", "java_home", b"java_home", "main_jvm", b"main_jvm", "max_restart_count", b"max_restart_count", "ok_statuses", b"ok_statuses", "prepare_command", b"prepare_command", "start_timeout", b"start_timeout", "stdin_file", b"stdin_file", "working_directory", b"working_directory"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_restart_count: _TypeAlias = _typing.Literal["max_restart_count"]  # noqa: Y015
     _WhichOneofArgType__max_restart_count: _TypeAlias = _typing.Literal["_max_restart_count", b"_max_restart_count"]  # noqa: Y015

@@ -10,6 +10,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from groningen.v1 import container_pb2 as _container_pb2
 from groningen.v1 import gc_pb2 as _gc_pb2
+from groningen.v1 import launch_pb2 as _launch_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -92,6 +93,7 @@ class JvmProfile(_message.Message):
     UNIFIED_LOGGING_FIELD_NUMBER: _builtins.int
     HAS_OVERRIDING_OPTIONS_FIELD_NUMBER: _builtins.int
     CONTAINER_FIELD_NUMBER: _builtins.int
+    INJECTION_FIELD_NUMBER: _builtins.int
     java_home: _builtins.str
     version: _builtins.str
     """The VM's release, such as "17.0.15+6"."""
@@ -108,6 +110,8 @@ class JvmProfile(_message.Message):
     """Whether it has -Xlog, as JDK 9 and later do."""
     has_overriding_options: _builtins.bool
     """Whether some of the owner's flags are in _JAVA_OPTIONS."""
+    injection: _launch_pb2.Injection.ValueType
+    """How a command's trials get their flags."""
     @_builtins.property
     def collectors(self) -> _containers.RepeatedScalarFieldContainer[_gc_pb2.Collector.ValueType]:
         """The collectors that started when tried."""
@@ -145,10 +149,11 @@ class JvmProfile(_message.Message):
         unified_logging: _builtins.bool = ...,
         has_overriding_options: _builtins.bool = ...,
         container: _container_pb2.ContainerProfile | None = ...,
+        injection: _launch_pb2.Injection.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["container", b"container"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "collectors", b"collectors", "container", b"container", "cpu_count", b"cpu_count", "flags", b"flags", "has_overriding_options", b"has_overriding_options", "java_home", b"java_home", "main", b"main", "other_jvm_count", b"other_jvm_count", "other_jvm_flags", b"other_jvm_flags", "owner_flags", b"owner_flags", "start_count", b"start_count", "unified_logging", b"unified_logging", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "collectors", b"collectors", "container", b"container", "cpu_count", b"cpu_count", "flags", b"flags", "has_overriding_options", b"has_overriding_options", "injection", b"injection", "java_home", b"java_home", "main", b"main", "other_jvm_count", b"other_jvm_count", "other_jvm_flags", b"other_jvm_flags", "owner_flags", b"owner_flags", "start_count", b"start_count", "unified_logging", b"unified_logging", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

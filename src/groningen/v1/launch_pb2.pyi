@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -17,6 +18,34 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _Injection:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _InjectionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Injection.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    INJECTION_UNSPECIFIED: _Injection.ValueType  # 0
+    """On the command line if the command is `java` itself, and else through the option variables."""
+    INJECTION_NONE: _Injection.ValueType  # 1
+    """Not at all: the run has nothing of ours, and shows what the owner's command really does."""
+    INJECTION_WRAPPER: _Injection.ValueType  # 2
+    """Through a `java` of ours on the PATH and in JAVA_HOME, which adds them to the command line. It
+    is for a start script that the option variables disturb.
+    """
+
+class Injection(_Injection, metaclass=_InjectionEnumTypeWrapper):
+    """How flags reach the JVM of a command."""
+
+INJECTION_UNSPECIFIED: Injection.ValueType  # 0
+"""On the command line if the command is `java` itself, and else through the option variables."""
+INJECTION_NONE: Injection.ValueType  # 1
+"""Not at all: the run has nothing of ours, and shows what the owner's command really does."""
+INJECTION_WRAPPER: Injection.ValueType  # 2
+"""Through a `java` of ours on the PATH and in JAVA_HOME, which adds them to the command line. It
+is for a start script that the option variables disturb.
+"""
+Global___Injection: _TypeAlias = Injection  # noqa: Y015
 
 @_typing.final
 class Allowance(_message.Message):

@@ -13,7 +13,9 @@ from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from groningen.v1 import gc_pb2 as _gc_pb2
 from groningen.v1 import jvm_pb2 as _jvm_pb2
 from groningen.v1 import launch_pb2 as _launch_pb2
+from groningen.v1 import replies_pb2 as _replies_pb2
 from groningen.v1 import trace_pb2 as _trace_pb2
+from groningen.v1 import work_pb2 as _work_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -184,6 +186,8 @@ class _InvalidReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Invalid
     INVALID_REASON_IDLE: _InvalidReason.ValueType  # 12
     """These two are run again as well, with no blame: it had no work, or no measurement of it."""
     INVALID_REASON_UNMEASURED: _InvalidReason.ValueType  # 13
+    INVALID_REASON_DIFFERENT_WORK: _InvalidReason.ValueType  # 14
+    """It didn't do what the baseline's runs all did, or it failed the owner's check."""
 
 class InvalidReason(_InvalidReason, metaclass=_InvalidReasonEnumTypeWrapper):
     """Why a trial can't be scored."""
@@ -205,6 +209,8 @@ INVALID_REASON_UNHEALTHY: InvalidReason.ValueType  # 11
 INVALID_REASON_IDLE: InvalidReason.ValueType  # 12
 """These two are run again as well, with no blame: it had no work, or no measurement of it."""
 INVALID_REASON_UNMEASURED: InvalidReason.ValueType  # 13
+INVALID_REASON_DIFFERENT_WORK: InvalidReason.ValueType  # 14
+"""It didn't do what the baseline's runs all did, or it failed the owner's check."""
 Global___InvalidReason: _TypeAlias = InvalidReason  # noqa: Y015
 
 @_typing.final
@@ -287,6 +293,7 @@ class Block(_message.Message):
     DISTURBED_COUNT_FIELD_NUMBER: _builtins.int
     INPUT_FIELD_NUMBER: _builtins.int
     TRACING_FIELD_NUMBER: _builtins.int
+    INJECTION_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """From 1, within the group."""
     purpose: Global___Purpose.ValueType
@@ -298,6 +305,8 @@ class Block(_message.Message):
     """Of a trace: what all its arms run on."""
     tracing: _trace_pb2.Tracing.ValueType
     """Of a comparison's traced block. In a trace, each arm is a way of tracing."""
+    injection: _launch_pb2.Injection.ValueType
+    """Of a probe."""
     @_builtins.property
     def arm_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """In the order of running, which is random."""
@@ -317,10 +326,11 @@ class Block(_message.Message):
         disturbed_count: _builtins.int = ...,
         input: _builtins.str = ...,
         tracing: _trace_pb2.Tracing.ValueType = ...,
+        injection: _launch_pb2.Injection.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_ids", b"arm_ids", "cutoffs", b"cutoffs", "disturbed_count", b"disturbed_count", "input", b"input", "number", b"number", "purpose", b"purpose", "restarted_after_trial_number", b"restarted_after_trial_number", "tracing", b"tracing"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_ids", b"arm_ids", "cutoffs", b"cutoffs", "disturbed_count", b"disturbed_count", "injection", b"injection", "input", b"input", "number", b"number", "purpose", b"purpose", "restarted_after_trial_number", b"restarted_after_trial_number", "tracing", b"tracing"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -390,6 +400,7 @@ class Trial(_message.Message):
     GENERATION_NUMBER_FIELD_NUMBER: _builtins.int
     INPUT_FIELD_NUMBER: _builtins.int
     TRACING_FIELD_NUMBER: _builtins.int
+    INJECTION_FIELD_NUMBER: _builtins.int
     pipeline_id: _builtins.str
     number: _builtins.int
     """From 1, within the pipeline."""
@@ -408,6 +419,8 @@ class Trial(_message.Message):
     input: _builtins.str
     """These two are of a traced trial."""
     tracing: _trace_pb2.Tracing.ValueType
+    injection: _launch_pb2.Injection.ValueType
+    """Of a probe. Every other trial goes by its JVM's profile."""
     @_builtins.property
     def deadline(self) -> _duration_pb2.Duration: ...
     @_builtins.property
@@ -446,10 +459,11 @@ class Trial(_message.Message):
         generation_number: _builtins.int = ...,
         input: _builtins.str = ...,
         tracing: _trace_pb2.Tracing.ValueType = ...,
+        injection: _launch_pb2.Injection.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["deadline", b"deadline", "execution", b"execution", "validity", b"validity"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_id", b"arm_id", "block_number", b"block_number", "block_position", b"block_position", "cutoffs", b"cutoffs", "deadline", b"deadline", "execution", b"execution", "gc_summaries", b"gc_summaries", "generation_number", b"generation_number", "group", b"group", "input", b"input", "number", b"number", "pipeline_id", b"pipeline_id", "purpose", b"purpose", "restart_count", b"restart_count", "subject_index", b"subject_index", "tracing", b"tracing", "validity", b"validity"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_id", b"arm_id", "block_number", b"block_number", "block_position", b"block_position", "cutoffs", b"cutoffs", "deadline", b"deadline", "execution", b"execution", "gc_summaries", b"gc_summaries", "generation_number", b"generation_number", "group", b"group", "injection", b"injection", "input", b"input", "number", b"number", "pipeline_id", b"pipeline_id", "purpose", b"purpose", "restart_count", b"restart_count", "subject_index", b"subject_index", "tracing", b"tracing", "validity", b"validity"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -538,6 +552,9 @@ class Execution(_message.Message):
     ACTIVITY_FIELD_NUMBER: _builtins.int
     DISTURBANCE_FIELD_NUMBER: _builtins.int
     RECORDING_FIELD_NUMBER: _builtins.int
+    WORK_FIELD_NUMBER: _builtins.int
+    PROCESSES_FIELD_NUMBER: _builtins.int
+    CHECKED_VERSION_FIELD_NUMBER: _builtins.int
     executor: _builtins.str
     ending: Global___Ending.ValueType
     detail: _builtins.str
@@ -556,6 +573,8 @@ class Execution(_message.Message):
     """Of a server whose trial hasn't ended: what it is doing or waiting for, in words."""
     disturbance: _builtins.str
     """How something else on its host got in its way. Its block is then run again, within a bound."""
+    checked_version: _builtins.bool
+    """Whether the command started a JVM that ran no program, as `java -version` does."""
     @_builtins.property
     def start_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -568,6 +587,12 @@ class Execution(_message.Message):
 
     @_builtins.property
     def recording(self) -> _trace_pb2.Recording: ...
+    @_builtins.property
+    def work(self) -> _work_pb2.Work: ...
+    @_builtins.property
+    def processes(self) -> _containers.RepeatedCompositeFieldContainer[_work_pb2.ProcessUsage]:
+        """Of a command's probe: its busiest processes, the busiest first."""
+
     def __init__(
         self,
         *,
@@ -587,10 +612,13 @@ class Execution(_message.Message):
         activity: _builtins.str = ...,
         disturbance: _builtins.str = ...,
         recording: _trace_pb2.Recording | None = ...,
+        work: _work_pb2.Work | None = ...,
+        processes: _abc.Iterable[_work_pb2.ProcessUsage] | None = ...,
+        checked_version: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["recording", b"recording", "start_time", b"start_time", "window", b"window"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["recording", b"recording", "start_time", b"start_time", "window", b"window", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "cpu_seconds", b"cpu_seconds", "detail", b"detail", "disturbance", b"disturbance", "ending", b"ending", "executor", b"executor", "exit_status", b"exit_status", "peak_memory_bytes", b"peak_memory_bytes", "recording", b"recording", "requested_flags", b"requested_flags", "runs", b"runs", "start_time", b"start_time", "stderr_tail", b"stderr_tail", "stdout_tail", b"stdout_tail", "wall_seconds", b"wall_seconds", "window", b"window"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "checked_version", b"checked_version", "cpu_seconds", b"cpu_seconds", "detail", b"detail", "disturbance", b"disturbance", "ending", b"ending", "executor", b"executor", "exit_status", b"exit_status", "peak_memory_bytes", b"peak_memory_bytes", "processes", b"processes", "recording", b"recording", "requested_flags", b"requested_flags", "runs", b"runs", "start_time", b"start_time", "stderr_tail", b"stderr_tail", "stdout_tail", b"stdout_tail", "wall_seconds", b"wall_seconds", "window", b"window", "work", b"work"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -632,6 +660,7 @@ class Window(_message.Message):
     LOAD_CPU_SECONDS_FIELD_NUMBER: _builtins.int
     METRICS_FIELD_NUMBER: _builtins.int
     COMPILE_SECONDS_FIELD_NUMBER: _builtins.int
+    REPLIES_FIELD_NUMBER: _builtins.int
     run_number: _builtins.int
     """The run that it was in."""
     ready_seconds: _builtins.float
@@ -650,6 +679,8 @@ class Window(_message.Message):
     def metrics(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """The application's own, and its container's, by name."""
 
+    @_builtins.property
+    def replies(self) -> _replies_pb2.Replies: ...
     def __init__(
         self,
         *,
@@ -663,10 +694,11 @@ class Window(_message.Message):
         load_cpu_seconds: _builtins.float = ...,
         metrics: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         compile_seconds: _builtins.float = ...,
+        replies: _replies_pb2.Replies | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["replies", b"replies"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["compile_seconds", b"compile_seconds", "cpu_seconds", b"cpu_seconds", "load_cpu_seconds", b"load_cpu_seconds", "metrics", b"metrics", "peak_memory_bytes", b"peak_memory_bytes", "ready_seconds", b"ready_seconds", "run_number", b"run_number", "seconds", b"seconds", "settled", b"settled", "warmup_seconds", b"warmup_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["compile_seconds", b"compile_seconds", "cpu_seconds", b"cpu_seconds", "load_cpu_seconds", b"load_cpu_seconds", "metrics", b"metrics", "peak_memory_bytes", b"peak_memory_bytes", "ready_seconds", b"ready_seconds", "replies", b"replies", "run_number", b"run_number", "seconds", b"seconds", "settled", b"settled", "warmup_seconds", b"warmup_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -710,6 +742,7 @@ class Run(_message.Message):
     UPTIME_SECONDS_FIELD_NUMBER: _builtins.int
     ALLOWANCE_FIELD_NUMBER: _builtins.int
     PROFILE_FIELD_NUMBER: _builtins.int
+    CPU_SECONDS_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """From 1, within the trial."""
     main: _builtins.str
@@ -722,6 +755,8 @@ class Run(_message.Message):
     detail: _builtins.str
     """The JVM's own words on a failure."""
     uptime_seconds: _builtins.float
+    cpu_seconds: _builtins.float
+    """Of a command's probe."""
     @_builtins.property
     def flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The sizing and -XX flags that it received from any source, weakest first."""
@@ -753,10 +788,11 @@ class Run(_message.Message):
         uptime_seconds: _builtins.float = ...,
         allowance: _launch_pb2.Allowance | None = ...,
         profile: _jvm_pb2.JvmProfile | None = ...,
+        cpu_seconds: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["allowance", b"allowance", "profile", b"profile"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowance", b"allowance", "detail", b"detail", "effective_flags", b"effective_flags", "ending", b"ending", "flags", b"flags", "java_home", b"java_home", "main", b"main", "number", b"number", "profile", b"profile", "tuned", b"tuned", "uptime_seconds", b"uptime_seconds", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowance", b"allowance", "cpu_seconds", b"cpu_seconds", "detail", b"detail", "effective_flags", b"effective_flags", "ending", b"ending", "flags", b"flags", "java_home", b"java_home", "main", b"main", "number", b"number", "profile", b"profile", "tuned", b"tuned", "uptime_seconds", b"uptime_seconds", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

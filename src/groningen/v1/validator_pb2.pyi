@@ -56,12 +56,17 @@ class ValidateTrialRequest(_message.Message):
     TRIAL_NUMBER_FIELD_NUMBER: _builtins.int
     CONFIG_FIELD_NUMBER: _builtins.int
     JAVA_VERSION_FIELD_NUMBER: _builtins.int
+    BASELINE_TRIAL_NUMBERS_FIELD_NUMBER: _builtins.int
     pipeline_id: _builtins.str
     trial_number: _builtins.int
     java_version: _builtins.str
     """The JVM that the probe found; empty for the probe itself."""
     @_builtins.property
     def config(self) -> _config_pb2.PipelineConfig: ...
+    @_builtins.property
+    def baseline_trial_numbers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Of a tuning: the baseline's trials whose work this one must match."""
+
     def __init__(
         self,
         *,
@@ -69,10 +74,11 @@ class ValidateTrialRequest(_message.Message):
         trial_number: _builtins.int = ...,
         config: _config_pb2.PipelineConfig | None = ...,
         java_version: _builtins.str = ...,
+        baseline_trial_numbers: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "java_version", b"java_version", "pipeline_id", b"pipeline_id", "trial_number", b"trial_number"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline_trial_numbers", b"baseline_trial_numbers", "config", b"config", "java_version", b"java_version", "pipeline_id", b"pipeline_id", "trial_number", b"trial_number"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

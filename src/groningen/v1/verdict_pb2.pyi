@@ -11,6 +11,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from groningen.v1 import config_pb2 as _config_pb2
 from groningen.v1 import container_pb2 as _container_pb2
+from groningen.v1 import launch_pb2 as _launch_pb2
 from groningen.v1 import trace_pb2 as _trace_pb2
 import builtins as _builtins
 import sys
@@ -678,6 +679,12 @@ class Tested(_message.Message):
     DISTURBED_TRIAL_COUNT_FIELD_NUMBER: _builtins.int
     CPU_LIMIT_CORES_FIELD_NUMBER: _builtins.int
     MEMORY_LIMIT_BYTES_FIELD_NUMBER: _builtins.int
+    PREPARE_COMMAND_FIELD_NUMBER: _builtins.int
+    CHECK_COMMAND_FIELD_NUMBER: _builtins.int
+    STDIN_FILE_FIELD_NUMBER: _builtins.int
+    INJECTION_FIELD_NUMBER: _builtins.int
+    BASELINE_MAX_HEAP_BYTES_FIELD_NUMBER: _builtins.int
+    CANDIDATE_MAX_HEAP_BYTES_FIELD_NUMBER: _builtins.int
     java_version: _builtins.str
     java_home: _builtins.str
     cpu_count: _builtins.int
@@ -703,6 +710,12 @@ class Tested(_message.Message):
     cpu_limit_cores: _builtins.float
     """What each run was held to; 0 for no limit."""
     memory_limit_bytes: _builtins.int
+    stdin_file: _builtins.str
+    injection: _launch_pb2.Injection.ValueType
+    """How the runs got their flags."""
+    baseline_max_heap_bytes: _builtins.int
+    """The owner's maximum heap, and that of the candidate that went to confirmation."""
+    candidate_max_heap_bytes: _builtins.int
     @_builtins.property
     def command(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -733,6 +746,12 @@ class Tested(_message.Message):
     def container_genes(self) -> _container_pb2.ContainerGenes:
         """Those of the candidate that went to confirmation."""
 
+    @_builtins.property
+    def prepare_command(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Of a command: what came before and after each run, and the file that each read."""
+
+    @_builtins.property
+    def check_command(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -763,10 +782,16 @@ class Tested(_message.Message):
         disturbed_trial_count: _builtins.int = ...,
         cpu_limit_cores: _builtins.float = ...,
         memory_limit_bytes: _builtins.int = ...,
+        prepare_command: _abc.Iterable[_builtins.str] | None = ...,
+        check_command: _abc.Iterable[_builtins.str] | None = ...,
+        stdin_file: _builtins.str = ...,
+        injection: _launch_pb2.Injection.ValueType = ...,
+        baseline_max_heap_bytes: _builtins.int = ...,
+        candidate_max_heap_bytes: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["container", b"container", "container_genes", b"container_genes", "duration", b"duration", "scoring", b"scoring", "server", b"server"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "baseline_flags", b"baseline_flags", "candidate_flags", b"candidate_flags", "command", b"command", "container", b"container", "container_genes", b"container_genes", "cpu_count", b"cpu_count", "cpu_limit_cores", b"cpu_limit_cores", "cut_off_trial_count", b"cut_off_trial_count", "disturbed_trial_count", b"disturbed_trial_count", "duration", b"duration", "generation_count", b"generation_count", "heap_floor_bytes", b"heap_floor_bytes", "invalid_trial_counts", b"invalid_trial_counts", "java_home", b"java_home", "java_version", b"java_version", "live_set_bytes", b"live_set_bytes", "live_set_growing", b"live_set_growing", "memory_limit_bytes", b"memory_limit_bytes", "rejected_candidate_count", b"rejected_candidate_count", "scoring", b"scoring", "seed", b"seed", "server", b"server", "settings_directory", b"settings_directory", "trial_count", b"trial_count", "warmup_seconds", b"warmup_seconds", "window_seconds", b"window_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "baseline_flags", b"baseline_flags", "baseline_max_heap_bytes", b"baseline_max_heap_bytes", "candidate_flags", b"candidate_flags", "candidate_max_heap_bytes", b"candidate_max_heap_bytes", "check_command", b"check_command", "command", b"command", "container", b"container", "container_genes", b"container_genes", "cpu_count", b"cpu_count", "cpu_limit_cores", b"cpu_limit_cores", "cut_off_trial_count", b"cut_off_trial_count", "disturbed_trial_count", b"disturbed_trial_count", "duration", b"duration", "generation_count", b"generation_count", "heap_floor_bytes", b"heap_floor_bytes", "injection", b"injection", "invalid_trial_counts", b"invalid_trial_counts", "java_home", b"java_home", "java_version", b"java_version", "live_set_bytes", b"live_set_bytes", "live_set_growing", b"live_set_growing", "memory_limit_bytes", b"memory_limit_bytes", "prepare_command", b"prepare_command", "rejected_candidate_count", b"rejected_candidate_count", "scoring", b"scoring", "seed", b"seed", "server", b"server", "settings_directory", b"settings_directory", "stdin_file", b"stdin_file", "trial_count", b"trial_count", "warmup_seconds", b"warmup_seconds", "window_seconds", b"window_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

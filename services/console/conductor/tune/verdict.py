@@ -3,8 +3,8 @@
 import collections
 import math
 
-from groningen.containers.patches import change_of
 from groningen.containers.resources import genes_of
+from groningen.delivery.pods import change_of
 from groningen.jvm.candidates import BASELINE
 from groningen.jvm.flag_location import flag_location
 from groningen.jvm.flags import HEAP

@@ -153,7 +153,7 @@ def _heap(logs: Sequence[Log], unit: int, layout: dict[str, Any]) -> Figure:
         "The heap in use around each collection. If what is left after them keeps rising, the "
         "program may leak."
     )
-    up = axis("Heap (MB)", rangemode="tozero")
+    up = axis("Heap (MiB)", rangemode="tozero")
     return Figure("Heap before and after", caption, data, layout | {"yaxis": up})
 
 

@@ -6,8 +6,8 @@ from groningen.jvm.sizes import MIB
 from groningen.scoring import metrics as m
 
 _SCALES = {
-    m.BYTES: (1 / MIB, "MB"),
-    m.BYTES_PER_SECOND: (1 / MIB, "MB/s"),
+    m.BYTES: (1 / MIB, "MiB"),
+    m.BYTES_PER_SECOND: (1 / MIB, "MiB/s"),
     m.SHARE: (100.0, "%"),
     m.PER_SECOND: (1.0, "Per second"),
     m.CORES: (1.0, "Cores"),
