@@ -24,7 +24,7 @@ test: install jdks
 	$(PYTEST) -m 'not slow'
 
 # The long runs of whole services: chaos, failover, the browser.
-test-slow: install jdks .tools/grpcurl .tools/axe
+test-slow: install jdks .tools/grpcurl .tools/k6 .tools/axe
 	$(PYTEST) -m slow
 
 # On a real kubelet and Docker engine, in a sandbox. It needs root.
@@ -43,11 +43,11 @@ jdks: install
 		fi; \
 	done
 
-# The docs' grpcurl commands are tested too.
-.tools/grpcurl:
-	@if ! command -v grpcurl >/dev/null && command -v micromamba >/dev/null; then \
+# The docs' grpcurl commands are tested too, and so is k6 as a load.
+.tools/grpcurl .tools/k6:
+	@if ! command -v $(@F) >/dev/null && command -v micromamba >/dev/null; then \
 		micromamba create --yes --quiet --prefix "$(CURDIR)/$@" \
-			--override-channels --channel conda-forge grpcurl; \
+			--override-channels --channel conda-forge $(@F); \
 	fi
 
 # It checks the web console's accessibility.

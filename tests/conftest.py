@@ -87,6 +87,12 @@ def grpcurl():
     )
 
 
+@pytest.fixture(scope="session")
+def k6():
+    installed = Path(__file__).parent.parent / ".tools/k6/bin"
+    return shutil.which("k6") or shutil.which("k6", path=installed) or unavailable("k6")
+
+
 @pytest.fixture
 def redis_url():
     """Of a server that no other test uses."""

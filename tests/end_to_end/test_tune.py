@@ -87,7 +87,8 @@ def test_the_terminal_shows_progress_then_flags_and_a_table(java, job, tmp_path)
     assert result.stdout.lstrip().startswith("IMPROVED")
     assert re.search(r"on the java command line.*\n\n  .*-Xmx\d+m", result.stdout)
     assert re.search(
-        r"peak memory +\d+ MiB +\d+ MiB +-[\d.]+% +-[\d.]+% to -[\d.]+% +\+10% cleared", result.stdout
+        r"peak memory +\d+ MiB +\d+ MiB +-[\d.]+% +-[\d.]+% to -[\d.]+% +\+10% cleared",
+        result.stdout,
     )
 
     assert re.search(r"-Xmx\d+m +\d+% +caps the heap at", result.stdout)

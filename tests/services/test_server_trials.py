@@ -101,6 +101,8 @@ async def test_only_the_window_counts_and_two_failed_probes_are_no_death(run_tri
     metrics, window, summary = trial.validity.metrics, trial.execution.window, trial.gc_summaries[1]
     assert min(metrics[name] for name in ("latency", "request_rate", "time_to_ready")) > 0
     assert metrics["error_share"] == 0
+    assert window.replies.count > 0
+    assert len("done") < window.replies.mean_bytes < 200
     assert window.warmup_seconds >= 1
     assert 0 < summary.window.pause_count < summary.pause_count
 
@@ -109,6 +111,34 @@ async def test_a_load_that_would_run_on_is_cut_at_the_window_and_still_read(run_
     load = [wrk, "-t1", "-c1", "-d1h", "--latency", f"{URL}/work"]
     trial = await run_trial(load_command=load, ready={"log_line": r"^Listening on \d+$"})
     assert trial.validity.metrics["request_rate"] > 0
+
+
+@pytest.fixture
+def k6_load(k6, tmp_path):
+    """Give a load of 50 requests a second from one user, with a threshold that it can't meet."""
+    script = tmp_path / "load.js"
+    script.write_text("""
+        import http from "k6/http";
+        export const options = {
+          scenarios: {steady: {executor: "constant-arrival-rate", rate: 50, preAllocatedVUs: 1,
+                               duration: __ENV.LENGTH, gracefulStop: "0.2s"}},
+          thresholds: {http_req_duration: ["p(99)<0"]},
+        };
+        export default function () { http.get(__ENV.URL); }
+    """)
+    options = ["--no-usage-report", "--address=127.0.0.1:0", "--summary-trend-stats=p(99)"]
+    return [k6, "run", *options, "-e", "LENGTH={seconds}s", "-e", f"URL={URL}/work", str(script)]
+
+
+@pytest.mark.slow
+async def test_a_threshold_of_k6_that_is_crossed_is_a_result(run_trial, k6_load):
+    trial = await run_trial(load_command=k6_load, max_warmup={"seconds": 1})
+    assert trial.validity.valid, trial.validity
+    assert trial.validity.metrics["latency"] > 0
+    replies = trial.execution.window.replies
+    assert len("done") < replies.mean_bytes < 200
+    dropped_share = replies.unanswered_count / (replies.unanswered_count + replies.count)
+    assert trial.validity.metrics["error_share"] == pytest.approx(dropped_share)
 
 
 async def test_three_failed_probes_end_the_trial(run_trial):
@@ -142,6 +172,7 @@ async def test_a_harmful_candidate_is_stopped_and_blamed(
     ("changes", "words"),
     [
         ({"load_command": ["sh", "-c", "echo no such script >&2; exit 4"]}, "4: no such script"),
+        ({"load_command": ["sh", "-c", "sleep 0.6; exit 99"]}, "status 99"),
         ({"load_command": ["true"]}, "must keep sending"),
         ({"load_command": ["sleep", "1"]} | ITS_OWN_METRICS, "sent nothing"),
         (ITS_OWN_METRICS | {"metrics": [{"name": "queue", "series": "absent"}]}, "absent"),

@@ -5,13 +5,17 @@ import java.lang.management.ManagementFactory;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
+import java.util.Random;
+import java.util.UUID;
 
 /**
  * A small HTTP server. Arguments: its port, and another address than loopback.
  *
  * <p>Flags that do nothing else stand for harmful candidates. With -XX:MaxTenuringThreshold=1 it
- * never gets ready, with 2 it leaks, and with 3 its requests fail.
+ * never gets ready, with 2 it leaks, and with 3 its requests fail. With 4 its catalogue shrinks, and
+ * with 5, 6 and 7 a quarter of the requests for it get the status 204, 304 and 503.
  */
 public class Server {
   static final List<byte[]> leaked = new ArrayList<>();
@@ -23,9 +27,9 @@ public class Server {
   public static void main(String[] args) throws Exception {
     System.setProperty("sun.net.httpserver.nodelay", "true");
     List<String> flags = ManagementFactory.getRuntimeMXBean().getInputArguments();
-    boolean leaks = flags.contains("-XX:MaxTenuringThreshold=2");
-    boolean fails = flags.contains("-XX:MaxTenuringThreshold=3");
-    if (flags.contains("-XX:MaxTenuringThreshold=1")) {
+    boolean leaks = has(flags, 2);
+    boolean fails = has(flags, 3);
+    if (has(flags, 1)) {
       Thread.sleep(Long.MAX_VALUE);
     }
     InetAddress host = InetAddress.getByName(args.length > 1 ? args[1] : null);
@@ -57,14 +61,28 @@ public class Server {
       failed += fails ? 1 : 0;
       answer(call, fails ? 500 : 200, "done");
     });
+    Random random = new Random(1);
+    server.createContext("/catalogue", call -> {
+      int rows = has(flags, 4) ? 5 : 400 + random.nextInt(200);
+      String text = String.join("\n", Collections.nCopies(rows, UUID.randomUUID().toString()));
+      int status = has(flags, 5) ? 204 : has(flags, 6) ? 304 : has(flags, 7) ? 503 : 200;
+      answer(call, random.nextInt(4) == 0 ? status : 200, text);
+    });
     server.start();
     System.out.println("Listening on " + args[0]);
   }
 
+  static boolean has(List<String> flags, int harm) {
+    return flags.contains("-XX:MaxTenuringThreshold=" + harm);
+  }
+
   static void answer(HttpExchange call, int status, String text) throws IOException {
     byte[] body = (text + "\n").getBytes();
-    call.sendResponseHeaders(status, body.length);
-    call.getResponseBody().write(body);
+    boolean hasBody = status != 204 && status != 304;
+    call.sendResponseHeaders(status, hasBody ? body.length : -1);
+    if (hasBody) {
+      call.getResponseBody().write(body);
+    }
     call.close();
   }
 }

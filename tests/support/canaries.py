@@ -20,6 +20,7 @@ from tests.support.waiting import wait_until
 OWN_FLAGS = ["-Xmx96m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
 # See Server.java.
 NEVER_READY, LEAKING, FAILING = (f"-XX:MaxTenuringThreshold={n}" for n in (1, 2, 3))
+SHRUNK, SOME_204, SOME_304, SOME_503 = (f"-XX:MaxTenuringThreshold={n}" for n in (4, 5, 6, 7))
 
 
 def get(port, path, host="127.0.0.1"):

@@ -6,6 +6,7 @@ from pytest import approx
 from groningen.errors import MeasurementError
 from groningen.services.executor.server.metrics.json_values import last_object, number_at
 from groningen.services.executor.server.metrics.load_output import read_load_output
+from groningen.v1.replies_pb2 import Replies
 
 WRK = """Running 10s test @ http://127.0.0.1:8080/
   Thread Stats   Avg      Stdev     Max   +/- Stdev
@@ -32,6 +33,7 @@ Latency distribution:
 Status code distribution:
 {statuses}
 """
+STATUSES = "  [200]\t6 responses\n  [302]\t4 responses"
 K6_OLD = """
    ✓ http_req_duration......: avg=20ms min=900µs p(99)=1m1.5s p(99.9)=2m0s
        { expected_response:true }...: avg=2ms min=900µs p(99)=3ms
@@ -118,6 +120,79 @@ def test_k6(output):
     assert values(output) == approx(
         {"request_rate": 40, "error_rate": 1, "error_share": 0.025, "latency": 61.5}
     )
+
+
+# These are as k6 1.2.3 prints them.
+K6_DROPPING = """
+  █ TOTAL RESULTS
+
+    HTTP
+    http_req_duration..............: p(99)=245.15ms
+    http_req_failed................: 50.00% 8 out of 16
+    http_reqs......................: 16     16/s
+
+    EXECUTION
+    dropped_iterations.............: 12     12/s
+    iterations.....................: 8      8/s
+
+    NETWORK
+    data_received..................: 288 kB 288 kB/s
+    data_sent......................: 1.2 kB 1.2 kB/s
+"""
+K6_DROPPING_EXPORT = {
+    "http_req_duration": {"p(99)": 245.15},
+    "http_req_failed": {"passes": 8, "fails": 8, "value": 0.5},
+    "http_reqs": {"count": 16, "rate": 16},
+    "dropped_iterations": {"count": 12, "rate": 12},
+    "iterations": {"count": 8, "rate": 8},
+    "data_received": {"count": 288000, "rate": 288000},
+}
+K6_UNANSWERED = """
+    dropped_iterations...: 19    12.657753/s
+    data_received........: 0 B   0 B/s
+    data_sent............: 150 B 100 B/s
+"""
+
+
+@pytest.mark.parametrize("output", [K6_DROPPING, json.dumps({"metrics": K6_DROPPING_EXPORT})])
+def test_the_requests_of_iterations_that_k6_dropped_have_failed(output):
+    found = read_load_output(output)
+    assert found.values == approx(
+        {"request_rate": 16, "error_rate": 32, "error_share": 0.8, "latency": 0.24515}
+    )
+    assert found.replies == Replies(count=16, mean_bytes=18000, error_count=8, unanswered_count=24)
+
+
+@pytest.mark.parametrize(("completed", "share"), [(0, 1), (10, 1), (1000, 0.04)])
+def test_the_timeouts_of_wrk2_have_failed_though_they_never_ended(completed, share):
+    errors = "  Socket errors: connect 0, read 0, write 0, timeout 40"
+    output = WRK.format(distribution="", errors=errors).replace("1000 req", f"{completed} req")
+    assert values(output)["error_share"] == share
+
+
+@pytest.mark.parametrize(
+    ("output", "replies"),
+    [
+        (
+            WRK.format(distribution="", errors="  Non-2xx or 3xx responses: 7"),
+            Replies(count=1000, mean_bytes=2**20 / 1000, error_count=7),
+        ),
+        (
+            HEY.format(rate="1\n  Total data:\t500 bytes", last_percentile="", statuses=STATUSES),
+            Replies(count=10, mean_bytes=50, status_counts={200: 6, 302: 4}),
+        ),
+        (K6_UNANSWERED, Replies(unanswered_count=20)),
+        (
+            '{"replies": {"mean_bytes": 7.5, "status_counts": {"200": 6, "302": 4, "x": 1}}}',
+            Replies(count=10, mean_bytes=7.5, status_counts={200: 6, 302: 4}),
+        ),
+        ('{"replies": {"count": 1e300, "status_counts": 3}}', Replies(count=2**53)),
+        ('{"replies": "many"}', Replies()),
+    ],
+    ids=["wrk", "hey", "k6 with no answer", "JSON", "huge", "other JSON"],
+)
+def test_replies(output, replies):
+    assert read_load_output(output).replies == replies
 
 
 def test_k6_latency_is_never_that_of_a_part():

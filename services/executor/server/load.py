@@ -11,9 +11,11 @@ from groningen.processes.kept import KeptProcess
 from groningen.processes.tree import UsageMeter
 from groningen.services.executor.hotspot.environment import subject_environment
 from groningen.services.executor.programs import MAX_OUTPUT_BYTES, failure_of
+from groningen.services.executor.server.metrics.load_output import read_load_output
 
 # After SIGINT, on which wrk, hey and k6 print their figures.
 _GRACE_SECONDS = 10
+_K6_THRESHOLD_STATUS = 99
 
 
 class Load:
@@ -69,10 +71,18 @@ class Load:
         output = self._process.stdout.text
         if exited.start_error:
             raise MeasurementError(f"the load command can't be run: {exited.start_error}")
-        if had_ended and exited.status:
-            raise failure_of("the load command", exited.status, self._process.stderr.text or output)
+        errors = self._process.stderr.text
+        if had_ended and exited.status and not _crossed_threshold(exited.status, output, errors):
+            raise failure_of("the load command", exited.status, errors or output)
         return output, exited.cpu_seconds
 
     async def stop(self) -> None:
         if self._process:
             await self._process.end()
+
+
+def _crossed_threshold(status: int, output: str, errors: str) -> bool:
+    """Tell whether k6 has run, and ends with a failure only for its script's thresholds."""
+    return status == _K6_THRESHOLD_STATUS and (
+        "thresholds on metrics" in errors or bool(read_load_output(output).values)
+    )

@@ -178,6 +178,7 @@ class Session:
             raise MeasurementError("its launcher has stopped reporting")
         least_query_seconds = seconds_of(self._server.window) if self._is_probe else 0
         window.metrics.update(await readings.finish(output, least_query_seconds))
+        window.replies.CopyFrom(readings.replies)
         window.metrics.update(last.metrics)
         if last.usage.HasField("throttled_seconds"):
             throttled_seconds = last.usage.throttled_seconds - first.throttled_seconds

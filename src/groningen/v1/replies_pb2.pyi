@@ -3,8 +3,10 @@
 isort:skip_file
 What a server answered."""
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -22,17 +24,62 @@ class Replies(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class StatusCountsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     COUNT_FIELD_NUMBER: _builtins.int
+    MEAN_BYTES_FIELD_NUMBER: _builtins.int
+    STATUS_COUNTS_FIELD_NUMBER: _builtins.int
+    ERROR_COUNT_FIELD_NUMBER: _builtins.int
+    UNANSWERED_COUNT_FIELD_NUMBER: _builtins.int
     count: _builtins.int
+    mean_bytes: _builtins.float
+    """With their headers, from wrk and k6. From hey, what their Content-Length says."""
+    error_count: _builtins.int
+    """Those that the tool took for errors, where it reports no statuses."""
+    unanswered_count: _builtins.int
+    """Requests that were sent, or were due, and are known to have got no reply."""
+    @_builtins.property
+    def status_counts(self) -> _containers.ScalarMap[_builtins.int, _builtins.int]:
+        """By status. wrk and k6 don't report these."""
+
     def __init__(
         self,
         *,
         count: _builtins.int = ...,
+        mean_bytes: _builtins.float | None = ...,
+        status_counts: _abc.Mapping[_builtins.int, _builtins.int] | None = ...,
+        error_count: _builtins.int | None = ...,
+        unanswered_count: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_error_count", b"_error_count", "_mean_bytes", b"_mean_bytes", "error_count", b"error_count", "mean_bytes", b"mean_bytes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_error_count", b"_error_count", "_mean_bytes", b"_mean_bytes", "count", b"count", "error_count", b"error_count", "mean_bytes", b"mean_bytes", "status_counts", b"status_counts", "unanswered_count", b"unanswered_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__error_count: _TypeAlias = _typing.Literal["error_count"]  # noqa: Y015
+    _WhichOneofArgType__error_count: _TypeAlias = _typing.Literal["_error_count", b"_error_count"]  # noqa: Y015
+    _WhichOneofReturnType__mean_bytes: _TypeAlias = _typing.Literal["mean_bytes"]  # noqa: Y015
+    _WhichOneofArgType__mean_bytes: _TypeAlias = _typing.Literal["_mean_bytes", b"_mean_bytes"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__error_count) -> _WhichOneofReturnType__error_count | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_bytes) -> _WhichOneofReturnType__mean_bytes | None: ...
 
 Global___Replies: _TypeAlias = Replies  # noqa: Y015

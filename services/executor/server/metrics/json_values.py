@@ -8,6 +8,7 @@ from typing import Any
 from groningen.errors import MeasurementError, suggestion
 from groningen.scoring.metrics import OF_APPLICATIONS
 from groningen.services.executor.server.metrics.vocabulary import briefly
+from groningen.v1.replies_pb2 import Replies
 
 Document = dict[str, Any]
 
@@ -15,6 +16,8 @@ _OBJECT_START = re.compile(r'\{\s*"')
 # As floats, integers of any length can be read.
 _DECODER = json.JSONDecoder(parse_int=float)
 _MOST_KEYS = 12
+_STATUS = re.compile(r"[0-9]{1,9}")
+_MOST_REPLIES = 2**53
 
 
 def last_object(output: str) -> Document | None:
@@ -53,6 +56,23 @@ def amount(value: object) -> float | None:
 def standard_values(document: Document | None) -> dict[str, float]:
     found = {name: amount((document or {}).get(name)) for name in OF_APPLICATIONS}
     return {name: value for name, value in found.items() if value is not None}
+
+
+def reported_replies(document: Document | None) -> Replies | None:
+    """Return what the object under the key "replies" says, or None if it counts no reply."""
+    found = _children(_children(document).get("replies"))
+    statuses = {
+        int(status): _count(count)
+        for status, count in _children(found.get("status_counts")).items()
+        if _STATUS.fullmatch(status)
+    }
+    count = _count(found.get("count")) or min(sum(statuses.values()), _MOST_REPLIES)
+    mean_bytes = amount(found.get("mean_bytes"))
+    return Replies(count=count, mean_bytes=mean_bytes, status_counts=statuses) if count else None
+
+
+def _count(value: object) -> int:
+    return min(round(amount(value) or 0), _MOST_REPLIES)
 
 
 def number_at(document: Document, path: str) -> float:

@@ -21,6 +21,7 @@ from groningen.services.executor.programs import run_briefly
 from groningen.services.executor.server.metrics.json_values import (
     last_object,
     number_at,
+    reported_replies,
     standard_values,
 )
 from groningen.services.executor.server.metrics.load_output import Output, read_load_output
@@ -28,6 +29,7 @@ from groningen.services.executor.server.metrics.promql import instant_query
 from groningen.services.executor.server.metrics.scraper import Scraper
 from groningen.services.executor.server.metrics.vocabulary import NoObservationsError
 from groningen.v1.config_pb2 import MetricConfig, ServerConfig
+from groningen.v1.replies_pb2 import Replies
 
 _POLL_TIMEOUT_SECONDS = 4
 _FINISH_TIMEOUT_SECONDS = 30
@@ -56,6 +58,8 @@ class Readings:
         self._began_at = self._polled_at = time.monotonic()
         # Why the last poll couldn't read one of its sources; empty if it could.
         self.trouble = ""
+        # Of the stretch that was last finished.
+        self.replies = Replies()
 
     @classmethod
     def of(cls, server: ServerConfig, http: aiohttp.ClientSession, cwd: str) -> "Readings":
@@ -105,6 +109,7 @@ class Readings:
         printed = load
         if self._server.metrics_command:
             printed = await self._command_output(seconds, _FINISH_TIMEOUT_SECONDS)
+        self.replies = printed.replies if printed.replies.count else load.replies
         configured: dict[str, float] = {}
         empty: dict[str, NoObservationsError] = {}
         for name, metric in self._metrics.items():
@@ -199,7 +204,7 @@ class Readings:
         except TimeoutError:
             raise MeasurementError(f"metrics_command ran for over {timeout_seconds:g} s") from None
         document = await asyncio.to_thread(last_object, output)
-        return Output(standard_values(document), document)
+        return Output(standard_values(document), reported_replies(document) or Replies(), document)
 
     def _json_value(self, metric: MetricConfig, printed: Output) -> float:
         if printed.document is None:
