@@ -29,6 +29,8 @@ class Permission:
         folder = Path(working_directory(config))
         for used in (folder, config.managed.settings_directory, config.server.ready.log_file):
             self._require(folder / used, f"the folder {used}")
+        if config.command.stdin_file not in ("", os.devnull):
+            self.check_file(Path(config.command.stdin_file))
         for program, *_ in commands_of(config):
             path = folder / program if "/" in program else Path(shutil.which(program) or "/")
             if Path(program).name != "java":
@@ -64,7 +66,12 @@ def check_programs(config: PipelineConfig) -> None:
 
 
 async def run_briefly(
-    what: str, args: Sequence[str], cwd: str, seconds: float, into: Path | None = None
+    what: str,
+    args: Sequence[str],
+    cwd: str,
+    seconds: float,
+    into: Path | None = None,
+    stdin: Path | None = None,
 ) -> str:
     """Gives the end of its output, and writes all `into` a file.
 
@@ -79,7 +86,9 @@ async def run_briefly(
                 *args,
                 cwd=cwd,
                 env=subject_environment(cwd),
-                stdin=asyncio.subprocess.DEVNULL,
+                stdin=stack.enter_context(stdin.open("rb"))
+                if stdin
+                else asyncio.subprocess.DEVNULL,
                 stdout=stdout,
                 stderr=stderr,
                 start_new_session=True,

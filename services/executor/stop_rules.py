@@ -106,7 +106,7 @@ class ServerRule:
         await asyncio.wait([self._task])
 
     def complete(self, execution: Execution) -> None:
-        if execution.ending == pb.ENDING_MEASURED:
+        if execution.ending == pb.ENDING_MEASURED and self._session.span:
             execution.window.CopyFrom(self._session.window)
 
     def _begin(self, seen_line_count: int) -> None:

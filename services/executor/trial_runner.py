@@ -25,6 +25,7 @@ from groningen.store import Store
 from groningen.telemetry import instruments
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.launch_pb2 import INJECTION_NONE
 from groningen.v1.trial_pb2 import Execution, Run
 
 MAX_RUN_COUNT = 100
@@ -126,7 +127,8 @@ class TrialRunner:
     def _reason_to_stop(self, status: SubjectStatus, elapsed: float) -> Stop | None:
         config = self._request.config
         patience = seconds_of(config.command.start_timeout)
-        is_probe = self._request.trial.purpose == pb.PURPOSE_PROBE
+        trial = self._request.trial
+        is_probe = trial.purpose == pb.PURPOSE_PROBE and trial.injection != INJECTION_NONE
         if is_probe and not status.has_started_jvm and 0 < patience < elapsed:
             return pb.ENDING_NO_JVM, f"it started no JVM within {patience:g} s"
         if len(status.runs) > MAX_RUN_COUNT:

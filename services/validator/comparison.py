@@ -18,6 +18,8 @@ from groningen.v1.verdict_pb2 import Outcome, Verdict
 
 # A bound is never nearer than the end of the 95% interval that is shown.
 _MOST_TAIL = SIGNIFICANCE / 2
+# After this many runs with a fault, the comparison doesn't wait for its next look.
+_SURE_FAULT_COUNT = 3
 
 
 @dataclass(frozen=True)
@@ -67,17 +69,23 @@ def judge_comparison(request: JudgeComparisonRequest) -> Verdict | None:
     count, planned = len(request.blocks), request.planned_block_count
     looks = planned_looks(planned, COMPARISON_EARLY_LEVEL)
     must_end = count >= planned or request.out_of_time or request.stopped
-    if count not in looks and not must_end:
+    faults = [block.candidate_fault for block in request.blocks if block.candidate_fault]
+    if count not in looks and not must_end and len(faults) < _SURE_FAULT_COUNT:
         return None
     verdict = Verdict(block_count=count, planned_block_count=planned)
     # The last look gets all that the earlier ones have left.
     unspent = SIGNIFICANCE - sum(share for at, share in looks.items() if at < count)
-    level = verdict.comparison.significance_level = unspent if must_end else looks[count]
+    level = verdict.comparison.significance_level = (
+        unspent if must_end else looks.get(count, unspent)
+    )
     evidence = Evidence(request.scoring, request.blocks, SIGNIFICANCE) if count > 1 else None
     findings = _findings(evidence, request, level) if evidence else []
     # Whoever stops it may have seen the trials, which no planned look allows for.
-    may_decide = count >= MIN_BLOCK_COUNT and not request.stopped
-    if may_decide and (decision := _decision(findings)):
+    may_decide = count >= MIN_BLOCK_COUNT and (count in looks or must_end) and not request.stopped
+    if faults:
+        verdict.outcome, verdict.comparison.fault = pb.OUTCOME_REGRESSED, faults[0]
+        verdict.reason = f"In {len(faults)} of {count} runs of the arm after, {faults[0]}"
+    elif may_decide and (decision := _decision(findings)):
         verdict.outcome, verdict.reason = decision[0], f"Over {count} blocks, {decision[1]}."
     elif must_end:
         verdict.outcome, verdict.reason = pb.OUTCOME_INCONCLUSIVE, _doubts(request, findings)

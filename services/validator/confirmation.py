@@ -8,6 +8,7 @@ from groningen.stats.power import SIGNIFICANCE
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.validator_pb2 import JudgeConfirmationRequest
 from groningen.v1.verdict_pb2 import GuardrailCheck, Outcome, Verdict
+from groningen.words.headline import headline
 
 Decision = tuple[Outcome.ValueType, str]
 
@@ -29,6 +30,7 @@ def judge_confirmation(request: JudgeConfirmationRequest) -> Verdict | None:
         verdict.gain.CopyFrom(evidence.gain())
         verdict.guardrails.extend(evidence.guardrails())
         verdict.detectable_gain = evidence.detectable_gain()
+        verdict.metrics.extend(evidence.metric_changes())
 
     decision: Decision | None = None
     if request.candidate_failure:
@@ -46,8 +48,10 @@ def judge_confirmation(request: JudgeConfirmationRequest) -> Verdict | None:
         return None
 
     verdict.outcome, verdict.reason = decision
-    if evidence:
-        verdict.metrics.extend(evidence.metric_changes())
+    if evidence and not request.candidate_failure:
+        opening = "the best candidate: " * (verdict.outcome == pb.OUTCOME_KEEP_CURRENT)
+        lead = opening + headline(verdict, request.scoring)
+        verdict.reason = f"{lead[:1].upper()}{lead[1:]}. {verdict.reason}"
     if verdict.outcome == pb.OUTCOME_UNCONFIRMED:
         verdict.deciding_block_count = evidence.deciding_block_count() if evidence else planned
     return verdict
@@ -98,11 +102,10 @@ def _cut_short(verdict: Verdict, was_stopped: bool) -> Decision:
 
 
 def _proven_words(verdict: Verdict) -> str:
-    return f"Fitness is {verdict.gain.change:.1%} higher over {verdict.block_count} fresh blocks"
+    return f"{verdict.block_count} fresh blocks prove the gain"
 
 
 def _no_gain(verdict: Verdict) -> Decision:
     return pb.OUTCOME_KEEP_CURRENT, (
-        f"No gain of {MIN_GAIN:.0%} or more was proven: over {verdict.block_count} fresh blocks "
-        f"the best candidate changed fitness by {verdict.gain.change:+.1%}."
+        f"No gain of {MIN_GAIN:.0%} or more was proven in {verdict.block_count} fresh blocks."
     )

@@ -42,7 +42,9 @@ class Validator(ValidatorServiceServicer):
             raise GroningenError(f"trial {trial.number} hasn't ended")
         if trial.HasField("validity"):
             return trial.validity
-        validity = judge_trial(trial, request.config, request.java_version)
+        numbers = request.baseline_trial_numbers
+        baselines = await self._store.trials.get_many(trial.pipeline_id, numbers) if numbers else []
+        validity = judge_trial(trial, request.config, request.java_version, baselines)
         message = _announcement(trial, validity)
         try:
             await self._store.trials.save_validity(trial, validity, message)

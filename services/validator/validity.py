@@ -1,16 +1,21 @@
 """Whether a trial can be scored, and if not, why."""
 
+import itertools
 import re
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from groningen.config.comparisons import AFTER
 from groningen.config.groups import is_server, max_restart_count, safety_limits_of
+from groningen.jvm.candidates import BASELINE
 from groningen.jvm.flags import first_mismatch
 from groningen.scoring.measuring import lower_bounds, measure
 from groningen.scoring.metrics import breach_of
+from groningen.scoring.same_work import new_exception, shortfall, work_difference
 from groningen.services.validator.windows import Fault, window_faults
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
+from groningen.v1.launch_pb2 import INJECTION_NONE
 from groningen.v1.trial_pb2 import Execution, Trial, Validity
 
 _BY_ENDING = {
@@ -43,17 +48,27 @@ _OUT_OF_DIRECT_MEMORY = re.compile(
 _MAIN_FAILED = re.compile(
     r'^(Exception in thread "main" .*|Error: Could not find or load main class .*)', re.M
 )
+_NOT_RUN = (pb.ENDING_LOST, pb.ENDING_UNMEASURED)
 _KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
 # A log can end in the middle of a line.
 _TOLERATED_LINE_COUNT = 1
 _TOLERATED_LINE_SHARE = 0.01
 
 
-def judge_trial(trial: Trial, config: PipelineConfig, java_version: str) -> Validity:
-    """The first fault found is the one reported, so causes are checked before their effects."""
+def judge_trial(
+    trial: Trial, config: PipelineConfig, java_version: str, baselines: Sequence[Trial] = ()
+) -> Validity:
+    """Judge a trial by its first fault, with causes checked before their effects.
+
+    `baselines` are the trials whose work it must match.
+    """
     if trial.execution.ending == pb.ENDING_CUT_OFF:
         return Validity(valid=True, lower_bounds=lower_bounds(trial))
-    for reason, detail in _faults(trial, config, java_version):
+    faults = itertools.chain(_faults(trial, config, java_version), _work_faults(trial, baselines))
+    for reason, detail in faults:
+        # However a run with nothing of ours ends, it shows what the command does.
+        if trial.injection == INJECTION_NONE and trial.execution.ending not in _NOT_RUN:
+            break
         return Validity(reason=reason, detail=detail)
     if trial.purpose == pb.PURPOSE_PROBE:
         return Validity(valid=True)
@@ -75,19 +90,35 @@ def _faults(trial: Trial, config: PipelineConfig, java_version: str) -> Iterator
                 yield _BY_RUN_ENDING[run.ending], run.detail
     if ending:
         yield ending, execution.detail
+    if execution.work.direct_memory_error:
+        yield pb.INVALID_REASON_OUT_OF_MEMORY, execution.work.direct_memory_error
     if match := _OUT_OF_DIRECT_MEMORY.search(f"{execution.stderr_tail}\n{execution.stdout_tail}"):
         yield pb.INVALID_REASON_OUT_OF_MEMORY, match[0]
     if trial.restart_count > max_restart_count(config):
         yield pb.INVALID_REASON_TOO_MANY_RESTARTS, f"its JVM restarted {trial.restart_count} times"
     if execution.ending != pb.ENDING_MEASURED:
         yield from _run_faults(trial)
-        yield from _exit_faults(execution)
+        yield from _exit_faults(execution, config.command.ok_statuses)
         if is_server(config):
             yield pb.INVALID_REASON_CRASH, "it exited, where a server must keep running"
     if trial.purpose != pb.PURPOSE_PROBE:
         yield from _evidence_faults(trial, java_version)
     if is_server(config):
         yield from window_faults(execution.window, config)
+
+
+def _work_faults(trial: Trial, baselines: Sequence[Trial]) -> Iterator[Fault]:
+    execution, executions = trial.execution, [each.execution for each in baselines]
+    # In a comparison, a failed check of the arm after is a regression.
+    found = [execution.work.check_failure] if trial.arm_id != AFTER else []
+    is_batch_job = not execution.HasField("window")
+    if baselines and trial.arm_id == BASELINE:
+        found += [shortfall(baselines, trial)] * is_batch_job
+    elif baselines:
+        if line := new_exception(executions, execution):
+            found.append(f"a thread died, as none of the baseline's did: {line}")
+        found += [work_difference(baselines, trial)] if is_batch_job else []
+    yield from ((pb.INVALID_REASON_DIFFERENT_WORK, each) for each in found if each)
 
 
 def _run_faults(trial: Trial) -> Iterator[Fault]:
@@ -112,10 +143,10 @@ def _run_faults(trial: Trial) -> Iterator[Fault]:
             yield pb.INVALID_REASON_CRASH, "its JVM was killed"
 
 
-def _exit_faults(execution: Execution) -> Iterator[Fault]:
+def _exit_faults(execution: Execution, ok_statuses: Sequence[int]) -> Iterator[Fault]:
     if match := _UNCAUGHT_OUT_OF_MEMORY.search(execution.stderr_tail):
         yield pb.INVALID_REASON_OUT_OF_MEMORY, match[1]
-    if execution.exit_status:
+    if execution.exit_status not in (0, *ok_statuses):
         yield pb.INVALID_REASON_CRASH, f"it {_exit_words(execution)}"
     if match := _MAIN_FAILED.search(execution.stderr_tail):
         yield pb.INVALID_REASON_CRASH, match[1]

@@ -17,10 +17,12 @@ GRONINGEN = str(Path(sys.executable).with_name("groningen"))
 QUIET_GOAL = ["--goal", "footprint", "--guardrail", "wall_time=off"]
 
 
-def groningen(*args, cwd, env=None):
+def groningen(*args, cwd, env=None, stdin=subprocess.DEVNULL):
     command = [GRONINGEN, *map(str, args)]
     environment = os.environ | (env or {})
-    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    return subprocess.run(
+        command, cwd=cwd, env=environment, stdin=stdin, capture_output=True, text=True
+    )
 
 
 def verdict_of(result):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from groningen.v1.config_pb2 import ScoringConfig
+from groningen.v1.launch_pb2 import INJECTION_UNSPECIFIED, Injection
 from groningen.v1.pipeline_pb2 import Failure
 from groningen.v1.trace_pb2 import TRACING_UNSPECIFIED, Tracing
 from groningen.v1.trial_pb2 import Purpose, Run, Trial
@@ -16,6 +17,7 @@ class AddBlock:
     arm_ids: Sequence[str]
     input: str = ""
     tracing: Tracing.ValueType = TRACING_UNSPECIFIED
+    injection: Injection.ValueType = INJECTION_UNSPECIFIED
 
 
 @dataclass(frozen=True)
@@ -138,8 +140,8 @@ class ProbeJvm:
     """Profile the JVM of this run, and check the owner's rules against it."""
 
     run: Run
-    # Every run of the probe; none if that hasn't ended yet.
-    finished_runs: Sequence[Run]
+    # The run's trial; None if that hasn't ended yet.
+    probe: Trial | None
 
 
 @dataclass(frozen=True)

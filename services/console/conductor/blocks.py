@@ -18,9 +18,11 @@ from groningen.services.console.conductor.state import (
     GroupState,
     is_host_probe,
     is_rerun,
+    may_be_our_doing,
 )
 from groningen.stats.power import MIN_BLOCK_COUNT
 from groningen.v1 import trial_pb2 as pb
+from groningen.v1.launch_pb2 import INJECTION_WRAPPER
 from groningen.v1.trace_pb2 import TRACING_UNSPECIFIED
 from groningen.v1.trial_pb2 import Block, Purpose, Trial
 
@@ -70,13 +72,16 @@ def position(state: GroupState) -> BlockProgress:
             taken.add(trial.block_position)
         elif trial.number > state.group.resumed_after_trial_number:
             is_lost = trial.validity.reason == pb.INVALID_REASON_LOST
+            if may_be_our_doing(trial):
+                continue
             # A host's probe that fails by itself rules out only its host.
             failure_counts[trial.block_position, is_lost] += is_lost or not is_host_probe(trial)
             if failure_counts[trial.block_position, is_lost] < _most_failures(block, is_lost):
                 continue
-            if trial.arm_id == BASELINE or block.purpose not in _DISPENSABLE:
+            is_needed = trial.arm_id == BASELINE or block.purpose not in _DISPENSABLE
+            if is_needed and block.injection != INJECTION_WRAPPER:
                 return BlockProgress(open_trials, stuck_on=trial)
-            # The search can do without one measurement.
+            # The search can do without one measurement, and a script may do without the wrapper.
             taken.add(trial.block_position)
     return BlockProgress(open_trials, min(set(range(len(block.arm_ids))) - taken, default=None))
 
@@ -104,11 +109,15 @@ def next_trial(state: GroupState, place: int, subject_index: int) -> Trial:
         input=block.input,
         tracing=block.tracing or TRACING_OF_ARMS.get(arm_id, TRACING_UNSPECIFIED),
     )
+    if block.purpose == pb.PURPOSE_PROBE:
+        own = (each for each in trials_of_last_block(state) if each.arm_id == arm_id)
+        trial.injection = INJECTION_WRAPPER if any(map(may_be_our_doing, own)) else block.injection
     seconds = min(_deadline_seconds(state, trial), MAX_TRIAL_SECONDS)
     trial.deadline.FromMilliseconds(round(1000 * seconds))
     if place == NO_POSITION:
         trial.purpose, trial.generation_number = pb.PURPOSE_PROBE, 0
         trial.ClearField("tracing")
+        trial.injection = state.brief_profile.injection
     return trial
 
 

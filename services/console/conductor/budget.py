@@ -51,7 +51,7 @@ class Budget:
         canaries = self._state.canaries
         at_once = min(2, canaries.changeable_count) if canaries else 1
         seconds = max(self.baseline_seconds, statistics.median(own or [0.0]))
-        return seconds / at_once + _OVERHEAD_SECONDS
+        return seconds / at_once + self._overhead_seconds
 
     def usual_seconds(self, arm_id: str) -> float:
         """Of a comparison's arm. Until it has been measured, the longest probe's."""
@@ -61,8 +61,14 @@ class Budget:
     @cached_property
     def comparison_seconds(self) -> float:
         """Of one block. Live arms run side by side."""
-        seconds = [self.usual_seconds(each) + _OVERHEAD_SECONDS for each in ARM_IDS]
+        seconds = [self.usual_seconds(each) + self._overhead_seconds for each in ARM_IDS]
         return max(seconds) if self._state.canaries else sum(seconds)
+
+    @cached_property
+    def _overhead_seconds(self) -> float:
+        recent = self._state.trials[-_RECENT_TRIAL_COUNT:]
+        untimed = [each.execution.untimed_seconds for each in recent if each.validity.valid]
+        return _OVERHEAD_SECONDS + statistics.median(untimed or [0.0])
 
     def _seconds_of(self, arm_id: str) -> list[float]:
         trials = self._state.measured_trials()

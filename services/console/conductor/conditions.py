@@ -20,6 +20,10 @@ def conditions(state: GroupState) -> Tested:
         disturbed_trial_count=sum(bool(t.execution.disturbance) for t in state.measured_trials()),
         cpu_limit_cores=state.config.placement.cpu_count,
         memory_limit_bytes=state.config.placement.memory_bytes,
+        prepare_command=state.config.command.prepare_command,
+        check_command=state.config.command.check_command,
+        stdin_file=state.config.command.stdin_file,
+        injection=state.profile.injection,
         settings_directory=state.config.managed.settings_directory,
         container=state.profile.container if state.profile.HasField("container") else None,
     )

@@ -15,6 +15,7 @@ from groningen.services.console.conductor.state import GroupState
 from groningen.stats.power import MIN_BLOCK_COUNT
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
+from groningen.v1.launch_pb2 import INJECTION_WRAPPER
 from groningen.v1.pipeline_pb2 import Failure
 from groningen.v1.trial_pb2 import Run, Trial
 
@@ -27,6 +28,14 @@ _NOT_READY = (
     "It must listen on {port}, which is also in GRONINGEN_PORT, or on the port that --server-port "
     "names. If it needs longer, raise --ready-timeout."
 )
+_PREPARE = (
+    "If a run leaves a cache, an output file or a lock behind, give --prepare a command that "
+    "removes it, as in --prepare 'rm -f out.txt'."
+)
+_PICKED_UP = (
+    "It checks Java's version, and a JVM first prints a line, 'Picked up _JAVA_OPTIONS'. Have the "
+    "script skip that line, or find `java` through the PATH or JAVA_HOME."
+)
 _HINTS = {
     pb.ENDING_NO_JVM: f"{_NOT_JAVA} If it needs longer to start one, raise --start-timeout.",
     pb.ENDING_DEADLINE: "The command must come to its end by itself, within --deadline.",
@@ -35,6 +44,8 @@ _HINTS = {
 
 def of_trial(trial: Trial, config: PipelineConfig) -> Failure:
     execution, validity = trial.execution, trial.validity
+    if trial.injection == INJECTION_WRAPPER and not execution.runs and not execution.exit_status:
+        return Failure(message=f"the command fails under our instrumentation.\n{_PICKED_UP}")
     is_overdue = trial.purpose == pb.PURPOSE_PROBE and execution.ending == pb.ENDING_DEADLINE
     is_out_of_time = (
         is_overdue
@@ -59,19 +70,45 @@ def of_trial(trial: Trial, config: PipelineConfig) -> Failure:
         )
     if is_server(config):
         return _of_server(trial, config)
-    if trial.purpose == pb.PURPOSE_PROBE:
-        message = f"the command fails on its own flags ({explain(validity)})"
-        if (
-            validity.reason in (pb.INVALID_REASON_NO_START, pb.INVALID_REASON_DEADLINE)
-            and not execution.runs
-        ):
-            message = f"the command can't be tuned: {validity.detail}"
-    else:
+    return _of_job(trial)
+
+
+def _of_job(trial: Trial) -> Failure:
+    execution, validity = trial.execution, trial.validity
+    if validity.reason in BLAMELESS:
+        return Failure(message=f"the command can't be measured: {validity.detail}")
+    if execution.work.check_failure:
+        return Failure(message=f"on the command's own flags, {execution.work.check_failure}")
+    if validity.reason == pb.INVALID_REASON_DIFFERENT_WORK:
+        return not_repeated(f"its runs no longer do what the earlier ones did: {validity.detail}")
+    hint = _HINTS.get(
+        execution.ending, "" if execution.runs or execution.exit_status else _NOT_JAVA
+    )
+    if trial.purpose != pb.PURPOSE_PROBE:
         message = f"the command failed three times in a row on its own flags ({explain(validity)})"
-    ran_no_java = not execution.runs and not execution.exit_status
-    if hint := _HINTS.get(execution.ending, _NOT_JAVA if ran_no_java else ""):
-        message += f".\n{hint}"
-    return Failure(message=message, output=_output_of(trial))
+        hint = hint or f"Its first run went well. {_PREPARE}"
+    elif validity.reason in (pb.INVALID_REASON_NO_START, pb.INVALID_REASON_DEADLINE) and not (
+        execution.runs or trial.injection
+    ):
+        message = f"the command can't be tuned: {validity.detail}"
+    else:
+        message = f"the command fails on its own flags ({explain(validity)})"
+        if execution.ending == pb.ENDING_EXITED and execution.exit_status > 0:
+            hint = f"If that status means success, give --ok-status {execution.exit_status}."
+    return Failure(message=message + (hint and f".\n{hint}"), output=_output_of(trial))
+
+
+def not_repeated(finding: str) -> Failure:
+    return Failure(message=f"{finding}.\n{_PREPARE}")
+
+
+def disturbed(difference: str, plain: Trial, has_checked_version: bool) -> Failure:
+    """Describe a start script that does something else when it is watched."""
+    hint = _PICKED_UP if has_checked_version else "It must pass _JAVA_OPTIONS on, and not go by it."
+    if plain.execution.exit_status and plain.execution.ending == pb.ENDING_EXITED:
+        hint = f"That was its second run. {_PREPARE}"
+    message = f"the command doesn't run the same each time: {difference}.\n{hint}"
+    return Failure(message=message, output=_output_of(plain))
 
 
 def of_arm(trial: Trial, config: PipelineConfig) -> Failure:

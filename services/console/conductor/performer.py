@@ -54,10 +54,10 @@ class Performer:
 
     def _plan(self, action: actions.AddBlock | actions.RestartBlock | actions.AddTrial) -> None:
         match action:
-            case actions.AddBlock(purpose, arm_ids, input_text, tracing):
+            case actions.AddBlock(purpose, arm_ids, input_text, tracing, injection):
                 add_block(self._state, self._change, purpose, arm_ids)
                 block = self._records.blocks[-1]
-                block.input, block.tracing = input_text, tracing
+                block.input, block.tracing, block.injection = input_text, tracing, injection
             case actions.RestartBlock():
                 self._restart_block(action)
             case actions.AddTrial(trial):

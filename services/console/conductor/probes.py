@@ -2,54 +2,137 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from groningen.config.traces import FIRST_JAVA_VERSION
 from groningen.errors import InputError
+from groningen.jvm.command_line import is_java
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import EXECUTOR
-from groningen.services.console.conductor import failures
+from groningen.services.console.conductor import actions, failures, start_scripts
 from groningen.services.console.conductor.state import GroupState, is_host_probe
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.executor_pb2 import ProbeJvmRequest
 from groningen.v1.jvm_pb2 import JvmProfile
+from groningen.v1.launch_pb2 import (
+    INJECTION_NONE,
+    INJECTION_UNSPECIFIED,
+    INJECTION_WRAPPER,
+    Injection,
+)
+from groningen.v1.pipeline_pb2 import Failure
 from groningen.v1.trial_pb2 import PURPOSE_PROBE, Run, Trial
 
 
-def latest(state: GroupState, arm_id: str) -> Trial | None:
-    """Of the arm's probes that went well."""
-    for trial in reversed(state.trials):
-        is_probe = trial.purpose == PURPOSE_PROBE and not is_host_probe(trial)
-        if is_probe and trial.arm_id == arm_id and trial.validity.valid:
-            return trial
+def next_step(state: GroupState, arm_id: str, input_text: str = "") -> actions.Action | None:
+    """Return what an arm that has been probed still needs, or None if its probe can be trusted.
+
+    A start script is also run with nothing of ours. If the option variables seem to disturb it, it
+    is probed once more, through a stand-in for `java`.
+    """
+    probe, config = instrumented(state, arm_id), state.config_of(arm_id)
+    assert probe is not None
+
+    def again(injection: Injection.ValueType) -> actions.Action:
+        return actions.AddBlock(PURPOSE_PROBE, [arm_id], input_text, injection=injection)
+
+    execution = probe.execution
+    is_simple = is_java(config.command.args or ["java"]) and len(execution.runs) == 1
+    if execution.processes and (execution.checked_version or not is_simple):
+        if (plain := _latest(state, arm_id, INJECTION_NONE)) is None:
+            return again(INJECTION_NONE)
+        difference = start_scripts.launch_difference(plain.execution, execution)
+        is_suspect = execution.checked_version and start_scripts.may_differ(
+            plain.execution, execution
+        )
+        if (difference or is_suspect) and not _was_tried(state, arm_id, INJECTION_WRAPPER):
+            return again(INJECTION_WRAPPER)
+        if difference:
+            return actions.Fail(failures.disturbed(difference, plain, execution.checked_version))
+    if where := start_scripts.unseen_work(execution, config.command.main_jvm):
+        return actions.Fail(Failure(message=f"the command can't be measured: {where}"))
     return None
 
 
+def instrumented(state: GroupState, arm_id: str) -> Trial | None:
+    """Return the arm's probe that went well and is most like a run with nothing of ours."""
+    direct, wrapped, plain = (
+        _latest(state, arm_id, each)
+        for each in (INJECTION_UNSPECIFIED, INJECTION_WRAPPER, INJECTION_NONE)
+    )
+    if not (direct and wrapped and plain):
+        return direct or wrapped
+    return min(
+        (direct, wrapped),
+        key=lambda each: (
+            bool(start_scripts.launch_difference(plain.execution, each.execution)),
+            start_scripts.may_differ(plain.execution, each.execution),
+        ),
+    )
+
+
+def _latest(state: GroupState, arm_id: str, injection: int) -> Trial | None:
+    found = (each for each in _probes(state, arm_id, injection) if each.validity.valid)
+    return next(found, None)
+
+
+def _was_tried(state: GroupState, arm_id: str, injection: int) -> bool:
+    return any(_probes(state, arm_id, injection))
+
+
+def _probes(state: GroupState, arm_id: str, injection: int) -> Iterator[Trial]:
+    """Yield the latest first. A failure makes those before it void, as its cause may be mended."""
+    for trial in reversed(state.trials):
+        if trial.number <= state.group.resumed_after_trial_number and not _has_begun(state):
+            return
+        is_probe = trial.purpose == PURPOSE_PROBE and not is_host_probe(trial)
+        if is_probe and (trial.arm_id, trial.injection) == (arm_id, injection):
+            yield trial
+
+
+def _has_begun(state: GroupState) -> bool:
+    return state.group.progress.stage != PURPOSE_PROBE
+
+
 def main_run(runs: Sequence[Run], wanted: str) -> Run | None:
-    """The longest that matches. A server that is still running has no uptime yet."""
-    matching = (run for run in runs if wanted in run.main)
-    return max(matching, key=lambda run: run.uptime_seconds or math.inf, default=None)
+    """Return a matching run of the program that took the most CPU time, or else lived longest."""
+    matching = [run for run in runs if wanted in run.main]
+
+    def work(run: Run) -> tuple[float, float, float]:
+        total = sum(each.cpu_seconds for each in matching if each.main == run.main)
+        # A server that is still running has no uptime yet.
+        return total, run.cpu_seconds, run.uptime_seconds or math.inf
+
+    return max(matching, key=work, default=None)
 
 
 async def profile_of(
-    peers: Peers, executor: str, config: PipelineConfig, run: Run, finished_runs: Sequence[Run]
+    peers: Peers, executor: str, config: PipelineConfig, run: Run, probe: Trial | None
 ) -> JvmProfile:
+    """Profile the JVM of a run. `probe` is its trial, or None while that is still running."""
     request = ProbeJvmRequest(run=run, config=config)
     profile = await peers.call(EXECUTOR, lambda stub: stub.ProbeJvm, request, replica=executor)
-    others = [each for each in finished_runs if each.main != profile.main]
-    profile.start_count = len(finished_runs) - len(others)
-    profile.other_jvm_count = len(others)
-    profile.other_jvm_flags.extend(dict.fromkeys(flag for each in others for flag in each.flags))
+    if probe:
+        runs, processes = probe.execution.runs, probe.execution.processes
+        others = [each for each in runs if each.main != profile.main]
+        profile.start_count = len(runs) - len(others)
+        profile.other_jvm_count = len(others)
+        profile.other_jvm_flags.extend(dict.fromkeys(f for each in others for f in each.flags))
+        profile.has_overriding_options |= any(
+            e.has_overriding_options and e.instrumented for e in processes
+        )
+        profile.injection = probe.injection
     return profile
 
 
 async def profile_of_main(
-    peers: Peers, executor: str, config: PipelineConfig, runs: Sequence[Run]
+    peers: Peers, executor: str, config: PipelineConfig, probe: Trial
 ) -> JvmProfile:
     """Raises InputError if the command started no such JVM."""
+    runs = probe.execution.runs
     if (run := main_run(runs, config.command.main_jvm)) is None:
         raise InputError(failures.no_such_jvm(config.command.main_jvm, runs).message)
-    return await profile_of(peers, executor, config, run, runs)
+    return await profile_of(peers, executor, config, run, probe)
 
 
 def require_method_timing(profile: JvmProfile) -> None:

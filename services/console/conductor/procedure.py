@@ -98,7 +98,7 @@ def _see_through(state: GroupState, trials: Sequence[Trial]) -> Action:
     # A misspelt flag shouldn't take a whole run of a long job to find.
     is_unprofiled = state.kind == PIPELINE_KIND_TUNE and state.profile is None
     if has_rules and is_unprofiled and trials[0].execution.runs:
-        return actions.ProbeJvm(trials[0].execution.runs[0], finished_runs=[])
+        return actions.ProbeJvm(trials[0].execution.runs[0], probe=None)
     return actions.RunTrials(trials)
 
 

@@ -76,7 +76,17 @@ class Change:
 def is_rerun(trial: Trial) -> bool:
     """Whether a judged trial failed through no fault of a candidate, and so is run again."""
     validity = trial.validity
-    return not validity.valid and (validity.reason in BLAMELESS or trial.arm_id == BASELINE)
+    is_blameless = validity.reason in BLAMELESS or trial.arm_id == BASELINE
+    return not validity.valid and (is_blameless or may_be_our_doing(trial) or bool(trial.injection))
+
+
+def may_be_our_doing(trial: Trial) -> bool:
+    """Tell whether it is a probe that failed after a version check, which a variable can upset."""
+    is_direct_probe = trial.purpose == PURPOSE_PROBE and not (
+        trial.injection or is_host_probe(trial)
+    )
+    has_failed = not trial.validity.valid and trial.validity.reason not in BLAMELESS
+    return is_direct_probe and has_failed and trial.execution.checked_version
 
 
 def is_host_probe(trial: Trial) -> bool:
@@ -191,9 +201,9 @@ class GroupState:
 
     @property
     def spent_trial_count(self) -> int:
-        """Reruns are free, so that a failure of ours can't eat into the confirmation."""
+        """Count the trials against the budget, of which reruns and further probes take nothing."""
         judged = (each for each in self.trials if each.HasField("validity"))
-        return sum(not (is_rerun(each) or is_host_probe(each)) for each in judged)
+        return sum(not (is_rerun(each) or is_host_probe(each) or each.injection) for each in judged)
 
     def blocks_for(self, purpose: Purpose.ValueType) -> list[Block]:
         return [block for block in self.blocks if block.purpose == purpose]

@@ -9,6 +9,7 @@ from groningen.rpc.services import EXECUTOR, VALIDATOR
 from groningen.rpc.surroundings import Surroundings
 from groningen.services.console.conductor.hosts.performer import HostPerformer
 from groningen.services.console.conductor.leased_pipeline import LeasedPipeline
+from groningen.services.console.conductor.repeating import reference_numbers
 from groningen.services.console.conductor.state import GroupState
 from groningen.services.console.conductor.trace.plan import traced_names
 from groningen.store.journal import Changes
@@ -86,6 +87,7 @@ class TrialCalls:
             trial_number=trial.number,
             config=self._state.config_of(trial.arm_id),
             java_version=self._state.profile_of(trial.arm_id).version,
+            baseline_trial_numbers=reference_numbers(self._state, trial),
         )
         trial.validity.CopyFrom(
             await self._peers.call(VALIDATOR, lambda stub: stub.ValidateTrial, request)

@@ -61,6 +61,12 @@ def note_failure(
     return False
 
 
+def note_fault(record: WatchRecord, verdict: Verdict) -> None:
+    """Withdraw the flags, as only runs on them failed the owner's check or lost a thread."""
+    if record.tuning.recommendation.flags:
+        _withdraw(record, Failure(message=verdict.comparison.fault))
+
+
 def _against(
     rival: str, record: WatchRecord, question: Question.ValueType, verdict: Verdict
 ) -> str:

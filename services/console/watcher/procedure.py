@@ -197,6 +197,8 @@ def _end_step(record: WatchRecord, ended: FiringStep, report: Report, now: datet
         firing.reason += f" {recommending.note_runoff(record, report)}"
     elif verdict and ended.question == pb.QUESTION_BETTER_FLAGS:
         firing.reason += f" {recommending.note_tuning(record, report, verdict, now)}".rstrip()
+    elif verdict and verdict.comparison.fault and ended.question != pb.QUESTION_REGRESSION:
+        checking.note_fault(record, verdict)
     elif verdict:
         checking.note_verdict(record, ended.question, report, verdict)
     elif failure and (

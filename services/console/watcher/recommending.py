@@ -3,13 +3,12 @@
 from datetime import datetime
 
 from groningen.config.comparisons import BEFORE
-from groningen.jvm.flags import merged_settings
-from groningen.jvm.options import LAUNCHER_OPTIONS, STRONGEST_OPTIONS
+from groningen.delivery.forms import single_variable
 from groningen.scoring.fitness import MIN_GAIN
 from groningen.services.console.watcher import complaints
 from groningen.services.console.watcher.flag_sets import are_alike, holds, overlay
 from groningen.services.console.watcher.reports import Report
-from groningen.v1.verdict_pb2 import FLAG_LOCATION_COMMAND_LINE, OUTCOME_IMPROVED, Verdict
+from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED, Verdict
 from groningen.v1.watch_pb2 import Recommendation
 from groningen.v1.watch_record_pb2 import Tuning, WatchRecord
 
@@ -78,20 +77,8 @@ def _tuning_of(record: WatchRecord, report: Report, verdict: Verdict, now: datet
         recommendation.flags.extend(overlay(pasted, verdict.flags))
         tuning.full_flags[:] = overlay(report.kept_flags, verdict.flags)
         tuning.previous_flags.extend(report.baseline_flags)
-    recommendation.environment_name = _variable(report, verdict)
+    recommendation.environment_name = single_variable(verdict, recommendation.flags)
     return tuning
-
-
-def _variable(report: Report, verdict: Verdict) -> str:
-    """The launcher's counts as the command line, but loses to flags there. JDK 8 lacks it."""
-    own = merged_settings(verdict.tested.baseline_flags)
-    suits_launcher = (
-        verdict.flag_location == FLAG_LOCATION_COMMAND_LINE
-        and report.profile.unified_logging
-        and not report.profile.HasField("container")
-        and own.keys().isdisjoint(merged_settings(verdict.flags))
-    )
-    return LAUNCHER_OPTIONS if suits_launcher else STRONGEST_OPTIONS
 
 
 def _adopt(record: WatchRecord, tuning: Tuning) -> str:

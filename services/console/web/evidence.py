@@ -26,8 +26,10 @@ class Row:
 def evidence_of(verdict: Verdict) -> list[Row]:
     scoring = verdict.tested.scoring
     counted = {*weights_of(scoring), *log_limits(scoring)}
-    changes: list[tuple[Gain | MetricChange, int, bool]] = [(verdict.gain, -1, True)]
-    changes += [(m, metric_named(m.metric).sign, m.metric in counted) for m in verdict.metrics]
+    changes: list[tuple[Gain | MetricChange, int, bool]] = [
+        *((m, metric_named(m.metric).sign, m.metric in counted) for m in verdict.metrics),
+        (verdict.gain, -1, True),
+    ]
     logs = [
         [math.log(max(1 + each, 1e-9)) for each in (change.low, change.change, change.high)]
         for change, _, _ in changes

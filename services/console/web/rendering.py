@@ -22,7 +22,6 @@ from groningen.services.console.web import assets, glance, watch_glance
 from groningen.services.console.web.access import Visit
 from groningen.services.console.web.evidence import evidence_of
 from groningen.services.console.web.margins import placed_changes
-from groningen.services.console.web.pasting import paste_forms, recommended_forms
 from groningen.words import (
     comparisons,
     gc_logs,
@@ -33,6 +32,7 @@ from groningen.words import (
     watches,
     workloads,
 )
+from groningen.words.pasting import paste_forms
 
 
 @dataclass
@@ -102,7 +102,6 @@ templates.globals |= {
     "pipeline_words": pipelines,
     "placed_changes": placed_changes,
     "plan_words": plans,
-    "recommended_forms": recommended_forms,
     "trace_words": traces,
     "verdict_words": verdicts,
     "watch_glance": watch_glance,

@@ -10,16 +10,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from groningen.delivery.launch import in_variables, is_in_environment, shows_all_options
 from groningen.errors import GroningenError
 from groningen.jvm.collectors import SELECTORS
-from groningen.jvm.flag_location import is_in_environment
 from groningen.jvm.flags import (
     UNLOCK_DIAGNOSTIC,
     UNLOCK_EXPERIMENTAL,
     first_mismatch,
     merged_settings,
 )
-from groningen.jvm.options import has_overriding_options, with_options
+from groningen.jvm.options import has_overriding_options
 from groningen.jvm.sizes import parse_size
 from groningen.processes import limits
 from groningen.services.executor.hotspot.environment import (
@@ -29,7 +29,7 @@ from groningen.services.executor.hotspot.environment import (
 from groningen.services.executor.hotspot.flag_tables import describe, read_flags, read_ranges
 from groningen.v1.executor_pb2 import DryRunRequest
 from groningen.v1.jvm_pb2 import JvmProfile
-from groningen.v1.launch_pb2 import Allowance
+from groningen.v1.launch_pb2 import INJECTION_WRAPPER, Allowance
 from groningen.v1.trial_pb2 import Run
 
 _TIMEOUT_SECONDS = 30
@@ -38,6 +38,9 @@ _UNLOCKS = (UNLOCK_DIAGNOSTIC, UNLOCK_EXPERIMENTAL)
 # Touching a whole heap takes long, and dry runs overlap.
 _PRE_TOUCH = "-XX:+AlwaysPreTouch"
 _NO_PRE_TOUCH = "-XX:-AlwaysPreTouch"
+_NO_CRASH_FILE = "-XX:+SuppressFatalErrorMessage"
+# These are fatal without the flag that names their file, which we don't repeat.
+_NEEDS_A_FILE = re.compile(r"-XX:\+(AutoCreateSharedArchive|RequireSharedSpaces|AOT\w+)$")
 # Others, like addresses, can differ between any two starts.
 _ABOUT_THE_COLLECTOR = re.compile(
     r"HeapSize|(New|Old)Size|Ratio|GC|Tenur|^(G1|CMS|Shenandoah|Z[A-Z])"
@@ -102,15 +105,18 @@ class Inspector:
         return profile
 
     async def dry_run(self, request: DryRunRequest) -> str:
-        """A trial gets the flags from the environment. Pasted, they must give the same JVM."""
+        """Return why the flags don't give one JVM in every form of theirs, or "" if they do."""
         profile, args = request.profile, request.args
+        flags, environment_only = [*args.flags, _NO_PRE_TOUCH], is_in_environment(profile)
         kept = [flag for flag in profile.owner_flags if flag not in args.replaced_flags]
-        injected = with_options(
-            bare_environment(), [], [*args.flags, _NO_PRE_TOUCH], is_in_environment(profile)
-        )
+        has_command_line = shows_all_options(request.config.command.args) and not environment_only
+        if has_command_line or profile.injection == INJECTION_WRAPPER:
+            trial = self._ask(profile.java_home, [*profile.owner_flags, *flags, _PRINT_FLAGS])
+        else:
+            environment = in_variables(bare_environment(), flags, environment_only)
+            trial = self._ask(profile.java_home, [*profile.owner_flags, _PRINT_FLAGS], environment)
         tested, pasted = await asyncio.gather(
-            self._ask(profile.java_home, [*profile.owner_flags, _PRINT_FLAGS], injected),
-            self._ask(profile.java_home, [*kept, *args.flags, _PRINT_FLAGS]),
+            trial, self._ask(profile.java_home, [*kept, *args.flags, _PRINT_FLAGS])
         )
         for answer in (tested, pasted):
             if not answer.started:
@@ -140,7 +146,8 @@ class Inspector:
     async def _ask_once(
         self, java_home: str, flags: Sequence[str], environment: Mapping[str, str] | None
     ) -> _Answer:
-        args = [f"{java_home}/bin/java", *flags, _NO_PRE_TOUCH, "-XX:+SuppressFatalErrorMessage"]
+        repeatable = [flag for flag in flags if not _NEEDS_A_FILE.match(flag)]
+        args = [f"{java_home}/bin/java", *repeatable, _NO_PRE_TOUCH, _NO_CRASH_FILE]
         try:
             async with self.slots, asyncio.timeout(_TIMEOUT_SECONDS):
                 status, output = await self._run(

@@ -34,6 +34,15 @@ class Runs:
     def has_started_jvm(self) -> bool:
         return bool(self._seen)
 
+    @property
+    def pids(self) -> set[int]:
+        return {log.pid for log in self._seen.values()}
+
+    @property
+    def has_checked_version(self) -> bool:
+        """Tell whether a JVM was started that ran no program."""
+        return len(self._seen) > len(self._paths)
+
     def look(self, *, afresh: bool = False) -> list[Run]:
         """A JVM's log is read again only when another JVM appears, or `afresh`."""
         unseen = [path for path in self._folder.rglob("vm-*.log") if path not in self._seen]

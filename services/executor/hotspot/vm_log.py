@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from groningen.jvm.flags import is_tuning_flag
-from groningen.services.executor.hotspot.flag_tables import effective_flags
+from groningen.services.executor.hotspot.flag_tables import effective_flags, read_flags
 from groningen.v1 import trial_pb2
 from groningen.v1.trial_pb2 import Run
 
@@ -22,6 +22,9 @@ _TAIL_BYTES = 16 << 10
 _OUT_OF_MEMORY = re.compile(
     r"^(?:Terminating|Aborting) due to (java\.lang\.OutOfMemoryError.*)", re.M
 )
+# A value may go on over several lines.
+_PROPERTY = re.compile(r"^[^\s=]+=.*(?:\n(?![^\s=]+=).*)*", re.M)
+_SPACE = re.compile(r"\s")
 _DONE = re.compile(r"<hotspot_log_done stamp='(\d+)[.,](\d+)'")
 
 
@@ -51,7 +54,7 @@ def read_vm_log(
         main=PurePosixPath(_element(header, "command").partition(" ")[0]).name,
         version=_version(header),
         java_home=html.unescape(java_home[1]) if java_home else "",
-        flags=_without(instrumentation, filter(is_tuning_flag, _element(header, "args").split())),
+        flags=without_ours(instrumentation, _tuning_flags(header, output)),
     )
     run.effective_flags.update(effective_flags(output, requested))
     _read_ending(run, tail)
@@ -69,8 +72,21 @@ def _version(header: str) -> str:
     return match[1] if match else _element(header, "release")
 
 
-def _without(ours: Sequence[str], flags: Iterable[str]) -> list[str]:
-    """Ours come last, so the owner's copy of the same flag stays."""
+def _tuning_flags(header: str, output: str) -> list[str]:
+    """Find the JVM's sizing and -XX flags among its arguments, which it logs with no quoting.
+
+    The texts of properties and flags are logged a second time, so they can be taken out first.
+    """
+    arguments = _element(header, "args")
+    texts = [f"-D{line}" for line in _PROPERTY.findall(_element(header, "properties"))]
+    texts += [f"-XX:{each.name}={html.unescape(each.value)}" for each in read_flags(output)]
+    for text in sorted((each for each in texts if _SPACE.search(each)), key=len, reverse=True):
+        arguments = arguments.replace(text, "")
+    return list(filter(is_tuning_flag, arguments.split()))
+
+
+def without_ours(ours: Sequence[str], flags: Iterable[str]) -> list[str]:
+    """Remove the last copy of each of our flags, so that the owner's copy of one stays."""
     remaining = list(flags)[::-1]
     for flag in ours:
         if flag in remaining:

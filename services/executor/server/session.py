@@ -24,6 +24,7 @@ from groningen.services.executor.server.safety import Safety
 from groningen.services.executor.server.settling import Settling
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.launch_pb2 import INJECTION_NONE
 from groningen.v1.trial_pb2 import Window
 
 _READY_POLL_SECONDS = 0.05
@@ -72,6 +73,8 @@ class Session:
         self._load = Load(self._server.load_command, self._cwd)
         subject.note_load(self._load.cpu_seconds)
         self._is_probe = request.trial.purpose == pb.PURPOSE_PROBE
+        # A run with nothing of ours shows only how the server starts.
+        self._is_plain = request.trial.injection == INJECTION_NONE
         self._limits = safety_limits_of(request.config, request.trial.arm_id)
         self._poll_seconds = seconds_of(self._server.poll_interval)
         self._failure_count = 0
@@ -86,6 +89,8 @@ class Session:
             async with aiohttp.ClientSession() as http:
                 try:
                     await self._get_ready()
+                    if self._is_plain:
+                        return pb.ENDING_MEASURED, ""
                     readings = Readings.of(self._server, http, self._cwd)
                     await self._warm_up(readings)
                     await self._measure(readings)
@@ -120,7 +125,7 @@ class Session:
             return f"no line of its log matched {pattern!r}"
         if complaint := await self._complaint():
             return complaint
-        if not any(run.tuned or self._is_probe for run in status.runs):
+        if not (self._is_plain or any(run.tuned or self._is_probe for run in status.runs)):
             return "it has started no Java program"
         self.seen_line_count = status.ready_line_count
         return ""

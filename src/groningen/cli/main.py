@@ -1,5 +1,6 @@
 """Registers the commands and turns errors into exit statuses."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -61,6 +62,9 @@ def _options(
 
 
 def run() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A verdict has arrows, which not every locale can write.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except GroningenError as error:

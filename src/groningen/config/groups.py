@@ -105,9 +105,10 @@ def is_server(snapshot: PipelineConfig) -> bool:
 
 def commands_of(snapshot: PipelineConfig) -> list[Sequence[str]]:
     """All that the executor runs for the group."""
-    server, managed = snapshot.server, snapshot.managed
+    command, server, managed = snapshot.command, snapshot.server, snapshot.managed
     commands = (
-        *(snapshot.command.args, managed.restart_command, managed.gate_command),
+        *(command.args, command.prepare_command, command.check_command),
+        *(managed.restart_command, managed.gate_command),
         *(server.load_command, server.metrics_command, server.ready.command),
     )
     return [each for each in commands if each]

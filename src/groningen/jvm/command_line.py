@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 from groningen.jvm.flags import is_tuning_flag
 
-_TAKE_A_VALUE = {
+OPTIONS_WITH_A_VALUE = {
     *("-cp", "-classpath", "--class-path", "-p", "--module-path", "--upgrade-module-path"),
     *("--add-modules", "--limit-modules", "--add-exports", "--add-opens", "--add-reads"),
     *("--patch-module", "--enable-native-access", "--source"),
@@ -22,7 +22,7 @@ def end_of_options(command: Sequence[str]) -> int:
     while is_java(command) and index < len(command) and command[index].startswith("-"):
         if command[index].partition("=")[0] in ("-m", "--module"):
             break
-        index += 2 if command[index] in _TAKE_A_VALUE else 1
+        index += 2 if command[index] in OPTIONS_WITH_A_VALUE else 1
     return min(index, len(command))
 
 

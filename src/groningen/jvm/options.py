@@ -1,7 +1,7 @@
 """The environment variables that a JVM takes options from."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from groningen.jvm.flags import is_tuning_flag
 from groningen.v1.jvm_pb2 import ExperimentArgs
@@ -13,24 +13,6 @@ LAUNCHER_OPTIONS = "JDK_JAVA_OPTIONS"
 TOOL_OPTIONS = "JAVA_TOOL_OPTIONS"
 OPTION_VARIABLES = (TOOL_OPTIONS, LAUNCHER_OPTIONS, STRONGEST_OPTIONS)
 _WORD = re.compile(r"""[^\s"']+""")
-
-
-def with_options(
-    environment: Mapping[str, str], ours: Sequence[str], flags: Sequence[str], is_only_place: bool
-) -> dict[str, str]:
-    """Adds our own flags and a candidate's after any that are there: other tools set these too.
-
-    HotSpot heeds some flags, like G1's MaxNewSize, only from a command line. So unless the owner
-    too will put them in the environment, the launcher's variable has them as well.
-    """
-    additions = {STRONGEST_OPTIONS: [*ours, *flags]}
-    if flags and not is_only_place:
-        additions[LAUNCHER_OPTIONS] = list(flags)
-    merged = dict(environment)
-    for name, added in additions.items():
-        quoted = [f"'{flag}'" if re.search(r'[\s"]', flag) else flag for flag in added]
-        merged[name] = " ".join([environment.get(name, ""), *quoted]).strip()
-    return merged
 
 
 def without_tuning_flags_in(environment: Mapping[str, str]) -> dict[str, str]:

@@ -7,6 +7,8 @@ own. It starts once for each trial, so it imports only what is quick to import. 
 line to the socket: "error MESSAGE", "unconfined MESSAGE", or
 "exit STATUS WALL_SECONDS CPU_SECONDS KILLED_PID...".
 
+A byte on the socket also ends the command, and cuts its grace period short.
+
 The command is held to the CPUS, and joins cgroups through the GROUP_FILES. Each is a list of lines,
 and may be empty. The keeper stays outside, where no limit of the command's can kill it.
 """
@@ -21,6 +23,9 @@ import time
 
 PR_SET_PDEATHSIG = 1
 PR_SET_CHILD_SUBREAPER = 36
+# A build tool's JVM may outlive the client that started it by a moment.
+LINGERING_SECONDS = 3
+URGENT_GRACE_SECONDS = 0.3
 
 prctl = ctypes.CDLL(None).prctl
 
@@ -110,6 +115,45 @@ def children() -> list[int]:
     return found
 
 
+def is_jvm(pid: int) -> bool:
+    try:
+        return read(f"/proc/{pid}/comm") == b"java\n"
+    except OSError:
+        return False
+
+
+def leftovers() -> list[int]:
+    """Reap the children that have ended, and list the others."""
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            continue
+    except ChildProcessError:
+        return []
+    return children()
+
+
+def wait_for_all(pids: set[int], wakeup: int, seconds: float) -> bool:
+    """Tell whether those children have all ended within the time."""
+    deadline = time.monotonic() + seconds
+    while pids.intersection(leftovers()):
+        if not select.select([wakeup], [], [], max(0, deadline - time.monotonic()))[0]:
+            return False
+        os.read(wakeup, 4096)
+    return True
+
+
+def stop_leftovers(stop_signal: int, wakeup: int, seconds: float) -> set[int]:
+    """Signal what has left the command's group or outlived the command, and wait for it."""
+    pids = set(leftovers())
+    for pid in pids:
+        try:
+            os.kill(pid, stop_signal)
+        except PermissionError:
+            continue
+    wait_for_all(pids, wakeup, seconds)
+    return pids
+
+
 def kill_descendants() -> set[int]:
     """As subreaper we inherit each orphan, so killing children until none is left ends all."""
     killed: set[int] = set()
@@ -126,6 +170,13 @@ def kill_descendants() -> set[int]:
             os.wait()
     except ChildProcessError:
         return killed
+
+
+def is_urgent(control: int) -> bool:
+    try:
+        return bool(select.select([control], [], [], 0)[0] and os.read(control, 64))
+    except OSError:
+        return False
 
 
 def main() -> None:
@@ -151,12 +202,20 @@ def main() -> None:
 
     status = wait_for_exit(child, wakeup, control)
     ended = time.monotonic()
+    jvms = set(filter(is_jvm, leftovers())) if status is not None else None
+    if jvms and wait_for_all(jvms, wakeup, LINGERING_SECONDS):
+        ended = time.monotonic()
     if select.select([clock], [], [], 0)[0]:
         started = min(ended, float(os.read(clock, 64)))
     wall_seconds = ended - started
+    if is_urgent(control):
+        grace_seconds = min(grace_seconds, URGENT_GRACE_SECONDS)
+    stop_signal, deadline = int(sys.argv[3]), time.monotonic() + grace_seconds
     if status is None and grace_seconds:
-        status = stop_politely(child, int(sys.argv[3]), wakeup, grace_seconds)
-    killed = kill_descendants()
+        status = stop_politely(child, stop_signal, wakeup, grace_seconds)
+    left = deadline - time.monotonic()
+    stopped = stop_leftovers(stop_signal, wakeup, left) if left > 0 else set()
+    killed = stopped | kill_descendants()
 
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     exit_status = -signal.SIGKILL if status is None else os.waitstatus_to_exitcode(status)

@@ -1,13 +1,14 @@
 """Starts a command under a keeper (see `keeper.py`) and collects its report."""
 
 import asyncio
+import contextlib
 import signal
 import socket
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 KEEPER = Path(__file__).with_name("keeper.py")
 TAIL_BYTES = 8192
@@ -46,13 +47,14 @@ class Tail:
     def __init__(self, stream: asyncio.StreamReader) -> None:
         # These two can be set until the event loop next runs.
         self.byte_count = TAIL_BYTES
-        self.listener: Callable[[bytes], object] = lambda chunk: None
+        self.listeners: list[Callable[[bytes], object]] = []
         self._data = b""
         self.draining = asyncio.create_task(self._drain(stream))
 
     async def _drain(self, stream: asyncio.StreamReader) -> None:
         while chunk := await stream.read(1 << 20):
-            self.listener(chunk)
+            for listener in self.listeners:
+                listener(chunk)
             self._data = (self._data + chunk[-self.byte_count :])[-self.byte_count :]
 
     @property
@@ -83,6 +85,7 @@ class KeptProcess:
         grace_seconds: float = 0,
         stop_signal: int = signal.SIGTERM,
         pass_fds: Sequence[int] = (),
+        stdin: int | IO[bytes] = asyncio.subprocess.DEVNULL,
         confinement: Confinement = UNCONFINED,
     ) -> Self:
         """With a grace period, the command gets the stop signal that long before SIGKILL."""
@@ -97,7 +100,7 @@ class KeptProcess:
                     *args,
                     cwd=cwd,
                     env=env,
-                    stdin=asyncio.subprocess.DEVNULL,
+                    stdin=stdin,
                     stdout=asyncio.subprocess.PIPE,
                     stderr=asyncio.subprocess.PIPE,
                     pass_fds=(theirs.fileno(), *pass_fds),
@@ -114,8 +117,11 @@ class KeptProcess:
         """The command's tree is every descendant of this process."""
         return self._keeper.pid
 
-    def request_end(self) -> None:
-        if self._control.fileno() != -1:
+    def request_end(self, *, urgently: bool = False) -> None:
+        """Have the keeper end the command, and if it is urgent with hardly any grace period."""
+        with contextlib.suppress(OSError):
+            if urgently:
+                self._control.send(b"!")
             self._control.shutdown(socket.SHUT_WR)
 
     async def end(self) -> Exit:

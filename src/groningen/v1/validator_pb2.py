@@ -28,7 +28,7 @@ from groningen.v1 import trial_pb2 as groningen_dot_v1_dot_trial__pb2
 from groningen.v1 import verdict_pb2 as groningen_dot_v1_dot_verdict__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cgroningen/v1/validator.proto\x12\x0cgroningen.v1\x1a\x19groningen/v1/config.proto\x1a\x18groningen/v1/trace.proto\x1a\x18groningen/v1/trial.proto\x1a\x1agroningen/v1/verdict.proto\"\xa5\x01\n\x14ValidateTrialRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\x12\x14\n\x0ctrial_number\x18\x02 \x01(\x05\x12,\n\x06\x63onfig\x18\x03 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\x12\x14\n\x0cjava_version\x18\x04 \x01(\t\x12\x1e\n\x16\x62\x61seline_trial_numbers\x18\x05 \x03(\x05\"\xd2\x01\n\x18JudgeConfirmationRequest\x12,\n\x07scoring\x18\x01 \x01(\x0b\x32\x1b.groningen.v1.ScoringConfig\x12*\n\x06\x62locks\x18\x02 \x03(\x0b\x32\x1a.groningen.v1.BlockMetrics\x12\x1b\n\x13planned_block_count\x18\x03 \x01(\x05\x12\x13\n\x0bout_of_time\x18\x04 \x01(\x08\x12\x19\n\x11\x63\x61ndidate_failure\x18\x05 \x01(\t\x12\x0f\n\x07stopped\x18\x06 \x01(\x08\"\xeb\x01\n\x0c\x42lockMetrics\x12:\n\x08\x62\x61seline\x18\x01 \x03(\x0b\x32(.groningen.v1.BlockMetrics.BaselineEntry\x12<\n\tcandidate\x18\x02 \x03(\x0b\x32).groningen.v1.BlockMetrics.CandidateEntry\x1a/\n\rBaselineEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a\x30\n\x0e\x43\x61ndidateEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"C\n\x19JudgeConfirmationResponse\x12&\n\x07verdict\x18\x01 \x01(\x0b\x32\x15.groningen.v1.Verdict\"\xa9\x02\n\x16JudgeComparisonRequest\x12,\n\x07scoring\x18\x01 \x01(\x0b\x32\x1b.groningen.v1.ScoringConfig\x12*\n\x06\x62locks\x18\x02 \x03(\x0b\x32\x1a.groningen.v1.BlockMetrics\x12\x1b\n\x13planned_block_count\x18\x03 \x01(\x05\x12\x42\n\x07margins\x18\x04 \x03(\x0b\x32\x31.groningen.v1.JudgeComparisonRequest.MarginsEntry\x12\x13\n\x0bout_of_time\x18\x05 \x01(\x08\x12\x0f\n\x07stopped\x18\x06 \x01(\x08\x1a.\n\x0cMarginsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"A\n\x17JudgeComparisonResponse\x12&\n\x07verdict\x18\x01 \x01(\x0b\x32\x15.groningen.v1.Verdict\"\xc6\x01\n\x14\x41nalyzeTracesRequest\x12%\n\x04step\x18\x01 \x01(\x0e\x32\x17.groningen.v1.TraceStep\x12\x13\n\x0bpipeline_id\x18\x02 \x01(\t\x12\x15\n\rtrial_numbers\x18\x03 \x03(\x05\x12,\n\x06\x63onfig\x18\x04 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\x12-\n\x08\x61nalysis\x18\x05 \x01(\x0b\x32\x1b.groningen.v1.TraceAnalysis\"n\n\x15\x41nalyzeTracesResponse\x12-\n\x08\x61nalysis\x18\x01 \x01(\x0b\x32\x1b.groningen.v1.TraceAnalysis\x12&\n\x07verdict\x18\x02 \x01(\x0b\x32\x15.groningen.v1.Verdict*t\n\tTraceStep\x12\x1a\n\x16TRACE_STEP_UNSPECIFIED\x10\x00\x12\x15\n\x11TRACE_STEP_SELECT\x10\x01\x12\x1b\n\x17TRACE_STEP_FIND_RENAMES\x10\x02\x12\x17\n\x13TRACE_STEP_CONCLUDE\x10\x03\x32\xff\x02\n\x10ValidatorService\x12K\n\rValidateTrial\x12\".groningen.v1.ValidateTrialRequest\x1a\x16.groningen.v1.Validity\x12\x64\n\x11JudgeConfirmation\x12&.groningen.v1.JudgeConfirmationRequest\x1a\'.groningen.v1.JudgeConfirmationResponse\x12^\n\x0fJudgeComparison\x12$.groningen.v1.JudgeComparisonRequest\x1a%.groningen.v1.JudgeComparisonResponse\x12X\n\rAnalyzeTraces\x12\".groningen.v1.AnalyzeTracesRequest\x1a#.groningen.v1.AnalyzeTracesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cgroningen/v1/validator.proto\x12\x0cgroningen.v1\x1a\x19groningen/v1/config.proto\x1a\x18groningen/v1/trace.proto\x1a\x18groningen/v1/trial.proto\x1a\x1agroningen/v1/verdict.proto\"\xa5\x01\n\x14ValidateTrialRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\x12\x14\n\x0ctrial_number\x18\x02 \x01(\x05\x12,\n\x06\x63onfig\x18\x03 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\x12\x14\n\x0cjava_version\x18\x04 \x01(\t\x12\x1e\n\x16\x62\x61seline_trial_numbers\x18\x05 \x03(\x05\"\xd2\x01\n\x18JudgeConfirmationRequest\x12,\n\x07scoring\x18\x01 \x01(\x0b\x32\x1b.groningen.v1.ScoringConfig\x12*\n\x06\x62locks\x18\x02 \x03(\x0b\x32\x1a.groningen.v1.BlockMetrics\x12\x1b\n\x13planned_block_count\x18\x03 \x01(\x05\x12\x13\n\x0bout_of_time\x18\x04 \x01(\x08\x12\x19\n\x11\x63\x61ndidate_failure\x18\x05 \x01(\t\x12\x0f\n\x07stopped\x18\x06 \x01(\x08\"\x84\x02\n\x0c\x42lockMetrics\x12:\n\x08\x62\x61seline\x18\x01 \x03(\x0b\x32(.groningen.v1.BlockMetrics.BaselineEntry\x12<\n\tcandidate\x18\x02 \x03(\x0b\x32).groningen.v1.BlockMetrics.CandidateEntry\x12\x17\n\x0f\x63\x61ndidate_fault\x18\x03 \x01(\t\x1a/\n\rBaselineEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a\x30\n\x0e\x43\x61ndidateEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"C\n\x19JudgeConfirmationResponse\x12&\n\x07verdict\x18\x01 \x01(\x0b\x32\x15.groningen.v1.Verdict\"\xa9\x02\n\x16JudgeComparisonRequest\x12,\n\x07scoring\x18\x01 \x01(\x0b\x32\x1b.groningen.v1.ScoringConfig\x12*\n\x06\x62locks\x18\x02 \x03(\x0b\x32\x1a.groningen.v1.BlockMetrics\x12\x1b\n\x13planned_block_count\x18\x03 \x01(\x05\x12\x42\n\x07margins\x18\x04 \x03(\x0b\x32\x31.groningen.v1.JudgeComparisonRequest.MarginsEntry\x12\x13\n\x0bout_of_time\x18\x05 \x01(\x08\x12\x0f\n\x07stopped\x18\x06 \x01(\x08\x1a.\n\x0cMarginsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"A\n\x17JudgeComparisonResponse\x12&\n\x07verdict\x18\x01 \x01(\x0b\x32\x15.groningen.v1.Verdict\"\xc6\x01\n\x14\x41nalyzeTracesRequest\x12%\n\x04step\x18\x01 \x01(\x0e\x32\x17.groningen.v1.TraceStep\x12\x13\n\x0bpipeline_id\x18\x02 \x01(\t\x12\x15\n\rtrial_numbers\x18\x03 \x03(\x05\x12,\n\x06\x63onfig\x18\x04 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\x12-\n\x08\x61nalysis\x18\x05 \x01(\x0b\x32\x1b.groningen.v1.TraceAnalysis\"n\n\x15\x41nalyzeTracesResponse\x12-\n\x08\x61nalysis\x18\x01 \x01(\x0b\x32\x1b.groningen.v1.TraceAnalysis\x12&\n\x07verdict\x18\x02 \x01(\x0b\x32\x15.groningen.v1.Verdict*t\n\tTraceStep\x12\x1a\n\x16TRACE_STEP_UNSPECIFIED\x10\x00\x12\x15\n\x11TRACE_STEP_SELECT\x10\x01\x12\x1b\n\x17TRACE_STEP_FIND_RENAMES\x10\x02\x12\x17\n\x13TRACE_STEP_CONCLUDE\x10\x03\x32\xff\x02\n\x10ValidatorService\x12K\n\rValidateTrial\x12\".groningen.v1.ValidateTrialRequest\x1a\x16.groningen.v1.Validity\x12\x64\n\x11JudgeConfirmation\x12&.groningen.v1.JudgeConfirmationRequest\x1a\'.groningen.v1.JudgeConfirmationResponse\x12^\n\x0fJudgeComparison\x12$.groningen.v1.JudgeComparisonRequest\x1a%.groningen.v1.JudgeComparisonResponse\x12X\n\rAnalyzeTraces\x12\".groningen.v1.AnalyzeTracesRequest\x1a#.groningen.v1.AnalyzeTracesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,30 +41,30 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_BLOCKMETRICS_CANDIDATEENTRY']._serialized_options = b'8\001'
   _globals['_JUDGECOMPARISONREQUEST_MARGINSENTRY']._loaded_options = None
   _globals['_JUDGECOMPARISONREQUEST_MARGINSENTRY']._serialized_options = b'8\001'
-  _globals['_TRACESTEP']._serialized_start=1521
-  _globals['_TRACESTEP']._serialized_end=1637
+  _globals['_TRACESTEP']._serialized_start=1546
+  _globals['_TRACESTEP']._serialized_end=1662
   _globals['_VALIDATETRIALREQUEST']._serialized_start=154
   _globals['_VALIDATETRIALREQUEST']._serialized_end=319
   _globals['_JUDGECONFIRMATIONREQUEST']._serialized_start=322
   _globals['_JUDGECONFIRMATIONREQUEST']._serialized_end=532
   _globals['_BLOCKMETRICS']._serialized_start=535
-  _globals['_BLOCKMETRICS']._serialized_end=770
-  _globals['_BLOCKMETRICS_BASELINEENTRY']._serialized_start=673
-  _globals['_BLOCKMETRICS_BASELINEENTRY']._serialized_end=720
-  _globals['_BLOCKMETRICS_CANDIDATEENTRY']._serialized_start=722
-  _globals['_BLOCKMETRICS_CANDIDATEENTRY']._serialized_end=770
-  _globals['_JUDGECONFIRMATIONRESPONSE']._serialized_start=772
-  _globals['_JUDGECONFIRMATIONRESPONSE']._serialized_end=839
-  _globals['_JUDGECOMPARISONREQUEST']._serialized_start=842
-  _globals['_JUDGECOMPARISONREQUEST']._serialized_end=1139
-  _globals['_JUDGECOMPARISONREQUEST_MARGINSENTRY']._serialized_start=1093
-  _globals['_JUDGECOMPARISONREQUEST_MARGINSENTRY']._serialized_end=1139
-  _globals['_JUDGECOMPARISONRESPONSE']._serialized_start=1141
-  _globals['_JUDGECOMPARISONRESPONSE']._serialized_end=1206
-  _globals['_ANALYZETRACESREQUEST']._serialized_start=1209
-  _globals['_ANALYZETRACESREQUEST']._serialized_end=1407
-  _globals['_ANALYZETRACESRESPONSE']._serialized_start=1409
-  _globals['_ANALYZETRACESRESPONSE']._serialized_end=1519
-  _globals['_VALIDATORSERVICE']._serialized_start=1640
-  _globals['_VALIDATORSERVICE']._serialized_end=2023
+  _globals['_BLOCKMETRICS']._serialized_end=795
+  _globals['_BLOCKMETRICS_BASELINEENTRY']._serialized_start=698
+  _globals['_BLOCKMETRICS_BASELINEENTRY']._serialized_end=745
+  _globals['_BLOCKMETRICS_CANDIDATEENTRY']._serialized_start=747
+  _globals['_BLOCKMETRICS_CANDIDATEENTRY']._serialized_end=795
+  _globals['_JUDGECONFIRMATIONRESPONSE']._serialized_start=797
+  _globals['_JUDGECONFIRMATIONRESPONSE']._serialized_end=864
+  _globals['_JUDGECOMPARISONREQUEST']._serialized_start=867
+  _globals['_JUDGECOMPARISONREQUEST']._serialized_end=1164
+  _globals['_JUDGECOMPARISONREQUEST_MARGINSENTRY']._serialized_start=1118
+  _globals['_JUDGECOMPARISONREQUEST_MARGINSENTRY']._serialized_end=1164
+  _globals['_JUDGECOMPARISONRESPONSE']._serialized_start=1166
+  _globals['_JUDGECOMPARISONRESPONSE']._serialized_end=1231
+  _globals['_ANALYZETRACESREQUEST']._serialized_start=1234
+  _globals['_ANALYZETRACESREQUEST']._serialized_end=1432
+  _globals['_ANALYZETRACESRESPONSE']._serialized_start=1434
+  _globals['_ANALYZETRACESRESPONSE']._serialized_end=1544
+  _globals['_VALIDATORSERVICE']._serialized_start=1665
+  _globals['_VALIDATORSERVICE']._serialized_end=2048
 # @@protoc_insertion_point(module_scope)

@@ -173,6 +173,9 @@ class BlockMetrics(_message.Message):
 
     BASELINE_FIELD_NUMBER: _builtins.int
     CANDIDATE_FIELD_NUMBER: _builtins.int
+    CANDIDATE_FAULT_FIELD_NUMBER: _builtins.int
+    candidate_fault: _builtins.str
+    """In a comparison: a check that the arm after failed, or an exception that only that arm has had."""
     @_builtins.property
     def baseline(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
     @_builtins.property
@@ -182,10 +185,11 @@ class BlockMetrics(_message.Message):
         *,
         baseline: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         candidate: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        candidate_fault: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "candidate", b"candidate"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "candidate", b"candidate", "candidate_fault", b"candidate_fault"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

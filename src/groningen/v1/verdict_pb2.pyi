@@ -236,10 +236,13 @@ class Comparison(_message.Message):
     COLLECTOR_CHANGES_FIELD_NUMBER: _builtins.int
     SIGNIFICANCE_LEVEL_FIELD_NUMBER: _builtins.int
     WHY_NO_SUSPECTS_FIELD_NUMBER: _builtins.int
+    FAULT_FIELD_NUMBER: _builtins.int
     significance_level: _builtins.float
     """The share of the 5% that the last look at the data was given, for all metrics together."""
     why_no_suspects: _builtins.str
     """If its arms were to be traced for suspects, and that gave none."""
+    fault: _builtins.str
+    """A check that the arm after failed, or an exception that only it had. Either is a regression."""
     @_builtins.property
     def before(self) -> Global___TestedArm: ...
     @_builtins.property
@@ -256,10 +259,11 @@ class Comparison(_message.Message):
         collector_changes: _abc.Iterable[_builtins.str] | None = ...,
         significance_level: _builtins.float = ...,
         why_no_suspects: _builtins.str = ...,
+        fault: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "collector_changes", b"collector_changes", "significance_level", b"significance_level", "why_no_suspects", b"why_no_suspects"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "collector_changes", b"collector_changes", "fault", b"fault", "significance_level", b"significance_level", "why_no_suspects", b"why_no_suspects"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

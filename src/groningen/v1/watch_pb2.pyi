@@ -503,7 +503,9 @@ class Recommendation(_message.Message):
     argument_file: _builtins.str
     """The flags, one to a line, for `java @FILE`."""
     environment_name: _builtins.str
-    """The variable that gives the JVM that was tested, and the flags as its value."""
+    """The variable that gives the JVM that was tested, and the flags to append to what it holds. The
+    name is empty if no one variable gives that JVM.
+    """
     environment_value: _builtins.str
     kubernetes_patch: _builtins.str
     """JSON for `kubectl patch`, of the type in the verdict's workload_change. Only for a workload."""

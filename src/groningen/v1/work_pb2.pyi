@@ -48,8 +48,11 @@ class Work(_message.Message):
     STDERR_FIELD_NUMBER: _builtins.int
     UNCAUGHT_EXCEPTIONS_FIELD_NUMBER: _builtins.int
     CHECK_FAILURE_FIELD_NUMBER: _builtins.int
+    DIRECT_MEMORY_ERROR_FIELD_NUMBER: _builtins.int
     check_failure: _builtins.str
     """Why the owner's check failed; empty if it passed, or if there is none."""
+    direct_memory_error: _builtins.str
+    """The line of its output that shows that it ran out of direct memory, which a JVM survives."""
     @_builtins.property
     def stdout(self) -> Global___OutputDigest:
         """These two are of a batch job."""
@@ -67,10 +70,11 @@ class Work(_message.Message):
         stderr: Global___OutputDigest | None = ...,
         uncaught_exceptions: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         check_failure: _builtins.str = ...,
+        direct_memory_error: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["stderr", b"stderr", "stdout", b"stdout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["check_failure", b"check_failure", "stderr", b"stderr", "stdout", b"stdout", "uncaught_exceptions", b"uncaught_exceptions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["check_failure", b"check_failure", "direct_memory_error", b"direct_memory_error", "stderr", b"stderr", "stdout", b"stdout", "uncaught_exceptions", b"uncaught_exceptions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -87,6 +91,7 @@ class OutputDigest(_message.Message):
     CHECKSUM_FIELD_NUMBER: _builtins.int
     TEMPLATES_FIELD_NUMBER: _builtins.int
     line_count: _builtins.int
+    """0 for a long output that has lines of the JVM's own among the program's."""
     partial: _builtins.bool
     """Whether the templates cover only the start and the end of a long output."""
     checksum: _builtins.int
@@ -123,6 +128,7 @@ class LineTemplate(_message.Message):
     EXAMPLE_FIELD_NUMBER: _builtins.int
     REPORTS_TROUBLE_FIELD_NUMBER: _builtins.int
     UNIFORM_FIELD_NUMBER: _builtins.int
+    WORD_COUNT_FIELD_NUMBER: _builtins.int
     checksum: _builtins.int
     """Of their words."""
     line_count: _builtins.int
@@ -132,6 +138,7 @@ class LineTemplate(_message.Message):
     """Whether they speak of an error, or of work that was left out."""
     uniform: _builtins.bool
     """Whether they are all the same line."""
+    word_count: _builtins.int
     @_builtins.property
     def number_checksums(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """For each place at which they have a number: of all the numbers there."""
@@ -145,10 +152,11 @@ class LineTemplate(_message.Message):
         example: _builtins.str = ...,
         reports_trouble: _builtins.bool = ...,
         uniform: _builtins.bool = ...,
+        word_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checksum", b"checksum", "example", b"example", "line_count", b"line_count", "number_checksums", b"number_checksums", "reports_trouble", b"reports_trouble", "uniform", b"uniform"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checksum", b"checksum", "example", b"example", "line_count", b"line_count", "number_checksums", b"number_checksums", "reports_trouble", b"reports_trouble", "uniform", b"uniform", "word_count", b"word_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -168,6 +176,8 @@ class ProcessUsage(_message.Message):
     FLAGS_FIELD_NUMBER: _builtins.int
     INSTRUMENTED_FIELD_NUMBER: _builtins.int
     OUTSIDE_FIELD_NUMBER: _builtins.int
+    ARGUMENTS_CHECKSUM_FIELD_NUMBER: _builtins.int
+    HAS_OVERRIDING_OPTIONS_FIELD_NUMBER: _builtins.int
     pid: _builtins.int
     name: _builtins.str
     """The main class or jar of a JVM, and else the program's name."""
@@ -175,11 +185,15 @@ class ProcessUsage(_message.Message):
     wall_seconds: _builtins.float
     """For how long it was seen."""
     java: _builtins.str
-    """These two are of a JVM: its executable, and the sizing and -XX flags among its arguments."""
+    """These two are of a JVM: its executable, and its sizing and -XX flags from any source."""
     instrumented: _builtins.bool
     """Whether it is a JVM that took our instrumentation."""
     outside: _builtins.bool
     """Whether it was there before the command, which only connected to it."""
+    arguments_checksum: _builtins.int
+    """Of a JVM's arguments, without their times and dates."""
+    has_overriding_options: _builtins.bool
+    """Whether some of a JVM's flags are in its _JAVA_OPTIONS."""
     @_builtins.property
     def flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -193,10 +207,12 @@ class ProcessUsage(_message.Message):
         flags: _abc.Iterable[_builtins.str] | None = ...,
         instrumented: _builtins.bool = ...,
         outside: _builtins.bool = ...,
+        arguments_checksum: _builtins.int = ...,
+        has_overriding_options: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu_seconds", b"cpu_seconds", "flags", b"flags", "instrumented", b"instrumented", "java", b"java", "name", b"name", "outside", b"outside", "pid", b"pid", "wall_seconds", b"wall_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments_checksum", b"arguments_checksum", "cpu_seconds", b"cpu_seconds", "flags", b"flags", "has_overriding_options", b"has_overriding_options", "instrumented", b"instrumented", "java", b"java", "name", b"name", "outside", b"outside", "pid", b"pid", "wall_seconds", b"wall_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,9 +1,7 @@
 """A verdict's parts."""
 
 import shlex
-from pathlib import PurePosixPath
 
-from groningen.jvm.options import LAUNCHER_OPTIONS, STRONGEST_OPTIONS
 from groningen.jvm.sizes import megabytes
 from groningen.messages import enum_word
 from groningen.quantities import clock, percent
@@ -13,10 +11,8 @@ from groningen.stats.power import MAX_BLOCK_COUNT
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.config_pb2 import ScoringConfig
 
-PLACES = {
-    pb.FLAG_LOCATION_COMMAND_LINE: "on the java command line, just before the main class or -jar",
-    pb.FLAG_LOCATION_ENVIRONMENT: "at the end of _JAVA_OPTIONS, which beats the command line",
-}
+# A collector needs the rest to work in.
+_USABLE_HEAP_SHARE = 0.85
 COLUMNS = ("Before", "After", "Change", "95% interval", "Guardrail")
 
 
@@ -25,38 +21,31 @@ def outcome_in_words(outcome: pb.Outcome.ValueType) -> str:
 
 
 def table_rows(verdict: pb.Verdict) -> list[tuple[str, ...]]:
-    """Fitness and then each metric: its label, and a cell for each of COLUMNS."""
+    """Return each metric and then fitness: its label, and a cell for each of COLUMNS."""
     guardrails = {
         check.metric: f"{allowed_change(check.metric, check.max_worsening)} "
         + enum_word(pb.GuardrailStatus, check.status)
         for check in verdict.guardrails
     }
-    rows: list[tuple[str, ...]] = [
-        ("fitness", "1.00", f"{1 + verdict.gain.change:,.2f}", *_change(verdict.gain), "")
-    ]
+    rows: list[tuple[str, ...]] = []
     for row in verdict.metrics:
         metric = metric_named(row.metric)
         # A ratio to nothing has no meaning.
         change = _change(row) if row.baseline and row.candidate else ("", "")
         values = map(metric.format, (row.baseline, row.candidate))
         rows.append((metric.label, *values, *change, guardrails.get(row.metric, "")))
-    return rows
+    fitness = ("fitness", "1.00", f"{1 + verdict.gain.change:,.2f}", *_change(verdict.gain), "")
+    return [*rows, fitness]
 
 
 def _change(row: pb.Gain | pb.MetricChange) -> tuple[str, str]:
     return percent(row.change), f"{percent(row.low)} to {percent(row.high)}"
 
 
-def through_variables(verdict: pb.Verdict) -> str:
-    """The command with the flags as they were tested, if it shows no `java` to put them after."""
-    command = verdict.tested.command
-    if not command or PurePosixPath(command[0]).name == "java":
-        return ""
-    flags = shlex.quote(" ".join(verdict.flags))
-    return f"{STRONGEST_OPTIONS}={flags} {LAUNCHER_OPTIONS}={flags} {shlex.join(command)}"
-
-
 def what_was_detectable(verdict: pb.Verdict) -> str:
+    """Say how small a gain the confirmation could have found, or return "" if there was none."""
+    if not (verdict.detectable_gain and verdict.block_count):
+        return ""
     smallest = max(verdict.detectable_gain, MIN_GAIN)
     return f"A gain of about {smallest:.0%} or more could have been detected."
 
@@ -129,13 +118,43 @@ def condition_lines(tested: pb.Tested) -> list[str]:
     return lines
 
 
+def holds_for(tested: pb.Tested) -> str:
+    """Say for which input or load a verdict holds."""
+    if tested.server.load_command:
+        return f"It holds for this load: {shlex.join(tested.server.load_command)}"
+    if tested.HasField("server"):
+        return "It holds for the traffic that the canaries had."
+    stdin = f"< {shlex.quote(tested.stdin_file)}" if tested.stdin_file else "(no standard input)"
+    return f"It holds for the input of this command: {shlex.join(tested.command)} {stdin}"
+
+
+def room_in_words(tested: pb.Tested) -> str:
+    """Say how much live data the candidate's heap has room for, or return "" if it isn't known."""
+    own, new = tested.baseline_max_heap_bytes, tested.candidate_max_heap_bytes
+    if not new:
+        return ""
+    if new >= own:
+        change = "stays" if new == own else f"grows from {megabytes(own)} to"
+        return f"The maximum heap {change} {megabytes(new)}."
+    words = f"The maximum heap falls from {megabytes(own)} to {megabytes(new)}."
+    if not (live_set := tested.live_set_bytes):
+        return f"{words} No run showed its live data, so a larger input may not fit."
+    room = max(0, _USABLE_HEAP_SHARE * new - live_set)
+    return (
+        f"{words} Beside the {megabytes(live_set)} of live data that the runs had, there is room "
+        f"for about {megabytes(room)} more (+{room / live_set:.0%})."
+    )
+
+
 def tested_lines(tested: pb.Tested) -> list[str]:
-    lines = [f"Tested: {_subject(tested)}", *condition_lines(tested)]
+    commands = {"after": tested.prepare_command, "checked by": tested.check_command}
+    lines = [
+        f"Tested: {_subject(tested)}",
+        *(f"  each run {words} {shlex.join(args)}" for words, args in commands.items() if args),
+        *condition_lines(tested),
+    ]
     if tested.live_set_growing:
-        lines.append("  WARNING: the live set kept growing, so no smaller heap is recommended")
+        lines.append("  WARNING: the live set kept growing")
     elif tested.live_set_bytes:
-        lines.append(
-            f"  live set {megabytes(tested.live_set_bytes)}, so no heap under "
-            f"{megabytes(tested.heap_floor_bytes)}; larger inputs need more"
-        )
+        lines.append(f"  live set {megabytes(tested.live_set_bytes)}")
     return lines

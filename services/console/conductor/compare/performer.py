@@ -80,11 +80,11 @@ class ComparisonPerformer:
         self._change.events.append(notices.on_arm(state.config, arm))
 
     async def _profile(self, arm_id: str, probe: Trial) -> JvmProfile:
-        state, runs = self._state, probe.execution.runs
+        state = self._state
         if state.profile and arm_id not in distinct_arm_ids(state.config):
             return state.profile
         config = state.config_of(arm_id)
-        return await probes.profile_of_main(self._peers, self._group.executor, config, runs)
+        return await probes.profile_of_main(self._peers, self._group.executor, config, probe)
 
     async def _judge(self, out_of_time: bool) -> None:
         request = comparisons.so_far(self._state, out_of_time)

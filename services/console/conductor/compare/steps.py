@@ -1,7 +1,7 @@
 """Comparing: what comes between its blocks, as a pure step."""
 
 from groningen.config.comparisons import ARM_IDS, BEFORE, distinct_arm_ids
-from groningen.services.console.conductor import actions, failures, probes
+from groningen.services.console.conductor import actions, failures, probes, repeating
 from groningen.services.console.conductor.actions import Action
 from groningen.services.console.conductor.budget import Budget
 from groningen.services.console.conductor.state import GroupState
@@ -16,13 +16,16 @@ def between_blocks(state: GroupState) -> Action:
     if failed := state.failure_since_resume():
         return actions.Fail(failures.of_arm(failed, state.config))
     programs = distinct_arm_ids(state.config)
-    if unprobed := [each for each in programs if probes.latest(state, each) is None]:
+    if unprobed := [each for each in programs if probes.instrumented(state, each) is None]:
         return actions.AddBlock(pb.PURPOSE_PROBE, unprobed)
     for arm_id in ARM_IDS:
         if not state.arms[arm_id].HasField("profile"):
-            probe = probes.latest(state, arm_id if arm_id in programs else BEFORE)
+            probed = arm_id if arm_id in programs else BEFORE
+            probe = probes.instrumented(state, probed)
             assert probe is not None
-            return actions.PrepareArm(arm_id, probe)
+            return probes.next_step(state, probed) or actions.PrepareArm(arm_id, probe)
+    for failure in filter(None, (repeating.failure_to_repeat(state, each) for each in programs)):
+        return actions.Fail(failure)
     if (scoring := state.settled(state.config.scoring)) != state.config.scoring:
         return actions.SettleScoring(scoring)
     budget = Budget(state)

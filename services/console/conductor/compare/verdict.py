@@ -11,6 +11,7 @@ from groningen.scoring.fitness import THROUGHPUT
 from groningen.scoring.gc_work import gc_work
 from groningen.scoring.live_set import keeps_growing, largest_live_set
 from groningen.scoring.metrics import LIVE_SET, OF_COLLECTORS, PAUSE_TOTAL, metric_named
+from groningen.scoring.same_work import new_exception
 from groningen.services.console.conductor.conditions import conditions
 from groningen.services.console.conductor.state import GroupState
 from groningen.v1.gc_pb2 import GcSummary
@@ -31,8 +32,14 @@ _LIVE_SET_RESOLUTION = 4 * MIB
 
 def so_far(state: GroupState, out_of_time: bool) -> JudgeComparisonRequest:
     blocks: dict[int, BlockMetrics] = collections.defaultdict(BlockMetrics)
+    before = [each.execution for each in state.trials if each.arm_id == BEFORE]
     for trial in state.measured_trials():
         block = blocks[trial.block_number]
+        if trial.arm_id == AFTER:
+            line = new_exception(before, trial.execution)
+            block.candidate_fault = trial.execution.work.check_failure or (
+                line and f"a thread died: {line}"
+            )
         side = block.candidate if trial.arm_id == AFTER else block.baseline
         side.update(gc_work(trial) | dict(trial.validity.metrics))
     margins = margins_of(state.config, _have_like_jvms(state))

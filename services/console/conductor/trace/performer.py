@@ -33,9 +33,9 @@ class TracePerformer:
             await self._analyze(action.step)
 
     async def _prepare(self, probe: Trial) -> None:
-        config, runs = self._state.config, probe.execution.runs
+        config = self._state.config
         profile = await probes.profile_of_main(
-            self._peers, self._state.group.executor, config, runs
+            self._peers, self._state.group.executor, config, probe
         )
         probes.require_method_timing(profile)
         self._change.records.profile = profile
@@ -45,7 +45,7 @@ class TracePerformer:
 
     async def _analyze(self, step: TraceStep.ValueType) -> None:
         state, is_last = self._state, step == pb.TRACE_STEP_CONCLUDE
-        probe = probes.latest(state, BASELINE)
+        probe = probes.instrumented(state, BASELINE)
         trials = [*([probe] if probe else []), *plan.recorded_trials(state)]
         request = AnalyzeTracesRequest(
             step=step,

@@ -17,9 +17,12 @@ _RUNS_TO_MATCH = 3
 
 
 def between_blocks(state: GroupState) -> Action:
-    if (probe := probes.latest(state, BASELINE)) is None:
-        return actions.AddBlock(PURPOSE_PROBE, [BASELINE], traces.inputs_of(state.config.trace)[0])
-    return traced_step(state) if state.profile else actions.PrepareTrace(probe)
+    if state.profile:
+        return traced_step(state)
+    first_input = traces.inputs_of(state.config.trace)[0]
+    if (probe := probes.instrumented(state, BASELINE)) is None:
+        return actions.AddBlock(PURPOSE_PROBE, [BASELINE], first_input)
+    return probes.next_step(state, BASELINE, first_input) or actions.PrepareTrace(probe)
 
 
 def stopping(state: GroupState) -> Action:

@@ -51,11 +51,11 @@ class SpacePerformer:
 
     async def _probe_jvm(self, action: actions.ProbeJvm) -> None:
         profile = await probes.profile_of(
-            self._peers, self._group.executor, self._state.config, action.run, action.finished_runs
+            self._peers, self._group.executor, self._state.config, action.run, action.probe
         )
         await self._build(self._state.config, profile, usage=None)
         self._records.profile = profile
-        if action.finished_runs:
+        if action.probe:
             self._events.append(notices.on_profile(profile))
 
     async def _take_snapshot(self) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from groningen.config.checks.pipeline import min_trial_count
 from groningen.jvm.candidates import BASELINE
-from groningen.services.console.conductor import actions, failures, probes, subjects
+from groningen.services.console.conductor import actions, failures, probes, repeating, subjects
 from groningen.services.console.conductor.actions import Action
 from groningen.services.console.conductor.budget import Budget
 from groningen.services.console.conductor.state import GroupState
@@ -33,14 +33,15 @@ def stopping(state: GroupState) -> Action:
 
 
 def _after_probe(state: GroupState) -> Action:
-    if not state.blocks:
+    if (probe := probes.instrumented(state, BASELINE)) is None:
         return actions.AddBlock(pb.PURPOSE_PROBE, [BASELINE])
     if state.profile is None or not state.profile.start_count:
-        runs = state.trials[-1].execution.runs
-        wanted = state.config.command.main_jvm
+        if action := probes.next_step(state, BASELINE):
+            return action
+        runs, wanted = probe.execution.runs, state.config.command.main_jvm
         if (run := probes.main_run(runs, wanted)) is None:
             return actions.Fail(failures.no_such_jvm(wanted, runs))
-        return actions.ProbeJvm(run, runs)
+        return actions.ProbeJvm(run, probe)
     count = subjects.calibration_trial_count(state)
     return actions.AddBlock(pb.PURPOSE_CALIBRATION, [BASELINE] * count)
 
@@ -50,6 +51,8 @@ def _after_calibration(state: GroupState) -> Action:
     if (scoring := state.settled(state.config.scoring)) != state.config.scoring:
         return actions.SettleScoring(scoring)
     if state.space is None:
+        if failure := repeating.failure_to_repeat(state, BASELINE):
+            return actions.Fail(failure)
         if budget.total_trial_count < min_trial_count(state.config):
             return actions.Fail(failures.too_little_time(state, budget))
         return actions.BuildSpace()

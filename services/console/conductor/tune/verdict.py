@@ -4,9 +4,9 @@ import collections
 import math
 
 from groningen.containers.resources import genes_of
+from groningen.delivery.launch import flag_location
 from groningen.delivery.pods import change_of
 from groningen.jvm.candidates import BASELINE
-from groningen.jvm.flag_location import flag_location
 from groningen.jvm.flags import HEAP
 from groningen.jvm.sizes import megabytes
 from groningen.scoring.reasons import explain, reason_words

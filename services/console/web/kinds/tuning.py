@@ -17,6 +17,7 @@ from groningen.v1.verdict_pb2 import Verdict
 from groningen.words import verdicts as words
 from groningen.words import workloads
 from groningen.words.markdown import block, escaped, table
+from groningen.words.pasting import plain_forms
 
 NAME = "tune"
 LABEL = "Tuning"
@@ -62,19 +63,19 @@ def as_markdown(name: str, group: SubjectGroup) -> str:
 
 
 def _verdict_as_markdown(verdict: Verdict) -> str:
-    parts = [escaped(verdict.reason)]
+    parts = [escaped(verdict.reason), escaped(words.holds_for(verdict.tested))]
     if verdict.flags:
-        parts += [
-            block(" ".join(verdict.flags)),
-            f"They go {escaped(words.PLACES[verdict.flag_location])}.",
-        ]
-    if verdict.HasField("workload_change"):
-        saving = escaped(workloads.saving_in_words(verdict.workload_change))
-        parts += [*filter(None, [saving]), block(workloads.patch_file(verdict.workload_change))]
+        notes = (
+            words.room_in_words(verdict.tested),
+            workloads.saving_in_words(verdict.workload_change),
+        )
+        parts += map(escaped, filter(None, notes))
+        for form in plain_forms(verdict):
+            parts += [escaped(form.note), block(form.text)]
+    elif detectable := words.what_was_detectable(verdict):
+        parts.append(detectable)
     if verdict.replaced_flags:
-        parts += ["They replace these, which should go:", block(" ".join(verdict.replaced_flags))]
-    if verdict.detectable_gain and not verdict.flags:
-        parts.append(words.what_was_detectable(verdict))
+        parts += ["They replace these, which may go:", block(" ".join(verdict.replaced_flags))]
     if verdict.metrics:
         parts.append(table(("", *words.COLUMNS), words.table_rows(verdict), "<>>>><"))
         parts.append(escaped(words.fitness_in_words(verdict.tested.scoring)))

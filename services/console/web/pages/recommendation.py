@@ -12,6 +12,7 @@ from groningen.config.watches import group_of
 from groningen.errors import NotFoundError
 from groningen.services.console.web.access import Visit
 from groningen.v1.watch_pb2 import Watch
+from groningen.words.pasting import assignment
 
 _FORMS = ("args", "env", "patch.json", "json")
 # Proxies refuse long headers. The JSON has all of it.
@@ -35,8 +36,7 @@ async def fetch(visit: Visit) -> Response:
         case "args":
             return Response(found.argument_file, 200, headers, "text/plain")
         case "env":
-            text = f"{found.environment_name}={found.environment_value}"
-            return Response(f"{text}\n", 200, headers, "text/plain")
+            return Response(f"{assignment(found)}\n", 200, headers, "text/plain")
         case "patch.json":
             return Response(f"{found.kubernetes_patch}\n", 200, headers, "application/json")
         case _:
@@ -45,7 +45,8 @@ async def fetch(visit: Visit) -> Response:
 
 
 def forms_of(watch: Watch) -> list[str]:
-    return [each for each in _FORMS if each != "patch.json" or is_workload(watch)]
+    is_offered = {"patch.json": is_workload(watch), "env": watch.recommendation.environment_name}
+    return [each for each in _FORMS if is_offered.get(each, True)]
 
 
 def fetch_command(visit: Visit, watch: Watch) -> str:

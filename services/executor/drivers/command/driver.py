@@ -10,6 +10,7 @@ from groningen.rpc.surroundings import Offer
 from groningen.services.executor.drivers.command.inspection import ConfinedInspector
 from groningen.services.executor.drivers.command.jdk import check_jdk, check_jdk_was_used
 from groningen.services.executor.drivers.command.subject import CommandSubject, end_marked_processes
+from groningen.services.executor.drivers.command.work import check_stdin
 from groningen.services.executor.drivers.interface import Tell
 from groningen.services.executor.hotspot.inspection import Inspector
 from groningen.services.executor.isolation.loop import AllocationLoop
@@ -40,6 +41,7 @@ class CommandDriver:
         self._permission.check(config)
         check_jdk(config.command)
         check_programs(config)
+        check_stdin(config.command)
         async with self.allocation_loop.like_a_trial(config):
             return config.subjects.count
 

@@ -2,10 +2,13 @@
 
 import asyncio
 import contextlib
+import functools
 import math
 import mmap
+import os
 import shutil
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -13,20 +16,19 @@ import psutil
 
 from groningen.config.groups import is_server, safety_limits_of
 from groningen.config.syntax.placeholders import filled, for_subject
-from groningen.jvm.command_line import without_tuning_flags
-from groningen.jvm.flag_location import is_in_environment
-from groningen.jvm.options import with_options, without_tuning_flags_in
 from groningen.jvm.sizes import megabytes
 from groningen.processes import limits
 from groningen.processes.kept import KeptProcess
 from groningen.processes.tree import UsageMeter
 from groningen.scoring.metrics import PEAK_MEMORY
-from groningen.services.executor.drivers.command.jdk import on_jdk
+from groningen.services.executor.drivers.command.launch import launch_of
 from groningen.services.executor.drivers.command.memory import MemorySampler
 from groningen.services.executor.drivers.command.ports import port_for
+from groningen.services.executor.drivers.command.process_survey import ProcessSurvey
 from groningen.services.executor.drivers.command.recorder import Recorder
+from groningen.services.executor.drivers.command.work import WorkRecorder
 from groningen.services.executor.drivers.interface import Stop, SubjectStatus
-from groningen.services.executor.hotspot.environment import redact, subject_environment
+from groningen.services.executor.hotspot.environment import redact
 from groningen.services.executor.hotspot.runs import Runs, instrumentation_for
 from groningen.services.executor.isolation.loop import AllocationLoop
 from groningen.services.executor.isolation.task import Task
@@ -34,15 +36,27 @@ from groningen.services.executor.server.ready_line import ReadyLine
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import ServerConfig
 from groningen.v1.executor_pb2 import StartTrialRequest
-from groningen.v1.launch_pb2 import Usage
+from groningen.v1.launch_pb2 import INJECTION_NONE, Usage
 from groningen.v1.trial_pb2 import Execution, Run
 
 # Marks a trial's processes, so that they can be found if their keeper dies.
 TRIAL_VARIABLE = "GRONINGEN_TRIAL"
 _HOST_MEMORY_SHARE = 0.95
 _SUSPENDED_SECONDS = 3.0
-# After SIGTERM, for a server to leave its files in order.
+# After SIGTERM, for a program to leave its files in order.
+_GRACE_SECONDS = 5
 _SERVER_GRACE_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class _Started:
+    """A command that has just been started, with what watches it."""
+
+    process: KeptProcess
+    server: ServerConfig
+    ready_line: ReadyLine
+    recorder: Recorder
+    work: WorkRecorder
 
 
 class CommandSubject:
@@ -50,25 +64,26 @@ class CommandSubject:
         self,
         request: StartTrialRequest,
         folder: Path,
-        process: KeptProcess,
-        server: ServerConfig,
-        ready_line: ReadyLine,
+        started: _Started,
         allocation_loop: AllocationLoop,
         task: Task | None,
-        recorder: Recorder,
     ) -> None:
-        self.server = server
+        process = started.process
+        self.server = started.server
         self._request = request
         self._folder = folder
         self._process = process
         self._allocation_loop = allocation_loop
         self._task = task
-        self._runs = Runs(request, folder, recorder.flags)
-        self._recorder = recorder
+        self._runs = Runs(request, folder, started.recorder.flags)
+        self._recorder = started.recorder
+        self._work = started.work
         self._meter = UsageMeter(process.keeper_pid) if is_server(request.config) else None
-        self._ready_line = ready_line
-        process.stdout.listener = ready_line.listener()
-        process.stderr.listener = ready_line.listener()
+        self._ready_line = started.ready_line
+        self._has_ended = False
+        process.stdout.listeners.append(self._ready_line.listener())
+        process.stderr.listeners.append(self._ready_line.listener())
+        self._work.listen_to(process)
 
         safety = safety_limits_of(request.config, request.trial.arm_id)
         self._owners_limit = min(
@@ -76,13 +91,18 @@ class CommandSubject:
         )
         self._cutoff = request.trial.cutoffs.get(PEAK_MEMORY, math.inf)
         self._host_limit = _HOST_MEMORY_SHARE * limits.available_memory_bytes()
-        loop = asyncio.get_running_loop()
+        limit, loop = min(self._owners_limit, self._cutoff), asyncio.get_running_loop()
+        end = functools.partial(process.request_end, urgently=self._host_limit < 2 * limit)
         self._sampler = MemorySampler(
-            process.keeper_pid,
-            min(self._owners_limit, self._host_limit, self._cutoff),
-            lambda: loop.call_soon_threadsafe(process.request_end),
+            process.keeper_pid, min(limit, self._host_limit), lambda: loop.call_soon_threadsafe(end)
         )
         self._sampler.start()
+        self._survey: ProcessSurvey | None = None
+        if request.trial.purpose == pb.PURPOSE_PROBE:
+            is_plain = request.trial.injection == INJECTION_NONE
+            ours = [] if is_plain else instrumentation_for(request, folder)
+            self._survey = ProcessSurvey(process.keeper_pid, ours, follows_calls=not self._meter)
+            self._survey.start()
 
     @classmethod
     async def start(
@@ -95,33 +115,29 @@ class CommandSubject:
         """Raises OSError if the working directory is gone, or MeasurementError."""
         config, index = request.config, request.trial.subject_index
         cwd = config.command.working_directory
-        args, environment = on_jdk(config.command, config.command.args, subject_environment(cwd))
-        if request.args.drop_owner_flags:
-            args, environment = without_tuning_flags(args), without_tuning_flags_in(environment)
         recorder = Recorder(request, folder)
-        environment = with_options(
-            environment | {TRIAL_VARIABLE: str(folder)},
-            [*instrumentation_for(request, folder), *recorder.flags],
-            request.args.flags,
-            is_in_environment(request.profile),
-        )
-        server, grace_seconds = ServerConfig(), 0
+        instrumentation = [*instrumentation_for(request, folder), *recorder.flags]
+        args, environment = launch_of(request, instrumentation, folder)
+        environment[TRIAL_VARIABLE] = str(folder)
+        server, grace_seconds, values = ServerConfig(), _GRACE_SECONDS, {}
         if is_server(config):
             port, grace_seconds = port_for(config.server, index), _SERVER_GRACE_SECONDS
-            server, args = (
-                for_subject(config.server, index, port),
-                filled(args, port=port, index=index),
-            )
+            server, values = for_subject(config.server, index, port), {"port": port, "index": index}
             environment |= {"GRONINGEN_PORT": str(port), "GRONINGEN_INDEX": str(index)}
+        work = WorkRecorder(config, folder, lambda texts: filled(texts, **values))
+        await work.prepare()
         ready_line = ReadyLine(server.ready, cwd)
-        process = await KeptProcess.start(
-            args,
-            cwd=cwd,
-            env=environment,
-            grace_seconds=grace_seconds,
-            confinement=task.confinement if task else allocation_loop.within_cores,
-        )
-        return cls(request, folder, process, server, ready_line, allocation_loop, task, recorder)
+        with Path(config.command.stdin_file or os.devnull).open("rb") as stdin:
+            process = await KeptProcess.start(
+                filled(args, **values),
+                cwd=cwd,
+                env=environment,
+                stdin=stdin,
+                grace_seconds=grace_seconds,
+                confinement=task.confinement if task else allocation_loop.within_cores,
+            )
+        started = _Started(process, server, ready_line, recorder, work)
+        return cls(request, folder, started, allocation_loop, task)
 
     async def wait(self, seconds: float) -> bool:
         done, _ = await asyncio.wait([self._process.exit], timeout=seconds)
@@ -145,41 +161,67 @@ class CommandSubject:
             self._task.meter.loads.append(cpu_seconds)
 
     async def finish_restart(self) -> None:
-        """Nothing waits for it."""
+        if self._survey and self._request.trial.injection != INJECTION_NONE:
+            self._survey.count_from_now()
 
     async def catch_up(self) -> None:
         """Its JVM writes the very file of its log, but must be asked for its recording."""
         await self._recorder.mark_window(self._tuned_pids())
 
     async def release(self, has_passed: bool) -> None:
+        if has_passed and not self._has_ended and self._is_checked:
+            await self._work.check()
         await self.restore()
 
     async def restore(self) -> None:
+        ran_to_its_end = self._process.exit.done()
+        if not ran_to_its_end:
+            self._work.stop_listening(self._process)
         exited = await self._process.end()
         self._sampler.stop()
+        if self._survey:
+            self._survey.stop()
         if exited.keeper_died:
             end_marked_processes(self._folder)
         if self._task:
             await self._allocation_loop.release(self._task)
-        if not (exited.status or exited.keeper_died or self._meter):
+        if self._has_ended:
+            return
+        self._has_ended = True
+        await self._work.finish()
+        is_ok = exited.status in (0, *self._request.config.command.ok_statuses)
+        if is_ok and ran_to_its_end and not (exited.keeper_died or self._meter):
             await self._recorder.read_runs(self._tuned_pids())
+            if self._is_checked:
+                await self._work.check()
 
     def collect(self) -> Execution:
         runs, exited = self._runs.look(afresh=True), self._process.exit.result()
         ending, detail = self._ending(runs)
+        if self._survey:
+            for run in runs:
+                run.cpu_seconds = self._survey.usage_of(self._runs.pid(run.number)).cpu_seconds
         return Execution(
             ending=ending,
             detail=detail,
             exit_status=exited.status,
             wall_seconds=exited.wall_seconds,
             cpu_seconds=exited.cpu_seconds,
+            untimed_seconds=self._work.untimed_seconds,
             peak_memory_bytes=self._sampler.peak_bytes,
             stderr_tail=redact(self._process.stderr.text),
             stdout_tail=redact(self._process.stdout.text) if exited.status or self._meter else "",
             runs=runs,
             disturbance=self._task.disturbance if self._task else "",
             recording=self._recorder.recording,
+            work=self._work.work,
+            processes=self._survey.busiest(self._runs.pids) if self._survey else (),
+            checked_version=self._runs.has_checked_version,
         )
+
+    @property
+    def _is_checked(self) -> bool:
+        return self._request.trial.injection != INJECTION_NONE
 
     def discard(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
@@ -219,7 +261,8 @@ class CommandSubject:
         if pids & exited.killed_pids:
             return (
                 pb.ENDING_LEFT_RUNNING,
-                "it returned while its JVM still ran; it must run Java in the foreground",
+                "it returned while its JVM still ran; it must run Java in the foreground, and a "
+                "build tool must run without its daemon",
             )
         if self._recorder.complaint:
             return pb.ENDING_UNMEASURED, self._recorder.complaint

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from groningen.config.groups import working_directory
 from groningen.config.syntax.placeholders import for_subject
-from groningen.jvm.flag_location import is_in_environment
+from groningen.delivery.launch import is_in_environment
 from groningen.jvm.flags import UNLOCK_DIAGNOSTIC, UNLOCK_EXPERIMENTAL
 from groningen.jvm.options import changes_the_flags
 from groningen.launcher.files import DamagedError, SubjectFiles, is_on_own_flags

@@ -74,6 +74,10 @@ def compare(
     container: kubernetes.Container = None,
     join_traffic: kubernetes.JoinTraffic = False,
     limit: runs.Limits = None,
+    prepare: runs.Prepare = None,
+    check: runs.Check = None,
+    ok_status: runs.OkStatus = None,
+    stdin: runs.Stdin = None,
     jvm: runs.Jvm = None,
     deadline: Annotated[
         str | None,
@@ -122,6 +126,7 @@ def compare(
             deadline,
             start_timeout,
             max_restarts,
+            runs.work_fields(prepare, check, ok_status, stdin),
         ),
         server=server.section(
             load,
@@ -152,6 +157,7 @@ def compare(
         http_ports=runs.web_ports(web, port),
         report_files=report or [],
         kind=PIPELINE_KIND_COMPARE,
+        takes_stdin=None if configured or resume else config.command,
     ).run()
 
 

@@ -116,6 +116,10 @@ def tune(
             "--production-log", "FILE", "A GC log whose live set the heap floor must cover too."
         ),
     ] = None,
+    prepare: runs.Prepare = None,
+    check: runs.Check = None,
+    ok_status: runs.OkStatus = None,
+    stdin: runs.Stdin = None,
     jvm: runs.Jvm = None,
     deadline: Annotated[
         str | None,
@@ -195,8 +199,8 @@ def tune(
 ) -> None:
     """Tune a batch job, a server under --load or a Kubernetes workload, and confirm the result.
 
-    COMMAND is run many times, so it must be safe to repeat. Options that name a flag, a metric or
-    a candidate can be given more than once.
+    COMMAND is run many times, so it must be safe to repeat; --prepare can undo what a run leaves.
+    Options that name a flag, a metric or a candidate can be given more than once.
     """
     from groningen.cli.options import parsing
     from groningen.cli.running import starts
@@ -213,7 +217,15 @@ def tune(
         prices=kubernetes_options.prices(prices),
     )
     config = parsing.build(
-        **runs.driver_sections(kubernetes, command, jvm, deadline, start_timeout, max_restarts),
+        **runs.driver_sections(
+            kubernetes,
+            command,
+            jvm,
+            deadline,
+            start_timeout,
+            max_restarts,
+            runs.work_fields(prepare, check, ok_status, stdin),
+        ),
         server=server.section(
             load,
             ready,
@@ -268,4 +280,5 @@ def tune(
         slots,
         http_ports=runs.web_ports(web, port),
         report_files=report or [],
+        takes_stdin=None if configured or resume or confirm else config.command,
     ).run()

@@ -1,10 +1,13 @@
 """Options of every command that runs a pipeline of its own."""
 
+import os
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from groningen.cli.options.common import Texts, http_ports, option
+from groningen.errors import InputError
 
 Locator = Annotated[
     str | None, option("--config", "LOCATOR", "A configuration, in place of COMMAND and options.")
@@ -35,6 +38,25 @@ MaxRestarts = Annotated[
         "--max-restarts", "N", "How often its JVM may restart in one run. Default: 0; a pod, 1."
     ),
 ]
+Prepare = Annotated[
+    str | None,
+    option("--prepare", "'COMMAND'", "Runs before each run, untimed, to undo what the last left."),
+]
+Check = Annotated[
+    str | None,
+    option(
+        "--check",
+        "'COMMAND'",
+        "Your test of a run's work. It follows each run, reads its output, and must exit with 0.",
+    ),
+]
+OkStatus = Annotated[
+    Texts, option("--ok-status", "N,...", "Exit statuses that mean success, besides 0.")
+]
+Stdin = Annotated[
+    Path | None,
+    option("--stdin", "FILE", "What each run reads. Default: what is piped or redirected in."),
+]
 Seed = Annotated[
     int | None,
     typer.Option(
@@ -51,6 +73,23 @@ def web_ports(web: bool, port: int | None) -> tuple[int, ...]:
     return http_ports(port) if web or port is not None else ()
 
 
+def work_fields(
+    prepare: str | None, check: str | None, ok_status: Texts, stdin: Path | None
+) -> dict[str, Any]:
+    """Return the command's fields that make its runs repeat, and that say when one went well."""
+    from groningen.cli.options.server import arguments
+
+    statuses = [each.strip() for text in ok_status or [] for each in text.split(",")]
+    for status in (each for each in statuses if not each.isdecimal() or len(each) > 3):
+        raise InputError(f"--ok-status takes numbers from 0 to 255, not {status!r}")
+    return {
+        "prepare_command": arguments("--prepare", prepare) or None,
+        "check_command": arguments("--check", check) or None,
+        "ok_statuses": [int(each) for each in statuses] or None,
+        "stdin_file": stdin and os.path.realpath(stdin),
+    }
+
+
 def driver_sections(
     kubernetes: dict[str, Any] | None,
     command: Texts,
@@ -58,8 +97,9 @@ def driver_sections(
     deadline: str | None,
     start_timeout: str | None,
     max_restarts: int | None,
+    work: dict[str, Any],
 ) -> dict[str, dict[str, Any] | None]:
-    """The last two go to whichever driver there is."""
+    """Return the command's section, and a workload's, which takes the timeout and the restarts."""
     from groningen.cli.options.parsing import duration
 
     starts = {
@@ -67,6 +107,7 @@ def driver_sections(
         "max_restart_count": max_restarts,
     }
     own = {"args": command or None, "main_jvm": jvm, "deadline": duration("--deadline", deadline)}
+    own |= work
     if kubernetes is None:
         return {"command": own | starts}
     return {

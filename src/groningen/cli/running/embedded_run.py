@@ -14,6 +14,7 @@ from groningen.cli.options.common import DEFAULT_STATE
 from groningen.cli.running import report_files as reports
 from groningen.cli.running.configured import Configured
 from groningen.cli.running.lifetime import Interrupted, run_until_signal
+from groningen.cli.running.standard_input import FIRST_WAIT_SECONDS, StandardInput
 from groningen.cli.running.starts import Start
 from groningen.cli.views.pipeline import report_ending
 from groningen.cli.views.progress import Display
@@ -23,6 +24,7 @@ from groningen.config.pipelines import A_RESUME, command_of, has_ended
 from groningen.errors import GroningenError
 from groningen.host import embedded_services
 from groningen.state_folder import StateFolder, lock_state_folder
+from groningen.v1.config_pb2 import CommandConfig
 from groningen.v1.pipeline_pb2 import (
     EVENT_KIND_WAITING,
     PIPELINE_KIND_TUNE,
@@ -47,6 +49,8 @@ class EmbeddedRun:
     http_ports: tuple[int, ...] = ()
     report_files: Sequence[Path] = ()
     kind: PipelineKind.ValueType = PIPELINE_KIND_TUNE
+    # Of a new pipeline: the section that `start` will send, for a command that reads our input.
+    takes_stdin: CommandConfig | None = None
     # Runs once it has ended, however that was.
     afterwards: Callable[[AsyncClient, Pipeline], Awaitable[None]] | None = None
 
@@ -80,11 +84,7 @@ class EmbeddedRun:
             embedded_services(folder, self.redis_url, self.slot_count, self.http_ports) as hosted,
             AsyncClient(hosted.address) as client,
         ):
-            pipeline = await self.start(client)
-            if hosted.login_link:
-                link = f"{hosted.login_link}&next=/pipelines/{pipeline.id}"
-                print(f"Watch it at {link}", file=sys.stderr)
-            pipeline = await self._follow(client, pipeline)
+            pipeline = await self._run_with_stdin(client, folder, hosted.login_link)
             failure = self._print_ending(pipeline)
             for file in self.report_files:
                 text = await reports.report_of(client, pipeline.id, reports.form_of(file))
@@ -94,12 +94,39 @@ class EmbeddedRun:
                 await self.afterwards(client, pipeline)
             # A script wants its exit status, and a person wants to read on.
             if hosted.login_link and sys.stdin.isatty() and sys.stdout.isatty():
+                link = _link_to(pipeline, hosted.login_link)
                 print(f"The console stays at {link} until Ctrl-C.", file=sys.stderr)
                 with contextlib.suppress(asyncio.CancelledError):
                     await asyncio.Event().wait()
             return failure
 
-    async def _follow(self, client: AsyncClient, pipeline: Pipeline) -> Pipeline:
+    async def _run_with_stdin(
+        self, client: AsyncClient, folder: StateFolder, login: str
+    ) -> Pipeline:
+        """Run the pipeline, and begin it anew if a pipe that was silent sends something."""
+        command, stdin = self.takes_stdin, StandardInput()
+        if command is None or not command.working_directory or command.stdin_file:
+            return await self._follow(client, await self.start(client), login)
+        if not await stdin.has_data(FIRST_WAIT_SECONDS):
+            pipeline = await self.start(client)
+            following = asyncio.create_task(self._follow(client, pipeline, login))
+            waiting = asyncio.create_task(stdin.has_data(None))
+            try:
+                await asyncio.wait([following, waiting], return_when=asyncio.FIRST_COMPLETED)
+                if not (waiting.done() and waiting.result()):
+                    return await following
+            finally:
+                following.cancel()
+                waiting.cancel()
+            await asyncio.wait([following])
+            print("The standard input has begun, so this starts again with it.", file=sys.stderr)
+            await client.delete_pipeline(pipeline.id, force=True)
+        command.stdin_file = str(await stdin.keep(folder.private("inputs")))
+        return await self._follow(client, await self.start(client), login)
+
+    async def _follow(self, client: AsyncClient, pipeline: Pipeline, login: str) -> Pipeline:
+        if login:
+            print(f"Watch it at {_link_to(pipeline, login)}", file=sys.stderr)
         with contextlib.ExitStack() as stack:
             if self.configured:
                 await self.configured.catch_up(client, pipeline.id)
@@ -130,6 +157,10 @@ class EmbeddedRun:
         except (GroningenError, typer.Exit) as failure:
             return failure
         return None
+
+
+def _link_to(pipeline: Pipeline, login: str) -> str:
+    return f"{login}&next=/pipelines/{pipeline.id}"
 
 
 def _is_at_rest(pipeline: Pipeline) -> bool:

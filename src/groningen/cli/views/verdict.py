@@ -8,6 +8,7 @@ from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.verdict_pb2 import Verdict
 from groningen.words import verdicts as words
 from groningen.words import workloads
+from groningen.words.pasting import plain_forms
 
 
 def print_verdict(verdict: Verdict, again: str) -> None:
@@ -24,30 +25,15 @@ def _print_tuning(verdict: Verdict, again: str) -> None:
     printer = Printer()
     say = printer.say
     printer.outcome(verdict)
+    say(words.holds_for(verdict.tested))
     if verdict.flags:
-        opening = (
-            "Put these flags"
-            if verdict.outcome == pb.OUTCOME_IMPROVED
-            else "These flags are NOT confirmed. They would go"
-        )
-        say(f"\n{opening} {words.PLACES[verdict.flag_location]}:\n")
-        say("  " + " ".join(verdict.flags), style="bold")
-        if verdict.replaced_flags:
-            say(f"\nThey replace these, which should go: {' '.join(verdict.replaced_flags)}")
-        if command := words.through_variables(verdict):
-            say(f"\nWith no change to a script, after what these variables hold:\n\n  {command}")
-        if verdict.HasField("workload_change"):
-            change = verdict.workload_change
-            say("\n" + f"{workloads.saving_in_words(change)} This applies it:\n".lstrip(" "))
-            say(f"  {workloads.kubectl_command(change)}")
+        _print_flags(printer, verdict)
     else:
-        say("\nKeep your current flags.")
-        if verdict.detectable_gain:
-            say(words.what_was_detectable(verdict))
+        say(f"\nKeep your current flags. {words.what_was_detectable(verdict)}".rstrip())
         if verdict.tested.candidate_flags:
             say(f"The candidate was: {' '.join(verdict.tested.candidate_flags)}")
     if verdict.metrics:
-        printer.table(("", *words.COLUMNS), words.table_rows(verdict), "<>>>><", ["bold"])
+        printer.table(("", *words.COLUMNS), words.table_rows(verdict), "<>>>><")
         say(words.fitness_in_words(verdict.tested.scoring) + "\n")
     if verdict.deciding_block_count:
         ending = f":\n\n  {verdict.deciding_command}\n" if verdict.deciding_command else "."
@@ -55,3 +41,21 @@ def _print_tuning(verdict: Verdict, again: str) -> None:
     print_estimates(printer.console, verdict, again)
     for line in words.tested_lines(verdict.tested):
         say(line, style="dim")
+
+
+def _print_flags(printer: Printer, verdict: Verdict) -> None:
+    say, is_confirmed = printer.say, verdict.outcome == pb.OUTCOME_IMPROVED
+    say("\nThe flags:\n" if is_confirmed else "\nThese flags are NOT confirmed:\n")
+    say("  " + " ".join(verdict.flags), style="bold")
+    notes = [
+        words.room_in_words(verdict.tested),
+        workloads.saving_in_words(verdict.workload_change),
+    ]
+    if verdict.replaced_flags:
+        notes.append(f"They replace these, which may go: {' '.join(verdict.replaced_flags)}")
+    for note in filter(None, notes):
+        say(f"\n{note}")
+    for number, form in enumerate(plain_forms(verdict)):
+        note = f"Or {form.note[0].lower()}{form.note[1:]}" if number else form.note
+        is_shown_above = form.text == " ".join(verdict.flags)
+        say(f"\n{note}" if is_shown_above else f"\n{note.rstrip('.')}:\n\n  {form.text}")

@@ -80,6 +80,11 @@ def _check_command(group: Resolved, found: Violations) -> None:
         found.add(at("args"), f"there is no command to tune{_nowhere(group)}")
         return
     check_arguments(at("args"), command.args, found)
+    check_arguments(at("prepare_command"), command.prepare_command, found)
+    check_arguments(at("check_command"), command.check_command, found)
+    found.absolute(at("stdin_file"), "the standard input", command.stdin_file)
+    for status in command.ok_statuses:
+        found.between(at("ok_statuses"), "an exit status", status, 0, 255)
     if "\0" in command.working_directory:
         found.add(at("working_directory"), "the working directory has a NUL character in it")
     if not PurePosixPath(command.working_directory).is_absolute():

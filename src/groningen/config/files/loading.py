@@ -14,7 +14,7 @@ from groningen.config.sources import Content
 from groningen.errors import ConfigError
 from groningen.v1.config_pb2 import PipelineConfig
 
-_PATH_FIELDS = ("working_directory", "java_home")
+_PATH_FIELDS = ("working_directory", "java_home", "stdin_file")
 
 
 @dataclass(frozen=True)

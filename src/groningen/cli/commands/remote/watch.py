@@ -146,6 +146,7 @@ def flags(
 ) -> None:
     """Print its recommendation, for a script. A warning goes to standard error."""
     from groningen.cli.views.json_output import print_json
+    from groningen.words.pasting import assignment
 
     found = client.get_recommendation(watch_id)
     if form == "patch" and not found.kubernetes_patch:
@@ -157,7 +158,7 @@ def flags(
     elif form == "args":
         sys.stdout.write(found.argument_file)
     elif form == "env":
-        print(f"{found.environment_name}={found.environment_value}")
+        print(assignment(found))
     else:
         print(found.kubernetes_patch)
 

@@ -58,6 +58,9 @@ def collect(
     ready_timeout: server.ReadyTimeout = None,
     max_warmup: server.MaxWarmup = None,
     window: server.Window = None,
+    prepare: runs.Prepare = None,
+    ok_status: runs.OkStatus = None,
+    stdin: runs.Stdin = None,
     jvm: runs.Jvm = None,
     deadline: trace_options.Deadline = None,
     start_timeout: runs.StartTimeout = None,
@@ -88,7 +91,15 @@ def collect(
         "max_overhead": trace_options.share("--max-overhead", max_overhead),
     }
     config = option_texts.build(
-        **runs.driver_sections(None, command, jvm, deadline, start_timeout, None),
+        **runs.driver_sections(
+            None,
+            command,
+            jvm,
+            deadline,
+            start_timeout,
+            None,
+            runs.work_fields(prepare, None, ok_status, stdin),
+        ),
         server=server.section(load, ready, server_port, ready_timeout, max_warmup, window),
         trace=trace,
         search={"seed": seed},
@@ -96,7 +107,8 @@ def collect(
     configured = Configured(locator, keeps_id=False) if locator else None
     start = starts.choose(PIPELINE_KIND_TRACE, config, configured, resume)
     ports = runs.web_ports(web, port)
-    run_trace(start, (state, redis, as_json), ports, report or [], output, model)
+    takes_stdin = None if configured or resume else config.command
+    run_trace(start, takes_stdin, (state, redis, as_json), ports, report or [], output, model)
 
 
 app.command()(analysis.select)
@@ -124,6 +136,9 @@ def check(
     ready_timeout: server.ReadyTimeout = None,
     max_warmup: server.MaxWarmup = None,
     window: server.Window = None,
+    prepare: runs.Prepare = None,
+    ok_status: runs.OkStatus = None,
+    stdin: runs.Stdin = None,
     jvm: runs.Jvm = None,
     deadline: trace_options.Deadline = None,
     start_timeout: runs.StartTimeout = None,
@@ -154,6 +169,7 @@ def check(
             repeats,
             package,
             output,
+            *(prepare, ok_status, stdin),
             jvm,
             deadline,
             start_timeout,
@@ -165,7 +181,15 @@ def check(
         check_stored(old, files.runs_in(traces, state, redis), allowed, as_json)
         return
     config = option_texts.build(
-        **runs.driver_sections(None, command, jvm, deadline, start_timeout, None),
+        **runs.driver_sections(
+            None,
+            command,
+            jvm,
+            deadline,
+            start_timeout,
+            None,
+            runs.work_fields(prepare, None, ok_status, stdin),
+        ),
         server=server.section(load, ready, server_port, ready_timeout, max_warmup, window),
         trace={
             "inputs": trace_options.inputs_of(input_texts, inputs),
@@ -176,4 +200,5 @@ def check(
         search={"seed": seed},
     )
     ports = runs.web_ports(web, port)
-    run_trace(starts.create(config, old), (state, redis, as_json), ports, report or [], output)
+    start = starts.create(config, old)
+    run_trace(start, config.command, (state, redis, as_json), ports, report or [], output)

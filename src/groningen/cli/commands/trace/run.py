@@ -20,6 +20,7 @@ from groningen.errors import InputError
 from groningen.tracing.model_file import write_model
 from groningen.tracing.table import Table
 from groningen.tracing.table_csv import write_csv
+from groningen.v1.config_pb2 import CommandConfig
 from groningen.v1.pipeline_pb2 import PIPELINE_KIND_TRACE, Pipeline
 from groningen.v1.trace_pb2 import TraceModel
 from groningen.v1.verdict_pb2 import OUTCOME_REGRESSED
@@ -27,6 +28,7 @@ from groningen.v1.verdict_pb2 import OUTCOME_REGRESSED
 
 def run_trace(
     start: Start,
+    takes_stdin: CommandConfig | None,
     shared: tuple[Path, str | None, bool],
     http_ports: tuple[int, ...],
     report_files: Sequence[Path],
@@ -53,6 +55,7 @@ def run_trace(
         http_ports=http_ports,
         report_files=report_files,
         kind=PIPELINE_KIND_TRACE,
+        takes_stdin=takes_stdin,
         afterwards=write_files,
     ).run()
 

@@ -1,0 +1,33 @@
+"""Whether a job's runs repeat its work, and which runs show what that work is."""
+
+from groningen.config.groups import is_server
+from groningen.jvm.candidates import BASELINE
+from groningen.scoring.same_work import shortfall_after_first
+from groningen.services.console.conductor import failures, probes
+from groningen.services.console.conductor.state import GroupState
+from groningen.v1.pipeline_pb2 import PIPELINE_KIND_TUNE, Failure
+from groningen.v1.trial_pb2 import PURPOSE_CALIBRATION, Trial
+
+_EARLY_COUNT = 5
+_LATE_COUNT = 15
+_LEAST_LATER_COUNT = 3
+
+
+def reference_numbers(state: GroupState, trial: Trial) -> list[int]:
+    """List the baseline's trials whose work a trial of a tuning must match."""
+    if state.kind != PIPELINE_KIND_TUNE or trial.purpose <= PURPOSE_CALIBRATION:
+        return []
+    numbers = [each.number for each in state.measured_trials() if each.arm_id == BASELINE]
+    return sorted({*numbers[:_EARLY_COUNT], *numbers[-_LATE_COUNT:]})
+
+
+def failure_to_repeat(state: GroupState, arm_id: str) -> Failure | None:
+    """Return the failure if the first measured runs of an arm do less than its probe did."""
+    first, args = probes.instrumented(state, arm_id), state.arms[arm_id].args
+    later = [each.execution for each in state.measured_trials() if each.arm_id == arm_id]
+    has_other_flags = args.flags or args.drop_owner_flags
+    if is_server(state.config) or has_other_flags or not first or len(later) < _LEAST_LATER_COUNT:
+        return None
+    # The one in between may still have had work to do.
+    found = shortfall_after_first(first.execution, later[1:_LEAST_LATER_COUNT])
+    return failures.not_repeated(f"later runs do less than the first: {found}") if found else None

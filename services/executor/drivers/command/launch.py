@@ -1,0 +1,32 @@
+"""The arguments and the environment with which one trial runs its command."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from groningen.delivery.launch import is_in_environment, with_flags
+from groningen.delivery.wrapper import through_wrapper
+from groningen.jvm.command_line import without_tuning_flags
+from groningen.jvm.options import without_tuning_flags_in
+from groningen.services.executor.drivers.command.jdk import on_jdk
+from groningen.services.executor.hotspot.environment import subject_environment
+from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.launch_pb2 import INJECTION_NONE, INJECTION_WRAPPER
+
+
+def launch_of(
+    request: StartTrialRequest, instrumentation: Sequence[str], folder: Path
+) -> tuple[list[str], dict[str, str]]:
+    command, flags = request.config.command, request.args.flags
+    args, environment = on_jdk(
+        command, command.args, subject_environment(command.working_directory)
+    )
+    if request.args.drop_owner_flags:
+        args, environment = without_tuning_flags(args), without_tuning_flags_in(environment)
+    injection = request.trial.injection or request.profile.injection
+    if injection == INJECTION_NONE:
+        return args, environment
+    if injection == INJECTION_WRAPPER:
+        return args, through_wrapper(environment, [*instrumentation, *flags], folder / "wrapper")
+    # A probe must show every JVM that the command starts.
+    environment_only = not request.HasField("profile") or is_in_environment(request.profile)
+    return with_flags(args, environment, instrumentation, flags, environment_only)

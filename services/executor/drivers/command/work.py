@@ -1,0 +1,93 @@
+"""The work that one run of a command does: preparing for it, reading it and checking it."""
+
+import asyncio
+import contextlib
+import os
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from groningen.config.groups import is_server
+from groningen.errors import InputError, MeasurementError
+from groningen.processes.kept import KeptProcess
+from groningen.services.executor.output.digest import OutputReader
+from groningen.services.executor.programs import run_briefly
+from groningen.v1.config_pb2 import CommandConfig, PipelineConfig
+from groningen.v1.work_pb2 import Work
+
+_MAX_SECONDS = 3600
+_MAX_CHECKED_BYTES = 1 << 30
+
+
+def check_stdin(command: CommandConfig) -> None:
+    """Raise InputError unless every run could read the command's standard input anew."""
+    path = Path(command.stdin_file)
+    if command.stdin_file not in ("", os.devnull) and not (
+        path.is_file() and os.access(path, os.R_OK)
+    ):
+        raise InputError(f"its standard input, {path}, is no file that can be read")
+
+
+class WorkRecorder:
+    def __init__(
+        self, config: PipelineConfig, folder: Path, filled: Callable[[Sequence[str]], list[str]]
+    ):
+        """`filled` puts a server's port into a command."""
+        self.work = Work()
+        self.untimed_seconds = 0.0
+        self._config = config
+        self._filled = filled
+        self._readers = (OutputReader(), OutputReader())
+        has_use = config.command.check_command and not is_server(config)
+        self._kept_output = folder / "stdout" if has_use else None
+        self._kept_bytes = 0
+
+    async def prepare(self) -> None:
+        """Run the owner's prepare command, if there is one. Raises MeasurementError."""
+        await self._run("the prepare command", self._config.command.prepare_command)
+
+    def listen_to(self, process: KeptProcess) -> None:
+        process.stdout.listeners.append(self._readers[0].feed)
+        process.stderr.listeners.append(self._readers[1].feed)
+        if self._kept_output:
+            self._kept_output.touch()
+            process.stdout.listeners.append(self._keep)
+
+    def stop_listening(self, process: KeptProcess) -> None:
+        """Leave out what a program prints as we end it, when its threads may well die."""
+        process.stdout.listeners.clear()
+        process.stderr.listeners.clear()
+
+    async def check(self) -> None:
+        """Run the owner's check, if there is one, and note why it failed."""
+        try:
+            await self._run("the check", self._config.command.check_command, self._kept_output)
+        except MeasurementError as error:
+            self.work.check_failure = str(error)
+
+    async def finish(self) -> None:
+        """Read the output, once the command has ended."""
+        if not is_server(self._config):
+            for digest, reader in zip(
+                (self.work.stdout, self.work.stderr), self._readers, strict=True
+            ):
+                digest.CopyFrom(await asyncio.to_thread(reader.digest))
+        for reader in self._readers:
+            self.work.uncaught_exceptions.update(reader.uncaught_exceptions)
+            self.work.direct_memory_error = (
+                reader.direct_memory_error or self.work.direct_memory_error
+            )
+
+    async def _run(self, what: str, args: Sequence[str], stdin: Path | None = None) -> None:
+        if args:
+            started, cwd = time.monotonic(), self._config.command.working_directory
+            try:
+                await run_briefly(what, self._filled(args), cwd, _MAX_SECONDS, stdin=stdin)
+            finally:
+                self.untimed_seconds += time.monotonic() - started
+
+    def _keep(self, chunk: bytes) -> None:
+        assert self._kept_output is not None
+        # The pipe must be drained though the disk is full. The check then fails.
+        with contextlib.suppress(OSError), self._kept_output.open("ab") as file:
+            self._kept_bytes += file.write(chunk[: _MAX_CHECKED_BYTES - self._kept_bytes])

@@ -1,0 +1,1 @@
+"""Reads what a subject prints, to tell whether two runs did the same work."""

@@ -1,0 +1,156 @@
+"""Condenses one stream of a run's output, in bounded memory and without holding the run up."""
+
+import collections
+import re
+import zlib
+from collections.abc import Iterable, Sequence
+
+from groningen.services.executor.hotspot.environment import redact
+from groningen.services.executor.output.masking import is_about_the_jvm, masked
+from groningen.v1.work_pb2 import LineTemplate, OutputDigest
+
+# An output within these bounds is read whole. Of a longer one, only the two ends are.
+MAX_LINE_COUNT = 5000
+MAX_BYTES = 1 << 19
+_MAX_TEMPLATE_COUNT = 1000
+_END_LINE_COUNT = 100
+# The templates of this many lines at each end keep an example.
+_EXAMPLE_LINE_COUNT = 15
+_EXAMPLE_LENGTH = 200
+# A line that has more numbers than this has them added up in turn.
+_PLACE_COUNT = 16
+_PIECE_BYTES = 1 << 17
+
+_WORD = re.compile(r"[\w.-]+")
+_DIGIT = re.compile(r"\d")
+_TROUBLE = re.compile(
+    r"error|exception|\bfail|fatal|severe|\bwarn|abort|\bskip|truncat|\bdropp|incomplete|partial"
+    r"|out of memory|(not|n't) enough|insufficient|too (small|little)|giving up|fall(ing)? ?back",
+    re.IGNORECASE,
+)
+_UNCAUGHT = re.compile(rb'Exception in thread "[^\n]{0,500}?" ([\w.$]+)[^\r\n]{0,200}')
+_OUT_OF_DIRECT_MEMORY = re.compile(
+    rb"(OutOfMemoryError: (?:Cannot reserve|Direct buffer memory)|OutOfDirectMemoryError).{0,200}"
+)
+_MAX_EXCEPTION_COUNT = 20
+
+
+class OutputReader:
+    def __init__(self) -> None:
+        # By class, the first line that reports it.
+        self.uncaught_exceptions: dict[str, str] = {}
+        self.direct_memory_error = ""
+        self._unfinished = b""
+        self._head: list[bytes] = []
+        self._tail: collections.deque[bytes] = collections.deque(maxlen=_END_LINE_COUNT)
+        self._line_count = self._byte_count = self._checksum = 0
+
+    def feed(self, chunk: bytes) -> None:
+        text = self._unfinished + chunk
+        *lines, self._unfinished = text.split(b"\n")
+        if len(text) > _PIECE_BYTES and max(map(len, [self._unfinished, *lines])) > _PIECE_BYTES:
+            lines = [piece for line in [*lines, self._unfinished] for piece in _pieces(line)]
+            self._unfinished = lines.pop()
+        self._scan(text[: len(text) - len(self._unfinished)])
+        self._take(lines)
+
+    def digest(self) -> OutputDigest:
+        """Return the digest, once the stream has ended."""
+        if self._unfinished:
+            self.feed(b"\n")
+        if any(b"\0" in line for line in self._head):
+            # An archive or an image may hold the time of day, but keeps its size.
+            return OutputDigest(templates=_templates([f"{self._byte_count} bytes of binary data"]))
+        if len(self._head) == self._line_count:
+            templates = _templates(lines := _program_lines(self._head))
+            if len(templates) <= _MAX_TEMPLATE_COUNT:
+                return OutputDigest(line_count=len(lines), templates=templates)
+        return self._partial_digest()
+
+    def _take(self, lines: list[bytes]) -> None:
+        if len(self._head) == self._line_count:
+            size = self._byte_count
+            for line in lines[: MAX_LINE_COUNT - len(self._head)]:
+                if (size := size + len(line) + 1) > MAX_BYTES:
+                    break
+                self._head.append(line)
+        self._tail.extend(lines[-_END_LINE_COUNT:])
+        self._line_count += len(lines)
+        self._byte_count += sum(map(len, lines)) + len(lines)
+        self._checksum += sum(map(zlib.crc32, lines))
+
+    def _scan(self, text: bytes) -> None:
+        for match in _UNCAUGHT.finditer(text):
+            if len(self.uncaught_exceptions) < _MAX_EXCEPTION_COUNT:
+                self.uncaught_exceptions.setdefault(match[1].decode(), _quoted(match[0]))
+        if b"MemoryError" in text and (error := _OUT_OF_DIRECT_MEMORY.search(text)):
+            self.direct_memory_error = self.direct_memory_error or _quoted(error[0])
+
+    def _partial_digest(self) -> OutputDigest:
+        head = self._head[:_END_LINE_COUNT]
+        ends = [line[: MAX_BYTES // (2 * _END_LINE_COUNT)] for line in (*head, *self._tail)]
+        lines, echoes = _program_lines(ends), [line for line in head if b"Picked up " in line]
+        digest = OutputDigest(partial=True, templates=_templates(lines))
+        # Lines about the JVM, and times, are taken to go on between the ends too.
+        if not any(is_about_the_jvm(_text(line)) for line in ends if line not in echoes):
+            digest.line_count = self._line_count - len(echoes)
+            if all(masked(line) == " ".join(line.split()) for line in lines):
+                digest.checksum = (self._checksum - sum(map(zlib.crc32, echoes))) % (1 << 64)
+        return digest
+
+
+def _pieces(line: bytes) -> list[bytes]:
+    return [line[at : at + _PIECE_BYTES] for at in range(0, len(line) or 1, _PIECE_BYTES)]
+
+
+def _text(line: bytes) -> str:
+    return line.decode(errors="replace")
+
+
+def _quoted(line: bytes) -> str:
+    return redact(_text(line))
+
+
+def _program_lines(lines: Iterable[bytes]) -> list[str]:
+    """Leave out blank lines and the JVM's own. Of a progress bar, only the last state counts."""
+    texts = (_text(line.rstrip(b"\r").rpartition(b"\r")[2]) for line in lines)
+    return [text for text in texts if text.strip() and not is_about_the_jvm(text)]
+
+
+def _templates(lines: Sequence[str]) -> list[LineTemplate]:
+    templates: dict[str, LineTemplate] = {}
+    first_numbers: dict[str, list[str]] = {}
+    for index, line in enumerate(lines):
+        words, numbers = _parted(masked(line))
+        if (template := templates.get(words)) is None:
+            first_numbers[words] = numbers
+            template = templates[words] = LineTemplate(
+                checksum=zlib.crc32(words.encode()),
+                word_count=len(words.split()),
+                number_checksums=[0] * min(len(numbers), _PLACE_COUNT),
+                reports_trouble=bool(_TROUBLE.search(words)),
+                uniform=True,
+            )
+        template.line_count += 1
+        template.uniform &= numbers == first_numbers[words]
+        sums = template.number_checksums
+        for place, number in enumerate(numbers):
+            at = place % _PLACE_COUNT
+            sums[at] = (sums[at] + zlib.crc32(number.encode())) % (1 << 32)
+        is_at_an_end = min(index, len(lines) - 1 - index) < _EXAMPLE_LINE_COUNT
+        if is_at_an_end or (template.reports_trouble and len(templates) < _END_LINE_COUNT):
+            template.example = redact(line.strip())[:_EXAMPLE_LENGTH]
+    return list(templates.values())
+
+
+def _parted(line: str) -> tuple[str, list[str]]:
+    """Return the line with a NUL for each word that has a digit in it, and those words."""
+    numbers: list[str] = []
+
+    def take(word: re.Match[str]) -> str:
+        if not _DIGIT.search(word[0]):
+            return word[0]
+        numbers.append(word[0])
+        return "\0"
+
+    return _WORD.sub(take, line.replace("\0", " ")), numbers

@@ -1,0 +1,88 @@
+"""Takes out of a line of output what may change though the work stays the same.
+
+Whatever differs between the baseline's runs is ignored anyway. These patterns are for what can be
+equal in three quick runs by chance, like the minute, and for what describes the JVM itself.
+"""
+
+import re
+import time
+
+MASK = "*"
+
+_NUMBER = r"\d+(?:[.,]\d+)*"
+_MONTH = (
+    r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?"
+    r"|Sep(?:t|tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)\.?"
+)
+_WEEKDAY = r"(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?"
+_TIME_UNIT = r"(?:(?:milli|micro|nano)?sec(?:ond)?s?|(?:milli|micro|nano)s|min(?:ute)?s?|hours?)"
+_SIZE = rf"{_NUMBER} ?(?:[kmgt]i?b?|bytes?|b|%)(?!\w)"
+
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_VOLATILE = re.compile(
+    "|".join(
+        (
+            # Dates and times of day.
+            r"(?<!\d)(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)"
+            r"(?:[T_-]\d\d(?:[-.:]?\d\d){0,2}(?:[.,]\d+)?)?(?!\d)",
+            r"(?<!\d)20[2-9]\d[01]\d[0-3]\d(?:[T_.-]?\d{2,6})?(?!\d)",
+            rf"\b(?:{_MONTH}[ -]+\d\d?|\d\d?[ /-]{_MONTH})(?:,?[ /-]\d{{4}})?(?!\w)",
+            rf"\b{_WEEKDAY}\b",
+            r"(?<!\d)\d\d?(?::\d\d){1,2}(?:[.,:]\d+)?(?:\s?(?:[AP]M|min|h)\b)?",
+            # Durations and rates.
+            rf"\bPT(?:{_NUMBER}[HMS])+",
+            rf"(?<![\w.,]){_NUMBER} ?(?:[nuµμm]?s|(?-i:[mh])|{_TIME_UNIT})(?![a-z])(?:\d+[a-z]+)*",
+            rf"(?<![\w.,]){_NUMBER}(?: ?[a-z]+){{0,2}} ?(?:/|per )(?:m?s|op|{_TIME_UNIT})\b",
+            # Processes, threads and objects.
+            r"\b(?:pid|tid|port)\W{1,3}\d+",
+            r"(?:\b[\w.]{1,40}-){0,3}(?:thread|worker|exec)[-_ #\[]{0,2}\d+|\bmain\b",
+            r"@[0-9a-f]{5,8}\b|\$\$Lambda[$/\w]*|\b0x[0-9a-f]{9,}",
+        )
+    ),
+    re.IGNORECASE,
+)
+# A number with no unit, after a name that gives it one.
+_LABELLED = re.compile(
+    rf"((?:time|elapsed|took|duration|latency|speed|throughput|\beta|\brate|{_TIME_UNIT}"
+    r"|(?<![a-z])ms|(?-i:Ms)|memory|\bmem|heap|\bgcs?)"
+    r"(?:[ _]?(?:stamp|taken|spent|used|usage|free|total|max|size|count|committed|bytes|[kmg]i?b))?"
+    rf"(?: ?[(\[]\w+)?[\"')\]]{{0,2}}(?: ?[:=] ?| (?!{_NUMBER} [a-z]))[\"']?){_NUMBER}",
+    re.IGNORECASE,
+)
+_ABOUT_MEMORY = re.compile(r"memory|\bmem\b|heap|\bgc\b|\b(?:rss|ram|cpu)\b", re.IGNORECASE)
+_SIZES = re.compile(rf"(?<![\w.,]){_SIZE}", re.IGNORECASE)
+_ADJACENT_MASKS = re.compile(r"\*(?:[ ,]{0,2}\*)+")
+_EPOCH_SECONDS = re.compile(r"(?<![\d.])\d{10}(?!\d)")
+_DAY_SECONDS = 24 * 3600
+# The start of a line shows whose it is.
+_TELLING_LENGTH = 300
+
+_OF_THE_JVM = re.compile(
+    # Its own messages: the echo of a variable, warnings, and its log in either format.
+    r"^(?:NOTE: )?Picked up \w+:|^(?:OpenJDK|Java HotSpot)\S* .*VM warning"
+    r"|^(?:\[[^\]]*\])*\[(?:(?:trace|debug|info|warning) *\]\[[a-z,]+|gc[a-z,]*) *\]"
+    r"|\[(?:Full )?GC[ (]"
+    # A program's report of its flags, collectors and memory pools.
+    r"|-XX:|-Xm[sxn]\d|-Xlog|\bG1(?:GC)?\b|\bZGC\b|Shenandoah|\bPS [A-Z]|MarkSweep|ParNew"
+    r"|(?:Serial|Parallel) ?GC|(?:Eden|Survivor) Space|Tenured Gen"
+    r"|(?i:garbage.?collector)|\bCopy\b.*(?i:collect|\bgc)|(?i:collect|\bgc).*\bCopy\b|^\W*Copy\W*[\d\W]*$"
+)
+
+
+def is_about_the_jvm(line: str) -> bool:
+    """Tell whether the line changes with the JVM's flags, whatever the program does."""
+    return bool(_OF_THE_JVM.search(line, 0, _TELLING_LENGTH))
+
+
+def masked(line: str) -> str:
+    """Return the line with a star for each time, date, duration, thread and amount of memory."""
+    line = _COLOUR.sub("", line)
+    if _ABOUT_MEMORY.search(line):
+        line = _SIZES.sub(MASK, line)
+    line = _LABELLED.sub(rf"\1{MASK}", _VOLATILE.sub(MASK, line))
+    line = _EPOCH_SECONDS.sub(_unless_now, line)
+    return " ".join(_ADJACENT_MASKS.sub(MASK, line).split())
+
+
+def _unless_now(number: re.Match[str]) -> str:
+    return MASK if abs(int(number[0]) - time.time()) < _DAY_SECONDS else number[0]

@@ -1,0 +1,87 @@
+"""The forms in which a verdict's flags can be pasted. Each gives the JVM that was confirmed."""
+
+import shlex
+from collections.abc import Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from groningen.delivery.launch import (
+    needs_command_line,
+    on_command_line,
+    shows_all_options,
+    variables_for,
+)
+from groningen.jvm.flags import merged_settings
+from groningen.jvm.options import LAUNCHER_OPTIONS, TOOL_OPTIONS
+from groningen.v1.launch_pb2 import INJECTION_WRAPPER
+from groningen.v1.verdict_pb2 import FLAG_LOCATION_ENVIRONMENT, Verdict
+
+
+class Kind(Enum):
+    # The owner's `java` command, with the flags in it.
+    COMMAND = auto()
+    # The flags alone, for the `java` line of a script or a service.
+    FLAGS = auto()
+    ARGUMENT_FILE = auto()
+    # Assignments for a shell, in front of the owner's command.
+    VARIABLES = auto()
+
+
+class Form(NamedTuple):
+    kind: Kind
+    text: str
+    variables: Sequence[str] = ()
+
+
+def forms_of(verdict: Verdict, flags: Sequence[str]) -> list[Form]:
+    """List the forms of the flags for a command or a managed service, the confirmed one first."""
+    command, variables = verdict.tested.command, _variable_forms(verdict, flags)
+    if verdict.flag_location == FLAG_LOCATION_ENVIRONMENT:
+        return variables
+    direct = [Form(Kind.FLAGS, shlex.join(flags))]
+    if _has_launcher_options(verdict):
+        direct.append(Form(Kind.ARGUMENT_FILE, "\n".join(flags)))
+    if shows_all_options(command):
+        whole = shlex.join(on_command_line(command, flags))
+        return [Form(Kind.COMMAND, whole), *direct, *variables]
+    return [*variables, *direct] if command else [*direct, *variables]
+
+
+def single_variable(verdict: Verdict, flags: Sequence[str]) -> str:
+    """Name the variable that alone gives the confirmed JVM, or return "" if none does."""
+    if verdict.HasField("workload_change"):
+        return ""
+    found = (each.variables for each in _variable_forms(verdict, flags))
+    return next((names[0] for names in found if len(names) == 1), "")
+
+
+def _variable_forms(verdict: Verdict, flags: Sequence[str]) -> list[Form]:
+    if verdict.tested.injection == INJECTION_WRAPPER:
+        return []
+    environment_only = verdict.flag_location == FLAG_LOCATION_ENVIRONMENT
+    choices = [variables_for(flags, environment_only)]
+    if not environment_only and _is_unopposed(verdict, flags):
+        choices = [[LAUNCHER_OPTIONS], *([] if needs_command_line(flags) else [[TOOL_OPTIONS]])]
+    if not _has_launcher_options(verdict):
+        choices = [names for names in choices if LAUNCHER_OPTIONS not in names]
+    return [_assigned(names, flags, verdict.tested.command) for names in choices]
+
+
+def _is_unopposed(verdict: Verdict, flags: Sequence[str]) -> bool:
+    """Tell whether the flags would hold though the owner's own came after them."""
+    tested, wanted = verdict.tested, merged_settings(flags)
+    # A script may overwrite the weaker variables.
+    is_direct = shows_all_options(tested.command)
+    return is_direct and wanted.items() <= merged_settings([*flags, *tested.baseline_flags]).items()
+
+
+def _has_launcher_options(verdict: Verdict) -> bool:
+    """Tell whether its `java` reads argument files and JDK_JAVA_OPTIONS, which JDK 8's doesn't."""
+    return not verdict.tested.java_version.startswith("1.")
+
+
+def _assigned(names: Sequence[str], flags: Sequence[str], command: Sequence[str]) -> Form:
+    """Write assignments that keep what the variables hold, and that reach only the command."""
+    # A flag has no character that is special between double quotes.
+    assignments = " ".join(f'{name}="${{{name}:-}} {" ".join(flags)}"' for name in names)
+    return Form(Kind.VARIABLES, f"{assignments} {shlex.join(command)}".rstrip(), names)

@@ -1,0 +1,84 @@
+"""Adds flags to the owner's command, in the place where a verdict tells the owner to put them."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from groningen.jvm.command_line import end_of_options, is_java
+from groningen.jvm.options import LAUNCHER_OPTIONS, STRONGEST_OPTIONS
+from groningen.v1.jvm_pb2 import JvmProfile
+from groningen.v1.launch_pb2 import INJECTION_WRAPPER
+from groningen.v1.verdict_pb2 import (
+    FLAG_LOCATION_COMMAND_LINE,
+    FLAG_LOCATION_ENVIRONMENT,
+    FlagLocation,
+)
+
+# HotSpot asks where these came from. The short forms, like -Xmx, always count as a command line's.
+_SIZING = re.compile(r"-XX:(New(Ratio|Size)|MaxNewSize|MaxHeapSize|MaxRAMPercentage)=")
+_HEED_ANY_SOURCE = {"-XX:+UseSerialGC", "-XX:+UseParallelGC"}
+
+
+def is_in_environment(profile: JvmProfile) -> bool:
+    """Tell whether only _JAVA_OPTIONS reaches every JVM and beats all of the owner's flags."""
+    has_several_jvms = profile.other_jvm_count or profile.start_count > 1
+    is_needed = has_several_jvms or profile.has_overriding_options
+    return bool(is_needed) and profile.injection != INJECTION_WRAPPER
+
+
+def flag_location(profile: JvmProfile) -> FlagLocation.ValueType:
+    return FLAG_LOCATION_ENVIRONMENT if is_in_environment(profile) else FLAG_LOCATION_COMMAND_LINE
+
+
+def needs_command_line(flags: Sequence[str]) -> bool:
+    """Tell whether HotSpot may treat the flags differently if they come from a variable."""
+    return any(map(_SIZING.match, flags)) and _HEED_ANY_SOURCE.isdisjoint(flags)
+
+
+def shows_all_options(command: Sequence[str]) -> bool:
+    """Tell whether the command is `java`, with no argument file that could hide later options."""
+    after_options = command[end_of_options(command) :][:1] if command else ()
+    return bool(after_options) and is_java(command) and not after_options[0].startswith("@")
+
+
+def on_command_line(command: Sequence[str], flags: Sequence[str]) -> list[str]:
+    """Return a `java` command with the flags after its own options."""
+    end = end_of_options(command)
+    end -= command[end - 1] == "-jar"
+    return [*command[:end], *flags, *command[end:]]
+
+
+def variables_for(flags: Sequence[str], environment_only: bool) -> list[str]:
+    """Name the variables that carry the flags past a start script.
+
+    JDK_JAVA_OPTIONS counts as a command line, but only _JAVA_OPTIONS beats the script's own flags.
+    """
+    needs_both = needs_command_line(flags) and not environment_only
+    return [STRONGEST_OPTIONS, LAUNCHER_OPTIONS] if needs_both else [STRONGEST_OPTIONS]
+
+
+def in_variables(
+    environment: Mapping[str, str], flags: Sequence[str], environment_only: bool
+) -> dict[str, str]:
+    """Return the environment with the flags after what the variables hold: others set them too."""
+    quoted = [f"'{flag}'" if re.search(r'[\s"]', flag) else flag for flag in flags]
+    names = variables_for(flags, environment_only) if flags else []
+    values = {name: " ".join([environment.get(name, ""), *quoted]).strip() for name in names}
+    return {**environment, **values}
+
+
+def with_flags(
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    instrumentation: Sequence[str],
+    flags: Sequence[str],
+    environment_only: bool,
+) -> tuple[list[str], dict[str, str]]:
+    """Return the command and the environment of a trial."""
+    if environment_only or not shows_all_options(command):
+        watched = in_variables(environment, instrumentation, environment_only=True)
+        return list(command), in_variables(watched, flags, environment_only)
+    if STRONGEST_OPTIONS in environment:
+        # What it holds could undo instrumentation that was on the command line.
+        watched = in_variables(environment, instrumentation, environment_only=True)
+        return on_command_line(command, flags), watched
+    return on_command_line(command, [*instrumentation, *flags]), dict(environment)

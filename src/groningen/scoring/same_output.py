@@ -1,0 +1,139 @@
+"""Whether a run printed what all of the baseline's runs did."""
+
+from collections.abc import Iterator, Sequence
+
+from groningen.v1.work_pb2 import LineTemplate, OutputDigest
+
+# Lines that come no faster than this may be a timer's, whose number follows the run's length.
+_MOST_TIMED_LINES_PER_SECOND = 20
+_TIMING_SLACK = 0.25
+# A line whose count varies may be missing, unless there were always this many.
+_SURE_LINE_COUNT = 5
+
+
+def output_difference(
+    baselines: Sequence[OutputDigest], output: OutputDigest, usual_seconds: float, seconds: float
+) -> str:
+    """Show how the output departs from what is stable in the baseline's, or return ""."""
+    if output.partial or any(each.partial for each in baselines):
+        return next(_long_differences(baselines, output), "")
+    by_words = [{each.checksum: each for each in digest.templates} for digest in baselines]
+    own = {each.checksum: each for each in output.templates}
+    new = [each for words, each in own.items() if not any(words in run for run in by_words)]
+    common = [words for words in by_words[0] if all(words in run for run in by_words)]
+    for words in common:
+        usual = [run[words] for run in by_words]
+        if found := _line_difference(usual, own.get(words), new, usual_seconds, seconds):
+            return found
+    # These have an id among their words, so no two runs share them.
+    others = [[each for words, each in run.items() if words not in common] for run in by_words]
+    if lost := _with_lost_numbers(others, output):
+        return _instead(lost, new)
+    usual_trouble_count = max(sum(each.reports_trouble for each in run) for run in others)
+    if len(trouble := [each for each in new if each.reports_trouble]) > usual_trouble_count:
+        return f"it printed {_quoted(trouble[-1])}, which the baseline never did"
+    return ""
+
+
+def lost_line(first: OutputDigest, later: Sequence[OutputDigest]) -> str:
+    """Show a line of a first run that later ones lack, or return "" if their lines vary anyway."""
+    kinds = [{each.checksum for each in digest.templates} for digest in later]
+    lost = [each for each in first.templates if each.checksum not in kinds[0]]
+    if not lost or any(each != kinds[0] for each in kinds):
+        return ""
+    known = {each.checksum for each in first.templates}
+    gained = [each for each in later[0].templates if each.checksum not in known]
+    words = f"the first printed {_quoted(lost[-1])}"
+    return f"{words}, and later ones {_quoted(gained[-1])}" if gained else f"only {words}"
+
+
+def _line_difference(
+    usual: Sequence[LineTemplate],
+    own: LineTemplate | None,
+    new: Sequence[LineTemplate],
+    usual_seconds: float,
+    seconds: float,
+) -> str:
+    first, count = usual[0], own.line_count if own else 0
+    if any(each.line_count != first.line_count for each in usual):
+        is_sure = min(each.line_count for each in usual) >= _SURE_LINE_COUNT
+        return _instead(first, new) if is_sure and not own else ""
+    columns = list(zip(*(each.number_checksums for each in usual), strict=False))
+    stable = {place: column[0] for place, column in enumerate(columns) if len({*column}) == 1}
+    has_ids = len(stable) < len(columns)
+    if own and count == first.line_count:
+        is_same = all(own.number_checksums[place] == each for place, each in stable.items())
+        return "" if is_same else _other_numbers(first, own)
+    # A random id with no digit in it passes for a word.
+    alike = [
+        each for each in new if each.word_count == first.word_count and not each.reports_trouble
+    ]
+    if has_ids and count + sum(each.line_count for each in alike) >= first.line_count > count:
+        is_same = first.line_count > 1 or any(
+            {*stable.values()} <= {*e.number_checksums} for e in alike
+        )
+        return "" if is_same else _instead(first, alike)
+    if (first.uniform or has_ids) and _may_be_timed(
+        first.line_count, count, usual_seconds, seconds
+    ):
+        return ""
+    if not own:
+        return _instead(first, new)
+    return f"it printed {count:,} lines like {_quoted(own)}, and the baseline {first.line_count:,}"
+
+
+def _may_be_timed(usual_count: int, count: int, usual_seconds: float, seconds: float) -> bool:
+    if not 1 < usual_count <= _MOST_TIMED_LINES_PER_SECOND * usual_seconds:
+        return False
+    low, high = sorted((usual_count, usual_count * seconds / usual_seconds))
+    return max(1, (1 - _TIMING_SLACK) * low - 1) <= count <= (1 + _TIMING_SLACK) * high + 1
+
+
+def _with_lost_numbers(
+    others: Sequence[Sequence[LineTemplate]], output: OutputDigest
+) -> LineTemplate | None:
+    numbers = [{number for each in run for number in each.number_checksums} for run in others]
+    own = {number for each in output.templates for number in each.number_checksums}
+    lost = set.intersection(*numbers) - own
+    return next((each for each in others[0] if lost.intersection(each.number_checksums)), None)
+
+
+def _long_differences(baselines: Sequence[OutputDigest], output: OutputDigest) -> Iterator[str]:
+    """Compare outputs of which only the ends, the length and a checksum are known."""
+    counts = {each.line_count for each in baselines}
+    if len(counts) == 1 and (count := min(counts)) and output.line_count not in (0, count):
+        yield f"it printed {output.line_count:,} lines, and the baseline {count:,}"
+    checksums = {each.checksum if each.HasField("checksum") else None for each in baselines}
+    if len(checksums) == 1 and None not in checksums and output.HasField("checksum"):
+        if output.checksum not in checksums:
+            yield f"it printed {output.line_count:,} lines like the baseline, but not the same ones"
+    elif all(each.partial for each in baselines):
+        own = {each.checksum: each for each in output.templates}
+        ends = [
+            {each.checksum: each for each in run.templates if each.example and each.line_count == 1}
+            for run in baselines
+        ]
+        known = {each.checksum for run in baselines for each in run.templates}
+        new = [each for words, each in own.items() if words not in known]
+        for words in (words for words in ends[0] if all(words in run for run in ends)):
+            if words not in own or own[words].line_count == 1:
+                usual = [run[words] for run in ends]
+                yield from filter(None, [_line_difference(usual, own.get(words), new, 0, 0)])
+
+
+def _other_numbers(usual: LineTemplate, own: LineTemplate) -> str:
+    if usual.line_count == 1:
+        return _instead(usual, [own])
+    return (
+        f"its {own.line_count:,} lines like {_quoted(own)} have other numbers than the baseline's"
+    )
+
+
+def _instead(usual: LineTemplate, new: Sequence[LineTemplate]) -> str:
+    if shown := [each for each in new if each.example]:
+        return f"it printed {_quoted(shown[-1])} where the baseline printed {_quoted(usual)}"
+    return f"it didn't print {_quoted(usual)}, as the baseline did"
+
+
+def _quoted(template: LineTemplate) -> str:
+    return f'"{template.example}"' if template.example else "a line in the middle of the output"

@@ -1,0 +1,112 @@
+"""Whether a run did the work that the baseline's runs did."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+
+from groningen.jvm.sizes import MIB, megabytes
+from groningen.scoring.same_output import lost_line, output_difference
+from groningen.v1.trial_pb2 import Execution, Trial
+
+# Collectors and object layouts differ by less than this in what the same work allocates.
+_LEAST_ALLOCATION_SHARE = 0.6
+_MOST_ALLOCATION_FACTOR = 2.5
+_ALLOCATION_RESOLUTION = 16 * MIB
+# Runs of the same work on the same flags stay above these shares of one another.
+_LEAST_OWN_ALLOCATION_SHARE = 0.9
+_LEAST_MEMORY_SHARE = 0.85
+_LEAST_CPU_SHARE = 0.7
+_LEAST_WALL_SHARE = 0.5
+# Below these, runs are taken to do less though their output is the same.
+_CLEAR_MEMORY_SHARE = 0.65
+_CLEAR_CPU_SHARE = 0.4
+_CLEAR_CPU_SECONDS = 0.3
+# With it the first run writes a class archive, which spares later runs none of the program's work.
+_ARCHIVING = "-XX:+AutoCreateSharedArchive"
+
+
+def new_exception(baselines: Sequence[Execution], execution: Execution) -> str:
+    """Show an uncaught exception of a class that no baseline run had, or return ""."""
+    known = {name for each in baselines for name in each.work.uncaught_exceptions}
+    found = sorted(execution.work.uncaught_exceptions.items())
+    return next((line or name for name, line in found if name not in known), "")
+
+
+def work_difference(baselines: Sequence[Trial], trial: Trial) -> str:
+    """Show how a batch job's run departs from what is stable in the baseline's, or return ""."""
+    executions = [each.execution for each in baselines]
+    found = next(_visible_differences(executions, trial.execution), "")
+    return found or _allocation_difference(baselines, trial)
+
+
+def shortfall(baselines: Sequence[Trial], trial: Trial) -> str:
+    """Show how a later run of the baseline did less than the earlier ones, or return "".
+
+    A difference alone only shows that something isn't as stable as it seemed.
+    """
+    allocated, least = _allocated(trial), min(map(_allocated, baselines))
+    least_memory = min(each.execution.peak_memory_bytes for each in baselines)
+    is_less = (
+        0 < allocated < _LEAST_OWN_ALLOCATION_SHARE * least
+        or trial.execution.peak_memory_bytes < _LEAST_MEMORY_SHARE * least_memory
+    )
+    return work_difference(baselines, trial) if is_less else ""
+
+
+def shortfall_after_first(first: Execution, later: Sequence[Execution]) -> str:
+    """Show how runs on the owner's flags all did less than the very first, or return ""."""
+    memory = max(each.peak_memory_bytes for each in later)
+    cpu = max(each.cpu_seconds for each in later)
+    wall = max(each.wall_seconds for each in later)
+    has_less_memory = memory < _LEAST_MEMORY_SHARE * first.peak_memory_bytes
+    has_less_cpu = cpu < _LEAST_CPU_SHARE * first.cpu_seconds
+    figures = (
+        f"it used {first.cpu_seconds:.2f} s of CPU and {megabytes(first.peak_memory_bytes)}, "
+        f"and they at most {cpu:.2f} s and {megabytes(memory)}"
+    )
+    is_less = has_less_memory or has_less_cpu or wall < _LEAST_WALL_SHARE * first.wall_seconds
+    if is_less and (visible := printed_differently(first, later)):
+        return f"{figures}; {visible}"
+    is_clear = has_less_cpu and memory < _CLEAR_MEMORY_SHARE * first.peak_memory_bytes
+    is_clear |= cpu < min(
+        _CLEAR_CPU_SHARE * first.cpu_seconds, first.cpu_seconds - _CLEAR_CPU_SECONDS
+    )
+    return figures if is_clear and not any(_ARCHIVING in run.flags for run in first.runs) else ""
+
+
+def printed_differently(first: Execution, later: Sequence[Execution]) -> str:
+    """Show how a first run's output or status differs from that of later ones, or return ""."""
+    if not all(each.work.HasField("stdout") for each in (first, *later)):
+        return ""
+    lost = lost_line(first.work.stdout, [each.work.stdout for each in later])
+    lost = lost or lost_line(first.work.stderr, [each.work.stderr for each in later])
+    found = next(_visible_differences(later, first), "")
+    return lost or (found and f"in the first run {found.replace('the baseline', 'a later one')}")
+
+
+def _visible_differences(baselines: Sequence[Execution], execution: Execution) -> Iterator[str]:
+    statuses = {each.exit_status for each in baselines}
+    if len(statuses) == 1 and execution.exit_status not in statuses:
+        yield f"its exit status was {execution.exit_status}, and the baseline's {min(statuses)}"
+    if not (read := [each for each in baselines if each.work.HasField("stdout")])[1:]:
+        return
+    seconds = statistics.median(each.wall_seconds for each in read), execution.wall_seconds
+    for stream in ("stdout", "stderr"):
+        usual = [getattr(each.work, stream) for each in read]
+        if found := output_difference(usual, getattr(execution.work, stream), *seconds):
+            yield found
+
+
+def _allocated(trial: Trial) -> int:
+    return sum(log.allocated_bytes for log in trial.gc_summaries.values())
+
+
+def _allocation_difference(baselines: Sequence[Trial], trial: Trial) -> str:
+    usual, own = sorted(map(_allocated, baselines)), _allocated(trial)
+    if not (usual[0] and own):
+        return ""
+    spread = usual[-1] / usual[0]
+    low = _LEAST_ALLOCATION_SHARE * usual[0] / spread - _ALLOCATION_RESOLUTION
+    high = _MOST_ALLOCATION_FACTOR * usual[-1] * spread + 4 * _ALLOCATION_RESOLUTION
+    if low <= own <= high:
+        return ""
+    return f"it allocated {megabytes(own)}, and the baseline {megabytes(statistics.median(usual))}"

@@ -1,0 +1,60 @@
+"""The forms in which a verdict's flags can be pasted, each with a name and an instruction."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from groningen.delivery.forms import Form, Kind, forms_of
+from groningen.errors import NotFoundError
+from groningen.v1.verdict_pb2 import Verdict
+from groningen.v1.watch_pb2 import Recommendation
+from groningen.words import workloads
+
+
+class Paste(NamedTuple):
+    name: str
+    text: str
+    note: str
+
+
+_NAMES = {Kind.COMMAND: "Command", Kind.FLAGS: "Flags", Kind.ARGUMENT_FILE: "Argument file"}
+_NOTES = {
+    Kind.COMMAND: "Run it like this.",
+    Kind.FLAGS: "Put them on the java command line, just before the main class or -jar.",
+    Kind.ARGUMENT_FILE: "Save it as gc.args, and put @gc.args just before the main class or -jar.",
+    Kind.VARIABLES: "Put this in front of the command. It keeps what the variable holds.",
+}
+
+
+def paste_forms(verdict: Verdict, flags: Sequence[str] = ()) -> list[Paste]:
+    """List the forms, the confirmed one first. A watch gives `flags`, as it may have more."""
+    if verdict.HasField("workload_change"):
+        change = verdict.workload_change
+        file_note = "Use it with kubectl patch --patch-file, or under patches in a kustomization."
+        return [
+            Paste(
+                "kubectl", workloads.kubectl_command(change), "This rolls the workload out anew."
+            ),
+            Paste("Patch file", workloads.patch_file(change), file_note),
+        ]
+    return [_named(form, verdict) for form in forms_of(verdict, flags or verdict.flags)]
+
+
+def plain_forms(verdict: Verdict) -> list[Paste]:
+    """List those for a terminal or a report: the confirmed one, and the flags alone if they do."""
+    first, *others = paste_forms(verdict)
+    is_script = first.name != _NAMES[Kind.COMMAND]
+    return [first, *(each for each in others if is_script and each.name == _NAMES[Kind.FLAGS])]
+
+
+def assignment(recommendation: Recommendation) -> str:
+    """Write NAME=FLAGS for a script. Raises NotFoundError if no variable alone would do."""
+    if not recommendation.environment_name:
+        other = "patch" if recommendation.kubernetes_patch else "argument file"
+        raise NotFoundError(f"no variable gives the JVM that was confirmed; use the {other}")
+    return f"{recommendation.environment_name}={recommendation.environment_value}"
+
+
+def _named(form: Form, verdict: Verdict) -> Paste:
+    is_whole_command = form.kind == Kind.VARIABLES and verdict.tested.command
+    note = _NOTES[Kind.COMMAND if is_whole_command else form.kind]
+    return Paste(" and ".join(form.variables) or _NAMES[form.kind], form.text, note)
