@@ -12,6 +12,7 @@ from groningen.jvm.flags import first_mismatch
 from groningen.scoring.measuring import lower_bounds, measure
 from groningen.scoring.metrics import breach_of
 from groningen.scoring.same_work import new_exception, shortfall, work_difference
+from groningen.services.validator.replies import reply_difference
 from groningen.services.validator.windows import Fault, window_faults
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
@@ -117,7 +118,10 @@ def _work_faults(trial: Trial, baselines: Sequence[Trial]) -> Iterator[Fault]:
     elif baselines:
         if line := new_exception(executions, execution):
             found.append(f"a thread died, as none of the baseline's did: {line}")
-        found += [work_difference(baselines, trial)] if is_batch_job else []
+        if is_batch_job:
+            found.append(work_difference(baselines, trial))
+        else:
+            found.append(reply_difference([each.window for each in executions], execution.window))
     yield from ((pb.INVALID_REASON_DIFFERENT_WORK, each) for each in found if each)
 
 

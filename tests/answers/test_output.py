@@ -111,6 +111,14 @@ def test_a_long_output_is_compared_whole_in_any_order():
     assert "not the same" in difference(usual, usual.replace("row 25000 ", "row 0 "))
 
 
+def test_a_huge_output_is_compared_by_its_lines_and_its_size():
+    usual = "a row of the output\n" * 1_000_000
+    digests = [read(each, 1 << 16).digest() for each in (usual, usual + "more\n", "x" + usual)]
+    assert digests[0] == read(usual, 50_001).digest()
+    assert [each.line_count for each in digests] == [1_000_000, 1_000_001, 1_000_000]
+    assert all(output_difference(digests[:1] * 3, each, 1, 1) for each in digests[1:])
+
+
 def test_a_long_log_is_compared_by_its_length_and_its_ends():
     def log(minute, total):
         return "".join(f"12:{minute}:00 row {n}\n" for n in range(9000)) + f"total {total}\n"

@@ -13,6 +13,8 @@ from groningen.v1.work_pb2 import LineTemplate, OutputDigest
 MAX_LINE_COUNT = 5000
 MAX_BYTES = 1 << 19
 _MAX_TEMPLATE_COUNT = 1000
+# Summing up each line of a still longer one would slow its writer, so its size stands for the sum.
+_MAX_SUMMED_BYTES = 1 << 24
 _END_LINE_COUNT = 100
 # The templates of this many lines at each end keep an example.
 _EXAMPLE_LINE_COUNT = 15
@@ -47,7 +49,12 @@ class OutputReader:
 
     def feed(self, chunk: bytes) -> None:
         text = self._unfinished + chunk
-        *lines, self._unfinished = text.split(b"\n")
+        is_counted_only = self._byte_count > _MAX_SUMMED_BYTES + MAX_BYTES
+        *lines, self._unfinished = text.rsplit(b"\n", _END_LINE_COUNT if is_counted_only else -1)
+        if is_counted_only and len(lines) == _END_LINE_COUNT:
+            earlier = lines.pop(0)
+            self._line_count += earlier.count(b"\n") + 1
+            self._byte_count += len(earlier) + 1
         if len(text) > _PIECE_BYTES and max(map(len, [self._unfinished, *lines])) > _PIECE_BYTES:
             lines = [piece for line in [*lines, self._unfinished] for piece in _pieces(line)]
             self._unfinished = lines.pop()
@@ -95,7 +102,10 @@ class OutputReader:
         if not any(is_about_the_jvm(_text(line)) for line in ends if line not in echoes):
             digest.line_count = self._line_count - len(echoes)
             if all(masked(line) == " ".join(line.split()) for line in lines):
-                digest.checksum = (self._checksum - sum(map(zlib.crc32, echoes))) % (1 << 64)
+                byte_count = self._byte_count - sum(len(line) + 1 for line in echoes)
+                checksum = (self._checksum - sum(map(zlib.crc32, echoes))) % (1 << 64)
+                is_summed = byte_count < _MAX_SUMMED_BYTES
+                digest.checksum = checksum if is_summed else byte_count
         return digest
 
 
