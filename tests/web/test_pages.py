@@ -2,16 +2,12 @@
 
 import json
 import re
-import shlex
 
 import pytest
-import yaml
 
 from groningen.config.files.formats import decode
 from groningen.services.console.web.pages.original import _flags_cell
-from groningen.services.console.web.pasting import paste_forms
 from groningen.v1.config_pb2 import PipelineConfig
-from groningen.v1.verdict_pb2 import FLAG_LOCATION_COMMAND_LINE, Verdict
 from tests.support.site import PARALLEL, job_config, listed
 from tests.web.reading import figures_of, rows_of, text_of
 
@@ -148,13 +144,3 @@ async def test_a_generation_is_released_and_a_candidate_added_from_the_page(site
     page = await text_of(http, "/pipelines/a")
     assert "End generation 1" in page
     assert PARALLEL in [each.flags for each in await site.client.trial_summaries("a")]
-
-
-def test_every_form_of_the_flags_holds_the_same_flags():
-    flags = ["-XX:+UseG1GC", "-Xmx64m"]
-    forms = paste_forms(Verdict(flags=flags, flag_location=FLAG_LOCATION_COMMAND_LINE))
-    line, export, file, patch = (each.text for each in forms)
-    assert shlex.split(line) == file.splitlines() == flags
-    assert shlex.split(export) == ["export", f"JAVA_TOOL_OPTIONS={line}"]
-    (container,) = yaml.safe_load(patch)["spec"]["template"]["spec"]["containers"]
-    assert container["env"] == [{"name": "JDK_JAVA_OPTIONS", "value": line}]

@@ -10,8 +10,8 @@ import yaml
 
 from groningen.client import AsyncClient
 from groningen.config.files.formats import encode
-from groningen.services.console.web.pasting import recommended_forms
 from groningen.v1.watch_pb2 import Recommendation, Watch, WatchConfig
+from groningen.words.pasting import paste_forms
 from tests.support.site import PARALLEL, job_config, listed, secret_of
 from tests.support.waiting import eventually
 from tests.web.reading import MARKUP, figures_of, status_of, text_of
@@ -139,9 +139,7 @@ def test_every_form_has_the_recommended_flags_though_its_verdict_has_fewer():
     recommendation = Recommendation(
         flags=["-Xmx64m", PARALLEL],
         verdict={"flags": [PARALLEL], "flag_location": "FLAG_LOCATION_COMMAND_LINE"},
-        environment_name="_JAVA_OPTIONS",
-        environment_value=f"-Xmx64m {PARALLEL}",
     )
-    forms = recommended_forms(recommendation)
+    forms = paste_forms(recommendation.verdict, recommendation.flags)
+    assert [each.name for each in forms] == ["Flags", "Argument file", "_JAVA_OPTIONS"]
     assert all("-Xmx64m" in each.text and PARALLEL in each.text for each in forms)
-    assert ["_JAVA_OPTIONS" in each.text for each in forms] == [False, False, True, True]

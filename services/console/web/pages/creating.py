@@ -27,6 +27,7 @@ from groningen.v1.config_pb2 import PipelineConfig
 # A field of the form is named by its path in the configuration.
 _SHARED_FIELDS = (
     *("id", "user", "command.working_directory"),
+    *("command.prepare_command", "command.check_command"),
     *("server.load_command", "server.ready.http_url", "server.max_warmup", "server.window"),
 )
 _TUNING_FIELDS = ("command.args", "scoring.goal", "budget.max_trial_count", "budget.max_time")
