@@ -189,7 +189,6 @@ def _evidence_faults(trial: Trial, java_version: str) -> Iterator[Fault]:
             log.unparsed_line_count
             > _TOLERATED_LINE_COUNT + _TOLERATED_LINE_SHARE * log.pause_count
         ):
-            yield (
-                pb.INVALID_REASON_UNTRUSTED_LOG,
-                f"{log.unparsed_line_count} lines of its GC log weren't understood",
-            )
+            lines = f"{log.unparsed_line_count} lines of its GC log"
+            example = f", such as {log.unparsed_samples[0]!r}" if log.unparsed_samples else ""
+            yield pb.INVALID_REASON_UNTRUSTED_LOG, f"Groningen can't read {lines}{example}"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from groningen.messages import seconds_of
+from groningen.quantities import count
 from groningen.scoring import metrics as m
 from groningen.scoring.fitness import needed_metrics
 from groningen.scoring.measuring import of_window
@@ -23,9 +24,16 @@ def window_faults(window: Window, config: PipelineConfig) -> Iterator[Fault]:
     cause = "the load command sent nothing" if server.load_command else "it got no traffic"
     share = max(0.0, window.cpu_seconds - window.compile_seconds) / window.seconds
     own_rate = _OWN_REQUESTS_PER_POLL / (seconds_of(server.poll_interval))
+    is_idle = rate == 0 or (share < _IDLE_CPU_SHARE and (rate or 0) <= own_rate)
+    if is_idle and (unanswered := window.replies.unanswered_count) > window.replies.count:
+        yield (
+            pb.INVALID_REASON_UNHEALTHY,
+            f"it left {count(unanswered, 'request')} unanswered in {window.seconds:.0f} s, "
+            f"and answered {window.replies.count or 'none'}",
+        )
     if rate == 0:
         yield pb.INVALID_REASON_IDLE, f"{cause}: it served no request in {window.seconds:.0f} s"
-    if share < _IDLE_CPU_SHARE and (rate or 0) <= own_rate:
+    if is_idle:
         yield pb.INVALID_REASON_IDLE, f"{cause}: it used {share:.1%} of a core"
     found = {*of_window(window, []), m.MAX_HEAP}
     for name in sorted(needed_metrics(config.scoring) - found):

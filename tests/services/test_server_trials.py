@@ -1,6 +1,7 @@
 """One trial of a server under the command driver, from its start to its validity."""
 
 import asyncio
+import contextlib
 import socket
 import sys
 
@@ -23,7 +24,16 @@ from groningen.v1.executor_pb2 import StartTrialRequest
 from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
 from groningen.v1.launch_pb2 import Usage
 from groningen.v1.validator_pb2 import ValidateTrialRequest
-from tests.support.canaries import FAILING, LEAKING, NEVER_READY, OWN_FLAGS, free_ports, get
+from tests.support.canaries import (
+    FAILING,
+    FREEZING,
+    FROZEN,
+    LEAKING,
+    NEVER_READY,
+    OWN_FLAGS,
+    free_ports,
+    get,
+)
 from tests.support.processes import running_in
 from tests.support.records import planned_trial
 from tests.support.simulation import make_config
@@ -31,6 +41,10 @@ from tests.support.waiting import eventually
 
 URL = "http://127.0.0.1:{port}"
 AN_HOUR = {"window": {"seconds": 3600}}
+THREE_SECONDS = {"window": {"seconds": 3}}
+SILENT_LOAD = {
+    "load_command": [sys.executable, "-c", f"import urllib.request as r; r.urlopen('{URL}/work')"]
+}
 ITS_OWN_METRICS = {
     "metrics_url": f"{URL}/metrics",
     "metrics": [
@@ -154,6 +168,9 @@ async def test_three_failed_probes_end_the_trial(run_trial):
     [
         ([NEVER_READY], None, {"ready_timeout": {"seconds": 1}}, "NO_START", "no connection"),
         ([LEAKING], None, AN_HOUR, "OUT_OF_MEMORY", "Java heap space"),
+        ([FROZEN], None, {}, "UNHEALTHY", "left 1 request unanswered in 1 s, and answered none"),
+        ([FREEZING], None, THREE_SECONDS, "UNHEALTHY", "stopped answering"),
+        ([FROZEN], None, THREE_SECONDS | SILENT_LOAD, "UNHEALTHY", "with 1 request waiting"),
         ([FAILING], None, {}, "UNHEALTHY", "100% of its requests failed"),
         ([FAILING], "error_rate", AN_HOUR | ITS_OWN_METRICS, "SAFETY_LIMIT", "error rate"),
         ([], "pause_max", AN_HOUR, "SAFETY_LIMIT", "longest pause"),
@@ -182,6 +199,38 @@ async def test_a_fault_of_the_set_up_is_named_and_no_candidates(run_trial, chang
     validity = (await run_trial(**changes)).validity
     assert validity.reason in BLAMELESS, validity
     assert words in validity.detail
+
+
+@pytest.mark.parametrize(
+    ("flags", "reason", "words"),
+    [
+        ([FROZEN], pb.INVALID_REASON_UNHEALTHY, "with 3 requests waiting"),
+        ([], pb.INVALID_REASON_IDLE, "it got no traffic"),
+    ],
+)
+async def test_live_traffic_that_waits_is_told_from_traffic_that_has_paused(
+    run_trial, flags, reason, words
+):
+    port = free_ports(1)
+    with contextlib.ExitStack() as clients:
+
+        def send_and_stay():
+            for _ in range(3):
+                client = clients.enter_context(socket.create_connection(("127.0.0.1", port)))
+                client.sendall(b"GET /work HTTP/1.1\r\nHost: a\r\n\r\n")
+
+        # This counter stays at 0, as if the requests had come just before the window.
+        errors = {"name": "request_rate", "series": 'requests_total{code="500"}'}
+        changes = THREE_SECONDS | ITS_OWN_METRICS | {"load_command": [], "metrics": [errors]}
+        trial = await run_trial(flags, meanwhile=send_and_stay, first_port=port, **changes)
+    assert trial.validity.reason == reason, trial.validity
+    assert words in trial.validity.detail
+
+
+@pytest.mark.slow
+async def test_a_server_that_never_answers_k6_is_blamed(run_trial, k6_load):
+    validity = (await run_trial([FROZEN], load_command=k6_load)).validity
+    assert validity.reason == pb.INVALID_REASON_UNHEALTHY, validity
 
 
 async def test_a_limit_that_cannot_be_watched_ends_the_trial(run_trial):

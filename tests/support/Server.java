@@ -4,6 +4,7 @@ import java.io.IOException;
 import java.lang.management.ManagementFactory;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -15,7 +16,8 @@ import java.util.UUID;
  *
  * <p>Flags that do nothing else stand for harmful candidates. With -XX:MaxTenuringThreshold=1 it
  * never gets ready, with 2 it leaks, and with 3 its requests fail. With 4 its catalogue shrinks, and
- * with 5, 6 and 7 a quarter of the requests for it get the status 204, 304 and 503.
+ * with 5, 6 and 7 a quarter of the requests for it get the status 204, 304 and 503. With 8 it freezes
+ * at once, with 9 after 20 requests, and with 10 it runs out of direct memory; its probe still passes.
  */
 public class Server {
   static final List<byte[]> leaked = new ArrayList<>();
@@ -41,6 +43,12 @@ public class Server {
       failingProbes = Integer.parseInt(call.getRequestURI().getQuery());
       answer(call, 200, "");
     });
+    server.createContext("/throw", call -> {
+      new Thread(() -> {
+        throw new IllegalStateException("password=swordfish");
+      }, "worker-1").start();
+      answer(call, 200, "");
+    });
     server.createContext("/exit", call -> Runtime.getRuntime().halt(7));
     server.createContext("/metrics", call -> answer(call, 200,
         "# TYPE requests_total counter\n"
@@ -53,6 +61,12 @@ public class Server {
       answer(call, 200, "done");
     });
     server.createContext("/work", call -> {
+      if (has(flags, 8) || has(flags, 9) && served >= 20) {
+        return;
+      }
+      if (has(flags, 10)) {
+        new Thread(() -> ByteBuffer.allocateDirect(1 << 30)).start();
+      }
       garbage = new byte[200_000];
       for (int i = 0; leaks && i < 10; i++) {
         leaked.add(new byte[200_000]);

@@ -21,6 +21,7 @@ OWN_FLAGS = ["-Xmx96m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
 # See Server.java.
 NEVER_READY, LEAKING, FAILING = (f"-XX:MaxTenuringThreshold={n}" for n in (1, 2, 3))
 SHRUNK, SOME_204, SOME_304, SOME_503 = (f"-XX:MaxTenuringThreshold={n}" for n in (4, 5, 6, 7))
+FROZEN, FREEZING, OUT_OF_DIRECT_MEMORY = (f"-XX:MaxTenuringThreshold={n}" for n in (8, 9, 10))
 
 
 def get(port, path, host="127.0.0.1"):

@@ -29,6 +29,8 @@ from groningen.v1.trial_pb2 import Block, Purpose, Trial
 # Of one place in a block: when the baseline fails by itself, and through failures of ours.
 MAX_BASELINE_FAILURE_COUNT = 3
 MAX_LOST_COUNT = 10
+# Of five candidates in a row.
+_MAX_UNREADABLE_COUNT = 5 * MAX_BASELINE_FAILURE_COUNT
 _DISPENSABLE = (pb.PURPOSE_SEARCH, pb.PURPOSE_FINALS)
 _PROBE_SECONDS = 24 * 3600
 
@@ -79,11 +81,24 @@ def position(state: GroupState) -> BlockProgress:
             if failure_counts[trial.block_position, is_lost] < _most_failures(block, is_lost):
                 continue
             is_needed = trial.arm_id == BASELINE or block.purpose not in _DISPENSABLE
-            if is_needed and block.injection != INJECTION_WRAPPER:
+            is_needed &= block.injection != INJECTION_WRAPPER
+            if is_needed or _has_only_unreadable_logs(state):
                 return BlockProgress(open_trials, stuck_on=trial)
             # The search can do without one measurement, and a script may do without the wrapper.
             taken.add(trial.block_position)
     return BlockProgress(open_trials, min(set(range(len(block.arm_ids))) - taken, default=None))
+
+
+def _has_only_unreadable_logs(state: GroupState) -> bool:
+    """Tell whether the parser has failed on so many candidates in a row that a search is vain."""
+    reasons = [
+        trial.validity.reason
+        for trial in state.trials
+        if trial.arm_id != BASELINE and trial.HasField("validity")
+        if trial.number > state.group.resumed_after_trial_number
+    ]
+    unreadable = [pb.INVALID_REASON_UNTRUSTED_LOG] * _MAX_UNREADABLE_COUNT
+    return reasons[-_MAX_UNREADABLE_COUNT:] == unreadable
 
 
 def _most_failures(block: Block, is_lost: bool) -> int:

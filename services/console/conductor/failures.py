@@ -64,7 +64,7 @@ def of_trial(trial: Trial, config: PipelineConfig) -> Failure:
             ),
             bad_input=True,
         )
-    if validity.reason == pb.INVALID_REASON_LOST:
+    if validity.reason in (pb.INVALID_REASON_LOST, pb.INVALID_REASON_UNTRUSTED_LOG):
         return Failure(
             message=f"a trial couldn't be measured, however often it was run: {validity.detail}"
         )

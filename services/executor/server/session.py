@@ -17,6 +17,7 @@ from groningen.scoring.metrics import (
     breach_of,
 )
 from groningen.services.executor.drivers.interface import Stop, Subject, SubjectStatus, Tell
+from groningen.services.executor.server.freezing import FreezeDetector
 from groningen.services.executor.server.health import FATAL_FAILURE_COUNT, complaint_of
 from groningen.services.executor.server.load import Load
 from groningen.services.executor.server.metrics.readings import Readings
@@ -31,6 +32,8 @@ _READY_POLL_SECONDS = 0.05
 # The probe only shows that measuring works. Live traffic may be thin.
 _LOADED_PROBE_SECONDS = 5
 _LIVE_PROBE_SECONDS = 60
+# For Prometheus to find a new server, and scrape it twice at its default interval of a minute.
+_QUERIED_PROBE_SECONDS = 150
 # For a load that knows the window's length to end by itself.
 _OVERTIME_SECONDS = 30
 _LEAST_WINDOW_SECONDS = 0.5
@@ -78,6 +81,8 @@ class Session:
         self._limits = safety_limits_of(request.config, request.trial.arm_id)
         self._poll_seconds = seconds_of(self._server.poll_interval)
         self._failure_count = 0
+        is_on_this_host = not request.config.HasField("kubernetes")
+        self._freeze = FreezeDetector(self._server, is_on_this_host=is_on_this_host)
 
     def note(self, status: SubjectStatus) -> None:
         memory = status.usage.memory_bytes
@@ -86,7 +91,10 @@ class Session:
     async def run(self) -> Stop:
         self._cold_trials.add(self._request.trial.number)
         try:
-            async with aiohttp.ClientSession() as http:
+            # A connection that we kept open would pass for a client's that is being answered.
+            async with aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(force_close=True)
+            ) as http:
                 try:
                     await self._get_ready()
                     if self._is_plain:
@@ -96,6 +104,7 @@ class Session:
                     await self._measure(readings)
                 except MeasurementError as error:
                     # A server that has died takes its load and its metrics with it.
+                    await self._freeze.look(is_loaded=False)
                     await self._confirm_health()
                     return pb.ENDING_UNMEASURED, str(error)
         except _Ended as ended:
@@ -167,6 +176,8 @@ class Session:
         end = started + seconds + _OVERTIME_SECONDS * self._load.times_itself
         while not self._load.has_ended and (left := end - time.monotonic()) > 0:
             await self._poll(safety, min(left, self._poll_seconds))
+            if not self._load.has_ended:
+                await self._freeze.look(is_loaded=True)
         output, window.load_cpu_seconds = await self._load.finish()
         last = self._subject.observe()
         await self._subject.catch_up()
@@ -195,10 +206,13 @@ class Session:
 
     def _window_seconds(self) -> float:
         seconds = seconds_of(self._server.window)
-        if self._is_probe and self._load.times_itself:
-            return min(seconds, _LOADED_PROBE_SECONDS)
-        is_live = not self._server.load_command
-        return min(seconds, _LIVE_PROBE_SECONDS) if self._is_probe and is_live else seconds
+        if not self._is_probe or (self._server.load_command and not self._load.times_itself):
+            return seconds
+        if any(metric.query for metric in self._server.metrics):
+            return min(seconds, _QUERIED_PROBE_SECONDS)
+        return min(
+            seconds, _LOADED_PROBE_SECONDS if self._load.times_itself else _LIVE_PROBE_SECONDS
+        )
 
     async def _safety(self, readings: Readings, *, is_window: bool) -> Safety:
         await readings.begin()
@@ -222,6 +236,8 @@ class Session:
         while complaint := await self._complaint():
             self._count(complaint)
             await asyncio.sleep(self._poll_seconds)
+        if self._freeze.complaint:
+            raise _Ended(pb.ENDING_UNHEALTHY, self._freeze.complaint)
 
     def _count(self, complaint: str) -> None:
         self._failure_count = self._failure_count + 1 if complaint else 0

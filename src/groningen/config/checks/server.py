@@ -34,7 +34,7 @@ def check_server(group: Resolved, found: Violations) -> None:
         return group.path_of("server", field)
 
     most = _LAST_PORT + 1 - max(1, config.subjects.count)
-    found.between(at("first_port"), "the first port", server.first_port, 0, most)
+    found.between(at("first_port"), "the first port", config.server.first_port, 0, most)
     check_arguments(at("load_command"), server.load_command, found)
     check_arguments(at("metrics_command"), server.metrics_command, found)
     _check_readiness(at("ready"), server.ready, config.HasField("managed"), found)

@@ -24,6 +24,7 @@ def for_subject(
     server: ServerConfig, index: int, port: int, host: str = "localhost"
 ) -> ServerConfig:
     own = deepcopy(server)
+    own.first_port = port
     if port and not own.ready.ListFields():
         own.ready.tcp_address = f"{HOST}:{PORT}"
     for message in (own, own.ready, *own.metrics):

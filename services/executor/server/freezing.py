@@ -1,0 +1,67 @@
+"""Tells a server that has stopped answering from one that gets no requests."""
+
+import asyncio
+import re
+from pathlib import PurePath
+
+from groningen.messages import seconds_of
+from groningen.quantities import count, duration
+from groningen.services.executor.server.connections import Connection, open_connections
+from groningen.services.executor.server.health import FATAL_FAILURE_COUNT
+from groningen.v1.config_pb2 import ServerConfig
+
+_LOCAL_PORT = re.compile(r"(?:localhost|127\.0\.0\.1|\[::1\]):([0-9]+)")
+# These never pause, so each of their connections waits for a reply or is about to.
+_CONTINUOUS_LOADS = ("wrk", "wrk2", "hey")
+_WINDOW_SHARE = 1 / 3
+_LEAST_SILENT_SECONDS = 2
+# What follows a reply sooner may only acknowledge it, as in HTTP/2.
+_LEAST_REQUEST_GAP_SECONDS = 1
+# One or two of the public's connections may be odd.
+_LEAST_LIVE_WAITING_COUNT = 3
+
+
+class FreezeDetector:
+    """A server is frozen if requests have waited for a third of a window, and it has sent nothing.
+
+    Only a server on this host is seen.
+    """
+
+    def __init__(self, server: ServerConfig, *, is_on_this_host: bool) -> None:
+        # What the latest look showed; empty if the server wasn't frozen.
+        self.complaint = ""
+        named = _LOCAL_PORT.findall(f"{server.ready} {server.load_command}")
+        self._ports = {server.first_port, *map(int, named)} if is_on_this_host else set()
+        self._is_continuous = any(
+            PurePath(word).name in _CONTINUOUS_LOADS for word in server.load_command
+        )
+        self._least_waiting_count = 1 if server.load_command else _LEAST_LIVE_WAITING_COUNT
+        self._silent_seconds = max(
+            _LEAST_SILENT_SECONDS,
+            _WINDOW_SHARE * seconds_of(server.window),
+            FATAL_FAILURE_COUNT * seconds_of(server.poll_interval),
+        )
+
+    async def look(self, *, is_loaded: bool) -> None:
+        """Set the complaint by its connections now. `is_loaded` is whether the load is running."""
+        connections = await asyncio.to_thread(open_connections, self._ports) if self._ports else []
+        is_silent = all(
+            each.sent_seconds_ago is None or each.sent_seconds_ago >= self._silent_seconds
+            for each in connections
+        )
+        waiting_count = sum(self._has_waited(each, is_loaded) for each in connections)
+        self.complaint = ""
+        if is_silent and waiting_count >= self._least_waiting_count:
+            self.complaint = (
+                f"it stopped answering: it sent nothing for {duration(self._silent_seconds)}, "
+                f"with {count(waiting_count, 'request')} waiting"
+            )
+
+    def _has_waited(self, connection: Connection, is_loaded: bool) -> bool:
+        received, sent, unread_bytes = connection
+        if received is None or received < self._silent_seconds:
+            return False
+        # The client's FIN counts as one unread byte.
+        if sent is None or unread_bytes > 1 or (is_loaded and self._is_continuous):
+            return True
+        return sent - received > _LEAST_REQUEST_GAP_SECONDS
