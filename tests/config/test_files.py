@@ -6,6 +6,7 @@ import json
 import pytest
 
 from groningen.config.defaults import with_defaults
+from groningen.config.files.documents import to_document
 from groningen.config.files.formats import encode
 from groningen.config.files.loading import load
 from groningen.config.groups import resolve
@@ -134,6 +135,56 @@ def test_each_format_gives_the_same_configuration_however_it_is_saved(
 def test_a_mistake_is_refused_with_its_file_and_place(tmp_path, name, text, complaint):
     with pytest.raises(InputError, match=f"{name}.*{complaint}"):
         loaded(tmp_path / name, text)
+
+
+JOB = "command: {args: [java]}\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        *(
+            (
+                f"scoring: {{guardrails: [{{metric: wall_time, max_worsening: {nothing}}}]}}",
+                r"guardrails\[0\]\.max_worsening: it has no value.*to lift the guardrail",
+            )
+            for nothing in ("", "~", "null")
+        ),
+        ("scoring: {guardrails: [{metric: wall_time, max_worsening: ''}]}", "a number is needed"),
+        ("comparison: {margins: [{metric: wall_time, max_change: null}]}", "max_change: it has no"),
+        ("scoring: {safety_limits: [{metric: wall_time, worst_value: }]}", "worst_value: it has"),
+        ("scoring: {safety_limits: [{metric: wall_time, worst_value: ~}]}", "worst_value: it has"),
+        ("scoring:\n  safety_limits:", "safety_limits: it has no value"),
+        ("budget:\n  max_time:", "max_time: it has no value"),
+        ("server:", "server: it has no value"),
+        ("managed: {gate_command: null}", "gate_command: it has no value"),
+        ("kubernetes: {namespace: null}", "namespace: it has no value"),
+        ("server:\n  load_command:\n  - wrk\n  -", r"load_command\[1\]: one value is needed"),
+    ],
+)
+def test_a_key_with_no_value_is_refused(tmp_path, text, complaint):
+    with pytest.raises(InputError, match=complaint):
+        loaded(tmp_path / "a.yaml", JOB + text)
+
+
+def test_a_null_in_json_does_not_lift_a_guardrail(tmp_path):
+    scoring = {"guardrails": [{"metric": "wall_time", "max_worsening": None}]}
+    with pytest.raises(InputError, match="max_worsening: it has no value"):
+        loaded(tmp_path / "a.json", json.dumps({"command": {"args": ["java"]}, "scoring": scoring}))
+
+
+def test_a_guardrail_is_lifted_by_leaving_its_value_out(tmp_path):
+    config = loaded(tmp_path / "a.yaml", JOB + "scoring: {guardrails: [{metric: peak_memory}]}")
+    assert loaded(tmp_path / "b.yaml", encode(config, "yaml")) == config
+    assert not config.scoring.guardrails[0].HasField("max_worsening")
+
+
+def test_what_is_harmless_may_have_no_value(tmp_path):
+    text = JOB + "budget:\nsearch: {seed: null}\nuser: ''"
+    config = loaded(tmp_path / "a.yaml", text)
+    assert (config.HasField("budget"), config.search.HasField("seed")) == (False, False)
+    whole = loaded(tmp_path / "whole.yaml", YAML)
+    assert loaded(tmp_path / "a.json", json.dumps(to_document(whole))) == whole
 
 
 def test_aliases_cannot_make_a_small_file_vast(tmp_path):

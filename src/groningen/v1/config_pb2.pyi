@@ -360,7 +360,7 @@ class Margin(_message.Message):
     metric: _builtins.str
     """"throughput" is whichever metric stands for that term."""
     max_change: _builtins.float
-    """0.05 is 5%. If unset, the metric is reported and decides nothing."""
+    """0.05 is 5%. If the key is left out, the metric is reported and decides nothing."""
     def __init__(
         self,
         *,
@@ -1415,7 +1415,7 @@ class Guardrail(_message.Message):
     metric: _builtins.str
     """"throughput" is whichever metric stands for that term."""
     max_worsening: _builtins.float
-    """0.05 allows 5% more, or of request_rate 5% less. Unset lifts the guardrail."""
+    """0.05 allows 5% more, or of request_rate 5% less. Leaving the key out lifts the guardrail."""
     def __init__(
         self,
         *,

@@ -14,9 +14,18 @@ from groningen.jvm.sizes import parse_written_size
 
 _DURATION = "google.protobuf.Duration"
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
-# YAML's scalars arrive as text.
-_NULLS = (None, "", "~", "null")
+# Sections that mean the same whether they are empty or absent.
+_MAY_BE_EMPTY = ("budget", "scoring", "search", "search_space", "subjects")
+# What leaving these out does, which is not to take a default.
+_LIFTING = {
+    "max_worsening": "lift the guardrail",
+    "max_change": "have the metric decide nothing",
+}
 _MAX_VALUE_COUNT = 50_000
+
+
+class Blank(str):
+    """The value of a YAML key that has nothing after it."""
 
 
 def to_document(message: Message, *, only_set: bool = False) -> dict[str, Any]:
@@ -77,8 +86,9 @@ class _Reader:
             field = field or descriptor.fields_by_camelcase_name.get(name)
             if field is None:
                 self.found.add(at, f"there is no such field{field_hint(str(name), descriptor)}")
-            elif value is None or (value in _NULLS and field.type != field.TYPE_STRING):
-                continue
+            elif value is None or isinstance(value, Blank):
+                if complaint := _lack_of_value(field, is_null=value is None):
+                    self.found.add(at, complaint)
             elif (oneof := field.containing_oneof) and (rival := message.WhichOneof(oneof.name)):
                 self.found.add(at, f"it doesn't go with {rival}")
             elif not field.is_repeated:
@@ -98,7 +108,7 @@ class _Reader:
             self.read(path, value, inner)
             return
         try:
-            if value is None or isinstance(value, dict | list):
+            if value is None or isinstance(value, dict | list | Blank):
                 raise ValueError("one value is needed here")
             scalar = _scalar(value, field)
             if field.is_repeated:
@@ -111,6 +121,17 @@ class _Reader:
     def _count(self) -> None:
         self._value_count += 1
         check_value_count(self._value_count)
+
+
+def _lack_of_value(field: Any, *, is_null: bool) -> str:
+    """Say why the field can't be written with no value, or return "" if that is harmless.
+
+    An explicit null asks for the default where `to_document` itself writes one.
+    """
+    if field.name in _LIFTING:
+        return f"it has no value; give it one, or leave the key out to {_LIFTING[field.name]}"
+    is_harmless = field.name in _MAY_BE_EMPTY or (is_null and field.has_presence)
+    return "" if is_harmless else "it has no value; give it one, or leave the key out"
 
 
 def check_value_count(count: int) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, Literal, cast
 
@@ -11,6 +11,7 @@ from google.protobuf import text_format, unknown_fields
 from google.protobuf.message import DecodeError, Message
 
 from groningen.config.files.documents import (
+    Blank,
     check_value_count,
     field_hint,
     read_document,
@@ -21,6 +22,7 @@ from groningen.errors import ConfigError, InputError, Violation, suggestion
 Format = Literal["text", "binary", "json", "yaml"]
 
 MAX_FILE_BYTES = 1024 * 1024
+_NULLS = ("~", "null", "Null", "NULL")
 _BY_SUFFIX: dict[str, Format] = {
     **dict.fromkeys((".bin", ".binpb", ".pb"), "binary"),
     **dict.fromkeys((".yaml", ".yml"), "yaml"),
@@ -130,6 +132,11 @@ def _without_repeats(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
     return document
 
 
+def _is_plain(node: yaml.Node, texts: Collection[str]) -> bool:
+    """Tell whether the node is one of the texts, with no quotes around it."""
+    return isinstance(node, yaml.ScalarNode) and node.style is None and node.value in texts
+
+
 class _Loader(yaml.BaseLoader):
     """Leaves every scalar as text, since the field knows its type better than YAML can guess."""
 
@@ -153,10 +160,14 @@ class _Loader(yaml.BaseLoader):
             raise _mistake("", "its aliases make it larger than 1 MB")
         return cast(yaml.Node, node)
 
+    def construct_scalar(self, node: Any) -> Any:
+        return Blank() if _is_plain(node, [""]) else super().construct_scalar(node)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         names = (key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode))
         _without_repeats((name, None) for name in names)
         mapping: dict[Any, Any] = super().construct_mapping(node, deep)
+        mapping |= {key.value: None for key, value in node.value if _is_plain(value, _NULLS)}
         merged = mapping.pop("<<", [])
         for each in merged if isinstance(merged, list) else [merged]:
             if not isinstance(each, dict):
