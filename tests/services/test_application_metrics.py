@@ -31,6 +31,7 @@ class Subject:
         self.url = ""
         self.authorization = None
         self.request_count = 0
+        self.error_count = 0
         self.commands = []
         self.printed = ""
 
@@ -40,6 +41,9 @@ class Subject:
         what = request.match_info["what"]
         if what == "metrics":
             return web.Response(status=503) if self.page is None else web.Response(text=self.page)
+        if what == "seldom":
+            self.error_count += 10
+            return web.Response(text=f'calls_total{{code="500"}} {self.error_count}\n')
         if what == "hang-up":
             request.transport.close()
         return web.Response(status=int(what) if what.isdigit() else 404)
@@ -359,7 +363,8 @@ async def test_hey_with_every_connection_refused(subject):
 @pytest.fixture
 def prometheus_url(subject, tmp_path):
     target = {"job_name": "subject", "static_configs": [{"targets": [subject.url[7:]]}]}
-    config = {"global": {"scrape_interval": "100ms"}, "scrape_configs": [target]}
+    seldom = target | {"job_name": "seldom", "scrape_interval": "2s", "metrics_path": "/seldom"}
+    config = {"global": {"scrape_interval": "100ms"}, "scrape_configs": [target, seldom]}
     (tmp_path / "prometheus.yml").write_text(json.dumps(config))
     address = f"127.0.0.1:{released_port()}"
     command = [
@@ -375,7 +380,7 @@ def prometheus_url(subject, tmp_path):
 
 
 # One test, since Prometheus takes 5 s to begin scraping.
-async def test_real_prometheus(subject, clock, prometheus_url):
+async def test_real_prometheus(subject, clock, prometheus_url, monkeypatch):
     subject.page = 'queue{a="1"} 3\nqueue{a="2"} 4\n' + buckets(1, 2, 2)
 
     def querying(**queries):
@@ -385,8 +390,14 @@ async def test_real_prometheus(subject, clock, prometheus_url):
     scraped = querying(mine="sum(rate(took_bucket[1m]))")
     await eventually(lambda: scraped.poll(["mine"]))
 
-    found = await querying(mine="sum(queue)", error_rate="errors_total").finish(None)
+    never = 'sum(rate(took_bucket{job="subject",code=~"5.{2}"}[1m]))'
+    found = await querying(mine="sum(queue)", error_rate=never).finish(None)
     assert found == {"mine": 7, "error_rate": 0}
+    unborn = querying(error_rate="sum(rate(errors_total[1m])) or vector(0)")
+    assert await unborn.finish(None) == {"error_rate": 0}
+    for query in ("errors_total", "rate(errors_total[1m])", never.replace("subject", "other")):
+        with pytest.raises(MeasurementError, match=r"error_rate: .*gives no value"):
+            await querying(error_rate=query).finish(None)
 
     ranged = querying(mine="{seconds}")
     await ranged.begin()
@@ -411,6 +422,28 @@ async def test_real_prometheus(subject, clock, prometheus_url):
         assert await wrong.poll(["latency"]) == {}
         with pytest.raises(MeasurementError, match=f"can't measure latency: .*{words}"):
             await wrong.finish(None)
+
+    # A second stands for a poll's usual range, and the scrapes are 2 s apart.
+    monkeypatch.setattr(readings_module, "_POLL_RANGE_SECONDS", 1)
+    errors = 'sum(rate(calls_total{code="500"}[{seconds}s]))'
+    await eventually(lambda: querying(mine="sum(rate(calls_total[1m]))").poll(["mine"]))
+    for query in (errors, f"{errors} or vector(0)"):
+        seldom = querying(error_rate=query)
+        clock.now += 1
+        assert await seldom.poll(["error_rate"]) == {}
+        assert not seldom.trouble
+        with pytest.raises(MeasurementError, match="fewer than two of Prometheus's scrapes"):
+            await seldom.finish(None)
+        # The window begins after a warm-up.
+        clock.now += 20
+        await seldom.begin()
+        clock.now += 1
+        assert (await seldom.poll(["error_rate"]))["error_rate"] > 0
+
+    blind = querying(error_rate="sum(rate(calls_total[1s]))")
+    clock.now += 300
+    assert await blind.poll(["error_rate"]) == {}
+    assert "fewer than two" in blind.trouble
 
 
 async def test_a_server_that_is_no_prometheus(subject):

@@ -27,14 +27,18 @@ from groningen.services.executor.server.metrics.json_values import (
 from groningen.services.executor.server.metrics.load_output import Output, read_load_output
 from groningen.services.executor.server.metrics.promql import instant_query
 from groningen.services.executor.server.metrics.scraper import Scraper
+from groningen.services.executor.server.metrics.scrapes import scrape_count_queries
 from groningen.services.executor.server.metrics.vocabulary import NoObservationsError
 from groningen.v1.config_pb2 import MetricConfig, ServerConfig
 from groningen.v1.replies_pb2 import Replies
 
 _POLL_TIMEOUT_SECONDS = 4
 _FINISH_TIMEOUT_SECONDS = 30
-# A range needs two of Prometheus's scrapes, which are often 15 or 30 s apart.
+# A poll's range is doubled from this until it spans two of Prometheus's scrapes.
 _POLL_RANGE_SECONDS = 60
+# Prometheus forgets a series after this, so any that it scrapes has had a value by then.
+_LOOKBACK_SECONDS = 300
+_LEAST_SCRAPE_COUNT = 2
 
 
 class _NoValueError(MeasurementError):
@@ -55,7 +59,7 @@ class Readings:
         self._run_command = run_command
         self._metrics = {metric.name: metric for metric in server.metrics}
         self._scraper = Scraper(http, server.metrics_url, server.metrics)
-        self._began_at = self._polled_at = time.monotonic()
+        self._created_at = self._began_at = self._polled_at = time.monotonic()
         # Why the last poll couldn't read one of its sources; empty if it could.
         self.trouble = ""
         # Of the stretch that was last finished.
@@ -78,8 +82,6 @@ class Readings:
         """The wanted metrics since the previous poll, without those that couldn't be read."""
         now, self.trouble = time.monotonic(), ""
         step_seconds, self._polled_at = now - self._polled_at, now
-        # A range that began before the stretch could hold another JVM's requests.
-        range_seconds = max(step_seconds, min(_POLL_RANGE_SECONDS, now - self._began_at))
         needed = set(wanted)
         if ERROR_SHARE in needed and ERROR_SHARE not in self._metrics:
             needed = needed - {ERROR_SHARE} | {ERROR_RATE, REQUEST_RATE}
@@ -87,7 +89,7 @@ class Readings:
         scraped, printed, *queried = await asyncio.gather(
             self._poll_page([metric for metric in metrics if metric.series]),
             self._poll_command(needed, step_seconds),
-            *(self._poll_query(metric, range_seconds) for metric in metrics if metric.query),
+            *(self._poll_query(metric, step_seconds) for metric in metrics if metric.query),
         )
         values = _completed(dict(ChainMap(scraped, *queried, printed)))
         return {name: value for name, value in values.items() if name in wanted}
@@ -152,7 +154,7 @@ class Readings:
         if metric.series:
             return await self._scraper.over_stretch(metric.name)
         if metric.query:
-            return await self._query(metric, seconds, _FINISH_TIMEOUT_SECONDS)
+            return await self._query(metric, [seconds], _FINISH_TIMEOUT_SECONDS)
         return self._json_value(metric, printed)
 
     async def _poll_page(self, metrics: Sequence[MetricConfig]) -> dict[str, float]:
@@ -176,25 +178,48 @@ class Readings:
         configured = _readable(metrics, lambda metric: self._json_value(metric, printed))
         return self._unconfigured(printed) | configured
 
-    async def _poll_query(self, metric: MetricConfig, seconds: float) -> dict[str, float]:
+    async def _poll_query(self, metric: MetricConfig, step_seconds: float) -> dict[str, float]:
+        # Errors count from the warm-up on. Anything earlier could be another JVM's.
+        since = self._created_at if metric.name in (ERROR_RATE, ERROR_SHARE) else self._began_at
+        known_seconds = time.monotonic() - since
+        longest = max(step_seconds, min(known_seconds, _LOOKBACK_SECONDS))
+        ranges = [min(max(step_seconds, _POLL_RANGE_SECONDS), longest)]
+        while ranges[-1] < longest:
+            ranges.append(min(2 * ranges[-1], longest))
         try:
-            value = await self._query(metric, seconds, _POLL_TIMEOUT_SECONDS)
+            value = await self._query(metric, ranges, _POLL_TIMEOUT_SECONDS)
             return {metric.name: _scaled(metric, value)}
-        except _NoValueError:
-            return {}
         except MeasurementError as error:
-            self.trouble = str(error)
+            if known_seconds >= _LOOKBACK_SECONDS or not isinstance(error, _NoValueError):
+                self.trouble = str(error)
             return {}
 
-    async def _query(self, metric: MetricConfig, seconds: float, timeout_seconds: float) -> float:
-        query = _filled(metric.query, seconds)
-        value = await instant_query(self._http, self._server.prometheus_url, query, timeout_seconds)
-        if value is None and metric.name != ERROR_RATE:
+    async def _query(
+        self, metric: MetricConfig, ranges: Sequence[float], timeout_seconds: float
+    ) -> float:
+        """Return the query's value over the first of the ranges that spans two scrapes."""
+
+        def ask(query: str) -> Awaitable[float | None]:
+            return instant_query(self._http, self._server.prometheus_url, query, timeout_seconds)
+
+        for query in dict.fromkeys(_filled(metric.query, seconds) for seconds in ranges):
+            if value := await ask(query):
+                return value
+            # Both an empty answer and a 0 may only mean that the range was too short.
+            counts = [await ask(each) for each in scrape_count_queries(query)]
+            if any(count is not None and count < _LEAST_SCRAPE_COUNT for count in counts):
+                continue
+            # A counter of errors has no series for a status that hasn't occurred.
+            if value == 0 or (metric.name == ERROR_RATE and counts and None not in counts):
+                return 0.0
             raise _NoValueError(
-                f"the query {query} gives no value; check its names and labels, and that its "
-                "range spans two of Prometheus's scrapes"
+                f"the query {query} gives no value; check its names and labels, or end it with "
+                "`or vector(0)` if its series appears only with the first error"
             )
-        return value or 0.0
+        raise _NoValueError(
+            f"the range of the query {query} spans fewer than two of Prometheus's scrapes; "
+            "lengthen the window or the range"
+        )
 
     async def _command_output(self, seconds: float, timeout_seconds: float) -> Output:
         command = [_filled(word, seconds) for word in self._server.metrics_command]
