@@ -204,6 +204,50 @@ def test_signals_and_the_environment_reach_the_command(files):
         assert launcher.wait() == 9
 
 
+def in_a_trial(files, program, **streams):
+    files.write_settings(settings())
+    return subprocess.run(launch_command(files, sys.executable, "-c", program), **streams)
+
+
+def test_a_trials_output_arrives_whole_and_in_order(files, tmp_path):
+    program = "import os\nfor n in range(20000): os.write(1 + n % 2, b'%d\\xff' % n)"
+    pieces = [b"%d\xff" % n for n in range(20000)]
+    apart = in_a_trial(files, program, capture_output=True)
+    assert (apart.stdout, apart.stderr) == (b"".join(pieces[::2]), b"".join(pieces[1::2]))
+    files.trial_folder("a").joinpath("run-1").rename(tmp_path / "first")
+    with (tmp_path / "log").open("wb") as log:
+        in_a_trial(files, program, stdout=log, stderr=log)
+    assert (tmp_path / "log").read_bytes() == b"".join(pieces)
+
+
+def test_failures_are_noted_without_secrets_though_the_output_cannot_be_written(files):
+    text = (
+        'Exception in thread "GET /?key=secret" a.Failure: secret\n'
+        'Exception in thread "a" Exception in thread "b" a.B$C\n'
+        "WARN io.netty.util.internal.OutOfDirectMemoryError: secret\n"
+    )
+    program = f"import os\nfor byte in {text.encode()!r}: os.write(2, bytes([byte]))"
+    with open("/dev/full", "wb") as full:  # noqa: PTH123
+        assert in_a_trial(files, program, stderr=full).returncode == 0
+    report = files.read_status()
+    assert report.out_of_direct_memory == "OutOfDirectMemoryError"
+    assert report.uncaught_exceptions == {
+        "a.Failure": 'Exception in thread "..." a.Failure',
+        "a.B$C": 'Exception in thread "b" a.B$C',
+    }
+
+
+def test_output_that_nobody_reads_does_not_hold_up_the_deadline(files, tmp_path):
+    body = f'[ "$1" = -Xmx1g ] && exec touch {tmp_path}/back; touch {tmp_path}/flooding; exec yes'
+    files.write_settings(settings())
+    with launched(files, write_script(tmp_path / "java", body), "-Xmx1g") as launcher:
+        wait_until((tmp_path / "flooding").exists)
+        files.expire()
+        wait_until(lambda: not psutil.Process(launcher.pid).children())
+        launcher.stdout.read()
+        assert (tmp_path / "back").exists()
+
+
 def test_it_imports_no_service_or_heavy_library(files):
     command = [sys.executable, "-X", "importtime", *launch_command(files, "true")]
     lines = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()

@@ -12,8 +12,8 @@ from groningen.launcher.files import SubjectFiles
 from groningen.services.executor.drivers.managed.driver import ManagedDriver
 from groningen.v1.executor_pb2 import StartTrialRequest
 from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
-from groningen.v1.trial_pb2 import ENDING_RESTORED_BY_HAND, Trial
-from tests.support.canaries import FAILING, OWN_FLAGS, Service
+from groningen.v1.trial_pb2 import ENDING_RESTORED_BY_HAND, RUN_ENDING_OUT_OF_MEMORY, Trial
+from tests.support.canaries import FAILING, OUT_OF_DIRECT_MEMORY, OWN_FLAGS, Service
 from tests.support.processes import write_script
 from tests.support.waiting import eventually
 
@@ -107,13 +107,33 @@ async def test_a_waiting_trial_passes_no_closed_gate_and_undoes_no_restoring(gro
     assert group.service.start_count(0) == 3
 
 
-@pytest.mark.parametrize("harm", ["/work", "/exit"])
-async def test_a_candidate_that_rests_between_trials_is_still_watched(group_of, harm):
+async def test_what_a_canary_reports_only_in_its_output_is_seen(group_of, tmp_path):
+    group = group_of(1)
+    subject = await group.running(0, [OUT_OF_DIRECT_MEMORY])
+    assert not subject.observe().runs[0].ending
+    group.service.get(0, "/throw")
+    await group.until(lambda: "swordfish" in (tmp_path / "0.log").read_text())
+    group.service.get(0, "/work")
+    await group.until(lambda: subject.observe().runs[0].ending == RUN_ENDING_OUT_OF_MEMORY)
+    await subject.restore()
+    execution = subject.collect()
+    subject.discard()
+    assert "Cannot reserve 1073741824 bytes of direct buffer memory" in execution.runs[0].detail
+    assert execution.work.uncaught_exceptions["java.lang.IllegalStateException"] == (
+        'Exception in thread "worker-1" java.lang.IllegalStateException'
+    )
+    assert "swordfish" not in str(execution)
+
+
+@pytest.mark.parametrize(
+    ("flag", "harm"), [(FAILING, "/work"), (FAILING, "/exit"), (OUT_OF_DIRECT_MEMORY, "/work")]
+)
+async def test_a_candidate_that_rests_between_trials_is_still_watched(group_of, flag, harm):
     group = group_of(1)
     errors = {"name": "error_rate", "series": 'requests_total{code="500"}'}
     subject = await group.running(
         0,
-        [FAILING],
+        [flag],
         server={"metrics_url": "http://127.0.0.1:{port}/metrics", "metrics": [errors]},
         scoring={"safety_limits": [{"metric": "error_rate", "worst_value": 0.001}]},
         managed={"unattended_time": {"seconds": 600}},
@@ -122,7 +142,7 @@ async def test_a_candidate_that_rests_between_trials_is_still_watched(group_of, 
     subject.discard()
 
     def is_back():
-        if FAILING in group.service.flags(0):
+        if flag in group.service.flags(0):
             group.service.get(0, harm)
         return group.service.is_restored()
 

@@ -15,6 +15,7 @@ from groningen.launcher.files import (
     report_path,
     write_report,
 )
+from groningen.launcher.relay import Relay
 from groningen.launcher.start import Start, has_expired, plan_start
 from groningen.processes import keeper, limits
 from groningen.processes.tree import UsageMeter, descendants
@@ -66,7 +67,9 @@ class _Child:
         self._report = start.report
         self._meter = UsageMeter(os.getpid())
         self._next_report = self._started = time.monotonic()
-        self._pid = _spawn(start)
+        # Outside a trial, the command has the launcher's own streams.
+        self._relay = Relay() if start.run_folder else None
+        self._pid = _spawn(start, self._relay)
         self._status: int | None = None
         self._is_terminated = False
         # Until then it is left to end by itself, after a signal.
@@ -102,6 +105,8 @@ class _Child:
         keeper.kill_descendants()
 
     def close(self) -> int:
+        if self._relay:
+            self._relay.drain()
         self._is_terminated |= bool(_STOPPING & signal.sigpending())
         self._report.exit_status = -signal.SIGKILL if self._status is None else self._status
         self._publish()
@@ -145,17 +150,24 @@ class _Child:
         folder = self._start.run_folder
         if folder:
             self._report.usage.CopyFrom(self._meter.read())
+        if self._relay:
+            self._report.uncaught_exceptions.update(self._relay.uncaught_exceptions.copy())
+            self._report.out_of_direct_memory = self._relay.out_of_direct_memory
         for path in [*([report_path(folder)] if folder else []), self._files.status]:
             with contextlib.suppress(OSError):
                 write_report(path, self._report)
         self._next_report = time.monotonic() + (_POLL_SECONDS if folder else HEARTBEAT_SECONDS)
 
 
-def _spawn(start: Start) -> int:
+def _spawn(start: Start, relay: Relay | None) -> int:
     environment = {os.fsencode(k): os.fsencode(v) for k, v in start.environment.items()}
     if pid := os.fork():
+        if relay:
+            relay.start()
         return pid
     try:
+        if relay:
+            relay.redirect()
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _AWAITED)
         keeper.replace_child(start.command, environment)
     except OSError as error:

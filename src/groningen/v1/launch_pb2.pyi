@@ -81,6 +81,26 @@ class LaunchReport(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class UncaughtExceptionsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     START_ID_FIELD_NUMBER: _builtins.int
     TRIAL_FOLDER_FIELD_NUMBER: _builtins.int
     RUN_NUMBER_FIELD_NUMBER: _builtins.int
@@ -89,6 +109,8 @@ class LaunchReport(_message.Message):
     EXIT_STATUS_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
     ALLOWANCE_FIELD_NUMBER: _builtins.int
+    UNCAUGHT_EXCEPTIONS_FIELD_NUMBER: _builtins.int
+    OUT_OF_DIRECT_MEMORY_FIELD_NUMBER: _builtins.int
     start_id: _builtins.str
     """Differs for each start."""
     trial_folder: _builtins.str
@@ -99,6 +121,8 @@ class LaunchReport(_message.Message):
     """Why the settings file isn't applied, if there is one."""
     exit_status: _builtins.int
     """Set once it has ended. Negative for a signal."""
+    out_of_direct_memory: _builtins.str
+    """The error by which it ran out of direct memory."""
     @_builtins.property
     def flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What the settings added, the instrumentation aside."""
@@ -109,6 +133,12 @@ class LaunchReport(_message.Message):
 
     @_builtins.property
     def allowance(self) -> Global___Allowance: ...
+    @_builtins.property
+    def uncaught_exceptions(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """These two are what its output has shown during a trial, without any exception's message.
+        By class: the start of the first line that reported an exception which ended a thread.
+        """
+
     def __init__(
         self,
         *,
@@ -120,10 +150,12 @@ class LaunchReport(_message.Message):
         exit_status: _builtins.int | None = ...,
         usage: Global___Usage | None = ...,
         allowance: Global___Allowance | None = ...,
+        uncaught_exceptions: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        out_of_direct_memory: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_exit_status", b"_exit_status", "allowance", b"allowance", "exit_status", b"exit_status", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_status", b"_exit_status", "allowance", b"allowance", "exit_status", b"exit_status", "flags", b"flags", "refusal", b"refusal", "run_number", b"run_number", "start_id", b"start_id", "trial_folder", b"trial_folder", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_status", b"_exit_status", "allowance", b"allowance", "exit_status", b"exit_status", "flags", b"flags", "out_of_direct_memory", b"out_of_direct_memory", "refusal", b"refusal", "run_number", b"run_number", "start_id", b"start_id", "trial_folder", b"trial_folder", "uncaught_exceptions", b"uncaught_exceptions", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__exit_status: _TypeAlias = _typing.Literal["exit_status"]  # noqa: Y015
     _WhichOneofArgType__exit_status: _TypeAlias = _typing.Literal["_exit_status", b"_exit_status"]  # noqa: Y015

@@ -119,7 +119,7 @@ class ManagedSubject:
         self.observe()
         ending, detail = self._stop or (pb.ENDING_EXITED, "")
         report = self._report()
-        return Execution(
+        execution = Execution(
             ending=ending,
             detail=detail,
             exit_status=report.exit_status,
@@ -128,6 +128,10 @@ class ManagedSubject:
             peak_memory_bytes=self._peak_memory_bytes,
             runs=self._look(afresh=True),
         )
+        for number in range(start_count(self._folder), 0, -1):
+            of_start = read_report(report_path(run_folder(self._folder, number))) or LaunchReport()
+            execution.work.uncaught_exceptions.update(of_start.uncaught_exceptions)
+        return execution
 
     def _loss(self) -> Stop | None:
         """Why it is no longer in this trial, if it isn't."""
@@ -162,6 +166,8 @@ class ManagedSubject:
             report = read_report(report_path(self._runs.folder(run.number))) or LaunchReport()
             if report.allowance.cpu_count:
                 run.allowance.CopyFrom(report.allowance)
+            if report.out_of_direct_memory:
+                run.ending, run.detail = pb.RUN_ENDING_OUT_OF_MEMORY, report.out_of_direct_memory
             if report.exit_status in _KILLED and not run.ending:
                 run.ending = pb.RUN_ENDING_OUT_OF_MEMORY
                 run.detail = "it was killed with SIGKILL, as the kernel does when memory runs out"

@@ -1,0 +1,101 @@
+"""Passes a command's output on unchanged, and notes the failures that it reports."""
+
+import contextlib
+import os
+import re
+import select
+import threading
+import time
+
+# Neither takes an exception's message, which may hold a secret.
+_UNCAUGHT = re.compile(rb'Exception in thread "([^"\n]{0,500})" ([\w.$]{1,200})(?=[:\r\n])')
+_OUT_OF_DIRECT_MEMORY = re.compile(
+    rb"(?:OutOfMemoryError: (?:Cannot reserve \d{1,20} bytes of direct|Direct) buffer memory"
+    rb"|OutOfDirectMemoryError)"
+)
+# Another may be a request's address.
+_PLAIN_THREAD_NAME = re.compile(rb"[\w .#-]{1,60}")
+_MOST_EXCEPTION_COUNT = 20
+_PIPE_BYTES = 1 << 16
+# Longer than any match, which two reads may split.
+_OVERLAP_BYTES = 1 << 10
+_DRAIN_SECONDS = 5
+_STDOUT, _STDERR = 1, 2
+
+
+class Relay:
+    """Stands between one command and the launcher's own standard output and error.
+
+    A terminal is left to the command. Streams that shared a file share a pipe, to keep their order.
+    """
+
+    def __init__(self) -> None:
+        # By class.
+        self.uncaught_exceptions: dict[str, str] = {}
+        self.out_of_direct_memory = ""
+        # By the command's descriptor: the pipe that takes its place.
+        self._inlets: dict[int, int] = {}
+        self._threads: list[threading.Thread] = []
+        inlet_of_file: dict[tuple[int, int], int] = {}
+        for stream, file in _open_streams().items():
+            if file not in inlet_of_file:
+                outlet, inlet_of_file[file] = os.pipe()
+                thread = threading.Thread(target=self._copy, args=(outlet, stream), daemon=True)
+                self._threads.append(thread)
+            self._inlets[stream] = inlet_of_file[file]
+
+    def redirect(self) -> None:
+        """Make the pipes the standard streams of the forked child that calls this."""
+        for stream, inlet in self._inlets.items():
+            os.dup2(inlet, stream)
+
+    def start(self) -> None:
+        """Begin to copy, once the child has been forked."""
+        for inlet in set(self._inlets.values()):
+            os.close(inlet)
+        for thread in self._threads:
+            thread.start()
+
+    def drain(self) -> None:
+        """Wait until the last output of an ended command has been passed on, within a bound."""
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        for thread in self._threads:
+            thread.join(max(0, deadline - time.monotonic()))
+
+    def _copy(self, outlet: int, stream: int) -> None:
+        recent = b""
+        while data := os.read(outlet, _PIPE_BYTES):
+            recent = recent[-_OVERLAP_BYTES:] + data
+            self._scan(recent)
+            _write(stream, data)
+        os.close(outlet)
+
+    def _scan(self, output: bytes) -> None:
+        for thread, name in _UNCAUGHT.findall(output):
+            if len(self.uncaught_exceptions) < _MOST_EXCEPTION_COUNT:
+                shown = thread if _PLAIN_THREAD_NAME.fullmatch(thread) else b"..."
+                line = b'Exception in thread "%s" %s' % (shown, name)
+                self.uncaught_exceptions.setdefault(name.decode(), line.decode())
+        if not self.out_of_direct_memory and (match := _OUT_OF_DIRECT_MEMORY.search(output)):
+            self.out_of_direct_memory = match[0].decode()
+
+
+def _open_streams() -> dict[int, tuple[int, int]]:
+    """Return the device and inode of each output stream that is open and no terminal."""
+    streams = {}
+    for stream in (_STDOUT, _STDERR):
+        with contextlib.suppress(OSError):
+            file = os.fstat(stream)
+            if not os.isatty(stream):
+                streams[stream] = (file.st_dev, file.st_ino)
+    return streams
+
+
+def _write(stream: int, data: bytes) -> None:
+    """Write it all, or drop it if the disk is full or the reader has gone, as a JVM would."""
+    with contextlib.suppress(OSError):
+        while data:
+            try:
+                data = data[os.write(stream, data) :]
+            except BlockingIOError:
+                select.select([], [stream], [])
