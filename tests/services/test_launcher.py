@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -230,22 +231,33 @@ def test_failures_are_noted_without_secrets_though_the_output_cannot_be_written(
     with open("/dev/full", "wb") as full:  # noqa: PTH123
         assert in_a_trial(files, program, stderr=full).returncode == 0
     report = files.read_status()
-    assert report.out_of_direct_memory == "OutOfDirectMemoryError"
+    assert report.direct_memory_error == "OutOfDirectMemoryError"
     assert report.uncaught_exceptions == {
         "a.Failure": 'Exception in thread "..." a.Failure',
         "a.B$C": 'Exception in thread "b" a.B$C',
     }
 
 
-def test_output_that_nobody_reads_does_not_hold_up_the_deadline(files, tmp_path):
-    body = f'[ "$1" = -Xmx1g ] && exec touch {tmp_path}/back; touch {tmp_path}/flooding; exec yes'
+def test_a_stalled_reader_loses_nothing_and_does_not_hold_up_the_deadline(files, tmp_path):
+    # More than one pipe holds, and less than two.
+    body = f"""
+        [ "$1" = -Xmx1g ] && {{ echo last; exit 5; }}
+        seq 18000; touch {tmp_path}/written; exec sleep 600"""
     files.write_settings(settings())
-    with launched(files, write_script(tmp_path / "java", body), "-Xmx1g") as launcher:
-        wait_until((tmp_path / "flooding").exists)
-        files.expire()
-        wait_until(lambda: not psutil.Process(launcher.pid).children())
-        launcher.stdout.read()
-        assert (tmp_path / "back").exists()
+    command = launch_command(files, write_script(tmp_path / "java", body), "-Xmx1g")
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as launcher:
+        try:
+            wait_until((tmp_path / "written").exists)
+            files.expire()
+            wait_until(lambda: files.read_status().exit_status == 5)
+        finally:
+            files.expire()
+            output = launcher.stdout.read().decode()
+    assert re.sub("groningen launch: .*\n", "", output).split() == [
+        *map(str, range(1, 18001)),
+        "last",
+    ]
+    assert launcher.returncode == 5
 
 
 def test_it_imports_no_service_or_heavy_library(files):

@@ -18,6 +18,7 @@ import java.util.UUID;
  * never gets ready, with 2 it leaks, and with 3 its requests fail. With 4 its catalogue shrinks, and
  * with 5, 6 and 7 a quarter of the requests for it get the status 204, 304 and 503. With 8 it freezes
  * at once, with 9 after 20 requests, and with 10 it runs out of direct memory; its probe still passes.
+ * With 11 it loses a thread as it starts.
  */
 public class Server {
   static final List<byte[]> leaked = new ArrayList<>();
@@ -44,9 +45,7 @@ public class Server {
       answer(call, 200, "");
     });
     server.createContext("/throw", call -> {
-      new Thread(() -> {
-        throw new IllegalStateException("password=swordfish");
-      }, "worker-1").start();
+      loseThread();
       answer(call, 200, "");
     });
     server.createContext("/exit", call -> Runtime.getRuntime().halt(7));
@@ -82,8 +81,17 @@ public class Server {
       int status = has(flags, 5) ? 204 : has(flags, 6) ? 304 : has(flags, 7) ? 503 : 200;
       answer(call, random.nextInt(4) == 0 ? status : 200, text);
     });
+    if (has(flags, 11)) {
+      loseThread();
+    }
     server.start();
     System.out.println("Listening on " + args[0]);
+  }
+
+  static void loseThread() {
+    new Thread(() -> {
+      throw new IllegalStateException("password=swordfish");
+    }, "worker-1").start();
   }
 
   static boolean has(List<String> flags, int harm) {

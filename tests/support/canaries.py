@@ -22,6 +22,7 @@ OWN_FLAGS = ["-Xmx96m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
 NEVER_READY, LEAKING, FAILING = (f"-XX:MaxTenuringThreshold={n}" for n in (1, 2, 3))
 SHRUNK, SOME_204, SOME_304, SOME_503 = (f"-XX:MaxTenuringThreshold={n}" for n in (4, 5, 6, 7))
 FROZEN, FREEZING, OUT_OF_DIRECT_MEMORY = (f"-XX:MaxTenuringThreshold={n}" for n in (8, 9, 10))
+LOSING_A_THREAD = "-XX:MaxTenuringThreshold=11"
 
 
 def get(port, path, host="127.0.0.1"):

@@ -19,7 +19,7 @@ _MOST_EXCEPTION_COUNT = 20
 _PIPE_BYTES = 1 << 16
 # Longer than any match, which two reads may split.
 _OVERLAP_BYTES = 1 << 10
-_DRAIN_SECONDS = 5
+_SAYING_SECONDS = 1
 _STDOUT, _STDERR = 1, 2
 
 
@@ -29,19 +29,22 @@ class Relay:
     A terminal is left to the command. Streams that shared a file share a pipe, to keep their order.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, earlier: "Relay | None") -> None:
+        """What an `earlier` command's relay still holds is passed on first."""
         # By class.
         self.uncaught_exceptions: dict[str, str] = {}
-        self.out_of_direct_memory = ""
+        self.direct_memory_error = ""
         # By the command's descriptor: the pipe that takes its place.
         self._inlets: dict[int, int] = {}
-        self._threads: list[threading.Thread] = []
+        self._threads: dict[int, threading.Thread] = {}
         inlet_of_file: dict[tuple[int, int], int] = {}
         for stream, file in _open_streams().items():
             if file not in inlet_of_file:
                 outlet, inlet_of_file[file] = os.pipe()
-                thread = threading.Thread(target=self._copy, args=(outlet, stream), daemon=True)
-                self._threads.append(thread)
+                ahead = earlier._threads.get(stream) if earlier else None
+                self._threads[stream] = threading.Thread(
+                    target=self._copy, args=(outlet, stream, ahead), daemon=True
+                )
             self._inlets[stream] = inlet_of_file[file]
 
     def redirect(self) -> None:
@@ -53,16 +56,19 @@ class Relay:
         """Begin to copy, once the child has been forked."""
         for inlet in set(self._inlets.values()):
             os.close(inlet)
-        for thread in self._threads:
+        for thread in self._threads.values():
             thread.start()
 
-    def drain(self) -> None:
-        """Wait until the last output of an ended command has been passed on, within a bound."""
-        deadline = time.monotonic() + _DRAIN_SECONDS
-        for thread in self._threads:
+    def drain(self, seconds: float) -> bool:
+        """Wait for an ended command's last output to be passed on, and tell whether it has been."""
+        deadline = time.monotonic() + seconds
+        for thread in self._threads.values():
             thread.join(max(0, deadline - time.monotonic()))
+        return not any(thread.is_alive() for thread in self._threads.values())
 
-    def _copy(self, outlet: int, stream: int) -> None:
+    def _copy(self, outlet: int, stream: int, ahead: threading.Thread | None) -> None:
+        if ahead:
+            ahead.join()
         recent = b""
         while data := os.read(outlet, _PIPE_BYTES):
             recent = recent[-_OVERLAP_BYTES:] + data
@@ -76,8 +82,16 @@ class Relay:
                 shown = thread if _PLAIN_THREAD_NAME.fullmatch(thread) else b"..."
                 line = b'Exception in thread "%s" %s' % (shown, name)
                 self.uncaught_exceptions.setdefault(name.decode(), line.decode())
-        if not self.out_of_direct_memory and (match := _OUT_OF_DIRECT_MEMORY.search(output)):
-            self.out_of_direct_memory = match[0].decode()
+        if not self.direct_memory_error and (match := _OUT_OF_DIRECT_MEMORY.search(output)):
+            self.direct_memory_error = match[0].decode()
+
+
+def say(text: str) -> None:
+    """Write a line of the launcher's own, but don't wait long for a reader that has stalled."""
+    line = os.fsencode(f"groningen launch: {text}\n")
+    writer = threading.Thread(target=_write, args=(_STDERR, line), daemon=True)
+    writer.start()
+    writer.join(_SAYING_SECONDS)
 
 
 def _open_streams() -> dict[int, tuple[int, int]]:

@@ -15,7 +15,7 @@ from groningen.launcher.files import (
     report_path,
     write_report,
 )
-from groningen.launcher.relay import Relay
+from groningen.launcher.relay import Relay, say
 from groningen.launcher.start import Start, has_expired, plan_start
 from groningen.processes import keeper, limits
 from groningen.processes.tree import UsageMeter, descendants
@@ -37,38 +37,40 @@ def supervise(files: SubjectFiles, command: Sequence[str], stop_seconds: float) 
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
     environment = {os.fsdecode(k): os.fsdecode(v) for k, v in keeper.own_environment().items()}
-    refusal = ""
+    refusal, relay = "", None
     while True:
         start = plan_start(files, command, environment, refusal)
         if start.report.refusal:
-            _say(f"starting on its own flags, and not {files.settings}: {start.report.refusal}")
+            say(f"starting on its own flags, and not {files.settings}: {start.report.refusal}")
         start.report.allowance.has_overriding_options = has_overriding_options(environment)
-        child = _Child(files, start, stop_seconds)
+        # Outside a trial the command has the launcher's own streams, unless output still waits.
+        relay = Relay(relay) if start.run_folder or (relay and not relay.drain(0)) else None
+        child = _Child(files, start, relay, stop_seconds)
         reason = child.watch()
         if reason:
-            _say(f"restarting, as {reason}")
+            say(f"restarting, as {reason}")
         # A start script may have ended and left its JVM, which would then have no deadline.
         if reason or child.was_told_to_stop or not is_on_own_flags(start.report):
             child.stop()
         status = child.close()
-        if child.was_told_to_stop:
-            return status
         refusal = "the JVM wouldn't start with it" if child.has_refused_flags() else ""
-        if not (reason or refusal or (status and start.run_folder)):
+        if child.was_told_to_stop or not (reason or refusal or (status and start.run_folder)):
+            child.flush()
             return status
         keeper.kill_descendants()
 
 
 class _Child:
-    def __init__(self, files: SubjectFiles, start: Start, stop_seconds: float) -> None:
+    def __init__(
+        self, files: SubjectFiles, start: Start, relay: Relay | None, stop_seconds: float
+    ) -> None:
         self._stop_seconds = stop_seconds
         self._files = files
         self._start = start
         self._report = start.report
         self._meter = UsageMeter(os.getpid())
         self._next_report = self._started = time.monotonic()
-        # Outside a trial, the command has the launcher's own streams.
-        self._relay = Relay() if start.run_folder else None
+        self._relay = relay
         self._pid = _spawn(start, self._relay)
         self._status: int | None = None
         self._is_terminated = False
@@ -106,11 +108,18 @@ class _Child:
 
     def close(self) -> int:
         if self._relay:
-            self._relay.drain()
+            self._relay.drain(_POLL_SECONDS)
         self._is_terminated |= bool(_STOPPING & signal.sigpending())
         self._report.exit_status = -signal.SIGKILL if self._status is None else self._status
         self._publish()
         return self._report.exit_status
+
+    def flush(self) -> None:
+        """Wait for a slow reader to take the last output. A signal to stop bounds the wait."""
+        while self._relay and not self._relay.drain(0):
+            self._take_signal()
+            if self._is_terminated and time.monotonic() >= self._grace_end:
+                return
 
     def has_refused_flags(self) -> bool:
         """Those of a file of the original's, which nobody has tried on this JVM."""
@@ -152,7 +161,7 @@ class _Child:
             self._report.usage.CopyFrom(self._meter.read())
         if self._relay:
             self._report.uncaught_exceptions.update(self._relay.uncaught_exceptions.copy())
-            self._report.out_of_direct_memory = self._relay.out_of_direct_memory
+            self._report.direct_memory_error = self._relay.direct_memory_error
         for path in [*([report_path(folder)] if folder else []), self._files.status]:
             with contextlib.suppress(OSError):
                 write_report(path, self._report)
@@ -171,11 +180,6 @@ def _spawn(start: Start, relay: Relay | None) -> int:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _AWAITED)
         keeper.replace_child(start.command, environment)
     except OSError as error:
-        _say(f"can't run {start.command[0]}: {error.strerror}")
+        say(f"can't run {start.command[0]}: {error.strerror}")
     finally:
         os._exit(127)
-
-
-def _say(text: str) -> None:
-    with contextlib.suppress(OSError):
-        os.write(2, os.fsencode(f"groningen launch: {text}\n"))

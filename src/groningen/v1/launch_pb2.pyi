@@ -110,7 +110,7 @@ class LaunchReport(_message.Message):
     USAGE_FIELD_NUMBER: _builtins.int
     ALLOWANCE_FIELD_NUMBER: _builtins.int
     UNCAUGHT_EXCEPTIONS_FIELD_NUMBER: _builtins.int
-    OUT_OF_DIRECT_MEMORY_FIELD_NUMBER: _builtins.int
+    DIRECT_MEMORY_ERROR_FIELD_NUMBER: _builtins.int
     start_id: _builtins.str
     """Differs for each start."""
     trial_folder: _builtins.str
@@ -121,7 +121,7 @@ class LaunchReport(_message.Message):
     """Why the settings file isn't applied, if there is one."""
     exit_status: _builtins.int
     """Set once it has ended. Negative for a signal."""
-    out_of_direct_memory: _builtins.str
+    direct_memory_error: _builtins.str
     """The error by which it ran out of direct memory."""
     @_builtins.property
     def flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -151,11 +151,11 @@ class LaunchReport(_message.Message):
         usage: Global___Usage | None = ...,
         allowance: Global___Allowance | None = ...,
         uncaught_exceptions: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
-        out_of_direct_memory: _builtins.str = ...,
+        direct_memory_error: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_exit_status", b"_exit_status", "allowance", b"allowance", "exit_status", b"exit_status", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_status", b"_exit_status", "allowance", b"allowance", "exit_status", b"exit_status", "flags", b"flags", "out_of_direct_memory", b"out_of_direct_memory", "refusal", b"refusal", "run_number", b"run_number", "start_id", b"start_id", "trial_folder", b"trial_folder", "uncaught_exceptions", b"uncaught_exceptions", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_status", b"_exit_status", "allowance", b"allowance", "direct_memory_error", b"direct_memory_error", "exit_status", b"exit_status", "flags", b"flags", "refusal", b"refusal", "run_number", b"run_number", "start_id", b"start_id", "trial_folder", b"trial_folder", "uncaught_exceptions", b"uncaught_exceptions", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__exit_status: _TypeAlias = _typing.Literal["exit_status"]  # noqa: Y015
     _WhichOneofArgType__exit_status: _TypeAlias = _typing.Literal["_exit_status", b"_exit_status"]  # noqa: Y015

@@ -31,8 +31,8 @@ async def await_harm(canary: Canary, limits: Sequence[SafetyLimit], log: Path | 
                 report = canary.files.running()
                 if report is None or report.start_id != first.start_id:
                     return "its JVM has ended"
-                if report.out_of_direct_memory:
-                    return f"it has run out of memory ({report.out_of_direct_memory})"
+                if report.direct_memory_error:
+                    return f"it has run out of memory ({report.direct_memory_error})"
                 if limits and (breach := await safety.breach(report.usage)):
                     return breach
         except (MeasurementError, OSError) as error:

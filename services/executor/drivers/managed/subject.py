@@ -129,8 +129,7 @@ class ManagedSubject:
             runs=self._look(afresh=True),
         )
         for number in range(start_count(self._folder), 0, -1):
-            of_start = read_report(report_path(run_folder(self._folder, number))) or LaunchReport()
-            execution.work.uncaught_exceptions.update(of_start.uncaught_exceptions)
+            execution.work.uncaught_exceptions.update(self._report(number).uncaught_exceptions)
         return execution
 
     def _loss(self) -> Stop | None:
@@ -156,9 +155,10 @@ class ManagedSubject:
         is_spent = start_count(self._folder) > self._request.config.managed.max_restart_count
         return bool(is_spent and report and report.refusal and self._canary.args)
 
-    def _report(self) -> LaunchReport:
-        latest = run_folder(self._folder, start_count(self._folder))
-        return read_report(report_path(latest)) or LaunchReport()
+    def _report(self, number: int = 0) -> LaunchReport:
+        """Return the report of one start in this trial, by default of the latest."""
+        folder = run_folder(self._folder, number or start_count(self._folder))
+        return read_report(report_path(folder)) or LaunchReport()
 
     def _look(self, *, afresh: bool = False) -> list[Run]:
         runs = self._runs.look(afresh=afresh)
@@ -166,8 +166,8 @@ class ManagedSubject:
             report = read_report(report_path(self._runs.folder(run.number))) or LaunchReport()
             if report.allowance.cpu_count:
                 run.allowance.CopyFrom(report.allowance)
-            if report.out_of_direct_memory:
-                run.ending, run.detail = pb.RUN_ENDING_OUT_OF_MEMORY, report.out_of_direct_memory
+            if report.direct_memory_error:
+                run.ending, run.detail = pb.RUN_ENDING_OUT_OF_MEMORY, report.direct_memory_error
             if report.exit_status in _KILLED and not run.ending:
                 run.ending = pb.RUN_ENDING_OUT_OF_MEMORY
                 run.detail = "it was killed with SIGKILL, as the kernel does when memory runs out"
