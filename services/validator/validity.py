@@ -65,11 +65,11 @@ def judge_trial(
     """
     if trial.execution.ending == pb.ENDING_CUT_OFF:
         return Validity(valid=True, lower_bounds=lower_bounds(trial))
+    # However a run with nothing of ours ends, it shows what the command does.
+    if trial.injection == INJECTION_NONE and trial.execution.ending not in _NOT_RUN:
+        return Validity(valid=True)
     faults = itertools.chain(_faults(trial, config, java_version), _work_faults(trial, baselines))
     for reason, detail in faults:
-        # However a run with nothing of ours ends, it shows what the command does.
-        if trial.injection == INJECTION_NONE and trial.execution.ending not in _NOT_RUN:
-            break
         return Validity(reason=reason, detail=detail)
     if trial.purpose == pb.PURPOSE_PROBE:
         return Validity(valid=True)
