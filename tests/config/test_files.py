@@ -158,7 +158,7 @@ JOB = "command: {args: [java]}\n"
         ("budget:\n  max_time:", "max_time: it has no value"),
         ("server:", "server: it has no value"),
         ("managed: {gate_command: null}", "gate_command: it has no value"),
-        ("kubernetes: {namespace: null}", "namespace: it has no value"),
+        ("kubernetes: {context: null}", "context: it has no value"),
         ("server:\n  load_command:\n  - wrk\n  -", r"load_command\[1\]: one value is needed"),
     ],
 )

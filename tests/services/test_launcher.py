@@ -178,9 +178,9 @@ def test_it_stays_the_parent_and_restarts_the_jvm_at_its_deadline(files, java, s
 def test_a_jvm_that_keeps_failing_in_a_trial_gets_its_own_flags(files, tmp_path):
     java = write_script(tmp_path / "java", 'echo "$@"; [ "$1" = -Xmx1g ]')
     files.write_settings(settings(max_restart_count=2))
-    command = launch_command(files, java, "-Xmx1g")
+    command = launch_command(files, java, "-Xmx1g", "Main")
     result = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert result.stdout.split() == ["-Xmx40m"] * 3 + ["-Xmx1g"]
+    assert result.stdout.splitlines() == ["-Xmx40m Main"] * 3 + ["-Xmx1g Main"]
 
 
 @pytest.mark.parametrize(("body", "status"), [("exit 3", 3), ("kill -KILL $$", -signal.SIGKILL)])
@@ -269,10 +269,10 @@ def test_it_imports_no_service_or_heavy_library(files):
 
 
 def test_a_hang_up_that_is_only_a_reload_leaves_the_deadline_in_force(files, tmp_path):
-    body = 'trap "echo reloaded" HUP; echo "$@"; while :; do sleep 0.05; done'
+    body = 'trap "echo reloaded" HUP; echo "$1"; while :; do sleep 0.05; done'
     java = write_script(tmp_path / "java", body)
     files.write_settings(settings())
-    with launched(files, java, "-Xmx1g", options=["--stop-timeout", "1"]) as launcher:
+    with launched(files, java, "-Xmx1g", "Main", options=["--stop-timeout", "1"]) as launcher:
         assert launcher.stdout.readline() == b"-Xmx40m\n"
         launcher.send_signal(signal.SIGHUP)
         assert launcher.stdout.readline() == b"reloaded\n"
