@@ -11,6 +11,8 @@ import java.util.Random;
  * prints the most common ways to the checkout. It makes up its own log, the same one every time.
  *
  * <p>Like most batch jobs it makes much short-lived garbage and keeps a modest amount alive.
+ *
+ * <p>An optional argument multiplies the shop's requests, visitors and products.
  */
 public final class Visits {
     private static final int REQUEST_COUNT = 250_000;
@@ -35,16 +37,18 @@ public final class Visits {
     public static void main(String[] args) {
         Visits report = new Visits();
         Random random = new Random(1);
-        for (int request = 0; request < REQUEST_COUNT; request++) {
-            report.read(logLine(random, (int) ((long) request * SECONDS_IN_A_DAY / REQUEST_COUNT)));
+        int size = args.length > 0 ? Integer.parseInt(args[0]) : 1;
+        long count = (long) size * REQUEST_COUNT;
+        for (long request = 0; request < count; request++) {
+            report.read(logLine(random, (int) (request * SECONDS_IN_A_DAY / count), size));
         }
         report.closeVisitsIdleSince(Integer.MAX_VALUE);
         report.print();
     }
 
-    private static String logLine(Random random, int second) {
-        int visitor = second + random.nextInt(2_000);
-        String url = PAGES[random.nextInt(PAGES.length)] + "?id=" + random.nextInt(6_000);
+    private static String logLine(Random random, int second, int size) {
+        int visitor = size * second + random.nextInt(size * 2_000);
+        String url = PAGES[random.nextInt(PAGES.length)] + "?id=" + random.nextInt(size * 6_000);
         return second + " visitor-" + visitor + " GET " + url + " " + random.nextInt(90_000);
     }
 
