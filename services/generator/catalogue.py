@@ -36,9 +36,13 @@ class Entry:
     unless: Sequence[str] = ()
     at_most: str = ""
     at_most_share: float = 1.0
+    holds_room: bool = False
+    for_servers: bool = False
+    switches_off: str = ""
+    only_at: str = ""
 
     def gene(self) -> Gene:
-        """Without its values."""
+        """Return the entry as a gene that has no values yet."""
         return Gene(
             name=self.name,
             kind=GeneKind.Value(f"GENE_KIND_{self.kind.upper()}"),

@@ -1,17 +1,32 @@
 """Reads the flags that an owner wants tried as a candidate."""
 
+import re
 from collections.abc import Mapping
 
 from groningen.containers.resources import CONTAINER_GENES
 from groningen.errors import InputError
 from groningen.jvm.candidates import COLLECTOR, Genome, Locus
 from groningen.jvm.collectors import OWNED_BY, SELECTORS, collector_in_use, collector_name
-from groningen.jvm.flags import HEAP, UNLOCK_DIAGNOSTIC, UNLOCK_EXPERIMENTAL, settings_of
+from groningen.jvm.flags import (
+    DIRECT_MEMORY,
+    HEAP,
+    MAX_PERCENTAGE,
+    MIN_PERCENTAGE,
+    UNLOCK_DIAGNOSTIC,
+    UNLOCK_EXPERIMENTAL,
+    merged_settings,
+    settings_of,
+)
 from groningen.jvm.sizes import megabytes, parse_size
+from groningen.services.generator import ceiling
+from groningen.services.generator.catalogue import CATALOGUE
 from groningen.services.generator.heap_limits import HeapLimits
+from groningen.services.generator.launch_settings import companions
 from groningen.services.generator.values import entry_for, value_of
 from groningen.v1.config_pb2 import FlagRule, HandPickedCandidate
 from groningen.v1.jvm_pb2 import Candidate, Gene, JvmProfile, SearchSpace
+
+_COMPANIONS = (DIRECT_MEMORY, *(e.switches_off for e in CATALOGUE.values() if e.switches_off))
 
 
 def read_hand_picked(
@@ -21,19 +36,25 @@ def read_hand_picked(
     rules: Mapping[str, FlagRule],
     limits: HeapLimits,
 ) -> Candidate:
-    """The flags are tried as written, on top of the owner's. The space gains the genes it lacks."""
+    """Read flags that go on top of the owner's. The space gains the genes that it lacks.
+
+    They are tried as written, unless a search found them and they take room away unasked.
+    """
     written = dict(
         next(iter(settings_of(flag).items()))
         for flag in picked.flags
         if flag not in (UNLOCK_DIAGNOSTIC, UNLOCK_EXPERIMENTAL)
     )
+    _read_percentage(written, picked, profile)
+    # These may only accompany other flags, which are read first.
+    last = {name: written.pop(name) for name in _COMPANIONS if name in written}
     settings = {COLLECTOR: _collector(written, space.genes[0], profile)}
     for name, text in written.items():
         if name not in SELECTORS.values() and (name not in OWNED_BY or text == "true"):
             settings[name] = _value(name, text, space, profile, rules)
         elif name in Genome(space).by_name and OWNED_BY[name] == settings[COLLECTOR]:
             settings[name] = 0
-    if settings.get(HEAP, 0) > limits.safe:
+    if settings.get(HEAP, 0) > max(limits.safe, limits.kept):
         raise InputError(
             f"a candidate's heap of {megabytes(settings[HEAP])} could exhaust this host, "
             f"where at most {megabytes(limits.safe)} is safe"
@@ -43,10 +64,30 @@ def read_hand_picked(
         if gene.name in CONTAINER_GENES:
             settings[gene.name] = getattr(picked.container_genes, gene.name) or gene.values[-1]
         elif gene.required and gene.name not in settings and genome.applies(gene, settings):
-            settings[gene.name] = _nearest_to_baseline(
-                gene, genome, settings, profile, rules, limits
-            )
+            settings[gene.name] = _nearest_to_baseline(gene, genome, settings, profile, limits)
+    implied = merged_settings(companions(settings, space, profile))
+    for name, text in last.items():
+        if name in rules or implied.get(name) != text:
+            settings[name] = _value(name, text, space, profile, rules)
+    genome = Genome(space)
+    if picked.found_by_search and genome.takes_room(settings):
+        settings = genome.normalize(settings)
     return Candidate(settings=settings)
+
+
+def _read_percentage(
+    written: dict[str, str], picked: HandPickedCandidate, profile: JvmProfile
+) -> None:
+    """Replace a percentage that sets the maximum heap with that heap."""
+    if MAX_PERCENTAGE not in written or HEAP in written or not ceiling.takes_percentage(profile):
+        return
+    text = written.pop(MAX_PERCENTAGE)
+    if not (re.fullmatch(r"[0-9]+(\.[0-9]+)?", text) and 0 < float(text) <= 100):
+        raise InputError(f"{MAX_PERCENTAGE} is a number above 0 and up to 100, not {text!r}")
+    if written.get(MIN_PERCENTAGE) == text:
+        del written[MIN_PERCENTAGE]
+    heap = picked.container_genes.max_heap_bytes or ceiling.heap_at(float(text), profile)
+    written[HEAP] = str(heap)
 
 
 def _collector(written: Mapping[str, str], gene: Gene, profile: JvmProfile) -> int:
@@ -88,11 +129,11 @@ def _nearest_to_baseline(
     genome: Genome,
     settings: Mapping[str, int],
     profile: JvmProfile,
-    rules: Mapping[str, FlagRule],
     limits: HeapLimits,
 ) -> int:
-    baseline = parse_size(profile.flags[gene.name].value) or 0
-    if gene.name not in rules and 0 < baseline <= min(limits.safe, genome.ceiling(gene, settings)):
+    baseline = gene.baseline_value or parse_size(profile.flags[gene.name].value) or 0
+    most = min(max(limits.safe, limits.kept), genome.ceiling(gene, settings))
+    if not gene.ruled and 0 < baseline <= most:
         return baseline
     allowed = genome.allowed_values(gene, settings) or gene.values[:1]
     return min(allowed, key=lambda value: abs(value - baseline))

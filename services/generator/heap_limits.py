@@ -1,9 +1,14 @@
-"""How large a heap may be tried on a host."""
+"""Which maximum heaps may be tried, and how large the sizes within them may be."""
 
 from dataclasses import dataclass
 
-from groningen.jvm.sizes import MIB
+from groningen.jvm.flags import HEAP, merged_settings
+from groningen.jvm.sizes import GIB, MIB, parse_size
+from groningen.scoring.fitness import weights_of
+from groningen.scoring.metrics import MAX_HEAP
 from groningen.scoring.pressure import BUSY_SHARE
+from groningen.services.generator import ceiling
+from groningen.v1.config_pb2 import RESOURCE_MEMORY, PipelineConfig
 from groningen.v1.generator_pb2 import BaselineUsage
 from groningen.v1.jvm_pb2 import JvmProfile
 
@@ -11,31 +16,94 @@ from groningen.v1.jvm_pb2 import JvmProfile
 _HEAP_SHARE = 0.75
 _LEAST_OUTSIDE_HEAP = 64 * MIB
 _SMALLEST_CEILING = 64 * MIB
+# About what a JVM takes by default in a container of 256 to 512 MiB.
+_SMALL_HOSTS_HEAP = 128 * MIB
+# In a larger heap references take 8 bytes, so it can hold less.
+_MOST_COMPRESSED_HEAP = 31 * GIB
+# ZGC's references always take 8 bytes. This allows for data that is rich in them.
+_UNCOMPRESSED_GROWTH = 1.5
 
 
 @dataclass(frozen=True)
 class HeapLimits:
-    # No candidate gets more, whoever asks.
+    # No candidate gets more than this or the owner's heap, whoever asks.
     safe: int
     # Where the search stops unless the owner says otherwise: a heap that never fills gains nothing.
     useful: int
+    # The owner's heap, if no candidate may have less; else 0.
+    kept: int
+    # The same for ZGC; 0 if there is no heap in which it is sure to have as much room.
+    kept_with_zgc: int
+    # The largest heap to try beside a kept one. It is larger only if the baseline is short of heap.
+    raised: int
+    # The least heap that the answer may meet, which every size in bytes has to fit.
+    least: int
 
 
-def heap_limits(profile: JvmProfile, usage: BaselineUsage) -> HeapLimits:
+def heap_limits(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsage) -> HeapLimits:
+    """Work out the limits from the host, the baseline's runs and what the owner asks for."""
     outside_heap = max(_LEAST_OUTSIDE_HEAP, usage.peak_memory_bytes - usage.heap_capacity_bytes)
     safe = _round_down(_HEAP_SHARE * (profile.available_memory_bytes - outside_heap))
+    useful, own = min(safe, _useful_heap(usage) or safe), ceiling.owners_heap(profile)
+    overflows = 0 < config.placement.memory_bytes < own + outside_heap
+    if overflows or _asks_for_a_lower_ceiling(config):
+        return HeapLimits(safe, useful, kept=0, kept_with_zgc=0, raised=0, least=useful)
+
+    is_compressed = profile.flags.get("UseCompressedOops") and (
+        profile.flags["UseCompressedOops"].value == "true"
+    )
+    for_zgc = round(_UNCOMPRESSED_GROWTH * own / MIB) * MIB if is_compressed else own
+    # A ceiling that the owner chose may be all that the real host has room for.
+    if for_zgc > own and not (ceiling.is_default(profile) and for_zgc <= safe):
+        for_zgc = 0
+    raised = min(useful, _MOST_COMPRESSED_HEAP) if is_compressed else useful
+    return HeapLimits(
+        safe,
+        useful,
+        kept=own,
+        kept_with_zgc=for_zgc,
+        raised=max(own, raised) if _is_short_of_heap(own, usage) else own,
+        least=_least_heap(profile, usage),
+    )
+
+
+def _asks_for_a_lower_ceiling(config: PipelineConfig) -> bool:
+    scoring = config.scoring
+    return (
+        scoring.classic
+        or MAX_HEAP in {*weights_of(scoring), *(each.metric for each in scoring.safety_limits)}
+        or RESOURCE_MEMORY in config.kubernetes.tuned_resources
+        or any(rule.name == HEAP and not rule.keep for rule in config.search_space.flags)
+    )
+
+
+def _useful_heap(usage: BaselineUsage) -> int:
+    """Return the heap beyond which nothing changes, or 0 before the baseline has been measured."""
     if not usage.peak_memory_bytes:
-        return HeapLimits(safe, safe)
+        return 0
     used = min(usage.heap_capacity_bytes or usage.peak_memory_bytes, usage.peak_memory_bytes)
     helpful = (8 if usage.stopped_share >= BUSY_SHARE else 4) * used
     # The young generation of this heap holds all that the program ever allocates.
     never_full = 4 * usage.allocated_bytes or helpful
-    useful = max(min(helpful, never_full), 4 * usage.heap_floor_bytes, _SMALLEST_CEILING)
-    return HeapLimits(safe, min(safe, _round_down(useful)))
+    return _round_down(max(min(helpful, never_full), 4 * usage.heap_floor_bytes, _SMALLEST_CEILING))
+
+
+def _is_short_of_heap(heap: int, usage: BaselineUsage) -> bool:
+    is_filled = usage.stopped_share >= BUSY_SHARE and 2 * usage.heap_used_bytes > heap
+    return is_filled or usage.heap_floor_bytes > heap
+
+
+def _least_heap(profile: JvmProfile, usage: BaselineUsage) -> int:
+    """Allow for a smaller host if the heap follows the memory, and for the command's other JVMs."""
+    heaps = [ceiling.owners_heap(profile)]
+    if ceiling.follows_memory(profile):
+        heaps.append(_round_down(max(_SMALL_HOSTS_HEAP, 2 * usage.heap_floor_bytes)))
+    others = (merged_settings([flag]).get(HEAP, "") for flag in profile.other_jvm_flags)
+    return min([*heaps, *filter(None, map(parse_size, others))])
 
 
 def _round_down(size: float) -> int:
-    """To three significant bits, like the sizes between a range's ends."""
+    """Round to three significant bits, like the sizes between a range's ends."""
     megabytes = max(0, int(size) // MIB)
     dropped = max(0, megabytes.bit_length() - 3)
     return (megabytes >> dropped << dropped) * MIB

@@ -1,9 +1,10 @@
 """Writes a candidate as the flags that follow, and so override, the owner's."""
 
 from groningen.containers.resources import CONTAINER_GENES
-from groningen.jvm.candidates import COLLECTOR
+from groningen.jvm.candidates import COLLECTOR, Settings
 from groningen.jvm.collectors import SELECTORS, collector_name, rival_switches
 from groningen.jvm.flags import (
+    HEAP,
     SHORT_FORMS,
     UNLOCK_DIAGNOSTIC,
     UNLOCK_EXPERIMENTAL,
@@ -11,9 +12,11 @@ from groningen.jvm.flags import (
     settings_of,
 )
 from groningen.jvm.sizes import format_size
+from groningen.services.generator import ceiling
 from groningen.services.generator.catalogue import CATALOGUE, Entry
 from groningen.services.generator.container import resources_for
 from groningen.v1 import jvm_pb2
+from groningen.v1.container_pb2 import Resources
 from groningen.v1.gc_pb2 import Collector
 from groningen.v1.jvm_pb2 import Candidate, ExperimentArgs, FlagNote, Gene, JvmProfile, SearchSpace
 
@@ -31,23 +34,23 @@ _COLLECTORS_DO = {
 def launch_settings(
     candidate: Candidate, space: SearchSpace, profile: JvmProfile
 ) -> ExperimentArgs:
-    """The flags give the same JVM whether or not the replaced flags are removed."""
+    """Write the flags, which give the same JVM whether or not the replaced flags are removed."""
     settings = candidate.settings
     collector = Collector.ValueType(settings[COLLECTOR])
     inherited = [*profile.owner_flags, *profile.other_jvm_flags]
-    clashing = rival_switches(inherited, collector)
     notes = {
         flag: FlagNote(description="switches off a collector that your own flags select")
-        for flag in clashing
+        for flag in rival_switches(inherited, collector)
     }
-    # Other JVMs, and a collector that was switched off, have no baseline to fall back on.
-    # Nor has a JVM in a container of another size, by which it would choose heap and collector.
     resources = resources_for(settings, space, profile)
-    is_explicit = bool(clashing or profile.other_jvm_count or resources.ListFields())
-    for gene in (each for each in space.genes if each.name not in CONTAINER_GENES):
-        if gene.name in settings and (is_explicit or not _is_unchanged(gene, settings[gene.name])):
-            value = settings[gene.name]
-            notes[_flag(gene, value)] = FlagNote(gene=gene.name, description=_does(gene, value))
+    for gene in space.genes:
+        if gene.name in settings and gene.name not in CONTAINER_GENES:
+            notes |= _written(gene, settings, profile, resources)
+    notes |= {
+        flag: FlagNote(description=description)
+        for flag, description in companions(settings, space, profile).items()
+        if settings_of(flag).keys().isdisjoint(settings)
+    }
 
     names = merged_settings(notes).keys()
     described = [profile.flags[name] for name in names if name in profile.flags]
@@ -68,8 +71,47 @@ def launch_settings(
     )
 
 
+def companions(settings: Settings, space: SearchSpace, profile: JvmProfile) -> dict[str, str]:
+    """Return the flags that the settings need beside them, each with its description."""
+    found = dict.fromkeys(
+        ceiling.direct_memory_flags(settings[HEAP], profile),
+        "keeps the cap on direct buffers, which would shrink with the heap",
+    )
+    for gene in space.genes:
+        entry = CATALOGUE.get(gene.name)
+        if not (entry and gene.name in settings and entry.switches_off in profile.flags):
+            continue
+        if not entry.only_at or entry.only_at == gene.labels[settings[gene.name]]:
+            found[f"-XX:-{entry.switches_off}"] = f"is needed beside {gene.name}"
+    return found
+
+
+def _written(
+    gene: Gene, settings: Settings, profile: JvmProfile, resources: Resources
+) -> dict[str, FlagNote]:
+    """Return a gene's flags. There are none if it stays as the owner has it on any host."""
+    value = settings[gene.name]
+    note = FlagNote(gene=gene.name, description=_does(gene, value))
+    if gene.name != HEAP:
+        # The other JVMs' own sizes may not fit a new heap.
+        is_shared = profile.other_jvm_count and settings[HEAP] != ceiling.owners_heap(profile)
+        is_kept = _is_unchanged(gene, value) and _is_stated(gene, profile) and not is_shared
+        return {} if is_kept else {_flag(gene, value): note}
+    limit = resources.memory_limit_bytes
+    if _is_unchanged(gene, value) and not (limit and ceiling.follows_memory(profile)):
+        return {}
+    first, *rest = ceiling.ceiling_flags(value, profile, gene.ruled, limit)
+    return {first: note} | dict.fromkeys(rest, FlagNote(description="does so for a small heap"))
+
+
 def _is_unchanged(gene: Gene, value: int) -> bool:
     return gene.HasField("baseline_value") and not gene.ruled and value == gene.baseline_value
+
+
+def _is_stated(gene: Gene, profile: JvmProfile) -> bool:
+    """Tell whether the owner's flags set this size, so that no host's ergonomics choose it."""
+    names = SHORT_FORMS.get(_SHORT_FORM_OF.get(gene.name, ""), (gene.name,))
+    return not merged_settings(profile.owner_flags).keys().isdisjoint(names)
 
 
 def _does(gene: Gene, value: int) -> str:

@@ -2,10 +2,19 @@
 
 from collections.abc import Sequence
 
+from groningen.config.groups import is_server
 from groningen.errors import InputError
 from groningen.jvm.candidates import COLLECTOR
 from groningen.jvm.collectors import SELECTORS, collector_in_use, collector_name
-from groningen.jvm.flags import HEAP, SHORT_FORMS, merged_settings
+from groningen.jvm.flags import (
+    HEAP,
+    INITIAL_HEAP,
+    MAX_NEW_SIZE,
+    NEW_SIZE,
+    SHORT_FORMS,
+    merged_settings,
+)
+from groningen.jvm.room import MOST_YOUNG_SHARE
 from groningen.jvm.sizes import MIB, format_size, megabytes, parse_size
 from groningen.services.generator.catalogue import CATALOGUE, Entry
 from groningen.services.generator.container import add_container_genes
@@ -13,7 +22,7 @@ from groningen.services.generator.hand_picked import read_hand_picked
 from groningen.services.generator.heap_limits import HeapLimits, heap_limits
 from groningen.services.generator.values import entry_for, value_of
 from groningen.v1.config_pb2 import FlagRule, PipelineConfig
-from groningen.v1.gc_pb2 import Collector
+from groningen.v1.gc_pb2 import COLLECTOR_ZGC, Collector
 from groningen.v1.generator_pb2 import BaselineUsage
 from groningen.v1.jvm_pb2 import (
     GENE_KIND_BOOLEAN,
@@ -22,6 +31,7 @@ from groningen.v1.jvm_pb2 import (
     GENE_KIND_SIZE,
     Gene,
     JvmProfile,
+    Room,
     SearchSpace,
 )
 
@@ -31,17 +41,22 @@ _OWNERS_SHARE = 0.99
 
 
 def build_space(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsage) -> SearchSpace:
-    """Raises InputError for rules that no candidate could meet."""
-    limits = heap_limits(profile, usage)
-    collectors = _collectors(config.search_space.collectors, profile)
+    """Build the space. Raises InputError for rules that no candidate could meet."""
+    limits = heap_limits(config, profile, usage)
+    collectors = _collectors(config.search_space.collectors, profile, limits)
     rules = {rule.name: rule for rule in config.search_space.flags}
+    # The other JVMs' sizes fit their own heaps, until a candidate gives them another.
+    may_lower = not limits.kept or HEAP in merged_settings(
+        flag for each in config.search.candidates for flag in each.flags
+    )
+    inherited = _inherited_sizes([*profile.owner_flags, *profile.other_jvm_flags[:] * may_lower])
     entries = {
         name: entry
         for name, entry in CATALOGUE.items()
-        if name in profile.flags and _is_default(entry, profile, collectors)
+        if name in profile.flags and (is_server(config) or not entry.for_servers)
+        if name in inherited or _is_default(entry, profile, collectors)
     }
     entries |= {name: entry_for(name, profile) for name in rules}
-    inherited = _inherited_sizes(profile)
 
     genes = {COLLECTOR: Gene(name=COLLECTOR, kind=GENE_KIND_COLLECTOR, required=True, influence=1)}
     genes[COLLECTOR].values.extend(collectors)
@@ -51,18 +66,49 @@ def build_space(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsag
             genes[name] = gene
     _check_rules_apply(genes, rules, collectors)
     _drop_rivals_of_rules(genes, rules)
-    _fit_heap(genes[HEAP], limits, usage)
+    if limits.kept:
+        genes[HEAP].values[:] = [size for size in genes[HEAP].values if size >= limits.kept]
+    else:
+        _fit_heap(genes[HEAP], limits, usage)
     _note_baseline(genes, profile, limits)
     _make_room_for_required(genes)
+    if limits.kept:
+        # A rule on a size within the heap may have needed a higher one.
+        least, *higher = genes[HEAP].values
+        genes[HEAP].values[:] = [least, *(size for size in higher if size <= limits.raised)]
 
-    space = SearchSpace(genes=genes.values())
+    space = SearchSpace(
+        genes=genes.values(),
+        room=_room(profile, limits) if limits.kept else None,
+        initial_heap_bytes=_owners_value(INITIAL_HEAP, profile),
+        useful_heap_bytes=max(limits.useful, _SMALLEST_HEAP),
+    )
     add_container_genes(space, config.kubernetes, profile, usage)
     for picked in config.search.candidates:
         space.hand_picked.append(read_hand_picked(picked, space, profile, rules, limits))
     return space
 
 
-def _collectors(named: Sequence[Collector.ValueType], profile: JvmProfile) -> list[int]:
+def _room(profile: JvmProfile, limits: HeapLimits) -> Room:
+    holding = (name for name, entry in CATALOGUE.items() if entry.holds_room)
+    return Room(
+        heap_bytes=limits.kept,
+        zgc_heap_bytes=limits.kept_with_zgc or limits.kept,
+        collector=collector_in_use(profile),
+        young_bytes=_owners_value(MAX_NEW_SIZE, profile),
+        least_values={name: _owners_value(name, profile) for name in holding},
+    )
+
+
+def _owners_value(name: str, profile: JvmProfile) -> int:
+    """Return a flag's number under the owner's flags, or 0 if the JVM lacks the flag."""
+    text = profile.flags[name].value if name in profile.flags else ""
+    return parse_size(text) or int(text == "true")
+
+
+def _collectors(
+    named: Sequence[Collector.ValueType], profile: JvmProfile, limits: HeapLimits
+) -> list[int]:
     for collector in named:
         if collector not in profile.collectors:
             usable = ", ".join(map(collector_name, profile.collectors))
@@ -73,6 +119,8 @@ def _collectors(named: Sequence[Collector.ValueType], profile: JvmProfile) -> li
     stable = [
         each for each in profile.collectors if not profile.flags[SELECTORS[each]].experimental
     ]
+    if limits.kept and not limits.kept_with_zgc:
+        stable = [each for each in stable if each != COLLECTOR_ZGC]
     return sorted(set(named or stable))
 
 
@@ -80,18 +128,16 @@ def _is_default(entry: Entry, profile: JvmProfile, collectors: Sequence[int]) ->
     """An experimental switch turns on code that isn't finished; an experimental number doesn't."""
     if entry.kind == "boolean" and profile.flags[entry.name].experimental:
         return False
-    if entry.name in _inherited_sizes(profile):
-        return True
     return not entry.collectors or any(collector_name(c) in entry.collectors for c in collectors)
 
 
-def _inherited_sizes(profile: JvmProfile) -> set[str]:
-    """The sizes that the owner has set within the heap.
+def _inherited_sizes(flags: Sequence[str]) -> set[str]:
+    """Return the sizes within the heap that these flags set.
 
     A flag can be overridden but not unset, and such a size may not fit in a candidate's heap. So
     every candidate sets it anew, in the short form that covers its companion too.
     """
-    names = set(merged_settings([*profile.owner_flags, *profile.other_jvm_flags]))
+    names = set(merged_settings(flags))
     for first, *companions in SHORT_FORMS.values():
         if names.intersection(companions):
             names = names.difference(companions) | {first}
@@ -111,14 +157,16 @@ def _gene(
         gene.required = True
         del gene.collectors[:]
     if rule is None:
-        gene.values.extend(_default_values(entry, profile, limits, gene.required))
+        least = _owners_value(entry.name, profile) if entry.holds_room else 0
+        values = _default_values(entry, profile, limits, gene.required)
+        gene.values.extend(value for value in values if value >= least)
         return gene if gene.values else None
     gene.ruled = rule.WhichOneof("rule") != "keep"
     if not gene.ruled:
         if not gene.required:
             return None
         # Other sizes must be fitted to it, so it stays a gene.
-        rule = FlagRule(pin=profile.flags[entry.name].value)
+        rule = FlagRule(pin=str(_owners_size(entry.name, profile)))
     gene.required = True
     gene.at_most_share = max(gene.at_most_share, _OWNERS_SHARE)
     gene.values.extend(_ruled_values(entry, gene, rule, profile))
@@ -135,13 +183,25 @@ def _default_values(
         # Leaving it out gives the other value, unless a collector has its own default for it.
         own_default = entry.collectors and not required
         return [0, 1] if own_default else [int(flag.value != "true")]
-    ends = {"cpus": profile.cpu_count, "heap": limits.useful}
+    ends = {"cpus": profile.cpu_count, "heap": _largest_size(entry, limits)}
     low, high = (ends.get(str(end), parse_size(str(end)) or 0) for end in entry.range)
+    if limits.kept and entry.scale == "doubling":
+        high = min(high, max(low, int(limits.least * entry.at_most_share)))
     if flag.HasField("min_value"):
         low = max(low, flag.min_value)
     if flag.HasField("max_value"):
         high = min(high, flag.max_value)
     return entry.values_between(low, max(low, high)) if required or low <= high else []
+
+
+def _largest_size(entry: Entry, limits: HeapLimits) -> int:
+    """Return what "heap" stands for in the entry's range."""
+    if entry.name == HEAP or not limits.kept:
+        return limits.useful
+    if entry.name in (NEW_SIZE, MAX_NEW_SIZE) and limits.least < limits.kept:
+        # On a host of this size each candidate's is capped anyway, but not on a smaller one.
+        return min(limits.useful, int(MOST_YOUNG_SHARE * limits.least) // MIB * MIB)
+    return min(limits.useful, limits.least)
 
 
 def _ruled_values(entry: Entry, gene: Gene, rule: FlagRule, profile: JvmProfile) -> list[int]:
@@ -201,9 +261,14 @@ def _note_baseline(genes: dict[str, Gene], profile: JvmProfile, limits: HeapLimi
     genes[COLLECTOR].baseline_value = collector_in_use(profile)
     for gene in genes.values():
         if gene.required and gene.kind == GENE_KIND_SIZE:
-            size = gene.baseline_value = parse_size(profile.flags[gene.name].value) or 0
-            if not gene.ruled and 0 < size <= limits.safe:
+            size = gene.baseline_value = _owners_size(gene.name, profile)
+            if not gene.ruled and 0 < size <= max(limits.safe, limits.kept):
                 gene.values[:] = sorted({*gene.values, size})
+
+
+def _owners_size(name: str, profile: JvmProfile) -> int:
+    """Return the owner's value of a gene. NewSize is written as -Xmn, which is also a maximum."""
+    return _owners_value(MAX_NEW_SIZE if name == NEW_SIZE else name, profile)
 
 
 def _make_room_for_required(genes: dict[str, Gene]) -> None:

@@ -76,10 +76,11 @@ def _within(values: Sequence[int], wanted: int, low: float, high: float) -> int:
 
 
 def _towards(gene: Locus, before: int | None, after: int) -> int:
-    """A flag that was unset starts from the middle of its range."""
+    """Take one step. An unset size starts from the top of its range, others from the middle."""
     if not gene.is_ordered:
         return after
     values = gene.values
-    start = len(values) // 2 if before is None else values.index(gene.nearest(before))
+    unset = len(values) - 1 if gene.is_part_of_heap else len(values) // 2
+    start = unset if before is None else values.index(gene.nearest(before))
     reach = math.ceil(_STEP_SHARE * len(values))
     return values[min(max(values.index(gene.nearest(after)), start - reach), start + reach)]

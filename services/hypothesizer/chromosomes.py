@@ -46,8 +46,11 @@ class Encoding:
         self.genome = Genome(space)
         self.heap = self.genome.by_name[HEAP]
         self._heap_floor_bytes = heap_floor_bytes
-        roomy = [size for size in self.heap.values if size >= heap_floor_bytes * _FLOOR_MARGIN]
+        roomy = [size for size in self.heap.values if self._is_roomy(size)]
         self.heap.values[:] = roomy or self.heap.values[-1:]
+
+    def _is_roomy(self, heap: int) -> bool:
+        return self.genome.clears_floor(heap, self._heap_floor_bytes * _FLOOR_MARGIN)
 
     @property
     def collectors(self) -> list[int]:
@@ -67,11 +70,16 @@ class Encoding:
         )
 
     def lifted(self, settings: Settings) -> dict[str, int] | None:
-        """The same with a heap that clears the floor; None if the space has no such heap."""
-        if settings[HEAP] >= self._heap_floor_bytes * _FLOOR_MARGIN:
+        """Return the settings with a heap that clears the floor, or None if there is none."""
+        if self._is_roomy(settings[HEAP]):
             return dict(settings)
         heap = max(settings[HEAP], self.heap.values[0])
-        return {**settings, HEAP: heap} if heap >= self._heap_floor_bytes else None
+        if not self.genome.clears_floor(heap, self._heap_floor_bytes):
+            return None
+        # Where the room is kept, that raises the heap too, and starts it at the lower size.
+        return (
+            self.genome.normalize(settings) if self.genome.keeps_room else {**settings, HEAP: heap}
+        )
 
     def resized(self, settings: Settings, heap: int) -> dict[str, int]:
         """With another heap, of which its parts keep their shares."""

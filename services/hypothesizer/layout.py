@@ -1,28 +1,58 @@
-"""What a candidate's flags mean for the size of its young generation."""
+"""What a candidate's flags mean for the heap that it will use, and for its young generation."""
+
+import math
+from dataclasses import dataclass
 
 from groningen.jvm.candidates import COLLECTOR, Settings
-from groningen.jvm.flags import HEAP
+from groningen.jvm.collectors import CONCURRENT
+from groningen.jvm.flags import HEAP, INITIAL_HEAP, MAX_NEW_SIZE, NEW_RATIO, NEW_SIZE, SOFT_HEAP
 from groningen.v1 import gc_pb2
 
 # The JVM's defaults.
 _NEW_RATIO = 2
 _G1_MAX_NEW_PERCENT = 60
-# Serial and CMS grow the heap only in a full collection, to about this many live sets.
-_GROWN_HEAP = 1.7
+_G1_TIME_RATIO = 12
+_PARALLEL_TIME_RATIO = 99
+# Serial and CMS grow the old generation only in a full collection, to about this many live sets.
+_GROWN_OLD = 1.7
+# G1 and Parallel grow the heap until they meet their GCTimeRatio. At its default they come to
+# about this share of the heap that the program has any use for.
+_ADAPTED_SHARE = 0.2
+_LEAST_ROOM_SHARE = 0.1
 
 
-def young_bytes(settings: Settings, heap: float, live_set_bytes: float) -> float:
-    """About how much can be allocated between two collections. Five flags have a say in it."""
-    collector, room = settings[COLLECTOR], max(heap - live_set_bytes, 0.1 * heap)
-    if "NewSize" in settings:
-        return settings["NewSize"]
-    if collector in (gc_pb2.COLLECTOR_ZGC, gc_pb2.COLLECTOR_SHENANDOAH):
-        soft_heap = min(heap, settings.get("SoftMaxHeapSize", settings[HEAP]))
-        return max(soft_heap - live_set_bytes, 0.1 * heap)
-    if collector == gc_pb2.COLLECTOR_G1:
-        return min(room, heap * settings.get("G1MaxNewSizePercent", _G1_MAX_NEW_PERCENT) / 100)
-    young_share = 1 / (1 + settings.get("NewRatio", _NEW_RATIO))
-    most = settings.get("MaxNewSize", young_share * heap)
-    if collector == gc_pb2.COLLECTOR_PARALLEL or "InitialHeapSize" not in settings:
-        return most
-    return min(most, young_share * max(settings["InitialHeapSize"], _GROWN_HEAP * live_set_bytes))
+@dataclass(frozen=True)
+class Layout:
+    """Estimates sizes from the flags, for one program."""
+
+    live_set_bytes: float
+    # The JVM's own choice, for a candidate that makes none.
+    initial_heap_bytes: int
+    useful_heap_bytes: float
+
+    def sizes(self, settings: Settings) -> tuple[float, float]:
+        """Return about how large the heap grows, and how much is allocated between collections."""
+        collector, ceiling = settings[COLLECTOR], min(settings[HEAP], self.useful_heap_bytes)
+        initial = min(ceiling, settings.get(INITIAL_HEAP, self.initial_heap_bytes or ceiling))
+        old = _GROWN_OLD * self.live_set_bytes
+        if collector in CONCURRENT:
+            heap = min(ceiling, max(settings.get(SOFT_HEAP, ceiling), old))
+            return heap, self._room(heap)
+        if collector == gc_pb2.COLLECTOR_G1:
+            heap = min(ceiling, max(initial, old + self._adapted(settings, _G1_TIME_RATIO)))
+            share = settings.get("G1MaxNewSizePercent", _G1_MAX_NEW_PERCENT) / 100
+            return heap, min(self._room(heap), settings.get(NEW_SIZE, share * heap))
+        share = 1 / (1 + settings.get(NEW_RATIO, _NEW_RATIO))
+        young = share * max(initial, old)
+        if collector == gc_pb2.COLLECTOR_PARALLEL and settings.get("UseAdaptiveSizePolicy", 1):
+            young = max(young, self._adapted(settings, _PARALLEL_TIME_RATIO))
+        most = settings.get(MAX_NEW_SIZE, share * settings[HEAP])
+        young = settings.get(NEW_SIZE, min(young, most))
+        return min(ceiling, max(initial, old + young)), young
+
+    def _room(self, heap: float) -> float:
+        return max(heap - self.live_set_bytes, _LEAST_ROOM_SHARE * heap)
+
+    def _adapted(self, settings: Settings, default_ratio: int) -> float:
+        eagerness = max(1, settings.get("GCTimeRatio", default_ratio)) / default_ratio
+        return _ADAPTED_SHARE * self.useful_heap_bytes * math.sqrt(eagerness)

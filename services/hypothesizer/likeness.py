@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from groningen.jvm.candidates import COLLECTOR, Genome, Locus, Settings
 from groningen.jvm.flags import HEAP
 from groningen.jvm.sizes import MIB
-from groningen.services.hypothesizer.layout import young_bytes
+from groningen.services.hypothesizer.layout import Layout
+from groningen.v1.jvm_pb2 import SearchSpace
 
 Floats = NDArray[np.float64]
 
@@ -55,25 +56,21 @@ class Points:
 class Locator:
     """Turns settings into points."""
 
-    def __init__(self, genome: Genome) -> None:
+    def __init__(self, genome: Genome, space: SearchSpace) -> None:
         self._genome = genome
         self._flags = [gene for gene in genome.genes if gene.name not in (COLLECTOR, HEAP)]
         self._column_of = {gene.name: index for index, gene in enumerate(self._flags)}
         self._influences = np.array([gene.influence for gene in self._flags])
         self._identities: dict[frozenset[tuple[str, int]], int] = {}
-        heap = genome.by_name[HEAP]
-        # The owner's heap may be vast. Beyond the range, more heap changes nothing.
-        searched = [size for size in heap.values if size != heap.baseline_value] or heap.values
-        self._largest_heap = 1.5 * searched[-1]
+        self._space = space
 
     def locate(self, arms: Sequence[Settings], live_set_bytes: float, owners_heap: int) -> Points:
         heaps = np.array([arm[HEAP] for arm in arms])
-        used = np.minimum(heaps, self._largest_heap)
+        # The owner's heap may be vast. Beyond this, more heap changes nothing.
+        useful = 1.5 * self._space.useful_heap_bytes or owners_heap
+        layout = Layout(live_set_bytes, self._space.initial_heap_bytes, useful)
+        used, young = np.array([layout.sizes(arm) for arm in arms]).reshape(-1, 2).T
         room = used / live_set_bytes - 1
-        young = [
-            young_bytes(arm, heap, live_set_bytes)
-            for arm, heap in zip(arms, used.tolist(), strict=True)
-        ]
         keys = [frozenset(arm.items()) for arm in arms]
         return Points(
             collector=np.array([arm[COLLECTOR] for arm in arms]),
@@ -90,7 +87,7 @@ class Locator:
         """Half of a flag's effect comes from setting it at all, half from its value."""
         features = np.zeros((len(arms), len(self._flags), 1 + len(_CENTRES)))
         set_flags = [
-            (row, self._column_of[name], _position(self._genome.by_name[name], arm))
+            (row, self._column_of[name], _position(self._genome.by_name[name], arm[name]))
             for row, arm in enumerate(arms)
             for name in arm
             if name in self._column_of
@@ -105,11 +102,8 @@ class Locator:
         return features.reshape(len(arms), -1)
 
 
-def _position(gene: Locus, settings: Settings) -> float:
-    """From 0 to 1."""
-    value = settings[gene.name]
-    if gene.is_part_of_heap:
-        return min(1.0, value / settings[HEAP] / gene.at_most_share)
+def _position(gene: Locus, value: int) -> float:
+    """Return where the value lies in the gene's range, from 0 to 1."""
     if not gene.is_ordered:
         return value % _UNORDERED_REACH / max(1, min(len(gene.labels), _UNORDERED_REACH) - 1)
     return min(1.0, bisect.bisect_left(gene.values, value) / max(1, len(gene.values) - 1))

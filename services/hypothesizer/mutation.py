@@ -44,14 +44,24 @@ class Mutator:
         if rng.random() < _COLLECTOR_PROBABILITY:
             settings[COLLECTOR] = rng.choice(self._encoding.collectors)
         if rng.random() < _RESIZE_PROBABILITY:
-            heap = self._stepped(self._encoding.heap, settings[HEAP], growing)
-            settings = self._encoding.resized(settings, heap)
+            settings = self._resized(settings, growing)
         for gene, chance in self._chances:
             if gene.name in settings and not gene.required and rng.random() < _DROP_PROBABILITY:
                 del settings[gene.name]
             elif rng.random() < chance and self._genome.applies(gene, settings):
                 settings[gene.name] = self._changed(gene, settings, growing)
         return self._genome.normalize(settings)
+
+    def _resized(self, settings: dict[str, int], growing: float) -> dict[str, int]:
+        """Step the maximum heap; or, where that is kept, one of the sizes within it."""
+        sizes = [self._encoding.heap]
+        if self._genome.keeps_room:
+            sizes += [e for e in self._genome.genes if e.is_part_of_heap and e.name in settings]
+        gene = self._rng.choice([each for each in sizes if len(each.values) > 1] or sizes)
+        size = self._stepped(gene, settings[gene.name], growing)
+        if gene.name == HEAP:
+            return self._encoding.resized(settings, size)
+        return settings | {gene.name: size}
 
     def _changed(self, gene: Locus, settings: Settings, growing: float) -> int:
         if gene.is_ordered and gene.name in settings and self._rng.random() < 0.5:

@@ -34,7 +34,7 @@ class Sample:
 
 class Samples:
     def __init__(self, history: SearchHistory, genome: Genome) -> None:
-        self._locator = Locator(genome)
+        self._locator = Locator(genome, history.space)
         self._live_set_bytes = max(history.live_set_bytes, _LEAST_LIVE_SET_BYTES)
         self._owners_heap = genome.baseline[HEAP]
         arms: dict[str, Settings] = {

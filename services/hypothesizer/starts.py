@@ -4,11 +4,12 @@ import statistics
 
 from groningen.containers.resources import CONTAINER_GENES
 from groningen.jvm.candidates import BASELINE, COLLECTOR, Settings
-from groningen.jvm.collectors import collector_name
-from groningen.jvm.flags import HEAP
+from groningen.jvm.collectors import CONCURRENT, collector_name
+from groningen.jvm.flags import HEAP, INITIAL_HEAP, MAX_NEW_SIZE, NEW_SIZE, SOFT_HEAP
 from groningen.scoring.metrics import PEAK_MEMORY
 from groningen.scoring.pressure import BUSY_SHARE
 from groningen.services.hypothesizer.chromosomes import Encoding
+from groningen.v1.gc_pb2 import COLLECTOR_G1
 from groningen.v1.hypothesizer_pb2 import SearchHistory
 
 # In live sets. A collector that works while the program allocates needs more room.
@@ -17,10 +18,12 @@ _USUAL_TIGHT_HEAP = 1.8
 # A young generation holds the short-lived objects of this much time.
 _YOUNG_SECONDS = 0.04
 _ROOMY_FACTOR = 2
+# G1 and Parallel then grow the heap only if they take a fifth of the time.
+_FRUGAL_TIME_RATIO = 4
 
 
 def starts(history: SearchHistory, encoding: Encoding) -> tuple[list[Settings], list[Settings]]:
-    """For each collector, a candidate near the heap floor, and one well above it."""
+    """Return for each collector a candidate that uses little heap, and one that uses more."""
     baselines = [each for each in history.observations if each.arm_id == BASELINE]
     allocation = statistics.median(each.pressure.allocation_bytes_per_second for each in baselines)
     promotion = statistics.median(each.pressure.promotion_bytes_per_second for each in baselines)
@@ -29,19 +32,40 @@ def starts(history: SearchHistory, encoding: Encoding) -> tuple[list[Settings], 
     live_set = history.live_set_bytes or baselines[0].metrics[PEAK_MEMORY] / 8
     young = _YOUNG_SECONDS * max(allocation - promotion, allocation / 4) or live_set / 2
 
+    genes, wants_footprint = encoding.genome.by_name, history.config.scoring.footprint_weight > 0
+
     def start(collector: int, is_roomy: bool) -> Settings:
         wanted_heap = _TIGHT_HEAPS.get(collector_name(collector), _USUAL_TIGHT_HEAP) * live_set
-        factor = _ROOMY_FACTOR + is_busy if is_roomy else 1
-        heap = encoding.heap.nearest(factor * (wanted_heap + young))
+        size = (_ROOMY_FACTOR + is_busy if is_roomy else 1) * (wanted_heap + young)
+        heap = encoding.heap.nearest(size)
         wanted: dict[str, float] = {"UseCompactObjectHeaders": 1} if is_roomy else {}
-        if history.config.scoring.footprint_weight:
+        if encoding.genome.keeps_room:
+            wanted |= _under_a_kept_ceiling(collector, is_roomy, size, young, wants_footprint)
+        elif wants_footprint:
             # Most of the memory beyond the live set is the young generation.
-            wanted |= {"MaxNewSize": young, "G1MaxNewSizePercent": 100 * young / heap}
-        genes = encoding.genome.by_name
+            wanted |= {MAX_NEW_SIZE: young, "G1MaxNewSizePercent": 100 * young / heap}
         for name in genes.keys() & CONTAINER_GENES:
             wanted[name] = genes[name].values[len(genes[name].values) // 2 if is_roomy else 0]
+        for name, gene in genes.items():
+            if gene.is_part_of_heap and gene.baseline_value and encoding.genome.keeps_room:
+                wanted.setdefault(name, young if name == NEW_SIZE else gene.baseline_value)
         flags = {name: genes[name].nearest(each) for name, each in wanted.items() if name in genes}
         return encoding.genome.normalize({COLLECTOR: collector, HEAP: heap} | flags)
 
     tight, roomy = ([start(c, is_roomy) for c in encoding.collectors] for is_roomy in (False, True))
     return tight, roomy
+
+
+def _under_a_kept_ceiling(
+    collector: int, is_roomy: bool, size: float, young: float, wants_footprint: bool
+) -> dict[str, float]:
+    """Return the flags that make a collector use about this size, though it may grow beyond."""
+    if collector in CONCURRENT:
+        return {INITIAL_HEAP: size / 2, SOFT_HEAP: size}
+    if not wants_footprint:
+        return {} if is_roomy else {INITIAL_HEAP: _ROOMY_FACTOR * size}
+    # Garbage fills the whole initial heap before the old generation is first collected.
+    wanted = {INITIAL_HEAP: size / 2}
+    if is_roomy or collector == COLLECTOR_G1:
+        return wanted | {"GCTimeRatio": _FRUGAL_TIME_RATIO}
+    return wanted | {MAX_NEW_SIZE: young}

@@ -72,11 +72,14 @@ def earlier_arms(history: SearchHistory, genome: Genome) -> dict[str, Settings]:
             for gene in settings
             if (value := _carried_value(gene, settings[gene], earlier, genome)) is not None
         }
+        if history.earlier.space.HasField("room") and settings[HEAP] == earlier.baseline[HEAP]:
+            # It left the ceiling to the owner, who may since have changed it.
+            carried[name] = {**carried[name], HEAP: genome.baseline[HEAP]}
     return carried
 
 
 def fitted(settings: Settings, genome: Genome, heap_scale: float) -> dict[str, int] | None:
-    """An earlier arm within today's ranges; None if its collector is no longer tried."""
+    """Move an earlier arm into today's ranges. Return None if its collector is no longer tried."""
     if settings[COLLECTOR] not in genome.by_name[COLLECTOR].values:
         return None
     inside = {}
@@ -87,6 +90,9 @@ def fitted(settings: Settings, genome: Genome, heap_scale: float) -> dict[str, i
             inside[name] = gene.nearest(scale * value)
         elif value in gene.values:
             inside[name] = value
+    if genome.keeps_room and settings[HEAP] <= genome.baseline[HEAP]:
+        # Normalizing raises a lower ceiling, and starts the heap at that size instead.
+        inside[HEAP] = settings[HEAP]
     return genome.normalize(inside)
 
 

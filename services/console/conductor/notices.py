@@ -16,6 +16,7 @@ from groningen.services.console.conductor.budget import Budget
 from groningen.services.console.conductor.state import GroupState
 from groningen.stats.power import blocks_needed, detectable_effect
 from groningen.v1.config_pb2 import PipelineConfig
+from groningen.v1.gc_pb2 import COLLECTOR_ZGC
 from groningen.v1.jvm_pb2 import JvmProfile, SearchSpace
 from groningen.v1.pipeline_pb2 import EVENT_KIND_NOTICE, EVENT_KIND_WARNING, Event
 from groningen.v1.trial_pb2 import Arm
@@ -53,19 +54,37 @@ def on_calibration(state: GroupState, space: SearchSpace) -> list[Event]:
     budget, baseline = Budget(state), [_on_baseline(state), *_on_server(state)]
     if state.config.search.confirm_only_block_count:
         return baseline
-    heap = Genome(space).by_name[HEAP]
-    # The owner's own size is among the values, however far beyond the range it is.
-    heaps = [size for size in heap.values if size != heap.baseline_value] or heap.values
-    lowest = min((size for size in heaps if size >= state.heap_floor_bytes()), default=heaps[-1])
     block_count = budget.reserved_block_count
     provable = max(MIN_GAIN, math.expm1(detectable_effect(budget.fitness_deviation, block_count)))
     collectors = ", ".join(map(collector_name, space.genes[0].values))
     plan = notice(
-        f"Searching {len(space.genes) - 1} flags of {collectors}, with heaps from "
-        f"{megabytes(lowest)} to {megabytes(heaps[-1])}. {block_count} blocks are set aside to "
-        f"confirm, enough to prove a gain of about {provable:.0%}."
+        f"Searching {len(space.genes) - 1} flags of {collectors}, {_heaps(state, space)}. "
+        f"{block_count} blocks are set aside to confirm, enough to prove a gain of about "
+        f"{provable:.0%}."
     )
-    return [*baseline, plan, *_unprovable_guardrails(state, budget)]
+    return [*baseline, plan, *_on_zgc(state, space), *_unprovable_guardrails(state, budget)]
+
+
+def _heaps(state: GroupState, space: SearchSpace) -> str:
+    """Say which maximum heaps the search tries."""
+    genome, floor = Genome(space), state.heap_floor_bytes()
+    heap = genome.by_name[HEAP]
+    if heap.values == [heap.baseline_value]:
+        return f"keeping the maximum heap of {megabytes(heap.values[0])}"
+    # The owner's own size is among the values, however far beyond the range it is.
+    heaps = [size for size in heap.values if size != heap.baseline_value or genome.keeps_room]
+    lowest = min((size for size in heaps if genome.clears_floor(size, floor)), default=heaps[-1])
+    return f"with maximum heaps from {megabytes(lowest)} to {megabytes(heaps[-1])}"
+
+
+def _on_zgc(state: GroupState, space: SearchSpace) -> list[Event]:
+    assert state.profile is not None
+    if COLLECTOR_ZGC in space.genes[0].values or state.config.search_space.collectors:
+        return []
+    if COLLECTOR_ZGC not in state.profile.collectors or state.profile.flags["UseZGC"].experimental:
+        return []
+    message = "ZGC isn't tried: its larger references would leave less room in this heap."
+    return [notice(f"{message} --collector zgc tries it.")]
 
 
 def _on_baseline(state: GroupState) -> Event:

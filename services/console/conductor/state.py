@@ -13,7 +13,7 @@ from groningen.config.pipelines import kind_of
 from groningen.config.traces import TRACING_OF_ARMS, with_input
 from groningen.jvm.candidates import BASELINE
 from groningen.jvm.flags import HEAP
-from groningen.scoring.live_set import keeps_growing, largest_live_set
+from groningen.scoring.live_set import keeps_growing, largest_live_set, measured_live_set
 from groningen.scoring.metrics import Metrics
 from groningen.scoring.pressure import pressure_of
 from groningen.scoring.reasons import BLAMELESS
@@ -196,6 +196,11 @@ class GroupState:
     def has_unseen_revision(self) -> bool:
         return self.group.seen_config_revision < self.pipeline.config_revision
 
+    @property
+    def has_outdated_space(self) -> bool:
+        """Tell whether the stored space lacks the bounds that keep a candidate safe."""
+        return self.space is not None and not self.space.useful_heap_bytes
+
     def has_measured_a_candidate(self) -> bool:
         return any(trial.arm_id != BASELINE for trial in self.measured_trials())
 
@@ -215,14 +220,13 @@ class GroupState:
         return [each.validity.metrics for each in self.measured_trials() if each.arm_id == arm_id]
 
     def live_set_bytes(self) -> int:
-        logs: dict[bool, list[GcSummary]] = {True: [], False: []}
-        for trial in self.trials:
-            logs[bool(trial.validity.metrics)] += trial.gc_summaries.values()
+        """Return the largest live set that the trials, or the owner's logs, have shown."""
         known = self.config.search_space.known_live_set_bytes
         if known and self.config.search.confirm_only_block_count:
             # Two arms bound it less tightly than a whole search has. Only a measurement is news.
-            return max(known, largest_live_set(complete=[], cut_short=logs[True] + logs[False]))
-        return max(known, largest_live_set(complete=logs[True], cut_short=logs[False]))
+            logs = (log for trial in self.trials for log in trial.gc_summaries.values())
+            return max(known, measured_live_set(logs))
+        return max(known, largest_live_set(self.trials, BASELINE))
 
     def calibration_logs(self) -> list[GcSummary]:
         return [log for trial in self._calibration_trials() for log in trial.gc_summaries.values()]
@@ -286,6 +290,6 @@ class GroupState:
             invalid_arm_ids=sorted(self.failed_arm_ids() & allowed),
             heap_floor_bytes=self.heap_floor_bytes(),
             live_set_bytes=self.live_set_bytes(),
-            baseline_live_set_bytes=largest_live_set(self.calibration_logs()),
+            baseline_live_set_bytes=largest_live_set(self._calibration_trials(), BASELINE),
             earlier=self.earlier,
         )

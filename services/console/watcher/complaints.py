@@ -6,7 +6,7 @@ Six blocks seldom prove a gain anew, so it is the loss of one that needs proof.
 from collections.abc import Iterable, Mapping
 
 from groningen.config.watches import group_of
-from groningen.jvm.flags import HEAP, merged_settings
+from groningen.jvm.flags import HEAP, MAX_PERCENTAGE, merged_settings
 from groningen.jvm.sizes import megabytes, parse_size
 from groningen.quantities import percent
 from groningen.scoring.fitness import MIN_GAIN
@@ -111,11 +111,19 @@ def live_set_now(record: WatchRecord, metrics: Mapping[str, float], bound: int) 
 
 
 def of_heap(record: WatchRecord, live_set_bytes: int) -> str:
+    """Complain of a maximum heap that the flags set below the floor. The owner's is not ours."""
     space, tuning = group_of(record.work.config).config.search_space, record.tuning
     live_set = max(live_set_bytes, space.known_live_set_bytes)
-    heap = parse_size(merged_settings(tuning.full_flags).get(HEAP, ""))
+    settings, tested = (
+        merged_settings(tuning.recommendation.flags),
+        tuning.recommendation.verdict.tested,
+    )
+    heap = parse_size(settings.get(HEAP, ""))
+    if not heap and MAX_PERCENTAGE in settings:
+        heap = tested.candidate_max_heap_bytes
+    is_raised = tested.candidate_max_heap_bytes > tested.baseline_max_heap_bytes
     floor = space.heap_floor_ratio * live_set
-    if not (heap and tuning.recommendation.flags and heap < floor):
+    if not heap or is_raised or heap >= floor:
         return ""
     return (
         f"The heap of {megabytes(heap)} is below the heap floor of {megabytes(floor)}, "

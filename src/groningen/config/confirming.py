@@ -1,15 +1,17 @@
 """The configuration that confirms one of an earlier pipeline's candidates, with no search."""
 
 import math
+from collections.abc import Sequence
 
 from groningen.config.checks.pipeline import min_trial_count
 from groningen.config.defaults import with_defaults
 from groningen.config.pipelines import kind_of
 from groningen.errors import InputError
+from groningen.jvm.flags import HEAP, MAX_PERCENTAGE, merged_settings
+from groningen.jvm.sizes import parse_size
 from groningen.scoring.fitness import MIN_GAIN, THROUGHPUT, measures_of
 from groningen.scoring.metrics import metric_named
-from groningen.v1.config_pb2 import PipelineConfig, ScoringConfig
-from groningen.v1.container_pb2 import ContainerGenes
+from groningen.v1.config_pb2 import HandPickedCandidate, PipelineConfig, ScoringConfig
 from groningen.v1.pipeline_pb2 import PIPELINE_KIND_TUNE, SubjectGroup
 from groningen.v1.verdict_pb2 import FrontPoint, Tested
 
@@ -46,13 +48,12 @@ def confirmation_of(
     config = with_defaults(config)
     planned = verdict.deciding_block_count or verdict.planned_block_count
     if point:
-        config.search.candidates.add(flags=point.flags, container_genes=_genes(point))
+        config.search.candidates.append(_candidate(point.flags, point, earlier))
     elif config.scoring == earlier.config.scoring or not has_history:
         if not verdict.tested.candidate_flags:
             raise InputError(f"pipeline {verdict.pipeline_id} has no verdict on a candidate")
-        config.search.candidates.add(
-            flags=verdict.tested.candidate_flags, container_genes=_genes(verdict.tested)
-        )
+        tested = verdict.tested
+        config.search.candidates.append(_candidate(tested.candidate_flags, tested, earlier))
     if config.scoring != earlier.config.scoring:
         planned = max(verdict.planned_block_count, _USUAL_BLOCK_COUNT)
     config.search.confirm_only_block_count = block_count or planned or _USUAL_BLOCK_COUNT
@@ -60,8 +61,29 @@ def confirmation_of(
     return config
 
 
-def _genes(candidate: FrontPoint | Tested) -> ContainerGenes | None:
-    return candidate.container_genes if candidate.HasField("container_genes") else None
+def _candidate(
+    flags: Sequence[str], source: FrontPoint | Tested, earlier: SubjectGroup
+) -> HandPickedCandidate:
+    """Return the flags as a candidate, which is the owner's request only if they had picked it."""
+    picked = (*earlier.config.search.candidates, *earlier.accepted_candidates)
+    asked = (merged_settings(each.flags) for each in picked if not each.found_by_search)
+    return HandPickedCandidate(
+        flags=flags,
+        container_genes=source.container_genes if source.HasField("container_genes") else None,
+        found_by_search=not any(_is_written_from(flags, each) for each in asked),
+    )
+
+
+def _is_written_from(flags: Sequence[str], asked: dict[str, str]) -> bool:
+    """Tell whether the flags have all that was asked for, and a maximum heap only if that was."""
+    ceilings, written = (HEAP, MAX_PERCENTAGE), merged_settings(flags)
+    if written.keys().isdisjoint(ceilings) != asked.keys().isdisjoint(ceilings):
+        return False
+    return all(
+        name in written and parse_size(value) == parse_size(written[name])
+        for name, value in asked.items()
+        if name not in ceilings
+    )
 
 
 def _point(earlier: SubjectGroup, number: int) -> FrontPoint:

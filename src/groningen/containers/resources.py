@@ -3,6 +3,7 @@
 from copy import deepcopy
 
 from groningen.jvm.candidates import Settings
+from groningen.jvm.flags import HEAP
 from groningen.jvm.sizes import GIB, MIB
 from groningen.scoring.metrics import CPU_REQUEST, MEMORY_REQUEST, RESOURCE_COST
 from groningen.v1.config_pb2 import Prices
@@ -22,6 +23,7 @@ def genes_of(settings: Settings) -> ContainerGenes | None:
     return ContainerGenes(
         cpu_request_millicores=settings.get(CPU_GENE, 0),
         memory_headroom_percent=settings.get(HEADROOM_GENE, 0),
+        max_heap_bytes=settings[HEAP] if HEADROOM_GENE in settings else 0,
     )
 
 

@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from groningen.jvm.flags import HEAP
+from groningen.jvm.room import RoomKeeper
 from groningen.v1.jvm_pb2 import GENE_KIND_INTEGER, GENE_KIND_SIZE, Gene, SearchSpace
 
 BASELINE = "baseline"
@@ -84,6 +86,22 @@ class Genome:
         self.baseline = {
             gene.name: gene.baseline_value for gene in self.genes if gene.baseline_value is not None
         }
+        self._room = RoomKeeper(space.room, self.by_name) if space.HasField("room") else None
+
+    @property
+    def keeps_room(self) -> bool:
+        """Tell whether the owner has not asked for a lower maximum heap."""
+        return self._room is not None
+
+    def takes_room(self, settings: Settings) -> bool:
+        """Tell whether less fits in this candidate's JVM than in the owner's, unasked."""
+        if self._room is None:
+            return False
+        return self._room.restored(settings, settings[COLLECTOR]) != dict(settings)
+
+    def clears_floor(self, heap: int, floor: float) -> bool:
+        """Tell whether the heap floor allows this heap. It doesn't bind the owner's, or more."""
+        return heap >= floor or (heap >= self.baseline[HEAP] and not self.by_name[HEAP].ruled)
 
     def applies(self, gene: Locus, settings: Settings) -> bool:
         """Whether the gene has any effect, given the genes before it."""
@@ -110,7 +128,16 @@ class Genome:
         return gene.values[: bisect.bisect_right(gene.values, self.ceiling(gene, settings))]
 
     def normalize(self, settings: Settings) -> dict[str, int]:
-        """Drops the genes that don't apply, and lowers those above their ceiling."""
+        """Return the nearest settings that meet the genes' constraints and keep the room."""
+        normal = self._constrained(settings)
+        while self._room and (kept := self._room.restored(normal, normal[COLLECTOR])) != normal:
+            before, normal = normal, self._constrained(kept)
+            if normal == before:
+                break
+        return normal
+
+    def _constrained(self, settings: Settings) -> dict[str, int]:
+        """Drop the genes that don't apply, and lower those above their ceiling."""
         normal: dict[str, int] = {}
         for gene in self.genes:
             value = settings.get(gene.name, gene.values[-1] if gene.required else None)

@@ -17,6 +17,11 @@ SELECTORS: dict[Collector.ValueType, str] = {
     gc_pb2.COLLECTOR_SHENANDOAH: "UseShenandoahGC",
 }
 
+# These part the heap between a young and an old generation once, when the JVM starts.
+FIXED_GENERATIONS = (gc_pb2.COLLECTOR_SERIAL, gc_pb2.COLLECTOR_PARALLEL, gc_pb2.COLLECTOR_CMS)
+# These move objects while the program runs, and fill whatever heap they are given.
+CONCURRENT = (gc_pb2.COLLECTOR_ZGC, gc_pb2.COLLECTOR_SHENANDOAH)
+
 # Each of these is fatal beside the selector of another collector.
 OWNED_BY: dict[str, Collector.ValueType] = {
     **{flag: collector for collector, flag in SELECTORS.items()},

@@ -7,14 +7,22 @@ from collections.abc import Iterable, Mapping, Sequence
 from groningen.jvm.sizes import MIB, format_size, parse_size
 
 HEAP = "MaxHeapSize"
+INITIAL_HEAP = "InitialHeapSize"
+SOFT_HEAP = "SoftMaxHeapSize"
+NEW_SIZE = "NewSize"
+MAX_NEW_SIZE = "MaxNewSize"
+NEW_RATIO = "NewRatio"
+MAX_PERCENTAGE = "MaxRAMPercentage"
+MIN_PERCENTAGE = "MinRAMPercentage"
+DIRECT_MEMORY = "MaxDirectMemorySize"
 UNLOCK_EXPERIMENTAL = "-XX:+UnlockExperimentalVMOptions"
 UNLOCK_DIAGNOSTIC = "-XX:+UnlockDiagnosticVMOptions"
 
 # What each short form sets. A gene for the first name is written in the short form.
 SHORT_FORMS = {
     "Xmx": (HEAP,),
-    "Xms": ("InitialHeapSize", "MinHeapSize"),
-    "Xmn": ("NewSize", "MaxNewSize"),
+    "Xms": (INITIAL_HEAP, "MinHeapSize"),
+    "Xmn": (NEW_SIZE, MAX_NEW_SIZE),
 }
 _ALIASES = {"heap": HEAP} | {short: names[0] for short, names in SHORT_FORMS.items()}
 

@@ -1,25 +1,68 @@
 """The largest live set that GC logs show, from which the heap floor follows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from groningen.v1.gc_pb2 import GcSummary
+from groningen.v1.trial_pb2 import Trial
 
 # With fewer collections than this, a run may well have had none near its peak.
 _WELL_SAMPLED_COUNT = 10
+# If the heap never grew beyond this many times what a collection left, no large peak went unseen.
+_CLOSELY_SAMPLED_RATIO = 1.5
+# Runs on the same flags leave different amounts of garbage, though they do the same work.
+_SAME_SIZE_RATIO = 1.5
 
 
-def largest_live_set(complete: Sequence[GcSummary], cut_short: Sequence[GcSummary] = ()) -> int:
-    """From the logs of runs of one program; 0 if none of them ever collected.
+def largest_live_set(trials: Iterable[Trial], reference_arm_id: str) -> int:
+    """Return the most live data that any run of these trials had, or 0 if none ever collected.
 
-    A collection of the whole heap measures the live set, but only at that moment. What any
-    collection leaves is an upper bound, which garbage in the old generation inflates. So this is
-    the tightest bound of any well-sampled complete run, or the largest measurement if that is more.
+    A collection of the whole heap measures the live set, but only at that moment. Otherwise a run
+    only bounds it, and the tightest bound may be that of a small run. So it is raised by as much
+    as the runs of one arm, which should have many, differ in size.
     """
-    measured = max((log.measured_live_set_bytes for log in (*complete, *cut_short)), default=0)
-    most = max((log.collection_count for log in complete), default=0)
-    needed = min(most, _WELL_SAMPLED_COUNT)
-    bounds = [log.heap_after_max_bytes for log in complete if log.collection_count >= needed]
-    return max(measured, min(bounds, default=0))
+    trials = [each for each in trials if each.gc_summaries]
+    complete = [each for each in trials if each.validity.metrics]
+    bound = _tightest_bound([_largest_run(each) for each in complete])
+    alike = [_largest_run(each) for each in complete if each.arm_id == reference_arm_id]
+    logs = (log for each in trials for log in each.gc_summaries.values())
+    return max(measured_live_set(logs), bound + _difference_in_size(alike))
+
+
+def measured_live_set(logs: Iterable[GcSummary]) -> int:
+    """Return the most that a collection of the whole heap found alive."""
+    return max((log.measured_live_set_bytes for log in logs), default=0)
+
+
+def _largest_run(trial: Trial) -> GcSummary:
+    return max(trial.gc_summaries.values(), key=lambda log: log.heap_after_max_bytes)
+
+
+def _tightest_bound(logs: Sequence[GcSummary]) -> int:
+    """Return the least of what the runs' collections left at most, which includes old garbage.
+
+    A peak between two collections escapes that. So runs that collected often enough to show any
+    peak come first, though no peak can be above the most that a run ever had in its heap.
+    """
+    needed = min(max((log.collection_count for log in logs), default=0), _WELL_SAMPLED_COUNT)
+    logs = [log for log in logs if log.collection_count >= needed]
+    bounds = [
+        (e.heap_after_max_bytes, max(e.heap_before_max_bytes, e.heap_after_max_bytes)) for e in logs
+    ]
+    close = [left for left, used in bounds if used <= _CLOSELY_SAMPLED_RATIO * left]
+    if not close:
+        return min((left for left, _ in bounds), default=0)
+    return min(*close, *(used for _, used in bounds))
+
+
+def _difference_in_size(logs: Sequence[GcSummary]) -> int:
+    """Return how much more the largest run held than the smallest. It allocated that much more."""
+    logs = sorted(
+        (log for log in logs if log.collection_count), key=lambda log: log.heap_after_max_bytes
+    )
+    if not logs or logs[-1].heap_after_max_bytes < _SAME_SIZE_RATIO * logs[0].heap_after_max_bytes:
+        return 0
+    held = logs[-1].heap_after_max_bytes - logs[0].heap_after_max_bytes
+    return max(0, min(held, logs[-1].allocated_bytes - logs[0].allocated_bytes))
 
 
 def keeps_growing(logs: Sequence[GcSummary]) -> bool:

@@ -1311,6 +1311,11 @@ class HandPickedCandidate(_message.Message):
 
     FLAGS_FIELD_NUMBER: _builtins.int
     CONTAINER_GENES_FIELD_NUMBER: _builtins.int
+    FOUND_BY_SEARCH_FIELD_NUMBER: _builtins.int
+    found_by_search: _builtins.bool
+    """Whether an earlier search found it. Then it is no request for a lower maximum heap, and any
+    room that it takes away is given back, unless this configuration asks for that.
+    """
     @_builtins.property
     def flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -1322,10 +1327,11 @@ class HandPickedCandidate(_message.Message):
         *,
         flags: _abc.Iterable[_builtins.str] | None = ...,
         container_genes: _container_pb2.ContainerGenes | None = ...,
+        found_by_search: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["container_genes", b"container_genes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["container_genes", b"container_genes", "flags", b"flags"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["container_genes", b"container_genes", "flags", b"flags", "found_by_search", b"found_by_search"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

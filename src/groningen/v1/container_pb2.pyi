@@ -128,18 +128,22 @@ class ContainerGenes(_message.Message):
 
     CPU_REQUEST_MILLICORES_FIELD_NUMBER: _builtins.int
     MEMORY_HEADROOM_PERCENT_FIELD_NUMBER: _builtins.int
+    MAX_HEAP_BYTES_FIELD_NUMBER: _builtins.int
     cpu_request_millicores: _builtins.int
     memory_headroom_percent: _builtins.int
     """Beyond its heap and what it needs outside that."""
+    max_heap_bytes: _builtins.int
+    """The heap that the container is sized for, which a percentage in the flags doesn't tell."""
     def __init__(
         self,
         *,
         cpu_request_millicores: _builtins.int = ...,
         memory_headroom_percent: _builtins.int = ...,
+        max_heap_bytes: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu_request_millicores", b"cpu_request_millicores", "memory_headroom_percent", b"memory_headroom_percent"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu_request_millicores", b"cpu_request_millicores", "max_heap_bytes", b"max_heap_bytes", "memory_headroom_percent", b"memory_headroom_percent"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

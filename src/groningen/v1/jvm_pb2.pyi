@@ -232,7 +232,7 @@ class Gene(_message.Message):
     """Its value is at most at_most_share times that of the gene named by at_most."""
     at_most_share: _builtins.float
     baseline_value: _builtins.int
-    """Of a required gene: its value under the owner's flags. That value needs no flag."""
+    """Of a required gene: its value under the owner's flags."""
     ruled: _builtins.bool
     """Whether the owner pinned or bounded it, so that its flag is always written."""
     influence: _builtins.float
@@ -287,26 +287,99 @@ class SearchSpace(_message.Message):
     GENES_FIELD_NUMBER: _builtins.int
     HAND_PICKED_FIELD_NUMBER: _builtins.int
     OUTSIDE_HEAP_BYTES_FIELD_NUMBER: _builtins.int
+    ROOM_FIELD_NUMBER: _builtins.int
+    INITIAL_HEAP_BYTES_FIELD_NUMBER: _builtins.int
+    USEFUL_HEAP_BYTES_FIELD_NUMBER: _builtins.int
     outside_heap_bytes: _builtins.int
     """Where a container's memory is tuned: what it must have beside the heap."""
+    initial_heap_bytes: _builtins.int
+    """The initial heap under the owner's flags."""
+    useful_heap_bytes: _builtins.int
+    """Beyond this, a larger heap changes nothing for the program."""
     @_builtins.property
     def genes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Gene]: ...
     @_builtins.property
     def hand_picked(self) -> _containers.RepeatedCompositeFieldContainer[Global___Candidate]: ...
+    @_builtins.property
+    def room(self) -> Global___Room:
+        """Absent if the owner has asked for a lower maximum heap."""
+
     def __init__(
         self,
         *,
         genes: _abc.Iterable[Global___Gene] | None = ...,
         hand_picked: _abc.Iterable[Global___Candidate] | None = ...,
         outside_heap_bytes: _builtins.int = ...,
+        room: Global___Room | None = ...,
+        initial_heap_bytes: _builtins.int = ...,
+        useful_heap_bytes: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["room", b"room"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["genes", b"genes", "hand_picked", b"hand_picked", "outside_heap_bytes", b"outside_heap_bytes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["genes", b"genes", "hand_picked", b"hand_picked", "initial_heap_bytes", b"initial_heap_bytes", "outside_heap_bytes", b"outside_heap_bytes", "room", b"room", "useful_heap_bytes", b"useful_heap_bytes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SearchSpace: _TypeAlias = SearchSpace  # noqa: Y015
+
+@_typing.final
+class Room(_message.Message):
+    """The room that the owner's JVM has, and that every candidate but a hand-picked one keeps."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class LeastValuesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    HEAP_BYTES_FIELD_NUMBER: _builtins.int
+    ZGC_HEAP_BYTES_FIELD_NUMBER: _builtins.int
+    COLLECTOR_FIELD_NUMBER: _builtins.int
+    YOUNG_BYTES_FIELD_NUMBER: _builtins.int
+    LEAST_VALUES_FIELD_NUMBER: _builtins.int
+    heap_bytes: _builtins.int
+    """The owner's maximum heap."""
+    zgc_heap_bytes: _builtins.int
+    """What ZGC needs to hold as much, as it has no compressed references."""
+    collector: _gc_pb2.Collector.ValueType
+    """The owner's collector, and its largest young generation."""
+    young_bytes: _builtins.int
+    @_builtins.property
+    def least_values(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """By gene, the owner's value, where a lower one takes room away."""
+
+    def __init__(
+        self,
+        *,
+        heap_bytes: _builtins.int = ...,
+        zgc_heap_bytes: _builtins.int = ...,
+        collector: _gc_pb2.Collector.ValueType = ...,
+        young_bytes: _builtins.int = ...,
+        least_values: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collector", b"collector", "heap_bytes", b"heap_bytes", "least_values", b"least_values", "young_bytes", b"young_bytes", "zgc_heap_bytes", b"zgc_heap_bytes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Room: _TypeAlias = Room  # noqa: Y015
 
 @_typing.final
 class Candidate(_message.Message):

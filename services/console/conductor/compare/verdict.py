@@ -116,7 +116,9 @@ def _tested(state: GroupState, arm_id: str) -> TestedArm:
         java_version=profile.version,
         java_home=profile.java_home,
         flags=_flags_of(state, arm_id),
-        live_set_bytes=largest_live_set(_logs_of(state, arm_id)),
+        live_set_bytes=largest_live_set(
+            (each for each in state.measured_trials() if each.arm_id == arm_id), arm_id
+        ),
     )
 
 

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from copy import deepcopy
 
 from groningen.config.groups import is_server, resolve
 from groningen.errors import InputError
-from groningen.jvm.candidates import BASELINE, COLLECTOR, Genome, Settings
+from groningen.jvm.candidates import BASELINE, COLLECTOR, Genome, Settings, arm_id
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import GENERATOR
 from groningen.scoring.fitness import needed_metrics
@@ -41,6 +42,8 @@ class SpacePerformer:
                 await self._probe_jvm(action)
             case actions.SettleScoring(scoring):
                 self._group.config.scoring.CopyFrom(scoring)
+            case actions.BuildSpace() if self._state.space:
+                await self._respace(deepcopy(self._state.config))
             case actions.BuildSpace():
                 self._records.space = await self._space_for(self._state.config, [])
                 self._events += notices.on_calibration(self._state, self._records.space)
@@ -119,8 +122,11 @@ class SpacePerformer:
                 raise InputError(f"the words that {name} may take can only be added to")
         self._group.config.CopyFrom(config)
         self._records.space = space
-        for arm in self._state.arms.values():
-            if arm.id != BASELINE and arm.retired == _fits(arm.candidate.settings, new, config):
+        picked = {arm_id(each.settings) for each in space.hand_picked}
+        for arm in (each for each in self._state.arms.values() if each.id != BASELINE):
+            settings = arm.candidate.settings
+            is_unasked = arm.id not in picked and new.takes_room(settings)
+            if arm.retired == (_fits(settings, new, config) and not is_unasked):
                 self._records.arms.append(changed := Arm())
                 changed.CopyFrom(arm)
                 changed.retired = not arm.retired

@@ -19,10 +19,14 @@ _MOST_FINALISTS = 5
 
 
 def between_blocks(state: GroupState) -> Action:
+    if state.has_outdated_space:
+        return actions.BuildSpace()
     return _BY_STAGE[state.group.progress.stage](state)
 
 
 def stopping(state: GroupState) -> Action:
+    if state.has_outdated_space:
+        return actions.BuildSpace()
     if state.group.HasField("block_plan"):
         return actions.JudgeConfirmation(out_of_time=False)
     if not state.has_measured_a_candidate():

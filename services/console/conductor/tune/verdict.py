@@ -1,21 +1,18 @@
 """Completes a verdict with its flags, and with what was tested."""
 
 import collections
-import math
 
 from groningen.containers.resources import genes_of
 from groningen.delivery.launch import flag_location
 from groningen.delivery.pods import change_of
-from groningen.jvm.candidates import BASELINE
+from groningen.jvm.candidates import BASELINE, Genome
 from groningen.jvm.flags import HEAP
 from groningen.jvm.sizes import megabytes
 from groningen.scoring.reasons import explain, reason_words
-from groningen.services.console.conductor.budget import Budget
 from groningen.services.console.conductor.conditions import conditions
 from groningen.services.console.conductor.state import GroupState, is_candidates_failure
-from groningen.stats.power import detectable_effect
 from groningen.v1 import verdict_pb2 as pb
-from groningen.v1.trial_pb2 import PURPOSE_CONFIRMATION
+from groningen.v1.trial_pb2 import PURPOSE_CONFIRMATION, Arm
 from groningen.v1.validator_pb2 import BlockMetrics, JudgeConfirmationRequest
 from groningen.v1.verdict_pb2 import Tested, Verdict
 
@@ -42,6 +39,7 @@ def confirmation_so_far(state: GroupState, out_of_time: bool) -> JudgeConfirmati
 
 
 def nothing_to_confirm(state: GroupState) -> Verdict:
+    """Return the verdict of a search with no contender. With no blocks, it bounds no gain."""
     failed = [trial.validity for trial in state.trials if is_candidates_failure(trial)]
     rejected = [arm.rejection for arm in state.arms.values() if arm.rejection]
     tried = {trial.arm_id for trial in state.trials if trial.validity.valid} - {BASELINE}
@@ -51,19 +49,16 @@ def nothing_to_confirm(state: GroupState) -> Verdict:
         reason = "The rules leave no candidate that differs from the current flags."
         reason = "No candidate was run." if len(state.arms) > 1 else reason
     elif tried:
+        has_floor = state.space and not state.space.HasField("room")
         reason = (
             f"None of the {len(tried)} candidates tried beat the current flags within "
-            "the guardrails and the heap floor."
+            f"the guardrails{' and the heap floor' if has_floor else ''}."
         )
     else:
         reason = (
             f"No candidate ran successfully ({explain(failed[-1]) if failed else rejected[-1]})."
         )
-    budget = Budget(state)
-    detectable = detectable_effect(budget.fitness_deviation, budget.reserved_block_count)
-    return Verdict(
-        outcome=pb.OUTCOME_KEEP_CURRENT, reason=reason, detectable_gain=math.expm1(detectable)
-    )
+    return Verdict(outcome=pb.OUTCOME_KEEP_CURRENT, reason=reason)
 
 
 def completed(state: GroupState, verdict: Verdict) -> Verdict:
@@ -76,15 +71,10 @@ def completed(state: GroupState, verdict: Verdict) -> Verdict:
     verdict.tested.candidate_flags.extend(arm.args.flags)
     if genes := genes_of(arm.candidate.settings):
         verdict.tested.container_genes.CopyFrom(genes)
-    heap, floor = arm.candidate.settings[HEAP], verdict.tested.heap_floor_bytes
-    if verdict.outcome != pb.OUTCOME_KEEP_CURRENT and heap < floor:
+    verdict.tested.candidate_max_heap_bytes = arm.candidate.settings[HEAP]
+    if verdict.outcome != pb.OUTCOME_KEEP_CURRENT and (veto := _veto(state, arm, verdict.tested)):
         verdict.outcome, verdict.deciding_block_count = pb.OUTCOME_KEEP_CURRENT, 0
-        verdict.reason = (
-            f"The candidate's heap of {megabytes(heap)} is below the heap floor of "
-            f"{megabytes(floor)}, as its runs showed a live set of "
-            f"{megabytes(verdict.tested.live_set_bytes)}"
-            + (" that keeps growing." if verdict.tested.live_set_growing else ".")
-        )
+        verdict.reason = veto
     if verdict.outcome != pb.OUTCOME_KEEP_CURRENT:
         verdict.flags.extend(arm.args.flags)
         verdict.replaced_flags.extend(arm.args.replaced_flags)
@@ -93,6 +83,21 @@ def completed(state: GroupState, verdict: Verdict) -> Verdict:
             change = change_of(state.profile.container, arm.args, state.config.kubernetes)
             verdict.workload_change.CopyFrom(change)
     return verdict
+
+
+def _veto(state: GroupState, arm: Arm, tested: Tested) -> str:
+    """Return why a candidate can't be recommended whatever it gains, or nothing if it can."""
+    assert state.space is not None
+    if arm.retired:
+        return "The candidate leaves the program less room than it has. Tune again."
+    heap, floor = tested.candidate_max_heap_bytes, tested.heap_floor_bytes
+    if Genome(state.space).clears_floor(heap, floor):
+        return ""
+    return (
+        f"The candidate's heap of {megabytes(heap)} is below the heap floor of "
+        f"{megabytes(floor)}, as its runs showed a live set of {megabytes(tested.live_set_bytes)}"
+        + (" that keeps growing." if tested.live_set_growing else ".")
+    )
 
 
 def _tested(state: GroupState) -> Tested:
@@ -104,6 +109,7 @@ def _tested(state: GroupState) -> Tested:
         baseline_flags=state.profile.owner_flags,
         live_set_bytes=state.live_set_bytes(),
         heap_floor_bytes=state.heap_floor_bytes(),
+        baseline_max_heap_bytes=int(state.profile.flags[HEAP].value),
         generation_count=len(state.generations),
         invalid_trial_counts=collections.Counter(
             reason_words(trial.validity) for trial in state.trials if is_candidates_failure(trial)

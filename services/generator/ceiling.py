@@ -1,0 +1,91 @@
+"""Writes a maximum heap in the form that the owner uses, and reads it back."""
+
+from groningen.jvm.flags import (
+    DIRECT_MEMORY,
+    HEAP,
+    MAX_PERCENTAGE,
+    MIN_PERCENTAGE,
+    merged_settings,
+)
+from groningen.jvm.sizes import MIB, format_size, parse_size
+from groningen.v1.jvm_pb2 import JvmProfile
+
+# HotSpot's built-in maximum heap. MaxRAMPercentage gives no less, and a JVM for which
+# MinRAMPercentage gives less goes by that instead.
+_SMALL_HEAP = 124.8 * MIB
+_HEAP_ALIGNMENT = 4 * MIB
+_MOST_DECIMALS = 6
+_SHARES = (MAX_PERCENTAGE, MIN_PERCENTAGE, "MaxRAMFraction", "MinRAMFraction")
+
+
+def owners_heap(profile: JvmProfile) -> int:
+    """Return the maximum heap under the owner's flags."""
+    return int(profile.flags[HEAP].value)
+
+
+def follows_memory(profile: JvmProfile) -> bool:
+    """Tell whether the owner's maximum heap is a share of the memory, by a flag or by default."""
+    return HEAP not in merged_settings(profile.owner_flags)
+
+
+def is_default(profile: JvmProfile) -> bool:
+    """Tell whether the owner leaves the maximum heap to the JVM."""
+    return merged_settings(profile.owner_flags).keys().isdisjoint((HEAP, *_SHARES))
+
+
+def takes_percentage(profile: JvmProfile) -> bool:
+    """Tell whether a percentage would set the heap. Early builds of JDK 8 have no such flag."""
+    return follows_memory(profile) and MAX_PERCENTAGE in profile.flags
+
+
+def ceiling_flags(heap: int, profile: JvmProfile, is_ruled: bool, memory_limit: int) -> list[str]:
+    """Return the flags that give this maximum heap, in a container of that new limit, if any.
+
+    The JVM's default has no form, so a heap that the owner asks for in bytes is written in bytes.
+    One that we raise, or fit to a container, goes on following the memory.
+    """
+    is_asked_for = is_ruled or heap < owners_heap(profile)
+    in_bytes = is_default(profile) and is_asked_for and not memory_limit
+    if in_bytes or not takes_percentage(profile):
+        return [f"-Xmx{format_size(heap)}"]
+    memory = _memory(profile, memory_limit)
+    # JDK 8 refuses a percentage with no decimal point.
+    forms = (f"{100 * heap / memory:.{decimals}f}" for decimals in range(1, _MOST_DECIMALS))
+    share = min(forms, key=lambda form: abs(_share_of(memory, float(form)) - heap) // MIB)
+    is_small = min(heap, memory * _percentage(profile, MIN_PERCENTAGE) / 100) < _SMALL_HEAP
+    return [f"-XX:{name}={share}" for name in (MAX_PERCENTAGE, MIN_PERCENTAGE)[: 1 + is_small]]
+
+
+def heap_at(percentage: float, profile: JvmProfile) -> int:
+    """Return the heap that is this share of the memory that the owner's JVM sees."""
+    return _share_of(_memory(profile, 0), percentage)
+
+
+def direct_memory_flags(heap: int, profile: JvmProfile) -> list[str]:
+    """Return the flag that keeps the cap on direct buffers, which by default follows the heap."""
+    cap = profile.flags.get(DIRECT_MEMORY)
+    if cap is None or parse_size(cap.value) or heap >= owners_heap(profile):
+        return []
+    return [f"-XX:{DIRECT_MEMORY}={format_size(owners_heap(profile))}"]
+
+
+def _share_of(memory: float, percentage: float) -> int:
+    return round(memory * percentage / 100 / MIB) * MIB
+
+
+def _percentage(profile: JvmProfile, name: str) -> float:
+    return float(profile.flags[name].value)
+
+
+def _memory(profile: JvmProfile, new_limit: int) -> float:
+    """Return the memory of which the JVM takes its share. Without a limit, its heap tells."""
+    told = parse_size(merged_settings(profile.owner_flags).get("MaxRAM", ""))
+    if known := told or new_limit or profile.container.resources.memory_limit_bytes:
+        return known
+    heap = owners_heap(profile)
+    if _SMALL_HEAP <= heap < _SMALL_HEAP + _HEAP_ALIGNMENT:
+        most = 100 * heap / _percentage(profile, MAX_PERCENTAGE)
+        return min(profile.available_memory_bytes, most)
+    return (
+        100 * heap / _percentage(profile, MIN_PERCENTAGE if heap < _SMALL_HEAP else MAX_PERCENTAGE)
+    )

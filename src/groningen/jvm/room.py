@@ -1,0 +1,73 @@
+"""Changes a candidate so that whatever fits the owner's heap also fits its own."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from groningen.jvm.collectors import CONCURRENT, FIXED_GENERATIONS
+from groningen.jvm.flags import HEAP, INITIAL_HEAP, MAX_NEW_SIZE, NEW_RATIO, NEW_SIZE, SOFT_HEAP
+from groningen.v1.gc_pb2 import COLLECTOR_ZGC
+from groningen.v1.jvm_pb2 import Room
+
+if TYPE_CHECKING:
+    from groningen.jvm.candidates import Locus
+
+# Where the generations have fixed bounds, only the old one is sure to hold live data. G1 itself
+# keeps this share of its heap in reserve.
+MOST_YOUNG_SHARE = 0.1
+# A JVM rounds its generations down.
+_ALIGNMENT = 1.02
+
+
+class RoomKeeper:
+    """Applies the bounds of a `Room`. A gene that the owner has ruled is never changed."""
+
+    def __init__(self, room: Room, genes: Mapping[str, "Locus"]) -> None:
+        self._room = room
+        self._genes = genes
+        self._least_values = {
+            name: least
+            for name, least in room.least_values.items()
+            if name in genes and not genes[name].ruled
+        }
+
+    def restored(self, settings: Mapping[str, int], collector: int) -> dict[str, int]:
+        """Return the settings with the room that they take away given back."""
+        kept = {
+            name: value
+            for name, value in settings.items()
+            if value >= self._least_values.get(name, value)
+        }
+        self._restore_heap(kept, collector)
+        if collector in FIXED_GENERATIONS:
+            self._cap_young_generation(kept, collector)
+        return kept
+
+    def _restore_heap(self, settings: dict[str, int], collector: int) -> None:
+        """Turn a lower ceiling into the size at which the heap starts, or tries to stay."""
+        heap, room = settings[HEAP], self._room
+        if heap < room.heap_bytes:
+            for name in (INITIAL_HEAP, SOFT_HEAP) if collector in CONCURRENT else (INITIAL_HEAP,):
+                if name in self._genes:
+                    settings.setdefault(name, self._genes[name].nearest(heap))
+        if collector == COLLECTOR_ZGC:
+            settings[HEAP] = max(heap, room.zgc_heap_bytes)
+        elif heap == room.zgc_heap_bytes and heap not in self._genes[HEAP].values:
+            settings[HEAP] = self._genes[HEAP].values[0]
+        else:
+            settings[HEAP] = max(heap, room.heap_bytes)
+
+    def _cap_young_generation(self, settings: dict[str, int], collector: int) -> None:
+        heap, is_owners = settings[HEAP], collector == self._room.collector
+        most = _ALIGNMENT * max(MOST_YOUNG_SHARE * heap, is_owners * self._room.young_bytes)
+
+        def fits(name: str, value: int) -> bool:
+            return (heap / (value + 1) if name == NEW_RATIO else value) <= most
+
+        names = [name for name in (NEW_SIZE, MAX_NEW_SIZE, NEW_RATIO) if name in settings]
+        if fits(names[0], settings[names[0]]) if names else is_owners:
+            return
+        names = names or [name for name in (NEW_RATIO, MAX_NEW_SIZE) if name in self._genes]
+        for gene in (self._genes[name] for name in names[:1]):
+            fitting = [value for value in gene.values if fits(gene.name, value)]
+            if fitting and not gene.ruled:
+                settings[gene.name] = fitting[0 if gene.name == NEW_RATIO else -1]
