@@ -37,6 +37,7 @@ class Entry:
     at_most: str = ""
     at_most_share: float = 1.0
     holds_room: bool = False
+    rigid_in: Sequence[str] = ()
     for_servers: bool = False
     switches_off: str = ""
     only_at: str = ""

@@ -18,6 +18,7 @@ _LEAST_OUTSIDE_HEAP = 64 * MIB
 _SMALLEST_CEILING = 64 * MIB
 # About what a JVM takes by default in a container of 256 to 512 MiB.
 _SMALL_HOSTS_HEAP = 128 * MIB
+_LEAST_YOUNG = 8 * MIB
 # In a larger heap references take 8 bytes, so it can hold less.
 _MOST_COMPRESSED_HEAP = 31 * GIB
 # ZGC's references always take 8 bytes. This allows for data that is rich in them.
@@ -31,13 +32,15 @@ class HeapLimits:
     # Where the search stops unless the owner says otherwise: a heap that never fills gains nothing.
     useful: int
     # The owner's heap, if no candidate may have less; else 0.
-    kept: int
+    kept: int = 0
     # The same for ZGC; 0 if there is no heap in which it is sure to have as much room.
-    kept_with_zgc: int
+    kept_with_zgc: int = 0
     # The largest heap to try beside a kept one. It is larger only if the baseline is short of heap.
-    raised: int
+    raised: int = 0
     # The least heap that the answer may meet, which every size in bytes has to fit.
-    least: int
+    least: int = 0
+    # The least young generation of a fixed size that still copes with much more data.
+    least_young: int = 0
 
 
 def heap_limits(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsage) -> HeapLimits:
@@ -47,7 +50,7 @@ def heap_limits(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsag
     useful, own = min(safe, _useful_heap(usage) or safe), ceiling.owners_heap(profile)
     overflows = 0 < config.placement.memory_bytes < own + outside_heap
     if overflows or _asks_for_a_lower_ceiling(config):
-        return HeapLimits(safe, useful, kept=0, kept_with_zgc=0, raised=0, least=useful)
+        return HeapLimits(safe, useful)
 
     is_compressed = profile.flags.get("UseCompressedOops") and (
         profile.flags["UseCompressedOops"].value == "true"
@@ -64,6 +67,7 @@ def heap_limits(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsag
         kept_with_zgc=for_zgc,
         raised=max(own, raised) if _is_short_of_heap(own, usage) else own,
         least=_least_heap(profile, usage),
+        least_young=_round_down(max(_LEAST_YOUNG, usage.heap_floor_bytes / 4)),
     )
 
 

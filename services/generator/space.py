@@ -1,6 +1,7 @@
 """Fits the catalogue to a subject's JVM, its host and its owner's rules."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from groningen.config.groups import is_server
 from groningen.errors import InputError
@@ -38,6 +39,12 @@ from groningen.v1.jvm_pb2 import (
 _SMALLEST_HEAP = 2 * MIB
 # A generation may be nearly the whole heap if the owner says so.
 _OWNERS_SHARE = 0.99
+# The catalogue without what would keep a generation from growing with the data.
+_GROWING = {
+    name: replace(entry, collectors=[c for c in entry.collectors if c not in entry.rigid_in])
+    for name, entry in CATALOGUE.items()
+    if not entry.rigid_in or entry.rigid_in != entry.collectors
+}
 
 
 def build_space(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsage) -> SearchSpace:
@@ -52,10 +59,11 @@ def build_space(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsag
     inherited = _inherited_sizes([*profile.owner_flags, *profile.other_jvm_flags[:] * may_lower])
     entries = {
         name: entry
-        for name, entry in CATALOGUE.items()
+        for name, entry in (_GROWING if limits.kept else CATALOGUE).items()
         if name in profile.flags and (is_server(config) or not entry.for_servers)
-        if name in inherited or _is_default(entry, profile, collectors)
+        if _is_default(entry, profile, collectors)
     }
+    entries |= {name: CATALOGUE[name] for name in inherited if name in profile.flags}
     entries |= {name: entry_for(name, profile) for name in rules}
 
     genes = {COLLECTOR: Gene(name=COLLECTOR, kind=GENE_KIND_COLLECTOR, required=True, influence=1)}
@@ -183,10 +191,7 @@ def _default_values(
         # Leaving it out gives the other value, unless a collector has its own default for it.
         own_default = entry.collectors and not required
         return [0, 1] if own_default else [int(flag.value != "true")]
-    ends = {"cpus": profile.cpu_count, "heap": _largest_size(entry, limits)}
-    low, high = (ends.get(str(end), parse_size(str(end)) or 0) for end in entry.range)
-    if limits.kept and entry.scale == "doubling":
-        high = min(high, max(low, int(limits.least * entry.at_most_share)))
+    low, high = _range(entry, profile, limits)
     if flag.HasField("min_value"):
         low = max(low, flag.min_value)
     if flag.HasField("max_value"):
@@ -194,14 +199,18 @@ def _default_values(
     return entry.values_between(low, max(low, high)) if required or low <= high else []
 
 
-def _largest_size(entry: Entry, limits: HeapLimits) -> int:
-    """Return what "heap" stands for in the entry's range."""
-    if entry.name == HEAP or not limits.kept:
-        return limits.useful
-    if entry.name in (NEW_SIZE, MAX_NEW_SIZE) and limits.least < limits.kept:
-        # On a host of this size each candidate's is capped anyway, but not on a smaller one.
-        return min(limits.useful, int(MOST_YOUNG_SHARE * limits.least) // MIB * MIB)
-    return min(limits.useful, limits.least)
+def _range(entry: Entry, profile: JvmProfile, limits: HeapLimits) -> tuple[int, int]:
+    """Return the entry's ends. Under a kept ceiling, a size must fit the least heap it may meet."""
+    ends = {"cpus": profile.cpu_count, "heap": limits.useful}
+    low, high = (ends.get(str(end), parse_size(str(end)) or 0) for end in entry.range)
+    if not limits.kept or entry.kind != "size" or entry.name == HEAP:
+        return low, high
+    if entry.name == NEW_SIZE:
+        # Only the owner's -Xmn brings this gene in. It can't grow, so it must not be tiny.
+        most = int(MOST_YOUNG_SHARE * limits.least) // MIB * MIB
+        low = max(low, min(most, limits.least_young))
+        return low, min(high, most if limits.least < limits.kept else limits.least)
+    return low, min(high, max(low, int(limits.least * entry.at_most_share)))
 
 
 def _ruled_values(entry: Entry, gene: Gene, rule: FlagRule, profile: JvmProfile) -> list[int]:

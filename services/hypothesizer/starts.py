@@ -9,7 +9,6 @@ from groningen.jvm.flags import HEAP, INITIAL_HEAP, MAX_NEW_SIZE, NEW_SIZE, SOFT
 from groningen.scoring.metrics import PEAK_MEMORY
 from groningen.scoring.pressure import BUSY_SHARE
 from groningen.services.hypothesizer.chromosomes import Encoding
-from groningen.v1.gc_pb2 import COLLECTOR_G1
 from groningen.v1.hypothesizer_pb2 import SearchHistory
 
 # In live sets. A collector that works while the program allocates needs more room.
@@ -40,7 +39,7 @@ def starts(history: SearchHistory, encoding: Encoding) -> tuple[list[Settings], 
         heap = encoding.heap.nearest(size)
         wanted: dict[str, float] = {"UseCompactObjectHeaders": 1} if is_roomy else {}
         if encoding.genome.keeps_room:
-            wanted |= _under_a_kept_ceiling(collector, is_roomy, size, young, wants_footprint)
+            wanted |= _under_a_kept_ceiling(collector, is_roomy, size, wants_footprint)
         elif wants_footprint:
             # Most of the memory beyond the live set is the young generation.
             wanted |= {MAX_NEW_SIZE: young, "G1MaxNewSizePercent": 100 * young / heap}
@@ -57,7 +56,7 @@ def starts(history: SearchHistory, encoding: Encoding) -> tuple[list[Settings], 
 
 
 def _under_a_kept_ceiling(
-    collector: int, is_roomy: bool, size: float, young: float, wants_footprint: bool
+    collector: int, is_roomy: bool, size: float, wants_footprint: bool
 ) -> dict[str, float]:
     """Return the flags that make a collector use about this size, though it may grow beyond."""
     if collector in CONCURRENT:
@@ -65,7 +64,4 @@ def _under_a_kept_ceiling(
     if not wants_footprint:
         return {} if is_roomy else {INITIAL_HEAP: _ROOMY_FACTOR * size}
     # Garbage fills the whole initial heap before the old generation is first collected.
-    wanted = {INITIAL_HEAP: size / 2}
-    if is_roomy or collector == COLLECTOR_G1:
-        return wanted | {"GCTimeRatio": _FRUGAL_TIME_RATIO}
-    return wanted | {MAX_NEW_SIZE: young}
+    return {INITIAL_HEAP: size / 2, "GCTimeRatio": _FRUGAL_TIME_RATIO}

@@ -34,6 +34,8 @@ from groningen.v1.pipeline_pb2 import PIPELINE_STATE_RUNNING, Pipeline, SubjectG
 
 BASELINE_SECONDS = 2.0
 BASELINE_BYTES = 300 * MIB
+# A search space that asks for a lower maximum heap.
+ANY_HEAP = {"flags": [{"name": "Xmx", "range": {"low": "8m", "high": "1g"}}]}
 
 
 def make_config(**sections):
@@ -52,6 +54,8 @@ def make_profile(**changes):
     }
     flags |= {SELECTORS[each]: JvmFlag(type="bool", value="false") for each in collectors}
     flags |= {"UseG1GC": JvmFlag(type="bool", value="true"), HEAP: JvmFlag(value=str(4 * GIB))}
+    defaults = {"InitialHeapSize": 256 * MIB, "SoftRefLRUPolicyMSPerMB": 1000, "SurvivorRatio": 8}
+    flags |= {name: JvmFlag(value=str(value)) for name, value in defaults.items()}
     fields = {"version": "17", "main": "Job", "cpu_count": 4, "available_memory_bytes": 16 * GIB}
     return JvmProfile(collectors=collectors, flags=flags, **fields | changes)
 

@@ -12,8 +12,8 @@ from groningen.config.groups import resolve
 from groningen.errors import InputError
 from groningen.jvm.candidates import BASELINE
 from groningen.jvm.collectors import BY_NAME
-from groningen.jvm.flags import HEAP, merged_settings
-from groningen.jvm.sizes import MIB, parse_size
+from groningen.jvm.flags import HEAP, INITIAL_HEAP, merged_settings
+from groningen.jvm.sizes import GIB, MIB, parse_size
 from groningen.services.generator.catalogue import CATALOGUE
 from groningen.services.hypothesizer.beliefs import Beliefs
 from groningen.services.hypothesizer.mutation import chance_of_growing
@@ -25,6 +25,7 @@ from groningen.v1.config_pb2 import GOAL_FOOTPRINT, GOAL_LATENCY, ScoringConfig
 from groningen.v1.hypothesizer_pb2 import GcPressure
 from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED, OUTCOME_KEEP_CURRENT
 from tests.support.simulation import (
+    ANY_HEAP,
     FormulaHost,
     Subject,
     conduct,
@@ -41,8 +42,12 @@ COMPACT = "-XX:+UseCompactObjectHeaders"
 
 
 def like_a_jvm(flags):
-    """Serial is lean, compact headers save more, a tight heap costs time, and ZGC is slow."""
-    heap = min(parse_size(flags[HEAP]) / MIB, 240)
+    """Serial is lean, compact headers save more, a tight heap costs time, and ZGC is slow.
+
+    The heap stays as large as it starts, but for what the live set needs.
+    """
+    initial = max(34 * MIB, parse_size(flags.get(INITIAL_HEAP, "240m")))
+    heap = min(parse_size(flags[HEAP]) / MIB, initial / MIB, 240)
     overhead = 30 if "UseSerialGC" in flags else 60
     compact = 0.85 if flags.get("UseCompactObjectHeaders") == "true" else 1
     speed = 2.0 if "UseZGC" in flags else 0.85 if "UseSerialGC" in flags else 1
@@ -72,14 +77,18 @@ def search_trial_count(state):
 
 @pytest.mark.parametrize("live_megabytes", [20, 100])
 def test_each_collector_starts_near_the_floor_and_well_above_it(live_megabytes):
-    state = simulate(
-        Subject(live_set_bytes=live_megabytes * MIB), 1, budget={"max_trial_count": 40}
-    )
+    subject = Subject(live_set_bytes=live_megabytes * MIB)
+    state = simulate(subject, 1, search_space=ANY_HEAP, budget={"max_trial_count": 40})
     heaps = collections.defaultdict(list)
     for settings in first_generation(state):
         heaps[settings["collector"]].append(settings[HEAP] / MIB / live_megabytes)
     assert heaps.keys() == set(state.profile.collectors)
     assert all(1.5 <= tight <= 4 and roomy >= 1.5 * tight for tight, roomy in heaps.values())
+
+
+def test_under_the_owners_ceiling_the_first_start_is_serial_with_a_small_heap(tuned):
+    first = tuned.arms[tuned.generations[0].arm_ids[0]]
+    assert first.args.flags == [SERIAL, "-Xms24m", "-XX:NewRatio=9"]
 
 
 def test_a_log_steers_the_heap_but_never_forbids_a_step():
@@ -94,8 +103,9 @@ def test_the_verdict_has_the_flags_that_matter_and_seldom_another():
     for verdict in verdicts:
         assert verdict.outcome == OUTCOME_IMPROVED
         assert {SERIAL, COMPACT} < set(verdict.flags)
-        assert parse_size(merged_settings(verdict.flags)[HEAP]) <= 56 * MIB
-    assert sum(len(verdict.flags) - 3 for verdict in verdicts) <= 3
+        assert parse_size(merged_settings(verdict.flags)[INITIAL_HEAP]) <= 56 * MIB
+        assert HEAP not in merged_settings(verdict.flags)
+    assert sum(len(verdict.flags) - 4 for verdict in verdicts) <= 3
 
 
 def test_each_flag_has_its_share_of_the_gain(tuned):
@@ -105,18 +115,20 @@ def test_each_flag_has_its_share_of_the_gain(tuned):
     assert 0.03 < shares[COMPACT] < 0.2 < shares[SERIAL] < 0.5
     assert all(effect.description for effect in estimates.flag_effects)
     important = {each.name for each in estimates.importances[:3]}
-    assert important == {"collector", HEAP, "UseCompactObjectHeaders"}
+    assert important == {"collector", INITIAL_HEAP, "UseCompactObjectHeaders"}
 
 
-def test_even_the_heap_is_left_out_if_it_changes_nothing():
+def test_even_the_initial_heap_is_left_out_if_it_changes_nothing():
     subject = Subject(truth=only_with("UseParallelGC", 0.8, 0.8))
     answers = [simulate(subject, seed).group.verdict.flags for seed in range(6)]
-    assert answers.count(["-XX:+UseParallelGC"]) >= 4
+    # NewRatio keeps the room.
+    names = [list(merged_settings(flags)) for flags in answers]
+    assert names.count(["UseParallelGC", "NewRatio"]) >= 4
 
 
 def test_an_odd_value_is_rounded_if_that_loses_nothing():
-    beliefs = Beliefs(simulate(Subject(truth=only_with("UseParallelGC", 0.8, 0.8)), 1).history())
-    beliefs.genome.by_name[HEAP].values.remove(beliefs.genome.baseline[HEAP])
+    subject = Subject(truth=only_with("UseParallelGC", 0.8, 0.8))
+    beliefs = Beliefs(simulate(subject, 1, search_space=ANY_HEAP).history())
     odd = {"collector": BY_NAME["parallel"], HEAP: 77 * MIB}
     rounded = simplified(beliefs, odd, lambda estimates: estimates.gain.mean)
     assert rounded[HEAP] == 80 * MIB
@@ -132,7 +144,7 @@ def test_only_one_candidate_of_a_generation_is_tried_again(tuned):
 
 def test_flags_without_an_effect_are_screened_out(tuned):
     beliefs = Beliefs(tuned.history())
-    leader = {"collector": BY_NAME["serial"], HEAP: 40 * MIB}
+    leader = {"collector": BY_NAME["serial"], HEAP: 4 * GIB, INITIAL_HEAP: 32 * MIB, "NewRatio": 9}
     idle = idle_flags(beliefs, leader)
     assert "SoftRefLRUPolicyMSPerMB" in idle
     assert "UseCompactObjectHeaders" not in idle

@@ -16,7 +16,6 @@ from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import ManagedConfig
 from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED
 from tests.support.simulation import (
-    BASELINE_BYTES,
     Subject,
     as_a_server,
     make_config,
@@ -67,9 +66,11 @@ def test_the_first_candidates_are_one_step_from_the_owners_flags(tuned):
     first = next(each for each in tuned.blocks if each.purpose == pb.PURPOSE_SEARCH)
     for name in set(first.arm_ids) - {BASELINE}:
         settings = dict(tuned.arms[name].candidate.settings)
-        changed = {key for key, value in settings.items() if own.get(key) != value} - {HEAP}
-        assert changed == {COLLECTOR} or (len(changed) <= 2 and COLLECTOR not in changed)
-        assert BASELINE_BYTES / 1.6 <= settings[HEAP] <= 1.5 * 4 * GIB
+        changed = {key for key, value in settings.items() if own.get(key) != value}
+        # A collector with fixed generations needs NewRatio to keep the room.
+        is_switch = changed - {"NewRatio"} == {COLLECTOR}
+        assert is_switch or (len(changed) <= 2 and COLLECTOR not in changed)
+        assert settings[HEAP] == 4 * GIB
 
 
 @pytest.mark.parametrize(

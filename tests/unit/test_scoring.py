@@ -8,6 +8,7 @@ from groningen.jvm.sizes import MIB
 from groningen.scoring.fitness import classic_score, log_limits, log_score
 from groningen.scoring.live_set import largest_live_set
 from groningen.v1.gc_pb2 import GcSummary
+from groningen.v1.trial_pb2 import Trial
 from tests.support.simulation import make_config
 
 BASELINE = {"wall_time": 2.0, "peak_memory": 400 * MIB, "latency": 0.04}
@@ -54,22 +55,43 @@ def test_guardrails_can_be_added_replaced_and_lifted():
     assert log_limits(rules) == {"cpu_time": 0, "peak_memory": math.log1p(0.1)}
 
 
-def log(collections, after, measured=0):
-    return GcSummary(
-        collection_count=collections, heap_after_max_bytes=after, measured_live_set_bytes=measured
+def trial(collections, after, measured=0, arm="other", failed=False, **more):
+    log = GcSummary(
+        collection_count=collections,
+        heap_after_max_bytes=after,
+        measured_live_set_bytes=measured,
+        **more,
     )
+    validity = {} if failed else {"metrics": {"wall_time": 1}}
+    return Trial(arm_id=arm, gc_summaries={1: log}, validity=validity)
+
+
+def live_set(*trials):
+    return largest_live_set(trials, "baseline")
 
 
 def test_garbage_in_a_roomy_heap_does_not_inflate_the_live_set():
-    assert largest_live_set([log(50, after=900), log(40, after=120)]) == 120
+    assert live_set(trial(50, after=900), trial(40, after=120)) == 120
 
 
 def test_a_run_with_few_collections_does_not_shrink_the_live_set():
-    assert largest_live_set([log(1, after=10), log(40, after=120), log(0, after=0)]) == 120
+    assert live_set(trial(1, after=10), trial(40, after=120), trial(0, after=0)) == 120
 
 
 def test_a_full_collection_counts_even_in_a_run_that_failed():
-    assert largest_live_set([log(40, after=120)], cut_short=[log(3, 150, measured=150)]) == 150
+    assert live_set(trial(40, after=120), trial(3, 150, measured=150, failed=True)) == 150
+
+
+def test_where_runs_differ_in_size_the_live_set_follows_the_largest():
+    small = trial(20, after=100, arm="baseline", allocated_bytes=1000)
+    assert live_set(small, trial(20, after=400, arm="baseline", allocated_bytes=4000)) == 400
+    # A run that allocated no more has only left more garbage.
+    assert live_set(small, trial(20, after=400, arm="baseline", allocated_bytes=1000)) == 100
+
+
+def test_a_peak_between_two_collections_counts_once_a_run_has_shown_it():
+    roomy = trial(12, after=5, heap_before_max_bytes=200)
+    assert live_set(roomy, trial(90, after=45, heap_before_max_bytes=50)) == 45
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from groningen.jvm.flags import merged_settings
 from groningen.jvm.sizes import MIB, parse_size
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED, OUTCOME_KEEP_CURRENT
-from tests.support.simulation import Subject, only_with, simulate
+from tests.support.simulation import ANY_HEAP, Subject, only_with, simulate
 
 FOOTPRINT = {"goal": "GOAL_FOOTPRINT"}
 PARALLEL_IS_BETTER = only_with("UseParallelGC", 0.8, 0.8)
@@ -38,9 +38,9 @@ def test_luck_is_seldom_recommended():
         for seed in range(40)
     ]
     assert sum(verdict.outcome == OUTCOME_IMPROVED for verdict in verdicts) <= 4
-    assert all(
-        v.detectable_gain > 0 and not v.flags for v in verdicts if v.outcome == OUTCOME_KEEP_CURRENT
-    )
+    for verdict in (each for each in verdicts if each.outcome == OUTCOME_KEEP_CURRENT):
+        assert not verdict.flags
+        assert (verdict.detectable_gain > 0) == (verdict.block_count > 0)
 
 
 def test_a_true_gain_is_found_and_confirmed():
@@ -59,6 +59,7 @@ def test_later_generations_of_the_plain_algorithm_are_fitter():
         Subject(truth=memory_follows_heap),
         1,
         scoring=FOOTPRINT,
+        search_space=ANY_HEAP,
         search={"algorithm": "ALGORITHM_PLAIN", "stagnant_generation_count": 0},
     )
 
@@ -161,12 +162,13 @@ def test_only_fresh_blocks_count_and_their_order_is_random():
 
 def test_the_heap_floor_holds_against_a_tempting_hand_picked_heap():
     picked = {"candidates": [{"flags": ["-Xmx24m"]}]}
-    state = simulate(Subject(truth=memory_follows_heap), 1, scoring=FOOTPRINT, search=picked)
+    subject = Subject(truth=memory_follows_heap)
+    state = simulate(subject, 1, scoring=FOOTPRINT, search=picked, search_space=ANY_HEAP)
     assert 30 * MIB <= recommended_heap(state) <= 48 * MIB
 
 
 def test_a_known_live_set_raises_the_floor():
-    known = {"known_live_set_bytes": 100 * MIB}
+    known = ANY_HEAP | {"known_live_set_bytes": 100 * MIB}
     state = simulate(Subject(truth=memory_follows_heap), 1, scoring=FOOTPRINT, search_space=known)
     assert recommended_heap(state) >= 150 * MIB
 
@@ -176,9 +178,8 @@ def test_a_live_set_first_seen_in_the_confirmation_stops_a_small_heap():
         if trial.purpose == pb.PURPOSE_CONFIRMATION:
             trial.gc_summaries[1].measured_live_set_bytes = 200 * MIB
 
-    verdict = simulate(
-        Subject(truth=memory_follows_heap, tamper=tamper), 1, scoring=FOOTPRINT
-    ).group.verdict
+    subject = Subject(truth=memory_follows_heap, tamper=tamper)
+    verdict = simulate(subject, 1, scoring=FOOTPRINT, search_space=ANY_HEAP).group.verdict
     assert (verdict.outcome, verdict.flags) == (OUTCOME_KEEP_CURRENT, [])
     assert "heap floor" in verdict.reason
 
@@ -202,6 +203,7 @@ def test_when_every_candidate_fails_the_verdict_says_how():
     verdict = simulate(subject, 1).group.verdict
     assert verdict.reason.startswith("No candidate ran successfully (crash")
     assert verdict.tested.invalid_trial_counts["crash"] > 8
+    assert not verdict.detectable_gain
 
 
 def test_our_own_failures_are_rerun_and_blame_no_candidate():

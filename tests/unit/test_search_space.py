@@ -14,7 +14,7 @@ from groningen.services.generator.space import build_space
 from groningen.services.hypothesizer.chromosomes import Encoding
 from groningen.v1.generator_pb2 import BaselineUsage
 from groningen.v1.jvm_pb2 import Candidate, JvmFlag
-from tests.support.simulation import make_config, make_profile
+from tests.support.simulation import ANY_HEAP, make_config, make_profile
 
 USAGE = BaselineUsage(
     heap_floor_bytes=30 * MIB, heap_capacity_bytes=300 * MIB, peak_memory_bytes=350 * MIB
@@ -76,7 +76,7 @@ def test_ranges_fit_the_cpus_and_memory():
 
 
 def test_sizes_within_the_heap_fit_it_and_the_heap_clears_the_floor():
-    for settings in drawn_settings(space_for()):
+    for settings in drawn_settings(space_for(rules=ANY_HEAP["flags"])):
         heap = parse_size(settings["MaxHeapSize"])
         assert heap >= USAGE.heap_floor_bytes
         for name in ("InitialHeapSize", "NewSize", "MaxNewSize", "SoftMaxHeapSize"):
@@ -86,7 +86,7 @@ def test_sizes_within_the_heap_fit_it_and_the_heap_clears_the_floor():
 
 def test_genes_of_another_collector_do_not_make_candidates_differ():
     genome = Genome(space_for())
-    serial = {"collector": BY_NAME["serial"], "MaxHeapSize": 64 * MIB}
+    serial = {"collector": BY_NAME["serial"], "MaxHeapSize": 4 * GIB, "NewRatio": 9}
     assert arm_id(genome.normalize(serial | {"G1ReservePercent": 20})) == arm_id(serial)
 
 
@@ -121,7 +121,7 @@ def test_flags_can_be_pinned_bounded_added_and_kept():
 
 
 def test_a_pinned_initial_heap_raises_the_least_heap():
-    drawn = drawn_settings(space_for(rules=[{"name": "Xms", "pin": "512m"}]))
+    drawn = drawn_settings(space_for(rules=[{"name": "Xms", "pin": "512m"}, *ANY_HEAP["flags"]]))
     assert {each["InitialHeapSize"] for each in drawn} == {"512m"}
     assert min(parse_size(each["MaxHeapSize"]) for each in drawn) == 512 * MIB
 
@@ -134,7 +134,7 @@ def test_a_hand_picked_candidate_is_tried_as_written():
         launch_settings(each, space, make_profile()).flags for each in space.hand_picked
     )
     assert first == ["-XX:+UseSerialGC", "-Xmx77m", "-XX:NewRatio=11"]
-    assert second == ["-XX:+AlwaysPreTouch"]
+    assert second == ["-XX:+UseG1GC", "-XX:+AlwaysPreTouch"]
 
 
 def bounded(name, low, high):

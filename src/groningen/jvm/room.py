@@ -66,8 +66,6 @@ class RoomKeeper:
         names = [name for name in (NEW_SIZE, MAX_NEW_SIZE, NEW_RATIO) if name in settings]
         if fits(names[0], settings[names[0]]) if names else is_owners:
             return
-        names = names or [name for name in (NEW_RATIO, MAX_NEW_SIZE) if name in self._genes]
-        for gene in (self._genes[name] for name in names[:1]):
-            fitting = [value for value in gene.values if fits(gene.name, value)]
-            if fitting and not gene.ruled:
-                settings[gene.name] = fitting[0 if gene.name == NEW_RATIO else -1]
+        gene = self._genes.get(names[0] if names else NEW_RATIO)
+        if gene and not gene.ruled and (fitting := [v for v in gene.values if fits(gene.name, v)]):
+            settings[gene.name] = fitting[0 if gene.name == NEW_RATIO else -1]
