@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from groningen.delivery.forms import Kind, forms_of
+from groningen.delivery.forms import Kind, forms_of, single_variable
 from groningen.delivery.launch import flag_location, is_in_environment, on_command_line, with_flags
 from groningen.delivery.wrapper import through_wrapper
 from groningen.jvm.collectors import switches_off
@@ -76,6 +76,20 @@ def test_every_form_gives_the_jvm_of_the_trial(version, flags, place, java_of, j
 def test_no_variable_is_offered_for_a_script_that_one_disturbs():
     verdict = Verdict(tested={"command": ["./start.sh"], "injection": INJECTION_WRAPPER})
     assert [form.kind for form in forms_of(verdict, SERIAL)] == [Kind.FLAGS, Kind.ARGUMENT_FILE]
+
+
+@pytest.mark.parametrize(
+    ("command", "in_use", "name"),
+    [
+        ("java Job", [], "JDK_JAVA_OPTIONS"),
+        ("java Job", ["JDK_JAVA_OPTIONS"], "JAVA_TOOL_OPTIONS"),
+        ("./start.sh", ["JAVA_TOOL_OPTIONS"], "_JAVA_OPTIONS"),
+        ("./start.sh", ["_JAVA_OPTIONS"], ""),
+    ],
+)
+def test_a_plain_assignment_overwrites_no_variable_of_the_owners(command, in_use, name):
+    verdict = Verdict(tested={"command": command.split(), "option_variables": in_use})
+    assert single_variable(verdict, SERIAL) == name
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,7 @@ def conditions(state: GroupState) -> Tested:
         check_command=state.config.command.check_command,
         stdin_file=state.config.command.stdin_file,
         injection=state.profile.injection,
+        option_variables=state.profile.option_variables,
         settings_directory=state.config.managed.settings_directory,
         container=state.profile.container if state.profile.HasField("container") else None,
     )

@@ -19,7 +19,7 @@ from groningen.jvm.flags import (
     first_mismatch,
     merged_settings,
 )
-from groningen.jvm.options import has_overriding_options
+from groningen.jvm.options import has_overriding_options, variables_in_use
 from groningen.jvm.sizes import parse_size
 from groningen.processes import limits
 from groningen.services.executor.hotspot.environment import (
@@ -187,6 +187,7 @@ class Inspector:
             cpu_count=limits.cpu_count(),
             available_memory_bytes=limits.available_memory_bytes(),
             has_overriding_options=has_overriding_options(os.environ),
+            option_variables=variables_in_use(os.environ),
         )
 
 
@@ -202,3 +203,4 @@ def _add_limits(profile: JvmProfile, allowance: Allowance) -> None:
     profile.cpu_count = lesser(allowance.cpu_count, "ActiveProcessorCount")
     profile.available_memory_bytes = lesser(allowance.available_memory_bytes, "MaxRAM")
     profile.has_overriding_options = allowance.has_overriding_options
+    profile.option_variables[:] = allowance.option_variables

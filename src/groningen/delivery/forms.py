@@ -48,11 +48,12 @@ def forms_of(verdict: Verdict, flags: Sequence[str]) -> list[Form]:
 
 
 def single_variable(verdict: Verdict, flags: Sequence[str]) -> str:
-    """Name the variable that alone gives the confirmed JVM, or return "" if none does."""
+    """Name an unused variable that alone gives the confirmed JVM, or return "" if none does."""
     if verdict.HasField("workload_change"):
         return ""
-    found = (each.variables for each in _variable_forms(verdict, flags))
-    return next((names[0] for names in found if len(names) == 1), "")
+    found = [each.variables for each in _variable_forms(verdict, flags)]
+    alone = (names[0] for names in found if len(names) == 1)
+    return next((name for name in alone if name not in verdict.tested.option_variables), "")
 
 
 def _variable_forms(verdict: Verdict, flags: Sequence[str]) -> list[Form]:

@@ -31,3 +31,8 @@ def changes_the_flags(args: ExperimentArgs) -> bool:
 
 def has_overriding_options(environment: Mapping[str, str]) -> bool:
     return any(map(is_tuning_flag, environment.get(STRONGEST_OPTIONS, "").split()))
+
+
+def variables_in_use(environment: Mapping[str, str]) -> list[str]:
+    """Name the option variables that have a value."""
+    return [name for name in OPTION_VARIABLES if environment.get(name, "").strip()]

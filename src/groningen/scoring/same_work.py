@@ -7,10 +7,13 @@ from groningen.jvm.sizes import MIB, megabytes
 from groningen.scoring.same_output import lost_line, output_difference
 from groningen.v1.trial_pb2 import Execution, Trial
 
-# Collectors and object layouts differ by less than this in what the same work allocates.
-_LEAST_ALLOCATION_SHARE = 0.6
+# Collectors differ by less than this in what the same work allocates.
+_LEAST_ALLOCATION_SHARE = 0.8
+# Smaller headers or references can save this much.
+_LEAST_SHARE_IN_ANOTHER_LAYOUT = 0.5
 _MOST_ALLOCATION_FACTOR = 2.5
 _ALLOCATION_RESOLUTION = 16 * MIB
+_LAYOUT_SWITCHES = ("UseZGC", "UseCompressedOops", "UseCompactObjectHeaders")
 # Runs of the same work on the same flags stay above these shares of one another.
 _LEAST_OWN_ALLOCATION_SHARE = 0.9
 _LEAST_MEMORY_SHARE = 0.85
@@ -100,12 +103,20 @@ def _allocated(trial: Trial) -> int:
     return sum(log.allocated_bytes for log in trial.gc_summaries.values())
 
 
+def _object_layout(trial: Trial) -> tuple[bool, ...]:
+    """Return the switches that decide how large the tuned JVM's objects are."""
+    flags = next((run.effective_flags for run in trial.execution.runs if run.tuned), {})
+    return tuple(flags.get(name) == "true" for name in _LAYOUT_SWITCHES)
+
+
 def _allocation_difference(baselines: Sequence[Trial], trial: Trial) -> str:
     usual, own = sorted(map(_allocated, baselines)), _allocated(trial)
     if not (usual[0] and own):
         return ""
     spread = usual[-1] / usual[0]
-    low = _LEAST_ALLOCATION_SHARE * usual[0] / spread - _ALLOCATION_RESOLUTION
+    is_same_layout = _object_layout(trial) == _object_layout(baselines[0])
+    share = _LEAST_ALLOCATION_SHARE if is_same_layout else _LEAST_SHARE_IN_ANOTHER_LAYOUT
+    low = share * usual[0] / spread - _ALLOCATION_RESOLUTION
     high = _MOST_ALLOCATION_FACTOR * usual[-1] * spread + 4 * _ALLOCATION_RESOLUTION
     if low <= own <= high:
         return ""

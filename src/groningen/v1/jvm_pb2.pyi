@@ -94,6 +94,7 @@ class JvmProfile(_message.Message):
     HAS_OVERRIDING_OPTIONS_FIELD_NUMBER: _builtins.int
     CONTAINER_FIELD_NUMBER: _builtins.int
     INJECTION_FIELD_NUMBER: _builtins.int
+    OPTION_VARIABLES_FIELD_NUMBER: _builtins.int
     java_home: _builtins.str
     version: _builtins.str
     """The VM's release, such as "17.0.15+6"."""
@@ -132,6 +133,10 @@ class JvmProfile(_message.Message):
     def container(self) -> _container_pb2.ContainerProfile:
         """Of a JVM in a pod."""
 
+    @_builtins.property
+    def option_variables(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of the option variables that the owner has given a value."""
+
     def __init__(
         self,
         *,
@@ -150,10 +155,11 @@ class JvmProfile(_message.Message):
         has_overriding_options: _builtins.bool = ...,
         container: _container_pb2.ContainerProfile | None = ...,
         injection: _launch_pb2.Injection.ValueType = ...,
+        option_variables: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["container", b"container"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "collectors", b"collectors", "container", b"container", "cpu_count", b"cpu_count", "flags", b"flags", "has_overriding_options", b"has_overriding_options", "injection", b"injection", "java_home", b"java_home", "main", b"main", "other_jvm_count", b"other_jvm_count", "other_jvm_flags", b"other_jvm_flags", "owner_flags", b"owner_flags", "start_count", b"start_count", "unified_logging", b"unified_logging", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "collectors", b"collectors", "container", b"container", "cpu_count", b"cpu_count", "flags", b"flags", "has_overriding_options", b"has_overriding_options", "injection", b"injection", "java_home", b"java_home", "main", b"main", "option_variables", b"option_variables", "other_jvm_count", b"other_jvm_count", "other_jvm_flags", b"other_jvm_flags", "owner_flags", b"owner_flags", "start_count", b"start_count", "unified_logging", b"unified_logging", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -56,20 +56,26 @@ class Allowance(_message.Message):
     CPU_COUNT_FIELD_NUMBER: _builtins.int
     AVAILABLE_MEMORY_BYTES_FIELD_NUMBER: _builtins.int
     HAS_OVERRIDING_OPTIONS_FIELD_NUMBER: _builtins.int
+    OPTION_VARIABLES_FIELD_NUMBER: _builtins.int
     cpu_count: _builtins.int
     available_memory_bytes: _builtins.int
     has_overriding_options: _builtins.bool
     """Whether some of the owner's flags are in _JAVA_OPTIONS."""
+    @_builtins.property
+    def option_variables(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of the option variables that the owner has given a value."""
+
     def __init__(
         self,
         *,
         cpu_count: _builtins.int = ...,
         available_memory_bytes: _builtins.int = ...,
         has_overriding_options: _builtins.bool = ...,
+        option_variables: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "cpu_count", b"cpu_count", "has_overriding_options", b"has_overriding_options"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "cpu_count", b"cpu_count", "has_overriding_options", b"has_overriding_options", "option_variables", b"option_variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -503,8 +503,8 @@ class Recommendation(_message.Message):
     argument_file: _builtins.str
     """The flags, one to a line, for `java @FILE`."""
     environment_name: _builtins.str
-    """The variable that gives the JVM that was tested, and the flags to append to what it holds. The
-    name is empty if no one variable gives that JVM.
+    """A variable that the service didn't use and that gives the JVM that was tested, and its value.
+    The name is empty if there is no such variable.
     """
     environment_value: _builtins.str
     kubernetes_patch: _builtins.str

@@ -48,6 +48,8 @@ def plain_forms(verdict: Verdict) -> list[Paste]:
 
 def assignment(recommendation: Recommendation) -> str:
     """Write NAME=FLAGS for a script. Raises NotFoundError if no variable alone would do."""
+    if not (recommendation.environment_name or recommendation.flags):
+        return ""
     if not recommendation.environment_name:
         other = "patch" if recommendation.kubernetes_patch else "argument file"
         raise NotFoundError(f"no variable gives the JVM that was confirmed; use the {other}")

@@ -1,0 +1,48 @@
+"""What shows that a run did other work, or had it done elsewhere."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from groningen.jvm.sizes import MIB
+from groningen.processes.sockets import called_processes
+from groningen.scoring.same_work import work_difference
+from groningen.v1.trial_pb2 import Trial
+
+
+def trial(allocated_mib, **flags):
+    run = {"tuned": True, "effective_flags": flags}
+    logs = {1: {"allocated_bytes": allocated_mib * MIB}}
+    return Trial(execution={"runs": [run]}, gc_summaries=logs)
+
+
+@pytest.mark.parametrize(
+    ("candidate", "is_same"),
+    [
+        (trial(920), True),
+        (trial(1250, UseZGC="true"), True),
+        (trial(700), False),
+        (trial(700, UseCompactObjectHeaders="true"), True),
+        (trial(400, UseCompactObjectHeaders="true"), False),
+        (trial(3000), False),
+    ],
+)
+def test_only_smaller_objects_excuse_a_much_smaller_allocation(candidate, is_same):
+    found = work_difference([trial(1000), trial(1010), trial(1005)], candidate)
+    assert (not found) if is_same else "and the baseline 1,005 MiB" in found
+
+
+@pytest.mark.parametrize(
+    ("family", "address"), [(socket.AF_UNIX, ""), (socket.AF_INET, ("127.0.0.1", 0))]
+)
+def test_the_process_at_the_other_end_of_a_connection_is_found(family, address):
+    with socket.socket(family) as server:
+        server.bind(address)
+        server.listen()
+        call = f"(s := socket.socket({int(family)})).connect({server.getsockname()!r})"
+        command = [sys.executable, "-c", f"import socket; {call}; s.recv(1)"]
+        with subprocess.Popen(command) as client, server.accept()[0]:
+            assert called_processes([client.pid]) == {os.getpid()}
