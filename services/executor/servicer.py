@@ -214,7 +214,7 @@ async def running(surroundings: Surroundings) -> AsyncIterator[Executor]:
     loop = await asyncio.to_thread(AllocationLoop, offer)
     command = CommandDriver(folder, offer.folders, loop)
     command.restore_abandoned()
-    managed = ManagedDriver(folder, surroundings.store.permits, offer.folders)
+    managed = ManagedDriver(folder, surroundings.store, offer.folders)
     drivers: dict[str, Driver] = {COMMAND_DRIVER: command, MANAGED_DRIVER: managed}
     if KUBERNETES_DRIVER in offer.drivers:
         name = surroundings.replica_name

@@ -27,7 +27,7 @@ async def rig(request, tmp_path, store, java, server):
         else:
             service = stack.enter_context(Service(tmp_path, 1, java, server))
             made = Rig(
-                lambda folders: ManagedDriver(work, store.permits, folders),
+                lambda folders: ManagedDriver(work, store, folders),
                 service.config(),
                 service.first_port,
                 service.settings,

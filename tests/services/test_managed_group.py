@@ -12,9 +12,16 @@ from groningen.launcher.files import SubjectFiles
 from groningen.services.executor.drivers.managed.driver import ManagedDriver
 from groningen.v1.executor_pb2 import StartTrialRequest
 from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
-from groningen.v1.trial_pb2 import ENDING_RESTORED_BY_HAND, RUN_ENDING_OUT_OF_MEMORY, Trial
+from groningen.v1.trial_pb2 import (
+    ENDING_RESTORED_BY_HAND,
+    INVALID_REASON_DIFFERENT_WORK,
+    RUN_ENDING_OUT_OF_MEMORY,
+    Trial,
+    Validity,
+)
 from tests.support.canaries import FAILING, OUT_OF_DIRECT_MEMORY, OWN_FLAGS, Service
 from tests.support.processes import write_script
+from tests.support.records import planned_trial
 from tests.support.waiting import eventually
 
 CANDIDATE = "-Xmx40m"
@@ -46,7 +53,7 @@ class Group:
 
 @pytest.fixture
 async def group_of(tmp_path, store, java, server):
-    driver = ManagedDriver(tmp_path, store.permits)
+    driver = ManagedDriver(tmp_path, store)
     with contextlib.ExitStack() as stack:
         yield lambda n: Group(stack.enter_context(Service(tmp_path, n, java, server)), driver)
         await driver.close()
@@ -147,3 +154,14 @@ async def test_a_candidate_that_rests_between_trials_is_still_watched(group_of, 
         return group.service.is_restored()
 
     await group.until(is_back)
+
+
+async def test_a_candidate_that_is_judged_invalid_does_not_rest_on_its_flags(group_of, store):
+    group, trial = group_of(1), await planned_trial(store)
+    subject = await group.running(0, [CANDIDATE], managed={"unattended_time": {"seconds": 600}})
+    await subject.release(has_passed=True)
+    subject.discard()
+    assert CANDIDATE in group.service.flags(0)
+    validity = Validity(reason=INVALID_REASON_DIFFERENT_WORK, detail="its replies were shorter")
+    await store.trials.save_validity(trial, validity, "")
+    await group.until(group.service.is_restored)

@@ -1,7 +1,7 @@
 """Watches a subject that rests on a candidate's flags between two trials."""
 
 import asyncio
-from collections.abc import Sequence
+import contextlib
 from pathlib import Path
 
 import aiohttp
@@ -9,15 +9,24 @@ import aiohttp
 from groningen.config.groups import working_directory
 from groningen.errors import MeasurementError
 from groningen.messages import seconds_of
+from groningen.scoring.reasons import BLAMELESS, explain
 from groningen.services.executor.drivers.managed.canary import Canary
 from groningen.services.executor.server.metrics.readings import Readings
 from groningen.services.executor.server.safety import Safety
-from groningen.v1.config_pb2 import SafetyLimit
+from groningen.store import StoreError
+from groningen.store.trials import Trials
+from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.trial_pb2 import Trial
+
+_STORE_SECONDS = 2
 
 
-async def await_harm(canary: Canary, limits: Sequence[SafetyLimit], log: Path | None) -> str:
+async def await_harm(
+    canary: Canary, request: StartTrialRequest, log: Path | None, trials: Trials
+) -> str:
     """Gives what went wrong. Probing is left to the group, which does it for baselines too."""
     server, first = canary.server, canary.files.running()
+    limits = request.config.scoring.safety_limits
     if first is None:
         return "its launcher has stopped"
     async with aiohttp.ClientSession() as http:
@@ -35,5 +44,17 @@ async def await_harm(canary: Canary, limits: Sequence[SafetyLimit], log: Path | 
                     return f"it has run out of memory ({report.direct_memory_error})"
                 if limits and (breach := await safety.breach(report.usage)):
                     return breach
+                if fault := await _fault_of(request.trial, trials):
+                    return f"its trial was invalid ({fault})"
         except (MeasurementError, OSError) as error:
             return str(error)
+
+
+async def _fault_of(trial: Trial, trials: Trials) -> str:
+    """Say for what the validator has blamed the trial's flags, or return "" if it hasn't."""
+    with contextlib.suppress(StoreError, TimeoutError):
+        async with asyncio.timeout(_STORE_SECONDS):
+            for each in await trials.get_many(trial.pipeline_id, [trial.number]):
+                if each.validity.reason and each.validity.reason not in BLAMELESS:
+                    return explain(each.validity)
+    return ""

@@ -17,7 +17,7 @@ from groningen.services.executor.drivers.managed.subject import ManagedSubject
 from groningen.services.executor.hotspot.inspection import Inspector
 from groningen.services.executor.programs import Permission, check_programs
 from groningen.services.executor.server.health import FATAL_FAILURE_COUNT
-from groningen.store.permits import Permits
+from groningen.store import Store
 from groningen.telemetry.instruments import Reading
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.executor_pb2 import DryRunRequest, RestoreSubjectsRequest, StartTrialRequest
@@ -31,12 +31,12 @@ _RETRY_SECONDS = 0.5
 
 class ManagedDriver:
     def __init__(
-        self, work_folder: Path, permits: Permits, folders: Sequence[Path] | None = None
+        self, work_folder: Path, store: Store, folders: Sequence[Path] | None = None
     ) -> None:
         """Settings and commands must be within `folders`, if there is such a list."""
         self._inspector = Inspector(work_folder)
         self._permission = Permission(folders)
-        self._permits = permits
+        self._store = store
         self._groups: dict[Path, ManagedGroup] = {}
 
     async def check(self, config: PipelineConfig) -> int:
@@ -99,7 +99,7 @@ class ManagedDriver:
                 raise UnavailableError(f"the subjects in {directory} are another pipeline's")
             await self._groups.pop(directory).close()
         if directory not in self._groups:
-            self._groups[directory] = ManagedGroup(config, self._permits)
+            self._groups[directory] = ManagedGroup(config, self._store)
         self._groups[directory].configure(config)
         return self._groups[directory]
 

@@ -7,7 +7,6 @@ still watched then, and is put back if no trial comes.
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
 from groningen.config.canaries import restarts_whole_group
@@ -22,8 +21,9 @@ from groningen.services.executor.drivers.managed.restarts import Restart, Restar
 from groningen.services.executor.drivers.managed.restoration import Restoration, retry_seconds
 from groningen.services.executor.drivers.managed.turns import ITS_TURN, Turns
 from groningen.services.executor.server.health import FATAL_FAILURE_COUNT
-from groningen.store.permits import LAPSE_SECONDS, Permits
-from groningen.v1.config_pb2 import PipelineConfig, SafetyLimit
+from groningen.store import Store
+from groningen.store.permits import LAPSE_SECONDS
+from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.executor_pb2 import StartTrialRequest
 from groningen.v1.pipeline_pb2 import UnrestoredSubject
 
@@ -34,10 +34,11 @@ log = logging.getLogger(__name__)
 
 
 class ManagedGroup:
-    def __init__(self, config: PipelineConfig, permits: Permits) -> None:
+    def __init__(self, config: PipelineConfig, store: Store) -> None:
         self.canaries = [Canary(config, index) for index in range(config.subjects.count)]
         self._config = config
-        self._turns = Turns(permits, self.canaries)
+        self._turns = Turns(store.permits, self.canaries)
+        self._trials = store.trials
         self._restarts = Restarts()
         self._restorations: dict[int, Restoration] = {}
         self._watching: dict[int, asyncio.Task[None]] = {}
@@ -101,10 +102,10 @@ class ManagedGroup:
             self.put_back(canary)
 
     def watch_between_trials(
-        self, canary: Canary, limits: Sequence[SafetyLimit], gc_log: Path | None
+        self, canary: Canary, request: StartTrialRequest, gc_log: Path | None
     ) -> None:
         async def watch() -> None:
-            harm = await await_harm(canary, limits, gc_log)
+            harm = await await_harm(canary, request, gc_log, self._trials)
             if canary.args:
                 log.warning("Putting subject %d back between its trials: %s", canary.index, harm)
                 self.put_back(canary).is_urgent = True

@@ -91,8 +91,7 @@ class ManagedSubject:
             self._group.rest(self._canary)
             if has_passed and changes_the_flags(self._request.args):
                 run = max((each.number for each in self._execution.runs if each.tuned), default=0)
-                limits = self._request.config.scoring.safety_limits
-                self._group.watch_between_trials(self._canary, limits, self.gc_log(run))
+                self._group.watch_between_trials(self._canary, self._request, self.gc_log(run))
 
     async def restore(self) -> None:
         """A candidate needs no permit, as it doesn't count as healthy. It may take too long."""
