@@ -249,7 +249,7 @@ def test_a_stalled_reader_loses_nothing_and_does_not_hold_up_the_deadline(files,
         try:
             wait_until((tmp_path / "written").exists)
             files.expire()
-            wait_until(lambda: files.read_status().exit_status == 5)
+            wait_until(lambda: (files.read_status() or LaunchReport()).exit_status == 5)
         finally:
             files.expire()
             output = launcher.stdout.read().decode()
