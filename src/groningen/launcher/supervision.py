@@ -6,7 +6,7 @@ import signal
 import time
 from collections.abc import Sequence
 
-from groningen.jvm.options import has_overriding_options
+from groningen.jvm.options import has_overriding_options, variables_in_use
 from groningen.launcher.files import (
     HEARTBEAT_SECONDS,
     DamagedError,
@@ -43,6 +43,7 @@ def supervise(files: SubjectFiles, command: Sequence[str], stop_seconds: float) 
         if start.report.refusal:
             say(f"starting on its own flags, and not {files.settings}: {start.report.refusal}")
         start.report.allowance.has_overriding_options = has_overriding_options(environment)
+        start.report.allowance.option_variables[:] = variables_in_use(environment)
         # Outside a trial the command has the launcher's own streams, unless output still waits.
         relay = Relay(relay) if start.run_folder or (relay and not relay.drain(0)) else None
         child = _Child(files, start, relay, stop_seconds)
