@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from groningen.containers.workloads import WorkloadName
+from groningen.delivery.pods import PodForm
 from groningen.gclog import LogParser
 from groningen.jvm import instrumentation
 from groningen.jvm.collectors import collector_name
@@ -48,7 +49,7 @@ def test_its_profile_flags_log_and_ending_are_read(java_of, job, tmp_path, versi
         assert b"hunter22" not in b"".join(output.tail)
         return output.latest()
 
-    profile = profile_of(run(None, [], "1", "1"), WORKLOAD, "")
+    profile = profile_of(run(None, [], "1", "1"), WORKLOAD, PodForm(), "")
     assert profile.version.startswith({8: "1.8", 11: "9 to"}.get(version, str(version)))
     assert {"serial", "parallel", "g1"} <= set(map(collector_name, profile.collectors))
     owners = merged_settings(profile.owner_flags)
@@ -88,15 +89,15 @@ def test_a_restart_is_read_alike_however_late_stderr_comes(java_of, job, tmp_pat
         for _ in range(2):
             output.take([*stdout[:late_by], *stderr, *stdout[late_by:]])
             output.latest().is_in_use = True
-        return [(jvm.run, jvm.has_own_options, summary_of(jvm)) for jvm in output.jvms]
+        return [(jvm.run, summary_of(jvm)) for jvm in output.jvms]
 
     in_order = read(0)
-    assert [(run.number, has_own, log.run_count) for run, has_own, log in in_order] == [
-        (1, True, 1),
-        (2, True, 1),
-    ]
+    assert [(run.number, log.run_count) for run, log in in_order] == [(1, 1), (2, 1)]
     assert in_order[0][0].effective_flags["MaxHeapSize"] == str(48 << 20)
     for late_by in (1, 2, 5, 100, len(stdout)):
         assert read(late_by) == in_order
         assert read(late_by, helper=stderr + stdout) == in_order
     assert read(0, helper=stderr) == read(100, helper=stderr) == in_order
+    # With our flags on the command line, any JVM in the container may echo the owner's variable.
+    stderr = [b"Picked up _JAVA_OPTIONS: -Down=1"] * 2
+    assert read(len(stdout)) == in_order

@@ -49,6 +49,10 @@ public class Server {
       answer(call, 200, "");
     });
     server.createContext("/exit", call -> Runtime.getRuntime().halt(7));
+    server.createContext("/exhaust-direct-memory", call -> {
+      new Thread(() -> ByteBuffer.allocateDirect(Integer.MAX_VALUE)).start();
+      answer(call, 200, "");
+    });
     server.createContext("/metrics", call -> answer(call, 200,
         "# TYPE requests_total counter\n"
             + "requests_total{code=\"200\"} " + served + "\n"

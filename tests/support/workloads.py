@@ -1,5 +1,7 @@
 """Kubernetes manifests around support/Server.java."""
 
+import shlex
+
 from tests.support.canaries import OWN_FLAGS
 
 PORT = 8080
@@ -20,6 +22,12 @@ def jvm_container(**changes):
             "limits": {"cpu": "1", "memory": "512Mi"},
         },
     } | changes
+
+
+def scripted_container(script="exec {java}", **changes):
+    """Return one whose template doesn't show the `java` command as such."""
+    line = script.format(java=shlex.join(jvm_container()["command"]))
+    return jvm_container(image="localhost/jre-sh:17", command=["sh", "-c", line]) | changes
 
 
 def sidecar():

@@ -4,11 +4,10 @@ import asyncio
 import functools
 import json
 import re
-import shlex
 
 import pytest
 
-from groningen.delivery.pods import change_of
+from groningen.delivery.pods import change_of, form_of, with_flags
 from groningen.errors import InputError, MeasurementError
 from groningen.gclog import LogParser
 from groningen.services.executor.drivers.interface import RefusedError
@@ -21,7 +20,14 @@ from tests.support.canaries import get
 from tests.support.driver_contract import FLAGS, PROFILE, DriverContract, Rig
 from tests.support.namespaces import Namespace
 from tests.support.waiting import eventually
-from tests.support.workloads import PORT, jvm_container, service, sidecar, workload
+from tests.support.workloads import (
+    PORT,
+    jvm_container,
+    scripted_container,
+    service,
+    sidecar,
+    workload,
+)
 
 
 class PodRig(Rig):
@@ -252,38 +258,72 @@ SECRET = named("Secret", "options", stringData={"_JAVA_OPTIONS": OWN})
 FROM_SECRET = {"secretKeyRef": {"name": "options", "key": "_JAVA_OPTIONS"}}
 
 
-async def test_options_that_a_start_script_adds_are_left_to_it(rig_of):
-    script = 'export _JAVA_OPTIONS="-Dx=y $_JAVA_OPTIONS"; exec ' + shlex.join(
-        jvm_container()["command"]
-    )
-    scripted = jvm_container(image=sidecar()["image"], command=["sh", "-c", script])
-    subject = await rig_of(workload([scripted], replicas=0)).serving([], profile=None)
+async def probed(rig):
+    """Return the flags that a probe's JVM has, and its execution."""
+    subject = await rig.serving([], profile=None)
+    flags = rig.flags()
     await subject.release(True)
     subject.discard()
-    assert subject.collect().runs[0].profile.container.options_prefix == ""
+    return flags, subject.collect()
+
+
+async def test_the_options_of_an_image_or_a_start_script_are_never_hidden(rig_of):
+    image = {"image": "localhost/jre-options:17"}
+    flags, _ = await probed(rig_of(workload([jvm_container(**image)], replicas=0)))
+    assert {"-Da=1", "-Db=2"} <= set(flags)
+
+    quiet = scripted_container("exec {java} 2>/dev/null", **image)
+    rig = rig_of(workload([quiet], replicas=0))
+    with pytest.raises(RefusedError, match=r"has _JAVA_OPTIONS from its image.*under `env`"):
+        await rig.start([], profile=None)
+
+    adding = scripted_container('export _JAVA_OPTIONS="-Dx=y $_JAVA_OPTIONS"; exec {java}')
+    flags, execution = await probed(rig_of(workload([adding], replicas=0)))
+    assert flags.count("-Dx=y") == 1
+    assert execution.runs[0].profile.container.options_prefix == ""
 
 
 @pytest.mark.parametrize(
-    "environment",
+    ("container", "words"),
     [
-        {"env": [{"name": "_JAVA_OPTIONS", "value": OWN}]},
-        {"env": [{"name": "_JAVA_OPTIONS", "valueFrom": FROM_SECRET}]},
-        {"envFrom": [{"secretRef": {"name": "options"}}]},
+        (jvm_container(), "Cannot reserve"),
+        (jvm_container(envFrom=[{"secretRef": {"name": "options"}}]), "ran out of direct memory"),
     ],
 )
-async def test_canary_and_patch_keep_the_options_that_are_there(
-    space, rig_of, tmp_path, environment
-):
-    deployment = workload([sidecar(), jvm_container(**environment)], replicas=0)
-    rig = rig_of(SECRET, deployment)
-    subject = await rig.serving([], profile=None)
-    assert OWN in rig.flags()
-    await subject.restore()
+async def test_a_thread_that_dies_for_lack_of_direct_memory_is_seen(rig_of, container, words):
+    rig = rig_of(SECRET, workload([container], replicas=0))
+    subject = await rig.serving()
+    rig.get("/exhaust-direct-memory")
+    name = rig.space.canaries()[0]["metadata"]["name"]
+    await eventually(lambda: asyncio.to_thread(lambda: "Cannot" in rig.space.kubectl("logs", name)))
+    await subject.catch_up()
+    await subject.release(True)
     subject.discard()
-    (run,) = subject.collect().runs
+    work = subject.collect().work
+    assert words in work.direct_memory_error
+    assert list(work.uncaught_exceptions) == ["java.lang.OutOfMemoryError"]
+    assert ("Cannot reserve" in str(work)) == ("envFrom" not in container)
+
+
+@pytest.mark.parametrize(
+    "container",
+    [
+        jvm_container(env=[{"name": "_JAVA_OPTIONS", "value": OWN}]),
+        scripted_container(env=[{"name": "_JAVA_OPTIONS", "valueFrom": FROM_SECRET}]),
+        scripted_container(envFrom=[{"secretRef": {"name": "options"}}]),
+    ],
+)
+async def test_canary_and_patch_keep_the_options_that_are_there(space, rig_of, tmp_path, container):
+    deployment = workload([sidecar(), container], replicas=0)
+    rig = rig_of(SECRET, deployment)
+    flags, execution = await probed(rig)
+    assert OWN in flags
+    (run,) = execution.runs
+    form = form_of(run.profile.container)
+    assert form.on_command_line == (container["command"][0] == "java")
     args = ExperimentArgs(flags=FLAGS, resources={"memory_request_bytes": 200 << 20})
     change = change_of(run.profile.container, args, rig.config.kubernetes)
-    assert "hunter22" not in f"{subject.collect()} {change}"
+    assert "hunter22" not in f"{execution} {change}"
 
     (tmp_path / "shop.json").write_text(json.dumps(deployment))
     (tmp_path / "patch.yaml").write_text(patch_file(change))
@@ -294,6 +334,8 @@ async def test_canary_and_patch_keep_the_options_that_are_there(
     space.kubectl("scale", "deployment/shop", "--replicas=1")
     space.roll_out()
     (pod,) = space.get("pods")["items"]
-    assert get(PORT, "/flags", pod["status"]["podIP"]).split()[-3:] == [OWN, *FLAGS]
+    assert set(get(PORT, "/flags", pod["status"]["podIP"]).split()[-3:]) == {OWN, *FLAGS}
+    patched, canarys = pod["spec"]["containers"][1], with_flags(container, form, FLAGS)
+    assert (patched["command"], patched["env"]) == (canarys["command"], canarys["env"])
     assert "200Mi" in json.dumps(pod["spec"])
     space.kubectl("delete", "deployment/shop")

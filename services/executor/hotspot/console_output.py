@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from groningen.jvm.flags import UNLOCK_DIAGNOSTIC, merged_settings
+from groningen.jvm.flags import merged_settings
 from groningen.jvm.options import STRONGEST_OPTIONS
 from groningen.services.executor.hotspot.flag_tables import effective_flags
 from groningen.v1 import trial_pb2 as pb
@@ -16,7 +16,7 @@ from groningen.v1.trial_pb2 import Run
 
 # With this a JVM starts in full, and then fails before it runs any of the program.
 NO_PROGRAM = "-Djava.system.class.loader=groningen.DryRun"
-# The template's own options follow this. What precedes it, a start script has added.
+# By this a program can tell that it is a canary.
 CANARY_PROPERTY = "-Dgroningen.canary=true"
 
 _Stream = Literal["stdout", "stderr"]
@@ -44,7 +44,6 @@ _LINE_BYTES = 1000
 class Jvm:
     run: Run
     gc_log: Path
-    has_own_options: bool = False
     begun_on: set[_Stream] = field(default_factory=set)
     # What came before its table of flags, and that table.
     head: list[bytes] = field(default_factory=list)
@@ -82,11 +81,9 @@ class ConsoleOutput:
         return self.jvms[-1] if self.jvms else self._begin()
 
     def _take(self, line: bytes) -> None:
-        if _STDERR_START in line:
-            options = line.partition(CANARY_PROPERTY.encode())[2]
-            own = options.partition(UNLOCK_DIAGNOSTIC.encode() + b" -XX:+PrintF")[0]
-            self._begin_on("stderr").has_own_options = bool(own.strip())
-        elif line.startswith((b"Picked up ", b"NOTE: Picked up ")):
+        if _STDERR_START in line and CANARY_PROPERTY.encode() in line:
+            self._begin_on("stderr")
+        elif _STDERR_START in line or line.startswith((b"Picked up ", b"NOTE: Picked up ")):
             return
         elif _STDOUT_START.search(line) and _LEGACY_FLAGS not in line:
             self._begin_on("stdout").head.append(line)
@@ -145,13 +142,11 @@ class ConsoleOutput:
 
     def _begin(self) -> Jvm:
         self._flush()
-        # Only stderr shows this, and it is the same for every JVM of a container.
-        has_own_options = any(each.has_own_options for each in self.jvms)
         if self.jvms and not (self.jvms[-1].is_in_use or self.jvms[-1].run.ending):
             self.jvms.pop().gc_log.unlink()
         self._start_count += 1
         run = Run(number=len(self.jvms) + 1, flags=self._requested)
-        self.jvms.append(Jvm(run, self._folder / f"gc-{self._start_count}.log", has_own_options))
+        self.jvms.append(Jvm(run, self._folder / f"gc-{self._start_count}.log"))
         self.jvms[-1].gc_log.touch()
         return self.jvms[-1]
 

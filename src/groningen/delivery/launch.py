@@ -40,10 +40,15 @@ def shows_all_options(command: Sequence[str]) -> bool:
     return bool(after_options) and is_java(command) and not after_options[0].startswith("@")
 
 
+def flags_index(command: Sequence[str]) -> int:
+    """Return the place in a `java` command that follows its own options."""
+    end = end_of_options(command)
+    return end - (command[end - 1] == "-jar")
+
+
 def on_command_line(command: Sequence[str], flags: Sequence[str]) -> list[str]:
     """Return a `java` command with the flags after its own options."""
-    end = end_of_options(command)
-    end -= command[end - 1] == "-jar"
+    end = flags_index(command)
     return [*command[:end], *flags, *command[end:]]
 
 

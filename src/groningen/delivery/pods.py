@@ -1,36 +1,115 @@
-"""A candidate as a change to its workload."""
+"""Adds flags to a workload's container, for a canary and for the verdict's patch alike.
 
+They go on the `java` command line if the template shows it. Otherwise they go in _JAVA_OPTIONS,
+which every JVM in the container reads: also jcmd, and a probe that is written in Java.
+"""
+
+import copy
 import json
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from groningen.containers.resources import changed, cost_of, cpu_request, memory_request, quantities
 from groningen.containers.workloads import WorkloadName
+from groningen.delivery.launch import flags_index, shows_all_options
+from groningen.errors import InputError
+from groningen.jvm.flags import is_tuning_flag
 from groningen.jvm.options import STRONGEST_OPTIONS
 from groningen.v1.config_pb2 import KubernetesConfig
 from groningen.v1.container_pb2 import (
     PATCH_TYPE_JSON,
     PATCH_TYPE_STRATEGIC,
+    ArgumentPlace,
     ContainerProfile,
     WorkloadChange,
 )
-from groningen.v1.jvm_pb2 import ExperimentArgs
+from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
+
+# The kubelet puts the value that the template has given the variable in place of this.
+INHERITED = f"$({STRONGEST_OPTIONS})"
+# With these a JVM takes memory that it has no need of.
+_TAKING_MEMORY = frozenset(
+    {"InitialHeapSize", "MinHeapSize", "InitialRAMPercentage", "NewSize", "OldSize"}
+    | {"AlwaysPreTouch", "AlwaysPreTouchStacks", "UseLargePages", "UseTransparentHugePages"}
+)
+
+
+class PodForm(NamedTuple):
+    on_command_line: bool = False
+    # Whether _JAVA_OPTIONS has a value from the template, which must stay in front of the flags.
+    inherits_options: bool = False
+
+
+def form_of(container: ContainerProfile) -> PodForm:
+    return PodForm(container.HasField("argument_place"), bool(container.options_prefix))
+
+
+def barred_flags(profile: JvmProfile) -> frozenset[str]:
+    """Name the flags that no answer may have, as every JVM in the container would get them."""
+    is_shared = profile.HasField("container") and not form_of(profile.container).on_command_line
+    return _TAKING_MEMORY if is_shared else frozenset()
+
+
+def shows_java_command(container: Mapping[str, Any]) -> bool:
+    """Tell whether the template shows where the options of the container's `java` end."""
+    words = _command_line(container)
+    return shows_all_options(words) and "$(" not in words[flags_index(words)]
+
+
+def place_in(container: Mapping[str, Any], form: PodForm) -> ContainerProfile:
+    """Return the part of a profile that says where flags go. Raises InputError."""
+    if form.on_command_line:
+        return ContainerProfile(argument_place=_argument_place(container))
+    entries = container.get("env", [])
+    found = [index for index, each in enumerate(entries) if each["name"] == STRONGEST_OPTIONS]
+    if not found:
+        return ContainerProfile(options_prefix=INHERITED * form.inherits_options)
+    words = entries[found[-1]].get("value", "").split()
+    is_harmless = all(word == INHERITED or is_tuning_flag(word) for word in words)
+    if is_harmless and "valueFrom" not in entries[found[-1]]:
+        return ContainerProfile(options_prefix=" ".join(words))
+    name = f"OWN{STRONGEST_OPTIONS}"
+    while any(each["name"] == name for each in entries):
+        name += "_"
+    prefix = f"$({name})" * form.inherits_options
+    return ContainerProfile(options_prefix=prefix, options_index=found[-1], options_new_name=name)
+
+
+def with_flags(container: Mapping[str, Any], form: PodForm, flags: Sequence[str]) -> dict[str, Any]:
+    """Return the container as a patch with these flags would leave it. Raises InputError."""
+    place, result = place_in(container, form), copy.deepcopy(dict(container))
+    if form.on_command_line:
+        index = place.argument_place.index
+        result[place.argument_place.field][index:index] = flags
+        return result
+    entries = result.setdefault("env", [])
+    own = [each for each in entries if each["name"] == STRONGEST_OPTIONS]
+    if place.HasField("options_index"):
+        own[-1]["name"] = place.options_new_name
+        entries.insert(place.options_index + 1, _entry(place, flags))
+    elif own:
+        own[-1].update(_entry(place, flags))
+    else:
+        entries.insert(0, _entry(place, flags))
+    return result
 
 
 def change_of(
     container: ContainerProfile, args: ExperimentArgs, config: KubernetesConfig
 ) -> WorkloadChange:
+    """Return a candidate as a patch, with what it saves."""
     before, after = container.resources, changed(container.resources, args.resources)
-    is_renaming, count = container.HasField("options_index"), container.replica_count
-    value = " ".join([container.options_prefix, *args.flags]).strip()
-    write = _operations if is_renaming else _strategic
-    patch = write(container, {"name": STRONGEST_OPTIONS, "value": value}, args)
+    count = container.replica_count
+    # A strategic patch would have to repeat words that may be secrets.
+    is_by_position = container.HasField("options_index") or container.HasField("argument_place")
+    patch = (_operations if is_by_position else _strategic)(container, args)
     saving = count * (cost_of(before, config.prices) - cost_of(after, config.prices))
     has_prices = config.prices.core_month or config.prices.gibibyte_month
     return WorkloadChange(
         workload=container.workload,
         context=config.context,
         patch=json.dumps(patch, separators=(",", ":")),
-        patch_type=PATCH_TYPE_JSON if is_renaming else PATCH_TYPE_STRATEGIC,
+        patch_type=PATCH_TYPE_JSON if is_by_position else PATCH_TYPE_STRATEGIC,
         before=before,
         after=after,
         replica_count=count,
@@ -41,9 +120,27 @@ def change_of(
     )
 
 
-def _strategic(container: ContainerProfile, entry: dict[str, str], args: ExperimentArgs) -> Any:
+def _command_line(container: Mapping[str, Any]) -> list[str]:
+    return [*container.get("command", []), *container.get("args", [])]
+
+
+def _argument_place(container: Mapping[str, Any]) -> ArgumentPlace:
+    if not shows_java_command(container):
+        raise InputError(f"the container {container['name']} no longer shows its `java` command")
+    words, length = _command_line(container), len(container.get("command", []))
+    index = flags_index(words)
+    if index < length:
+        return ArgumentPlace(field="command", index=index, word=words[index])
+    return ArgumentPlace(field="args", index=index - length, word=words[index])
+
+
+def _entry(place: ContainerProfile, flags: Sequence[str]) -> dict[str, str]:
+    return {"name": STRONGEST_OPTIONS, "value": " ".join([place.options_prefix, *flags]).strip()}
+
+
+def _strategic(container: ContainerProfile, args: ExperimentArgs) -> Any:
     workload = WorkloadName.parse(container.workload)
-    fields: dict[str, Any] = {"name": container.name, "env": [entry]}
+    fields: dict[str, Any] = {"name": container.name, "env": [_entry(container, args.flags)]}
     for (side, resource), quantity in quantities(args.resources).items():
         fields.setdefault("resources", {}).setdefault(side, {})[resource] = quantity
     return {
@@ -54,19 +151,23 @@ def _strategic(container: ContainerProfile, entry: dict[str, str], args: Experim
     }
 
 
-def _operations(container: ContainerProfile, entry: dict[str, str], args: ExperimentArgs) -> Any:
-    """They go by position, so they first test that nothing has moved."""
+def _operations(container: ContainerProfile, args: ExperimentArgs) -> Any:
+    """Write a JSON patch. It goes by position, so it first tests that nothing has moved."""
     path = f"/spec/template/spec/containers/{container.index}"
-    name = f"{path}/env/{container.options_index}/name"
-    steps = [
-        ("test", f"{path}/name", container.name),
-        ("test", name, STRONGEST_OPTIONS),
-        ("replace", name, container.options_new_name),
-        # Right behind it, as later entries may refer to it.
-        ("add", f"{path}/env/{container.options_index + 1}", entry),
-        *(
-            ("add", f"{path}/resources/{side}/{resource}", quantity)
-            for (side, resource), quantity in quantities(args.resources).items()
-        ),
-    ]
+    steps: list[tuple[str, str, Any]] = [("test", f"{path}/name", container.name)]
+    if container.HasField("argument_place"):
+        place = container.argument_place
+        words = f"{path}/{place.field}"
+        steps.append(("test", f"{words}/{place.index}", place.word))
+        steps += [("add", f"{words}/{at}", flag) for at, flag in enumerate(args.flags, place.index)]
+    else:
+        name = f"{path}/env/{container.options_index}/name"
+        steps += [
+            ("test", name, STRONGEST_OPTIONS),
+            ("replace", name, container.options_new_name),
+            # Right behind it, as later entries may refer to it.
+            ("add", f"{path}/env/{container.options_index + 1}", _entry(container, args.flags)),
+        ]
+    for (side, resource), quantity in quantities(args.resources).items():
+        steps.append(("add", f"{path}/resources/{side}/{resource}", quantity))
     return [dict(zip(("op", "path", "value"), step, strict=True)) for step in steps]

@@ -81,6 +81,7 @@ class ContainerProfile(_message.Message):
     OPTIONS_PREFIX_FIELD_NUMBER: _builtins.int
     OPTIONS_INDEX_FIELD_NUMBER: _builtins.int
     OPTIONS_NEW_NAME_FIELD_NUMBER: _builtins.int
+    ARGUMENT_PLACE_FIELD_NUMBER: _builtins.int
     workload: _builtins.str
     """NAMESPACE/KIND/NAME."""
     name: _builtins.str
@@ -96,6 +97,10 @@ class ContainerProfile(_message.Message):
     options_new_name: _builtins.str
     @_builtins.property
     def resources(self) -> Global___Resources: ...
+    @_builtins.property
+    def argument_place(self) -> Global___ArgumentPlace:
+        """Set if flags go on its `java` command line, and not in _JAVA_OPTIONS."""
+
     def __init__(
         self,
         *,
@@ -109,16 +114,46 @@ class ContainerProfile(_message.Message):
         options_prefix: _builtins.str = ...,
         options_index: _builtins.int | None = ...,
         options_new_name: _builtins.str = ...,
+        argument_place: Global___ArgumentPlace | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_options_index", b"_options_index", "options_index", b"options_index", "resources", b"resources"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_options_index", b"_options_index", "argument_place", b"argument_place", "options_index", b"options_index", "resources", b"resources"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_options_index", b"_options_index", "image", b"image", "image_id", b"image_id", "index", b"index", "name", b"name", "options_index", b"options_index", "options_new_name", b"options_new_name", "options_prefix", b"options_prefix", "replica_count", b"replica_count", "resources", b"resources", "workload", b"workload"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_options_index", b"_options_index", "argument_place", b"argument_place", "image", b"image", "image_id", b"image_id", "index", b"index", "name", b"name", "options_index", b"options_index", "options_new_name", b"options_new_name", "options_prefix", b"options_prefix", "replica_count", b"replica_count", "resources", b"resources", "workload", b"workload"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__options_index: _TypeAlias = _typing.Literal["options_index"]  # noqa: Y015
     _WhichOneofArgType__options_index: _TypeAlias = _typing.Literal["_options_index", b"_options_index"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__options_index) -> _WhichOneofReturnType__options_index | None: ...
 
 Global___ContainerProfile: _TypeAlias = ContainerProfile  # noqa: Y015
+
+@_typing.final
+class ArgumentPlace(_message.Message):
+    """The word of a container's command line in front of which flags go."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FIELD_FIELD_NUMBER: _builtins.int
+    INDEX_FIELD_NUMBER: _builtins.int
+    WORD_FIELD_NUMBER: _builtins.int
+    field: _builtins.str
+    """"command" or "args"."""
+    index: _builtins.int
+    word: _builtins.str
+    """The main class, or an option like -jar."""
+    def __init__(
+        self,
+        *,
+        field: _builtins.str = ...,
+        index: _builtins.int = ...,
+        word: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["field", b"field", "index", b"index", "word", b"word"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ArgumentPlace: _TypeAlias = ArgumentPlace  # noqa: Y015
 
 @_typing.final
 class ContainerGenes(_message.Message):

@@ -1,4 +1,4 @@
-"""The images that the cluster starts with: the pause container's, and two with a JRE."""
+"""The images that the cluster starts with: the pause container's, and three with a JRE."""
 
 import re
 import shutil
@@ -30,12 +30,16 @@ def _build(folder: Path) -> None:
         _lay_out_jre(jre)
         _lay_out_shell(shell)
         write_image(folder / "pause.tar", PAUSE_IMAGE, [pause], Entrypoint=["/pause"])
-        for name, layers in {"jre": [jre], "jre-sh": [jre, shell]}.items():
+        for name, layers, variables in [
+            ("jre", [jre], []),
+            ("jre-sh", [jre, shell], []),
+            ("jre-options", [jre, shell], ["_JAVA_OPTIONS=-Da=1", "JAVA_TOOL_OPTIONS=-Db=2"]),
+        ]:
             write_image(
                 folder / f"{name}.tar",
                 f"localhost/{name}:17",
                 layers,
-                Env=["PATH=/opt/java/bin:/bin"],
+                Env=["PATH=/opt/java/bin:/bin", *variables],
                 WorkingDir="/app",
                 Cmd=["java", "-version"],
             )

@@ -15,7 +15,7 @@ from groningen.services.executor.drivers.kubernetes.admission import require_siz
 from groningen.services.executor.drivers.kubernetes.api import ApiError
 from groningen.services.executor.drivers.kubernetes.pod import Pod
 from groningen.services.executor.drivers.kubernetes.pod_log import PodLog
-from groningen.services.executor.hotspot.console_output import ConsoleOutput
+from groningen.services.executor.hotspot.console_output import ConsoleOutput, Jvm
 from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
 
 # The words of a LimitRange, and of its default limit. A quota is no fault of the candidate's.
@@ -53,6 +53,22 @@ class Canary:
             self.discard()
             raise
         self.keep(self.log.follow())
+
+    async def run(self, start_seconds: float, seconds: float, tell: Tell, *, waits: bool) -> Jvm:
+        """Start it, wait for its container to end, remove it and return its last JVM.
+
+        Raises MeasurementError or ApiError.
+        """
+        await self.start(start_seconds, tell)
+        try:
+            await self.pod.until(lambda state: state.last_ending or state.loss, seconds)
+            if loss := self.pod.state.loss:
+                raise MeasurementError(loss)
+            await self.log.catch_up()
+            return self.output.latest()
+        finally:
+            await self.remove(waits=waits)
+            self.discard()
 
     def keep(self, work: Coroutine[None, None, None]) -> None:
         """Running until it is removed."""

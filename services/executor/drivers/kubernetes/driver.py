@@ -2,12 +2,15 @@
 
 import asyncio
 import contextlib
+import dataclasses
+import functools
 import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 from groningen.config.groups import commands_of
 from groningen.containers.workloads import WorkloadName
+from groningen.delivery.pods import form_of
 from groningen.errors import GroningenError, InputError, MeasurementError
 from groningen.jvm import instrumentation
 from groningen.jvm.flags import first_mismatch
@@ -19,8 +22,9 @@ from groningen.services.executor.drivers.kubernetes.manifest import Order, canar
 from groningen.services.executor.drivers.kubernetes.pod import Pod, pods_path
 from groningen.services.executor.drivers.kubernetes.priority import at_lowest_priority
 from groningen.services.executor.drivers.kubernetes.subject import PodSubject
+from groningen.services.executor.drivers.kubernetes.survey import choose_form
 from groningen.services.executor.drivers.kubernetes.workload import Workload, read_workload
-from groningen.services.executor.hotspot.console_output import NO_PROGRAM
+from groningen.services.executor.hotspot.console_output import CANARY_PROPERTY, NO_PROGRAM
 from groningen.services.executor.programs import Permission, check_programs
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.container_pb2 import Resources
@@ -107,7 +111,7 @@ class KubernetesDriver:
         order = Order(
             executor=self._executor,
             subject_index=request.trial.subject_index,
-            options=[*instrumentation.to_stdout(profile), *args.flags],
+            options=[CANARY_PROPERTY, *instrumentation.to_stdout(profile), *args.flags],
             resources=args.resources,
             joins_traffic=config.kubernetes.join_traffic,
             life_seconds=config.kubernetes.start_timeout.seconds + pass_count * one_pass,
@@ -117,11 +121,16 @@ class KubernetesDriver:
             cluster, _ = await self._cluster_for(config)
             workload = await read_workload(cluster, config.kubernetes, _PATIENCE_SECONDS)
             source = await preflight.usage_source(cluster, config.kubernetes)
-            pod = canary_manifest(workload, config, order)
+            if profile is None:
+                look = functools.partial(self._look, cluster, workload, config, tell)
+                form = await choose_form(workload.container, look)
+            else:
+                form = form_of(profile.container)
+            pod = canary_manifest(workload, config, dataclasses.replace(order, form=form))
         except (ApiError, InputError) as error:
             raise MeasurementError(str(error)) from None
         canary = await self._canary(cluster, workload, pod, args, profile)
-        subject = PodSubject(canary, workload, request)
+        subject = PodSubject(canary, workload, form, request)
         await subject.start(source, tell)
         return subject
 
@@ -161,26 +170,33 @@ class KubernetesDriver:
         order = Order(
             self._executor,
             0,
-            options,
+            [CANARY_PROPERTY, *options],
             args.resources,
             False,
             _DRY_RUN_SECONDS,
             args.drop_owner_flags,
+            form_of(request.profile.container),
         )
         pod = canary_manifest(workload, config, order)
-        pod["spec"] |= {"restartPolicy": "Never", "terminationGracePeriodSeconds": 1}
-        canary = await self._canary(cluster, workload, pod, args, request.profile)
-        await canary.start(_DRY_RUN_SECONDS, lambda activity, is_notable: None)
-        try:
-            await canary.pod.until(lambda state: state.last_ending or state.loss, _DRY_RUN_SECONDS)
-            await canary.log.catch_up()
-            jvm = canary.output.latest()
-        finally:
-            await canary.remove(waits=False)
-            canary.discard()
+        canary = await self._canary(cluster, workload, _run_once(pod), args, request.profile)
+        jvm = await canary.run(_DRY_RUN_SECONDS, _DRY_RUN_SECONDS, lambda *news: None, waits=False)
         if jvm.has_shown_flags:
             return first_mismatch(args.flags, args.flags, jvm.run.effective_flags)
         return jvm.run.detail
+
+    async def _look(
+        self, cluster: Cluster, workload: Workload, config: PipelineConfig, tell: Tell, fields: Json
+    ) -> list[str]:
+        """Run the JVM's container with other fields, and return the variables that JVMs echo."""
+        seconds, echoes = config.kubernetes.start_timeout.seconds, list[bytes]()
+        order = Order(self._executor, 0, [], Resources(), False, seconds + _DRY_RUN_SECONDS)
+        pod = _run_once(canary_manifest(workload, config, order))
+        pod["spec"]["containers"][workload.index] |= fields
+        canary = await self._canary(cluster, workload, pod, ExperimentArgs(), None)
+        canary.listeners.append(lambda lines: echoes.extend(e for e in lines if b"Picked up " in e))
+        # A quota may have no room for the next pod until this one is gone.
+        await canary.run(seconds, _DRY_RUN_SECONDS, tell, waits=True)
+        return [each.decode(errors="replace") for each in echoes]
 
     async def _canary(
         self,
@@ -229,6 +245,11 @@ class KubernetesDriver:
                 await orphans.sweep(await self._open(context), namespace, self._in_use, is_ours)
             except GroningenError as error:
                 log.info("Can't look for orphans in %s: %s", namespace, error)
+
+
+def _run_once(pod: Json) -> Json:
+    once = {"restartPolicy": "Never", "terminationGracePeriodSeconds": 1}
+    return pod | {"spec": pod["spec"] | once}
 
 
 def _unrestored(metadata: Json) -> UnrestoredSubject:

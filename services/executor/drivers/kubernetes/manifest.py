@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from groningen.containers.resources import quantities
+from groningen.delivery.pods import PodForm, with_flags
 from groningen.errors import InputError
+from groningen.jvm.flags import is_tuning_flag
+from groningen.jvm.options import text_without_tuning_flags
 from groningen.services.executor.drivers.kubernetes.api import Json
-from groningen.services.executor.drivers.kubernetes.options import (
-    drop_tuning_flags,
-    environment_with,
-)
 from groningen.services.executor.drivers.kubernetes.volumes import protect_volumes
 from groningen.services.executor.drivers.kubernetes.workload import Workload
 from groningen.v1.config_pb2 import PipelineConfig
@@ -43,6 +42,7 @@ class Order:
     # From when a node takes it.
     life_seconds: int
     drops_owner_flags: bool = False
+    form: PodForm = PodForm()  # noqa: RUF009 - it is a tuple
 
 
 def canary_manifest(workload: Workload, config: PipelineConfig, order: Order) -> Json:
@@ -51,8 +51,9 @@ def canary_manifest(workload: Workload, config: PipelineConfig, order: Order) ->
     spec = template["spec"]
     container = spec["containers"][workload.index]
     if order.drops_owner_flags:
-        drop_tuning_flags(container)
-    container["env"] = environment_with(container, order.options)
+        _drop_tuning_flags(container)
+    if order.options:
+        container.update(with_flags(container, order.form, order.options))
     for (side, resource), quantity in quantities(order.resources).items():
         container.setdefault("resources", {}).setdefault(side, {})[resource] = quantity
     protect_volumes(spec, workload)
@@ -75,6 +76,16 @@ def canary_manifest(workload: Workload, config: PipelineConfig, order: Order) ->
         "annotations": template["metadata"].get("annotations", {}) | notes,
     }
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+def _drop_tuning_flags(container: Json) -> None:
+    """Remove them from its command, its arguments and the variables whose values it gives."""
+    for field in container.keys() & {"command", "args"}:
+        kept = (each for each in container[field] if not is_tuning_flag(each))
+        container[field] = list(map(text_without_tuning_flags, kept))
+    for entry in container.get("env", []):
+        if "value" in entry:
+            entry["value"] = text_without_tuning_flags(entry["value"])
 
 
 def _labels(workload: Workload, config: PipelineConfig, joins_traffic: bool) -> dict[str, str]:

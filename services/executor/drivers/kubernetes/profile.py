@@ -3,11 +3,11 @@
 import math
 import re
 
+from groningen.delivery.pods import PodForm, place_in
 from groningen.jvm import instrumentation
 from groningen.jvm.collectors import BY_NAME, SELECTORS
 from groningen.jvm.flags import HEAP, is_tuning_flag, merged_settings
 from groningen.jvm.sizes import MIB
-from groningen.services.executor.drivers.kubernetes.options import note_options
 from groningen.services.executor.drivers.kubernetes.workload import Workload
 from groningen.services.executor.hotspot.console_output import Jvm
 from groningen.services.executor.hotspot.flag_tables import PrintedFlag, describe, read_flags
@@ -27,13 +27,13 @@ _ROOM_PER_HEAP = 4 / 3
 _ROOM_OUTSIDE_HEAP = 256 * MIB
 
 
-def profile_of(jvm: Jvm, workload: Workload, image_id: str) -> JvmProfile:
+def profile_of(jvm: Jvm, workload: Workload, form: PodForm, image_id: str) -> JvmProfile:
     table, head = (b"\n".join(each).decode(errors="replace") for each in (jvm.table, jvm.head))
     resources, container = workload.resources, workload.container
     profile = JvmProfile(
         main=container["name"],
         owner_flags=_owner_flags(list(read_flags(table)), head),
-        has_overriding_options=True,
+        has_overriding_options=not form.on_command_line,
         container=ContainerProfile(
             workload=str(workload.name),
             name=container["name"],
@@ -44,7 +44,7 @@ def profile_of(jvm: Jvm, workload: Workload, image_id: str) -> JvmProfile:
             resources=resources,
         ),
     )
-    note_options(profile.container, container, jvm.has_own_options)
+    profile.container.MergeFrom(place_in(container, form))
     describe(profile, table)
     version = _VERSION.search(head)
     profile.version = version[1] if version else "9 to 14" if profile.unified_logging else "1.8"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from groningen.config.syntax.placeholders import for_subject
 from groningen.containers.resources import changed, metrics_of
+from groningen.delivery.pods import PodForm
 from groningen.errors import MeasurementError
 from groningen.services.executor.drivers.interface import Stop, SubjectStatus, Tell
 from groningen.services.executor.drivers.kubernetes.api import ApiError
@@ -15,11 +16,13 @@ from groningen.services.executor.drivers.kubernetes.profile import profile_of
 from groningen.services.executor.drivers.kubernetes.usage import ContainerMeter
 from groningen.services.executor.drivers.kubernetes.workload import Workload, has_secrets
 from groningen.services.executor.hotspot.environment import struck_out
+from groningen.services.executor.output.digest import OutputReader
 from groningen.services.executor.server.ready_line import ReadyLine
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import ServerConfig, UsageSource
 from groningen.v1.executor_pb2 import StartTrialRequest
 from groningen.v1.trial_pb2 import Execution, Run
+from groningen.v1.work_pb2 import Work
 
 _POLL_SECONDS = 0.1
 # A kubelet reports a container's end within this time.
@@ -29,11 +32,15 @@ _FIRST_USAGE_SECONDS = 180
 
 
 class PodSubject:
-    def __init__(self, canary: Canary, workload: Workload, request: StartTrialRequest) -> None:
+    def __init__(
+        self, canary: Canary, workload: Workload, form: PodForm, request: StartTrialRequest
+    ) -> None:
         self.server = ServerConfig()
         self._canary = canary
         self._pod = canary.pod
         self._workload = workload
+        self._form = form
+        self._reader = OutputReader()
         self._request = request
         self._ready_line = ReadyLine(request.config.server.ready, "/")
         resources = changed(workload.resources, request.args.resources)
@@ -46,7 +53,10 @@ class PodSubject:
     async def start(self, source: UsageSource.ValueType, tell: Tell) -> None:
         """Raises MeasurementError."""
         config, hear = self._request.config, self._ready_line.listener()
-        self._canary.listeners.append(lambda lines: hear(b"\n".join([*lines, b""])))
+        self._canary.listeners += [
+            lambda lines: hear(b"\n".join([*lines, b""])),
+            lambda lines: self._reader.feed(b"\n".join([*lines, b""])),
+        ]
         await self._canary.start(config.kubernetes.start_timeout.seconds, tell)
         port = config.server.first_port or self._workload.port
         index, address = self._request.trial.subject_index, self._pod.state.address
@@ -158,6 +168,7 @@ class PodSubject:
             peak_memory_bytes=self._peak_memory_bytes,
             stderr_tail=self._output_tail() if has_failed else "",
             runs=status.runs,
+            work=self._work(),
         )
         await self._canary.remove()
         if has_failed and self._pod.disruption:
@@ -176,19 +187,30 @@ class PodSubject:
             run, known = jvm.run, profile.container.image_id
             run.main, run.tuned = state.container_name, self._request.HasField("profile")
             if not run.tuned and jvm.has_shown_flags:
-                run.profile.CopyFrom(profile_of(jvm, self._workload, image_id))
+                run.profile.CopyFrom(profile_of(jvm, self._workload, self._form, image_id))
                 run.version, run.flags[:] = run.profile.version, run.profile.owner_flags
             else:
                 run.version = profile.version if known in ("", image_id) else f"that of {image_id}"
         return [each.run for each in shown]
 
     def _output_tail(self) -> str:
-        """We can't strike out what a Secret holds, so the output of one that has any isn't kept."""
+        text = b"\n".join(self._canary.output.tail).decode(errors="replace")
+        return self._quoted(text, "(Not kept, as its container has Secrets.)")
+
+    def _work(self) -> Work:
+        reader, work = self._reader, Work()
+        for name, line in reader.uncaught_exceptions.items():
+            work.uncaught_exceptions[name] = self._quoted(line, name)
+        if error := reader.direct_memory_error:
+            work.direct_memory_error = self._quoted(error, "it ran out of direct memory")
+        return work
+
+    def _quoted(self, output: str, substitute: str) -> str:
+        """Strike out the variables' values. What a Secret holds isn't known, so then use none."""
         container = self._workload.container
         # The pod itself also has what a webhook added.
         spec = (self._pod.state.pod or self._workload.spec["template"])["spec"]
         if has_secrets(spec, container["name"]):
-            return "(Not kept, as its container has Secrets.)"
-        text = b"\n".join(self._canary.output.tail).decode(errors="replace")
+            return substitute
         given = {each["name"]: each.get("value", "") for each in container.get("env", [])}
-        return struck_out(text, given)
+        return struck_out(output, given)

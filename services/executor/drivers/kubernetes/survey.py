@@ -1,0 +1,77 @@
+"""Chooses the form in which a container gets flags, from pods whose JVM runs no program.
+
+The API doesn't show an image's variables, and we read no ConfigMap or Secret. But a JVM prints
+each variable that it takes options from.
+"""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple
+
+from groningen.delivery.pods import INHERITED, PodForm, shows_java_command
+from groningen.errors import MeasurementError
+from groningen.jvm.flags import is_tuning_flag
+from groningen.jvm.options import STRONGEST_OPTIONS, TOOL_OPTIONS
+from groningen.services.executor.drivers.interface import RefusedError
+from groningen.services.executor.drivers.kubernetes.api import Json
+from groningen.services.executor.hotspot.console_output import CANARY_PROPERTY, NO_PROGRAM
+
+# Runs the container with these fields replaced, and returns the lines that begin "Picked up".
+Look = Callable[[Json], Awaitable[Sequence[str]]]
+
+# The kubelet leaves a reference as it is unless the template gives the variable a value.
+_MARK = "-Dgroningen.own="
+_ASKING = {"name": TOOL_OPTIONS, "value": f"{NO_PROGRAM} {_MARK}{INHERITED}"}
+_WITHOUT_SCRIPT = {"command": ["java"], "args": ["-version"]}
+_OWN = re.compile(f"Picked up {STRONGEST_OPTIONS}:(.*)")
+
+
+class _Sighting(NamedTuple):
+    is_in_template: bool
+    options: set[str]
+
+
+async def choose_form(container: Json, look: Look) -> PodForm:
+    """Return the form that hides none of the owner's options.
+
+    Raises RefusedError if there is none, and MeasurementError if a pod can't be run.
+    """
+    entries = container.get("env", [])
+    fields: Json = {"env": [*entries, _ASKING]}
+    seen = _read(await look(fields))
+    if seen is None:
+        # A start script has kept the JVM's output or the variable to itself.
+        fields |= _WITHOUT_SCRIPT
+        try:
+            seen = _read(await look(fields))
+        except MeasurementError as error:
+            if "StartError" not in str(error):
+                raise
+    if seen is None:
+        if any(each["name"] == STRONGEST_OPTIONS for each in entries):
+            return PodForm(inherits_options=True)
+        raise _refusal(container, f"doesn't show whether its image sets {STRONGEST_OPTIONS}")
+    is_overriding = any(is_tuning_flag(e) or e.startswith("-Xlog") for e in seen.options)
+    if shows_java_command(container) and not is_overriding:
+        return PodForm(on_command_line=True)
+    if seen.options and not seen.is_in_template:
+        # Those that a start script adds are there whatever the variable held.
+        ours = {"name": STRONGEST_OPTIONS, "value": CANARY_PROPERTY}
+        again = _read(await look(fields | {"env": [*fields["env"], ours]}))
+        if again is None or seen.options - again.options:
+            raise _refusal(container, f"has {STRONGEST_OPTIONS} from its image")
+    return PodForm(inherits_options=seen.is_in_template and bool(seen.options))
+
+
+def _read(lines: Sequence[str]) -> _Sighting | None:
+    if not (marked := [each for each in lines if _MARK in each]):
+        return None
+    options = {word for match in map(_OWN.search, lines) if match for word in match[1].split()}
+    return _Sighting(_MARK + INHERITED not in marked[0], options)
+
+
+def _refusal(container: Json, trouble: str) -> RefusedError:
+    return RefusedError(
+        f"the container {container['name']} {trouble}, and our flags would hide what that holds; "
+        f"give {STRONGEST_OPTIONS} the image's value, if any, under `env` in the template"
+    )
