@@ -28,10 +28,13 @@ def add_container_genes(
     space: SearchSpace, config: KubernetesConfig, profile: JvmProfile, usage: BaselineUsage
 ) -> None:
     if RESOURCE_CPU in config.tuned_resources:
-        own = cpu_request(profile.container.resources)
+        container = profile.container
+        own, free = cpu_request(container.resources), cpu_request(container.least_requests)
         steps = (round(own * _CPU_STEP**n / _CPU_GRAIN) for n in range(1, _MOST_CPU_STEPS))
-        least = max(_CPU_GRAIN, 1000 * _CPU_HEADROOM * usage.cpu_load)
-        lower = {each * _CPU_GRAIN for each in steps if least <= each * _CPU_GRAIN < own}
+        room = _room(_CPU_HEADROOM, container.autoscaler_targets.cpu_percent)
+        least = max(_CPU_GRAIN, 1000 * room * usage.cpu_load)
+        requests = (max(each * _CPU_GRAIN, free) for each in steps)
+        lower = {each for each in requests if least <= each < own}
         space.genes.append(_gene(CPU_GENE, sorted({*lower, own}), influence=1))
         space.genes[-1].baseline_value = own
     if RESOURCE_MEMORY in config.tuned_resources:
@@ -39,6 +42,11 @@ def add_container_genes(
         # What was in use before a collection was resident, so the rest of the peak is a bound.
         outside = usage.peak_memory_bytes - usage.heap_used_bytes
         space.outside_heap_bytes = max(_LEAST_OUTSIDE_HEAP, outside)
+
+
+def _room(wanted: float, target_percent: int) -> float:
+    """Return by what factor a request must exceed its use, so that no autoscaler adds replicas."""
+    return max(wanted, 100 / target_percent) if target_percent else wanted
 
 
 def _gene(name: str, values: list[int], influence: float) -> Gene:
@@ -55,7 +63,9 @@ def resources_for(settings: Settings, space: SearchSpace, profile: JvmProfile) -
         new.cpu_limit_millicores = math.ceil(own.cpu_limit_millicores * cpu / cpu_request(own))
     if headroom := settings.get(HEADROOM_GENE):
         needed = settings[HEAP] * (1 + _TABLE_SHARE) + space.outside_heap_bytes
-        size = math.ceil(needed * (1 + headroom / 100) / _MEMORY_GRAIN) * _MEMORY_GRAIN
+        room = _room(1 + headroom / 100, profile.container.autoscaler_targets.memory_percent)
+        size = math.ceil(needed * room / _MEMORY_GRAIN) * _MEMORY_GRAIN
+        size = max(size, profile.container.least_requests.memory_request_bytes)
         new.memory_request_bytes = own.memory_request_bytes and size
         new.memory_limit_bytes = own.memory_limit_bytes and size
     return new

@@ -105,7 +105,10 @@ async def test_lines_that_are_sent_again_or_cut_are_taken_once(api):
 async def test_usage_comes_from_the_metrics_api_once_it_knows_the_pod(api):
     containers = [{"name": "proxy", "usage": {"cpu": "1", "memory": "1Gi"}}]
     containers += [{"name": "app", "usage": {"cpu": "250000000n", "memory": "2048Ki"}}]
-    api.answers = [web.Response(status=404), {"containers": containers}]
+    api.answers = [
+        web.Response(status=404),
+        {"timestamp": "2026-01-01T00:00:00Z", "containers": containers},
+    ]
     meter = ContainerMeter(Pod(api.cluster, "shop", POD, "app"), USAGE_SOURCE_METRICS_API)
     reading = asyncio.create_task(meter.keep_reading(0.01))
     await eventually(lambda: asyncio.sleep(0, not meter.trouble))
@@ -114,3 +117,23 @@ async def test_usage_comes_from_the_metrics_api_once_it_knows_the_pod(api):
     cores = (last.cpu_seconds - first.cpu_seconds) / (last.uptime_seconds - first.uptime_seconds)
     assert (cores, last.memory_bytes) == (pytest.approx(0.25, rel=0.01), 2 << 20)
     assert not last.HasField("throttled_seconds")
+
+
+async def test_a_sample_that_is_repeated_or_older_than_its_container_is_no_news(api):
+    def sample(second, memory):
+        containers = [{"name": "app", "usage": {"cpu": "1", "memory": memory}}]
+        return {"timestamp": f"2026-01-01T00:00:{second}Z", "containers": containers}
+
+    async def memory_after(*samples):
+        api.answers, count = list(samples), len(api.requests) + len(samples)
+        await eventually(lambda: asyncio.sleep(0, len(api.requests) > count))
+        return meter.now().memory_bytes
+
+    status = {"name": "app", "state": {"running": {"startedAt": "2026-01-01T00:00:20Z"}}}
+    pod = Pod(api.cluster, "shop", POD | {"status": {"containerStatuses": [status]}}, "app")
+    meter = ContainerMeter(pod, USAGE_SOURCE_METRICS_API)
+    reading = asyncio.create_task(meter.keep_reading(0.01))
+    assert await memory_after(sample(10, "1")) == 0
+    assert meter.trouble
+    assert await memory_after(sample(30, "2"), sample(30, "3"), sample(25, "4")) == 2
+    reading.cancel()

@@ -180,6 +180,29 @@ async def test_a_sidecar_that_is_down_is_no_fault_of_its_flags(rig_of):
     assert (execution.ending, "proxy isn't running" in execution.detail) == (pb.ENDING_LOST, True)
 
 
+async def test_a_canary_fits_beside_pods_that_keep_apart_and_stops_no_drain(space, rig_of):
+    term = {"labelSelector": {"matchLabels": {"tier": "web"}}}
+    term["topologyKey"] = "kubernetes.io/hostname"
+    apart = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    container = jvm_container(ports=[{"containerPort": PORT, "hostPort": 28080}])
+    limits = {"selector": {"matchLabels": {"app": "shop"}}, "maxUnavailable": 1}
+    budget = named("PodDisruptionBudget", "shop", apiVersion="policy/v1", spec=limits)
+    deployment = workload([container], affinity=apart)
+    rig = rig_of(deployment, budget, kubernetes={"start_timeout": {"seconds": 30}})
+    space.roll_out()
+    subject = await rig.serving()
+    (canary,) = space.canaries()
+    assert "app" in canary["metadata"]["labels"]
+    space.kubectl("wait", "pdb/shop", "--for=jsonpath={.status.currentHealthy}=2")
+    assert space.get("pdb", "shop")["status"]["expectedPods"] == 1
+    node = canary["spec"]["nodeName"]
+    drained = space.kubectl("drain", node, "--dry-run=server", "--pod-selector=groningen/canary")
+    assert canary["metadata"]["name"] in drained
+    await subject.release(True)
+    subject.discard()
+    space.kubectl("delete", "deployment/shop")
+
+
 @pytest.mark.parametrize(("own", "expected"), [(-5, -5), (5, 0)])
 async def test_a_canary_never_outranks_its_workload(space, rig_of, own, expected):
     rank = named("PriorityClass", space.name, apiVersion="scheduling.k8s.io/v1", value=own)

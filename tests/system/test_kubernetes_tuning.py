@@ -27,6 +27,7 @@ def space(cluster, monkeypatch):
 
 @pytest.mark.timeout(600)
 def test_a_deployment_is_tuned_and_its_patch_rolls_out(space, tmp_path):
+    space.kubectl("autoscale", "deployment/shop", "--min=2", "--max=3", "--memory=70%")
     before, pods = space.get("deployment", "shop"), space.kubectl("get", "pods", "-o", "name")
     # The cost of requests has no noise, so with no guardrail the outcome is certain.
     off = [f"--guardrail={name}=off" for name in ("throughput", "latency", "peak_memory")]

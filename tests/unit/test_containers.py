@@ -7,15 +7,21 @@ import pytest
 from groningen.config.checks.pipeline import check_config
 from groningen.config.confirming import confirmation_of
 from groningen.config.defaults import with_defaults
-from groningen.containers.resources import changed, metrics_of
+from groningen.containers.resources import HEADROOM_GENE, changed, metrics_of
 from groningen.containers.workloads import WorkloadName
+from groningen.delivery.pods import change_of
 from groningen.errors import ConfigError, InputError
 from groningen.jvm.flags import HEAP, merged_settings
-from groningen.jvm.sizes import GIB, parse_size
+from groningen.jvm.sizes import GIB, MIB, parse_size
+from groningen.services.executor.drivers.kubernetes.autoscalers import targets_in
 from groningen.services.executor.drivers.kubernetes.manifest import Order, canary_manifest
+from groningen.services.executor.drivers.kubernetes.preflight import check_workload
 from groningen.services.executor.drivers.kubernetes.workload import Workload, has_secrets
-from groningen.v1.config_pb2 import PipelineConfig, ScoringConfig
+from groningen.services.generator.container import add_container_genes, resources_for
+from groningen.v1.config_pb2 import RESOURCE_MEMORY, KubernetesConfig, PipelineConfig, ScoringConfig
 from groningen.v1.container_pb2 import ContainerProfile, Resources
+from groningen.v1.generator_pb2 import BaselineUsage
+from groningen.v1.jvm_pb2 import ExperimentArgs, SearchSpace
 from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED
 from tests.support.simulation import (
     BASELINE_BYTES,
@@ -33,8 +39,12 @@ NAME = "shop/deployment/shop"
 LOAD = {"load_command": ["wrk", "http://{host}:{port}/"]}
 
 
+def read(template, selectors=()):
+    return Workload(WorkloadName.parse(NAME), template["spec"], 0, list(selectors), {"assets"})
+
+
 def manifest_of(template, selectors=(), joins_traffic=False, **kubernetes):
-    source = Workload(WorkloadName.parse(NAME), template["spec"], 0, list(selectors), {"assets"})
+    source = read(template, selectors)
     config = make_config(kubernetes={"workload": NAME} | kubernetes)
     return canary_manifest(
         source, config, Order("e", 0, ["-Xmx1g"], Resources(), joins_traffic, 60)
@@ -52,6 +62,92 @@ def test_out_of_traffic_nothing_that_counts_the_workloads_pods_selects_a_canary(
     assert len(manifest_of(workload())["metadata"]["labels"].keys() & {"app", "tier"}) == 1
     with pytest.raises(InputError, match="a Service would select the canaries"):
         manifest_of(workload(), [{"role": "frontend"}], labels=["role=frontend"])
+
+
+@pytest.mark.parametrize(
+    ("rules", "kept"),
+    [
+        ([("app", "In", ["shop", "cart"])], {"tier"}),
+        ([("tier", "Exists", []), ("app", "NotIn", ["cart"])], {"app"}),
+        ([("role", "DoesNotExist", [])], {"app", "tier"}),
+    ],
+)
+def test_a_selectors_expressions_count_as_its_labels_do(rules, kept):
+    expressions = [dict(zip(("key", "operator", "values"), each, strict=True)) for each in rules]
+    template = workload(spec={"selector": {"matchExpressions": expressions}})
+    assert manifest_of(template)["metadata"]["labels"].keys() == {*kept, "groningen/canary"}
+
+
+def requesting(memory, **fields):
+    return {"name": "other", "resources": {"requests": {"memory": memory}}} | fields
+
+
+@pytest.mark.parametrize(
+    ("pod", "saved"),
+    [
+        ({}, 384),
+        ({"initContainers": [requesting("400Mi")]}, 176),
+        ({"initContainers": [requesting("400Mi", restartPolicy="Always")]}, 384),
+        ({"initContainers": [requesting("1Gi", restartPolicy="Always"), requesting("400Mi")]}, 176),
+        ({"initContainers": [requesting("1Gi")]}, 0),
+        ({"resources": {"requests": {"memory": "1Gi"}}}, 0),
+        ({"resources": {"limits": {"memory": "1Gi"}}}, 384),
+    ],
+)
+def test_only_what_the_pod_no_longer_reserves_is_saved(pod, saved):
+    source = read(workload([jvm_container(), requesting("64Mi")], **pod))
+    container = ContainerProfile(
+        workload=NAME,
+        replica_count=1,
+        resources=source.resources,
+        least_requests=source.least_requests,
+    )
+    config = make_config(kubernetes={"workload": NAME, "tuned_resources": [RESOURCE_MEMORY]})
+    args = ExperimentArgs(resources={"memory_request_bytes": 128 * MIB})
+    assert change_of(container, args, config.kubernetes).saved_memory_bytes == saved * MIB
+    if saved:
+        check_workload(source, config)
+    else:
+        with pytest.raises(InputError, match="would save none"):
+            check_workload(source, config)
+
+
+def test_a_container_is_not_sized_on_a_canary_that_lacks_its_data():
+    mounts = [{"name": name, "mountPath": f"/{name}"} for name in ("data", "logs", "scratch")]
+    volumes = [{"name": "logs", "hostPath": {"path": "/var/log/shop"}}]
+    volumes += [{"name": "scratch", "emptyDir": {}}]
+    claims = {"volumeClaimTemplates": [{"metadata": {"name": "data"}}]}
+    source = read(workload([jvm_container(volumeMounts=mounts)], spec=claims, volumes=volumes))
+    check_workload(source, make_config(kubernetes={"workload": NAME}))
+    sizing = make_config(kubernetes={"workload": NAME, "tuned_resources": [RESOURCE_MEMORY]})
+    with pytest.raises(InputError, match="finds /data empty"):
+        check_workload(source, sizing)
+
+
+def test_requests_stay_so_high_that_no_autoscaler_adds_replicas():
+    def autoscaler(name, *metrics):
+        return {
+            "spec": {"scaleTargetRef": {"kind": "Deployment", "name": name}, "metrics": metrics}
+        }
+
+    def above(resource, percent, **container):
+        kind = "containerResource" if container else "resource"
+        return {kind: {"name": resource, "target": {"averageUtilization": percent}} | container}
+
+    own = [above("cpu", 50), above("memory", 60, container="app"), {"external": {}}]
+    autoscalers = [autoscaler("shop", *own, above("memory", 10, container="proxy"))]
+    autoscalers += [autoscaler("cart", above("cpu", 10))]
+    source, space = read(workload()), SearchSpace()
+    targets = targets_in(autoscalers, source)
+    assert (targets.cpu_percent, targets.memory_percent) == (50, 60)
+
+    container = ContainerProfile(resources=source.resources, autoscaler_targets=targets)
+    profile, config = make_profile(container=container), KubernetesConfig(tuned_resources=[1, 2])
+    usage = BaselineUsage(cpu_load=0.02, peak_memory_bytes=150 * MIB, heap_used_bytes=50 * MIB)
+    add_container_genes(space, config, profile, usage)
+    assert space.genes[0].values[0] == 40
+    resources = resources_for({HEAP: 100 * MIB, HEADROOM_GENE: 15}, space, profile)
+    assert 0.55 < 200 * MIB / resources.memory_request_bytes < 0.6
 
 
 @pytest.mark.parametrize(

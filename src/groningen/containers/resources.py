@@ -42,6 +42,14 @@ def memory_request(resources: Resources) -> int:
     return resources.memory_request_bytes or resources.memory_limit_bytes
 
 
+def reserved(resources: Resources, least: Resources) -> Resources:
+    """Return what a node sets aside for the container, given its pod's least requests for it."""
+    return Resources(
+        cpu_request_millicores=max(cpu_request(resources), least.cpu_request_millicores),
+        memory_request_bytes=max(memory_request(resources), least.memory_request_bytes),
+    )
+
+
 def cost_of(resources: Resources, prices: Prices) -> float:
     """For a month; with no prices, in cores."""
     cores, gibibytes = cpu_request(resources) / 1000, memory_request(resources) / GIB

@@ -9,7 +9,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from groningen.containers.resources import changed, cost_of, cpu_request, memory_request, quantities
+from groningen.containers.resources import changed, cost_of, quantities, reserved
 from groningen.containers.workloads import WorkloadName
 from groningen.delivery.launch import flags_index, shows_all_options
 from groningen.errors import InputError
@@ -103,7 +103,8 @@ def change_of(
     # A strategic patch would have to repeat words that may be secrets.
     is_by_position = container.HasField("options_index") or container.HasField("argument_place")
     patch = (_operations if is_by_position else _strategic)(container, args)
-    saving = count * (cost_of(before, config.prices) - cost_of(after, config.prices))
+    old, new = (reserved(each, container.least_requests) for each in (before, after))
+    saving = count * (cost_of(old, config.prices) - cost_of(new, config.prices))
     has_prices = config.prices.core_month or config.prices.gibibyte_month
     return WorkloadChange(
         workload=container.workload,
@@ -113,8 +114,8 @@ def change_of(
         before=before,
         after=after,
         replica_count=count,
-        saved_cpu_cores=count * (cpu_request(before) - cpu_request(after)) / 1000,
-        saved_memory_bytes=count * (memory_request(before) - memory_request(after)),
+        saved_cpu_cores=count * (old.cpu_request_millicores - new.cpu_request_millicores) / 1000,
+        saved_memory_bytes=count * (old.memory_request_bytes - new.memory_request_bytes),
         monthly_saving=saving if has_prices else None,
         currency=config.prices.currency,
     )

@@ -3,8 +3,10 @@
 isort:skip_file
 A JVM's container in a Kubernetes workload."""
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
@@ -82,6 +84,9 @@ class ContainerProfile(_message.Message):
     OPTIONS_INDEX_FIELD_NUMBER: _builtins.int
     OPTIONS_NEW_NAME_FIELD_NUMBER: _builtins.int
     ARGUMENT_PLACE_FIELD_NUMBER: _builtins.int
+    LEAST_REQUESTS_FIELD_NUMBER: _builtins.int
+    AUTOSCALER_TARGETS_FIELD_NUMBER: _builtins.int
+    EMPTIED_PATHS_FIELD_NUMBER: _builtins.int
     workload: _builtins.str
     """NAMESPACE/KIND/NAME."""
     name: _builtins.str
@@ -101,6 +106,18 @@ class ContainerProfile(_message.Message):
     def argument_place(self) -> Global___ArgumentPlace:
         """Set if flags go on its `java` command line, and not in _JAVA_OPTIONS."""
 
+    @_builtins.property
+    def least_requests(self) -> Global___Resources:
+        """Lower requests save nothing, as an init container or the pod's own resources reserve as much."""
+
+    @_builtins.property
+    def autoscaler_targets(self) -> Global___UtilizationTargets:
+        """Only read if requests are tuned."""
+
+    @_builtins.property
+    def emptied_paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Where its canaries have an empty folder in place of the workload's data."""
+
     def __init__(
         self,
         *,
@@ -115,16 +132,43 @@ class ContainerProfile(_message.Message):
         options_index: _builtins.int | None = ...,
         options_new_name: _builtins.str = ...,
         argument_place: Global___ArgumentPlace | None = ...,
+        least_requests: Global___Resources | None = ...,
+        autoscaler_targets: Global___UtilizationTargets | None = ...,
+        emptied_paths: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_options_index", b"_options_index", "argument_place", b"argument_place", "options_index", b"options_index", "resources", b"resources"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_options_index", b"_options_index", "argument_place", b"argument_place", "autoscaler_targets", b"autoscaler_targets", "least_requests", b"least_requests", "options_index", b"options_index", "resources", b"resources"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_options_index", b"_options_index", "argument_place", b"argument_place", "image", b"image", "image_id", b"image_id", "index", b"index", "name", b"name", "options_index", b"options_index", "options_new_name", b"options_new_name", "options_prefix", b"options_prefix", "replica_count", b"replica_count", "resources", b"resources", "workload", b"workload"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_options_index", b"_options_index", "argument_place", b"argument_place", "autoscaler_targets", b"autoscaler_targets", "emptied_paths", b"emptied_paths", "image", b"image", "image_id", b"image_id", "index", b"index", "least_requests", b"least_requests", "name", b"name", "options_index", b"options_index", "options_new_name", b"options_new_name", "options_prefix", b"options_prefix", "replica_count", b"replica_count", "resources", b"resources", "workload", b"workload"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__options_index: _TypeAlias = _typing.Literal["options_index"]  # noqa: Y015
     _WhichOneofArgType__options_index: _TypeAlias = _typing.Literal["_options_index", b"_options_index"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__options_index) -> _WhichOneofReturnType__options_index | None: ...
 
 Global___ContainerProfile: _TypeAlias = ContainerProfile  # noqa: Y015
+
+@_typing.final
+class UtilizationTargets(_message.Message):
+    """The shares of its requests above which an autoscaler adds replicas. 0 is none."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CPU_PERCENT_FIELD_NUMBER: _builtins.int
+    MEMORY_PERCENT_FIELD_NUMBER: _builtins.int
+    cpu_percent: _builtins.int
+    memory_percent: _builtins.int
+    def __init__(
+        self,
+        *,
+        cpu_percent: _builtins.int = ...,
+        memory_percent: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu_percent", b"cpu_percent", "memory_percent", b"memory_percent"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UtilizationTargets: _TypeAlias = UtilizationTargets  # noqa: Y015
 
 @_typing.final
 class ArgumentPlace(_message.Message):

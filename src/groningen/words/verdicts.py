@@ -77,7 +77,9 @@ def fitness_in_words(scoring: ScoringConfig) -> str:
 def _subject(tested: pb.Tested) -> str:
     if tested.HasField("container"):
         container = tested.container
-        return f"canaries of {container.workload}, container {container.name}, {container.image}"
+        text = f"canaries of {container.workload}, container {container.name}, {container.image}"
+        paths = ", ".join(container.emptied_paths)
+        return f"{text}, with none of your data in {paths}" if paths else text
     return shlex.join(tested.command) or f"the subjects in {tested.settings_directory}"
 
 

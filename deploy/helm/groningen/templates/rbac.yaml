@@ -20,6 +20,7 @@ rules:
   - {apiGroups: [""], resources: [pods/log, persistentvolumeclaims], verbs: [get]}
   - {apiGroups: [""], resources: [services], verbs: [list]}
   - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [get]}
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
   {{- if eq $.Values.usageSource "metrics-api" }}
   - {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [get]}
   {{- end }}

@@ -18,8 +18,8 @@ from groningen.services.executor.drivers.kubernetes.pod_log import PodLog
 from groningen.services.executor.hotspot.console_output import ConsoleOutput, Jvm
 from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
 
-# The words of a LimitRange, and of its default limit. A quota is no fault of the candidate's.
-_BAD_SIZE = re.compile("usage per|request ratio per|must be less than or equal to")
+# The words of a LimitRange, its default limit and a pod's own resources, but not of a quota.
+_BAD_SIZE = re.compile("usage per|request ratio per|must be less than or equal to|aggregate cont")
 
 
 class Canary:

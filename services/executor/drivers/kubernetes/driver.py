@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import logging
 from collections.abc import Sequence
+from copy import deepcopy
 from pathlib import Path
 
 from groningen.config.groups import commands_of
@@ -15,7 +16,7 @@ from groningen.errors import GroningenError, InputError, MeasurementError
 from groningen.jvm import instrumentation
 from groningen.jvm.flags import first_mismatch
 from groningen.services.executor.drivers.interface import Tell
-from groningen.services.executor.drivers.kubernetes import manifest, orphans, preflight
+from groningen.services.executor.drivers.kubernetes import autoscalers, manifest, orphans, preflight
 from groningen.services.executor.drivers.kubernetes.api import ApiError, Cluster, Json
 from groningen.services.executor.drivers.kubernetes.canary import Canary
 from groningen.services.executor.drivers.kubernetes.manifest import Order, canary_manifest
@@ -70,7 +71,9 @@ class KubernetesDriver:
         if commands_of(config):
             check_programs(config)
         try:
-            await preflight.check_permissions(cluster, name)
+            await preflight.check_permissions(
+                cluster, name, bool(config.kubernetes.tuned_resources)
+            )
             workload = await read_workload(cluster, config.kubernetes, preflight.PATIENCE_SECONDS)
             preflight.check_workload(workload, config)
             await preflight.usage_source(cluster, config.kubernetes)
@@ -93,7 +96,13 @@ class KubernetesDriver:
     async def probe(self, config: PipelineConfig, run: Run) -> JvmProfile:
         if not run.HasField("profile"):
             raise GroningenError(f"the JVM in {run.main} didn't print its flags")
-        return run.profile
+        profile = deepcopy(run.profile)
+        if config.kubernetes.tuned_resources:
+            cluster, _ = await self._cluster_for(config)
+            workload = await read_workload(cluster, config.kubernetes, preflight.PATIENCE_SECONDS)
+            targets = await autoscalers.read_targets(cluster, workload)
+            profile.container.autoscaler_targets.CopyFrom(targets)
+        return profile
 
     async def dry_run(self, request: DryRunRequest) -> str:
         """If the cluster gives no answer in time, the trial will."""

@@ -2,17 +2,21 @@
 
 import copy
 import secrets
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from groningen.containers.resources import quantities
 from groningen.delivery.pods import PodForm, with_flags
-from groningen.errors import InputError
 from groningen.jvm.flags import is_tuning_flag
 from groningen.jvm.options import text_without_tuning_flags
 from groningen.services.executor.drivers.kubernetes.api import Json
+from groningen.services.executor.drivers.kubernetes.labels import unselected
+from groningen.services.executor.drivers.kubernetes.scheduling import (
+    allow_beside_workload,
+    make_evictable,
+    repelling_terms,
+)
 from groningen.services.executor.drivers.kubernetes.volumes import protect_volumes
 from groningen.services.executor.drivers.kubernetes.workload import Workload
 from groningen.v1.config_pb2 import PipelineConfig
@@ -57,6 +61,8 @@ def canary_manifest(workload: Workload, config: PipelineConfig, order: Order) ->
     for (side, resource), quantity in quantities(order.resources).items():
         container.setdefault("resources", {}).setdefault(side, {})[resource] = quantity
     protect_volumes(spec, workload)
+    if not order.joins_traffic:
+        allow_beside_workload(spec, workload)
     spec["activeDeadlineSeconds"] = order.life_seconds
     # It must not push the workload's own pods off a node, nor take over their names.
     for field in ("priorityClassName", "priority", "preemptionPolicy", "hostname", "subdomain"):
@@ -75,6 +81,7 @@ def canary_manifest(workload: Workload, config: PipelineConfig, order: Order) ->
         "labels": _labels(workload, config, order.joins_traffic),
         "annotations": template["metadata"].get("annotations", {}) | notes,
     }
+    make_evictable(metadata, workload)
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
@@ -89,15 +96,13 @@ def _drop_tuning_flags(container: Json) -> None:
 
 
 def _labels(workload: Workload, config: PipelineConfig, joins_traffic: bool) -> dict[str, str]:
-    """Out of the traffic it loses as few as it can, since network policies go by them too."""
-    added = dict(each.split("=", 1) for each in config.kubernetes.labels)
-    labels = {k: v for k, v in workload.labels.items() if k not in _CONTROLLERS_LABELS} | added
-    # Autoscalers go by the workload's own selector, and so do most disruption budgets.
-    own = workload.spec["selector"].get("matchLabels", {})
-    avoided = [*workload.selectors, *[own] * bool(own.keys() - added.keys())]
-    while selecting := [e for e in avoided if not joins_traffic and e.items() <= labels.items()]:
-        counts = Counter(key for each in selecting for key in sorted(each) if key not in added)
-        if not counts:
-            raise InputError("with the labels that were added, a Service would select the canaries")
-        del labels[counts.most_common(1)[0][0]]
-    return labels | {CANARY_LABEL: "true"}
+    """Choose its labels. It loses as few as it can, since network policies go by them too."""
+    added = dict(each.split("=", 1) for each in config.kubernetes.labels) | {CANARY_LABEL: "true"}
+    labels = {k: v for k, v in workload.labels.items() if k not in _CONTROLLERS_LABELS}
+    if joins_traffic:
+        return labels | added
+    # Autoscalers go by the workload's own selector, and so do most disruption budgets. And its
+    # pods keep those that their anti-affinity selects off their nodes.
+    terms = repelling_terms(workload.spec["template"]["spec"], workload.labels)
+    others = [workload.spec["selector"], *(each["labelSelector"] for each in terms)]
+    return unselected(labels, added, workload.selectors, others)

@@ -7,7 +7,9 @@ from groningen.config.syntax.placeholders import PORT
 from groningen.containers.resources import cpu_request, memory_request
 from groningen.containers.workloads import WorkloadName
 from groningen.errors import InputError
+from groningen.services.executor.drivers.kubernetes import autoscalers
 from groningen.services.executor.drivers.kubernetes.api import ApiError, Cluster
+from groningen.services.executor.drivers.kubernetes.volumes import emptied_paths
 from groningen.services.executor.drivers.kubernetes.workload import Workload
 from groningen.v1 import config_pb2 as pb
 from groningen.v1.config_pb2 import KubernetesConfig, PipelineConfig, UsageSource
@@ -18,12 +20,13 @@ _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _METRICS_GROUP = "metrics.k8s.io"
 
 
-async def check_permissions(cluster: Cluster, name: WorkloadName) -> None:
+async def check_permissions(cluster: Cluster, name: WorkloadName, tunes_requests: bool) -> None:
     needed = [
         ("get", name.resource, "apps"),
         ("list", "services", ""),
         *((verb, "pods", "") for verb in ("create", "list", "watch", "delete")),
         ("get", "pods/log", ""),
+        *[("list", autoscalers.RESOURCE, autoscalers.GROUP)] * tunes_requests,
     ]
     answers = await asyncio.gather(*(_may(cluster, name.namespace, *each) for each in needed))
     missing = [f"{v} {r}" for (v, r, _), may in zip(needed, answers, strict=True) if not may]
@@ -60,8 +63,21 @@ def check_workload(workload: Workload, config: PipelineConfig) -> None:
         (pb.RESOURCE_CPU, "CPU", cpu_request),
         (pb.RESOURCE_MEMORY, "memory", memory_request),
     ):
-        if resource in kubernetes.tuned_resources and not request(workload.resources):
+        if resource not in kubernetes.tuned_resources:
+            continue
+        if not request(workload.resources):
             raise InputError(f"{who} requests no {name}, so there is none to save")
+        if request(workload.resources) <= request(workload.least_requests):
+            raise InputError(
+                f"less {name} for {who} would save none, as an init container or the pod's own "
+                f"`resources` reserve as much; lower that request first"
+            )
+    if kubernetes.tuned_resources and (paths := emptied_paths(workload)):
+        raise InputError(
+            f"a canary finds {', '.join(paths)} empty, so it can't show how small {who} may be "
+            "with your data; leave out --resources, or tune a copy of the workload whose init "
+            "container fills an emptyDir with such data"
+        )
 
 
 async def _may(cluster: Cluster, namespace: str, verb: str, resource: str, group: str) -> bool:

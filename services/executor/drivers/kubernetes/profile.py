@@ -3,11 +3,13 @@
 import math
 import re
 
+from groningen.containers.resources import changed
 from groningen.delivery.pods import PodForm, place_in
 from groningen.jvm import instrumentation
 from groningen.jvm.collectors import BY_NAME, SELECTORS
 from groningen.jvm.flags import HEAP, is_tuning_flag, merged_settings
 from groningen.jvm.sizes import MIB
+from groningen.services.executor.drivers.kubernetes.volumes import emptied_paths
 from groningen.services.executor.drivers.kubernetes.workload import Workload
 from groningen.services.executor.hotspot.console_output import Jvm
 from groningen.services.executor.hotspot.flag_tables import PrintedFlag, describe, read_flags
@@ -42,6 +44,8 @@ def profile_of(jvm: Jvm, workload: Workload, form: PodForm, image_id: str) -> Jv
             image_id=image_id,
             replica_count=workload.spec["replicas"],
             resources=resources,
+            least_requests=workload.least_requests,
+            emptied_paths=emptied_paths(workload),
         ),
     )
     profile.container.MergeFrom(place_in(container, form))
@@ -52,10 +56,12 @@ def profile_of(jvm: Jvm, workload: Workload, form: PodForm, image_id: str) -> Jv
         each for each, flag in SELECTORS.items() if _OWN_FLAGS.get(each, flag) in profile.flags
     )
     threads = profile.flags.get("ParallelGCThreads")
-    profile.cpu_count = math.ceil(resources.cpu_limit_millicores / 1000) or max(
+    # A container with no limit of its own has its pod's.
+    limits = changed(workload.pod_resources, resources)
+    profile.cpu_count = math.ceil(limits.cpu_limit_millicores / 1000) or max(
         1, int(threads.value) if threads else 1
     )
-    profile.available_memory_bytes = resources.memory_limit_bytes or round(
+    profile.available_memory_bytes = limits.memory_limit_bytes or round(
         _ROOM_PER_HEAP * int(profile.flags[HEAP].value) + _ROOM_OUTSIDE_HEAP
     )
     return profile

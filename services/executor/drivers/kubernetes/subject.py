@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from groningen.config.syntax.placeholders import for_subject
-from groningen.containers.resources import changed, metrics_of
+from groningen.containers.resources import changed, metrics_of, reserved
 from groningen.delivery.pods import PodForm
 from groningen.errors import MeasurementError
 from groningen.services.executor.drivers.interface import Stop, SubjectStatus, Tell
@@ -43,7 +43,9 @@ class PodSubject:
         self._reader = OutputReader()
         self._request = request
         self._ready_line = ReadyLine(request.config.server.ready, "/")
-        resources = changed(workload.resources, request.args.resources)
+        resources = reserved(
+            changed(workload.resources, request.args.resources), workload.least_requests
+        )
         self._metrics = metrics_of(resources, request.config.kubernetes.prices)
         self._peak_memory_bytes = 0
         self._stop: Stop | None = None

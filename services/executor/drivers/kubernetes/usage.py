@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from copy import deepcopy
+from datetime import datetime
 from typing import NamedTuple
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -41,8 +42,10 @@ class ContainerMeter:
         self._total = Usage()
         self._level: _Level | None = None
         self._level_at = 0.0
+        # By the node's clock.
+        self._sampled_at = 0.0
         self._counters: dict[str, float] = {}
-        self._error = "it has no figures for the pod"
+        self._error = "it has no new figures for the pod"
 
     @property
     def trouble(self) -> str:
@@ -75,7 +78,14 @@ class ContainerMeter:
     async def _from_api(self) -> _Level | None:
         pod = self._pod
         path = f"/apis/metrics.k8s.io/v1beta1/namespaces/{pod.namespace}/pods/{pod.name}"
-        for each in (await pod.cluster.call("GET", path, None, 0))["containers"]:
+        sample = await pod.cluster.call("GET", path, None, 0)
+        # The API repeats its last sample, also one of a container that has since been restarted.
+        running = pod.state.container.get("state", {}).get("running", {})
+        started = _seconds(running["startedAt"]) if running else 0
+        if (taken := _seconds(sample["timestamp"])) <= max(started, self._sampled_at):
+            return None
+        self._sampled_at = taken
+        for each in sample["containers"]:
             if each["name"] == pod.state.container_name:
                 usage = each["usage"]
                 return _Level(quantity(usage["cpu"]), round(quantity(usage["memory"])), None)
@@ -104,6 +114,10 @@ class ContainerMeter:
             async for lines in page:
                 wanted += [each for each in lines if identity in each and each.startswith(_SERIES)]
         return {"id": hash(identity), **_counters_in(b"\n".join(wanted).decode())}
+
+
+def _seconds(stamp: str) -> float:
+    return datetime.fromisoformat(stamp).timestamp()
 
 
 def _counters_in(page: str) -> dict[str, float]:

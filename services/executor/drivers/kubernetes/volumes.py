@@ -1,5 +1,7 @@
 """Keeps a canary from writing where only its workload's own pods may."""
 
+import copy
+
 from groningen.errors import InputError
 from groningen.services.executor.drivers.kubernetes.api import Json
 from groningen.services.executor.drivers.kubernetes.workload import Workload
@@ -10,6 +12,7 @@ _HARMLESS_VOLUMES = {
     *("csi", "nfs", "cephfs", "azureFile"),
 }
 _SYSTEM_FOLDERS = ("/etc/", "/usr/")
+_HOSTS_LOGS = "/var/log"
 
 
 def protect_volumes(pod_spec: Json, workload: Workload) -> None:
@@ -39,6 +42,18 @@ def protect_volumes(pod_spec: Json, workload: Workload) -> None:
         if not kept.get(device["name"]):
             raise _no_stand_in(device["name"])
     pod_spec["volumes"] = [each or {"name": name, "emptyDir": {}} for name, each in kept.items()]
+
+
+def emptied_paths(workload: Workload) -> list[str]:
+    """List where a canary's JVM finds nothing, and the workload's may find data."""
+    own = workload.spec["template"]["spec"]
+    protect_volumes(canarys := copy.deepcopy(own), workload)
+    emptied = {each["name"] for each in canarys["volumes"] if each not in own.get("volumes", [])}
+    for each in own.get("volumes", []):
+        if each.get("hostPath", {}).get("path", "").startswith(_HOSTS_LOGS):
+            emptied.discard(each["name"])
+    mounts = workload.container.get("volumeMounts", [])
+    return [each["mountPath"] for each in mounts if each["name"] in emptied]
 
 
 def _is_for_reading(host_path: Json) -> bool:

@@ -2,9 +2,11 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from http import HTTPStatus
 
+from groningen.containers.resources import cpu_request, memory_request
 from groningen.containers.workloads import WorkloadName
 from groningen.errors import InputError
 from groningen.services.executor.drivers.kubernetes.api import ApiError, Cluster, Json
@@ -28,6 +30,7 @@ class Workload:
     selectors: list[dict[str, str]]
     # The claims that any number of nodes may mount.
     shared_claims: set[str]
+    uid: str = ""
 
     @property
     def container(self) -> Json:
@@ -50,6 +53,30 @@ class Workload:
     @property
     def resources(self) -> Resources:
         return resources_of(self.container)
+
+    @property
+    def pod_resources(self) -> Resources:
+        """Return those that are set for the pod as a whole."""
+        return resources_of(self.spec["template"]["spec"])
+
+    @property
+    def least_requests(self) -> Resources:
+        """Return the container's requests below which its pod reserves no less."""
+        own = self.pod_resources
+        return Resources(
+            cpu_request_millicores=self._least(cpu_request, own.cpu_request_millicores),
+            memory_request_bytes=self._least(memory_request, own.memory_request_bytes),
+        )
+
+    def _least(self, request: Callable[[Resources], int], floor: int) -> int:
+        pod, beside = self.spec["template"]["spec"], 0
+        for each in pod.get("initContainers", []):
+            floor = max(floor, beside + request(resources_of(each)))
+            # A sidecar goes on running beside all that follow it.
+            if each.get("restartPolicy") == "Always":
+                beside += request(resources_of(each))
+        others = (each for each in pod["containers"] if each is not self.container)
+        return max(0, floor - beside - sum(request(resources_of(each)) for each in others))
 
 
 def resources_of(container: Json) -> Resources:
@@ -77,7 +104,7 @@ async def read_workload(cluster: Cluster, config: KubernetesConfig, patience: fl
     core = f"/api/v1/namespaces/{name.namespace}"
     path = f"/apis/apps/v1/namespaces/{name.namespace}/{name.resource}/{name.name}"
     try:
-        spec = (await cluster.call("GET", path, None, patience))["spec"]
+        document = await cluster.call("GET", path, None, patience)
     except ApiError as error:
         if error.status == HTTPStatus.NOT_FOUND:
             where = f"in the namespace {name.namespace}"
@@ -86,6 +113,7 @@ async def read_workload(cluster: Cluster, config: KubernetesConfig, patience: fl
                 f"there is no {name.kind} {name.name} {where}; see `{listing}`"
             ) from None
         raise
+    spec = document["spec"]
     pod = spec["template"]["spec"]
     services = await cluster.items(f"{core}/services", patience)
     selectors = [selector for each in services if (selector := each["spec"].get("selector"))]
@@ -98,7 +126,7 @@ async def read_workload(cluster: Cluster, config: KubernetesConfig, patience: fl
     index = jvm_index(pod["containers"], config.container)
     if config.image:
         pod["containers"][index]["image"] = config.image
-    return Workload(name, spec, index, selectors, shared)
+    return Workload(name, spec, index, selectors, shared, document["metadata"]["uid"])
 
 
 def has_secrets(pod_spec: Json, container_name: str) -> bool:

@@ -1,0 +1,42 @@
+"""Lets a canary onto a node, and keeps it from holding that node."""
+
+from collections.abc import Mapping
+
+from groningen.services.executor.drivers.kubernetes.api import Json
+from groningen.services.executor.drivers.kubernetes.labels import selects
+from groningen.services.executor.drivers.kubernetes.workload import Workload
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_HOLDING_NOTES = ("karpenter.sh/do-not-disrupt", "karpenter.sh/do-not-evict")
+_EVICTABLE = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"}
+
+
+def repelling_terms(pod_spec: Json, labels: Mapping[str, str]) -> list[Json]:
+    """Return the anti-affinity terms that keep pods with these labels apart."""
+    terms = pod_spec.get("affinity", {}).get("podAntiAffinity", {}).get(_REQUIRED, [])
+    return [e for e in terms if "labelSelector" in e and selects(e["labelSelector"], labels)]
+
+
+def allow_beside_workload(pod_spec: Json, workload: Workload) -> None:
+    """Let the pod share a node with the workload's, which may have one on every node."""
+    for term in repelling_terms(pod_spec, workload.labels):
+        rules = pod_spec["affinity"]["podAntiAffinity"]
+        rules[_REQUIRED].remove(term)
+        rules.setdefault(_PREFERRED, []).append({"weight": 100, "podAffinityTerm": term})
+    for container in (*pod_spec.get("initContainers", []), *pod_spec["containers"]):
+        for port in container.get("ports", []):
+            port.pop("hostPort", None)
+
+
+def make_evictable(metadata: Json, workload: Workload) -> None:
+    """Keep the pod from stopping a drain, which passes over no pod that lacks a controller.
+
+    A Deployment leaves such a pod alone, where a StatefulSet would disown it. An owner of another
+    kind has no scale, and would make a disruption budget refuse every eviction.
+    """
+    notes = {k: v for k, v in metadata["annotations"].items() if k not in _HOLDING_NOTES}
+    metadata["annotations"] = notes | _EVICTABLE
+    if workload.name.kind == "Deployment":
+        owner = {"apiVersion": "apps/v1", "kind": "Deployment", "name": workload.name.name}
+        metadata["ownerReferences"] = [owner | {"uid": workload.uid, "controller": True}]
