@@ -278,6 +278,7 @@ async def test_a_statefulsets_canary_gets_no_disk_of_its_and_is_not_adopted(spac
 
 OWN = "-Dpassword=hunter22"
 SECRET = named("Secret", "options", stringData={"_JAVA_OPTIONS": OWN})
+WITH_OPTIONS = "localhost/jre-options:17"
 FROM_SECRET = {"secretKeyRef": {"name": "options", "key": "_JAVA_OPTIONS"}}
 
 
@@ -291,11 +292,7 @@ async def probed(rig):
 
 
 async def test_the_options_of_an_image_or_a_start_script_are_never_hidden(rig_of):
-    image = {"image": "localhost/jre-options:17"}
-    flags, _ = await probed(rig_of(workload([jvm_container(**image)], replicas=0)))
-    assert {"-Da=1", "-Db=2"} <= set(flags)
-
-    quiet = scripted_container("exec {java} 2>/dev/null", **image)
+    quiet = scripted_container("exec {java} 2>/dev/null", image=WITH_OPTIONS)
     rig = rig_of(workload([quiet], replicas=0))
     with pytest.raises(RefusedError, match=r"has _JAVA_OPTIONS from its image.*under `env`"):
         await rig.start([], profile=None)
@@ -329,18 +326,20 @@ async def test_a_thread_that_dies_for_lack_of_direct_memory_is_seen(rig_of, cont
 
 
 @pytest.mark.parametrize(
-    "container",
+    ("container", "own"),
     [
-        jvm_container(env=[{"name": "_JAVA_OPTIONS", "value": OWN}]),
-        scripted_container(env=[{"name": "_JAVA_OPTIONS", "valueFrom": FROM_SECRET}]),
-        scripted_container(envFrom=[{"secretRef": {"name": "options"}}]),
+        (jvm_container(image=WITH_OPTIONS), {"-Da=1", "-Db=2"}),
+        (scripted_container(env=[{"name": "_JAVA_OPTIONS", "valueFrom": FROM_SECRET}]), {OWN}),
+        (scripted_container(envFrom=[{"secretRef": {"name": "options"}}]), {OWN}),
     ],
 )
-async def test_canary_and_patch_keep_the_options_that_are_there(space, rig_of, tmp_path, container):
+async def test_canary_and_patch_keep_the_options_that_are_there(
+    space, rig_of, tmp_path, container, own
+):
     deployment = workload([sidecar(), container], replicas=0)
     rig = rig_of(SECRET, deployment)
     flags, execution = await probed(rig)
-    assert OWN in flags
+    assert own <= set(flags)
     (run,) = execution.runs
     form = form_of(run.profile.container)
     assert form.on_command_line == (container["command"][0] == "java")
@@ -357,8 +356,9 @@ async def test_canary_and_patch_keep_the_options_that_are_there(space, rig_of, t
     space.kubectl("scale", "deployment/shop", "--replicas=1")
     space.roll_out()
     (pod,) = space.get("pods")["items"]
-    assert set(get(PORT, "/flags", pod["status"]["podIP"]).split()[-3:]) == {OWN, *FLAGS}
-    patched, canarys = pod["spec"]["containers"][1], with_flags(container, form, FLAGS)
-    assert (patched["command"], patched["env"]) == (canarys["command"], canarys["env"])
+    assert {*own, *FLAGS} <= set(get(PORT, "/flags", pod["status"]["podIP"]).split())
+    (patched,) = (each for each in pod["spec"]["containers"] if each["name"] == "app")
+    for field in ("command", "env"):
+        assert patched.get(field) == with_flags(container, form, FLAGS).get(field)
     assert "200Mi" in json.dumps(pod["spec"])
     space.kubectl("delete", "deployment/shop")
