@@ -14,6 +14,7 @@ from groningen.v1.jvm_pb2 import JvmProfile
 # MinRAMPercentage gives less goes by that instead.
 _SMALL_HEAP = 124.8 * MIB
 _HEAP_ALIGNMENT = 4 * MIB
+_MOST_ROUNDING = 1.1
 _MOST_DECIMALS = 6
 _SHARES = (MAX_PERCENTAGE, MIN_PERCENTAGE, "MaxRAMFraction", "MinRAMFraction")
 
@@ -35,7 +36,8 @@ def is_default(profile: JvmProfile) -> bool:
 
 def takes_percentage(profile: JvmProfile) -> bool:
     """Tell whether a percentage would set the heap. Early builds of JDK 8 have no such flag."""
-    return follows_memory(profile) and MAX_PERCENTAGE in profile.flags
+    has_flag = MAX_PERCENTAGE in profile.flags
+    return follows_memory(profile) and has_flag and not _overlooks_limit(profile)
 
 
 def ceiling_flags(heap: int, profile: JvmProfile, is_ruled: bool, memory_limit: int) -> list[str]:
@@ -67,6 +69,14 @@ def direct_memory_flags(heap: int, profile: JvmProfile) -> list[str]:
     if cap is None or parse_size(cap.value) or heap >= owners_heap(profile):
         return []
     return [f"-XX:{DIRECT_MEMORY}={format_size(owners_heap(profile))}"]
+
+
+def _overlooks_limit(profile: JvmProfile) -> bool:
+    """Tell whether it takes its share of the node's memory, as older JDKs do from Linux 6.12 on."""
+    if not profile.container.resources.memory_limit_bytes:
+        return False
+    share = _share_of(_memory(profile, 0), _percentage(profile, MAX_PERCENTAGE))
+    return owners_heap(profile) > _MOST_ROUNDING * max(share, _SMALL_HEAP)
 
 
 def _share_of(memory: float, percentage: float) -> int:

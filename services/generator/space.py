@@ -21,6 +21,7 @@ from groningen.services.generator.catalogue import CATALOGUE, Entry
 from groningen.services.generator.container import add_container_genes
 from groningen.services.generator.hand_picked import read_hand_picked
 from groningen.services.generator.heap_limits import HeapLimits, heap_limits
+from groningen.services.generator.shared_options import without_barred_flags
 from groningen.services.generator.values import entry_for, value_of
 from groningen.v1.config_pb2 import FlagRule, PipelineConfig
 from groningen.v1.gc_pb2 import COLLECTOR_ZGC, Collector
@@ -49,6 +50,7 @@ _GROWING = {
 
 def build_space(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsage) -> SearchSpace:
     """Build the space. Raises InputError for rules that no candidate could meet."""
+    config = without_barred_flags(config, profile)
     limits = heap_limits(config, profile, usage)
     collectors = _collectors(config.search_space.collectors, profile, limits)
     rules = {rule.name: rule for rule in config.search_space.flags}

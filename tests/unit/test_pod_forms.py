@@ -6,11 +6,30 @@ import pytest
 
 from groningen.delivery import pods
 from groningen.delivery.pods import PodForm
-from groningen.v1.config_pb2 import KubernetesConfig
+from groningen.errors import InputError
+from groningen.jvm.candidates import Genome
+from groningen.jvm.flags import HEAP, MAX_PERCENTAGE, MIN_PERCENTAGE, merged_settings
+from groningen.jvm.sizes import GIB, MIB
+from groningen.services.generator.ceiling import ceiling_flags
+from groningen.services.generator.space import build_space
+from groningen.v1.config_pb2 import RESOURCE_MEMORY, KubernetesConfig
+from groningen.v1.container_pb2 import ContainerProfile
+from groningen.v1.generator_pb2 import BaselineUsage
 from groningen.v1.jvm_pb2 import ExperimentArgs
+from tests.support.simulation import (
+    FormulaHost,
+    Subject,
+    as_a_server,
+    conduct,
+    make_config,
+    make_profile,
+    new_state,
+)
 
 FLAGS = ["-Xms256m", "-XX:+AlwaysPreTouch"]
 SECRET = "-Dpassword=hunter22"
+WORKLOAD = {"workload": "shop/deployment/shop", "working_directory": "/"}
+TAKING_MEMORY = {"InitialHeapSize", "NewSize", "AlwaysPreTouch"}
 
 
 @pytest.mark.parametrize(
@@ -50,3 +69,49 @@ def test_on_a_command_line_flags_reach_no_other_jvm(container, field, index):
 )
 def test_a_command_whose_options_may_go_on_unseen_is_left_alone(container):
     assert not pods.shows_java_command(container)
+
+
+def profile_with(own=(), **container):
+    made = ContainerProfile(workload=WORKLOAD["workload"], name="app", **container)
+    return make_profile(container=made, owner_flags=own)
+
+
+def space_of(profile, **sections):
+    return build_space(make_config(**{"kubernetes": WORKLOAD} | sections), profile, BaselineUsage())
+
+
+@pytest.mark.parametrize("own", [[], ["-XX:InitialHeapSize=268435456"]])
+async def test_no_candidate_in_the_variable_makes_other_jvms_take_memory(own):
+    load = {"load_command": ["wrk", "http://{host}:{port}/"]}
+    state = new_state(1, kubernetes=WORKLOAD, server=load, budget={"max_trial_count": 40})
+    await conduct(state, FormulaHost(Subject(profile=profile_with(own), tamper=as_a_server), 1))
+    tried = merged_settings(flag for arm in state.arms.values() for flag in arm.args.flags)
+    assert len(tried) > 3
+    assert TAKING_MEMORY.isdisjoint(tried)
+    direct = space_of(profile_with(own, argument_place={"field": "args"}))
+    assert Genome(direct).by_name.keys() >= {"InitialHeapSize", "AlwaysPreTouch"}
+
+
+@pytest.mark.parametrize(
+    "sections",
+    [
+        {"search_space": {"flags": [{"name": "Xms", "pin": "64m"}]}},
+        {"search": {"candidates": [{"flags": ["-XX:+AlwaysPreTouch"]}]}},
+        {"kubernetes": WORKLOAD | {"tuned_resources": [RESOURCE_MEMORY]}},
+    ],
+)
+def test_asking_for_such_a_flag_is_refused_with_the_remedy(sections):
+    profile = profile_with(["-Xms4g", "-Xmx4g"])
+    profile.flags["InitialHeapSize"].value = str(4 * GIB)
+    with pytest.raises(InputError, match=r"every other JVM would get it.*under `command`"):
+        space_of(profile, **sections)
+
+
+@pytest.mark.parametrize(
+    ("heap", "expected"), [(GIB // 2, "-XX:MaxRAMPercentage=50.0"), (32 * GIB, "-Xmx256m")]
+)
+def test_a_jvm_that_does_not_see_its_containers_limit_gets_its_heap_in_bytes(heap, expected):
+    profile = profile_with(["-XX:MaxRAMPercentage=50"], resources={"memory_limit_bytes": GIB})
+    for name, value in {HEAP: heap, MAX_PERCENTAGE: 50, MIN_PERCENTAGE: 50}.items():
+        profile.flags[name].value = str(value)
+    assert ceiling_flags(256 * MIB, profile, False, 512 * MIB) == [expected]
