@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from benchmarks.search.real_subject import judged_trial
 from groningen.jvm.candidates import COLLECTOR
 from groningen.jvm.flags import HEAP
+from groningen.jvm.sizes import GIB
 from groningen.scoring.fitness import log_limits, weights_of
 from groningen.scoring.metrics import log_of
 from groningen.services.generator.launch_settings import launch_settings
@@ -28,6 +29,9 @@ _FAILED = -1.0
 # Large enough that the search never has to make way for the confirmation.
 _BUDGET = 400
 _CONFIRMATION_BLOCK_COUNT = 30
+# The landscapes vary the maximum heap. A search may do so too if the JVM's own doesn't fit the
+# memory that is reserved for it, which, unlike a rule, leaves the range to the search.
+LOWER_CEILING = {"placement": {"memory_bytes": GIB}}
 
 
 @dataclass
@@ -65,6 +69,7 @@ def _state(goal, live_set_bytes, seed, earlier=None, **search):
         scoring={"goal": f"GOAL_{goal.upper()}"},
         search_space={"known_live_set_bytes": live_set_bytes},
         budget={"max_trial_count": _BUDGET},
+        **LOWER_CEILING,
     )
 
 

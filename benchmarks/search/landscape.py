@@ -16,6 +16,7 @@ from scipy import ndimage
 from sklearn.ensemble import ExtraTreesRegressor
 
 from benchmarks.search.record import LANDSCAPES, LOG_FIGURES
+from groningen.jvm.candidates import BASELINE
 from groningen.jvm.collectors import SELECTORS, collector_in_use
 from groningen.jvm.flags import HEAP, merged_settings
 from groningen.jvm.sizes import parse_size
@@ -25,6 +26,7 @@ from groningen.services.generator.catalogue import CATALOGUE
 from groningen.stats.power import neighbour_deviation
 from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.jvm_pb2 import JvmProfile
+from groningen.v1.trial_pb2 import Trial
 from tests.support.simulation import SimulatedHost
 
 METRICS = (WALL_TIME, PEAK_MEMORY, LATENCY)
@@ -185,7 +187,11 @@ def _log_targets(row):
 
 def _live_set(rows):
     figures = ("collection_count", "heap_after_max_bytes", "measured_live_set_bytes")
-    logs = {True: [], False: []}
-    for row in rows:
-        logs[row["outcome"] == "ok"].append(GcSummary(**{name: int(row[name]) for name in figures}))
-    return largest_live_set(logs[True], logs[False])
+    trials = [
+        Trial(
+            gc_summaries={1: GcSummary(**{name: int(row[name]) for name in figures})},
+            validity={"metrics": {WALL_TIME: row[WALL_TIME]} if row["outcome"] == "ok" else {}},
+        )
+        for row in rows
+    ]
+    return largest_live_set(trials, BASELINE)

@@ -20,9 +20,10 @@ from pathlib import Path
 
 from google.protobuf import json_format
 
+from benchmarks.search.contestants import LOWER_CEILING
 from benchmarks.search.programs import PROGRAMS
 from benchmarks.search.real_subject import RealSubject, judged_trial
-from groningen.jvm.candidates import COLLECTOR
+from groningen.jvm.candidates import BASELINE, COLLECTOR
 from groningen.jvm.collectors import SELECTORS
 from groningen.jvm.flags import HEAP
 from groningen.scoring.live_set import largest_live_set
@@ -34,6 +35,7 @@ from groningen.services.hypothesizer.chromosomes import Encoding
 from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.generator_pb2 import BaselineUsage
 from groningen.v1.jvm_pb2 import Candidate
+from tests.support.simulation import make_config
 
 LANDSCAPES = Path(__file__).parent / "landscapes"
 EXECUTION_FIGURES = ("wall_seconds", "cpu_seconds", "peak_memory_bytes")
@@ -53,10 +55,7 @@ _GOALS = ((1, 1, 0), (1, 1, 0), (3, 1, 0), (1, 0, 0), (1, 0, 1))
 
 
 def _live_set(trials):
-    logs = {True: [], False: []}
-    for trial in trials:
-        logs[trial.validity.valid] += trial.gc_summaries.values()
-    return largest_live_set(logs[True], logs[False])
+    return largest_live_set(trials, BASELINE)
 
 
 def _draw(encoding, rng, measured, is_focused):
@@ -82,7 +81,7 @@ async def _measure_all(subject, seconds):
         heap_capacity_bytes=max(t.gc_summaries[1].heap_capacity_max_bytes for t in trials),
         peak_memory_bytes=max(trial.execution.peak_memory_bytes for trial in trials),
     )
-    space = build_space(subject.config, subject.profile, usage)
+    space = build_space(make_config(**LOWER_CEILING), subject.profile, usage)
     measured = []
     while (elapsed := time.monotonic() - started) < seconds:
         if len(trials) % _BASELINE_EVERY == 0:

@@ -49,7 +49,7 @@ def heap_limits(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsag
     safe = _round_down(_HEAP_SHARE * (profile.available_memory_bytes - outside_heap))
     useful, own = min(safe, _useful_heap(usage) or safe), ceiling.owners_heap(profile)
     overflows = 0 < config.placement.memory_bytes < own + outside_heap
-    if overflows or _asks_for_a_lower_ceiling(config):
+    if overflows or _asks_for_a_lower_ceiling(config, own):
         return HeapLimits(safe, useful)
 
     is_compressed = profile.flags.get("UseCompressedOops") and (
@@ -71,11 +71,12 @@ def heap_limits(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsag
     )
 
 
-def _asks_for_a_lower_ceiling(config: PipelineConfig) -> bool:
+def _asks_for_a_lower_ceiling(config: PipelineConfig, own: int) -> bool:
     scoring = config.scoring
     return (
         scoring.classic
-        or MAX_HEAP in {*weights_of(scoring), *(each.metric for each in scoring.safety_limits)}
+        or MAX_HEAP in weights_of(scoring)
+        or any(e.metric == MAX_HEAP and e.worst_value < own for e in scoring.safety_limits)
         or RESOURCE_MEMORY in config.kubernetes.tuned_resources
         or any(rule.name == HEAP and not rule.keep for rule in config.search_space.flags)
     )

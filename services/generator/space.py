@@ -167,9 +167,9 @@ def _gene(
         gene.required = True
         del gene.collectors[:]
     if rule is None:
-        least = _owners_value(entry.name, profile) if entry.holds_room else 0
+        own = _owners_value(entry.name, profile) if entry.holds_room else -1
         values = _default_values(entry, profile, limits, gene.required)
-        gene.values.extend(value for value in values if value >= least)
+        gene.values.extend(value for value in values if value > own)
         return gene if gene.values else None
     gene.ruled = rule.WhichOneof("rule") != "keep"
     if not gene.ruled:

@@ -10,7 +10,7 @@ from deap import base, tools
 from deap.tools import crossover, selection
 
 from groningen.jvm.candidates import COLLECTOR, Genome, Locus, Settings
-from groningen.jvm.flags import HEAP
+from groningen.jvm.flags import HEAP, INITIAL_HEAP
 from groningen.v1.config_pb2 import SearchConfig
 from groningen.v1.jvm_pb2 import SearchSpace
 
@@ -19,6 +19,8 @@ LEFT_OUT = -1
 
 # The JVM's defaults are good, so a drawn candidate departs from few of them.
 _SET_PROBABILITY = 0.2
+# Under the owner's ceiling, it is the initial heap that decides most.
+_INITIAL_HEAP_PROBABILITY = 0.8
 _STEP_PROBABILITY = 0.7
 _STEPS = (-2, -1, -1, 1, 1, 2)
 # The live set varies a little from run to run; the verdict's heap must still clear the floor.
@@ -124,6 +126,8 @@ class Encoding:
         count = len(self.genome.allowed_values(gene, settings))
         if gene.required:
             return rng.randrange(max(1, count))
+        if gene.name == INITIAL_HEAP and self.genome.keeps_room:
+            set_probability = _INITIAL_HEAP_PROBABILITY
         return rng.randrange(count) if count and rng.random() < set_probability else LEFT_OUT
 
 

@@ -38,6 +38,8 @@ def next_generation(beliefs: Beliefs, rng: random.Random) -> list[Settings]:
     elif len(history.generations) == 1 and (due := _starts_due(beliefs, [*tight, *roomy])):
         return _untried(beliefs, [*first, *due])
 
+    if beliefs.genome.keeps_room:
+        first = _untried(beliefs, [*first, *map(within_one_step, _second_chances(beliefs))])
     parents = _parents(beliefs)
     pool = [*tight, *roomy, *parents.values(), *_offspring(beliefs, parents, rng)]
     for leader in itertools.islice(parents.values(), _SIMPLIFIED_COUNT):
@@ -73,6 +75,14 @@ def _starts_due(beliefs: Beliefs, cold_starts: list[Settings]) -> list[Settings]
             due.append(untried[index])
             seen.add(untried[index][COLLECTOR])
     return due
+
+
+def _second_chances(beliefs: Beliefs) -> list[Settings]:
+    """Return by itself each collector that has only failed, as its sizes may have been to blame."""
+    candidates, genome = beliefs.history.candidates, beliefs.genome
+    failed = {candidates[name].settings[COLLECTOR] for name in beliefs.invalid & set(candidates)}
+    failed -= {each[COLLECTOR] for each in beliefs.tried.values()}
+    return [genome.normalize(genome.baseline | {COLLECTOR: each}) for each in sorted(failed)]
 
 
 def _untried(beliefs: Beliefs, arms: Sequence[Settings]) -> list[Settings]:

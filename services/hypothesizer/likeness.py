@@ -89,7 +89,7 @@ class Locator:
         set_flags = [
             (row, self._column_of[name], _position(self._genome.by_name[name], arm[name]))
             for row, arm in enumerate(arms)
-            for name in arm
+            for name in self._genome.choices(arm)
             if name in self._column_of
         ]
         if set_flags:

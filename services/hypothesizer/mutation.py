@@ -56,9 +56,10 @@ class Mutator:
         """Step the maximum heap; or, where that is kept, one of the sizes within it."""
         sizes = [self._encoding.heap]
         if self._genome.keeps_room:
-            sizes += [e for e in self._genome.genes if e.is_part_of_heap and e.name in settings]
+            sizes += [e for e in self._genome.genes if e.is_part_of_heap]
+            sizes = [each for each in sizes if self._genome.applies(each, settings)]
         gene = self._rng.choice([each for each in sizes if len(each.values) > 1] or sizes)
-        size = self._stepped(gene, settings[gene.name], growing)
+        size = self._stepped(gene, settings.get(gene.name, gene.values[-1]), growing)
         if gene.name == HEAP:
             return self._encoding.resized(settings, size)
         return settings | {gene.name: size}

@@ -61,7 +61,9 @@ def _under_a_kept_ceiling(
     """Return the flags that make a collector use about this size, though it may grow beyond."""
     if collector in CONCURRENT:
         return {INITIAL_HEAP: size / 2, SOFT_HEAP: size}
+    if is_roomy:
+        return {}
     if not wants_footprint:
-        return {} if is_roomy else {INITIAL_HEAP: _ROOMY_FACTOR * size}
+        return {INITIAL_HEAP: _ROOMY_FACTOR * size}
     # Garbage fills the whole initial heap before the old generation is first collected.
     return {INITIAL_HEAP: size / 2, "GCTimeRatio": _FRUGAL_TIME_RATIO}

@@ -108,22 +108,22 @@ def test_the_verdict_has_the_flags_that_matter_and_seldom_another():
     assert sum(len(verdict.flags) - 4 for verdict in verdicts) <= 3
 
 
-def test_each_flag_has_its_share_of_the_gain(tuned):
-    estimates = tuned.group.verdict.estimates
+def test_each_flag_has_its_share_of_the_gain():
+    space = {"flags": [*ANY_HEAP["flags"], {"name": "Xms", "keep": True}]}
+    estimates = simulate(JVM_LIKE, 1, search_space=space).group.verdict.estimates
     shares = {effect.flag: effect.gain_share for effect in estimates.flag_effects}
     assert sum(shares.values()) == pytest.approx(1)
     assert 0.03 < shares[COMPACT] < 0.2 < shares[SERIAL] < 0.5
     assert all(effect.description for effect in estimates.flag_effects)
     important = {each.name for each in estimates.importances[:3]}
-    assert important == {"collector", INITIAL_HEAP, "UseCompactObjectHeaders"}
+    assert important == {"collector", HEAP, "UseCompactObjectHeaders"}
 
 
 def test_even_the_initial_heap_is_left_out_if_it_changes_nothing():
     subject = Subject(truth=only_with("UseParallelGC", 0.8, 0.8))
     answers = [simulate(subject, seed).group.verdict.flags for seed in range(6)]
     # NewRatio keeps the room.
-    names = [list(merged_settings(flags)) for flags in answers]
-    assert names.count(["UseParallelGC", "NewRatio"]) >= 4
+    assert answers.count(["-XX:+UseParallelGC", "-XX:NewRatio=9"]) >= 4
 
 
 def test_an_odd_value_is_rounded_if_that_loses_nothing():
@@ -256,7 +256,8 @@ def test_a_warm_start_copes_with_another_jdk_and_other_ranges(tuned):
     space = {"flags": [{"name": "Xmx", "range": {"low": "100m", "high": "200m"}}]}
     subject = Subject(truth=like_a_jvm, profile=profile)
     verdict = simulate(subject, 2, earlier=tuned, search_space=space).group.verdict
-    assert verdict.flags[:2] == [SERIAL, "-Xmx100m"]
+    assert verdict.flags[0] == SERIAL
+    assert 100 * MIB <= parse_size(merged_settings(verdict.flags)[HEAP]) <= 200 * MIB
     assert COMPACT not in verdict.flags
 
 

@@ -121,8 +121,15 @@ class Genome:
         return gene.at_most_share * self.ceiling(bounding, settings)
 
     def changes(self, settings: Settings) -> list[str]:
-        """The genes in which the settings differ from the owner's flags."""
-        return [name for name, value in settings.items() if self.baseline.get(name) != value]
+        """Return the genes in which the settings differ from the owner's flags, by choice."""
+        return [
+            name for name in self.choices(settings) if self.baseline.get(name) != settings[name]
+        ]
+
+    def choices(self, settings: Settings) -> list[str]:
+        """Return the genes that are set, but for one that only keeps the room."""
+        room, collector = self._room, settings[COLLECTOR]
+        return [n for n, v in settings.items() if not (room and room.is_implied(n, v, collector))]
 
     def allowed_values(self, gene: Locus, settings: Settings) -> Sequence[int]:
         return gene.values[: bisect.bisect_right(gene.values, self.ceiling(gene, settings))]

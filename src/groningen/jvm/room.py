@@ -42,6 +42,12 @@ class RoomKeeper:
             self._cap_young_generation(kept, collector)
         return kept
 
+    def is_implied(self, name: str, value: int, collector: int) -> bool:
+        """Tell whether this setting is no choice, but comes with the collector."""
+        if name != NEW_RATIO or collector == self._room.collector:
+            return False
+        return value == self._genes[name].values[-1] and not self._genes[name].ruled
+
     def _restore_heap(self, settings: dict[str, int], collector: int) -> None:
         """Turn a lower ceiling into the size at which the heap starts, or tries to stay."""
         heap, room = settings[HEAP], self._room
