@@ -23,7 +23,8 @@ from benchmarks.search.compare import DEVELOPED_ON
 from benchmarks.search.contest import arena, seeds
 from benchmarks.search.contestants import run_ours
 from groningen.jvm.flags import HEAP
-from groningen.services.hypothesizer import beliefs, guided, likeness, proposal, ranking, screening
+from groningen.services.hypothesizer import beliefs, guided, proposal, ranking, screening
+from groningen.services.hypothesizer.layout import Layout
 
 _STEADY_TIME = replace(beliefs._TIME, drifts=(0.0,))
 
@@ -37,6 +38,10 @@ def _random_promise(model, arms):
     return 1 + np.random.default_rng(len(model.history.observations)).random(len(arms))
 
 
+def _young_is_a_third(layout, settings, sizes=Layout.sizes):
+    return sizes(layout, settings)[0], settings[HEAP] / 3
+
+
 def _top(model, arms, promises, count, most_repeats):
     return [arms[index] for index in np.argsort(-promises)[:count]]
 
@@ -46,7 +51,7 @@ WITHOUT = {
     "starts from the log": [(guided, "starts", _random_starts)],
     "steering by the log": [(guided, "chance_of_growing", lambda pressure: 0.5)],
     "screening offspring": [(screening, "promise", _random_promise)],
-    "the young generation's size": [(likeness, "young_bytes", lambda arm, *_: arm[HEAP] / 3)],
+    "the young generation's size": [(Layout, "sizes", _young_is_a_third)],
     "drift": [(beliefs, "_PRIORS", beliefs._PRIORS | {"wall_time": _STEADY_TIME})],
     "varied batches": [(screening, "varied_batch", _top)],
     "screening out flags": [(screening, "idle_flags", lambda *_: set())],

@@ -10,6 +10,7 @@ import time
 from threadpoolctl import threadpool_limits
 
 from benchmarks.search.contest import arena
+from benchmarks.search.contestants import LOWER_CEILING
 from groningen.services.hypothesizer.proposal import propose
 from groningen.v1.config_pb2 import ALGORITHM_GUIDED
 from tests.support.simulation import conduct, new_state
@@ -24,7 +25,7 @@ def history_of(trial_count):
         "stagnant_generation_count": 0,
         "population_size": 99,
     }
-    state = new_state(0, search=search, budget={"max_trial_count": 10_000})
+    state = new_state(0, search=search, budget={"max_trial_count": 10_000}, **LOWER_CEILING)
     host = arena("h2", "balanced").host(0)
     asyncio.run(conduct(state, host, until=lambda state: len(state.trials) >= trial_count))
     history = state.history()

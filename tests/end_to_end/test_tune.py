@@ -59,6 +59,22 @@ def test_a_start_script_with_flags_of_its_own_is_tuned(version, java_of, job, tm
 
 
 @pytest.mark.slow
+def test_a_lower_ceiling_keeps_the_owners_percentage_and_cap_on_direct_buffers(java, job, tmp_path):
+    own = ["-XX:MaxRAM=4g", "-XX:MaxRAMPercentage=50.0", "-Xms1g"]
+    command = [java, *own, *job, "10", "300"]
+    verdict = verdict_of(groningen("tune", "--json", *SMALL, "--", *command, cwd=tmp_path))
+    assert verdict["outcome"] == "IMPROVED", verdict["reason"]
+    assert verdict["tested"]["invalid_trial_counts"].keys() <= {"out of memory"}
+    assert "-XX:MaxDirectMemorySize=2g" in verdict["flags"]
+    here, on_a_larger_host = (
+        int(final_flags(java, [*own, *verdict["flags"], *more])["MaxHeapSize"])
+        for more in ([], ["-XX:MaxRAM=40g"])
+    )
+    assert here == pytest.approx(verdict["tested"]["candidate_max_heap_bytes"], abs=2 * MIB)
+    assert on_a_larger_host == pytest.approx(10 * here, rel=0.1)
+
+
+@pytest.mark.slow
 def test_incremental_cms_can_be_tuned_on_jdk_8(java_of, job, tmp_path):
     rules = [
         "--collector",
