@@ -5,7 +5,9 @@ from collections.abc import Callable, Collection, Iterator
 
 import numpy as np
 
+from groningen.containers.resources import CPU_GENE, HEADROOM_GENE
 from groningen.jvm.candidates import Genome, Locus, Settings, arm_id
+from groningen.jvm.flags import HEAP
 from groningen.services.hypothesizer.beliefs import Beliefs, Estimates
 from groningen.services.hypothesizer.likeness import Floats
 from groningen.v1.jvm_pb2 import GENE_KIND_SIZE
@@ -71,7 +73,9 @@ def simpler_forms(genome: Genome, settings: Settings) -> list[Settings]:
 
 def _with_a_flag_less(genome: Genome, settings: Settings) -> Iterator[Settings]:
     changes = genome.changes(settings)
-    for gene in (genome.by_name[name] for name in sorted(changes)):
+    # A container's price follows these exactly, and the models can't be trusted to know that.
+    priced = {CPU_GENE, HEAP} if HEADROOM_GENE in settings else {CPU_GENE}
+    for gene in (genome.by_name[name] for name in sorted(changes) if name not in priced):
         rest = {name: value for name, value in settings.items() if name != gene.name}
         if gene.required and gene.baseline_value in gene.values and not gene.ruled:
             assert gene.baseline_value is not None

@@ -209,6 +209,7 @@ def test_a_configuration_that_cannot_work_is_refused(kubernetes, server, words):
 async def test_a_container_shrinks_to_its_heap_and_no_further_than_its_load(joins_traffic):
     own = Resources(cpu_request_millicores=2000, memory_limit_bytes=6 * GIB)
     container = ContainerProfile(workload=NAME, name="app", replica_count=10, resources=own)
+    container.argument_place.field = "command"
     kubernetes = {"workload": NAME, "working_directory": "/", "join_traffic": joins_traffic}
     kubernetes |= {"tuned_resources": [1, 2], "prices": {"core_month": 20, "gibibyte_month": 3}}
     state = new_state(3, kubernetes=kubernetes, server={} if joins_traffic else LOAD)
