@@ -136,6 +136,8 @@ def _of_server(trial: Trial, config: PipelineConfig) -> Failure:
     often = "" if trial.purpose == pb.PURPOSE_PROBE else ", three times in a row"
     if validity.reason in BLAMELESS:
         return Failure(message=f"{who} can't be measured{often}: {validity.detail}")
+    if ending == pb.ENDING_NOT_EXECUTABLE and config.HasField("kubernetes"):
+        return Failure(message=f"the workload can't be tuned: {validity.detail}")
     message = f"{who} fails on its own flags{often} ({explain(validity)})"
     if ending == pb.ENDING_NO_JVM:
         message += f".\n{_HINTS[ending]}"
