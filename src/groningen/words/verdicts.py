@@ -6,7 +6,7 @@ from groningen.jvm.sizes import megabytes
 from groningen.messages import enum_word
 from groningen.quantities import clock, percent
 from groningen.scoring.fitness import MIN_GAIN, weights_of
-from groningen.scoring.metrics import allowed_change, metric_named
+from groningen.scoring.metrics import MAX_HEAP, allowed_change, metric_named
 from groningen.stats.power import MAX_BLOCK_COUNT
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.config_pb2 import ScoringConfig
@@ -28,7 +28,9 @@ def table_rows(verdict: pb.Verdict) -> list[tuple[str, ...]]:
         for check in verdict.guardrails
     }
     rows: list[tuple[str, ...]] = []
-    for row in verdict.metrics:
+    own, new = verdict.tested.baseline_max_heap_bytes, verdict.tested.candidate_max_heap_bytes
+    # Each collector rounds a maximum heap that is kept in its own way.
+    for row in (e for e in verdict.metrics if e.metric != MAX_HEAP or not 0 < own == new):
         metric = metric_named(row.metric)
         # A ratio to nothing has no meaning.
         change = _change(row) if row.baseline and row.candidate else ("", "")
