@@ -2,41 +2,65 @@
 
 from copy import deepcopy
 
-from groningen.delivery.pods import barred_flags
+from groningen.delivery.pods import reaches_other_jvms
 from groningen.errors import InputError
-from groningen.jvm.flags import INITIAL_HEAP, merged_settings, settings_of
+from groningen.jvm.flags import INITIAL_HEAP, settings_of
 from groningen.jvm.options import STRONGEST_OPTIONS
+from groningen.jvm.sizes import MIB, parse_size
 from groningen.services.generator.catalogue import CATALOGUE
-from groningen.services.generator.ceiling import owners_heap
-from groningen.v1.config_pb2 import RESOURCE_MEMORY, FlagRule, PipelineConfig
-from groningen.v1.jvm_pb2 import JvmProfile
+from groningen.v1.config_pb2 import FlagRule, PipelineConfig
+from groningen.v1.jvm_pb2 import Gene, JvmProfile
+
+# With these a JVM takes memory that it has no need of.
+_TAKING_MEMORY = frozenset(
+    {"InitialRAMPercentage", "NewSize", "OldSize", "AlwaysPreTouch", "AlwaysPreTouchStacks"}
+    | {"UseLargePages", "UseTransparentHugePages"}
+)
+# So it does with an initial heap beyond this.
+_MOST_INITIAL_HEAP = 16 * MIB
 
 
-def without_barred_flags(config: PipelineConfig, profile: JvmProfile) -> PipelineConfig:
+def without_harmful_flags(config: PipelineConfig, profile: JvmProfile) -> PipelineConfig:
     """Return a configuration that keeps them as the owner has them. Raises InputError."""
-    if not (barred := barred_flags(profile)):
+    if not reaches_other_jvms(profile):
         return config
     config = deepcopy(config)
-    for each in (each for each in config.search.candidates if each.found_by_search):
-        each.flags[:] = [flag for flag in each.flags if barred.isdisjoint(settings_of(flag))]
+    for each in config.search.candidates:
+        harmful = list(filter(_is_harmful, each.flags))
+        if harmful and not each.found_by_search:
+            raise _refusal(harmful[0], profile)
+        each.flags[:] = [flag for flag in each.flags if flag not in harmful]
     rules = config.search_space.flags
-    asked = [rule.name for rule in rules if not rule.keep]
-    asked += merged_settings(flag for each in config.search.candidates for flag in each.flags)
-    if RESOURCE_MEMORY in config.kubernetes.tuned_resources and _has_fixed_heap(profile):
-        asked.append(INITIAL_HEAP)
-    if name := next((each for each in asked if each in barred), ""):
-        raise InputError(
-            f"{name} would have to change, but flags reach the container {profile.container.name} "
-            f"only through {STRONGEST_OPTIONS}, where jcmd and every other JVM would get it too; "
-            "write its `java` command under `command` in the template, with your flags there"
-        )
-    unruled = (barred & CATALOGUE.keys()) - {rule.name for rule in rules}
+    for rule in (each for each in rules if each.name in _TAKING_MEMORY and not each.keep):
+        raise _refusal(rule.name, profile)
+    unruled = (_TAKING_MEMORY & CATALOGUE.keys()) - {rule.name for rule in rules}
     rules.extend(
         FlagRule(name=name, keep=True) for name in sorted(unruled) if name in profile.flags
     )
     return config
 
 
-def _has_fixed_heap(profile: JvmProfile) -> bool:
-    is_stated = INITIAL_HEAP in merged_settings(profile.owner_flags)
-    return is_stated and int(profile.flags[INITIAL_HEAP].value) >= owners_heap(profile)
+def limit_initial_heap(gene: Gene, profile: JvmProfile) -> None:
+    """Leave the gene only small values, and the owner's, which takes no flag. Raises InputError."""
+    if reaches_other_jvms(profile):
+        if gene.ruled and gene.values[-1] > _MOST_INITIAL_HEAP:
+            raise _refusal(f"an -Xms beyond {_MOST_INITIAL_HEAP // MIB}m", profile)
+        gene.values[:] = [
+            size
+            for size in gene.values
+            if size <= _MOST_INITIAL_HEAP or size == gene.baseline_value
+        ]
+
+
+def _is_harmful(flag: str) -> bool:
+    settings = settings_of(flag)
+    sizes = (parse_size(settings.get(name, "")) or 0 for name in (INITIAL_HEAP, "MinHeapSize"))
+    return max(sizes) > _MOST_INITIAL_HEAP or not _TAKING_MEMORY.isdisjoint(settings)
+
+
+def _refusal(what: str, profile: JvmProfile) -> InputError:
+    return InputError(
+        f"{what} can't be tried, as flags reach the container {profile.container.name} only "
+        f"through {STRONGEST_OPTIONS}, where jcmd and every other JVM would get it too; write its "
+        "`java` command under `command` in the template, with your flags there"
+    )

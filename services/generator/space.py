@@ -21,7 +21,7 @@ from groningen.services.generator.catalogue import CATALOGUE, Entry
 from groningen.services.generator.container import add_container_genes
 from groningen.services.generator.hand_picked import read_hand_picked
 from groningen.services.generator.heap_limits import HeapLimits, heap_limits
-from groningen.services.generator.shared_options import without_barred_flags
+from groningen.services.generator.shared_options import limit_initial_heap, without_harmful_flags
 from groningen.services.generator.values import entry_for, value_of
 from groningen.v1.config_pb2 import FlagRule, PipelineConfig
 from groningen.v1.gc_pb2 import COLLECTOR_ZGC, Collector
@@ -50,7 +50,7 @@ _GROWING = {
 
 def build_space(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsage) -> SearchSpace:
     """Build the space. Raises InputError for rules that no candidate could meet."""
-    config = without_barred_flags(config, profile)
+    config = without_harmful_flags(config, profile)
     limits = heap_limits(config, profile, usage)
     collectors = _collectors(config.search_space.collectors, profile, limits)
     rules = {rule.name: rule for rule in config.search_space.flags}
@@ -81,6 +81,8 @@ def build_space(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsag
     else:
         _fit_heap(genes[HEAP], limits, usage)
     _note_baseline(genes, profile, limits)
+    if INITIAL_HEAP in genes:
+        limit_initial_heap(genes[INITIAL_HEAP], profile)
     _make_room_for_required(genes)
     if limits.kept:
         # A rule on a size within the heap may have needed a higher one.

@@ -9,7 +9,7 @@ from groningen.delivery.pods import PodForm
 from groningen.errors import InputError
 from groningen.jvm.candidates import Genome
 from groningen.jvm.flags import HEAP, MAX_PERCENTAGE, MIN_PERCENTAGE, merged_settings
-from groningen.jvm.sizes import GIB, MIB
+from groningen.jvm.sizes import GIB, MIB, parse_size
 from groningen.services.generator.ceiling import ceiling_flags
 from groningen.services.generator.space import build_space
 from groningen.v1.config_pb2 import RESOURCE_MEMORY, KubernetesConfig
@@ -29,7 +29,7 @@ from tests.support.simulation import (
 FLAGS = ["-Xms256m", "-XX:+AlwaysPreTouch"]
 SECRET = "-Dpassword=hunter22"
 WORKLOAD = {"workload": "shop/deployment/shop", "working_directory": "/"}
-TAKING_MEMORY = {"InitialHeapSize", "NewSize", "AlwaysPreTouch"}
+TAKING_MEMORY = {"NewSize", "AlwaysPreTouch"}
 
 
 @pytest.mark.parametrize(
@@ -88,6 +88,8 @@ async def test_no_candidate_in_the_variable_makes_other_jvms_take_memory(own):
     tried = merged_settings(flag for arm in state.arms.values() for flag in arm.args.flags)
     assert len(tried) > 3
     assert TAKING_MEMORY.isdisjoint(tried)
+    sizes = {f for arm in state.arms.values() for f in arm.args.flags if f.startswith("-Xms")}
+    assert max(parse_size(each[4:]) for each in sizes) <= 16 * MIB
     direct = space_of(profile_with(own, argument_place={"field": "args"}))
     assert Genome(direct).by_name.keys() >= {"InitialHeapSize", "AlwaysPreTouch"}
 
@@ -97,7 +99,7 @@ async def test_no_candidate_in_the_variable_makes_other_jvms_take_memory(own):
     [
         {"search_space": {"flags": [{"name": "Xms", "pin": "64m"}]}},
         {"search": {"candidates": [{"flags": ["-XX:+AlwaysPreTouch"]}]}},
-        {"kubernetes": WORKLOAD | {"tuned_resources": [RESOURCE_MEMORY]}},
+        {"search": {"candidates": [{"flags": ["-Xms64m"]}]}},
     ],
 )
 def test_asking_for_such_a_flag_is_refused_with_the_remedy(sections):
@@ -105,6 +107,16 @@ def test_asking_for_such_a_flag_is_refused_with_the_remedy(sections):
     profile.flags["InitialHeapSize"].value = str(4 * GIB)
     with pytest.raises(InputError, match=r"every other JVM would get it.*under `command`"):
         space_of(profile, **sections)
+
+
+def test_a_heap_of_a_fixed_size_can_be_lowered_through_the_variable():
+    profile = profile_with(["-Xms4g", "-Xmx4g"])
+    profile.flags["InitialHeapSize"].value = profile.flags[HEAP].value = str(4 * GIB)
+    space = space_of(profile, kubernetes=WORKLOAD | {"tuned_resources": [RESOURCE_MEMORY]})
+    genome = Genome(space)
+    wanted = {gene.name: gene.values[-1] for gene in space.genes if gene.required}
+    settings = genome.normalize(wanted | {HEAP: 256 * MIB})
+    assert (settings[HEAP], settings["InitialHeapSize"]) == (256 * MIB, 16 * MIB)
 
 
 @pytest.mark.parametrize(

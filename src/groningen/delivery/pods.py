@@ -27,11 +27,6 @@ from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
 
 # The kubelet puts the value that the template has given the variable in place of this.
 INHERITED = f"$({STRONGEST_OPTIONS})"
-# With these a JVM takes memory that it has no need of.
-_TAKING_MEMORY = frozenset(
-    {"InitialHeapSize", "MinHeapSize", "InitialRAMPercentage", "NewSize", "OldSize"}
-    | {"AlwaysPreTouch", "AlwaysPreTouchStacks", "UseLargePages", "UseTransparentHugePages"}
-)
 
 
 class PodForm(NamedTuple):
@@ -44,10 +39,9 @@ def form_of(container: ContainerProfile) -> PodForm:
     return PodForm(container.HasField("argument_place"), bool(container.options_prefix))
 
 
-def barred_flags(profile: JvmProfile) -> frozenset[str]:
-    """Name the flags that no answer may have, as every JVM in the container would get them."""
-    is_shared = profile.HasField("container") and not form_of(profile.container).on_command_line
-    return _TAKING_MEMORY if is_shared else frozenset()
+def reaches_other_jvms(profile: JvmProfile) -> bool:
+    """Tell whether an answer's flags would go to every JVM that is started in a container."""
+    return profile.HasField("container") and not form_of(profile.container).on_command_line
 
 
 def shows_java_command(container: Mapping[str, Any]) -> bool:

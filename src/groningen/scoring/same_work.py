@@ -105,8 +105,8 @@ def _allocated(trial: Trial) -> int:
 
 def _object_layout(trial: Trial) -> tuple[bool, ...]:
     """Return the switches that decide how large the tuned JVM's objects are."""
-    flags = next((run.effective_flags for run in trial.execution.runs if run.tuned), {})
-    return tuple(flags.get(name) == "true" for name in _LAYOUT_SWITCHES)
+    tuned = [run.effective_flags for run in trial.execution.runs if run.tuned]
+    return tuple(any(each.get(name) == "true" for each in tuned) for name in _LAYOUT_SWITCHES)
 
 
 def _allocation_difference(baselines: Sequence[Trial], trial: Trial) -> str:
