@@ -12,6 +12,7 @@ from groningen.jvm.flags import (
     INITIAL_HEAP,
     MAX_NEW_SIZE,
     NEW_SIZE,
+    RENEW_ARCHIVE,
     SHORT_FORMS,
     merged_settings,
 )
@@ -131,14 +132,21 @@ def _collectors(
     stable = [
         each for each in profile.collectors if not profile.flags[SELECTORS[each]].experimental
     ]
-    if limits.kept and not limits.kept_with_zgc:
+    if (limits.kept and not limits.kept_with_zgc) or _renews_archive(profile):
         stable = [each for each in stable if each != COLLECTOR_ZGC]
     return sorted(set(named or stable))
+
+
+def _renews_archive(profile: JvmProfile) -> bool:
+    """Tell whether a run with another object layout would overwrite the owner's class archive."""
+    return RENEW_ARCHIVE in profile.owner_flags
 
 
 def _is_default(entry: Entry, profile: JvmProfile, collectors: Sequence[int]) -> bool:
     """An experimental switch turns on code that isn't finished; an experimental number doesn't."""
     if entry.kind == "boolean" and profile.flags[entry.name].experimental:
+        return False
+    if entry.name == "UseCompactObjectHeaders" and _renews_archive(profile):
         return False
     return not entry.collectors or any(collector_name(c) in entry.collectors for c in collectors)
 

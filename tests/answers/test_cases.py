@@ -25,6 +25,7 @@ from tests.support.processes import (
 
 SHORT = ["--max-trials", "20", "--seed", "1"]
 SMALL_START = "-XX:+UseSerialGC -Xms16m -XX:MaxNewSize=8m"
+SMALL_ONLY = ["--collector", "serial", "--pin", "MaxNewSize=8m", "--stagnation", "1"]
 slow = pytest.mark.slow
 
 
@@ -87,6 +88,7 @@ def test_the_default_goal_and_guardrails_give_an_answer_that_holds_ten_times_the
         ("java Job direct2 20", "java Job direct2 200"),
         ("java Job soft 20", "java Job soft 200"),
         ("java Job peak 40", "java Job peak 400"),
+        ("java Lock", "java Lock"),
         ("java Parent", "java Parent"),
         ("java -Xms256m -Xmx256m Awkward array", "java -Xms256m -Xmx256m Awkward array 10"),
     ],
@@ -96,6 +98,7 @@ def test_the_answer_does_all_the_work_at_ten_times_the_size(folder, command, ten
     tested = verdict["tested"]
     assert tested["candidate_max_heap_bytes"] >= tested["baseline_max_heap_bytes"]
     assert output_of(folder, pasted(verdict, tenfold)) == output_of(folder, tenfold)
+    assert not (folder / "job.lock").exists()
     if command == "java Parent":
         assert tested["baseline_flags"] == ["-Xmx400m"]
         assert tested["live_set_bytes"] > 30 * MIB
@@ -117,11 +120,10 @@ def test_the_answer_does_all_the_work_at_ten_times_the_size(folder, command, ten
     ],
 )
 def test_a_candidate_that_does_other_work_is_invalid(folder, job, candidate, difference):
-    options = ["--candidate", f"{SMALL_START} {candidate}", "--ok-status", "3"]
+    options = ["--candidate", f"{SMALL_START} {candidate}", "--ok-status", "3", *SMALL_ONLY]
     options += ["--check", "grep -q complete report.txt"] if "file" in job else []
     # Every candidate then has the small heap, so the pipeline ends after a few runs.
     options += ["--pin", f"Xmx={candidate[4:]}"] if candidate else ["--pin", "Xms=16m"]
-    options += ["--collector", "serial", "--pin", "MaxNewSize=8m", "--stagnation", "1"]
     result = tune(folder, f"java {job}", *options)
     assert verdict_of(result)["outcome"] == "KEEP_CURRENT"
     assert re.search(f"scores 0, different work: .*{difference}", result.stderr), result.stderr
@@ -187,13 +189,10 @@ def test_standard_input_beyond_the_limit_is_refused(folder):
 
 
 @slow
-def test_a_run_that_is_cut_off_cleans_up_its_lock(folder):
-    # Its memory passes the limit only once it holds the lock.
-    options = ["--limit", "peak_memory=58m", "--candidate", SMALL_START]
-    result = tune(folder, "java Lock", *options)
-    assert "safety limit" in result.stderr
-    assert "different work" not in result.stderr
-    assert output_of(folder, "java Lock") == (0, "rows 30720\n", "")
+def test_a_run_that_is_ended_cleans_up_its_lock(folder):
+    result = tune(folder, "java Awkward lock", *SMALL_ONLY, "--pin", "Xms=16m")
+    assert verdict_of(result)["tested"]["invalid_trial_counts"].keys() == {"deadline"}
+    assert not (folder / "job.lock").exists()
 
 
 @slow
@@ -245,9 +244,9 @@ def test_the_client_of_a_warm_daemon_is_refused(folder):
 def test_a_job_that_renews_its_class_archive_is_tuned(folder, java_of):
     subprocess.run(["jar", "cf", "job.jar", "Job.class"], cwd=folder, check=True)
     archive = "-XX:+AutoCreateSharedArchive -XX:SharedArchiveFile=job.jsa"
-    improved(
-        tune(folder, f"{java_of(25)} {archive} -cp job.jar Job plain", "--collector", "serial")
-    )
+    result = tune(folder, f"{java_of(25)} {archive} -cp job.jar Job plain")
+    assert "UseCompactObjectHeaders" not in " ".join(improved(result)["flags"])
+    assert "it would overwrite your class archive" in result.stderr
 
 
 @pytest.mark.parametrize(

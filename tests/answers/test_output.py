@@ -52,6 +52,7 @@ NOW = int(time.time())
         ("args []\nok", "args []\nOpenJDK 64-Bit Server VM warning: Option X\nok"),
         ("[0.1s][info][gc] GC(0) Pause\nok", "[0.2s][warning][gc,ergo] NewSize was resized\nok"),
         ("Picked up _JAVA_OPTIONS: -Da\nok", "NOTE: Picked up JDK_JAVA_OPTIONS: -Db\nok"),
+        ("ok", "[0.025s][error  ][cds] Loading dynamic archive failed.\nok"),
         ("part 1\npart 2\npart 3", "part 3\npart 1\npart 2"),
         ("10%\r50%\r100%\nok", "30%\r100%\nok"),
         ("ok", "ok\na note that no run had before"),

@@ -8,7 +8,7 @@ from groningen.config.comparisons import arm_in_words
 from groningen.config.groups import is_server
 from groningen.jvm.candidates import BASELINE, Genome, arm_id
 from groningen.jvm.collectors import collector_in_use, collector_name
-from groningen.jvm.flags import HEAP
+from groningen.jvm.flags import HEAP, RENEW_ARCHIVE
 from groningen.jvm.sizes import megabytes
 from groningen.scoring.fitness import MIN_GAIN, log_limits, measures_of
 from groningen.scoring.metrics import LATENCY, PEAK_MEMORY, metric_named
@@ -74,6 +74,8 @@ def _heaps(state: GroupState, space: SearchSpace) -> str:
     # The owner's own size is among the values, however far beyond the range it is.
     heaps = [size for size in heap.values if size != heap.baseline_value or genome.keeps_room]
     lowest = min((size for size in heaps if genome.clears_floor(size, floor)), default=heaps[-1])
+    if lowest == heaps[-1]:
+        return f"with a maximum heap of {megabytes(lowest)}"
     return f"with maximum heaps from {megabytes(lowest)} to {megabytes(heaps[-1])}"
 
 
@@ -83,8 +85,10 @@ def _on_zgc(state: GroupState, space: SearchSpace) -> list[Event]:
         return []
     if COLLECTOR_ZGC not in state.profile.collectors or state.profile.flags["UseZGC"].experimental:
         return []
-    message = "ZGC isn't tried: its larger references would leave less room in this heap."
-    return [notice(f"{message} --collector zgc tries it.")]
+    why = "its larger references would leave less room in this heap"
+    if RENEW_ARCHIVE in state.profile.owner_flags:
+        why = "it would overwrite your class archive"
+    return [notice(f"ZGC isn't tried: {why}. --collector zgc tries it.")]
 
 
 def _on_baseline(state: GroupState) -> Event:

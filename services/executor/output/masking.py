@@ -61,7 +61,7 @@ _OF_THE_JVM = re.compile(
     # Its own messages: the echo of a variable, warnings, and its log in either format.
     r"^(?:NOTE: )?Picked up \w+:|^(?:OpenJDK|Java HotSpot)\S* .*VM warning"
     r"|^(?:\[[^\]]*\])*\[(?:(?:trace|debug|info|warning) *\]\[[a-z,]+|gc[a-z,]*) *\]"
-    r"|\[(?:Full )?GC[ (]"
+    r"|^\[\d+[.,]\d+s\]\[error *\]|\[(?:Full )?GC[ (]"
     # A program's report of its flags, collectors and memory pools.
     r"|-XX:|-Xm[sxn]\d|-Xlog|\bG1(?:GC)?\b|\bZGC\b|Shenandoah|\bPS [A-Z]|MarkSweep|ParNew"
     r"|(?:Serial|Parallel) ?GC|(?:Eden|Survivor) Space|Tenured Gen"

@@ -16,6 +16,7 @@ MAX_PERCENTAGE = "MaxRAMPercentage"
 MIN_PERCENTAGE = "MinRAMPercentage"
 DIRECT_MEMORY = "MaxDirectMemorySize"
 UNLOCK_EXPERIMENTAL = "-XX:+UnlockExperimentalVMOptions"
+RENEW_ARCHIVE = "-XX:+AutoCreateSharedArchive"
 UNLOCK_DIAGNOSTIC = "-XX:+UnlockDiagnosticVMOptions"
 
 # What each short form sets. A gene for the first name is written in the short form.

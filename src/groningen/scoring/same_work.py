@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Iterator, Sequence
 
+from groningen.jvm.flags import RENEW_ARCHIVE
 from groningen.jvm.sizes import MIB, megabytes
 from groningen.scoring.same_output import lost_line, output_difference
 from groningen.v1.trial_pb2 import Execution, Trial
@@ -23,8 +24,6 @@ _LEAST_WALL_SHARE = 0.5
 _CLEAR_MEMORY_SHARE = 0.65
 _CLEAR_CPU_SHARE = 0.4
 _CLEAR_CPU_SECONDS = 0.3
-# With it the first run writes a class archive, which spares later runs none of the program's work.
-_ARCHIVING = "-XX:+AutoCreateSharedArchive"
 
 
 def new_exception(baselines: Sequence[Execution], execution: Execution) -> str:
@@ -37,7 +36,7 @@ def new_exception(baselines: Sequence[Execution], execution: Execution) -> str:
 def work_difference(baselines: Sequence[Trial], trial: Trial) -> str:
     """Show how a batch job's run departs from what is stable in the baseline's, or return ""."""
     executions = [each.execution for each in baselines]
-    found = next(_visible_differences(executions, trial.execution), "")
+    found = "; ".join(_visible_differences(executions, trial.execution))
     return found or _allocation_difference(baselines, trial)
 
 
@@ -73,7 +72,8 @@ def shortfall_after_first(first: Execution, later: Sequence[Execution]) -> str:
     is_clear |= cpu < min(
         _CLEAR_CPU_SHARE * first.cpu_seconds, first.cpu_seconds - _CLEAR_CPU_SECONDS
     )
-    return figures if is_clear and not any(_ARCHIVING in run.flags for run in first.runs) else ""
+    # Writing a class archive spares later runs none of the program's work.
+    return figures if is_clear and not any(RENEW_ARCHIVE in e.flags for e in first.runs) else ""
 
 
 def printed_differently(first: Execution, later: Sequence[Execution]) -> str:

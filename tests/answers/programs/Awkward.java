@@ -36,6 +36,11 @@ public final class Awkward {
                 churn(100);
                 Files.writeString(Path.of("report.txt"), isRoomy ? "complete" : "partial");
             }
+            case "lock" -> {
+                Files.createFile(Path.of("job.lock")).toFile().deleteOnExit();
+                churn(100);
+                Thread.sleep(isRoomy ? 0 : 600_000);
+            }
             case "long" -> longOutput(isRoomy);
             case "daemon" -> daemon();
             case "client" -> client(n);
