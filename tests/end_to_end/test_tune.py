@@ -101,7 +101,7 @@ def test_the_terminal_shows_progress_then_flags_and_a_table(java, job, tmp_path)
     assert re.search(r"Trial \d+ scores 0, out of memory", result.stderr)
     assert "Best so far: fitness" in result.stderr
     assert result.stdout.lstrip().startswith("IMPROVED")
-    assert re.search(r"on the java command line.*\n\n  .*-Xmx\d+m", result.stdout)
+    assert re.search(r"Run it like this:\n\n  .*-Xmx\d+m", result.stdout)
     assert re.search(
         r"peak memory +\d+ MiB +\d+ MiB +-[\d.]+% +-[\d.]+% to -[\d.]+% +\+10% cleared",
         result.stdout,
@@ -151,7 +151,8 @@ def test_flags_that_are_already_good_are_kept(java, job, tmp_path):
         )
     )
     assert (verdict["outcome"], verdict["flags"]) == ("KEEP_CURRENT", [])
-    assert verdict["detectable_gain"] > 0
+    # No candidate came near a confirmation, so nothing bounds the gain.
+    assert (verdict["block_count"], verdict["detectable_gain"]) == (0, 0)
 
 
 @pytest.mark.slow
