@@ -29,10 +29,33 @@ class Layout:
     # The JVM's own choice, for a candidate that makes none.
     initial_heap_bytes: int
     useful_heap_bytes: float
+    # Whether the search lowers the ceiling, so that a candidate's heap comes to fill it.
+    fills_ceiling: bool
 
     def sizes(self, settings: Settings) -> tuple[float, float]:
         """Return about how large the heap grows, and how much is allocated between collections."""
-        collector, ceiling = settings[COLLECTOR], min(settings[HEAP], self.useful_heap_bytes)
+        ceiling = min(settings[HEAP], self.useful_heap_bytes)
+        if self.fills_ceiling:
+            return ceiling, self._young_in_full_heap(settings, ceiling)
+        return self._grown_sizes(settings, ceiling)
+
+    def _young_in_full_heap(self, settings: Settings, heap: float) -> float:
+        collector = settings[COLLECTOR]
+        if NEW_SIZE in settings:
+            return settings[NEW_SIZE]
+        if collector in CONCURRENT:
+            soft_heap = min(heap, settings.get(SOFT_HEAP, heap))
+            return max(soft_heap - self.live_set_bytes, _LEAST_ROOM_SHARE * heap)
+        if collector == gc_pb2.COLLECTOR_G1:
+            return self._g1_young(settings, heap)
+        share = _young_share(settings)
+        most = settings.get(MAX_NEW_SIZE, share * heap)
+        if collector == gc_pb2.COLLECTOR_PARALLEL or INITIAL_HEAP not in settings:
+            return most
+        return min(most, share * max(settings[INITIAL_HEAP], _GROWN_OLD * self.live_set_bytes))
+
+    def _grown_sizes(self, settings: Settings, ceiling: float) -> tuple[float, float]:
+        collector = settings[COLLECTOR]
         initial = min(ceiling, settings.get(INITIAL_HEAP, self.initial_heap_bytes or ceiling))
         old = _GROWN_OLD * self.live_set_bytes
         if collector in CONCURRENT:
@@ -40,9 +63,8 @@ class Layout:
             return heap, self._room(heap)
         if collector == gc_pb2.COLLECTOR_G1:
             heap = min(ceiling, max(initial, old + self._adapted(settings, _G1_TIME_RATIO)))
-            share = settings.get("G1MaxNewSizePercent", _G1_MAX_NEW_PERCENT) / 100
-            return heap, min(self._room(heap), settings.get(NEW_SIZE, share * heap))
-        share = 1 / (1 + settings.get(NEW_RATIO, _NEW_RATIO))
+            return heap, settings.get(NEW_SIZE, self._g1_young(settings, heap))
+        share = _young_share(settings)
         young = share * max(initial, old)
         if collector == gc_pb2.COLLECTOR_PARALLEL and settings.get("UseAdaptiveSizePolicy", 1):
             young = max(young, self._adapted(settings, _PARALLEL_TIME_RATIO))
@@ -50,9 +72,17 @@ class Layout:
         young = settings.get(NEW_SIZE, min(young, most))
         return min(ceiling, max(initial, old + young)), young
 
+    def _g1_young(self, settings: Settings, heap: float) -> float:
+        share = settings.get("G1MaxNewSizePercent", _G1_MAX_NEW_PERCENT) / 100
+        return min(self._room(heap), share * heap)
+
     def _room(self, heap: float) -> float:
         return max(heap - self.live_set_bytes, _LEAST_ROOM_SHARE * heap)
 
     def _adapted(self, settings: Settings, default_ratio: int) -> float:
         eagerness = max(1, settings.get("GCTimeRatio", default_ratio)) / default_ratio
         return _ADAPTED_SHARE * self.useful_heap_bytes * math.sqrt(eagerness)
+
+
+def _young_share(settings: Settings) -> float:
+    return 1 / (1 + settings.get(NEW_RATIO, _NEW_RATIO))

@@ -62,13 +62,16 @@ class Locator:
         self._column_of = {gene.name: index for index, gene in enumerate(self._flags)}
         self._influences = np.array([gene.influence for gene in self._flags])
         self._identities: dict[frozenset[tuple[str, int]], int] = {}
-        self._space = space
+        self._initial_heap = space.initial_heap_bytes
+        heap = genome.by_name[HEAP]
+        # The owner's heap may be vast. Beyond the range, more heap changes nothing.
+        searched = [size for size in heap.values if size != heap.baseline_value] or heap.values
+        self._largest_heap = 1.5 * (space.useful_heap_bytes if genome.keeps_room else searched[-1])
 
     def locate(self, arms: Sequence[Settings], live_set_bytes: float, owners_heap: int) -> Points:
         heaps = np.array([arm[HEAP] for arm in arms])
-        # The owner's heap may be vast. Beyond this, more heap changes nothing.
-        useful = 1.5 * self._space.useful_heap_bytes or owners_heap
-        layout = Layout(live_set_bytes, self._space.initial_heap_bytes, useful)
+        fills_ceiling = not self._genome.keeps_room
+        layout = Layout(live_set_bytes, self._initial_heap, self._largest_heap, fills_ceiling)
         used, young = np.array([layout.sizes(arm) for arm in arms]).reshape(-1, 2).T
         room = used / live_set_bytes - 1
         keys = [frozenset(arm.items()) for arm in arms]
@@ -87,7 +90,7 @@ class Locator:
         """Half of a flag's effect comes from setting it at all, half from its value."""
         features = np.zeros((len(arms), len(self._flags), 1 + len(_CENTRES)))
         set_flags = [
-            (row, self._column_of[name], _position(self._genome.by_name[name], arm[name]))
+            (row, self._column_of[name], self._position(self._genome.by_name[name], arm))
             for row, arm in enumerate(arms)
             for name in self._genome.choices(arm)
             if name in self._column_of
@@ -101,12 +104,14 @@ class Locator:
         features *= self._influences[:, None]
         return features.reshape(len(arms), -1)
 
-
-def _position(gene: Locus, value: int) -> float:
-    """Return where the value lies in the gene's range, from 0 to 1."""
-    if not gene.is_ordered:
-        return value % _UNORDERED_REACH / max(1, min(len(gene.labels), _UNORDERED_REACH) - 1)
-    return min(1.0, bisect.bisect_left(gene.values, value) / max(1, len(gene.values) - 1))
+    def _position(self, gene: Locus, settings: Settings) -> float:
+        """Return where the value lies in the gene's range, or in a searched heap, from 0 to 1."""
+        value = settings[gene.name]
+        if gene.is_part_of_heap and not self._genome.keeps_room:
+            return min(1.0, value / settings[HEAP] / gene.at_most_share)
+        if not gene.is_ordered:
+            return value % _UNORDERED_REACH / max(1, min(len(gene.labels), _UNORDERED_REACH) - 1)
+        return min(1.0, bisect.bisect_left(gene.values, value) / max(1, len(gene.values) - 1))
 
 
 @dataclass(frozen=True)

@@ -49,17 +49,19 @@ async def test_drawn_candidates_start_over_the_owners_flags(version, java_of, tm
     assert ("cms" in collectors) == (version <= 11)
     assert profile.unified_logging == (version > 8)
 
-    space = build_space(make_config(), profile, USAGE)
-    assert ORIGINALS_FLAGS & profile.flags.keys() <= Genome(space).by_name.keys()
+    classic = build_space(make_config(scoring={"classic": True}), profile, USAGE)
+    assert ORIGINALS_FLAGS & profile.flags.keys() <= Genome(classic).by_name.keys()
     assert (profile.flags.keys() >= ORIGINALS_FLAGS) == (version == 8)
 
-    encoding, rng = Encoding(space, USAGE.heap_floor_bytes), random.Random(0)
-    drawn = [Candidate(settings=encoding.draw(rng, each)) for each in [*space.genes[0].values] * 4]
-    requests = [
-        DryRunRequest(profile=profile, args=launch_settings(each, space, profile)) for each in drawn
-    ]
+    rng, requests = random.Random(0), []
+    for space in (classic, build_space(make_config(), profile, USAGE)):
+        encoding = Encoding(space, USAGE.heap_floor_bytes)
+        for collector in encoding.collectors * 2:
+            drawn = Candidate(settings=encoding.draw(rng, collector))
+            args = launch_settings(drawn, space, profile)
+            requests.append(DryRunRequest(profile=profile, args=args))
     rejections = [each for each in await asyncio.gather(*map(inspector.dry_run, requests)) if each]
-    assert len(rejections) <= len(drawn) // 4, rejections
+    assert len(rejections) <= len(requests) // 4, rejections
 
 
 async def test_a_dry_run_gives_the_jvms_own_reason(java, tmp_path):

@@ -109,8 +109,12 @@ def test_the_verdict_has_the_flags_that_matter_and_seldom_another():
 
 
 def test_each_flag_has_its_share_of_the_gain():
-    space = {"flags": [*ANY_HEAP["flags"], {"name": "Xms", "keep": True}]}
-    estimates = simulate(JVM_LIKE, 1, search_space=space).group.verdict.estimates
+    # The ceiling doesn't fit this memory, and so is the one size that matters.
+    sections = {
+        "placement": {"memory_bytes": GIB},
+        "search_space": {"flags": [{"name": "Xms", "keep": True}]},
+    }
+    estimates = simulate(JVM_LIKE, 1, **sections).group.verdict.estimates
     shares = {effect.flag: effect.gain_share for effect in estimates.flag_effects}
     assert sum(shares.values()) == pytest.approx(1)
     assert 0.03 < shares[COMPACT] < 0.2 < shares[SERIAL] < 0.5

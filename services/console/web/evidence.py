@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from groningen.scoring.fitness import log_limits, weights_of
 from groningen.scoring.metrics import metric_named
 from groningen.v1.verdict_pb2 import Gain, MetricChange, Verdict
-from groningen.words.verdicts import table_rows
+from groningen.words.verdicts import shown_metrics, table_rows
 
 # The scale is of log ratios, and reaches at least this far to either side.
 _LEAST_REACH = 0.15
@@ -27,7 +27,7 @@ def evidence_of(verdict: Verdict) -> list[Row]:
     scoring = verdict.tested.scoring
     counted = {*weights_of(scoring), *log_limits(scoring)}
     changes: list[tuple[Gain | MetricChange, int, bool]] = [
-        *((m, metric_named(m.metric).sign, m.metric in counted) for m in verdict.metrics),
+        *((m, metric_named(m.metric).sign, m.metric in counted) for m in shown_metrics(verdict)),
         (verdict.gain, -1, True),
     ]
     logs = [

@@ -20,6 +20,12 @@ def outcome_in_words(outcome: pb.Outcome.ValueType) -> str:
     return pb.Outcome.Name(outcome).removeprefix("OUTCOME_")
 
 
+def shown_metrics(verdict: pb.Verdict) -> list[pb.MetricChange]:
+    """Return the metrics without a kept maximum heap, which each collector rounds its own way."""
+    own, new = verdict.tested.baseline_max_heap_bytes, verdict.tested.candidate_max_heap_bytes
+    return [each for each in verdict.metrics if each.metric != MAX_HEAP or not 0 < own == new]
+
+
 def table_rows(verdict: pb.Verdict) -> list[tuple[str, ...]]:
     """Return each metric and then fitness: its label, and a cell for each of COLUMNS."""
     guardrails = {
@@ -28,9 +34,7 @@ def table_rows(verdict: pb.Verdict) -> list[tuple[str, ...]]:
         for check in verdict.guardrails
     }
     rows: list[tuple[str, ...]] = []
-    own, new = verdict.tested.baseline_max_heap_bytes, verdict.tested.candidate_max_heap_bytes
-    # Each collector rounds a maximum heap that is kept in its own way.
-    for row in (e for e in verdict.metrics if e.metric != MAX_HEAP or not 0 < own == new):
+    for row in shown_metrics(verdict):
         metric = metric_named(row.metric)
         # A ratio to nothing has no meaning.
         change = _change(row) if row.baseline and row.candidate else ("", "")
