@@ -69,10 +69,9 @@ def read_hand_picked(
     for name, text in last.items():
         if name in rules or implied.get(name) != text:
             settings[name] = _value(name, text, space, profile, rules)
-    genome = Genome(space)
-    if picked.found_by_search and genome.takes_room(settings):
-        settings = genome.normalize(settings)
-    return Candidate(settings=settings)
+    return Candidate(
+        settings=Genome(space).with_room(settings) if picked.found_by_search else settings
+    )
 
 
 def _read_percentage(

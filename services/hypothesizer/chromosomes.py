@@ -72,7 +72,8 @@ class Encoding:
         )
 
     def lifted(self, settings: Settings) -> dict[str, int] | None:
-        """Return the settings with a heap that clears the floor, or None if there is none."""
+        """Return the settings with the room kept and a heap above the floor, if there is one."""
+        settings = self.genome.with_room(settings)
         if self._is_roomy(settings[HEAP]):
             return dict(settings)
         heap = max(settings[HEAP], self.heap.values[0])

@@ -47,6 +47,7 @@ def next_generation(beliefs: Beliefs, rng: random.Random) -> list[Settings]:
     for _ in range(_STRANGER_COUNT if parents else _OFFSPRING_COUNT):
         pool.append(beliefs.encoding.draw(rng, rng.choice(beliefs.encoding.collectors)))
     elites = [beliefs.measured.arms[index] for index in np.argsort(-beliefs.measured.worth)]
+    elites = [each for each in elites if not beliefs.genome.takes_room(each)]
     pool = [
         *_untried(beliefs, [*first, *map(within_one_step, pool)])[len(first) :],
         *elites[: 2 * search.elite_count],
@@ -93,7 +94,7 @@ def _untried(beliefs: Beliefs, arms: Sequence[Settings]) -> list[Settings]:
 
 def _parents(beliefs: Beliefs) -> dict[str, Settings]:
     """The best candidates, and the best of each collector, lest the population collapse."""
-    arms = dict(beliefs.tried)
+    arms = {name: beliefs.genome.with_room(each) for name, each in beliefs.tried.items()}
     for row in beliefs.samples.rows:
         if row.is_earlier and row.observation and row.observation.metrics:
             fitted = warm_start.fitted(row.settings, beliefs.genome, beliefs.samples.growth)

@@ -206,13 +206,14 @@ def test_a_hand_picked_ceiling_is_a_request_in_its_confirmation_too():
     assert earlier.group.verdict.flags == confirmed(earlier).group.verdict.flags == flags
 
 
-@pytest.mark.parametrize("stage", [pb.PURPOSE_SEARCH, pb.PURPOSE_CONFIRMATION])
+@pytest.mark.parametrize("stage", [pb.PURPOSE_SEARCH, pb.PURPOSE_FINALS, pb.PURPOSE_CONFIRMATION])
 def test_a_resumed_pipeline_of_the_first_release_recommends_no_lower_ceiling(stage):
-    longer = SHORT | {"budget": {"max_trial_count": 50}}
-    state, host = new_state(1, search_space=ANY_HEAP, **longer), FormulaHost(LEAN, 1)
+    sections = SHORT | {"search_space": ANY_HEAP, "budget": {"max_trial_count": 70}}
+    state, host = new_state(1, **sections), FormulaHost(LEAN, 1)
     asyncio.run(conduct(state, host, lambda state: state.trials[-1].purpose == stage))
+    assert not state.group.HasField("verdict")
     asyncio.run(conduct(as_the_first_release_stored_it(state), host))
-    if stage == pb.PURPOSE_SEARCH:
+    if stage != pb.PURPOSE_CONFIRMATION:
         assert_keeps_the_ceiling(state)
     else:
         assert state.group.verdict.outcome == OUTCOME_KEEP_CURRENT

@@ -202,9 +202,7 @@ class GroupState:
         return self.space is not None and not self.space.useful_heap_bytes
 
     def has_measured_a_candidate(self) -> bool:
-        """Tell whether a candidate that may still be chosen has been measured."""
-        arm_ids = {trial.arm_id for trial in self.measured_trials()} - {BASELINE}
-        return any(not self.arms[name].retired for name in arm_ids)
+        return any(trial.arm_id != BASELINE for trial in self.measured_trials())
 
     @property
     def spent_trial_count(self) -> int:

@@ -87,6 +87,7 @@ class Genome:
             gene.name: gene.baseline_value for gene in self.genes if gene.baseline_value is not None
         }
         self._room = RoomKeeper(space.room, self.by_name) if space.HasField("room") else None
+        self._picked = [dict(each.settings) for each in space.hand_picked]
 
     @property
     def keeps_room(self) -> bool:
@@ -95,9 +96,13 @@ class Genome:
 
     def takes_room(self, settings: Settings) -> bool:
         """Tell whether less fits in this candidate's JVM than in the owner's, unasked."""
-        if self._room is None:
+        if self._room is None or dict(settings) in self._picked:
             return False
         return self._room.restored(settings, settings[COLLECTOR]) != dict(settings)
+
+    def with_room(self, settings: Settings) -> Settings:
+        """Return the settings as they are, or with the room that they take away given back."""
+        return self.normalize(settings) if self.takes_room(settings) else settings
 
     def clears_floor(self, heap: int, floor: float) -> bool:
         """Tell whether the heap floor allows this heap. It doesn't bind the owner's, or more."""

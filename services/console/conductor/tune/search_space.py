@@ -6,7 +6,7 @@ from copy import deepcopy
 
 from groningen.config.groups import is_server, resolve
 from groningen.errors import InputError
-from groningen.jvm.candidates import BASELINE, COLLECTOR, Genome, Settings, arm_id
+from groningen.jvm.candidates import BASELINE, COLLECTOR, Genome, Settings
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import GENERATOR
 from groningen.scoring.fitness import needed_metrics
@@ -122,11 +122,8 @@ class SpacePerformer:
                 raise InputError(f"the words that {name} may take can only be added to")
         self._group.config.CopyFrom(config)
         self._records.space = space
-        picked = {arm_id(each.settings) for each in space.hand_picked}
         for arm in (each for each in self._state.arms.values() if each.id != BASELINE):
-            settings = arm.candidate.settings
-            is_unasked = arm.id not in picked and new.takes_room(settings)
-            if arm.retired == (_fits(settings, new, config) and not is_unasked):
+            if arm.retired == _fits(new.with_room(arm.candidate.settings), new, config):
                 self._records.arms.append(changed := Arm())
                 changed.CopyFrom(arm)
                 changed.retired = not arm.retired

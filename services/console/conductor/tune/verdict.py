@@ -88,10 +88,11 @@ def completed(state: GroupState, verdict: Verdict) -> Verdict:
 def _veto(state: GroupState, arm: Arm, tested: Tested) -> str:
     """Return why a candidate can't be recommended whatever it gains, or nothing if it can."""
     assert state.space is not None
-    if arm.retired:
+    genome = Genome(state.space)
+    if genome.takes_room(arm.candidate.settings):
         return "The candidate leaves the program less room than it has. Tune again."
     heap, floor = tested.candidate_max_heap_bytes, tested.heap_floor_bytes
-    if Genome(state.space).clears_floor(heap, floor):
+    if genome.clears_floor(heap, floor):
         return ""
     return (
         f"The candidate's heap of {megabytes(heap)} is below the heap floor of "
