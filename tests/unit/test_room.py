@@ -141,8 +141,9 @@ def test_a_percentage_stays_a_percentage(heap, shares):
 
 
 def memory_follows_heap(flags):
-    """Either a low ceiling or a small start saves memory, the ceiling a little more."""
-    start = 8 * MIB + parse_size(flags.get("InitialHeapSize", "256m"))
+    """A small start or soft maximum saves memory, and a low ceiling a little more."""
+    sizes = (parse_size(flags.get(name, "256m")) for name in ("InitialHeapSize", "SoftMaxHeapSize"))
+    start = 8 * MIB + min(sizes)
     return 1.0, (30 * MIB + min(parse_size(flags[HEAP]), max(start, 48 * MIB))) / (300 * MIB)
 
 
