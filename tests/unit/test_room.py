@@ -178,9 +178,13 @@ def lowered():
 
 
 def test_the_floor_does_not_bind_the_owners_ceiling():
-    state = simulate(LEAN, 1, search_space={"known_live_set_bytes": 3 * GIB}, **SHORT)
+    def tamper(trial):
+        if trial.purpose == pb.PURPOSE_CONFIRMATION:
+            trial.gc_summaries[1].measured_live_set_bytes = 3 * GIB
+
+    state = simulate(Subject(truth=memory_follows_heap, tamper=tamper), 1, **SHORT)
     assert state.heap_floor_bytes() > 4 * GIB
-    assert state.group.verdict.outcome == OUTCOME_IMPROVED
+    assert_keeps_the_ceiling(state)
 
 
 def test_a_warm_start_brings_back_no_lower_ceiling(lowered):
