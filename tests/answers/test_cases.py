@@ -219,6 +219,10 @@ def test_a_script_that_checks_the_version_is_tuned_on_its_real_flags(folder):
             ["by itself it runs `java -Xmx96m Job`", "with our instrumentation `java Job`"],
         ),
         (
+            "JAVA Job none 2> errors\ntest -s errors && echo 'held back' || echo published",
+            ['by itself it printed "published" where a watched run printed "held back"'],
+        ),
+        (
             "JAVA Job none\nawk 'BEGIN { for (i = 0; i < 3e7; i++) sum += i }'",
             ["awk, which is no JVM", "--jvm Job"],
         ),

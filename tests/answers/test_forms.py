@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -107,6 +108,11 @@ def test_the_wrapper_adds_flags_last_and_spares_a_version_check(
         version, env=environment
     )
     line = f'test -f "$JAVA_HOME/release" && {java_in_script} {shlex.join(job[:2])} -Xms64m Job 0 0'
+    with zipfile.ZipFile(tmp_path / "job.jar", "w") as jar:
+        jar.writestr("META-INF/MANIFEST.MF", "Main-Class: Job\n")
+        jar.write(Path(job[1], "Job.class"), "Job.class")
+    late = f"{java_in_script} -jar -Xms64m job.jar 0 0"
+    assert jvm_of(["sh", "-c", late], wrapped, tmp_path)["InitialHeapSize"] == str(16 << 20)
     assert jvm_of(["sh", "-c", line], wrapped, tmp_path)["InitialHeapSize"] == str(16 << 20)
 
 

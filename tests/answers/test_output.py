@@ -53,6 +53,12 @@ NOW = int(time.time())
         ("[0.1s][info][gc] GC(0) Pause\nok", "[0.2s][warning][gc,ergo] NewSize was resized\nok"),
         ("Picked up _JAVA_OPTIONS: -Da\nok", "NOTE: Picked up JDK_JAVA_OPTIONS: -Db\nok"),
         ("ok", "[0.025s][error  ][cds] Loading dynamic archive failed.\nok"),
+        ("{OK=3, LATE=2} [A, B]", "{LATE=2, OK=3} [B, A]"),
+        ("Used: 12 MB, free: 300 MB", "Used: 9 MB, free: 7 MB"),
+        ("Memory available to JVM: 6028", "Memory available to JVM: 5967"),
+        ('I1230 {"threadId":21} hour=02', 'I1231 {"threadId":14} hour=03'),
+        ("logs/2026/12/30/02/a_30122026_0222.csv", "logs/2026/12/30/03/a_30122026_0300.csv"),
+        ("INFO, G1 Young Generation, 3\nINFO, G1 Old Generation, 0", "INFO, gc Copy, 14"),
         ("part 1\npart 2\npart 3", "part 3\npart 1\npart 2"),
         ("10%\r50%\r100%\nok", "30%\r100%\nok"),
         ("ok", "ok\na note that no run had before"),
@@ -72,6 +78,11 @@ def test_what_only_seemed_stable_is_no_difference(usual, own):
         ("done", "", 'didn\'t print "done"'),
         ("done", "WARN cache is off\ndone", "which the baseline never did"),
         ("sha 3fa9c0de", "sha 3fa9c0df", "3fa9c0df"),
+        ('{"rows":200,"gc":"G1 Young Generation"}', '{"rows":19,"gc":"Copy"}', '"rows":19'),
+        ("done", "WARNING: no index, so raise -Xmx512m\ndone", "WARNING: no index"),
+        ("error rate: 0.0", "error rate: 0.93", None),
+        ("min=3", "min=700", None),
+        ("{OK=3, LATE=2}", "{LATE=3, OK=2}", None),
         ("mean 1.25", "mean 1.5", "1.5"),
         ("wrote 512 MB", "wrote 64 MB", "64 MB"),
         ("row 1\nrow 2\nrow 3", "row 1\nrow 2", "2 lines like"),
@@ -110,6 +121,13 @@ def test_a_long_output_is_compared_whole_in_any_order():
     assert difference(usual, echo + "".join(reversed(rows))) == ""
     assert "49,999 lines" in difference(usual, "".join(rows[1:]))
     assert "not the same" in difference(usual, usual.replace("row 25000 ", "row 0 "))
+
+
+@pytest.mark.parametrize("field", ["2024-03-01", "G1"])
+def test_a_long_output_is_compared_whole_though_its_data_looks_volatile(field):
+    usual = "".join(f"{number},{field},name\n" for number in range(9000))
+    assert "not the same" in difference(usual, usual.replace(f"4500,{field},name", "4500,,unknown"))
+    assert "4,500 lines" in difference(usual, "".join(usual.splitlines(True)[:4500]))
 
 
 def test_a_huge_output_is_compared_by_its_lines_and_its_size():

@@ -36,6 +36,10 @@ _PICKED_UP = (
     "It checks Java's version, and a JVM first prints a line, 'Picked up _JAVA_OPTIONS'. Have the "
     "script skip that line, or find `java` through the PATH or JAVA_HOME."
 )
+_GOES_BY_VARIABLE = (
+    "It must pass _JAVA_OPTIONS on, and go neither by that nor by the 'Picked up' line that a JVM "
+    "then prints on standard error. Or have it find `java` through the PATH or JAVA_HOME."
+)
 _HINTS = {
     pb.ENDING_NO_JVM: f"{_NOT_JAVA} If it needs longer to start one, raise --start-timeout.",
     pb.ENDING_DEADLINE: "The command must come to its end by itself, within --deadline.",
@@ -104,7 +108,7 @@ def not_repeated(finding: str) -> Failure:
 
 def disturbed(difference: str, plain: Trial, has_checked_version: bool) -> Failure:
     """Describe a start script that does something else when it is watched."""
-    hint = _PICKED_UP if has_checked_version else "It must pass _JAVA_OPTIONS on, and not go by it."
+    hint = _PICKED_UP if has_checked_version else _GOES_BY_VARIABLE
     if plain.execution.exit_status and plain.execution.ending == pb.ENDING_EXITED:
         hint = f"That was its second run. {_PREPARE}"
     message = f"the command doesn't run the same each time: {difference}.\n{hint}"

@@ -39,12 +39,10 @@ def next_step(state: GroupState, arm_id: str, input_text: str = "") -> actions.A
     execution = probe.execution
     is_simple = is_java(config.command.args or ["java"]) and len(execution.runs) == 1
     if execution.processes and (execution.checked_version or not is_simple):
-        if (plain := _latest(state, arm_id, INJECTION_NONE)) is None:
+        if (plain := plain_run(state, arm_id)) is None:
             return again(INJECTION_NONE)
         difference = start_scripts.launch_difference(plain.execution, execution)
-        is_suspect = execution.checked_version and start_scripts.may_differ(
-            plain.execution, execution
-        )
+        is_suspect = start_scripts.may_differ(plain.execution, execution)
         if (difference or is_suspect) and not _was_tried(state, arm_id, INJECTION_WRAPPER):
             return again(INJECTION_WRAPPER)
         if difference:
@@ -69,6 +67,11 @@ def instrumented(state: GroupState, arm_id: str) -> Trial | None:
             start_scripts.may_differ(plain.execution, each.execution),
         ),
     )
+
+
+def plain_run(state: GroupState, arm_id: str) -> Trial | None:
+    """Return the arm's run with nothing of ours, if it has had one."""
+    return _latest(state, arm_id, INJECTION_NONE)
 
 
 def _latest(state: GroupState, arm_id: str, injection: int) -> Trial | None:

@@ -2,7 +2,7 @@
 
 from groningen.config.groups import is_server
 from groningen.jvm.candidates import BASELINE
-from groningen.scoring.same_work import shortfall_after_first
+from groningen.scoring.same_work import shortfall_after_first, visible_difference
 from groningen.services.console.conductor import failures, probes
 from groningen.services.console.conductor.state import GroupState
 from groningen.v1.pipeline_pb2 import PIPELINE_KIND_TUNE, Failure
@@ -22,7 +22,7 @@ def reference_numbers(state: GroupState, trial: Trial) -> list[int]:
 
 
 def failure_to_repeat(state: GroupState, arm_id: str) -> Failure | None:
-    """Return the failure if the first measured runs of an arm do less than its probe did."""
+    """Return the failure if an arm's first measured runs do other work than its probes did."""
     first, args = probes.instrumented(state, arm_id), state.arms[arm_id].args
     later = [each.execution for each in state.measured_trials() if each.arm_id == arm_id]
     has_other_flags = args.flags or args.drop_owner_flags
@@ -30,4 +30,11 @@ def failure_to_repeat(state: GroupState, arm_id: str) -> Failure | None:
         return None
     # The one in between may still have had work to do.
     found = shortfall_after_first(first.execution, later[1:_LEAST_LATER_COUNT])
-    return failures.not_repeated(f"later runs do less than the first: {found}") if found else None
+    if found:
+        return failures.not_repeated(f"later runs do less than the first: {found}")
+    # Only now is it known which parts of the output are stable.
+    plain = probes.plain_run(state, arm_id)
+    if plain and (found := visible_difference([first.execution, *later], plain.execution)):
+        difference = f"by itself {found.replace('the baseline', 'a watched run')}"
+        return failures.disturbed(difference, plain, first.execution.checked_version)
+    return None

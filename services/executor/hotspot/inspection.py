@@ -45,6 +45,7 @@ _NEEDS_A_FILE = re.compile(r"-XX:\+(AutoCreateSharedArchive|RequireSharedSpaces|
 _ABOUT_THE_COLLECTOR = re.compile(
     r"HeapSize|(New|Old)Size|Ratio|GC|Tenur|^(G1|CMS|Shenandoah|Z[A-Z])"
 )
+_WARNING = re.compile(r"^\[[^\]]*\]\[(?:warning|error) *\]\[[^\]]*\] *(.*)", re.M)
 _BOILERPLATE = ("Error occurred during init", "Error: Could not create", "Error: A fatal exception")
 
 
@@ -56,6 +57,11 @@ class _Answer:
     @cached_property
     def values(self) -> dict[str, str]:
         return {flag.name: flag.value for flag in read_flags(self.output)}
+
+    @property
+    def warnings(self) -> set[str]:
+        """Return those of the JVM's log, which go to standard output."""
+        return set(_WARNING.findall(self.output))
 
     @property
     def complaint(self) -> str:
@@ -121,6 +127,10 @@ class Inspector:
         for answer in (tested, pasted):
             if not answer.started:
                 return answer.complaint
+        if tested.warnings:
+            own = await self._ask(profile.java_home, profile.owner_flags)
+            for warning in sorted(tested.warnings - own.warnings):
+                return f"the JVM would print a warning among the program's output: {warning}"
         checked = [flag for flag in args.flags if flag != _PRE_TOUCH]
         if mismatch := first_mismatch(checked, args.flags, tested.values):
             return mismatch

@@ -6,7 +6,8 @@ import zlib
 from collections.abc import Iterable, Sequence
 
 from groningen.services.executor.hotspot.environment import redact
-from groningen.services.executor.output.masking import is_about_the_jvm, masked
+from groningen.services.executor.output.jvm_lines import is_from_the_jvm, without_the_jvm
+from groningen.services.executor.output.masking import masked
 from groningen.v1.work_pb2 import LineTemplate, OutputDigest
 
 # An output within these bounds is read whole. Of a longer one, only the two ends are.
@@ -96,17 +97,25 @@ class OutputReader:
     def _partial_digest(self) -> OutputDigest:
         head = self._head[:_END_LINE_COUNT]
         ends = [line[: MAX_BYTES // (2 * _END_LINE_COUNT)] for line in (*head, *self._tail)]
-        lines, echoes = _program_lines(ends), [line for line in head if b"Picked up " in line]
-        digest = OutputDigest(partial=True, templates=_templates(lines))
-        # Lines about the JVM, and times, are taken to go on between the ends too.
-        if not any(is_about_the_jvm(_text(line)) for line in ends if line not in echoes):
-            digest.line_count = self._line_count - len(echoes)
-            if all(masked(line) == " ".join(line.split()) for line in lines):
-                byte_count = self._byte_count - sum(len(line) + 1 for line in echoes)
-                checksum = (self._checksum - sum(map(zlib.crc32, echoes))) % (1 << 64)
-                is_summed = byte_count < _MAX_SUMMED_BYTES
-                digest.checksum = checksum if is_summed else byte_count
-        return digest
+        echoes = [line for line in head if b"Picked up " in line]
+        texts = [_text(line) for line in ends if line not in echoes]
+        byte_count = self._byte_count - sum(len(line) + 1 for line in echoes)
+        checksum = (self._checksum - sum(map(zlib.crc32, echoes))) % (1 << 64)
+        # The JVM's own lines are taken to go on between the ends too.
+        has_jvm_lines = any(map(is_from_the_jvm, texts))
+        return OutputDigest(
+            partial=True,
+            templates=_templates(_program_lines(ends)),
+            line_count=0 if has_jvm_lines else self._line_count - len(echoes),
+            checksum=checksum if byte_count < _MAX_SUMMED_BYTES else byte_count,
+            volatile_checksum=zlib.crc32(" ".join(_volatile_words(texts)).encode()),
+        )
+
+
+def _volatile_words(lines: Iterable[str]) -> list[str]:
+    """List the words that a comparison leaves out."""
+    found = ({*line.split()} - {*masked(without_the_jvm(line)).split()} for line in lines)
+    return sorted(set().union(*found))
 
 
 def _pieces(line: bytes) -> list[bytes]:
@@ -124,7 +133,13 @@ def _quoted(line: bytes) -> str:
 def _program_lines(lines: Iterable[bytes]) -> list[str]:
     """Leave out blank lines and the JVM's own. Of a progress bar, only the last state counts."""
     texts = (_text(line.rstrip(b"\r").rpartition(b"\r")[2]) for line in lines)
-    return [text for text in texts if text.strip() and not is_about_the_jvm(text)]
+    kept = []
+    for text in filter(str.strip, texts):
+        # What is left of a report on the JVM may be a mere prefix, which comes with each collector.
+        rest = without_the_jvm(text)
+        if rest == text or _DIGIT.search(masked(rest)) or _TROUBLE.search(rest):
+            kept.append(rest)
+    return kept
 
 
 def _templates(lines: Sequence[str]) -> list[LineTemplate]:

@@ -1,7 +1,7 @@
 """Takes out of a line of output what may change though the work stays the same.
 
 Whatever differs between the baseline's runs is ignored anyway. These patterns are for what can be
-equal in three quick runs by chance, like the minute, and for what describes the JVM itself.
+equal in three quick runs by chance, like the minute.
 """
 
 import re
@@ -24,8 +24,9 @@ _VOLATILE = re.compile(
         (
             # Dates and times of day.
             r"(?<!\d)(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)"
-            r"(?:[T_-]\d\d(?:[-.:]?\d\d){0,2}(?:[.,]\d+)?)?(?!\d)",
-            r"(?<!\d)20[2-9]\d[01]\d[0-3]\d(?:[T_.-]?\d{2,6})?(?!\d)",
+            r"(?:[T_/-]\d\d(?:[-.:/]?\d\d){0,2}(?:[.,]\d+)?)?(?!\d)",
+            r"(?<!\d)(?:20[2-9]\d[01]\d[0-3]\d|[0-3]\d[0-3]\d20[2-9]\d(?=[T_-]))"
+            r"(?:[T_.-]?\d{2,6})?(?!\d)|^(?-i:[IWEF])[01]\d[0-3]\d\b",
             rf"\b(?:{_MONTH}[ -]+\d\d?|\d\d?[ /-]{_MONTH})(?:,?[ /-]\d{{4}})?(?!\w)",
             rf"\b{_WEEKDAY}\b",
             r"(?<!\d)\d\d?(?::\d\d){1,2}(?:[.,:]\d+)?(?:\s?(?:[AP]M|min|h)\b)?",
@@ -34,7 +35,7 @@ _VOLATILE = re.compile(
             rf"(?<![\w.,]){_NUMBER} ?(?:[nuµμm]?s|(?-i:[mh])|{_TIME_UNIT})(?![a-z])(?:\d+[a-z]+)*",
             rf"(?<![\w.,]){_NUMBER}(?: ?[a-z]+){{0,2}} ?(?:/|per )(?:m?s|op|{_TIME_UNIT})\b",
             # Processes, threads and objects.
-            r"\b(?:pid|tid|port)\W{1,3}\d+",
+            r"\b(?:pid|tid|thread_?id|port)\W{1,3}\d+",
             r"(?:\b[\w.]{1,40}-){0,3}(?:thread|worker|exec)[-_ #\[]{0,2}\d+|\bmain\b",
             r"@[0-9a-f]{5,8}\b|\$\$Lambda[$/\w]*|\b0x[0-9a-f]{9,}",
         )
@@ -43,35 +44,19 @@ _VOLATILE = re.compile(
 )
 # A number with no unit, after a name that gives it one.
 _LABELLED = re.compile(
-    rf"((?:time|elapsed|took|duration|latency|speed|throughput|\beta|\brate|{_TIME_UNIT}"
-    r"|(?<![a-z])ms|(?-i:Ms)|memory|\bmem|heap|\bgcs?)"
+    rf"((?:time|elapsed|took|duration|latency|speed|throughput|\beta|(?!min\W){_TIME_UNIT}"
+    r"|(?<!error )(?<!failure )(?<!hit )(?<!success )\brate|(?<![a-z])ms|(?-i:Ms)"
+    r"|(?:memory|heap)(?:[a-z ]{1,30}(?=[:=]))?|\bmem|\bgcs?)"
     r"(?:[ _]?(?:stamp|taken|spent|used|usage|free|total|max|size|count|committed|bytes|[kmg]i?b))?"
     rf"(?: ?[(\[]\w+)?[\"')\]]{{0,2}}(?: ?[:=] ?| (?!{_NUMBER} [a-z]))[\"']?){_NUMBER}",
     re.IGNORECASE,
 )
-_ABOUT_MEMORY = re.compile(r"memory|\bmem\b|heap|\bgc\b|\b(?:rss|ram|cpu)\b", re.IGNORECASE)
+_ABOUT_MEMORY = re.compile(r"memory|\bmem\b|heap|\bgc\b|\b(?:rss|ram|cpu|free)\b", re.IGNORECASE)
 _SIZES = re.compile(rf"(?<![\w.,]){_SIZE}", re.IGNORECASE)
+_COLLECTION = re.compile(r"(?<=[\[{])[^\[\]{}]+(?=[\]}])")
 _ADJACENT_MASKS = re.compile(r"\*(?:[ ,]{0,2}\*)+")
 _EPOCH_SECONDS = re.compile(r"(?<![\d.])\d{10}(?!\d)")
 _DAY_SECONDS = 24 * 3600
-# The start of a line shows whose it is.
-_TELLING_LENGTH = 300
-
-_OF_THE_JVM = re.compile(
-    # Its own messages: the echo of a variable, warnings, and its log in either format.
-    r"^(?:NOTE: )?Picked up \w+:|^(?:OpenJDK|Java HotSpot)\S* .*VM warning"
-    r"|^(?:\[[^\]]*\])*\[(?:(?:trace|debug|info|warning) *\]\[[a-z,]+|gc[a-z,]*) *\]"
-    r"|^\[\d+[.,]\d+s\]\[error *\]|\[(?:Full )?GC[ (]"
-    # A program's report of its flags, collectors and memory pools.
-    r"|-XX:|-Xm[sxn]\d|-Xlog|\bG1(?:GC)?\b|\bZGC\b|Shenandoah|\bPS [A-Z]|MarkSweep|ParNew"
-    r"|(?:Serial|Parallel) ?GC|(?:Eden|Survivor) Space|Tenured Gen"
-    r"|(?i:garbage.?collector)|\bCopy\b.*(?i:collect|\bgc)|(?i:collect|\bgc).*\bCopy\b|^\W*Copy\W*[\d\W]*$"
-)
-
-
-def is_about_the_jvm(line: str) -> bool:
-    """Tell whether the line changes with the JVM's flags, whatever the program does."""
-    return bool(_OF_THE_JVM.search(line, 0, _TELLING_LENGTH))
 
 
 def masked(line: str) -> str:
@@ -81,6 +66,8 @@ def masked(line: str) -> str:
         line = _SIZES.sub(MASK, line)
     line = _LABELLED.sub(rf"\1{MASK}", _VOLATILE.sub(MASK, line))
     line = _EPOCH_SECONDS.sub(_unless_now, line)
+    # The order of a hash table can follow identity hashes, which change with the collector.
+    line = _COLLECTION.sub(lambda items: ", ".join(sorted(items[0].split(", "))), line)
     return " ".join(_ADJACENT_MASKS.sub(MASK, line).split())
 
 

@@ -21,7 +21,7 @@ for word do
     value:*) state=options ;;
     options:-version|options:--version) state=done ;;
     {options_with_a_value}) state=value ;;
-    options:-jar|options:-m|options:--module|options:--module=*|options:[!-]*)
+    options:-m|options:--module|options:--module=*|options:[!-]*)
       set -- "$@" {flags}; state=done ;;
   esac
   set -- "$@" "$word"

@@ -103,11 +103,13 @@ def _long_differences(baselines: Sequence[OutputDigest], output: OutputDigest) -
     counts = {each.line_count for each in baselines}
     if len(counts) == 1 and (count := min(counts)) and output.line_count not in (0, count):
         yield f"it printed {output.line_count:,} lines, and the baseline {count:,}"
-    checksums = {each.checksum if each.HasField("checksum") else None for each in baselines}
-    if len(checksums) == 1 and None not in checksums and output.HasField("checksum"):
-        if output.checksum not in checksums:
+    checksums = {(each.volatile_checksum, each.checksum) for each in baselines}
+    if not all(each.partial for each in (*baselines, output)):
+        return
+    if len(checksums) == 1 and output.volatile_checksum == baselines[0].volatile_checksum:
+        if output.checksum != baselines[0].checksum:
             yield f"it printed {output.line_count:,} lines like the baseline, but not the same ones"
-    elif all(each.partial for each in baselines):
+    else:
         own = {each.checksum: each for each in output.templates}
         ends = [
             {each.checksum: each for each in run.templates if each.example and each.line_count == 1}

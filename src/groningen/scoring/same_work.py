@@ -36,8 +36,13 @@ def new_exception(baselines: Sequence[Execution], execution: Execution) -> str:
 def work_difference(baselines: Sequence[Trial], trial: Trial) -> str:
     """Show how a batch job's run departs from what is stable in the baseline's, or return ""."""
     executions = [each.execution for each in baselines]
-    found = "; ".join(_visible_differences(executions, trial.execution))
+    found = visible_difference(executions, trial.execution)
     return found or _allocation_difference(baselines, trial)
+
+
+def visible_difference(baselines: Sequence[Execution], execution: Execution) -> str:
+    """Show how a run's status or output departs from what is stable in others, or return ""."""
+    return "; ".join(_visible_differences(baselines, execution))
 
 
 def shortfall(baselines: Sequence[Trial], trial: Trial) -> str:

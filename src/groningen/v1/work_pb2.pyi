@@ -90,12 +90,17 @@ class OutputDigest(_message.Message):
     PARTIAL_FIELD_NUMBER: _builtins.int
     CHECKSUM_FIELD_NUMBER: _builtins.int
     TEMPLATES_FIELD_NUMBER: _builtins.int
+    VOLATILE_CHECKSUM_FIELD_NUMBER: _builtins.int
     line_count: _builtins.int
     """0 for a long output that has lines of the JVM's own among the program's."""
     partial: _builtins.bool
     """Whether the templates cover only the start and the end of a long output."""
     checksum: _builtins.int
-    """Of all the lines of a long output. Absent if those that were read had a time, a date or an id."""
+    """Of all the lines of a long output."""
+    volatile_checksum: _builtins.int
+    """Of the times, dates and lines about the JVM at the ends of a long output. Where it is the same
+    for two runs, those between the ends are taken to be the same too.
+    """
     @_builtins.property
     def templates(self) -> _containers.RepeatedCompositeFieldContainer[Global___LineTemplate]: ...
     def __init__(
@@ -103,16 +108,15 @@ class OutputDigest(_message.Message):
         *,
         line_count: _builtins.int = ...,
         partial: _builtins.bool = ...,
-        checksum: _builtins.int | None = ...,
+        checksum: _builtins.int = ...,
         templates: _abc.Iterable[Global___LineTemplate] | None = ...,
+        volatile_checksum: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_checksum", b"_checksum", "checksum", b"checksum"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_checksum", b"_checksum", "checksum", b"checksum", "line_count", b"line_count", "partial", b"partial", "templates", b"templates"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checksum", b"checksum", "line_count", b"line_count", "partial", b"partial", "templates", b"templates", "volatile_checksum", b"volatile_checksum"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__checksum: _TypeAlias = _typing.Literal["checksum"]  # noqa: Y015
-    _WhichOneofArgType__checksum: _TypeAlias = _typing.Literal["_checksum", b"_checksum"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__checksum) -> _WhichOneofReturnType__checksum | None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___OutputDigest: _TypeAlias = OutputDigest  # noqa: Y015
 

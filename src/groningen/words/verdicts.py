@@ -145,6 +145,8 @@ def room_in_words(tested: pb.Tested) -> str:
         change = "stays" if new == own else f"grows from {megabytes(own)} to"
         return f"The maximum heap {change} {megabytes(new)}."
     words = f"The maximum heap falls from {megabytes(own)} to {megabytes(new)}."
+    if any("MaxRAMPercentage" in flag for flag in tested.candidate_flags):
+        words += " It is a share of the memory, so on a smaller host it is smaller still."
     if not (live_set := tested.live_set_bytes):
         return f"{words} No run showed its live data, so a larger input may not fit."
     room = max(0, _USABLE_HEAP_SHARE * new - live_set)

@@ -1,5 +1,6 @@
 """Checks clusters and groups, and the values that each group ends up with."""
 
+import re
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
@@ -80,6 +81,8 @@ def _check_command(group: Resolved, found: Violations) -> None:
         found.add(at("args"), f"there is no command to tune{_nowhere(group)}")
         return
     check_arguments(at("args"), command.args, found)
+    for pipe in (each for each in command.args if re.search(r"/dev/fd/([3-9]|\d\d+)$", each)):
+        found.add(at("args"), f"{pipe} can be read only once; save it to a file, and name that")
     check_arguments(at("prepare_command"), command.prepare_command, found)
     check_arguments(at("check_command"), command.check_command, found)
     found.absolute(at("stdin_file"), "the standard input", command.stdin_file)

@@ -1,0 +1,35 @@
+"""Takes out of a line of output what changes with the JVM's flags, whatever the program does."""
+
+import re
+
+# The start of a line shows whose it is.
+_TELLING_LENGTH = 300
+# The echo of a variable, warnings, and the JVM's log in either format.
+_FROM_THE_JVM = re.compile(
+    r"^(?:NOTE: )?Picked up \w+:|^(?:OpenJDK|Java HotSpot)\S* .*VM warning"
+    r"|^(?:\[[^\]]*\])*\[(?:(?:trace|debug|info|warning) *\]\[[a-z,]+|gc[a-z,]*) *\]"
+    r"|^\[\d+[.,]\d+s\]\[error *\]|\[(?:Full )?GC[ (]|^\W*Copy\W*[\d\W]*$"
+)
+# Flags, collectors and memory pools.
+_MENTION = re.compile(
+    r"-XX:|-Xm[sxn]\d|-Xlog|\bG1(?:GC)?\b|\bZGC\b|Shenandoah|\bPS [A-Z]|MarkSweep|ParNew"
+    r"|(?:Serial|Parallel) ?GC|(?:Eden|Survivor) Space|Tenured Gen|(?i:garbage.?collector)"
+    r"|\bCopy\b(?=.*(?i:collect|\bgc))|(?i:collect|\bgc).{0,20}\bCopy\b"
+)
+_FIELD = re.compile(r"[^,;|]*[,;|]")
+_OF_THE_JVM = re.compile(r"gc|collect|heap|pool|jvm|java|arg|opt|flag|-D", re.IGNORECASE)
+
+
+def is_from_the_jvm(line: str) -> bool:
+    """Tell whether the JVM printed the line, and not the program."""
+    return bool(_FROM_THE_JVM.search(line, 0, _TELLING_LENGTH))
+
+
+def without_the_jvm(line: str) -> str:
+    """Return the line, or if it speaks of the JVM, only the other fields that come before that."""
+    if is_from_the_jvm(line):
+        return ""
+    if not (mention := _MENTION.search(line, 0, _TELLING_LENGTH)):
+        return line
+    fields = _FIELD.findall(line, 0, mention.start())
+    return "".join(field for field in fields if not _OF_THE_JVM.search(field))
