@@ -1,5 +1,6 @@
 """Writes a maximum heap in the form that the owner uses, and reads it back."""
 
+from groningen.jvm.collectors import FIXED_GENERATIONS, collector_in_use
 from groningen.jvm.flags import (
     DIRECT_MEMORY,
     HEAP,
@@ -34,6 +35,11 @@ def is_default(profile: JvmProfile) -> bool:
     return merged_settings(profile.owner_flags).keys().isdisjoint((HEAP, *_SHARES))
 
 
+def is_shared(profile: JvmProfile) -> bool:
+    """Tell whether the flags reach further JVMs of the command, whose ceilings may be higher."""
+    return bool(profile.other_jvm_count) or profile.start_count > 1
+
+
 def takes_percentage(profile: JvmProfile) -> bool:
     """Tell whether a percentage would set the heap. Early builds of JDK 8 have no such flag."""
     has_flag = MAX_PERCENTAGE in profile.flags
@@ -63,12 +69,20 @@ def heap_at(percentage: float, profile: JvmProfile) -> int:
     return _share_of(_memory(profile, 0), percentage)
 
 
-def direct_memory_flags(heap: int, profile: JvmProfile) -> list[str]:
-    """Return the flag that keeps the cap on direct buffers, which by default follows the heap."""
-    cap = profile.flags.get(DIRECT_MEMORY)
-    if cap is None or parse_size(cap.value) or heap >= owners_heap(profile):
+def direct_memory_flags(heap: int, collector: int, profile: JvmProfile) -> list[str]:
+    """Return the flag that keeps the cap on direct buffers, if that would fall.
+
+    By default the cap is the heap, less a survivor space where the generations are fixed. Only a
+    ceiling in bytes can be given that space back, as the cap can't follow the memory.
+    """
+    cap, own = profile.flags.get(DIRECT_MEMORY), owners_heap(profile)
+    is_other = collector in FIXED_GENERATIONS and collector != collector_in_use(profile)
+    loses_survivor = (
+        is_other and heap == own and not (follows_memory(profile) or is_shared(profile))
+    )
+    if cap is None or parse_size(cap.value) or not (heap < own or loses_survivor):
         return []
-    return [f"-XX:{DIRECT_MEMORY}={format_size(owners_heap(profile))}"]
+    return [f"-XX:{DIRECT_MEMORY}={format_size(own)}"]
 
 
 def _overlooks_limit(profile: JvmProfile) -> bool:

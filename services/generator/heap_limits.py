@@ -57,7 +57,8 @@ def heap_limits(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsag
     )
     for_zgc = round(_UNCOMPRESSED_GROWTH * own / MIB) * MIB if is_compressed else own
     # A ceiling that the owner chose may be all that the real host has room for.
-    if for_zgc > own and not (ceiling.is_default(profile) and for_zgc <= safe):
+    may_grow = not ceiling.is_shared(profile)
+    if for_zgc > own and not (may_grow and ceiling.is_default(profile) and for_zgc <= safe):
         for_zgc = 0
     raised = min(useful, _MOST_COMPRESSED_HEAP) if is_compressed else useful
     return HeapLimits(
@@ -65,7 +66,7 @@ def heap_limits(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsag
         useful,
         kept=own,
         kept_with_zgc=for_zgc,
-        raised=max(own, raised) if _is_short_of_heap(own, usage) else own,
+        raised=max(own, raised) if may_grow and _is_short_of_heap(own, usage) else own,
         least=_least_heap(profile, usage),
         least_young=_round_down(max(_LEAST_YOUNG, usage.heap_floor_bytes / 4)),
     )

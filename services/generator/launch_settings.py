@@ -2,7 +2,7 @@
 
 from groningen.containers.resources import CONTAINER_GENES
 from groningen.jvm.candidates import COLLECTOR, Settings
-from groningen.jvm.collectors import SELECTORS, collector_name, rival_switches
+from groningen.jvm.collectors import OWNED_BY, SELECTORS, collector_name, rival_switches
 from groningen.jvm.flags import (
     HEAP,
     SHORT_FORMS,
@@ -37,10 +37,9 @@ def launch_settings(
     """Write the flags, which give the same JVM whether or not the replaced flags are removed."""
     settings = candidate.settings
     collector = Collector.ValueType(settings[COLLECTOR])
-    inherited = [*profile.owner_flags, *profile.other_jvm_flags]
     notes = {
-        flag: FlagNote(description="switches off a collector that your own flags select")
-        for flag in rival_switches(inherited, collector)
+        flag: FlagNote(description="switches off a collector that your own flags may select")
+        for flag in rival_switches(_inherited(profile), collector)
     }
     resources = resources_for(settings, space, profile)
     for gene in space.genes:
@@ -74,8 +73,8 @@ def launch_settings(
 def companions(settings: Settings, space: SearchSpace, profile: JvmProfile) -> dict[str, str]:
     """Return the flags that the settings need beside them, each with its description."""
     found = dict.fromkeys(
-        ceiling.direct_memory_flags(settings[HEAP], profile),
-        "keeps the cap on direct buffers, which would shrink with the heap",
+        ceiling.direct_memory_flags(settings[HEAP], settings[COLLECTOR], profile),
+        "keeps the cap on direct buffers, which would shrink",
     )
     for gene in space.genes:
         entry = CATALOGUE.get(gene.name)
@@ -84,6 +83,15 @@ def companions(settings: Settings, space: SearchSpace, profile: JvmProfile) -> d
         if not entry.only_at or entry.only_at == gene.labels[settings[gene.name]]:
             found[f"-XX:-{entry.switches_off}"] = f"is needed beside {gene.name}"
     return found
+
+
+def _inherited(profile: JvmProfile) -> list[str]:
+    """List the owner's flags. A script that selects a collector may select another elsewhere."""
+    flags = [*profile.owner_flags, *profile.other_jvm_flags]
+    if profile.has_start_script and not merged_settings(flags).keys().isdisjoint(OWNED_BY):
+        names = (SELECTORS[each] for each in profile.collectors)
+        flags += [f"-XX:+{name}" for name in names if not profile.flags[name].experimental]
+    return flags
 
 
 def _written(

@@ -18,6 +18,7 @@ from groningen.jvm.flags import (
 )
 from groningen.jvm.room import MOST_YOUNG_SHARE
 from groningen.jvm.sizes import MIB, format_size, megabytes, parse_size
+from groningen.jvm.versions import feature_release
 from groningen.services.generator.catalogue import CATALOGUE, Entry
 from groningen.services.generator.container import add_container_genes
 from groningen.services.generator.hand_picked import read_hand_picked
@@ -41,6 +42,8 @@ from groningen.v1.jvm_pb2 import (
 _SMALLEST_HEAP = 2 * MIB
 # A generation may be nearly the whole heap if the owner says so.
 _OWNERS_SHARE = 0.99
+# From this JDK on, every collector can let equal strings share their bytes.
+_FIRST_TO_DEDUPLICATE_ANYWHERE = 18
 # The catalogue without what would keep a generation from growing with the data.
 _GROWING = {
     name: replace(entry, collectors=[c for c in entry.collectors if c not in entry.rigid_in])
@@ -134,6 +137,11 @@ def _collectors(
     ]
     if (limits.kept and not limits.kept_with_zgc) or _renews_archive(profile):
         stable = [each for each in stable if each != COLLECTOR_ZGC]
+    if limits.kept and _owners_value("UseStringDeduplication", profile):
+        is_old = feature_release(profile.version) < _FIRST_TO_DEDUPLICATE_ANYWHERE
+        able = CATALOGUE["UseStringDeduplication"].collectors
+        if is_old and collector_name(collector_in_use(profile)) in able:
+            stable = [each for each in stable if collector_name(each) in able]
     return sorted(set(named or stable))
 
 

@@ -72,6 +72,14 @@ async def test_a_dry_run_gives_the_jvms_own_reason(java, tmp_path):
     assert "nitial heap size" in rejection
 
 
+async def test_flags_that_make_the_jvm_warn_on_standard_output_are_refused(java_of, tmp_path):
+    inspector, profile = await probed(java_of(17), tmp_path, ["-XX:+UseStringDeduplication"])
+    request = DryRunRequest(profile=profile, args=ExperimentArgs(flags=["-XX:+UseSerialGC"]))
+    assert "output: String Deduplication disabled" in await inspector.dry_run(request)
+    request.profile.owner_flags.append("-XX:+UseSerialGC")
+    assert await inspector.dry_run(request) == ""
+
+
 async def test_a_flag_that_g1_heeds_only_on_a_command_line_is_tested_that_way(java_of, tmp_path):
     args = ExperimentArgs(flags=["-XX:+UseG1GC", "-Xmx128m", "-XX:NewRatio=7"])
     inspector, profile = await probed(java_of(17), tmp_path)

@@ -7,7 +7,8 @@ import pytest
 
 from groningen.config.confirming import confirmation_of
 from groningen.config.groups import resolve
-from groningen.jvm.collectors import BY_NAME
+from groningen.jvm.candidates import Genome
+from groningen.jvm.collectors import BY_NAME, SELECTORS
 from groningen.jvm.flags import HEAP, merged_settings
 from groningen.jvm.sizes import GIB, MIB, parse_size
 from groningen.services.generator.launch_settings import launch_settings
@@ -66,7 +67,9 @@ def drawn(profile, **sections):
 @pytest.mark.parametrize("own", [[], ["-Xmx4g"], ["-XX:MaxRAMPercentage=25.0"]])
 def test_no_candidate_takes_room_away_or_stops_a_generation_from_growing(own):
     for flags in drawn(jvm(*own)):
-        assert flags.keys().isdisjoint([HEAP, "MaxDirectMemorySize", "NewSize", "MaxNewSize"])
+        assert flags.keys().isdisjoint([HEAP, "NewSize", "MaxNewSize"])
+        loses_survivor = own == ["-Xmx4g"] and flags.keys() & FIXED_GENERATIONS
+        assert flags.get("MaxDirectMemorySize") == ("4g" if loses_survivor else None)
         assert flags.get("MaxRAMPercentage") == ("37.5" if "UseZGC" in flags else None)
         assert int(flags.get("SoftRefLRUPolicyMSPerMB", 1000)) >= 1000
         assert int(flags.get("SurvivorRatio", 8)) >= 8
@@ -75,6 +78,34 @@ def test_no_candidate_takes_room_away_or_stops_a_generation_from_growing(own):
             assert flags.keys().isdisjoint(["UseAdaptiveSizePolicy", "MaxGCPauseMillis"])
         if flags.get("ShenandoahGCHeuristics") == "compact":
             assert flags["ShenandoahAlwaysClearSoftRefs"] == "false"
+
+
+def test_a_heap_that_is_short_is_raised_only_if_no_other_jvm_gets_the_flags():
+    def heaps(profile):
+        usage = BaselineUsage(heap_floor_bytes=6 * GIB, peak_memory_bytes=4 * GIB)
+        return Genome(build_space(make_config(), profile, usage)).by_name[HEAP].values
+
+    profile = jvm("-Xmx4g")
+    assert max(heaps(profile)) > 4 * GIB
+    profile.other_jvm_count = 1
+    assert list(heaps(profile)) == [4 * GIB]
+
+
+@pytest.mark.parametrize(("version", "has_serial"), [("1.8.0", False), ("17", False), ("21", True)])
+def test_equal_strings_go_on_sharing_their_bytes(version, has_serial):
+    profile = jvm("-XX:+UseStringDeduplication")
+    profile.version = version
+    assert any("UseSerialGC" in flags for flags in drawn(profile)) == has_serial
+
+
+def test_any_collector_that_a_script_may_select_is_switched_off():
+    profile = jvm("-XX:+UseG1GC")
+    profile.has_start_script = True
+    for flags in drawn(profile):
+        assert sorted(flags[SELECTORS[each]] for each in profile.collectors) == [
+            *["false"] * 4,
+            "true",
+        ]
 
 
 def test_a_limit_that_the_owners_heap_meets_is_no_request():

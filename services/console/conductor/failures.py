@@ -38,7 +38,7 @@ _PICKED_UP = (
 )
 _GOES_BY_VARIABLE = (
     "It must pass _JAVA_OPTIONS on, and go neither by that nor by the 'Picked up' line that a JVM "
-    "then prints on standard error. Or have it find `java` through the PATH or JAVA_HOME."
+    "then prints on standard error."
 )
 _HINTS = {
     pb.ENDING_NO_JVM: f"{_NOT_JAVA} If it needs longer to start one, raise --start-timeout.",

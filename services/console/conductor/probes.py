@@ -1,12 +1,12 @@
 """From a command's first run to the profile of its JVM."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 
 from groningen.config.traces import FIRST_JAVA_VERSION
 from groningen.errors import InputError
 from groningen.jvm.command_line import is_java
+from groningen.jvm.versions import feature_release
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import EXECUTOR
 from groningen.services.console.conductor import actions, failures, start_scripts
@@ -42,7 +42,9 @@ def next_step(state: GroupState, arm_id: str, input_text: str = "") -> actions.A
         if (plain := plain_run(state, arm_id)) is None:
             return again(INJECTION_NONE)
         difference = start_scripts.launch_difference(plain.execution, execution)
-        is_suspect = start_scripts.may_differ(plain.execution, execution)
+        # The stand-in's flags would have to be pasted into each of several JVMs' command lines.
+        may_wrap = execution.checked_version or len(execution.runs) == 1
+        is_suspect = may_wrap and start_scripts.may_differ(plain.execution, execution)
         if (difference or is_suspect) and not _was_tried(state, arm_id, INJECTION_WRAPPER):
             return again(INJECTION_WRAPPER)
         if difference:
@@ -115,6 +117,7 @@ async def profile_of(
     """Profile the JVM of a run. `probe` is its trial, or None while that is still running."""
     request = ProbeJvmRequest(run=run, config=config)
     profile = await peers.call(EXECUTOR, lambda stub: stub.ProbeJvm, request, replica=executor)
+    profile.has_start_script = not is_java(config.command.args or ["java"])
     if probe:
         runs, processes = probe.execution.runs, probe.execution.processes
         others = [each for each in runs if each.main != profile.main]
@@ -140,7 +143,7 @@ async def profile_of_main(
 
 def require_method_timing(profile: JvmProfile) -> None:
     """Raises InputError."""
-    if int(re.split(r"\D", profile.version)[0] or 0) < FIRST_JAVA_VERSION:
+    if feature_release(profile.version) < FIRST_JAVA_VERSION:
         raise InputError(
             f"Java {profile.version} has no method timing; tracing takes JDK "
             f"{FIRST_JAVA_VERSION} or later"

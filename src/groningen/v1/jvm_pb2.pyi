@@ -95,6 +95,7 @@ class JvmProfile(_message.Message):
     CONTAINER_FIELD_NUMBER: _builtins.int
     INJECTION_FIELD_NUMBER: _builtins.int
     OPTION_VARIABLES_FIELD_NUMBER: _builtins.int
+    HAS_START_SCRIPT_FIELD_NUMBER: _builtins.int
     java_home: _builtins.str
     version: _builtins.str
     """The VM's release, such as "17.0.15+6"."""
@@ -113,6 +114,8 @@ class JvmProfile(_message.Message):
     """Whether some of the owner's flags are in _JAVA_OPTIONS."""
     injection: _launch_pb2.Injection.ValueType
     """How a command's trials get their flags."""
+    has_start_script: _builtins.bool
+    """Whether the command is a script, which may choose other flags on another host."""
     @_builtins.property
     def collectors(self) -> _containers.RepeatedScalarFieldContainer[_gc_pb2.Collector.ValueType]:
         """The collectors that started when tried."""
@@ -156,10 +159,11 @@ class JvmProfile(_message.Message):
         container: _container_pb2.ContainerProfile | None = ...,
         injection: _launch_pb2.Injection.ValueType = ...,
         option_variables: _abc.Iterable[_builtins.str] | None = ...,
+        has_start_script: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["container", b"container"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "collectors", b"collectors", "container", b"container", "cpu_count", b"cpu_count", "flags", b"flags", "has_overriding_options", b"has_overriding_options", "injection", b"injection", "java_home", b"java_home", "main", b"main", "option_variables", b"option_variables", "other_jvm_count", b"other_jvm_count", "other_jvm_flags", b"other_jvm_flags", "owner_flags", b"owner_flags", "start_count", b"start_count", "unified_logging", b"unified_logging", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "collectors", b"collectors", "container", b"container", "cpu_count", b"cpu_count", "flags", b"flags", "has_overriding_options", b"has_overriding_options", "has_start_script", b"has_start_script", "injection", b"injection", "java_home", b"java_home", "main", b"main", "option_variables", b"option_variables", "other_jvm_count", b"other_jvm_count", "other_jvm_flags", b"other_jvm_flags", "owner_flags", b"owner_flags", "start_count", b"start_count", "unified_logging", b"unified_logging", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
