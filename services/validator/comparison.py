@@ -84,7 +84,10 @@ def judge_comparison(request: JudgeComparisonRequest) -> Verdict | None:
     may_decide = count >= MIN_BLOCK_COUNT and (count in looks or must_end) and not request.stopped
     if faults:
         verdict.outcome, verdict.comparison.fault = pb.OUTCOME_REGRESSED, faults[0]
-        verdict.reason = f"In {len(faults)} of {count} runs of the arm after, {faults[0]}"
+        verdict.reason = (
+            f"In {len(faults)} of {count} runs of the arm after, {faults[0].rstrip('.')}. "
+            "So it may have done less work than the arm before."
+        )
     elif may_decide and (decision := _decision(findings)):
         verdict.outcome, verdict.reason = decision[0], f"Over {count} blocks, {decision[1]}."
     elif must_end:

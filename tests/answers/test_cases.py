@@ -10,6 +10,7 @@ import subprocess
 
 import pytest
 from google.protobuf import json_format
+from junitparser import JUnitXml
 
 from groningen.jvm.sizes import MIB
 from groningen.v1.verdict_pb2 import Verdict
@@ -26,7 +27,7 @@ from tests.support.processes import (
 SHORT = ["--max-trials", "20", "--seed", "1"]
 SMALL_START = "-XX:+UseSerialGC -Xms16m -XX:MaxNewSize=8m"
 SMALL_ONLY = ["--collector", "serial", "--pin", "MaxNewSize=8m", "--stagnation", "1"]
-slow = pytest.mark.slow
+pytestmark = pytest.mark.slow
 
 
 def tune(folder, command, *options, **more):
@@ -68,7 +69,7 @@ def refusal(result, *phrases):
 
 def test_the_default_goal_and_guardrails_give_an_answer_that_holds_ten_times_the_data(folder):
     # Touching a large heap costs time too, so the guardrail on that has room whatever the noise.
-    own = "java -Xms2g -XX:+AlwaysPreTouch Job plain"
+    own = "java -Xms1g -XX:+AlwaysPreTouch Job plain"
     result = groningen("tune", "--max-trials", 30, "--", *own.split(), 2, cwd=folder)
     lead = r"IMPROVED  Memory [\d,]+ → \d+ MiB, time .*\nIt holds for the input of this command: "
     assert re.search(lead + f"{re.escape(own)} 2", result.stdout), result.stdout + result.stderr
@@ -77,7 +78,6 @@ def test_the_default_goal_and_guardrails_give_an_answer_that_holds_ten_times_the
     assert output_of(folder, line + "0") == (0, "rows 204800\n", "")
 
 
-@slow
 @pytest.mark.parametrize(
     ("command", "tenfold"),
     [
@@ -104,7 +104,6 @@ def test_the_answer_does_all_the_work_at_ten_times_the_size(folder, command, ten
         assert tested["live_set_bytes"] > 30 * MIB
 
 
-@slow
 @pytest.mark.parametrize(
     ("job", "candidate", "difference"),
     [
@@ -129,7 +128,6 @@ def test_a_candidate_that_does_other_work_is_invalid(folder, job, candidate, dif
     assert re.search(f"scores 0, different work: .*{difference}", result.stderr), result.stderr
 
 
-@slow
 @pytest.mark.parametrize("job", ["clock", "threads", "heartbeat", "banner"])
 def test_times_ids_and_reports_on_the_jvm_cause_no_refusal(folder, job):
     improved(tune(folder, f"java Awkward {job}"))
@@ -148,7 +146,6 @@ def test_a_job_that_cannot_be_measured_is_refused_with_its_remedy(folder, comman
     refusal(tune(folder, command), *phrases)
 
 
-@slow
 def test_a_prepared_job_is_tuned_on_its_real_work_and_the_check_reads_its_output(folder):
     options = ["--prepare", "rm -f out.txt", "--check", "grep -qx built"]
     assert improved(tune(folder, "java Job skip", *options))["tested"]["live_set_bytes"] > 100 * MIB
@@ -159,7 +156,6 @@ def test_a_failing_prepare_or_check_is_named(folder):
     refusal(tune(folder, "java Job none", "--check", "false"), "own flags, the check exited with")
 
 
-@slow
 def test_a_file_on_standard_input_is_replayed_to_every_run(folder):
     (folder / "lines").write_text("line\n" * 5000)
     with (folder / "lines").open() as file:
@@ -188,14 +184,12 @@ def test_standard_input_beyond_the_limit_is_refused(folder):
     assert "more than 1 GiB" in result.stderr
 
 
-@slow
 def test_a_run_that_is_ended_cleans_up_its_lock(folder):
     result = tune(folder, "java Awkward lock", *SMALL_ONLY, "--pin", "Xms=16m")
     assert verdict_of(result)["tested"]["invalid_trial_counts"].keys() == {"deadline"}
     assert not (folder / "job.lock").exists()
 
 
-@slow
 def test_a_script_that_checks_the_version_is_tuned_on_its_real_flags(folder):
     verdict = improved(tune(folder, "./checks-version.sh"))
     assert verdict["tested"]["baseline_flags"] == ["-XX:+UseSerialGC", "-Xms96m", "-Xmx96m"]
@@ -244,7 +238,6 @@ def test_the_client_of_a_warm_daemon_is_refused(folder):
     refusal(result, f"the JVM of Awkward (process {daemon.pid}), which was running already")
 
 
-@slow
 def test_a_job_that_renews_its_class_archive_is_tuned(folder, java_of):
     subprocess.run(["jar", "cf", "job.jar", "Job.class"], cwd=folder, check=True)
     archive = "-XX:+AutoCreateSharedArchive -XX:SharedArchiveFile=job.jsa"
@@ -264,9 +257,16 @@ def test_a_job_that_renews_its_class_archive_is_tuned(folder, java_of):
     ],
 )
 def test_in_a_comparison_a_new_exception_or_a_failed_check_is_a_regression(folder, options, words):
-    result = groningen("compare", "--after-flags=-Xmx64m", *options, cwd=folder)
+    result = groningen("compare", "--after-flags=-Xmx64m", "--report=r.xml", *options, cwd=folder)
     assert result.returncode == 3, result.stderr
     assert f"REGRESSED  In 3 of 3 runs of the arm after, {words}" in result.stdout
+    assert JUnitXml.fromfile(str(folder / "r.xml")).failures == 1
+
+
+def test_a_comparison_says_if_only_the_arm_before_lost_a_thread(folder):
+    options = ["--before-flags=-Xmx64m", "--max-blocks=6"]
+    result = groningen("compare", *options, "--", "java", "Job", "worker", cwd=folder)
+    assert "Only the arm before lost a thread" in result.stdout
 
 
 def test_no_secret_of_the_environment_is_kept_with_the_output(folder):

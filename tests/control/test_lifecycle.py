@@ -42,7 +42,10 @@ async def test_a_pipeline_runs_to_a_verdict_and_shows_its_work(site):
     (generation,) = await listed(client.generations(created.id))
     best, *others = await listed(client.candidates(created.id))
     assert PARALLEL in best.flags
-    assert {each.estimate.arm_id for each in (best, *others)} <= set(generation.arm_ids)
+    # A finalist may be a simpler form of one of the generation's.
+    tried = {each.arm_id for each in trials} - {"baseline"}
+    assert {each.estimate.arm_id for each in (best, *others)} == tried
+    assert tried & set(generation.arm_ids)
     pauses = await listed(client.gc_events(created.id, 2))
     assert [round(1000 * each.duration_seconds) for each in pauses] == [
         1 + n % 7 for n in range(20)

@@ -6,6 +6,8 @@ import shutil
 import signal
 import subprocess
 
+import pytest
+
 from tests.conftest import unavailable
 from tests.support.canaries import LOSING_A_THREAD, OWN_FLAGS, SHRUNK, SOME_204
 from tests.support.processes import GRONINGEN, running_in, write_script
@@ -17,6 +19,7 @@ DIFFERENCES = {
 }
 
 
+@pytest.mark.slow
 def test_behind_a_start_script_candidates_that_do_other_work_are_invalid(tmp_path, java, server):
     hey = shutil.which("hey") or unavailable("hey")
     body = f"{java} -version\n{shlex.join([java, *OWN_FLAGS, *server])} $GRONINGEN_PORT"

@@ -98,7 +98,8 @@ def _of_job(trial: Trial) -> Failure:
     else:
         message = f"the command fails on its own flags ({explain(validity)})"
         if execution.ending == pb.ENDING_EXITED and execution.exit_status > 0:
-            hint = f"If that status means success, give --ok-status {execution.exit_status}."
+            status = execution.exit_status
+            hint = f"{_PREPARE} If that status means success, give --ok-status {status}."
     return Failure(message=message + (hint and f".\n{hint}"), output=_output_of(trial))
 
 

@@ -32,7 +32,8 @@ class Runs:
 
     @property
     def has_started_jvm(self) -> bool:
-        return bool(self._seen)
+        """Tell whether a JVM has made its log, which stays empty while it touches a large heap."""
+        return bool(self._seen) or any(self._folder.rglob("vm-*.log"))
 
     @property
     def pids(self) -> set[int]:

@@ -39,6 +39,8 @@ def _cases(group: SubjectGroup) -> Iterator[Element]:
     if not group.HasField("verdict"):
         message = group.failure.message or "it has no verdict"
         SubElement(runs, "error", message=message).text = group.failure.output
+    elif verdict.comparison.fault:
+        SubElement(runs, "failure", message=verdict.reason)
     elif verdict.outcome == pb.OUTCOME_INCONCLUSIVE and not any(
         row.outcome == pb.OUTCOME_INCONCLUSIVE for row in deciding
     ):

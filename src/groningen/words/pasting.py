@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from groningen.delivery.forms import Form, Kind, forms_of
 from groningen.errors import NotFoundError
-from groningen.v1.verdict_pb2 import Verdict
+from groningen.v1.verdict_pb2 import OUTCOME_UNCONFIRMED, Verdict
 from groningen.v1.watch_pb2 import Recommendation
 from groningen.words import workloads
 
@@ -58,5 +58,12 @@ def assignment(recommendation: Recommendation) -> str:
 
 def _named(form: Form, verdict: Verdict) -> Paste:
     is_whole_command = form.kind == Kind.VARIABLES and verdict.tested.command
-    note = _NOTES[Kind.COMMAND if is_whole_command else form.kind]
+    kind = Kind.COMMAND if is_whole_command else form.kind
+    note = _NOTES[kind]
+    if kind == Kind.COMMAND:
+        note = (
+            note.replace(".", ", with its standard input.") if verdict.tested.stdin_file else note
+        )
+        if verdict.outcome == OUTCOME_UNCONFIRMED:
+            note = f"Once they are confirmed, {note.lower()}"
     return Paste(" and ".join(form.variables) or _NAMES[form.kind], form.text, note)

@@ -63,6 +63,10 @@ def completed(state: GroupState, verdict: Verdict) -> Verdict:
     verdict.comparison.before.CopyFrom(_tested(state, BEFORE))
     verdict.comparison.after.CopyFrom(_tested(state, AFTER))
     verdict.comparison.collector_changes.extend(_collector_changes(state, verdict))
+    if line := _mended_exception(state):
+        verdict.reason += (
+            f" Only the arm before lost a thread, so it may have done less work: {line}"
+        )
     if missing := _unmeasured(state, verdict):
         verdict.reason += (
             f" Not every run showed {' or '.join(missing)}, so its margin is untested."
@@ -70,6 +74,12 @@ def completed(state: GroupState, verdict: Verdict) -> Verdict:
         if verdict.outcome != OUTCOME_REGRESSED:
             verdict.outcome = OUTCOME_INCONCLUSIVE
     return verdict
+
+
+def _mended_exception(state: GroupState) -> str:
+    after = [each.execution for each in state.trials if each.arm_id == AFTER]
+    lines = (new_exception(after, each.execution) for each in _trials_of(state, BEFORE))
+    return next(filter(None, lines), "")
 
 
 def _unmeasured(state: GroupState, verdict: Verdict) -> list[str]:

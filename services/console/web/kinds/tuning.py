@@ -1,5 +1,6 @@
 """What the pages show of a search and its verdict."""
 
+import shlex
 from typing import Any
 
 from groningen.client import AsyncClient
@@ -75,11 +76,14 @@ def _verdict_as_markdown(verdict: Verdict) -> str:
     elif detectable := words.what_was_detectable(verdict):
         parts.append(detectable)
     if verdict.replaced_flags:
-        parts += ["They replace these, which may go:", block(" ".join(verdict.replaced_flags))]
+        parts += ["These flags of yours are overridden, and may go:"]
+        parts += [block(" ".join(verdict.replaced_flags))]
     if verdict.metrics:
         parts.append(table(("", *words.COLUMNS), words.table_rows(verdict), "<>>>><"))
         parts.append(escaped(words.fitness_in_words(verdict.tested.scoring)))
     if verdict.deciding_block_count:
-        parts.append(f"{words.what_would_decide(verdict)}.")
+        parts.append(f"{words.what_would_decide(verdict)}. With the same state folder or Redis:")
+        command = ["groningen", "tune", "--confirm", verdict.pipeline_id, "--group", verdict.group]
+        parts.append(block(shlex.join([*command, "--blocks", str(verdict.deciding_block_count)])))
     parts.append(block("\n".join(words.tested_lines(verdict.tested))))
     return "\n\n".join(parts) + "\n"

@@ -21,7 +21,7 @@ Jvm = Annotated[
     option(
         "--jvm",
         "NAME",
-        "Of several JVMs, the one with this main class or jar. Default: the longest-lived.",
+        "Of several JVMs, the one with this main class or jar. Default: the busiest.",
     ),
 ]
 StartTimeout = Annotated[

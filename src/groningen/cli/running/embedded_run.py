@@ -85,10 +85,14 @@ class EmbeddedRun:
             AsyncClient(hosted.address) as client,
         ):
             pipeline = await self._run_with_stdin(client, folder, hosted.login_link)
-            failure = self._print_ending(pipeline)
+            try:
+                # First, as printing ends the process if its reader has gone.
+                for file in self.report_files:
+                    text = await reports.report_of(client, pipeline.id, reports.form_of(file))
+                    reports.write(file, text)
+            finally:
+                failure = self._print_ending(pipeline)
             for file in self.report_files:
-                text = await reports.report_of(client, pipeline.id, reports.form_of(file))
-                reports.write(file, text)
                 print(printable(f"The report is in {file}"), file=sys.stderr)
             if self.afterwards:
                 await self.afterwards(client, pipeline)

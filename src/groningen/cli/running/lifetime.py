@@ -59,6 +59,8 @@ async def _interruptible(work: Coroutine[Any, Any, ResultT]) -> ResultT:
     try:
         return await task
     except asyncio.CancelledError:
+        if not received:
+            raise
         raise Interrupted(received[0]) from None
     except StoreError as error:
         raise UnavailableError(f"can't use Redis: {error}") from None

@@ -52,7 +52,9 @@ def _print_flags(printer: Printer, verdict: Verdict) -> None:
         workloads.saving_in_words(verdict.workload_change),
     ]
     if verdict.replaced_flags:
-        notes.append(f"They replace these, which may go: {' '.join(verdict.replaced_flags)}")
+        notes.append(
+            f"These flags of yours are overridden, and may go: {' '.join(verdict.replaced_flags)}"
+        )
     for note in filter(None, notes):
         say(f"\n{note}")
     for number, form in enumerate(plain_forms(verdict)):
