@@ -1,6 +1,5 @@
 """What the pages show of a search and its verdict."""
 
-import shlex
 from typing import Any
 
 from groningen.client import AsyncClient
@@ -9,6 +8,7 @@ from groningen.services.console.web.access import Visit
 from groningen.services.console.web.charts.gc import gc_figures
 from groningen.services.console.web.charts.parallel import parallel_coordinates
 from groningen.services.console.web.charts.search import fitness_by_generation, trade_offs
+from groningen.services.console.web.glance import deciding_command
 from groningen.services.console.web.history import History
 from groningen.services.console.web.kinds.kind import File, headed_markdown
 from groningen.services.console.web.pages import trial
@@ -83,7 +83,6 @@ def _verdict_as_markdown(verdict: Verdict) -> str:
         parts.append(escaped(words.fitness_in_words(verdict.tested.scoring)))
     if verdict.deciding_block_count:
         parts.append(f"{words.what_would_decide(verdict)}. With the same state folder or Redis:")
-        command = ["groningen", "tune", "--confirm", verdict.pipeline_id, "--group", verdict.group]
-        parts.append(block(shlex.join([*command, "--blocks", str(verdict.deciding_block_count)])))
+        parts.append(block(deciding_command(verdict)))
     parts.append(block("\n".join(words.tested_lines(verdict.tested))))
     return "\n\n".join(parts) + "\n"
