@@ -1,27 +1,28 @@
 """`groningen compare` on the H2 job: against itself, and with a delay, garbage or a leak added.
 
-H2_SCRIPT=orders.sql python -m benchmarks.real_comparisons [--equal 20] [--blocks 30]
+python -m benchmarks.real_comparisons [--equal 20] [--blocks 30]
 """
 
 import argparse
 import collections
 import json
-import os
 import shlex
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.search.programs import INPUTS
 from tests.support.processes import groningen
 
+SCRIPT = str(INPUTS / "orders.sql")
 # Milliseconds or megabytes, and the metric that must be named.
 FAULTS = {"delay": (400, "wall_time"), "garbage": (200, "allocation"), "leak": (20, "live_set")}
 
 
 def compare(folder, after, blocks):
     def job(fault, amount):
-        h2 = ["org.h2.tools.RunScript", "-url", "jdbc:h2:mem:t", "-script", os.environ["H2_SCRIPT"]]
+        h2 = ["org.h2.tools.RunScript", "-url", "jdbc:h2:mem:t", "-script", SCRIPT]
         java = ["java", "-cp", f"/usr/share/java/h2.jar:{folder}"]
         return shlex.join([*java, "Faulty", fault, str(amount), *h2])
 
