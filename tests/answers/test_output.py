@@ -35,7 +35,7 @@ NOW = int(time.time())
         ("30-Dec-2026 23:59:01.123 up", "01-Jan-2027 00:00:01.001 up"),
         ("30.12.2026, 12/30/26", "31.12.2026, 12/31/26"),
         ("wrote report-20261230-2359.csv", "wrote report-20261231-0000.csv"),
-        (f"stamp {NOW}", f"stamp {NOW + 61}"),
+        pytest.param(f"stamp {NOW}", f"stamp {NOW + 61}", id="epoch seconds"),
         ("BUILD SUCCESSFUL in 1m 2s", "BUILD SUCCESSFUL in 900ms"),
         ("[INFO] Total time:  1.2 s", "[INFO] Total time:  01:02 min"),
         ("done in 1 second", "done in 2 seconds"),
