@@ -7,10 +7,11 @@ import sys
 
 import pytest
 
+from groningen.gclog import summarize_files
 from groningen.jvm.sizes import MIB
 from groningen.processes.sockets import called_processes
-from groningen.scoring.same_work import work_difference
-from groningen.v1.trial_pb2 import Trial
+from groningen.scoring.same_work import shortfall_after_first, work_difference
+from groningen.v1.trial_pb2 import Execution, Trial
 
 
 def trial(allocated_mib, **flags):
@@ -33,6 +34,23 @@ def trial(allocated_mib, **flags):
 def test_only_smaller_objects_excuse_a_much_smaller_allocation(candidate, is_same):
     found = work_difference([trial(1000), trial(1010), trial(1005)], candidate)
     assert (not found) if is_same else "and the baseline 1,005 MiB" in found
+
+
+def test_a_first_run_on_a_cold_host_did_no_more_work():
+    later = [Execution(cpu_seconds=1.4, system_seconds=0.4)] * 2
+    assert not shortfall_after_first(Execution(cpu_seconds=4.1, system_seconds=3), later)
+    assert "3.70 s" in shortfall_after_first(Execution(cpu_seconds=4.1, system_seconds=0.4), later)
+
+
+@pytest.mark.parametrize("collector", ["Serial", "Parallel"])
+def test_a_small_young_generation_hides_no_allocation(collector, java, job, tmp_path):
+    def allocated(*flags):
+        log = tmp_path / f"{len(flags)}.log"
+        options = [f"-XX:+Use{collector}GC", f"-Xlog:gc*:file={log}", *flags]
+        subprocess.run([java, *options, *job, "5", "200"], check=True)
+        return summarize_files([log]).allocated_bytes
+
+    assert allocated("-Xmn2m") == pytest.approx(allocated(), rel=0.05)
 
 
 @pytest.mark.parametrize(

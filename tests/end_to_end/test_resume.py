@@ -16,6 +16,8 @@ from tests.support.processes import (
 from tests.support.waiting import wait_until
 
 OPTIONS = [*QUIET_GOAL, "--max-trials", "20", "--range", "Xmx=32m..64m"]
+# A start script is also run with nothing of ours.
+PLAIN_RUN_COUNT = 1
 
 
 def counting_script(folder, java, job, special_runs):
@@ -62,13 +64,13 @@ def test_an_interrupted_run_leaves_nothing_and_goes_on(tmp_path, java, job, how,
     )
     assert verdict["outcome"] == "IMPROVED"
     assert verdict["tested"]["invalid_trial_counts"].keys() <= {"flags not in effect"}
-    assert start_count(tmp_path) == verdict["tested"]["trial_count"] + 1
+    assert start_count(tmp_path) == verdict["tested"]["trial_count"] + PLAIN_RUN_COUNT + 1
     assert running_in(tmp_path) == []
 
 
 @pytest.mark.slow
 def test_a_failed_run_goes_on_once_its_cause_is_mended(tmp_path, java, job, redis_url):
-    script = counting_script(tmp_path, java, job, "3|4|5) echo the database is down >&2; exit 1")
+    script = counting_script(tmp_path, java, job, "4|5|6) echo the database is down >&2; exit 1")
     failed = groningen("tune", "--redis", redis_url, *OPTIONS, "--", script, cwd=tmp_path)
     assert failed.returncode == 1
     assert "the database is down" in failed.stderr
@@ -76,5 +78,5 @@ def test_a_failed_run_goes_on_once_its_cause_is_mended(tmp_path, java, job, redi
     verdict = verdict_of(
         groningen("tune", "--redis", redis_url, "--resume", "--json", cwd=tmp_path)
     )
-    assert start_count(tmp_path) == verdict["tested"]["trial_count"] + 3
+    assert start_count(tmp_path) == verdict["tested"]["trial_count"] + PLAIN_RUN_COUNT + 3
     assert not (tmp_path / ".groningen/store").exists()

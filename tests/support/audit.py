@@ -73,7 +73,9 @@ async def audit(client, pipeline_id, report):
         acknowledged[each.number].validity.CopyFrom(each.validity)
     counts = collections.Counter((e.kind, e.trial_number) for e in seen if e.kind in _ONCE_A_TRIAL)
     places = collections.Counter(
-        (each.block_number, each.block_position) for each in counted if not is_host_probe(each)
+        (each.block_number, each.block_position)
+        for each in counted
+        if not (is_host_probe(each) or each.injection)
     )
     checks = {
         f"no verdict: {group.failure}": pipeline.state != pb.PIPELINE_STATE_FINISHED,

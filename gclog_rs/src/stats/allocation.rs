@@ -40,6 +40,7 @@ struct Level {
     young: Option<u64>,
 }
 
+const HEAP_RESOLUTION: f64 = 1_048_576.0;
 const AT_START: Level = Level { time: 0.0, heap: 0.0, young: Some(0) };
 
 #[derive(Debug, Default)]
@@ -70,13 +71,21 @@ impl Allocation {
             Some(last) => (last, &mut self.flow),
             None => (AT_START, &mut self.first_flow),
         };
+        let growth = (to_float(heap.before) - last.heap).max(0.0);
         let allocated = match (event.reclaimed, event.young, last.young) {
             (Some(reclaimed), ..) => to_float(reclaimed) + level.heap - last.heap,
             // CMS sweeps between pauses, so there the heap as a whole says too little.
             (_, Some(young), Some(left)) if collector == Collector::Cms => {
                 to_float(young.before.saturating_sub(left))
             }
-            _ => (to_float(heap.before) - last.heap).max(0.0),
+            // A unified log cuts the heap to whole MiB, which can be much of a small generation.
+            (_, Some(young), Some(left))
+                if matches!(collector, Collector::Serial | Collector::Parallel) =>
+            {
+                let exact = to_float(young.before.saturating_sub(left));
+                if (exact - growth).abs() < HEAP_RESOLUTION { exact } else { growth }
+            }
+            _ => growth,
         };
         let promoted = to_float(event.promoted.unwrap_or_default());
         flow.add(Flow { allocated, promoted, seconds: (level.time - last.time).max(0.0) });

@@ -5,7 +5,7 @@
 The kernel closes the socket however the other side dies, which is why this is a process of its
 own. It starts once for each trial, so it imports only what is quick to import. It writes one
 line to the socket: "error MESSAGE", "unconfined MESSAGE", or
-"exit STATUS WALL_SECONDS CPU_SECONDS KILLED_PID...".
+"exit STATUS WALL_SECONDS USER_SECONDS SYSTEM_SECONDS KILLED_PID...".
 
 A byte on the socket also ends the command, and cuts its grace period short.
 
@@ -219,7 +219,7 @@ def main() -> None:
 
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     exit_status = -signal.SIGKILL if status is None else os.waitstatus_to_exitcode(status)
-    report = ["exit", exit_status, wall_seconds, usage.ru_utime + usage.ru_stime, *killed]
+    report = ["exit", exit_status, wall_seconds, usage.ru_utime, usage.ru_stime, *killed]
     try:
         os.write(control, " ".join(map(str, report)).encode() + b"\n")
     except OSError:

@@ -35,6 +35,7 @@ class Exit:
     status: int = 0
     wall_seconds: float = 0.0
     cpu_seconds: float = 0.0
+    system_seconds: float = 0.0
     killed_pids: frozenset[int] = frozenset()
     start_error: str = ""
     confinement_error: str = ""
@@ -146,5 +147,6 @@ class KeptProcess:
             return Exit(status=127, confinement_error=rest)
         if kind != "exit":
             return Exit(keeper_died=True)
-        status, wall, cpu, *killed = rest.split()
-        return Exit(int(status), float(wall), float(cpu), frozenset(map(int, killed)))
+        status, wall, user, system, *killed = rest.split()
+        cpu = float(user) + float(system)
+        return Exit(int(status), float(wall), cpu, float(system), frozenset(map(int, killed)))

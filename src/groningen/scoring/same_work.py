@@ -62,21 +62,19 @@ def shortfall(baselines: Sequence[Trial], trial: Trial) -> str:
 def shortfall_after_first(first: Execution, later: Sequence[Execution]) -> str:
     """Show how runs on the owner's flags all did less than the very first, or return ""."""
     memory = max(each.peak_memory_bytes for each in later)
-    cpu = max(each.cpu_seconds for each in later)
+    first_cpu, cpu = _user_seconds(first), max(map(_user_seconds, later))
     wall = max(each.wall_seconds for each in later)
     has_less_memory = memory < _LEAST_MEMORY_SHARE * first.peak_memory_bytes
-    has_less_cpu = cpu < _LEAST_CPU_SHARE * first.cpu_seconds
+    has_less_cpu = cpu < _LEAST_CPU_SHARE * first_cpu
     figures = (
-        f"it used {first.cpu_seconds:.2f} s of CPU and {megabytes(first.peak_memory_bytes)}, "
+        f"it used {first_cpu:.2f} s of user CPU and {megabytes(first.peak_memory_bytes)}, "
         f"and they at most {cpu:.2f} s and {megabytes(memory)}"
     )
     is_less = has_less_memory or has_less_cpu or wall < _LEAST_WALL_SHARE * first.wall_seconds
     if is_less and (visible := printed_differently(first, later)):
         return f"{figures}; {visible}"
     is_clear = has_less_cpu and memory < _CLEAR_MEMORY_SHARE * first.peak_memory_bytes
-    is_clear |= cpu < min(
-        _CLEAR_CPU_SHARE * first.cpu_seconds, first.cpu_seconds - _CLEAR_CPU_SECONDS
-    )
+    is_clear |= cpu < min(_CLEAR_CPU_SHARE * first_cpu, first_cpu - _CLEAR_CPU_SECONDS)
     # Writing a class archive spares later runs none of the program's work.
     return figures if is_clear and not any(RENEW_ARCHIVE in e.flags for e in first.runs) else ""
 
@@ -89,6 +87,11 @@ def printed_differently(first: Execution, later: Sequence[Execution]) -> str:
     lost = lost or lost_line(first.work.stderr, [each.work.stderr for each in later])
     found = next(_visible_differences(later, first), "")
     return lost or (found and f"in the first run {found.replace('the baseline', 'a later one')}")
+
+
+def _user_seconds(execution: Execution) -> float:
+    """Leave out the kernel's time, which a cold host spends on reading files and on pages."""
+    return execution.cpu_seconds - execution.system_seconds
 
 
 def _visible_differences(baselines: Sequence[Execution], execution: Execution) -> Iterator[str]:

@@ -556,6 +556,7 @@ class Execution(_message.Message):
     PROCESSES_FIELD_NUMBER: _builtins.int
     CHECKED_VERSION_FIELD_NUMBER: _builtins.int
     UNTIMED_SECONDS_FIELD_NUMBER: _builtins.int
+    SYSTEM_SECONDS_FIELD_NUMBER: _builtins.int
     executor: _builtins.str
     ending: Global___Ending.ValueType
     detail: _builtins.str
@@ -578,6 +579,8 @@ class Execution(_message.Message):
     """Whether the command started a JVM that ran no program, as `java -version` does."""
     untimed_seconds: _builtins.float
     """What the owner's prepare and check commands took."""
+    system_seconds: _builtins.float
+    """Of a command: the part of cpu_seconds that was spent in the kernel."""
     @_builtins.property
     def start_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -619,10 +622,11 @@ class Execution(_message.Message):
         processes: _abc.Iterable[_work_pb2.ProcessUsage] | None = ...,
         checked_version: _builtins.bool = ...,
         untimed_seconds: _builtins.float = ...,
+        system_seconds: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["recording", b"recording", "start_time", b"start_time", "window", b"window", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "checked_version", b"checked_version", "cpu_seconds", b"cpu_seconds", "detail", b"detail", "disturbance", b"disturbance", "ending", b"ending", "executor", b"executor", "exit_status", b"exit_status", "peak_memory_bytes", b"peak_memory_bytes", "processes", b"processes", "recording", b"recording", "requested_flags", b"requested_flags", "runs", b"runs", "start_time", b"start_time", "stderr_tail", b"stderr_tail", "stdout_tail", b"stdout_tail", "untimed_seconds", b"untimed_seconds", "wall_seconds", b"wall_seconds", "window", b"window", "work", b"work"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "checked_version", b"checked_version", "cpu_seconds", b"cpu_seconds", "detail", b"detail", "disturbance", b"disturbance", "ending", b"ending", "executor", b"executor", "exit_status", b"exit_status", "peak_memory_bytes", b"peak_memory_bytes", "processes", b"processes", "recording", b"recording", "requested_flags", b"requested_flags", "runs", b"runs", "start_time", b"start_time", "stderr_tail", b"stderr_tail", "stdout_tail", b"stdout_tail", "system_seconds", b"system_seconds", "untimed_seconds", b"untimed_seconds", "wall_seconds", b"wall_seconds", "window", b"window", "work", b"work"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

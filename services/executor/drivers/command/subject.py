@@ -207,6 +207,7 @@ class CommandSubject:
             exit_status=exited.status,
             wall_seconds=exited.wall_seconds,
             cpu_seconds=exited.cpu_seconds,
+            system_seconds=exited.system_seconds,
             untimed_seconds=self._work.untimed_seconds,
             peak_memory_bytes=self._sampler.peak_bytes,
             stderr_tail=redact(self._process.stderr.text),
