@@ -84,6 +84,10 @@ def test_with_the_executor_killed_canaries_stop_and_are_later_removed(space, tmp
 
     command = [GRONINGEN, "tune", "--config", "shop.json"]
     with subprocess.Popen(command, cwd=tmp_path) as tuning:
+        # The first pod only shows its variables, and is ready for that moment.
+        wait_until(
+            lambda: any(get(PORT, "/health", e["podIP"]) for e in statuses() if "podIP" in e)
+        )
         wait_until(lambda: '"ready": true' in json.dumps(statuses()))
         tuning.kill()
     (address,) = (each["podIP"] for each in statuses())

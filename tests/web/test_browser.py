@@ -67,6 +67,7 @@ def test_tuning_a_comparison_and_a_watch_from_their_forms_to_their_answers(
         press("Stop for good")
 
         expect(page.get_by_role("button", name="Add candidate")).to_be_hidden()
+        page.get_by_role("radiogroup").get_by_text("Flags", exact=True).click()
         press("Copy Flags")
         expect(page.get_by_text("Copied")).to_be_visible()
         copied = page.evaluate("navigator.clipboard.readText()")
