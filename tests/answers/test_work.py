@@ -11,6 +11,7 @@ from groningen.gclog import summarize_files
 from groningen.jvm.sizes import MIB
 from groningen.processes.sockets import called_processes
 from groningen.scoring.same_work import shortfall_after_first, work_difference
+from groningen.services.console.conductor.start_scripts import launch_difference
 from groningen.v1.trial_pb2 import Execution, Trial
 
 
@@ -34,6 +35,12 @@ def trial(allocated_mib, **flags):
 def test_only_smaller_objects_excuse_a_much_smaller_allocation(candidate, is_same):
     found = work_difference([trial(1000), trial(1010), trial(1005)], candidate)
     assert (not found) if is_same else "and the baseline 1,005 MiB" in found
+
+
+def test_a_jvm_that_was_too_brief_to_be_surveyed_is_no_other_launch():
+    plain = Execution(processes=[{"name": "Job", "java": "java"}])
+    assert not launch_difference(plain, Execution(runs=[{"main": "Job"}]))
+    assert "no JVM" in launch_difference(plain, Execution())
 
 
 def test_a_first_run_on_a_cold_host_did_no_more_work():

@@ -17,8 +17,10 @@ _REMOTE_LAUNCHERS = {"ssh", "docker", "podman", "nerdctl", "kubectl", "oc", "sru
 
 def launch_difference(plain: Execution, probe: Execution) -> str:
     """Show how a probe ended or started its JVM unlike a run with nothing of ours, or return ""."""
-    if (own := _busiest_jvm(plain)) and not any(_is_alike(own, each) for each in probe.processes):
-        seen = _busiest_jvm(probe)
+    own, seen = _busiest_jvm(plain), _busiest_jvm(probe)
+    # A brief JVM can come and go between two scans of the processes, and leave only its log.
+    was_missed = probe.runs and not seen
+    if own and not was_missed and not any(_is_alike(own, each) for each in probe.processes):
         ours = _launch(seen, own) if seen else "no JVM"
         return f"by itself it runs {_launch(own, seen)}, but with our instrumentation {ours}"
     if (own_ending := _ending(plain)) != _ending(probe):
