@@ -25,6 +25,7 @@ from groningen.errors import UnavailableError
 from groningen.rpc.services import SERVICES
 from tests.support.audit import Report, audit
 from tests.support.canaries import Service, Traffic
+from tests.support.excuses import FULL_DISK
 from tests.support.faults import (
     free_address,
     redis_part,
@@ -84,8 +85,9 @@ async def keep_tormenting(parts, disk, seed, seconds, report):
         if is_second_half:
             print(f"{time.strftime('%X')} the disk is full", file=sys.stderr)
             async with _DISK_HAS_ROOM:
+                fault = report.begin_fault("disk", FULL_DISK)
                 await keep_full(disk, FULL_SECONDS)
-            report.faults["full disk"] += 1
+                fault.end = time.time()
         end = time.monotonic() + (seconds - FULL_SECONDS) / 2
         while time.monotonic() < end:
             await torment(parts, rng, len(parts), 12, 0.08, report)
@@ -111,6 +113,7 @@ async def soak(folder, seconds, seed):
         first_ids = [each.process.pid for each in spared.values()]
         stack.callback(asyncio.create_task(supervise(parts)).cancel)
         await until_ready(parts)
+        report.spared_executors.add((states[0] / "groningen.id").read_text())
         client = await stack.enter_async_context(
             AsyncClient(",".join(consoles), ADMIN_TOKEN, None, 300)
         )

@@ -3,13 +3,15 @@
 import collections
 import functools
 import subprocess
+import time
 from dataclasses import dataclass, field
 
 from groningen.jvm.flags import HEAP
-from groningen.scoring.reasons import BLAMELESS
+from groningen.scoring.reasons import BLAMELESS, explain
 from groningen.services.console.conductor.state import is_host_probe
 from groningen.services.generator.catalogue import CATALOGUE
 from groningen.v1 import pipeline_pb2 as pb
+from tests.support.excuses import Fault, is_explained
 from tests.support.site import listed
 
 _ONCE_A_TRIAL = (pb.EVENT_KIND_TRIAL_STARTED, pb.EVENT_KIND_TRIAL_ENDED, pb.EVENT_KIND_TRIAL_JUDGED)
@@ -17,11 +19,18 @@ _ONCE_A_TRIAL = (pb.EVENT_KIND_TRIAL_STARTED, pb.EVENT_KIND_TRIAL_ENDED, pb.EVEN
 
 @dataclass
 class Report:
-    faults: collections.Counter = field(default_factory=collections.Counter)
+    faults: list = field(default_factory=list)
+    # The names of executors that no fault is dealt to.
+    spared_executors: set = field(default_factory=set)
     pipeline_count: int = 0
     trial_count: int = 0
     rerun_count: int = 0
     problems: list = field(default_factory=list)
+
+    def begin_fault(self, part, kind):
+        """Record a fault that begins now. Its injector sets its end."""
+        self.faults.append(Fault(part, kind, time.time()))
+        return self.faults[-1]
 
     def note(self, subject, checks):
         """`checks` has, for the words of each problem, whether it was found."""
@@ -32,7 +41,8 @@ class Report:
             self.note(log, {"has a traceback": "Traceback" in log.read_text()})
 
     def __str__(self):
-        faults = ", ".join(f"{count} {kind}s" for kind, count in self.faults.most_common())
+        kinds = collections.Counter(each.kind for each in self.faults)
+        faults = ", ".join(f"{count} {kind}s" for kind, count in kinds.most_common())
         work = (
             f"{self.pipeline_count} pipelines, {self.trial_count} trials, "
             f"{self.rerun_count} of them lost to a fault and run again"
@@ -58,7 +68,7 @@ def sound_space(java):
 
 
 async def audit(client, pipeline_id, report):
-    """Until the pipeline ends. Returns its trials."""
+    """Follow the pipeline until it ends, note its problems, and return its trials."""
     seen, acknowledged = [], {}
     async for event in client.events(pipeline_id):
         seen.append(event)
@@ -85,6 +95,9 @@ async def audit(client, pipeline_id, report):
         "a place in a block counts twice": max(places.values(), default=0) > 1,
         "the verdict miscounts": group.verdict.tested.trial_count != places.total(),
     }
+    for trial in (each for each in trials if each.validity.reason in BLAMELESS):
+        problem = f"no fault explains trial {trial.number} ({explain(trial.validity)})"
+        checks[problem] = not is_explained(trial, seen, report.faults, report.spared_executors)
     for trial in counted:
         checks[f"trial {trial.number} is blamed: {trial.validity}"] = not trial.validity.valid
         for run, summary in trial.gc_summaries.items():

@@ -3,8 +3,10 @@
 import asyncio
 import signal
 import socket
+import time
 
 from groningen.store.leases import LEASE_SECONDS
+from tests.support.excuses import FREEZE, KILL
 
 # A freeze this long outlasts leases and heartbeats.
 _LONG_FREEZE_SECONDS = LEASE_SECONDS + 3
@@ -25,15 +27,21 @@ class Part:
         if self.process.poll() is not None:
             self.process = self._start()
 
-    async def suffer(self, freeze_seconds):
-        if not freeze_seconds:
+    async def suffer(self, fault, freeze_seconds):
+        """Kill or freeze the process, and end the fault when the part serves again."""
+        if fault.kind == KILL:
             self.process.kill()
             self.process.wait()
-            return
+            await until_ready([self])
+        else:
+            await self._freeze(freeze_seconds)
+        fault.end = time.time()
+
+    async def _freeze(self, seconds):
         self.is_frozen = True
         self.process.send_signal(signal.SIGSTOP)
         try:
-            await asyncio.sleep(freeze_seconds)
+            await asyncio.sleep(seconds)
         finally:
             self.process.send_signal(signal.SIGCONT)
             self.is_frozen = False
@@ -66,8 +74,8 @@ async def torment(parts, rng, fault_count, pause_seconds, long_freeze_share, rep
             seconds = _LONG_FREEZE_SECONDS if is_long else rng.choice([0, 0, rng.uniform(0.2, 4)])
             await asyncio.sleep(rng.uniform(0, 2 * pause_seconds))
             await until_ready([parts[name]])
-            report.faults["long freeze" if is_long else "freeze" if seconds else "kill"] += 1
-            faults.create_task(parts[name].suffer(seconds))
+            fault = report.begin_fault(name, FREEZE if seconds else KILL)
+            faults.create_task(parts[name].suffer(fault, seconds))
 
 
 async def until_ready(parts):
