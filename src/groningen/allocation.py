@@ -62,6 +62,8 @@ class RdtSupport:
     bandwidth_gran: int
     # Otherwise bandwidth is in percent.
     in_megabytes: bool
+    # Whether the bits of an L3 mask may have gaps between them.
+    sparse_masks: bool = False
 
 
 @dataclass(frozen=True)

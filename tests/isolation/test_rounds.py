@@ -182,6 +182,14 @@ async def test_rdt_defaults_hold_until_the_end_and_a_bad_one_is_named(host, open
     assert (host.resctrl / "schemata").read_text().split() == WHOLE
 
 
+async def test_a_mask_may_have_gaps_where_the_kernel_allows_them(host, open_loop):
+    put(host.resctrl / "info", {"L3/sparse_masks": 1})
+    with pytest.raises(InputError, match="f1 has fewer than 2 bits in its lowest run"):
+        open_loop(default_rdt_l3="L3:0=f1")
+    open_loop(default_rdt_l3="L3:0=f0f")
+    assert "L3:0=f0f;1=fffff" in (host.resctrl / "schemata").read_text()
+
+
 async def test_pages_are_moved_to_the_second_node(answer_with, admit, monkeypatch):
     moves = []
     monkeypatch.setattr(changes, "migrate_pages", lambda *args: moves.append(args))

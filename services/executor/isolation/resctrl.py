@@ -121,4 +121,5 @@ def _support(mount: Mount) -> RdtSupport:
         min_bandwidth=number("MB/min_bandwidth"),
         bandwidth_gran=number("MB/bandwidth_gran"),
         in_megabytes="mba_MBps" in mount.options,
+        sparse_masks=bool(number("L3/sparse_masks")),
     )

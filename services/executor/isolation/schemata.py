@@ -60,10 +60,13 @@ def checked(rdt: Rdt, support: RdtSupport | None) -> Schemata:
 def _checked_mask(mask: int, support: RdtSupport) -> int:
     if mask & ~support.cbm_mask:
         raise ValueError(f"the mask {mask:x} is not within {support.cbm_mask:x}")
-    if "0" in f"{mask:b}".rstrip("0"):
+    bits = f"{mask:b}".rstrip("0")
+    if "0" in bits and not support.sparse_masks:
         raise ValueError(f"the bits of the mask {mask:x} are not contiguous")
-    if mask.bit_count() < support.min_cbm_bits:
-        raise ValueError(f"the mask {mask:x} has fewer than {support.min_cbm_bits} bits")
+    # The kernel counts only the lowest run of bits.
+    if len(bits.rpartition("0")[2]) < (least := support.min_cbm_bits):
+        where = " in its lowest run" if "0" in bits else ""
+        raise ValueError(f"the mask {mask:x} has fewer than {least} bits{where}")
     return mask
 
 
