@@ -1,14 +1,11 @@
-"""Delivers the outbox to webhooks, at least once each, signed as Standard Webhooks has it."""
+"""Delivers the outbox to webhooks, at least once each."""
 
 import asyncio
-import base64
 import contextlib
-import hmac
 import json
 import logging
+import random
 import time
-from collections.abc import Sequence
-from http import HTTPStatus
 
 import aiohttp
 from yarl import URL
@@ -16,6 +13,13 @@ from yarl import URL
 from groningen.config.files.documents import to_document
 from groningen.config.webhooks import WebhookPolicy
 from groningen.errors import ConflictError, NotFoundError
+from groningen.services.console.webhook_request import (
+    ANSWER_SECONDS,
+    Fault,
+    open_session,
+    post,
+    signed_headers,
+)
 from groningen.store import Store, StoreError
 from groningen.telemetry import logs
 from groningen.v1.pipeline_pb2 import EVENT_KIND_WARNING, Event
@@ -23,12 +27,11 @@ from groningen.v1.webhook_pb2 import Delivery
 
 _ROUND_SECONDS = 0.5
 _MOST_AT_ONCE = 50
-_ANSWER_SECONDS = 10
 # After that another console takes a delivery over from one that died with it.
-_CLAIM_SECONDS = _ANSWER_SECONDS + 5
-_LONGEST_WAIT_SECONDS = 3600
-# The waits double from a second to an hour, so this is about three days.
-_MAX_FAILURE_COUNT = 84
+_CLAIM_SECONDS = ANSWER_SECONDS + 5
+_LONGEST_BACKOFF_SECONDS = 3600
+_DAY_SECONDS = 24 * 3600
+_LEAST_ATTEMPT_COUNT = 12
 
 log = logging.getLogger(__name__)
 
@@ -43,11 +46,7 @@ class WebhookSender:
     async def run(self) -> None:
         """Until cancelled. A slow receiver holds up no other."""
         running: set[asyncio.Task[None]] = set()
-        timeout = aiohttp.ClientTimeout(total=_ANSWER_SECONDS)
-        async with (
-            aiohttp.ClientSession(timeout=timeout, cookie_jar=aiohttp.DummyCookieJar()) as http,
-            asyncio.TaskGroup() as tasks,
-        ):
+        async with open_session() as http, asyncio.TaskGroup() as tasks:
             while True:
                 with contextlib.suppress(StoreError):
                     room = _MOST_AT_ONCE - len(running)
@@ -59,7 +58,7 @@ class WebhookSender:
     async def _attempt(self, http: aiohttp.ClientSession, delivery: Delivery) -> None:
         """If it ends early, its claim lapses and it is made again."""
         try:
-            if fault := self._policy.refusal(delivery.url) or await self._post(http, delivery):
+            if fault := await self._post(http, delivery):
                 await self._note_failure(delivery, fault)
             else:
                 await self._store.outbox.remove(delivery)
@@ -68,34 +67,32 @@ class WebhookSender:
         except Exception:
             log.exception("A webhook's delivery hit a bug")
 
-    async def _post(self, http: aiohttp.ClientSession, delivery: Delivery) -> str:
-        """What went wrong; empty if nothing did. A redirect could lead to any host."""
+    async def _post(self, http: aiohttp.ClientSession, delivery: Delivery) -> Fault | None:
+        if refusal := self._policy.refusal(delivery.url):
+            return Fault(refusal)
+        if await self._store.outbox.is_gone(delivery.url):
+            return Fault("it answered with status 410 less than a day ago", is_gone=True)
         body = json.dumps(to_document(delivery.announcement)).encode()
         headers = signed_headers(self._policy.keys, delivery.id, round(time.time()), body)
-        try:
-            async with http.post(
-                delivery.url, data=body, headers=headers, allow_redirects=False
-            ) as response:
-                is_taken = HTTPStatus.OK <= response.status < HTTPStatus.MULTIPLE_CHOICES
-                return "" if is_taken else f"it answered with status {response.status}"
-        except TimeoutError:
-            return f"it didn't answer within {_ANSWER_SECONDS} s"
-        except aiohttp.ClientConnectorError as error:
-            return str(error)
-        except aiohttp.ClientError as error:
-            # Its own words may have the address's path, which can be a secret.
-            return f"the exchange broke off ({type(error).__name__})"
+        fault = await post(http, delivery.url, body, headers)
+        if fault and fault.is_gone:
+            await self._store.outbox.note_gone(delivery.url, _DAY_SECONDS)
+        return fault
 
-    async def _note_failure(self, delivery: Delivery, fault: str) -> None:
-        wait = min(2**delivery.failure_count, _LONGEST_WAIT_SECONDS)
+    async def _note_failure(self, delivery: Delivery, fault: Fault) -> None:
+        wait = seconds_to_wait(delivery.failure_count, fault.retry_after_seconds)
         delivery.failure_count += 1
         what = f"A webhook to {URL(delivery.url).host}"
-        if delivery.failure_count >= _MAX_FAILURE_COUNT:
-            await self._warn(delivery, f"{what} is given up after three days: {fault}")
+        age = time.time() - delivery.announcement.time.seconds
+        # News that waited for a console still gets its retries.
+        is_too_old = age > 3 * _DAY_SECONDS and delivery.failure_count >= _LEAST_ATTEMPT_COUNT
+        if fault.is_gone or is_too_old:
+            why = "as it is gone" if fault.is_gone else "after three days"
+            await self._warn(delivery, f"{what} is given up {why}: {fault.words}")
             await self._store.outbox.remove(delivery)
             return
         if delivery.failure_count == 1:
-            await self._warn(delivery, f"{what} failed, and will be tried again: {fault}")
+            await self._warn(delivery, f"{what} failed, and will be tried again: {fault.words}")
         await self._store.outbox.postpone(delivery, wait)
 
     async def _warn(self, delivery: Delivery, message: str) -> None:
@@ -109,14 +106,8 @@ class WebhookSender:
                 await self._store.pipelines.warn(pipeline, event)
 
 
-def signed_headers(
-    keys: Sequence[bytes], message_id: str, unix_seconds: int, body: bytes
-) -> dict[str, str]:
-    signed = f"{message_id}.{unix_seconds}.".encode() + body
-    digests = (base64.b64encode(hmac.digest(key, signed, "sha256")).decode() for key in keys)
-    return {
-        "content-type": "application/json",
-        "webhook-id": message_id,
-        "webhook-timestamp": str(unix_seconds),
-        "webhook-signature": " ".join(f"v1,{each}" for each in digests),
-    }
+def seconds_to_wait(failure_count: int, retry_after_seconds: float) -> float:
+    """Return the wait before the next attempt, with jitter so that retries don't come together."""
+    backoff = min(2**failure_count, _LONGEST_BACKOFF_SECONDS)
+    asked = min(max(retry_after_seconds, 0), _DAY_SECONDS)
+    return asked + random.uniform(backoff / 2, backoff)

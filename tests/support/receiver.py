@@ -17,6 +17,7 @@ class Receiver(http.server.ThreadingHTTPServer):
         self.url = f"http://{self.host}/hook"
         # For the next requests; after them, 204.
         self.statuses = []
+        self.retry_after = ""
         # Each request's path, message id and body.
         self.requests = []
 
@@ -37,7 +38,13 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         with contextlib.suppress(OSError):
             self.send_response(self.server.statuses.pop(0) if self.server.statuses else 204)
             self.send_header("location", "/elsewhere")
+            self.send_header("retry-after", self.server.retry_after)
             self.end_headers()
+
+    def do_CONNECT(self):
+        """As a proxy, it notes the tunnel that is asked for and refuses it."""
+        self.server.requests.append((self.path, self.headers["proxy-authorization"], None))
+        self.send_error(403)
 
     def log_message(self, *arguments):
         pass

@@ -73,7 +73,10 @@ def _parse(url: str) -> None:
     """With the parser that will send to it. The message leaves it out: its path may be a secret."""
     if len(url) > _MAX_URL_LENGTH or not url.isprintable() or " " in url:
         raise ValueError(f"an address has up to {_MAX_URL_LENGTH:,} characters, and no spaces")
-    address = URL(url)
+    try:
+        address = URL(url)
+    except ValueError:
+        raise ValueError("its host or its port can't be read") from None
     if address.scheme not in ("http", "https") or not _HOST.fullmatch(
         address.host_subcomponent or ""
     ):

@@ -102,6 +102,10 @@ def watch(watch_id: str) -> str:
     return f"groningen:watch:{watch_id}"
 
 
+def gone_webhook(url_digest: str) -> str:
+    return f"groningen:gone-webhook:{url_digest}"
+
+
 def tickets(scope: str) -> str:
     return f"groningen:tickets:{scope}"
 

@@ -1,5 +1,6 @@
 """Announcements that haven't been delivered. They enter with the change that they tell of."""
 
+import hashlib
 from typing import Any
 
 from redis.asyncio import Redis
@@ -34,6 +35,10 @@ def posting(delivery: Delivery) -> list[Write]:
     ]
 
 
+def _gone_key(url: str) -> str:
+    return keys.gone_webhook(hashlib.sha256(url.encode()).hexdigest())
+
+
 class Outbox:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
@@ -47,6 +52,13 @@ class Outbox:
 
     async def postpone(self, delivery: Delivery, seconds: float) -> None:
         await self._postpone(_KEYS, [delivery.id, encode(delivery), seconds])
+
+    async def note_gone(self, url: str, seconds: int) -> None:
+        """Remember for that long that the address has answered 410 Gone."""
+        await self._redis.set(_gone_key(url), 1, ex=seconds)
+
+    async def is_gone(self, url: str) -> bool:
+        return bool(await self._redis.exists(_gone_key(url)))
 
     async def remove(self, delivery: Delivery) -> None:
         async with self._redis.pipeline() as batch:
