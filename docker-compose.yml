@@ -26,7 +26,7 @@ x-service: &service
         --listen=0.0.0.0:7000 --port=8080 --unsafe-no-tls "$$@"
     - serve
   environment:
-    OTEL_EXPORTER_OTLP_ENDPOINT: ${GRONINGEN_OTLP_ENDPOINT:-}
+    GRONINGEN_OTEL_EXPORTER_OTLP_ENDPOINT: ${GRONINGEN_OTLP_ENDPOINT:-}
   working_dir: /tmp
   tmpfs: [/tmp]
   volumes: [&secrets secrets:/secrets:ro]

@@ -16,12 +16,16 @@ QUIET = [f"--margin={each}=off" for each in ("throughput", "cpu_time", "peak_mem
 
 def test_added_allocation_is_a_regression(java, job, tmp_path):
     before, after = (shlex.join([java, "-Xmx64m", *job, "2", size]) for size in ("50", "100"))
+    # Groningen would fail to start if it heeded the first.
+    variables = {"OTEL_PROPAGATORS": "the-subjects", "GRONINGEN_OTEL_SERVICE_NAME": "ours"}
     result = groningen(
         *("compare", "--before", before, "--after", after, "--max-blocks", 6, *QUIET, "--json"),
-        *("--report", "r.xml", "--report", "r.md"),
+        *("--report", "r.xml", "--report", "r.md", "--prepare", "sh -c 'env | grep OTEL_ > seen'"),
         cwd=tmp_path,
+        env=variables,
     )
     assert result.returncode == 3, result.stderr
+    assert (tmp_path / "seen").read_text() == "OTEL_PROPAGATORS=the-subjects\n"
     verdict = json.loads(result.stdout)
     (row,) = (each for each in verdict["metrics"] if each["margin"])
     assert (row["metric"], row["outcome"]) == ("allocation", "REGRESSED")

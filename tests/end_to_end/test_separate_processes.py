@@ -101,7 +101,12 @@ def assert_healthy_and_reflective(name, address):
 
 @pytest.mark.slow
 async def test_six_processes_run_a_pipeline_as_one_trace(tmp_path, redis_url, collector, java, job):
-    environment = {"GRONINGEN_TOKEN": TOKEN, "OTEL_EXPORTER_OTLP_ENDPOINT": collector.endpoint}
+    environment = {
+        "GRONINGEN_TOKEN": TOKEN,
+        "GRONINGEN_OTEL_EXPORTER_OTLP_ENDPOINT": collector.endpoint,
+        "OTEL_SERVICE_NAME": "shop",
+        "OTEL_SDK_DISABLED": "true",
+    }
     with Servers(tmp_path, redis_url, environment) as servers:
         processes, addresses = start_each(servers)
         for name, address in addresses.items():

@@ -81,5 +81,6 @@ def test_the_collector_is_there_only_when_asked_for():
     plain, observed = services(), services("--env-file=deploy/compose/telemetry.env")
 
     assert observed.keys() - plain.keys() == {"collector"}
-    assert plain["executor"]["environment"]["OTEL_EXPORTER_OTLP_ENDPOINT"] == ""
-    assert "collector:4317" in observed["executor"]["environment"]["OTEL_EXPORTER_OTLP_ENDPOINT"]
+    name = "GRONINGEN_OTEL_EXPORTER_OTLP_ENDPOINT"
+    assert plain["executor"]["environment"][name] == ""
+    assert "collector:4317" in observed["executor"]["environment"][name]

@@ -72,7 +72,8 @@ networkPolicy:
   consoleFrom: []
   metricsFrom: []
 
-# For the six services, such as OTEL_EXPORTER_OTLP_ENDPOINT. A list, as in a container.
+# For the six services, such as GRONINGEN_OTEL_EXPORTER_OTLP_ENDPOINT or HTTPS_PROXY.
+# A list, as in a container.
 env: []
 # More fields for every pod, such as imagePullSecrets, nodeSelector and tolerations.
 podSpec: {}

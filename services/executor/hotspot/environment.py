@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 
 from groningen.jvm.options import OPTION_VARIABLES
+from groningen.telemetry.variables import given_environment
 
 _PICKED_UP = re.compile(rf"^(NOTE: )?Picked up ({'|'.join(OPTION_VARIABLES)}):.*\n?", re.M)
 _SHORTEST_SECRET = 6
@@ -12,13 +13,15 @@ _SHORTEST_SECRET = 6
 
 def subject_environment(cwd: str) -> dict[str, str]:
     """Ours, without Groningen's own secrets."""
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith("GRONINGEN_")}
+    inherited = {k: v for k, v in given_environment().items() if not k.startswith("GRONINGEN_")}
     return inherited | {"PWD": cwd}
 
 
 def bare_environment() -> dict[str, str]:
     """For a JVM that should have only the flags on its command line."""
-    return {name: value for name, value in os.environ.items() if name not in OPTION_VARIABLES}
+    return {
+        k: v for k, v in subject_environment("/").items() if k not in (*OPTION_VARIABLES, "PWD")
+    }
 
 
 def without_option_echoes(output: str) -> str:
@@ -29,7 +32,7 @@ def redact(output: str) -> str:
     """Replaces the value of each environment variable, paths aside, with its name."""
     secrets = {
         name: value
-        for name, value in os.environ.items()
+        for name, value in given_environment().items()
         if value in output
         if not os.path.exists(value)  # noqa: PTH110 - Path.exists raises for a very long value
     }

@@ -8,6 +8,9 @@ def main() -> None:
         from groningen.cli.launch import launch
 
         sys.exit(launch(sys.argv[2:]))
+    from groningen.telemetry.variables import use_own_variables
+
+    use_own_variables()
     from groningen.cli.main import run
 
     run()

@@ -1,4 +1,4 @@
-"""Sets OpenTelemetry up from the standard OTEL_* variables."""
+"""Sets OpenTelemetry up from the variables that `variables.py` has left for it."""
 
 import contextlib
 import importlib
