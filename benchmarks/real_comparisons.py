@@ -28,7 +28,7 @@ def compare(folder, after, blocks):
 
     arms = ["--before", job("none", 0), "--after", job(*after)]
     result = groningen("compare", *arms, "--max-blocks", blocks, "--json", cwd=folder)
-    assert result.returncode in (0, 3), result.stderr
+    assert result.returncode in (0, 3, 4), result.stderr
     verdict = json.loads(result.stdout)
     print(f"{after[0]}: {verdict['outcome']}. {verdict['reason']}", flush=True)
     return verdict

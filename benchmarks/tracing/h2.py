@@ -49,7 +49,7 @@ def trace(folder, name, *args):
     answer = folder / f"{name}.json"
     if not answer.exists():
         result = groningen("trace", args[0], "--json", *args[1:], cwd=folder)
-        assert result.returncode in (0, 3), result.stderr
+        assert result.returncode in (0, 3, 4), result.stderr
         answer.write_text(result.stdout)
     return json.loads(answer.read_text())
 

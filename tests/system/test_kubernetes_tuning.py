@@ -63,7 +63,7 @@ def test_another_image_on_default_flags_meets_the_workloads_own(space, tmp_path)
     config = space.config(comparison=comparison, server={"window": {"seconds": 1}})
     (tmp_path / "images.json").write_text(MessageToJson(config))
     result = groningen("compare", "--config", "images.json", "--json", cwd=tmp_path)
-    assert result.returncode in (0, 3), result.stderr
+    assert result.returncode in (0, 3, 4), result.stderr
     verdict = json.loads(result.stdout)
     arms = [verdict["comparison"][each] for each in ("before", "after")]
     assert [each["image"] for each in arms] == ["localhost/jre:17", after["image"]]

@@ -5,6 +5,7 @@ import pytest
 from groningen.client import AsyncClient
 from groningen.client.traces import table_of
 from groningen.errors import ConfigError, DeniedError, InputError
+from groningen.services.console.conductor.budget import Budget
 from groningen.tracing.model import fit_model
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.trace_pb2 import TRACING_FULL
@@ -56,6 +57,18 @@ async def test_a_check_of_the_same_methods_needs_no_full_run(site):
     assert pipeline.groups[0].verdict.outcome == pb.OUTCOME_UNCHANGED
     arms = [each.arm_id for each in await listed(site.client.trials(pipeline.id))]
     assert arms == ["baseline", "scout", *["filter"] * 10]
+
+
+async def test_a_check_whose_time_ran_out_does_not_pass(site, monkeypatch):
+    def seconds_left(budget):
+        return 100 if len(budget._state.trials) < 12 else 0
+
+    with_recordings(site.driver)
+    monkeypatch.setattr(Budget, "seconds_left", property(seconds_left))
+    pipeline = await finished(site, trace_config(), fit_model(table(java_version="25.0.1")))
+    verdict = pipeline.groups[0].verdict
+    assert verdict.outcome == pb.OUTCOME_INCONCLUSIVE
+    assert verdict.reason.startswith("Time ran out before all its runs were made.")
 
 
 @pytest.mark.parametrize(

@@ -52,3 +52,8 @@ def group_index(pipeline: Pipeline, name: str) -> int:
     if len(names) > 1:
         raise InputError(f"name one of the groups of pipeline {pipeline.id}: {', '.join(names)}")
     return 0
+
+
+def was_stopped(pipeline: Pipeline) -> bool:
+    """Tell whether someone cut the pipeline short, so that an open outcome may hide anything."""
+    return pipeline.state in (pb.PIPELINE_STATE_STOPPING, pb.PIPELINE_STATE_STOPPED)

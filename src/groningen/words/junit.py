@@ -5,23 +5,24 @@ from collections.abc import Iterator
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from groningen.messages import seconds_of
+from groningen.config.pipelines import was_stopped
+from groningen.messages import enum_word, seconds_of
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.pipeline_pb2 import Pipeline, SubjectGroup
 from groningen.words import comparisons
 
 # XML can't hold these, even escaped.
 _UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_MARKS = {pb.OUTCOME_REGRESSED: "failure", pb.OUTCOME_INCONCLUSIVE: "skipped"}
 _COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-def as_junit(pipeline: Pipeline) -> str:
+def as_junit(pipeline: Pipeline, allows_inconclusive: bool = False) -> str:
+    """Write a report in which some test fails exactly when the exit status isn't 0."""
     suites = Element("testsuites", name=f"groningen compare {pipeline.id}")
     for group in pipeline.groups:
         seconds = f"{seconds_of(group.progress.elapsed):.3f}"
         suite = SubElement(suites, "testsuite", name=f"groningen.{group.name}", time=seconds)
-        suite.extend(_cases(group))
+        suite.extend(_cases(group, allows_inconclusive and not was_stopped(pipeline)))
         if group.HasField("verdict"):
             SubElement(suite, "system-out").text = comparisons.as_markdown(group.verdict)
     for element in (suites, *suites):
@@ -32,10 +33,13 @@ def as_junit(pipeline: Pipeline) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{_UNWRITABLE.sub("?", text)}\n'
 
 
-def _cases(group: SubjectGroup) -> Iterator[Element]:
+def _cases(group: SubjectGroup, allows_inconclusive: bool) -> Iterator[Element]:
     """The same names in every run, so that a CI server can follow them."""
     runs, verdict = _case(group, "both arms run"), group.verdict
     deciding = [row for row in verdict.metrics if row.HasField("margin")]
+    fails_if_open = verdict.outcome == pb.OUTCOME_INCONCLUSIVE and not allows_inconclusive
+    if_open = "failure" if fails_if_open else "skipped"
+    marks = {pb.OUTCOME_REGRESSED: "failure", pb.OUTCOME_INCONCLUSIVE: if_open}
     if not group.HasField("verdict"):
         message = group.failure.message or "it has no verdict"
         SubElement(runs, "error", message=message).text = group.failure.output
@@ -44,14 +48,14 @@ def _cases(group: SubjectGroup) -> Iterator[Element]:
     elif verdict.outcome == pb.OUTCOME_INCONCLUSIVE and not any(
         row.outcome == pb.OUTCOME_INCONCLUSIVE for row in deciding
     ):
-        SubElement(runs, "skipped", message=verdict.reason)
+        SubElement(runs, if_open, message=verdict.reason)
     yield runs
     for row in deciding:
         label, before, after, change, interval, _, _, margin, _ = comparisons.cells_of(row)
         words = f"{label}: {before} to {after}, {change} ({interval}); the margin is {margin}"
         case = _case(group, row.metric)
-        if mark := _MARKS.get(row.outcome):
-            SubElement(case, mark, message=words)
+        if mark := marks.get(row.outcome):
+            SubElement(case, mark, message=words, type=enum_word(pb.Outcome, row.outcome))
         SubElement(case, "system-out").text = words
         yield case
 

@@ -13,7 +13,7 @@ from groningen.services.console.conductor.trace import plan
 from groningen.v1 import validator_pb2 as pb
 from groningen.v1.trial_pb2 import Trial
 from groningen.v1.validator_pb2 import AnalyzeTracesRequest, TraceStep
-from groningen.v1.verdict_pb2 import Verdict
+from groningen.v1.verdict_pb2 import OUTCOME_INCONCLUSIVE, OUTCOME_REGRESSED, Verdict
 from groningen.words.traces import selection_in_words
 
 _ANALYSIS_SECONDS = 1800
@@ -71,6 +71,10 @@ class TracePerformer:
             none = "no traced method took clearly longer"
             release_verdict(state, self._change, "" if verdict.suspects else none)
             return
+        is_cut_short = any(isinstance(each, plan.Planned) for each in plan.remaining(state))
+        if state.analysis.is_check and is_cut_short and verdict.outcome != OUTCOME_REGRESSED:
+            verdict.outcome = OUTCOME_INCONCLUSIVE
+            verdict.reason = f"Time ran out before all its runs were made. {verdict.reason}"
         verdict.pipeline_id, verdict.group = state.pipeline.id, state.group.name
         verdict.tested.CopyFrom(conditions(state))
         verdict.tested.command.extend(state.config.command.args)

@@ -9,6 +9,7 @@ from groningen.cli.options import fleet, kubernetes, runs, server
 from groningen.cli.options import trace as trace_options
 from groningen.cli.options.common import (
     DEFAULT_STATE,
+    InconclusiveOption,
     JsonOption,
     PortOption,
     RedisOption,
@@ -95,14 +96,15 @@ def compare(
         list[Path] | None,
         option("--report", "FILE", "Markdown if it ends in .md, JUnit in .xml, else HTML."),
     ] = None,
+    allow_inconclusive: InconclusiveOption = False,
     state: StateOption = DEFAULT_STATE,
     redis: RedisOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Find out whether a release, a JDK or a set of flags is worse than another.
 
-    Both arms are run many times, in turns. The exit status is 3 for a regression, and 1 if an arm
-    fails to run.
+    Both arms are run many times, in turns. The exit status is 3 for a regression, 4 if it is
+    inconclusive, and 1 if an arm fails to run.
     """
     from groningen.cli.options import parsing
     from groningen.cli.running import starts
@@ -157,6 +159,7 @@ def compare(
         http_ports=runs.web_ports(web, port),
         report_files=report or [],
         kind=PIPELINE_KIND_COMPARE,
+        allows_inconclusive=allow_inconclusive,
         takes_stdin=None if configured or resume else config.command,
     ).run()
 

@@ -44,6 +44,12 @@ PortOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+InconclusiveOption = Annotated[
+    bool,
+    typer.Option(
+        "--allow-inconclusive", help="Let INCONCLUSIVE pass, unless the pipeline was stopped."
+    ),
+]
 LocatorArgument = Annotated[
     str,
     typer.Argument(metavar="LOCATOR", help="A path, or proto:txtfile:PATH or proto:binfile:PATH."),

@@ -49,6 +49,7 @@ class EmbeddedRun:
     http_ports: tuple[int, ...] = ()
     report_files: Sequence[Path] = ()
     kind: PipelineKind.ValueType = PIPELINE_KIND_TUNE
+    allows_inconclusive: bool = False
     # Of a new pipeline: the section that `start` will send, for a command that reads our input.
     takes_stdin: CommandConfig | None = None
     # Runs once it has ended, however that was.
@@ -88,7 +89,10 @@ class EmbeddedRun:
             try:
                 # First, as printing ends the process if its reader has gone.
                 for file in self.report_files:
-                    text = await reports.report_of(client, pipeline.id, reports.form_of(file))
+                    form = reports.form_of(file)
+                    text = await reports.report_of(
+                        client, pipeline.id, form, self.allows_inconclusive
+                    )
                     reports.write(file, text)
             finally:
                 failure = self._print_ending(pipeline)
@@ -157,7 +161,8 @@ class EmbeddedRun:
             for group in pipeline.groups
         )
         try:
-            report_ending(pipeline, self.as_json, self._again, self._resume_hint * has_progress)
+            hint = self._resume_hint * has_progress
+            report_ending(pipeline, self.as_json, self.allows_inconclusive, self._again, hint)
         except (GroningenError, typer.Exit) as failure:
             return failure
         return None

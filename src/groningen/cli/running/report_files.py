@@ -13,13 +13,15 @@ Form = Literal["html", "markdown", "junit"]
 _FORMS: dict[str, Form] = {".md": "markdown", ".markdown": "markdown", ".xml": "junit"}
 
 
-async def report_of(client: AsyncClient, pipeline_id: str, form: Form) -> str:
+async def report_of(
+    client: AsyncClient, pipeline_id: str, form: Form, allows_inconclusive: bool
+) -> str:
     from groningen.services.console.web import report
 
     pipeline = await client.get_pipeline(pipeline_id)
     if form == "junit":
         require_suitable(Path("report.xml"), pipeline.kind)
-        return as_junit(pipeline)
+        return as_junit(pipeline, allows_inconclusive)
     if form == "markdown":
         return report.as_markdown(pipeline)
     return await report.as_html(client, pipeline)

@@ -5,15 +5,14 @@ import sys
 from collections.abc import Iterable
 from datetime import UTC
 
-import typer
-
+from groningen.cli.views.exit_status import exit_unless_passed
 from groningen.cli.views.json_output import print_json, print_json_list
 from groningen.cli.views.progress import Display
 from groningen.cli.views.terminal import printable
 from groningen.cli.views.verdict import print_verdict
 from groningen.client import Client
 from groningen.config.files.documents import to_document
-from groningen.config.pipelines import A_RESUME, has_ended, state_in_words
+from groningen.config.pipelines import A_RESUME, has_ended, state_in_words, was_stopped
 from groningen.errors import GroningenError, InputError
 from groningen.messages import enum_word
 from groningen.quantities import clock
@@ -25,10 +24,8 @@ from groningen.v1.pipeline_pb2 import (
     Pipeline,
     SubjectGroup,
 )
-from groningen.v1.verdict_pb2 import OUTCOME_REGRESSED, Verdicts
+from groningen.v1.verdict_pb2 import Verdicts
 from groningen.words.pipelines import best_in_words, stage_in_words
-
-REGRESSION_STATUS = 3
 
 
 def report_pipeline(pipeline: Pipeline, as_json: bool) -> None:
@@ -83,7 +80,9 @@ def _event_line(event: Event) -> str:
     return printable("  ".join(filter(None, words)))
 
 
-def follow_to_verdicts(client: Client, pipeline: Pipeline, as_json: bool) -> None:
+def follow_to_verdicts(
+    client: Client, pipeline: Pipeline, as_json: bool, allows_inconclusive: bool
+) -> None:
     try:
         with Display(pipeline) as display:
             for event in client.events(pipeline.id):
@@ -92,10 +91,12 @@ def follow_to_verdicts(client: Client, pipeline: Pipeline, as_json: bool) -> Non
     except KeyboardInterrupt:
         print(f"Pipeline {pipeline.id} goes on; `pipeline stop` ends it.", file=sys.stderr)
         raise
-    report_ending(client.get_pipeline(pipeline.id), as_json)
+    report_ending(client.get_pipeline(pipeline.id), as_json, allows_inconclusive)
 
 
-def report_ending(pipeline: Pipeline, as_json: bool, again: str = "", hint: str = "") -> None:
+def report_ending(
+    pipeline: Pipeline, as_json: bool, allows_inconclusive: bool, again: str = "", hint: str = ""
+) -> None:
     """Prints the verdicts, and raises the failures. With several groups the JSON has a list."""
     verdicts = [group.verdict for group in pipeline.groups if group.HasField("verdict")]
     is_single = len(pipeline.groups) == 1
@@ -109,8 +110,7 @@ def report_ending(pipeline: Pipeline, as_json: bool, again: str = "", hint: str 
         message = "\n".join(("" if is_single else f"{g.name}: ") + _why_none(g) for g in undecided)
         is_bad_input = all(group.failure.bad_input for group in undecided)
         raise InputError(message) if is_bad_input else GroningenError(message + hint)
-    if any(verdict.outcome == OUTCOME_REGRESSED for verdict in verdicts):
-        raise typer.Exit(REGRESSION_STATUS)
+    exit_unless_passed(verdicts, allows_inconclusive and not was_stopped(pipeline))
 
 
 def _why_none(group: SubjectGroup) -> str:

@@ -9,6 +9,7 @@ from groningen.cli.commands.remote.connection import remote
 from groningen.cli.options.common import (
     GroupOption,
     IdArgument,
+    InconclusiveOption,
     JsonOption,
     LocatorArgument,
     RunTimeOption,
@@ -38,19 +39,22 @@ def create(
         str, option("--request-id", "TEXT", "Repeating the command with it creates no other.")
     ] = "",
     wait: Annotated[bool, typer.Option("--wait", help="Follow it to its verdict.")] = False,
+    allow_inconclusive: InconclusiveOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Create a pipeline, and print its id."""
     from groningen.cli.running.configured import Configured
     from groningen.cli.views.pipeline import follow_to_verdicts
 
+    if allow_inconclusive and not wait:
+        raise InputError("--allow-inconclusive goes with --wait")
     configured = Configured(locator)
     if configured.source.refresh_seconds:
         raise InputError("only `serve --config` and `tune --config` refresh; use `pipeline update`")
     configured.print_warnings()
     pipeline = client.create_pipeline(configured.loaded.config, request_id)
     if wait:
-        follow_to_verdicts(client, pipeline, as_json)
+        follow_to_verdicts(client, pipeline, as_json, allow_inconclusive)
     elif as_json:
         _report(pipeline, as_json)
     else:

@@ -12,6 +12,7 @@ from groningen.cli.options.common import (
     FormatOption,
     GroupOption,
     IdArgument,
+    InconclusiveOption,
     JsonOption,
     Texts,
     option,
@@ -58,11 +59,16 @@ def get(client: "Client", pipeline_id: IdArgument, as_json: JsonOption = False) 
 
 
 @remote(app)
-def wait(client: "Client", pipeline_id: IdArgument, as_json: JsonOption = False) -> None:
+def wait(
+    client: "Client",
+    pipeline_id: IdArgument,
+    allow_inconclusive: InconclusiveOption = False,
+    as_json: JsonOption = False,
+) -> None:
     """Follow it to its end, and print its verdicts."""
     from groningen.cli.views.pipeline import follow_to_verdicts
 
-    follow_to_verdicts(client, client.get_pipeline(pipeline_id), as_json)
+    follow_to_verdicts(client, client.get_pipeline(pipeline_id), as_json, allow_inconclusive)
 
 
 @remote(app)
@@ -89,12 +95,15 @@ def report(
         Literal["html", "markdown", "junit"] | None,
         option("--format", "FORMAT", "html, markdown or junit. Default: by the file's name."),
     ] = None,
+    allow_inconclusive: InconclusiveOption = False,
 ) -> None:
     """Write one HTML file for a code review, which needs no other."""
     from groningen.cli.running import report_files
 
     chosen = form or report_files.form_of(file or Path())
-    text = client.using(lambda each: report_files.report_of(each, pipeline_id, chosen))
+    text = client.using(
+        lambda each: report_files.report_of(each, pipeline_id, chosen, allow_inconclusive)
+    )
     if file:
         report_files.write(file, text)
     else:

@@ -10,6 +10,7 @@ from groningen.cli.options import runs, server
 from groningen.cli.options import trace as trace_options
 from groningen.cli.options.common import (
     DEFAULT_STATE,
+    InconclusiveOption,
     JsonOption,
     PortOption,
     RedisOption,
@@ -148,11 +149,13 @@ def check(
     report: Reports = None,
     state: StateOption = DEFAULT_STATE,
     redis: RedisOption = None,
+    allow_inconclusive: InconclusiveOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Test a new release against an old one's model, and rank the methods at fault.
 
-    With no inputs it runs the model's. The exit status is 3 for a regression.
+    With no inputs it runs the model's. The exit status is 3 for a regression, and 4 if it is
+    inconclusive.
     """
     from groningen.cli.commands.trace import files
     from groningen.cli.commands.trace.run import check_stored, run_trace
@@ -177,8 +180,10 @@ def check(
         )
         of_servers = (load, ready, server_port, ready_timeout, max_warmup, window)
         if any((*of_runs, *of_servers, report, web, port)):
-            raise InputError("--traces runs nothing, so it takes only --margin and --json")
-        check_stored(old, files.runs_in(traces, state, redis), allowed, as_json)
+            raise InputError(
+                "--traces runs nothing, so it takes only --margin, --allow-inconclusive and --json"
+            )
+        check_stored(old, files.runs_in(traces, state, redis), allowed, as_json, allow_inconclusive)
         return
     config = option_texts.build(
         **runs.driver_sections(
@@ -201,4 +206,5 @@ def check(
     )
     ports = runs.web_ports(web, port)
     start = starts.create(config, old)
-    run_trace(start, config.command, (state, redis, as_json), ports, report or [], output)
+    shared = (state, redis, as_json)
+    run_trace(start, config.command, shared, ports, report or [], output, None, allow_inconclusive)

@@ -4,13 +4,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-import typer
-
 from groningen.cli.running import report_files as reports
 from groningen.cli.running.embedded_run import EmbeddedRun
 from groningen.cli.running.starts import Start
+from groningen.cli.views.exit_status import exit_unless_passed
 from groningen.cli.views.json_output import print_json
-from groningen.cli.views.pipeline import REGRESSION_STATUS
 from groningen.cli.views.terminal import printable
 from groningen.cli.views.trace import print_trace
 from groningen.client import AsyncClient
@@ -23,7 +21,6 @@ from groningen.tracing.table_csv import write_csv
 from groningen.v1.config_pb2 import CommandConfig
 from groningen.v1.pipeline_pb2 import PIPELINE_KIND_TRACE, Pipeline
 from groningen.v1.trace_pb2 import TraceModel
-from groningen.v1.verdict_pb2 import OUTCOME_REGRESSED
 
 
 def run_trace(
@@ -34,6 +31,7 @@ def run_trace(
     report_files: Sequence[Path],
     table_file: Path | None,
     model_file: Path | None = None,
+    allows_inconclusive: bool = False,
 ) -> None:
     """`shared` has --state, --redis and --json."""
     for file, what in ((table_file, "table"), (model_file, "model")):
@@ -55,18 +53,20 @@ def run_trace(
         http_ports=http_ports,
         report_files=report_files,
         kind=PIPELINE_KIND_TRACE,
+        allows_inconclusive=allows_inconclusive,
         takes_stdin=takes_stdin,
         afterwards=write_files,
     ).run()
 
 
-def check_stored(model: TraceModel, table: Table, margin: float | None, as_json: bool) -> None:
+def check_stored(
+    model: TraceModel, table: Table, margin: float | None, as_json: bool, allows_inconclusive: bool
+) -> None:
     from groningen.tracing.check import check
 
     verdict = check(model, table, margin or DEFAULT_MARGIN)
     (print_json if as_json else print_trace)(verdict)
-    if verdict.outcome == OUTCOME_REGRESSED:
-        raise typer.Exit(REGRESSION_STATUS)
+    exit_unless_passed([verdict], allows_inconclusive)
 
 
 def _write(file: Path, text: str, what: str) -> None:
