@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, get_args
 
@@ -9,6 +10,7 @@ from starlette.datastructures import FormData
 from starlette.requests import Request
 
 from groningen.config.files.formats import MAX_FILE_BYTES, Format
+from groningen.config.files.text import LOOKALIKE
 from groningen.config.sources import Content
 from groningen.errors import ConfigError, InputError
 from groningen.gclog.files import MAX_FILES
@@ -57,6 +59,9 @@ def pasted_in(typed: dict[str, str]) -> Content:
 
 
 def split_command(text: str) -> list[str]:
+    if found := LOOKALIKE.search(text):
+        name = unicodedata.name(found[0]).lower()
+        raise InputError(f"character {found.start() + 1} is a {name}; type that part anew")
     try:
         return shlex.split(text)
     except ValueError as error:

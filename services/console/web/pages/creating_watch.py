@@ -7,6 +7,7 @@ from starlette.datastructures import UploadFile
 from starlette.responses import RedirectResponse, Response
 
 from groningen.config.files.formats import MAX_FILE_BYTES, Format, decode, encode, format_of
+from groningen.config.files.text import decoded
 from groningen.config.watches import load_watch
 from groningen.errors import DeniedError, InputError, LimitError, UnavailableError
 from groningen.services.console.web.access import Visit, require_form_key
@@ -52,10 +53,7 @@ async def _text_of(upload: UploadFile) -> tuple[str, Format]:
     if form == "binary":
         decode(data, form, config := WatchConfig())
         return encode(config, "yaml").decode(), "yaml"
-    try:
-        return data.decode("utf-8-sig"), form
-    except UnicodeDecodeError:
-        raise InputError("it isn't UTF-8 text; a binary file ends in .bin") from None
+    return decoded(data), form
 
 
 def _page(typed: dict[str, str], mistakes: dict[str, list[str]], status: int = 200) -> Page:

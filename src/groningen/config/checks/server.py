@@ -112,12 +112,16 @@ def parse_address(text: str) -> tuple[str, int, str]:
     """HOST:PORT/SERVICE in parts. Raises ValueError."""
     match = re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:]+\]):([0-9]{1,5})(?:/(.*))?", text)
     if match is None or not 0 < int(match[2]) <= _LAST_PORT:
-        raise ValueError(f"an address is HOST:PORT, not {text!r}")
+        raise ValueError("an address is HOST:PORT")
     return match[1], int(match[2]), match[3] or ""
 
 
 def _parse_url(text: str) -> None:
-    url = urlsplit(text)
-    if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
+    try:
+        url = urlsplit(text)
+        port = url.port
+    except ValueError:
+        raise ValueError("its host or port can't be read; percent-encode any password") from None
+    if url.scheme not in ("http", "https") or not url.hostname or port == 0:
         # Not the URL itself, which may hold a password.
         raise ValueError("a URL begins with http:// or https:// and a host")

@@ -80,7 +80,7 @@ def _check_input(text: str) -> None:
     try:
         shlex.split(text)
     except ValueError as error:
-        raise ValueError(f"the input {text[:100]!r} has {str(error).lower()}") from None
+        raise ValueError(f"the input has {str(error).lower()}") from None
 
 
 def _check_tracings(trace: TraceConfig, found: Violations) -> None:

@@ -31,7 +31,7 @@ class Violations:
     def image(self, field: str, name: str) -> None:
         """If there is one."""
         if not re.fullmatch(r"[\w./:@-]{0,500}", name, re.ASCII):
-            self.add(field, f"{name[:200]!r} is not the name of an image")
+            self.add(field, "this is not the name of an image")
 
     def parses(self, field: str, parse: Callable[[str], object], text: str) -> None:
         try:

@@ -79,13 +79,17 @@ class _Reader:
             self.found.add(path, "fields and their values are needed here")
             return
         descriptor: Any = message.DESCRIPTOR
-        for name, value in document.items():
+        for number, (name, value) in enumerate(document.items(), 1):
             self._count()
             at = f"{path}.{name}" if path else str(name)
             field = descriptor.fields_by_name.get(name)
             field = field or descriptor.fields_by_camelcase_name.get(name)
             if field is None:
-                self.found.add(at, f"there is no such field{field_hint(str(name), descriptor)}")
+                hint = field_hint(str(name), descriptor)
+                if is_near_a_field(str(name), descriptor):
+                    self.found.add(at, f"there is no such field{hint}")
+                else:
+                    self.found.add(path, f"key number {number} is not a field{hint}")
             elif value is None or isinstance(value, Blank):
                 if complaint := _lack_of_value(field, is_null=value is None):
                     self.found.add(at, complaint)
@@ -111,12 +115,17 @@ class _Reader:
             if value is None or isinstance(value, dict | list | Blank):
                 raise ValueError("one value is needed here")
             scalar = _scalar(value, field)
+        except ValueError as error:
+            self.found.add(path, str(error))
+            return
+        try:
             if field.is_repeated:
                 target.append(scalar)
             else:
                 setattr(message, field.name, scalar)
-        except ValueError as error:
-            self.found.add(path, str(error))
+        except ValueError:
+            is_text = field.type == field.TYPE_STRING
+            self.found.add(path, "it isn't Unicode text" if is_text else "it is out of range")
 
     def _count(self) -> None:
         self._value_count += 1
@@ -139,6 +148,12 @@ def check_value_count(count: int) -> None:
         raise ConfigError([Violation("", f"it has more than {_MAX_VALUE_COUNT:,} values")])
 
 
+def is_near_a_field(name: str, descriptor: Any) -> bool:
+    """Tell whether the name is a misspelt field. Any other could be a secret that slipped."""
+    is_word = re.fullmatch("[A-Za-z_-]+", name)
+    return bool(is_word and suggestion(name, descriptor.fields_by_name, least_likeness=0.65))
+
+
 def field_hint(misspelt: str, descriptor: Any) -> str:
     names = list(descriptor.fields_by_name)
     longer = [name for name in names if name.startswith(misspelt) or name.endswith(misspelt)]
@@ -150,24 +165,24 @@ def field_hint(misspelt: str, descriptor: Any) -> str:
 
 
 def _scalar(value: Any, field: Any) -> Any:
-    """Raises ValueError."""
+    """Convert a value. Raises ValueError, which doesn't quote it, as it could be a secret."""
     text = str(value).lower() if isinstance(value, bool) else str(value)
     if field.message_type:
         if (duration := parse_duration(text)) is None:
-            raise ValueError(f"{EXAMPLES} is needed, not {text!r}")
+            raise ValueError(f"{EXAMPLES} is needed")
         return duration
     if field.type == field.TYPE_STRING:
         return text
     if field.type == field.TYPE_BOOL:
         if text.lower() not in _BOOLEANS:
-            raise ValueError(f"true or false is needed, not {text!r}")
+            raise ValueError("true or false is needed")
         return _BOOLEANS[text.lower()]
     if field.type == field.TYPE_ENUM:
         prefix = _prefix(field)
         numbers = {v.name.removeprefix(prefix).lower(): v.number for v in field.enum_type.values}
         if (name := text.upper().removeprefix(prefix).lower()) not in numbers:
             hint = suggestion(name, numbers) or f"; there are {', '.join(list(numbers)[1:])}"
-            raise ValueError(f"there is no {text!r}{hint}")
+            raise ValueError(f"there is no such value{hint}")
         return numbers[name]
     if field.name.endswith("_bytes") and (size := parse_written_size(text)) is not None:
         return size
@@ -175,4 +190,4 @@ def _scalar(value: Any, field: Any) -> Any:
         return float(text) if field.type == field.TYPE_DOUBLE else int(text.removesuffix(".0"))
     except ValueError:
         kind = "a number" if field.type == field.TYPE_DOUBLE else "a whole number"
-        raise ValueError(f"{kind} is needed, not {text!r}") from None
+        raise ValueError(f"{kind} is needed") from None

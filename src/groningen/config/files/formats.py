@@ -1,7 +1,7 @@
 """A message in a file: protobuf text, protobuf binary, JSON or YAML."""
 
+import functools
 import json
-import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, Literal, cast
@@ -13,11 +13,13 @@ from google.protobuf.message import DecodeError, Message
 from groningen.config.files.documents import (
     Blank,
     check_value_count,
-    field_hint,
     read_document,
     to_document,
 )
-from groningen.errors import ConfigError, InputError, Violation, suggestion
+from groningen.config.files.parser_errors import text_mistake, yaml_mistake
+from groningen.config.files.text import CURLY_QUOTE, LOOKALIKE, clean_text, mistake
+from groningen.errors import InputError
+from groningen.v1 import access_pb2, config_pb2, watch_pb2
 
 Format = Literal["text", "binary", "json", "yaml"]
 
@@ -52,40 +54,56 @@ def decode(data: bytes, form: Format, message: Message, *, may_repeat: bool = Fa
             message.ParseFromString(data)
             refuse_unknown_fields(message)
         elif form == "text":
-            (text_format.Merge if may_repeat else text_format.Parse)(_text(data), message)
-        elif form == "json":
-            read_document(json.loads(_text(data), object_pairs_hook=_without_repeats), message)
+            parse = text_format.Merge if may_repeat else text_format.Parse
+            parse(clean_text(data, form), message)
         else:
-            read_document(yaml.load(_text(data), _Loader) or {}, message)
+            read_document(document_of(data, form), message)
     except DecodeError:
-        raise _mistake("", "it is damaged, or not a binary protobuf message") from None
+        raise mistake("", "it is damaged, or not a binary protobuf message") from None
     except text_format.ParseError as error:
-        raise _text_mistake(error, message) from None
+        raise text_mistake(error, message) from None
     except json.JSONDecodeError as error:
-        raise _mistake(f"line {error.lineno}", f"this isn't JSON: {error.msg}") from None
+        raise mistake(f"line {error.lineno}", f"this isn't JSON: {error.msg}") from None
     except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise _mistake(line, f"this isn't YAML: {error.problem}") from None
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        raise _mistake("", f"it can't be read as {form}: {error}") from None
+        raise yaml_mistake(error) from None
+    except yaml.reader.ReaderError as error:
+        line = clean_text(data, form).count("\n", 0, error.position) + 1
+        raise mistake(f"line {line}", "YAML allows no control character") from None
+    except RecursionError:
+        raise mistake("", f"it can't be read as {form}: it is nested too deeply") from None
+    except ValueError:
+        raise mistake("", f"it can't be read as {form}: a number or an escape is wrong") from None
+
+
+def document_of(data: bytes, form: Format) -> Any:
+    """Return JSON or YAML as dictionaries and lists. Only `decode` words the parsers' errors."""
+    text = clean_text(data, form)
+    if form == "json":
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    return yaml.load(text, _Loader) or {}
 
 
 def encode(message: Message, form: Format) -> bytes:
     if form == "binary":
         return message.SerializeToString(deterministic=True)
     if form == "text":
-        return text_format.MessageToString(message, as_utf8=True).encode()
-    document = to_document(message, only_set=True)
-    if form == "json":
-        return (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
-    return yaml.safe_dump(document, sort_keys=False, allow_unicode=True).encode()
+        text = text_format.MessageToString(message, as_utf8=True)
+    elif form == "json":
+        text = json.dumps(to_document(message, only_set=True), indent=2, ensure_ascii=False) + "\n"
+    else:
+        document = to_document(message, only_set=True)
+        text = yaml.safe_dump(document, sort_keys=False, allow_unicode=True)
+        # Outside ASCII, it then writes escapes itself.
+        if LOOKALIKE.search(text) or CURLY_QUOTE.search(text):
+            text = yaml.safe_dump(document, sort_keys=False)
+    return LOOKALIKE.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode()
 
 
 def refuse_unknown_fields(message: Message, path: str = "") -> None:
     """A field of a later release would otherwise be ignored without a word."""
     if unknown := unknown_fields.UnknownFieldSet(message):
         number = unknown[0].field_number
-        raise _mistake(path, f"there is no field number {number}, or no such value")
+        raise mistake(path, f"there is no field number {number}, or no such value")
     for field, value in message.ListFields():
         at = f"{path}.{field.name}" if path else field.name
         if field.message_type and field.is_repeated:
@@ -95,39 +113,19 @@ def refuse_unknown_fields(message: Message, path: str = "") -> None:
             refuse_unknown_fields(value, at)
 
 
-def _text(data: bytes) -> str:
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise _mistake(f"line {line}", "it isn't UTF-8 text; a binary file ends in .bin") from None
-
-
-def _mistake(where: str, description: str) -> ConfigError:
-    return ConfigError([Violation(where, description)])
-
-
-def _text_mistake(error: text_format.ParseError, message: Message) -> ConfigError:
-    # Its text begins with the position, and may quote the whole line.
-    words = re.sub(r"^\d+:\d+ : ('.*': )?", "", str(error))
-    pool = message.DESCRIPTOR.file.pool
-    if match := re.match(r'Message type "(.+)" has no field named "(.+)"', words):
-        hint = field_hint(match[2], pool.FindMessageTypeByName(match[1]))
-        words = f"there is no field {match[2]}{hint}"
-    elif match := re.match(r'Enum type "(.+)" has no value named (\w+)', words):
-        names = list(pool.FindEnumTypeByName(match[1]).values_by_name)
-        hint = suggestion(match[2].upper(), names) or f"; there are {', '.join(names)}"
-        words = f"there is no {match[2]}{hint}"
-    else:
-        words = f"this isn't the protobuf text that is needed: {words}"
-    return _mistake(f"line {error.GetLine()}" if error.GetLine() else "", words[:500])
+@functools.cache
+def _field_names() -> set[str]:
+    """Return the names of all fields that our files have. Any other name could be a secret."""
+    files = (each.DESCRIPTOR for each in (access_pb2, config_pb2, watch_pb2))
+    messages = (message for file in files for message in file.message_types_by_name.values())
+    return {n for m in messages for field in m.fields for n in (field.name, field.camelcase_name)}
 
 
 def _without_repeats(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
     document = {}
     for name, value in pairs:
         if name in document:
-            raise _mistake(str(name), "it is given twice")
+            raise mistake(name if name in _field_names() else "a name", "it is given twice")
         document[name] = value
     return document
 
@@ -157,7 +155,7 @@ class _Loader(yaml.BaseLoader):
         self._sizes[node] = (self._value_count - count_before, self._length - length_before)
         check_value_count(self._value_count)
         if self._length > MAX_FILE_BYTES:
-            raise _mistake("", "its aliases make it larger than 1 MB")
+            raise mistake("", "its aliases make it larger than 1 MB")
         return cast(yaml.Node, node)
 
     def construct_scalar(self, node: Any) -> Any:
@@ -171,6 +169,6 @@ class _Loader(yaml.BaseLoader):
         merged = mapping.pop("<<", [])
         for each in merged if isinstance(merged, list) else [merged]:
             if not isinstance(each, dict):
-                raise _mistake(f"line {node.start_mark.line + 1}", "<< takes fields and values")
+                raise mistake(f"line {node.start_mark.line + 1}", "<< takes fields and values")
             mapping = each | mapping
         return mapping

@@ -8,6 +8,7 @@ from google.protobuf.message import DecodeError
 
 from groningen.config.checks.violations import Violations
 from groningen.config.files.formats import Format, decode
+from groningen.config.files.text import clean_text
 from groningen.config.groups import Level
 from groningen.config.limits import MAX_SUBJECT_COUNT
 from groningen.config.original.search_space import candidate_flags, convert_space
@@ -16,7 +17,7 @@ from groningen.v1 import config_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
 
 _OWN_WORDS = re.compile(
-    rb"^[^#\"']*\b(param_block|jvm_search_restriction|subject_group|exp_settings_files_dir)\b",
+    r"^[^#\"']*\b(param_block|jvm_search_restriction|subject_group|exp_settings_files_dir)\b",
     re.MULTILINE,
 )
 _WEIGHTS = {
@@ -49,7 +50,7 @@ _WEEK_MINUTES = 7 * 24 * 60
 
 def is_original(data: bytes, form: Format) -> bool:
     if form == "text":
-        return any(_OWN_WORDS.match(line) for line in data.splitlines())
+        return any(_OWN_WORDS.match(line) for line in clean_text(data, form).split("\n"))
     with contextlib.suppress(DecodeError):
         if form == "binary":
             fields = old.ProgramConfiguration.FromString(data).ListFields()
