@@ -7,9 +7,8 @@ from google.protobuf import descriptor_pool, message_factory
 from google.protobuf.descriptor_pb2 import MethodOptions
 
 from groningen.client import AsyncClient, Tls
-from groningen.errors import ConfigError, DeniedError, LimitError, UnavailableError
+from groningen.errors import DeniedError, LimitError, UnavailableError
 from groningen.host import Hosting, shared_services
-from groningen.rpc.access import read_tokens
 from groningen.rpc.channels import bearer, open_channel
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import CONSOLE, GENERATOR, SERVICES
@@ -141,22 +140,3 @@ async def test_tls_lets_in_only_whom_it_should(redis_url, store, pems, is_mutual
             await peers.call(GENERATOR, lambda s: s.GenerateArgs, GenerateArgsRequest())
         ).args
         await peers.close()
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "complaint"),
-    [
-        ("t.yaml", "tokens: [{name: a, secret: hush}]", "16 or more"),
-        (
-            "t.yaml",
-            "tokens: [{name: a, secret: hush-hush-hush-hush, user: [a]}]",
-            "did you mean users",
-        ),
-        ("t.txt", 'tokens { name: "a" secret: hush-hush-hush-hush }', "line 1"),
-    ],
-)
-def test_a_wrong_tokens_file_is_refused_without_its_secrets(tmp_path, name, text, complaint):
-    (tmp_path / name).write_text(text)
-    with pytest.raises(ConfigError, match=complaint) as refusal:
-        read_tokens(tmp_path / name)
-    assert "hush" not in str(refusal.value)

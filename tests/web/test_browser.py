@@ -41,6 +41,7 @@ def test_tuning_a_comparison_and_a_watch_from_their_forms_to_their_answers(
 
         page.goto(link)
         expect(page.get_by_text("There are no pipelines yet")).to_be_visible()
+        assert "key" not in page.url
         check()
 
         press("Create one", "link")
@@ -123,6 +124,10 @@ def test_tuning_a_comparison_and_a_watch_from_their_forms_to_their_answers(
         check_both_widths(charts=2)
         press("Watches", "link")
         check_both_widths()
+
+        press("Log out")
+        expect(page.get_by_label("Token")).to_be_visible()
+        assert "401" in errors.pop()
 
         report = tmp_path / "report.html"
         assert groningen("pipeline", "report", "orders", report, cwd=tmp_path).returncode == 0

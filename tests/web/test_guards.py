@@ -15,7 +15,7 @@ from groningen.gclog.files import MAX_FILES
 from groningen.gclog.timeline import MAX_UPLOAD_BYTES
 from groningen.v1.pipeline_pb2 import PIPELINE_STATE_PAUSED, PIPELINE_STATE_RUNNING
 from tests.support.site import ADMIN_TOKEN, job_config, secret_of
-from tests.web.reading import MARKUP, status_of
+from tests.web.reading import MARKUP, status_of, text_of
 
 PAGES = ["/", "/new", "/gc-log", "/fleet", "/replicas", "/side-by-side", "/pipelines/a"]
 PAGES += ["/pipelines/a/trials/1", "/pipelines/a/download/trials.csv", "/groningen/pipelines"]
@@ -43,7 +43,7 @@ async def test_a_login_leads_back_to_a_page_of_ours_only(http_as):
     for asked, location in [("/replicas", "/replicas"), ("//elsewhere.invalid", "/")]:
         query = {"token": ADMIN_TOKEN, "next": asked}
         async with http.get("/login", params=query, allow_redirects=False) as response:
-            assert response.headers["Location"] == location
+            assert response.headers["Location"].partition("#")[0] == location
             assert "HttpOnly" in response.headers["Set-Cookie"]
     assert await status_of(http.get("/groningen/pipelines")) == 200
 
@@ -51,8 +51,9 @@ async def test_a_login_leads_back_to_a_page_of_ours_only(http_as):
 async def test_a_form_from_elsewhere_changes_nothing(site, http_as):
     await held_pipeline(site)
     http = http_as()
-    async with http.get("/login", params={"token": ADMIN_TOKEN}) as response:
-        key = re.search(r'name="form_key" value="(\w+)"', await response.text())[1]
+    async with http.get("/login", params={"token": ADMIN_TOKEN}, allow_redirects=False) as response:
+        key = response.headers["Location"].removeprefix("/#form_key=")
+    assert key not in await text_of(http, "/pipelines/a")
     order = {"order": "pause", "form_key": key}
     for data, headers in [
         ({"order": "pause"}, {}),

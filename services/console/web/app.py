@@ -12,10 +12,10 @@ from starlette.responses import HTMLResponse, PlainTextResponse, Response, Strea
 from starlette.routing import Route
 
 from groningen import errors
-from groningen.rpc.access import Tokens
 from groningen.services.console.web import assets
 from groningen.services.console.web.access import Door, Visit
 from groningen.services.console.web.live import Feeds
+from groningen.services.console.web.logins import Logins
 from groningen.services.console.web.pages import (
     creating,
     creating_watch,
@@ -37,6 +37,8 @@ from groningen.services.console.web.rendering import Page, render
 from groningen.services.console.web.statuses import status_of
 
 View = Callable[[Visit], Awaitable[Page | Response]]
+# It needs no token.
+OpenView = Callable[[Request, Logins], Awaitable[Page | Response]]
 
 _GET: dict[str, View] = {
     "/": pipelines.overview,
@@ -61,7 +63,6 @@ _GET: dict[str, View] = {
 _POST: dict[str, View] = {
     "/new": creating.submit,
     "/gc-log": gc_log.analyze,
-    "/logout": login.log_out,
     "/pipelines/{id}": orders.submit,
     "/new-watch": creating_watch.submit,
     "/watches/{id}": watch_orders.submit,
@@ -82,44 +83,40 @@ log = logging.getLogger(__name__)
 
 
 class Web:
-    def __init__(self, tokens: Tokens, address: str) -> None:
-        self.door = Door(tokens, address)
+    def __init__(self, logins: Logins, address: str) -> None:
+        self._logins = logins
+        self.door = Door(logins, address)
         self.feeds = Feeds()
 
     def routes(self) -> list[Route]:
-        async def log_in(request: Request) -> Response:
-            return await self._answer(request, None)
-
         return [
             Route("/static/{name}", _static),
-            Route("/login", log_in, methods=["GET", "POST"]),
+            self._open_route("/login", login.log_in, "GET", "POST"),
+            self._open_route("/logout", login.log_out, "POST"),
             *(self._route(path, view, "GET") for path, view in _GET.items()),
             *(self._route(path, view, "POST") for path, view in _POST.items()),
             self._route("/{rest:path}", _no_such_page, "GET"),
         ]
 
+    def _open_route(self, path: str, view: OpenView, *methods: str) -> Route:
+        async def endpoint(request: Request) -> Response:
+            try:
+                return _response(await view(request, self._logins), request, None)
+            except Exception as error:
+                return _response(_failure(request, error), request, None)
+
+        return Route(path, endpoint, methods=methods)
+
     def _route(self, path: str, view: View, method: str) -> Route:
         async def endpoint(request: Request) -> Response:
-            return await self._answer(request, view)
+            visit = None
+            try:
+                visit = await self.door.admit(request)
+                return _response(await self._visit(visit, view), request, visit)
+            except Exception as error:
+                return _response(_failure(request, error), request, visit)
 
         return Route(path, endpoint, methods=[method])
-
-    async def _answer(self, request: Request, view: View | None) -> Response:
-        """With no view it is the login, which needs no token."""
-        visit = None
-        try:
-            if view is None:
-                answer = await login.log_in(request, self.door)
-            else:
-                visit = self.door.admit(request)
-                answer = await self._visit(visit, view)
-            response = _response(answer, request, visit)
-        except Exception as error:
-            response = _response(_failure(request, error), request, visit)
-        response.headers.update(_HEADERS)
-        if response.status_code == 401:
-            response.headers["WWW-Authenticate"] = "Bearer"
-        return response
 
     async def _visit(self, visit: Visit, view: View) -> Page | Response:
         request = visit.request
@@ -127,18 +124,21 @@ class Web:
             return await view(visit)
 
         async def parts() -> dict[str, str]:
+            if visit.session:
+                await self._logins.require_unended(request)
             page = await view(visit)
             return render(page, request, visit)[1] if isinstance(page, Page) else {}
 
-        events = self.feeds.follow((visit.form_key, request.url.path, request.url.query), parts)
+        viewer = (visit.caller, visit.session and visit.session.form_key_digest)
+        events = self.feeds.follow((viewer, request.url.path, request.url.query), parts)
         # The header keeps nginx from holding events back.
         return StreamingResponse(events, 200, {"X-Accel-Buffering": "no"}, "text/event-stream")
 
 
 @contextlib.asynccontextmanager
-async def web_console(tokens: Tokens, address: str) -> AsyncIterator[Web]:
+async def web_console(logins: Logins, address: str) -> AsyncIterator[Web]:
     """The address is of a Control API that takes the same tokens."""
-    web = Web(tokens, address)
+    web = Web(logins, address)
     try:
         yield web
     finally:
@@ -146,9 +146,12 @@ async def web_console(tokens: Tokens, address: str) -> AsyncIterator[Web]:
 
 
 def _response(answer: Page | Response, request: Request, visit: Visit | None) -> Response:
-    if isinstance(answer, Response):
-        return answer
-    return HTMLResponse(render(answer, request, visit)[0], answer.status)
+    if not isinstance(answer, Response):
+        answer = HTMLResponse(render(answer, request, visit)[0], answer.status)
+    answer.headers.update(_HEADERS)
+    if answer.status_code == 401:
+        answer.headers["WWW-Authenticate"] = "Bearer"
+    return answer
 
 
 def _failure(request: Request, error: Exception) -> Page | Response:

@@ -6,7 +6,7 @@ import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
 
-from groningen.errors import GroningenError, LimitError, NotFoundError
+from groningen.errors import GroningenError, LimitError, NotFoundError, UnauthenticatedError
 
 MAX_VIEWER_COUNT = 2000
 _INTERVAL_SECONDS = 1.0
@@ -16,6 +16,7 @@ _KEEP_ALIVE_SECONDS = 20
 # For when the page as a whole is no longer right.
 _RELOAD = "reload"
 _TROUBLE = "trouble"
+_LOGGED_OUT = {_RELOAD: "logged out"}
 
 # Gives a view's live parts by name.
 Render = Callable[[], Awaitable[dict[str, str]]]
@@ -26,12 +27,14 @@ log = logging.getLogger(__name__)
 class _Feed:
     def __init__(self) -> None:
         self.viewer_count = 0
+        self.has_ended = False
         # By part, the event that last carried it.
         self.events: dict[str, bytes] = {}
         self.changed = asyncio.Event()
         self.task: asyncio.Task[None] | None = None
 
     def publish(self, parts: dict[str, str]) -> None:
+        self.has_ended = parts == _LOGGED_OUT
         events = {part[0]: f"data: {json.dumps(part)}\n\n".encode() for part in parts.items()}
         if any(self.events.get(name) != event for name, event in events.items()):
             self.events |= events
@@ -66,8 +69,10 @@ class Feeds:
         sent: dict[str, bytes] = {}
         try:
             while not self._is_closed:
-                changed, events = feed.changed, dict(feed.events)
+                changed, events, is_last = feed.changed, dict(feed.events), feed.has_ended
                 yield b"".join(e for name, e in events.items() if sent.get(name) != e) or b":\n\n"
+                if is_last:
+                    return
                 sent = events
                 try:
                     await asyncio.wait_for(changed.wait(), _KEEP_ALIVE_SECONDS)
@@ -94,6 +99,8 @@ async def _parts_of(render: Render) -> dict[str, str]:
         return await render() | {_TROUBLE: ""}
     except NotFoundError:
         return {_RELOAD: "gone"}
+    except UnauthenticatedError:
+        return _LOGGED_OUT
     except GroningenError as error:
         return {_TROUBLE: str(error)}
     except Exception:

@@ -43,11 +43,9 @@ async def embedded_services(
 
             tokens, name, secret = Tokens(), local_caller().name, stored_token(state.path)[0]
             tokens.add_operator(name, secret)
-            port, login = await stack.enter_async_context(
-                serving_pages(
-                    servicers[CONSOLE], HttpPort(_LOOPBACK, http_ports), tokens, name, secret
-                )
+            port, store = HttpPort(_LOOPBACK, http_ports), surroundings.store
+            url, new_link = await stack.enter_async_context(
+                serving_pages(servicers[CONSOLE], store, port, _LOOPBACK, tokens, secret)
             )
-            url = f"http://{_LOOPBACK}:{port}"
-            hosted = replace(hosted, url=url, login_link=url + login)
+            hosted = replace(hosted, url=url, new_login_link=new_link)
         yield hosted

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import socket
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
@@ -19,6 +19,7 @@ from groningen.rpc.services import CONSOLE, Service
 from groningen.rpc.surroundings import Offer
 from groningen.rpc.tls import Tls
 from groningen.state_folder import StateFolder
+from groningen.store import Store
 
 _ANY_ADDRESS = ("0.0.0.0", "[::]")
 
@@ -73,9 +74,10 @@ async def shared_services(
         hosted = Hosted(f"{host}:{server.port}")
         uses_tls = bool(hosting.tls and hosting.tls.certificate)
         if hosting.http_ports:
-            port, login = await _serve_http(stack, hosting, servicers, draining.is_set)
-            url = f"{'https' if uses_tls else 'http'}://{host}:{port}"
-            hosted = replace(hosted, url=url, login_link=login and url + login)
+            url, new_link = await _serve_http(
+                stack, hosting, host, servicers, surroundings.store, draining.is_set
+            )
+            hosted = replace(hosted, url=url, new_login_link=new_link)
         addresses = dict.fromkeys(services, hosted.address)
         as_console = await stack.enter_async_context(contextlib.AsyncExitStack())
         if CONSOLE in addresses:
@@ -104,17 +106,22 @@ async def shared_services(
 async def _serve_http(
     stack: contextlib.AsyncExitStack,
     hosting: Hosting,
+    host: str,
     servicers: Servicers,
+    store: Store,
     is_draining: Callable[[], bool],
-) -> tuple[int, str]:
-    """The port, and the path that logs the operator in if there are pages."""
+) -> tuple[str, Callable[[], Awaitable[str]] | None]:
+    """Return the port's URL, and a maker of login links if it has pages."""
     from groningen.rpc.http import HttpPort, serving_http
 
     port = HttpPort(hosting.host, hosting.http_ports, hosting.tls, is_draining)
     if CONSOLE not in servicers:
-        return await stack.enter_async_context(serving_http(port, hosting.tokens)), ""
+        number = await stack.enter_async_context(serving_http(port, hosting.tokens))
+        return port.url(host, number), None
     from groningen.host.pages import serving_pages
 
     return await stack.enter_async_context(
-        serving_pages(servicers[CONSOLE], port, hosting.tokens, ADMIN, hosting.operator_secret)
+        serving_pages(
+            servicers[CONSOLE], store, port, host, hosting.tokens, hosting.operator_secret
+        )
     )

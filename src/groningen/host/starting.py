@@ -3,7 +3,7 @@
 import contextlib
 import importlib
 import secrets
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,8 +22,8 @@ class Hosted:
     address: str
     # Such as http://127.0.0.1:8080, if there is an HTTP port.
     url: str = ""
-    # What logs a browser in as the operator, if there are pages.
-    login_link: str = ""
+    # If there are pages, it makes a link that logs one browser in as the operator.
+    new_login_link: Callable[[], Awaitable[str]] | None = None
     # A private socket of the console's, for calls from this process, if it serves itself.
     local_address: str = ""
 

@@ -1,4 +1,4 @@
-"""Finds the processes of this host that are at the other end of some processes' connections."""
+"""Finds the processes and users of this host that are at the other end of connections."""
 
 import contextlib
 import os
@@ -12,6 +12,7 @@ import psutil
 # From sock_diag(7).
 _NETLINK_SOCK_DIAG = 4
 _SOCK_DIAG_BY_FAMILY = 20
+_REQUEST = 1
 _REQUEST_A_DUMP = 0x301
 _ESTABLISHED = 1 << 1
 _SHOW_PEER = 4
@@ -20,6 +21,10 @@ _MESSAGE_HEADER = struct.Struct("=IHHII")
 _UNIX_REQUEST = struct.Struct("=BBHIIIII")
 # A socket's inode, and the type and the value of its first attribute.
 _UNIX_ANSWER = struct.Struct("=4xI8x2xHI")
+_INET_REQUEST = struct.Struct("=BB2xI2s2s16s16sIq")
+_NO_COOKIE = -1
+# A socket's state and its user.
+_INET_ANSWER = struct.Struct("=xB62xI")
 
 
 def called_processes(pids: Collection[int]) -> set[int]:
@@ -31,6 +36,28 @@ def called_processes(pids: Collection[int]) -> set[int]:
     if peers := {peer for inode, peer in _unix_peers() if inode in own} - own:
         found |= {pid for pid in psutil.pids() if not peers.isdisjoint(_socket_inodes(pid))}
     return found - {*pids}
+
+
+def connected_user(client: tuple[str, int], server: tuple[str, int]) -> int | None:
+    """Return the id of the user who owns the client's end of a TCP connection within this host."""
+    family = socket.AF_INET6 if ":" in client[0] else socket.AF_INET
+    with (
+        contextlib.suppress(OSError),
+        socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_SOCK_DIAG) as kernel,
+    ):
+        ports = (port.to_bytes(2) for _, port in (client, server))
+        hosts = (socket.inet_pton(family, host) for host, _ in (client, server))
+        request = _INET_REQUEST.pack(
+            family, socket.IPPROTO_TCP, _ESTABLISHED, *ports, *hosts, 0, _NO_COOKIE
+        )
+        size = _MESSAGE_HEADER.size + len(request)
+        kernel.send(_MESSAGE_HEADER.pack(size, _SOCK_DIAG_BY_FAMILY, _REQUEST, 1, 0) + request)
+        data = kernel.recv(1 << 12, socket.MSG_DONTWAIT)
+        if _MESSAGE_HEADER.unpack_from(data)[1] == _SOCK_DIAG_BY_FAMILY:
+            state, user = _INET_ANSWER.unpack_from(data, _MESSAGE_HEADER.size)
+            # A socket that has been closed is said to be root's.
+            return int(user) if 1 << state == _ESTABLISHED else None
+    return None
 
 
 def _socket_inodes(pid: int) -> Iterator[int]:

@@ -1,21 +1,19 @@
 """Who is calling, and what their token allows."""
 
 import contextvars
+import functools
 import getpass
 import hashlib
+import json
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 
-from groningen.config.checks.violations import Violations
-from groningen.config.files.formats import decode, format_of, read_file
-from groningen.errors import ConfigError, DeniedError, LimitError, UnauthenticatedError
-from groningen.v1.access_pb2 import TokenConfig, TokensConfig
+from groningen.errors import DeniedError, LimitError, UnauthenticatedError
+from groningen.v1.access_pb2 import TokenConfig
 
 ADMIN = "admin"
 SERVICE = "service"
-MIN_SECRET_LENGTH = 16
 _DEFAULT_CALLS_PER_SECOND = 200
 _BURST_SECONDS = 2
 
@@ -65,21 +63,36 @@ class _Allowance:
         self._full_at = full_at
 
 
+@dataclass(frozen=True)
+class Token:
+    caller: Caller
+    secret: str = field(repr=False)
+    is_disabled: bool = False
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """A hash that changes with the token's name, its secret or its rights."""
+        caller = self.caller
+        rights = [caller.read_only, sorted(caller.users), sorted(caller.clusters), self.is_disabled]
+        return _digest(json.dumps([caller.name, self.secret, *rights])).hex()
+
+    def require_enabled(self) -> None:
+        """Raise DeniedError if the token allows nothing."""
+        if self.is_disabled:
+            raise DeniedError(
+                f"token {self.caller.name} allows nothing: it is disabled, or its list of users "
+                "or clusters is empty"
+            )
+
+
 class Tokens:
     """Looked up by digest, so that the time of a refusal says nothing about a secret."""
 
     def __init__(self) -> None:
-        self._callers: dict[bytes, tuple[Caller, _Allowance | None]] = {}
+        self._tokens: dict[bytes, tuple[Token, _Allowance | None]] = {}
 
     def add_operator(self, name: str, secret: str) -> None:
-        self._callers[_digest(secret)] = (Caller(name, is_operator=True), None)
-
-    def and_operator(self, name: str, secret: str) -> "Tokens":
-        """A copy with one more. The others' calls count against the same allowances."""
-        more = Tokens()
-        more._callers = dict(self._callers)
-        more.add_operator(name, secret)
-        return more
+        self._tokens[_digest(secret)] = (Token(Caller(name, is_operator=True), secret), None)
 
     def add(self, token: TokenConfig) -> None:
         caller = Caller(
@@ -89,21 +102,28 @@ class Tokens:
             clusters=frozenset(token.clusters),
         )
         allowance = _Allowance(token.max_calls_per_second or _DEFAULT_CALLS_PER_SECOND)
-        self._callers[_digest(token.secret)] = (caller, allowance)
+        self._tokens[_digest(token.secret)] = (
+            Token(caller, token.secret, token.disabled),
+            allowance,
+        )
 
-    def caller_of(self, secret: str) -> Caller | None:
-        """It spends none of the token's allowance."""
-        return self._callers.get(_digest(secret), (None, None))[0]
+    def with_secret(self, secret: str) -> Token | None:
+        """Find a token, spending none of its allowance."""
+        return self._tokens.get(_digest(secret), (None, None))[0]
+
+    def with_digest(self, digest: str) -> Token | None:
+        return next((each for each, _ in self._tokens.values() if each.digest == digest), None)
 
     def admit(self, authorization: str) -> Caller:
-        """Takes the header's value. Raises UnauthenticatedError or LimitError."""
+        """Takes the header's value. Raises UnauthenticatedError, DeniedError or LimitError."""
         scheme, _, secret = authorization.partition(" ")
-        caller, allowance = self._callers.get(_digest(secret), (None, None))
-        if caller is None or scheme.lower() != "bearer":
+        token, allowance = self._tokens.get(_digest(secret), (None, None))
+        if token is None or scheme.lower() != "bearer":
             raise UnauthenticatedError("a valid bearer token is needed")
+        token.require_enabled()
         if allowance:
-            allowance.spend(caller.name)
-        return caller
+            allowance.spend(token.caller.name)
+        return token.caller
 
 
 def require_scope(caller: Caller, places: Iterable[tuple[str, str]]) -> None:
@@ -115,52 +135,6 @@ def require_scope(caller: Caller, places: Iterable[tuple[str, str]]) -> None:
             if names
         ]
         raise DeniedError(f"token {caller.name} is only for pipelines {' '.join(scopes)}")
-
-
-def read_tokens(path: Path) -> list[TokenConfig]:
-    """Raises InputError. No message quotes a secret."""
-    config, found = TokensConfig(), Violations()
-    try:
-        _decode_secretly(path, config)
-        names = [token.name for token in config.tokens]
-        found.once_each("tokens[{}].name", "is named twice", names)
-        for index, token in enumerate(config.tokens):
-            _check_token(f"tokens[{index}]", token, found)
-            if any(token.secret == other.secret for other in config.tokens[:index]):
-                found.add(f"tokens[{index}].secret", "another token has the same secret")
-        found.raise_any()
-    except ConfigError as error:
-        raise ConfigError(error.violations, str(path)) from None
-    return list(config.tokens)
-
-
-def is_usable_secret(secret: str) -> bool:
-    """It has to fit in a header."""
-    return len(secret) >= MIN_SECRET_LENGTH and all("!" <= each <= "~" for each in secret)
-
-
-def _decode_secretly(path: Path, config: TokensConfig) -> None:
-    try:
-        decode(read_file(path), format_of(path), config)
-    except ConfigError as error:
-        raise ConfigError(
-            [
-                each
-                if each.description.startswith("there is no") or not each.field.startswith("line")
-                else each._replace(description="it can't be read")
-                for each in error.violations
-            ]
-        ) from None
-
-
-def _check_token(path: str, token: TokenConfig, found: Violations) -> None:
-    if token.name in ("", ADMIN, SERVICE) or "/" in token.name or not token.name.isprintable():
-        found.add(f"{path}.name", f"a printable name with no / is needed, not {ADMIN} or {SERVICE}")
-    if not is_usable_secret(token.secret):
-        complaint = f"a secret has {MIN_SECRET_LENGTH} or more ASCII characters, and no spaces"
-        found.add(f"{path}.secret", complaint)
-    if token.HasField("max_calls_per_second"):
-        found.between(f"{path}.max_calls_per_second", "it", token.max_calls_per_second, 1, 100_000)
 
 
 def _digest(secret: str) -> bytes:

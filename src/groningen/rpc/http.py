@@ -14,7 +14,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from groningen.errors import InputError, LimitError, UnauthenticatedError
+from groningen.errors import DeniedError, InputError, LimitError, UnauthenticatedError
 from groningen.rpc.access import Tokens
 from groningen.rpc.tls import Tls
 
@@ -26,6 +26,9 @@ class HttpPort:
     numbers: tuple[int, ...]
     tls: Tls | None = None
     is_draining: Callable[[], bool] = lambda: False
+
+    def url(self, host: str, number: int) -> str:
+        return f"{'https' if self.tls and self.tls.certificate else 'http'}://{host}:{number}"
 
 
 class _Server(uvicorn.Server):
@@ -53,6 +56,8 @@ async def serving_http(
             caller = tokens.admit(request.headers.get("authorization", ""))
         except UnauthenticatedError as error:
             return PlainTextResponse(f"{error}\n", 401, {"WWW-Authenticate": "Bearer"})
+        except DeniedError as error:
+            return PlainTextResponse(f"{error}\n", 403)
         except LimitError as error:
             return PlainTextResponse(f"{error}\n", 429)
         if caller.users or caller.clusters:

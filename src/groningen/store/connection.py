@@ -25,6 +25,7 @@ from groningen.store.permits import Permits
 from groningen.store.pipelines import Pipelines
 from groningen.store.removal import Removal
 from groningen.store.replicas import Replicas
+from groningen.store.sessions import Sessions
 from groningen.store.tickets import Tickets
 from groningen.store.trials import Trials
 from groningen.store.watches import Watches
@@ -51,6 +52,7 @@ class Store:
         self.outbox = Outbox(redis)
         self.watches = Watches(redis, self.journal)
         self.replicas = Replicas(redis)
+        self.sessions = Sessions(redis)
 
 
 @contextlib.asynccontextmanager

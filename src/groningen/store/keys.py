@@ -106,6 +106,18 @@ def gone_webhook(url_digest: str) -> str:
     return f"groningen:gone-webhook:{url_digest}"
 
 
+def session(cookie_digest: str) -> str:
+    return f"groningen:session:{cookie_digest}"
+
+
+def sessions(token_digest: str) -> str:
+    return f"groningen:sessions:{token_digest}"
+
+
+def login_link(key_digest: str) -> str:
+    return f"groningen:login-link:{key_digest}"
+
+
 def tickets(scope: str) -> str:
     return f"groningen:tickets:{scope}"
 

@@ -52,6 +52,7 @@ class TokenConfig(_message.Message):
     USERS_FIELD_NUMBER: _builtins.int
     CLUSTERS_FIELD_NUMBER: _builtins.int
     MAX_CALLS_PER_SECOND_FIELD_NUMBER: _builtins.int
+    DISABLED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Recorded in the event log."""
     secret: _builtins.str
@@ -59,13 +60,17 @@ class TokenConfig(_message.Message):
     read_only: _builtins.bool
     max_calls_per_second: _builtins.int
     """On each server, with bursts of two seconds' worth. Default: 200."""
+    disabled: _builtins.bool
+    """It allows nothing."""
     @_builtins.property
     def users(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Only pipelines all of whose groups have one of these users. Default: any."""
+        """Only pipelines all of whose groups have one of these users. Default: any. An empty list in a
+        file disables the token.
+        """
 
     @_builtins.property
     def clusters(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Only pipelines all of whose groups are in these clusters. Default: any."""
+        """Only pipelines all of whose groups are in these clusters. The same holds."""
 
     def __init__(
         self,
@@ -76,13 +81,46 @@ class TokenConfig(_message.Message):
         users: _abc.Iterable[_builtins.str] | None = ...,
         clusters: _abc.Iterable[_builtins.str] | None = ...,
         max_calls_per_second: _builtins.int | None = ...,
+        disabled: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max_calls_per_second", b"_max_calls_per_second", "max_calls_per_second", b"max_calls_per_second"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_calls_per_second", b"_max_calls_per_second", "clusters", b"clusters", "max_calls_per_second", b"max_calls_per_second", "name", b"name", "read_only", b"read_only", "secret", b"secret", "users", b"users"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_calls_per_second", b"_max_calls_per_second", "clusters", b"clusters", "disabled", b"disabled", "max_calls_per_second", b"max_calls_per_second", "name", b"name", "read_only", b"read_only", "secret", b"secret", "users", b"users"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_calls_per_second: _TypeAlias = _typing.Literal["max_calls_per_second"]  # noqa: Y015
     _WhichOneofArgType__max_calls_per_second: _TypeAlias = _typing.Literal["_max_calls_per_second", b"_max_calls_per_second"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_calls_per_second) -> _WhichOneofReturnType__max_calls_per_second | None: ...
 
 Global___TokenConfig: _TypeAlias = TokenConfig  # noqa: Y015
+
+@_typing.final
+class Session(_message.Message):
+    """A browser's login. It is stored under a hash of its cookie, and no call returns it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOKEN_DIGEST_FIELD_NUMBER: _builtins.int
+    FORM_KEY_DIGEST_FIELD_NUMBER: _builtins.int
+    USER_ID_FIELD_NUMBER: _builtins.int
+    token_digest: _builtins.str
+    """Of the token's name, secret and rights, so that a change to any of them ends the session."""
+    form_key_digest: _builtins.str
+    """Of the key that its forms must carry."""
+    user_id: _builtins.int
+    """The Unix user whose program logged in, if that was over loopback."""
+    def __init__(
+        self,
+        *,
+        token_digest: _builtins.str = ...,
+        form_key_digest: _builtins.str = ...,
+        user_id: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_user_id", b"_user_id", "user_id", b"user_id"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_user_id", b"_user_id", "form_key_digest", b"form_key_digest", "token_digest", b"token_digest", "user_id", b"user_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__user_id: _TypeAlias = _typing.Literal["user_id"]  # noqa: Y015
+    _WhichOneofArgType__user_id: _TypeAlias = _typing.Literal["_user_id", b"_user_id"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__user_id) -> _WhichOneofReturnType__user_id | None: ...
+
+Global___Session: _TypeAlias = Session  # noqa: Y015

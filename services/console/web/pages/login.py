@@ -5,14 +5,15 @@ import re
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from groningen.services.console.web.access import Door, Visit, let_out
-from groningen.services.console.web.forms import read_form, typed_in
+from groningen.services.console.web.access import require_own_site
+from groningen.services.console.web.forms import read_form
+from groningen.services.console.web.logins import Logins
 from groningen.services.console.web.rendering import Page
 
 _MAX_FORM_BYTES = 1 << 20
 
 
-async def log_in(request: Request, door: Door) -> Page | Response:
+async def log_in(request: Request, logins: Logins) -> Page | Response:
     given = dict(request.query_params)
     if request.method == "POST":
         posted = await read_form(request, _MAX_FORM_BYTES)
@@ -20,10 +21,18 @@ async def log_in(request: Request, door: Door) -> Page | Response:
         given = {name: value for name, value in posted.items() if isinstance(value, str)}
     # Only to a page of our own.
     after = given["next"] if re.fullmatch(r"/(?![/\\])[!-~]*", given.get("next", "")) else "/"
-    response, token = RedirectResponse(after, 303), given.get("token", "").strip()
-    if door.let_in(request, response, token):
+    response = RedirectResponse(after, 303)
+    secret, key = given.get("token", "").strip(), given.get("key", "")
+    if token := await logins.redeem(key) if key else logins.tokens.with_secret(secret):
+        token.require_enabled()
+        # A fragment is sent to no server, and `login.js` takes it out of the address.
+        fragment = f"#form_key={await logins.begin(request, response, token)}"
+        response.headers["location"] = response.headers["location"].partition("#")[0] + fragment
         return response
-    return form(after, "That is not one of this console's tokens." if token else "")
+    if key:
+        is_logged_in = await logins.find(request)
+        return response if is_logged_in else form(after, "That link is used up or too old.")
+    return form(after, "That is not one of this console's tokens." if secret else "")
 
 
 def form(after: str, mistake: str = "") -> Page:
@@ -34,8 +43,9 @@ def way_back(request: Request) -> str:
     return request.url.path + (request.url.query and f"?{request.url.query}")
 
 
-async def log_out(visit: Visit) -> Response:
-    await typed_in(visit)
+async def log_out(request: Request, logins: Logins) -> Response:
+    """End the browser's sessions. It takes no form key, so a browser that lost its own can."""
+    require_own_site(request)
     response = RedirectResponse("/", 303)
-    let_out(visit.request, response)
+    await logins.end(request, response)
     return response

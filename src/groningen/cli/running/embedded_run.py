@@ -85,7 +85,8 @@ class EmbeddedRun:
             embedded_services(folder, self.redis_url, self.slot_count, self.http_ports) as hosted,
             AsyncClient(hosted.address) as client,
         ):
-            pipeline = await self._run_with_stdin(client, folder, hosted.login_link)
+            login = await hosted.new_login_link() if hosted.new_login_link else ""
+            pipeline = await self._run_with_stdin(client, folder, login)
             try:
                 # First, as printing ends the process if its reader has gone.
                 for file in self.report_files:
@@ -101,8 +102,8 @@ class EmbeddedRun:
             if self.afterwards:
                 await self.afterwards(client, pipeline)
             # A script wants its exit status, and a person wants to read on.
-            if hosted.login_link and sys.stdin.isatty() and sys.stdout.isatty():
-                link = _link_to(pipeline, hosted.login_link)
+            if hosted.new_login_link and sys.stdin.isatty() and sys.stdout.isatty():
+                link = _link_to(pipeline, await hosted.new_login_link())
                 print(f"The console stays at {link} until Ctrl-C.", file=sys.stderr)
                 with contextlib.suppress(asyncio.CancelledError):
                     await asyncio.Event().wait()

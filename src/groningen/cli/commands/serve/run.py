@@ -23,9 +23,10 @@ from groningen.config.pipelines import state_in_words
 from groningen.errors import InputError, suggestion
 from groningen.host import Hosted, Hosting, shared_services
 from groningen.placement.policy import Policy
-from groningen.rpc.access import MIN_SECRET_LENGTH, Tokens, is_usable_secret, read_tokens
+from groningen.rpc.access import Tokens
 from groningen.rpc.services import CONSOLE, EXECUTOR, SERVICES, Service
 from groningen.rpc.surroundings import Offer
+from groningen.rpc.tokens_file import MIN_SECRET_LENGTH, is_usable_secret, read_tokens
 from groningen.state_folder import lock_state_folder, note_address, noted_console, stored_token
 from groningen.telemetry.logs import LogFormat
 
@@ -135,9 +136,9 @@ def run(
                         say(f"The operator's token is in {token_path}")
                     if hosted.url:
                         say(f"Metrics are at {hosted.url}/metrics")
-                    if hosted.login_link:
+                    if hosted.new_login_link:
                         # Logs in JSON are for collecting, where a key doesn't belong.
-                        link = hosted.url if log_format == "json" else hosted.login_link
+                        link = hosted.url if log_format == "json" else await hosted.new_login_link()
                         say(f"The console is at {link}")
                     for line in lines:
                         say(line)
