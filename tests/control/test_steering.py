@@ -2,6 +2,8 @@
 
 import pytest
 
+from groningen.cli.running.configured import Configured
+from groningen.config.files.formats import encode
 from groningen.errors import ConfigError, ConflictError, GroningenError
 from groningen.jvm.flags import HEAP, merged_settings
 from groningen.jvm.sizes import MIB, parse_size
@@ -161,3 +163,24 @@ async def test_a_bad_candidate_that_came_before_the_jvm_was_known_draws_a_warnin
     site.driver.finish()
     assert (await site.client.wait(created.id)).groups[0].verdict.outcome == OUTCOME_IMPROVED
     assert "-XX:+NoSuchFlag isn't tried" in await site.messages(created.id)
+
+
+async def test_an_update_stands_until_the_source_changes(site, tmp_path):
+    site.driver.seconds_for = lambda trial: None
+
+    async def budget_after_start_with(count):
+        config = job_config(id="job", budget={"max_trial_count": count})
+        (file := tmp_path / "job.json").write_bytes(encode(config, "json"))
+        await Configured(str(file)).create(site.client)
+        return (await site.client.get_pipeline("job")).config.budget.max_trial_count
+
+    async def update_to(count):
+        await site.client.update_pipeline("job", job_config(budget={"max_trial_count": count}))
+
+    assert await budget_after_start_with(20) == 20
+    await update_to(30)
+    assert await budget_after_start_with(20) == 30
+    assert await budget_after_start_with(30) == 30
+    await update_to(40)
+    assert await budget_after_start_with(30) == 40
+    assert await budget_after_start_with(20) == 20

@@ -111,6 +111,23 @@ def update(given: PipelineConfig, expected_revision: int) -> Order:
     return order
 
 
+def follow_source(given: PipelineConfig, last_read: PipelineConfig, change: Order) -> Order:
+    """Make the change only if the source has changed since it was last read."""
+
+    def order(pipeline: Pipeline) -> Event | None:
+        refuse_unknown_fields(given)
+        if updated(last_read, given) == last_read:
+            return None
+        event = change(pipeline)
+        if pipeline.config_revision == (pipeline.source_revision or 1):
+            return None
+        pipeline.source_revision = pipeline.config_revision
+        message = f"Its source now matches revision {pipeline.config_revision}."
+        return event or Event(kind=pb.EVENT_KIND_PIPELINE_UPDATED, message=message)
+
+    return order
+
+
 def add_candidate(candidate: AddedCandidate) -> Order:
     def order(pipeline: Pipeline) -> Event | None:
         found = Violations()

@@ -89,6 +89,12 @@ class Control(WatchCalls, ControlServiceServicer):
 
     async def UpdatePipeline(self, request: pb.UpdatePipelineRequest, context: object) -> Pipeline:
         order = orders.update(request.config, request.expected_revision)
+        if request.from_source:
+            stored = await permitted(self._store, request.pipeline_id)
+            if stored.pruned:
+                return stored
+            last = await self._store.pipelines.config(stored.id, stored.source_revision or 1)
+            order = orders.follow_source(request.config, last, order)
         if pipeline := await self._changed_by(request.pipeline_id, order):
             await rule_checks.check_update(self._surroundings, pipeline)
         return await self._order(request.pipeline_id, order)

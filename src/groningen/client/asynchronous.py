@@ -103,10 +103,18 @@ class AsyncClient:
                 yield pipeline
 
     async def update_pipeline(
-        self, pipeline_id: str, config: PipelineConfig, expected_revision: int = 0
+        self,
+        pipeline_id: str,
+        config: PipelineConfig,
+        expected_revision: int = 0,
+        *,
+        from_source: bool = False,
     ) -> Pipeline:
         request = pb.UpdatePipelineRequest(
-            pipeline_id=pipeline_id, config=config, expected_revision=expected_revision
+            pipeline_id=pipeline_id,
+            config=config,
+            expected_revision=expected_revision,
+            from_source=from_source,
         )
         return await self._call(lambda stub: stub.UpdatePipeline, request)
 

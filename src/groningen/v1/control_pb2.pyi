@@ -185,9 +185,14 @@ class UpdatePipelineRequest(_message.Message):
     PIPELINE_ID_FIELD_NUMBER: _builtins.int
     CONFIG_FIELD_NUMBER: _builtins.int
     EXPECTED_REVISION_FIELD_NUMBER: _builtins.int
+    FROM_SOURCE_FIELD_NUMBER: _builtins.int
     pipeline_id: _builtins.str
     expected_revision: _builtins.int
     """If set, the update is ABORTED unless this is the pipeline's config_revision."""
+    from_source: _builtins.bool
+    """Whether it is a reading of the pipeline's source. One that is the same as the last such
+    reading changes nothing, so other updates stand until the source changes.
+    """
     @_builtins.property
     def config(self) -> _config_pb2.PipelineConfig:
         """Whole. An id, user or seed that it leaves out stays as it is."""
@@ -198,10 +203,11 @@ class UpdatePipelineRequest(_message.Message):
         pipeline_id: _builtins.str = ...,
         config: _config_pb2.PipelineConfig | None = ...,
         expected_revision: _builtins.int = ...,
+        from_source: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "expected_revision", b"expected_revision", "pipeline_id", b"pipeline_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "expected_revision", b"expected_revision", "from_source", b"from_source", "pipeline_id", b"pipeline_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -80,7 +80,7 @@ class Configured:
             self._content = content
             self.loaded = await asyncio.to_thread(self._load, content)
             self._is_applied = False
-            await client.update_pipeline(pipeline_id, self.loaded.config)
+            await client.update_pipeline(pipeline_id, self.loaded.config, from_source=True)
             self._is_applied = True
         except (UnavailableError, NotFoundError):
             raise
