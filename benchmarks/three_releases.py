@@ -29,8 +29,6 @@ RELEASES = [
     (SCRIPT.format(rows=120_000, top=20), pb.FIRING_RESULT_CHECKED),
     (SCRIPT.format(rows=240_000, top=20), pb.FIRING_RESULT_TUNED),
 ]
-# Their verdicts say nothing of the service.
-UNANNOUNCED = (pb.QUESTION_NEW_FLAGS, pb.QUESTION_DRIFT)
 H2 = ["java", "-cp", "/usr/share/java/h2.jar", "org.h2.tools.RunScript", "-url", "jdbc:h2:mem:t"]
 
 
@@ -81,7 +79,7 @@ async def follow(servers, script, receiver):
         trials = sum(each.trial_count for each in watch.last_firing.steps)
         print(*watch_lines(watch), sep="\n")
         print(f"{trials} trials in {time.monotonic() - started_at:.0f} s\n", flush=True)
-        due |= {e.pipeline_id for e in watch.last_firing.steps if e.question not in UNANNOUNCED}
+        due.add((watch.release.name, *watch.recommendation.flags))
         all_met &= (watch.firing_count, watch.last_firing.result) == (number, result)
         if number == 1:
             # The first announcement has been refused so far, and is still in the outbox.
@@ -90,9 +88,10 @@ async def follow(servers, script, receiver):
             receiver.statuses.clear()
             receiver.requests.clear()
     await asyncio.sleep(5)
-    announced = {news["pipeline_id"] for _, _, news in receiver.requests}
-    print(f"{len(announced)} of {len(due)} verdicts were announced")
-    return all_met and announced == due
+    told = [news["recommendation"] for _, _, news in receiver.requests if "recommendation" in news]
+    announced = {(each["release_name"], *each["flags"]) for each in told}
+    print(f"{len(announced & due)} of {len(due)} recommendations were announced")
+    return all_met and due <= announced and all(len(each) == 1 for each in announced - due)
 
 
 def main():

@@ -13,4 +13,4 @@ pipeline:
   budget: {max_trial_count: 80}
   # This needs `serve --webhook-host ci.example.com`.
   # webhooks:
-  #   - {url: "https://ci.example.com/groningen", topics: [regression, failure]}
+  #   - {url: "https://ci.example.com/groningen", topics: [recommendation, regression, failure]}

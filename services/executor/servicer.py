@@ -90,7 +90,9 @@ class Executor(ExecutorServiceServicer):
     ) -> pb.InspectReleaseResponse:
         driver, quiet_time = self._driver_for(request.config), request.quiet_time.ToTimedelta()
         found = await self._artifacts.inspect(request.artifacts, quiet_time.total_seconds())
-        found.image = await driver.image(request.config)
+        if container := await driver.container(request.config, request.recommended_flags):
+            found.image = container.image
+            found.container.CopyFrom(container)
         return found
 
     async def StartTrial(

@@ -70,8 +70,8 @@ class SimulatedDriver:
     async def close(self):
         pass
 
-    async def image(self, config):
-        return ""
+    async def container(self, config, our_flags):
+        return None
 
     async def probe(self, config, run):
         return await FormulaHost(self.subject, 0).ProbeJvm(None, None)

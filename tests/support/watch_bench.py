@@ -1,5 +1,6 @@
 """Runs a watch's pure step on a clock that is moved by hand, with pipelines' endings made up."""
 
+from copy import deepcopy
 from datetime import UTC, datetime, timedelta
 
 from groningen.config.checks.pipeline import check_config
@@ -8,12 +9,14 @@ from groningen.config.watches import check_watch, with_watch_defaults
 from groningen.jvm.sizes import MIB
 from groningen.rpc.access import Caller
 from groningen.services.console.control.watches import orders
-from groningen.services.console.control.watches.view import recommendation_of
+from groningen.services.console.control.watches.announcements import deliveries
+from groningen.services.console.control.watches.view import recommendation_of, watch_of
 from groningen.services.console.watcher import procedure
 from groningen.services.console.watcher.procedure import Rest, Save, Start, Stop, World
 from groningen.services.console.watcher.reports import Report
 from groningen.v1 import pipeline_pb2 as states
 from groningen.v1 import verdict_pb2
+from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.pipeline_pb2 import Failure
 from groningen.v1.verdict_pb2 import Verdict
 from groningen.v1.watch_pb2 import Release, WatchConfig
@@ -22,6 +25,10 @@ from tests.support.site import job_config
 
 SMALL = ["-XX:+UseSerialGC", "-Xmx64m"]
 LARGE = ["-XX:+UseParallelGC", "-Xmx160m"]
+WORKLOAD = PipelineConfig(
+    kubernetes={"workload": "shop/deployment/web", "join_traffic": True},
+    budget={"max_trial_count": 20},
+)
 
 
 def watch_config(**fields):
@@ -30,6 +37,11 @@ def watch_config(**fields):
 
 def _metrics(live_mb, allocated_mb=1000):
     return {"live_set": live_mb * MIB, "allocation": allocated_mb * MIB}
+
+
+def seen(digest="", stamp="", image=""):
+    found = {"artifact_digest": digest, "artifact_stamp": stamp or digest, "image": image}
+    return ReleaseSighting(executor="e", found=found)
 
 
 def tuned(flags, outcome="IMPROVED", own=(), live_mb=40):
@@ -47,9 +59,9 @@ def tuned(flags, outcome="IMPROVED", own=(), live_mb=40):
     )
 
 
-def compared(gain=0.3, doubt=0.05, live_mb=40, allocated_mb=1000, **fields):
+def compared(gain=0.3, doubt=0.05, live_mb=40, allocated_mb=1000, outcome="INCONCLUSIVE", **fields):
     verdict = Verdict(
-        outcome=verdict_pb2.OUTCOME_INCONCLUSIVE,
+        outcome=f"OUTCOME_{outcome}",
         gain={"change": gain, "low": gain - doubt, "high": gain + doubt},
         **fields,
     )
@@ -71,6 +83,8 @@ class Bench:
         self.sighting = sighting or ReleaseSighting()
         # Of each pipeline that it has started, and the ids of those that it has stopped.
         self.configs, self.stopped = [], []
+        # What it has told its webhooks.
+        self.announcements = []
         self._report = Report()
         self.settle()
 
@@ -88,14 +102,19 @@ class Bench:
     def recommendation(self):
         return recommendation_of(self.record)
 
+    @property
+    def watch(self):
+        return watch_of(self.record, self.now)
+
     def settle(self):
         while True:
             match procedure.step(self.record, World(self.now, self._report, self.sighting)):
                 case Save(record):
-                    self.record = record
+                    self._store(record)
                 case Start(record, config):
                     check_config(with_defaults(config))
-                    self.record, self._report = record, Report(states.PIPELINE_STATE_RUNNING)
+                    self._store(record)
+                    self._report = Report(states.PIPELINE_STATE_RUNNING)
                     self.configs.append(config)
                 case Stop(pipeline_id):
                     self.stopped.append(pipeline_id)
@@ -122,7 +141,8 @@ class Bench:
         return self.settle()
 
     def order(self, order):
-        order(self.record)
+        order(record := deepcopy(self.record))
+        self._store(record)
         return self.settle()
 
     def announce(self, name, **fields):
@@ -130,6 +150,10 @@ class Bench:
 
     def update(self, **fields):
         return self.order(orders.update(self._checked(fields), self.now))
+
+    def _store(self, record):
+        self.announcements += [each.announcement for each in deliveries(self.record, record)]
+        self.record = record
 
     @staticmethod
     def _checked(fields):

@@ -3,24 +3,13 @@
 from datetime import timedelta
 
 from groningen.services.console.control.watches import orders
-from groningen.services.console.control.watches.view import watch_of
+from groningen.services.console.control.watches.view import recommendation_of, watch_of
 from groningen.services.console.watcher.reports import Report
 from groningen.v1 import watch_pb2 as pb
-from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.pipeline_pb2 import PIPELINE_STATE_PAUSED
-from groningen.v1.watch_record_pb2 import ReleaseSighting
+from groningen.words.watches import watch_lines
 from tests.support.site import job_config
-from tests.support.watch_bench import SMALL, Bench, compared, failed, tuned
-
-WORKLOAD = PipelineConfig(
-    kubernetes={"workload": "shop/deployment/web", "join_traffic": True},
-    budget={"max_trial_count": 20},
-)
-
-
-def seen(digest="", stamp="", image=""):
-    found = {"artifact_digest": digest, "artifact_stamp": stamp or digest, "image": image}
-    return ReleaseSighting(executor="e", found=found)
+from tests.support.watch_bench import SMALL, WORKLOAD, Bench, compared, failed, seen, tuned
 
 
 def test_an_idle_watch_needs_no_console_until_its_time():
@@ -50,13 +39,21 @@ def test_what_comes_during_a_firing_makes_one_more():
         "v3", args=["java", "Three"]
     )
     assert len(bench.configs) == 1 and not bench.stopped
+    assert "skipped: v2." in "\n".join(watch_lines(bench.watch))
     bench.end("tune", tuned(SMALL))
+    assert (bench.firing.skipped_releases, bench.watch.skipped_releases) == (["v2"], [])
+    assert "a later one replaced" in recommendation_of(bench.record, "v2").warning
     arms = bench.configs[-1].comparison
     assert (arms.before.label, arms.before.args) == ("initial", [])
     assert (arms.after.label, arms.after.args) == ("v3", ["java", "Three"])
     assert arms.before.flags == arms.after.flags == SMALL
     bench.end("release", compared()).end("default", compared())
     assert (bench.firing.number, bench.running) == (2, "")
+
+
+def test_waiting_files_that_are_overwritten_are_named_but_not_those_that_get_a_name():
+    bench = Bench(seen("a"), artifacts=["/app.jar"]).end("tune", tuned(SMALL)).order(orders.pause)
+    assert bench.see(seen("b")).see(seen("c")).announce("v3").watch.skipped_releases == ["b"]
 
 
 def test_a_repeated_announcement_does_nothing_and_an_earlier_name_rolls_back():

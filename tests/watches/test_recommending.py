@@ -43,13 +43,15 @@ def test_each_arm_has_all_its_flags_whatever_the_command_holds():
         (compared(allocated_mb=2000), "allocation has gone", False),
     ],
 )
-def test_a_retune_that_finds_no_cure_leaves_a_warning_and_is_not_repeated(check, reason, warns):
+def test_a_retune_that_finds_no_cure_leaves_the_flags_withdrawn_and_is_not_repeated(
+    check, reason, warns
+):
     bench = checking().end("default", check)
     assert reason in bench.firing.reason
     assert bench.configs[-1].search.warm_start_pipeline_id == bench.configs[0].id
     bench.end("tune", tuned(LARGE, "UNCONFIRMED", live_mb=int(check.metrics["live_set"]) >> 20))
     assert not bench.announce("v3").end("default", check).running
-    assert bench.recommendation.flags == SMALL
+    assert bench.recommendation.flags == ([] if warns else SMALL)
     assert (reason in bench.recommendation.warning) == warns
     assert bench.recommendation.checked_release.name == ("initial" if warns else "v3")
 
@@ -89,22 +91,31 @@ def test_withdrawn_flags_come_back_only_with_another_release():
     assert (bench.recommendation.flags, bench.recommendation.warning) == (SMALL, "")
 
 
-@pytest.mark.parametrize(("probed", "flags"), [(["java"], SMALL), (["java", *SMALL], [])])
-def test_a_release_that_fails_by_itself_blames_the_flags_only_if_it_has_them(probed, flags):
+@pytest.mark.parametrize(("probed", "is_blamed"), [(["java"], False), (["java", *SMALL], True)])
+def test_a_release_that_fails_by_itself_blames_the_flags_only_if_it_has_them(probed, is_blamed):
     bench = checking().end("default", failed("before", probed))
     assert (bench.firing.result, bench.running) == (pb.FIRING_RESULT_FAILED, "")
-    assert bench.recommendation.flags == flags and "release v2" in bench.recommendation.warning
+    assert not bench.recommendation.flags and "release v2" in bench.recommendation.warning
+    assert ("withdrawn" in bench.recommendation.warning) == is_blamed
 
 
 def test_a_failure_of_ours_or_of_the_rival_withdraws_nothing():
-    assert checking().end("default", failed()).recommendation.flags == SMALL
+    bench = Bench(schedule="0 0 * * *").end("tune", tuned(SMALL)).wait(days=1)
+    assert bench.end("default", failed()).recommendation.flags == SMALL
     bench = checking().end("default", failed("before")).end("drift", compared())
     assert (bench.firing.result, bench.recommendation.warning) == (pb.FIRING_RESULT_CHECKED, "")
 
 
 @pytest.mark.parametrize(
     ("runoff", "flags"),
-    [(compared(0.1), LARGE), (compared(0.03), SMALL), (failed("after"), SMALL)],
+    [
+        (compared(0.1, guardrails=[{"status": "GUARDRAIL_STATUS_CLEARED"}]), LARGE),
+        (compared(0.1, guardrails=[{"status": "GUARDRAIL_STATUS_OPEN"}]), SMALL),
+        (compared(0.1, guardrails=BROKEN), SMALL),
+        (compared(0.1, comparison={"fault": "a thread died"}), SMALL),
+        (compared(0.03), SMALL),
+        (failed("after"), SMALL),
+    ],
 )
 def test_new_flags_must_beat_the_recommended_ones_that_their_baseline_lacked(runoff, flags):
     bench = Bench(retune_schedule="0 0 * * *").end("tune", tuned(SMALL)).wait(days=1)
@@ -112,6 +123,20 @@ def test_new_flags_must_beat_the_recommended_ones_that_their_baseline_lacked(run
     assert bench.recommendation.flags == SMALL
     assert bench.end("runoff", runoff).recommendation.flags == flags
     assert bench.firing.result == pb.FIRING_RESULT_TUNED
+
+
+@pytest.mark.parametrize(("outcome", "flags"), [("IMPROVED", LARGE), ("UNCONFIRMED", [])])
+def test_after_a_withdrawal_new_flags_must_be_proven_against_the_owners_own(outcome, flags):
+    bench = (
+        checking().end("default", compared(guardrails=BROKEN)).end("tune", tuned(LARGE, outcome))
+    )
+    assert (bench.running, bench.recommendation.flags) == ("", flags)
+
+
+def test_a_rival_that_could_not_shed_the_flags_says_nothing_against_them():
+    bench = Bench().end("tune", tuned(SMALL, own=OWN)).announce("v2")
+    bench.end("earlier", compared(0, 0.001, comparison={"before": {"flags": [*OWN, *SMALL]}}))
+    assert bench.end("default", compared()).recommendation.flags == SMALL
 
 
 def test_new_flags_repeat_what_their_baseline_had_from_the_last():

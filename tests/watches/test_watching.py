@@ -122,8 +122,8 @@ async def test_a_firing_waits_for_held_subjects_and_frees_them_when_it_fails(sit
     site.driver.finish()
     await site.client.resume_watch("shop")
     assert (await fired(site.client, 1)).last_firing.result == pb.FIRING_RESULT_FAILED
-    with pytest.raises(GroningenError, match=r"hasn't tuned yet: .*fails on its own flags"):
-        await site.client.get_recommendation("shop")
+    found = await site.client.get_recommendation("shop")
+    assert "fails on its own flags" in found.warning and not (found.flags or found.awaits_check)
     await site.client.create_pipeline(job_config(clusters=IN_EAST))
 
 
@@ -171,9 +171,15 @@ async def test_an_embedded_console_has_no_watches(redis_url, tmp_path):
                 await c.create_watch(watch_config())
 
 
-async def test_the_commands_create_a_watch_and_print_its_flags(site, tmp_path):
+async def test_the_commands_print_only_flags_that_are_confirmed_for_the_files(site, tmp_path):
+    (artifact := tmp_path / "app.bin").write_text("one")
     pipeline = {"command": {"args": ["java", "Job"]}, "budget": {"max_trial_count": 20}}
-    document = {"id": "shop", "pipeline": pipeline | {"search": PICKED | {"seed": 7}}}
+    document = {
+        "id": "shop",
+        "pipeline": pipeline | {"search": PICKED | {"seed": 7}},
+        "artifacts": ["app.bin"],
+        "poll_interval": "0.1s",
+    }
     (tmp_path / "shop.json").write_text(json.dumps(document))
     environment = {"GRONINGEN_ADDRESS": site.address, "GRONINGEN_TOKEN": ADMIN_TOKEN}
 
@@ -181,12 +187,23 @@ async def test_the_commands_create_a_watch_and_print_its_flags(site, tmp_path):
         return await asyncio.to_thread(groningen, "watch", *args, cwd=tmp_path, env=environment)
 
     assert (await watch("create", "shop.json")).stdout == "shop\n"
-    flags = (await fired(site.client, 1)).recommendation.flags
-    args, patch, history = await asyncio.gather(
-        watch("flags", "shop"),
-        watch("flags", "shop", "--format", "patch"),
-        watch("history", "shop"),
+    args, patch = await asyncio.gather(
+        watch("flags", "shop", "--wait"), watch("flags", "shop", "--format", "patch")
     )
-    assert args.stdout.splitlines() == flags
+    assert PARALLEL in args.stdout
+    assert args.stdout.splitlines() == (await fired(site.client, 1)).recommendation.flags
     assert patch.returncode == 2 and "no Kubernetes workload" in patch.stderr
+
+    # From now on only a caller's question makes it look at the file.
+    config = (await site.client.get_watch("shop")).config
+    config.poll_interval.FromSeconds(3600)
+    await site.client.update_watch("shop", config)
+    artifact.write_text("two")
+    assert not (await site.client.get_recommendation("shop")).flags
+    late, history = await asyncio.gather(
+        watch("flags", "shop", "--wait", "--timeout", "0.1s"), watch("history", "shop")
+    )
+    assert (late.returncode, late.stdout) == (0, "") and "gets its own flags" in late.stderr
     assert "creation" in history.stdout and PARALLEL in history.stdout
+    artifact.unlink()
+    assert "there is no file" in (await site.client.get_recommendation("shop")).warning

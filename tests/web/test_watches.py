@@ -7,13 +7,17 @@ from urllib.parse import unquote
 import aiohttp
 import pytest
 import yaml
+from redis.asyncio import Redis
 
 from groningen.client import AsyncClient
 from groningen.config.files.formats import encode
-from groningen.v1.watch_pb2 import Recommendation, Watch, WatchConfig
+from groningen.store import keys, open_store
+from groningen.v1.watch_pb2 import Recommendation, Release, Watch, WatchConfig
+from groningen.v1.webhook_pb2 import Delivery
 from groningen.words.pasting import paste_forms
 from tests.support.site import PARALLEL, job_config, listed, secret_of
 from tests.support.waiting import eventually
+from tests.support.watch_bench import SMALL, Bench, compared, tuned
 from tests.web.reading import MARKUP, figures_of, status_of, text_of
 
 FLAGS = "/watches/a/recommendation"
@@ -51,6 +55,9 @@ async def test_a_service_from_its_configuration_to_its_second_release(site, http
     async with reader.get(f"{FLAGS}.env") as response:
         assert (await response.text()).endswith(f"JAVA_OPTIONS={' '.join(flags)}\n")
         assert "Groningen-Warning" not in response.headers
+    async with reader.get(f"{FLAGS}.args", params={"release": "v9"}) as response:
+        assert await response.text() == ""
+        assert "v9, which hasn't been announced" in response.headers["Groningen-Warning"]
     async with reader.get(f"{FLAGS}.patch.json") as response:
         assert (response.status, response.content_type) == (404, "text/plain")
         assert "no Kubernetes workload" in await response.text()
@@ -78,7 +85,8 @@ async def test_the_buttons_and_what_each_token_may_do(site, http, http_as):
     await site.client.create_watch(watch_config())
     assert "No recommendation yet" in await text_of(http, "/watches/a")
     async with http.get(f"{FLAGS}.args") as response:
-        assert (response.status, await response.text()) == (409, "watch a hasn't tuned yet\n")
+        assert (response.status, await response.text()) == (200, "")
+        assert "the first tuning" in response.headers["Groningen-Warning"]
     assert await status_of(http.get(f"{FLAGS}.xml")) == 404
 
     bob, reader = http_as(secret_of("bob")), http_as(secret_of("reader"))
@@ -103,6 +111,25 @@ async def test_the_buttons_and_what_each_token_may_do(site, http, http_as):
     assert "There are no watches yet" in await deleted.text()
 
 
+async def test_an_alarms_button_and_the_announcement_of_an_order(site, http, http_as, redis_url):
+    hooked = job_config(user="alice", webhooks=[{"url": "https://hooks.invalid/"}])
+    bench = Bench(id="a", pipeline=hooked).end("tune", tuned(SMALL))
+    bench.announce("v2", args=["java", "Two"]).end("release", compared(outcome="REGRESSED"))
+    async with open_store(redis_url) as store:
+        await store.watches.create(bench.end("default", compared()).record)
+    page = await text_of(http, "/watches/a")
+    assert "Release v2 regressed" in page and 'name="alarm" value="1"' in page
+    assert "Acknowledge" not in await text_of(http_as(secret_of("reader")), "/watches/a")
+    assert await status_of(http.post("/watches/a", data={"order": "acknowledge"})) == 404
+    done = await http.post("/watches/a", data={"order": "acknowledge", "alarm": "1"})
+    assert "Release v2 regressed" not in await done.text()
+
+    await site.client.announce_release("a", Release(name="v3"))
+    async with Redis.from_url(redis_url) as redis:
+        (delivery,) = map(Delivery.FromString, await redis.hvals(keys.OUTBOX))
+    assert delivery.announcement.text.startswith("a: run release v3 on its own flags.")
+
+
 async def test_a_refused_configuration_stays_in_the_form_with_its_mistake(site, http):
     text = encode(watch_config(schedule="soon"), "yaml")
     for data, kept, mistake in [
@@ -123,7 +150,7 @@ async def test_a_workloads_patch_has_its_warning_in_one_header(http, monkeypatch
     async def get_watch(self, watch_id):
         return Watch(config={"pipeline": {"kubernetes": {"workload": "shop/deployment/orders"}}})
 
-    async def get_recommendation(self, watch_id):
+    async def get_recommendation(self, watch_id, release_name):
         return Recommendation(warning=warning, kubernetes_patch='{"spec": {}}')
 
     monkeypatch.setattr(AsyncClient, "get_watch", get_watch)

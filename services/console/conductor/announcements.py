@@ -1,7 +1,7 @@
 """What a change to a group has to tell its pipeline's webhooks."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from groningen.config.groups import DEFAULT_GROUP
 from groningen.v1 import config_pb2 as pb
@@ -15,16 +15,21 @@ def deliveries(pipeline: Pipeline, before: SubjectGroup, after: SubjectGroup) ->
     found = []
     name = pipeline.id + (f", {after.name}" if after.name != DEFAULT_GROUP else "")
     for news in _news(before, after) if pipeline.config.webhooks else ():
-        news.time.GetCurrentTime()
         news.text = " ".join(f"{name}: {news.text}".split())
         news.pipeline_id, news.kind, news.group = pipeline.id, pipeline.kind, after.name
         news.watch_id = pipeline.watch_id
-        found += [
-            Delivery(id=f"msg_{secrets.token_hex(12)}", url=each.url, announcement=news)
-            for each in pipeline.config.webhooks
-            if news.topic in each.topics or not each.topics
-        ]
+        found += addressed(news, pipeline.config.webhooks)
     return found
+
+
+def addressed(news: Announcement, webhooks: Sequence[pb.WebhookConfig]) -> list[Delivery]:
+    """Date the announcement, and return a delivery for each webhook that wants its topic."""
+    news.time.GetCurrentTime()
+    return [
+        Delivery(id=f"msg_{secrets.token_hex(12)}", url=each.url, announcement=news)
+        for each in webhooks
+        if news.topic in each.topics or not each.topics
+    ]
 
 
 def _news(before: SubjectGroup, after: SubjectGroup) -> Iterator[Announcement]:

@@ -76,7 +76,7 @@ def _against(
         # Nobody has claimed a gain for the owner's own.
         return complaints.of_gain(verdict, rival, least_gain=-MIN_GAIN)
     is_default = question == pb.QUESTION_DEFAULT_FLAGS
-    if is_default and holds(verdict.comparison.before.flags, flags):
+    if holds(verdict.comparison.before.flags, flags):
         # They are in a start script or an argument file, from which they can't be dropped.
         return ""
     # Guardrails were promised only against the JVM that the flags beat.

@@ -6,7 +6,8 @@ Six blocks seldom prove a gain anew, so it is the loss of one that needs proof.
 from collections.abc import Iterable, Mapping
 
 from groningen.config.watches import group_of
-from groningen.jvm.flags import HEAP, MAX_PERCENTAGE, merged_settings
+from groningen.delivery.outlines import applied_flags
+from groningen.jvm.flags import HEAP, MAX_PERCENTAGE, merged_settings, settings_of
 from groningen.jvm.sizes import megabytes, parse_size
 from groningen.quantities import percent
 from groningen.scoring.fitness import MIN_GAIN
@@ -16,6 +17,7 @@ from groningen.v1.watch_record_pb2 import WatchRecord
 
 # The kinds, which sort by their weight.
 FAILURE = "1-failure"
+# Only in records from before confirmations.
 UNCHECKED = "2-unchecked"
 FLOOR = "3-floor"
 OWN_FLAGS = "4-own-flags"
@@ -85,6 +87,11 @@ def of_own_flags(record: WatchRecord, flags: Iterable[str]) -> str:
     recommendation = record.tuning.recommendation
     known = {*recommendation.verdict.tested.baseline_flags, *record.ever_recommended_flags}
     added = [each for each in flags if each not in known]
+    if record.edits:
+        # A pod's JVM shows our patch in its own spelling, and hides what that overrides.
+        applied = applied_flags(record.sighting.found.container, record.edits)
+        names = merged_settings([*applied, *recommendation.flags]).keys()
+        added = [each for each in added if not settings_of(each).keys() <= names]
     if not (added and recommendation.flags):
         return ""
     return f"The flags are untested beside the release's own {' '.join(added)}."

@@ -4,13 +4,16 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from groningen.services.console.control.watches import alarms, confirmations
 from groningen.services.console.control.watches import records as records
-from groningen.services.console.control.watches.releases import INITIAL, default_name
+from groningen.services.console.control.watches.release_inspection import has_release_to_inspect
+from groningen.services.console.control.watches.sightings import note_sighting
 from groningen.services.console.watcher import (
     checking,
     complaints,
     questions,
     recommending,
+    regressions,
     spending,
     trace_checks,
     triggers,
@@ -25,6 +28,7 @@ from groningen.v1.watch_pb2 import Firing, FiringResult, FiringStep
 from groningen.v1.watch_record_pb2 import FiringWork, ReleaseSighting, WatchRecord
 
 _MAX_REASON_LENGTH = 2000
+_AFTER_THE_FLAGS = (pb.QUESTION_MENDED, pb.QUESTION_TRACE_MODEL, None)
 
 
 @dataclass(frozen=True)
@@ -63,14 +67,10 @@ class Rest:
 Action = Save | Start | Stop | Rest
 
 
-def is_dormant(record: WatchRecord) -> bool:
-    return record.watch.paused and not record.HasField("work")
-
-
 def step(stored: WatchRecord, world: World) -> Action:
     record = deepcopy(stored)
     record.watch.ClearField("waiting_for")
-    action = Rest(None) if is_dormant(record) else _advance(record, world)
+    action = _advance(record, world)
     if isinstance(action, Rest | Stop) and record != stored:
         return Save(record)
     return action
@@ -94,9 +94,13 @@ def refused(start: Start, reason: str, now: datetime) -> WatchRecord:
 
 def _advance(record: WatchRecord, world: World) -> Action:
     now, sighting = world.now, world.sighting
+    if record.complaints:
+        # Mending them isn't enough: the firing must also pass its other checks.
+        record.ClearField("confirmed_releases")
+    note_sighting(record, sighting)
+    if record.watch.paused and not record.HasField("work"):
+        return Rest(min(_next_look(record, now), default=None))
     triggers.note_time(record, now)
-    if isinstance(sighting, ReleaseSighting):
-        triggers.note_sighting(record, sighting)
     running = records.open_step(record)
     if running and (action := _while_running(record, running.pipeline_id, world)):
         return action
@@ -130,10 +134,13 @@ def _while_running(record: WatchRecord, pipeline_id: str, world: World) -> Actio
 
 
 def _rest(record: WatchRecord, now: datetime, *more: datetime) -> Rest:
-    config, times = record.watch.config, [*records.scheduled_times(record).values(), *more]
-    if config.artifacts or config.follow_image:
-        times.append(now + config.poll_interval.ToTimedelta())
+    times = [*records.scheduled_times(record).values(), *_next_look(record, now), *more]
     return Rest(min(times, default=None))
+
+
+def _next_look(record: WatchRecord, now: datetime) -> list[datetime]:
+    config = record.watch.config
+    return [now + config.poll_interval.ToTimedelta()] if has_release_to_inspect(config) else []
 
 
 def _begin(record: WatchRecord, now: datetime) -> None:
@@ -147,14 +154,22 @@ def _begin(record: WatchRecord, now: datetime) -> None:
     firing, (trigger, release) = watch.last_firing, triggers.take_pending(record)
     firing.CopyFrom(Firing(number=watch.firing_count, trigger=trigger, release=release))
     firing.start_time.FromDatetime(now)
+    if trigger == pb.TRIGGER_COMMIT:
+        return
     # Its canaries keep this image, whatever is rolled out meanwhile.
-    firing.release.image = firing.release.image or record.sighting.found.image
-    if firing.release.name == INITIAL:
-        firing.release.name = default_name(firing.release)
+    firing.release.CopyFrom(confirmations.as_run(record, release))
+    firing.skipped_releases.extend(watch.skipped_releases)
+    watch.ClearField("skipped_releases")
+    # A roll-back mends what followed its release.
+    alarms.mend_since(record, firing.release)
+    if sound := alarms.sound_release(record):
+        record.work.sound_release.CopyFrom(sound)
 
 
 def _ask(record: WatchRecord, now: datetime) -> Action:
     question, firing = questions.next_question(record), record.watch.last_firing
+    if question in _AFTER_THE_FLAGS and not trace_checks.is_of_commit(record):
+        confirmations.confirm(record, now)
     if question is None:
         (_conclude_commit if trace_checks.is_of_commit(record) else _conclude)(record, now)
         return Save(record)
@@ -173,7 +188,7 @@ def _ask(record: WatchRecord, now: datetime) -> Action:
 
 
 def _end_step(record: WatchRecord, ended: FiringStep, report: Report, now: datetime) -> None:
-    verdict, failure, firing = report.verdict, report.failure, record.watch.last_firing
+    verdict, failure = report.verdict, report.failure
     is_counted = report.trial_count is not None
     ended.trial_count = report.trial_count or (
         0 if is_counted else record.work.reserved_trial_count
@@ -193,8 +208,18 @@ def _end_step(record: WatchRecord, ended: FiringStep, report: Report, now: datet
         return
     if ended.question in trace_checks.QUESTIONS:
         trace_checks.note(record, ended, verdict)
+    regressions.note(record, ended, report, now)
+    if ended.question not in (*trace_checks.QUESTIONS, pb.QUESTION_MENDED):
+        _note_for_flags(record, ended, report, now)
+
+
+def _note_for_flags(record: WatchRecord, ended: FiringStep, report: Report, now: datetime) -> None:
+    verdict, failure, firing = report.verdict, report.failure, record.watch.last_firing
+    if ended.question == pb.QUESTION_REGRESSION and complaints.has_failed(record):
+        # It ran on the owner's flags.
+        record.work.has_compared_on_own_flags = True
     elif ended.question == pb.QUESTION_NEW_FLAGS:
-        firing.reason += f" {recommending.note_runoff(record, report)}"
+        firing.reason += f" {recommending.note_runoff(record, report, now)}"
     elif verdict and ended.question == pb.QUESTION_BETTER_FLAGS:
         firing.reason += f" {recommending.note_tuning(record, report, verdict, now)}".rstrip()
     elif verdict and verdict.comparison.fault and ended.question != pb.QUESTION_REGRESSION:
@@ -209,12 +234,6 @@ def _end_step(record: WatchRecord, ended: FiringStep, report: Report, now: datet
 
 
 def _fail(record: WatchRecord, reason: str, now: datetime) -> None:
-    firing = record.watch.last_firing
-    is_in_doubt = record.tuning.recommendation.flags and not record.HasField("failed_release")
-    if is_in_doubt and not firing.java_version:
-        record.complaints[complaints.UNCHECKED] = (
-            f"The flags couldn't be checked on release {firing.release.name}."
-        )
     record.owes_retune |= record.work.retune_is_due
     _end(record, pb.FIRING_RESULT_FAILED, reason, now)
 
@@ -240,9 +259,9 @@ def _conclude_commit(record: WatchRecord, now: datetime) -> None:
 def _conclude(record: WatchRecord, now: datetime) -> None:
     firing, recommendation = record.watch.last_firing, record.tuning.recommendation
     record.earlier_release.CopyFrom(firing.release)
-    if not record.complaints:
-        recommendation.checked_release.CopyFrom(firing.release)
-        recommendation.check_time.FromDatetime(now)
+    if recommendation.release != firing.release:
+        # It tells of flags that failed on that release.
+        recommendation.ClearField("warning")
     if any(each.question == pb.QUESTION_BETTER_FLAGS for each in firing.steps):
         _end(record, pb.FIRING_RESULT_TUNED, firing.reason, now)
     elif record.complaints:

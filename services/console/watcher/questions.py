@@ -8,12 +8,18 @@ from groningen.config.launches import launch_of, with_launch
 from groningen.config.traces import inputs_of, with_input
 from groningen.config.watches import as_pipeline, as_trace, group_of, without_search
 from groningen.scoring import metrics as m
-from groningen.services.console.watcher import trace_checks
+from groningen.services.console.watcher import regressions, trace_checks
 from groningen.services.console.watcher.complaints import has_failed, reason_to_retune
 from groningen.v1 import config_pb2
 from groningen.v1 import watch_pb2 as pb
-from groningen.v1.config_pb2 import ArmConfig, ComparisonConfig, Margin, PipelineConfig
-from groningen.v1.watch_pb2 import Question
+from groningen.v1.config_pb2 import (
+    ArmConfig,
+    ComparisonConfig,
+    Margin,
+    PipelineConfig,
+    WebhookTopic,
+)
+from groningen.v1.watch_pb2 import Question, Release
 from groningen.v1.watch_record_pb2 import Tuning, WatchRecord
 
 _ID_ENDINGS = {
@@ -25,8 +31,19 @@ _ID_ENDINGS = {
     pb.QUESTION_NEW_FLAGS: "runoff",
     pb.QUESTION_TRACE_CHECK: "check",
     pb.QUESTION_TRACE_MODEL: "model",
+    pb.QUESTION_MENDED: "mended",
 }
 _TROUBLES = (config_pb2.WEBHOOK_TOPIC_FAILURE, config_pb2.WEBHOOK_TOPIC_UNRESTORED)
+# Only the recommendation's own topic speaks for flags, after their last check. Neither equal arms
+# nor flags that lose a runoff are a regression of the service.
+_TOPICS = {
+    pb.QUESTION_PREVIOUS_FLAGS: (config_pb2.WEBHOOK_TOPIC_REGRESSION, *_TROUBLES),
+    pb.QUESTION_DEFAULT_FLAGS: (config_pb2.WEBHOOK_TOPIC_REGRESSION, *_TROUBLES),
+    pb.QUESTION_DRIFT: _TROUBLES,
+    pb.QUESTION_BETTER_FLAGS: _TROUBLES,
+    pb.QUESTION_NEW_FLAGS: _TROUBLES,
+    pb.QUESTION_MENDED: _TROUBLES,
+}
 _LEAST_MARGIN = 0.001
 _MOST_MARGIN = 10.0
 
@@ -37,8 +54,12 @@ def next_question(record: WatchRecord) -> Question.ValueType | None:
         return pb.QUESTION_TRACE_CHECK
     if trace_checks.is_of_commit(record):
         return None
+    if question := _of_flags_next(record, asked):
+        return question
+    if pb.QUESTION_MENDED not in asked and regressions.may_be_mended(record):
+        return pb.QUESTION_MENDED
     needs_model = pb.QUESTION_TRACE_MODEL not in asked and trace_checks.needs_model(record)
-    return _of_flags_next(record, asked) or (pb.QUESTION_TRACE_MODEL if needs_model else None)
+    return pb.QUESTION_TRACE_MODEL if needs_model else None
 
 
 def _of_flags_next(
@@ -46,6 +67,8 @@ def _of_flags_next(
 ) -> Question.ValueType | None:
     if pb.QUESTION_BETTER_FLAGS in asked:
         return pb.QUESTION_NEW_FLAGS if record.work.HasField("challenger") else None
+    if has_failed(record) and regressions.needs_own_flags(record):
+        return pb.QUESTION_REGRESSION
     has_flags_to_check = record.HasField("tuning") and not has_failed(record)
     if has_flags_to_check and (checks := [each for each in _checks(record) if each not in asked]):
         return checks[0]
@@ -65,25 +88,29 @@ def pipeline_for(record: WatchRecord, question: Question.ValueType) -> PipelineC
         if record.warm_start_pipeline_id and is_guided:
             snapshot.search.warm_start_pipeline_id = record.warm_start_pipeline_id
     elif question == pb.QUESTION_REGRESSION:
-        snapshot = _comparing(group.config, _of_releases(record))
+        snapshot = _comparing(group.config, _of_releases(record, record.earlier_release))
+    elif question == pb.QUESTION_MENDED:
+        snapshot = _comparing(group.config, _of_releases(record, record.work.sound_release))
     else:
         snapshot = _comparing(snapshot, _of_flags(record, question, snapshot))
     if question not in trace_checks.QUESTIONS:
         snapshot = with_input(snapshot, inputs_of(trace)[0])
-    if question in (pb.QUESTION_DRIFT, pb.QUESTION_NEW_FLAGS):
-        _announce_only_troubles(snapshot)
+    if question in _TOPICS:
+        _announce_only(_TOPICS[question], snapshot)
     config = with_defaults(as_pipeline(group, snapshot))
     if not snapshot.search.HasField("seed"):
         config.search.ClearField("seed")
     # The pipelines of a deleted namesake are still there.
     life = f"{record.watch.create_time.ToMicroseconds() % (1 << 24):06x}"
-    config.id = f"{record.watch.id}-{life}-{firing.number}-{_ID_ENDINGS[question]}"
+    is_again = question == pb.QUESTION_REGRESSION and has_failed(record)
+    ending = "own" if is_again else _ID_ENDINGS[question]
+    config.id = f"{record.watch.id}-{life}-{firing.number}-{ending}"
     return config
 
 
 def _checks(record: WatchRecord) -> Iterator[Question.ValueType]:
     tuning = record.tuning
-    if _can_rerun_earlier_release(record):
+    if regressions.can_rerun_earlier_release(record):
         yield pb.QUESTION_REGRESSION
     if tuning.previous_flags:
         yield pb.QUESTION_PREVIOUS_FLAGS
@@ -93,22 +120,11 @@ def _checks(record: WatchRecord) -> Iterator[Question.ValueType]:
         yield pb.QUESTION_DRIFT
 
 
-def _can_rerun_earlier_release(record: WatchRecord) -> bool:
-    """Not once its files have been overwritten."""
-    earlier, release = record.earlier_release, record.watch.last_firing.release
-    snapshot = group_of(record.work.config).config
-    return (
-        record.HasField("earlier_release")
-        and earlier.artifact_digest == release.artifact_digest
-        and with_launch(snapshot, earlier) != with_launch(snapshot, release)
-    )
-
-
-def _of_releases(record: WatchRecord) -> ComparisonConfig:
+def _of_releases(record: WatchRecord, earlier: Release) -> ComparisonConfig:
     comparison = deepcopy(record.work.config.comparison)
-    releases = (record.earlier_release, record.watch.last_firing.release)
+    releases = (earlier, record.watch.last_firing.release)
     for arm, release in zip((comparison.before, comparison.after), releases, strict=True):
-        arm.CopyFrom(_recommended(record.tuning))
+        arm.CopyFrom(ArmConfig() if has_failed(record) else _recommended(record.tuning))
         arm.MergeFrom(launch_of(release))
         arm.label = release.name
     return comparison
@@ -164,10 +180,8 @@ def _comparing(snapshot: PipelineConfig, comparison: ComparisonConfig) -> Pipeli
     return config
 
 
-def _announce_only_troubles(snapshot: PipelineConfig) -> None:
-    """Neither equal arms nor flags that lose a runoff are a regression of the service."""
+def _announce_only(allowed: Sequence[WebhookTopic.ValueType], snapshot: PipelineConfig) -> None:
     for webhook in snapshot.webhooks:
-        topics = webhook.topics or _TROUBLES
-        webhook.topics[:] = [each for each in topics if each in _TROUBLES]
+        webhook.topics[:] = [each for each in webhook.topics or allowed if each in allowed]
     for webhook in [each for each in snapshot.webhooks if not each.topics]:
         snapshot.webhooks.remove(webhook)

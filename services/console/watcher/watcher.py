@@ -18,9 +18,11 @@ from groningen.errors import (
 from groningen.rpc.access import current_caller
 from groningen.rpc.surroundings import Surroundings
 from groningen.services.console.control import creation, orders
+from groningen.services.console.control.watches.announcements import deliveries
 from groningen.services.console.control.watches.orders import creator_of
 from groningen.services.console.control.watches.records import open_step
 from groningen.services.console.control.watches.release_inspection import inspect_release
+from groningen.services.console.control.watches.upgrading import upgraded
 from groningen.services.console.watcher import procedure
 from groningen.services.console.watcher.procedure import Rest, Save, Start, Stop, World
 from groningen.services.console.watcher.reports import Report, report_of
@@ -93,7 +95,7 @@ class Watcher:
     async def _tend(self, watch_id: str) -> datetime | None:
         """Gives the time at which it next needs that."""
         while found := await self._store.watches.get_many([watch_id]):
-            current_caller.set(creator_of(record := found[0]))
+            current_caller.set(creator_of(record := upgraded(found[0])))
             with contextlib.suppress(ConflictError):
                 match procedure.step(record, await self._world(record)):
                     case Save(changed):
@@ -109,8 +111,6 @@ class Watcher:
         return None
 
     async def _world(self, record: WatchRecord) -> World:
-        if procedure.is_dormant(record):
-            return World(_now())
         report = await self._report(record)
         try:
             sighting = await inspect_release(self._surroundings, record)
@@ -142,7 +142,8 @@ class Watcher:
 
     async def _create(self, record: WatchRecord, start: Start) -> None:
         """The request's id is in no answer, so no caller can have made the pipeline first."""
-        config, writes = start.config, replacing(record, start.record)
+        config = start.config
+        writes = replacing(record, start.record, deliveries(record, start.record))
         request_id = f"{record.request_digest}/{record.version}"
 
         async def create() -> None:
@@ -163,7 +164,7 @@ class Watcher:
         logs.log_event(f"Firing {record.watch.firing_count} runs pipeline {config.id}.")
 
     async def _save(self, before: WatchRecord, after: WatchRecord) -> None:
-        await self._store.watches.update(before, after, wakes=False)
+        await self._store.watches.update(before, after, deliveries(before, after), wakes=False)
         firing, waiting_for = after.watch.last_firing, after.watch.waiting_for
         if before.HasField("work") and not after.HasField("work"):
             logs.log_event(f"Firing {firing.number} has ended: {firing.reason}")

@@ -2,9 +2,8 @@
 
 from groningen.services.console.web.glance import OUTCOMES, Badge, Tone
 from groningen.v1 import watch_pb2 as pb
-from groningen.v1.verdict_pb2 import OUTCOME_REGRESSED
 from groningen.v1.watch_pb2 import Firing, FiringStep, Watch
-from groningen.words.watches import result_in_words, state_in_words
+from groningen.words.watches import WATCHING, result_in_words, state_in_words
 
 _TONES: dict[int, Tone] = {
     pb.FIRING_RESULT_UNSPECIFIED: "busy",
@@ -14,27 +13,19 @@ _TONES: dict[int, Tone] = {
 
 
 def state(watch: Watch) -> Badge:
-    last, words = watch.last_firing, state_in_words(watch).capitalize()
-    if watch.paused or watch.waiting_for:
-        return Badge(words, "warn")
-    if last.result == pb.FIRING_RESULT_FAILED:
-        return Badge("Firing failed", "bad")
-    if regressions(last):
-        what = "Commit" if last.trigger == pb.TRIGGER_COMMIT else "Release"
-        return Badge(f"{what} regressed", "bad")
-    if not last.result:
-        return Badge(words, "busy")
-    return Badge("Flags in doubt", "warn") if watch.recommendation.warning else Badge(words, "good")
-
-
-def regressions(firing: Firing) -> list[FiringStep]:
-    """Of its release. The other comparisons are of flags."""
-    return [
-        step
-        for step in firing.steps
-        if step.question in (pb.QUESTION_REGRESSION, pb.QUESTION_TRACE_CHECK)
-        and step.outcome == OUTCOME_REGRESSED
-    ]
+    words, result = state_in_words(watch), watch.last_firing.result
+    tone: Tone = "warn"
+    if watch.alarms or result == pb.FIRING_RESULT_FAILED:
+        tone = "bad"
+    elif words == WATCHING:
+        tone = "good"
+    elif watch.paused or watch.waiting_for or watch.inspection_failure:
+        tone = "warn"
+    elif not result or watch.recommendation.awaits_check:
+        tone = "busy"
+    elif result != pb.FIRING_RESULT_STOPPED and not watch.recommendation.warning:
+        tone = "plain"
+    return Badge(words.capitalize(), tone)
 
 
 def firing_result(firing: Firing) -> Badge:

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from groningen.errors import MeasurementError
 from groningen.v1.config_pb2 import PipelineConfig, ServerConfig
+from groningen.v1.container_pb2 import ContainerOutline
 from groningen.v1.executor_pb2 import DryRunRequest, RestoreSubjectsRequest, StartTrialRequest
 from groningen.v1.jvm_pb2 import JvmProfile
 from groningen.v1.launch_pb2 import Usage
@@ -90,8 +91,10 @@ class Driver(Protocol):
 
     async def probe(self, config: PipelineConfig, run: Run) -> JvmProfile: ...
 
-    async def image(self, config: PipelineConfig) -> str:
-        """The one that the group runs now; empty if it runs none."""
+    async def container(
+        self, config: PipelineConfig, our_flags: Sequence[str]
+    ) -> ContainerOutline | None:
+        """Describe the container that the group runs in now, if it runs in one."""
 
     async def dry_run(self, request: DryRunRequest) -> str:
         """Why the JVM refuses the flags; empty if it takes them."""

@@ -326,8 +326,14 @@ class AsyncClient:
             for firing in page.firings:
                 yield firing
 
-    async def get_recommendation(self, watch_id: str) -> Recommendation:
-        request = pb.GetRecommendationRequest(watch_id=watch_id)
+    async def acknowledge_alarms(self, watch_id: str, numbers: Sequence[int] = ()) -> Watch:
+        """End the alarms with these numbers, or all if none are given."""
+        request = pb.AcknowledgeAlarmsRequest(watch_id=watch_id, alarm_numbers=numbers)
+        return await self._call(lambda stub: stub.AcknowledgeAlarms, request)
+
+    async def get_recommendation(self, watch_id: str, release_name: str = "") -> Recommendation:
+        """Return the flags for that release, or else for the latest."""
+        request = pb.GetRecommendationRequest(watch_id=watch_id, release_name=release_name)
         return await self._call(lambda stub: stub.GetRecommendation, request)
 
     async def replicas(self) -> AsyncIterator[Replica]:

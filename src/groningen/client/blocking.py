@@ -113,6 +113,7 @@ class Client:
     delete_watch = _blocking(AsyncClient.delete_watch)
     announce_release = _blocking(AsyncClient.announce_release)
     firings = _iterating(AsyncClient.firings)
+    acknowledge_alarms = _blocking(AsyncClient.acknowledge_alarms)
     get_recommendation = _blocking(AsyncClient.get_recommendation)
     replicas = _iterating(AsyncClient.replicas)
     get_fleet = _blocking(AsyncClient.get_fleet)

@@ -27,6 +27,8 @@ from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
 
 # The kubelet puts the value that the template has given the variable in place of this.
 INHERITED = f"$({STRONGEST_OPTIONS})"
+# The owner's entry gets this name, with more underscores if that is taken.
+RENAMED = f"OWN{STRONGEST_OPTIONS}"
 
 
 class PodForm(NamedTuple):
@@ -62,7 +64,7 @@ def place_in(container: Mapping[str, Any], form: PodForm) -> ContainerProfile:
     is_harmless = all(word == INHERITED or is_tuning_flag(word) for word in words)
     if is_harmless and "valueFrom" not in entries[found[-1]]:
         return ContainerProfile(options_prefix=" ".join(words))
-    name = f"OWN{STRONGEST_OPTIONS}"
+    name = RENAMED
     while any(each["name"] == name for each in entries):
         name += "_"
     prefix = f"$({name})" * form.inherits_options
@@ -94,9 +96,7 @@ def change_of(
     """Return a candidate as a patch, with what it saves."""
     before, after = container.resources, changed(container.resources, args.resources)
     count = container.replica_count
-    # A strategic patch would have to repeat words that may be secrets.
-    is_by_position = container.HasField("options_index") or container.HasField("argument_place")
-    patch = (_operations if is_by_position else _strategic)(container, args)
+    patch = (_operations if is_by_position(container) else _strategic)(container, args)
     old, new = (reserved(each, container.least_requests) for each in (before, after))
     saving = count * (cost_of(old, config.prices) - cost_of(new, config.prices))
     has_prices = config.prices.core_month or config.prices.gibibyte_month
@@ -104,7 +104,7 @@ def change_of(
         workload=container.workload,
         context=config.context,
         patch=json.dumps(patch, separators=(",", ":")),
-        patch_type=PATCH_TYPE_JSON if is_by_position else PATCH_TYPE_STRATEGIC,
+        patch_type=PATCH_TYPE_JSON if is_by_position(container) else PATCH_TYPE_STRATEGIC,
         before=before,
         after=after,
         replica_count=count,
@@ -113,6 +113,21 @@ def change_of(
         monthly_saving=saving if has_prices else None,
         currency=config.prices.currency,
     )
+
+
+def is_by_position(container: ContainerProfile) -> bool:
+    """Tell whether a strategic patch would have to repeat words that may be secrets."""
+    return container.HasField("options_index") or container.HasField("argument_place")
+
+
+def strategic_patch(workload: WorkloadName, container: Mapping[str, Any]) -> Any:
+    """Return a strategic merge patch with these fields of one container."""
+    return {
+        "apiVersion": "apps/v1",
+        "kind": workload.kind,
+        "metadata": {"name": workload.name},
+        "spec": {"template": {"spec": {"containers": [container]}}},
+    }
 
 
 def _command_line(container: Mapping[str, Any]) -> list[str]:
@@ -134,16 +149,10 @@ def _entry(place: ContainerProfile, flags: Sequence[str]) -> dict[str, str]:
 
 
 def _strategic(container: ContainerProfile, args: ExperimentArgs) -> Any:
-    workload = WorkloadName.parse(container.workload)
     fields: dict[str, Any] = {"name": container.name, "env": [_entry(container, args.flags)]}
     for (side, resource), quantity in quantities(args.resources).items():
         fields.setdefault("resources", {}).setdefault(side, {})[resource] = quantity
-    return {
-        "apiVersion": "apps/v1",
-        "kind": workload.kind,
-        "metadata": {"name": workload.name},
-        "spec": {"template": {"spec": {"containers": [fields]}}},
-    }
+    return strategic_patch(WorkloadName.parse(container.workload), fields)
 
 
 def _operations(container: ContainerProfile, args: ExperimentArgs) -> Any:

@@ -11,8 +11,10 @@ from redis.asyncio import Redis
 from groningen.errors import ConflictError, NotFoundError
 from groningen.store import keys
 from groningen.store.journal import ABSENT, Changes, Journal, Write, encode
+from groningen.store.outbox import posting
 from groningen.v1.watch_pb2 import Firing
 from groningen.v1.watch_record_pb2 import WatchRecord
+from groningen.v1.webhook_pb2 import Delivery
 
 KEPT_FIRING_COUNT = 1000
 
@@ -31,6 +33,11 @@ if tonumber(redis.call("ZSCORE", KEYS[1], ARGV[1])) == tonumber(ARGV[2]) then
   else
     redis.call("ZADD", KEYS[1], ARGV[3], ARGV[1])
   end
+end
+"""
+_WAKE = """
+if redis.call("EXISTS", KEYS[1]) == 1 then
+  redis.call("ZADD", KEYS[2], 0, ARGV[1])
 end
 """
 _DELETE = """
@@ -57,7 +64,9 @@ def waking(watch_id: str) -> Write:
     return Write(keys.WATCH_TIMES, watch_id, b"1", kind="index")
 
 
-def replacing(before: WatchRecord, after: WatchRecord) -> list[Write]:
+def replacing(
+    before: WatchRecord, after: WatchRecord, deliveries: Sequence[Delivery]
+) -> list[Write]:
     """Gives `after` its version. They are refused unless `before` is what is stored."""
     after.version = before.version + 1
     key, firing = keys.watch(after.watch.id), after.watch.last_firing
@@ -66,7 +75,7 @@ def replacing(before: WatchRecord, after: WatchRecord) -> list[Write]:
         oldest = keys.numbered(keys.FIRING, firing.number - KEPT_FIRING_COUNT)
         writes.append(Write(key, keys.numbered(keys.FIRING, firing.number), encode(firing)))
         writes.append(Write(key, oldest, ABSENT))
-    return writes
+    return [*writes, *(write for each in deliveries for write in posting(each))]
 
 
 class Watches:
@@ -75,6 +84,7 @@ class Watches:
         self._journal = journal
         self._claim = redis.register_script(_CLAIM)
         self._postpone = redis.register_script(_POSTPONE)
+        self._wake = redis.register_script(_WAKE)
         self._delete = redis.register_script(_DELETE)
 
     async def create(self, record: WatchRecord) -> None:
@@ -84,13 +94,24 @@ class Watches:
         writes = [*_record(record, expected_version=ABSENT), listing, waking(watch_id)]
         await self._journal.write(keys.WATCH_TIMES, writes)
 
-    async def update(self, before: WatchRecord, after: WatchRecord, *, wakes: bool) -> None:
+    async def update(
+        self,
+        before: WatchRecord,
+        after: WatchRecord,
+        deliveries: Sequence[Delivery],
+        *,
+        wakes: bool,
+    ) -> None:
         """Raises ConflictError unless `before` is what is stored."""
-        writes = replacing(before, after)
+        writes = replacing(before, after, deliveries)
         if wakes:
             await self._journal.write(keys.WATCH_TIMES, [*writes, waking(after.watch.id)])
         else:
             await self._journal.write(keys.watch(after.watch.id), writes)
+
+    async def wake(self, watch_id: str) -> None:
+        """Make the watch due now, if it still exists."""
+        await self._wake([keys.watch(watch_id), keys.WATCH_TIMES], [watch_id])
 
     async def delete(self, record: WatchRecord) -> None:
         """Raises ConflictError if it has changed."""

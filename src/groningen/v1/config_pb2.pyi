@@ -38,6 +38,8 @@ class _WebhookTopicEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_WebhookT
     """A group has ended with a failure."""
     WEBHOOK_TOPIC_UNRESTORED: _WebhookTopic.ValueType  # 4
     """A subject couldn't be put back on its own flags."""
+    WEBHOOK_TOPIC_RECOMMENDATION: _WebhookTopic.ValueType  # 5
+    """A watch serves other flags than before, or none."""
 
 class WebhookTopic(_WebhookTopic, metaclass=_WebhookTopicEnumTypeWrapper):
     """What a webhook announces."""
@@ -50,6 +52,8 @@ WEBHOOK_TOPIC_FAILURE: WebhookTopic.ValueType  # 3
 """A group has ended with a failure."""
 WEBHOOK_TOPIC_UNRESTORED: WebhookTopic.ValueType  # 4
 """A subject couldn't be put back on its own flags."""
+WEBHOOK_TOPIC_RECOMMENDATION: WebhookTopic.ValueType  # 5
+"""A watch serves other flags than before, or none."""
 Global___WebhookTopic: _TypeAlias = WebhookTopic  # noqa: Y015
 
 class _Resource:

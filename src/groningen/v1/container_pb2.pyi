@@ -200,6 +200,104 @@ class ArgumentPlace(_message.Message):
 Global___ArgumentPlace: _TypeAlias = ArgumentPlace  # noqa: Y015
 
 @_typing.final
+class ContainerOutline(_message.Message):
+    """A workload's container as it is now: enough to patch its flags, and nothing that may be a secret."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    INDEX_FIELD_NUMBER: _builtins.int
+    IMAGE_FIELD_NUMBER: _builtins.int
+    RESOURCES_FIELD_NUMBER: _builtins.int
+    COMMAND_FIELD_NUMBER: _builtins.int
+    ARGS_FIELD_NUMBER: _builtins.int
+    ARGUMENT_PLACE_FIELD_NUMBER: _builtins.int
+    VARIABLE_NAMES_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    index: _builtins.int
+    """Among the pod's containers, from 0."""
+    image: _builtins.str
+    @_builtins.property
+    def resources(self) -> Global___Resources: ...
+    @_builtins.property
+    def command(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Each word that may be a secret is empty."""
+
+    @_builtins.property
+    def args(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def argument_place(self) -> Global___ArgumentPlace:
+        """Absent unless the template shows its `java` command."""
+
+    @_builtins.property
+    def variable_names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Of the entries under `env`. Only _JAVA_OPTIONS and its renamed forms aren't empty."""
+
+    @_builtins.property
+    def options(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Of the last _JAVA_OPTIONS there, likewise."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        index: _builtins.int = ...,
+        image: _builtins.str = ...,
+        resources: Global___Resources | None = ...,
+        command: _abc.Iterable[_builtins.str] | None = ...,
+        args: _abc.Iterable[_builtins.str] | None = ...,
+        argument_place: Global___ArgumentPlace | None = ...,
+        variable_names: _abc.Iterable[_builtins.str] | None = ...,
+        options: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["argument_place", b"argument_place", "resources", b"resources"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "argument_place", b"argument_place", "command", b"command", "image", b"image", "index", b"index", "name", b"name", "options", b"options", "resources", b"resources", "variable_names", b"variable_names"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ContainerOutline: _TypeAlias = ContainerOutline  # noqa: Y015
+
+@_typing.final
+class ContainerEdit(_message.Message):
+    """What a watch has recommended for a container, in terms that let a later patch undo it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FLAGS_FIELD_NUMBER: _builtins.int
+    TESTED_FIELD_NUMBER: _builtins.int
+    RESOURCES_FIELD_NUMBER: _builtins.int
+    OWN_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def tested(self) -> Global___ContainerProfile:
+        """The container that they were tuned in, which says where they go."""
+
+    @_builtins.property
+    def resources(self) -> Global___Resources: ...
+    @_builtins.property
+    def own(self) -> Global___ContainerOutline:
+        """The container at that time, without any earlier edit."""
+
+    def __init__(
+        self,
+        *,
+        flags: _abc.Iterable[_builtins.str] | None = ...,
+        tested: Global___ContainerProfile | None = ...,
+        resources: Global___Resources | None = ...,
+        own: Global___ContainerOutline | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["own", b"own", "resources", b"resources", "tested", b"tested"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["flags", b"flags", "own", b"own", "resources", b"resources", "tested", b"tested"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ContainerEdit: _TypeAlias = ContainerEdit  # noqa: Y015
+
+@_typing.final
 class ContainerGenes(_message.Message):
     """A candidate's genes for its container. 0 is as much as the search allows."""
 

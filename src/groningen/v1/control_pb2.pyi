@@ -1187,19 +1187,48 @@ class ListFiringsResponse(_message.Message):
 Global___ListFiringsResponse: _TypeAlias = ListFiringsResponse  # noqa: Y015
 
 @_typing.final
-class GetRecommendationRequest(_message.Message):
+class AcknowledgeAlarmsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     WATCH_ID_FIELD_NUMBER: _builtins.int
+    ALARM_NUMBERS_FIELD_NUMBER: _builtins.int
     watch_id: _builtins.str
+    @_builtins.property
+    def alarm_numbers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Default: all."""
+
     def __init__(
         self,
         *,
         watch_id: _builtins.str = ...,
+        alarm_numbers: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["watch_id", b"watch_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alarm_numbers", b"alarm_numbers", "watch_id", b"watch_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AcknowledgeAlarmsRequest: _TypeAlias = AcknowledgeAlarmsRequest  # noqa: Y015
+
+@_typing.final
+class GetRecommendationRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WATCH_ID_FIELD_NUMBER: _builtins.int
+    RELEASE_NAME_FIELD_NUMBER: _builtins.int
+    watch_id: _builtins.str
+    release_name: _builtins.str
+    """The release that the flags are for. Default: the latest."""
+    def __init__(
+        self,
+        *,
+        watch_id: _builtins.str = ...,
+        release_name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["release_name", b"release_name", "watch_id", b"watch_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -227,6 +227,11 @@ class ControlServiceStub:
                 request_serializer=groningen_dot_v1_dot_control__pb2.ListFiringsRequest.SerializeToString,
                 response_deserializer=groningen_dot_v1_dot_control__pb2.ListFiringsResponse.FromString,
                 _registered_method=True)
+        self.AcknowledgeAlarms = channel.unary_unary(
+                '/groningen.v1.ControlService/AcknowledgeAlarms',
+                request_serializer=groningen_dot_v1_dot_control__pb2.AcknowledgeAlarmsRequest.SerializeToString,
+                response_deserializer=groningen_dot_v1_dot_watch__pb2.Watch.FromString,
+                _registered_method=True)
         self.GetRecommendation = channel.unary_unary(
                 '/groningen.v1.ControlService/GetRecommendation',
                 request_serializer=groningen_dot_v1_dot_control__pb2.GetRecommendationRequest.SerializeToString,
@@ -502,8 +507,16 @@ class ControlServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AcknowledgeAlarms(self, request, context):
+        """Ends alarms. Repeated, it changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetRecommendation(self, request, context):
-        """FAILED_PRECONDITION until the watch has tuned once.
+        """Looks at the artifacts and the workload first, and gives no flags unless they are confirmed for
+        what it finds.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -712,6 +725,11 @@ def add_ControlServiceServicer_to_server(servicer, server):
                     servicer.ListFirings,
                     request_deserializer=groningen_dot_v1_dot_control__pb2.ListFiringsRequest.FromString,
                     response_serializer=groningen_dot_v1_dot_control__pb2.ListFiringsResponse.SerializeToString,
+            ),
+            'AcknowledgeAlarms': grpc.unary_unary_rpc_method_handler(
+                    servicer.AcknowledgeAlarms,
+                    request_deserializer=groningen_dot_v1_dot_control__pb2.AcknowledgeAlarmsRequest.FromString,
+                    response_serializer=groningen_dot_v1_dot_watch__pb2.Watch.SerializeToString,
             ),
             'GetRecommendation': grpc.unary_unary_rpc_method_handler(
                     servicer.GetRecommendation,
@@ -1711,6 +1729,33 @@ class ControlService:
             '/groningen.v1.ControlService/ListFirings',
             groningen_dot_v1_dot_control__pb2.ListFiringsRequest.SerializeToString,
             groningen_dot_v1_dot_control__pb2.ListFiringsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AcknowledgeAlarms(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/groningen.v1.ControlService/AcknowledgeAlarms',
+            groningen_dot_v1_dot_control__pb2.AcknowledgeAlarmsRequest.SerializeToString,
+            groningen_dot_v1_dot_watch__pb2.Watch.FromString,
             options,
             channel_credentials,
             insecure,

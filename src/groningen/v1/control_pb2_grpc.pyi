@@ -112,8 +112,12 @@ class ControlServiceStub:
     """
     ListFirings: _grpc.UnaryUnaryMultiCallable[_control_pb2.ListFiringsRequest, _control_pb2.ListFiringsResponse]
     """Newest first."""
+    AcknowledgeAlarms: _grpc.UnaryUnaryMultiCallable[_control_pb2.AcknowledgeAlarmsRequest, _watch_pb2.Watch]
+    """Ends alarms. Repeated, it changes nothing."""
     GetRecommendation: _grpc.UnaryUnaryMultiCallable[_control_pb2.GetRecommendationRequest, _watch_pb2.Recommendation]
-    """FAILED_PRECONDITION until the watch has tuned once."""
+    """Looks at the artifacts and the workload first, and gives no flags unless they are confirmed for
+    what it finds.
+    """
     ListReplicas: _grpc.UnaryUnaryMultiCallable[_control_pb2.ListReplicasRequest, _control_pb2.ListReplicasResponse]
     """Those that are alive, for a token that covers all users and clusters."""
     GetFleet: _grpc.UnaryUnaryMultiCallable[_control_pb2.GetFleetRequest, _control_pb2.GetFleetResponse]
@@ -197,8 +201,12 @@ class ControlServiceAsyncStub(ControlServiceStub):
     """
     ListFirings: _aio.UnaryUnaryMultiCallable[_control_pb2.ListFiringsRequest, _control_pb2.ListFiringsResponse]  # type: ignore[assignment]
     """Newest first."""
+    AcknowledgeAlarms: _aio.UnaryUnaryMultiCallable[_control_pb2.AcknowledgeAlarmsRequest, _watch_pb2.Watch]  # type: ignore[assignment]
+    """Ends alarms. Repeated, it changes nothing."""
     GetRecommendation: _aio.UnaryUnaryMultiCallable[_control_pb2.GetRecommendationRequest, _watch_pb2.Recommendation]  # type: ignore[assignment]
-    """FAILED_PRECONDITION until the watch has tuned once."""
+    """Looks at the artifacts and the workload first, and gives no flags unless they are confirmed for
+    what it finds.
+    """
     ListReplicas: _aio.UnaryUnaryMultiCallable[_control_pb2.ListReplicasRequest, _control_pb2.ListReplicasResponse]  # type: ignore[assignment]
     """Those that are alive, for a token that covers all users and clusters."""
     GetFleet: _aio.UnaryUnaryMultiCallable[_control_pb2.GetFleetRequest, _control_pb2.GetFleetResponse]  # type: ignore[assignment]
@@ -497,12 +505,22 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         """Newest first."""
 
     @_abc_1.abstractmethod
+    def AcknowledgeAlarms(
+        self,
+        request: _control_pb2.AcknowledgeAlarmsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_watch_pb2.Watch, _abc.Awaitable[_watch_pb2.Watch]]:
+        """Ends alarms. Repeated, it changes nothing."""
+
+    @_abc_1.abstractmethod
     def GetRecommendation(
         self,
         request: _control_pb2.GetRecommendationRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_watch_pb2.Recommendation, _abc.Awaitable[_watch_pb2.Recommendation]]:
-        """FAILED_PRECONDITION until the watch has tuned once."""
+        """Looks at the artifacts and the workload first, and gives no flags unless they are confirmed for
+        what it finds.
+        """
 
     @_abc_1.abstractmethod
     def ListReplicas(

@@ -9,6 +9,7 @@ from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from groningen.v1 import config_pb2 as _config_pb2
+from groningen.v1 import container_pb2 as _container_pb2
 from groningen.v1 import jvm_pb2 as _jvm_pb2
 from groningen.v1 import pipeline_pb2 as _pipeline_pb2
 from groningen.v1 import trial_pb2 as _trial_pb2
@@ -289,6 +290,7 @@ class InspectReleaseRequest(_message.Message):
     CONFIG_FIELD_NUMBER: _builtins.int
     ARTIFACTS_FIELD_NUMBER: _builtins.int
     QUIET_TIME_FIELD_NUMBER: _builtins.int
+    RECOMMENDED_FLAGS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def config(self) -> _config_pb2.PipelineConfig:
         """The group's snapshot."""
@@ -301,16 +303,21 @@ class InspectReleaseRequest(_message.Message):
     def quiet_time(self) -> _duration_pb2.Duration:
         """A file that has changed within this time is still being written."""
 
+    @_builtins.property
+    def recommended_flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Flags that a watch has recommended. They are no secrets, whatever their values."""
+
     def __init__(
         self,
         *,
         config: _config_pb2.PipelineConfig | None = ...,
         artifacts: _abc.Iterable[_builtins.str] | None = ...,
         quiet_time: _duration_pb2.Duration | None = ...,
+        recommended_flags: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "quiet_time", b"quiet_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifacts", b"artifacts", "config", b"config", "quiet_time", b"quiet_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifacts", b"artifacts", "config", b"config", "quiet_time", b"quiet_time", "recommended_flags", b"recommended_flags"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -323,22 +330,28 @@ class InspectReleaseResponse(_message.Message):
     ARTIFACT_DIGEST_FIELD_NUMBER: _builtins.int
     ARTIFACT_STAMP_FIELD_NUMBER: _builtins.int
     IMAGE_FIELD_NUMBER: _builtins.int
+    CONTAINER_FIELD_NUMBER: _builtins.int
     artifact_digest: _builtins.str
     """SHA-256: of a lone file as sha256sum gives it, and else of the files' own. Empty with none."""
     artifact_stamp: _builtins.str
     """It changes when a file is written, even with the same content."""
     image: _builtins.str
     """Of the JVM's container in the template; empty unless the group is a workload."""
+    @_builtins.property
+    def container(self) -> _container_pb2.ContainerOutline:
+        """Absent unless the group is a workload."""
+
     def __init__(
         self,
         *,
         artifact_digest: _builtins.str = ...,
         artifact_stamp: _builtins.str = ...,
         image: _builtins.str = ...,
+        container: _container_pb2.ContainerOutline | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["container", b"container"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact_digest", b"artifact_digest", "artifact_stamp", b"artifact_stamp", "image", b"image"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact_digest", b"artifact_digest", "artifact_stamp", b"artifact_stamp", "container", b"container", "image", b"image"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

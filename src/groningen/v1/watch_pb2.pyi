@@ -11,6 +11,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from groningen.v1 import config_pb2 as _config_pb2
+from groningen.v1 import container_pb2 as _container_pb2
 from groningen.v1 import trace_pb2 as _trace_pb2
 from groningen.v1 import verdict_pb2 as _verdict_pb2
 import builtins as _builtins
@@ -39,7 +40,7 @@ class _TriggerEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Trigger.Value
     TRIGGER_ARTIFACT: _Trigger.ValueType  # 5
     TRIGGER_IMAGE: _Trigger.ValueType  # 6
     TRIGGER_UPDATE: _Trigger.ValueType  # 7
-    """UpdateWatch, after a firing that failed."""
+    """UpdateWatch, if it changes what is run or how that is judged, or after a firing that failed."""
     TRIGGER_COMMIT: _Trigger.ValueType  # 8
     """AnnounceRelease, of a commit."""
 
@@ -55,7 +56,7 @@ TRIGGER_ANNOUNCEMENT: Trigger.ValueType  # 4
 TRIGGER_ARTIFACT: Trigger.ValueType  # 5
 TRIGGER_IMAGE: Trigger.ValueType  # 6
 TRIGGER_UPDATE: Trigger.ValueType  # 7
-"""UpdateWatch, after a firing that failed."""
+"""UpdateWatch, if it changes what is run or how that is judged, or after a firing that failed."""
 TRIGGER_COMMIT: Trigger.ValueType  # 8
 """AnnounceRelease, of a commit."""
 Global___Trigger: _TypeAlias = Trigger  # noqa: Y015
@@ -69,7 +70,7 @@ class _FiringResultEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FiringRe
     FIRING_RESULT_UNSPECIFIED: _FiringResult.ValueType  # 0
     """It is still running."""
     FIRING_RESULT_CHECKED: _FiringResult.ValueType  # 1
-    """The recommendation still holds, so nothing was tuned."""
+    """Nothing called for a retune."""
     FIRING_RESULT_TUNED: _FiringResult.ValueType  # 2
     FIRING_RESULT_FAILED: _FiringResult.ValueType  # 3
     FIRING_RESULT_STOPPED: _FiringResult.ValueType  # 4
@@ -81,7 +82,7 @@ class FiringResult(_FiringResult, metaclass=_FiringResultEnumTypeWrapper):
 FIRING_RESULT_UNSPECIFIED: FiringResult.ValueType  # 0
 """It is still running."""
 FIRING_RESULT_CHECKED: FiringResult.ValueType  # 1
-"""The recommendation still holds, so nothing was tuned."""
+"""Nothing called for a retune."""
 FIRING_RESULT_TUNED: FiringResult.ValueType  # 2
 FIRING_RESULT_FAILED: FiringResult.ValueType  # 3
 FIRING_RESULT_STOPPED: FiringResult.ValueType  # 4
@@ -110,6 +111,8 @@ class _QuestionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Question.Val
     """Is it slower than the last release's model predicts, and where?"""
     QUESTION_TRACE_MODEL: _Question.ValueType  # 8
     """Which of this release's methods are worth tracing, and how does its time follow from them?"""
+    QUESTION_MENDED: _Question.ValueType  # 9
+    """Is the release as good as the one before an alarm?"""
 
 class Question(_Question, metaclass=_QuestionEnumTypeWrapper):
     """What a firing's pipeline asks."""
@@ -130,7 +133,39 @@ QUESTION_TRACE_CHECK: Question.ValueType  # 7
 """Is it slower than the last release's model predicts, and where?"""
 QUESTION_TRACE_MODEL: Question.ValueType  # 8
 """Which of this release's methods are worth tracing, and how does its time follow from them?"""
+QUESTION_MENDED: Question.ValueType  # 9
+"""Is the release as good as the one before an alarm?"""
 Global___Question: _TypeAlias = Question  # noqa: Y015
+
+class _RecommendationState:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _RecommendationStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RecommendationState.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    RECOMMENDATION_STATE_UNSPECIFIED: _RecommendationState.ValueType  # 0
+    RECOMMENDATION_STATE_CONFIRMED: _RecommendationState.ValueType  # 1
+    """Its flags are confirmed for the release."""
+    RECOMMENDATION_STATE_OWN_FLAGS: _RecommendationState.ValueType  # 2
+    """No flags are known to beat the owner's own."""
+    RECOMMENDATION_STATE_UNCHECKED: _RecommendationState.ValueType  # 3
+    """No check of the release has come to its end, or the release can't be identified."""
+    RECOMMENDATION_STATE_WITHDRAWN: _RecommendationState.ValueType  # 4
+    """A check has spoken against the flags."""
+
+class RecommendationState(_RecommendationState, metaclass=_RecommendationStateEnumTypeWrapper):
+    """Why a recommendation has flags, or has none."""
+
+RECOMMENDATION_STATE_UNSPECIFIED: RecommendationState.ValueType  # 0
+RECOMMENDATION_STATE_CONFIRMED: RecommendationState.ValueType  # 1
+"""Its flags are confirmed for the release."""
+RECOMMENDATION_STATE_OWN_FLAGS: RecommendationState.ValueType  # 2
+"""No flags are known to beat the owner's own."""
+RECOMMENDATION_STATE_UNCHECKED: RecommendationState.ValueType  # 3
+"""No check of the release has come to its end, or the release can't be identified."""
+RECOMMENDATION_STATE_WITHDRAWN: RecommendationState.ValueType  # 4
+"""A check has spoken against the flags."""
+Global___RecommendationState: _TypeAlias = RecommendationState  # noqa: Y015
 
 @_typing.final
 class WatchConfig(_message.Message):
@@ -167,8 +202,8 @@ class WatchConfig(_message.Message):
     """How far the live set or the allocation may move from where it was when tuned. Default: 0.3."""
     @_builtins.property
     def pipeline(self) -> _config_pb2.PipelineConfig:
-        """How the service is tuned. It has one group. Its webhooks announce the watch's pipelines; those
-        that only measure drift or compare two sets of flags announce no verdict.
+        """How the service is tuned. It has one group. Its webhooks announce each change of the
+        recommendation, regressions, failures, and the verdicts on releases.
         """
 
     @_builtins.property
@@ -177,7 +212,7 @@ class WatchConfig(_message.Message):
 
     @_builtins.property
     def poll_interval(self) -> _duration_pb2.Duration:
-        """Between looks at those. Default: 1 minute."""
+        """Between looks at the artifacts and the workload. Default: 1 minute."""
 
     @_builtins.property
     def budget(self) -> Global___WatchBudget: ...
@@ -311,6 +346,9 @@ class Watch(_message.Message):
     NEXT_FIRE_TIME_FIELD_NUMBER: _builtins.int
     WAITING_FOR_FIELD_NUMBER: _builtins.int
     SPENT_TRIAL_COUNT_FIELD_NUMBER: _builtins.int
+    ALARMS_FIELD_NUMBER: _builtins.int
+    INSPECTION_FAILURE_FIELD_NUMBER: _builtins.int
+    SKIPPED_RELEASES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     paused: _builtins.bool
     """A paused watch begins no firing."""
@@ -319,6 +357,8 @@ class Watch(_message.Message):
     """Why a firing that is due hasn't begun or can't go on, in words; empty if none is held up."""
     spent_trial_count: _builtins.int
     """Within the budget's last period."""
+    inspection_failure: _builtins.str
+    """Why its last look at the artifacts or the workload failed; empty if it didn't."""
     @_builtins.property
     def config(self) -> Global___WatchConfig:
         """With its defaults."""
@@ -331,7 +371,7 @@ class Watch(_message.Message):
 
     @_builtins.property
     def recommendation(self) -> Global___Recommendation:
-        """Absent until it has tuned once."""
+        """For the latest release, as of the last look at it. Absent until it has tuned once."""
 
     @_builtins.property
     def last_firing(self) -> Global___Firing:
@@ -340,6 +380,14 @@ class Watch(_message.Message):
     @_builtins.property
     def next_fire_time(self) -> _timestamp_pb2.Timestamp:
         """By either schedule; absent with none."""
+
+    @_builtins.property
+    def alarms(self) -> _containers.RepeatedCompositeFieldContainer[Global___Alarm]:
+        """The latest 100 that are neither acknowledged nor mended, oldest first."""
+
+    @_builtins.property
+    def skipped_releases(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of releases that a later one replaced while they waited for the next firing."""
 
     def __init__(
         self,
@@ -355,14 +403,62 @@ class Watch(_message.Message):
         next_fire_time: _timestamp_pb2.Timestamp | None = ...,
         waiting_for: _builtins.str = ...,
         spent_trial_count: _builtins.int = ...,
+        alarms: _abc.Iterable[Global___Alarm] | None = ...,
+        inspection_failure: _builtins.str = ...,
+        skipped_releases: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "create_time", b"create_time", "last_firing", b"last_firing", "next_fire_time", b"next_fire_time", "recommendation", b"recommendation", "release", b"release"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "create_time", b"create_time", "firing_count", b"firing_count", "id", b"id", "last_firing", b"last_firing", "next_fire_time", b"next_fire_time", "paused", b"paused", "recommendation", b"recommendation", "release", b"release", "spent_trial_count", b"spent_trial_count", "waiting_for", b"waiting_for"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alarms", b"alarms", "config", b"config", "create_time", b"create_time", "firing_count", b"firing_count", "id", b"id", "inspection_failure", b"inspection_failure", "last_firing", b"last_firing", "next_fire_time", b"next_fire_time", "paused", b"paused", "recommendation", b"recommendation", "release", b"release", "skipped_releases", b"skipped_releases", "spent_trial_count", b"spent_trial_count", "waiting_for", b"waiting_for"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Watch: _TypeAlias = Watch  # noqa: Y015
+
+@_typing.final
+class Alarm(_message.Message):
+    """A release or a commit that was found to be worse than the release before it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NUMBER_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    RELEASE_FIELD_NUMBER: _builtins.int
+    IS_COMMIT_FIELD_NUMBER: _builtins.int
+    EARLIER_RELEASE_FIELD_NUMBER: _builtins.int
+    PIPELINE_ID_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    number: _builtins.int
+    """From 1."""
+    is_commit: _builtins.bool
+    pipeline_id: _builtins.str
+    reason: _builtins.str
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def release(self) -> Global___Release: ...
+    @_builtins.property
+    def earlier_release(self) -> Global___Release:
+        """What it is worse than."""
+
+    def __init__(
+        self,
+        *,
+        number: _builtins.int = ...,
+        time: _timestamp_pb2.Timestamp | None = ...,
+        release: Global___Release | None = ...,
+        is_commit: _builtins.bool = ...,
+        earlier_release: Global___Release | None = ...,
+        pipeline_id: _builtins.str = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["earlier_release", b"earlier_release", "release", b"release", "time", b"time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["earlier_release", b"earlier_release", "is_commit", b"is_commit", "number", b"number", "pipeline_id", b"pipeline_id", "reason", b"reason", "release", b"release", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Alarm: _TypeAlias = Alarm  # noqa: Y015
 
 @_typing.final
 class Firing(_message.Message):
@@ -400,6 +496,7 @@ class Firing(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     METRICS_FIELD_NUMBER: _builtins.int
     JAVA_VERSION_FIELD_NUMBER: _builtins.int
+    SKIPPED_RELEASES_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """From 1."""
     trigger: Global___Trigger.ValueType
@@ -419,6 +516,10 @@ class Firing(_message.Message):
     def metrics(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """Of the release on the flags that are recommended at its end, by metric, each in its unit."""
 
+    @_builtins.property
+    def skipped_releases(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of releases that its own replaced before they were checked."""
+
     def __init__(
         self,
         *,
@@ -432,10 +533,11 @@ class Firing(_message.Message):
         reason: _builtins.str = ...,
         metrics: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         java_version: _builtins.str = ...,
+        skipped_releases: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["end_time", b"end_time", "release", b"release", "start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_time", b"end_time", "java_version", b"java_version", "metrics", b"metrics", "number", b"number", "reason", b"reason", "release", b"release", "result", b"result", "start_time", b"start_time", "steps", b"steps", "trigger", b"trigger"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_time", b"end_time", "java_version", b"java_version", "metrics", b"metrics", "number", b"number", "reason", b"reason", "release", b"release", "result", b"result", "skipped_releases", b"skipped_releases", "start_time", b"start_time", "steps", b"steps", "trigger", b"trigger"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -497,9 +599,13 @@ class Recommendation(_message.Message):
     ENVIRONMENT_NAME_FIELD_NUMBER: _builtins.int
     ENVIRONMENT_VALUE_FIELD_NUMBER: _builtins.int
     KUBERNETES_PATCH_FIELD_NUMBER: _builtins.int
+    PATCH_TYPE_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    RELEASE_NAME_FIELD_NUMBER: _builtins.int
+    AWAITS_CHECK_FIELD_NUMBER: _builtins.int
     watch_id: _builtins.str
     warning: _builtins.str
-    """Why they no longer hold, if a check says so and no better ones are confirmed yet."""
+    """Why flags are withheld, or what a check holds against the owner's own."""
     argument_file: _builtins.str
     """The flags, one to a line, for `java @FILE`."""
     environment_name: _builtins.str
@@ -508,12 +614,18 @@ class Recommendation(_message.Message):
     """
     environment_value: _builtins.str
     kubernetes_patch: _builtins.str
-    """JSON for `kubectl patch`, of the type in the verdict's workload_change. Only for a workload."""
+    """JSON for `kubectl patch`, which takes the workload from how it is now to these flags, and so
+    undoes what the watch recommended before. Only for a workload.
+    """
+    patch_type: _container_pb2.PatchType.ValueType
+    state: Global___RecommendationState.ValueType
+    release_name: _builtins.str
+    """The release in question."""
+    awaits_check: _builtins.bool
+    """Whether a check that will decide on its flags is running or due."""
     @_builtins.property
     def flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Confirmed on fresh runs. Empty if the owner's own are the best known, or if they failed on
-        the latest release and are withdrawn.
-        """
+        """Empty unless they are confirmed for the release in question."""
 
     @_builtins.property
     def verdict(self) -> _verdict_pb2.Verdict:
@@ -546,10 +658,14 @@ class Recommendation(_message.Message):
         environment_name: _builtins.str = ...,
         environment_value: _builtins.str = ...,
         kubernetes_patch: _builtins.str = ...,
+        patch_type: _container_pb2.PatchType.ValueType = ...,
+        state: Global___RecommendationState.ValueType = ...,
+        release_name: _builtins.str = ...,
+        awaits_check: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["check_time", b"check_time", "checked_release", b"checked_release", "release", b"release", "tune_time", b"tune_time", "verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["argument_file", b"argument_file", "check_time", b"check_time", "checked_release", b"checked_release", "environment_name", b"environment_name", "environment_value", b"environment_value", "flags", b"flags", "kubernetes_patch", b"kubernetes_patch", "release", b"release", "tune_time", b"tune_time", "verdict", b"verdict", "warning", b"warning", "watch_id", b"watch_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["argument_file", b"argument_file", "awaits_check", b"awaits_check", "check_time", b"check_time", "checked_release", b"checked_release", "environment_name", b"environment_name", "environment_value", b"environment_value", "flags", b"flags", "kubernetes_patch", b"kubernetes_patch", "patch_type", b"patch_type", "release", b"release", "release_name", b"release_name", "state", b"state", "tune_time", b"tune_time", "verdict", b"verdict", "warning", b"warning", "watch_id", b"watch_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

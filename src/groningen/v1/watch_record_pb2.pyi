@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from groningen.v1 import access_pb2 as _access_pb2
+from groningen.v1 import container_pb2 as _container_pb2
 from groningen.v1 import executor_pb2 as _executor_pb2
 from groningen.v1 import watch_pb2 as _watch_pb2
 import builtins as _builtins
@@ -69,6 +70,10 @@ class WatchRecord(_message.Message):
     MODEL_PIPELINE_ID_FIELD_NUMBER: _builtins.int
     PENDING_COMMITS_FIELD_NUMBER: _builtins.int
     OWES_RETUNE_FIELD_NUMBER: _builtins.int
+    CONFIRMED_RELEASES_FIELD_NUMBER: _builtins.int
+    EDITS_FIELD_NUMBER: _builtins.int
+    ALARM_COUNT_FIELD_NUMBER: _builtins.int
+    IS_UPGRADED_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     """It starts at the time of creation, so that a deleted namesake never had the same one."""
     request_digest: _builtins.str
@@ -79,6 +84,10 @@ class WatchRecord(_message.Message):
     """Of the latest release that has a model of its traces."""
     owes_retune: _builtins.bool
     """A firing failed that the retune schedule had asked for."""
+    alarm_count: _builtins.int
+    """All that it has raised."""
+    is_upgraded: _builtins.bool
+    """False in a record from before those three fields, whose values follow from its others."""
     @_builtins.property
     def watch(self) -> _watch_pb2.Watch:
         """Without what follows from the other fields."""
@@ -135,6 +144,14 @@ class WatchRecord(_message.Message):
     def pending_commits(self) -> _containers.RepeatedCompositeFieldContainer[_watch_pb2.Release]:
         """Oldest first. Each gets a firing of its own."""
 
+    @_builtins.property
+    def confirmed_releases(self) -> _containers.RepeatedCompositeFieldContainer[_watch_pb2.Release]:
+        """Those that its tuning is confirmed for, oldest first."""
+
+    @_builtins.property
+    def edits(self) -> _containers.RepeatedCompositeFieldContainer[_container_pb2.ContainerEdit]:
+        """All that it has recommended for a workload, oldest first. The workload may have any of them."""
+
     def __init__(
         self,
         *,
@@ -159,10 +176,14 @@ class WatchRecord(_message.Message):
         model_pipeline_id: _builtins.str = ...,
         pending_commits: _abc.Iterable[_watch_pb2.Release] | None = ...,
         owes_retune: _builtins.bool = ...,
+        confirmed_releases: _abc.Iterable[_watch_pb2.Release] | None = ...,
+        edits: _abc.Iterable[_container_pb2.ContainerEdit] | None = ...,
+        alarm_count: _builtins.int = ...,
+        is_upgraded: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["creator", b"creator", "earlier_release", b"earlier_release", "failed_release", b"failed_release", "next_check_time", b"next_check_time", "next_retune_time", b"next_retune_time", "sighting", b"sighting", "tuning", b"tuning", "watch", b"watch", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["complaints", b"complaints", "conceded_complaints", b"conceded_complaints", "creator", b"creator", "earlier_release", b"earlier_release", "ever_recommended_flags", b"ever_recommended_flags", "failed_release", b"failed_release", "known_releases", b"known_releases", "model_pipeline_id", b"model_pipeline_id", "next_check_time", b"next_check_time", "next_retune_time", b"next_retune_time", "owes_retune", b"owes_retune", "pending_commits", b"pending_commits", "pending_triggers", b"pending_triggers", "request_digest", b"request_digest", "sighting", b"sighting", "spendings", b"spendings", "tuning", b"tuning", "version", b"version", "warm_start_pipeline_id", b"warm_start_pipeline_id", "watch", b"watch", "work", b"work"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alarm_count", b"alarm_count", "complaints", b"complaints", "conceded_complaints", b"conceded_complaints", "confirmed_releases", b"confirmed_releases", "creator", b"creator", "earlier_release", b"earlier_release", "edits", b"edits", "ever_recommended_flags", b"ever_recommended_flags", "failed_release", b"failed_release", "is_upgraded", b"is_upgraded", "known_releases", b"known_releases", "model_pipeline_id", b"model_pipeline_id", "next_check_time", b"next_check_time", "next_retune_time", b"next_retune_time", "owes_retune", b"owes_retune", "pending_commits", b"pending_commits", "pending_triggers", b"pending_triggers", "request_digest", b"request_digest", "sighting", b"sighting", "spendings", b"spendings", "tuning", b"tuning", "version", b"version", "warm_start_pipeline_id", b"warm_start_pipeline_id", "watch", b"watch", "work", b"work"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -207,6 +228,8 @@ class FiringWork(_message.Message):
     DRIFT_FIELD_NUMBER: _builtins.int
     CHALLENGER_FIELD_NUMBER: _builtins.int
     COLLECTOR_BLAME_FIELD_NUMBER: _builtins.int
+    HAS_COMPARED_ON_OWN_FLAGS_FIELD_NUMBER: _builtins.int
+    SOUND_RELEASE_FIELD_NUMBER: _builtins.int
     retune_is_due: _builtins.bool
     spoilt: _builtins.bool
     """What it runs has been replaced, so that its pipeline says nothing of either release."""
@@ -216,6 +239,8 @@ class FiringWork(_message.Message):
     """What has moved since the tuning, in words."""
     collector_blame: _builtins.str
     """Why a check of traces blames the collector; empty if none has."""
+    has_compared_on_own_flags: _builtins.bool
+    """Whether it has compared the releases after withdrawing the flags."""
     @_builtins.property
     def config(self) -> _watch_pb2.WatchConfig:
         """These two are as they were when it began."""
@@ -225,6 +250,10 @@ class FiringWork(_message.Message):
     @_builtins.property
     def challenger(self) -> Global___Tuning:
         """Flags that beat the owner's own, and have yet to meet the recommended ones."""
+
+    @_builtins.property
+    def sound_release(self) -> _watch_pb2.Release:
+        """The release before the oldest alarm, when it began."""
 
     def __init__(
         self,
@@ -237,10 +266,12 @@ class FiringWork(_message.Message):
         drift: _builtins.str = ...,
         challenger: Global___Tuning | None = ...,
         collector_blame: _builtins.str = ...,
+        has_compared_on_own_flags: _builtins.bool = ...,
+        sound_release: _watch_pb2.Release | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["challenger", b"challenger", "config", b"config", "sighting", b"sighting"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["challenger", b"challenger", "config", b"config", "sighting", b"sighting", "sound_release", b"sound_release"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["challenger", b"challenger", "collector_blame", b"collector_blame", "config", b"config", "drift", b"drift", "reserved_trial_count", b"reserved_trial_count", "retune_is_due", b"retune_is_due", "sighting", b"sighting", "spoilt", b"spoilt"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["challenger", b"challenger", "collector_blame", b"collector_blame", "config", b"config", "drift", b"drift", "has_compared_on_own_flags", b"has_compared_on_own_flags", "reserved_trial_count", b"reserved_trial_count", "retune_is_due", b"retune_is_due", "sighting", b"sighting", "sound_release", b"sound_release", "spoilt", b"spoilt"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -11,6 +11,7 @@ from google.protobuf.internal import containers as _containers
 from groningen.v1 import config_pb2 as _config_pb2
 from groningen.v1 import pipeline_pb2 as _pipeline_pb2
 from groningen.v1 import verdict_pb2 as _verdict_pb2
+from groningen.v1 import watch_pb2 as _watch_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -38,6 +39,7 @@ class Announcement(_message.Message):
     VERDICT_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
     UNRESTORED_SUBJECTS_FIELD_NUMBER: _builtins.int
+    RECOMMENDATION_FIELD_NUMBER: _builtins.int
     topic: _config_pb2.WebhookTopic.ValueType
     text: _builtins.str
     """One line for people."""
@@ -50,12 +52,14 @@ class Announcement(_message.Message):
     def time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def verdict(self) -> _verdict_pb2.Verdict:
-        """One of these three, by the topic."""
+        """One of these four, by the topic."""
 
     @_builtins.property
     def failure(self) -> _pipeline_pb2.Failure: ...
     @_builtins.property
     def unrestored_subjects(self) -> _containers.RepeatedCompositeFieldContainer[_pipeline_pb2.UnrestoredSubject]: ...
+    @_builtins.property
+    def recommendation(self) -> _watch_pb2.Recommendation: ...
     def __init__(
         self,
         *,
@@ -69,10 +73,11 @@ class Announcement(_message.Message):
         verdict: _verdict_pb2.Verdict | None = ...,
         failure: _pipeline_pb2.Failure | None = ...,
         unrestored_subjects: _abc.Iterable[_pipeline_pb2.UnrestoredSubject] | None = ...,
+        recommendation: _watch_pb2.Recommendation | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "time", b"time", "verdict", b"verdict"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "recommendation", b"recommendation", "time", b"time", "verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "group", b"group", "kind", b"kind", "pipeline_id", b"pipeline_id", "text", b"text", "time", b"time", "topic", b"topic", "unrestored_subjects", b"unrestored_subjects", "verdict", b"verdict", "watch_id", b"watch_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "group", b"group", "kind", b"kind", "pipeline_id", b"pipeline_id", "recommendation", b"recommendation", "text", b"text", "time", b"time", "topic", b"topic", "unrestored_subjects", b"unrestored_subjects", "verdict", b"verdict", "watch_id", b"watch_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from groningen.delivery.forms import Form, Kind, forms_of
 from groningen.errors import NotFoundError
+from groningen.v1.config_pb2 import KubernetesConfig
+from groningen.v1.container_pb2 import WorkloadChange
 from groningen.v1.verdict_pb2 import OUTCOME_UNCONFIRMED, Verdict
 from groningen.v1.watch_pb2 import Recommendation
 from groningen.words import workloads
@@ -28,15 +30,24 @@ _NOTES = {
 def paste_forms(verdict: Verdict, flags: Sequence[str] = ()) -> list[Paste]:
     """List the forms, the confirmed one first. A watch gives `flags`, as it may have more."""
     if verdict.HasField("workload_change"):
-        change = verdict.workload_change
         file_note = "Use it with kubectl patch --patch-file, or under patches in a kustomization."
-        return [
-            Paste(
-                "kubectl", workloads.kubectl_command(change), "This rolls the workload out anew."
-            ),
-            Paste("Patch file", workloads.patch_file(change), file_note),
-        ]
+        return _patch_forms(verdict.workload_change, file_note)
     return [_named(form, verdict) for form in forms_of(verdict, flags or verdict.flags)]
+
+
+def recommended_forms(recommendation: Recommendation, config: KubernetesConfig) -> list[Paste]:
+    """List the forms of a watch's flags or of its patch; none if there is nothing to change."""
+    if not config.workload:
+        flags = recommendation.flags
+        return paste_forms(recommendation.verdict, flags) if flags else []
+    change = WorkloadChange(
+        workload=config.workload,
+        context=config.context,
+        patch=recommendation.kubernetes_patch,
+        patch_type=recommendation.patch_type,
+    )
+    is_empty = change.patch in ("", "{}", "[]")
+    return [] if is_empty else _patch_forms(change, "Use it with kubectl patch --patch-file.")
 
 
 def plain_forms(verdict: Verdict) -> list[Paste]:
@@ -54,6 +65,13 @@ def assignment(recommendation: Recommendation) -> str:
         other = "patch" if recommendation.kubernetes_patch else "argument file"
         raise NotFoundError(f"no variable gives the JVM that was confirmed; use the {other}")
     return f"{recommendation.environment_name}={recommendation.environment_value}"
+
+
+def _patch_forms(change: WorkloadChange, file_note: str) -> list[Paste]:
+    return [
+        Paste("kubectl", workloads.kubectl_command(change), "This rolls the workload out anew."),
+        Paste("Patch file", workloads.patch_file(change), file_note),
+    ]
 
 
 def _named(form: Form, verdict: Verdict) -> Paste:

@@ -1,12 +1,14 @@
 """A watch, its firings and its recommendation."""
 
+from collections.abc import Sequence
 from datetime import UTC
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from groningen.messages import enum_word
+from groningen.quantities import count
 from groningen.v1 import watch_pb2 as pb
-from groningen.v1.watch_pb2 import Firing, FiringStep, Recommendation, Watch
+from groningen.v1.watch_pb2 import Alarm, Firing, FiringStep, Recommendation, Watch
 from groningen.words.verdicts import outcome_in_words
 
 QUESTIONS = {
@@ -18,6 +20,15 @@ QUESTIONS = {
     pb.QUESTION_NEW_FLAGS: "new flags against the recommended",
     pb.QUESTION_TRACE_CHECK: "against the last release's model of traces",
     pb.QUESTION_TRACE_MODEL: "fitting a model of traces",
+    pb.QUESTION_MENDED: "against the release before the alarm",
+}
+# The only state in which all is well and flags are served.
+WATCHING = "watching"
+_RECOMMENDATION_STATES = {
+    pb.RECOMMENDATION_STATE_CONFIRMED: WATCHING,
+    pb.RECOMMENDATION_STATE_OWN_FLAGS: "on its own flags",
+    pb.RECOMMENDATION_STATE_UNCHECKED: "release unchecked",
+    pb.RECOMMENDATION_STATE_WITHDRAWN: "flags withdrawn",
 }
 
 
@@ -27,10 +38,32 @@ def local_time(time: Timestamp) -> str:
 
 
 def state_in_words(watch: Watch) -> str:
-    is_firing = watch.firing_count and not watch.last_firing.result
+    """Name what the watch is doing, or else why it serves no flags, and count its alarms."""
+    alarms = f", {count(len(watch.alarms), 'alarm')}" if watch.alarms else ""
+    return _activity(watch) + alarms
+
+
+def _activity(watch: Watch) -> str:
+    firing, recommendation = watch.last_firing, watch.recommendation
+    is_firing = watch.firing_count and not firing.result
     if watch.paused:
         return "paused after this firing" if is_firing else "paused"
-    return "held up" if watch.waiting_for else "firing" if is_firing else "watching"
+    if watch.waiting_for or watch.inspection_failure:
+        return "held up"
+    if is_firing or recommendation.awaits_check or not watch.firing_count:
+        return "firing"
+    if firing.result in (pb.FIRING_RESULT_FAILED, pb.FIRING_RESULT_STOPPED):
+        return f"firing {result_in_words(firing)}"
+    return _RECOMMENDATION_STATES.get(recommendation.state, "not tuned")
+
+
+def alarm_in_words(alarm: Alarm) -> str:
+    return f"{'Commit' if alarm.is_commit else 'Release'} {alarm.release.name} regressed"
+
+
+def skipped_in_words(names: Sequence[str]) -> str:
+    """Say which releases were replaced while they waited; empty if none were."""
+    return f"Replaced before a check, and skipped: {', '.join(names)}." if names else ""
 
 
 def trigger_in_words(firing: Firing) -> str:
@@ -52,17 +85,27 @@ def step_in_words(step: FiringStep) -> str:
 def watch_lines(watch: Watch) -> list[str]:
     firing, budget = watch.last_firing, watch.config.budget.max_trial_count
     lines = [
-        f"Watch {watch.id} is {state_in_words(watch)}, at release {watch.release.name}. "
+        f"Watch {watch.id}, at release {watch.release.name}: {state_in_words(watch)}. "
         f"It has spent {watch.spent_trial_count:,} of its {budget:,} trials."
     ]
     if watch.waiting_for:
         lines.append(f"It is waiting for {watch.waiting_for}.")
+    elif watch.inspection_failure:
+        lines.append(f"It can't look at the release: {watch.inspection_failure}.")
+    if watch.skipped_releases:
+        lines.append(skipped_in_words(watch.skipped_releases))
     if watch.HasField("next_fire_time"):
         lines.append(f"Its schedule next fires it at {local_time(watch.next_fire_time)}.")
+    for alarm in watch.alarms:
+        where = f"{local_time(alarm.time)}, {alarm.pipeline_id}"
+        lines.append(f"ALARM {alarm.number}: {alarm_in_words(alarm)} ({where}). {alarm.reason}")
+    if watch.alarms:
+        lines.append(f"To end its alarms: groningen watch acknowledge {watch.id}")
     if watch.firing_count:
         opening = f"Firing {firing.number} ({trigger_in_words(firing)}) of {firing.release.name}"
         lines += ["", f"{opening}: {result_in_words(firing)}. {firing.reason}".rstrip()]
         lines += [f"  {step_in_words(step)}" for step in firing.steps]
+        lines += [f"  {skipped_in_words(firing.skipped_releases)}"] * bool(firing.skipped_releases)
     if watch.HasField("recommendation"):
         lines += ["", *_recommendation_lines(watch.recommendation)]
     return lines

@@ -1,6 +1,6 @@
 """What an owner can ask of a watch. Each order edits its record, and is safe to repeat."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from datetime import datetime
 
@@ -8,8 +8,9 @@ from groningen.config.checks.violations import Violations
 from groningen.config.groups import driver_of
 from groningen.config.launches import LAUNCH_FIELDS, launch_of, with_launch
 from groningen.config.watches import group_of
-from groningen.errors import InputError, LimitError
+from groningen.errors import InputError, LimitError, NotFoundError
 from groningen.rpc.access import Caller
+from groningen.services.console.control.watches import alarms, confirmations
 from groningen.services.console.control.watches import records as records
 from groningen.services.console.control.watches.releases import INITIAL
 from groningen.v1 import watch_pb2 as pb
@@ -30,6 +31,7 @@ def new_record(config: WatchConfig, caller: Caller, digest: str, now: datetime) 
             name=caller.name, users=sorted(caller.users), clusters=sorted(caller.clusters)
         ),
         pending_triggers=[pb.TRIGGER_CREATION],
+        is_upgraded=True,
     )
     record.watch.create_time.FromDatetime(now)
     record.version = record.watch.create_time.ToMicroseconds()
@@ -51,6 +53,18 @@ def resume(record: WatchRecord) -> None:
     record.watch.paused = False
 
 
+def acknowledge(numbers: Sequence[int]) -> Order:
+    """End the alarms with these numbers, or all if none are given."""
+
+    def order(record: WatchRecord) -> None:
+        for number in numbers:
+            if not 0 < number <= record.alarm_count:
+                raise NotFoundError(f"watch {record.watch.id} has had no alarm {number}")
+        alarms.end(record, lambda alarm: alarm.number in numbers or not numbers)
+
+    return order
+
+
 def update(config: WatchConfig, now: datetime) -> Order:
     def order(record: WatchRecord) -> None:
         before = deepcopy(record).watch.config
@@ -61,16 +75,8 @@ def update(config: WatchConfig, now: datetime) -> Order:
         for trigger, (field, _) in records.SCHEDULES.items():
             if any(getattr(before, each) != getattr(config, each) for each in (field, "time_zone")):
                 records.reschedule(record, trigger, now)
+        _forget_what_is_outdated(record, before)
         old, new = group_of(before).config, group_of(config).config
-        for field, section in LAUNCH_FIELDS.items():
-            # Otherwise a release that was announced long ago would hide the update.
-            if getattr(getattr(old, section), field) != getattr(getattr(new, section), field):
-                record.watch.release.ClearField(field)  # type: ignore[arg-type]
-                record.ClearField("earlier_release")
-                records.add_trigger(record, pb.TRIGGER_UPDATE)
-        if before.follow_image != config.follow_image:
-            record.watch.release.ClearField("image")
-            record.sighting.found.ClearField("image")
         if new != old:
             record.ClearField("conceded_complaints")
         if config.HasField("trace") and (new != old or config.trace != before.trace):
@@ -93,7 +99,7 @@ def announce(announced: Release) -> Order:
             release.ClearField("args")
         release.MergeFrom(announced)
         release.artifact_digest = current.artifact_digest
-        if release == current and not _came_to_nothing(record, release):
+        if release == current and not _needs_firing(record):
             return
         if record.HasField("work") and _replaces_in_place(record, release):
             record.work.spoilt = True
@@ -129,6 +135,35 @@ def commit_on(release: Release, announced: Release) -> Release:
         commit.ClearField("args")
     commit.MergeFrom(announced)
     return commit
+
+
+def _forget_what_is_outdated(record: WatchRecord, before: WatchConfig) -> None:
+    """Drop what an update overrules: parts of the release, and confirmations."""
+    config = record.watch.config
+    old, new = group_of(before).config, group_of(config).config
+    for field, section in LAUNCH_FIELDS.items():
+        # Otherwise a release that was announced long ago would hide the update.
+        if getattr(getattr(old, section), field) != getattr(getattr(new, section), field):
+            record.watch.release.ClearField(field)  # type: ignore[arg-type]
+            record.ClearField("earlier_release")
+    if confirmations.conditions(before) != confirmations.conditions(config):
+        record.ClearField("confirmed_releases")
+        records.add_trigger(record, pb.TRIGGER_UPDATE)
+    if before.follow_image != config.follow_image:
+        record.watch.release.ClearField("image")
+    if config.follow_image and not before.follow_image:
+        record.sighting.found.ClearField("image")
+
+
+def _needs_firing(record: WatchRecord) -> bool:
+    """Tell whether the latest release has had no firing that came to an end, and awaits none."""
+    release = confirmations.as_run(record, record.watch.release)
+    if confirmations.is_underway(record, release):
+        return False
+    is_judged = release in record.confirmed_releases or (
+        record.complaints and record.earlier_release == release
+    )
+    return not is_judged or _came_to_nothing(record, release)
 
 
 def _came_to_nothing(record: WatchRecord, release: Release) -> bool:

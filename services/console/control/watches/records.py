@@ -15,6 +15,7 @@ SCHEDULES = {
     pb.TRIGGER_RETUNE_SCHEDULE: ("retune_schedule", "next_retune_time"),
 }
 _KNOWN_RELEASE_COUNT = 20
+_MOST_SKIPPED = 100
 
 
 def time_of(timestamp: Timestamp) -> datetime:
@@ -27,13 +28,27 @@ def add_trigger(record: WatchRecord, trigger: Trigger.ValueType) -> None:
 
 
 def set_release(record: WatchRecord, release: Release) -> None:
-    """The one that it replaces is remembered by its name."""
-    replaced = record.watch.release
+    """Make it the latest. The one that it replaces is remembered, and named if it was waiting."""
+    replaced, skipped = record.watch.release, list(record.watch.skipped_releases)
+    if _is_waiting_for_other_than(record, release):
+        skipped.append(replaced.name)
+    names = [each for each in dict.fromkeys(skipped) if each != release.name]
+    record.watch.skipped_releases[:] = names[-_MOST_SKIPPED:]
     others = [each for each in record.known_releases if each.name != replaced.name]
     known = WatchRecord(known_releases=[*others, replaced][-_KNOWN_RELEASE_COUNT:])
     record.ClearField("known_releases")
     record.MergeFrom(known)
     record.watch.release.CopyFrom(release)
+
+
+def _is_waiting_for_other_than(record: WatchRecord, release: Release) -> bool:
+    """Tell whether the latest release waits for a firing, and this isn't just its new name."""
+    latest, triggers = record.watch.release, set(record.pending_triggers)
+    if pb.TRIGGER_ANNOUNCEMENT in triggers:
+        return True
+    if pb.TRIGGER_IMAGE in triggers:
+        return latest.image != release.image
+    return pb.TRIGGER_ARTIFACT in triggers and latest.artifact_digest != release.artifact_digest
 
 
 def reschedule(record: WatchRecord, trigger: Trigger.ValueType, now: datetime) -> None:

@@ -10,15 +10,22 @@ from groningen.rpc.surroundings import Surroundings
 from groningen.services.console.conductor.hosts.executors import place, what_is_missing
 from groningen.v1.executor_pb2 import InspectReleaseRequest
 from groningen.v1.pipeline_pb2 import SubjectGroup
+from groningen.v1.watch_pb2 import WatchConfig
 from groningen.v1.watch_record_pb2 import ReleaseSighting, WatchRecord
 
 _LONGEST_QUIET_TIME = timedelta(seconds=10)
 
 
-async def inspect_release(surroundings: Surroundings, record: WatchRecord) -> ReleaseSighting:
+def has_release_to_inspect(config: WatchConfig) -> bool:
+    return bool(config.artifacts) or group_of(config).config.HasField("kubernetes")
+
+
+async def inspect_release(
+    surroundings: Surroundings, record: WatchRecord, quiet_time: timedelta = _LONGEST_QUIET_TIME
+) -> ReleaseSighting:
     """It keeps to one executor, as two hosts differ during a rollout. Raises GroningenError."""
     config, group = record.watch.config, group_of(record.watch.config)
-    if not (config.artifacts or group.config.HasField("kubernetes")):
+    if not has_release_to_inspect(config):
         return ReleaseSighting()
     peers, executor = surroundings.peers, record.sighting.executor
     if all(each.name != executor for each in await peers.live(EXECUTOR)):
@@ -28,6 +35,7 @@ async def inspect_release(surroundings: Surroundings, record: WatchRecord) -> Re
             raise UnavailableError(f"it takes {await what_is_missing(surroundings, placed)}")
         executor = placed.executor
     request = InspectReleaseRequest(config=group.config, artifacts=config.artifacts)
-    request.quiet_time.FromTimedelta(min(config.poll_interval.ToTimedelta(), _LONGEST_QUIET_TIME))
+    request.recommended_flags.extend(record.ever_recommended_flags)
+    request.quiet_time.FromTimedelta(min(config.poll_interval.ToTimedelta(), quiet_time))
     found = await peers.call(EXECUTOR, lambda stub: stub.InspectRelease, request, replica=executor)
     return ReleaseSighting(executor=executor, found=found)

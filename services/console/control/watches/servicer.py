@@ -8,7 +8,7 @@ import re
 import secrets
 from collections.abc import Awaitable, Callable
 from copy import deepcopy
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from groningen.config.files.formats import refuse_unknown_fields
 from groningen.config.launches import with_launch
@@ -42,18 +42,23 @@ from groningen.services.console.control.paging import (
 )
 from groningen.services.console.control.permission import permitted, users_and_clusters_of_group
 from groningen.services.console.control.watches import orders as watch_orders
+from groningen.services.console.control.watches.announcements import deliveries
 from groningen.services.console.control.watches.records import open_step
 from groningen.services.console.control.watches.release_inspection import inspect_release
-from groningen.services.console.control.watches.releases import check_release
+from groningen.services.console.control.watches.releases import MAX_NAME_LENGTH, check_release
+from groningen.services.console.control.watches.sightings import note_sighting
+from groningen.services.console.control.watches.upgrading import upgraded
 from groningen.services.console.control.watches.view import recommendation_of, watch_of
+from groningen.store import StoreError
 from groningen.store.watches import Watches
 from groningen.telemetry import logs
 from groningen.v1 import control_pb2 as pb
 from groningen.v1.watch_pb2 import Recommendation, Watch, WatchConfig
-from groningen.v1.watch_record_pb2 import WatchRecord
+from groningen.v1.watch_record_pb2 import ReleaseSighting, WatchRecord
 
 MAX_WATCH_COUNT = 10_000
 _MAX_ATTEMPT_COUNT = 20
+_LOOK_SECONDS = 20
 # A token that covers few watches still gets its answer quickly.
 _MOST_SCANNED = 5 * MAX_PAGE_SIZE
 
@@ -99,7 +104,7 @@ class WatchCalls:
             ids = await self._watches.ids(MAX_PAGE_SIZE + 1, after)
             for record in await self._watches.get_many(ids):
                 if all(caller.covers(*place) for place in _places(record.watch.config)):
-                    watch = watch_of(record, _now())
+                    watch = watch_of(upgraded(record), _now())
                     byte_count += watch.ByteSize()
                     if len(page.watches) == size or (page.watches and byte_count > MAX_PAGE_BYTES):
                         page.next_page_token = after
@@ -168,10 +173,32 @@ class WatchCalls:
         token = str(found[size].number) if len(found) > size else ""
         return pb.ListFiringsResponse(firings=found[:size], next_page_token=token)
 
+    async def AcknowledgeAlarms(
+        self, request: pb.AcknowledgeAlarmsRequest, context: object
+    ) -> Watch:
+        order = watch_orders.acknowledge(request.alarm_numbers)
+        return await self._apply(request.watch_id, order, "Alarms are acknowledged.")
+
     async def GetRecommendation(
         self, request: pb.GetRecommendationRequest, context: object
     ) -> Recommendation:
-        return recommendation_of(await self._permitted(request.watch_id))
+        record = await self._permitted(request.watch_id)
+        note_sighting(seen := deepcopy(record), await self._look_at_release(record))
+        if seen != record:
+            # Its owner needn't wait for the next poll. Only the watcher stores what it sees.
+            with contextlib.suppress(StoreError):
+                await self._watches.wake(record.watch.id)
+        return recommendation_of(seen, request.release_name[: MAX_NAME_LENGTH + 1])
+
+    async def _look_at_release(self, record: WatchRecord) -> ReleaseSighting | str:
+        """Return what is there now, or why that isn't known. Half a file has another digest."""
+        try:
+            async with asyncio.timeout(_LOOK_SECONDS):
+                return await inspect_release(self._surroundings, record, quiet_time=timedelta())
+        except GroningenError as error:
+            return str(error)
+        except TimeoutError:
+            return f"no executor answered within {_LOOK_SECONDS} s"
 
     @property
     def _watches(self) -> Watches:
@@ -184,7 +211,7 @@ class WatchCalls:
     async def _permitted(self, watch_id: str) -> WatchRecord:
         record = await self._watches.get(watch_id)
         require_scope(current_caller.get(), _places(record.watch.config))
-        return record
+        return upgraded(record)
 
     def _admitted(self, given: WatchConfig, default_user: str) -> WatchConfig:
         refuse_unknown_fields(given)
@@ -216,7 +243,7 @@ class WatchCalls:
         async def attempt(before: WatchRecord) -> WatchRecord:
             order(after := deepcopy(before))
             if after != before:
-                await self._watches.update(before, after, wakes=True)
+                await self._watches.update(before, after, deliveries(before, after), wakes=True)
                 _log(watch_id, news)
             return after
 

@@ -29,7 +29,7 @@ async def fetch(visit: Visit) -> Response:
         watch = await visit.client.get_watch(name)
         if not is_workload(watch):
             raise NotFoundError(f"{name} is no Kubernetes workload, so it has no patch")
-    found, headers = await visit.client.get_recommendation(name), {}
+    found, headers = await visit.client.get_recommendation(name, visit.asked("release")), {}
     if warning := " ".join(found.warning.split())[:_MOST_WARNING_CHARACTERS]:
         headers["Groningen-Warning"] = quote(warning.rstrip(), _AS_THEY_ARE)
     match form:

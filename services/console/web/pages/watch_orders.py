@@ -6,7 +6,7 @@ from groningen.client import AsyncClient
 from groningen.config.checks.violations import Violations
 from groningen.errors import GroningenError, InputError
 from groningen.services.console.web.access import Visit
-from groningen.services.console.web.forms import placed, split_command, typed_in
+from groningen.services.console.web.forms import placed, split_command, typed_in, whole_number
 from groningen.services.console.web.pages import watches
 from groningen.services.console.web.pages.login import way_back
 from groningen.services.console.web.rendering import Page
@@ -39,6 +39,10 @@ async def _carry_out(client: AsyncClient, name: str, typed: dict[str, str]) -> N
             await client.resume_watch(name)
         case "delete":
             await client.delete_watch(name)
+        case "acknowledge":
+            await client.acknowledge_alarms(
+                name, [whole_number(typed.get("alarm", ""), "an alarm")]
+            )
         case "announce":
             await client.announce_release(name, _release(typed))
         case _:

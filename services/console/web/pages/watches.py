@@ -12,6 +12,7 @@ from groningen.services.console.web.forms import whole_number
 from groningen.services.console.web.pages import recommendation
 from groningen.services.console.web.rendering import Page
 from groningen.v1.watch_pb2 import Firing, Watch
+from groningen.words.pasting import recommended_forms
 
 _WATCHES_PER_PAGE = 50
 _FIRINGS_PER_PAGE = 10
@@ -42,6 +43,7 @@ async def show(visit: Visit) -> Page:
         "watch": watch,
         "snapshot": group_of(watch.config).config,
         "is_workload": recommendation.is_workload(watch),
+        "forms": recommended_forms(watch.recommendation, group_of(watch.config).config.kubernetes),
         "script_forms": recommendation.forms_of(watch),
         "fetch_command": recommendation.fetch_command(visit, watch),
         "releases": [(release, list(own)) for release, own in by_release],

@@ -52,8 +52,8 @@ class CommandDriver:
     async def dry_run(self, request: DryRunRequest) -> str:
         return await self._inspector_for(request.config).dry_run(request)
 
-    async def image(self, config: PipelineConfig) -> str:
-        return ""
+    async def container(self, config: PipelineConfig, our_flags: Sequence[str]) -> None:
+        return None
 
     def _inspector_for(self, config: PipelineConfig) -> Inspector:
         """One whose JVMs see what the group's trials will."""

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from groningen.config.groups import commands_of
 from groningen.containers.workloads import WorkloadName
+from groningen.delivery.outlines import outline_of
 from groningen.delivery.pods import form_of
 from groningen.errors import GroningenError, InputError, MeasurementError
 from groningen.jvm import instrumentation
@@ -28,7 +29,7 @@ from groningen.services.executor.drivers.kubernetes.workload import Workload, re
 from groningen.services.executor.hotspot.console_output import CANARY_PROPERTY, NO_PROGRAM
 from groningen.services.executor.programs import Permission, check_programs
 from groningen.v1.config_pb2 import PipelineConfig
-from groningen.v1.container_pb2 import Resources
+from groningen.v1.container_pb2 import ContainerOutline, Resources
 from groningen.v1.executor_pb2 import DryRunRequest, RestoreSubjectsRequest, StartTrialRequest
 from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
 from groningen.v1.pipeline_pb2 import UnrestoredSubject
@@ -84,14 +85,14 @@ class KubernetesDriver:
             raise InputError(str(error)) from None
         return config.subjects.count
 
-    async def image(self, config: PipelineConfig) -> str:
-        """Of the JVM's container. Raises InputError."""
+    async def container(self, config: PipelineConfig, our_flags: Sequence[str]) -> ContainerOutline:
+        """Describe the JVM's container in the template. Raises InputError."""
         cluster, _ = await self._cluster_for(config)
         try:
             workload = await read_workload(cluster, config.kubernetes, preflight.PATIENCE_SECONDS)
         except ApiError as error:
             raise InputError(str(error)) from None
-        return str(workload.container["image"])
+        return outline_of(workload.container, workload.index, workload.resources, our_flags)
 
     async def probe(self, config: PipelineConfig, run: Run) -> JvmProfile:
         if not run.HasField("profile"):

@@ -64,8 +64,8 @@ class ManagedDriver:
     async def dry_run(self, request: DryRunRequest) -> str:
         return await self._inspector.dry_run(request)
 
-    async def image(self, config: PipelineConfig) -> str:
-        return ""
+    async def container(self, config: PipelineConfig, our_flags: Sequence[str]) -> None:
+        return None
 
     async def start(self, request: StartTrialRequest, tell: Tell) -> ManagedSubject:
         subject = ManagedSubject(await self._group(request.config), request)

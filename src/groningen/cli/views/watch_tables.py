@@ -31,5 +31,5 @@ def firing_row(firing: Firing) -> Row:
         "RESULT": words.result_in_words(firing),
         "TRIALS": sum(step.trial_count for step in firing.steps),
         "LIVE SET": metric_named(LIVE_SET).format(live_set) if live_set else "",
-        "REASON": firing.reason,
+        "REASON": f"{firing.reason} {words.skipped_in_words(firing.skipped_releases)}".strip(),
     }

@@ -1,8 +1,10 @@
 """`groningen watch`: standing orders that keep a service tuned."""
 
 import itertools
+import math
 import os
 import sys
+import time
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
     from groningen.v1.watch_pb2 import Watch, WatchConfig
 
 app = typer.Typer(help="Check each release of a service, and retune it.", no_args_is_help=True)
+
+_POLL_SECONDS = 1
 
 WatchArgument = Annotated[str, typer.Argument(metavar="WATCH", help="Its id.")]
 FileArgument = Annotated[str, typer.Argument(metavar="FILE", help="YAML, JSON or protobuf.")]
@@ -100,6 +104,7 @@ def release(
 ) -> None:
     """Tell it of a release. What is left out stays as it was."""
     from groningen.v1.watch_pb2 import Release
+    from groningen.words.watches import skipped_in_words
 
     args = arguments("--command", command or None)
     announced = Release(
@@ -116,6 +121,24 @@ def release(
         print(printable(f"Watch {watch.id} will check commit {name}."))
     else:
         print(printable(f"Watch {watch.id} is at release {watch.release.name}."))
+    if watch.skipped_releases and not is_commit:
+        _warn(skipped_in_words(watch.skipped_releases))
+    if watch.paused:
+        _warn("The watch is paused, so it checks nothing until it is resumed.")
+
+
+@remote(app)
+def acknowledge(
+    client: "Client",
+    watch_id: WatchArgument,
+    numbers: Annotated[
+        list[int] | None,
+        typer.Argument(metavar="[ALARM]...", min=1, max=2**31 - 1, help="Default: all."),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """End alarms, which otherwise stay until a release mends them."""
+    _report(client.acknowledge_alarms(watch_id, numbers or ()), as_json)
 
 
 @remote(app)
@@ -142,17 +165,35 @@ def flags(
             "--format", "FORMAT", "args (the default) for `java @FILE`, env, or patch for kubectl."
         ),
     ] = "args",
+    release_name: Annotated[
+        str, option("--release", "NAME", "The release that they are for. Default: the latest.")
+    ] = "",
+    wait: Annotated[bool, typer.Option("--wait", help="Wait for the release's check.")] = False,
+    timeout: Annotated[
+        str | None, option("--timeout", "TIME", "The longest to wait. Default: no limit.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Print its recommendation, for a script. A warning goes to standard error."""
+    """Print the flags that are confirmed for a release, or none. The reason goes to stderr."""
+    from groningen.cli.options.parsing import duration
     from groningen.cli.views.json_output import print_json
     from groningen.words.pasting import assignment
 
-    found = client.get_recommendation(watch_id)
+    patience = duration("--timeout", timeout)
+    if patience is not None and not wait:
+        raise InputError("--timeout is for --wait")
+    found = client.get_recommendation(watch_id, release_name)
     if form == "patch" and not found.kubernetes_patch:
         raise InputError(f"{watch_id} is no Kubernetes workload, so it has no patch")
+    if wait and found.awaits_check:
+        waiting = f"Waiting for the check of release {found.release_name}. {found.warning}"
+        print(printable(waiting.rstrip()), file=sys.stderr)
+        end = time.monotonic() + (math.inf if patience is None else patience.total_seconds())
+        while found.awaits_check and (left := end - time.monotonic()) > 0:
+            time.sleep(min(left, _POLL_SECONDS))
+            found = client.get_recommendation(watch_id, release_name)
     if found.warning:
-        print(printable(f"warning: {found.warning}"), file=sys.stderr)
+        _warn(found.warning + " The service gets its own flags." * (not found.flags))
     if as_json:
         print_json(found)
     elif form == "args":
@@ -161,6 +202,10 @@ def flags(
         print(assignment(found))
     else:
         print(found.kubernetes_patch)
+
+
+def _warn(text: str) -> None:
+    print(printable(f"warning: {text}"), file=sys.stderr)
 
 
 def _read(locator: str) -> "WatchConfig":

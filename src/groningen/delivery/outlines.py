@@ -1,0 +1,108 @@
+"""Describes a container's flags without its secrets, and finds a watch's own edits in it."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from copy import deepcopy
+from typing import Any
+
+from groningen.containers.resources import quantities
+from groningen.delivery.pods import INHERITED, RENAMED, PodForm, place_in, shows_java_command
+from groningen.jvm.flags import is_tuning_flag
+from groningen.jvm.options import STRONGEST_OPTIONS
+from groningen.v1.container_pb2 import ContainerEdit, ContainerOutline, Resources
+
+WORD_FIELDS = ("command", "args")
+_VARIABLE = f"({STRONGEST_OPTIONS}|{RENAMED}_*)"
+
+
+def outline_of(
+    container: Mapping[str, Any], index: int, resources: Resources, our_flags: Collection[str]
+) -> ContainerOutline:
+    """Describe a template's container, with every word blanked that may be a secret."""
+
+    def shown(word: str) -> str:
+        is_reference = re.fullmatch(rf"\$\({_VARIABLE}\)", word)
+        return word if is_reference or is_tuning_flag(word) or word in our_flags else ""
+
+    entries = container.get("env", [])
+    outline = ContainerOutline(
+        name=container["name"],
+        index=index,
+        image=container["image"],
+        resources=resources,
+        command=map(shown, container.get("command", [])),
+        args=map(shown, container.get("args", [])),
+        variable_names=[e["name"] if re.fullmatch(_VARIABLE, e["name"]) else "" for e in entries],
+    )
+    if shows_java_command(container):
+        place = place_in(container, PodForm(on_command_line=True)).argument_place
+        outline.argument_place.CopyFrom(place)
+    if (at := options_index(outline)) is not None:
+        words = map(shown, entries[at].get("value", "").split())
+        outline.options.extend([""] if "valueFrom" in entries[at] else words)
+    return outline
+
+
+def options_index(outline: ContainerOutline) -> int | None:
+    """Return the place under `env` of the entry for _JAVA_OPTIONS that counts."""
+    names = list(enumerate(outline.variable_names))
+    return next((at for at, name in reversed(names) if name == STRONGEST_OPTIONS), None)
+
+
+def our_indexes(live: ContainerOutline, field: str, edits: Sequence[ContainerEdit]) -> list[int]:
+    """Find the words of "command", "args" or "options" that the edits have put there."""
+    words = getattr(live, field)
+    kept = list(range(len(words)))
+    for edit in sorted(edits, key=lambda each: -len(each.flags)):
+        starts = _starts(edit.flags, [words[at] for at in kept])
+        # The owner may have had the same flags all along.
+        if len(starts) > len(_starts(edit.flags, getattr(edit.own, field))):
+            del kept[starts[-1] : starts[-1] + len(edit.flags)]
+    return [at for at in range(len(words)) if at not in kept]
+
+
+def applied_flags(live: ContainerOutline, edits: Sequence[ContainerEdit]) -> list[str]:
+    """List the flags of ours that the container has, weakest first."""
+    return [
+        getattr(live, field)[at]
+        for field in (*WORD_FIELDS, "options")
+        for at in our_indexes(live, field, edits)
+    ]
+
+
+def without_edits(live: ContainerOutline, edits: Sequence[ContainerEdit]) -> ContainerOutline:
+    """Return the container as its owner wrote it, but for the place of its flags."""
+    own = deepcopy(live)
+    own.ClearField("argument_place")
+    for field in (*WORD_FIELDS, "options"):
+        for at in reversed(our_indexes(live, field, edits)):
+            del getattr(own, field)[at]
+    if own.options != live.options and (index := options_index(live)) is not None:
+        previous = live.variable_names[index - 1] if index else ""
+        had_entry = any(STRONGEST_OPTIONS in each.own.variable_names for each in edits[-1:])
+        if previous.startswith(RENAMED) and own.options in ([], [f"$({previous})"]):
+            del own.variable_names[index - 1]
+            own.options[:] = [""]
+        elif own.options in ([], [INHERITED]) and not had_entry:
+            del own.variable_names[index]
+            own.ClearField("options")
+    for edit in edits:
+        for name, amount in resource_changes(edit).items():
+            if quantities(Resources(**{name: getattr(live.resources, name)})) == quantities(
+                Resources(**{name: amount})
+            ):
+                setattr(own.resources, name, getattr(edit.own.resources, name))
+    return own
+
+
+def resource_changes(edit: ContainerEdit) -> dict[str, int]:
+    """Return the requests and limits in which an edit departs from the owner's, by field."""
+    return {
+        field.name: amount
+        for field, amount in edit.resources.ListFields()
+        if amount != getattr(edit.own.resources, field.name)
+    }
+
+
+def _starts(run: Sequence[str], words: Sequence[str]) -> list[int]:
+    return [at for at in range(len(words)) if run and list(words[at : at + len(run)]) == list(run)]

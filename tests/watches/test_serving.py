@@ -1,0 +1,161 @@
+"""For which releases a watch serves its flags, what state it shows, and what it announces."""
+
+import pytest
+
+from groningen.services.console.control.watches import orders
+from groningen.services.console.control.watches.upgrading import upgraded
+from groningen.services.console.control.watches.view import recommendation_of
+from groningen.services.console.watcher.reports import Report
+from groningen.services.console.web import watch_glance
+from groningen.v1 import config_pb2
+from groningen.v1 import watch_pb2 as pb
+from groningen.v1.pipeline_pb2 import PIPELINE_STATE_STOPPED
+from tests.support.site import job_config
+from tests.support.watch_bench import (
+    LARGE,
+    SMALL,
+    WORKLOAD,
+    Bench,
+    compared,
+    failed,
+    seen,
+    tuned,
+)
+
+STOPPED = Report(PIPELINE_STATE_STOPPED, trial_count=3)
+NO_GAIN = compared(gain=-0.1)
+STRICTER = job_config(scoring={"guardrails": [{"metric": "wall_time", "max_worsening": 0.01}]})
+HOOKED = job_config(webhooks=[{"url": "https://hooks.invalid/"}])
+
+
+def confirmed(**fields):
+    bench = Bench(seen("a"), artifacts=["/app.jar"], **fields).end("tune", tuned(SMALL))
+    assert watch_glance.state(bench.watch) == ("Watching", "good")
+    return bench
+
+
+@pytest.mark.parametrize(
+    ("event", "why", "state", "awaits"),
+    [
+        (lambda b: b.announce("v2"), "v2: its check hasn't ended", "Firing", True),
+        (lambda b: b.see(seen("b")), "b: its check hasn't ended", "Firing", True),
+        (lambda b: b.see("there is no file"), "there is no file", "Held up", False),
+        (lambda b: b.see("no executor").announce("v2"), "no executor", "Held up", True),
+        (lambda b: b.order(orders.pause).announce("v2"), "is paused", "Paused", False),
+        (lambda b: b.order(orders.pause).see(seen("b")), "is paused", "Paused", False),
+        (lambda b: b.announce("v2").end("default", STOPPED), "stopped", "Firing stopped", False),
+        (lambda b: b.announce("v2").end("default", failed()), "2 failed", "Firing failed", False),
+        (lambda b: b.update(artifacts=["/app.jar"], pipeline=STRICTER), "check", "Firing", True),
+        (lambda b: b.announce("v2").end("default", NO_GAIN), "withdrawn", "Firing", True),
+        (
+            lambda b: b.announce("v2").end("default", NO_GAIN).end("tune", tuned(SMALL)),
+            "don't beat the JVM's defaults",
+            "Flags withdrawn",
+            False,
+        ),
+    ],
+)
+def test_without_a_confirmation_the_owner_gets_their_own_flags(event, why, state, awaits):
+    bench = event(confirmed())
+    shown, badge = bench.recommendation, watch_glance.state(bench.watch)
+    assert not (shown.flags or shown.argument_file or shown.environment_value)
+    assert not shown.HasField("verdict")
+    assert why in shown.warning and shown.awaits_check == awaits
+    assert badge[0] == state and badge[1] != "good"
+
+
+@pytest.mark.parametrize(
+    ("report", "state"),
+    [(STOPPED, "Firing stopped"), (tuned([], "KEEP_CURRENT"), "On its own flags")],
+)
+def test_a_watch_with_no_flags_is_not_green(report, state):
+    badge = watch_glance.state(Bench().end("tune", report).watch)
+    assert badge[0] == state and badge[1] != "good"
+
+
+def test_each_release_has_its_own_confirmation():
+    bench = Bench().end("tune", tuned(SMALL)).announce("v2", args=["java", "Two"])
+
+    def served():
+        return [recommendation_of(bench.record, e).flags for e in ("initial", "v2", "v3")]
+
+    assert bench.end("release", compared()) and served() == [SMALL, [], []]
+    assert bench.end("default", compared()) and served() == [SMALL, SMALL, []]
+    bench.announce("v3", args=["java", "Three"]).end("release", compared())
+    assert bench.end("default", NO_GAIN).end("tune", tuned(LARGE)) and served() == [[], [], LARGE]
+    assert not bench.announce("v2").recommendation.flags
+    bench.end("release", compared()).end("default", compared())
+    assert bench.announce("v3").running and bench.recommendation.flags == LARGE
+
+
+def test_a_named_release_gets_no_flags_once_its_files_have_changed():
+    bench = confirmed().see(seen("b")).end("default", compared())
+    assert bench.recommendation.flags and not recommendation_of(bench.record, "a").flags
+
+
+def test_an_image_that_nobody_announced_gets_no_flags_until_somebody_does():
+    bench = Bench(seen(image="web:1"), pipeline=WORKLOAD).announce("v1")
+    bench.end("tune", tuned(SMALL)).end("default", compared()).see(seen(image="web:2"))
+    assert (bench.running, bench.recommendation.flags) == ("", [])
+    assert watch_glance.state(bench.watch) == ("Release unchecked", "warn")
+    bench.announce("v1").end("release", compared()).end("default", compared())
+    assert bench.recommendation.flags == SMALL
+
+
+def test_mending_one_complaint_brings_the_flags_back_only_after_the_last_check():
+    bench = Bench(schedule="0 0 * * *").end("tune", tuned(SMALL, own=["-Xmx1g"])).wait(days=1)
+    assert bench.recommendation.flags == SMALL
+    bench.end("earlier", NO_GAIN).end("default", compared()).end("tune", failed()).wait(days=1)
+    assert not bench.end("earlier", compared()).recommendation.flags
+    assert bench.end("default", compared()).recommendation.flags == SMALL
+
+
+def test_a_firing_that_began_before_an_update_confirms_nothing():
+    bench = Bench().update(pipeline=STRICTER).end("tune", tuned(SMALL))
+    assert not bench.recommendation.flags
+    assert bench.end("default", compared()).recommendation.flags == SMALL
+
+
+def test_webhooks_hear_of_each_change_after_its_last_check():
+    bench = confirmed(pipeline=HOOKED, retune_schedule="0 0 * * *")
+    bench.see("no executor").see(seen("a")).wait(days=1)
+    bench.end("default", compared()).end("tune", tuned(LARGE))
+    assert len(bench.announcements) == 1
+    bench.end("runoff", compared()).announce("v2").end("earlier", failed("after"))
+    told = [each.recommendation for each in bench.announcements]
+    assert [(each.flags, each.state) for each in told] == [
+        (SMALL, pb.RECOMMENDATION_STATE_CONFIRMED),
+        (LARGE, pb.RECOMMENDATION_STATE_CONFIRMED),
+        ([], pb.RECOMMENDATION_STATE_UNCHECKED),
+        ([], pb.RECOMMENDATION_STATE_WITHDRAWN),
+    ]
+    for config in bench.configs:
+        topics = config.webhooks[0].topics
+        assert topics and config_pb2.WEBHOOK_TOPIC_VERDICT not in topics
+
+
+@pytest.mark.parametrize(
+    ("event", "flags", "alarm_count"),
+    [
+        (lambda b: b, SMALL, 0),
+        (lambda b: b.announce("v2"), [], 0),
+        (lambda b: b.wait(days=1).end("default", NO_GAIN).end("tune", tuned(SMALL)), [], 0),
+        (lambda b: b.update(artifacts=["/app.jar"], pipeline=STRICTER), [], 0),
+        (
+            lambda b: (
+                b.announce("v2", java_home="/jdk")
+                .end("release", compared(outcome="REGRESSED"))
+                .end("default", compared())
+            ),
+            SMALL,
+            1,
+        ),
+    ],
+)
+def test_a_record_from_before_confirmations_serves_as_safely(event, flags, alarm_count):
+    bench = event(confirmed(schedule="0 0 * * *"))
+    for field in ("confirmed_releases", "alarm_count", "is_upgraded"):
+        bench.record.ClearField(field)
+    bench.record.watch.ClearField("alarms")
+    upgraded(bench.record)
+    assert (bench.settle().recommendation.flags, len(bench.watch.alarms)) == (flags, alarm_count)
