@@ -15,6 +15,12 @@ from tests.support.chaos import run_chaos
 JOB = Path(__file__).parent.parent / "tests/support/Job.java"
 
 
+def job_command(folder):
+    """Compile the job into the folder, and return its command."""
+    subprocess.run(["javac", "-nowarn", "-d", folder, JOB], check=True)
+    return ["java", "-Xms1g", "-XX:+UseParallelGC", "-cp", str(folder), "Job", "5", "400"]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=200)
@@ -23,8 +29,7 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.keep or Path(scratch)).absolute()
-        subprocess.run(["javac", "-nowarn", "-d", folder, JOB], check=True)
-        command = ["java", "-Xms1g", "-XX:+UseParallelGC", "-cp", str(folder), "Job", "5", "400"]
+        command = job_command(folder)
         report = asyncio.run(run_chaos(folder, command, options.seed, options.faults, 1.5, 0.08))
     print(report)
     return bool(report.problems)

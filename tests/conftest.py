@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 import subprocess
@@ -7,6 +8,7 @@ import pytest
 
 from groningen.store import open_store
 from tests.support import jdks
+from tests.support.disk import mounted_disk
 from tests.support.redis_server import RedisServer
 from tests.support.site import simulated_site
 
@@ -91,6 +93,17 @@ def grpcurl():
 def k6():
     installed = Path(__file__).parent.parent / ".tools/k6/bin"
     return shutil.which("k6") or shutil.which("k6", path=installed) or unavailable("k6")
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """A file system of 8 MiB."""
+    with contextlib.ExitStack() as stack:
+        try:
+            disk = stack.enter_context(mounted_disk(tmp_path / "disk", "8m"))
+        except subprocess.CalledProcessError:
+            unavailable("the right to mount")
+        yield disk
 
 
 @pytest.fixture

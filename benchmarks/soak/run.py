@@ -17,7 +17,6 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks.soak.disk import keep_full, small_disk
 from benchmarks.soak.gauges import Gauges
 from benchmarks.soak.pipelines import JAVA, Mix
 from groningen.client import AsyncClient
@@ -25,6 +24,7 @@ from groningen.errors import UnavailableError
 from groningen.rpc.services import SERVICES
 from tests.support.audit import Report, audit
 from tests.support.canaries import Service, Traffic
+from tests.support.disk import keep_full, mounted_disk
 from tests.support.excuses import FULL_DISK
 from tests.support.faults import (
     free_address,
@@ -96,7 +96,7 @@ async def keep_tormenting(parts, disk, seed, seconds, report):
 async def soak(folder, seconds, seed):
     report, consoles = Report(), [free_address(), free_address()]
     async with contextlib.AsyncExitStack() as stack:
-        disk = stack.enter_context(small_disk(folder / "disk"))
+        disk = stack.enter_context(mounted_disk(folder / "disk", "1g"))
         work, shop, scratch = (disk / name for name in ("work", "shop", "tmp"))
         for each in (work, shop, scratch):
             each.mkdir()

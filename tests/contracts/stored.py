@@ -13,7 +13,7 @@ from pathlib import Path
 from redis.asyncio import Redis
 
 from groningen.store import keys, open_store
-from groningen.store.connection import FORMAT_VERSION
+from groningen.store.checks import FORMAT_VERSION
 from groningen.v1.pipeline_pb2 import PIPELINE_STATE_PAUSED
 from groningen.v1.webhook_pb2 import Announcement, Delivery
 from tests.contracts.surface import FOLDER

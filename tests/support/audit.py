@@ -42,7 +42,7 @@ class Report:
 
     def __str__(self):
         kinds = collections.Counter(each.kind for each in self.faults)
-        faults = ", ".join(f"{count} {kind}s" for kind, count in kinds.most_common())
+        faults = ", ".join(f"{kind}: {count}" for kind, count in kinds.most_common())
         work = (
             f"{self.pipeline_count} pipelines, {self.trial_count} trials, "
             f"{self.rerun_count} of them lost to a fault and run again"

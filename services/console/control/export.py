@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from groningen.config.pipelines import has_ended, state_in_words
 from groningen.errors import GroningenError
 from groningen.store import Store
-from groningen.store.connection import FORMAT_VERSION
+from groningen.store.checks import FORMAT_VERSION
 from groningen.store.groups import GroupRecords
 from groningen.store.journal import encode
 from groningen.v1 import pipeline_pb2 as pb

@@ -8,6 +8,7 @@ from typing import Any
 from redis.asyncio import Redis
 
 from groningen.store import keys
+from groningen.store.client import ALLOW_OOM
 
 # A lease is "HOLDER TOKEN", which as a whole is its fence. Time is the store's own.
 _RENEW = """
@@ -44,7 +45,7 @@ class Standing:
 class ClusterLeases:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
-        self._renew = redis.register_script(_RENEW)
+        self._renew = redis.register_script(ALLOW_OOM + _RENEW)
 
     async def renew(
         self, scope: str, holder: str, wanted: Sequence[str], seconds: float

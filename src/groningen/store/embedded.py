@@ -16,15 +16,20 @@ from redis.asyncio import Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
+from groningen import disk
 from groningen.background import in_background
 from groningen.errors import UnavailableError
 from groningen.processes.kept import KeptProcess
 from groningen.state_folder import StateFolder
-from groningen.store.connection import FIRST_REDIS_VERSION
+from groningen.store.checks import FIRST_REDIS_VERSION
+from groningen.store.mending import mend
 
 _FOLDER = "store"
 _SOCKET = "redis.sock"
 _STOP_SECONDS = 5
+# It has synced every write, so a kill loses nothing.
+_GRACE_SECONDS = 2
+_ROOM_POLL_SECONDS = 0.5
 _SETTINGS = {
     "port": "0",
     "unixsocket": _SOCKET,
@@ -33,6 +38,8 @@ _SETTINGS = {
     "appendfsync": "always",
     # Plain commands, which both Redis and Valkey read; their snapshot formats differ.
     "aof-use-rdb-preamble": "no",
+    # Otherwise it cuts a torn file by itself, with no copy and no word to the user.
+    "aof-load-truncated": "no",
     "save": "",
     "maxmemory-policy": "noeviction",
 }
@@ -59,22 +66,48 @@ class _Server:
         self._process: KeptProcess | None = None
 
     async def start(self) -> None:
+        """Start the server, mending its file if need be. Raises UnavailableError."""
+        try:
+            if disk.is_full(self._folder):
+                trouble = disk.full_disk(self._folder)
+            elif "check-aof" in (trouble := await self._launch()) and (
+                loss := await asyncio.to_thread(mend, self._folder, server_command()[0])
+            ):
+                log.warning("%s", loss)
+                trouble = await self._launch()
+        except OSError as error:
+            trouble = disk.cause_of(error, self._folder)
+        if trouble:
+            raise UnavailableError(f"the embedded Redis server didn't start: {trouble}")
+
+    async def _launch(self) -> str:
+        """Return why the server didn't start, or nothing once it answers."""
         options = [word for name, value in _SETTINGS.items() for word in (f"--{name}", value)]
         with (self._folder / "server.lock").open("w") as lock:
             await _await_predecessor(lock)
             self._process = await KeptProcess.start(
                 [*server_command(), *options],
                 cwd=self._folder,
-                grace_seconds=_STOP_SECONDS,
+                grace_seconds=_GRACE_SECONDS,
                 pass_fds=[lock.fileno()],
             )
-        await _await_ready(self._process, self.socket_path)
+        is_ready = await _await_ready(self._process, self.socket_path)
+        return "" if is_ready else self._why_it_ended(self._process)
+
+    def _why_it_ended(self, server: KeptProcess) -> str:
+        output = server.exit.result().start_error or server.stdout.text + server.stderr.text
+        last_words = "\n".join(output.splitlines()[-5:])
+        if any(each in last_words for each in (*disk.NO_ROOM_WORDS, "Short write")):
+            return disk.full_disk(self._folder)
+        return f"its last words were:\n{last_words}"
 
     async def keep_running(self) -> None:
         while self._process:
             await asyncio.wait([self._process.exit])
-            words = _last_words(self._process)
-            log.warning("the embedded Redis server has stopped, and is started again:\n%s", words)
+            why = self._why_it_ended(self._process)
+            log.warning("the embedded Redis server has stopped, and will be started again: %s", why)
+            while disk.is_full(self._folder):
+                await asyncio.sleep(_ROOM_POLL_SECONDS)
             try:
                 await self.start()
             except UnavailableError as error:
@@ -107,16 +140,11 @@ async def _await_predecessor(lock: IO[str]) -> None:
     raise UnavailableError(f"the Redis server of an earlier run still holds {lock.name}")
 
 
-async def _await_ready(server: KeptProcess, socket_path: str) -> None:
+async def _await_ready(server: KeptProcess, socket_path: str) -> bool:
     async with Redis(unix_socket_path=socket_path, retry=Retry(NoBackoff(), 0)) as redis:
         while not server.exit.done():
             with contextlib.suppress(RedisError):
                 await redis.ping()
-                return
+                return True
             await asyncio.sleep(0.01)
-    raise UnavailableError(f"the embedded Redis server didn't start:\n{_last_words(server)}")
-
-
-def _last_words(server: KeptProcess) -> str:
-    output = server.exit.result().start_error or server.stdout.text + server.stderr.text
-    return "\n".join(output.splitlines()[-5:])
+    return False

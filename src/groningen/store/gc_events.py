@@ -15,6 +15,10 @@ from groningen.v1.trial_pb2 import Trial
 
 # Longer than a trial may last, so that only the chunks of a dead extractor expire.
 _ABANDONED_SECONDS = 8 * 24 * 3600
+_APPEND = """
+redis.call("HSET", KEYS[1], ARGV[1], ARGV[2])
+redis.call("EXPIRE", KEYS[1], ARGV[3])
+"""
 
 
 class Extraction:
@@ -23,6 +27,7 @@ class Extraction:
     def __init__(self, redis: Redis, journal: Journal, trial: Trial, run_number: int) -> None:
         self._redis = redis
         self._journal = journal
+        self._append = redis.register_script(_APPEND)
         self._trial = trial
         self._run_number = run_number
         self._id = secrets.token_hex(8)
@@ -30,10 +35,7 @@ class Extraction:
         self._chunk_count = 0
 
     async def append(self, chunk: bytes) -> None:
-        async with self._redis.pipeline() as batch:
-            batch.hset(self._key, str(self._chunk_count), chunk)
-            batch.expire(self._key, _ABANDONED_SECONDS)
-            await batch.execute()
+        await self._append([self._key], [self._chunk_count, chunk, _ABANDONED_SECONDS])
         self._chunk_count += 1
 
     async def commit(self, summary: GcSummary | None) -> None:

@@ -12,10 +12,12 @@ from typing import Any, Literal
 from google.protobuf.message import Message
 from redis import RedisError
 from redis.asyncio import Redis
+from redis.exceptions import OutOfMemoryError
 
 from groningen.errors import ConflictError, InputError
 from groningen.store import keys
-from groningen.v1.pipeline_pb2 import EVENT_KIND_WARNING, Event
+from groningen.store.client import ALLOW_OOM
+from groningen.v1.pipeline_pb2 import EVENT_KIND_WARNING, PIPELINE_STATE_STOPPING, Event, Pipeline
 
 ABSENT = b""
 MAX_EVENT_COUNT = 200_000
@@ -24,6 +26,7 @@ _COMMIT = Path(__file__).with_name("commit.lua").read_text()
 _PAGE_SIZE = 500
 # In case an announcement is lost without the subscription failing.
 _POLL_SECONDS = 30
+_PING_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class Journal:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
         self._commit = redis.register_script(_COMMIT)
+        self._commit_at_maxmemory = redis.register_script(ALLOW_OOM + _COMMIT)
         self._watchers: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
 
     async def commit(
@@ -62,8 +66,12 @@ class Journal:
         fence: str = "",
         *,
         creates: bool = False,
+        winds_up: bool = False,
     ) -> None:
-        """Safe to repeat.
+        """Store the writes and the events, all or nothing. It is safe to repeat.
+
+        At maxmemory it stores only what leads to a deletion: a change that `winds_up` the
+        pipeline, or any of one that is stopping.
 
         Raises ConflictError for a stale fence, an unexpected value or a deleted pipeline.
         """
@@ -76,8 +84,19 @@ class Journal:
         names = [
             each(pipeline_id) for each in (keys.events, keys.lease, keys.pipeline, keys.warnings)
         ]
-        if not await self._commit([*names, *(write.key for write in writes)], args):
+        names += [write.key for write in writes]
+        try:
+            is_stored = await self._commit(names, args)
+        except OutOfMemoryError:
+            if not (winds_up or await self._is_stopping(pipeline_id)):
+                raise
+            is_stored = await self._commit_at_maxmemory(names, args)
+        if not is_stored:
             raise ConflictError(f"another process has changed pipeline {pipeline_id}")
+
+    async def _is_stopping(self, pipeline_id: str) -> bool:
+        record: Any = await self._redis.hget(keys.pipeline(pipeline_id), keys.PIPELINE)
+        return Pipeline.FromString(record or b"").state == PIPELINE_STATE_STOPPING
 
     async def write(self, topic: str, writes: Sequence[Write]) -> None:
         """The same, for what belongs to no pipeline. It wakes those who wait on the topic."""
@@ -122,8 +141,14 @@ class Journal:
             with contextlib.suppress(RedisError):
                 async with self._redis.pubsub() as subscription:
                     await subscription.subscribe(keys.CHANGES)
-                    while True:
-                        if message := await subscription.get_message(timeout=60):
+                    # A primary whose host has vanished closes no connection.
+                    is_pinged = False
+                    while (
+                        message := await subscription.get_message(timeout=_PING_SECONDS)
+                    ) or not is_pinged:
+                        if is_pinged := not message:
+                            await subscription.ping()
+                        elif message["type"] in ("subscribe", "message"):
                             self._wake(message)
             await asyncio.sleep(1)
 

@@ -3,6 +3,7 @@
 FORMAT = "groningen:format"
 SERVICE_TOKEN = "groningen:service-token"
 CHANGES = "groningen:changes"
+BARRIER = "groningen:barrier"
 HELD_SUBJECTS = "groningen:held-subjects"
 OUTBOX = "groningen:outbox"
 OUTBOX_TIMES = "groningen:outbox-times"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from redis.asyncio import Redis
 
 from groningen.store import keys
+from groningen.store.client import ALLOW_OOM
 
 LEASE_SECONDS = 10
 
@@ -46,7 +47,7 @@ class Leases:
     """Each call takes many leases, since every write waits for the disk."""
 
     def __init__(self, redis: Redis) -> None:
-        self._acquire = redis.register_script(_ACQUIRE)
+        self._acquire = redis.register_script(ALLOW_OOM + _ACQUIRE)
         self._extend = redis.register_script(_EXTEND)
 
     async def acquire(self, pipeline_ids: Sequence[str], holder: str, most: int = 1) -> list[Lease]:

@@ -19,6 +19,10 @@ for _, id in ipairs(redis.call("ZRANGEBYSCORE", KEYS[2], "-inf", now, "LIMIT", 0
 end
 return claimed
 """
+_REMOVE = """
+redis.call("HDEL", KEYS[1], ARGV[1])
+redis.call("ZREM", KEYS[2], ARGV[1])
+"""
 _POSTPONE = f"""{_NOW}
 if redis.call("HEXISTS", KEYS[1], ARGV[1]) == 1 then
   redis.call("HSET", KEYS[1], ARGV[1], ARGV[2])
@@ -44,6 +48,7 @@ class Outbox:
         self._redis = redis
         self._claim = redis.register_script(_CLAIM)
         self._postpone = redis.register_script(_POSTPONE)
+        self._remove = redis.register_script(_REMOVE)
 
     async def claim(self, most: int, seconds: float) -> list[Delivery]:
         """Those that are due. Unless removed or postponed, they are due again after that long."""
@@ -61,7 +66,4 @@ class Outbox:
         return bool(await self._redis.exists(_gone_key(url)))
 
     async def remove(self, delivery: Delivery) -> None:
-        async with self._redis.pipeline() as batch:
-            batch.hdel(keys.OUTBOX, delivery.id)
-            batch.zrem(keys.OUTBOX_TIMES, delivery.id)
-            await batch.execute()
+        await self._remove(_KEYS, [delivery.id])

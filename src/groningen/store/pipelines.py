@@ -23,6 +23,7 @@ from groningen.v1.trace_pb2 import TraceAnalysis
 
 # A console conducts these.
 ACTIVE_STATES = (pb.PIPELINE_STATE_RUNNING, pb.PIPELINE_STATE_PAUSED, pb.PIPELINE_STATE_STOPPING)
+_WINDING_UP_STATES = (pb.PIPELINE_STATE_STOPPING, pb.PIPELINE_STATE_STOPPED)
 
 
 class Pipelines:
@@ -63,7 +64,9 @@ class Pipelines:
         Raises ConflictError unless `before` is what is stored.
         """
         after.version = before.version + 1
-        await self._journal.commit(before.id, _changes(before, after), events, fence)
+        winds_up = after.pruned or after.state in _WINDING_UP_STATES
+        writes = _changes(before, after)
+        await self._journal.commit(before.id, writes, events, fence, winds_up=winds_up)
 
     async def warn(self, pipeline: Pipeline, event: Event) -> None:
         """Does nothing if it is the same as the last, under the same configuration."""

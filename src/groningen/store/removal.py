@@ -1,5 +1,6 @@
 """Removes what a pipeline stored. A removal that is cut short can be repeated."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from redis.asyncio import Redis
@@ -10,6 +11,13 @@ from groningen.store.trials import summary_page_count
 from groningen.v1.pipeline_pb2 import Pipeline
 
 _TRIALS_PER_BATCH = 200
+# A script, since at maxmemory Redis refuses every transaction.
+_DELETE = """
+redis.call("ZREM", KEYS[1], ARGV[1])
+redis.call("HDEL", KEYS[2], ARGV[2])
+redis.call("UNLINK", unpack(KEYS, 3))
+redis.call("PUBLISH", ARGV[3], ARGV[2])
+"""
 
 
 class Removal:
@@ -18,17 +26,23 @@ class Removal:
     def __init__(self, redis: Redis, pipelines: Pipelines) -> None:
         self._redis = redis
         self._pipelines = pipelines
+        self._delete = redis.register_script(_DELETE)
 
     async def prune(self, pipeline: Pipeline) -> None:
         """Removes all but the pipeline's own record and its groups', which have the verdicts."""
         await self._remove_details(pipeline)
         await self._redis.hdel(keys.ended(pipeline.scope), pipeline.id)
 
+    async def free_gc_events(self, pipeline: Pipeline) -> None:
+        """Remove the GC events of its trials, and nothing else."""
+        for trials in _trial_keys(pipeline.id, await self._pipelines.trial_count(pipeline.id)):
+            if extractions := await self._extractions(pipeline.id, trials):
+                await self._redis.unlink(*extractions)
+
     async def _remove_details(self, pipeline: Pipeline) -> None:
         count = await self._pipelines.trial_count(pipeline.id)
-        for first in range(1, count + 1, _TRIALS_PER_BATCH):
-            numbers = range(first, min(count + 1, first + _TRIALS_PER_BATCH))
-            await self._remove_trials(pipeline.id, numbers)
+        for trials in _trial_keys(pipeline.id, count):
+            await self._redis.unlink(*await self._extractions(pipeline.id, trials), *trials)
         groups = [keys.group(pipeline.id, index) for index in range(len(pipeline.groups))]
         pages = [keys.summaries(pipeline.id, page) for page in range(summary_page_count(count))]
         own = [each(pipeline.id) for each in (keys.plans, keys.events, keys.warnings)]
@@ -37,23 +51,24 @@ class Removal:
     async def delete(self, pipeline: Pipeline) -> None:
         """It must hold no subjects."""
         await self._remove_details(pipeline)
-        async with self._redis.pipeline() as batch:
-            batch.unlink(*(each(pipeline.id) for each in (keys.pipeline, keys.events, keys.lease)))
-            batch.zrem(keys.pipelines(pipeline.scope), position(pipeline))
-            batch.hdel(keys.ended(pipeline.scope), pipeline.id)
-            batch.publish(keys.CHANGES, pipeline.id)
-            await batch.execute()
+        names = [keys.pipelines(pipeline.scope), keys.ended(pipeline.scope)]
+        names += [each(pipeline.id) for each in (keys.pipeline, keys.events, keys.lease)]
+        await self._delete(names, [position(pipeline), pipeline.id, keys.CHANGES])
 
-    async def _remove_trials(self, pipeline_id: str, numbers: range) -> None:
-        trials = [keys.trial(pipeline_id, number) for number in numbers]
+    async def _extractions(self, pipeline_id: str, trials: list[str]) -> list[str]:
         async with self._redis.pipeline(transaction=False) as batch:
             for key in trials:
                 batch.hgetall(key)
             stored: list[Any] = await batch.execute()
-        extractions = [
+        return [
             keys.extraction(pipeline_id, value.decode())
             for fields in stored
             for name, value in fields.items()
             if name.decode().startswith(keys.EXTRACTION)
         ]
-        await self._redis.unlink(*extractions, *trials)
+
+
+def _trial_keys(pipeline_id: str, count: int) -> Iterator[list[str]]:
+    for first in range(1, count + 1, _TRIALS_PER_BATCH):
+        numbers = range(first, min(count + 1, first + _TRIALS_PER_BATCH))
+        yield [keys.trial(pipeline_id, number) for number in numbers]

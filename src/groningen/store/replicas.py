@@ -7,23 +7,33 @@ from redis.asyncio import Redis
 
 from groningen.placement.timing import EXPIRY_SECONDS
 from groningen.store import keys
+from groningen.store.client import ALLOW_OOM
 from groningen.v1.replica_pb2 import Replica
 
 HEARTBEAT_SECONDS = 2
+
+# Each replica has two keys and two arguments, and the last argument is the expiry.
+_ANNOUNCE = """
+for at = 1, #KEYS, 2 do
+  redis.call("SET", KEYS[at], ARGV[at], "EX", ARGV[#ARGV])
+  redis.call("SADD", KEYS[at + 1], ARGV[at + 1])
+end
+"""
 
 
 class Replicas:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
+        self._announce = redis.register_script(ALLOW_OOM + _ANNOUNCE)
 
     async def announce(self, replicas: list[Replica]) -> None:
         """Must be repeated every HEARTBEAT_SECONDS."""
-        async with self._redis.pipeline() as batch:
-            for replica in replicas:
-                key = keys.replica(replica.service, replica.name)
-                batch.set(key, replica.SerializeToString(), ex=EXPIRY_SECONDS)
-                batch.sadd(keys.replicas(replica.service), replica.name)
-            await batch.execute()
+        names: list[str] = []
+        args: list[bytes | str] = []
+        for replica in replicas:
+            names += [keys.replica(replica.service, replica.name), keys.replicas(replica.service)]
+            args += [replica.SerializeToString(), replica.name]
+        await self._announce(names, [*args, EXPIRY_SECONDS])
 
     async def withdraw(self, replicas: list[Replica]) -> None:
         await self._redis.delete(*(keys.replica(r.service, r.name) for r in replicas))
@@ -40,6 +50,7 @@ class Replicas:
 
     async def service_token(self) -> str:
         """Whoever can write to Redis can run commands anyway, so the token is safe there."""
-        await self._redis.set(keys.SERVICE_TOKEN, secrets.token_urlsafe(32), nx=True)
+        if not await self._redis.exists(keys.SERVICE_TOKEN):
+            await self._redis.set(keys.SERVICE_TOKEN, secrets.token_urlsafe(32), nx=True)
         token: Any = await self._redis.get(keys.SERVICE_TOKEN)
         return str(token.decode())

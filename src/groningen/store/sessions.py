@@ -11,11 +11,12 @@ from redis.asyncio import Redis
 
 from groningen.errors import UnavailableError
 from groningen.store import keys
+from groningen.store.client import ALLOW_OOM
 from groningen.v1.access_pb2 import Session
 
 MAX_COUNT_PER_TOKEN = 1000
 # It works at maxmemory too, where the operator logs in to delete pipelines.
-_ADD = """#!lua flags=allow-oom
+_ADD = """
 redis.call("SET", KEYS[1], ARGV[1], "EX", ARGV[2])
 if redis.call("RPUSH", KEYS[2], KEYS[1]) > tonumber(ARGV[3]) then
   redis.call("DEL", redis.call("LPOP", KEYS[2]))
@@ -31,7 +32,7 @@ class Sessions:
 
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
-        self._add = redis.register_script(_ADD)
+        self._add = redis.register_script(ALLOW_OOM + _ADD)
 
     async def begin(self, session: Session, seconds: int) -> str:
         """Store the session for that long and return its cookie. A token's oldest give way."""

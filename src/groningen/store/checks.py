@@ -1,0 +1,105 @@
+"""Checks that a Redis server is one that we can use and trust."""
+
+import asyncio
+import contextlib
+import logging
+from typing import Any
+
+from redis import RedisError, ResponseError, exceptions
+from redis.asyncio import Redis
+
+from groningen.errors import InputError
+from groningen.store import keys
+from groningen.store.address import UNSAFE_OPTION, Address
+
+FORMAT_VERSION = 1
+FIRST_REDIS_VERSION = 7
+_SAFE_SETTINGS = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
+_SENTINEL_SECONDS = 3
+
+log = logging.getLogger(__name__)
+
+
+async def check_server(redis: Redis, address: Address) -> None:
+    """Raise InputError for a server that won't do, and warn of one that may lose data."""
+    await _check_version(redis)
+    await _check_is_no_cluster(redis)
+    if not (address.socket_path or address.allows_no_password):
+        await _check_passwords(address)
+    await _check_format(redis)
+    await _warn_if_unsafe(redis)
+
+
+async def _check_version(redis: Redis) -> None:
+    # An account may be denied INFO.
+    with contextlib.suppress(ResponseError):
+        info = await redis.info("server")
+        version = str(info["redis_version"])
+        if int(version.partition(".")[0]) < FIRST_REDIS_VERSION:
+            raise InputError(f"Redis must be version {FIRST_REDIS_VERSION} or later, not {version}")
+        if "sentinel" in (info.get("redis_mode"), info.get("server_mode")):
+            raise InputError("that is a Sentinel; name it as redis+sentinel://HOST:PORT/NAME")
+
+
+async def _check_is_no_cluster(redis: Redis) -> None:
+    """Ask for keys of two hash slots at once, which no node of a cluster allows."""
+    try:
+        await redis.exists(keys.FORMAT, keys.SERVICE_TOKEN)
+    except (exceptions.ClusterError, exceptions.ClusterCrossSlotError, exceptions.AskError):
+        raise InputError(
+            "Redis is in cluster mode, which Groningen can't use, as one change writes keys of "
+            "several hash slots; use a single primary, with Sentinel for failover"
+        ) from None
+
+
+async def _check_passwords(address: Address) -> None:
+    """Try to get in without one, since a server that has none accepts any that the URL gives."""
+    if await _lets_anyone(address, "GET", keys.FORMAT):
+        raise _no_password("Redis")
+    for sentinel in address.sentinels:
+        # One may be down.
+        with contextlib.suppress(RedisError, TimeoutError):
+            async with asyncio.timeout(_SENTINEL_SECONDS):
+                if await _lets_anyone(sentinel, "SENTINEL", "MYID"):
+                    raise _no_password("a Sentinel of Redis")
+
+
+async def _lets_anyone(address: Address, *command: str) -> bool:
+    async with address.anonymous().pool(retry_count=0) as pool:
+        try:
+            await Redis(connection_pool=pool).execute_command(*command)  # type: ignore[no-untyped-call]
+        except (exceptions.AuthenticationError, exceptions.NoPermissionError):
+            return False
+    return True
+
+
+def _no_password(who: str) -> InputError:
+    return InputError(
+        f"{who} asks for no password, so whoever can reach it could run commands as you; set its "
+        f"requirepass, use a Unix socket, or else add ?{UNSAFE_OPTION}=true to the URL"
+    )
+
+
+async def _check_format(redis: Redis) -> None:
+    # At maxmemory even a SET that changes nothing is refused.
+    if not await redis.exists(keys.FORMAT):
+        await redis.set(keys.FORMAT, FORMAT_VERSION, nx=True)
+    version: Any = await redis.get(keys.FORMAT)
+    if version != str(FORMAT_VERSION).encode():
+        raise InputError(
+            f"the store has format {version.decode(errors='replace')}, and this Groningen "
+            f"reads format {FORMAT_VERSION}; use the release that wrote it, or a later one"
+        )
+
+
+async def _warn_if_unsafe(redis: Redis) -> None:
+    try:
+        settings = await redis.config_get(*_SAFE_SETTINGS)
+    except ResponseError:
+        log.warning("Redis won't show its settings; it should sync every write and never evict")
+        return
+    for name, safe in _SAFE_SETTINGS.items():
+        if settings.get(name) != safe:
+            log.warning(
+                "Redis may lose trials: its %s is %s, not %s", name, settings.get(name), safe
+            )

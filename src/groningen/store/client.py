@@ -1,0 +1,93 @@
+"""The Redis client of the store, whose answers survive a failover."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from redis import exceptions
+from redis.asyncio import ConnectionPool, Redis
+from redis.asyncio.client import Pipeline
+
+from groningen import disk
+from groningen.store import keys
+from groningen.store.replication import Replication
+
+T = TypeVar("T")
+
+# The first line of a script that must work at maxmemory, as deleting depends on it.
+ALLOW_OOM = "#!lua flags=allow-oom\n"
+_WAIT_MILLISECONDS = 2000
+_HURRIED_SECONDS = 2
+
+
+class Client(Redis):
+    """A client that answers only once the primary's replicas have all that the answer shows.
+
+    That holds for reads too, so nobody acts on a write that a failover could undo. It doesn't hold
+    for transactions, in which WAIT doesn't wait.
+    """
+
+    def __init__(self, pool: ConnectionPool, socket_path: str) -> None:
+        super().__init__(connection_pool=pool)
+        self.replication = Replication(pool)
+        self._socket_folder = Path(socket_path).parent if socket_path else None
+        self._patience_seconds: float | None = None
+        self._given_up_until = 0.0
+
+    def hurry(self) -> None:
+        """From now on, give up quickly on a server that doesn't answer."""
+        self._patience_seconds = _HURRIED_SECONDS
+
+    async def execute_command(self, *args: Any, **options: Any) -> Any:
+        if not self.replication.replica_count:
+            send = super().execute_command
+            return await self.attempt(lambda: send(*args, **options))  # type: ignore[no-untyped-call]
+        batch = self.pipeline(transaction=False)
+        batch.execute_command(*args, **options)
+        return (await batch.execute())[0]
+
+    def pipeline(self, transaction: bool = True, shard_hint: str | None = None) -> Pipeline:
+        return _Batch(self, transaction)
+
+    async def attempt(self, call: Callable[[], Awaitable[T]]) -> T:
+        """Make the call within the time that is allowed, and name a full disk if it fails."""
+        try:
+            if time.monotonic() < self._given_up_until:
+                raise exceptions.TimeoutError("it doesn't answer")
+            async with asyncio.timeout(self._patience_seconds):
+                return await call()
+        except TimeoutError:
+            self._given_up_until = time.monotonic() + _HURRIED_SECONDS
+            raise exceptions.TimeoutError("it doesn't answer") from None
+        except exceptions.ConnectionError:
+            if self._socket_folder and disk.is_full(self._socket_folder):
+                raise exceptions.ConnectionError(disk.full_disk(self._socket_folder)) from None
+            raise
+
+
+class _Batch(Pipeline):
+    def __init__(self, client: Client, transaction: bool) -> None:
+        super().__init__(client.connection_pool, client.response_callbacks, transaction, None)
+        self._client = client
+
+    async def execute(self, raise_on_error: bool = True) -> list[Any]:
+        count = len(self)
+        needed = self._client.replication.replica_count if count and not self.is_transaction else 0
+        if needed:
+            # WAIT covers what came before this connection's last write, and PUBLISH counts as one.
+            self.publish(keys.BARRIER, "")
+            self.wait(needed, _WAIT_MILLISECONDS)
+        send = super().execute
+        replies = await self._client.attempt(lambda: send(raise_on_error=False))
+        if needed and not (isinstance(replies[-1], int) and replies[-1] >= needed):
+            await self.connection_pool.disconnect(inuse_connections=False)
+            raise exceptions.ConnectionError("its replicas don't confirm, as during a failover")
+        for reply in replies[:count]:
+            if raise_on_error and isinstance(reply, Exception):
+                raise reply
+        return replies[:count]
+
+    def annotate_exception(self, *args: Any, **kwargs: Any) -> None:
+        """Leave an error as it is: redis-py would quote the command, and so the stored values."""
