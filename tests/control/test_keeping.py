@@ -1,5 +1,6 @@
 """Retention, export and import."""
 
+import secrets
 import time
 
 import pytest
@@ -7,7 +8,7 @@ import redis
 
 from groningen.client import archive_file
 from groningen.errors import ExistsError, GroningenError, InputError
-from groningen.services.console.control.retention import prune_ended_before
+from groningen.services.console.control import retention
 from groningen.v1 import pipeline_pb2 as pb
 from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED
 from tests.support.redis_server import RedisServer
@@ -32,12 +33,35 @@ async def everything(client, pipeline_id):
     ]
 
 
-async def test_retention_removes_the_details_and_keeps_the_verdict(site, store, redis_url):
+async def test_gc_events_go_first_then_the_details_and_the_verdict_stays(
+    site, store, redis_url, tmp_path
+):
     pipeline = await finished(site)
-    await prune_ended_before(store, time.time() - 60)
+    trials = await listed(site.client.trials(pipeline.id))
+    await retention.free_gc_events(store, "")
+    assert await listed(site.client.gc_events(pipeline.id, 9))
+
+    for state in (pb.PIPELINE_STATE_FAILED, *[pb.PIPELINE_STATE_FINISHED] * 5):
+        assert not (await site.client.get_pipeline(pipeline.id)).gc_events_freed
+        later = pb.Pipeline(id=secrets.token_hex(4), version=1, state=state)
+        later.end_time.GetCurrentTime()
+        await store.pipelines.create(later, [])
+        await retention.free_gc_events(store, "")
+    assert redis.Redis.from_url(redis_url).keys(f"*gc-events:{pipeline.id}*") == []
+    assert await listed(site.client.trials(pipeline.id)) == trials
+    assert (await site.client.get_gc_timeline(pipeline.id, 9)).freed
+    with pytest.raises(GroningenError, match="have been freed"):
+        await listed(site.client.gc_events(pipeline.id, 9))
+
+    await site.client.export_pipeline(pipeline.id, tmp_path / "export")
+    await site.client.delete_pipeline(pipeline.id)
+    assert (await site.client.import_pipeline(tmp_path / "export")).gc_events_freed
+    assert await listed(site.client.trials(pipeline.id)) == trials
+
+    await retention.prune_ended_before(store, time.time() - 60)
     assert await listed(site.client.trials(pipeline.id))
 
-    await prune_ended_before(store, time.time() + 60)
+    await retention.prune_ended_before(store, time.time() + 60)
     assert await site.client.get_verdict(pipeline.id) == pipeline.groups[0].verdict
     left = redis.Redis.from_url(redis_url).keys(f"*{pipeline.id}*")
     assert left == [f"groningen:pipeline:{pipeline.id}".encode()]

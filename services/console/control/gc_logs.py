@@ -8,7 +8,8 @@ import time
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from groningen.errors import InputError, LimitError, NotFoundError
+from groningen import disk
+from groningen.errors import GroningenError, InputError, LimitError, NotFoundError
 from groningen.gclog import Events, summarize_files
 from groningen.gclog.event_messages import event_messages
 from groningen.gclog.files import MAX_FILES
@@ -35,6 +36,8 @@ async def gc_events(
     index, row = offset_of(chunk_token), offset_of(row_token)
     trial = await store.trials.get(pipeline.id, request.trial_number)
     run = _run_of(trial, request.run_number)
+    if pipeline.gc_events_freed:
+        raise GroningenError(f"the GC events of pipeline {pipeline.id} have been freed")
     async for chunk in store.gc_events.chunks(trial, run, index):
         if page.events:
             page.next_page_token = f"{index + 1}:0"
@@ -51,6 +54,8 @@ async def timeline(
     store: Store, pipeline: Pipeline, request: pb.GetGcTimelineRequest
 ) -> GcTimeline:
     trial = await store.trials.get(pipeline.id, request.trial_number)
+    if pipeline.gc_events_freed:
+        return GcTimeline(freed=True)
     end = request.end_seconds if request.HasField("end_seconds") else math.inf
     gathered = Timeline(request.start_seconds, end)
     async for chunk in store.gc_events.chunks(trial, _run_of(trial, request.run_number)):
@@ -98,8 +103,13 @@ async def _receive(chunks: AsyncIterator[pb.AnalyzeGcLogRequest], folder: Path) 
         byte_count += len(chunk.data)
         if byte_count > MAX_UPLOAD_BYTES or len(names) > MAX_FILES:
             raise InputError(f"A log may have {MAX_UPLOAD_BYTES >> 20} MB, in {MAX_FILES} files.")
-        with path.open("ab") as file:
-            file.write(chunk.data)
+        try:
+            with path.open("ab") as file:
+                file.write(chunk.data)
+        except OSError as error:
+            raise GroningenError(
+                f"The log can't be kept: {disk.cause_of(error, folder)}."
+            ) from None
     return names
 
 

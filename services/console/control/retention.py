@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import time
 from copy import deepcopy
 from datetime import timedelta
@@ -14,6 +15,7 @@ from groningen.v1 import pipeline_pb2 as pb
 from groningen.v1.pipeline_pb2 import Pipeline
 
 _LONGEST_ROUND_SECONDS = 600
+_KEPT_WHOLE_COUNT = 5
 
 
 async def keep_pruning(store: Store, retention: timedelta) -> None:
@@ -30,6 +32,23 @@ async def prune_ended_before(store: Store, unix_seconds: float) -> None:
             pipeline = await store.pipelines.get(pipeline_id)
             if pipeline.HasField("end_time") and kept_since(pipeline) < unix_seconds:
                 await store.removal.prune(await _closed(store, pipeline))
+
+
+async def free_gc_events(store: Store, scope: str) -> None:
+    """Free the GC events of a state folder's older pipelines, of which they are the bulk.
+
+    Those that ended last keep theirs, and so does any that can be resumed.
+    """
+    ended = await store.pipelines.get_many(await store.pipelines.ids_ended_before(scope, math.inf))
+    done = [each for each in ended if each.state != pb.PIPELINE_STATE_FAILED]
+    done.sort(key=lambda each: each.end_time.ToNanoseconds())
+    for pipeline in (each for each in done[:-_KEPT_WHOLE_COUNT] if not each.gc_events_freed):
+        # Marked last, so that a removal that is cut short is repeated.
+        await store.removal.free_gc_events(pipeline)
+        freed = deepcopy(pipeline)
+        freed.gc_events_freed = True
+        with contextlib.suppress(ConflictError):
+            await store.pipelines.update(pipeline, freed, [])
 
 
 async def delete(store: Store, pipeline: Pipeline) -> None:

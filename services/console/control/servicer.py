@@ -68,6 +68,8 @@ class Control(WatchCalls, ControlServiceServicer):
         pipeline = await creation.create(
             self._surroundings, request.config, request.request_id, model=model
         )
+        if self._scope:
+            await retention.free_gc_events(self._store, self._scope)
         self._conductor.adopt(pipeline.id)
         return pipeline
 

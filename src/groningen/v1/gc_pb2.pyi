@@ -481,10 +481,13 @@ class GcTimeline(_message.Message):
     EVENTS_FIELD_NUMBER: _builtins.int
     EVENT_COUNT_FIELD_NUMBER: _builtins.int
     UNTIMED_FIELD_NUMBER: _builtins.int
+    FREED_FIELD_NUMBER: _builtins.int
     event_count: _builtins.int
     """Before the thinning."""
     untimed: _builtins.bool
     """The log has no time stamps, so each start_seconds is only the event's place in it."""
+    freed: _builtins.bool
+    """There are no events, as the pipeline's have been freed."""
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___GcEvent]:
         """In order of starting."""
@@ -495,10 +498,11 @@ class GcTimeline(_message.Message):
         events: _abc.Iterable[Global___GcEvent] | None = ...,
         event_count: _builtins.int = ...,
         untimed: _builtins.bool = ...,
+        freed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["event_count", b"event_count", "events", b"events", "untimed", b"untimed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["event_count", b"event_count", "events", b"events", "freed", b"freed", "untimed", b"untimed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -196,6 +196,7 @@ class Pipeline(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     WATCH_ID_FIELD_NUMBER: _builtins.int
     SOURCE_REVISION_FIELD_NUMBER: _builtins.int
+    GC_EVENTS_FREED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     state: Global___PipelineState.ValueType
     config_revision: _builtins.int
@@ -219,6 +220,10 @@ class Pipeline(_message.Message):
     """Of the watch that created it, if one did."""
     source_revision: _builtins.int
     """The latest revision that came from the source that `serve` or `tune` follows. Default: 1."""
+    gc_events_freed: _builtins.bool
+    """Its trials have lost their single GC events to later runs in its state folder. Their
+    summaries remain.
+    """
     @_builtins.property
     def config(self) -> _config_pb2.PipelineConfig:
         """The latest that was accepted, with the defaults that don't depend on a group."""
@@ -272,10 +277,11 @@ class Pipeline(_message.Message):
         kind: Global___PipelineKind.ValueType = ...,
         watch_id: _builtins.str = ...,
         source_revision: _builtins.int = ...,
+        gc_events_freed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "create_time", b"create_time", "end_time", b"end_time", "import_time", b"import_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added_candidates", b"added_candidates", "config", b"config", "config_revision", b"config_revision", "create_time", b"create_time", "end_time", b"end_time", "ended_generation_number", b"ended_generation_number", "groups", b"groups", "held_subjects", b"held_subjects", "id", b"id", "import_checksum", b"import_checksum", "import_time", b"import_time", "kind", b"kind", "pruned", b"pruned", "released_generation_number", b"released_generation_number", "request_digest", b"request_digest", "resume_count", b"resume_count", "scope", b"scope", "source_revision", b"source_revision", "state", b"state", "trace_context", b"trace_context", "version", b"version", "watch_id", b"watch_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added_candidates", b"added_candidates", "config", b"config", "config_revision", b"config_revision", "create_time", b"create_time", "end_time", b"end_time", "ended_generation_number", b"ended_generation_number", "gc_events_freed", b"gc_events_freed", "groups", b"groups", "held_subjects", b"held_subjects", "id", b"id", "import_checksum", b"import_checksum", "import_time", b"import_time", "kind", b"kind", "pruned", b"pruned", "released_generation_number", b"released_generation_number", "request_digest", b"request_digest", "resume_count", b"resume_count", "scope", b"scope", "source_revision", b"source_revision", "state", b"state", "trace_context", b"trace_context", "version", b"version", "watch_id", b"watch_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
