@@ -17,6 +17,7 @@ from groningen.errors import GroningenError, InputError, UnavailableError
 from groningen.processes import limits
 from groningen.rpc.surroundings import Surroundings
 from groningen.services.executor.artifacts import Artifacts
+from groningen.services.executor.disk_watch import DiskWatch
 from groningen.services.executor.drivers.command.driver import CommandDriver
 from groningen.services.executor.drivers.interface import Driver
 from groningen.services.executor.drivers.kubernetes.driver import KubernetesDriver
@@ -67,6 +68,7 @@ class Executor(ExecutorServiceServicer):
         return pb.CheckSubjectsResponse(subject_count=count)
 
     async def ProbeJvm(self, request: pb.ProbeJvmRequest, context: object) -> JvmProfile:
+        self._require_room(request.config)
         profile = await self._driver_for(request.config).probe(request.config, request.run)
         if driver_of(request.config) == COMMAND_DRIVER:
             sharer_count = self._memory_sharer_count(request.config)
@@ -75,6 +77,8 @@ class Executor(ExecutorServiceServicer):
 
     async def DryRun(self, request: pb.DryRunRequest, context: object) -> pb.DryRunResponse:
         rejection = await self._driver_for(request.config).dry_run(request)
+        if rejection:
+            self._require_room(request.config)
         return pb.DryRunResponse(rejection=rejection)
 
     async def RestoreSubjects(
@@ -147,6 +151,11 @@ class Executor(ExecutorServiceServicer):
             complaint=loop.complaint if loop else "",
         )
 
+    def _require_room(self, config: PipelineConfig) -> None:
+        """Raise UnavailableError on a full disk, where a JVM fails whatever its flags are."""
+        if loss := DiskWatch(self._surroundings.work_folder, config).look():
+            raise UnavailableError(loss[1])
+
     def _memory_sharer_count(self, config: PipelineConfig) -> float:
         """How many trials like the group's may share the memory that one of them sees."""
         offer, size = self._surroundings.offer, config.placement
@@ -193,7 +202,8 @@ class Executor(ExecutorServiceServicer):
                 executor=self._surroundings.replica_name, requested_flags=request.args.flags
             )
             claim.start_time.GetCurrentTime()
-            runner = self._runners[key] = TrialRunner(store, peers, driver, request, claim)
+            disks = DiskWatch(self._surroundings.work_folder, request.config)
+            runner = self._runners[key] = TrialRunner(store, peers, driver, request, claim, disks)
             try:
                 await through_outages(
                     lambda: self._trials.save_execution(request.trial, claim, None)

@@ -5,11 +5,13 @@ import contextlib
 import time
 from collections.abc import Sequence
 
+from groningen import disk
 from groningen.config.groups import is_server, max_restart_count
 from groningen.errors import GroningenError, InputError, MeasurementError
 from groningen.jvm.options import changes_the_flags
 from groningen.messages import seconds_of
 from groningen.rpc.peers import Peers
+from groningen.services.executor.disk_watch import DiskWatch
 from groningen.services.executor.drivers.interface import (
     Driver,
     RefusedError,
@@ -43,9 +45,11 @@ class TrialRunner:
         driver: Driver,
         request: StartTrialRequest,
         claim: Execution,
+        disks: DiskWatch,
     ) -> None:
         self._peers = peers
         self._driver = driver
+        self._disks = disks
         self._request = request
         self._news = TrialProgress(store, request.trial, claim)
         self._shipments: dict[int, Shipment] = {}
@@ -59,6 +63,12 @@ class TrialRunner:
         try:
             with self._news.being_saved():
                 execution = await self._execute(cold_trials)
+            self._disks.overrule(execution)
+        except OSError as error:
+            if not disk.lacks_room(error):
+                raise
+            ending, detail = self._disks.loss_by(error)
+            execution = Execution(ending=ending, detail=detail)
         finally:
             cold_trials.discard(self._request.trial.number)
         await self._news.save_end(execution)
@@ -69,6 +79,8 @@ class TrialRunner:
 
     async def _execute(self, cold_trials: set[int]) -> Execution:
         request, tell = self._request, self._news.tell
+        if loss := self._disks.look():
+            return Execution(ending=loss[0], detail=loss[1])
         try:
             subject = await self._driver.start(request, tell)
         except RefusedError as error:
@@ -78,6 +90,8 @@ class TrialRunner:
             ending = pb.ENDING_UNHEALTHY if is_controls else pb.ENDING_UNMEASURED
             return Execution(ending=ending, detail=str(error))
         except (OSError, InputError) as error:
+            if isinstance(error, OSError) and disk.lacks_room(error):
+                raise
             return Execution(ending=pb.ENDING_LOST, detail=f"can't start it: {error}")
         rule: StopRule = (
             ServerRule(request, subject, cold_trials, tell)
@@ -102,7 +116,7 @@ class TrialRunner:
         while not await subject.wait(rule.seconds_to_next_look()):
             status = subject.observe()
             self._news.note(status)
-            stop = self._reason_to_stop(status, time.monotonic() - started)
+            stop = self._disks.look() or self._reason_to_stop(status, time.monotonic() - started)
             if stop := stop or await rule.reason_to_stop(status):
                 return stop
             growing = [run for run in status.runs if rule.may_ship(run.number)]
@@ -110,6 +124,8 @@ class TrialRunner:
         return None
 
     async def _end(self, subject: Subject, rule: StopRule, stop: Stop | None) -> Execution:
+        # Before the subject's files are removed, which makes room.
+        self._disks.look()
         is_harmless = stop is not None and stop[0] in _HARMLESS
         has_passed = stop is not None and stop[0] == pb.ENDING_MEASURED
         # A load can be slow to end, and a failing subject mustn't wait for that.

@@ -12,6 +12,7 @@ from groningen.jvm.sizes import MIB
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import EXECUTOR, EXTRACTOR, VALIDATOR
 from groningen.rpc.surroundings import Offer
+from groningen.services.executor.drivers.command.memory import MemorySampler
 from groningen.state_folder import lock_state_folder
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.executor_pb2 import StartTrialRequest
@@ -112,6 +113,25 @@ async def test_other_owners_of_the_options_keep_theirs_and_their_secrets(run_tri
     assert "hunter2" not in str(trial)
 
 
+async def test_a_full_disk_is_named_and_blamed_on_no_candidate(run_trial, small_disk):
+    body = "head -c 9M /dev/zero > filler 2> /dev/null; $JOB 100 1"
+    trial = await run_trial(body, command={"working_directory": str(small_disk)})
+    assert trial.validity.reason == pb.INVALID_REASON_LOST
+    assert trial.validity.detail == f"the disk of {small_disk} is full"
+
+
+async def test_a_short_run_that_was_mostly_not_sampled_is_lost(run_trial, monkeypatch):
+    """A frozen executor would otherwise take the memory of the JVM's first moments for its peak."""
+    stop = MemorySampler.stop
+
+    def stop_after_a_gap(sampler):
+        stop(sampler)
+        sampler.longest_gap_seconds = 2.9
+
+    monkeypatch.setattr(MemorySampler, "stop", stop_after_a_gap)
+    assert "suspended" in (await run_trial("$JOB 1 1")).validity.detail
+
+
 async def test_what_a_command_leaves_running_is_ended(run_trial):
     trial = await run_trial("(setsid sleep 600 &) ; $JOB 1 1")
     assert trial.validity.valid
@@ -125,6 +145,7 @@ async def test_what_a_command_leaves_running_is_ended(run_trial):
         ("$JOB 100 1", SERIAL, "OUT_OF_MEMORY", "Java heap space"),
         ("$JOB 100 1 swallow; true", SERIAL, "OUT_OF_MEMORY", "Java heap space"),
         ("$JOB 1 1; exit 3", SERIAL, "CRASH", "status 3"),
+        ("$JOB 1 1; cat start.sh > /dev/full", SERIAL, "LOST", "a disk that it writes to is full"),
         ("$JOB 1 1 throw; true", SERIAL, "CRASH", "the input is missing"),
         ("ulimit -c 0; $JOB 1 1 crash; true", SERIAL, "CRASH", "fatal error"),
         ("until $JOB 100 1; do :; done", SERIAL, "TOO_MANY_RESTARTS", "restarted"),

@@ -9,8 +9,8 @@ from groningen.v1 import pipeline_pb2 as pb
 from groningen.v1.trial_pb2 import INVALID_REASON_LOST
 
 KILL, FREEZE, FULL_DISK = "kill", "freeze", "full disk"
-# The executor drops a trial that it hasn't sampled for 3 s, and it may have been busy just before.
-_SUSPENDING_SECONDS = 2.5
+# The executor drops a short trial that it hasn't sampled for 0.5 s, and may have been busy before.
+_SUSPENDING_SECONDS = 0.4
 _SILENCING_SECONDS = EXPIRY_SECONDS - HEARTBEAT_SECONDS
 
 

@@ -26,7 +26,7 @@ def lost(detail, reason=INVALID_REASON_LOST):
         (lost(STOPPED), Fault("redis", KILL, 105, 108), False),
         (lost(STOPPED), Fault("executor", FREEZE, 105, 108), False),
         (lost(SUSPENDED), Fault("executor", FREEZE, 105, 109), True),
-        (lost(SUSPENDED), Fault("executor", FREEZE, 105, 106), False),
+        (lost(SUSPENDED), Fault("executor", FREEZE, 105, 105.2), False),
         (lost(SUSPENDED), Fault("executor", KILL, 105, 109), False),
         (lost("the disk of /state is full"), Fault("disk", FULL_DISK, 50, 101), True),
         (lost("its GC log lacks 2 collections"), Fault("executor", KILL, 105, 108), False),

@@ -1,0 +1,42 @@
+"""Notices a full disk during a trial, so that no candidate is blamed for what comes of it."""
+
+from pathlib import Path
+
+from groningen import disk
+from groningen.services.executor.drivers.interface import Stop
+from groningen.v1.config_pb2 import PipelineConfig
+from groningen.v1.trial_pb2 import ENDING_LOST, Execution
+
+# HotSpot keeps its counters there, whatever TMPDIR says, and warns on standard output if it can't.
+_JVM_TEMPORARY_FOLDER = "/tmp"
+
+
+class DiskWatch:
+    """Watches the disks that a trial's logs go to, and those that a local command writes to."""
+
+    def __init__(self, work_folder: Path | None, config: PipelineConfig) -> None:
+        names = [work_folder, config.managed.settings_directory, config.command.working_directory]
+        names += [_JVM_TEMPORARY_FOLDER] * config.HasField("command")
+        self._folders = [Path(each) for each in names if each]
+        self._work_folder = work_folder
+        self._loss: Stop | None = None
+
+    def look(self) -> Stop | None:
+        """Return the trial's loss if one of the disks is full, or was at an earlier look."""
+        if not self._loss and (folder := next(filter(disk.is_full, self._folders), None)):
+            self._loss = ENDING_LOST, disk.full_disk(folder)
+        return self._loss
+
+    def loss_by(self, error: OSError) -> Stop:
+        """Return the loss of a trial whose own files found no room."""
+        return ENDING_LOST, disk.cause_of(error, self._work_folder)
+
+    def overrule(self, execution: Execution) -> None:
+        """Mark the execution as lost if a disk was full, or if its output says that one was."""
+        lines = f"{execution.stderr_tail}\n{execution.stdout_tail}".splitlines()
+        said = [line for line in lines if any(each in line for each in disk.NO_ROOM_WORDS)]
+        if loss := self.look():
+            execution.ending, execution.detail = loss
+        elif said:
+            execution.ending = ENDING_LOST
+            execution.detail = f"a disk that it writes to is full: {said[0].strip()[:200]}"
