@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from groningen import disk
 from groningen.errors import InputError
 
 _ID_FILE = "groningen.id"
@@ -61,17 +62,17 @@ def lock_state_folder(path: Path) -> Iterator[StateFolder]:
             stack.callback(os.close, descriptor)
             id_file = stack.enter_context((path / _ID_FILE).open("a+"))
             fcntl.flock(id_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if id_file.tell() == 0:
+                os.write(id_file.fileno(), secrets.token_hex(6).encode())
+                os.fsync(id_file.fileno())
         except BlockingIOError:
             raise InputError(
                 f"the state folder {path} is in use by another Groningen; "
                 "wait for it or end it, or choose another folder with --state"
             ) from None
         except OSError as error:
-            raise InputError(f"can't use {path} as the state folder: {error.strerror}") from None
-        if id_file.tell() == 0:
-            id_file.write(secrets.token_hex(6))
-            id_file.flush()
-            os.fsync(id_file.fileno())
+            cause = disk.cause_of(error, path)
+            raise InputError(f"can't use {path} as the state folder: {cause}") from None
         id_file.seek(0)
         yield StateFolder(path, id_file.read(), descriptor)
 
@@ -86,7 +87,7 @@ def stored_token(path: Path) -> tuple[str, Path]:
             file.write_text(secrets.token_urlsafe(32) + "\n")
         return file.read_text().strip(), file
     except OSError as error:
-        raise InputError(f"can't keep a token in {path}: {error.strerror}") from None
+        raise InputError(f"can't keep a token in {path}: {disk.cause_of(error, path)}") from None
 
 
 def note_address(path: Path, address: str) -> None:

@@ -36,24 +36,31 @@ def has_jvm(folder):
     return any(process.name() == "java" for process in running_in(folder))
 
 
-@pytest.mark.parametrize(
-    ("how", "at_start"), [(signal.SIGINT, 6), (signal.SIGKILL, 13)], ids=["ctrl-c", "kill-9"]
-)
-@pytest.mark.slow
-def test_an_interrupted_run_leaves_nothing_and_goes_on(tmp_path, java, job, how, at_start):
-    script = counting_script(tmp_path, java, job, f"{at_start}) $JOB sleep")
-    command = [GRONINGEN, "tune", *OPTIONS, "--deadline", "200s", "--", script]
+def interrupt(folder, arguments, at_start, how):
+    """Signal a `tune` in that start of its script, and return its status and standard error."""
     with subprocess.Popen(
-        command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, process_group=0
+        [GRONINGEN, "tune", *arguments],
+        cwd=folder,
+        stderr=subprocess.PIPE,
+        text=True,
+        process_group=0,
     ) as tune:
-        wait_until(lambda: start_count(tmp_path) == at_start and has_jvm(tmp_path))
+        wait_until(lambda: start_count(folder) == at_start and has_jvm(folder))
         os.killpg(tune.pid, how)
         stderr = tune.stderr.read()
-    if how == signal.SIGINT:
-        assert tune.returncode == 130
-        assert "groningen tune --resume" in stderr
-        assert "Traceback" not in stderr
-    wait_until(lambda: not running_in(tmp_path))
+    wait_until(lambda: not running_in(folder))
+    return tune.returncode, stderr
+
+
+@pytest.mark.slow
+def test_an_interrupted_run_leaves_nothing_and_goes_on(tmp_path, java, job):
+    script = counting_script(tmp_path, java, job, "6|14) $JOB sleep")
+    arguments = [*OPTIONS, "--deadline", "200s", "--", script]
+    status, stderr = interrupt(tmp_path, arguments, 6, signal.SIGINT)
+    assert status == 130
+    assert "groningen tune --resume" in stderr
+    assert "Traceback" not in stderr
+    interrupt(tmp_path, ["--resume"], 14, signal.SIGKILL)
 
     changed = groningen("tune", "--resume", "--goal", "latency", cwd=tmp_path)
     assert changed.returncode == 2
@@ -64,7 +71,7 @@ def test_an_interrupted_run_leaves_nothing_and_goes_on(tmp_path, java, job, how,
     )
     assert verdict["outcome"] == "IMPROVED"
     assert verdict["tested"]["invalid_trial_counts"].keys() <= {"flags not in effect"}
-    assert start_count(tmp_path) == verdict["tested"]["trial_count"] + PLAIN_RUN_COUNT + 1
+    assert start_count(tmp_path) == verdict["tested"]["trial_count"] + PLAIN_RUN_COUNT + 2
     assert running_in(tmp_path) == []
 
 

@@ -1,11 +1,11 @@
 """Registers the commands and turns errors into exit statuses."""
 
-import io
 import sys
 from typing import Annotated
 
 import typer
 
+from groningen import disk
 from groningen.cli import launch
 from groningen.cli.commands import config
 from groningen.cli.commands.compare import compare
@@ -18,8 +18,12 @@ from groningen.cli.commands.serve.command import serve
 from groningen.cli.commands.simulate.command import simulate
 from groningen.cli.commands.trace import command
 from groningen.cli.commands.tune import tune
+from groningen.cli.streams import ReaderGoneError, guard_streams
 from groningen.cli.views.terminal import printable
+from groningen.deadline import exit_within
 from groningen.errors import GroningenError
+
+_LAST_SECONDS = 3
 
 app = typer.Typer(
     help="Finds better JVM garbage-collector settings, and confirms them on fresh runs.",
@@ -62,13 +66,34 @@ def _options(
 
 
 def run() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A verdict has arrows, which not every locale can write.
-        sys.stdout.reconfigure(errors="backslashreplace")
+    guard_streams()
+    status = _status_of_command()
+    # Python would wait without end for a thread that is stuck.
+    exit_within(_LAST_SECONDS, status)
+    sys.exit(status)
+
+
+def _status_of_command() -> int:
     try:
-        app()
+        try:
+            app()
+        finally:
+            sys.stdout.flush()
+    except SystemExit as ending:
+        return int(ending.code or 0)
+    except ReaderGoneError as error:
+        return error.exit_status
     except GroningenError as error:
-        print(printable(f"error: {error}"), file=sys.stderr)
-        sys.exit(error.exit_status)
+        return _failed(error, error.exit_status)
     except MemoryError:
-        sys.exit("error: out of memory; allow this process more, or give it less input")
+        return _failed("out of memory; allow this process more, or give it less input")
+    except OSError as error:
+        if not disk.lacks_room(error):
+            raise
+        return _failed(disk.cause_of(error))
+    return 0
+
+
+def _failed(cause: object, status: int = 1) -> int:
+    print(printable(f"error: {cause}"), file=sys.stderr, flush=True)
+    return status

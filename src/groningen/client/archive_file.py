@@ -8,6 +8,7 @@ from pathlib import Path
 from google.protobuf import proto
 from google.protobuf.message import DecodeError
 
+from groningen import disk
 from groningen.errors import InputError
 from groningen.v1.archive_pb2 import ArchiveRecord
 
@@ -23,7 +24,7 @@ def writing(path: Path) -> Iterator[Callable[[ArchiveRecord], None]]:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        raise InputError(f"can't write {path}: {error.strerror}") from None
+        raise InputError(f"can't write {path}: {disk.cause_of(error, path.parent)}") from None
     finally:
         partial.unlink(missing_ok=True)
 

@@ -97,6 +97,7 @@ async def shared_services(
         finally:
             # The other services go on meanwhile, as the executor's last trials need them.
             draining.set()
+            surroundings.store.hurry()
             await server.health.enter_graceful_shutdown()
             # Only then do the other consoles count its pipelines among their shares.
             await as_console.aclose()

@@ -7,6 +7,7 @@ from typing import Any
 import grpc
 from google.protobuf.descriptor_pb2 import MethodOptions
 
+from groningen import disk
 from groningen.errors import DeniedError, GroningenError, UnavailableError
 from groningen.rpc.access import Caller, Tokens, current_caller
 from groningen.rpc.status import to_status
@@ -67,6 +68,10 @@ class Guard(grpc.aio.ServerInterceptor):
             await _abort(context, error)
         except StoreError as error:
             await _abort(context, UnavailableError(f"can't use Redis: {error}"))
+        except OSError as error:
+            if not disk.lacks_room(error):
+                raise
+            await _abort(context, GroningenError(disk.cause_of(error)))
 
     def _caller(self, context: Context) -> Caller:
         if isinstance(self._tokens, Caller):

@@ -2,7 +2,10 @@
 
 import contextlib
 import importlib
+import logging
 import os
+import threading
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,6 +18,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from groningen.errors import InputError
 
+_FLUSH_SECONDS = 3
 _PACKAGES = {"grpc": "grpc", "http/protobuf": "http"}
 _EXPORTERS = {
     "TRACES": ("trace_exporter", "OTLPSpanExporter"),
@@ -26,7 +30,7 @@ _EXPORTERS = {
 def recording(service_name: str, *, for_prometheus: bool = False) -> Iterator[None]:
     """Records this process's spans and metrics, and exports those that a variable asks for."""
     resource = Resource.create({SERVICE_NAME: os.environ.get("OTEL_SERVICE_NAME", service_name)})
-    tracers = TracerProvider(resource=resource)
+    tracers = TracerProvider(resource=resource, shutdown_on_exit=False)
     if exporter := _exporter("TRACES"):
         tracers.add_span_processor(BatchSpanProcessor(exporter))
     readers: list[MetricReader] = []
@@ -36,14 +40,25 @@ def recording(service_name: str, *, for_prometheus: bool = False) -> Iterator[No
         from opentelemetry.exporter.prometheus import PrometheusMetricReader
 
         readers.append(PrometheusMetricReader())
-    meters = MeterProvider(readers, resource)
+    meters = MeterProvider(readers, resource, shutdown_on_exit=False)
+    # It logs a traceback whenever a caller leaves a stream, whose generator another task closes.
+    logging.getLogger("opentelemetry.context").setLevel(logging.CRITICAL)
     trace.set_tracer_provider(tracers)
     metrics.set_meter_provider(meters)
     try:
         yield
     finally:
-        tracers.shutdown()
-        meters.shutdown()
+        _flush(tracers, meters)
+
+
+def _flush(*providers: TracerProvider | MeterProvider) -> None:
+    """Send what is left, but don't wait long for a collector that is dead or hangs."""
+    threads = [threading.Thread(target=each.shutdown, daemon=True) for each in providers]
+    deadline = time.monotonic() + _FLUSH_SECONDS
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join(max(0, deadline - time.monotonic()))
 
 
 def _exporter(signal: str) -> Any:

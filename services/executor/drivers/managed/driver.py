@@ -8,6 +8,7 @@ from pathlib import Path
 
 from groningen.config.canaries import Canaries
 from groningen.config.limits import MAX_SUBJECT_COUNT
+from groningen.deadline import shutdown
 from groningen.errors import InputError, UnavailableError
 from groningen.launcher.files import SubjectFiles
 from groningen.services.executor.drivers.interface import Tell
@@ -84,7 +85,8 @@ class ManagedDriver:
         return group.unrestored() or ending
 
     async def close(self) -> None:
-        await asyncio.gather(*(group.close() for group in self._groups.values()))
+        with shutdown.postponed():
+            await asyncio.gather(*(group.close() for group in self._groups.values()))
 
     def stuck_count(self) -> Iterator[Reading]:
         groups = self._groups.copy().values()

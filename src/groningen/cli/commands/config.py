@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from groningen import disk
 from groningen.cli.options.common import FormatOption, JsonOption, LocatorArgument, RunTimeOption
 from groningen.errors import InputError
 
@@ -52,4 +53,4 @@ def convert(
         with output.open("xb") as file:
             file.write(data)
     except OSError as error:
-        raise InputError(f"can't create {output}: {error.strerror}") from None
+        raise InputError(f"can't create {output}: {disk.cause_of(error, output.parent)}") from None

@@ -21,8 +21,9 @@ from groningen.cli.views.progress import Display
 from groningen.cli.views.terminal import printable
 from groningen.client import AsyncClient
 from groningen.config.pipelines import A_RESUME, command_of, has_ended
+from groningen.deadline import shutdown
 from groningen.errors import GroningenError
-from groningen.host import embedded_services
+from groningen.host import Hosted, embedded_services
 from groningen.state_folder import StateFolder, lock_state_folder
 from groningen.v1.config_pb2 import CommandConfig
 from groningen.v1.pipeline_pb2 import (
@@ -85,29 +86,38 @@ class EmbeddedRun:
             embedded_services(folder, self.redis_url, self.slot_count, self.http_ports) as hosted,
             AsyncClient(hosted.address) as client,
         ):
-            login = await hosted.new_login_link() if hosted.new_login_link else ""
-            pipeline = await self._run_with_stdin(client, folder, login)
+            status = GroningenError.exit_status
             try:
-                # First, as printing ends the process if its reader has gone.
-                for file in self.report_files:
-                    form = reports.form_of(file)
-                    text = await reports.report_of(
-                        client, pipeline.id, form, self.allows_inconclusive
-                    )
-                    reports.write(file, text)
+                failure = await self._run_and_report(client, folder, hosted)
+                status = _status_of(failure)
+                return failure
             finally:
-                failure = self._print_ending(pipeline)
+                shutdown.begin(status)
+
+    async def _run_and_report(
+        self, client: AsyncClient, folder: StateFolder, hosted: Hosted
+    ) -> Exception | None:
+        login = await hosted.new_login_link() if hosted.new_login_link else ""
+        pipeline = await self._run_with_stdin(client, folder, login)
+        try:
+            # First, as printing ends the process if its reader has gone.
             for file in self.report_files:
-                print(printable(f"The report is in {file}"), file=sys.stderr)
-            if self.afterwards:
-                await self.afterwards(client, pipeline)
-            # A script wants its exit status, and a person wants to read on.
-            if hosted.new_login_link and sys.stdin.isatty() and sys.stdout.isatty():
-                link = _link_to(pipeline, await hosted.new_login_link())
-                print(f"The console stays at {link} until Ctrl-C.", file=sys.stderr)
-                with contextlib.suppress(asyncio.CancelledError):
-                    await asyncio.Event().wait()
-            return failure
+                form = reports.form_of(file)
+                text = await reports.report_of(client, pipeline.id, form, self.allows_inconclusive)
+                reports.write(file, text)
+        finally:
+            failure = self._print_ending(pipeline)
+        for file in self.report_files:
+            print(printable(f"The report is in {file}"), file=sys.stderr)
+        if self.afterwards:
+            await self.afterwards(client, pipeline)
+        # A script wants its exit status, and a person wants to read on.
+        if hosted.new_login_link and sys.stdin.isatty() and sys.stdout.isatty():
+            link = _link_to(pipeline, await hosted.new_login_link())
+            print(f"The console stays at {link} until Ctrl-C.", file=sys.stderr)
+            with contextlib.suppress(asyncio.CancelledError):
+                await asyncio.Event().wait()
+        return failure
 
     async def _run_with_stdin(
         self, client: AsyncClient, folder: StateFolder, login: str
@@ -167,6 +177,12 @@ class EmbeddedRun:
         except (GroningenError, typer.Exit) as failure:
             return failure
         return None
+
+
+def _status_of(failure: Exception | None) -> int:
+    if isinstance(failure, GroningenError):
+        return failure.exit_status
+    return failure.exit_code if isinstance(failure, typer.Exit) else 0
 
 
 def _link_to(pipeline: Pipeline, login: str) -> str:

@@ -1,4 +1,4 @@
-"""Runs a command's services until they are done, or a signal asks them to stop."""
+"""Runs a command's services until they are done or a signal comes, and bounds their shutdown."""
 
 import asyncio
 import contextlib
@@ -8,12 +8,14 @@ import signal
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
+from groningen.deadline import shutdown
 from groningen.errors import UnavailableError
 from groningen.store import StoreError
 from groningen.telemetry.logs import LogFormat, start_logging
 from groningen.telemetry.providers import recording
 
 ResultT = TypeVar("ResultT")
+_LEFTOVER_SECONDS = 2
 _SILENT_SECONDS = 3
 _STILL_ENDING = "Still shutting down, so that nothing is left running."
 
@@ -33,29 +35,46 @@ def run_until_signal(
     log_format: LogFormat = "plain",
     *,
     for_prometheus: bool = False,
+    drain_seconds: float = 0,
 ) -> ResultT:
-    """Raises Interrupted."""
+    """Run the work in a new event loop. Raises Interrupted."""
     start_logging(log_format)
-    with contextlib.closing(work), recording(service_name, for_prometheus=for_prometheus):
-        return asyncio.run(_interruptible(work))
+    with (
+        contextlib.closing(work),
+        recording(service_name, for_prometheus=for_prometheus),
+        # Not `asyncio.run`, which waits without end for the tasks and threads that are left.
+        contextlib.closing(asyncio.new_event_loop()) as loop,
+    ):
+        asyncio.set_event_loop(loop)
+        try:
+            return loop.run_until_complete(_interruptible(work, drain_seconds))
+        finally:
+            loop.run_until_complete(_end_leftovers())
+            asyncio.set_event_loop(None)
+            shutdown.end()
 
 
-async def _interruptible(work: Coroutine[Any, Any, ResultT]) -> ResultT:
-    task = asyncio.create_task(work)
+async def _interruptible(work: Coroutine[Any, Any, ResultT], drain_seconds: float) -> ResultT:
+    task, loop = asyncio.create_task(work), asyncio.get_running_loop()
     received: list[int] = []
 
-    def stop(number: int) -> None:
+    def note(number: int, frame: object) -> None:
         if received:
             # The keepers end every JVM and the store when we are gone.
             os._exit(128 + number)
         received.append(number)
-        asyncio.get_running_loop().call_later(_SILENT_SECONDS, log.warning, _STILL_ENDING)
+        shutdown.begin(128 + number, drain_seconds)
+
+    def stop() -> None:
+        loop.call_later(_SILENT_SECONDS, log.warning, _STILL_ENDING)
         task.cancel()
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         # `nohup` has us ignore a hang-up.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-            asyncio.get_running_loop().add_signal_handler(number, stop, number)
+            loop.add_signal_handler(number, stop)
+            # The loop is still woken, and this handler runs even while a call blocks the loop.
+            signal.signal(number, note)
     try:
         return await task
     except asyncio.CancelledError:
@@ -64,3 +83,13 @@ async def _interruptible(work: Coroutine[Any, Any, ResultT]) -> ResultT:
         raise Interrupted(received[0]) from None
     except StoreError as error:
         raise UnavailableError(f"can't use Redis: {error}") from None
+
+
+async def _end_leftovers() -> None:
+    tasks = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in tasks:
+        task.cancel()
+    if tasks:
+        await asyncio.wait(tasks, timeout=_LEFTOVER_SECONDS)
+    closing = asyncio.create_task(asyncio.get_running_loop().shutdown_asyncgens())
+    await asyncio.wait([closing], timeout=_LEFTOVER_SECONDS)

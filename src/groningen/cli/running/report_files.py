@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Literal
 
+from groningen import disk
 from groningen.client import AsyncClient
 from groningen.errors import InputError
 from groningen.v1.pipeline_pb2 import PIPELINE_KIND_COMPARE, PipelineKind
@@ -46,4 +47,5 @@ def write(file: Path, text: str, what: str = "report") -> None:
     try:
         file.write_text(text, encoding="utf-8")
     except OSError as error:
-        raise InputError(f"the {what} can't be written to {file}: {error.strerror}") from None
+        cause = disk.cause_of(error, file.parent)
+        raise InputError(f"the {what} can't be written to {file}: {cause}") from None

@@ -7,6 +7,7 @@ import stat
 import tempfile
 from pathlib import Path
 
+from groningen import disk
 from groningen.errors import InputError
 from groningen.quantities import size
 
@@ -60,7 +61,9 @@ class StandardInput:
                 f"ended. {_REMEDY}"
             ) from None
         except OSError as error:
-            raise InputError(f"the standard input can't be kept: {error.strerror}") from None
+            raise InputError(
+                f"the standard input can't be kept: {disk.cause_of(error, folder)}"
+            ) from None
         self.is_open = False
         return path
 

@@ -12,6 +12,7 @@ from typing import TextIO
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
+from groningen import disk
 from groningen.cli.commands.gclog.view import print_report
 from groningen.cli.views.json_output import print_json
 from groningen.errors import InputError
@@ -49,7 +50,7 @@ def _open_csv(
             with _open_for_writing(path) as file:
                 yield EventCsv(file).write
         except OSError as error:
-            raise InputError(f"Can't write {path}: {error.strerror}.") from error
+            raise InputError(f"Can't write {path}: {disk.cause_of(error, path.parent)}.") from error
 
 
 def _refuse_to_overwrite(path: Path, inputs: Sequence[Path]) -> None:

@@ -149,7 +149,13 @@ def run(
         ["groningen", *(each.name for each in services if len(services) < len(SERVICES))]
     )
     with contextlib.suppress(Interrupted):
-        run_until_signal(serve(), name, log_format, for_prometheus=bool(hosting.http_ports))
+        run_until_signal(
+            serve(),
+            name,
+            log_format,
+            for_prometheus=bool(hosting.http_ports),
+            drain_seconds=hosting.drain_seconds,
+        )
 
 
 @contextlib.asynccontextmanager

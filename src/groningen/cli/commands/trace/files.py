@@ -10,7 +10,8 @@ from groningen.client import AsyncClient
 from groningen.client.traces import table_of
 from groningen.config.checks.pipeline import is_pipeline_id
 from groningen.config.limits import LAST
-from groningen.errors import InputError, NotFoundError
+from groningen.deadline import shutdown
+from groningen.errors import GroningenError, InputError, NotFoundError
 from groningen.host import embedded_services
 from groningen.state_folder import lock_state_folder
 from groningen.tracing.model_file import read_model
@@ -69,7 +70,10 @@ def _stored_runs(name: str, state: Path, redis_url: str | None) -> Table:
             embedded_services(folder, redis_url) as hosted,
             AsyncClient(hosted.address) as client,
         ):
-            return await table_of(client, await _pipeline_named(client, name))
+            try:
+                return await table_of(client, await _pipeline_named(client, name))
+            finally:
+                shutdown.begin(GroningenError.exit_status)
 
     with lock_state_folder(state) as folder:
         return run_until_signal(fetch(), "groningen")

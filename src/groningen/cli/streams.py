@@ -1,0 +1,59 @@
+"""Standard streams that may be closed, full, or a pipe whose reader has gone."""
+
+import io
+import os
+import sys
+from pathlib import Path
+from typing import Any, TextIO
+
+from groningen import disk
+from groningen.errors import GroningenError
+
+
+class ReaderGoneError(GroningenError):
+    """The output is a pipe that nobody reads any more, as with `| head`. It needs no message."""
+
+
+class _Output(io.FileIO):
+    """Standard output. Its first failure is raised, and all that follows is dropped."""
+
+    has_failed = False
+
+    def write(self, data: Any) -> int:
+        try:
+            return len(data) if self.has_failed else super().write(data)
+        except OSError as error:
+            self.has_failed = True
+            if isinstance(error, BrokenPipeError):
+                raise ReaderGoneError from None
+            cause = disk.cause_of(error, Path(f"/proc/self/fd/{self.fileno()}"))
+            raise GroningenError(f"can't write to the standard output: {cause}") from None
+
+
+class _Diagnostics(io.FileIO):
+    """Standard error. What can't be written is dropped, as it is no reason to end the work."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
+
+
+def guard_streams() -> None:
+    """Replace the standard streams with ones that fail with a plain error, or not at all."""
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            # Writes to it still fail, but no file that we open later takes its number.
+            os.dup2(os.open(os.devnull, os.O_RDONLY), number)
+            setattr(sys, name, open(number, "w" if number else "r", closefd=False))  # noqa: SIM115
+    sys.stdout = _text(_Output(1, "w", closefd=False), sys.stdout)
+    sys.stderr = _text(_Diagnostics(2, "w", closefd=False), sys.stderr)
+
+
+def _text(raw: io.FileIO, old: TextIO) -> TextIO:
+    is_prompt = bool(old.line_buffering or getattr(old, "write_through", False))
+    # A verdict has arrows, which not every locale can write.
+    return io.TextIOWrapper(
+        io.BufferedWriter(raw), old.encoding, "backslashreplace", line_buffering=is_prompt
+    )
