@@ -5,6 +5,7 @@ import json
 import pytest
 from google.protobuf import text_format
 
+from groningen.cli.main import app
 from groningen.config.files.loading import load
 from groningen.config.groups import resolve
 from groningen.config.sources import Content
@@ -122,11 +123,16 @@ def test_a_user_found_nowhere_is_an_error():
         load(Content(text().replace('user: "ops"', "").encode(), "text"), "old.cfg")
 
 
-def test_a_converted_file_has_the_same_plan(tmp_path):
+def test_a_converted_file_has_the_same_plan(tmp_path, monkeypatch, capsys):
+    def config(*args):
+        assert not app(["config", *args], standalone_mode=False)
+        return capsys.readouterr().out
+
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "old.cfg").write_text(text(parameters="duration: 10 elite_count: 2"))
-    assert groningen("config", "convert", "old.cfg", "new.yaml", cwd=tmp_path).returncode == 0
+    config("convert", "old.cfg", "new.yaml")
     old, new = (
-        json.loads(groningen("config", "check", "--json", name, cwd=tmp_path).stdout)
+        json.loads(config("check", "--json", name))
         for name in ("proto:txtfile:old.cfg", "new.yaml")
     )
     assert "input_log_name" in old.pop("warnings")[0]
