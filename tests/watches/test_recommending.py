@@ -6,9 +6,10 @@ import statistics
 
 import pytest
 
-from groningen.services.validator.comparison import judge_comparison
+from groningen.services.validator.evidence import Evidence
+from groningen.stats.power import SIGNIFICANCE
 from groningen.v1 import watch_pb2 as pb
-from groningen.v1.validator_pb2 import JudgeComparisonRequest
+from groningen.v1.validator_pb2 import BlockMetrics
 from tests.support.site import job_config
 from tests.support.watch_bench import LARGE, SMALL, Bench, compared, failed, tuned
 
@@ -66,9 +67,10 @@ def test_noise_alone_seldom_retunes():
 
     for _ in range(200):
         blocks = [{"baseline": run(1), "candidate": run(0.95)} for _ in range(6)]
-        request = JudgeComparisonRequest(scoring=scoring, blocks=blocks, planned_block_count=6)
+        evidence = Evidence(scoring, [BlockMetrics(**each) for each in blocks], SIGNIFICANCE)
         report = compared(live_mb=40 * statistics.median(rng.gauss(1, 0.1) for _ in range(6)))
-        report.verdict.MergeFrom(judge_comparison(request))
+        report.verdict.gain.CopyFrom(evidence.gain())
+        report.verdict.guardrails.extend(evidence.guardrails())
         bench.record = start
         retune_count += bench.end("default", report).running == "tune"
     assert retune_count <= 6

@@ -87,6 +87,7 @@ async def test_the_buttons_and_what_each_token_may_do(site, http, http_as):
     async with http.get(f"{FLAGS}.args") as response:
         assert (response.status, await response.text()) == (200, "")
         assert "the first tuning" in response.headers["Groningen-Warning"]
+    assert await text_of(http, f"{FLAGS}.env") == "GRONINGEN_FLAGS=\n"
     assert await status_of(http.get(f"{FLAGS}.xml")) == 404
 
     bob, reader = http_as(secret_of("bob")), http_as(secret_of("reader"))

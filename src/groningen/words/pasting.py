@@ -60,7 +60,8 @@ def plain_forms(verdict: Verdict) -> list[Paste]:
 def assignment(recommendation: Recommendation) -> str:
     """Write NAME=FLAGS for a script. Raises NotFoundError if no variable alone would do."""
     if not (recommendation.environment_name or recommendation.flags):
-        return ""
+        # `env` and `export` refuse an empty word. Nothing reads this variable.
+        return "GRONINGEN_FLAGS="
     if not recommendation.environment_name:
         other = "patch" if recommendation.kubernetes_patch else "argument file"
         raise NotFoundError(f"no variable gives the JVM that was confirmed; use the {other}")
