@@ -79,7 +79,8 @@ async def follow(servers, script, receiver):
         trials = sum(each.trial_count for each in watch.last_firing.steps)
         print(*watch_lines(watch), sep="\n")
         print(f"{trials} trials in {time.monotonic() - started_at:.0f} s\n", flush=True)
-        due.add((watch.release.name, *watch.recommendation.flags))
+        if number == 1 or watch.recommendation.flags:
+            due.add((watch.release.name, *watch.recommendation.flags))
         all_met &= (watch.firing_count, watch.last_firing.result) == (number, result)
         if number == 1:
             # The first announcement has been refused so far, and is still in the outbox.
