@@ -22,6 +22,7 @@ from benchmarks.soak.pipelines import JAVA, Mix
 from groningen.client import AsyncClient
 from groningen.errors import UnavailableError
 from groningen.rpc.services import SERVICES
+from groningen.v1.pipeline_pb2 import PIPELINE_STATE_FAILED
 from tests.support.audit import Report, audit
 from tests.support.canaries import Service, Traffic
 from tests.support.disk import keep_full, mounted_disk
@@ -63,6 +64,10 @@ async def keep_creating(client, kinds, end, report, left_behind):
         async with _DISK_HAS_ROOM:
             pipeline = await client.create_pipeline(config)
         await audit(client, pipeline.id, report)
+        if (await client.get_pipeline(pipeline.id)).state == PIPELINE_STATE_FAILED:
+            # It would hold its subjects, which the next one needs.
+            await client.stop_pipeline(pipeline.id)
+            await client.wait(pipeline.id)
         report.note(pipeline.id, await asyncio.to_thread(left_behind))
         print(f"{time.strftime('%X')} {pipeline.id}", *report.problems, file=sys.stderr)
         if time.monotonic() > end:
@@ -102,7 +107,7 @@ async def soak(folder, seconds, seed):
             each.mkdir()
         subprocess.run(["javac", "-nowarn", "-d", work, *SOURCES], check=True)
         service = stack.enter_context(Service(shop, 3, JAVA, ["-cp", str(work), "Server"]))
-        traffic = stack.enter_context(Traffic(service, 0.05))
+        traffic = stack.enter_context(Traffic(service, 0.02))
         redis = stack.enter_context(RedisServer(disk))
         environment = {"GRONINGEN_TOKEN": ADMIN_TOKEN, "TMPDIR": str(scratch)}
         servers = stack.enter_context(Servers(folder, redis.url, environment))

@@ -6,9 +6,11 @@ import time
 import pytest
 import redis
 
-from groningen.client import archive_file
+from groningen.client import AsyncClient, archive_file
 from groningen.errors import ExistsError, GroningenError, InputError
+from groningen.host import embedded_services
 from groningen.services.console.control import retention
+from groningen.state_folder import lock_state_folder
 from groningen.v1 import pipeline_pb2 as pb
 from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED
 from tests.support.redis_server import RedisServer
@@ -71,6 +73,19 @@ async def test_gc_events_go_first_then_the_details_and_the_verdict_stays(
         await site.client.create_pipeline(
             job_config(search={"warm_start_pipeline_id": pipeline.id})
         )
+
+
+async def test_a_new_pipeline_of_a_state_folder_frees_the_oldest(store, redis_url, tmp_path):
+    with lock_state_folder(tmp_path / "state") as state:
+        for number in range(6):
+            ended = {"state": pb.PIPELINE_STATE_FINISHED, "end_time": {"seconds": 1 + number}}
+            await store.pipelines.create(pb.Pipeline(id=f"p{number}", scope=state.id, **ended), [])
+        async with embedded_services(state, redis_url) as hosted, AsyncClient(hosted.address) as c:
+            assert not (await c.get_pipeline("p0")).gc_events_freed
+            await c.create_pipeline(
+                job_config(command={"args": ["true"], "working_directory": "/"})
+            )
+            assert [each.id async for each in c.pipelines() if each.gc_events_freed] == ["p0"]
 
 
 async def test_a_pipeline_moves_whole_to_another_store(site, tmp_path):

@@ -100,8 +100,10 @@ async def test_a_server_that_asks_for_no_password_is_refused(tmp_path):
             await stored_pipeline(store)
 
 
-async def test_a_sentinel_needs_a_password_and_its_own_url(tmp_path):
+async def test_a_wrong_password_and_a_sentinel_with_none_are_refused(tmp_path):
     with TcpRedis(tmp_path) as server:
+        words = await refusal_of(f"redis://:Zk9q@{server.address}", UnavailableError)
+        assert words == "can't use Redis: the URL's password is missing or wrong"
         watching = f"sentinel monitor store 127.0.0.1 {server.port} 1"
         with TcpRedis(tmp_path, watching, password="", is_sentinel=True) as sentinel:
             url = f"redis+sentinel://:{PASSWORD}@{sentinel.address}/store"

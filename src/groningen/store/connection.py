@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
-from redis import RedisError
+from redis import AuthenticationError, RedisError
 
 from groningen.background import in_background
 from groningen.errors import UnavailableError
@@ -62,6 +62,10 @@ async def open_store(url: str) -> AsyncIterator[Store]:
             async with asyncio.timeout(_OPENING_SECONDS):
                 await check_server(redis, address)
                 await redis.replication.start()
+        except AuthenticationError:
+            raise UnavailableError(
+                "can't use Redis: the URL's password is missing or wrong"
+            ) from None
         except (RedisError, TimeoutError) as error:
             # Not the URL: it may hold a password.
             raise UnavailableError(f"can't use Redis: {str(error) or 'no answer'}") from None
