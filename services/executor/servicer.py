@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncIterator, Mapping
+from copy import deepcopy
 
 from groningen.config.groups import (
     COMMAND_DRIVER,
@@ -23,6 +24,7 @@ from groningen.services.executor.drivers.interface import Driver
 from groningen.services.executor.drivers.kubernetes.driver import KubernetesDriver
 from groningen.services.executor.drivers.managed.driver import ManagedDriver
 from groningen.services.executor.isolation.loop import AllocationLoop
+from groningen.services.executor.subject_secrets import fill_in_variables, learn_from_files
 from groningen.services.executor.trial_runner import TrialRunner
 from groningen.store import StoreError
 from groningen.store.retrying import through_outages
@@ -64,19 +66,19 @@ class Executor(ExecutorServiceServicer):
     async def CheckSubjects(
         self, request: pb.CheckSubjectsRequest, context: object
     ) -> pb.CheckSubjectsResponse:
-        count = await self._driver_for(request.config).check(request.config)
+        count = await self._admit(request.config).check(request.config)
         return pb.CheckSubjectsResponse(subject_count=count)
 
     async def ProbeJvm(self, request: pb.ProbeJvmRequest, context: object) -> JvmProfile:
         self._require_room(request.config)
-        profile = await self._driver_for(request.config).probe(request.config, request.run)
+        profile = await self._admit(request.config).probe(request.config, request.run)
         if driver_of(request.config) == COMMAND_DRIVER:
             sharer_count = self._memory_sharer_count(request.config)
             profile.available_memory_bytes = int(profile.available_memory_bytes / sharer_count)
         return profile
 
     async def DryRun(self, request: pb.DryRunRequest, context: object) -> pb.DryRunResponse:
-        rejection = await self._driver_for(request.config).dry_run(request)
+        rejection = await self._admit(request.config).dry_run(request)
         if rejection:
             self._require_room(request.config)
         return pb.DryRunResponse(rejection=rejection)
@@ -86,13 +88,13 @@ class Executor(ExecutorServiceServicer):
     ) -> pb.RestoreSubjectsResponse:
         if request.config.subjects.count < 1:
             raise InputError("the group has no subjects")
-        left = await self._driver_for(request.config).restore(request)
+        left = await self._admit(request.config).restore(request)
         return pb.RestoreSubjectsResponse(subjects=left)
 
     async def InspectRelease(
         self, request: pb.InspectReleaseRequest, context: object
     ) -> pb.InspectReleaseResponse:
-        driver, quiet_time = self._driver_for(request.config), request.quiet_time.ToTimedelta()
+        driver, quiet_time = self._admit(request.config), request.quiet_time.ToTimedelta()
         found = await self._artifacts.inspect(request.artifacts, quiet_time.total_seconds())
         if container := await driver.container(request.config, request.recommended_flags):
             found.image = container.image
@@ -102,7 +104,7 @@ class Executor(ExecutorServiceServicer):
     async def StartTrial(
         self, request: pb.StartTrialRequest, context: object
     ) -> pb.StartTrialResponse:
-        self._driver_for(request.config)
+        self._admit(deepcopy(request.config))
         key = (request.trial.pipeline_id, request.trial.number)
         await self._trials.get(*key)
         if key not in self._tasks:
@@ -169,11 +171,13 @@ class Executor(ExecutorServiceServicer):
         offered = offer.host.cpu_count or len(offer.isolation.cores) or limits.cpu_count()
         return max(1, offered / size.cpu_count)
 
-    def _driver_for(self, config: PipelineConfig) -> Driver:
+    def _admit(self, config: PipelineConfig) -> Driver:
+        """Return the group's driver, and fill the executor's variables into its configuration."""
         if self._is_draining and not self._drivers:
             raise UnavailableError("the executor is shutting down")
         if (name := driver_of(config)) not in self._drivers:
             raise InputError(f"this executor's operator hasn't allowed the {name} driver")
+        fill_in_variables(config)
         return self._drivers[name]
 
     async def _take(self, key: Key, request: pb.StartTrialRequest) -> None:
@@ -193,7 +197,8 @@ class Executor(ExecutorServiceServicer):
 
     async def _run(self, key: Key, request: pb.StartTrialRequest) -> None:
         store, peers = self._surroundings.store, self._surroundings.peers
-        driver, group = self._driver_for(request.config), (key[0], request.trial.group)
+        driver, group = self._admit(request.config), (key[0], request.trial.group)
+        learn_from_files(request.config)
         # A live subject needs little of this host, and mustn't wait for the rest of its block.
         # The scheduler has booked room for a sized one.
         needs_slot = not (is_live(request.config) or is_sized(request.config))

@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 
+from groningen.masking import known
 from groningen.services.executor.drivers.interface import SubjectStatus
 from groningen.store import Store, StoreError
 from groningen.store.retrying import through_outages
@@ -65,7 +66,7 @@ class TrialProgress:
 
     async def _save(self, news: Execution, message: str = "") -> None:
         execution = deepcopy(self._claim)
-        execution.MergeFrom(news)
+        execution.MergeFrom(known.record(news))
         await self._trials.save_execution(
-            self._trial, execution, self._claim, self.restart_count, message
+            self._trial, execution, self._claim, self.restart_count, known.text(message)
         )

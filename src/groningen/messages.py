@@ -1,8 +1,30 @@
-"""Reads protobuf's durations and enums."""
+"""Reads protobuf's durations and enums, and finds the texts of any message."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from google.protobuf.duration_pb2 import Duration
+from google.protobuf.message import Message
+
+
+@dataclass(frozen=True)
+class Text:
+    """One string of a message, with its place."""
+
+    owner: Message
+    field: Any
+    # Of a repeated field.
+    index: int | None
+    path: str
+    value: str
+
+    def replace(self, value: str) -> None:
+        """Write another value in its place."""
+        if self.index is None:
+            setattr(self.owner, self.field.name, value)
+        else:
+            getattr(self.owner, self.field.name)[self.index] = value
 
 
 def seconds_of(duration: Duration) -> float:
@@ -13,3 +35,34 @@ def enum_word(enum: Any, value: int) -> str:
     """Such as "g1" for COLLECTOR_G1."""
     prefix = enum.Name(0).removesuffix("UNSPECIFIED")
     return str(enum.Name(value).removeprefix(prefix).lower())
+
+
+def is_text(field: Any) -> bool:
+    """Tell whether a field holds strings, be it one, a list or a map's values."""
+    inner = field.message_type.fields_by_name["value"] if _is_map(field) else field
+    return bool(inner.type == field.TYPE_STRING)
+
+
+def children(message: Message) -> Iterator[Message]:
+    """Yield the messages that its fields hold."""
+    for field, value in message.ListFields():
+        if _is_map(field):
+            yield from (each for each in value.values() if isinstance(each, Message))
+        elif field.message_type:
+            yield from value if field.is_repeated else [value]
+
+
+def texts_of(message: Message, prefix: str = "") -> Iterator[Text]:
+    """Yield every string of a message and of those within it, but for those of maps."""
+    for field, value in message.ListFields():
+        if (field.message_type or is_text(field)) and not _is_map(field):
+            for index, each in enumerate(value) if field.is_repeated else [(None, value)]:
+                path = prefix + field.name + ("" if index is None else f"[{index}]")
+                if field.message_type:
+                    yield from texts_of(each, f"{path}.")
+                else:
+                    yield Text(message, field, index, path, each)
+
+
+def _is_map(field: Any) -> bool:
+    return bool(field.message_type and field.message_type.GetOptions().map_entry)

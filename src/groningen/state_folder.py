@@ -28,6 +28,8 @@ class StateFolder:
         """A subfolder that only this user can enter."""
         folder = self.path / name
         folder.mkdir(mode=0o700, exist_ok=True)
+        # A folder that was copied, or restored from a backup, may have come back open.
+        folder.chmod(0o700)
         return folder
 
     def socket_path(self, folder: str, name: str) -> str:

@@ -15,6 +15,7 @@ from junitparser import JUnitXml
 from groningen.jvm.sizes import MIB
 from groningen.v1.verdict_pb2 import Verdict
 from groningen.words.pasting import paste_forms
+from tests.support.planted import PIN, leaks, secret
 from tests.support.processes import (
     GRONINGEN,
     QUIET_GOAL,
@@ -269,13 +270,15 @@ def test_a_comparison_says_if_only_the_arm_before_lost_a_thread(folder):
     assert "Only the arm before lost a thread" in result.stdout
 
 
-def test_no_secret_of_the_environment_is_kept_with_the_output(folder):
-    secrets = {"DB_PASSWORD": "correct-horse-battery"}
-    result = tune(folder, "java Job secret 2", env=secrets)
-    refusal(result, "connecting with $DB_PASSWORD")
-    stored = b"".join(
-        each.read_bytes() for each in folder.rglob(".groningen/**/*") if each.is_file()
-    )
-    assert b"connecting with" in stored
-    assert b"correct-horse" not in stored
+def test_a_job_that_prints_its_secrets_leaves_none_behind(folder):
+    (folder / "job.args").write_text(f"-Daf.password={secret('file')}\n")
+    variables = {"DB_PASSWORD": secret("variable"), "DB_PIN": PIN}
+    variables["DB_URL"] = f"postgres://shop:{secret('url')}@db/shop"
+    variables["JAVA_TOOL_OPTIONS"] = f"-Djto.password={secret('options')}"
+    variables["OWN"] = secret("reference")
+    result = tune(folder, "java -Ddb.password={env:OWN} @job.args Job secret 2", env=variables)
+    refusal(result, "connecting with ****** pin ******", "login as shop:******")
+    stored = {path: path.read_bytes() for path in folder.rglob(".groningen/**/*") if path.is_file()}
+    assert any(b"connecting with" in each for each in stored.values())
+    assert leaks(stored | {"output": result.stdout + result.stderr}) == {}
     assert running_in(folder) == []

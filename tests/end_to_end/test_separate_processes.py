@@ -1,8 +1,6 @@
 """Each service in a process of its own, as `groningen serve NAME` runs it."""
 
 import asyncio
-import collections
-from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
@@ -11,8 +9,6 @@ from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
-from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2, metrics_service_pb2_grpc
-from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
 
 from groningen.client import AsyncClient
 from groningen.errors import GroningenError, InputError, NotFoundError
@@ -21,49 +17,17 @@ from groningen.rpc.services import SERVICES
 from groningen.scoring.reasons import BLAMELESS
 from groningen.v1.pipeline_pb2 import EVENT_KIND_TRIAL_JUDGED
 from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED
+from tests.support.collector import collecting
 from tests.support.processes import Servers
 from tests.support.simulation import make_config
 
 TOKEN = "a-token-for-tests"
 
 
-class Collector(trace_service_pb2_grpc.TraceServiceServicer):
-    """Keeps, for each trace, the services that sent spans of it."""
-
-    def __init__(self):
-        self.traces = collections.defaultdict(set)
-
-    def Export(self, request, context):
-        for resource in request.resource_spans:
-            attributes = {
-                each.key: each.value.string_value for each in resource.resource.attributes
-            }
-            for span in (span for scope in resource.scope_spans for span in scope.spans):
-                caller = attributes["service.name"], attributes["service.instance.id"]
-                self.traces[span.trace_id.hex()].add((*caller, span.name))
-        return trace_service_pb2.ExportTraceServiceResponse()
-
-
-class MetricNames(metrics_service_pb2_grpc.MetricsServiceServicer):
-    def __init__(self):
-        self.names = set()
-
-    def Export(self, request, context):
-        scopes = (scope for each in request.resource_metrics for scope in each.scope_metrics)
-        self.names.update(metric.name for scope in scopes for metric in scope.metrics)
-        return metrics_service_pb2.ExportMetricsServiceResponse()
-
-
 @pytest.fixture
 def collector():
-    server, spans = grpc.server(ThreadPoolExecutor(2)), Collector()
-    trace_service_pb2_grpc.add_TraceServiceServicer_to_server(spans, server)
-    spans.metrics = MetricNames()
-    metrics_service_pb2_grpc.add_MetricsServiceServicer_to_server(spans.metrics, server)
-    spans.endpoint = f"http://127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
-    server.start()
-    yield spans
-    server.stop(None)
+    with collecting() as running:
+        yield running
 
 
 def small_config(tmp_path, java, job):

@@ -109,7 +109,7 @@ async def test_other_owners_of_the_options_keep_theirs_and_their_secrets(run_tri
     monkeypatch.setenv("GRONINGEN_TOKEN", "hunter2-c")
     trial = await run_trial('echo "key $API_KEY, token [$GRONINGEN_TOKEN]" >&2; $JOB 1 1 $API_KEY')
     assert trial.execution.runs[0].effective_flags["NewRatio"] == "5"
-    assert trial.execution.stderr_tail == "key $API_KEY, token []"
+    assert trial.execution.stderr_tail == "key ******, token []"
     assert "hunter2" not in str(trial)
 
 

@@ -1,5 +1,6 @@
 """`groningen` on a real Deployment."""
 
+import asyncio
 import json
 import re
 import shlex
@@ -10,7 +11,9 @@ from google.protobuf.json_format import MessageToJson
 
 from tests.support.canaries import get
 from tests.support.namespaces import LOAD, Namespace
+from tests.support.planted import PIN, all_that_is_shown, leaks, secret
 from tests.support.processes import GRONINGEN, Servers, groningen
+from tests.support.site import ADMIN_TOKEN
 from tests.support.waiting import wait_until
 from tests.support.workloads import PORT, jvm_container, service, sidecar, workload
 
@@ -19,10 +22,25 @@ from tests.support.workloads import PORT, jvm_container, service, sidecar, workl
 def space(cluster, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(cluster.kubeconfig))
     made = Namespace(cluster)
-    made.apply(workload([sidecar(), jvm_container()], replicas=2), service())
+    container = jvm_container(env=[{"name": "SHOP_PASSWORD", "value": secret("variable")}])
+    container["env"].append({"name": "JAVA_TOOL_OPTIONS", "value": f"-Dshop.pin={PIN}"})
+    chatty = [f"-Dshop.token={secret('property')}", "Chatty", "--password", secret("word"), "--"]
+    container["command"][-3:-3] = chatty
+    made.apply(workload([sidecar(), container], replicas=2), service())
     made.roll_out()
     yield made
     made.kubectl("delete", "deployment/shop")
+
+
+def assert_no_secret_is_kept(folder, result):
+    """Search what a command printed, its state folder, and all that a console shows of that."""
+    with Servers(folder, None, {"GRONINGEN_TOKEN": ADMIN_TOKEN}) as servers:
+        address = servers.address(server := servers.start("", "--port", 0))
+        url = wait_until(lambda: re.search(r"http://[\w.:]+", servers.log(server)))[0]
+        shown = asyncio.run(all_that_is_shown(address, url, ADMIN_TOKEN))
+    assert any(b"connecting with ******" in each for each in shown.values())
+    files = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    assert leaks(shown | files | {"output": result.stdout + result.stderr}) == {}
 
 
 @pytest.mark.timeout(600)
@@ -54,6 +72,7 @@ def test_a_deployment_is_tuned_and_its_patch_rolls_out(space, tmp_path):
     for pod in new:
         assert get(PORT, "/flags", pod["status"]["podIP"]).split()[-len(flags) :] == flags
         assert pod["spec"]["containers"][1]["resources"]["limits"]["memory"] != "512Mi"
+    assert_no_secret_is_kept(tmp_path, result)
 
 
 @pytest.mark.timeout(600)
@@ -71,6 +90,7 @@ def test_another_image_on_default_flags_meets_the_workloads_own(space, tmp_path)
     # The JVM's default is a quarter of the container's limit.
     assert [round(heap[each]) >> 20 for each in ("baseline", "candidate")] == [96, 128]
     assert not space.canaries()
+    assert_no_secret_is_kept(tmp_path, result)
 
 
 def test_with_the_executor_killed_canaries_stop_and_are_later_removed(space, tmp_path):

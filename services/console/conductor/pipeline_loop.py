@@ -4,6 +4,7 @@ import asyncio
 
 from groningen.config.pipelines import state_in_words
 from groningen.errors import ConflictError
+from groningen.masking import known
 from groningen.rpc.surroundings import Surroundings
 from groningen.services.console.conductor.group_loop import GroupLoop
 from groningen.services.console.conductor.leased_pipeline import LeasedPipeline
@@ -24,6 +25,7 @@ class PipelineLoop:
         """Until the pipeline ends. Raises ConflictError if the lease is lost, or StoreError."""
         leased = self.leased
         await leased.load()
+        known.begin(leased.pipeline)
         with (
             tracing.within_trace(leased.pipeline.trace_context),
             logs.about(pipeline_id=leased.pipeline.id),

@@ -22,6 +22,7 @@ from groningen.errors import (
     NotFoundError,
     UnavailableError,
 )
+from groningen.masking.restoring import refuse_masks
 from groningen.rpc.access import current_caller, require_scope
 from groningen.rpc.surroundings import Surroundings
 from groningen.services.console.conductor.hosts.executors import (
@@ -65,6 +66,7 @@ def checked(given: PipelineConfig) -> PipelineConfig:
 
 def admitted(surroundings: Surroundings, given: PipelineConfig) -> PipelineConfig:
     """The same, for a pipeline that is to run here."""
+    refuse_masks(given)
     config = checked(given)
     surroundings.webhooks.check(config.webhooks)
     return config
@@ -113,6 +115,7 @@ async def create(
 
 async def refuse_unless_runnable(surroundings: Surroundings, config: PipelineConfig) -> None:
     """As `create` would, of an admitted configuration."""
+    refuse_masks(config)
     await _place_all(surroundings, _new_pipeline(config, surroundings.scope, ""))
 
 

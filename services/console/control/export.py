@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 
 from groningen.config.pipelines import has_ended, state_in_words
 from groningen.errors import GroningenError
+from groningen.masking import known
 from groningen.store import Store
 from groningen.store.checks import FORMAT_VERSION
 from groningen.store.groups import GroupRecords
@@ -38,7 +39,9 @@ async def exported(store: Store, pipeline: Pipeline) -> AsyncIterator[ArchiveRec
             f"pipeline {pipeline.id} is paused, but a trial of it hasn't ended yet"
         )
     checksum = 0
-    async for record in _records(store, pipeline):
+    async for stored in _records(store, pipeline):
+        # The checksum is of what is sent.
+        record = known.record(stored)
         checksum = zlib.crc32(encode(record), checksum)
         yield record
     if await store.pipelines.version(pipeline.id) != pipeline.version:

@@ -9,12 +9,14 @@ from copy import deepcopy
 from groningen.config.checks.pipeline import check_config, is_pipeline_id
 from groningen.config.groups import resolve
 from groningen.errors import ConflictError, ExistsError, InputError, NotFoundError
+from groningen.masking.restoring import has_masks
 from groningen.rpc.access import current_caller
 from groningen.rpc.surroundings import Surroundings
 from groningen.services.console.control import retention
 from groningen.services.console.control.creation import checked, held_by, refuse_held_subjects
 from groningen.services.console.control.export import EXPORTABLE_STATES
 from groningen.services.console.control.permission import require_access
+from groningen.services.console.control.sent_configs import supply_secrets
 from groningen.store import Store, StoreError
 from groningen.store.checks import FORMAT_VERSION
 from groningen.store.gc_events import Extraction
@@ -22,6 +24,7 @@ from groningen.store.groups import GroupRecords
 from groningen.store.journal import CURSOR, encode
 from groningen.v1 import pipeline_pb2 as pb
 from groningen.v1.archive_pb2 import ArchiveRecord, GcEventChunk
+from groningen.v1.control_pb2 import ImportPipelineRequest
 from groningen.v1.pipeline_pb2 import Event, Pipeline
 from groningen.v1.trial_pb2 import ENDING_LOST, Trial
 
@@ -30,9 +33,13 @@ _EVENTS_PER_WRITE = 500
 _RESUMABLE_STATES = (pb.PIPELINE_STATE_PAUSED, pb.PIPELINE_STATE_FAILED)
 
 
-async def imported(surroundings: Surroundings, records: AsyncIterator[ArchiveRecord]) -> Pipeline:
-    store, header = surroundings.store, await anext(records, ArchiveRecord())
+async def imported(
+    surroundings: Surroundings, first: ImportPipelineRequest, records: AsyncIterator[ArchiveRecord]
+) -> Pipeline:
+    store, header = surroundings.store, first.record
     final = _pipeline_of(header, surroundings.scope)
+    if first.HasField("config"):
+        supply_secrets(final, first.config)
     if final.state in _RESUMABLE_STATES:
         surroundings.webhooks.check(final.config.webhooks)
     final.import_checksum = checksum = zlib.crc32(encode(header))
@@ -43,6 +50,8 @@ async def imported(surroundings: Surroundings, records: AsyncIterator[ArchiveRec
             await retention.delete(store, existing)
         elif existing.import_checksum == checksum:
             require_access(existing)
+            if first.HasField("config") and has_masks(existing.config):
+                raise ExistsError(f"pipeline {final.id} is here with no secrets; delete it first")
             return existing
     claimed = await _claim(store, final)
     importer = _Importer(store, claimed)

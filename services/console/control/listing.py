@@ -4,6 +4,7 @@ import re
 
 from groningen.config.pipelines import group_index
 from groningen.errors import DeniedError
+from groningen.masking import known
 from groningen.rpc.access import current_caller, require_scope
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import HYPOTHESIZER, SERVICES
@@ -69,7 +70,7 @@ async def pipelines(
                 if len(page.pipelines) == size or _is_full(page):
                     page.next_page_token = after
                     return page
-                page.pipelines.append(_brief(pipeline))
+                page.pipelines.append(_brief(known.record(pipeline)))
             after = position(pipeline)
         if len(ids) < batch_size:
             return page
@@ -95,6 +96,8 @@ def _matches(pipeline: Pipeline, request: pb.ListPipelinesRequest) -> bool:
 
 
 def _mentions(pipeline: Pipeline, words: list[str]) -> bool:
+    """Search only what is shown, or a password could be guessed letter by letter."""
+    pipeline = known.record(pipeline)
     parts = [pipeline.id]
     for group in pipeline.groups:
         parts += [group.name, group.config.user, *group.config.command.args]

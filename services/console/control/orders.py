@@ -11,6 +11,7 @@ from groningen.config.groups import resolve
 from groningen.config.limits import MAX_CANDIDATE_COUNT
 from groningen.config.pipelines import group_index, state_in_words
 from groningen.errors import ConflictError, GroningenError, InputError, LimitError, UnavailableError
+from groningen.masking.restoring import has_masks, with_secrets
 from groningen.rpc.access import current_caller
 from groningen.services.console.control.config_changes import updated
 from groningen.services.console.control.permission import permitted
@@ -65,6 +66,11 @@ def resume(pipeline: Pipeline) -> Event | None:
     if pipeline.state == pb.PIPELINE_STATE_FINISHED or (is_running and not has_failure):
         return None
     _require(pipeline, "resumed", *_LIVE_STATES)
+    if pipeline.HasField("import_time") and has_masks(pipeline.config):
+        raise GroningenError(
+            f"pipeline {pipeline.id} can't be resumed, as its export had no secrets; delete it, "
+            "and import it again with --config"
+        )
     pipeline.state = pb.PIPELINE_STATE_RUNNING
     pipeline.resume_count += has_failure
     pipeline.ClearField("end_time")
@@ -90,7 +96,7 @@ def abandon(pipeline: Pipeline) -> Event:
 def update(given: PipelineConfig, expected_revision: int) -> Order:
     def order(pipeline: Pipeline) -> Event | None:
         refuse_unknown_fields(given)
-        config = updated(pipeline.config, given)
+        config = updated(pipeline.config, with_secrets(given, pipeline.config))
         if config == pipeline.config:
             return None
         if expected_revision not in (0, pipeline.config_revision):

@@ -1,6 +1,7 @@
 """Whether the caller's token covers a pipeline."""
 
 from groningen.config.groups import Resolved
+from groningen.masking import known
 from groningen.rpc.access import current_caller, require_scope
 from groningen.store import Store
 from groningen.v1.pipeline_pb2 import Pipeline, SubjectGroup
@@ -24,4 +25,6 @@ async def permitted(store: Store, pipeline_id: str) -> Pipeline:
     """Raises NotFoundError or DeniedError."""
     pipeline = await store.pipelines.get(pipeline_id)
     require_access(pipeline)
+    # Its trials and events may have their values, with no name beside them.
+    known.learn(pipeline)
     return pipeline

@@ -22,6 +22,7 @@ from groningen.services.console.control import (
 from groningen.services.console.control.export import exported
 from groningen.services.console.control.importing import imported
 from groningen.services.console.control.permission import permitted
+from groningen.services.console.control.sent_configs import with_secrets_of
 from groningen.services.console.control.trace_models import analysis_of
 from groningen.services.console.control.watches.servicer import WatchCalls
 from groningen.services.console.scheduler.scheduler import Scheduler
@@ -65,8 +66,9 @@ class Control(WatchCalls, ControlServiceServicer):
 
     async def CreatePipeline(self, request: pb.CreatePipelineRequest, context: object) -> Pipeline:
         model = request.model if request.HasField("model") else None
+        config = await with_secrets_of(self._store, request.secrets_pipeline_id, request.config)
         pipeline = await creation.create(
-            self._surroundings, request.config, request.request_id, model=model
+            self._surroundings, config, request.request_id, model=model
         )
         if self._scope:
             await retention.free_gc_events(self._store, self._scope)
@@ -75,7 +77,8 @@ class Control(WatchCalls, ControlServiceServicer):
 
     async def ValidatePipeline(self, request: pb.ValidatePipelineRequest, context: object) -> Plan:
         run_seconds = max(0, request.run_time.ToMilliseconds()) / 1000
-        return plan_of(creation.admitted(self._surroundings, request.config), run_seconds)
+        config = await with_secrets_of(self._store, request.secrets_pipeline_id, request.config)
+        return plan_of(creation.admitted(self._surroundings, config), run_seconds)
 
     async def GetPipeline(self, request: pb.GetPipelineRequest, context: object) -> Pipeline:
         return self._as_seen_here(await permitted(self._store, request.pipeline_id))
@@ -242,8 +245,9 @@ class Control(WatchCalls, ControlServiceServicer):
     async def ImportPipeline(
         self, request_iterator: AsyncIterator[pb.ImportPipelineRequest], context: object
     ) -> Pipeline:
+        first = await anext(request_iterator, pb.ImportPipelineRequest())
         records = (request.record async for request in request_iterator)
-        pipeline = await imported(self._surroundings, records)
+        pipeline = await imported(self._surroundings, first, records)
         self._conductor.adopt(pipeline.id)
         return pipeline
 

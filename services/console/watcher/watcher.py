@@ -15,6 +15,7 @@ from groningen.errors import (
     LimitError,
     UnavailableError,
 )
+from groningen.masking import known
 from groningen.rpc.access import current_caller
 from groningen.rpc.surroundings import Surroundings
 from groningen.services.console.control import creation, orders
@@ -96,6 +97,7 @@ class Watcher:
         """Gives the time at which it next needs that."""
         while found := await self._store.watches.get_many([watch_id]):
             current_caller.set(creator_of(record := upgraded(found[0])))
+            known.begin(record)
             with contextlib.suppress(ConflictError):
                 match procedure.step(record, await self._world(record)):
                     case Save(changed):

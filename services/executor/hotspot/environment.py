@@ -5,10 +5,12 @@ import re
 from collections.abc import Mapping
 
 from groningen.jvm.options import OPTION_VARIABLES
+from groningen.masking import known
 from groningen.telemetry.variables import given_environment
 
 _PICKED_UP = re.compile(rf"^(NOTE: )?Picked up ({'|'.join(OPTION_VARIABLES)}):.*\n?", re.M)
-_SHORTEST_SECRET = 6
+# Any variable may hold a secret, but a shorter value is too likely to be there by chance.
+_SHORTEST_VALUE = 6
 
 
 def subject_environment(cwd: str) -> dict[str, str]:
@@ -29,19 +31,21 @@ def without_option_echoes(output: str) -> str:
 
 
 def redact(output: str) -> str:
-    """Replaces the value of each environment variable, paths aside, with its name."""
-    secrets = {
+    """Mask the secrets in a program's output, and put each other variable's name for its value."""
+    variables = {
         name: value
         for name, value in given_environment().items()
         if value in output
         if not os.path.exists(value)  # noqa: PTH110 - Path.exists raises for a very long value
     }
-    return struck_out(without_option_echoes(output), secrets).strip("\n")
+    return struck_out(without_option_echoes(output), variables).strip("\n")
 
 
 def struck_out(text: str, variables: Mapping[str, str]) -> str:
-    """The longest first, as one secret may contain another."""
+    """Mask the known secrets, and then put the variables' names for their values."""
+    text = known.text(text)
+    # The longest first, as one may contain another.
     for name, value in sorted(variables.items(), key=lambda each: -len(each[1])):
-        if len(value) >= _SHORTEST_SECRET:
+        if len(value) >= _SHORTEST_VALUE:
             text = text.replace(value, f"${name}")
     return text

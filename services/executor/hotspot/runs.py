@@ -5,6 +5,7 @@ from pathlib import Path
 
 from groningen.jvm import instrumentation
 from groningen.jvm.flags import merged_settings
+from groningen.masking import known
 from groningen.services.executor.hotspot.environment import redact
 from groningen.services.executor.hotspot.vm_log import VmLog, read_vm_log
 from groningen.v1 import trial_pb2 as pb
@@ -73,6 +74,7 @@ class Runs:
         requested = merged_settings(self._request.args.flags)
         logs = {p: log for p in paths if (log := read_vm_log(p, self._instrumentation, requested))}
         for path, log in logs.items():
+            known.learn(log.secrets)
             run = log.run
             run.tuned, run.detail = run.main == self._request.profile.main, redact(run.detail)
             has_crashed = path.with_name(f"crash-{log.pid}.log").exists()

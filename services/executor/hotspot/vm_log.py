@@ -8,10 +8,11 @@ import html
 import os
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from groningen.jvm.flags import is_tuning_flag
+from groningen.masking.texts import secrets_in_words
 from groningen.services.executor.hotspot.flag_tables import effective_flags, read_flags
 from groningen.v1 import trial_pb2
 from groningen.v1.trial_pb2 import Run
@@ -33,6 +34,8 @@ class VmLog:
     pid: int
     start_milliseconds: int
     run: Run
+    # Those of its properties and arguments, which a start script or a file may have given it.
+    secrets: set[str] = field(repr=False)
 
 
 def read_vm_log(
@@ -58,12 +61,17 @@ def read_vm_log(
     )
     run.effective_flags.update(effective_flags(output, requested))
     _read_ending(run, tail)
-    return VmLog(int(identity[1]), int(identity[2]), run)
+    return VmLog(int(identity[1]), int(identity[2]), run, _secrets(header))
 
 
 def _element(header: str, name: str) -> str:
     match = re.search(f"<{name}>(.*?)</{name}>", header, re.S)
     return html.unescape(match[1]).strip() if match else ""
+
+
+def _secrets(header: str) -> set[str]:
+    properties = [f"-D{each}" for each in _PROPERTY.findall(_element(header, "properties"))]
+    return secrets_in_words(properties) | secrets_in_words(_element(header, "command").split())
 
 
 def _version(header: str) -> str:

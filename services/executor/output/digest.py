@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from groningen.services.executor.hotspot.environment import redact
 from groningen.services.executor.output.jvm_lines import is_from_the_jvm, without_the_jvm
-from groningen.services.executor.output.masking import masked
+from groningen.services.executor.output.volatile import without_volatile
 from groningen.v1.work_pb2 import LineTemplate, OutputDigest
 
 # An output within these bounds is read whole. Of a longer one, only the two ends are.
@@ -20,6 +20,7 @@ _END_LINE_COUNT = 100
 # The templates of this many lines at each end keep an example.
 _EXAMPLE_LINE_COUNT = 15
 _EXAMPLE_LENGTH = 200
+_QUOTED_LENGTH = 300
 # A line that has more numbers than this has them added up in turn.
 _PLACE_COUNT = 16
 _PIECE_BYTES = 1 << 17
@@ -31,22 +32,30 @@ _TROUBLE = re.compile(
     r"|out of memory|(not|n't) enough|insufficient|too (small|little)|giving up|fall(ing)? ?back",
     re.IGNORECASE,
 )
-_UNCAUGHT = re.compile(rb'Exception in thread "[^\n]{0,500}?" ([\w.$]+)[^\r\n]{0,200}')
+_UNCAUGHT = re.compile(rb'Exception in thread "[^\n]{0,500}?" ([\w.$]+)[^\r\n]{0,5000}')
 _OUT_OF_DIRECT_MEMORY = re.compile(
-    rb"(OutOfMemoryError: (?:Cannot reserve|Direct buffer memory)|OutOfDirectMemoryError).{0,200}"
+    rb"(OutOfMemoryError: (?:Cannot reserve|Direct buffer memory)|OutOfDirectMemoryError).{0,5000}"
 )
 _MAX_EXCEPTION_COUNT = 20
 
 
 class OutputReader:
     def __init__(self) -> None:
-        # By class, the first line that reports it.
-        self.uncaught_exceptions: dict[str, str] = {}
-        self.direct_memory_error = ""
+        self._exception_lines: dict[str, bytes] = {}
+        self._direct_memory_line = b""
         self._unfinished = b""
         self._head: list[bytes] = []
         self._tail: collections.deque[bytes] = collections.deque(maxlen=_END_LINE_COUNT)
         self._line_count = self._byte_count = self._checksum = 0
+
+    @property
+    def uncaught_exceptions(self) -> dict[str, str]:
+        """Give, by class, the first line that reports each."""
+        return {name: _quoted(line) for name, line in self._exception_lines.items()}
+
+    @property
+    def direct_memory_error(self) -> str:
+        return _quoted(self._direct_memory_line)
 
     def feed(self, chunk: bytes) -> None:
         text = self._unfinished + chunk
@@ -89,10 +98,10 @@ class OutputReader:
 
     def _scan(self, text: bytes) -> None:
         for match in _UNCAUGHT.finditer(text):
-            if len(self.uncaught_exceptions) < _MAX_EXCEPTION_COUNT:
-                self.uncaught_exceptions.setdefault(match[1].decode(), _quoted(match[0]))
+            if len(self._exception_lines) < _MAX_EXCEPTION_COUNT:
+                self._exception_lines.setdefault(match[1].decode(), match[0])
         if b"MemoryError" in text and (error := _OUT_OF_DIRECT_MEMORY.search(text)):
-            self.direct_memory_error = self.direct_memory_error or _quoted(error[0])
+            self._direct_memory_line = self._direct_memory_line or error[0]
 
     def _partial_digest(self) -> OutputDigest:
         head = self._head[:_END_LINE_COUNT]
@@ -114,7 +123,7 @@ class OutputReader:
 
 def _volatile_words(lines: Iterable[str]) -> list[str]:
     """List the words that a comparison leaves out."""
-    found = ({*line.split()} - {*masked(without_the_jvm(line)).split()} for line in lines)
+    found = ({*line.split()} - {*without_volatile(without_the_jvm(line)).split()} for line in lines)
     return sorted(set().union(*found))
 
 
@@ -127,7 +136,8 @@ def _text(line: bytes) -> str:
 
 
 def _quoted(line: bytes) -> str:
-    return redact(_text(line))
+    """Cut it only once it is masked, as a part of a secret wouldn't be recognised."""
+    return redact(_text(line))[:_QUOTED_LENGTH] if line else ""
 
 
 def _program_lines(lines: Iterable[bytes]) -> list[str]:
@@ -137,7 +147,7 @@ def _program_lines(lines: Iterable[bytes]) -> list[str]:
     for text in filter(str.strip, texts):
         # What is left of a report on the JVM may be a mere prefix, which comes with each collector.
         rest = without_the_jvm(text)
-        if rest == text or _DIGIT.search(masked(rest)) or _TROUBLE.search(rest):
+        if rest == text or _DIGIT.search(without_volatile(rest)) or _TROUBLE.search(rest):
             kept.append(rest)
     return kept
 
@@ -146,7 +156,7 @@ def _templates(lines: Sequence[str]) -> list[LineTemplate]:
     templates: dict[str, LineTemplate] = {}
     first_numbers: dict[str, list[str]] = {}
     for index, line in enumerate(lines):
-        words, numbers = _parted(masked(line))
+        words, numbers = _parted(without_volatile(line))
         if (template := templates.get(words)) is None:
             first_numbers[words] = numbers
             template = templates[words] = LineTemplate(

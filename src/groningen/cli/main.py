@@ -95,5 +95,7 @@ def _status_of_command() -> int:
 
 
 def _failed(cause: object, status: int = 1) -> int:
-    print(printable(f"error: {cause}"), file=sys.stderr, flush=True)
+    from groningen.masking import known
+
+    print(printable(known.text(f"error: {cause}")), file=sys.stderr, flush=True)
     return status

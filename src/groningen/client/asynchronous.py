@@ -61,16 +61,26 @@ class AsyncClient:
         await self._connection.close()
 
     async def create_pipeline(
-        self, config: PipelineConfig, request_id: str = "", model: TraceModel | None = None
+        self,
+        config: PipelineConfig,
+        request_id: str = "",
+        model: TraceModel | None = None,
+        secrets_of: str = "",
     ) -> Pipeline:
+        """Start a pipeline. `secrets_of` names the one from which a masked `config` was read."""
         request_id = request_id or uuid.uuid4().hex
-        request = pb.CreatePipelineRequest(config=config, request_id=request_id, model=model)
+        request = pb.CreatePipelineRequest(
+            config=config, request_id=request_id, model=model, secrets_pipeline_id=secrets_of
+        )
         return await self._call(lambda stub: stub.CreatePipeline, request)
 
     async def validate_pipeline(
-        self, config: PipelineConfig, run_time: timedelta | None = None
+        self,
+        config: PipelineConfig,
+        run_time: timedelta | None = None,
+        secrets_of: str = "",
     ) -> Plan:
-        request = pb.ValidatePipelineRequest(config=config)
+        request = pb.ValidatePipelineRequest(config=config, secrets_pipeline_id=secrets_of)
         request.run_time.FromTimedelta(run_time or timedelta())
         return await self._call(lambda stub: stub.ValidatePipeline, request)
 
@@ -272,12 +282,18 @@ class AsyncClient:
 
         await self._connection.attempt(download)
 
-    async def import_pipeline(self, path: Path) -> Pipeline:
+    async def import_pipeline(self, path: Path, config: PipelineConfig | None = None) -> Pipeline:
+        """Store an export. It has no secrets, so `config` supplies those that a resume needs."""
         # Read through first: an error within a request stream would only cancel the call.
         await asyncio.to_thread(collections.deque, archive_file.records_in(path), 0)
         return await self._connection.attempt(
             lambda stub: stub.ImportPipeline(
-                (pb.ImportPipelineRequest(record=each) for each in archive_file.records_in(path)),
+                (
+                    pb.ImportPipelineRequest(
+                        record=each, config=config if each.HasField("header") else None
+                    )
+                    for each in archive_file.records_in(path)
+                ),
                 metadata=self._connection.metadata,
             )
         )

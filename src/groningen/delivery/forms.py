@@ -13,6 +13,7 @@ from groningen.delivery.launch import (
 )
 from groningen.jvm.flags import merged_settings
 from groningen.jvm.options import LAUNCHER_OPTIONS, TOOL_OPTIONS
+from groningen.masking.references import for_shell
 from groningen.v1.launch_pb2 import INJECTION_WRAPPER
 from groningen.v1.verdict_pb2 import FLAG_LOCATION_ENVIRONMENT, Verdict
 
@@ -42,7 +43,7 @@ def forms_of(verdict: Verdict, flags: Sequence[str]) -> list[Form]:
     if _has_launcher_options(verdict):
         direct.append(Form(Kind.ARGUMENT_FILE, "\n".join(flags)))
     if shows_all_options(command):
-        whole = shlex.join(on_command_line(command, flags))
+        whole = for_shell(on_command_line(command, flags))
         return [Form(Kind.COMMAND, whole), *direct, *variables]
     return [*variables, *direct] if command else [*direct, *variables]
 
@@ -85,4 +86,4 @@ def _assigned(names: Sequence[str], flags: Sequence[str], command: Sequence[str]
     """Write assignments that keep what the variables hold, and that reach only the command."""
     # A flag has no character that is special between double quotes.
     assignments = " ".join(f'{name}="${{{name}:-}} {" ".join(flags)}"' for name in names)
-    return Form(Kind.VARIABLES, f"{assignments} {shlex.join(command)}".rstrip(), names)
+    return Form(Kind.VARIABLES, f"{assignments} {for_shell(command)}".rstrip(), names)

@@ -1,15 +1,23 @@
-"""What surrounds every handler: the check of the caller's token, and errors turned to statuses."""
+"""What surrounds every handler: the check of the token, errors as statuses, and masks on secrets.
+
+Pages, reports, exports and the command line all read through here, so this is the one boundary
+that a record crosses on its way out.
+"""
 
 import contextlib
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 import grpc
 from google.protobuf.descriptor_pb2 import MethodOptions
+from google.protobuf.message import Message
 
 from groningen import disk
 from groningen.errors import DeniedError, GroningenError, UnavailableError
+from groningen.masking import known
 from groningen.rpc.access import Caller, Tokens, current_caller
+from groningen.rpc.services import CONSOLE, EXECUTOR
 from groningen.rpc.status import to_status
 from groningen.store import StoreError
 from groningen.v1 import control_pb2
@@ -25,6 +33,10 @@ _CONTROL_METHODS = {
     == MethodOptions.NO_SIDE_EFFECTS
     for method in _CONTROL.methods
 }
+# The other services answer with numbers and flags.
+_KNOW_SECRETS = (f"/{CONSOLE.proto_name}/", f"/{EXECUTOR.proto_name}/")
+
+log = logging.getLogger(__name__)
 
 
 class Guard(grpc.aio.ServerInterceptor):
@@ -43,22 +55,26 @@ class Guard(grpc.aio.ServerInterceptor):
         shape = "_".join("stream" if streaming else "unary" for streaming in sides)
         behavior = getattr(handler, shape)
 
+        def shown(response: Any) -> Any:
+            return known.record(response) if method.startswith(_KNOW_SECRETS) else response
+
         async def reply(request: Any, context: Context) -> Any:
-            async with self._guarded(method, context):
-                return await behavior(request, context)
+            async with self._guarded(method, request, context):
+                return shown(await behavior(request, context))
 
         async def stream(request: Any, context: Context) -> AsyncIterator[Any]:
             async with (
-                self._guarded(method, context),
+                self._guarded(method, request, context),
                 contextlib.aclosing(behavior(request, context)) as responses,
             ):
                 async for response in responses:
-                    yield response
+                    yield shown(response)
 
         return handler._replace(**{shape: stream if handler.response_streaming else reply})
 
     @contextlib.asynccontextmanager
-    async def _guarded(self, method: str, context: Context) -> AsyncIterator[None]:
+    async def _guarded(self, method: str, request: object, context: Context) -> AsyncIterator[None]:
+        known.begin(*[request] if isinstance(request, Message) else [])
         try:
             caller = self._caller(context)
             _require_method(caller, method)
@@ -68,10 +84,11 @@ class Guard(grpc.aio.ServerInterceptor):
             await _abort(context, error)
         except StoreError as error:
             await _abort(context, UnavailableError(f"can't use Redis: {error}"))
-        except OSError as error:
-            if not disk.lacks_room(error):
-                raise
-            await _abort(context, GroningenError(disk.cause_of(error)))
+        except Exception as error:
+            if isinstance(error, OSError) and disk.lacks_room(error):
+                await _abort(context, GroningenError(disk.cause_of(error)))
+            log.exception("%s hit a bug", method)
+            await context.abort(grpc.StatusCode.UNKNOWN, known.text(f"internal error: {error!r}"))
 
     def _caller(self, context: Context) -> Caller:
         if isinstance(self._tokens, Caller):

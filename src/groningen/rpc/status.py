@@ -6,6 +6,7 @@ from grpc_status import rpc_status
 
 from groningen import errors
 from groningen.errors import ConfigError, GroningenError, Violation
+from groningen.masking import known
 
 # Subclasses come before their bases.
 _CODES: dict[type[GroningenError], grpc.StatusCode] = {
@@ -62,4 +63,5 @@ def to_error(failure: grpc.aio.AioRpcError) -> GroningenError:
 
 
 def _cut(text: str, most_bytes: int) -> str:
-    return text.encode(errors="replace")[:most_bytes].decode(errors="ignore")
+    """Mask its secrets first, as a part of one wouldn't be recognised."""
+    return known.text(text).encode(errors="replace")[:most_bytes].decode(errors="ignore")

@@ -10,6 +10,8 @@ from typing import Literal
 
 from opentelemetry import trace
 
+from groningen.masking import known
+
 LogFormat = Literal["plain", "text", "json"]
 
 _events = logging.getLogger("groningen.events")
@@ -35,8 +37,9 @@ def log_event(message: str, *, is_warning: bool = False) -> None:
 
 def start_logging(form: LogFormat) -> None:
     """To standard error. "plain" has only warnings, for a command that reports for itself."""
-    logging.basicConfig(level=logging.WARNING, format="%(levelname)s: %(message)s")
+    logging.basicConfig(level=logging.WARNING)
     if form == "plain":
+        logging.root.handlers[0].setFormatter(_Plain("%(levelname)s: %(message)s"))
         _events.setLevel(logging.ERROR)
     else:
         logging.root.handlers[0].setFormatter(_Structured(form))
@@ -47,6 +50,11 @@ def _quoted(value: object) -> str:
     return json.dumps(value, ensure_ascii=not str(value).isprintable())
 
 
+class _Plain(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return known.text(super().format(record))
+
+
 class _Structured(logging.Formatter):
     def __init__(self, form: LogFormat) -> None:
         super().__init__()
@@ -54,12 +62,12 @@ class _Structured(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
-        fields = {"message": record.getMessage(), **(_ids.get() or {})}
+        fields = {"message": known.text(record.getMessage()), **(_ids.get() or {})}
         if (span := trace.get_current_span().get_span_context()).is_valid:
             fields["trace_id"] = trace.format_trace_id(span.trace_id)
             fields["span_id"] = trace.format_span_id(span.span_id)
         if record.exc_info:
-            fields["exception"] = self.formatException(record.exc_info)
+            fields["exception"] = known.text(self.formatException(record.exc_info))
         if self._form == "json":
             return json.dumps({"time": time, "level": record.levelname, **fields})
         # Quoted, so that a user's text can't pass for a line or a field of its own.

@@ -14,9 +14,9 @@ from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import MetricReader, PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import SERVICE_NAME, Resource
 from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from groningen.errors import InputError
+from groningen.telemetry.masked_spans import MaskingSpanProcessor
 
 _FLUSH_SECONDS = 3
 _PACKAGES = {"grpc": "grpc", "http/protobuf": "http"}
@@ -32,7 +32,7 @@ def recording(service_name: str, *, for_prometheus: bool = False) -> Iterator[No
     resource = Resource.create({SERVICE_NAME: os.environ.get("OTEL_SERVICE_NAME", service_name)})
     tracers = TracerProvider(resource=resource, shutdown_on_exit=False)
     if exporter := _exporter("TRACES"):
-        tracers.add_span_processor(BatchSpanProcessor(exporter))
+        tracers.add_span_processor(MaskingSpanProcessor(exporter))
     readers: list[MetricReader] = []
     if exporter := _exporter("METRICS"):
         readers.append(PeriodicExportingMetricReader(exporter))

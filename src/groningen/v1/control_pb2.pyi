@@ -35,8 +35,11 @@ class CreatePipelineRequest(_message.Message):
     CONFIG_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
+    SECRETS_PIPELINE_ID_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """A caller's repeated request with the same id returns the pipeline that the first one created."""
+    secrets_pipeline_id: _builtins.str
+    """The pipeline from which the configuration was read. Its secrets take the place of the masks."""
     @_builtins.property
     def config(self) -> _config_pb2.PipelineConfig: ...
     @_builtins.property
@@ -49,10 +52,11 @@ class CreatePipelineRequest(_message.Message):
         config: _config_pb2.PipelineConfig | None = ...,
         request_id: _builtins.str = ...,
         model: _trace_pb2.TraceModel | None = ...,
+        secrets_pipeline_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "model", b"model", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "model", b"model", "request_id", b"request_id", "secrets_pipeline_id", b"secrets_pipeline_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -64,6 +68,9 @@ class ValidatePipelineRequest(_message.Message):
 
     CONFIG_FIELD_NUMBER: _builtins.int
     RUN_TIME_FIELD_NUMBER: _builtins.int
+    SECRETS_PIPELINE_ID_FIELD_NUMBER: _builtins.int
+    secrets_pipeline_id: _builtins.str
+    """As in CreatePipelineRequest."""
     @_builtins.property
     def config(self) -> _config_pb2.PipelineConfig: ...
     @_builtins.property
@@ -75,10 +82,11 @@ class ValidatePipelineRequest(_message.Message):
         *,
         config: _config_pb2.PipelineConfig | None = ...,
         run_time: _duration_pb2.Duration | None = ...,
+        secrets_pipeline_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "run_time", b"run_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "run_time", b"run_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "run_time", b"run_time", "secrets_pipeline_id", b"secrets_pipeline_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -195,7 +203,7 @@ class UpdatePipelineRequest(_message.Message):
     """
     @_builtins.property
     def config(self) -> _config_pb2.PipelineConfig:
-        """Whole. An id, user or seed that it leaves out stays as it is."""
+        """Whole. An id, user or seed that it leaves out stays as it is, and so does a masked secret."""
 
     def __init__(
         self,
@@ -907,16 +915,22 @@ class ImportPipelineRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     RECORD_FIELD_NUMBER: _builtins.int
+    CONFIG_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def record(self) -> _archive_pb2.ArchiveRecord: ...
+    @_builtins.property
+    def config(self) -> _config_pb2.PipelineConfig:
+        """With the first record. An export has masks for its secrets, and this supplies them."""
+
     def __init__(
         self,
         *,
         record: _archive_pb2.ArchiveRecord | None = ...,
+        config: _config_pb2.PipelineConfig | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "record", b"record"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "record", b"record"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -38,6 +38,7 @@ class ControlServiceStub:
 
     Every call is safe to repeat. A read-only token may call those with no side effects. A wrong
     configuration gets INVALID_ARGUMENT with a google.rpc.BadRequest that names each field.
+    Every answer has ****** in place of each secret.
     A request's `group` may be left out if the pipeline has only one.
     """
 
@@ -259,6 +260,7 @@ class ControlServiceServicer:
 
     Every call is safe to repeat. A read-only token may call those with no side effects. A wrong
     configuration gets INVALID_ARGUMENT with a google.rpc.BadRequest that names each field.
+    Every answer has ****** in place of each secret.
     A request's `group` may be left out if the pipeline has only one.
     """
 
@@ -764,6 +766,7 @@ class ControlService:
 
     Every call is safe to repeat. A read-only token may call those with no side effects. A wrong
     configuration gets INVALID_ARGUMENT with a google.rpc.BadRequest that names each field.
+    Every answer has ****** in place of each secret.
     A request's `group` may be left out if the pipeline has only one.
     """
 

@@ -39,6 +39,7 @@ class ControlServiceStub:
 
     Every call is safe to repeat. A read-only token may call those with no side effects. A wrong
     configuration gets INVALID_ARGUMENT with a google.rpc.BadRequest that names each field.
+    Every answer has ****** in place of each secret.
     A request's `group` may be left out if the pipeline has only one.
     """
 
@@ -131,6 +132,7 @@ class ControlServiceAsyncStub(ControlServiceStub):
 
     Every call is safe to repeat. A read-only token may call those with no side effects. A wrong
     configuration gets INVALID_ARGUMENT with a google.rpc.BadRequest that names each field.
+    Every answer has ****** in place of each secret.
     A request's `group` may be left out if the pipeline has only one.
     """
 
@@ -219,6 +221,7 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
 
     Every call is safe to repeat. A read-only token may call those with no side effects. A wrong
     configuration gets INVALID_ARGUMENT with a google.rpc.BadRequest that names each field.
+    Every answer has ****** in place of each secret.
     A request's `group` may be left out if the pipeline has only one.
     """
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from groningen.delivery.forms import Form, Kind, forms_of
 from groningen.errors import NotFoundError
+from groningen.masking.patterns import MASK
 from groningen.v1.config_pb2 import KubernetesConfig
 from groningen.v1.container_pb2 import WorkloadChange
 from groningen.v1.verdict_pb2 import OUTCOME_UNCONFIRMED, Verdict
@@ -53,8 +54,8 @@ def recommended_forms(recommendation: Recommendation, config: KubernetesConfig) 
 def plain_forms(verdict: Verdict) -> list[Paste]:
     """List those for a terminal or a report: the confirmed one, and the flags alone if they do."""
     first, *others = paste_forms(verdict)
-    is_script = first.name != _NAMES[Kind.COMMAND]
-    return [first, *(each for each in others if is_script and each.name == _NAMES[Kind.FLAGS])]
+    is_whole = first.name == _NAMES[Kind.COMMAND] and MASK not in first.text
+    return [first, *(each for each in others if each.name == _NAMES[Kind.FLAGS] and not is_whole)]
 
 
 def assignment(recommendation: Recommendation) -> str:
@@ -80,9 +81,9 @@ def _named(form: Form, verdict: Verdict) -> Paste:
     kind = Kind.COMMAND if is_whole_command else form.kind
     note = _NOTES[kind]
     if kind == Kind.COMMAND:
-        note = (
-            note.replace(".", ", with its standard input.") if verdict.tested.stdin_file else note
-        )
+        needs = ["its standard input"] * bool(verdict.tested.stdin_file)
+        needs += [f"your secrets in place of {MASK}"] * (MASK in form.text)
+        note = note.replace(".", f", with {' and '.join(needs)}.") if needs else note
         if verdict.outcome == OUTCOME_UNCONFIRMED:
             note = f"Once they are confirmed, {note.lower()}"
     return Paste(" and ".join(form.variables) or _NAMES[form.kind], form.text, note)

@@ -30,6 +30,8 @@ from groningen.errors import (
     UnavailableError,
     Violation,
 )
+from groningen.masking import known
+from groningen.masking.restoring import refuse_masks, with_secrets
 from groningen.rpc.access import current_caller, require_scope
 from groningen.rpc.surroundings import Surroundings
 from groningen.services.console.control import creation, orders
@@ -121,7 +123,8 @@ class WatchCalls:
         if request.config.id not in ("", record.watch.id):
             raise ConfigError([Violation("id", f"the watch's id is {record.watch.id}")])
         request.config.id = record.watch.id
-        config = self._admitted(request.config, record.watch.config.pipeline.user)
+        given = with_secrets(request.config, record.watch.config)
+        config = self._admitted(given, record.watch.config.pipeline.user)
         require_scope(watch_orders.creator_of(record), _places(config))
         (order := watch_orders.update(config, _now()))(updated := deepcopy(record))
         if updated != record:
@@ -211,10 +214,12 @@ class WatchCalls:
     async def _permitted(self, watch_id: str) -> WatchRecord:
         record = await self._watches.get(watch_id)
         require_scope(current_caller.get(), _places(record.watch.config))
+        known.learn(record)
         return upgraded(record)
 
     def _admitted(self, given: WatchConfig, default_user: str) -> WatchConfig:
         refuse_unknown_fields(given)
+        refuse_masks(given)
         config = with_watch_defaults(given)
         config.pipeline.user = config.pipeline.user or default_user
         check_watch(config)

@@ -11,6 +11,7 @@ from groningen.config.files.documents import read_document
 from groningen.config.files.formats import encode
 from groningen.config.files.loading import Loaded, load
 from groningen.errors import DeniedError, InputError, LimitError, UnavailableError
+from groningen.masking.restoring import has_masks
 from groningen.services.console.web.access import Visit
 from groningen.services.console.web.forms import (
     PASTED,
@@ -47,7 +48,14 @@ async def blank(visit: Visit) -> Page:
         config.comparison.block_count = count
         # Its default follows from the blocks.
         config.budget.ClearField("max_trial_count")
-    return _page({"way": "paste", "format": "yaml", PASTED: encode(config, "yaml").decode()})
+    return _page(
+        {
+            "way": "paste",
+            "format": "yaml",
+            "like": visit.asked("like"),
+            PASTED: encode(config, "yaml").decode(),
+        }
+    )
 
 
 async def submit(visit: Visit) -> Page | Response:
@@ -55,10 +63,14 @@ async def submit(visit: Visit) -> Page | Response:
     try:
         loaded = load(pasted_in(typed), "") if typed.get("way") == "paste" else _filled_in(typed)
         digest = hashlib.sha256(loaded.config.SerializeToString(deterministic=True)).hexdigest()
+        # What was copied from a pipeline has masks for that one's secrets.
+        like = typed.get("like", "") if has_masks(loaded.config) else ""
         if typed.get("start") == digest:
-            created = await visit.client.create_pipeline(loaded.config, typed.get("request_id", ""))
+            created = await visit.client.create_pipeline(
+                loaded.config, typed.get("request_id", ""), secrets_of=like
+            )
             return RedirectResponse(f"/pipelines/{created.id}", 303)
-        plan = await visit.client.validate_pipeline(loaded.config)
+        plan = await visit.client.validate_pipeline(loaded.config, secrets_of=like)
     except (InputError, DeniedError, LimitError, UnavailableError) as error:
         return _page(typed, status_of(error), mistakes=_placed(error, typed))
     plan.warnings.extend(loaded.warnings)

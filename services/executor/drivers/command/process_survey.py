@@ -16,7 +16,7 @@ from groningen.jvm.options import LAUNCHER_OPTIONS, STRONGEST_OPTIONS, TOOL_OPTI
 from groningen.processes.sockets import called_processes
 from groningen.processes.tree import programs_below
 from groningen.services.executor.hotspot.vm_log import without_ours
-from groningen.services.executor.output.masking import masked
+from groningen.services.executor.output.volatile import without_volatile
 from groningen.v1.work_pb2 import ProcessUsage
 
 _SCAN_SECONDS = 0.02
@@ -107,11 +107,12 @@ class ProcessSurvey(threading.Thread):
         end = end_of_options(arguments)
         options = [*weaker, *arguments[1:end], *strongest]
         if PurePath(java).name == "java":
-            main = next((each for each in arguments[end:] if each[:1] not in "-@"), java)
+            # What follows an argument file may be the program's own argument, and a secret.
+            main = next((each for each in arguments[end:] if not each.startswith("-")), java)
             usage.name = PurePath(main).name
         usage.flags[:] = without_ours(self._ours, filter(is_tuning_flag, options))
         usage.has_overriding_options = any(map(is_tuning_flag, without_ours(self._ours, strongest)))
-        own_arguments = " ".join(map(masked, without_ours(self._ours, arguments[1:])))
+        own_arguments = " ".join(map(without_volatile, without_ours(self._ours, arguments[1:])))
         usage.arguments_checksum = zlib.crc32(own_arguments.encode(errors="replace"))
         usage.java = java
 

@@ -189,6 +189,8 @@ class CommandSubject:
         if self._has_ended:
             return
         self._has_ended = True
+        # A JVM's log shows which secrets its output may have.
+        self._runs.look()
         await self._work.finish()
         is_ok = exited.status in (0, *self._request.config.command.ok_statuses)
         if is_ok and ran_to_its_end and not (exited.keeper_died or self._meter):

@@ -9,6 +9,8 @@ from groningen.config.syntax.placeholders import for_subject
 from groningen.containers.resources import changed, metrics_of, reserved
 from groningen.delivery.pods import PodForm
 from groningen.errors import MeasurementError
+from groningen.masking import known
+from groningen.masking.texts import secrets_in_variables, secrets_in_words
 from groningen.services.executor.drivers.interface import Stop, SubjectStatus, Tell
 from groningen.services.executor.drivers.kubernetes.api import ApiError
 from groningen.services.executor.drivers.kubernetes.canary import Canary
@@ -215,4 +217,6 @@ class PodSubject:
         if has_secrets(spec, container["name"]):
             return substitute
         given = {each["name"]: each.get("value", "") for each in container.get("env", [])}
+        command = [*container.get("command", ()), *container.get("args", ())]
+        known.learn(secrets_in_variables(given) | secrets_in_words(command))
         return struck_out(output, given)

@@ -1,5 +1,6 @@
 """`groningen config`."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -23,10 +24,11 @@ def check(
     from groningen.cli.views.plan import report_plan
     from groningen.config.defaults import with_defaults
     from groningen.config.plan import plan_of
+    from groningen.masking import known
 
     configured, time = Configured(locator), duration("--run-time", run_time)
     plan = plan_of(with_defaults(configured.loaded.config), time.total_seconds() if time else 0)
-    report_plan(plan, configured, as_json)
+    report_plan(known.record(plan), configured, as_json)
 
 
 @app.command()
@@ -50,7 +52,8 @@ def convert(
         return
     assert output is not None
     try:
-        with output.open("xb") as file:
+        # It has the secrets of the original.
+        with open(output, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
             file.write(data)
     except OSError as error:
         raise InputError(f"can't create {output}: {disk.cause_of(error, output.parent)}") from None

@@ -19,6 +19,7 @@ from groningen.config.limits import LAST
 from groningen.config.pipelines import command_of, group_index, kind_of
 from groningen.config.traces import for_check
 from groningen.errors import ConfigError, InputError
+from groningen.masking import known
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.pipeline_pb2 import (
     PIPELINE_KIND_COMPARE,
@@ -133,12 +134,12 @@ async def _confirm(given: PipelineConfig, wanted: Confirmation, client: AsyncCli
     given.ClearField("scoring")
     _refuse_changes("--confirm", given, earlier.config)
     config = confirmation_of(earlier, scoring, wanted.point, wanted.blocks)
-    return await client.create_pipeline(config)
+    return await client.create_pipeline(config, secrets_of=pipeline.id)
 
 
 def _refuse_changes(option: str, given: PipelineConfig, stored: PipelineConfig) -> None:
     """The first command line may be repeated, in whole or in part."""
-    if changed := next(_differences(given, stored), None):
+    if changed := next(_differences(known.record(given), stored), None):
         raise InputError(
             f"{option} uses the pipeline's own command and options, but {changed} differs"
         )

@@ -8,6 +8,8 @@ from groningen.config.checks.violations import Violations
 from groningen.config.groups import Resolved
 from groningen.config.syntax.placeholders import HOST, PORT, for_subject
 from groningen.config.syntax.selectors import parse_selector
+from groningen.jvm.command_line import end_of_options, is_java
+from groningen.masking.references import REFERENCE
 from groningen.scoring.fitness import THROUGHPUT
 from groningen.scoring.metrics import METRICS, OF_APPLICATIONS
 from groningen.v1.config_pb2 import MetricConfig, Readiness, ServerConfig
@@ -21,8 +23,17 @@ def check_arguments(field: str, args: Sequence[str], found: Violations) -> None:
         found.add(field, "the program and its arguments go one by one, not as a single text")
     if any("\0" in text for text in args):
         found.add(field, "the command has a NUL character in it")
+    if args and _begins_with_variable(args):
+        found.add(field, "a variable can't stand for the program, a JVM option or the main class")
     if args and not args[0]:
         found.add(field, "the command has no program")
+
+
+def _begins_with_variable(args: Sequence[str]) -> bool:
+    """Tell whether a variable hides where a JVM's options end, and so where ours must go."""
+    end = end_of_options(args)
+    is_hidden = is_java(args) and end < len(args) and args[end - 1] != "-jar"
+    return bool(REFERENCE.match(args[0]) or (is_hidden and REFERENCE.match(args[end])))
 
 
 def check_server(group: Resolved, found: Violations) -> None:

@@ -183,9 +183,24 @@ def export(client: "Client", pipeline_id: IdArgument, file: Path) -> None:
 
 
 @remote(app, "import")
-def import_(client: "Client", file: Path, as_json: JsonOption = False) -> None:
+def import_(
+    client: "Client",
+    file: Path,
+    locator: Annotated[
+        str | None,
+        typer.Option(
+            "--config",
+            metavar="LOCATOR",
+            help="Its configuration, for the secrets that a resume needs.",
+        ),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
     """Store an exported pipeline, under the same id."""
-    _report(client.import_pipeline(file), as_json)
+    from groningen.cli.running.configured import Configured
+
+    config = Configured(locator).loaded.config if locator else None
+    _report(client.import_pipeline(file, config), as_json)
 
 
 def _report(pipeline: "Pipeline", as_json: bool) -> None:

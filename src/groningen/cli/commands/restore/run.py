@@ -1,6 +1,7 @@
 """Runs `groningen restore`, through the launchers alone."""
 
 import asyncio
+import os
 import sys
 import time
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from groningen.config.defaults import with_defaults
 from groningen.config.groups import resolve
 from groningen.errors import GroningenError, InputError
 from groningen.launcher.files import is_on_own_flags, subject_indexes
+from groningen.masking.references import with_variables
 from groningen.services.executor.drivers.managed.canary import Canary
 from groningen.v1.config_pb2 import ManagedConfig, PipelineConfig
 from groningen.v1.launch_pb2 import Restoration, Restorations
@@ -25,7 +27,7 @@ def run(directories: Sequence[Path], locator: str | None, seconds: float, as_jso
         PipelineConfig(managed=ManagedConfig(settings_directory=str(each.absolute())))
         for each in directories
     ]
-    given += [Configured(locator).loaded.config] if locator else []
+    given += [with_variables(Configured(locator).loaded.config, os.environ)] if locator else []
     groups = (group.config for each in given for group in resolve(with_defaults(each)))
     canaries = [c for group in groups if group.HasField("managed") for c in _canaries_of(group)]
     if not canaries:

@@ -59,7 +59,7 @@ _EPOCH_SECONDS = re.compile(r"(?<![\d.])\d{10}(?!\d)")
 _DAY_SECONDS = 24 * 3600
 
 
-def masked(line: str) -> str:
+def without_volatile(line: str) -> str:
     """Return the line with a star for each time, date, duration, thread and amount of memory."""
     line = _COLOUR.sub("", line)
     if _ABOUT_MEMORY.search(line):

@@ -1,0 +1,69 @@
+"""Learns which secrets a subject may print, and fills in those that a command refers to."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from groningen.config.groups import commands_of, working_directory
+from groningen.jvm.options import OPTION_VARIABLES
+from groningen.masking import known
+from groningen.masking.patterns import is_secret_name
+from groningen.masking.references import referred_to, with_variables
+from groningen.masking.texts import (
+    secrets_in_text,
+    secrets_in_variables,
+    secrets_in_words,
+    spellings,
+)
+from groningen.services.executor.hotspot.environment import subject_environment
+from groningen.v1.config_pb2 import PipelineConfig
+
+_MAX_FILE_BYTES = 1 << 17
+_MAX_FILE_COUNT = 50
+# Programs read these without being told to.
+_USUAL_FILES = (".env", "application*.*", "config/application*.*")
+_FILE_OF_A_SECRET = re.compile(r"([\w.-]+?)[._-]?(?:file|path)", re.IGNORECASE)
+_SETTING = re.compile(r"^[ \t]*(?:export )?([\w.-]+)[ \t]*[=:][ \t]*(.*?)\s*$", re.MULTILINE)
+
+
+def fill_in_variables(config: PipelineConfig) -> None:
+    """Replace each {env:NAME}, and learn all secrets of the group's. Raises InputError."""
+    environment = subject_environment(working_directory(config))
+    names = referred_to(config)
+    config.CopyFrom(with_variables(config, environment))
+    known.learn(spellings(environment[name] for name in names))
+    known.learn(secrets_in_variables(environment))
+
+
+def learn_from_files(config: PipelineConfig) -> None:
+    """Learn the secrets in the scripts, argument files and settings that the commands name."""
+    folder = Path(working_directory(config))
+    for name, path in list(_named_files(config, folder))[:_MAX_FILE_COUNT]:
+        with contextlib.suppress(OSError):
+            text = path.read_text(errors="replace")
+            if "\0" not in text:
+                known.learn(_secrets_in_file(name, text))
+
+
+def _named_files(config: PipelineConfig, folder: Path) -> Iterator[tuple[str, Path]]:
+    """Yield each small file, with the name of the option or the variable that names it."""
+    options = [os.environ.get(name, "").split() for name in OPTION_VARIABLES]
+    named = [(name, value) for name, value in os.environ.items() if name.endswith("_FILE")]
+    for words in (*commands_of(config), *options, [config.command.stdin_file]):
+        for before, word in zip(["", *words], words, strict=False):
+            name, _, value = word.rpartition("=")
+            named.append((name or before, value.removeprefix("@").removeprefix("file:")))
+    named += [("", str(path)) for pattern in _USUAL_FILES for path in folder.glob(pattern)]
+    for name, value in named:
+        with contextlib.suppress(OSError):
+            if (path := folder / value).is_file() and path.stat().st_size <= _MAX_FILE_BYTES:
+                yield name, path
+
+
+def _secrets_in_file(option: str, text: str) -> set[str]:
+    if (about := _FILE_OF_A_SECRET.fullmatch(option)) and is_secret_name(about[1]):
+        return spellings([text.strip()])
+    settings = (value for name, value in _SETTING.findall(text) if is_secret_name(name))
+    return secrets_in_text(text) | secrets_in_words(text.split()) | spellings(settings)

@@ -1,0 +1,128 @@
+"""Masks every text of a protobuf message, whichever fields it has."""
+
+import functools
+import re
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any, TypeVar
+
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
+
+from groningen.masking.patterns import HINTS, MASK, is_secret_value
+from groningen.masking.texts import (
+    is_distinctive,
+    masked_text,
+    masked_words,
+    secrets_in_text,
+    secrets_in_words,
+    spellings,
+)
+from groningen.messages import children, is_text
+
+MessageT = TypeVar("MessageT", bound=Message)
+
+# Callers look things up by these, or ship them. They are names, or are made of checked flags, and
+# a password that happens to equal one mustn't change it.
+_VERBATIM = re.compile(
+    r"(\w+_)?(ids?|name|group|user|clusters?|scope|executor|metric|unit|cursor|page_token|digest"
+    r"|flag|(?<!jvm_)flags|patch|methods?|classes|filter|version|main|workload|context)"
+    r"|argument_file|environment_value|option_variables|options_prefix|held_subjects"
+    r"|image|java|value|type|field|word"
+)
+_SOURCES = ("Config", "Release")
+_WEBHOOK_URL = "groningen.v1.WebhookConfig.url"
+# Knowing a webhook's path is often all that it takes to post there.
+_WEBHOOK_PATH = re.compile(r"(?s)(\w+://[^/?#]*)/?(.+)")
+_HINTS = [each.encode() for each in HINTS]
+
+
+def masked(record: MessageT, values: frozenset[str] = frozenset()) -> MessageT:
+    """Return the record itself if it has no secret, and else a copy with a mask for each.
+
+    A record that has a configuration is also masked by the values of the secrets in that.
+    """
+    if not _may_have_secret(record, values):
+        return record
+    _mask(copy := deepcopy(record), values)
+    # Once more, until masking changes nothing: an export is masked before and after its checksum.
+    return record if copy == record else masked(copy, values)
+
+
+def secrets_of(record: Message) -> frozenset[str]:
+    """Return the values of the secrets in a record's configurations and releases."""
+    if not _may_have_secret(record, frozenset()):
+        return frozenset()
+    if _is_source(record):
+        return _secrets_in(record.DESCRIPTOR, record.SerializeToString(deterministic=True))
+    return frozenset().union(*map(secrets_of, children(record)))
+
+
+@functools.lru_cache(2048)
+def _secrets_in(kind: Any, data: bytes) -> frozenset[str]:
+    return frozenset(_declared(GetMessageClass(kind).FromString(data)))
+
+
+def _declared(source: Message) -> Iterator[str]:
+    for field, value in source.ListFields():
+        if is_text(field) and not _is_verbatim(field):
+            yield from secrets_in_words(value) if field.is_repeated else secrets_in_text(value)
+        if field.full_name == _WEBHOOK_URL and (url := _WEBHOOK_PATH.fullmatch(value)):
+            parts = [url[2], *re.split("[/?&=]", url[2])]
+            # A path of mere words, like the service's name, turns up elsewhere too.
+            yield from spellings(e for e in parts if is_distinctive(e) and re.search(r"\d", e))
+    for child in children(source):
+        yield from _declared(child)
+
+
+def _mask(record: Message, values: frozenset[str], is_in_source: bool = False) -> None:
+    if "config" in record.DESCRIPTOR.fields_by_name or (_is_source(record) and not is_in_source):
+        values |= secrets_of(record)
+    is_in_source = is_in_source or _is_source(record)
+    # A password like "shop" is masked in prose. In a path, a mask would only give it away.
+    distinctive = _distinctive(values)
+    for field, value in record.ListFields():
+        if not is_text(field) or _is_verbatim(field):
+            continue
+        if field.message_type:
+            value.update({key: masked_text(text, values) for key, text in value.items()})
+        elif field.is_repeated:
+            is_command = is_in_source or field.name.endswith("command")
+            value[:] = masked_words(value, distinctive if is_command else values)
+        else:
+            is_prose = not (is_in_source or field.name.endswith(("home", "directory", "file")))
+            setattr(record, field.name, _masked(field, value, values if is_prose else distinctive))
+    for child in children(record):
+        if _may_have_secret(child, values):
+            _mask(child, values, is_in_source)
+
+
+def _masked(field: FieldDescriptor, text: str, values: frozenset[str]) -> str:
+    url = _WEBHOOK_PATH.fullmatch(text) if field.full_name == _WEBHOOK_URL else None
+    if url and url[2] != "/" and is_secret_value(url[2]):
+        text = f"{url[1]}/{MASK}"
+    return masked_text(text, values)
+
+
+def _may_have_secret(record: Message, values: frozenset[str]) -> bool:
+    """Look at its bytes, which is far quicker than looking at each of its fields."""
+    data = record.SerializeToString()
+    lowered = data.lower()
+    return any(hint in lowered for hint in _HINTS) or any(
+        each.encode(errors="replace") in data for each in values
+    )
+
+
+def _is_source(record: Message) -> bool:
+    return record.DESCRIPTOR.name.endswith(_SOURCES)
+
+
+@functools.cache
+def _is_verbatim(field: Any) -> bool:
+    return bool(_VERBATIM.fullmatch(field.name))
+
+
+@functools.lru_cache(64)
+def _distinctive(values: frozenset[str]) -> frozenset[str]:
+    return frozenset(filter(is_distinctive, values))

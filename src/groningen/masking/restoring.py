@@ -1,0 +1,75 @@
+"""Puts the secrets back into a configuration that was read with masks, and is sent again."""
+
+import collections
+from collections.abc import Hashable, Iterator
+from copy import deepcopy
+from typing import NamedTuple
+
+from google.protobuf.message import Message
+
+from groningen.errors import ConfigError, Violation
+from groningen.masking import known
+from groningen.masking.patterns import MASK
+from groningen.masking.records import MessageT
+from groningen.messages import Text, texts_of
+
+_COMPLAINT = (
+    f"{MASK} stands for a secret that isn't known here; write the secret itself, or {{env:NAME}} "
+    "for a variable of the executor's"
+)
+
+
+class _Place(NamedTuple):
+    """Two ways to recognise a masked text, the surer one first."""
+
+    in_same_message: Hashable
+    in_same_field: Hashable
+
+
+def with_secrets(given: MessageT, source: Message) -> MessageT:
+    """Return a copy in which each masked text is the one of `source` that is shown as that.
+
+    A text that has been edited matches none, so a password can't be turned to another host.
+    Raises ConfigError if a mask is left.
+    """
+    originals = collections.defaultdict(list)
+    pairs = zip(texts_of(known.record(source)), texts_of(source), strict=True)
+    for shown, original in pairs:
+        for key in _place_of(shown) if MASK in shown.value else ():
+            originals[key].append(original.value)
+    result = deepcopy(given)
+    masks = [(each, _place_of(each)) for each in _masks_in(result)]
+    counts = collections.Counter(key for _, place in masks for key in place)
+    taken: collections.Counter[Hashable] = collections.Counter()
+    for text, place in masks:
+        for key in place:
+            found = originals[key]
+            if len(set(found)) == 1 or len(found) == counts[key]:
+                text.replace(found[taken[key] % len(found)])
+                break
+        taken.update(place)
+    refuse_masks(result)
+    return result
+
+
+def refuse_masks(config: Message) -> None:
+    """Raise ConfigError if a configuration has a mask where a secret should be."""
+    if violations := [Violation(each.path, _COMPLAINT) for each in _masks_in(config)]:
+        raise ConfigError(violations)
+
+
+def has_masks(config: Message) -> bool:
+    """Tell whether a configuration has a mask where a secret should be."""
+    return any(_masks_in(config))
+
+
+def _masks_in(config: Message) -> Iterator[Text]:
+    return (each for each in texts_of(config) if MASK in each.value)
+
+
+def _place_of(text: Text) -> _Place:
+    name, index = text.field.full_name, text.index
+    # A word that is all mask is told by the option in front of it.
+    option = getattr(text.owner, text.field.name)[index - 1] if index and text.value == MASK else ""
+    whole = text.owner.SerializeToString(deterministic=True)
+    return _Place((name, whole, index), (name, option, text.value))

@@ -1,0 +1,85 @@
+"""Masks a text: the secrets that are known by their values, and those that its patterns show."""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from urllib.parse import quote, quote_plus, unquote
+
+from groningen.masking.patterns import (
+    MASK,
+    Span,
+    is_secret_name,
+    is_secret_value,
+    spans_in,
+    spans_in_words,
+)
+
+_SHORTEST = 2
+_SHORTEST_DISTINCTIVE = 8
+_SCHEME = re.compile(r"(?:Bearer|Basic|Token) +", re.I)
+_PLAIN_WORD = re.compile(r"[a-z]+|[A-Z][a-z]+")
+
+
+def is_distinctive(value: str) -> bool:
+    """Tell whether a text that has this value in it has it by no coincidence."""
+    is_word = len(value) < 2 * _SHORTEST_DISTINCTIVE and _PLAIN_WORD.fullmatch(value)
+    return len(value) >= _SHORTEST_DISTINCTIVE and not is_word
+
+
+def masked_text(text: str, values: Collection[str] = ()) -> str:
+    """Return the text with a mask for each secret. Masking that again changes nothing."""
+    while (masked := _replaced(text, [*_spans_of(values, text), *spans_in(text)])) != text:
+        text = masked
+    return text
+
+
+def masked_words(words: Sequence[str], values: Collection[str] = ()) -> list[str]:
+    """Return a command with a mask for each secret."""
+    found = zip(words, spans_in_words(words), strict=True)
+    return [masked_text(_replaced(word, spans), values) for word, spans in found]
+
+
+def secrets_in_text(text: str) -> set[str]:
+    """Return the values of the secrets that a text names, as a program might print them."""
+    return spellings(text[start:end] for start, end in spans_in(text))
+
+
+def secrets_in_words(words: Sequence[str]) -> set[str]:
+    """Return the values of the secrets in a command, as a program might print them."""
+    found = zip(words, spans_in_words(words), strict=True)
+    return spellings(word[start:end] for word, spans in found for start, end in spans)
+
+
+def secrets_in_variables(variables: Mapping[str, str]) -> set[str]:
+    """Return the values of the secrets in an environment, as a program might print them."""
+    # The shell's own name for the working directory would pass for a password's.
+    named = (value for name, value in variables.items() if name != "PWD" and is_secret_name(name))
+    return spellings(named).union(*map(secrets_in_text, variables.values()))
+
+
+def spellings(values: Iterable[str]) -> set[str]:
+    """Return the values as they are, as in a URL, as in JSON, and each line and part of them."""
+    found = set()
+    for value in filter(is_secret_value, values):
+        plain, data = unquote(value), unquote(value).encode(errors="replace")
+        found |= {value, plain, quote(data, safe=""), quote_plus(data), json.dumps(value)[1:-1]}
+        found |= {_SCHEME.sub("", value), *filter(is_distinctive, value.splitlines())}
+    return {each for each in found if len(each.strip()) >= _SHORTEST and each.strip("*")}
+
+
+def _spans_of(values: Iterable[str], text: str) -> Iterator[Span]:
+    for value in (each for each in values if each in text):
+        pattern = re.escape(value)
+        if not is_distinctive(value):
+            pattern = rf"(?<![^\W_])(?<!\d\.){pattern}(?![^\W_]|\.\d)"
+        yield from (match.span() for match in re.finditer(pattern, text))
+
+
+def _replaced(text: str, spans: Iterable[Span]) -> str:
+    parts: list[str] = []
+    done = 0
+    for start, end in sorted(spans):
+        if start > done or not parts:
+            parts += [text[done:start], MASK]
+        done = max(done, end)
+    return "".join([*parts, text[done:]])
