@@ -1,6 +1,7 @@
 """The real procedure and validator, on arms that are a formula."""
 
 import collections
+import itertools
 
 import numpy as np
 import pytest
@@ -132,6 +133,22 @@ def test_live_arms_swap_subjects(before):
     assert list(seats.values()) == [5] * 4
     found = findings(state.group.verdict)
     assert found["request_cost"] == found["latency"] == pb.OUTCOME_REGRESSED
+
+
+def test_a_default_margin_does_not_lapse_when_some_runs_lack_its_metric():
+    numbers = itertools.count(-2)
+
+    def serve(trial):
+        as_a_server(trial)
+        if trial.arm_id == "after" or next(numbers) > 0:
+            trial.execution.window.metrics["error_share"] = 0.2 * (trial.arm_id == "after")
+
+    sections = {"managed": {"settings_directory": "/settings"}, "server": {"first_port": 8000}}
+    comparison = {"after": PARALLEL, "block_count": 6}
+    subject = Subject(time_noise=0.001, memory_noise=0.001, tamper=serve)
+    state = simulate(subject, 1, subjects={"count": 2}, comparison=comparison, **sections)
+    assert state.group.verdict.outcome == pb.OUTCOME_INCONCLUSIVE
+    assert "Not every run showed error_share" in state.group.verdict.reason
 
 
 def test_junit_has_a_case_for_each_metric_that_decides():

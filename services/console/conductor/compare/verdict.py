@@ -83,13 +83,17 @@ def _mended_exception(state: GroupState) -> str:
 
 
 def _unmeasured(state: GroupState, verdict: Verdict) -> list[str]:
-    """Of the metrics that the owner named. A default margin lapses in silence."""
+    """Return the metrics whose margins should have been tested, but that some run lacked.
+
+    A default margin counts only if the arm before showed its metric. The collector's figures don't
+    count, as a run that needs no collection has none.
+    """
+    named = {each.metric for each in state.config.comparison.margins}
+    shown = {name for each in _trials_of(state, BEFORE) for name in each.validity.metrics}
+    expected = named | (shown - OF_COLLECTORS.keys())
     measured = {THROUGHPUT, *(row.metric for row in verdict.metrics)}
-    return [
-        each.metric
-        for each in state.config.comparison.margins
-        if each.HasField("max_change") and each.metric not in measured and verdict.metrics
-    ]
+    margins = margins_of(state.config, _have_like_jvms(state)) if verdict.metrics else {}
+    return [name for name in margins if name in expected - measured]
 
 
 def _trials_of(state: GroupState, arm_id: str) -> list[Trial]:
