@@ -8,14 +8,14 @@ STUBS ?= src
 REFERENCE ?= docs/reference
 IMAGE := contracts/protos.binpb.gz
 
-.PHONY: install demo test test-slow test-system jdks check format installed-demo protos contracts demo-jar pins
+.PHONY: install demo test test-slow test-system bytecode jdks check format installed-demo protos contracts demo-jar pins
 
 install: .venv/.installed
 
 demo: install
 	$(BIN)/groningen demo
 
-test: install jdks
+test: install jdks bytecode
 	@if command -v cargo >/dev/null || [ -n "$$CI" ]; then \
 		cargo test --locked --quiet $(CRATE); \
 	else \
@@ -24,12 +24,16 @@ test: install jdks
 	$(PYTEST) -m 'not slow'
 
 # The long runs of whole services: chaos, failover, the browser.
-test-slow: install jdks .tools/grpcurl .tools/k6 .tools/axe
+test-slow: install jdks bytecode .tools/grpcurl .tools/k6 .tools/axe
 	$(PYTEST) -m slow
 
 # On a real kubelet and Docker engine, in a sandbox. It needs root.
 test-system: install
 	tests/system/run
+
+# Tests start `groningen` hundreds of times, and Python may have been told to cache nothing.
+bytecode: install
+	@$(BIN)/python -m compileall -q src services tests
 
 # Tests run on five JDKs. Those that this machine lacks come from conda-forge.
 jdks: install
