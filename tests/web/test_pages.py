@@ -2,6 +2,7 @@
 
 import json
 import re
+from copy import deepcopy
 
 import pytest
 
@@ -14,7 +15,7 @@ from tests.web.reading import figures_of, rows_of, text_of
 WITH_A_GAIN = {"candidates": [{"flags": [PARALLEL]}]}
 
 
-async def test_a_finished_pipeline_shows_its_verdict_and_all_its_trials(site, http, finish):
+async def test_a_finished_pipeline_shows_its_verdict_and_all_its_trials(site, http, finish, store):
     pipeline = await finish(id="a", search=WITH_A_GAIN)
     trials, page = await listed(site.client.trials("a")), await text_of(http, "/pipelines/a")
     assert page.index("Ship these flags") < page.index(PARALLEL) < page.index("Progress and safety")
@@ -38,6 +39,12 @@ async def test_a_finished_pipeline_shows_its_verdict_and_all_its_trials(site, ht
         config = PipelineConfig()
         decode(await (await http.get(f"/pipelines/a/download/{name}")).read(), form, config)
         assert config == pipeline.config
+
+    freed = deepcopy(pipeline)
+    freed.gc_events_freed = True
+    await store.pipelines.update(pipeline, freed, [])
+    page = await text_of(http, "/pipelines/a/trials/2")
+    assert "GC events of trial 2 (baseline) have been freed" in page and "Causes of pauses" in page
     short = await text_of(http, "/pipelines/a/download/report.md")
     assert " ".join(pipeline.groups[0].verdict.flags) in short
 
