@@ -6,7 +6,7 @@ import os
 import shutil
 import signal
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -72,6 +72,7 @@ async def run_briefly(
     seconds: float,
     into: Path | None = None,
     stdin: Path | None = None,
+    note_pid: Callable[[int], None] = lambda pid: None,
 ) -> str:
     """Gives the end of its output, and writes all `into` a file.
 
@@ -96,6 +97,7 @@ async def run_briefly(
         except OSError as error:
             raise MeasurementError(f"{what} can't be run: {args[0]}: {error.strerror}") from None
         try:
+            note_pid(process.pid)
             status = await asyncio.wait_for(process.wait(), seconds)
         except TimeoutError:
             raise MeasurementError(f"{what} didn't end within {seconds:g} s") from None

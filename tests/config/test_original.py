@@ -84,6 +84,21 @@ def test_ranges_become_rules_and_what_means_nothing_is_named():
         assert name in warning
 
 
+def test_a_command_that_would_restart_a_whole_group_is_left_out_and_refused_in_our_files():
+    def commands(result):
+        return [each.config.managed.restart_command for each in resolve(result.config)]
+
+    whole = loaded(group='restart_command: "restart-all"')
+    assert commands(whole) == [[], []]
+    assert "restart_command isn't run" in whole.warnings[-1]
+    assert commands(loaded(group='restart_command: "restart-{index}"'))[0] == ["restart-{index}"]
+    alone = 'restart_command: "restart" number_of_subjects: 1 number_of_default_subjects: 0'
+    assert commands(loaded(group=alone))[0] == ["restart"]
+    ours = 'managed { settings_directory: "/a" restart_command: "restart" } subjects { count: 2 }'
+    with pytest.raises(ConfigError, match="the whole group down at once"):
+        load(Content(ours.encode(), "text"), "new.cfg")
+
+
 def test_a_hand_picked_subject_becomes_a_candidate():
     values = {"heap_size": 256, "new_size": 64, "max_gc_pause_millis": 50, "cms_exp_avg_factor": 9}
     fields = [

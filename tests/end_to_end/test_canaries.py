@@ -183,11 +183,17 @@ async def test_a_faulty_set_up_is_named_before_any_candidate_runs(service_of, li
 
 
 @pytest.mark.slow
-def test_with_every_service_and_redis_killed_the_canaries_come_back(service_of, tmp_path):
-    service = service_of(2)
-    config = service.config(by_command=False, managed={"unattended_time": {"seconds": 3}})
-    (tmp_path / "shop.json").write_text(MessageToJson(config))
-    with RedisServer() as redis, Servers(tmp_path, redis.url) as servers, Traffic(service, 0.005):
+def test_with_every_service_and_redis_killed_the_canaries_come_back_in_turn(java, server, tmp_path):
+    """The short form of `benchmarks.executor_kills`. Only the minimum keeps the restarts apart."""
+    limits = {"min_healthy_count": 2, "max_restarting_count": 3, "unattended_time": {"seconds": 2}}
+    with (
+        Service(tmp_path, 3, java, server) as service,
+        RedisServer() as redis,
+        Servers(tmp_path, redis.url) as servers,
+        Traffic(service, 0.005) as traffic,
+    ):
+        config = service.config(by_command=False, managed=limits)
+        (tmp_path / "shop.json").write_text(MessageToJson(config))
         options = ["--config", "shop.json", "--listen", "127.0.0.1:0"]
         process = servers.start("", *options, "--driver", "managed", "--folder", tmp_path)
         wait_until(lambda: is_in_a_trial(service, 1) and is_in_a_trial(service, 0))
@@ -196,5 +202,6 @@ def test_with_every_service_and_redis_killed_the_canaries_come_back(service_of, 
         process.wait()
         assert all(SubjectFiles(service.settings / name).read_settings() for name in "01")
         wait_until(service.is_restored)
-    subprocess.run([GRONINGEN, "restore", service.settings], check=True)
-    assert_untouched(service)
+        subprocess.run([GRONINGEN, "restore", service.settings], check=True)
+        assert_untouched(service)
+    assert traffic.least_serving == 2

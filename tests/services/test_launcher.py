@@ -2,27 +2,27 @@
 
 import contextlib
 import json
+import math
 import os
 import re
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
+from groningen.jvm import instrumentation
 from groningen.launcher.command_line import applied
-from groningen.launcher.files import DamagedError, SubjectFiles, write_report
-from groningen.v1.jvm_pb2 import ExperimentArgs, LaunchTerms
+from groningen.launcher.files import DamagedError, SubjectFiles
+from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile, LaunchTerms
 from groningen.v1.launch_pb2 import LaunchReport
 from tests.support.canaries import OWN_FLAGS, free_ports, get
 from tests.support.processes import GRONINGEN, write_script
 from tests.support.waiting import wait_until
-
-# With these the original owned its flags.
-ORIGINAL_PATTERNS = [r"-Xmx\d+[bBkKmMgG]?", r"-XX:NewRatio=\d+\b", "-XX:[+-]UseParallelGC"]
 
 
 def original_schema():
@@ -34,6 +34,11 @@ def original_schema():
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
     return message_factory.GetMessageClass(pool.FindMessageTypeByName("ExperimentArgs"))
+
+
+def write_as_the_original(files):
+    written = original_schema()(args="-Xmx40m", tuned_arg=[r"-Xmx\d+[bBkKmMgG]?"])
+    files.settings.write_bytes(written.SerializeToString())
 
 
 def settings(seconds=600, flags=("-Xmx40m",), **terms):
@@ -101,6 +106,9 @@ def test_our_file_reads_under_the_originals_schema(files):
         (lambda files: files.settings.write_text("-Xmx40m\n"), "damaged"),
         (lambda files: files.write_settings(settings(flags=["Other"])), "other than flags"),
         (lambda files: (files.settings.unlink(), os.mkfifo(files.settings)), "damaged"),
+        (write_as_the_original, "no deadline"),
+        (lambda files: files.write_settings(ExperimentArgs(flags=["-Xmx40m"])), "damaged"),
+        (lambda files: files.write_settings(settings(math.inf)), "no deadline"),
         (lambda files: files.trial_folder("a").rmdir(), "can't be written"),
     ],
 )
@@ -143,24 +151,33 @@ def test_the_flags_go_where_they_are_sure_to_win(command, expected, in_environme
     assert ("-Xmx40m" in environment.get("_JAVA_OPTIONS", "")) == in_environment
 
 
-@pytest.mark.parametrize(
-    ("args", "expected"),
-    [
-        (
-            "-Xmx48m -XX:+UseParallelGC",
-            ["-XX:TieredStopAtLevel=1", "-Xmx48m", "-XX:+UseParallelGC"],
-        ),
-        ("-Xmx48m -XX:+UseParNewGC", OWN_FLAGS),
-    ],
-)
-def test_a_file_of_the_originals_works_unless_the_jvm_refuses_it(
-    files, java, server, args, expected
-):
-    written = original_schema()(args=args, tuned_arg=ORIGINAL_PATTERNS)
-    files.settings.write_bytes(written.SerializeToString())
-    port = free_ports(1)
-    with launched(files, java, *OWN_FLAGS, *server, str(port)):
-        assert wait_until(lambda: get(port, "/flags")).split() == expected
+def test_a_trials_files_are_private_and_the_services_own_keep_their_mode(files, java, tmp_path):
+    (tmp_path / "options").write_text("-Ddb.password=swordfish")
+    logging = instrumentation.to_files(Path("{folder}"), JvmProfile(unified_logging=True))
+    files.write_settings(settings(instrumentation=logging))
+    own = tmp_path / "own.log"
+    command = launch_command(files, java, f"@{tmp_path}/options", f"-Xlog:gc:{own}", "-version")
+    result = subprocess.run(command, capture_output=True, check=True, umask=0o022)
+    run = files.trial_folder("a") / "run-1"
+    assert "swordfish" in next(run.glob("vm-*.log")).read_text()
+    assert len(list(run.iterdir())) == 3
+    modes = {each.stat().st_mode & 0o777 for each in (files.settings, files.status, *run.iterdir())}
+    assert (modes, run.stat().st_mode & 0o777, own.stat().st_mode & 0o777) == (
+        {0o600},
+        0o700,
+        0o644,
+    )
+    said = result.stdout + result.stderr + files.status.read_bytes() + (run / "report").read_bytes()
+    assert b"swordfish" not in said
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_what_root_writes_belongs_to_the_services_user(files):
+    files.status.touch()
+    os.chown(files.status, 1234, -1)
+    files.expire()
+    files.make_folder(folder := files.trial_folder("b"))
+    assert {files.settings.stat().st_uid, folder.stat().st_uid} == {1234}
 
 
 def test_it_stays_the_parent_and_restarts_the_jvm_at_its_deadline(files, java, server):
@@ -288,7 +305,7 @@ def test_what_a_start_script_leaves_running_ends_with_the_launcher(files):
 
 
 def test_restoring_does_not_take_a_silent_launcher_for_a_stopped_one(files, tmp_path):
-    write_report(files.status, LaunchReport(start_id="a", flags=["-Xmx40m"]))
+    files.write(files.status, LaunchReport(start_id="a", flags=["-Xmx40m"]).SerializeToString())
     os.utime(files.status, (0, 0))
     result = subprocess.run([GRONINGEN, "restore", tmp_path], capture_output=True, text=True)
     assert result.returncode == 1

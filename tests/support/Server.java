@@ -18,7 +18,7 @@ import java.util.UUID;
  * never gets ready, with 2 it leaks, and with 3 its requests fail. With 4 its catalogue shrinks, and
  * with 5, 6 and 7 a quarter of the requests for it get the status 204, 304 and 503. With 8 it freezes
  * at once, with 9 after 20 requests, and with 10 it runs out of direct memory; its probe still passes.
- * With 11 it loses a thread as it starts.
+ * With 11 it loses a thread as it starts. -Dstart.millis delays its start.
  */
 public class Server {
   static final List<byte[]> leaked = new ArrayList<>();
@@ -35,6 +35,7 @@ public class Server {
     if (has(flags, 1)) {
       Thread.sleep(Long.MAX_VALUE);
     }
+    Thread.sleep(Long.getLong("start.millis", 0));
     InetAddress host = InetAddress.getByName(args.length > 1 ? args[1] : null);
     HttpServer server =
         HttpServer.create(new InetSocketAddress(host, Integer.parseInt(args[0])), 0);

@@ -3,7 +3,6 @@
 import math
 import statistics
 
-from groningen.config.canaries import restarts_whole_group
 from groningen.config.comparisons import arm_in_words
 from groningen.config.groups import is_server
 from groningen.jvm.candidates import BASELINE, Genome, arm_id
@@ -126,10 +125,6 @@ def _on_server(state: GroupState) -> list[Event]:
         events.append(warning("A window passed with no collection; make it longer, or add load."))
     if state.is_live_set_growing():
         events.append(warning("The live set keeps growing, so no smaller heap will be tried."))
-    if restarts_whole_group(state.config.managed):
-        events.append(
-            warning("The restart command has no {index}, so it alone can roll the group.")
-        )
     return events
 
 

@@ -24,6 +24,15 @@ class ReadyLine:
             with contextlib.suppress(OSError):
                 self._inode, self._offset = self._path.stat().st_ino, self._path.stat().st_size
 
+    @property
+    def position(self) -> tuple[int, int]:
+        """Return the inode of the log file, and how far it has been read."""
+        return self._inode, self._offset
+
+    def seek(self, inode: int, offset: int) -> None:
+        """Go on from a position that another reader had."""
+        self._inode, self._offset = inode, offset
+
     def listener(self) -> Callable[[bytes], None]:
         """For one stream of the server's own output."""
         is_wanted = self._pattern.pattern and not self._path

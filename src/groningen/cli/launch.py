@@ -3,12 +3,14 @@
 import argparse
 import os
 import signal
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from groningen.config.syntax.durations import EXAMPLES, parse_duration
 
 SUMMARY = "Run a managed canary, on the flags of its trial if it has one."
+_UNATTENDED = "groningen.services.executor.drivers.managed.unattended"
 
 
 def _seconds(text: str) -> float:
@@ -44,6 +46,7 @@ def argument_parser() -> argparse.ArgumentParser:
 def launch(arguments: Sequence[str]) -> int:
     from groningen.launcher.files import SubjectFiles
     from groningen.launcher.supervision import supervise
+    from groningen.launcher.turn import Turn
 
     parser = argument_parser()
     options = parser.parse_args(arguments)
@@ -51,7 +54,8 @@ def launch(arguments: Sequence[str]) -> int:
     if not command or not command[0]:
         parser.error("name the command to run, as in: -- java -jar app.jar")
     files = SubjectFiles(Path(options.settings).absolute())
-    status = supervise(files, command, options.stop_timeout)
+    turn = Turn([sys.executable, "-P", "-m", _UNATTENDED, files.settings.name])
+    status = supervise(files, command, options.stop_timeout, turn)
     if status < 0:
         _die_of(-status)
     return status if status >= 0 else 128 - status

@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass
 
-from groningen.v1.config_pb2 import ManagedConfig, PipelineConfig
+from groningen.v1.config_pb2 import PipelineConfig
 
 INDEX = "{index}"
+WHOLE_GROUP = (
+    f"a restart command with no {INDEX} would take the whole group down at once; add {INDEX}, or "
+    "leave the command out and each launcher restarts its own JVM"
+)
 
 
 @dataclass(frozen=True)
@@ -37,5 +41,7 @@ class Canaries:
         return self.subject_count - self.config.subjects.control_count
 
 
-def restarts_whole_group(managed: ManagedConfig) -> bool:
-    return bool(managed.restart_command) and not any(INDEX in a for a in managed.restart_command)
+def restarts_whole_group(config: PipelineConfig) -> bool:
+    """Tell whether the group has several subjects, and a restart command that names none."""
+    command = config.managed.restart_command
+    return config.subjects.count > 1 and bool(command) and not any(INDEX in a for a in command)

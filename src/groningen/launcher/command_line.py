@@ -4,16 +4,14 @@ import re
 from collections.abc import Mapping, Sequence
 
 from groningen.delivery.launch import with_flags
-from groningen.jvm.collectors import OWNED_BY
 from groningen.jvm.command_line import end_of_options
-from groningen.jvm.flags import merged_settings
 from groningen.launcher.files import DamagedError
 from groningen.v1.jvm_pb2 import ExperimentArgs
 
 
 def flags_of(args: ExperimentArgs) -> list[str]:
     """Raises DamagedError."""
-    flags = list(args.flags) if args.HasField("terms") else args.args.split()
+    flags = list(args.flags)
     if not all(flag.startswith("-") and flag.isprintable() for flag in flags):
         raise DamagedError("it has something other than flags")
     return flags
@@ -26,15 +24,11 @@ def applied(
     flags = flags_of(args)
     ours = [flag.replace("{folder}", folder) for flag in args.terms.instrumentation]
     end = end_of_options(command)
-    kept = [command[0], *_kept(command[1:end], args, flags), *command[end:]]
+    kept = [command[0], *_kept(command[1:end], args.tuned_arg), *command[end:]]
     return with_flags(kept, environment, ours, flags, args.terms.environment_only)
 
 
-def _kept(options: Sequence[str], args: ExperimentArgs, flags: Sequence[str]) -> list[str]:
-    patterns = list(args.tuned_arg)
-    # The original knew nothing of G1 and its successors, and two collectors are fatal.
-    if not args.HasField("terms") and OWNED_BY.keys() & merged_settings(flags).keys():
-        patterns += [f"-XX:[+-]{name}" for name in OWNED_BY]
+def _kept(options: Sequence[str], patterns: Sequence[str]) -> list[str]:
     try:
         return [each for each in options if not any(re.fullmatch(p, each) for p in patterns)]
     except re.error as error:

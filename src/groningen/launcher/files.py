@@ -2,10 +2,16 @@
 
 N                   its settings, while it is in a trial
 N.status            its launcher's latest report
+N.permit-ID         there while it is being restarted
 N.trial-ID/run-M/   the logs and the last report of each start within a trial
+
+All are their owner's alone, as a JVM's logs hold its arguments.
 """
 
+import contextlib
+import math
 import os
+import struct
 import time
 import zlib
 from pathlib import Path
@@ -20,6 +26,8 @@ HEARTBEAT_SECONDS = 5
 _SILENT_SECONDS = 6 * HEARTBEAT_SECONDS
 _MAX_FILE_BYTES = 1 << 20
 _CHECKSUM_BYTES = ExperimentArgs(checksum=0).ByteSize()
+# The ACL u::rwx,g::---,o::--- as Linux stores it: a version, then each entry's tag, rights and id.
+_OWNER_ONLY_ACL = struct.pack("<I" + 3 * "HHi", 2, 0x01, 7, -1, 0x04, 0, -1, 0x20, 0, -1)
 
 
 class DamagedError(Exception):
@@ -34,7 +42,7 @@ class SubjectFiles:
     def read_settings(self) -> ExperimentArgs | None:
         """None if there are none. Raises DamagedError."""
         try:
-            data = _read(self.settings)
+            data = read_file(self.settings)
             args = ExperimentArgs.FromString(data)
         except FileNotFoundError:
             return None
@@ -42,20 +50,22 @@ class SubjectFiles:
             raise DamagedError(f"it can't be read: {error.strerror}") from None
         except DecodeError:
             raise DamagedError("it is damaged") from None
-        is_ours = args.HasField("checksum") or args.HasField("terms") or args.flags
-        is_whole = args.checksum == zlib.crc32(data[_CHECKSUM_BYTES:]) and args.HasField("terms")
-        if not (is_whole if is_ours else args.args and len(data) < _MAX_FILE_BYTES):
-            raise DamagedError("it is damaged")
+        is_whole = args.HasField("checksum") and args.checksum == zlib.crc32(data[_CHECKSUM_BYTES:])
+        if not (is_whole and args.HasField("terms")):
+            is_the_originals = args.args and not (args.HasField("checksum") or args.flags)
+            raise DamagedError("it has no deadline" if is_the_originals else "it is damaged")
+        if not math.isfinite(args.terms.expire_unix_seconds):
+            raise DamagedError("it has no deadline")
         return args
 
     def write_settings(self, args: ExperimentArgs) -> None:
-        """The checksum comes first, or a cut file could pass for the original's, which lasts."""
+        """Write the settings behind their checksum."""
         body = args.SerializeToString()
         checksum = ExperimentArgs(checksum=zlib.crc32(body)).SerializeToString()
-        _replace(self.settings, checksum + body)
+        self.write(self.settings, checksum + body)
 
     def expire(self) -> None:
-        """Has the launcher restart the JVM on its own flags, if it is on any others."""
+        """Have the launcher restart the JVM on its own flags at once, if it is on any others."""
         self.write_settings(ExperimentArgs(terms=LaunchTerms(expire_unix_seconds=1)))
 
     def read_status(self) -> LaunchReport | None:
@@ -75,6 +85,42 @@ class SubjectFiles:
 
     def trial_folders(self) -> list[Path]:
         return list(self.settings.parent.glob(self.trial_folder("*").name))
+
+    def write(self, path: Path, data: bytes) -> None:
+        """Replace one of the subject's files atomically."""
+        temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+        try:
+            descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+            with os.fdopen(descriptor, "wb") as file:
+                self._hand_over(descriptor, 0o600)
+                file.write(data)
+            temporary.replace(path)
+        except OSError:
+            temporary.unlink(missing_ok=True)
+            raise
+
+    def make_folder(self, path: Path) -> None:
+        """Make a folder that only its owner may enter.
+
+        Where there are ACLs, a JVM's files in it get such a mode too, whatever its umask.
+        """
+        path.mkdir(0o700)
+        descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        try:
+            self._hand_over(descriptor, 0o700)
+            with contextlib.suppress(OSError):
+                os.setxattr(descriptor, "system.posix_acl_default", _OWNER_ONLY_ACL)
+        finally:
+            os.close(descriptor)
+
+    def _hand_over(self, descriptor: int, mode: int) -> None:
+        """Set a new file's mode. Root gives it to the service's user, who needs it."""
+        os.fchmod(descriptor, mode)
+        if os.geteuid() == 0:
+            owners = (
+                path.stat().st_uid for path in (self.status, self.settings.parent) if path.exists()
+            )
+            os.fchown(descriptor, next(filter(None, owners), 0), -1)
 
 
 def subject_indexes(directory: Path) -> list[int]:
@@ -101,33 +147,16 @@ def is_on_own_flags(report: LaunchReport) -> bool:
 
 def read_report(path: Path) -> LaunchReport | None:
     try:
-        report = LaunchReport.FromString(_read(path))
+        report = LaunchReport.FromString(read_file(path))
     except (OSError, DecodeError):
         return None
     return report if report.start_id else None
 
 
-def write_report(path: Path, report: LaunchReport) -> None:
-    _replace(path, report.SerializeToString())
-
-
-def _read(path: Path) -> bytes:
-    """Never waits, even for a pipe."""
+def read_file(path: Path) -> bytes:
+    """Read a small file without waiting, even if it is a pipe."""
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     try:
         return os.read(descriptor, _MAX_FILE_BYTES)
     finally:
         os.close(descriptor)
-
-
-def _replace(path: Path, data: bytes) -> None:
-    """Atomically, and readable by whoever may enter the folder."""
-    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-    try:
-        with temporary.open("xb") as file:
-            os.fchmod(file.fileno(), 0o644)
-            file.write(data)
-        temporary.replace(path)
-    except OSError:
-        temporary.unlink(missing_ok=True)
-        raise

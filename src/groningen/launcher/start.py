@@ -1,6 +1,5 @@
 """Decides what one start of a managed subject runs."""
 
-import math
 import os
 import time
 from collections.abc import Mapping, Sequence
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from groningen.launcher.command_line import applied, flags_of
 from groningen.launcher.files import DamagedError, SubjectFiles, run_folder, start_count
-from groningen.v1.jvm_pb2 import ExperimentArgs
+from groningen.v1.jvm_pb2 import ExperimentArgs, LaunchTerms
 from groningen.v1.launch_pb2 import LaunchReport
 
 
@@ -20,19 +19,21 @@ class Start:
     report: LaunchReport
     # The trial that the settings file named, even if it was refused.
     considered: str = ""
-    expire_unix_seconds: float = math.inf
+    # The latest that it has read; None outside a trial.
+    terms: LaunchTerms | None = None
     run_folder: Path | None = None
 
 
 def plan_start(
-    files: SubjectFiles, command: Sequence[str], environment: Mapping[str, str], refusal: str = ""
+    files: SubjectFiles, command: Sequence[str], environment: Mapping[str, str]
 ) -> Start:
-    """On the service's own flags, unless there are settings to trust and no reason to refuse."""
-    start = Start(list(command), dict(environment), LaunchReport(start_id=os.urandom(8).hex()))
+    """Plan a start on the service's own flags, unless there are settings to trust."""
+    report = LaunchReport(start_id=os.urandom(8).hex(), start_unix_seconds=time.time())
+    start = Start(list(command), dict(environment), report)
     try:
         if (args := files.read_settings()) is not None:
             start.considered = args.terms.trial_folder
-            start.report.refusal = refusal or _apply(start, files, args)
+            start.report.refusal = _apply(start, files, args)
     except DamagedError as error:
         start.report.refusal = str(error)
     except OSError as error:
@@ -41,27 +42,23 @@ def plan_start(
 
 
 def has_expired(args: ExperimentArgs) -> bool:
-    return args.HasField("terms") and not time.time() < args.terms.expire_unix_seconds
+    return not time.time() < args.terms.expire_unix_seconds
 
 
 def _apply(start: Start, files: SubjectFiles, args: ExperimentArgs) -> str:
     """Gives the reason if it doesn't."""
-    terms, folder, number = args.terms, None, 0
+    terms = args.terms
     if has_expired(args):
         return "it has expired"
-    if args.HasField("terms"):
-        trial_folder = files.settings.with_name(Path(terms.trial_folder).name or "trial")
-        number = start_count(trial_folder) + 1
-        if number > terms.max_restart_count + 1:
-            return f"the JVM has ended {number - 1} time(s) on these flags"
-        folder = run_folder(trial_folder, number)
+    trial_folder = files.settings.with_name(Path(terms.trial_folder).name or "trial")
+    number = start_count(trial_folder) + 1
+    if number > terms.max_restart_count + 1:
+        return f"the JVM has ended {number - 1} time(s) on these flags"
+    folder = run_folder(trial_folder, number)
     command, environment = applied(start.command, start.environment, args, str(folder))
-    if folder:
-        folder.mkdir()
-        # Whatever the service's umask, the executor must read the logs and remove them.
-        folder.chmod(folder.parent.stat().st_mode)
-        start.expire_unix_seconds = terms.expire_unix_seconds
-    start.command, start.environment, start.run_folder = command, environment, folder
+    files.make_folder(folder)
+    start.command, start.environment = command, environment
+    start.run_folder, start.terms = folder, terms
     start.report.trial_folder, start.report.run_number = terms.trial_folder, number
     start.report.flags.extend(flags_of(args))
     return ""

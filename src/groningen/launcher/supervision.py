@@ -13,10 +13,10 @@ from groningen.launcher.files import (
     SubjectFiles,
     is_on_own_flags,
     report_path,
-    write_report,
 )
 from groningen.launcher.relay import Relay, say
 from groningen.launcher.start import Start, has_expired, plan_start
+from groningen.launcher.turn import Turn
 from groningen.processes import keeper, limits
 from groningen.processes.tree import UsageMeter, descendants
 
@@ -24,11 +24,9 @@ _POLL_SECONDS = 0.2
 _STOPPING = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 _FORWARDED = _STOPPING | {signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGWINCH}
 _AWAITED = _FORWARDED | {signal.SIGCHLD}
-# A JVM that won't take its flags exits with status 1 within this time.
-_REFUSING_SECONDS = 3
 
 
-def supervise(files: SubjectFiles, command: Sequence[str], stop_seconds: float) -> int:
+def supervise(files: SubjectFiles, command: Sequence[str], stop_seconds: float, turn: Turn) -> int:
     """Gives the command's exit status, which is negative for a signal.
 
     A JVM that fails in a trial is started again from here, lest its supervisor give up on it.
@@ -37,25 +35,25 @@ def supervise(files: SubjectFiles, command: Sequence[str], stop_seconds: float) 
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
     environment = {os.fsdecode(k): os.fsdecode(v) for k, v in keeper.own_environment().items()}
-    refusal, relay = "", None
+    relay = None
     while True:
-        start = plan_start(files, command, environment, refusal)
+        start = plan_start(files, command, environment)
         if start.report.refusal:
             say(f"starting on its own flags, and not {files.settings}: {start.report.refusal}")
         start.report.allowance.has_overriding_options = has_overriding_options(environment)
         start.report.allowance.option_variables[:] = variables_in_use(environment)
         # Outside a trial the command has the launcher's own streams, unless output still waits.
         relay = Relay(relay) if start.run_folder or (relay and not relay.drain(0)) else None
-        child = _Child(files, start, relay, stop_seconds)
+        child = _Child(files, start, relay, stop_seconds, turn)
         reason = child.watch()
+        turn.cancel()
         if reason:
             say(f"restarting, as {reason}")
         # A start script may have ended and left its JVM, which would then have no deadline.
         if reason or child.was_told_to_stop or not is_on_own_flags(start.report):
             child.stop()
         status = child.close()
-        refusal = "the JVM wouldn't start with it" if child.has_refused_flags() else ""
-        if child.was_told_to_stop or not (reason or refusal or (status and start.run_folder)):
+        if child.was_told_to_stop or not (reason or (status and start.run_folder)):
             child.flush()
             return status
         keeper.kill_descendants()
@@ -63,14 +61,20 @@ def supervise(files: SubjectFiles, command: Sequence[str], stop_seconds: float) 
 
 class _Child:
     def __init__(
-        self, files: SubjectFiles, start: Start, relay: Relay | None, stop_seconds: float
+        self,
+        files: SubjectFiles,
+        start: Start,
+        relay: Relay | None,
+        stop_seconds: float,
+        turn: Turn,
     ) -> None:
+        self._turn = turn
         self._stop_seconds = stop_seconds
         self._files = files
         self._start = start
         self._report = start.report
         self._meter = UsageMeter(os.getpid())
-        self._next_report = self._started = time.monotonic()
+        self._next_report = time.monotonic()
         self._relay = relay
         self._pid = _spawn(start, self._relay)
         self._status: int | None = None
@@ -99,6 +103,7 @@ class _Child:
 
     def stop(self) -> None:
         """The whole tree, as a start script may not pass a signal on."""
+        self._note_stopping()
         deadline = time.monotonic() + self._stop_seconds
         for pid in descendants(os.getpid()):
             with contextlib.suppress(OSError):
@@ -122,38 +127,43 @@ class _Child:
             if self._is_terminated and time.monotonic() >= self._grace_end:
                 return
 
-    def has_refused_flags(self) -> bool:
-        """Those of a file of the original's, which nobody has tried on this JVM."""
-        is_untried = self._report.flags and not self._start.run_folder
-        is_early = time.monotonic() - self._started < _REFUSING_SECONDS
-        return bool(is_untried and is_early and self._status == 1)
-
     def _take_signal(self) -> None:
         received = signal.sigtimedwait(_AWAITED, _POLL_SECONDS)
         if received and received.si_signo in _FORWARDED:
             if received.si_signo in _STOPPING:
                 self._is_terminated |= received.si_signo != signal.SIGHUP
                 self._grace_end = time.monotonic() + self._stop_seconds
+            if self._is_terminated:
+                self._note_stopping()
             if self._status is None:
                 os.kill(self._pid, received.si_signo)
         with contextlib.suppress(ChildProcessError):
             while (reaped := os.waitpid(-1, os.WNOHANG))[0]:
+                self._turn.note_exit(*reaped)
                 if reaped[0] == self._pid:
                     self._status = os.waitstatus_to_exitcode(reaped[1])
+
+    def _note_stopping(self) -> None:
+        """Tell the others not to count on it, as a JVM may pass its probe while it shuts down."""
+        self._report.stopping = True
+        self._publish()
 
     def _reason_to_restart(self) -> str:
         """A file that is gone or damaged leaves the deadline where it was."""
         start = self._start
         with contextlib.suppress(DamagedError):
             if args := self._files.read_settings():
-                if has_expired(args):
-                    return "" if is_on_own_flags(self._report) else "its trial is over"
-                if args.terms.trial_folder != start.considered and args.terms.restart_now:
+                is_new = args.terms.trial_folder != start.considered
+                if is_new and args.terms.restart_now and not has_expired(args):
                     return "a trial begins"
                 # Also the next trial's, while the owner's command drains it.
-                if start.run_folder and args.HasField("terms"):
-                    start.expire_unix_seconds = args.terms.expire_unix_seconds
-        return "its trial is over" if time.time() >= start.expire_unix_seconds else ""
+                if start.terms is not None:
+                    start.terms = args.terms
+        if start.terms is None or time.time() < start.terms.expire_unix_seconds:
+            self._turn.cancel()
+            return ""
+        rules = start.terms.restart_rules
+        return "its trial is over" if not rules or self._turn.has_come(rules) else ""
 
     def _publish(self) -> None:
         """The service matters more than any report."""
@@ -165,7 +175,7 @@ class _Child:
             self._report.direct_memory_error = self._relay.direct_memory_error
         for path in [*([report_path(folder)] if folder else []), self._files.status]:
             with contextlib.suppress(OSError):
-                write_report(path, self._report)
+                self._files.write(path, self._report.SerializeToString())
         self._next_report = time.monotonic() + (_POLL_SECONDS if folder else HEARTBEAT_SECONDS)
 
 

@@ -135,6 +135,10 @@ def permits(pool: str) -> str:
     return f"groningen:permits:{pool}"
 
 
+def pool_limits(pool: str) -> str:
+    return f"groningen:limits:{pool}"
+
+
 def healthy(pool: str) -> str:
     return f"groningen:healthy:{pool}"
 

@@ -5,6 +5,7 @@ Each is a sorted set of subjects, scored by when the entry lapses, so a dead exe
 
 import enum
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from redis.asyncio import Redis
 
@@ -40,6 +41,15 @@ redis.call("ZREM", KEYS[2], subject)
 add(KEYS[1], subject)
 return 0
 """
+_SHARE = """
+add(KEYS[1], ARGV[1])
+return redis.call("ZRANGE", KEYS[1], 0, -1)
+"""
+
+
+class Limits(NamedTuple):
+    most_restarting: int
+    least_healthy: int
 
 
 class Standing(enum.IntEnum):
@@ -58,6 +68,12 @@ class Permits:
     def __init__(self, redis: Redis) -> None:
         self._report = redis.register_script(_PREAMBLE + _REPORT)
         self._acquire = redis.register_script(_PREAMBLE + _ACQUIRE)
+        self._share = redis.register_script(_PREAMBLE + _SHARE)
+
+    async def share_limits(self, pool: str, own: Limits) -> list[Limits]:
+        """Tell the pool of one group's limits, and return those of all its groups."""
+        entries = await self._share([keys.pool_limits(pool)], [" ".join(map(str, own))])
+        return [Limits(*map(int, each.split())) for each in entries]
 
     async def report(self, pool: str, standings: Mapping[str, Standing]) -> None:
         """Also renews a subject's permit, or gives it back."""

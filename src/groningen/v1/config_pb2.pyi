@@ -584,7 +584,9 @@ class ManagedConfig(_message.Message):
     until its trial has ended well. Default: half of the group, rounded down.
     """
     pool: _builtins.str
-    """Groups that name the same pool share those two limits. Default: the group is its own."""
+    """Groups that name the same pool share the strictest of those two limits. Default: the group is
+    its own.
+    """
     time_zone: _builtins.str
     """Of those hours, such as "Europe/Amsterdam". Default: UTC."""
     max_failure_count: _builtins.int
@@ -593,7 +595,7 @@ class ManagedConfig(_message.Message):
     """
     @_builtins.property
     def restart_command(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Restarts subject {index}; with no {index} in it, the whole group. Default: each subject's
+        """Restarts subject {index}, which only a group of one may leave out. Default: each subject's
         launcher restarts its JVM.
         """
 
@@ -603,8 +605,8 @@ class ManagedConfig(_message.Message):
 
     @_builtins.property
     def unattended_time(self) -> _duration_pb2.Duration:
-        """How long the first subject keeps a trial's flags once the executor has fallen silent. The
-        others follow one by one. Default: 1 minute.
+        """How long after the executor has fallen silent the launchers begin to put their subjects back,
+        within the limits below. Default: 1 minute.
         """
 
     @_builtins.property

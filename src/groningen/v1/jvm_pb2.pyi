@@ -523,6 +523,8 @@ class LaunchTerms(_message.Message):
     RESTART_NOW_FIELD_NUMBER: _builtins.int
     RESTART_SECONDS_FIELD_NUMBER: _builtins.int
     ENVIRONMENT_ONLY_FIELD_NUMBER: _builtins.int
+    RESTART_RULES_FIELD_NUMBER: _builtins.int
+    PROVEN_FIELD_NUMBER: _builtins.int
     trial_folder: _builtins.str
     """The name of the trial's folder, which is beside the settings file."""
     expire_unix_seconds: _builtins.float
@@ -534,6 +536,12 @@ class LaunchTerms(_message.Message):
     """About how long the subject is away when it restarts."""
     environment_only: _builtins.bool
     """Whether the flags go only in _JAVA_OPTIONS, as that is where a verdict would put them."""
+    restart_rules: _builtins.bytes
+    """A PipelineConfig with the group's limits, gate, hours and probe, by which the launcher waits
+    for its turn after the deadline. Without it, the launcher restarts the JVM at once.
+    """
+    proven: _builtins.bool
+    """Whether the subject counts as healthy on these flags: they are its own, or have passed a trial."""
     @_builtins.property
     def instrumentation(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The flags that let us watch the JVM. {folder} is the folder of one run."""
@@ -548,10 +556,12 @@ class LaunchTerms(_message.Message):
         restart_now: _builtins.bool = ...,
         restart_seconds: _builtins.float = ...,
         environment_only: _builtins.bool = ...,
+        restart_rules: _builtins.bytes = ...,
+        proven: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["environment_only", b"environment_only", "expire_unix_seconds", b"expire_unix_seconds", "instrumentation", b"instrumentation", "max_restart_count", b"max_restart_count", "restart_now", b"restart_now", "restart_seconds", b"restart_seconds", "trial_folder", b"trial_folder"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["environment_only", b"environment_only", "expire_unix_seconds", b"expire_unix_seconds", "instrumentation", b"instrumentation", "max_restart_count", b"max_restart_count", "proven", b"proven", "restart_now", b"restart_now", "restart_rules", b"restart_rules", "restart_seconds", b"restart_seconds", "trial_folder", b"trial_folder"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19groningen/v1/launch.proto\x12\x0cgroningen.v1\"x\n\tAllowance\x12\x11\n\tcpu_count\x18\x01 \x01(\x05\x12\x1e\n\x16\x61vailable_memory_bytes\x18\x02 \x01(\x03\x12\x1e\n\x16has_overriding_options\x18\x03 \x01(\x08\x12\x18\n\x10option_variables\x18\x04 \x03(\t\"\x8d\x03\n\x0cLaunchReport\x12\x10\n\x08start_id\x18\x01 \x01(\t\x12\x14\n\x0ctrial_folder\x18\x02 \x01(\t\x12\x12\n\nrun_number\x18\x03 \x01(\x05\x12\r\n\x05\x66lags\x18\x04 \x03(\t\x12\x0f\n\x07refusal\x18\x05 \x01(\t\x12\x18\n\x0b\x65xit_status\x18\x06 \x01(\x05H\x00\x88\x01\x01\x12\"\n\x05usage\x18\x07 \x01(\x0b\x32\x13.groningen.v1.Usage\x12*\n\tallowance\x18\x08 \x01(\x0b\x32\x17.groningen.v1.Allowance\x12O\n\x13uncaught_exceptions\x18\t \x03(\x0b\x32\x32.groningen.v1.LaunchReport.UncaughtExceptionsEntry\x12\x1b\n\x13\x64irect_memory_error\x18\n \x01(\t\x1a\x39\n\x17UncaughtExceptionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x0e\n\x0c_exit_status\"\x99\x01\n\x05Usage\x12\x16\n\x0euptime_seconds\x18\x01 \x01(\x01\x12\x13\n\x0b\x63pu_seconds\x18\x02 \x01(\x01\x12\x17\n\x0f\x63ompile_seconds\x18\x03 \x01(\x01\x12\x14\n\x0cmemory_bytes\x18\x04 \x01(\x03\x12\x1e\n\x11throttled_seconds\x18\x05 \x01(\x01H\x00\x88\x01\x01\x42\x14\n\x12_throttled_seconds\";\n\x0cRestorations\x12+\n\x08subjects\x18\x01 \x03(\x0b\x32\x19.groningen.v1.Restoration\"F\n\x0bRestoration\x12\x15\n\rsettings_file\x18\x01 \x01(\t\x12\x10\n\x08restored\x18\x02 \x01(\x08\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t*Q\n\tInjection\x12\x19\n\x15INJECTION_UNSPECIFIED\x10\x00\x12\x12\n\x0eINJECTION_NONE\x10\x01\x12\x15\n\x11INJECTION_WRAPPER\x10\x02\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19groningen/v1/launch.proto\x12\x0cgroningen.v1\"x\n\tAllowance\x12\x11\n\tcpu_count\x18\x01 \x01(\x05\x12\x1e\n\x16\x61vailable_memory_bytes\x18\x02 \x01(\x03\x12\x1e\n\x16has_overriding_options\x18\x03 \x01(\x08\x12\x18\n\x10option_variables\x18\x04 \x03(\t\"\xbb\x03\n\x0cLaunchReport\x12\x10\n\x08start_id\x18\x01 \x01(\t\x12\x14\n\x0ctrial_folder\x18\x02 \x01(\t\x12\x12\n\nrun_number\x18\x03 \x01(\x05\x12\r\n\x05\x66lags\x18\x04 \x03(\t\x12\x0f\n\x07refusal\x18\x05 \x01(\t\x12\x18\n\x0b\x65xit_status\x18\x06 \x01(\x05H\x00\x88\x01\x01\x12\"\n\x05usage\x18\x07 \x01(\x0b\x32\x13.groningen.v1.Usage\x12*\n\tallowance\x18\x08 \x01(\x0b\x32\x17.groningen.v1.Allowance\x12O\n\x13uncaught_exceptions\x18\t \x03(\x0b\x32\x32.groningen.v1.LaunchReport.UncaughtExceptionsEntry\x12\x1b\n\x13\x64irect_memory_error\x18\n \x01(\t\x12\x1a\n\x12start_unix_seconds\x18\x0b \x01(\x01\x12\x10\n\x08stopping\x18\x0c \x01(\x08\x1a\x39\n\x17UncaughtExceptionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x0e\n\x0c_exit_status\"\x9d\x01\n\rRestartPermit\x12\x10\n\x08start_id\x18\x01 \x01(\t\x12\x1b\n\x13\x65xpire_unix_seconds\x18\x02 \x01(\x01\x12\x13\n\x0b\x63ommand_pid\x18\x03 \x01(\x05\x12\x1b\n\x13\x63ommand_start_ticks\x18\x04 \x01(\x03\x12\x11\n\tlog_inode\x18\x05 \x01(\x04\x12\x18\n\x10log_offset_bytes\x18\x06 \x01(\x03\"\x99\x01\n\x05Usage\x12\x16\n\x0euptime_seconds\x18\x01 \x01(\x01\x12\x13\n\x0b\x63pu_seconds\x18\x02 \x01(\x01\x12\x17\n\x0f\x63ompile_seconds\x18\x03 \x01(\x01\x12\x14\n\x0cmemory_bytes\x18\x04 \x01(\x03\x12\x1e\n\x11throttled_seconds\x18\x05 \x01(\x01H\x00\x88\x01\x01\x42\x14\n\x12_throttled_seconds\";\n\x0cRestorations\x12+\n\x08subjects\x18\x01 \x03(\x0b\x32\x19.groningen.v1.Restoration\"F\n\x0bRestoration\x12\x15\n\rsettings_file\x18\x01 \x01(\t\x12\x10\n\x08restored\x18\x02 \x01(\x08\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t*Q\n\tInjection\x12\x19\n\x15INJECTION_UNSPECIFIED\x10\x00\x12\x12\n\x0eINJECTION_NONE\x10\x01\x12\x15\n\x11INJECTION_WRAPPER\x10\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,18 +33,20 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_LAUNCHREPORT_UNCAUGHTEXCEPTIONSENTRY']._loaded_options = None
   _globals['_LAUNCHREPORT_UNCAUGHTEXCEPTIONSENTRY']._serialized_options = b'8\001'
-  _globals['_INJECTION']._serialized_start=854
-  _globals['_INJECTION']._serialized_end=935
+  _globals['_INJECTION']._serialized_start=1060
+  _globals['_INJECTION']._serialized_end=1141
   _globals['_ALLOWANCE']._serialized_start=43
   _globals['_ALLOWANCE']._serialized_end=163
   _globals['_LAUNCHREPORT']._serialized_start=166
-  _globals['_LAUNCHREPORT']._serialized_end=563
-  _globals['_LAUNCHREPORT_UNCAUGHTEXCEPTIONSENTRY']._serialized_start=490
-  _globals['_LAUNCHREPORT_UNCAUGHTEXCEPTIONSENTRY']._serialized_end=547
-  _globals['_USAGE']._serialized_start=566
-  _globals['_USAGE']._serialized_end=719
-  _globals['_RESTORATIONS']._serialized_start=721
-  _globals['_RESTORATIONS']._serialized_end=780
-  _globals['_RESTORATION']._serialized_start=782
-  _globals['_RESTORATION']._serialized_end=852
+  _globals['_LAUNCHREPORT']._serialized_end=609
+  _globals['_LAUNCHREPORT_UNCAUGHTEXCEPTIONSENTRY']._serialized_start=536
+  _globals['_LAUNCHREPORT_UNCAUGHTEXCEPTIONSENTRY']._serialized_end=593
+  _globals['_RESTARTPERMIT']._serialized_start=612
+  _globals['_RESTARTPERMIT']._serialized_end=769
+  _globals['_USAGE']._serialized_start=772
+  _globals['_USAGE']._serialized_end=925
+  _globals['_RESTORATIONS']._serialized_start=927
+  _globals['_RESTORATIONS']._serialized_end=986
+  _globals['_RESTORATION']._serialized_start=988
+  _globals['_RESTORATION']._serialized_end=1058
 # @@protoc_insertion_point(module_scope)

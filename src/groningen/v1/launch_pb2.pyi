@@ -117,6 +117,8 @@ class LaunchReport(_message.Message):
     ALLOWANCE_FIELD_NUMBER: _builtins.int
     UNCAUGHT_EXCEPTIONS_FIELD_NUMBER: _builtins.int
     DIRECT_MEMORY_ERROR_FIELD_NUMBER: _builtins.int
+    START_UNIX_SECONDS_FIELD_NUMBER: _builtins.int
+    STOPPING_FIELD_NUMBER: _builtins.int
     start_id: _builtins.str
     """Differs for each start."""
     trial_folder: _builtins.str
@@ -129,6 +131,9 @@ class LaunchReport(_message.Message):
     """Set once it has ended. Negative for a signal."""
     direct_memory_error: _builtins.str
     """The error by which it ran out of direct memory."""
+    start_unix_seconds: _builtins.float
+    stopping: _builtins.bool
+    """Whether the command has been told to stop."""
     @_builtins.property
     def flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What the settings added, the instrumentation aside."""
@@ -158,16 +163,58 @@ class LaunchReport(_message.Message):
         allowance: Global___Allowance | None = ...,
         uncaught_exceptions: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         direct_memory_error: _builtins.str = ...,
+        start_unix_seconds: _builtins.float = ...,
+        stopping: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_exit_status", b"_exit_status", "allowance", b"allowance", "exit_status", b"exit_status", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_status", b"_exit_status", "allowance", b"allowance", "direct_memory_error", b"direct_memory_error", "exit_status", b"exit_status", "flags", b"flags", "refusal", b"refusal", "run_number", b"run_number", "start_id", b"start_id", "trial_folder", b"trial_folder", "uncaught_exceptions", b"uncaught_exceptions", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_status", b"_exit_status", "allowance", b"allowance", "direct_memory_error", b"direct_memory_error", "exit_status", b"exit_status", "flags", b"flags", "refusal", b"refusal", "run_number", b"run_number", "start_id", b"start_id", "start_unix_seconds", b"start_unix_seconds", "stopping", b"stopping", "trial_folder", b"trial_folder", "uncaught_exceptions", b"uncaught_exceptions", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__exit_status: _TypeAlias = _typing.Literal["exit_status"]  # noqa: Y015
     _WhichOneofArgType__exit_status: _TypeAlias = _typing.Literal["_exit_status", b"_exit_status"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__exit_status) -> _WhichOneofReturnType__exit_status | None: ...
 
 Global___LaunchReport: _TypeAlias = LaunchReport  # noqa: Y015
+
+@_typing.final
+class RestartPermit(_message.Message):
+    """Says that a managed subject is being restarted, whether or not whoever began that still lives."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_ID_FIELD_NUMBER: _builtins.int
+    EXPIRE_UNIX_SECONDS_FIELD_NUMBER: _builtins.int
+    COMMAND_PID_FIELD_NUMBER: _builtins.int
+    COMMAND_START_TICKS_FIELD_NUMBER: _builtins.int
+    LOG_INODE_FIELD_NUMBER: _builtins.int
+    LOG_OFFSET_BYTES_FIELD_NUMBER: _builtins.int
+    start_id: _builtins.str
+    """Of the start that is being ended."""
+    expire_unix_seconds: _builtins.float
+    """After this the restart has failed, and another may begin."""
+    command_pid: _builtins.int
+    """The restart command's process, and when it began in clock ticks since boot."""
+    command_start_ticks: _builtins.int
+    log_inode: _builtins.int
+    """Where the log file ended in which the subject says that it is ready."""
+    log_offset_bytes: _builtins.int
+    def __init__(
+        self,
+        *,
+        start_id: _builtins.str = ...,
+        expire_unix_seconds: _builtins.float = ...,
+        command_pid: _builtins.int = ...,
+        command_start_ticks: _builtins.int = ...,
+        log_inode: _builtins.int = ...,
+        log_offset_bytes: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["command_pid", b"command_pid", "command_start_ticks", b"command_start_ticks", "expire_unix_seconds", b"expire_unix_seconds", "log_inode", b"log_inode", "log_offset_bytes", b"log_offset_bytes", "start_id", b"start_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RestartPermit: _TypeAlias = RestartPermit  # noqa: Y015
 
 @_typing.final
 class Usage(_message.Message):

@@ -4,7 +4,7 @@ import shlex
 
 from yarl import URL
 
-from groningen.config.canaries import Canaries, restarts_whole_group
+from groningen.config.canaries import Canaries
 from groningen.config.comparisons import ARM_IDS, arm_of, margins_of
 from groningen.config.defaults import MAX_TRIAL_COUNT
 from groningen.config.groups import KUBERNETES_DRIVER, MANAGED_DRIVER, is_server
@@ -107,8 +107,6 @@ def _managed_lines(config: PipelineConfig) -> list[str]:
     is_known = count or managed.HasField("min_healthy_count")
     healthy = Canaries(config, count).min_healthy_count if is_known else "half"
     restarts = f"{managed.max_restarting_count} at once, while {healthy} stay healthy"
-    if restarts_whole_group(managed):
-        restarts = "THE WHOLE GROUP AT ONCE, as the restart command has no {index}"
     lines = [
         f"controls: {config.subjects.control_count}",
         f"settings: {managed.settings_directory}",

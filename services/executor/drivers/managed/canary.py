@@ -17,13 +17,14 @@ from groningen.jvm.options import changes_the_flags
 from groningen.launcher.files import DamagedError, SubjectFiles, is_on_own_flags
 from groningen.launcher.start import has_expired
 from groningen.messages import seconds_of
+from groningen.services.executor.drivers.managed.permit_files import PermitFiles
 from groningen.services.executor.hotspot.runs import instrumentation_for
 from groningen.services.executor.server.health import complaint_of
 from groningen.services.executor.server.ready_line import ReadyLine
 from groningen.v1.config_pb2 import PipelineConfig, ServerConfig
 from groningen.v1.executor_pb2 import StartTrialRequest
-from groningen.v1.jvm_pb2 import ExperimentArgs
-from groningen.v1.launch_pb2 import LaunchReport
+from groningen.v1.jvm_pb2 import ExperimentArgs, LaunchTerms
+from groningen.v1.launch_pb2 import LaunchReport, RestartPermit
 
 
 class Canary:
@@ -35,8 +36,8 @@ class Canary:
         # What we have written, for as long as we move its deadline on.
         self.args: ExperimentArgs | None = self._left_by_another_process()
         # On a candidate's flags that haven't yet passed a trial.
-        self.is_exposed = bool(self.args and changes_the_flags(self.args))
-        self.has_permit = False
+        self.is_exposed = self.runs_candidate or bool(self.args and changes_the_flags(self.args))
+        self.permits = PermitFiles(self.files)
         # Of its latest probes in a row.
         self.failure_count, self._counted_at = 0, 0.0
         self.was_restored_by_hand = False
@@ -47,8 +48,11 @@ class Canary:
         self._ready_line = ReadyLine(self.server.ready, working_directory(config))
         self._used_line_count = 0
         self._start_id = (self.files.running() or LaunchReport()).start_id
-        # When that start was first seen; None once it is ready.
+        # When that start began; None once it is ready.
         self._starting_since: float | None = None
+        for permit in self.permits.of_others().values():
+            self._start_id = permit.start_id
+            self._ready_line.seek(permit.log_inode, permit.log_offset_bytes)
 
     @property
     def server(self) -> ServerConfig:
@@ -61,6 +65,34 @@ class Canary:
         return report is not None and is_on_own_flags(report)
 
     @property
+    def runs_candidate(self) -> bool:
+        report, args = self.files.running(), self._running_settings()
+        return bool(report and report.flags) or bool(args and changes_the_flags(args))
+
+    @property
+    def is_proven(self) -> bool:
+        """Tell whether its settings file says that the flags on which it runs have passed."""
+        args = self._running_settings()
+        return bool(args and args.terms.proven)
+
+    @property
+    def start_id(self) -> str:
+        return (self.files.read_status() or LaunchReport()).start_id
+
+    @property
+    def has_permit(self) -> bool:
+        return self.permits.is_held
+
+    def take_permit(self) -> bool:
+        """Mark it as restarting, and tell whether other processes can see that."""
+        seconds = seconds_of(self.config.managed.command_timeout)
+        seconds += seconds_of(self.config.server.ready_timeout)
+        permit = RestartPermit(start_id=self.start_id, expire_unix_seconds=time.time() + seconds)
+        log_end = ReadyLine(self.server.ready, working_directory(self.config)).position
+        permit.log_inode, permit.log_offset_bytes = log_end
+        return self.permits.take(permit)
+
+    @property
     def is_touched(self) -> bool:
         report = self.files.running()
         has_files = self.files.settings.exists() or self.files.trial_folders()
@@ -68,9 +100,16 @@ class Canary:
 
     async def complaint(self) -> str:
         """Why it isn't healthy; empty if it is."""
-        if self.files.running() is None:
+        if (report := self.files.running()) is None:
             return f"no `groningen launch --settings {self.files.settings}` is running"
-        return self.unreadiness() or await complaint_of(self.server, working_directory(self.config))
+        if report.stopping:
+            return "it is stopping"
+        cwd = working_directory(self.config)
+        if not (complaint := self.unreadiness() or await complaint_of(self.server, cwd)):
+            if self.start_id != report.start_id:
+                return "it has just restarted"
+            self.permits.remove_finished(report.start_id)
+        return complaint
 
     async def probe(self) -> bool:
         """Whether it passes. However often it is asked, one failure counts in a poll's interval."""
@@ -86,12 +125,15 @@ class Canary:
         """For one with no probe that can be repeated: why its latest start may not be over."""
         report, ready = self.files.running(), self.server.ready
         if report and report.start_id != self._start_id:
-            self._start_id, self._starting_since = report.start_id, time.monotonic()
+            self._start_id, self._starting_since = (
+                report.start_id,
+                report.start_unix_seconds or time.time(),
+            )
         if self._starting_since is None:
             return ""
         if ready.log_line and self._ready_line.count() == self._used_line_count:
             return f"no line of its log has matched {ready.log_line!r}"
-        if not ready.ListFields() and time.monotonic() - self._starting_since < self.blind_seconds:
+        if not ready.ListFields() and time.time() - self._starting_since < self.blind_seconds:
             return f"it has no probe, so it gets {self.blind_seconds:.0f} s to start"
         self._starting_since, self._used_line_count = None, self._ready_line.count()
         return ""
@@ -99,12 +141,11 @@ class Canary:
     def new_folder(self) -> Path:
         return self.files.trial_folder(secrets.token_hex(4))
 
-    def apply(self, request: StartTrialRequest, folder: Path, deadline: float) -> None:
+    def apply(self, request: StartTrialRequest, folder: Path, terms: LaunchTerms) -> None:
         """Writes the settings that its next start will have. Raises OSError."""
-        folder.mkdir()
-        folder.chmod(folder.parent.stat().st_mode)
+        self.files.make_folder(folder)
         args = _settings_for(request, folder)
-        args.terms.expire_unix_seconds = deadline
+        args.terms.MergeFrom(terms)
         self.files.write_settings(args)
         self.args, self.is_exposed = args, changes_the_flags(args)
 
@@ -121,11 +162,13 @@ class Canary:
         elif has_expired(self.args):
             self.args = None
 
-    def extend(self, deadline: float, restart_seconds: float) -> None:
+    def extend(self, terms: LaunchTerms) -> None:
+        """Write its settings again, with those of the terms that are given."""
         self.check_settings()
         if self.args is not None:
             later = deepcopy(self.args)
-            later.terms.expire_unix_seconds, later.terms.restart_seconds = deadline, restart_seconds
+            later.terms.MergeFrom(terms)
+            later.terms.proven = not self.is_exposed
             with contextlib.suppress(OSError):
                 self.files.write_settings(later)
                 self.args = later
@@ -136,6 +179,13 @@ class Canary:
         for folder in self.files.trial_folders():
             if folder.name not in used and folder != self.claimed_folder:
                 shutil.rmtree(folder, ignore_errors=True)
+
+    def _running_settings(self) -> ExperimentArgs | None:
+        with contextlib.suppress(DamagedError):
+            report, args = self.files.running(), self.files.read_settings()
+            if report and args and report.trial_folder == args.terms.trial_folder:
+                return args
+        return None
 
     def _left_by_another_process(self) -> ExperimentArgs | None:
         with contextlib.suppress(DamagedError):

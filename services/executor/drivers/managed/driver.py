@@ -2,14 +2,16 @@
 
 import asyncio
 import itertools
+import os
 import tempfile
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from pathlib import Path
 
-from groningen.config.canaries import Canaries
+from groningen.config.canaries import WHOLE_GROUP, Canaries, restarts_whole_group
 from groningen.config.limits import MAX_SUBJECT_COUNT
 from groningen.deadline import shutdown
-from groningen.errors import InputError, UnavailableError
+from groningen.errors import InputError, MeasurementError, UnavailableError
 from groningen.launcher.files import SubjectFiles
 from groningen.services.executor.drivers.interface import Tell
 from groningen.services.executor.drivers.managed.canary import Canary
@@ -51,6 +53,8 @@ class ManagedDriver:
             ) from None
         check_programs(config)
         count = config.subjects.count or _running_count(directory)
+        if hazard := _hazard(config, count):
+            raise InputError(hazard)
         _check_count(config, count)
         for complaint in await asyncio.gather(
             *(_complaint(Canary(config, i)) for i in range(count))
@@ -69,6 +73,8 @@ class ManagedDriver:
         return None
 
     async def start(self, request: StartTrialRequest, tell: Tell) -> ManagedSubject:
+        if hazard := _hazard(request.config, request.config.subjects.count):
+            raise MeasurementError(hazard)
         subject = ManagedSubject(await self._group(request.config), request)
         await subject.start(tell)
         return subject
@@ -115,6 +121,24 @@ def _running_count(directory: Path) -> int:
     files = (SubjectFiles(directory / str(index)) for index in range(MAX_SUBJECT_COUNT))
     known = itertools.takewhile(lambda each: each.status.exists(), files)
     return max((number for number, each in enumerate(known, 1) if each.running()), default=1)
+
+
+def _hazard(config: PipelineConfig, count: int) -> str:
+    """Say why the group's limits couldn't be kept, or return "" if they can."""
+    counted = deepcopy(config)
+    counted.subjects.count = count
+    if restarts_whole_group(counted):
+        return WHOLE_GROUP
+    for index in range(count):
+        files = SubjectFiles(_directory_of(config) / str(index))
+        if files.status.exists() and not os.access(files.status, os.R_OK):
+            return f"{files.status} is another user's; run the executor as the service's user"
+        if (report := files.running()) and not report.start_unix_seconds:
+            return (
+                f"the launcher of subject {index} is of an older Groningen, and wouldn't wait for "
+                "its turn to restart; restart that instance first"
+            )
+    return ""
 
 
 def _check_count(config: PipelineConfig, count: int) -> None:

@@ -9,7 +9,6 @@ import logging
 import time
 from pathlib import Path
 
-from groningen.config.canaries import restarts_whole_group
 from groningen.errors import MeasurementError
 from groningen.jvm.options import changes_the_flags
 from groningen.launcher.files import start_count
@@ -17,14 +16,15 @@ from groningen.messages import seconds_of
 from groningen.services.executor.drivers.interface import Tell, UnhealthyError
 from groningen.services.executor.drivers.managed.between_trials import await_harm
 from groningen.services.executor.drivers.managed.canary import Canary
-from groningen.services.executor.drivers.managed.restarts import Restart, Restarts, await_effect
-from groningen.services.executor.drivers.managed.restoration import Restoration, retry_seconds
-from groningen.services.executor.drivers.managed.turns import ITS_TURN, Turns
+from groningen.services.executor.drivers.managed.restarts import Restarts, await_effect
+from groningen.services.executor.drivers.managed.restoration import Restoration
+from groningen.services.executor.drivers.managed.turns import ITS_TURN, Turns, retry_seconds
 from groningen.services.executor.server.health import FATAL_FAILURE_COUNT
 from groningen.store import Store
 from groningen.store.permits import LAPSE_SECONDS
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.jvm_pb2 import LaunchTerms
 from groningen.v1.pipeline_pb2 import UnrestoredSubject
 
 # The trials of a block arrive within this time of each other.
@@ -45,7 +45,6 @@ class ManagedGroup:
         # Of the trials that wait to restart, in the order of their turns.
         self._queue: list[tuple[bool, int]] = []
         self._in_trial: set[int] = set()
-        self._group_restart: asyncio.Future[Restart] | None = None
         self._last_arrival = self._last_use = time.monotonic()
         self._restart_seconds = 0.0
         self._loops = [asyncio.create_task(each()) for each in (self._extend, self._tend)]
@@ -70,18 +69,18 @@ class ManagedGroup:
         try:
             await self._await_turn(canary, place, tell)
             if self._is_taken_back:
-                canary.was_restored_by_hand, canary.has_permit = True, False
+                canary.was_restored_by_hand = True
+                canary.permits.give_back()
                 return
             self._in_trial.add(canary.index)
             self._end_vigil(canary)
-            canary.apply(request, folder, self._deadline(len(self.canaries)))
+            canary.apply(request, folder, self._terms())
         except OSError as error:
             raise MeasurementError(f"{folder.parent} can't be written: {error.strerror}") from None
         finally:
             self._queue.remove(place)
         tell("restarting", False)
-        restart = await self._command_for(canary)
-        await await_effect(canary, restart, lambda: start_count(folder) > 0)
+        await await_effect(canary, self._restarts.begin(canary), lambda: start_count(folder) > 0)
 
     async def finish_restart(self, canary: Canary, began: float | None) -> None:
         """`began` is when, if the restart was ours. Raises MeasurementError."""
@@ -89,7 +88,8 @@ class ManagedGroup:
             await asyncio.sleep(retry_seconds(canary, ITS_TURN))
         if failure := await self._restarts.outcome(canary):
             raise MeasurementError(failure)
-        canary.has_permit, canary.failure_count = False, 0
+        canary.permits.give_back()
+        canary.failure_count = 0
         if began is not None:
             self._restart_seconds = max(self._restart_seconds, time.monotonic() - began)
         canary.remove_unused_folders()
@@ -98,6 +98,8 @@ class ManagedGroup:
         """One that is in the middle of its restart can't."""
         self._in_trial.discard(canary.index)
         self._last_use = time.monotonic()
+        # Its launcher must know as soon as the others count on it.
+        canary.extend(self._terms())
         if canary.has_permit:
             self.put_back(canary)
 
@@ -166,7 +168,7 @@ class ManagedGroup:
         await self._await_health(canary, tell)
         while (left := self._last_arrival + _GATHERING_SECONDS - time.monotonic()) > 0:
             await asyncio.sleep(left)
-        while self._group_restart is None and not self._is_taken_back:
+        while not self._is_taken_back:
             awaited = ITS_TURN
             if place == min(self._queue) and not self._is_restoring(canary):
                 awaited = await self._turns.ask(canary, is_restoring=False, heeds_hours=True)
@@ -195,34 +197,20 @@ class ManagedGroup:
             tell("waiting to be healthy", False)
             await asyncio.sleep(retry_seconds(canary, ""))
 
-    async def _command_for(self, canary: Canary) -> Restart:
-        """A command for the whole group runs once, when all who wait have their settings."""
-        if not restarts_whole_group(self._config.managed):
-            return self._restarts.begin(canary)
-        if self._group_restart is None:
-            shared = self._group_restart = asyncio.Future[Restart]()
-            try:
-                while self._queue:
-                    await asyncio.sleep(0.05)
-            finally:
-                self._group_restart = None
-                shared.set_result(self._restarts.begin(canary))
-            return shared.result()
-        return await asyncio.shield(self._group_restart)
-
-    def _deadline(self, rank: int) -> float:
-        """Staggered, so that the launchers too restart no more at once than is allowed."""
-        managed = self._config.managed
-        turn_seconds = 2 * self._restart_seconds or seconds_of(self._config.server.ready_timeout)
-        turn_count = rank // managed.max_restarting_count
-        return time.time() + seconds_of(managed.unattended_time) + turn_count * turn_seconds
+    def _terms(self) -> LaunchTerms:
+        """Return what the launchers go by if nothing more is heard of this executor."""
+        return LaunchTerms(
+            expire_unix_seconds=time.time() + seconds_of(self._config.managed.unattended_time),
+            restart_seconds=self._restart_seconds,
+            restart_rules=self._turns.rules().SerializeToString(),
+        )
 
     async def _extend(self) -> None:
         """It waits on nothing else, as a late extension costs a restart."""
         while True:
-            held = sorted((c for c in self.canaries if c.args), key=lambda c: not c.is_exposed)
-            for rank, canary in enumerate(held):
-                canary.extend(self._deadline(rank), self._restart_seconds)
+            for canary in self.canaries:
+                if canary.args:
+                    canary.extend(self._terms())
             await asyncio.sleep(min(1, seconds_of(self._config.managed.unattended_time) / 8))
 
     async def _tend(self) -> None:

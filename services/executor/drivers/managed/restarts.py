@@ -45,7 +45,8 @@ async def _run(canary: Canary, before: Restart | None) -> str:
     managed, cwd = canary.config.managed, working_directory(canary.config)
     try:
         if args := filled(managed.restart_command, index=canary.index):
-            await run_briefly("the restart command", args, cwd, seconds_of(managed.command_timeout))
+            seconds, note = seconds_of(managed.command_timeout), canary.permits.note_command
+            await run_briefly("the restart command", args, cwd, seconds, note_pid=note)
     except MeasurementError as error:
         return str(error)
     return ""

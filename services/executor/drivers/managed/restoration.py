@@ -10,7 +10,7 @@ from groningen.errors import MeasurementError
 from groningen.messages import seconds_of
 from groningen.services.executor.drivers.managed.canary import Canary
 from groningen.services.executor.drivers.managed.restarts import Restarts, await_effect
-from groningen.services.executor.drivers.managed.turns import ITS_TURN, Turns
+from groningen.services.executor.drivers.managed.turns import ITS_TURN, Turns, retry_seconds
 from groningen.v1.pipeline_pb2 import UnrestoredSubject
 
 _POLL_SECONDS = 0.1
@@ -53,24 +53,27 @@ class Restoration:
         self.is_under_way, self._since, canary.args = True, time.monotonic(), None
         while not await self._attempt():
             # The others needn't wait for this one: they go by its health.
-            canary.has_permit = False
+            canary.permits.give_back()
             log.error("Subject %s can't be restored: %s", canary.files.settings, self._detail)
         if self._has_run_command and (failure := await self._restarts.outcome(canary)):
             log.error("Subject %s is on its own flags, but %s", canary.files.settings, failure)
-        canary.is_exposed = canary.has_permit = False
+        canary.is_exposed = False
+        canary.permits.give_back()
         canary.remove_unused_folders()
         await self._turns.refresh()
 
     async def _await_turn(self) -> None:
         canary = self._canary
         while not (self.is_urgent or canary.has_permit):
+            if canary.is_on_own_flags:
+                return
             awaited = await self._turns.ask(canary, is_restoring=True, heeds_hours=self.heeds_hours)
             if awaited:
                 self._detail = f"it waits for {awaited}"
                 if awaited == ITS_TURN or (self.heeds_hours and not self._turns.are_hours_open()):
                     self._since = time.monotonic()
                 await asyncio.sleep(retry_seconds(canary, awaited))
-        canary.has_permit = True
+        canary.take_permit()
 
     async def _attempt(self) -> bool:
         canary, deadline = self._canary, time.monotonic() + self._patience
@@ -90,7 +93,7 @@ class Restoration:
         """By the owner's command, which may drain it first; failing that, by its launcher."""
         canary, managed, trouble = self._canary, self._canary.config.managed, ""
         self._detail = "it is restarting"
-        has_own_command = managed.restart_command and not restarts_whole_group(managed)
+        has_own_command = managed.restart_command and not restarts_whole_group(canary.config)
         is_in_a_hurry = self.is_urgent and canary.files.running()
         if has_own_command and not (is_in_a_hurry or canary.is_on_own_flags):
             try:
@@ -111,8 +114,3 @@ class Restoration:
         except OSError as error:
             return f"its settings file can't be removed: {error.strerror}"
         return ""
-
-
-def retry_seconds(canary: Canary, awaited: str) -> float:
-    interval = seconds_of(canary.config.server.poll_interval)
-    return min(interval, 0.25 if awaited == ITS_TURN else 5)

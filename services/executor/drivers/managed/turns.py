@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import shutil
 import socket
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 
 from groningen.config.canaries import Canaries
 from groningen.config.groups import working_directory
@@ -13,22 +15,26 @@ from groningen.config.syntax.placeholders import filled
 from groningen.errors import MeasurementError
 from groningen.messages import seconds_of
 from groningen.services.executor.drivers.managed.canary import Canary
+from groningen.services.executor.drivers.managed.permit_files import is_command_running
 from groningen.services.executor.programs import run_briefly
 from groningen.services.executor.server.health import FATAL_FAILURE_COUNT
 from groningen.store import StoreError
-from groningen.store.permits import Answer, Permits, Standing
+from groningen.store.permits import Answer, Limits, Permits, Standing
 from groningen.v1.config_pb2 import PipelineConfig
 
 ITS_TURN = "its turn to restart"
+THE_GATE = "the gate"
 _STORE_SECONDS = 3
 
 
 class Turns:
-    def __init__(self, permits: Permits, canaries: Sequence[Canary]) -> None:
+    def __init__(self, permits: Permits | None, canaries: Sequence[Canary]) -> None:
+        """Without the store's permits it goes by the settings directory alone."""
         self._permits = permits
         self._canaries = canaries
         self._healthy: set[int] = set()
         self._grant_count = 0
+        self._limits_of_pool: list[Limits] = []
         self._asking = asyncio.Lock()
 
     @property
@@ -39,6 +45,32 @@ class Turns:
     def _pool(self) -> str:
         managed = self._config.managed
         return managed.pool or f"{socket.gethostname()}:{managed.settings_directory}"
+
+    @property
+    def _own_limits(self) -> Limits:
+        least = Canaries(self._config, len(self._canaries)).min_healthy_count
+        return Limits(self._config.managed.max_restarting_count, least)
+
+    @property
+    def _limits(self) -> Limits:
+        """Return the strictest that any group of the pool has."""
+        most, least = zip(self._own_limits, *self._limits_of_pool, strict=True)
+        return Limits(min(most), max(least))
+
+    def rules(self) -> PipelineConfig:
+        """Return as much of the configuration as a launcher needs to wait for its turn."""
+        config, server = self._config, self._config.server
+        rules = PipelineConfig(managed=config.managed)
+        rules.managed.ClearField("restart_command")
+        rules.managed.max_restarting_count, rules.managed.min_healthy_count = self._limits
+        rules.subjects.count, rules.server.first_port = len(self._canaries), server.first_port
+        for field in ("ready", "ready_timeout", "poll_interval"):
+            getattr(rules.server, field).CopyFrom(getattr(server, field))
+        # A launcher has the service's PATH.
+        for command in (rules.managed.gate_command, rules.server.ready.command):
+            if command and "/" not in command[0]:
+                command[0] = shutil.which(command[0]) or command[0]
+        return rules
 
     def are_hours_open(self) -> bool:
         return allows_restarts(self._config.managed, datetime.now(UTC))
@@ -51,8 +83,11 @@ class Turns:
         managed = self._config.managed
         if heeds_hours and not self.are_hours_open():
             return f"the allowed hours, {', '.join(managed.allowed_hours)}"
-        grant_count = self._grant_count
-        if sum(each.has_permit for each in self._canaries) >= managed.max_restarting_count:
+        # A probe is what ends the permit of a launcher, or of an executor that has died.
+        await asyncio.gather(*(c.probe() for c in self._canaries if c.permits.of_others()))
+        grant_count, foreign = self._grant_count, self._foreign_permits()
+        start_ids = [each.start_id for each in self._canaries]
+        if not self._has_room_for(canary):
             return ITS_TURN
         is_down = is_restoring and canary.failure_count >= FATAL_FAILURE_COUNT
         # It may take minutes, so it holds up neither the probes nor the renewal of permits.
@@ -62,18 +97,24 @@ class Turns:
             if closed or grant_count != self._grant_count:
                 return closed or ITS_TURN
             is_down &= canary.failure_count > 0
-            least = 0 if is_down else Canaries(self._config, len(self._canaries)).min_healthy_count
-            try:
-                answer = await self._acquire(canary, least)
-            except (StoreError, TimeoutError):
-                if not is_restoring:
-                    return "the store"
-                answer = self._answer_alone(canary, least)
-            canary.has_permit = answer == Answer.GRANTED
-            self._grant_count += canary.has_permit
-        if answer == Answer.TOO_FEW_HEALTHY:
-            return f"{least} other subject(s) to be healthy"
-        return "" if canary.has_permit else ITS_TURN
+            answer = await self._acquire(canary, is_down)
+            if answer is None and not is_restoring:
+                return "the store"
+            if answer is None:
+                answer = self._answer_alone(canary, is_down)
+            if answer == Answer.TOO_FEW_HEALTHY:
+                return f"{self._limits.least_healthy} other subject(s) to be healthy"
+            if answer != Answer.GRANTED:
+                return ITS_TURN
+            if not canary.take_permit() and self._permits is None:
+                canary.permits.give_back()
+                return f"{managed.settings_directory} to be writable"
+            has_restarted = any(self._canaries[i].start_id != start_ids[i] for i in self._healthy)
+            if has_restarted or self._foreign_permits() - foreign:
+                canary.permits.give_back()
+                return ITS_TURN
+            self._grant_count += 1
+        return ""
 
     async def refresh(self) -> None:
         """Renews or gives back our permits, and tells the pool's other groups of our health."""
@@ -84,25 +125,58 @@ class Turns:
                 async with asyncio.timeout(_STORE_SECONDS):
                     await self._report()
 
-    async def _acquire(self, canary: Canary, least: int) -> Answer:
-        async with asyncio.timeout(_STORE_SECONDS):
-            await self._report()
-            most = self._config.managed.max_restarting_count
-            return await self._permits.acquire(self._pool, canary.name, most, least)
+    def _foreign_permits(self) -> set[Path]:
+        return {path for each in self._canaries for path in each.permits.of_others()}
 
-    def _answer_alone(self, canary: Canary, least: int) -> Answer:
-        others = [each for each in self._canaries if each is not canary]
-        count = sum(self._standing(each) == Standing.HEALTHY for each in others)
-        return Answer.GRANTED if count >= min(least, len(others)) else Answer.TOO_FEW_HEALTHY
+    def _has_room_for(self, canary: Canary) -> bool:
+        if any(map(is_command_running, canary.permits.of_others().values())):
+            return False
+        standings = [self._standing(each, canary) for each in self._canaries]
+        return standings.count(Standing.RESTARTING) < self._limits.most_restarting
 
-    async def _report(self) -> None:
-        await self._permits.report(self._pool, {c.name: self._standing(c) for c in self._canaries})
+    async def _acquire(self, canary: Canary, is_down: bool) -> Answer | None:
+        """Ask the store for a permit. Return None if there is no answer."""
+        if self._permits is None:
+            return None
+        try:
+            async with asyncio.timeout(_STORE_SECONDS):
+                await self._report(canary)
+                most, least = self._limits
+                return await self._permits.acquire(
+                    self._pool, canary.name, most, 0 if is_down else least
+                )
+        except (StoreError, TimeoutError):
+            return None
 
-    def _standing(self, canary: Canary) -> Standing:
-        if canary.has_permit:
+    def _answer_alone(self, canary: Canary, is_down: bool) -> Answer:
+        """Answer from this group alone, as nothing is known of the rest of a pool."""
+        others, least = [c for c in self._canaries if c is not canary], self._limits.least_healthy
+        counted = [each for each in others if self._standing(each) == Standing.HEALTHY]
+        if canary.is_exposed:
+            # Nobody counts on it, so it is enough that as many serve as can be seen from here.
+            counted, least = list(filter(self._is_serving, others)), min(least, len(others))
+        return Answer.GRANTED if is_down or len(counted) >= least else Answer.TOO_FEW_HEALTHY
+
+    async def _report(self, asker: Canary | None = None) -> None:
+        assert self._permits is not None
+        standings = {each.name: self._standing(each, asker) for each in self._canaries}
+        await self._permits.report(self._pool, standings)
+        if self._config.managed.pool:
+            self._limits_of_pool = await self._permits.share_limits(self._pool, self._own_limits)
+
+    def _standing(self, canary: Canary, asker: Canary | None = None) -> Standing:
+        """Say how a subject counts. The asker may take over a restart that another has begun."""
+        if canary.has_permit or (canary is not asker and canary.permits.of_others()):
             return Standing.RESTARTING
-        is_sure = canary.index in self._healthy and not canary.is_exposed
-        return Standing.HEALTHY if is_sure else Standing.DOUBTFUL
+        is_exposed = canary.is_exposed and not canary.is_on_own_flags
+        return (
+            Standing.HEALTHY if self._is_serving(canary) and not is_exposed else Standing.DOUBTFUL
+        )
+
+    def _is_serving(self, canary: Canary) -> bool:
+        permits = canary.permits
+        is_leaving = permits.is_held or permits.of_others() or permits.has_stray_command()
+        return canary.index in self._healthy and not is_leaving
 
     async def _probe_all(self) -> None:
         results = await asyncio.gather(*(each.probe() for each in self._canaries))
@@ -116,5 +190,10 @@ class Turns:
                 cwd = working_directory(self._config)
                 await run_briefly("it", args, cwd, seconds_of(managed.command_timeout))
         except MeasurementError as error:
-            return f"the gate: {error}"
+            return f"{THE_GATE}: {error}"
         return ""
+
+
+def retry_seconds(canary: Canary, awaited: str) -> float:
+    interval = seconds_of(canary.config.server.poll_interval)
+    return min(interval, 0.25 if awaited == ITS_TURN else 5)

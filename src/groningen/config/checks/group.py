@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
+from groningen.config.canaries import WHOLE_GROUP, restarts_whole_group
 from groningen.config.checks.kubernetes import check_kubernetes
 from groningen.config.checks.placement import check_placement
 from groningen.config.checks.server import check_arguments, check_server
@@ -120,6 +121,8 @@ def _check_managed(group: Resolved, found: Violations) -> None:
     if "\0" in managed.settings_directory + managed.working_directory:
         found.add(at("settings_directory"), "a path has a NUL character in it")
     check_arguments(at("restart_command"), managed.restart_command, found)
+    if restarts_whole_group(group.config):
+        found.add(at("restart_command"), WHOLE_GROUP)
     check_arguments(at("gate_command"), managed.gate_command, found)
     path = group.path_of("subjects", "count")
     found.between(path, "the number of subjects", subjects.count, 0, MAX_SUBJECT_COUNT)

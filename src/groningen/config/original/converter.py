@@ -6,6 +6,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
+from groningen.config.canaries import INDEX
 from groningen.config.checks.violations import Violations
 from groningen.config.files.formats import Format, decode
 from groningen.config.files.text import clean_text
@@ -169,7 +170,14 @@ class _Conversion:
         if not given.exp_settings_files_dir.startswith("/"):
             self.found.add(f"{path}exp_settings_files_dir", "a path that starts with / is needed")
         group.managed.settings_directory = given.exp_settings_files_dir
-        group.managed.restart_command.extend(given.restart_command)
+        count = group.subjects.count or cluster.subjects.count or self.config.subjects.count
+        if count == 1 or any(INDEX in each for each in given.restart_command):
+            group.managed.restart_command.extend(given.restart_command)
+        elif given.restart_command:
+            self.warnings.append(
+                f"{path}restart_command isn't run, as with no {INDEX} it would take the whole "
+                "group down at once; each launcher restarts its own JVM instead"
+            )
         for index, subject in enumerate(given.subject_config):
             at = f"{path}subject_config[{index}]"
             if subject.HasField("subject_index"):

@@ -1,6 +1,7 @@
 """Runs `groningen restore`, through the launchers alone."""
 
 import asyncio
+import contextlib
 import os
 import sys
 import time
@@ -13,7 +14,7 @@ from groningen.cli.views.terminal import printable
 from groningen.config.defaults import with_defaults
 from groningen.config.groups import resolve
 from groningen.errors import GroningenError, InputError
-from groningen.launcher.files import is_on_own_flags, subject_indexes
+from groningen.launcher.files import DamagedError, SubjectFiles, is_on_own_flags, subject_indexes
 from groningen.masking.references import with_variables
 from groningen.services.executor.drivers.managed.canary import Canary
 from groningen.v1.config_pb2 import ManagedConfig, PipelineConfig
@@ -49,22 +50,44 @@ def _canaries_of(config: PipelineConfig) -> list[Canary]:
     """Those on a candidate's flags first."""
     directory = Path(config.managed.settings_directory)
     try:
-        canaries = [Canary(config, index) for index in subject_indexes(directory)]
+        indexes = subject_indexes(directory)
     except OSError as error:
         raise InputError(f"can't read {directory}: {error.strerror}") from None
-    if not canaries:
+    if not indexes:
         raise InputError(f"{directory} has no file of any subject's; is it a settings directory?")
+    canaries = [Canary(_with_probe(config, directory / str(each)), each) for each in indexes]
     return sorted(canaries, key=lambda each: not each.is_exposed)
 
 
+def _with_probe(config: PipelineConfig, settings: Path) -> PipelineConfig:
+    """Take the probe from a subject's settings if the configuration has none.
+
+    Only the owner of that file runs its commands.
+    """
+    with contextlib.suppress(DamagedError, OSError):
+        args = SubjectFiles(settings).read_settings()
+        has_probe = config.server.ready.ListFields() or config.server.first_port
+        if args and args.terms.restart_rules and not has_probe:
+            rules = PipelineConfig.FromString(args.terms.restart_rules)
+            rules.managed.settings_directory = config.managed.settings_directory
+            if settings.stat().st_uid != os.geteuid():
+                rules.server.ready.ClearField("command")
+            return rules
+    return config
+
+
 async def _restore_all(canaries: Sequence[Canary], seconds: float) -> list[str]:
-    troubles = []
+    troubles: list[str] = []
     for canary in canaries:
         trouble, was_touched = "", canary.is_touched or _is_silent_in_a_trial(canary)
         try:
-            trouble = await _restore(canary, seconds) if was_touched else ""
+            if was_touched:
+                trouble = await _await_others(canary, canaries, troubles, seconds)
+                trouble = trouble or await _restore(canary, seconds)
         except OSError as error:
             trouble = f"its settings file can't be changed: {error.strerror}"
+        finally:
+            canary.permits.give_back()
         state = "is back on its own flags" if was_touched else "was on its own flags"
         if canary.files.running() is None:
             state = "isn't running, and will start on its own flags"
@@ -72,6 +95,29 @@ async def _restore_all(canaries: Sequence[Canary], seconds: float) -> list[str]:
         print(printable(f"{canary.files.settings} {words}."), file=sys.stderr)
         troubles.append(trouble)
     return troubles
+
+
+async def _await_others(
+    canary: Canary, canaries: Sequence[Canary], troubles: Sequence[str], seconds: float
+) -> str:
+    """Take a permit and let other restarts end. Say why a healthy subject must be left alone."""
+    if canary.is_on_own_flags or await canary.complaint():
+        return ""
+    for earlier, trouble in zip(canaries, troubles, strict=False):
+        if trouble and not earlier.is_touched:
+            return (
+                f"it still serves, and {earlier.files.settings} hasn't come back; "
+                "repeat this command to restart it anyway"
+            )
+    canary.take_permit()
+    deadline = time.monotonic() + seconds
+    for other in canaries:
+        while other is not canary and other.permits.of_others():
+            if time.monotonic() > deadline:
+                return f"it still serves, and {other.files.settings} is being restarted"
+            await other.probe()
+            await asyncio.sleep(_POLL_SECONDS)
+    return ""
 
 
 def _is_silent_in_a_trial(canary: Canary) -> bool:

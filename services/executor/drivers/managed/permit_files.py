@@ -1,0 +1,104 @@
+"""One subject's permits to restart, as files that executors and launchers alike can see.
+
+There is no lock that a dead or frozen process could hold. Whoever wants a restart writes a permit
+first and reads the others' afterwards, so of two who try at once at least one steps back.
+"""
+
+import contextlib
+import secrets
+import time
+from pathlib import Path
+
+from google.protobuf.message import DecodeError
+
+from groningen.launcher.files import SubjectFiles, read_file
+from groningen.v1.launch_pb2 import RestartPermit
+
+# In /proc/PID/stat, counted from the field after the command's name.
+_STATE, _START_TIME = 0, 19
+
+
+class PermitFiles:
+    def __init__(self, files: SubjectFiles) -> None:
+        self._files = files
+        self._own: tuple[Path, RestartPermit] | None = None
+
+    @property
+    def is_held(self) -> bool:
+        """Tell whether this process has a permit."""
+        return self._own is not None
+
+    def take(self, permit: RestartPermit) -> bool:
+        """Hold the permit in place of any earlier one, and tell whether others can see it."""
+        earlier, self._own = self._own, (self._path(secrets.token_hex(4)), permit)
+        is_written = self._write()
+        if earlier:
+            _remove(earlier[0])
+        return is_written
+
+    def note_command(self, pid: int) -> None:
+        """Make the permit last as long as the restart command, which may outlive this process."""
+        if self._own:
+            self._own[1].command_pid, self._own[1].command_start_ticks = pid, _start_ticks(pid)
+            self._write()
+
+    def give_back(self) -> None:
+        if self._own:
+            _remove(self._own[0])
+        self._own = None
+
+    def of_others(self) -> dict[Path, RestartPermit]:
+        """Return the permits of other processes that haven't expired."""
+        return {
+            p: each for p, each in self._read().items() if time.time() < each.expire_unix_seconds
+        }
+
+    def has_stray_command(self) -> bool:
+        """Tell whether another process's restart command still runs, even past its time."""
+        return any(map(is_command_running, self._read().values()))
+
+    def remove_finished(self, healthy_start_id: str) -> None:
+        """Remove the permits of other processes that have expired, or have led to this start."""
+        for path, permit in self._read().items():
+            is_over = (
+                permit.start_id != healthy_start_id or permit.expire_unix_seconds < time.time()
+            )
+            if is_over and not is_command_running(permit):
+                _remove(path)
+
+    def _path(self, name: str) -> Path:
+        return Path(f"{self._files.settings}.permit-{name}")
+
+    def _write(self) -> bool:
+        assert self._own is not None
+        try:
+            self._files.write(self._own[0], self._own[1].SerializeToString())
+        except OSError:
+            return False
+        return True
+
+    def _read(self) -> dict[Path, RestartPermit]:
+        found = {}
+        for path in self._files.settings.parent.glob(self._path("*").name):
+            if not (self._own and path == self._own[0]):
+                with contextlib.suppress(OSError, DecodeError):
+                    found[path] = RestartPermit.FromString(read_file(path))
+        return found
+
+
+def is_command_running(permit: RestartPermit) -> bool:
+    return 0 < permit.command_start_ticks == _start_ticks(permit.command_pid)
+
+
+def _start_ticks(pid: int) -> int:
+    """Return when a process began, which tells it from a later one; 0 if it has ended."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    except OSError:
+        return 0
+    return 0 if fields[_STATE] == b"Z" else int(fields[_START_TIME])
+
+
+def _remove(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        path.unlink()
