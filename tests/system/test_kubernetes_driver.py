@@ -11,7 +11,9 @@ from groningen.delivery.pods import change_of, form_of, with_flags
 from groningen.errors import InputError, MeasurementError
 from groningen.gclog import LogParser
 from groningen.services.executor.drivers.interface import RefusedError
+from groningen.services.executor.drivers.kubernetes import owner
 from groningen.services.executor.drivers.kubernetes.driver import KubernetesDriver
+from groningen.services.executor.hotspot.console_output import ConsoleOutput
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.executor_pb2 import DryRunRequest
 from groningen.v1.jvm_pb2 import ExperimentArgs
@@ -180,6 +182,13 @@ async def test_a_sidecar_that_is_down_is_no_fault_of_its_flags(rig_of):
     assert (execution.ending, "proxy isn't running" in execution.detail) == (pb.ENDING_LOST, True)
 
 
+def assert_stops_no_drain(space, canary):
+    node = canary["spec"]["nodeName"]
+    options = ["--dry-run=server", "--pod-selector=groningen/canary", "--delete-emptydir-data"]
+    drained = space.kubectl("drain", node, *options)
+    assert canary["metadata"]["name"] in drained
+
+
 async def test_a_canary_fits_beside_pods_that_keep_apart_and_stops_no_drain(space, rig_of):
     term = {"labelSelector": {"matchLabels": {"tier": "web"}}}
     term["topologyKey"] = "kubernetes.io/hostname"
@@ -192,14 +201,12 @@ async def test_a_canary_fits_beside_pods_that_keep_apart_and_stops_no_drain(spac
     space.roll_out()
     subject = await rig.serving()
     (canary,) = space.canaries()
-    assert "app" in canary["metadata"]["labels"]
-    space.kubectl("wait", "pdb/shop", "--for=jsonpath={.status.currentHealthy}=2")
-    assert space.get("pdb", "shop")["status"]["expectedPods"] == 1
-    node = canary["spec"]["nodeName"]
-    drained = space.kubectl("drain", node, "--dry-run=server", "--pod-selector=groningen/canary")
-    assert canary["metadata"]["name"] in drained
+    assert "app" not in canary["metadata"]["labels"]
+    space.kubectl("wait", "pdb/shop", "--for=jsonpath={.status.currentHealthy}=1")
+    assert_stops_no_drain(space, canary)
     await subject.release(True)
     subject.discard()
+    assert space.get("jobs")["items"] == []
     space.kubectl("delete", "deployment/shop")
 
 
@@ -249,7 +256,11 @@ async def test_a_log_is_whole_through_rotation_restarts_and_the_api_servers(spac
     subject.discard()
 
 
-async def test_a_statefulsets_canary_gets_no_disk_of_its_and_is_not_adopted(space, rig_of):
+async def test_a_statefulsets_canary_gets_no_disk_stops_no_drain_and_lapses_unattended(
+    space, rig_of, monkeypatch
+):
+    monkeypatch.setattr(owner, "LAPSE_SECONDS", 5)
+
     def claim(name, mode):
         spec = {"accessModes": [mode], "resources": {"requests": {"storage": "1Mi"}}}
         return named("PersistentVolumeClaim", name, spec=spec)
@@ -270,14 +281,24 @@ async def test_a_statefulsets_canary_gets_no_disk_of_its_and_is_not_adopted(spac
         lambda: asyncio.to_thread(lambda: FLAGS[0] in (get(PORT, "/flags", address) or ""))
     )
     (pod,) = space.canaries()
-    assert "ownerReferences" not in pod["metadata"]
+    assert [each["kind"] for each in pod["metadata"]["ownerReferences"]] == ["Job"]
     assert "persistentVolumeClaim" not in json.dumps(pod["spec"])
+    assert_stops_no_drain(space, pod)
+
+    def has_outlived_its_first_term():
+        return space.get("jobs")["items"][0]["spec"]["ttlSecondsAfterFinished"] > 11
+
+    await eventually(lambda: asyncio.to_thread(has_outlived_its_first_term))
+    assert not await subject.wait(0)
+    monkeypatch.setattr(owner.Owner, "renew", lambda _: asyncio.sleep(0))
+    await eventually(lambda: asyncio.to_thread(lambda: not space.canaries()))
     await subject.restore()
     subject.discard()
 
 
 OWN = "-Dpassword=hunter22"
 SECRET = named("Secret", "options", stringData={"_JAVA_OPTIONS": OWN})
+QUIET = "exec {java} 2>/dev/null"
 WITH_OPTIONS = "localhost/jre-options:17"
 FROM_SECRET = {"secretKeyRef": {"name": "options", "key": "_JAVA_OPTIONS"}}
 
@@ -291,11 +312,17 @@ async def probed(rig):
     return flags, subject.collect()
 
 
-async def test_the_options_of_an_image_or_a_start_script_are_never_hidden(rig_of):
-    quiet = scripted_container("exec {java} 2>/dev/null", image=WITH_OPTIONS)
+async def test_the_options_of_an_image_or_a_start_script_are_never_hidden(rig_of, monkeypatch):
+    logged, take = [], ConsoleOutput.take
+    monkeypatch.setattr(
+        ConsoleOutput, "take", lambda own, new: (logged.extend(new), take(own, new))
+    )
+    quiet = scripted_container(QUIET, image=WITH_OPTIONS)
     rig = rig_of(workload([quiet], replicas=0))
     with pytest.raises(RefusedError, match=r"has _JAVA_OPTIONS from its image.*under `env`"):
         await rig.start([], profile=None)
+    assert logged
+    assert b"-Da=1" not in b" ".join(logged)
 
     adding = scripted_container('export _JAVA_OPTIONS="-Dx=y $_JAVA_OPTIONS"; exec {java}')
     flags, execution = await probed(rig_of(workload([adding], replicas=0)))
@@ -330,7 +357,7 @@ async def test_a_thread_that_dies_for_lack_of_direct_memory_is_seen(rig_of, cont
     [
         (jvm_container(image=WITH_OPTIONS), {"-Da=1", "-Db=2"}),
         (scripted_container(env=[{"name": "_JAVA_OPTIONS", "valueFrom": FROM_SECRET}]), {OWN}),
-        (scripted_container(envFrom=[{"secretRef": {"name": "options"}}]), {OWN}),
+        (scripted_container(QUIET, envFrom=[{"secretRef": {"name": "options"}}]), {OWN}),
     ],
 )
 async def test_canary_and_patch_keep_the_options_that_are_there(

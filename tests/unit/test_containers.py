@@ -1,5 +1,7 @@
 """Canary manifests, and tuning a container's size on a subject that is a formula."""
 
+import contextlib
+import dataclasses
 import json
 
 import pytest
@@ -33,7 +35,7 @@ from tests.support.simulation import (
     make_profile,
     new_state,
 )
-from tests.support.workloads import jvm_container, workload
+from tests.support.workloads import LABELS, jvm_container, workload
 
 NAME = "shop/deployment/shop"
 LOAD = {"load_command": ["wrk", "http://{host}:{port}/"]}
@@ -62,6 +64,23 @@ def test_out_of_traffic_nothing_that_counts_the_workloads_pods_selects_a_canary(
     assert len(manifest_of(workload())["metadata"]["labels"].keys() & {"app", "tier"}) == 1
     with pytest.raises(InputError, match="a Service would select the canaries"):
         manifest_of(workload(), [{"role": "frontend"}], labels=["role=frontend"])
+
+
+def test_no_disruption_budget_counts_a_canary():
+    def labels(selector, joins_traffic):
+        source = dataclasses.replace(read(workload()), budgets={"shop": selector})
+        order = Order("e", 0, [], Resources(), joins_traffic, 60)
+        return canary_manifest(source, make_config(kubernetes={"workload": NAME}), order)[
+            "metadata"
+        ]["labels"]
+
+    for key, value in LABELS.items():
+        assert key not in labels({"matchLabels": {key: value}}, False)
+    for selector, joins_traffic in [({}, False), ({"matchLabels": LABELS}, True)]:
+        with pytest.raises(InputError, match="PodDisruptionBudget shop would count a canary"):
+            labels(selector, joins_traffic)
+        apart = {"matchExpressions": [{"key": "groningen/canary", "operator": "DoesNotExist"}]}
+        assert labels(selector | apart, joins_traffic)
 
 
 @pytest.mark.parametrize(
@@ -122,6 +141,25 @@ def test_a_container_is_not_sized_on_a_canary_that_lacks_its_data():
     sizing = make_config(kubernetes={"workload": NAME, "tuned_resources": [RESOURCE_MEMORY]})
     with pytest.raises(InputError, match="finds /data empty"):
         check_workload(source, sizing)
+
+
+@pytest.mark.parametrize(
+    ("fields", "is_refused"),
+    [
+        ({"args": ["-XX:OnError=curl -u ops:$(KEY) pager"]}, True),
+        ({"args": ["sh", "-c", "java -XX:OnError='page $(KEY)' Main"]}, True),
+        ({"args": ["-XX:OnError=page $(PIN)"], "envFrom": [{"secretRef": {"name": "a"}}]}, True),
+        ({"args": ["-XX:OnError=curl https://ops:hunter22@pager/"]}, True),
+        ({"args": ["-XX:OnError=page $(PIN)"]}, False),
+        ({"args": ["-XX:OnError=./page.sh", "-Dkey=$(KEY)"]}, False),
+    ],
+)
+def test_a_secret_that_the_jvm_would_print_with_its_flags_is_refused(fields, is_refused):
+    key = {"name": "KEY", "valueFrom": {"secretKeyRef": {"name": "a", "key": "b"}}}
+    source = read(workload([jvm_container(env=[key], **fields)]))
+    refusal = pytest.raises(InputError, match="has a secret in -XX:OnError,")
+    with refusal if is_refused else contextlib.nullcontext():
+        check_workload(source, make_config(kubernetes={"workload": NAME}))
 
 
 def test_requests_stay_so_high_that_no_autoscaler_adds_replicas():

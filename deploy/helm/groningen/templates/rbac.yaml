@@ -20,6 +20,8 @@ rules:
   - {apiGroups: [""], resources: [pods/log, persistentvolumeclaims], verbs: [get]}
   - {apiGroups: [""], resources: [services], verbs: [list]}
   - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [get]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [create, get, patch, delete]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
   {{- if eq $.Values.usageSource "metrics-api" }}
   - {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [get]}

@@ -22,6 +22,7 @@ _PAGE_SIZE = 200
 _CALL_TIMEOUT = aiohttp.ClientTimeout(total=20, sock_connect=5)
 _LONGEST_PAUSE_SECONDS = 5
 _MESSAGE_LENGTH = 500
+_MERGE_PATCH = "application/merge-patch+json"
 
 
 class ApiError(GroningenError):
@@ -135,6 +136,7 @@ class Cluster:
             method,
             path,
             query_params=[(name, value) for name, value in query.items() if value],
+            header_params={"Content-Type": _MERGE_PATCH} if method == "PATCH" else {},
             body=body,
             auth_settings=["BearerToken"],
         )

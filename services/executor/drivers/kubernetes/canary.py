@@ -13,6 +13,7 @@ from groningen.errors import MeasurementError
 from groningen.services.executor.drivers.interface import RefusedError, Tell
 from groningen.services.executor.drivers.kubernetes.admission import require_size
 from groningen.services.executor.drivers.kubernetes.api import ApiError
+from groningen.services.executor.drivers.kubernetes.owner import Owner
 from groningen.services.executor.drivers.kubernetes.pod import Pod
 from groningen.services.executor.drivers.kubernetes.pod_log import PodLog
 from groningen.services.executor.hotspot.console_output import ConsoleOutput, Jvm
@@ -33,6 +34,7 @@ class Canary:
     ) -> None:
         """Its pod's name is in `in_use` for as long as it is no orphan."""
         self.pod = pod
+        self._owner = Owner(pod.cluster, pod.namespace, pod.manifest)
         self._folder = Path(tempfile.mkdtemp(prefix="pod-", dir=work_folder))
         self.output = ConsoleOutput(self._folder, args.flags, profile)
         self.listeners: list[Callable[[list[bytes]], None]] = [self.output.take]
@@ -45,7 +47,7 @@ class Canary:
         """Until its JVM's container has. Raises MeasurementError, and then leaves nothing."""
         self._in_use.add(self.pod.name)
         try:
-            await self._create()
+            await self._create(seconds)
             await self._await_container(seconds, tell)
             require_size(self.pod.state, self._resources)
         except BaseException:
@@ -79,6 +81,7 @@ class Canary:
             task.cancel()
         try:
             await self.pod.delete(waits=waits)
+            await self._owner.delete()
         finally:
             self._in_use.discard(self.pod.name)
 
@@ -89,9 +92,11 @@ class Canary:
         for listener in self.listeners:
             listener(lines)
 
-    async def _create(self) -> None:
+    async def _create(self, seconds: float) -> None:
         try:
-            await self.pod.create()
+            reference = await self._owner.create(seconds)
+            self.keep(self._owner.keep_alive())
+            await self.pod.create(reference)
         except ApiError as error:
             is_refused = error.status in (HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
             is_its_size = (

@@ -21,6 +21,7 @@ from groningen.services.executor.drivers.kubernetes import autoscalers, manifest
 from groningen.services.executor.drivers.kubernetes.api import ApiError, Cluster, Json
 from groningen.services.executor.drivers.kubernetes.canary import Canary
 from groningen.services.executor.drivers.kubernetes.manifest import Order, canary_manifest
+from groningen.services.executor.drivers.kubernetes.owner import job_manifest, jobs_path
 from groningen.services.executor.drivers.kubernetes.pod import Pod, pods_path
 from groningen.services.executor.drivers.kubernetes.priority import at_lowest_priority
 from groningen.services.executor.drivers.kubernetes.subject import PodSubject
@@ -79,8 +80,9 @@ class KubernetesDriver:
             preflight.check_workload(workload, config)
             await preflight.usage_source(cluster, config.kubernetes)
             pod = canary_manifest(workload, config, Order("", 0, [], Resources(), False, 1))
-            path = pods_path(name.namespace)
-            await cluster.call("POST", path, pod, preflight.PATIENCE_SECONDS, dryRun="All")
+            for path, each in ((pods_path, pod), (jobs_path, job_manifest(pod))):
+                patience = preflight.PATIENCE_SECONDS
+                await cluster.call("POST", path(name.namespace), each, patience, dryRun="All")
         except ApiError as error:
             raise InputError(str(error)) from None
         return config.subjects.count

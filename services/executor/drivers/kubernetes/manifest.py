@@ -8,10 +8,11 @@ from datetime import UTC, datetime, timedelta
 
 from groningen.containers.resources import quantities
 from groningen.delivery.pods import PodForm, with_flags
+from groningen.errors import InputError
 from groningen.jvm.flags import is_tuning_flag
 from groningen.jvm.options import text_without_tuning_flags
 from groningen.services.executor.drivers.kubernetes.api import Json
-from groningen.services.executor.drivers.kubernetes.labels import unselected
+from groningen.services.executor.drivers.kubernetes.labels import selects, unselected
 from groningen.services.executor.drivers.kubernetes.scheduling import (
     allow_beside_workload,
     make_evictable,
@@ -81,7 +82,7 @@ def canary_manifest(workload: Workload, config: PipelineConfig, order: Order) ->
         "labels": _labels(workload, config, order.joins_traffic),
         "annotations": template["metadata"].get("annotations", {}) | notes,
     }
-    make_evictable(metadata, workload)
+    make_evictable(metadata)
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
@@ -96,13 +97,25 @@ def _drop_tuning_flags(container: Json) -> None:
 
 
 def _labels(workload: Workload, config: PipelineConfig, joins_traffic: bool) -> dict[str, str]:
-    """Choose its labels. It loses as few as it can, since network policies go by them too."""
+    """Choose its labels. It loses as few as it can, since network policies go by them too.
+
+    Raises InputError if a disruption budget would count it.
+    """
     added = dict(each.split("=", 1) for each in config.kubernetes.labels) | {CANARY_LABEL: "true"}
     labels = {k: v for k, v in workload.labels.items() if k not in _CONTROLLERS_LABELS}
-    if joins_traffic:
-        return labels | added
-    # Autoscalers go by the workload's own selector, and so do most disruption budgets. And its
-    # pods keep those that their anti-affinity selects off their nodes.
+    # Autoscalers go by the workload's own selector. And its pods keep those that their
+    # anti-affinity selects off their nodes.
     terms = repelling_terms(workload.spec["template"]["spec"], workload.labels)
     others = [workload.spec["selector"], *(each["labelSelector"] for each in terms)]
-    return unselected(labels, added, workload.selectors, others)
+    others += workload.budgets.values()
+    kept = (
+        labels | added if joins_traffic else unselected(labels, added, workload.selectors, others)
+    )
+    for name, selector in workload.budgets.items():
+        if selects(selector, kept):
+            raise InputError(
+                f"the PodDisruptionBudget {name} would count a canary as healthy, so a drain could "
+                "evict too many of your own pods; add this to its selector's matchExpressions: "
+                f"{{key: {CANARY_LABEL}, operator: DoesNotExist}}"
+            )
+    return kept

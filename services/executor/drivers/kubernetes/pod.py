@@ -39,14 +39,16 @@ class Pod:
         self.state = PodState(manifest, container)
         # The first that was seen. A kubelet shows its own only once every container has ended.
         self.disruption = ""
-        self._manifest = manifest
+        self.manifest = manifest
         self._changed = asyncio.Event()
         self._watching: asyncio.Task[None] | None = None
 
-    async def create(self) -> None:
+    async def create(self, *owners: Json) -> None:
         """Raises ApiError."""
+        metadata = self.manifest["metadata"] | {"ownerReferences": list(owners)}
+        owned = self.manifest | {"metadata": metadata}
         try:
-            self._note(await self.cluster.call("POST", pods_path(self.namespace), self._manifest))
+            self._note(await self.cluster.call("POST", pods_path(self.namespace), owned))
         except ApiError as error:
             # The name is ours alone, so an attempt that got no answer has made it.
             if "already exists" not in str(error):
@@ -73,7 +75,7 @@ class Pod:
         try:
             await delete_pod(self.cluster, self.path, self.state.pod.get("metadata", {}).get("uid"))
             if waits and self._watching:
-                grace = self._manifest["spec"].get("terminationGracePeriodSeconds", 30)
+                grace = self.manifest["spec"].get("terminationGracePeriodSeconds", 30)
                 await self.until(lambda state: not state.pod, grace + _DELETING_SECONDS)
         except ApiError as error:
             log.warning("Pod %s can't be deleted yet: %s", self.name, error)

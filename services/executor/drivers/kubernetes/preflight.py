@@ -7,10 +7,14 @@ from groningen.config.syntax.placeholders import PORT
 from groningen.containers.resources import cpu_request, memory_request
 from groningen.containers.workloads import WorkloadName
 from groningen.errors import InputError
-from groningen.services.executor.drivers.kubernetes import autoscalers
+from groningen.services.executor.drivers.kubernetes import autoscalers, owner
 from groningen.services.executor.drivers.kubernetes.api import ApiError, Cluster
 from groningen.services.executor.drivers.kubernetes.volumes import emptied_paths
-from groningen.services.executor.drivers.kubernetes.workload import Workload
+from groningen.services.executor.drivers.kubernetes.workload import (
+    BUDGETS,
+    Workload,
+    flag_with_secret,
+)
 from groningen.v1 import config_pb2 as pb
 from groningen.v1.config_pb2 import KubernetesConfig, PipelineConfig, UsageSource
 
@@ -26,6 +30,8 @@ async def check_permissions(cluster: Cluster, name: WorkloadName, tunes_requests
         ("list", "services", ""),
         *((verb, "pods", "") for verb in ("create", "list", "watch", "delete")),
         ("get", "pods/log", ""),
+        *((verb, owner.RESOURCE, owner.GROUP) for verb in ("create", "get", "patch", "delete")),
+        ("list", BUDGETS, "policy"),
         *[("list", autoscalers.RESOURCE, autoscalers.GROUP)] * tunes_requests,
     ]
     answers = await asyncio.gather(*(_may(cluster, name.namespace, *each) for each in needed))
@@ -55,6 +61,11 @@ async def usage_source(cluster: Cluster, config: KubernetesConfig) -> UsageSourc
 
 def check_workload(workload: Workload, config: PipelineConfig) -> None:
     kubernetes, who = config.kubernetes, f"the container {workload.container['name']}"
+    if flag := flag_with_secret(workload.container):
+        raise InputError(
+            f"{who} has a secret in {flag}, which a canary would print in its log with its other "
+            "flags; have the flag name a script that reads the secret from a variable"
+        )
     if kubernetes.join_traffic and not workload.has_traffic:
         raise InputError(f"no Service selects the pods of {workload.name}, so none has traffic")
     if PORT in str(config.server) and not (config.server.first_port or workload.port):

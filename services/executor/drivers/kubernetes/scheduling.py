@@ -29,14 +29,7 @@ def allow_beside_workload(pod_spec: Json, workload: Workload) -> None:
             port.pop("hostPort", None)
 
 
-def make_evictable(metadata: Json, workload: Workload) -> None:
-    """Keep the pod from stopping a drain, which passes over no pod that lacks a controller.
-
-    A Deployment leaves such a pod alone, where a StatefulSet would disown it. An owner of another
-    kind has no scale, and would make a disruption budget refuse every eviction.
-    """
+def make_evictable(metadata: Json) -> None:
+    """Let node autoscalers evict the pod, whatever the workload's own pods ask of them."""
     notes = {k: v for k, v in metadata["annotations"].items() if k not in _HOLDING_NOTES}
     metadata["annotations"] = notes | _EVICTABLE
-    if workload.name.kind == "Deployment":
-        owner = {"apiVersion": "apps/v1", "kind": "Deployment", "name": workload.name.name}
-        metadata["ownerReferences"] = [owner | {"uid": workload.uid, "controller": True}]

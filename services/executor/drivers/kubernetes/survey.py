@@ -22,7 +22,18 @@ Look = Callable[[Json], Awaitable[Sequence[str]]]
 # The kubelet leaves a reference as it is unless the template gives the variable a value.
 _MARK = "-Dgroningen.own="
 _ASKING = {"name": TOOL_OPTIONS, "value": f"{NO_PROGRAM} {_MARK}{INHERITED}"}
-_WITHOUT_SCRIPT = {"command": ["java"], "args": ["-version"]}
+# It answers as a JVM would, but with a stand-in for the value: the owner's script keeps that out
+# of the log. The kubelet makes one $ of two.
+_WITHOUT_VALUES = f"""
+case "${TOOL_OPTIONS}" in
+  *'${INHERITED}') echo 'Picked up {TOOL_OPTIONS}: {_MARK}${INHERITED}';;
+  *) echo 'Picked up {TOOL_OPTIONS}: {_MARK}';;
+esac
+case "${STRONGEST_OPTIONS}" in
+  ''|{CANARY_PROPERTY}) ;;
+  *) echo 'Picked up {STRONGEST_OPTIONS}: -Xlog:withheld';;
+esac"""
+_WITHOUT_SCRIPT = {"command": ["sh", "-c", _WITHOUT_VALUES], "args": []}
 _OWN = re.compile(f"Picked up {STRONGEST_OPTIONS}:(.*)")
 
 

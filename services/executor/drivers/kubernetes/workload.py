@@ -3,19 +3,24 @@
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http import HTTPStatus
 
 from groningen.containers.resources import cpu_request, memory_request
 from groningen.containers.workloads import WorkloadName
 from groningen.errors import InputError
+from groningen.masking.patterns import spans_in
 from groningen.services.executor.drivers.kubernetes.api import ApiError, Cluster, Json
 from groningen.v1.config_pb2 import KubernetesConfig
 from groningen.v1.container_pb2 import Resources
 
+BUDGETS = "poddisruptionbudgets"
+
 _JAVA_COMMAND = re.compile(r"(^|[\s/])(java|catalina\.sh)(\s|$)|\.[jw]ar\b|-Xm[xs]|-XX:")
 _JAVA_VARIABLE = re.compile(r"(^|_)(JAVA|JVM|JDK|CATALINA|SPRING|QUARKUS|MICRONAUT)_")
 _JAVA_IMAGE = re.compile(r"jre|jdk|java|jvm|temurin|corretto|zulu|tomcat|jetty|wildfly|spring")
+_TEXT_FLAG = re.compile(r"""(-XX:\w+)=("[^"]*"|'[^']*'|\S*)""")
+_REFERENCE = re.compile(r"\$\((\w+)\)")
 _SINGLE_WRITER_MODES = {"ReadWriteOnce", "ReadWriteOncePod"}
 _SECRET_SOURCES = {"secretRef", "secretKeyRef", "secret", "csi"}
 
@@ -30,7 +35,8 @@ class Workload:
     selectors: list[dict[str, str]]
     # The claims that any number of nodes may mount.
     shared_claims: set[str]
-    uid: str = ""
+    # By name, the selectors of its namespace's disruption budgets.
+    budgets: dict[str, Json] = field(default_factory=dict)
 
     @property
     def container(self) -> Json:
@@ -126,7 +132,31 @@ async def read_workload(cluster: Cluster, config: KubernetesConfig, patience: fl
     index = jvm_index(pod["containers"], config.container)
     if config.image:
         pod["containers"][index]["image"] = config.image
-    return Workload(name, spec, index, selectors, shared, document["metadata"]["uid"])
+    listed = await cluster.items(f"/apis/policy/v1/namespaces/{name.namespace}/{BUDGETS}", patience)
+    budgets = {
+        e["metadata"]["name"]: e["spec"]["selector"] for e in listed if "selector" in e["spec"]
+    }
+    return Workload(name, spec, index, selectors, shared, budgets)
+
+
+def flag_with_secret(container: Json) -> str:
+    """Name a -XX flag whose value the template shows to have a secret, or return ""."""
+    entries = container.get("env", [])
+    given = {each["name"] for each in entries}
+    secret = {each["name"] for each in entries if "secretKeyRef" in each.get("valueFrom", {})}
+    imports_secrets = any("secretRef" in each for each in container.get("envFrom", []))
+    words = [*container.get("command", []), *container.get("args", [])]
+    flags = [each.partition("=")[::2] for each in words if each.startswith("-XX:")]
+    for text in (*words, *(each.get("value", "") for each in entries)):
+        flags += _TEXT_FLAG.findall(text)
+    for flag, value in flags:
+        # A size or a count that comes from a variable is a single reference.
+        is_text = flag.startswith("-XX:On") or not _REFERENCE.fullmatch(value)
+        names = set(_REFERENCE.findall(value))
+        is_from_a_secret = is_text and (names & secret or (imports_secrets and names - given))
+        if is_from_a_secret or spans_in(value):
+            return str(flag)
+    return ""
 
 
 def has_secrets(pod_spec: Json, container_name: str) -> bool:
