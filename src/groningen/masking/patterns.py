@@ -8,7 +8,7 @@ MASK = "******"
 # Whatever is found here has one of these in it, in upper or lower case.
 HINTS = (
     *("pass", "pw", "secret", "token", "key", "pin", "auth", "cred", "cookie", "sig", "session"),
-    *("://", "@", "bearer", "eyj", "-u", "-a", "ghp_", "glpat-", "xox", "akia", "whsec_"),
+    *("://", ":oracle:", "bearer", "eyj", "-u", "-a", "ghp_", "glpat-", "xox", "akia", "whsec_"),
 )
 
 Span = tuple[int, int]

@@ -35,7 +35,6 @@ _SOURCES = ("Config", "Release")
 _WEBHOOK_URL = "groningen.v1.WebhookConfig.url"
 # Knowing a webhook's path is often all that it takes to post there.
 _WEBHOOK_PATH = re.compile(r"(?s)(\w+://[^/?#]*)/?(.+)")
-_HINTS = [each.encode() for each in HINTS]
 
 
 def masked(record: MessageT, values: frozenset[str] = frozenset()) -> MessageT:
@@ -43,16 +42,16 @@ def masked(record: MessageT, values: frozenset[str] = frozenset()) -> MessageT:
 
     A record that has a configuration is also masked by the values of the secrets in that.
     """
-    if not _may_have_secret(record, values):
+    if not (signs := _signs_in(record, _signs_of(values))):
         return record
-    _mask(copy := deepcopy(record), values)
+    _mask(copy := deepcopy(record), values, signs)
     # Once more, until masking changes nothing: an export is masked before and after its checksum.
     return record if copy == record else masked(copy, values)
 
 
 def secrets_of(record: Message) -> frozenset[str]:
     """Return the values of the secrets in a record's configurations and releases."""
-    if not _may_have_secret(record, frozenset()):
+    if not _signs_in(record, _signs_of(frozenset())):
         return frozenset()
     if _is_source(record):
         return _secrets_in(record.DESCRIPTOR, record.SerializeToString(deterministic=True))
@@ -76,9 +75,12 @@ def _declared(source: Message) -> Iterator[str]:
         yield from _declared(child)
 
 
-def _mask(record: Message, values: frozenset[str], is_in_source: bool = False) -> None:
+def _mask(
+    record: Message, values: frozenset[str], signs: list[bytes], is_in_source: bool = False
+) -> None:
     if "config" in record.DESCRIPTOR.fields_by_name or (_is_source(record) and not is_in_source):
         values |= secrets_of(record)
+        signs = _signs_in(record, _signs_of(values))
     is_in_source = is_in_source or _is_source(record)
     # A password like "shop" is masked in prose. In a path, a mask would only give it away.
     distinctive = _distinctive(values)
@@ -94,8 +96,8 @@ def _mask(record: Message, values: frozenset[str], is_in_source: bool = False) -
             is_prose = not (is_in_source or field.name.endswith(("home", "directory", "file")))
             setattr(record, field.name, _masked(field, value, values if is_prose else distinctive))
     for child in children(record):
-        if _may_have_secret(child, values):
-            _mask(child, values, is_in_source)
+        if own_signs := _signs_in(child, signs):
+            _mask(child, values, own_signs, is_in_source)
 
 
 def _masked(field: FieldDescriptor, text: str, values: frozenset[str]) -> str:
@@ -105,13 +107,16 @@ def _masked(field: FieldDescriptor, text: str, values: frozenset[str]) -> str:
     return masked_text(text, values)
 
 
-def _may_have_secret(record: Message, values: frozenset[str]) -> bool:
+@functools.lru_cache(64)
+def _signs_of(values: frozenset[str]) -> list[bytes]:
+    """List the bytes, in lower case, of which a record with a secret has at least one."""
+    return [each.encode(errors="replace").lower() for each in (*HINTS, *values)]
+
+
+def _signs_in(record: Message, signs: list[bytes]) -> list[bytes]:
     """Look at its bytes, which is far quicker than looking at each of its fields."""
-    data = record.SerializeToString()
-    lowered = data.lower()
-    return any(hint in lowered for hint in _HINTS) or any(
-        each.encode(errors="replace") in data for each in values
-    )
+    data = record.SerializeToString().lower()
+    return [each for each in signs if each in data]
 
 
 def _is_source(record: Message) -> bool:
