@@ -2,19 +2,16 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from groningen.config.groups import commands_of, working_directory
 from groningen.jvm.options import OPTION_VARIABLES
 from groningen.masking import known
-from groningen.masking.patterns import is_secret_name
+from groningen.masking.files import secrets_in_file
 from groningen.masking.references import referred_to, with_variables
 from groningen.masking.texts import (
-    secrets_in_text,
     secrets_in_variables,
-    secrets_in_words,
     spellings,
 )
 from groningen.services.executor.hotspot.environment import subject_environment
@@ -24,8 +21,6 @@ _MAX_FILE_BYTES = 1 << 17
 _MAX_FILE_COUNT = 50
 # Programs read these without being told to.
 _USUAL_FILES = (".env", "application*.*", "config/application*.*")
-_FILE_OF_A_SECRET = re.compile(r"([\w.-]+?)[._-]?(?:file|path)", re.IGNORECASE)
-_SETTING = re.compile(r"^[ \t]*(?:export )?([\w.-]+)[ \t]*[=:][ \t]*(.*?)\s*$", re.MULTILINE)
 
 
 def fill_in_variables(config: PipelineConfig) -> None:
@@ -44,7 +39,7 @@ def learn_from_files(config: PipelineConfig) -> None:
         with contextlib.suppress(OSError):
             text = path.read_text(errors="replace")
             if "\0" not in text:
-                known.learn(_secrets_in_file(name, text))
+                known.learn(secrets_in_file(text, name))
 
 
 def _named_files(config: PipelineConfig, folder: Path) -> Iterator[tuple[str, Path]]:
@@ -60,10 +55,3 @@ def _named_files(config: PipelineConfig, folder: Path) -> Iterator[tuple[str, Pa
         with contextlib.suppress(OSError):
             if (path := folder / value).is_file() and path.stat().st_size <= _MAX_FILE_BYTES:
                 yield name, path
-
-
-def _secrets_in_file(option: str, text: str) -> set[str]:
-    if (about := _FILE_OF_A_SECRET.fullmatch(option)) and is_secret_name(about[1]):
-        return spellings([text.strip()])
-    settings = (value for name, value in _SETTING.findall(text) if is_secret_name(name))
-    return secrets_in_text(text) | secrets_in_words(text.split()) | spellings(settings)

@@ -1,7 +1,6 @@
 """Whether a trial can be scored, and if not, why."""
 
 import itertools
-import re
 import signal
 from collections.abc import Iterator, Sequence
 
@@ -38,17 +37,6 @@ _BY_RUN_ENDING = {
     pb.RUN_ENDING_OUT_OF_MEMORY: pb.INVALID_REASON_OUT_OF_MEMORY,
     pb.RUN_ENDING_FATAL_ERROR: pb.INVALID_REASON_CRASH,
 }
-# A start script can hide its JVM's exit status, and a program that dies early looks fast.
-_UNCAUGHT_OUT_OF_MEMORY = re.compile(
-    r'^Exception in thread ".*" (java\.lang\.OutOfMemoryError.*)', re.M
-)
-# The JVM doesn't exit on this one, and its limit is by default the heap's size.
-_OUT_OF_DIRECT_MEMORY = re.compile(
-    r"(OutOfMemoryError: (Cannot reserve|Direct buffer memory)|OutOfDirectMemoryError).{0,200}"
-)
-_MAIN_FAILED = re.compile(
-    r'^(Exception in thread "main" .*|Error: Could not find or load main class .*)', re.M
-)
 _NOT_RUN = (pb.ENDING_LOST, pb.ENDING_UNMEASURED)
 _KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
 # A log can end in the middle of a line.
@@ -93,8 +81,6 @@ def _faults(trial: Trial, config: PipelineConfig, java_version: str) -> Iterator
         yield ending, execution.detail
     if execution.work.direct_memory_error:
         yield pb.INVALID_REASON_OUT_OF_MEMORY, execution.work.direct_memory_error
-    if match := _OUT_OF_DIRECT_MEMORY.search(f"{execution.stderr_tail}\n{execution.stdout_tail}"):
-        yield pb.INVALID_REASON_OUT_OF_MEMORY, match[0]
     if trial.restart_count > max_restart_count(config):
         yield pb.INVALID_REASON_TOO_MANY_RESTARTS, f"its JVM restarted {trial.restart_count} times"
     if execution.ending != pb.ENDING_MEASURED:
@@ -148,12 +134,12 @@ def _run_faults(trial: Trial) -> Iterator[Fault]:
 
 
 def _exit_faults(execution: Execution, ok_statuses: Sequence[int]) -> Iterator[Fault]:
-    if match := _UNCAUGHT_OUT_OF_MEMORY.search(execution.stderr_tail):
-        yield pb.INVALID_REASON_OUT_OF_MEMORY, match[1]
+    if execution.work.out_of_memory_error:
+        yield pb.INVALID_REASON_OUT_OF_MEMORY, execution.work.out_of_memory_error
     if execution.exit_status not in (0, *ok_statuses):
         yield pb.INVALID_REASON_CRASH, f"it {_exit_words(execution)}"
-    if match := _MAIN_FAILED.search(execution.stderr_tail):
-        yield pb.INVALID_REASON_CRASH, match[1]
+    if execution.work.main_failure:
+        yield pb.INVALID_REASON_CRASH, execution.work.main_failure
 
 
 def _exit_words(execution: Execution) -> str:

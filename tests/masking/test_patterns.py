@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from groningen.errors import InputError
-from groningen.masking.patterns import MASK
+from groningen.masking.files import secrets_in_file
+from groningen.masking.names import MASK
 from groningen.masking.records import masked
 from groningen.masking.references import for_shell, with_variables
 from groningen.masking.texts import masked_text, masked_words, secrets_in_words
@@ -30,12 +31,24 @@ COMMANDS = [
     "curl -u shop:<pw> https://<ghp_0123456789abcdefghij>@example.com/a?sig=<abc>",
     "java Main https://example.com/services/T01/B01/<aB3dE6gH9jK2mN5pQ8sT1vW4>",
     "env PGPASSWORD=<pw> DB_PASSWORD_PROD=<pw2> SECRET_KEY_BASE=<k> psql",
-    "mysql -u root -p<S3cret> shop",
+    "mysql -u root -p<secretword> shop",
+    "sh -c 'mysql -u root -p<S3> db; redis-cli -h db -a <S4> ping; curl -sSu bob:<S5> url'",
+    "redis-benchmark -a <S3> -u redis://<S4>@db",
+    "sqlplus scott/<tiger@db>",
+    "curl -sSu bob:<S3> -H X-Api-Key:<S4> -b SESSION=<S5> jdbc:mysql://app@srv:<S6>@(host=db)/shop",
+    "env VAULT_SECRET_ID=<a> fs.azure.account.key.shop.net=<b> app.api-keys=<c> 'secrets[0]=<d>'",
+    "java -Dsigningkey=<a> -Dsonar.login=<b> '-Dusers[0].password=<c d>' Main",
+    "jmeter -Jpass=<e> -keystorepass <f>",
+    "java '-Ddb.password=${DB:<a>}' -Ddb.secret=<$UPER1> -Dpin=<1234> 'jdbc:x;password={<a}}b>}'",
+    "java '-Dotel.exporter.otlp.headers=Authorization=<Basic c2hvcA==>,a=b' Main",
     "java Main -u root -p <s3cret> -P 3306",
     "sh -c 'export TOKEN=<abc>; run --password <pw> now'",
     # None of these has one.
     "java -Xmx1g -XX:+UseG1GC -p mods -Dtoken.count=4 -Dauth.enabled=true -Dauth=false Main",
     "java Main --password-file /run/a --sort-key name --keystore a.jks --passes 3 --author me",
+    "java -Dauth.threads=16 -Djava.security.auth.login.config=/a Main --max-tokens 10 --key 3",
+    "mvn -U -P prod --no-auth input.csv --pin-threads Main -a localhost:8080 --bypass cache",
+    "wrk http://shop/api/GetCustomerOrdersByRegionV2 -a {host}:{port}",
     "java -Ddb.password={env:DB_PASSWORD} -Dtoken=${TOKEN} Main --password --verbose",
     "wrk http://auth:8080/a@b http://{host}:{port}/a@b jdbc:x://db?password={env:PW} shop/auth:1.2",
 ]
@@ -43,6 +56,7 @@ OUTPUTS = [
     "Connecting with password: <hunter2> and user: shop",
     "{user=shop, password=<hunter2>, host=db}",
     'config {"apiKey": "<a b>", "size": 3}',
+    'db.password      = <a1>\n{"password":  "<b2>"} «property name="password" value="<c3>"/»',
     "«password»<x>«/password»",
     "Authorization: <Basic c2hvcDpwdw==>\nAccept: */*",
     "token <eyJhbGciOiJub25lIn0.eyJzdWIiOiIxIn0.> was refused",
@@ -74,17 +88,45 @@ def test_an_output_loses_its_secrets_and_nothing_else(text):
 
 
 def test_a_known_value_is_masked_however_it_is_spelt():
-    values = secrets_in_words(["--url", "mysql://shop:p%40ss%20w0rd@db", "--pin", "42"])
-    printed = "p@ss w0rd, p%40ss+w0rd, (42), 142, 42.5 and 1.42"
-    assert masked_text(printed, values) == f"{MASK}, {MASK}, ({MASK}), 142, 42.5 and 1.42"
+    values = secrets_in_words(["--url", "mysql://shop:p%40ss%20w0rd@db", "--pin", "4242"])
+    printed = "p@ss w0rd, p%40ss+w0rd, (4242), 14242, 4242.5 and 1.4242"
+    assert masked_text(printed, values) == f"{MASK}, {MASK}, ({MASK}), 14242, 4242.5 and 1.4242"
+
+
+def test_the_secrets_of_scripts_and_settings_are_learnt():
+    text = r"""
+export DB_PASSWORD="${DB_PASSWORD:-one}"
+: "${DB_TOKEN:=two}"
+export DB_SECRET="th\$ree" OTHER_SECRET="$ELSEWHERE"
+b.password=fo\:ur
+a.password five
+db:
+  password:   "six"
+  token: ${DB_TOKEN:seven}
+  api-keys:
+  - eight
+  secret: >-
+    nine
+  user: shop
+"""
+    found = secrets_in_file(text)
+    assert found >= {"one", "two", "th$ree", "fo:ur", "five", "six", "seven", "eight", "nine"}
+    assert not found & {"shop", "$ELSEWHERE", "user: shop"}
+    assert secrets_in_file("ten\n", "--password-file") == {"ten"}
+
+
+def test_inputs_are_masked_one_by_one():
+    inputs = ["--max-tokens 100", "--password", "7", "--password pw 8"]
+    shown = masked(PipelineConfig(trace={"inputs": inputs}))
+    assert shown.trace.inputs == [*inputs[:3], f"--password {MASK} 8"]
 
 
 def test_a_password_that_is_a_common_word_changes_no_name_path_or_flag():
     command = {
-        "args": ["java", "-Dpassword=shop", "-Dpin=16", "shop"],
+        "args": ["java", "-Dpassword=shop", "-Dpin=1024", "shop"],
         "working_directory": "/shop",
     }
-    verdict = {"flags": ["-XX:ParallelGCThreads=16"], "reason": "shop is 16"}
+    verdict = {"flags": ["-XX:ParallelGCThreads=1024"], "reason": "shop is 1024"}
     group = {"name": "shop", "verdict": verdict}
     shown = masked(Pipeline(id="shop", config={"command": command}, groups=[group]))
     command["args"][1:3] = f"-Dpassword={MASK}", f"-Dpin={MASK}"

@@ -5,7 +5,7 @@ import pytest
 from groningen.client import AsyncClient
 from groningen.config.confirming import confirmation_of
 from groningen.errors import ConfigError, DeniedError, GroningenError
-from groningen.masking.patterns import MASK
+from groningen.masking.names import MASK
 from groningen.masking.records import masked
 from groningen.masking.restoring import with_secrets
 from groningen.v1.config_pb2 import PipelineConfig, ScoringConfig
@@ -38,6 +38,9 @@ async def test_a_pipeline_is_updated_confirmed_and_moved_with_its_secrets(site, 
     shown = await client.get_config("job")
     shown.budget.max_trial_count = 21
     assert (await client.update_pipeline("job", shown)).config_revision == 2
+    await client.check_secrets("job", given)
+    with pytest.raises(ConfigError, match=r"command.args\[1\]"):
+        await client.check_secrets("job", job_config(command={"args": ["java", "-Dpassword=new"]}))
     await client.pause_pipeline("job")
     await site.until_waiting("job", "resume")
     await client.export_pipeline("job", file := tmp_path / "job.export")

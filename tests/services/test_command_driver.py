@@ -132,6 +132,14 @@ async def test_a_short_run_that_was_mostly_not_sampled_is_lost(run_trial, monkey
     assert "suspended" in (await run_trial("$JOB 1 1")).validity.detail
 
 
+async def test_output_is_judged_before_it_is_masked(run_trial, monkeypatch):
+    monkeypatch.setenv("QUEUE_KEY", "main")
+    key = r"-----BEGIN PRIVATE KEY-----\nMIIBVgIBADAN\n-----END PRIVATE KEY-----\n"
+    trial = await run_trial(f"printf -- '{key}'; $JOB 1 1 throw; true")
+    assert trial.validity.detail.startswith('Exception in thread "******" java.lang.IllegalState')
+    assert "MIIB" not in str(trial)
+
+
 async def test_what_a_command_leaves_running_is_ended(run_trial):
     trial = await run_trial("(setsid sleep 600 &) ; $JOB 1 1")
     assert trial.validity.valid

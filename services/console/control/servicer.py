@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from groningen.config.pipelines import command_of, group_index, has_ended, state_in_words
 from groningen.config.plan import plan_of
 from groningen.errors import GroningenError, InputError, LimitError, UnavailableError
+from groningen.masking.restoring import require_same_secrets
 from groningen.rpc.access import current_caller
 from groningen.rpc.surroundings import Surroundings
 from groningen.services.console.conductor.conductor import Conductor
@@ -184,6 +185,12 @@ class Control(WatchCalls, ControlServiceServicer):
         if request.revision in (0, pipeline.config_revision):
             return pipeline.config
         return await self._store.pipelines.config(pipeline.id, request.revision)
+
+    async def CheckSecrets(
+        self, request: pb.CheckSecretsRequest, context: object
+    ) -> pb.CheckSecretsResponse:
+        require_same_secrets(request.config, await permitted(self._store, request.pipeline_id))
+        return pb.CheckSecretsResponse()
 
     async def StreamEvents(
         self, request: pb.StreamEventsRequest, context: object

@@ -5,6 +5,8 @@ import re
 import zlib
 from collections.abc import Iterable, Sequence
 
+from groningen.masking import known
+from groningen.masking.texts import is_distinctive, secrets_in_text
 from groningen.services.executor.hotspot.environment import redact
 from groningen.services.executor.output.jvm_lines import is_from_the_jvm, without_the_jvm
 from groningen.services.executor.output.volatile import without_volatile
@@ -75,6 +77,10 @@ class OutputReader:
         """Return the digest, once the stream has ended."""
         if self._unfinished:
             self.feed(b"\n")
+        if any(b"PRIVATE KEY" in line for line in (*self._head, *self._tail)):
+            # Lines are masked one by one, and those of a key don't show what they are.
+            whole = _text(b"\n".join([*self._head, *self._tail]))
+            known.learn(filter(is_distinctive, secrets_in_text(whole)))
         if any(b"\0" in line for line in self._head):
             # An archive or an image may hold the time of day, but keeps its size.
             return OutputDigest(templates=_templates([f"{self._byte_count} bytes of binary data"]))

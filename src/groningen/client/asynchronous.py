@@ -221,6 +221,11 @@ class AsyncClient:
         request = pb.GetTraceAnalysisRequest(pipeline_id=pipeline_id, group=group)
         return await self._call(lambda stub: stub.GetTraceAnalysis, request)
 
+    async def check_secrets(self, pipeline_id: str, config: PipelineConfig) -> None:
+        """Raise ConfigError unless each secret of the configuration is the pipeline's own."""
+        request = pb.CheckSecretsRequest(pipeline_id=pipeline_id, config=config)
+        await self._call(lambda stub: stub.CheckSecrets, request)
+
     async def get_config(self, pipeline_id: str, revision: int = 0) -> PipelineConfig:
         request = pb.GetConfigRequest(pipeline_id=pipeline_id, revision=revision)
         return await self._call(lambda stub: stub.GetConfig, request)

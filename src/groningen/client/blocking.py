@@ -92,6 +92,7 @@ class Client:
     add_candidate = _blocking(AsyncClient.add_candidate)
     get_verdict = _blocking(AsyncClient.get_verdict)
     get_trace_analysis = _blocking(AsyncClient.get_trace_analysis)
+    check_secrets = _blocking(AsyncClient.check_secrets)
     get_config = _blocking(AsyncClient.get_config)
     events = _iterating(AsyncClient.events)
     wait = _blocking(AsyncClient.wait)

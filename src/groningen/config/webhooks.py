@@ -11,6 +11,7 @@ from yarl import URL
 
 from groningen.config.checks.violations import Violations
 from groningen.errors import InputError
+from groningen.masking.references import REFERENCE
 from groningen.v1.config_pb2 import WebhookConfig, WebhookTopic
 
 SECRET_VARIABLE = "GRONINGEN_WEBHOOK_SECRET"
@@ -71,6 +72,8 @@ def check_webhooks(webhooks: Sequence[WebhookConfig], found: Violations) -> None
 
 def _parse(url: str) -> None:
     """With the parser that will send to it. The message leaves it out: its path may be a secret."""
+    if REFERENCE.search(url):
+        raise ValueError("the console sends webhooks, so an address can't have {env:NAME} in it")
     if len(url) > _MAX_URL_LENGTH or not url.isprintable() or " " in url:
         raise ValueError(f"an address has up to {_MAX_URL_LENGTH:,} characters, and no spaces")
     try:

@@ -10,7 +10,8 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
-from groningen.masking.patterns import HINTS, MASK, is_secret_value
+from groningen.masking.names import MASK, is_secret_value
+from groningen.masking.patterns import HINTS
 from groningen.masking.texts import (
     is_distinctive,
     masked_text,
@@ -65,8 +66,11 @@ def _secrets_in(kind: Any, data: bytes) -> frozenset[str]:
 
 def _declared(source: Message) -> Iterator[str]:
     for field, value in source.ListFields():
-        if is_text(field) and not _is_verbatim(field):
-            yield from secrets_in_words(value) if field.is_repeated else secrets_in_text(value)
+        if _is_command(field):
+            yield from secrets_in_words(value)
+        elif is_text(field) and not _is_verbatim(field):
+            for text in value if field.is_repeated else [value]:
+                yield from secrets_in_text(text)
         if field.full_name == _WEBHOOK_URL and (url := _WEBHOOK_PATH.fullmatch(value)):
             parts = [url[2], *re.split("[/?&=]", url[2])]
             # A path of mere words, like the service's name, turns up elsewhere too.
@@ -89,9 +93,12 @@ def _mask(
             continue
         if field.message_type:
             value.update({key: masked_text(text, values) for key, text in value.items()})
+        elif _is_command(field):
+            value[:] = masked_words(value, distinctive)
         elif field.is_repeated:
-            is_command = is_in_source or field.name.endswith("command")
-            value[:] = masked_words(value, distinctive if is_command else values)
+            value[:] = [
+                masked_text(each, distinctive if is_in_source else values) for each in value
+            ]
         else:
             is_prose = not (is_in_source or field.name.endswith(("home", "directory", "file")))
             setattr(record, field.name, _masked(field, value, values if is_prose else distinctive))
@@ -117,6 +124,10 @@ def _signs_in(record: Message, signs: list[bytes]) -> list[bytes]:
     """Look at its bytes, which is far quicker than looking at each of its fields."""
     data = record.SerializeToString().lower()
     return [each for each in signs if each in data]
+
+
+def _is_command(field: FieldDescriptor) -> bool:
+    return field.is_repeated and field.name.endswith(("args", "command"))
 
 
 def _is_source(record: Message) -> bool:

@@ -9,7 +9,7 @@ from google.protobuf.message import Message
 
 from groningen.errors import ConfigError, Violation
 from groningen.masking import known
-from groningen.masking.patterns import MASK
+from groningen.masking.names import MASK
 from groningen.masking.records import MessageT
 from groningen.messages import Text, texts_of
 
@@ -29,8 +29,7 @@ class _Place(NamedTuple):
 def with_secrets(given: MessageT, source: Message) -> MessageT:
     """Return a copy in which each masked text is the one of `source` that is shown as that.
 
-    A text that has been edited matches none, so a password can't be turned to another host.
-    Raises ConfigError if a mask is left.
+    A text that has been edited matches none. Raises ConfigError if a mask is left.
     """
     originals = collections.defaultdict(list)
     pairs = zip(texts_of(known.record(source)), texts_of(source), strict=True)
@@ -55,6 +54,18 @@ def with_secrets(given: MessageT, source: Message) -> MessageT:
 def refuse_masks(config: Message) -> None:
     """Raise ConfigError if a configuration has a mask where a secret should be."""
     if violations := [Violation(each.path, _COMPLAINT) for each in _masks_in(config)]:
+        raise ConfigError(violations)
+
+
+def require_same_secrets(given: Message, stored: Message) -> None:
+    """Raise ConfigError if a text that would be masked isn't the same in both."""
+    own = {(each.field, each.index, each.value) for each in texts_of(stored)}
+    violations = [
+        Violation(text.path, "its secret isn't the pipeline's")
+        for text, shown in zip(texts_of(given), texts_of(known.record(given)), strict=True)
+        if text.value != shown.value and (text.field, text.index, text.value) not in own
+    ]
+    if violations:
         raise ConfigError(violations)
 
 

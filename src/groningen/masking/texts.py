@@ -5,16 +5,10 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from urllib.parse import quote, quote_plus, unquote
 
-from groningen.masking.patterns import (
-    MASK,
-    Span,
-    is_secret_name,
-    is_secret_value,
-    spans_in,
-    spans_in_words,
-)
+from groningen.masking.names import MASK, is_secret, is_secret_value
+from groningen.masking.patterns import Span, spans_in, spans_in_words
 
-_SHORTEST = 2
+_TOO_COMMON = re.compile(r".?|\d{1,3}")
 _SHORTEST_DISTINCTIVE = 8
 _SCHEME = re.compile(r"(?:Bearer|Basic|Token) +", re.I)
 _PLAIN_WORD = re.compile(r"[a-z]+|[A-Z][a-z]+")
@@ -53,7 +47,7 @@ def secrets_in_words(words: Sequence[str]) -> set[str]:
 def secrets_in_variables(variables: Mapping[str, str]) -> set[str]:
     """Return the values of the secrets in an environment, as a program might print them."""
     # The shell's own name for the working directory would pass for a password's.
-    named = (value for name, value in variables.items() if name != "PWD" and is_secret_name(name))
+    named = (value for name, value in variables.items() if name != "PWD" and is_secret(name, value))
     return spellings(named).union(*map(secrets_in_text, variables.values()))
 
 
@@ -64,7 +58,7 @@ def spellings(values: Iterable[str]) -> set[str]:
         plain, data = unquote(value), unquote(value).encode(errors="replace")
         found |= {value, plain, quote(data, safe=""), quote_plus(data), json.dumps(value)[1:-1]}
         found |= {_SCHEME.sub("", value), *filter(is_distinctive, value.splitlines())}
-    return {each for each in found if len(each.strip()) >= _SHORTEST and each.strip("*")}
+    return {each for each in found if each.strip("*") and not _TOO_COMMON.fullmatch(each.strip())}
 
 
 def _spans_of(values: Iterable[str], text: str) -> Iterator[Span]:

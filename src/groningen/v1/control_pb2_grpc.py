@@ -148,6 +148,11 @@ class ControlServiceStub:
                 request_serializer=groningen_dot_v1_dot_control__pb2.GetConfigRequest.SerializeToString,
                 response_deserializer=groningen_dot_v1_dot_config__pb2.PipelineConfig.FromString,
                 _registered_method=True)
+        self.CheckSecrets = channel.unary_unary(
+                '/groningen.v1.ControlService/CheckSecrets',
+                request_serializer=groningen_dot_v1_dot_control__pb2.CheckSecretsRequest.SerializeToString,
+                response_deserializer=groningen_dot_v1_dot_control__pb2.CheckSecretsResponse.FromString,
+                _registered_method=True)
         self.StreamEvents = channel.unary_stream(
                 '/groningen.v1.ControlService/StreamEvents',
                 request_serializer=groningen_dot_v1_dot_control__pb2.StreamEventsRequest.SerializeToString,
@@ -400,6 +405,14 @@ class ControlServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CheckSecrets(self, request, context):
+        """INVALID_ARGUMENT unless each secret of the given configuration is the pipeline's own. It changes
+        nothing, but a read-only token mustn't be able to guess a secret by it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def StreamEvents(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -647,6 +660,11 @@ def add_ControlServiceServicer_to_server(servicer, server):
                     servicer.GetConfig,
                     request_deserializer=groningen_dot_v1_dot_control__pb2.GetConfigRequest.FromString,
                     response_serializer=groningen_dot_v1_dot_config__pb2.PipelineConfig.SerializeToString,
+            ),
+            'CheckSecrets': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckSecrets,
+                    request_deserializer=groningen_dot_v1_dot_control__pb2.CheckSecretsRequest.FromString,
+                    response_serializer=groningen_dot_v1_dot_control__pb2.CheckSecretsResponse.SerializeToString,
             ),
             'StreamEvents': grpc.unary_stream_rpc_method_handler(
                     servicer.StreamEvents,
@@ -1300,6 +1318,33 @@ class ControlService:
             '/groningen.v1.ControlService/GetConfig',
             groningen_dot_v1_dot_control__pb2.GetConfigRequest.SerializeToString,
             groningen_dot_v1_dot_config__pb2.PipelineConfig.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckSecrets(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/groningen.v1.ControlService/CheckSecrets',
+            groningen_dot_v1_dot_control__pb2.CheckSecretsRequest.SerializeToString,
+            groningen_dot_v1_dot_control__pb2.CheckSecretsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -83,6 +83,10 @@ class ControlServiceStub:
     GetTraceAnalysis: _grpc.UnaryUnaryMultiCallable[_control_pb2.GetTraceAnalysisRequest, _trace_pb2.TraceAnalysis]
     """A trace's selection with its scores, and its model."""
     GetConfig: _grpc.UnaryUnaryMultiCallable[_control_pb2.GetConfigRequest, _config_pb2.PipelineConfig]
+    CheckSecrets: _grpc.UnaryUnaryMultiCallable[_control_pb2.CheckSecretsRequest, _control_pb2.CheckSecretsResponse]
+    """INVALID_ARGUMENT unless each secret of the given configuration is the pipeline's own. It changes
+    nothing, but a read-only token mustn't be able to guess a secret by it.
+    """
     StreamEvents: _grpc.UnaryStreamMultiCallable[_control_pb2.StreamEventsRequest, _pipeline_pb2.Event]
     ListEvents: _grpc.UnaryUnaryMultiCallable[_control_pb2.ListEventsRequest, _control_pb2.ListEventsResponse]
     """Newest first."""
@@ -173,6 +177,10 @@ class ControlServiceAsyncStub(ControlServiceStub):
     GetTraceAnalysis: _aio.UnaryUnaryMultiCallable[_control_pb2.GetTraceAnalysisRequest, _trace_pb2.TraceAnalysis]  # type: ignore[assignment]
     """A trace's selection with its scores, and its model."""
     GetConfig: _aio.UnaryUnaryMultiCallable[_control_pb2.GetConfigRequest, _config_pb2.PipelineConfig]  # type: ignore[assignment]
+    CheckSecrets: _aio.UnaryUnaryMultiCallable[_control_pb2.CheckSecretsRequest, _control_pb2.CheckSecretsResponse]  # type: ignore[assignment]
+    """INVALID_ARGUMENT unless each secret of the given configuration is the pipeline's own. It changes
+    nothing, but a read-only token mustn't be able to guess a secret by it.
+    """
     StreamEvents: _aio.UnaryStreamMultiCallable[_control_pb2.StreamEventsRequest, _pipeline_pb2.Event]  # type: ignore[assignment]
     ListEvents: _aio.UnaryUnaryMultiCallable[_control_pb2.ListEventsRequest, _control_pb2.ListEventsResponse]  # type: ignore[assignment]
     """Newest first."""
@@ -380,6 +388,16 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.GetConfigRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_config_pb2.PipelineConfig, _abc.Awaitable[_config_pb2.PipelineConfig]]: ...
+
+    @_abc_1.abstractmethod
+    def CheckSecrets(
+        self,
+        request: _control_pb2.CheckSecretsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_control_pb2.CheckSecretsResponse, _abc.Awaitable[_control_pb2.CheckSecretsResponse]]:
+        """INVALID_ARGUMENT unless each secret of the given configuration is the pipeline's own. It changes
+        nothing, but a read-only token mustn't be able to guess a secret by it.
+        """
 
     @_abc_1.abstractmethod
     def StreamEvents(

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17groningen/v1/work.proto\x12\x0cgroningen.v1\"\x96\x02\n\x04Work\x12*\n\x06stdout\x18\x01 \x01(\x0b\x32\x1a.groningen.v1.OutputDigest\x12*\n\x06stderr\x18\x02 \x01(\x0b\x32\x1a.groningen.v1.OutputDigest\x12G\n\x13uncaught_exceptions\x18\x03 \x03(\x0b\x32*.groningen.v1.Work.UncaughtExceptionsEntry\x12\x15\n\rcheck_failure\x18\x04 \x01(\t\x12\x1b\n\x13\x64irect_memory_error\x18\x05 \x01(\t\x1a\x39\n\x17UncaughtExceptionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x8f\x01\n\x0cOutputDigest\x12\x12\n\nline_count\x18\x01 \x01(\x03\x12\x0f\n\x07partial\x18\x02 \x01(\x08\x12\x10\n\x08\x63hecksum\x18\x03 \x01(\x06\x12-\n\ttemplates\x18\x04 \x03(\x0b\x32\x1a.groningen.v1.LineTemplate\x12\x19\n\x11volatile_checksum\x18\x05 \x01(\x07\"\x9d\x01\n\x0cLineTemplate\x12\x10\n\x08\x63hecksum\x18\x01 \x01(\x07\x12\x12\n\nline_count\x18\x02 \x01(\x05\x12\x18\n\x10number_checksums\x18\x03 \x03(\x07\x12\x0f\n\x07\x65xample\x18\x04 \x01(\t\x12\x17\n\x0freports_trouble\x18\x05 \x01(\x08\x12\x0f\n\x07uniform\x18\x06 \x01(\x08\x12\x12\n\nword_count\x18\x07 \x01(\x05\"\xd4\x01\n\x0cProcessUsage\x12\x0b\n\x03pid\x18\x01 \x01(\x05\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x13\n\x0b\x63pu_seconds\x18\x03 \x01(\x01\x12\x14\n\x0cwall_seconds\x18\x04 \x01(\x01\x12\x0c\n\x04java\x18\x05 \x01(\t\x12\r\n\x05\x66lags\x18\x06 \x03(\t\x12\x14\n\x0cinstrumented\x18\x07 \x01(\x08\x12\x0f\n\x07outside\x18\x08 \x01(\x08\x12\x1a\n\x12\x61rguments_checksum\x18\t \x01(\x07\x12\x1e\n\x16has_overriding_options\x18\n \x01(\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17groningen/v1/work.proto\x12\x0cgroningen.v1\"\xc9\x02\n\x04Work\x12*\n\x06stdout\x18\x01 \x01(\x0b\x32\x1a.groningen.v1.OutputDigest\x12*\n\x06stderr\x18\x02 \x01(\x0b\x32\x1a.groningen.v1.OutputDigest\x12G\n\x13uncaught_exceptions\x18\x03 \x03(\x0b\x32*.groningen.v1.Work.UncaughtExceptionsEntry\x12\x15\n\rcheck_failure\x18\x04 \x01(\t\x12\x1b\n\x13\x64irect_memory_error\x18\x05 \x01(\t\x12\x1b\n\x13out_of_memory_error\x18\x06 \x01(\t\x12\x14\n\x0cmain_failure\x18\x07 \x01(\t\x1a\x39\n\x17UncaughtExceptionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x8f\x01\n\x0cOutputDigest\x12\x12\n\nline_count\x18\x01 \x01(\x03\x12\x0f\n\x07partial\x18\x02 \x01(\x08\x12\x10\n\x08\x63hecksum\x18\x03 \x01(\x06\x12-\n\ttemplates\x18\x04 \x03(\x0b\x32\x1a.groningen.v1.LineTemplate\x12\x19\n\x11volatile_checksum\x18\x05 \x01(\x07\"\x9d\x01\n\x0cLineTemplate\x12\x10\n\x08\x63hecksum\x18\x01 \x01(\x07\x12\x12\n\nline_count\x18\x02 \x01(\x05\x12\x18\n\x10number_checksums\x18\x03 \x03(\x07\x12\x0f\n\x07\x65xample\x18\x04 \x01(\t\x12\x17\n\x0freports_trouble\x18\x05 \x01(\x08\x12\x0f\n\x07uniform\x18\x06 \x01(\x08\x12\x12\n\nword_count\x18\x07 \x01(\x05\"\xd4\x01\n\x0cProcessUsage\x12\x0b\n\x03pid\x18\x01 \x01(\x05\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x13\n\x0b\x63pu_seconds\x18\x03 \x01(\x01\x12\x14\n\x0cwall_seconds\x18\x04 \x01(\x01\x12\x0c\n\x04java\x18\x05 \x01(\t\x12\r\n\x05\x66lags\x18\x06 \x03(\t\x12\x14\n\x0cinstrumented\x18\x07 \x01(\x08\x12\x0f\n\x07outside\x18\x08 \x01(\x08\x12\x1a\n\x12\x61rguments_checksum\x18\t \x01(\x07\x12\x1e\n\x16has_overriding_options\x18\n \x01(\x08\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,13 +34,13 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_WORK_UNCAUGHTEXCEPTIONSENTRY']._loaded_options = None
   _globals['_WORK_UNCAUGHTEXCEPTIONSENTRY']._serialized_options = b'8\001'
   _globals['_WORK']._serialized_start=42
-  _globals['_WORK']._serialized_end=320
-  _globals['_WORK_UNCAUGHTEXCEPTIONSENTRY']._serialized_start=263
-  _globals['_WORK_UNCAUGHTEXCEPTIONSENTRY']._serialized_end=320
-  _globals['_OUTPUTDIGEST']._serialized_start=323
-  _globals['_OUTPUTDIGEST']._serialized_end=466
-  _globals['_LINETEMPLATE']._serialized_start=469
-  _globals['_LINETEMPLATE']._serialized_end=626
-  _globals['_PROCESSUSAGE']._serialized_start=629
-  _globals['_PROCESSUSAGE']._serialized_end=841
+  _globals['_WORK']._serialized_end=371
+  _globals['_WORK_UNCAUGHTEXCEPTIONSENTRY']._serialized_start=314
+  _globals['_WORK_UNCAUGHTEXCEPTIONSENTRY']._serialized_end=371
+  _globals['_OUTPUTDIGEST']._serialized_start=374
+  _globals['_OUTPUTDIGEST']._serialized_end=517
+  _globals['_LINETEMPLATE']._serialized_start=520
+  _globals['_LINETEMPLATE']._serialized_end=677
+  _globals['_PROCESSUSAGE']._serialized_start=680
+  _globals['_PROCESSUSAGE']._serialized_end=892
 # @@protoc_insertion_point(module_scope)

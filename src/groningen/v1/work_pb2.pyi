@@ -49,10 +49,17 @@ class Work(_message.Message):
     UNCAUGHT_EXCEPTIONS_FIELD_NUMBER: _builtins.int
     CHECK_FAILURE_FIELD_NUMBER: _builtins.int
     DIRECT_MEMORY_ERROR_FIELD_NUMBER: _builtins.int
+    OUT_OF_MEMORY_ERROR_FIELD_NUMBER: _builtins.int
+    MAIN_FAILURE_FIELD_NUMBER: _builtins.int
     check_failure: _builtins.str
     """Why the owner's check failed; empty if it passed, or if there is none."""
     direct_memory_error: _builtins.str
     """The line of its output that shows that it ran out of direct memory, which a JVM survives."""
+    out_of_memory_error: _builtins.str
+    """These two are lines from the end of its standard error: an OutOfMemoryError that ended a
+    thread, and why its main thread failed.
+    """
+    main_failure: _builtins.str
     @_builtins.property
     def stdout(self) -> Global___OutputDigest:
         """These two are of a batch job."""
@@ -71,10 +78,12 @@ class Work(_message.Message):
         uncaught_exceptions: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         check_failure: _builtins.str = ...,
         direct_memory_error: _builtins.str = ...,
+        out_of_memory_error: _builtins.str = ...,
+        main_failure: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["stderr", b"stderr", "stdout", b"stdout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["check_failure", b"check_failure", "direct_memory_error", b"direct_memory_error", "stderr", b"stderr", "stdout", b"stdout", "uncaught_exceptions", b"uncaught_exceptions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["check_failure", b"check_failure", "direct_memory_error", b"direct_memory_error", "main_failure", b"main_failure", "out_of_memory_error", b"out_of_memory_error", "stderr", b"stderr", "stdout", b"stdout", "uncaught_exceptions", b"uncaught_exceptions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from groningen.delivery.forms import Form, Kind, forms_of
 from groningen.errors import NotFoundError
-from groningen.masking.patterns import MASK
+from groningen.masking.names import MASK
 from groningen.v1.config_pb2 import KubernetesConfig
 from groningen.v1.container_pb2 import WorkloadChange
 from groningen.v1.verdict_pb2 import OUTCOME_UNCONFIRMED, Verdict

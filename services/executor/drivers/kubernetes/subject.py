@@ -19,6 +19,7 @@ from groningen.services.executor.drivers.kubernetes.usage import ContainerMeter
 from groningen.services.executor.drivers.kubernetes.workload import Workload, has_secrets
 from groningen.services.executor.hotspot.environment import struck_out
 from groningen.services.executor.output.digest import OutputReader
+from groningen.services.executor.output.last_words import note_last_words
 from groningen.services.executor.server.ready_line import ReadyLine
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import ServerConfig, UsageSource
@@ -31,6 +32,8 @@ _POLL_SECONDS = 0.1
 _REPORTING_SECONDS = 3
 # The Metrics API needs two samples of a new pod.
 _FIRST_USAGE_SECONDS = 180
+
+_NOT_KEPT = "(Not kept, as its container has Secrets.)"
 
 
 class PodSubject:
@@ -163,6 +166,7 @@ class PodSubject:
         state = self._pod.state
         loss = (pb.ENDING_LOST, state.loss) if state.loss and has_failed else None
         ending, detail = loss or self._stop or (pb.ENDING_EXITED, "")
+        tail = b"\n".join(self._canary.output.tail if has_failed else ()).decode(errors="replace")
         self._execution = Execution(
             ending=ending,
             detail=detail,
@@ -170,9 +174,9 @@ class PodSubject:
             wall_seconds=status.usage.uptime_seconds,
             cpu_seconds=status.usage.cpu_seconds,
             peak_memory_bytes=self._peak_memory_bytes,
-            stderr_tail=self._output_tail() if has_failed else "",
+            stderr_tail=self._quoted(tail, _NOT_KEPT) if has_failed else "",
             runs=status.runs,
-            work=self._work(),
+            work=self._work(tail),
         )
         await self._canary.remove()
         if has_failed and self._pod.disruption:
@@ -197,12 +201,13 @@ class PodSubject:
                 run.version = profile.version if known in ("", image_id) else f"that of {image_id}"
         return [each.run for each in shown]
 
-    def _output_tail(self) -> str:
-        text = b"\n".join(self._canary.output.tail).decode(errors="replace")
-        return self._quoted(text, "(Not kept, as its container has Secrets.)")
-
-    def _work(self) -> Work:
+    def _work(self, tail: str) -> Work:
         reader, work = self._reader, Work()
+        note_last_words(work, tail)
+        if line := work.out_of_memory_error:
+            work.out_of_memory_error = self._quoted(line, "java.lang.OutOfMemoryError")
+        if line := work.main_failure:
+            work.main_failure = self._quoted(line, "its main thread failed")
         for name, line in reader.uncaught_exceptions.items():
             work.uncaught_exceptions[name] = self._quoted(line, name)
         if error := reader.direct_memory_error:

@@ -123,7 +123,8 @@ async def _resume(
         )
     if given.search.warm_start_pipeline_id == LAST:
         given.search.ClearField("warm_start_pipeline_id")
-    _refuse_changes("--resume", given, (await client.get_pipeline(latest.id)).groups[0].config)
+    stored = (await client.get_pipeline(latest.id)).groups[0].config
+    await _refuse_changes("--resume", given, stored, client, latest.id)
     return await client.resume_pipeline(latest.id)
 
 
@@ -132,14 +133,21 @@ async def _confirm(given: PipelineConfig, wanted: Confirmation, client: AsyncCli
     earlier = pipeline.groups[group_index(pipeline, wanted.group)]
     scoring = deepcopy(given.scoring)
     given.ClearField("scoring")
-    _refuse_changes("--confirm", given, earlier.config)
+    await _refuse_changes("--confirm", given, earlier.config, client, pipeline.id)
     config = confirmation_of(earlier, scoring, wanted.point, wanted.blocks)
     return await client.create_pipeline(config, secrets_of=pipeline.id)
 
 
-def _refuse_changes(option: str, given: PipelineConfig, stored: PipelineConfig) -> None:
+async def _refuse_changes(
+    option: str, given: PipelineConfig, stored: PipelineConfig, client: AsyncClient, name: str
+) -> None:
     """The first command line may be repeated, in whole or in part."""
-    if changed := next(_differences(known.record(given), stored), None):
+    changed = next(_differences(known.record(given), stored), None)
+    try:
+        await client.check_secrets(name, given)
+    except ConfigError as error:
+        changed = changed or f"the secret in {error.violations[0].field}"
+    if changed:
         raise InputError(
             f"{option} uses the pipeline's own command and options, but {changed} differs"
         )
