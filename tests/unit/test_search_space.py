@@ -158,7 +158,7 @@ def bounded(name, low, high):
         ({"collectors": [BY_NAME["cms"]]}, "has no cms collector"),
         ({"candidates": ["-Xmx900g"]}, "could exhaust this host"),
         ({"candidates": ["-XX:+UseG1GC -XX:+UseZGC"]}, "more than one collector"),
-        ({"candidates": ["-Dx=1"]}, "not '-Dx=1'"),
+        ({"candidates": ["-Dx=1"]}, "not '-Dx='"),
         ({"candidates": ["-Xmx1g"], "rules": [{"name": "Xmx", "pin": "2g"}]}, "doesn't allow"),
     ],
 )

@@ -90,7 +90,7 @@ async def test_a_form_with_a_mistake_keeps_what_was_typed(site, http):
 
 @pytest.mark.parametrize(("kind", "status"), [(LimitError, 429), (UnavailableError, 503)])
 async def test_a_form_that_can_not_be_taken_now_is_kept(http, monkeypatch, kind, status):
-    async def refuse(self, config):
+    async def refuse(self, config, **options):
         raise kind("not now")
 
     monkeypatch.setattr(AsyncClient, "validate_pipeline", refuse)
