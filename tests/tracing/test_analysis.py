@@ -1,5 +1,7 @@
 """Selecting, modelling and checking, on tables whose truth is known."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 
@@ -124,6 +126,53 @@ def test_counts_beyond_the_model_prove_nothing(model):
 def test_more_calls_for_the_same_input_are_not_taken_for_load(model):
     outcome, verdict, _ = checked(model, table("busier", INPUTS[:6]))
     assert outcome == "INCONCLUSIVE" and "2.0 times as many" in verdict.reason
+
+
+def busier(calls, seconds, seed=0, spread=0.0):
+    """Return the model's runs with so many times the calls, and so many times the time for each."""
+    runs, draw = table(), np.random.default_rng(seed)
+    for run, counts in zip(runs.runs, runs.calls, strict=True):
+        factor = calls * draw.lognormal(0, spread)
+        counts[counts > 1] *= factor
+        run.seconds = (0.3 + (run.seconds - 0.3) * factor) * seconds
+    return runs
+
+
+@pytest.mark.parametrize(
+    ("calls", "seconds", "outcome"),
+    [
+        (1.15, 1, "INCONCLUSIVE"),
+        (1.04, 1.03, "INCONCLUSIVE"),
+        (1.02, 1, "UNCHANGED"),
+        (1.15, 0.89, "UNCHANGED"),
+    ],
+)
+def test_more_calls_and_slower_calls_share_one_margin(model, calls, seconds, outcome):
+    assert checked(model, busier(calls, seconds))[0] == outcome
+
+
+def test_call_counts_that_vary_a_little_pass(model):
+    assert {checked(model, busier(1, 1, seed, 0.03))[0] for seed in range(20)} == {"UNCHANGED"}
+
+
+@pytest.mark.parametrize(
+    ("then", "now"),
+    [
+        ("--token=****** {}", "--token=hunter22 {}"),
+        ("--token=hunter22 {}", "--token=****** {}"),
+        ("[a] ****** {}", "[a] hunter22 {}"),
+        ("--token=******", "--token={}"),
+    ],
+)
+def test_masked_inputs_are_still_the_same_inputs(model, then, now):
+    masked = deepcopy(model)
+    for row in masked.runs.rows:
+        row.input = then.format(row.input.replace(" ", "x"))
+    for calls, outcome in ((1, "UNCHANGED"), (1.3, "INCONCLUSIVE")):
+        runs = busier(calls, 1)
+        for run in runs.runs:
+            run.input = now.format(run.input.replace(" ", "x"))
+        assert checked(masked, runs)[0] == outcome
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from scipy import stats
 from groningen.errors import InputError
 from groningen.stats.paired import RankComparison, compare_ranks
 from groningen.tracing import renames, suspects
+from groningen.tracing.inputs import same_inputs
 from groningen.tracing.limits import MIN_CHECK_RUN_COUNT
 from groningen.tracing.prediction import predict
 from groningen.tracing.table import Floats, Table
@@ -21,7 +22,7 @@ _SIGNIFICANCE_LEVEL = 0.05
 # Of the range of counts that the model saw.
 _REACH = 0.25
 _COLLECTOR_SHARE = 0.5
-_MORE_CALLS = 1.2
+_PASSES = (pb.OUTCOME_UNCHANGED, pb.OUTCOME_IMPROVED)
 
 
 def check(
@@ -91,8 +92,12 @@ class _Check:
             _judged(each, usual, found.margin)
             for each in (residuals, residuals + math.log(self._pace))
         )
-        if outcome != pb.OUTCOME_REGRESSED and (doubt := self._doubt_on_same_inputs()):
-            return pb.OUTCOME_INCONCLUSIVE, doubt
+        # What the model takes for another load may, on the same inputs, be the regression.
+        growth, cause = self._growth_on_same_inputs()
+        overall = _judged(residuals + math.log(growth), usual, found.margin)
+        is_decisive = outcome in _PASSES or growth >= 1 + found.margin
+        if outcome != pb.OUTCOME_REGRESSED and overall not in _PASSES and is_decisive:
+            return pb.OUTCOME_INCONCLUSIVE, f"{cause} {measured}."
         if self._is_extrapolating:
             return pb.OUTCOME_INCONCLUSIVE, f"{measured}, but the model never saw such counts."
         # A release's own flags can change how fast it starts, so the host's pace decides nothing.
@@ -100,6 +105,8 @@ class _Check:
         if outcome != unpaced and (is_claim or unpaced == pb.OUTCOME_REGRESSED):
             way = "slower" if self._pace > 1 else "faster"
             return pb.OUTCOME_INCONCLUSIVE, f"{measured}, but only if the host has become {way}."
+        if outcome in _PASSES:
+            outcome = overall
         margin = f"the margin of {100 * found.margin:g}%"
         ending = {
             pb.OUTCOME_UNCHANGED: f", so it isn't slower by {margin}.",
@@ -117,25 +124,36 @@ class _Check:
         moved = np.log(predict(regressor, new.calls) / predict(regressor, within))
         return np.asarray(np.abs(moved) > 0.01)
 
-    def _doubt_on_same_inputs(self) -> str:
-        """What the model takes for another load may, on the same inputs, be the regression."""
-        old, new = self._old, self._all
-        now = new.rows(bool(each) and each in old.inputs for each in new.inputs)
+    def _growth_on_same_inputs(self) -> tuple[float, str]:
+        """Return by what factor, of at least 1, the model expects more time, and why in words."""
+        old, matches = self._old, same_inputs(self._old, self._all)
+        now = self._all.rows(map(bool, matches))
         if not now:
-            return ""
-        then = old.at([old.inputs.index(each) for each in now.inputs])
-        if now.runs[0].request_count:
-            return _dearer_requests(then, now, self._pace, self._found.margin)
-        regressor = self._model.regressor
-        growth = predict(regressor, now.calls).sum() / predict(regressor, then.calls).sum()
-        ratios = (now.calls.sum(axis=0) + 1) / (then.calls.sum(axis=0) + 1)
-        if growth < 1 + self._found.margin or ratios.max() < _MORE_CALLS:
-            return ""
-        return (
-            f"On the same inputs it makes more calls, which add {growth - 1:.0%} to its time: "
-            f"{ratios.max():,.1f} times as many of {old.methods[ratios.argmax()]}. Unless the "
-            "inputs' content has changed, that is a regression."
-        )
+            return 1.0, ""
+        # Each new run meets the mean of the old runs that had its input.
+        weights = np.zeros(len(old))
+        for places in filter(None, matches):
+            weights[places] += 1 / len(places)
+        then_seconds, now_seconds = (predict(self._model.regressor, e.calls) for e in (old, now))
+        growth = float(now_seconds.sum() / (weights @ then_seconds))
+        then_requests, now_requests = ([run.request_count for run in e.runs] for e in (old, now))
+        if any(then_requests) and any(now_requests):
+            # A saturated server takes the same CPU time, however few requests it serves.
+            growth *= float(weights @ then_requests) / sum(now_requests)
+            cause = (
+                f"Under the same load the model expects a request to take {growth - 1:.1%} more "
+                "CPU time. `compare` would tell whether that is a regression."
+            )
+        else:
+            ratios = (now.calls.sum(axis=0) + 1) / (weights @ old.calls + 1)
+            most = ratios.max()
+            cause = (
+                f"On the same inputs it makes more calls, which add {growth - 1:.1%} to its time: "
+                f"{most:,.{1 if most >= 1.5 else 2}f} times as many of "
+                f"{old.methods[ratios.argmax()]}. Unless the inputs' content has changed, that "
+                "counts against its margin."
+            )
+        return max(1.0, growth), cause
 
     def _warnings(self) -> list[str]:
         found, warnings = self._found, []
@@ -195,20 +213,6 @@ def _judged(residuals: Floats, usual: Floats, margin: float) -> Outcome.ValueTyp
     if high < 0 and change <= -margin:
         return pb.OUTCOME_IMPROVED
     return pb.OUTCOME_UNCHANGED if high < margin else pb.OUTCOME_INCONCLUSIVE
-
-
-def _dearer_requests(then: Table, now: Table, pace: float, margin: float) -> str:
-    """A saturated server takes the same CPU time, however few requests it serves."""
-    old, new = (
-        each.seconds.sum() / max(1, sum(run.request_count for run in each.runs))
-        for each in (then, now)
-    )
-    if (growth := new / pace / old - 1) < margin:
-        return ""
-    return (
-        f"Under the same load a request takes {growth:.0%} more CPU time, which its call counts "
-        "don't show. `compare` would tell whether it is a regression."
-    )
 
 
 def _is_slower(ranks: RankComparison) -> bool:

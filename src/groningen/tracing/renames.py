@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from groningen.tracing.inputs import same_inputs
 from groningen.tracing.table import Floats, Table
 from groningen.v1.trace_pb2 import MethodChange
 
@@ -16,7 +17,7 @@ _RIDGE = 1e-3
 def missing_methods(old: Table, new: Table) -> list[str]:
     """Those that other inputs can't explain."""
     is_uncalled = ~new.with_methods(old.methods).calls.any(axis=0)
-    shared = old.rows(bool(each) and each in new.inputs for each in old.inputs)
+    shared = old.at(sorted({index for places in same_inputs(old, new) for index in places}))
     chance = (old.calls == 0).mean(axis=0) ** len(new)
     is_due = (chance < _LEAST_CHANCE) | (shared.calls.all(axis=0) & bool(shared))
     return [old.methods[int(each)] for each in np.flatnonzero(is_uncalled & is_due)]
@@ -55,9 +56,9 @@ def with_estimated_calls(old: Table, new: Table, methods: Sequence[str]) -> Tabl
         return table
     known = np.setdiff1d(np.flatnonzero(np.ptp(old.calls, axis=0)), lacking)
     estimates = _regressed(old.calls[:, known], old.calls[:, lacking], table.calls[:, known])
-    for index, name in enumerate(new.inputs):
-        if name and name in old.inputs:
-            estimates[index] = old.calls[old.inputs.index(name), lacking]
+    for index, places in enumerate(same_inputs(old, new)):
+        if places:
+            estimates[index] = old.calls[places][:, lacking].mean(axis=0)
     table.calls[:, lacking] = np.maximum(estimates, 0)
     return table
 
