@@ -2,11 +2,13 @@
 
 import pytest
 
+from groningen.config.launches import with_launch
 from groningen.errors import NotFoundError
 from groningen.services.console.control.watches import orders
 from groningen.services.console.web import watch_glance
 from groningen.words.watches import watch_lines
-from tests.support.watch_bench import LARGE, SMALL, Bench, compared, failed, tuned
+from tests.support.site import job_config
+from tests.support.watch_bench import LARGE, SMALL, Bench, compared, failed, seen, tuned
 
 
 def release(bench, name, outcome):
@@ -66,3 +68,65 @@ def test_a_release_that_breaks_the_flags_meets_the_one_before_without_them(repor
     assert names(bench.end("own", report)) == ["v2"]
     assert "withdrawn" in bench.recommendation.warning
     assert bench.end("tune", tuned(LARGE)).recommendation.flags == LARGE and names(bench) == ["v2"]
+
+
+def job(name="Job", **fields):
+    return job_config(command={"args": ["java", name], "working_directory": "/"} | fields)
+
+
+@pytest.mark.parametrize("fields", [{}, {"artifacts": ["/app.conf"]}])
+@pytest.mark.parametrize(
+    ("launch", "updated"),
+    [({"args": ["java", "Two"]}, job("Two")), ({"java_home": "/jdk"}, job(java_home="/jdk"))],
+)
+@pytest.mark.parametrize("is_during", [False, True])
+def test_an_update_to_what_regressed_keeps_the_alarm_and_the_release_before_it(
+    fields, launch, updated, is_during
+):
+    bench = Bench(seen("a" * bool(fields)), **fields).end("tune", tuned(SMALL))
+    bench.announce("v2", **launch)
+    if is_during:
+        bench.update(pipeline=updated, **fields)
+    bench.end("release", compared(outcome="REGRESSED")).end("default", compared())
+    bench.update(pipeline=updated, **fields).end("default", compared())
+    assert (bench.running, names(bench)) == ("", ["v2"])
+    config = release(bench, "v3", "IMPROVED").configs[-1]
+    before, after = (
+        with_launch(config, arm).command
+        for arm in (config.comparison.before, config.comparison.after)
+    )
+    assert (before.args, before.java_home) == (["java", "Job"], "")
+    assert (after.args, after.java_home) == (["java", "v3"], launch.get("java_home", ""))
+    assert not names(bench.end("mended", compared(outcome="UNCHANGED")))
+
+
+def test_after_an_update_a_roll_back_mends_only_if_it_runs_what_ran_before():
+    bench = alarmed().update(pipeline=job("v2")).end("default", compared())
+    bench.announce("initial").end("default", compared())
+    assert names(bench.end("mended", compared(outcome="REGRESSED"))) == ["v2"]
+    assert not names(bench.announce("initial", args=["java", "Job"]))
+
+
+@pytest.mark.parametrize(
+    ("flags", "endings", "is_alarm"),
+    [
+        (SMALL, [failed("before", ["java"])], True),
+        (SMALL, [failed("after"), failed("", ["java"])], True),
+        ([], [failed("before")], True),
+        (SMALL, [failed("before", ["java", *SMALL])], False),
+        (SMALL, [failed("after"), failed()], False),
+        (SMALL, [failed("before")], False),
+        ([], [failed()], False),
+    ],
+)
+def test_a_release_in_place_that_fails_on_its_own_flags_raises_an_alarm(flags, endings, is_alarm):
+    def ready():
+        bench = Bench(seen("a"), artifacts=["/app.jar"], schedule="0 0 * * *")
+        return bench.end("tune", tuned(flags, "IMPROVED" if flags else "KEEP_CURRENT"))
+
+    overwritten, named, old = ready().see(seen("b")), ready().announce("b"), ready().wait(days=1)
+    for bench in (overwritten, named, old):
+        for report in endings:
+            bench.end(bench.running, report)
+    assert names(overwritten) == names(named) == ["b"] * is_alarm
+    assert not (names(old) or names(overwritten.see(seen("a"))))

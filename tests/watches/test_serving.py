@@ -159,3 +159,46 @@ def test_a_record_from_before_confirmations_serves_as_safely(event, flags, alarm
     bench.record.watch.ClearField("alarms")
     upgraded(bench.record)
     assert (bench.settle().recommendation.flags, len(bench.watch.alarms)) == (flags, alarm_count)
+
+
+@pytest.mark.parametrize("is_first_checked", [True, False])
+def test_a_name_stands_for_what_announcing_it_would_run(is_first_checked):
+    bench = Bench().end("tune", tuned(SMALL)).announce("v2", args=["java", "Two"])
+    if is_first_checked:
+        bench.end("release", compared()).end("default", compared())
+    bench.announce("v2", java_home="/jdk")
+    if is_first_checked:
+        bench.end("release", failed("after", ["java"]))
+    bench.announce("v3", args=["java", "Three"])
+    while bench.running:
+        shown = recommendation_of(bench.record, "v2")
+        assert not (shown.flags or shown.awaits_check)
+        bench.end(bench.running, compared())
+    assert bench.recommendation.flags and not recommendation_of(bench.record, "v2").flags
+
+
+@pytest.mark.parametrize("report", [failed(), failed("before", ["java"]), STOPPED])
+def test_a_later_check_that_says_nothing_of_the_flags_leaves_them_confirmed(report):
+    bench = confirmed(schedule="0 0 * * *").wait(days=1)
+    assert not bench.recommendation.awaits_check
+    assert bench.end("default", report).recommendation.flags == SMALL
+    assert watch_glance.state(bench.watch)[0] in ("Firing failed", "Firing stopped")
+
+
+@pytest.mark.parametrize(
+    ("schedule", "check"),
+    [("retune_schedule", compared()), ("schedule", compared(allocated_mb=2000))],
+)
+def test_a_retune_of_confirmed_flags_is_awaited_to_its_end(schedule, check):
+    bench = confirmed(**{schedule: "0 0 * * *"}).wait(days=1)
+    assert bench.recommendation.awaits_check == (schedule == "retune_schedule")
+    for ending, report in (("default", check), ("tune", tuned(LARGE))):
+        shown = bench.end(ending, report).recommendation
+        assert shown.awaits_check and shown.flags == SMALL
+    assert not bench.end("runoff", compared()).recommendation.awaits_check
+
+
+def test_a_retune_that_waits_its_turn_is_awaited_unless_the_watch_is_paused():
+    bench = confirmed(schedule="0 0 * * *", retune_schedule="0 13 3 * *").wait(days=1)
+    assert bench.wait(hours=1).recommendation.awaits_check
+    assert not bench.order(orders.pause).recommendation.awaits_check

@@ -12,7 +12,9 @@ from groningen.errors import ConfigError, DeniedError, ExistsError, GroningenErr
 from groningen.host import Hosting, embedded_services, shared_services
 from groningen.rpc.services import CONSOLE
 from groningen.services.console.watcher import watcher
+from groningen.services.console.watcher.reports import report_of
 from groningen.state_folder import lock_state_folder
+from groningen.store import open_store
 from groningen.store import watches as stored_watches
 from groningen.v1 import watch_pb2 as pb
 from groningen.v1.pipeline_pb2 import PIPELINE_STATE_STOPPED
@@ -107,7 +109,7 @@ async def test_changed_files_stop_a_firing_and_a_deleted_watch_leaves_nothing(
         await eventually(is_clean)
 
 
-async def test_a_firing_waits_for_held_subjects_and_frees_them_when_it_fails(site):
+async def test_a_firing_waits_for_held_subjects_and_frees_them_when_it_fails(site, redis_url):
     site.driver.seconds_for = lambda trial: None
     holder = await site.client.create_pipeline(job_config(clusters=IN_EAST))
     await site.client.create_watch(watch_config(pipeline=job_config(clusters=IN_EAST)))
@@ -124,6 +126,11 @@ async def test_a_firing_waits_for_held_subjects_and_frees_them_when_it_fails(sit
     assert (await fired(site.client, 1)).last_firing.result == pb.FIRING_RESULT_FAILED
     found = await site.client.get_recommendation("shop")
     assert "fails on its own flags" in found.warning and not (found.flags or found.awaits_check)
+    (step,) = (await site.client.get_watch("shop")).last_firing.steps
+    async with open_store(redis_url) as store:
+        (tuning,) = await store.pipelines.get_many([step.pipeline_id])
+        (records,) = await store.groups.load_all(tuning)
+    assert report_of(tuning, records).failed_probe_flags[:2] == ["java", "Job"]
     await site.client.create_pipeline(job_config(clusters=IN_EAST))
 
 

@@ -4,9 +4,12 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from groningen.config.launches import launch_in
+from groningen.config.watches import group_of
 from groningen.services.console.control.watches import alarms, confirmations
 from groningen.services.console.control.watches import records as records
 from groningen.services.console.control.watches.release_inspection import has_release_to_inspect
+from groningen.services.console.control.watches.releases import in_full
 from groningen.services.console.control.watches.sightings import note_sighting
 from groningen.services.console.watcher import (
     checking,
@@ -161,7 +164,7 @@ def _begin(record: WatchRecord, now: datetime) -> None:
     firing.skipped_releases.extend(watch.skipped_releases)
     watch.ClearField("skipped_releases")
     # A roll-back mends what followed its release.
-    alarms.mend_since(record, firing.release)
+    alarms.mend_since(record, in_full(record, firing.release))
     if sound := alarms.sound_release(record):
         record.work.sound_release.CopyFrom(sound)
 
@@ -276,4 +279,8 @@ def _end(record: WatchRecord, result: FiringResult.ValueType, reason: str, now: 
     firing = record.watch.last_firing
     firing.result, firing.reason = result, reason
     firing.end_time.FromDatetime(now)
+    ran, current = (group_of(each.config).config for each in (record.work, record.watch))
+    if launch_in(ran) != launch_in(current):
+        # After that update it would run something else than it did.
+        record.ClearField("earlier_release")
     record.ClearField("work")

@@ -8,6 +8,7 @@ from groningen.config.launches import launch_of, with_launch
 from groningen.config.traces import inputs_of, with_input
 from groningen.config.watches import as_pipeline, as_trace, group_of, without_search
 from groningen.scoring import metrics as m
+from groningen.services.console.control.watches.releases import in_full
 from groningen.services.console.watcher import regressions, trace_checks
 from groningen.services.console.watcher.complaints import has_failed, reason_to_retune
 from groningen.v1 import config_pb2
@@ -88,9 +89,14 @@ def pipeline_for(record: WatchRecord, question: Question.ValueType) -> PipelineC
         if record.warm_start_pipeline_id and is_guided:
             snapshot.search.warm_start_pipeline_id = record.warm_start_pipeline_id
     elif question == pb.QUESTION_REGRESSION:
-        snapshot = _comparing(group.config, _of_releases(record, record.earlier_release))
+        arms = _of_releases(record, record.earlier_release, firing.release)
+        snapshot = _comparing(group.config, arms)
     elif question == pb.QUESTION_MENDED:
-        snapshot = _comparing(group.config, _of_releases(record, record.work.sound_release))
+        arms = _of_releases(record, record.work.sound_release, in_full(record, firing.release))
+        snapshot = _comparing(group.config, arms)
+        if snapshot.command.java_home:
+            # Both arms are in full, so one that names no JDK ran before an update named this one.
+            snapshot.command.ClearField("java_home")
     else:
         snapshot = _comparing(snapshot, _of_flags(record, question, snapshot))
     if question not in trace_checks.QUESTIONS:
@@ -120,9 +126,8 @@ def _checks(record: WatchRecord) -> Iterator[Question.ValueType]:
         yield pb.QUESTION_DRIFT
 
 
-def _of_releases(record: WatchRecord, earlier: Release) -> ComparisonConfig:
+def _of_releases(record: WatchRecord, *releases: Release) -> ComparisonConfig:
     comparison = deepcopy(record.work.config.comparison)
-    releases = (earlier, record.watch.last_firing.release)
     for arm, release in zip((comparison.before, comparison.after), releases, strict=True):
         arm.CopyFrom(ArmConfig() if has_failed(record) else _recommended(record.tuning))
         arm.MergeFrom(launch_of(release))

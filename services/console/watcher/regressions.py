@@ -3,9 +3,10 @@
 from datetime import datetime
 
 from groningen.config.comparisons import AFTER
-from groningen.config.launches import with_launch
-from groningen.config.watches import group_of
+from groningen.config.launches import launch_of
 from groningen.services.console.control.watches import alarms
+from groningen.services.console.control.watches.releases import in_full
+from groningen.services.console.watcher import trace_checks
 from groningen.services.console.watcher.complaints import has_failed
 from groningen.services.console.watcher.flag_sets import holds
 from groningen.services.console.watcher.reports import Report
@@ -16,7 +17,8 @@ from groningen.v1.watch_record_pb2 import WatchRecord
 
 
 def can_rerun_earlier_release(record: WatchRecord) -> bool:
-    return record.HasField("earlier_release") and _can_rerun(record, record.earlier_release)
+    earlier = in_full(record, record.earlier_release)
+    return record.HasField("earlier_release") and _can_rerun(record, earlier)
 
 
 def needs_own_flags(record: WatchRecord) -> bool:
@@ -28,41 +30,50 @@ def needs_own_flags(record: WatchRecord) -> bool:
 def may_be_mended(record: WatchRecord) -> bool:
     """Tell whether a new release may be as good as the one before the oldest alarm."""
     sound, release = record.work.sound_release, record.watch.last_firing.release
+    is_compared = alarms.has_earlier(record) and sound == in_full(record, record.earlier_release)
     is_still_worse = {OUTCOME_REGRESSED, OUTCOME_UNCHANGED} & set(_outcomes(record))
     return (
-        alarms.sound_release(record) == sound != record.earlier_release != release
-        and not is_still_worse
+        alarms.sound_release(record) == sound
+        and record.earlier_release != release
+        and not (is_compared or is_still_worse)
+        and bool(alarms.mendable_since(record, sound))
         and _can_rerun(record, sound)
     )
 
 
 def note(record: WatchRecord, step: FiringStep, report: Report, now: datetime) -> None:
     """Raise or mend alarms. It comes before the step's effect on the flags."""
-    release = record.watch.last_firing.release
+    release = in_full(record, record.watch.last_firing.release)
     if step.outcome in (OUTCOME_UNCHANGED, OUTCOME_IMPROVED):
         if step.question == pb.QUESTION_MENDED:
             alarms.mend_since(record, record.work.sound_release)
         elif step.question == pb.QUESTION_REGRESSION:
-            alarms.mend_since(record, record.earlier_release)
+            alarms.mend_since(record, in_full(record, record.earlier_release))
         elif step.question == pb.QUESTION_TRACE_CHECK:
             alarms.end(record, lambda alarm: alarm.is_commit and alarm.release == release)
-    is_broken = step.question == pb.QUESTION_REGRESSION and _fails_by_itself(record, report)
+    is_new = alarms.has_earlier(record) and not trace_checks.is_of_commit(record)
+    is_broken = is_new and _fails_by_itself(record, step, report)
     if is_broken or (step.question in alarms.QUESTIONS and step.outcome == OUTCOME_REGRESSED):
         alarms.raise_for(record, step, now)
 
 
-def _fails_by_itself(record: WatchRecord, report: Report) -> bool:
-    """Tell whether the release failed without any flags of ours."""
-    if not (report.failure and report.failure.arm_id == AFTER):
+def _fails_by_itself(record: WatchRecord, step: FiringStep, report: Report) -> bool:
+    """Tell whether the firing's release failed without any flags of ours."""
+    is_of_releases = step.question in (pb.QUESTION_REGRESSION, pb.QUESTION_MENDED)
+    if not report.failure or (is_of_releases and report.failure.arm_id != AFTER):
         return False
-    flags, probed = record.tuning.recommendation.flags, report.failed_probe_flags
-    return not holds(probed, flags) if probed is not None else has_failed(record) or not flags
+    flags, arm_id = record.tuning.recommendation.flags, report.failure.arm_id
+    if report.failed_probe_flags is not None:
+        return not holds(report.failed_probe_flags, flags)
+    # Both arms of a check for drift are the same. No arm is named if the host is to blame.
+    is_recommended = arm_id == AFTER or (step.question == pb.QUESTION_DRIFT and bool(arm_id))
+    return is_recommended and (has_failed(record) or not flags)
 
 
 def _can_rerun(record: WatchRecord, earlier: Release) -> bool:
-    """Tell whether it runs something else than the firing's release, and its files are intact."""
-    release, snapshot = record.watch.last_firing.release, group_of(record.work.config).config
-    is_other = with_launch(snapshot, earlier) != with_launch(snapshot, release)
+    """Tell whether a release in full differs from the firing's, and its files are intact."""
+    release = in_full(record, record.watch.last_firing.release)
+    is_other = launch_of(earlier) != launch_of(release)
     return is_other and earlier.artifact_digest == release.artifact_digest
 
 

@@ -7,6 +7,7 @@ from groningen.config.comparisons import AFTER
 from groningen.jvm.candidates import BASELINE
 from groningen.jvm.flags import first_mismatch
 from groningen.scoring.gc_work import gc_work
+from groningen.scoring.reasons import BLAMELESS
 from groningen.services.console.watcher.flag_sets import overlay
 from groningen.store.groups import GroupRecords
 from groningen.v1 import pipeline_pb2 as pb
@@ -41,12 +42,9 @@ def report_of(pipeline: Pipeline, records: GroupRecords) -> Report:
     group, trials = pipeline.groups[0], records.trials
     state, count = pipeline.state, group.progress.trial_count
     if group.HasField("failure"):
-        probes = [
-            e for e in trials if e.purpose == PURPOSE_PROBE and e.arm_id == group.failure.arm_id
-        ]
         flags = None
-        if probes and not probes[-1].validity.valid:
-            shown = (flag for run in probes[-1].execution.runs for flag in run.flags)
+        if failed := _failed_on_own_flags(group, trials):
+            shown = (flag for run in failed.execution.runs for flag in run.flags)
             flags = [*group.config.command.args, *shown]
         return Report(state, failure=group.failure, trial_count=count, failed_probe_flags=flags)
     if state != pb.PIPELINE_STATE_FINISHED:
@@ -70,6 +68,16 @@ def report_of(pipeline: Pipeline, records: GroupRecords) -> Report:
         kept_flags=_heeded(own, profile, measured),
         profile=profile,
     )
+
+
+def _failed_on_own_flags(group: pb.SubjectGroup, trials: list[Trial]) -> Trial | None:
+    """Return the trial, if there is one, in which the command failed as its owner gave it."""
+    if group.config.HasField("comparison"):
+        own = [e for e in trials if e.purpose == PURPOSE_PROBE and e.arm_id == group.failure.arm_id]
+        return own[-1] if own and not own[-1].validity.valid else None
+    own = [each for each in trials if each.arm_id == BASELINE and not each.tracing]
+    reason = own[-1].validity.reason if own and not group.failure.bad_input else None
+    return own[-1] if reason and reason not in BLAMELESS else None
 
 
 def _medians(trials: list[Trial]) -> dict[str, float]:

@@ -30,6 +30,13 @@ def with_launch(snapshot: PipelineConfig, source: ArmConfig | Release) -> Pipeli
     return config
 
 
+def launch_in(snapshot: PipelineConfig) -> ArmConfig:
+    """Return the command or the image that the group itself gives."""
+    return ArmConfig(
+        **{name: getattr(getattr(snapshot, part), name) for name, part in LAUNCH_FIELDS.items()}
+    )
+
+
 def check_launch(
     path: str, source: ArmConfig | Release, snapshot: PipelineConfig, found: Violations
 ) -> None:

@@ -436,10 +436,12 @@ class Alarm(_message.Message):
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
-    def release(self) -> Global___Release: ...
+    def release(self) -> Global___Release:
+        """With all that it ran, so that an update of the configuration doesn't change it."""
+
     @_builtins.property
     def earlier_release(self) -> Global___Release:
-        """What it is worse than."""
+        """What it is worse than, likewise."""
 
     def __init__(
         self,
@@ -622,7 +624,7 @@ class Recommendation(_message.Message):
     release_name: _builtins.str
     """The release in question."""
     awaits_check: _builtins.bool
-    """Whether a check that will decide on its flags is running or due."""
+    """Whether the check that it lacks, or a retune, is running or due."""
     @_builtins.property
     def flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Empty unless they are confirmed for the release in question."""

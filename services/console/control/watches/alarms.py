@@ -1,9 +1,13 @@
-"""Regressions that stay in view until they are acknowledged or mended."""
+"""Regressions that stay in view until they are acknowledged or mended.
+
+An alarm holds its releases in full, as an update of the watch changes what any other release runs.
+"""
 
 from collections.abc import Callable
 from datetime import datetime
 
 from groningen.config.launches import launch_of
+from groningen.services.console.control.watches.releases import in_full
 from groningen.v1 import watch_pb2 as pb
 from groningen.v1.watch_pb2 import Alarm, FiringStep, Release
 from groningen.v1.watch_record_pb2 import WatchRecord
@@ -16,16 +20,15 @@ _MOST_ALARMS = 100
 def raise_for(record: WatchRecord, step: FiringStep, now: datetime) -> None:
     """Raise an alarm for a step of the last firing, unless one stands for what it ran."""
     firing, alarms = record.watch.last_firing, record.watch.alarms
-    if any(each.release == firing.release for each in alarms):
+    release = in_full(record, firing.release)
+    if any(each.release == release for each in alarms):
         return
     record.alarm_count += 1
     alarm = alarms.add(
         number=record.alarm_count,
-        release=firing.release,
+        release=release,
         is_commit=firing.trigger == pb.TRIGGER_COMMIT,
-        earlier_release=None
-        if record.earlier_release == firing.release
-        else record.earlier_release,
+        earlier_release=in_full(record, record.earlier_release) if has_earlier(record) else None,
         pipeline_id=step.pipeline_id,
         reason=step.reason,
     )
@@ -33,17 +36,28 @@ def raise_for(record: WatchRecord, step: FiringStep, now: datetime) -> None:
     del alarms[:-_MOST_ALARMS]
 
 
+def has_earlier(record: WatchRecord) -> bool:
+    """Tell whether the last firing is of another release than the one that last ran."""
+    release = record.watch.last_firing.release
+    return record.HasField("earlier_release") and record.earlier_release != release
+
+
 def sound_release(record: WatchRecord) -> Release | None:
     """Return the release before the oldest alarm that a later release may mend."""
     return next((each.earlier_release for each in record.watch.alarms if _can_mend(each)), None)
 
 
-def mend_since(record: WatchRecord, sound: Release) -> None:
-    """End the alarms of the releases that followed one, as the firing's is no worse than it."""
-    release = record.watch.last_firing.release
+def mendable_since(record: WatchRecord, sound: Release) -> list[Alarm]:
+    """Return the alarms of the releases that followed one in full, but for the firing's own."""
+    release = in_full(record, record.watch.last_firing.release)
     alarms = [each for each in record.watch.alarms if _can_mend(each)]
     numbers = [each.number for each in alarms if _is_same(each.earlier_release, sound)]
-    mended = [e for e in alarms if numbers and e.number >= numbers[0] and e.release != release]
+    return [e for e in alarms if numbers and e.number >= numbers[0] and e.release != release]
+
+
+def mend_since(record: WatchRecord, sound: Release) -> None:
+    """End the alarms that followed a release in full, as the firing's is no worse than it."""
+    mended = mendable_since(record, sound)
     end(record, lambda alarm: alarm in mended)
 
 

@@ -26,13 +26,12 @@ def as_run(record: WatchRecord, release: Release) -> Release:
 
 def release_named(record: WatchRecord, name: str) -> Release | None:
     """Return the release of that name as it would run now; with no name, the latest."""
-    watch = record.watch
-    latest = as_run(record, watch.release)
-    if name in ("", watch.release.name, latest.name):
-        return latest
-    running = [watch.last_firing.release] if _is_checking_release(record) else []
-    others = [*running, *reversed(record.confirmed_releases), *reversed(record.known_releases)]
-    return next((as_run(record, each) for each in others if each.name == name), None)
+    latest = record.watch.release
+    if not name:
+        return as_run(record, latest)
+    # A name stands for what was last announced under it, whatever was confirmed under it before.
+    runs = [(each, as_run(record, each)) for each in (latest, *reversed(record.known_releases))]
+    return next((run for each, run in runs if name in (each.name, run.name)), None)
 
 
 def is_confirmed(record: WatchRecord, release: Release) -> bool:
@@ -41,9 +40,24 @@ def is_confirmed(record: WatchRecord, release: Release) -> bool:
 
 def is_underway(record: WatchRecord, release: Release) -> bool:
     """Tell whether a firing for the release is running, or is due once the watch is free."""
-    if _is_checking_release(record) and record.watch.last_firing.release == release:
-        return True
-    return bool(record.pending_triggers) and release == as_run(record, record.watch.release)
+    return is_running(record, release) or _is_due(record, release)
+
+
+def is_running(record: WatchRecord, release: Release) -> bool:
+    """Tell whether a firing is running for the release, and not for a commit."""
+    firing = record.watch.last_firing
+    is_of_release = firing.trigger != pb.TRIGGER_COMMIT and firing.release == release
+    return record.HasField("work") and is_of_release
+
+
+def is_awaited(record: WatchRecord, release: Release) -> bool:
+    """Tell whether the release's first check, or a retune on it, is running or due."""
+    is_firing = is_running(record, release)
+    is_due = _is_due(record, release) and not record.watch.paused
+    if not is_confirmed(record, release):
+        return is_firing or is_due
+    owes_retune = record.owes_retune or pb.TRIGGER_RETUNE_SCHEDULE in record.pending_triggers
+    return (is_firing and _is_retuning(record)) or (is_due and owes_retune)
 
 
 def confirm(record: WatchRecord, now: datetime) -> None:
@@ -69,5 +83,13 @@ def conditions(config: WatchConfig) -> PipelineConfig:
     return snapshot
 
 
-def _is_checking_release(record: WatchRecord) -> bool:
-    return record.HasField("work") and record.watch.last_firing.trigger != pb.TRIGGER_COMMIT
+def _is_due(record: WatchRecord, release: Release) -> bool:
+    return bool(record.pending_triggers) and release == as_run(record, record.watch.release)
+
+
+def _is_retuning(record: WatchRecord) -> bool:
+    """Tell whether the running firing has a search, or the runoff after one, still to finish."""
+    work, steps = record.work, record.watch.last_firing.steps
+    if any(each.question == pb.QUESTION_BETTER_FLAGS and each.ended for each in steps):
+        return work.HasField("challenger")
+    return bool(work.retune_is_due or work.drift or work.collector_blame)

@@ -145,7 +145,9 @@ def _forget_what_is_outdated(record: WatchRecord, before: WatchConfig) -> None:
         # Otherwise a release that was announced long ago would hide the update.
         if getattr(getattr(old, section), field) != getattr(getattr(new, section), field):
             record.watch.release.ClearField(field)  # type: ignore[arg-type]
-            record.ClearField("earlier_release")
+            if not record.HasField("work"):
+                # A running firing still needs it, and drops it at its end.
+                record.ClearField("earlier_release")
     if confirmations.conditions(before) != confirmations.conditions(config):
         record.ClearField("confirmed_releases")
         records.add_trigger(record, pb.TRIGGER_UPDATE)

@@ -1,9 +1,11 @@
 """A release, as a change to what a watch's pipelines run."""
 
 from groningen.config.checks.violations import Violations
-from groningen.config.launches import check_launch
+from groningen.config.launches import check_launch, launch_in, with_launch
+from groningen.config.watches import group_of
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.watch_pb2 import Release
+from groningen.v1.watch_record_pb2 import WatchRecord
 
 INITIAL = "initial"
 MAX_NAME_LENGTH = 100
@@ -14,6 +16,14 @@ _DIGEST_NAME_LENGTH = 12
 def default_name(release: Release) -> str:
     by_content = release.image[-MAX_NAME_LENGTH:] or release.artifact_digest[:_DIGEST_NAME_LENGTH]
     return by_content or INITIAL
+
+
+def in_full(record: WatchRecord, release: Release) -> Release:
+    """Return the release with all that it takes from the running firing's configuration."""
+    config = record.work.config if record.HasField("work") else record.watch.config
+    launch = launch_in(with_launch(group_of(config).config, release))
+    fields = {field.name: value for field, value in launch.ListFields()}
+    return Release(name=release.name, artifact_digest=release.artifact_digest, **fields)
 
 
 def check_release(release: Release, snapshot: PipelineConfig) -> None:

@@ -31,10 +31,7 @@ def recommendation_of(record: WatchRecord, release_name: str = "") -> Recommenda
     release = confirmations.release_named(record, release_name)
     shown.watch_id, shown.release_name = watch.id, release.name if release else release_name
     shown.state = _state(record, release)
-    is_settled = bool(release and confirmations.is_confirmed(record, release))
-    if release and not is_settled and confirmations.is_underway(record, release):
-        is_running = record.HasField("work") and watch.last_firing.release == release
-        shown.awaits_check = is_running or not watch.paused
+    shown.awaits_check = bool(release and confirmations.is_awaited(record, release))
     warnings = [shown.warning, *(text for _, text in sorted(record.complaints.items()))]
     if shown.state == pb.RECOMMENDATION_STATE_UNCHECKED:
         warnings.append(_why_unchecked(record, release, shown.release_name))
@@ -77,7 +74,7 @@ def _why_unchecked(record: WatchRecord, release: Release | None, name: str) -> s
         return f"{opening}, which hasn't been announced."
     if confirmations.is_underway(record, release):
         work = "its check" if record.HasField("tuning") else "the first tuning"
-        if watch.paused and not (record.HasField("work") and firing.release == release):
+        if watch.paused and not confirmations.is_running(record, release):
             return f"{opening}: the watch is paused."
         state = f"waits for {watch.waiting_for}" if watch.waiting_for else "hasn't ended yet"
         return f"{opening}: {work} {state}."

@@ -186,7 +186,8 @@ def flags(
     if form == "patch" and not found.kubernetes_patch:
         raise InputError(f"{watch_id} is no Kubernetes workload, so it has no patch")
     if wait and found.awaits_check:
-        waiting = f"Waiting for the check of release {found.release_name}. {found.warning}"
+        work = "retune" if found.flags else "check"
+        waiting = f"Waiting for the {work} of release {found.release_name}. {found.warning}"
         print(printable(waiting.rstrip()), file=sys.stderr)
         end = time.monotonic() + (math.inf if patience is None else patience.total_seconds())
         while found.awaits_check and (left := end - time.monotonic()) > 0:
