@@ -1,11 +1,16 @@
 """What counts as a secret in a command, a text and a record."""
 
+import ast
+import re
 import shlex
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import groningen
+from groningen.config.webhooks import WebhookPolicy
 from groningen.errors import InputError
 from groningen.masking.files import secrets_in_file
 from groningen.masking.names import MASK
@@ -113,6 +118,23 @@ db:
     assert found >= {"one", "two", "th$ree", "fo:ur", "five", "six", "seven", "eight", "nine"}
     assert not found & {"shop", "$ELSEWHERE", "user: shop"}
     assert secrets_in_file("ten\n", "--password-file") == {"ten"}
+
+
+def test_none_of_our_own_messages_is_taken_for_a_secret():
+    package, damaged = Path(groningen.__file__).parent, []
+    files = [*package.rglob("*.py"), *(package / "services").rglob("*.py")]
+    # The strings of these are patterns, keys, help and pages, none of which is masked.
+    unmasked = re.compile(r"/(masking|web|options|v1)/|keys.py")
+    for file in (each for each in files if not unmasked.search(str(each))):
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.JoinedStr | ast.Constant):
+                parts = (getattr(each, "value", "") for each in getattr(node, "values", [node]))
+                text = "".join(each if isinstance(each, str) else "word" for each in parts)
+                damaged += [text] * (masked_text(text) != text)
+    assert damaged == []
+    with pytest.raises(InputError) as refusal:
+        WebhookPolicy.parse(["example.com"], "")
+    assert masked_text(str(refusal.value)) == str(refusal.value)
 
 
 def test_inputs_are_masked_one_by_one():

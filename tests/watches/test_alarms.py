@@ -36,6 +36,13 @@ def test_an_alarm_outlasts_later_firings_until_it_is_acknowledged():
     assert not names(bench.order(orders.acknowledge([])))
 
 
+def test_whoever_fetches_flags_is_told_of_their_releases_alarm():
+    bench = alarmed()
+    assert bench.recommendation.flags == SMALL
+    assert "Alarm 1 stands for release v2" in bench.recommendation.warning
+    assert not bench.order(orders.acknowledge([])).recommendation.warning
+
+
 def test_a_roll_back_mends_what_followed_its_release():
     bench = release(alarmed(), "v3", "REGRESSED")
     assert names(release(bench, "v2", "UNCHANGED")) == ["v2"]

@@ -90,7 +90,7 @@ def test_a_patch_undoes_the_last_whether_flags_are_withheld_or_replaced(fields, 
 
     patch_type = bench.recommendation.patch_type
     undoing = bench.announce("v2").recommendation
-    assert undoing.patch_type == patch_type and recommended_forms(undoing, WORKLOAD.kubernetes)
+    assert undoing.patch_type == patch_type and recommended_forms(undoing, WORKLOAD)
     assert web.apply() == web.own
     assert not json.loads(bench.recommendation.kubernetes_patch)
     bench.end("default", compared())

@@ -1,5 +1,6 @@
 """A service's page, its buttons, and its recommendation for scripts."""
 
+import html
 import json
 import re
 from urllib.parse import unquote
@@ -66,6 +67,7 @@ async def test_a_service_from_its_configuration_to_its_second_release(site, http
     await http.post("/watches/a", data={"order": "announce"} | release)
     assert (await until_fired(site, 2)).release.args == ["java", "Job", "the second"]
     page = await text_of(http, "/watches/a")
+    assert f"java {' '.join(flags)} Job 'the second'" in html.unescape(re.sub("<.*?>", "", page))
     steps = {s.pipeline_id for each in await listed(site.client.firings("a")) for s in each.steps}
     assert set(re.findall(r'href="/pipelines/([^"]+)"', page)) == steps
     wall_time = figures_of(page)[0]

@@ -1,6 +1,7 @@
 """Why a pipeline can't go on, in words that say what to mend."""
 
 import math
+import re
 import shlex
 from collections.abc import Sequence
 
@@ -20,6 +21,7 @@ from groningen.v1.pipeline_pb2 import Failure
 from groningen.v1.trial_pb2 import Run, Trial
 
 _OUTPUT_LINE_COUNT = 15
+_DEEP_FRAMES = re.compile(r"((?:\n\tat .*){3})(?:\n\t(?:at|\.\.\.) .*){2,}")
 _NOT_JAVA = (
     "Groningen measures HotSpot JVMs that the command starts on this host, with _JAVA_OPTIONS "
     "passed on to them. JDK 8 ignores that variable if it has 1,024 bytes or more, with our flags."
@@ -155,7 +157,9 @@ def _of_server(trial: Trial, config: PipelineConfig) -> Failure:
 
 
 def _output_of(trial: Trial) -> str:
-    lines = (trial.execution.stderr_tail or trial.execution.stdout_tail).splitlines()
+    """Return its last lines, with each stack trace cut short so that its exception shows."""
+    tail = trial.execution.stderr_tail or trial.execution.stdout_tail
+    lines = _DEEP_FRAMES.sub(r"\1\n\t...", tail).splitlines()
     return "\n".join(lines[-_OUTPUT_LINE_COUNT:])
 
 

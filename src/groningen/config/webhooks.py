@@ -38,7 +38,9 @@ class WebhookPolicy:
             if not _HOST.fullmatch(host.lower()):
                 raise InputError(f"--webhook-host takes HOST, HOST:PORT or *.DOMAIN, not {host!r}")
         if hosts and not secrets.split():
-            raise InputError(f"webhooks are signed, so they need a secret: {_HOW_TO_MAKE_ONE}")
+            raise InputError(
+                f"webhooks are signed, so they need a secret. Make one with {_HOW_TO_MAKE_ONE}"
+            )
         keys = map(_key_of, secrets.split() if hosts else [])
         return cls(tuple(map(str.lower, hosts)), tuple(keys))
 

@@ -27,8 +27,10 @@ _LAST_WORD_ABOUT = re.compile(
 _FIRST_WORD_ABOUT = re.compile(r"no|max|min|num|skip|use|enable|disable")
 _KIND_OF_PLAIN_KEY = re.compile(r"sort|primary|foreign|partition|cache|public|group|join|routing")
 _NO_SECRET = re.compile(
-    rf"{re.escape(MASK)}|\{{env:\w+\}}|\$\{{[\w.]*\}}|(?i:true|false|null|none|need|want)|"
+    rf"{re.escape(MASK)}|\{{env:\w+\}}|\$\{{[\w.]*\}}|(?i:true|false|null|none|need|want)"
+    r"|PASSWORD|SECRET|TOKEN|VALUE|(?:whsec_)?\$\(\w+\)?|"
 )
+_RANDOM = re.compile(r"(?=.*\d).{8,}|[A-Za-z+/=_-]{20,}", re.DOTALL)
 _SMALL_NUMBER = re.compile(r"\d{1,6}(?:\.\d+)?")
 
 
@@ -61,7 +63,9 @@ def is_secret_value(value: str) -> bool:
 def is_secret(name: str, value: str) -> bool:
     """Tell whether the value is a secret, by the name that it has."""
     is_count = _SMALL_NUMBER.fullmatch(value) and not is_password_name(name)
-    return is_secret_name(name) and is_secret_value(value) and not is_count
+    # Maps, labels and tables have keys too.
+    is_label = _words_of(name) in (["key"], ["keys"]) and not _RANDOM.fullmatch(value)
+    return is_secret_name(name) and is_secret_value(value) and not (is_count or is_label)
 
 
 def _words_of(name: str) -> list[str]:

@@ -1,12 +1,13 @@
 """The forms in which a verdict's flags can be pasted, each with a name and an instruction."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import NamedTuple
 
 from groningen.delivery.forms import Form, Kind, forms_of
 from groningen.errors import NotFoundError
 from groningen.masking.names import MASK
-from groningen.v1.config_pb2 import KubernetesConfig
+from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.container_pb2 import WorkloadChange
 from groningen.v1.verdict_pb2 import OUTCOME_UNCONFIRMED, Verdict
 from groningen.v1.watch_pb2 import Recommendation
@@ -36,11 +37,14 @@ def paste_forms(verdict: Verdict, flags: Sequence[str] = ()) -> list[Paste]:
     return [_named(form, verdict) for form in forms_of(verdict, flags or verdict.flags)]
 
 
-def recommended_forms(recommendation: Recommendation, config: KubernetesConfig) -> list[Paste]:
+def recommended_forms(recommendation: Recommendation, release: PipelineConfig) -> list[Paste]:
     """List the forms of a watch's flags or of its patch; none if there is nothing to change."""
+    config = release.kubernetes
     if not config.workload:
-        flags = recommendation.flags
-        return paste_forms(recommendation.verdict, flags) if flags else []
+        # They may have been tuned on the command of an earlier release.
+        verdict = deepcopy(recommendation.verdict)
+        verdict.tested.command[:] = release.command.args
+        return paste_forms(verdict, recommendation.flags) if recommendation.flags else []
     change = WorkloadChange(
         workload=config.workload,
         context=config.context,

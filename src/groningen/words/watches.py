@@ -112,7 +112,8 @@ def watch_lines(watch: Watch) -> list[str]:
 
 
 def _recommendation_lines(recommendation: Recommendation) -> list[str]:
-    lines = ["No flags are recommended beyond the service's own."]
+    until = ", until its check has ended" * recommendation.awaits_check
+    lines = [f"No flags are recommended beyond the service's own{until}."]
     if recommendation.flags:
         lines = [
             f"Recommended: {recommendation.environment_value}",

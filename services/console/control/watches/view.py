@@ -37,6 +37,11 @@ def recommendation_of(record: WatchRecord, release_name: str = "") -> Recommenda
         warnings.append(_why_unchecked(record, release, shown.release_name))
     elif shown.state == pb.RECOMMENDATION_STATE_WITHDRAWN and not record.HasField("failed_release"):
         warnings.append("So they are withdrawn.")
+    warnings += [
+        f"Alarm {each.number} stands for release {each.release.name}. {each.reason}"
+        for each in watch.alarms
+        if each.release.name == shown.release_name and not each.is_commit
+    ]
     if shown.flags and shown.state != pb.RECOMMENDATION_STATE_CONFIRMED:
         shown.ClearField("flags")
         shown.ClearField("verdict")

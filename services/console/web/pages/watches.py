@@ -4,6 +4,7 @@ import itertools
 import math
 from typing import Any
 
+from groningen.config.launches import with_launch
 from groningen.config.watches import group_of
 from groningen.services.console.web import watch_glance
 from groningen.services.console.web.access import Visit
@@ -39,11 +40,12 @@ async def show(visit: Visit) -> Page:
     charted = firings[:_MOST_CHARTED][::-1]
     names = metric_names(charted, only_main=visit.asked("metrics") != "all")
     by_release = itertools.groupby(shown, lambda each: each.release)
+    snapshot = group_of(watch.config).config
     data: dict[str, Any] = {
         "watch": watch,
-        "snapshot": group_of(watch.config).config,
+        "snapshot": snapshot,
         "is_workload": recommendation.is_workload(watch),
-        "forms": recommended_forms(watch.recommendation, group_of(watch.config).config.kubernetes),
+        "forms": recommended_forms(watch.recommendation, with_launch(snapshot, watch.release)),
         "script_forms": recommendation.forms_of(watch),
         "fetch_command": recommendation.fetch_command(visit, watch),
         "releases": [(release, list(own)) for release, own in by_release],
