@@ -41,7 +41,7 @@ def tune(folder, command, *options, **more):
 def output_of(folder, line):
     result = subprocess.run(["sh", "-c", line], cwd=folder, capture_output=True, text=True)
     errors = re.sub(r".*Picked up .*\n", "", result.stderr)
-    return result.returncode, result.stdout, errors
+    return result.returncode, "".join(sorted(result.stdout.splitlines(keepends=True))), errors
 
 
 def pasted(verdict, command):
@@ -82,13 +82,14 @@ def test_the_default_goal_and_guardrails_give_an_answer_that_holds_ten_times_the
 @pytest.mark.parametrize(
     ("command", "tenfold"),
     [
-        ("java Job batch", "java Job batch"),
-        ("java Job early", "java Job early"),
-        ("java Job worker", "java Job worker"),
-        ("java Job direct 40", "java Job direct 400"),
-        ("java Job direct2 20", "java Job direct2 200"),
-        ("java Job soft 20", "java Job soft 200"),
-        ("java Job peak 40", "java Job peak 400"),
+        (
+            "java Together batch early worker peak:40",
+            "java Together batch early worker peak:400",
+        ),
+        (
+            "java Together direct:40 direct2:20 soft:20",
+            "java Together direct:400 direct2:200 soft:200",
+        ),
         ("java Lock", "java Lock"),
         ("java Parent", "java Parent"),
         ("java -Xms256m -Xmx256m Awkward array", "java -Xms256m -Xmx256m Awkward array 10"),

@@ -1,5 +1,6 @@
 """The entry point. It keeps `groningen launch` clear of what the other commands import."""
 
+import gc
 import sys
 
 
@@ -8,6 +9,8 @@ def main() -> None:
         from groningen.cli.launch import launch
 
         sys.exit(launch(sys.argv[2:]))
+    # By default, collections while libraries are imported take a fifth of the start's time.
+    gc.set_threshold(50_000)
     from groningen.telemetry.variables import use_own_variables
 
     use_own_variables()
