@@ -235,9 +235,14 @@ async def test_a_log_is_whole_through_rotation_restarts_and_the_api_servers(spac
     for sixteenths in range(1, 33):
         await eventually(functools.partial(has_logged, sixteenths << 16))
     name = space.canaries()[0]["metadata"]["name"]
-    await eventually(
-        lambda: asyncio.to_thread(lambda: "Using" not in space.kubectl("logs", name, "-c", "app"))
-    )
+
+    async def has_just_rotated():
+        await asyncio.to_thread(get, PORT, "/churn", rig.address)
+        current = await asyncio.to_thread(space.kubectl, "logs", name, "-c", "app")
+        return "Using" not in current and len(current) < 400_000
+
+    # What is rotated away while the API server is down is lost, so no rotation may be due.
+    await eventually(has_just_rotated)
     restarting = asyncio.create_task(asyncio.to_thread(space.cluster.restart_api_server))
     count = log_of(1).pause_count
     while not restarting.done():
