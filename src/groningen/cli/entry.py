@@ -9,8 +9,10 @@ def main() -> None:
         from groningen.cli.launch import launch
 
         sys.exit(launch(sys.argv[2:]))
-    # By default, collections while libraries are imported take a fifth of the start's time.
-    gc.set_threshold(50_000)
+    if sys.argv[1:2] != ["serve"]:
+        # Collecting while libraries are imported takes a fifth of a command's start. A service
+        # starts once, and should rather free its garbage soon.
+        gc.set_threshold(50_000)
     from groningen.telemetry.variables import use_own_variables
 
     use_own_variables()
