@@ -5,6 +5,7 @@ import re
 from groningen.config.pipelines import group_index
 from groningen.errors import DeniedError
 from groningen.masking import known
+from groningen.masking.records import masked, secrets_of
 from groningen.rpc.access import current_caller, require_scope
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import HYPOTHESIZER, SERVICES
@@ -70,7 +71,9 @@ async def pipelines(
                 if len(page.pipelines) == size or _is_full(page):
                     page.next_page_token = after
                     return page
-                page.pipelines.append(_brief(known.record(pipeline)))
+                # The brief form lacks the configuration, which tells what to mask in it.
+                secrets = secrets_of(pipeline)
+                page.pipelines.append(masked(_brief(pipeline), secrets))
             after = position(pipeline)
         if len(ids) < batch_size:
             return page
