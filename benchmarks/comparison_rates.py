@@ -12,8 +12,8 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
+from groningen.formatting.verdicts import format_outcome
 from groningen.jvm.sizes import MIB
-from groningen.words.verdicts import outcome_in_words
 from tests.support.simulation import Subject, simulate_comparison
 
 
@@ -60,7 +60,7 @@ def run_one(scenario, seed):
         tamper=measure,
     )
     verdict = simulate_comparison(subject, seed, after={"label": "new"}).group.verdict
-    return outcome_in_words(verdict.outcome), verdict.block_count
+    return format_outcome(verdict.outcome), verdict.block_count
 
 
 def main():

@@ -26,8 +26,8 @@ from tests.support.processes import Servers
 from tests.support.redis_server import RedisServer
 from tests.support.site import ADMIN_TOKEN, SimulatedDriver, job_config, listed, simulated_executor
 
-MOST_SECONDS = 0.3
-MOST_SLOWDOWN = 1.05
+MAX_SECONDS = 0.3
+MAX_SLOWDOWN = 1.05
 TRIAL_SECONDS = 0.25
 PAGES = ["/", "/?q=copy-7&state=finished", "/pipelines/large", "/pipelines/large?sort=-fitness"]
 PAGES += ["/pipelines/large/trials/9000?with=2", "/side-by-side?pin=large&pin=model"]
@@ -127,7 +127,7 @@ async def measure(address, url, redis_url, options):
             print(f"{seconds[0]:.2f} s alone, {seconds[options.viewers]:.2f} s watched")
     ratio = statistics.geometric_mean(ratios)
     print(f"With {options.viewers} live pages a pipeline takes {ratio:.3f} times as long.")
-    return 0 if slowest < MOST_SECONDS and ratio < MOST_SLOWDOWN else 1
+    return 0 if slowest < MAX_SECONDS and ratio < MAX_SLOWDOWN else 1
 
 
 def main():

@@ -44,8 +44,8 @@ SERVICE_COUNT = 4
 UNATTENDED_SECONDS = 3
 WINDOW_SECONDS = 1
 # A kill comes within that time of the start of one of the executor's first few trials.
-MOST_TRIAL_COUNT, MOST_SECONDS_TO_KILL = 4, 2
-RETURNING_SHARE, MOST_SECONDS_TO_RETURN = 0.4, 6
+MAX_TRIAL_COUNT, MAX_SECONDS_TO_KILL = 4, 2
+RETURNING_SHARE, MAX_SECONDS_TO_RETURN = 0.4, 6
 PATIENCE_SECONDS = 900
 POLL_SECONDS = 0.25
 
@@ -140,12 +140,12 @@ def torment(folder, setup, kill_count, seed, redis_url):
                 executor.start()
                 stack.callback(executor.join)
                 stack.callback(executor.kill)
-                await_trials(service, chance.randint(1, MOST_TRIAL_COUNT), executor)
-                time.sleep(chance.uniform(0, MOST_SECONDS_TO_KILL))
+                await_trials(service, chance.randint(1, MAX_TRIAL_COUNT), executor)
+                time.sleep(chance.uniform(0, MAX_SECONDS_TO_KILL))
             counts.update(state_of(service))
             if chance.random() < RETURNING_SHARE and number < kill_count:
                 counts["followed by an early return"] += 1
-                time.sleep(chance.uniform(0, MOST_SECONDS_TO_RETURN))
+                time.sleep(chance.uniform(0, MAX_SECONDS_TO_RETURN))
             else:
                 # A restart command that it has left running may yet begin a trial.
                 time.sleep(UNATTENDED_SECONDS)

@@ -27,7 +27,7 @@ from groningen.store import embedded_redis, open_store
 from tests.support.processes import Servers
 from tests.support.records import planned_trial
 
-LEAST_SHARE = 1 / 3
+MIN_SHARE = 1 / 3
 _run_numbers = itertools.count(1)
 
 
@@ -73,11 +73,11 @@ async def measure(recorded, folder, megabytes, rounds):
     print(
         f"{recorded.name}: gclog {megabytes / statistics.median(command):.0f} MB/s\n"
         f"  one extractor, one log: {megabytes / statistics.median(alone):.0f} MB/s, "
-        f"{share:.2f} of that (at least {LEAST_SHARE:.2f})\n"
+        f"{share:.2f} of that (at least {MIN_SHARE:.2f})\n"
         f"  two logs at once: {megabytes / shared:.0f} MB/s with one extractor, "
         f"{megabytes / paired:.0f} MB/s with two ({shared / paired - 1:+.0%})"
     )
-    return share >= LEAST_SHARE
+    return share >= MIN_SHARE
 
 
 def main():

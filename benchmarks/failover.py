@@ -18,7 +18,7 @@ from pathlib import Path
 from tests.support.failover import Grid
 from tests.support.redis_server import RedisServer
 
-MOST_SCHEDULER_SECONDS = 2
+MAX_SCHEDULER_SECONDS = 2
 EXECUTOR_KILL_COUNT = 3
 COMMAND = [shutil.which("java"), "-jar", str(resources.files("groningen") / "demo/visits.jar")]
 
@@ -40,7 +40,7 @@ async def measure(kill_count):
             f"{what}: median {statistics.median(seconds):.2f} s, "
             f"{min(seconds):.2f} to {max(seconds):.2f}, of {len(seconds)} kills"
         )
-    return 0 if max(schedulers) < MOST_SCHEDULER_SECONDS else 1
+    return 0 if max(schedulers) < MAX_SCHEDULER_SECONDS else 1
 
 
 def main():

@@ -25,7 +25,7 @@ from tests.support.processes import Servers
 from tests.support.redis_server import RedisServer
 from tests.support.site import ADMIN_TOKEN, SimulatedDriver, job_config, listed, simulated_executor
 
-MOST_P99_SECONDS = 0.1
+MAX_P99_SECONDS = 0.1
 
 
 def run_executor(redis_url, folder, slot_count, is_up):
@@ -121,7 +121,7 @@ def main():
     (few, _), (many, p99) = (run(count, options.seconds) for count in options.counts)
     factor, growth = options.counts[1] / options.counts[0], np.divide(many, few)
     print(f"{factor:g} times as many: {growth[0]:.1f} times the time, {growth[1]:.1f} the memory")
-    return 0 if p99 < MOST_P99_SECONDS and max(growth) <= 1.1 * factor else 1
+    return 0 if p99 < MAX_P99_SECONDS and max(growth) <= 1.1 * factor else 1
 
 
 if __name__ == "__main__":

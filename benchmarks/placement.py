@@ -19,8 +19,8 @@ from groningen.placement.policy import Policy, parse_fitness
 from groningen.placement.rounds import run_round
 from groningen.placement.search import Search
 
-MOST_SECONDS = 0.025
-LEAST_UTILISATION = 0.96
+MAX_SECONDS = 0.025
+MIN_UTILISATION = 0.96
 CPU_COUNT, BYTES_PER_CPU = 8, 1 << 30
 DEMAND_SHARES = {1: 0.2, 4: 0.4, 6: 0.4}
 # The plain loop is too slow to run beside every round.
@@ -80,7 +80,7 @@ def main():
     )
     print(f"A plain loop takes {statistics.median(ratios):.1f} times as long")
     print(f"In the end the fleet is {utilisation:.1%} full")
-    return 0 if median < MOST_SECONDS and utilisation >= LEAST_UTILISATION else 1
+    return 0 if median < MAX_SECONDS and utilisation >= MIN_UTILISATION else 1
 
 
 if __name__ == "__main__":

@@ -12,8 +12,8 @@ import time
 from pathlib import Path
 
 from groningen.client import AsyncClient
+from groningen.formatting.watches import watch_lines
 from groningen.v1 import watch_pb2 as pb
-from groningen.words.watches import watch_lines
 from tests.support.processes import Servers
 from tests.support.receiver import SECRET, Receiver
 from tests.support.redis_server import RedisServer

@@ -56,7 +56,7 @@ WITHOUT = {
     "varied batches": [(screening, "varied_batch", _top)],
     "screening out flags": [(screening, "idle_flags", lambda *_: set())],
     "cutoffs": [(proposal, "cutoffs", lambda _: {})],
-    "stopping": [(guided, "_LEAST_PROMISE", 0), (proposal, "_is_stagnant", lambda _: False)],
+    "stopping": [(guided, "_MIN_PROMISE", 0), (proposal, "_is_stagnant", lambda _: False)],
     "dropping flags": [(ranking, "simplified", lambda _, settings, *__: settings)],
 }
 

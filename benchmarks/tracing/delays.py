@@ -23,7 +23,7 @@ SIZES = (0.10, 0.20, 0.35, 0.60, 1.00)
 TIERS = ("high", "middle", "low")
 INPUT_COUNT = 10
 # A shorter wait would be mostly the reading of the clock.
-LEAST_NANOSECONDS = 500
+MIN_NANOSECONDS = 500
 
 
 def victims(folder, seed):
@@ -34,7 +34,7 @@ def victims(folder, seed):
     tiers = collections.defaultdict(list)
     for name, calls in zip(full.methods, full.calls.T, strict=True):
         nanoseconds = 1e9 * seconds / calls.mean() if calls.all() else 0
-        if SIZES[0] * nanoseconds >= LEAST_NANOSECONDS and "<clinit>" not in name:
+        if SIZES[0] * nanoseconds >= MIN_NANOSECONDS and "<clinit>" not in name:
             closeness = abs(np.corrcoef(calls, full.seconds)[0, 1]) if np.ptp(calls) else 0
             tiers[TIERS[min(2, int(3 * (1 - closeness)))]].append((name, nanoseconds))
     for tier in TIERS:

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import AsyncIterator
 
 from groningen.background import in_background
-from groningen.rpc.surroundings import Surroundings
+from groningen.rpc.service_context import ServiceContext
 from groningen.services.console.conductor.conductor import Conductor
 from groningen.services.console.control.retention import keep_pruning
 from groningen.services.console.control.servicer import Control
@@ -15,19 +15,19 @@ from groningen.telemetry import instruments
 
 
 @contextlib.asynccontextmanager
-async def running(surroundings: Surroundings) -> AsyncIterator[Control]:
+async def running(context: ServiceContext) -> AsyncIterator[Control]:
     async with contextlib.AsyncExitStack() as stack:
-        scheduler = await stack.enter_async_context(scheduling(surroundings))
-        conductor = Conductor(surroundings)
+        scheduler = await stack.enter_async_context(scheduling(context))
+        conductor = Conductor(context)
         stack.push_async_callback(conductor.close)
         stack.enter_context(instruments.conducted_pipelines.read_from(conductor.pipeline_count))
         stack.enter_context(instruments.best_fitness.read_from(conductor.best_fitnesses))
         chores = []
-        if surroundings.retention is not None:
-            chores.append(keep_pruning(surroundings.store, surroundings.retention))
-        if surroundings.webhooks.hosts:
-            chores.append(WebhookSender(surroundings.store, surroundings.webhooks).run())
-        if not surroundings.scope:
-            chores.append(Watcher(surroundings, conductor.adopt).run())
+        if context.retention is not None:
+            chores.append(keep_pruning(context.store, context.retention))
+        if context.webhooks.hosts:
+            chores.append(WebhookSender(context.store, context.webhooks).run())
+        if not context.scope:
+            chores.append(Watcher(context, conductor.adopt).run())
         await stack.enter_async_context(in_background(*chores))
-        yield Control(surroundings, conductor, scheduler)
+        yield Control(context, conductor, scheduler)

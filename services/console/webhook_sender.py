@@ -27,12 +27,12 @@ from groningen.v1.pipeline_pb2 import EVENT_KIND_WARNING, Event
 from groningen.v1.webhook_pb2 import Delivery
 
 _ROUND_SECONDS = 0.5
-_MOST_AT_ONCE = 50
+_MAX_AT_ONCE = 50
 # After that another console takes a delivery over from one that died with it.
 _CLAIM_SECONDS = ANSWER_SECONDS + 5
 _LONGEST_BACKOFF_SECONDS = 3600
 _DAY_SECONDS = 24 * 3600
-_LEAST_ATTEMPT_COUNT = 12
+_MIN_ATTEMPT_COUNT = 12
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class WebhookSender:
         async with open_session() as http, asyncio.TaskGroup() as tasks:
             while True:
                 with contextlib.suppress(StoreError):
-                    room = _MOST_AT_ONCE - len(running)
+                    room = _MAX_AT_ONCE - len(running)
                     for delivery in await self._store.outbox.claim(room, _CLAIM_SECONDS):
                         running.add(task := tasks.create_task(self._attempt(http, delivery)))
                         task.add_done_callback(running.discard)
@@ -87,7 +87,7 @@ class WebhookSender:
         what = f"A webhook to {URL(delivery.url).host}"
         age = time.time() - delivery.announcement.time.seconds
         # News that waited for a console still gets its retries.
-        is_too_old = age > 3 * _DAY_SECONDS and delivery.failure_count >= _LEAST_ATTEMPT_COUNT
+        is_too_old = age > 3 * _DAY_SECONDS and delivery.failure_count >= _MIN_ATTEMPT_COUNT
         if fault.is_gone or is_too_old:
             why = "as it is gone" if fault.is_gone else "after three days"
             await self._warn(delivery, f"{what} is given up {why}: {fault.words}")

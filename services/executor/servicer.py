@@ -16,7 +16,7 @@ from groningen.config.groups import (
 )
 from groningen.errors import GroningenError, InputError, UnavailableError
 from groningen.processes import limits
-from groningen.rpc.surroundings import Surroundings
+from groningen.rpc.service_context import ServiceContext
 from groningen.services.executor.artifacts import Artifacts
 from groningen.services.executor.disk_watch import DiskWatch
 from groningen.services.executor.drivers.command.driver import CommandDriver
@@ -46,20 +46,20 @@ log = logging.getLogger(__name__)
 class Executor(ExecutorServiceServicer):
     def __init__(
         self,
-        surroundings: Surroundings,
+        context: ServiceContext,
         drivers: Mapping[str, Driver],
         allocation_loop: AllocationLoop | None = None,
     ) -> None:
-        self._surroundings = surroundings
-        self._trials = surroundings.store.trials
+        self._context = context
+        self._trials = context.store.trials
         self._drivers = drivers
-        self._artifacts = Artifacts(surroundings.offer.folders)
+        self._artifacts = Artifacts(context.offer.folders)
         # By pipeline and group: its trials whose servers haven't warmed up yet.
         self._cold_trials: dict[tuple[str, str], set[int]] = {}
         self._tasks: dict[Key, asyncio.Task[None]] = {}
         # Those of the tasks that have a slot.
         self._runners: dict[Key, TrialRunner] = {}
-        self._slots = asyncio.Semaphore(surroundings.offer.slot_count)
+        self._slots = asyncio.Semaphore(context.offer.slot_count)
         self._is_draining = False
         self._allocation_loop = allocation_loop
 
@@ -145,7 +145,7 @@ class Executor(ExecutorServiceServicer):
         runners = self._runners.copy().values()
         loop = self._allocation_loop
         return ReplicaLoad(
-            slot_count=self._surroundings.offer.slot_count,
+            slot_count=self._context.offer.slot_count,
             running_trial_count=len(runners),
             queued_trial_count=max(0, len(self._tasks) - len(runners)),
             backlog_bytes=sum(runner.backlog_bytes() for runner in runners),
@@ -155,17 +155,17 @@ class Executor(ExecutorServiceServicer):
 
     def _require_room(self, config: PipelineConfig) -> None:
         """Raise UnavailableError on a full disk, where a JVM fails whatever its flags are."""
-        if loss := DiskWatch(self._surroundings.work_folder, config).look():
+        if loss := DiskWatch(self._context.work_folder, config).look():
             raise UnavailableError(loss[1])
 
     def _memory_sharer_count(self, config: PipelineConfig) -> float:
         """How many trials like the group's may share the memory that one of them sees."""
-        offer, size = self._surroundings.offer, config.placement
+        offer, size = self._context.offer, config.placement
         if size.memory_bytes:
             return 1
         if not size.cpu_count:
             return offer.slot_count
-        if self._surroundings.scope:
+        if self._context.scope:
             # No other pipeline comes here.
             return max(1, offer.slot_count, config.subjects.count)
         offered = offer.host.cpu_count or len(offer.isolation.cores) or limits.cpu_count()
@@ -186,7 +186,7 @@ class Executor(ExecutorServiceServicer):
             trial = await through_outages(lambda: self._trials.get(*key))
             if not trial.HasField("execution"):
                 await self._run(key, request)
-            elif trial.execution.executor == self._surroundings.replica_name:
+            elif trial.execution.executor == self._context.replica_name:
                 await through_outages(
                     lambda: self._trials.mark_lost(trial, "its executor stopped before it ended")
                 )
@@ -196,7 +196,7 @@ class Executor(ExecutorServiceServicer):
             log.exception("The trial hit a bug")
 
     async def _run(self, key: Key, request: pb.StartTrialRequest) -> None:
-        store, peers = self._surroundings.store, self._surroundings.peers
+        store, peers = self._context.store, self._context.peers
         driver, group = self._admit(request.config), (key[0], request.trial.group)
         learn_from_files(request.config)
         # A live subject needs little of this host, and mustn't wait for the rest of its block.
@@ -204,10 +204,10 @@ class Executor(ExecutorServiceServicer):
         needs_slot = not (is_live(request.config) or is_sized(request.config))
         async with self._slots if needs_slot else contextlib.nullcontext():
             claim = Execution(
-                executor=self._surroundings.replica_name, requested_flags=request.args.flags
+                executor=self._context.replica_name, requested_flags=request.args.flags
             )
             claim.start_time.GetCurrentTime()
-            disks = DiskWatch(self._surroundings.work_folder, request.config)
+            disks = DiskWatch(self._context.work_folder, request.config)
             runner = self._runners[key] = TrialRunner(store, peers, driver, request, claim, disks)
             try:
                 await through_outages(
@@ -225,18 +225,18 @@ class Executor(ExecutorServiceServicer):
 
 
 @contextlib.asynccontextmanager
-async def running(surroundings: Surroundings) -> AsyncIterator[Executor]:
-    assert surroundings.work_folder is not None
-    offer, folder = surroundings.offer, surroundings.work_folder
+async def running(context: ServiceContext) -> AsyncIterator[Executor]:
+    assert context.work_folder is not None
+    offer, folder = context.offer, context.work_folder
     loop = await asyncio.to_thread(AllocationLoop, offer)
     command = CommandDriver(folder, offer.folders, loop)
     command.restore_abandoned()
-    managed = ManagedDriver(folder, surroundings.store, offer.folders)
+    managed = ManagedDriver(folder, context.store, offer.folders)
     drivers: dict[str, Driver] = {COMMAND_DRIVER: command, MANAGED_DRIVER: managed}
     if KUBERNETES_DRIVER in offer.drivers:
-        name = surroundings.replica_name
+        name = context.replica_name
         drivers[KUBERNETES_DRIVER] = KubernetesDriver(folder, name, offer.namespaces, offer.folders)
-    executor = Executor(surroundings, {name: drivers[name] for name in offer.drivers}, loop)
+    executor = Executor(context, {name: drivers[name] for name in offer.drivers}, loop)
     with (
         instruments.queue_depth.read_from(lambda: [(executor.load().queued_trial_count, {})]),
         instruments.unrestored_subjects.read_from(managed.stuck_count),

@@ -8,7 +8,12 @@ from typing import Protocol
 from groningen.config.groups import safety_limits_of
 from groningen.messages import seconds_of
 from groningen.scoring.metrics import WALL_TIME
-from groningen.services.executor.drivers.interface import Stop, Subject, SubjectStatus, Tell
+from groningen.services.executor.drivers.interface import (
+    ReportProgress,
+    Stop,
+    Subject,
+    SubjectStatus,
+)
 from groningen.services.executor.server.session import LogSpan, Session
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.executor_pb2 import StartTrialRequest
@@ -72,9 +77,13 @@ class ServerRule:
     """After an allowed restart it begins anew, as a window is of one warm JVM."""
 
     def __init__(
-        self, request: StartTrialRequest, subject: Subject, cold_trials: set[int], tell: Tell
+        self,
+        request: StartTrialRequest,
+        subject: Subject,
+        cold_trials: set[int],
+        report_progress: ReportProgress,
     ) -> None:
-        self._arguments = (request, subject, cold_trials, tell)
+        self._arguments = (request, subject, cold_trials, report_progress)
         self._restart_count = 0
         self._begin(seen_line_count=0)
 

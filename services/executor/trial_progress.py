@@ -26,7 +26,7 @@ class TrialProgress:
         self._has_news = asyncio.Event()
         self._saving: asyncio.Task[None] | None = None
 
-    def tell(self, activity: str, is_notable: bool) -> None:
+    def report_progress(self, activity: str, is_notable: bool) -> None:
         self._raise_refusal()
         if activity != self._activity:
             self._activity = activity

@@ -78,11 +78,11 @@ class TrialRunner:
         return sum(shipment.backlog_bytes() for shipment in self._shipments.copy().values())
 
     async def _execute(self, cold_trials: set[int]) -> Execution:
-        request, tell = self._request, self._news.tell
+        request, report_progress = self._request, self._news.report_progress
         if loss := self._disks.look():
             return Execution(ending=loss[0], detail=loss[1])
         try:
-            subject = await self._driver.start(request, tell)
+            subject = await self._driver.start(request, report_progress)
         except RefusedError as error:
             return Execution(ending=pb.ENDING_NOT_EXECUTABLE, detail=str(error))
         except MeasurementError as error:
@@ -94,7 +94,7 @@ class TrialRunner:
                 raise
             return Execution(ending=pb.ENDING_LOST, detail=f"can't start it: {error}")
         rule: StopRule = (
-            ServerRule(request, subject, cold_trials, tell)
+            ServerRule(request, subject, cold_trials, report_progress)
             if is_server(request.config)
             else BatchRule(request)
         )

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 
 from groningen.errors import InputError
 from groningen.gclog import Events, LogParser
-from groningen.rpc.surroundings import Surroundings
+from groningen.rpc.service_context import ServiceContext
 from groningen.store import Store, StoreError
 from groningen.store.gc_events import Extraction
 from groningen.telemetry import instruments
@@ -114,5 +114,5 @@ async def _extract(
 
 
 @contextlib.asynccontextmanager
-async def running(surroundings: Surroundings) -> AsyncIterator[Extractor]:
-    yield Extractor(surroundings.store)
+async def running(context: ServiceContext) -> AsyncIterator[Extractor]:
+    yield Extractor(context.store)

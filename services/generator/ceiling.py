@@ -15,8 +15,8 @@ from groningen.v1.jvm_pb2 import JvmProfile
 # MinRAMPercentage gives less goes by that instead.
 _SMALL_HEAP = 124.8 * MIB
 _HEAP_ALIGNMENT = 4 * MIB
-_MOST_ROUNDING = 1.1
-_MOST_DECIMALS = 6
+_MAX_ROUNDING = 1.1
+_MAX_DECIMALS = 6
 _SHARES = (MAX_PERCENTAGE, MIN_PERCENTAGE, "MaxRAMFraction", "MinRAMFraction")
 
 
@@ -58,7 +58,7 @@ def ceiling_flags(heap: int, profile: JvmProfile, is_ruled: bool, memory_limit: 
         return [f"-Xmx{format_size(heap)}"]
     memory = _memory(profile, memory_limit)
     # JDK 8 refuses a percentage with no decimal point.
-    forms = (f"{100 * heap / memory:.{decimals}f}" for decimals in range(1, _MOST_DECIMALS))
+    forms = (f"{100 * heap / memory:.{decimals}f}" for decimals in range(1, _MAX_DECIMALS))
     share = min(forms, key=lambda form: abs(_share_of(memory, float(form)) - heap) // MIB)
     is_small = min(heap, memory * _percentage(profile, MIN_PERCENTAGE) / 100) < _SMALL_HEAP
     return [f"-XX:{name}={share}" for name in (MAX_PERCENTAGE, MIN_PERCENTAGE)[: 1 + is_small]]
@@ -90,7 +90,7 @@ def _overlooks_limit(profile: JvmProfile) -> bool:
     if not profile.container.resources.memory_limit_bytes:
         return False
     share = _share_of(_memory(profile, 0), _percentage(profile, MAX_PERCENTAGE))
-    return owners_heap(profile) > _MOST_ROUNDING * max(share, _SMALL_HEAP)
+    return owners_heap(profile) > _MAX_ROUNDING * max(share, _SMALL_HEAP)
 
 
 def _share_of(memory: float, percentage: float) -> int:

@@ -14,13 +14,13 @@ from groningen.v1.jvm_pb2 import GENE_KIND_INTEGER, Gene, JvmProfile, SearchSpac
 # On a node with room a lower request costs nothing, so no trial could find its floor.
 _CPU_HEADROOM = 1.3
 _CPU_STEP = 0.8
-_MOST_CPU_STEPS = 14
+_MAX_CPU_STEPS = 14
 _CPU_GRAIN = 10
 # No trial is long enough to justify less.
 _MEMORY_HEADROOMS = (15, 25, 40)
 # A collector's own tables, as a share of the heap.
 _TABLE_SHARE = 0.06
-_LEAST_OUTSIDE_HEAP = 48 * MIB
+_MIN_OUTSIDE_HEAP = 48 * MIB
 _MEMORY_GRAIN = 16 * MIB
 
 
@@ -30,7 +30,7 @@ def add_container_genes(
     if RESOURCE_CPU in config.tuned_resources:
         container = profile.container
         own, free = cpu_request(container.resources), cpu_request(container.least_requests)
-        steps = (round(own * _CPU_STEP**n / _CPU_GRAIN) for n in range(1, _MOST_CPU_STEPS))
+        steps = (round(own * _CPU_STEP**n / _CPU_GRAIN) for n in range(1, _MAX_CPU_STEPS))
         room = _room(_CPU_HEADROOM, container.autoscaler_targets.cpu_percent)
         least = max(_CPU_GRAIN, 1000 * room * usage.cpu_load)
         requests = (max(each * _CPU_GRAIN, free) for each in steps)
@@ -41,7 +41,7 @@ def add_container_genes(
         space.genes.append(_gene(HEADROOM_GENE, list(_MEMORY_HEADROOMS), influence=0.5))
         # What was in use before a collection was resident, so the rest of the peak is a bound.
         outside = usage.peak_memory_bytes - usage.heap_used_bytes
-        space.outside_heap_bytes = max(_LEAST_OUTSIDE_HEAP, outside)
+        space.outside_heap_bytes = max(_MIN_OUTSIDE_HEAP, outside)
 
 
 def _room(wanted: float, target_percent: int) -> float:

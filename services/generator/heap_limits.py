@@ -14,13 +14,13 @@ from groningen.v1.jvm_pb2 import JvmProfile
 
 # Leaves room for a collector's own tables, which grow with the heap, and for the rest of the host.
 _HEAP_SHARE = 0.75
-_LEAST_OUTSIDE_HEAP = 64 * MIB
+_MIN_OUTSIDE_HEAP = 64 * MIB
 _SMALLEST_CEILING = 64 * MIB
 # About what a JVM takes by default in a container of 256 to 512 MiB.
 _SMALL_HOSTS_HEAP = 128 * MIB
-_LEAST_YOUNG = 8 * MIB
+_MIN_YOUNG = 8 * MIB
 # In a larger heap references take 8 bytes, so it can hold less.
-_MOST_COMPRESSED_HEAP = 31 * GIB
+_MAX_COMPRESSED_HEAP = 31 * GIB
 # ZGC's references always take 8 bytes. This allows for data that is rich in them.
 _UNCOMPRESSED_GROWTH = 1.5
 
@@ -45,7 +45,7 @@ class HeapLimits:
 
 def heap_limits(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsage) -> HeapLimits:
     """Work out the limits from the host, the baseline's runs and what the owner asks for."""
-    outside_heap = max(_LEAST_OUTSIDE_HEAP, usage.peak_memory_bytes - usage.heap_capacity_bytes)
+    outside_heap = max(_MIN_OUTSIDE_HEAP, usage.peak_memory_bytes - usage.heap_capacity_bytes)
     safe = _round_down(_HEAP_SHARE * (profile.available_memory_bytes - outside_heap))
     useful, own = min(safe, _useful_heap(usage) or safe), ceiling.owners_heap(profile)
     overflows = 0 < config.placement.memory_bytes < own + outside_heap
@@ -60,7 +60,7 @@ def heap_limits(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsag
     may_grow = not ceiling.is_shared(profile)
     if for_zgc > own and not (may_grow and ceiling.is_default(profile) and for_zgc <= safe):
         for_zgc = 0
-    raised = min(useful, _MOST_COMPRESSED_HEAP) if is_compressed else useful
+    raised = min(useful, _MAX_COMPRESSED_HEAP) if is_compressed else useful
     return HeapLimits(
         safe,
         useful,
@@ -68,7 +68,7 @@ def heap_limits(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsag
         kept_with_zgc=for_zgc,
         raised=max(own, raised) if may_grow and _is_short_of_heap(own, usage) else own,
         least=_least_heap(profile, usage),
-        least_young=_round_down(max(_LEAST_YOUNG, usage.heap_floor_bytes / 4)),
+        least_young=_round_down(max(_MIN_YOUNG, usage.heap_floor_bytes / 4)),
     )
 
 

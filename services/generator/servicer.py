@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import AsyncIterator
 
-from groningen.rpc.surroundings import Surroundings
+from groningen.rpc.service_context import ServiceContext
 from groningen.services.generator.launch_settings import launch_settings
 from groningen.services.generator.space import build_space
 from groningen.v1.generator_pb2 import (
@@ -32,5 +32,5 @@ class Generator(GeneratorServiceServicer):
 
 
 @contextlib.asynccontextmanager
-async def running(surroundings: Surroundings) -> AsyncIterator[Generator]:
+async def running(context: ServiceContext) -> AsyncIterator[Generator]:
     yield Generator()

@@ -17,7 +17,7 @@ _TAKING_MEMORY = frozenset(
     | {"UseLargePages", "UseTransparentHugePages"}
 )
 # So it does with an initial heap beyond this.
-_MOST_INITIAL_HEAP = 16 * MIB
+_MAX_INITIAL_HEAP = 16 * MIB
 
 
 def without_harmful_flags(config: PipelineConfig, profile: JvmProfile) -> PipelineConfig:
@@ -43,19 +43,17 @@ def without_harmful_flags(config: PipelineConfig, profile: JvmProfile) -> Pipeli
 def limit_initial_heap(gene: Gene, profile: JvmProfile) -> None:
     """Leave the gene only small values, and the owner's, which takes no flag. Raises InputError."""
     if reaches_other_jvms(profile):
-        if gene.ruled and gene.values[-1] > _MOST_INITIAL_HEAP:
-            raise _refusal(f"an -Xms beyond {_MOST_INITIAL_HEAP // MIB}m", profile)
+        if gene.ruled and gene.values[-1] > _MAX_INITIAL_HEAP:
+            raise _refusal(f"an -Xms beyond {_MAX_INITIAL_HEAP // MIB}m", profile)
         gene.values[:] = [
-            size
-            for size in gene.values
-            if size <= _MOST_INITIAL_HEAP or size == gene.baseline_value
+            size for size in gene.values if size <= _MAX_INITIAL_HEAP or size == gene.baseline_value
         ]
 
 
 def _is_harmful(flag: str) -> bool:
     settings = settings_of(flag)
     sizes = (parse_size(settings.get(name, "")) or 0 for name in (INITIAL_HEAP, "MinHeapSize"))
-    return max(sizes) > _MOST_INITIAL_HEAP or not _TAKING_MEMORY.isdisjoint(settings)
+    return max(sizes) > _MAX_INITIAL_HEAP or not _TAKING_MEMORY.isdisjoint(settings)
 
 
 def _refusal(what: str, profile: JvmProfile) -> InputError:

@@ -16,7 +16,7 @@ from groningen.jvm.flags import (
     SHORT_FORMS,
     merged_settings,
 )
-from groningen.jvm.room import MOST_YOUNG_SHARE
+from groningen.jvm.room import MAX_YOUNG_SHARE
 from groningen.jvm.sizes import MIB, format_size, megabytes, parse_size
 from groningen.jvm.versions import feature_release
 from groningen.services.generator.catalogue import CATALOGUE, Entry
@@ -227,7 +227,7 @@ def _range(entry: Entry, profile: JvmProfile, limits: HeapLimits) -> tuple[int, 
         return low, high
     if entry.name == NEW_SIZE:
         # Only the owner's -Xmn brings this gene in. It can't grow, so it must not be tiny.
-        most = int(MOST_YOUNG_SHARE * limits.least) // MIB * MIB
+        most = int(MAX_YOUNG_SHARE * limits.least) // MIB * MIB
         low = max(low, min(most, limits.least_young))
         return low, min(high, most if limits.least < limits.kept else limits.least)
     return low, min(high, max(low, int(limits.least * entry.at_most_share)))

@@ -32,7 +32,7 @@ _FAILURE = Prior(signal=0.3, noise=0.15)
 # between good candidates.
 _HOPELESS_EXCESS = 0.5
 # A run without pauses has a logarithm that is as low as we care to make it.
-_MOST_CHANGE = 5.0
+_MAX_CHANGE = 5.0
 
 
 @dataclass(frozen=True)
@@ -205,7 +205,7 @@ class Beliefs:
         for task in (is_earlier, ~is_earlier):
             if (task & is_baseline).any():
                 levels[task] = values[task & is_baseline].mean()
-        most = _MOST_CHANGE
+        most = _MAX_CHANGE
         if name in self.limits or self.weights.keys() == {name}:
             most = max(0.0, self.limits.get(name, 0.0)) + _HOPELESS_EXCESS
-        return np.clip(values, levels - _MOST_CHANGE, levels + most)
+        return np.clip(values, levels - _MAX_CHANGE, levels + most)

@@ -12,7 +12,7 @@ from groningen.scoring.metrics import PEAK_MEMORY
 from groningen.services.hypothesizer.beliefs import Beliefs
 
 HEAP_STEP = 1.5
-MOST_CHANGED_COUNT = 2
+MAX_CHANGED_COUNT = 2
 # Of a flag's range.
 _STEP_SHARE = 0.25
 # In logarithms. A candidate this far past a guardrail ran, but did harm.
@@ -49,7 +49,7 @@ class Caution:
         used = min(safe[HEAP], self._memory[name])
         low = used / HEAP_STEP if is_same_collector else used
         step[HEAP] = _within(self._heaps, wanted[HEAP], low, HEAP_STEP * safe[HEAP])
-        room = MOST_CHANGED_COUNT if is_same_collector else 0
+        room = MAX_CHANGED_COUNT if is_same_collector else 0
         for gene in sorted(self._genome.genes, key=lambda gene: -gene.influence):
             before, after = safe.get(gene.name), wanted.get(gene.name)
             if gene.name in (COLLECTOR, HEAP) or before == after:

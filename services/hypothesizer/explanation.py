@@ -20,7 +20,7 @@ from groningen.v1.verdict_pb2 import FlagImportance
 
 _ORDER_COUNT = 120
 _ANCHOR_COUNT = 5
-_MOST_FRONT_POINTS = 6
+_MAX_FRONT_POINTS = 6
 # A point must beat each other one by this much in something. It grows until few points are left.
 _FIRST_RESOLUTION = 0.05
 
@@ -101,7 +101,7 @@ def _front(beliefs: Beliefs, chosen: Settings) -> list[RankedCandidate]:
             is_beaten = (costs <= costs[index]).all(axis=1) & (costs < costs[index]).any(axis=1)
             if not is_beaten.any() and (costs[index] + resolution < costs[kept]).any(axis=1).all():
                 kept.append(index)
-        if len(kept) <= 1 + _MOST_FRONT_POINTS:
+        if len(kept) <= 1 + _MAX_FRONT_POINTS:
             break
         resolution *= 1.3
     return [

@@ -20,8 +20,8 @@ _STRANGER_COUNT = 20
 _PARENT_COUNT = 10
 _SIMPLIFIED_COUNT = 2
 # The search stops when no candidate promises this much more fitness.
-_LEAST_PROMISE = 0.002
-_LEAST_GENERATION_COUNT = 3
+_MIN_PROMISE = 0.002
+_MIN_GENERATION_COUNT = 3
 # Of the leader's gain.
 _CONTENDING_SHARE = 0.8
 
@@ -55,7 +55,7 @@ def next_generation(beliefs: Beliefs, rng: random.Random) -> list[Settings]:
     if not pool:
         return first
     promises = screening.promise(beliefs, pool)
-    if promises.max() < _LEAST_PROMISE and len(history.generations) >= _LEAST_GENERATION_COUNT:
+    if promises.max() < _MIN_PROMISE and len(history.generations) >= _MIN_GENERATION_COUNT:
         return first
     count = search.population_size
     return [*first, *screening.varied_batch(beliefs, pool, promises, count, search.elite_count)]

@@ -18,7 +18,7 @@ _GROWN_OLD = 1.7
 # G1 and Parallel grow the heap until they meet their GCTimeRatio. At its default they come to
 # about this share of the heap that the program has any use for.
 _ADAPTED_SHARE = 0.2
-_LEAST_ROOM_SHARE = 0.1
+_MIN_ROOM_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Layout:
             return settings[NEW_SIZE]
         if collector in CONCURRENT:
             soft_heap = min(heap, settings.get(SOFT_HEAP, heap))
-            return max(soft_heap - self.live_set_bytes, _LEAST_ROOM_SHARE * heap)
+            return max(soft_heap - self.live_set_bytes, _MIN_ROOM_SHARE * heap)
         if collector == gc_pb2.COLLECTOR_G1:
             return self._g1_young(settings, heap)
         share = _young_share(settings)
@@ -77,7 +77,7 @@ class Layout:
         return min(self._room(heap), share * heap)
 
     def _room(self, heap: float) -> float:
-        return max(heap - self.live_set_bytes, _LEAST_ROOM_SHARE * heap)
+        return max(heap - self.live_set_bytes, _MIN_ROOM_SHARE * heap)
 
     def _adapted(self, settings: Settings, default_ratio: int) -> float:
         eagerness = max(1, settings.get("GCTimeRatio", default_ratio)) / default_ratio

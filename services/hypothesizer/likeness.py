@@ -19,9 +19,9 @@ Floats = NDArray[np.float64]
 # In doublings: of the room that a heap has beyond the live set, and of the young generation.
 _HEAP_REACH = 2.5
 _YOUNG_REACH = 3.0
-_LEAST_ROOM = 0.1
+_MIN_ROOM = 0.1
 # A JVM that is asked for none makes a small one.
-_LEAST_YOUNG_BYTES = MIB
+_MIN_YOUNG_BYTES = MIB
 # What no likeness explains of a candidate, as a share of the variance of one flag.
 _QUIRK = 0.02
 # A flag's value is spread over these, so that near values share most of their effect.
@@ -77,8 +77,8 @@ class Locator:
         keys = [frozenset(arm.items()) for arm in arms]
         return Points(
             collector=np.array([arm[COLLECTOR] for arm in arms]),
-            room=np.log2(np.maximum(room, 0) + _LEAST_ROOM),
-            young=np.log2(np.maximum(young, _LEAST_YOUNG_BYTES) / live_set_bytes),
+            room=np.log2(np.maximum(room, 0) + _MIN_ROOM),
+            young=np.log2(np.maximum(young, _MIN_YOUNG_BYTES) / live_set_bytes),
             has_owners_heap=heaps == owners_heap,
             flags=self._flag_features(arms),
             identity=np.array(

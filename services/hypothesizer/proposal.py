@@ -23,7 +23,7 @@ _ALGORITHMS = {
 _NEGLIGIBLE_GAIN = 0.005
 # Noise alone must hardly ever carry a trial past a cutoff.
 _CUTOFF_DEVIATIONS = 3.5
-_LEAST_CUTOFF_MARGIN = 0.25
+_MIN_CUTOFF_MARGIN = 0.25
 
 
 def propose(history: SearchHistory) -> ProposeGenerationResponse:
@@ -53,7 +53,7 @@ def cutoffs(beliefs: Beliefs) -> dict[str, float]:
         if beliefs.weights.keys() == {name}:
             most = min(most, -beliefs.measured.worth.max(initial=0.0))
         if most < math.inf:
-            margin = max(_LEAST_CUTOFF_MARGIN, _CUTOFF_DEVIATIONS * beliefs.noise(name))
+            margin = max(_MIN_CUTOFF_MARGIN, _CUTOFF_DEVIATIONS * beliefs.noise(name))
             found[name] = math.exp(beliefs.baseline_level(name) + most + margin)
     return found
 

@@ -20,7 +20,7 @@ from groningen.v1.hypothesizer_pb2 import Observation, SearchHistory
 # A model's cost grows with the cube of its trials. A longer history is cut down to this many each
 # of the latest, the best, and a spread of the rest; an earlier pipeline's to half as many.
 _KEPT_OF_EACH_KIND = 100
-_LEAST_LIVE_SET_BYTES = 2 * MIB
+_MIN_LIVE_SET_BYTES = 2 * MIB
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Sample:
 class Samples:
     def __init__(self, history: SearchHistory, genome: Genome) -> None:
         self._locator = Locator(genome, history.space)
-        self._live_set_bytes = max(history.live_set_bytes, _LEAST_LIVE_SET_BYTES)
+        self._live_set_bytes = max(history.live_set_bytes, _MIN_LIVE_SET_BYTES)
         self._owners_heap = genome.baseline[HEAP]
         arms: dict[str, Settings] = {
             name: dict(each.settings) for name, each in history.candidates.items()

@@ -17,7 +17,7 @@ _SHORT_LIST = 80
 # Candidates nearer than this, in prior variance, teach much the same.
 _SAME_LESSON = 0.3
 # A flag is idle if even its best value is unlikely to gain this much.
-_LEAST_USEFUL_GAIN = 0.01
+_MIN_USEFUL_GAIN = 0.01
 _PROBED_VALUE_COUNT = 4
 
 
@@ -85,9 +85,7 @@ def idle_flags(beliefs: Beliefs, leader: Settings) -> set[str]:
     hope = changes.gain.mean + _own_error(changes.gain)
     for effect in (changes.metrics[name] for name in beliefs.limits):
         hope = np.maximum(hope, _own_error(effect) - effect.mean)
-    useful = {
-        name for (name, _), each in zip(probes, hope, strict=True) if each > _LEAST_USEFUL_GAIN
-    }
+    useful = {name for (name, _), each in zip(probes, hope, strict=True) if each > _MIN_USEFUL_GAIN}
     return {name for name, _ in probes} - useful
 
 

@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 from groningen.errors import InputError
 from groningen.jvm.candidates import BASELINE, COLLECTOR, Genome
 from groningen.jvm.flags import HEAP
-from groningen.rpc.surroundings import Surroundings
+from groningen.rpc.service_context import ServiceContext
 from groningen.services.hypothesizer.beliefs import Beliefs
 from groningen.services.hypothesizer.explanation import explain
 from groningen.services.hypothesizer.proposal import propose
@@ -68,5 +68,5 @@ class Hypothesizer(HypothesizerServiceServicer):
 
 
 @contextlib.asynccontextmanager
-async def running(surroundings: Surroundings) -> AsyncIterator[Hypothesizer]:
+async def running(context: ServiceContext) -> AsyncIterator[Hypothesizer]:
     yield Hypothesizer()

@@ -13,16 +13,16 @@ from groningen.services.hypothesizer.likeness import Floats
 from groningen.v1.jvm_pb2 import GENE_KIND_SIZE
 
 # A flag must add this much fitness, and this share of the candidate's whole gain.
-_LEAST_GAIN = 0.005
-_LEAST_SHARE = 0.02
+_MIN_GAIN = 0.005
+_MIN_SHARE = 0.02
 # Nor does a gain count that is within this many standard errors of nothing, unless it is large.
 _DOUBT = 0.5
 _DOUBT_OF_TRIED = 1.5
-_MOST_DOUBTED_GAIN = 0.03
+_MAX_DOUBTED_GAIN = 0.03
 # Rounding saves no flag, so it may cost only this part of what dropping one may.
 _ROUNDING_ALLOWANCE = 0.2
 _ROUNDING_REACH = 1.15
-_MOST_FORMS = 20
+_MAX_FORMS = 20
 
 Worth = Callable[[Estimates], Floats]
 
@@ -47,12 +47,12 @@ def simplified(
             # A form isn't worse for being untried: the finals and the confirmation will try it.
             estimates = beliefs.of([settings, *forms]).as_sure_as_the_first()
             own, *worths = worth(estimates)
-            gain = max(estimates.gain.mean[0], _LEAST_GAIN)
+            gain = max(estimates.gain.mean[0], _MIN_GAIN)
             doubt = (_DOUBT_OF_TRIED if among else _DOUBT) * beliefs.of(
                 forms, reference=settings
             ).gain.error
-            least = max(_LEAST_GAIN, _LEAST_SHARE * gain)
-            tolerated = allowance * np.clip(doubt, least, max(least, _MOST_DOUBTED_GAIN))
+            least = max(_MIN_GAIN, _MIN_SHARE * gain)
+            tolerated = allowance * np.clip(doubt, least, max(least, _MAX_DOUBTED_GAIN))
             is_harmless = np.array(worths) > own * (1 - tolerated / gain)
             if not is_harmless.any():
                 break
@@ -67,7 +67,7 @@ def simpler_forms(genome: Genome, settings: Settings) -> list[Settings]:
     for _ in range(3):
         found = {arm_id(form): form for each in latest for form in _with_a_flag_less(genome, each)}
         forms |= found
-        latest = list(found.values())[:_MOST_FORMS]
+        latest = list(found.values())[:_MAX_FORMS]
     return list(forms.values())
 
 

@@ -11,7 +11,7 @@ from groningen.v1.hypothesizer_pb2 import SearchHistory
 from groningen.v1.jvm_pb2 import GENE_KIND_LABEL
 
 # A baseline that is this factor beyond all the earlier trials is taken for another program's.
-_MOST_CHANGE = 3.0
+_MAX_CHANGE = 3.0
 _LIVE_SET_NOISE = 0.1
 _AGREEMENTS = (0.2, 0.85, 0.98)
 
@@ -34,7 +34,7 @@ def objection(history: SearchHistory) -> str:
         if not before:
             return f"it has no {metric.label}"
         low, high, now = min(before), max(before), _baseline_median(history, name)
-        if not low / _MOST_CHANGE <= now <= high * _MOST_CHANGE:
+        if not low / _MAX_CHANGE <= now <= high * _MAX_CHANGE:
             return (
                 f"its {metric.label} was {metric.format(low)} to {metric.format(high)}, "
                 f"and this baseline's is {metric.format(now)}"

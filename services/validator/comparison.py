@@ -17,7 +17,7 @@ from groningen.v1.validator_pb2 import JudgeComparisonRequest
 from groningen.v1.verdict_pb2 import Outcome, Verdict
 
 # A bound is never nearer than the end of the 95% interval that is shown.
-_MOST_TAIL = SIGNIFICANCE / 2
+_MAX_TAIL = SIGNIFICANCE / 2
 # After this many runs with a fault, the comparison doesn't wait for its next look.
 _SURE_FAULT_COUNT = 3
 
@@ -37,7 +37,7 @@ class _Finding:
         return log_limit(self.metric, self.margin)
 
     def may_pass_margin(self, direction: int) -> bool:
-        reach = self.differences.margin(min(self.level, _MOST_TAIL))
+        reach = self.differences.margin(min(self.level, _MAX_TAIL))
         return direction * self.differences.mean + reach > self.limit
 
     @property
@@ -54,9 +54,9 @@ class _Finding:
     def deciding_block_count(self, metric_count: int) -> int:
         """For a fresh comparison, if the truth is what these blocks estimate."""
         size, deviation = abs(self.differences.mean), self.differences.deviation
-        needs = [blocks_needed(deviation, self.limit - size, level=_MOST_TAIL)]
+        needs = [blocks_needed(deviation, self.limit - size, level=_MAX_TAIL)]
         if size >= self.limit / 2:
-            needs.append(blocks_needed(deviation, size, level=_MOST_TAIL / 2 / metric_count))
+            needs.append(blocks_needed(deviation, size, level=_MAX_TAIL / 2 / metric_count))
         return min(needs)
 
     def words(self) -> str:

@@ -1,5 +1,6 @@
 """Draws the outcome from the confirmation blocks, and from nothing else."""
 
+from groningen.formatting.headline import headline
 from groningen.scoring.fitness import MIN_GAIN
 from groningen.scoring.metrics import allowed_change, metric_named
 from groningen.services.validator.evidence import Evidence
@@ -8,7 +9,6 @@ from groningen.stats.power import SIGNIFICANCE
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.validator_pb2 import JudgeConfirmationRequest
 from groningen.v1.verdict_pb2 import GuardrailCheck, Outcome, Verdict
-from groningen.words.headline import headline
 
 Decision = tuple[Outcome.ValueType, str]
 

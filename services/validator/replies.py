@@ -11,12 +11,12 @@ from groningen.v1.replies_pb2 import Replies
 from groningen.v1.trial_pb2 import Window
 
 # It takes two windows to see what is stable.
-_LEAST_BASELINE_COUNT = 2
+_MIN_BASELINE_COUNT = 2
 _PREDICTION_TAIL = 0.005
 # k6 prints two digits, which alone can put two equal sizes 10% apart.
 _TOLERATED_SIZE_RATIO = 1.15
 _STRAY_REPLY_COUNT = 3
-_MOST_FAILED_SHARE = 0.9
+_MAX_FAILED_SHARE = 0.9
 # Cohen's h for a small effect: from no replies to 1% of them, or from 50% to 60%.
 _TOLERATED_SHARE_EFFECT = 0.2
 _STANDARD_ERRORS = 3
@@ -28,7 +28,7 @@ def reply_difference(baselines: Sequence[Window], window: Window) -> str:
     Return an empty string if they don't, or if too little was reported to tell.
     """
     usual, replies = [each.replies for each in baselines if each.replies.count], window.replies
-    if len(usual) < _LEAST_BASELINE_COUNT or not replies.count:
+    if len(usual) < _MIN_BASELINE_COUNT or not replies.count:
         return ""
     return (
         _status_difference(usual, replies)
@@ -100,7 +100,7 @@ def _size_difference(usual: Sequence[Replies], replies: Replies) -> str:
     # Replies that list what the load has stored grow with the number of its requests.
     least, most = sorted((0, math.log(count_ratio)))
     # Full replies may take the place of the baseline's short errors.
-    most -= math.log1p(-min(max(map(_failed_share, usual)), _MOST_FAILED_SHARE))
+    most -= math.log1p(-min(max(map(_failed_share, usual)), _MAX_FAILED_SHARE))
     if least - allowed <= math.log1p(replies.mean_bytes) - statistics.fmean(logs) <= most + allowed:
         return ""
     before = statistics.fmean(each.mean_bytes for each in usual)

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 
 from groningen.errors import ConflictError, GroningenError
 from groningen.messages import enum_word
-from groningen.rpc.surroundings import Surroundings
+from groningen.rpc.service_context import ServiceContext
 from groningen.scoring.reasons import BLAMELESS, explain
 from groningen.services.validator.comparison import judge_comparison
 from groningen.services.validator.confirmation import judge_confirmation
@@ -99,5 +99,5 @@ def _announcement(trial: Trial, validity: Validity) -> str:
 
 
 @contextlib.asynccontextmanager
-async def running(surroundings: Surroundings) -> AsyncIterator[Validator]:
-    yield Validator(surroundings.store)
+async def running(context: ServiceContext) -> AsyncIterator[Validator]:
+    yield Validator(context.store)

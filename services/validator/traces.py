@@ -28,7 +28,7 @@ from groningen.v1.trial_pb2 import Trial
 from groningen.v1.validator_pb2 import AnalyzeTracesRequest, AnalyzeTracesResponse
 from groningen.v1.verdict_pb2 import OUTCOME_TRACED, Verdict
 
-_LEAST_SUSPECT_RUN_COUNT = 3
+_MIN_SUSPECT_RUN_COUNT = 3
 
 
 def analyze(request: AnalyzeTracesRequest, trials: Sequence[Trial]) -> AnalyzeTracesResponse:
@@ -70,7 +70,7 @@ def _likely_methods(before: Table, after: Table, max_overhead: float) -> str:
 def _with_suspects(before: Table, after: Table) -> Verdict:
     methods = sorted({*before.methods, *after.methods})
     arms = [each.traced_as(TRACING_FILTER).with_methods(methods) for each in (before, after)]
-    if min(map(len, arms)) < _LEAST_SUSPECT_RUN_COUNT:
+    if min(map(len, arms)) < _MIN_SUSPECT_RUN_COUNT:
         raise InputError("the time ran out")
     return Verdict(suspects=suspects.between(*arms))
 

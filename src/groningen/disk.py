@@ -6,7 +6,7 @@ from pathlib import Path
 
 # What the C library says of ENOSPC and EDQUOT, and so do the JVM and Redis.
 NO_ROOM_WORDS = ("No space left on device", "Disk quota exceeded")
-_LEAST_FREE_BYTES = 256 << 10
+_MIN_FREE_BYTES = 256 << 10
 
 
 def is_full(folder: Path) -> bool:
@@ -18,7 +18,7 @@ def is_full(folder: Path) -> bool:
     if disk.f_flag & os.ST_RDONLY or not disk.f_blocks:
         return False
     free_bytes = disk.f_frsize * (disk.f_bavail if os.geteuid() else disk.f_bfree)
-    return free_bytes < _LEAST_FREE_BYTES or (disk.f_files > 0 and disk.f_favail == 0)
+    return free_bytes < _MIN_FREE_BYTES or (disk.f_files > 0 and disk.f_favail == 0)
 
 
 def full_disk(folder: Path) -> str:

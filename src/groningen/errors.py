@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-_MOST_VIOLATIONS = 10
+_MAX_VIOLATIONS = 10
 
 
 class GroningenError(Exception):
@@ -32,7 +32,7 @@ class ConfigError(InputError):
     """Fields of a configuration are wrong. `origin` is its file."""
 
     def __init__(self, violations: Sequence[Violation], origin: str = "") -> None:
-        self.violations = list(violations[:_MOST_VIOLATIONS])
+        self.violations = list(violations[:_MAX_VIOLATIONS])
         lines = [f"{origin}: {each}" if origin else str(each) for each in self.violations]
         super().__init__("\n".join(lines))
 

@@ -12,9 +12,9 @@ import pytest
 from google.protobuf import json_format
 from junitparser import JUnitXml
 
+from groningen.formatting.pasting import paste_forms
 from groningen.jvm.sizes import MIB
 from groningen.v1.verdict_pb2 import Verdict
-from groningen.words.pasting import paste_forms
 from tests.support.planted import PIN, leaks, secret
 from tests.support.processes import (
     GRONINGEN,

@@ -10,14 +10,14 @@ from junitparser import Error, Failure, JUnitXml, Skipped
 from groningen.config.checks.pipeline import check_config
 from groningen.config.defaults import with_defaults
 from groningen.errors import ConfigError
+from groningen.formatting import comparisons
+from groningen.formatting.junit import as_junit
 from groningen.jvm.sizes import MIB
 from groningen.stats.family import adjusted_p_values
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.pipeline_pb2 import Pipeline
 from groningen.v1.trial_pb2 import PURPOSE_COMPARISON
-from groningen.words import comparisons
-from groningen.words.junit import as_junit
 from tests.support.simulation import Subject, as_a_server, only_with, simulate, simulate_comparison
 
 PARALLEL = {"flags": ["-XX:+UseParallelGC"]}

@@ -13,7 +13,7 @@ from groningen.config.groups import resolve
 from groningen.config.plan import plan_of
 from groningen.config.sources import source_of
 from groningen.errors import InputError
-from groningen.words.plans import group_lines
+from groningen.formatting.plans import group_lines
 from tests.support.processes import groningen
 
 YAML = """\

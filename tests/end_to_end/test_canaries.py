@@ -13,8 +13,8 @@ from groningen.client import AsyncClient
 from groningen.errors import InputError
 from groningen.host import Hosting, shared_services
 from groningen.launcher.files import SubjectFiles
+from groningen.rpc.service_context import Offer
 from groningen.rpc.services import SERVICES
-from groningen.rpc.surroundings import Offer
 from groningen.state_folder import lock_state_folder
 from groningen.v1 import pipeline_pb2 as pb
 from groningen.v1 import trial_pb2

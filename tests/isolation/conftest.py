@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from groningen.errors import InputError
-from groningen.rpc.surroundings import Isolation, Offer
+from groningen.rpc.service_context import Isolation, Offer
 from groningen.services.executor.isolation import loop as loop_module
 from groningen.services.executor.isolation import rounds
 from groningen.services.executor.isolation.loop import AllocationLoop

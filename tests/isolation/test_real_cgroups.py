@@ -11,7 +11,7 @@ from groningen.errors import InputError
 from groningen.jvm.sizes import MIB
 from groningen.processes.cpu_lists import parse_list
 from groningen.processes.kept import Confinement, KeptProcess
-from groningen.rpc.surroundings import Isolation, Offer
+from groningen.rpc.service_context import Isolation, Offer
 from groningen.services.executor.drivers.command.driver import CommandDriver
 from groningen.services.executor.isolation import kernel_files
 from groningen.services.executor.isolation.loop import AllocationLoop

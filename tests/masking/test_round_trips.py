@@ -5,12 +5,12 @@ import pytest
 from groningen.client import AsyncClient
 from groningen.config.confirming import confirmation_of
 from groningen.errors import ConfigError, DeniedError, GroningenError
+from groningen.formatting.pasting import plain_forms
 from groningen.masking.names import MASK
 from groningen.masking.records import masked
 from groningen.masking.restoring import with_secrets
 from groningen.v1.config_pb2 import PipelineConfig, ScoringConfig
 from groningen.v1.pipeline_pb2 import EVENT_KIND_WARNING, PIPELINE_STATE_FINISHED, Event
-from groningen.words.pasting import plain_forms
 from tests.support.planted import all_that_is_shown, leaks, secret, secrets_in
 from tests.support.site import ADMIN_TOKEN, job_config, listed, secret_of, simulated_site
 from tests.support.watch_bench import watch_config
@@ -22,9 +22,9 @@ COMMAND = {"args": ARGS, "working_directory": "/"}
 def commands_run_by(site):
     seen, start = [], site.driver.start
 
-    async def noting(request, tell):
+    async def noting(request, report_progress):
         seen.append(list(request.config.command.args))
-        return await start(request, tell)
+        return await start(request, report_progress)
 
     site.driver.start = noting
     return seen

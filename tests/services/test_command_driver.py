@@ -10,8 +10,8 @@ from groningen.gclog import Events
 from groningen.host import Hosting, shared_services
 from groningen.jvm.sizes import MIB
 from groningen.rpc.peers import Peers
+from groningen.rpc.service_context import Offer
 from groningen.rpc.services import EXECUTOR, EXTRACTOR, VALIDATOR
-from groningen.rpc.surroundings import Offer
 from groningen.services.executor.drivers.command.memory import MemorySampler
 from groningen.state_folder import lock_state_folder
 from groningen.v1 import trial_pb2 as pb

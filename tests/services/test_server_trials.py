@@ -11,8 +11,8 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from groningen.host import Hosting, shared_services
 from groningen.rpc.peers import Peers
+from groningen.rpc.service_context import Offer
 from groningen.rpc.services import EXECUTOR, EXTRACTOR, VALIDATOR
-from groningen.rpc.surroundings import Offer
 from groningen.scoring.reasons import BLAMELESS
 from groningen.services.executor.server.health import complaint_of
 from groningen.services.executor.server.ready_line import ReadyLine

@@ -12,8 +12,8 @@ from groningen.host.heartbeat import registered
 from groningen.rpc.access import ADMIN, SERVICE, Tokens
 from groningen.rpc.peers import Peers
 from groningen.rpc.server import serving
+from groningen.rpc.service_context import Offer, ServiceContext
 from groningen.rpc.services import EXECUTOR, SERVICES
-from groningen.rpc.surroundings import Offer, Surroundings
 from groningen.services.executor.drivers.interface import SubjectStatus
 from groningen.services.executor.servicer import Executor
 from groningen.store import open_store
@@ -79,7 +79,7 @@ class SimulatedDriver:
     async def dry_run(self, request):
         return ""
 
-    async def start(self, request, tell):
+    async def start(self, request, report_progress):
         trial = Trial()
         trial.CopyFrom(request.trial)
         await FormulaHost(self.subject, trial.number).run(trial, list(request.args.flags))
@@ -139,17 +139,17 @@ async def simulated_executor(redis_url, driver, clusters=(), slot_count=8, **hos
             Offer(("command",), clusters=clusters, slot_count=slot_count, host=HostOffer(**host)),
         )
         stack.push_async_callback(peers.close)
-        surroundings = Surroundings(store, peers, secrets.token_hex(6), offer=offer)
-        executor = Executor(surroundings, {"command": driver})
+        context = ServiceContext(store, peers, secrets.token_hex(6), offer=offer)
+        executor = Executor(context, {"command": driver})
         driver.subject.profile.available_memory_bytes = slot_count << 34
         stack.push_async_callback(executor.drain, 0)
         server = await stack.enter_async_context(
             serving({EXECUTOR: executor}, "127.0.0.1:0", tokens)
         )
         await stack.enter_async_context(
-            registered(surroundings, {EXECUTOR: f"127.0.0.1:{server.port}"}, {EXECUTOR: executor})
+            registered(context, {EXECUTOR: f"127.0.0.1:{server.port}"}, {EXECUTOR: executor})
         )
-        yield surroundings.replica_name
+        yield context.replica_name
 
 
 @dataclass

@@ -69,8 +69,11 @@ def with_recordings(driver, java_version="25.0.1"):
         profile.version = java_version
         return profile
 
-    async def recorded(request, tell):
-        subject, (_, release, *words) = await start(request, tell), request.config.command.args
+    async def recorded(request, report_progress):
+        subject, (_, release, *words) = (
+            await start(request, report_progress),
+            request.config.command.args,
+        )
         execution, trial = subject.trial.execution, request.trial
         execution.runs[0].version = java_version
         execution.wall_seconds *= 1 + ("slow" in release)

@@ -8,7 +8,7 @@ from groningen.config.defaults import with_defaults
 from groningen.config.watches import check_watch, with_watch_defaults
 from groningen.jvm.sizes import MIB
 from groningen.rpc.access import Caller
-from groningen.services.console.control.watches import orders
+from groningen.services.console.control.watches import transitions
 from groningen.services.console.control.watches.announcements import deliveries
 from groningen.services.console.control.watches.view import recommendation_of, watch_of
 from groningen.services.console.watcher import procedure
@@ -79,7 +79,7 @@ def failed(arm_id="", probed=None):
 class Bench:
     def __init__(self, sighting=None, **fields):
         self.now = datetime(2026, 3, 2, 12, tzinfo=UTC)
-        self.record = orders.new_record(self._checked(fields), Caller("ann"), "", self.now)
+        self.record = transitions.new_record(self._checked(fields), Caller("ann"), "", self.now)
         self.sighting = sighting or ReleaseSighting()
         # Of each pipeline that it has started, and the ids of those that it has stopped.
         self.configs, self.stopped = [], []
@@ -146,10 +146,10 @@ class Bench:
         return self.settle()
 
     def announce(self, name, **fields):
-        return self.order(orders.announce(Release(name=name, **fields)))
+        return self.order(transitions.announce(Release(name=name, **fields)))
 
     def update(self, **fields):
-        return self.order(orders.update(self._checked(fields), self.now))
+        return self.order(transitions.update(self._checked(fields), self.now))
 
     def _store(self, record):
         self.announcements += [each.announcement for each in deliveries(self.record, record)]

@@ -9,6 +9,7 @@ import pytest
 
 from groningen.delivery.pods import change_of, form_of, with_flags
 from groningen.errors import InputError, MeasurementError
+from groningen.formatting.workloads import patch_file
 from groningen.gclog import LogParser
 from groningen.services.executor.drivers.interface import RefusedError
 from groningen.services.executor.drivers.kubernetes import owner
@@ -17,7 +18,6 @@ from groningen.services.executor.hotspot.console_output import ConsoleOutput
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.executor_pb2 import DryRunRequest
 from groningen.v1.jvm_pb2 import ExperimentArgs
-from groningen.words.workloads import patch_file
 from tests.support.canaries import get
 from tests.support.driver_contract import FLAGS, PROFILE, DriverContract, Rig
 from tests.support.namespaces import Namespace

@@ -4,9 +4,9 @@ import pytest
 
 from groningen.config.launches import with_launch
 from groningen.errors import NotFoundError
-from groningen.services.console.control.watches import orders
-from groningen.services.console.web import watch_glance
-from groningen.words.watches import watch_lines
+from groningen.formatting.watches import watch_lines
+from groningen.services.console.control.watches import transitions
+from groningen.services.console.web import watch_summary
 from tests.support.site import job_config
 from tests.support.watch_bench import LARGE, SMALL, Bench, compared, failed, seen, tuned
 
@@ -28,19 +28,21 @@ def test_an_alarm_outlasts_later_firings_until_it_is_acknowledged():
     bench = alarmed(schedule="0 0 * * *").wait(days=1).end("default", compared())
     release(release(bench, "v3", "UNCHANGED"), "v4", "REGRESSED")
     assert (bench.running, names(bench)) == ("", ["v2", "v4"])
-    assert watch_glance.state(bench.watch) == ("Watching, 2 alarms", "bad")
+    assert watch_summary.state(bench.watch) == ("Watching, 2 alarms", "bad")
     assert "ALARM 1: Release v2 regressed" in "\n".join(watch_lines(bench.watch))
-    assert names(bench.order(orders.acknowledge([1])).order(orders.acknowledge([1]))) == ["v4"]
+    assert names(bench.order(transitions.acknowledge([1])).order(transitions.acknowledge([1]))) == [
+        "v4"
+    ]
     with pytest.raises(NotFoundError, match="no alarm 3"):
-        bench.order(orders.acknowledge([3]))
-    assert not names(bench.order(orders.acknowledge([])))
+        bench.order(transitions.acknowledge([3]))
+    assert not names(bench.order(transitions.acknowledge([])))
 
 
 def test_whoever_fetches_flags_is_told_of_their_releases_alarm():
     bench = alarmed()
     assert bench.recommendation.flags == SMALL
     assert "Alarm 1 stands for release v2" in bench.recommendation.warning
-    assert not bench.order(orders.acknowledge([])).recommendation.warning
+    assert not bench.order(transitions.acknowledge([])).recommendation.warning
 
 
 def test_a_roll_back_mends_what_followed_its_release():

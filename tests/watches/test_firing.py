@@ -2,12 +2,12 @@
 
 from datetime import timedelta
 
-from groningen.services.console.control.watches import orders
+from groningen.formatting.watches import watch_lines
+from groningen.services.console.control.watches import transitions
 from groningen.services.console.control.watches.view import recommendation_of, watch_of
 from groningen.services.console.watcher.reports import Report
 from groningen.v1 import watch_pb2 as pb
 from groningen.v1.pipeline_pb2 import PIPELINE_STATE_PAUSED
-from groningen.words.watches import watch_lines
 from tests.support.site import job_config
 from tests.support.watch_bench import SMALL, WORKLOAD, Bench, compared, failed, seen, tuned
 
@@ -27,9 +27,9 @@ def test_all_that_was_missed_fires_once():
         "",
     )
 
-    bench.order(orders.pause).announce("v2").wait(days=3)
+    bench.order(transitions.pause).announce("v2").wait(days=3)
     assert (bench.firing.number, bench.until) == (2, None)
-    bench.order(orders.resume).end("default", compared())
+    bench.order(transitions.resume).end("default", compared())
     assert (bench.firing.number, bench.firing.release.name, bench.running) == (3, "v2", "")
 
 
@@ -52,7 +52,9 @@ def test_what_comes_during_a_firing_makes_one_more():
 
 
 def test_waiting_files_that_are_overwritten_are_named_but_not_those_that_get_a_name():
-    bench = Bench(seen("a"), artifacts=["/app.jar"]).end("tune", tuned(SMALL)).order(orders.pause)
+    bench = (
+        Bench(seen("a"), artifacts=["/app.jar"]).end("tune", tuned(SMALL)).order(transitions.pause)
+    )
     assert bench.see(seen("b")).see(seen("c")).announce("v3").watch.skipped_releases == ["b"]
 
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from groningen.services.console.control.watches import orders
+from groningen.services.console.control.watches import transitions
 from groningen.services.console.control.watches.upgrading import upgraded
 from groningen.services.console.control.watches.view import recommendation_of
 from groningen.services.console.watcher.reports import Report
-from groningen.services.console.web import watch_glance
+from groningen.services.console.web import watch_summary
 from groningen.v1 import config_pb2
 from groningen.v1 import watch_pb2 as pb
 from groningen.v1.pipeline_pb2 import PIPELINE_STATE_STOPPED
@@ -30,7 +30,7 @@ HOOKED = job_config(webhooks=[{"url": "https://hooks.invalid/"}])
 
 def confirmed(**fields):
     bench = Bench(seen("a"), artifacts=["/app.jar"], **fields).end("tune", tuned(SMALL))
-    assert watch_glance.state(bench.watch) == ("Watching", "good")
+    assert watch_summary.state(bench.watch) == ("Watching", "good")
     return bench
 
 
@@ -41,8 +41,8 @@ def confirmed(**fields):
         (lambda b: b.see(seen("b")), "b: its check hasn't ended", "Firing", True),
         (lambda b: b.see("there is no file"), "there is no file", "Held up", False),
         (lambda b: b.see("no executor").announce("v2"), "no executor", "Held up", True),
-        (lambda b: b.order(orders.pause).announce("v2"), "is paused", "Paused", False),
-        (lambda b: b.order(orders.pause).see(seen("b")), "is paused", "Paused", False),
+        (lambda b: b.order(transitions.pause).announce("v2"), "is paused", "Paused", False),
+        (lambda b: b.order(transitions.pause).see(seen("b")), "is paused", "Paused", False),
         (lambda b: b.announce("v2").end("default", STOPPED), "stopped", "Firing stopped", False),
         (lambda b: b.announce("v2").end("default", failed()), "2 failed", "Firing failed", False),
         (lambda b: b.update(artifacts=["/app.jar"], pipeline=STRICTER), "check", "Firing", True),
@@ -57,7 +57,7 @@ def confirmed(**fields):
 )
 def test_without_a_confirmation_the_owner_gets_their_own_flags(event, why, state, awaits):
     bench = event(confirmed())
-    shown, badge = bench.recommendation, watch_glance.state(bench.watch)
+    shown, badge = bench.recommendation, watch_summary.state(bench.watch)
     assert not (shown.flags or shown.argument_file or shown.environment_value)
     assert not shown.HasField("verdict")
     assert why in shown.warning and shown.awaits_check == awaits
@@ -69,7 +69,7 @@ def test_without_a_confirmation_the_owner_gets_their_own_flags(event, why, state
     [(STOPPED, "Firing stopped"), (tuned([], "KEEP_CURRENT"), "On its own flags")],
 )
 def test_a_watch_with_no_flags_is_not_green(report, state):
-    badge = watch_glance.state(Bench().end("tune", report).watch)
+    badge = watch_summary.state(Bench().end("tune", report).watch)
     assert badge[0] == state and badge[1] != "good"
 
 
@@ -97,7 +97,7 @@ def test_an_image_that_nobody_announced_gets_no_flags_until_somebody_does():
     bench = Bench(seen(image="web:1"), pipeline=WORKLOAD).announce("v1")
     bench.end("tune", tuned(SMALL)).end("default", compared()).see(seen(image="web:2"))
     assert (bench.running, bench.recommendation.flags) == ("", [])
-    assert watch_glance.state(bench.watch) == ("Release unchecked", "warn")
+    assert watch_summary.state(bench.watch) == ("Release unchecked", "warn")
     bench.announce("v1").end("release", compared()).end("default", compared())
     assert bench.recommendation.flags == SMALL
 
@@ -182,7 +182,7 @@ def test_a_later_check_that_says_nothing_of_the_flags_leaves_them_confirmed(repo
     bench = confirmed(schedule="0 0 * * *").wait(days=1)
     assert not bench.recommendation.awaits_check
     assert bench.end("default", report).recommendation.flags == SMALL
-    assert watch_glance.state(bench.watch)[0] in ("Firing failed", "Firing stopped")
+    assert watch_summary.state(bench.watch)[0] in ("Firing failed", "Firing stopped")
 
 
 @pytest.mark.parametrize(
@@ -201,4 +201,4 @@ def test_a_retune_of_confirmed_flags_is_awaited_to_its_end(schedule, check):
 def test_a_retune_that_waits_its_turn_is_awaited_unless_the_watch_is_paused():
     bench = confirmed(schedule="0 0 * * *", retune_schedule="0 13 3 * *").wait(days=1)
     assert bench.wait(hours=1).recommendation.awaits_check
-    assert not bench.order(orders.pause).recommendation.awaits_check
+    assert not bench.order(transitions.pause).recommendation.awaits_check

@@ -3,7 +3,7 @@
 import pytest
 
 from groningen.errors import ConfigError, InputError
-from groningen.services.console.control.watches import orders
+from groningen.services.console.control.watches import transitions
 from groningen.services.console.watcher.reports import Report
 from groningen.v1 import watch_pb2 as pb
 from groningen.v1.pipeline_pb2 import PIPELINE_STATE_FINISHED
@@ -21,7 +21,7 @@ def traced(outcome="TRACED", **check):
 
 
 def commit(name):
-    return orders.announce_commit(Release(name=name, args=["java", name]))
+    return transitions.announce_commit(Release(name=name, args=["java", name]))
 
 
 def modelled(**fields):
@@ -65,6 +65,6 @@ def test_what_cannot_be_checked_is_refused():
     with pytest.raises(InputError, match="no trace section"):
         Bench().order(commit("a"))
     with pytest.raises(InputError, match="other than the release's"):
-        modelled().order(orders.announce_commit(Release(name="a")))
+        modelled().order(transitions.announce_commit(Release(name="a")))
     with pytest.raises(ConfigError, match="wildcards"):
         Bench(trace={"filter": "shop.*"})

@@ -12,10 +12,10 @@ from redis.asyncio import Redis
 
 from groningen.client import AsyncClient
 from groningen.config.files.formats import encode
+from groningen.formatting.pasting import paste_forms
 from groningen.store import keys, open_store
 from groningen.v1.watch_pb2 import Recommendation, Release, Watch, WatchConfig
 from groningen.v1.webhook_pb2 import Delivery
-from groningen.words.pasting import paste_forms
 from tests.support.site import PARALLEL, job_config, listed, secret_of
 from tests.support.waiting import eventually
 from tests.support.watch_bench import SMALL, Bench, compared, tuned

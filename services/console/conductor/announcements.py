@@ -4,11 +4,11 @@ import secrets
 from collections.abc import Iterator, Sequence
 
 from groningen.config.groups import DEFAULT_GROUP
+from groningen.formatting.verdicts import format_outcome
 from groningen.v1 import config_pb2 as pb
 from groningen.v1.pipeline_pb2 import Pipeline, SubjectGroup
 from groningen.v1.verdict_pb2 import OUTCOME_REGRESSED
 from groningen.v1.webhook_pb2 import Announcement, Delivery
-from groningen.words.verdicts import outcome_in_words
 
 
 def deliveries(pipeline: Pipeline, before: SubjectGroup, after: SubjectGroup) -> list[Delivery]:
@@ -38,7 +38,7 @@ def _news(before: SubjectGroup, after: SubjectGroup) -> Iterator[Announcement]:
         is_regression = verdict.outcome == OUTCOME_REGRESSED
         yield Announcement(
             topic=pb.WEBHOOK_TOPIC_REGRESSION if is_regression else pb.WEBHOOK_TOPIC_VERDICT,
-            text=f"{outcome_in_words(verdict.outcome)}. {verdict.reason}",
+            text=f"{format_outcome(verdict.outcome)}. {verdict.reason}",
             verdict=verdict,
         )
     if after.HasField("failure") and not before.HasField("failure"):

@@ -19,7 +19,7 @@ from groningen.v1.trial_pb2 import PURPOSE_FINALS
 _PLANNED_GAIN = math.log(1.05)
 _POWER = 0.95
 # A guardrail of +0% can be cleared only by a gain, so it is planned for like one.
-_LEAST_ROOM = 0.02
+_MIN_ROOM = 0.02
 
 _FINALS_SHARE = 0.15
 _USUAL_FINALS_TRIAL_COUNT = 12
@@ -109,7 +109,7 @@ class Budget:
         caution = 1 + 1 / math.sqrt(2 * max(1, len(self._baseline) - 1))
         questions = [(self.fitness_deviation, max(_PLANNED_GAIN, expected_gain / 2))]
         for metric, limit in log_limits(self._state.config.scoring).items():
-            questions.append((self.metric_deviation(metric), max(abs(limit), _LEAST_ROOM)))
+            questions.append((self.metric_deviation(metric), max(abs(limit), _MIN_ROOM)))
         return max(
             blocks_needed(caution * deviation, effect, _POWER) for deviation, effect in questions
         )

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 from groningen.config.pipelines import has_ended
 from groningen.errors import ConflictError, NotFoundError
+from groningen.rpc.service_context import ServiceContext
 from groningen.rpc.services import CONSOLE
-from groningen.rpc.surroundings import Surroundings
 from groningen.services.console.conductor.pipeline_loop import PipelineLoop
 from groningen.store import StoreError
 from groningen.store.leases import Lease
@@ -18,17 +18,17 @@ from groningen.telemetry.instruments import Reading
 from groningen.v1.replica_pb2 import ReplicaLoad
 
 _ROUND_SECONDS = 2
-_LEAST_ROUND_SECONDS = 0.1
+_MIN_ROUND_SECONDS = 0.1
 # Loading more at once would hold up the API.
-_MOST_TAKEN_IN_A_ROUND = 25
+_MAX_TAKEN_IN_A_ROUND = 25
 
 log = logging.getLogger(__name__)
 
 
 class Conductor:
-    def __init__(self, surroundings: Surroundings) -> None:
-        self._surroundings = surroundings
-        self._store = surroundings.store
+    def __init__(self, context: ServiceContext) -> None:
+        self._context = context
+        self._store = context.store
         self._conducted: dict[str, tuple[PipelineLoop, asyncio.Task[None]]] = {}
         # An embedded console conducts only what it is asked to, not what an earlier run left.
         self._asked_for: set[str] = set()
@@ -37,7 +37,7 @@ class Conductor:
 
     def adopt(self, pipeline_id: str) -> None:
         """Sees to it that a pipeline which has become active is conducted soon."""
-        if self._surroundings.scope:
+        if self._context.scope:
             self._asked_for.add(pipeline_id)
         self._has_news.set()
 
@@ -70,9 +70,9 @@ class Conductor:
             self._has_news.clear()
             with contextlib.suppress(StoreError):
                 for lease in await self._free_leases():
-                    self._begin(PipelineLoop(self._surroundings, lease))
+                    self._begin(PipelineLoop(self._context, lease))
                     self._has_news.set()
-            await asyncio.sleep(_LEAST_ROUND_SECONDS)
+            await asyncio.sleep(_MIN_ROUND_SECONDS)
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_ROUND_SECONDS):
                     await self._has_news.wait()
@@ -84,14 +84,14 @@ class Conductor:
 
     async def _free_leases(self) -> list[Lease]:
         """Up to an even share. Those of a console that is gone raise the others' shares."""
-        scope, name = self._surroundings.scope, self._surroundings.replica_name
+        scope, name = self._context.scope, self._context.replica_name
         active = await self._store.pipelines.active_ids(scope)
         wanted = [each for each in active if each not in self._conducted]
-        room = _MOST_TAKEN_IN_A_ROUND
+        room = _MAX_TAKEN_IN_A_ROUND
         if scope:
             wanted = [each for each in wanted if each in self._asked_for]
         elif wanted:
-            consoles = await self._surroundings.peers.live(CONSOLE)
+            consoles = await self._context.peers.live(CONSOLE)
             share = math.ceil(len(active) / len({name, *(each.name for each in consoles)}))
             room = min(room, share - (len(active) - len(wanted)))
         return await self._store.leases.acquire(wanted, name, room) if wanted and room > 0 else []

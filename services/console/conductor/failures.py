@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 
 from groningen.config.checks.pipeline import min_trial_count
-from groningen.config.comparisons import arm_in_words
+from groningen.config.comparisons import format_arm
 from groningen.config.groups import is_server
 from groningen.messages import seconds_of
 from groningen.scoring.metrics import ERROR_SHARE
@@ -120,7 +120,7 @@ def disturbed(difference: str, plain: Trial, has_checked_version: bool) -> Failu
 
 def of_arm(trial: Trial, config: PipelineConfig) -> Failure:
     """Of a comparison. What is no arm's fault names none."""
-    failure = _of_run(arm_in_words(config, trial.arm_id), trial, config)
+    failure = _of_run(format_arm(config, trial.arm_id), trial, config)
     failure.arm_id = "" if trial.validity.reason in BLAMELESS else trial.arm_id
     return failure
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from groningen.config.pipelines import has_ended
 from groningen.errors import ConflictError, GroningenError, InputError, UnavailableError
 from groningen.messages import seconds_of
-from groningen.rpc.surroundings import Surroundings
+from groningen.rpc.service_context import ServiceContext
 from groningen.services.console.conductor import actions, blocks, notices
 from groningen.services.console.conductor.hosts import executors
 from groningen.services.console.conductor.hosts.performer import HostPerformer
@@ -34,19 +34,17 @@ log = logging.getLogger(__name__)
 
 
 class GroupLoop:
-    def __init__(
-        self, surroundings: Surroundings, leased: LeasedPipeline, state: GroupState
-    ) -> None:
-        self._surroundings = surroundings
-        self._store = surroundings.store
-        self._peers = surroundings.peers
+    def __init__(self, context: ServiceContext, leased: LeasedPipeline, state: GroupState) -> None:
+        self._context = context
+        self._store = context.store
+        self._peers = context.peers
         self._leased = leased
         self._state = state
         self._clock_origin = 0.0
         self._outage_count = 0
-        self._hosts = HostPerformer(surroundings, leased, state)
-        self._trials = TrialCalls(surroundings, leased, state, self._hosts)
-        self._restoring = Restoring(surroundings, state)
+        self._hosts = HostPerformer(context, leased, state)
+        self._trials = TrialCalls(context, leased, state, self._hosts)
+        self._restoring = Restoring(context, state)
 
     async def run(self) -> None:
         """Until the group has ended, and no resume can revive it while others go on."""
@@ -172,10 +170,10 @@ class GroupLoop:
 
     async def _place(self, changes: Changes) -> None:
         group, change = self._state.group, self._state.change()
-        if await executors.place(self._surroundings, change.records.group):
+        if await executors.place(self._context, change.records.group):
             await self._save(change)
             return
-        missing = await executors.what_is_missing(self._surroundings, group)
+        missing = await executors.what_is_missing(self._context, group)
         if group.progress.waiting_for != missing:
             await self._announce(actions.Wait(missing))
         else:

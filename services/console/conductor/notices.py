@@ -3,7 +3,7 @@
 import math
 import statistics
 
-from groningen.config.comparisons import arm_in_words
+from groningen.config.comparisons import format_arm
 from groningen.config.groups import is_server
 from groningen.jvm.candidates import BASELINE, Genome, arm_id
 from groningen.jvm.collectors import collector_in_use, collector_name
@@ -42,7 +42,7 @@ def on_profile(profile: JvmProfile) -> Event:
 
 
 def on_arm(config: PipelineConfig, arm: Arm) -> Event:
-    name, profile = arm_in_words(config, arm.id), arm.profile
+    name, profile = format_arm(config, arm.id), arm.profile
     flags = " ".join(arm.args.flags) or "no flags" * arm.args.drop_owner_flags
     what = f"{profile.container.image or profile.main} on Java {profile.version}"
     return notice(f"T{name[1:]} runs {what}{flags and f', with {flags}'}.")

@@ -2,10 +2,10 @@
 
 import asyncio
 
-from groningen.config.pipelines import state_in_words
+from groningen.config.pipelines import format_state
 from groningen.errors import ConflictError
 from groningen.masking import known
-from groningen.rpc.surroundings import Surroundings
+from groningen.rpc.service_context import ServiceContext
 from groningen.services.console.conductor.group_loop import GroupLoop
 from groningen.services.console.conductor.leased_pipeline import LeasedPipeline
 from groningen.store.leases import Lease
@@ -16,10 +16,10 @@ from groningen.v1.pipeline_pb2 import Event, Pipeline
 
 
 class PipelineLoop:
-    def __init__(self, surroundings: Surroundings, lease: Lease) -> None:
+    def __init__(self, context: ServiceContext, lease: Lease) -> None:
         self.lease = lease
-        self.leased = LeasedPipeline(surroundings.store, lease)
-        self._surroundings = surroundings
+        self.leased = LeasedPipeline(context.store, lease)
+        self._context = context
 
     async def conduct(self) -> None:
         """Until the pipeline ends. Raises ConflictError if the lease is lost, or StoreError."""
@@ -36,7 +36,7 @@ class PipelineLoop:
 
     async def _conduct_groups(self) -> None:
         loops = [
-            asyncio.create_task(GroupLoop(self._surroundings, self.leased, state).run())
+            asyncio.create_task(GroupLoop(self._context, self.leased, state).run())
             for state in self.leased.states
         ]
         try:
@@ -60,12 +60,10 @@ class PipelineLoop:
             after.state = pb.PIPELINE_STATE_FAILED if failed else pb.PIPELINE_STATE_FINISHED
         if after.state != pb.PIPELINE_STATE_FAILED:
             after.ClearField("held_subjects")
-        message = f"The pipeline has {state_in_words(after.state)}."
+        message = f"The pipeline has {format_state(after.state)}."
         event = Event(kind=pb.EVENT_KIND_PIPELINE_ENDED, message=message)
         try:
-            await self._surroundings.store.pipelines.update(
-                before, after, [event], self.lease.fence
-            )
+            await self._context.store.pipelines.update(before, after, [event], self.lease.fence)
         except ConflictError:
             if not await self.leased.refresh():
                 raise

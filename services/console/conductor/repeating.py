@@ -10,7 +10,7 @@ from groningen.v1.trial_pb2 import PURPOSE_CALIBRATION, Trial
 
 _EARLY_COUNT = 5
 _LATE_COUNT = 15
-_LEAST_LATER_COUNT = 3
+_MIN_LATER_COUNT = 3
 
 
 def reference_numbers(state: GroupState, trial: Trial) -> list[int]:
@@ -26,10 +26,10 @@ def failure_to_repeat(state: GroupState, arm_id: str) -> Failure | None:
     first, args = probes.instrumented(state, arm_id), state.arms[arm_id].args
     later = [each.execution for each in state.measured_trials() if each.arm_id == arm_id]
     has_other_flags = args.flags or args.drop_owner_flags
-    if is_server(state.config) or has_other_flags or not first or len(later) < _LEAST_LATER_COUNT:
+    if is_server(state.config) or has_other_flags or not first or len(later) < _MIN_LATER_COUNT:
         return None
     # The one in between may still have had work to do.
-    found = shortfall_after_first(first.execution, later[1:_LEAST_LATER_COUNT])
+    found = shortfall_after_first(first.execution, later[1:_MIN_LATER_COUNT])
     if found:
         return failures.not_repeated(f"later runs do less than the first: {found}")
     # Only now is it known which parts of the output are stable.

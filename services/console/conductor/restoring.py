@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from groningen.config.groups import KUBERNETES_DRIVER, MANAGED_DRIVER, driver_of
 from groningen.errors import GroningenError, InputError
+from groningen.rpc.service_context import ServiceContext
 from groningen.rpc.services import EXECUTOR
-from groningen.rpc.surroundings import Surroundings
 from groningen.services.console.conductor import notices
 from groningen.services.console.conductor.hosts import executors
 from groningen.services.console.conductor.state import Change, GroupState
@@ -16,7 +16,7 @@ from groningen.v1.executor_pb2 import RestoreSubjectsRequest
 from groningen.v1.pipeline_pb2 import EVENT_KIND_PROGRESS, Event, SubjectGroup, UnrestoredSubject
 
 _REMINDER_SECONDS = 60
-_MOST_NAMED = 10
+_MAX_NAMED = 10
 
 
 class _Words(NamedTuple):
@@ -42,8 +42,8 @@ def _words_for(group: SubjectGroup) -> _Words:
 
 
 class Restoring:
-    def __init__(self, surroundings: Surroundings, state: GroupState) -> None:
-        self._surroundings = surroundings
+    def __init__(self, context: ServiceContext, state: GroupState) -> None:
+        self._context = context
         self._state = state
         self._warned_at = -math.inf
 
@@ -63,7 +63,7 @@ class Restoring:
             self._warned_at = time.monotonic()
             change.events += [
                 notices.warning(f"Subject {each.index} is NOT RESTORED: {each.detail}")
-                for each in stuck[:_MOST_NAMED]
+                for each in stuck[:_MAX_NAMED]
             ]
         elif not before.unrestored_subjects:
             change.events.append(notices.notice(words.begun))
@@ -74,14 +74,14 @@ class Restoring:
 
     async def _ask(self, group: SubjectGroup, heeds_hours: bool) -> list[UnrestoredSubject]:
         """If its executor is gone, any that sees all its subjects running will do."""
-        peers = self._surroundings.peers
+        peers = self._context.peers
         request = RestoreSubjectsRequest(
             config=self._state.counted_config(), heed_hours=heeds_hours
         )
         try:
             if group.executor not in (each.name for each in await peers.live(EXECUTOR)):
                 with contextlib.suppress(InputError):
-                    await executors.place(self._surroundings, group)
+                    await executors.place(self._context, group)
             answer = await peers.call(
                 EXECUTOR, lambda stub: stub.RestoreSubjects, request, replica=group.executor or "-"
             )

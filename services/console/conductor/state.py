@@ -11,6 +11,7 @@ from groningen.config.comparisons import ARM_IDS, arm_snapshot
 from groningen.config.groups import is_live, is_server
 from groningen.config.pipelines import kind_of
 from groningen.config.traces import TRACING_OF_ARMS, with_input
+from groningen.formatting.verdicts import format_outcome
 from groningen.jvm.candidates import BASELINE
 from groningen.jvm.flags import HEAP
 from groningen.scoring.live_set import keeps_growing, largest_live_set, measured_live_set
@@ -47,7 +48,6 @@ from groningen.v1.trial_pb2 import (
     Trial,
 )
 from groningen.v1.verdict_pb2 import Verdict
-from groningen.words.verdicts import outcome_in_words
 
 NO_POSITION = -1
 _GIVEN_ARM_IDS = {PIPELINE_KIND_COMPARE: ARM_IDS, PIPELINE_KIND_TRACE: tuple(TRACING_OF_ARMS)}
@@ -62,7 +62,7 @@ class Change:
 
     def finish(self, verdict: Verdict) -> None:
         self.records.group.verdict.CopyFrom(verdict)
-        self.end(f"{outcome_in_words(verdict.outcome)}: {verdict.reason}")
+        self.end(f"{format_outcome(verdict.outcome)}: {verdict.reason}")
 
     def fail(self, failure: Failure, pipeline: Pipeline) -> None:
         self.records.group.failure.CopyFrom(failure)

@@ -5,8 +5,8 @@ import time
 from collections.abc import Sequence
 
 from groningen.errors import GroningenError
+from groningen.rpc.service_context import ServiceContext
 from groningen.rpc.services import EXECUTOR, VALIDATOR
-from groningen.rpc.surroundings import Surroundings
 from groningen.services.console.conductor.hosts.performer import HostPerformer
 from groningen.services.console.conductor.leased_pipeline import LeasedPipeline
 from groningen.services.console.conductor.repeating import reference_numbers
@@ -29,13 +29,13 @@ log = logging.getLogger(__name__)
 class TrialCalls:
     def __init__(
         self,
-        surroundings: Surroundings,
+        context: ServiceContext,
         leased: LeasedPipeline,
         state: GroupState,
         tickets: HostPerformer,
     ) -> None:
-        self._store = surroundings.store
-        self._peers = surroundings.peers
+        self._store = context.store
+        self._peers = context.peers
         self._leased = leased
         self._state = state
         self._hosts = tickets

@@ -24,13 +24,13 @@ from groningen.errors import (
 )
 from groningen.masking.restoring import refuse_masks
 from groningen.rpc.access import current_caller, require_scope
-from groningen.rpc.surroundings import Surroundings
+from groningen.rpc.service_context import ServiceContext
 from groningen.services.console.conductor.hosts.executors import (
     ArmError,
     place,
     refuse_if_impossible,
 )
-from groningen.services.console.control import orders
+from groningen.services.console.control import transitions
 from groningen.services.console.control.permission import (
     permitted,
     require_access,
@@ -64,16 +64,16 @@ def checked(given: PipelineConfig) -> PipelineConfig:
     return config
 
 
-def admitted(surroundings: Surroundings, given: PipelineConfig) -> PipelineConfig:
+def admitted(context: ServiceContext, given: PipelineConfig) -> PipelineConfig:
     """The same, for a pipeline that is to run here."""
     refuse_masks(given)
     config = checked(given)
-    surroundings.webhooks.check(config.webhooks)
+    context.webhooks.check(config.webhooks)
     return config
 
 
 async def create(
-    surroundings: Surroundings,
+    context: ServiceContext,
     given: PipelineConfig,
     request_id: str,
     watch_id: str = "",
@@ -81,25 +81,25 @@ async def create(
     model: TraceModel | None = None,
 ) -> Pipeline:
     """A watch's record is changed by `alongside`, so that neither is stored without the other."""
-    store, caller = surroundings.store, current_caller.get()
+    store, caller = context.store, current_caller.get()
     model = await model_for(store, given, model)
-    config = admitted(surroundings, for_check(given, model) if model else given)
+    config = admitted(context, for_check(given, model) if model else given)
     check_against_model(config, model)
-    request = f"{surroundings.scope}/{caller.name}/{request_id or secrets.token_hex()}"
+    request = f"{context.scope}/{caller.name}/{request_id or secrets.token_hex()}"
     digest = hashlib.sha256(request.encode()).hexdigest()
     config.id = config.id or digest[:_ID_LENGTH]
     if existing := await _created_before(store, config.id, digest):
         return existing
-    if await store.pipelines.active_count(surroundings.scope) >= MAX_ACTIVE_COUNT:
+    if await store.pipelines.active_count(context.scope) >= MAX_ACTIVE_COUNT:
         raise LimitError(f"no more than {MAX_ACTIVE_COUNT:,} pipelines can be active at once")
 
-    pipeline = _new_pipeline(config, surroundings.scope, digest)
+    pipeline = _new_pipeline(config, context.scope, digest)
     pipeline.watch_id = watch_id
     earlier: Sequence[SearchHistory] = ()
     if name := config.search.warm_start_pipeline_id:
         names = [group.name for group in pipeline.groups]
         earlier = await histories_of(store, await permitted(store, name), names)
-    await _place_all(surroundings, pipeline)
+    await _place_all(context, pipeline)
     await _take_over_from_own_scope(store, pipeline)
     event = Event(kind=pb.EVENT_KIND_PIPELINE_CREATED, caller=caller.name)
     analysis = TraceAnalysis(model=model, is_check=True) if model else None
@@ -113,10 +113,10 @@ async def create(
     return pipeline
 
 
-async def refuse_unless_runnable(surroundings: Surroundings, config: PipelineConfig) -> None:
+async def refuse_unless_runnable(context: ServiceContext, config: PipelineConfig) -> None:
     """As `create` would, of an admitted configuration."""
     refuse_masks(config)
-    await _place_all(surroundings, _new_pipeline(config, surroundings.scope, ""))
+    await _place_all(context, _new_pipeline(config, context.scope, ""))
 
 
 async def refuse_held_subjects(store: Store, pipeline: Pipeline) -> None:
@@ -180,16 +180,16 @@ def _new_pipeline(config: PipelineConfig, scope: str, digest: str) -> Pipeline:
     return pipeline
 
 
-async def _place_all(surroundings: Surroundings, pipeline: Pipeline) -> None:
+async def _place_all(context: ServiceContext, pipeline: Pipeline) -> None:
     """Now where that is possible, so that a command that can't start is refused at once."""
     found = Violations()
 
     async def place_one(group: SubjectGroup, origin: Resolved) -> None:
         driver, path = driver_of(group.config), origin.path_of("placement")
         try:
-            await refuse_if_impossible(surroundings, group)
+            await refuse_if_impossible(context, group)
             path = origin.path_of(driver, "args" * (driver == COMMAND_DRIVER))
-            await place(surroundings, group)
+            await place(context, group)
         except ArmError as error:
             raise GroningenError(str(error)) from None
         except InputError as error:
@@ -206,4 +206,4 @@ async def _take_over_from_own_scope(store: Store, pipeline: Pipeline) -> None:
     holders = await store.pipelines.holders(pipeline.held_subjects)
     for holder in await store.pipelines.get_many(sorted(set(holders.values()))):
         if holder.scope == pipeline.scope:
-            await orders.apply(store, holder.id, orders.abandon)
+            await transitions.apply(store, holder.id, transitions.abandon)

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import AsyncIterator
 
-from groningen.config.pipelines import has_ended, state_in_words
+from groningen.config.pipelines import format_state, has_ended
 from groningen.errors import GroningenError
 from groningen.masking import known
 from groningen.store import Store
@@ -31,7 +31,7 @@ EXPORTABLE_STATES = (
 async def exported(store: Store, pipeline: Pipeline) -> AsyncIterator[ArchiveRecord]:
     if pipeline.state not in EXPORTABLE_STATES:
         raise GroningenError(
-            f"pipeline {pipeline.id} is {state_in_words(pipeline.state)}; pause it first"
+            f"pipeline {pipeline.id} is {format_state(pipeline.state)}; pause it first"
         )
     is_paused = pipeline.state == pb.PIPELINE_STATE_PAUSED
     if is_paused and not all(has_ended(g) or g.progress.waiting_for for g in pipeline.groups):

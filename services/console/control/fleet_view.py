@@ -7,21 +7,21 @@ from groningen.placement.fleet import Fleet
 from groningen.placement.model import Host
 from groningen.placement.records import block_of, host_of
 from groningen.rpc.access import current_caller
+from groningen.rpc.service_context import ServiceContext
 from groningen.rpc.services import CONSOLE, EXECUTOR
-from groningen.rpc.surroundings import Surroundings
 from groningen.v1.control_pb2 import GetFleetRequest, GetFleetResponse
 from groningen.v1.fleet_pb2 import FleetHost, Ticket
 from groningen.v1.replica_pb2 import Replica
 
-_MOST_LISTED = 200
+_MAX_LISTED = 200
 
 
-async def of(surroundings: Surroundings, request: GetFleetRequest) -> GetFleetResponse:
-    caller, store, scope = current_caller.get(), surroundings.store, surroundings.scope
+async def of(context: ServiceContext, request: GetFleetRequest) -> GetFleetResponse:
+    caller, store, scope = current_caller.get(), context.store, context.scope
     if caller.users or caller.clusters:
         raise DeniedError(f"token {caller.name} doesn't cover the whole fleet")
     executors, consoles = [
-        {each.name: each for each in await surroundings.peers.live(kind) if each.scope == scope}
+        {each.name: each for each in await context.peers.live(kind) if each.scope == scope}
         for kind in (EXECUTOR, CONSOLE)
     ]
     tickets = {n: Ticket.FromString(each) for n, each in (await store.tickets.all(scope)).items()}
@@ -52,19 +52,19 @@ async def of(surroundings: Surroundings, request: GetFleetRequest) -> GetFleetRe
         return -pool.used[0, pool.indexes[host.name]], host.cluster, host.name
 
     hosts = sorted((h for h in fleet.hosts.values() if is_asked_for(h.cluster)), key=idleness)
-    answer.hosts.extend(_view(executors[h.name], fleet, tickets) for h in hosts[:_MOST_LISTED])
+    answer.hosts.extend(_view(executors[h.name], fleet, tickets) for h in hosts[:_MAX_LISTED])
     for name in fleet.orphans:
         tickets[name].lack = f"its executor {tickets[name].executor}, which is gone"
     waiting = (each for each in tickets.values() if each.executor not in executors)
     waiting = (each for each in waiting if is_asked_for(each.queue))
     oldest = sorted(waiting, key=lambda each: each.queue_time.ToMicroseconds())
-    answer.waiting_blocks.extend(oldest[:_MOST_LISTED])
+    answer.waiting_blocks.extend(oldest[:_MAX_LISTED])
     answer.complaints.extend(
         f"{each.service} {each.name}: {each.load.complaint}"
         for each in [*consoles.values(), *executors.values()]
         if each.load.complaint
     )
-    del answer.complaints[_MOST_LISTED:]
+    del answer.complaints[_MAX_LISTED:]
     return answer
 
 

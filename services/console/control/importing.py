@@ -11,7 +11,7 @@ from groningen.config.groups import resolve
 from groningen.errors import ConflictError, ExistsError, InputError, NotFoundError
 from groningen.masking.restoring import has_masks
 from groningen.rpc.access import current_caller
-from groningen.rpc.surroundings import Surroundings
+from groningen.rpc.service_context import ServiceContext
 from groningen.services.console.control import retention
 from groningen.services.console.control.creation import checked, held_by, refuse_held_subjects
 from groningen.services.console.control.export import EXPORTABLE_STATES
@@ -34,14 +34,14 @@ _RESUMABLE_STATES = (pb.PIPELINE_STATE_PAUSED, pb.PIPELINE_STATE_FAILED)
 
 
 async def imported(
-    surroundings: Surroundings, first: ImportPipelineRequest, records: AsyncIterator[ArchiveRecord]
+    context: ServiceContext, first: ImportPipelineRequest, records: AsyncIterator[ArchiveRecord]
 ) -> Pipeline:
-    store, header = surroundings.store, first.record
-    final = _pipeline_of(header, surroundings.scope)
+    store, header = context.store, first.record
+    final = _pipeline_of(header, context.scope)
     if first.HasField("config"):
         supply_secrets(final, first.config)
     if final.state in _RESUMABLE_STATES:
-        surroundings.webhooks.check(final.config.webhooks)
+        context.webhooks.check(final.config.webhooks)
     final.import_checksum = checksum = zlib.crc32(encode(header))
     with contextlib.suppress(NotFoundError):
         existing = await store.pipelines.get(final.id)

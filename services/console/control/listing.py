@@ -33,7 +33,7 @@ from groningen.v1.pipeline_pb2 import (
 
 _LONGEST_LIST = 1000
 # A filter that matches little still answers quickly.
-_MOST_SCANNED = 500
+_MAX_SCANNED = 500
 _VERDICT_DETAILS = ("metrics", "guardrails", "tested", "estimates", "suspects")
 
 
@@ -64,7 +64,7 @@ async def pipelines(
         )
     )
     batch_size = MAX_PAGE_SIZE + 1 if is_filtered else min(size, MAX_PAGE_SIZE) + 1
-    for _ in range(max(_MOST_SCANNED, size) // MAX_PAGE_SIZE):
+    for _ in range(max(_MAX_SCANNED, size) // MAX_PAGE_SIZE):
         ids = await store.pipelines.ids(scopes, batch_size, after)
         for pipeline in await store.pipelines.get_many(ids):
             if not is_filtered or _matches(pipeline, request):
@@ -155,7 +155,7 @@ async def events(
 ) -> pb.ListEventsResponse:
     size, kinds, page = size_of(request.page_size), set(request.kinds), pb.ListEventsResponse()
     only_warnings = kinds == {EVENT_KIND_WARNING}
-    count = _MOST_SCANNED if kinds and not only_warnings else size + 1
+    count = _MAX_SCANNED if kinds and not only_warnings else size + 1
     found = await store.journal.events_before(
         pipeline.id, request.page_token, count, only_warnings=only_warnings
     )

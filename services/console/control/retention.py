@@ -7,7 +7,7 @@ import time
 from copy import deepcopy
 from datetime import timedelta
 
-from groningen.config.pipelines import state_in_words
+from groningen.config.pipelines import format_state
 from groningen.errors import ConflictError, GroningenError, NotFoundError, UnavailableError
 from groningen.store import Store, StoreError
 from groningen.store.pipelines import ACTIVE_STATES, kept_since
@@ -53,7 +53,7 @@ async def free_gc_events(store: Store, scope: str) -> None:
 
 async def delete(store: Store, pipeline: Pipeline) -> None:
     if pipeline.state in ACTIVE_STATES:
-        state = state_in_words(pipeline.state)
+        state = format_state(pipeline.state)
         raise GroningenError(f"pipeline {pipeline.id} is {state}; stop it first, or use force")
     try:
         await store.removal.delete(await _closed(store, pipeline))

@@ -4,21 +4,21 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
-from groningen.config.pipelines import command_of, group_index, has_ended, state_in_words
+from groningen.config.pipelines import command_of, format_state, group_index, has_ended
 from groningen.config.plan import plan_of
 from groningen.errors import GroningenError, InputError, LimitError, UnavailableError
 from groningen.masking.restoring import require_same_secrets
 from groningen.rpc.access import current_caller
-from groningen.rpc.surroundings import Surroundings
+from groningen.rpc.service_context import ServiceContext
 from groningen.services.console.conductor.conductor import Conductor
 from groningen.services.console.control import (
     creation,
     fleet_view,
     gc_logs,
     listing,
-    orders,
     retention,
     rule_checks,
+    transitions,
 )
 from groningen.services.console.control.export import exported
 from groningen.services.console.control.importing import imported
@@ -46,12 +46,10 @@ _FORCE_SECONDS = 45
 
 
 class Control(WatchCalls, ControlServiceServicer):
-    def __init__(
-        self, surroundings: Surroundings, conductor: Conductor, scheduler: Scheduler
-    ) -> None:
-        self._surroundings = surroundings
-        self._store = surroundings.store
-        self._scope = surroundings.scope
+    def __init__(self, context: ServiceContext, conductor: Conductor, scheduler: Scheduler) -> None:
+        self._context = context
+        self._store = context.store
+        self._scope = context.scope
         self._conductor = conductor
         self._scheduler = scheduler
         self._stream_count = 0
@@ -68,9 +66,7 @@ class Control(WatchCalls, ControlServiceServicer):
     async def CreatePipeline(self, request: pb.CreatePipelineRequest, context: object) -> Pipeline:
         model = request.model if request.HasField("model") else None
         config = await with_secrets_of(self._store, request.secrets_pipeline_id, request.config)
-        pipeline = await creation.create(
-            self._surroundings, config, request.request_id, model=model
-        )
+        pipeline = await creation.create(self._context, config, request.request_id, model=model)
         if self._scope:
             await retention.free_gc_events(self._store, self._scope)
         self._conductor.adopt(pipeline.id)
@@ -79,7 +75,7 @@ class Control(WatchCalls, ControlServiceServicer):
     async def ValidatePipeline(self, request: pb.ValidatePipelineRequest, context: object) -> Plan:
         run_seconds = max(0, request.run_time.ToMilliseconds()) / 1000
         config = await with_secrets_of(self._store, request.secrets_pipeline_id, request.config)
-        return plan_of(creation.admitted(self._surroundings, config), run_seconds)
+        return plan_of(creation.admitted(self._context, config), run_seconds)
 
     async def GetPipeline(self, request: pb.GetPipelineRequest, context: object) -> Pipeline:
         return self._as_seen_here(await permitted(self._store, request.pipeline_id))
@@ -87,32 +83,32 @@ class Control(WatchCalls, ControlServiceServicer):
     async def ListPipelines(
         self, request: pb.ListPipelinesRequest, context: object
     ) -> pb.ListPipelinesResponse:
-        scopes = {self._scope, self._surroundings.folder_scope}
+        scopes = {self._scope, self._context.folder_scope}
         page = await listing.pipelines(self._store, scopes, request)
         for each in page.pipelines:
             self._as_seen_here(each)
         return page
 
     async def UpdatePipeline(self, request: pb.UpdatePipelineRequest, context: object) -> Pipeline:
-        order = orders.update(request.config, request.expected_revision)
+        transition = transitions.update(request.config, request.expected_revision)
         if request.from_source:
             stored = await permitted(self._store, request.pipeline_id)
             if stored.pruned:
                 return stored
             last = await self._store.pipelines.config(stored.id, stored.source_revision or 1)
-            order = orders.follow_source(request.config, last, order)
-        if pipeline := await self._changed_by(request.pipeline_id, order):
-            await rule_checks.check_update(self._surroundings, pipeline)
-        return await self._order(request.pipeline_id, order)
+            transition = transitions.follow_source(request.config, last, transition)
+        if pipeline := await self._changed_by(request.pipeline_id, transition):
+            await rule_checks.check_update(self._context, pipeline)
+        return await self._apply_transition(request.pipeline_id, transition)
 
     async def PausePipeline(self, request: pb.PausePipelineRequest, context: object) -> Pipeline:
-        return await self._order(request.pipeline_id, orders.pause)
+        return await self._apply_transition(request.pipeline_id, transitions.pause)
 
     async def ResumePipeline(self, request: pb.ResumePipelineRequest, context: object) -> Pipeline:
-        return await self._order(request.pipeline_id, orders.resume)
+        return await self._apply_transition(request.pipeline_id, transitions.resume)
 
     async def StopPipeline(self, request: pb.StopPipelineRequest, context: object) -> Pipeline:
-        return await self._order(request.pipeline_id, orders.stop)
+        return await self._apply_transition(request.pipeline_id, transitions.stop)
 
     async def DeletePipeline(
         self, request: pb.DeletePipelineRequest, context: object
@@ -159,19 +155,19 @@ class Control(WatchCalls, ControlServiceServicer):
         self, request: pb.ListCandidatesRequest, context: object
     ) -> pb.ListCandidatesResponse:
         pipeline = await self._whole(request.pipeline_id)
-        return await listing.candidates(self._store, self._surroundings.peers, pipeline, request)
+        return await listing.candidates(self._store, self._context.peers, pipeline, request)
 
     async def AddCandidate(self, request: pb.AddCandidateRequest, context: object) -> Pipeline:
-        order = orders.add_candidate(request.candidate)
-        if pipeline := await self._changed_by(request.pipeline_id, order):
-            await rule_checks.check_candidate(self._surroundings, pipeline, request.candidate)
-        return await self._order(request.pipeline_id, order)
+        transition = transitions.add_candidate(request.candidate)
+        if pipeline := await self._changed_by(request.pipeline_id, transition):
+            await rule_checks.check_candidate(self._context, pipeline, request.candidate)
+        return await self._apply_transition(request.pipeline_id, transition)
 
     async def GetVerdict(self, request: pb.GetVerdictRequest, context: object) -> Verdict:
         pipeline = await permitted(self._store, request.pipeline_id)
         group = pipeline.groups[group_index(pipeline, request.group)]
         if not group.HasField("verdict"):
-            why = group.failure.message or f"the pipeline is {state_in_words(pipeline.state)}"
+            why = group.failure.message or f"the pipeline is {format_state(pipeline.state)}"
             raise GroningenError(f"group {group.name} of {pipeline.id} has no verdict: {why}")
         return group.verdict
 
@@ -234,12 +230,12 @@ class Control(WatchCalls, ControlServiceServicer):
     async def ReleaseGeneration(
         self, request: pb.ReleaseGenerationRequest, context: object
     ) -> Pipeline:
-        order = orders.release_generation(request.generation_number)
-        return await self._order(request.pipeline_id, order)
+        transition = transitions.release_generation(request.generation_number)
+        return await self._apply_transition(request.pipeline_id, transition)
 
     async def EndGeneration(self, request: pb.EndGenerationRequest, context: object) -> Pipeline:
-        order = orders.end_generation(request.generation_number)
-        return await self._order(request.pipeline_id, order)
+        transition = transitions.end_generation(request.generation_number)
+        return await self._apply_transition(request.pipeline_id, transition)
 
     async def ExportPipeline(
         self, request: pb.ExportPipelineRequest, context: object
@@ -254,17 +250,17 @@ class Control(WatchCalls, ControlServiceServicer):
     ) -> Pipeline:
         first = await anext(request_iterator, pb.ImportPipelineRequest())
         records = (request.record async for request in request_iterator)
-        pipeline = await imported(self._surroundings, first, records)
+        pipeline = await imported(self._context, first, records)
         self._conductor.adopt(pipeline.id)
         return pipeline
 
     async def ListReplicas(
         self, request: pb.ListReplicasRequest, context: object
     ) -> pb.ListReplicasResponse:
-        return await listing.replicas(self._surroundings.peers, request)
+        return await listing.replicas(self._context.peers, request)
 
     async def GetFleet(self, request: pb.GetFleetRequest, context: object) -> pb.GetFleetResponse:
-        return await fleet_view.of(self._surroundings, request)
+        return await fleet_view.of(self._context, request)
 
     async def AnalyzeGcLog(
         self, request_iterator: AsyncIterator[pb.AnalyzeGcLogRequest], context: object
@@ -273,31 +269,35 @@ class Control(WatchCalls, ControlServiceServicer):
 
     def _as_seen_here(self, pipeline: Pipeline) -> Pipeline:
         """Nobody conducts what a `tune` has left unfinished in this console's state folder."""
-        is_left = pipeline.scope == self._surroundings.folder_scope != self._scope
+        is_left = pipeline.scope == self._context.folder_scope != self._scope
         if is_left and pipeline.state in ACTIVE_STATES:
             again = f"groningen {command_of(pipeline.kind)} --resume"
             for group in pipeline.groups:
                 group.progress.waiting_for = "" if has_ended(group) else again
         return pipeline
 
-    async def _order(self, pipeline_id: str, order: orders.Order) -> Pipeline:
+    async def _apply_transition(
+        self, pipeline_id: str, transition: transitions.Transition
+    ) -> Pipeline:
         def within_scope(pipeline: Pipeline) -> Event | None:
             if pipeline.scope != self._scope:
                 raise InputError(f"pipeline {pipeline.id} belongs to the command that began it")
-            return order(pipeline)
+            return transition(pipeline)
 
-        pipeline = await orders.apply(self._store, pipeline_id, within_scope)
+        pipeline = await transitions.apply(self._store, pipeline_id, within_scope)
         self._conductor.adopt(pipeline.id)
         return pipeline
 
-    async def _changed_by(self, pipeline_id: str, order: orders.Order) -> Pipeline | None:
+    async def _changed_by(
+        self, pipeline_id: str, transition: transitions.Transition
+    ) -> Pipeline | None:
         """As the order would leave it; None if it would change nothing."""
         pipeline = await permitted(self._store, pipeline_id)
-        return pipeline if order(pipeline) else None
+        return pipeline if transition(pipeline) else None
 
     async def _stopped(self, pipeline_id: str) -> Pipeline:
         with self._store.journal.changes(pipeline_id) as changes, contextlib.suppress(TimeoutError):
-            pipeline = await self._order(pipeline_id, orders.stop)
+            pipeline = await self._apply_transition(pipeline_id, transitions.stop)
             async with asyncio.timeout(_FORCE_SECONDS):
                 while pipeline.state in ACTIVE_STATES:
                     await changes.wait()

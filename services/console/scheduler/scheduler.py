@@ -18,8 +18,8 @@ from groningen.placement.timing import (
     ROUND_SECONDS,
 )
 from groningen.processes.placement_plugins import PluginCalculator, loaded_plugins
+from groningen.rpc.service_context import ServiceContext
 from groningen.rpc.services import EXECUTOR
-from groningen.rpc.surroundings import Surroundings
 from groningen.services.console.scheduler.view import TicketChange, View
 from groningen.store import StoreError
 from groningen.store.cluster_leases import Standing
@@ -35,14 +35,14 @@ log = logging.getLogger(__name__)
 
 class Scheduler:
     def __init__(
-        self, surroundings: Surroundings, plugins: Mapping[str, PluginCalculator], changes: Changes
+        self, context: ServiceContext, plugins: Mapping[str, PluginCalculator], changes: Changes
     ) -> None:
-        self._store = surroundings.store
-        self._scope = surroundings.scope
-        self._name = surroundings.replica_name
+        self._store = context.store
+        self._scope = context.scope
+        self._name = context.replica_name
         self._plugins = plugins
         self._changes = changes
-        self._view = View(Search(surroundings.policy, plugins))
+        self._view = View(Search(context.policy, plugins))
         self._standing = Standing()
         self._seen_at: dict[str, float] = {}
         self._hosts_read_at = -math.inf
@@ -125,14 +125,14 @@ class Scheduler:
 
 
 @contextlib.asynccontextmanager
-async def scheduling(surroundings: Surroundings) -> AsyncIterator[Scheduler]:
+async def scheduling(context: ServiceContext) -> AsyncIterator[Scheduler]:
     """Raises InputError if a plug-in can't be loaded."""
-    tickets, scope = surroundings.store.tickets, surroundings.scope
+    tickets, scope = context.store.tickets, context.scope
     if scope:
         # Those of a command that was killed would hold its host for ever.
         await tickets.clear(scope)
-    with loaded_plugins(surroundings.policy) as plugins, tickets.changes(scope) as changes:
-        scheduler = Scheduler(surroundings, plugins, changes)
+    with loaded_plugins(context.policy) as plugins, tickets.changes(scope) as changes:
+        scheduler = Scheduler(context, plugins, changes)
         try:
             async with in_background(scheduler.keep_leases(), scheduler.keep_scheduling()):
                 yield scheduler

@@ -45,8 +45,8 @@ _TOPICS = {
     pb.QUESTION_NEW_FLAGS: _TROUBLES,
     pb.QUESTION_MENDED: _TROUBLES,
 }
-_LEAST_MARGIN = 0.001
-_MOST_MARGIN = 10.0
+_MIN_MARGIN = 0.001
+_MAX_MARGIN = 10.0
 
 
 def next_question(record: WatchRecord) -> Question.ValueType | None:
@@ -169,7 +169,7 @@ def _margins(snapshot: PipelineConfig) -> list[Margin]:
     for guardrail in snapshot.scoring.guardrails:
         margin = margins[guardrail.metric] = Margin(metric=guardrail.metric)
         if guardrail.HasField("max_worsening"):
-            margin.max_change = min(max(guardrail.max_worsening, _LEAST_MARGIN), _MOST_MARGIN)
+            margin.max_change = min(max(guardrail.max_worsening, _MIN_MARGIN), _MAX_MARGIN)
     has_any = any(each.HasField("max_change") for each in margins.values())
     return list(margins.values()) if has_any else []
 

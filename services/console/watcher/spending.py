@@ -5,7 +5,7 @@ from datetime import datetime
 from groningen.services.console.control.watches.records import counted_spendings
 from groningen.v1.watch_record_pb2 import WatchRecord
 
-_MOST_SPENDINGS = 500
+_MAX_SPENDINGS = 500
 
 
 def room_time(record: WatchRecord, trial_count: int, now: datetime) -> datetime:
@@ -23,6 +23,6 @@ def spend(record: WatchRecord, trial_count: int, now: datetime) -> None:
     del spendings[: len(spendings) - len(counted_spendings(record, now))]
     if trial_count:
         spendings.add(trial_count=trial_count).time.FromDatetime(now)
-    if len(spendings) > _MOST_SPENDINGS:
+    if len(spendings) > _MAX_SPENDINGS:
         spendings[1].trial_count += spendings[0].trial_count
         del spendings[0]

@@ -17,12 +17,12 @@ from groningen.errors import (
 )
 from groningen.masking import known
 from groningen.rpc.access import current_caller
-from groningen.rpc.surroundings import Surroundings
-from groningen.services.console.control import creation, orders
+from groningen.rpc.service_context import ServiceContext
+from groningen.services.console.control import creation, transitions
 from groningen.services.console.control.watches.announcements import deliveries
-from groningen.services.console.control.watches.orders import creator_of
 from groningen.services.console.control.watches.records import open_step
 from groningen.services.console.control.watches.release_inspection import inspect_release
+from groningen.services.console.control.watches.transitions import creator_of
 from groningen.services.console.control.watches.upgrading import upgraded
 from groningen.services.console.watcher import procedure
 from groningen.services.console.watcher.procedure import Rest, Save, Start, Stop, World
@@ -38,16 +38,16 @@ ROUND_SECONDS = 0.5
 # How long a console's death holds up a watch that it was tending.
 _CLAIM_TIME = timedelta(seconds=10)
 _RETRY_TIME = timedelta(seconds=5)
-_MOST_AT_ONCE = 64
+_MAX_AT_ONCE = 64
 
 log = logging.getLogger(__name__)
 
 
 class Watcher:
-    def __init__(self, surroundings: Surroundings, adopt: Callable[[str], None]) -> None:
+    def __init__(self, context: ServiceContext, adopt: Callable[[str], None]) -> None:
         """`adopt` takes a pipeline that needs conducting."""
-        self._surroundings = surroundings
-        self._store = surroundings.store
+        self._context = context
+        self._store = context.store
         self._adopt = adopt
         self._tasks: dict[str, asyncio.Task[None]] = {}
         # The latest that a watch's task has yet to serve. A slow step outlasts its claim.
@@ -67,7 +67,7 @@ class Watcher:
             await asyncio.gather(*self._tasks.values(), return_exceptions=True)
 
     async def _claim(self, on_room: Callable[[], None]) -> None:
-        room = _MOST_AT_ONCE - len(self._tasks)
+        room = _MAX_AT_ONCE - len(self._tasks)
         claims = await self._store.watches.claim(_now(), room, _CLAIM_TIME) if room > 0 else []
         for claim in claims:
             self._claims[claim.watch_id] = claim
@@ -106,7 +106,7 @@ class Watcher:
                         if not await self._start(record, start):
                             return _now() + _RETRY_TIME
                     case Stop(pipeline_id):
-                        await orders.apply(self._store, pipeline_id, orders.stop)
+                        await transitions.apply(self._store, pipeline_id, transitions.stop)
                         self._adopt(pipeline_id)
                     case Rest(until):
                         return until
@@ -115,7 +115,7 @@ class Watcher:
     async def _world(self, record: WatchRecord) -> World:
         report = await self._report(record)
         try:
-            sighting = await inspect_release(self._surroundings, record)
+            sighting = await inspect_release(self._context, record)
         except GroningenError as error:
             return World(_now(), report, str(error))
         return World(_now(), report, sighting)
@@ -150,9 +150,7 @@ class Watcher:
 
         async def create() -> None:
             with tracer.start_as_current_span("Fire"):
-                await creation.create(
-                    self._surroundings, config, request_id, record.watch.id, writes
-                )
+                await creation.create(self._context, config, request_id, record.watch.id, writes)
 
         try:
             await create()

@@ -23,14 +23,14 @@ from groningen.services.console.web.pages import (
     fleet,
     gc_log,
     login,
-    orders,
     original,
     pipeline,
+    pipeline_actions,
     pipelines,
     recommendation,
     replicas,
     trial,
-    watch_orders,
+    watch_actions,
     watches,
 )
 from groningen.services.console.web.rendering import Page, render
@@ -63,9 +63,9 @@ _GET: dict[str, View] = {
 _POST: dict[str, View] = {
     "/new": creating.submit,
     "/gc-log": gc_log.analyze,
-    "/pipelines/{id}": orders.submit,
+    "/pipelines/{id}": pipeline_actions.submit,
     "/new-watch": creating_watch.submit,
-    "/watches/{id}": watch_orders.submit,
+    "/watches/{id}": watch_actions.submit,
 }
 # Their errors are plain text.
 _FOR_PROGRAMS = re.compile(r"/groningen/|/watches/[^/]+/recommendation\.")

@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass
 
+from groningen.formatting.verdicts import shown_metrics, table_rows
 from groningen.scoring.fitness import log_limits, weights_of
 from groningen.scoring.metrics import metric_named
 from groningen.v1.verdict_pb2 import Gain, MetricChange, Verdict
-from groningen.words.verdicts import shown_metrics, table_rows
 
 # The scale is of log ratios, and reaches at least this far to either side.
-_LEAST_REACH = 0.15
+_MIN_REACH = 0.15
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def evidence_of(verdict: Verdict) -> list[Row]:
     reaches = (
         max(map(abs, each)) for each, (*_, counts) in zip(logs, changes, strict=True) if counts
     )
-    reach, rows = max(_LEAST_REACH, *reaches), []
+    reach, rows = max(_MIN_REACH, *reaches), []
     for cells, (_, sign, counts), ends in zip(table_rows(verdict), changes, logs, strict=True):
         worsening = sorted(sign * each for each in ends)
         direction = "better" if worsening[-1] < 0 else "worse" if worsening[0] > 0 else ""

@@ -16,7 +16,7 @@ from groningen.scoring.reasons import BLAMELESS
 from groningen.v1.pipeline_pb2 import Pipeline, SubjectGroup
 from groningen.v1.trial_pb2 import PURPOSE_CONFIRMATION, PURPOSE_PROBE, TrialSummary
 
-_MOST_AVERAGED = 30
+_MAX_AVERAGED = 30
 
 
 @dataclass(slots=True)
@@ -96,7 +96,7 @@ class History:
         """As a fraction, each from the baseline's trials beside it, since a host drifts."""
         differences = [
             log_of(each.metrics, metric) - _level(self._baselines_beside(each.number), metric)
-            for each in trials[-_MOST_AVERAGED:]
+            for each in trials[-_MAX_AVERAGED:]
         ]
         return change_of(metric, statistics.fmean(differences))
 

@@ -3,15 +3,15 @@
 import math
 from dataclasses import dataclass
 
+from groningen.formatting.comparisons import cells_of, ordered_metrics
 from groningen.scoring.metrics import SMALLEST_VALUE, metric_named
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.verdict_pb2 import MetricChange, Verdict
-from groningen.words.comparisons import cells_of, ordered_metrics
 
 _DIRECTIONS = {pb.OUTCOME_IMPROVED: "better", pb.OUTCOME_REGRESSED: "worse"}
 # The scale is of log ratios. It reaches this far at most, in widths of the widest margin, so that
 # one vast change doesn't shrink every margin to a line.
-_MOST_REACH = 3
+_MAX_REACH = 3
 _HALF_WIDTH = 46
 
 
@@ -36,7 +36,7 @@ def placed_changes(verdict: Verdict) -> list[Placed]:
     deciding = [each for each in verdict.metrics if each.HasField("margin")]
     widest = max(map(_limit, deciding), default=0.1)
     furthest = max((abs(end) for each in deciding for end in _ends(each)), default=0)
-    reach = min(max(1.25 * widest, furthest), _MOST_REACH * widest)
+    reach = min(max(1.25 * widest, furthest), _MAX_REACH * widest)
     rows = []
     for each in ordered_metrics(verdict):
         cells = cells_of(each)

@@ -15,14 +15,8 @@ from markupsafe import Markup
 from starlette.requests import Request
 
 from groningen import quantities
-from groningen.config.pipelines import has_ended, state_in_words
-from groningen.jvm.sizes import megabytes
-from groningen.scoring.metrics import metric_named
-from groningen.services.console.web import assets, glance, watch_glance
-from groningen.services.console.web.access import Visit
-from groningen.services.console.web.evidence import evidence_of
-from groningen.services.console.web.margins import placed_changes
-from groningen.words import (
+from groningen.config.pipelines import format_state, has_ended
+from groningen.formatting import (
     comparisons,
     gc_logs,
     pipelines,
@@ -32,7 +26,13 @@ from groningen.words import (
     watches,
     workloads,
 )
-from groningen.words.pasting import paste_forms
+from groningen.formatting.pasting import paste_forms
+from groningen.jvm.sizes import megabytes
+from groningen.scoring.metrics import metric_named
+from groningen.services.console.web import assets, summary, watch_summary
+from groningen.services.console.web.access import Visit
+from groningen.services.console.web.evidence import evidence_of
+from groningen.services.console.web.margins import placed_changes
 
 
 @dataclass
@@ -87,26 +87,26 @@ templates.filters |= {
     "sentence_case": _sentence_case,
     "shell": shlex.join,
     "size": quantities.size,
-    "state": state_in_words,
+    "state": format_state,
     "value_of": lambda mapping, key: mapping.get(key),
 }
 templates.globals |= {
     "asset": assets.address_of,
-    "comparison_words": comparisons,
+    "comparison_formatting": comparisons,
     "evidence_of": evidence_of,
-    "gc_words": gc_logs,
-    "glance": glance,
+    "gc_formatting": gc_logs,
+    "summary": summary,
     "has_ended": has_ended,
     "metric_named": metric_named,
     "paste_forms": paste_forms,
-    "pipeline_words": pipelines,
+    "pipeline_formatting": pipelines,
     "placed_changes": placed_changes,
-    "plan_words": plans,
-    "trace_words": traces,
-    "verdict_words": verdicts,
-    "watch_glance": watch_glance,
-    "watch_words": watches,
-    "workload_words": workloads,
+    "plan_formatting": plans,
+    "trace_formatting": traces,
+    "verdict_formatting": verdicts,
+    "watch_summary": watch_summary,
+    "watch_formatting": watches,
+    "workload_formatting": workloads,
 }
 
 

@@ -3,11 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from groningen.formatting.pipelines import format_result
 from groningen.scoring.reasons import BLAMELESS, explain
-from groningen.services.console.web.glance import Badge
 from groningen.services.console.web.history import History
+from groningen.services.console.web.summary import Badge
 from groningen.v1.trial_pb2 import TrialSummary
-from groningen.words.pipelines import result_in_words
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def _condition(
 ) -> tuple[Badge, str, str | None]:
     is_managed = history.group.config.HasField("managed")
     if trial and not trial.HasField("validity"):
-        activity = result_in_words(trial)
+        activity = format_result(trial)
         if activity == "queued" or activity.startswith("waiting"):
             return (
                 Badge("Waiting", "plain"),

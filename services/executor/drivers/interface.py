@@ -17,7 +17,7 @@ from groningen.v1.trial_pb2 import Ending, Execution, Run
 # Why a trial ends, and the detail.
 Stop = tuple[Ending.ValueType, str]
 # Takes what a subject is doing, and whether the owner would want to hear of it.
-Tell = Callable[[str, bool], None]
+ReportProgress = Callable[[str, bool], None]
 
 
 class UnhealthyError(MeasurementError):
@@ -99,7 +99,7 @@ class Driver(Protocol):
     async def dry_run(self, request: DryRunRequest) -> str:
         """Why the JVM refuses the flags; empty if it takes them."""
 
-    async def start(self, request: StartTrialRequest, tell: Tell) -> Subject:
+    async def start(self, request: StartTrialRequest, report_progress: ReportProgress) -> Subject:
         """Raises MeasurementError if the group's set-up is at fault."""
 
     async def restore(self, request: RestoreSubjectsRequest) -> list[UnrestoredSubject]:

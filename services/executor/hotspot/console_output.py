@@ -34,8 +34,8 @@ _GC_LINE = re.compile(rb"\[[0-9.,]+s\]\[\w+ *\]\[gc.*")
 _OUT_OF_MEMORY = re.compile(rb"(?:Terminating|Aborting) due to (java\.lang\.OutOfMemoryError.*)")
 _NO_START = (b"Error occurred during initialization of", b"Error: Could not create the Java Virt")
 _FATAL = b"# A fatal error has been detected by the Java Runtime Environment"
-_MOST_HEAD_LINES = 200
-_MOST_FLAGS = 3000
+_MAX_HEAD_LINES = 200
+_MAX_FLAGS = 3000
 _TAIL_LINES = 40
 _LINE_BYTES = 1000
 
@@ -92,7 +92,7 @@ class ConsoleOutput:
             self._gc_lines.append(match[0])
         elif line.endswith(_TABLE):
             self.latest().table = [line]
-        elif self.jvms and 0 < len(self.jvms[-1].table) < _MOST_FLAGS and _FLAG_LINE.match(line):
+        elif self.jvms and 0 < len(self.jvms[-1].table) < _MAX_FLAGS and _FLAG_LINE.match(line):
             self._take_flag(self.jvms[-1], line)
         else:
             self._take_words(line)
@@ -127,7 +127,7 @@ class ConsoleOutput:
             run.ending, run.detail = ending, detail[:_LINE_BYTES].decode(errors="replace")
 
     def _note_head(self, line: bytes) -> None:
-        if len(head := self.latest().head) < _MOST_HEAD_LINES:
+        if len(head := self.latest().head) < _MAX_HEAD_LINES:
             head.append(line)
 
     def _begin_on(self, stream: _Stream) -> Jvm:

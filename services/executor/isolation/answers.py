@@ -14,9 +14,9 @@ from groningen.services.executor.isolation import schemata
 
 _KEYS = list(Allocations.__annotations__)
 # Both versions of cgroups can store this much.
-_MOST_SHARES = 100
-_MOST_BYTES = 1 << 60
-_MOST_METRICS = 1000
+_MAX_SHARES = 100
+_MAX_BYTES = 1 << 60
+_MAX_METRICS = 1000
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,99}")
 _GROUP_NAME = re.compile(r"[A-Za-z0-9_.-]{0,100}")
 
@@ -33,7 +33,7 @@ def checked_answer(answer: Any, platform: Platform, tasks: Mapping[str, TaskData
         _require(isinstance(each, Anomaly), each, "an Anomaly")
         _require(isinstance(each.task_id, str) and each.task_id in tasks, each.task_id, "a task")
         _require(isinstance(each.reason, str) and each.reason.strip(), each.reason, "a reason")
-    _require(len(metrics) <= _MOST_METRICS, len(metrics), f"at most {_MOST_METRICS} metrics")
+    _require(len(metrics) <= _MAX_METRICS, len(metrics), f"at most {_MAX_METRICS} metrics")
     for each in metrics:
         _check_metric(each)
     checked = {}
@@ -73,8 +73,8 @@ def _checked_value(key: str, value: Any, platform: Platform) -> Any:
         case "cpu_quota":
             _require(_is_number(value) and 0 <= value <= 1, value, "from 0 to 1")
         case "cpu_shares":
-            is_sound = _is_number(value) and 0 <= value <= _MOST_SHARES
-            _require(is_sound, value, f"from 0 to {_MOST_SHARES}")
+            is_sound = _is_number(value) and 0 <= value <= _MAX_SHARES
+            _require(is_sound, value, f"from 0 to {_MAX_SHARES}")
         case "cpuset_cpus":
             return _checked_list(value, platform.cpus)
         case "cpuset_mems":
@@ -82,7 +82,7 @@ def _checked_value(key: str, value: Any, platform: Platform) -> Any:
         case "cpuset_memory_migrate":
             _require(isinstance(value, bool), value, "True or False")
         case "memory_limit":
-            is_sound = value is None or (type(value) is int and MIB <= value <= _MOST_BYTES)
+            is_sound = value is None or (type(value) is int and MIB <= value <= _MAX_BYTES)
             _require(is_sound, value, "None, or a whole number of bytes from 1 MB")
         case "migrate_pages":
             is_sound = type(value) is int and value in platform.nodes

@@ -16,9 +16,9 @@ from groningen.services.executor.isolation.mounts import UNIFIED
 
 # That of Docker and Kubernetes.
 PERIOD_MICROSECONDS = 100_000
-_LEAST_QUOTA_MICROSECONDS = 1000
+_MIN_QUOTA_MICROSECONDS = 1000
 _SHARES_UNIT = 1000
-_LEAST_SHARES = 2
+_MIN_SHARES = 2
 _REMOVAL_SECONDS = 2
 
 
@@ -57,9 +57,9 @@ class Cgroup(abc.ABC):
         if (share := changes.get("cpu_quota")) is not None:
             # Rounded first, or 1/49 of 49 CPUs would be a microsecond short of one.
             quota = int(round(share * PERIOD_MICROSECONDS * self._platform.cpu_count, 3))
-            self._write_quota(max(_LEAST_QUOTA_MICROSECONDS, quota) if share < 1 else None)
+            self._write_quota(max(_MIN_QUOTA_MICROSECONDS, quota) if share < 1 else None)
         if "cpu_shares" in changes:
-            self._write_shares(max(_LEAST_SHARES, int(changes["cpu_shares"] * _SHARES_UNIT)))
+            self._write_shares(max(_MIN_SHARES, int(changes["cpu_shares"] * _SHARES_UNIT)))
         if "memory_limit" in changes:
             self._write_memory_limit(changes["memory_limit"])
         self._write_cpuset(changes)

@@ -13,7 +13,7 @@ from groningen.services.executor.isolation.mounts import UNIFIED
 
 # So that the two versions' defaults are the same.
 _SHARES_PER_WEIGHT = 1024 / 100
-_MOST_WEIGHT = 10_000
+_MAX_WEIGHT = 10_000
 
 
 class CgroupV2(Cgroup):
@@ -63,7 +63,7 @@ class CgroupV2(Cgroup):
         return int(self._text("cpu.weight")) * _SHARES_PER_WEIGHT
 
     def _write_shares(self, shares: int) -> None:
-        self._set("cpu.weight", min(_MOST_WEIGHT, max(1, round(shares / _SHARES_PER_WEIGHT))))
+        self._set("cpu.weight", min(_MAX_WEIGHT, max(1, round(shares / _SHARES_PER_WEIGHT))))
 
     def _write_memory_limit(self, limit: int | None) -> None:
         if self._file("memory.swap.max").exists():

@@ -11,7 +11,7 @@ from typing import TypeVar
 from groningen.config.groups import is_sized
 from groningen.processes import limits
 from groningen.processes.kept import Confinement
-from groningen.rpc.surroundings import Offer
+from groningen.rpc.service_context import Offer
 from groningen.services.executor.isolation import reports, topology
 from groningen.services.executor.isolation.allocators import CORES
 from groningen.services.executor.isolation.cgroup import Cgroup

@@ -7,7 +7,7 @@ _LOST_SHARE = 0.1
 # Use of its CPUs needn't have held it up, so it takes more.
 _FOREIGN_SHARE = 0.25
 # The host counts CPU time in ticks, and a start has some overhead that isn't counted.
-_LEAST_SECONDS = 0.1
+_MIN_SECONDS = 0.1
 
 
 def disturbance_of(task: TaskData) -> str:
@@ -37,6 +37,6 @@ def disturbance_of(task: TaskData) -> str:
         ),
     )
     for words, seconds, share in signs:
-        if seconds > max(_LEAST_SECONDS, share * seen.seconds):
+        if seconds > max(_MIN_SECONDS, share * seen.seconds):
             return f"{words} for {min(1, seconds / seen.seconds):.0%} of its time"
     return ""

@@ -11,7 +11,7 @@ from pathlib import Path
 from groningen.allocation import Metric, Rdt
 from groningen.errors import InputError, PluginError
 from groningen.processes.kept import Confinement
-from groningen.rpc.surroundings import Isolation
+from groningen.rpc.service_context import Isolation
 from groningen.services.executor.isolation import schemata, topology
 from groningen.services.executor.isolation.allocators import CORES, open_allocator
 from groningen.services.executor.isolation.answers import allocation_count, checked_answer

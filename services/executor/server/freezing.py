@@ -14,11 +14,11 @@ _LOCAL_PORT = re.compile(r"(?:localhost|127\.0\.0\.1|\[::1\]):([0-9]+)")
 # These never pause, so each of their connections waits for a reply or is about to.
 _CONTINUOUS_LOADS = ("wrk", "wrk2", "hey")
 _WINDOW_SHARE = 1 / 3
-_LEAST_SILENT_SECONDS = 2
+_MIN_SILENT_SECONDS = 2
 # What follows a reply sooner may only acknowledge it, as in HTTP/2.
-_LEAST_REQUEST_GAP_SECONDS = 1
+_MIN_REQUEST_GAP_SECONDS = 1
 # One or two of the public's connections may be odd.
-_LEAST_LIVE_WAITING_COUNT = 3
+_MIN_LIVE_WAITING_COUNT = 3
 
 
 class FreezeDetector:
@@ -35,9 +35,9 @@ class FreezeDetector:
         self._is_continuous = any(
             PurePath(word).name in _CONTINUOUS_LOADS for word in server.load_command
         )
-        self._least_waiting_count = 1 if server.load_command else _LEAST_LIVE_WAITING_COUNT
+        self._least_waiting_count = 1 if server.load_command else _MIN_LIVE_WAITING_COUNT
         self._silent_seconds = max(
-            _LEAST_SILENT_SECONDS,
+            _MIN_SILENT_SECONDS,
             _WINDOW_SHARE * seconds_of(server.window),
             FATAL_FAILURE_COUNT * seconds_of(server.poll_interval),
         )
@@ -64,4 +64,4 @@ class FreezeDetector:
         # The client's FIN counts as one unread byte.
         if sent is None or unread_bytes > 1 or (is_loaded and self._is_continuous):
             return True
-        return sent - received > _LEAST_REQUEST_GAP_SECONDS
+        return sent - received > _MIN_REQUEST_GAP_SECONDS

@@ -17,15 +17,15 @@ from groningen.v1.config_pb2 import Readiness, ServerConfig
 
 # One failed probe is not a death.
 FATAL_FAILURE_COUNT = 3
-_LEAST_PROBE_SECONDS = 3.0
-_MOST_PROBE_SECONDS = 30.0
+_MIN_PROBE_SECONDS = 3.0
+_MAX_PROBE_SECONDS = 30.0
 _FIRST_BAD_STATUS = 400
 
 
 async def complaint_of(server: ServerConfig, cwd: str) -> str:
     """Why it fails its probe; empty if it passes, or has none that can be repeated."""
     interval = seconds_of(server.poll_interval)
-    seconds = min(max(interval, _LEAST_PROBE_SECONDS), _MOST_PROBE_SECONDS)
+    seconds = min(max(interval, _MIN_PROBE_SECONDS), _MAX_PROBE_SECONDS)
     try:
         if server.ready.command:
             await run_briefly("its probe", server.ready.command, cwd, seconds)

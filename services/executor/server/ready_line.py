@@ -9,7 +9,7 @@ from pathlib import Path
 from groningen.v1.config_pb2 import Readiness
 
 _LONGEST_LINE_BYTES = 16 << 10
-_MOST_READ_BYTES = 4 << 20
+_MAX_READ_BYTES = 4 << 20
 
 
 class ReadyLine:
@@ -44,7 +44,7 @@ class ReadyLine:
                 now = os.fstat(file.fileno())
                 is_rotated = now.st_ino != self._inode or now.st_size < self._offset
                 file.seek(0 if is_rotated else self._offset)
-                self._feed(file.read(_MOST_READ_BYTES))
+                self._feed(file.read(_MAX_READ_BYTES))
                 self._inode, self._offset = now.st_ino, file.tell()
         return self._count
 

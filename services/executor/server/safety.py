@@ -18,8 +18,8 @@ from groningen.v1.trial_pb2 import Window
 _AT_ANY_TIME = (m.PEAK_MEMORY, m.PAUSE_MAX, m.ERROR_RATE, m.ERROR_SHARE)
 # These never come down again. The others must be broken at two polls in a row.
 _AT_ONCE = (m.PEAK_MEMORY, m.PAUSE_MAX, m.PAUSE_TOTAL, m.STALL_TOTAL)
-_MOST_BLIND_POLLS = 3
-_MOST_READ_BYTES = 16 << 20
+_MAX_BLIND_POLLS = 3
+_MAX_READ_BYTES = 16 << 20
 
 
 class Safety:
@@ -52,7 +52,7 @@ class Safety:
         found = await self._since_last_poll(usage)
         unknown = self._wanted - found.keys()
         self._blind_count = self._blind_count + 1 if unknown and self._readings.trouble else 0
-        if self._blind_count >= _MOST_BLIND_POLLS:
+        if self._blind_count >= _MAX_BLIND_POLLS:
             limit = f"the limit on {min(unknown)}"
             raise MeasurementError(f"{limit} can't be watched: {self._readings.trouble}")
         breaches = {
@@ -91,5 +91,5 @@ class Safety:
     def _read_log(self, log: Path) -> None:
         with log.open("rb") as file:
             file.seek(self._offset)
-            self._parser.feed(file.read(_MOST_READ_BYTES))
+            self._parser.feed(file.read(_MAX_READ_BYTES))
             self._offset = file.tell()

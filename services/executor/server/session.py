@@ -16,7 +16,12 @@ from groningen.scoring.metrics import (
     Metrics,
     breach_of,
 )
-from groningen.services.executor.drivers.interface import Stop, Subject, SubjectStatus, Tell
+from groningen.services.executor.drivers.interface import (
+    ReportProgress,
+    Stop,
+    Subject,
+    SubjectStatus,
+)
 from groningen.services.executor.server.freezing import FreezeDetector
 from groningen.services.executor.server.health import FATAL_FAILURE_COUNT, complaint_of
 from groningen.services.executor.server.load import Load
@@ -36,7 +41,7 @@ _LIVE_PROBE_SECONDS = 60
 _QUERIED_PROBE_SECONDS = 150
 # For a load that knows the window's length to end by itself.
 _OVERTIME_SECONDS = 30
-_LEAST_WINDOW_SECONDS = 0.5
+_MIN_WINDOW_SECONDS = 0.5
 _HOPELESS_ERROR_SHARE = 0.5
 
 
@@ -60,7 +65,7 @@ class Session:
         request: StartTrialRequest,
         subject: Subject,
         cold_trials: set[int],
-        tell: Tell,
+        report_progress: ReportProgress,
         seen_line_count: int,
     ) -> None:
         """`cold_trials` are those of the group that aren't warm yet: all windows open together."""
@@ -71,7 +76,7 @@ class Session:
         self._subject = subject
         self._server = subject.server
         self._cold_trials = cold_trials
-        self._tell = tell
+        self._report_progress = report_progress
         self._cwd = working_directory(request.config)
         self._load = Load(self._server.load_command, self._cwd)
         subject.note_load(self._load.cpu_seconds)
@@ -114,7 +119,7 @@ class Session:
         return pb.ENDING_MEASURED, ""
 
     async def _get_ready(self) -> None:
-        self._tell("starting", False)
+        self._report_progress("starting", False)
         timeout = seconds_of(self._server.ready_timeout)
         started, origin = time.monotonic(), self._subject.observe().usage.uptime_seconds
         # After a restart by a script, the process tree is older than its JVM.
@@ -144,7 +149,7 @@ class Session:
         patience = len(self._cold_trials) * (seconds_of(self._server.ready_timeout) + bound)
         settling, started = Settling(bound), time.monotonic()
         if bound or len(self._cold_trials) > 1:
-            self._tell("warming up", False)
+            self._report_progress("warming up", False)
             safety = await self._safety(readings, is_window=False)
             await self._load.start(bound or self._poll_seconds)
         while True:
@@ -165,7 +170,7 @@ class Session:
         self.window.warmup_seconds = time.monotonic() - started
 
     async def _measure(self, readings: Readings) -> None:
-        self._tell("being measured", False)
+        self._report_progress("being measured", False)
         window, seconds = self.window, self._window_seconds()
         await self._subject.catch_up()
         safety = await self._safety(readings, is_window=True)
@@ -186,7 +191,7 @@ class Session:
         window.seconds = last.usage.uptime_seconds - first.uptime_seconds
         window.cpu_seconds = last.usage.cpu_seconds - first.cpu_seconds
         window.compile_seconds = last.usage.compile_seconds - first.compile_seconds
-        if (took := time.monotonic() - started) < _LEAST_WINDOW_SECONDS:
+        if (took := time.monotonic() - started) < _MIN_WINDOW_SECONDS:
             raise MeasurementError(
                 f"the load command ended after {took:.2f} s; it must keep sending for the window"
             )

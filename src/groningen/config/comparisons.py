@@ -40,7 +40,7 @@ def distinct_arm_ids(snapshot: PipelineConfig) -> tuple[str, ...]:
     return ARM_IDS[:1] if is_one_program else ARM_IDS
 
 
-def arm_in_words(snapshot: PipelineConfig, arm_id: str) -> str:
+def format_arm(snapshot: PipelineConfig, arm_id: str) -> str:
     label = arm_of(snapshot, arm_id).label
     return f"the {arm_id} arm" + (label and f" ({label})")
 

@@ -16,13 +16,13 @@ def kind_of(config: PipelineConfig) -> PipelineKind.ValueType:
     return pb.PIPELINE_KIND_TRACE if config.HasField("trace") else pb.PIPELINE_KIND_TUNE
 
 
-def kind_in_words(kind: PipelineKind.ValueType) -> str:
+def format_kind(kind: PipelineKind.ValueType) -> str:
     return enum_word(PipelineKind, kind)
 
 
 def command_of(kind: PipelineKind.ValueType) -> str:
     """The one that runs and resumes such a pipeline."""
-    return "trace collect" if kind == pb.PIPELINE_KIND_TRACE else kind_in_words(kind)
+    return "trace collect" if kind == pb.PIPELINE_KIND_TRACE else format_kind(kind)
 
 
 def subjects_of(group: SubjectGroup) -> list[str]:
@@ -33,7 +33,7 @@ def subjects_of(group: SubjectGroup) -> list[str]:
     return names
 
 
-def state_in_words(state: PipelineState.ValueType) -> str:
+def format_state(state: PipelineState.ValueType) -> str:
     return enum_word(PipelineState, state)
 
 

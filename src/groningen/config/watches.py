@@ -34,7 +34,7 @@ _DEFAULTS = WatchConfig(
 _MAX_ARTIFACT_COUNT = 100
 _MAX_PATH_LENGTH = 1000
 # Against the previous flags, the defaults and a retune's flags.
-_MOST_CHECKS = 3
+_MAX_CHECKS = 3
 
 
 def with_watch_defaults(given: WatchConfig) -> WatchConfig:
@@ -187,7 +187,7 @@ def _check_section(name: str, pipeline: PipelineConfig, found: Violations) -> No
 def _check_budget(config: WatchConfig, found: Violations) -> None:
     field, count = "budget.max_trial_count", config.budget.max_trial_count
     tuning = config.pipeline.budget.max_trial_count
-    checks = _MOST_CHECKS * most_trials(config.check_block_count)
+    checks = _MAX_CHECKS * most_trials(config.check_block_count)
     releases = most_trials(config.comparison.block_count)
     tracing = 0
     for model_id in ("", "any") if config.HasField("trace") else ():

@@ -17,7 +17,7 @@ from groningen.v1.config_pb2 import WebhookConfig, WebhookTopic
 SECRET_VARIABLE = "GRONINGEN_WEBHOOK_SECRET"
 _MAX_COUNT = 10
 _MAX_URL_LENGTH = 2000
-_LEAST_KEY_BYTES = 24
+_MIN_KEY_BYTES = 24
 _HOST = re.compile(r"((\*\.)?[a-z0-9_][a-z0-9_.-]*|\[[0-9a-f:]+\])(:[0-9]{1,5})?")
 _HOW_TO_MAKE_ONE = f"export {SECRET_VARIABLE}=whsec_$(openssl rand -base64 32)"
 
@@ -95,9 +95,9 @@ def _key_of(secret: str) -> bytes:
         key = base64.b64decode(secret.removeprefix("whsec_").encode(), validate=True)
     except binascii.Error:
         key = b""
-    if len(key) < _LEAST_KEY_BYTES:
+    if len(key) < _MIN_KEY_BYTES:
         raise InputError(
-            f"{SECRET_VARIABLE} must be {_LEAST_KEY_BYTES} or more bytes in base64: "
+            f"{SECRET_VARIABLE} must be {_MIN_KEY_BYTES} or more bytes in base64: "
             + _HOW_TO_MAKE_ONE
         )
     return key

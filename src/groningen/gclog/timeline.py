@@ -12,8 +12,8 @@ from groningen.v1.gc_pb2 import GcTimeline
 # Of a log that is sent to a console.
 MAX_UPLOAD_BYTES = 256 << 20
 
-_MOST_UNTHINNED = 3000
-_MOST_GATHERED = 200_000
+_MAX_UNTHINNED = 3000
+_MAX_GATHERED = 200_000
 _STRETCH_COUNT = 400
 _LONGEST_COUNT = 200
 _STALLS = (Kind.ALLOCATION_STALL, Kind.RELOCATION_STALL)
@@ -47,7 +47,7 @@ class Timeline:
         self._parts.append(part | {"is_wait": is_wait[rows]})
         self._event_count += len(rows)
         self._gathered_count += len(rows)
-        if self._gathered_count > _MOST_GATHERED:
+        if self._gathered_count > _MAX_GATHERED:
             # Finely, as the stretches of the whole log aren't known yet.
             self._parts, self._gathered_count = [_thinned(self._parts, 5 * _STRETCH_COUNT)], 0
 
@@ -89,7 +89,7 @@ def _thinned(parts: list[Columns], stretch_count: int) -> Columns:
     whole = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     times = whole["start_seconds"]
     rows = np.arange(len(times))
-    if len(times) > _MOST_UNTHINNED:
+    if len(times) > _MAX_UNTHINNED:
         stretch = ((times - times.min()) / (np.ptp(times) or 1) * stretch_count).astype(np.intp)
         waits = np.where(whole["is_wait"], whole["duration_seconds"], np.nan)
         chosen = (

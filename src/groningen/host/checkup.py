@@ -12,7 +12,7 @@ from groningen.config.traces import FIRST_JAVA_VERSION
 from groningen.errors import GroningenError
 from groningen.jvm.sizes import GIB
 from groningen.processes import limits
-from groningen.rpc.surroundings import Isolation
+from groningen.rpc.service_context import Isolation
 from groningen.services.executor.drivers.kubernetes.api import Cluster
 from groningen.services.executor.isolation.allocators import CORES
 from groningen.services.executor.isolation.rounds import Rounds

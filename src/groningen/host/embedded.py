@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from groningen.config.groups import DRIVERS
 from groningen.host.heartbeat import registered
-from groningen.host.starting import Hosted, drain, open_surroundings, start
+from groningen.host.starting import Hosted, drain, open_context, start
 from groningen.rpc.access import Tokens, local_caller
 from groningen.rpc.server import serving
+from groningen.rpc.service_context import Offer
 from groningen.rpc.services import CONSOLE, SERVICES
-from groningen.rpc.surroundings import Offer
 from groningen.state_folder import StateFolder, stored_token
 
 _LOOPBACK = "127.0.0.1"
@@ -22,19 +22,19 @@ async def embedded_services(
 ) -> AsyncIterator[Hosted]:
     """On Unix sockets, serving only this state folder; with pages on the first free HTTP port."""
     async with contextlib.AsyncExitStack() as stack:
-        surroundings = replace(
-            await open_surroundings(stack, state, redis_url, state.id, None),
+        context = replace(
+            await open_context(stack, state, redis_url, state.id, None),
             offer=Offer(drivers=DRIVERS, slot_count=slot_count),
         )
         addresses = {}
         for service in SERVICES.values():
             addresses[service] = "unix:" + state.socket_path("sockets", f"{service.name}.sock")
-        servicers = await start(stack, addresses, surroundings)
+        servicers = await start(stack, addresses, context)
         for service, servicer in servicers.items():
             await stack.enter_async_context(
                 serving({service: servicer}, addresses[service], local_caller())
             )
-        await stack.enter_async_context(registered(surroundings, addresses, servicers))
+        await stack.enter_async_context(registered(context, addresses, servicers))
         stack.push_async_callback(drain, servicers, 0)
         hosted = Hosted(addresses[CONSOLE])
         if http_ports:
@@ -43,10 +43,10 @@ async def embedded_services(
 
             tokens, name, secret = Tokens(), local_caller().name, stored_token(state.path)[0]
             tokens.add_operator(name, secret)
-            port, store = HttpPort(_LOOPBACK, http_ports), surroundings.store
+            port, store = HttpPort(_LOOPBACK, http_ports), context.store
             url, new_link = await stack.enter_async_context(
                 serving_pages(servicers[CONSOLE], store, port, _LOOPBACK, tokens, secret)
             )
             hosted = replace(hosted, url=url, new_login_link=new_link)
-        stack.callback(surroundings.store.hurry)
+        stack.callback(context.store.hurry)
         yield hosted

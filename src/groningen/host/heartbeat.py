@@ -10,8 +10,8 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from groningen.host.offers import measured
 from groningen.host.starting import Servicers
+from groningen.rpc.service_context import Drainable, ServiceContext
 from groningen.rpc.services import EXECUTOR, Service
-from groningen.rpc.surroundings import Drainable, Surroundings
 from groningen.store import StoreError
 from groningen.store.replicas import HEARTBEAT_SECONDS
 from groningen.v1.replica_pb2 import Replica
@@ -19,28 +19,26 @@ from groningen.v1.replica_pb2 import Replica
 
 @contextlib.asynccontextmanager
 async def registered(
-    surroundings: Surroundings,
+    context: ServiceContext,
     addresses: dict[Service[Any], str],
     servicers: Servicers,
     uses_tls: bool = False,
 ) -> AsyncIterator[None]:
-    registry, incarnation = surroundings.store.replicas, secrets.token_hex(6)
+    registry, incarnation = context.store.replicas, secrets.token_hex(6)
     started = Timestamp()
     started.GetCurrentTime()
     replicas = [
         Replica(
             service=service.name,
-            name=surroundings.replica_name,
+            name=context.replica_name,
             address=address,
-            scope=surroundings.scope,
+            scope=context.scope,
             incarnation=incarnation,
             uses_tls=uses_tls,
-            clusters=surroundings.offer.clusters,
-            drivers=surroundings.offer.drivers,
+            clusters=context.offer.clusters,
+            drivers=context.offer.drivers,
             start_time=started,
-            offer=measured(surroundings.offer, surroundings.replica_name)
-            if service == EXECUTOR
-            else None,
+            offer=measured(context.offer, context.replica_name) if service == EXECUTOR else None,
         )
         for service, address in addresses.items()
     ]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from groningen.jvm.sizes import GIB
 from groningen.processes import limits
-from groningen.rpc.surroundings import Offer
+from groningen.rpc.service_context import Offer
 from groningen.v1.fleet_pb2 import HostOffer
 
 

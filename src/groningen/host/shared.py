@@ -10,13 +10,13 @@ from typing import Any
 
 from groningen.config.webhooks import WebhookPolicy
 from groningen.host.heartbeat import registered
-from groningen.host.starting import Hosted, Servicers, drain, open_surroundings, start
+from groningen.host.starting import Hosted, Servicers, drain, open_context, start
 from groningen.placement.policy import Policy
 from groningen.rpc.access import ADMIN, SERVICE, Caller, Tokens
 from groningen.rpc.private_socket import serving_privately
 from groningen.rpc.server import serving
+from groningen.rpc.service_context import Offer
 from groningen.rpc.services import CONSOLE, Service
-from groningen.rpc.surroundings import Offer
 from groningen.rpc.tls import Tls
 from groningen.state_folder import StateFolder
 from groningen.store import Store
@@ -55,17 +55,17 @@ async def shared_services(
 ) -> AsyncIterator[Hosted]:
     """An executor needs a state folder, and so does the embedded store."""
     async with contextlib.AsyncExitStack() as stack:
-        surroundings = replace(
-            await open_surroundings(stack, state, redis_url, "", hosting.tls),
+        context = replace(
+            await open_context(stack, state, redis_url, "", hosting.tls),
             offer=hosting.offer,
             retention=hosting.retention,
             policy=hosting.policy,
             webhooks=hosting.webhooks,
         )
-        hosting.tokens.add_operator(SERVICE, await surroundings.store.replicas.service_token())
+        hosting.tokens.add_operator(SERVICE, await context.store.replicas.service_token())
         if hosting.operator_secret:
             hosting.tokens.add_operator(ADMIN, hosting.operator_secret)
-        servicers = await start(stack, services, surroundings)
+        servicers = await start(stack, services, context)
         server = await stack.enter_async_context(
             serving(servicers, f"{hosting.host}:{hosting.port}", hosting.tokens, hosting.tls)
         )
@@ -75,18 +75,16 @@ async def shared_services(
         uses_tls = bool(hosting.tls and hosting.tls.certificate)
         if hosting.http_ports:
             url, new_link = await _serve_http(
-                stack, hosting, host, servicers, surroundings.store, draining.is_set
+                stack, hosting, host, servicers, context.store, draining.is_set
             )
             hosted = replace(hosted, url=url, new_login_link=new_link)
         addresses = dict.fromkeys(services, hosted.address)
         as_console = await stack.enter_async_context(contextlib.AsyncExitStack())
         if CONSOLE in addresses:
             own = {CONSOLE: addresses.pop(CONSOLE)}
-            await as_console.enter_async_context(registered(surroundings, own, servicers, uses_tls))
+            await as_console.enter_async_context(registered(context, own, servicers, uses_tls))
         if addresses:
-            await stack.enter_async_context(
-                registered(surroundings, addresses, servicers, uses_tls)
-            )
+            await stack.enter_async_context(registered(context, addresses, servicers, uses_tls))
         if hosting.serves_itself:
             private = serving_privately(
                 {CONSOLE: servicers[CONSOLE]}, Caller(ADMIN, is_operator=True)
@@ -97,7 +95,7 @@ async def shared_services(
         finally:
             # The other services go on meanwhile, as the executor's last trials need them.
             draining.set()
-            surroundings.store.hurry()
+            context.store.hurry()
             await server.health.enter_graceful_shutdown()
             # Only then do the other consoles count its pipelines among their shares.
             await as_console.aclose()

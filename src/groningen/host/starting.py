@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from groningen.rpc.peers import Peers
+from groningen.rpc.service_context import Drainable, ServiceContext
 from groningen.rpc.services import CONSOLE, EXECUTOR, Service
-from groningen.rpc.surroundings import Drainable, Surroundings
 from groningen.rpc.tls import Tls
 from groningen.state_folder import StateFolder
 from groningen.store import embedded_redis, open_store
@@ -28,20 +28,20 @@ class Hosted:
     local_address: str = ""
 
 
-async def open_surroundings(
+async def open_context(
     stack: contextlib.AsyncExitStack,
     state: StateFolder | None,
     redis_url: str | None,
     scope: str,
     tls: Tls | None,
-) -> Surroundings:
+) -> ServiceContext:
     if redis_url is None:
         assert state is not None
         redis_url = await stack.enter_async_context(embedded_redis(state))
     store = await stack.enter_async_context(open_store(redis_url))
     peers = Peers(store, await store.replicas.service_token(), scope, tls)
     stack.push_async_callback(peers.close)
-    return Surroundings(
+    return ServiceContext(
         store=store,
         peers=peers,
         replica_name=state.id if state else secrets.token_hex(6),
@@ -52,13 +52,13 @@ async def open_surroundings(
 
 
 async def start(
-    stack: contextlib.AsyncExitStack, services: Collection[Service[Any]], surroundings: Surroundings
+    stack: contextlib.AsyncExitStack, services: Collection[Service[Any]], context: ServiceContext
 ) -> Servicers:
     """Imports only the services asked for, so that a lone extractor stays small."""
     servicers = {}
     for service in services:
         module = importlib.import_module(f"groningen.services.{service.name}.servicer")
-        servicers[service] = await stack.enter_async_context(module.running(surroundings))
+        servicers[service] = await stack.enter_async_context(module.running(context))
     return servicers
 
 

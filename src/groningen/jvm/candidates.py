@@ -16,7 +16,7 @@ COLLECTOR = "collector"
 
 Settings = Mapping[str, int]
 
-_LEAST_PART = 0.5
+_MIN_PART = 0.5
 
 
 def arm_id(settings: Settings) -> str:
@@ -67,7 +67,7 @@ class Locus:
     def is_part_of_heap(self) -> bool:
         """Such a size means little but as a share of the heap."""
         is_bounded_size = self.kind == GENE_KIND_SIZE and bool(self.at_most)
-        return is_bounded_size and self.at_most_share >= _LEAST_PART
+        return is_bounded_size and self.at_most_share >= _MIN_PART
 
     def nearest(self, value: float) -> int:
         """Of its values, by ratio."""

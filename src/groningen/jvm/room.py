@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 # Where the generations have fixed bounds, only the old one is sure to hold live data. G1 itself
 # keeps this share of its heap in reserve.
-MOST_YOUNG_SHARE = 0.1
+MAX_YOUNG_SHARE = 0.1
 # A JVM rounds its generations down.
 _ALIGNMENT = 1.02
 
@@ -64,7 +64,7 @@ class RoomKeeper:
 
     def _cap_young_generation(self, settings: dict[str, int], collector: int) -> None:
         heap, is_owners = settings[HEAP], collector == self._room.collector
-        most = _ALIGNMENT * max(MOST_YOUNG_SHARE * heap, is_owners * self._room.young_bytes)
+        most = _ALIGNMENT * max(MAX_YOUNG_SHARE * heap, is_owners * self._room.young_bytes)
 
         def fits(name: str, value: int) -> bool:
             return (heap / (value + 1) if name == NEW_RATIO else value) <= most

@@ -15,7 +15,7 @@ _OUT_OF_DIRECT_MEMORY = re.compile(
 )
 # Another may be a request's address.
 _PLAIN_THREAD_NAME = re.compile(rb"[\w .#-]{1,60}")
-_MOST_EXCEPTION_COUNT = 20
+_MAX_EXCEPTION_COUNT = 20
 _PIPE_BYTES = 1 << 16
 # Longer than any match, which two reads may split.
 _OVERLAP_BYTES = 1 << 10
@@ -78,7 +78,7 @@ class Relay:
 
     def _scan(self, output: bytes) -> None:
         for thread, name in _UNCAUGHT.findall(output):
-            if len(self.uncaught_exceptions) < _MOST_EXCEPTION_COUNT:
+            if len(self.uncaught_exceptions) < _MAX_EXCEPTION_COUNT:
                 shown = thread if _PLAIN_THREAD_NAME.fullmatch(thread) else b"..."
                 line = b'Exception in thread "%s" %s' % (shown, name)
                 self.uncaught_exceptions.setdefault(name.decode(), line.decode())

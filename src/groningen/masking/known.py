@@ -21,7 +21,7 @@ class _Known:
 
 
 _known: contextvars.ContextVar[_Known | None] = contextvars.ContextVar("secrets", default=None)
-_MOST_UNREAD = 8
+_MAX_UNREAD = 8
 
 
 def begin(*sources: Message) -> None:
@@ -34,7 +34,7 @@ def learn(source: Message | Iterable[str]) -> None:
     if known := _known.get():
         if not isinstance(source, Message):
             known.values.update(source)
-        elif len(known.unread) < _MOST_UNREAD:
+        elif len(known.unread) < _MAX_UNREAD:
             known.unread.append(source)
         else:
             known.values |= records.secrets_of(source)

@@ -7,7 +7,7 @@ import numpy as np
 
 from groningen.placement.fleet import Fleet
 from groningen.placement.model import Constraint, Request
-from groningen.placement.pool import Mask, Pool, Requirement, amounts_in_words
+from groningen.placement.pool import Mask, Pool, Requirement, format_amounts
 
 _WORDS = {
     "exclusive": "that runs nothing else",
@@ -61,7 +61,7 @@ def _passing(request: Request, pool: Pool, fleet: Fleet) -> Iterator[Requirement
             words = _WORDS[rule.kind].format(attribute=rule.attribute)
             yield words, meeting(rule, request, pool, fleet)
     fits = pool.used <= pool.demand(request).room
-    for words, mask in zip(amounts_in_words(request), fits, strict=True):
+    for words, mask in zip(format_amounts(request), fits, strict=True):
         yield f"with {words} free", mask
 
 

@@ -17,10 +17,10 @@ Requirement = tuple[str, Mask]
 
 # So that three thirds fit.
 _TOLERANCE = 1 + 1e-9
-_MOST_DEMANDS = 1000
+_MAX_DEMANDS = 1000
 
 
-def amounts_in_words(request: Request) -> tuple[str, str, str]:
+def format_amounts(request: Request) -> tuple[str, str, str]:
     cpu, memory = request.cpu_count * request.width, request.memory_bytes * request.width
     return (
         f"{cpu:g} CPU{'s' * (cpu != 1)}" if cpu else "a slot" if request.width == 1 else "slots",
@@ -90,7 +90,7 @@ class Pool:
 
     def demand(self, request: Request) -> Demand:
         if (known := self._demands.get(request.shape)) is None:
-            if len(self._demands) >= _MOST_DEMANDS:
+            if len(self._demands) >= _MAX_DEMANDS:
                 self._demands.clear()
             need = self._need(request)
             if request.is_exclusive:
@@ -122,7 +122,7 @@ class Pool:
             elif rule.attribute and not rule.soft:
                 yield f"with the attribute {rule.attribute}", self.values(rule.attribute) != ""
         fits = self._need(request) <= self.total * _TOLERANCE
-        for words, mask in zip(amounts_in_words(request), fits, strict=True):
+        for words, mask in zip(format_amounts(request), fits, strict=True):
             yield f"with {words}", mask
 
     def values(self, attribute: str) -> NDArray[np.str_]:

@@ -17,7 +17,7 @@ Calculator = Callable[[Sequence[tuple[Request, Host, tuple[Request, ...]]]], Seq
 # Soft constraints outweigh fitness as in Fenzo, by 0.5 to 0.35.
 _SOFT_WEIGHT = 0.5 / 0.85
 # Only a plug-in's 0 rejects a host: a spreader's exact fit is poor, but it fits.
-_LEAST_FITNESS = 1e-6
+_MIN_FITNESS = 1e-6
 # A host that is new to a group costs it a run.
 _STAYING_BONUS = 0.1
 _FIRST_SPAN = 64
@@ -37,7 +37,7 @@ class Search:
         # The built-in calculators are linear, and so is any weighted sum of them.
         terms = (w * np.array(CALCULATORS[n]) for n, w in policy.fitness if n in CALCULATORS)
         constant, *weights = sum(terms, np.zeros(4))
-        self._constant = float(constant) + _LEAST_FITNESS
+        self._constant = float(constant) + _MIN_FITNESS
         self._weights = [(row, weight) for row, weight in enumerate(weights) if weight]
 
     def best_host(self, request: Request, pool: Pool, fleet: Fleet) -> Host | None:

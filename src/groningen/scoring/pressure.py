@@ -9,7 +9,7 @@ BUSY_SHARE = 0.10
 # Stopped for less than this, it has room to spare.
 IDLE_SHARE = 0.03
 # Stalls are summed over threads, so they can come to more than the whole run.
-_MOST_STOPPED_SHARE = 0.9
+_MAX_STOPPED_SHARE = 0.9
 
 
 def pressure_of(trial: Trial) -> GcPressure:
@@ -27,5 +27,5 @@ def pressure_of(trial: Trial) -> GcPressure:
             pressure.promotion_bytes_per_second = log.promotion_bytes_per_second
     if stopped := stopped_seconds(logs):
         seconds = trial.execution.window.seconds or trial.execution.wall_seconds
-        pressure.stopped_share = min(stopped / max(seconds, stopped), _MOST_STOPPED_SHARE)
+        pressure.stopped_share = min(stopped / max(seconds, stopped), _MAX_STOPPED_SHARE)
     return pressure

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from groningen.v1.work_pb2 import LineTemplate, OutputDigest
 
 # Lines that come no faster than this may be a timer's, whose number follows the run's length.
-_MOST_TIMED_LINES_PER_SECOND = 20
+_MAX_TIMED_LINES_PER_SECOND = 20
 _TIMING_SLACK = 0.25
 # A line whose count varies may be missing, unless there were always this many.
 _SURE_LINE_COUNT = 5
@@ -83,7 +83,7 @@ def _line_difference(
 
 
 def _may_be_timed(usual_count: int, count: int, usual_seconds: float, seconds: float) -> bool:
-    if not 1 < usual_count <= _MOST_TIMED_LINES_PER_SECOND * usual_seconds:
+    if not 1 < usual_count <= _MAX_TIMED_LINES_PER_SECOND * usual_seconds:
         return False
     low, high = sorted((usual_count, usual_count * seconds / usual_seconds))
     return max(1, (1 - _TIMING_SLACK) * low - 1) <= count <= (1 + _TIMING_SLACK) * high + 1

@@ -9,17 +9,17 @@ from groningen.scoring.same_output import lost_line, output_difference
 from groningen.v1.trial_pb2 import Execution, Trial
 
 # Collectors differ by less than this in what the same work allocates.
-_LEAST_ALLOCATION_SHARE = 0.8
+_MIN_ALLOCATION_SHARE = 0.8
 # Smaller headers or references can save this much.
-_LEAST_SHARE_IN_ANOTHER_LAYOUT = 0.5
-_MOST_ALLOCATION_FACTOR = 2.5
+_MIN_SHARE_IN_ANOTHER_LAYOUT = 0.5
+_MAX_ALLOCATION_FACTOR = 2.5
 _ALLOCATION_RESOLUTION = 16 * MIB
 _LAYOUT_SWITCHES = ("UseZGC", "UseCompressedOops", "UseCompactObjectHeaders")
 # Runs of the same work on the same flags stay above these shares of one another.
-_LEAST_OWN_ALLOCATION_SHARE = 0.9
-_LEAST_MEMORY_SHARE = 0.85
-_LEAST_CPU_SHARE = 0.7
-_LEAST_WALL_SHARE = 0.5
+_MIN_OWN_ALLOCATION_SHARE = 0.9
+_MIN_MEMORY_SHARE = 0.85
+_MIN_CPU_SHARE = 0.7
+_MIN_WALL_SHARE = 0.5
 # Below these, runs are taken to do less though their output is the same.
 _CLEAR_MEMORY_SHARE = 0.65
 _CLEAR_CPU_SHARE = 0.4
@@ -53,8 +53,8 @@ def shortfall(baselines: Sequence[Trial], trial: Trial) -> str:
     allocated, least = _allocated(trial), min(map(_allocated, baselines))
     least_memory = min(each.execution.peak_memory_bytes for each in baselines)
     is_less = (
-        0 < allocated < _LEAST_OWN_ALLOCATION_SHARE * least
-        or trial.execution.peak_memory_bytes < _LEAST_MEMORY_SHARE * least_memory
+        0 < allocated < _MIN_OWN_ALLOCATION_SHARE * least
+        or trial.execution.peak_memory_bytes < _MIN_MEMORY_SHARE * least_memory
     )
     return work_difference(baselines, trial) if is_less else ""
 
@@ -64,13 +64,13 @@ def shortfall_after_first(first: Execution, later: Sequence[Execution]) -> str:
     memory = max(each.peak_memory_bytes for each in later)
     first_cpu, cpu = _user_seconds(first), max(map(_user_seconds, later))
     wall = max(each.wall_seconds for each in later)
-    has_less_memory = memory < _LEAST_MEMORY_SHARE * first.peak_memory_bytes
-    has_less_cpu = cpu < _LEAST_CPU_SHARE * first_cpu
+    has_less_memory = memory < _MIN_MEMORY_SHARE * first.peak_memory_bytes
+    has_less_cpu = cpu < _MIN_CPU_SHARE * first_cpu
     figures = (
         f"it used {first_cpu:.2f} s of user CPU and {megabytes(first.peak_memory_bytes)}, "
         f"and they at most {cpu:.2f} s and {megabytes(memory)}"
     )
-    is_less = has_less_memory or has_less_cpu or wall < _LEAST_WALL_SHARE * first.wall_seconds
+    is_less = has_less_memory or has_less_cpu or wall < _MIN_WALL_SHARE * first.wall_seconds
     if is_less and (visible := printed_differently(first, later)):
         return f"{figures}; {visible}"
     is_clear = has_less_cpu and memory < _CLEAR_MEMORY_SHARE * first.peak_memory_bytes
@@ -123,9 +123,9 @@ def _allocation_difference(baselines: Sequence[Trial], trial: Trial) -> str:
         return ""
     spread = usual[-1] / usual[0]
     is_same_layout = _object_layout(trial) == _object_layout(baselines[0])
-    share = _LEAST_ALLOCATION_SHARE if is_same_layout else _LEAST_SHARE_IN_ANOTHER_LAYOUT
+    share = _MIN_ALLOCATION_SHARE if is_same_layout else _MIN_SHARE_IN_ANOTHER_LAYOUT
     low = share * usual[0] / spread - _ALLOCATION_RESOLUTION
-    high = _MOST_ALLOCATION_FACTOR * usual[-1] * spread + 4 * _ALLOCATION_RESOLUTION
+    high = _MAX_ALLOCATION_FACTOR * usual[-1] * spread + 4 * _ALLOCATION_RESOLUTION
     if low <= own <= high:
         return ""
     return f"it allocated {megabytes(own)}, and the baseline {megabytes(statistics.median(usual))}"

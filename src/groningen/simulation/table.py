@@ -67,7 +67,7 @@ def _figures(report: Simulation) -> Iterator[tuple[str, str]]:
 
 
 def _notes(report: Simulation) -> Iterator[str]:
-    yield from map(_failure_in_words, report.failures)
+    yield from map(_format_failure, report.failures)
     for complaint in report.plugin_complaints:
         yield f"Blocks were placed without it, as {complaint}"
     if report.unfinished_trial_count:
@@ -75,7 +75,7 @@ def _notes(report: Simulation) -> Iterator[str]:
         yield f"{report.unfinished_trial_count:,} of the trials {why}; the waits leave them out."
 
 
-def _failure_in_words(failure: SimulatedFailure) -> str:
+def _format_failure(failure: SimulatedFailure) -> str:
     words = f"{failure.name} failed at {_seconds(failure.time_seconds)}: "
     has_recovered = failure.HasField("recovery_seconds")
     words += (

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-_MOST_ENUMERATED = 14
+_MAX_ENUMERATED = 14
 # A difference counts for at most this many median ones, lest one stray run hide a steady change.
-_MOST_MEDIANS = 2.5
+_MAX_MEDIANS = 2.5
 _ROUNDING = 1e-9
 
 
@@ -32,16 +32,16 @@ def _scaled(differences: NDArray[np.float64]) -> NDArray[np.float64]:
     """By their sizes alone, which no flip changes, so that the test stays exact."""
     if not differences.any():
         return differences
-    most = _MOST_MEDIANS * np.median(np.abs(differences[differences != 0]))
+    most = _MAX_MEDIANS * np.median(np.abs(differences[differences != 0]))
     clipped = np.clip(differences, -most, most)
     return np.asarray(clipped / np.linalg.norm(clipped))
 
 
 def _sign_patterns(count: int) -> NDArray[np.float64]:
     """All of them, or a sample. The first flips nothing."""
-    if count <= _MOST_ENUMERATED:
+    if count <= _MAX_ENUMERATED:
         bits = np.arange(1 << count)[:, None] >> np.arange(count) & 1
     else:
-        bits = np.random.default_rng(0).integers(2, size=(1 << _MOST_ENUMERATED, count))
+        bits = np.random.default_rng(0).integers(2, size=(1 << _MAX_ENUMERATED, count))
         bits[0] = 0
     return 1.0 - 2.0 * bits

@@ -8,7 +8,7 @@ from pathlib import Path
 
 _TRIAL_KEY = re.compile(rb"groningen:trial:([\w-]+):([0-9]+)\r")
 _PIPELINE_KEY = re.compile(rb"groningen:(?:pipeline|plans|group|events):([\w-]+)[:\r]")
-_MOST_NAME_COUNT = 10
+_MAX_NAME_COUNT = 10
 
 
 def mend(folder: Path, program: str) -> str:
@@ -45,5 +45,5 @@ def _changes_in(data: bytes) -> str:
     names += [f"trial {n.decode()} of {each.decode()}" for each, n in _TRIAL_KEY.findall(data)]
     if not (names := list(dict.fromkeys(names))):
         return "no change to a pipeline that can be made out"
-    more = len(names) - _MOST_NAME_COUNT
-    return f"changes to {', '.join(names[:_MOST_NAME_COUNT])}" + f" and {more} more" * (more > 0)
+    more = len(names) - _MAX_NAME_COUNT
+    return f"changes to {', '.join(names[:_MAX_NAME_COUNT])}" + f" and {more} more" * (more > 0)

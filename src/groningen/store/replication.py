@@ -14,7 +14,7 @@ from redis.asyncio import ConnectionPool, Redis
 HANDOVER_SECONDS = 10
 _POLL_SECONDS = 1
 # A replica reports every second.
-_MOST_LAG_SECONDS = 5
+_MAX_LAG_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ class Replication:
             return
         replicas = (info.get(f"slave{n}", {}) for n in range(info["connected_slaves"]))
         count = sum(
-            each.get("state") == "online" and each.get("lag", 0) <= _MOST_LAG_SECONDS
+            each.get("state") == "online" and each.get("lag", 0) <= _MAX_LAG_SECONDS
             for each in replicas
         )
         if count < self.replica_count and info.get("run_id") == self._server_id:

@@ -7,9 +7,9 @@ import numpy as np
 from groningen.tracing.overhead import Costs
 from groningen.tracing.table import Indexes, Table
 
-_MOST_COUNT = 60
-_LEAST_TIME_SHARE = 0.005
-_MOST_TIME_SHARE = 0.99
+_MAX_COUNT = 60
+_MIN_TIME_SHARE = 0.005
+_MAX_TIME_SHARE = 0.99
 # A method that only passes a call on takes nearly its callee's time, in every run.
 _WRAPPER_TIME_SHARE = 0.1
 
@@ -21,15 +21,15 @@ def with_landmarks(
     kept = list(chosen)
     for column in dict.fromkeys([*first, *_ranked(full, costs)]):
         fits = column not in kept and costs.of(np.array([*kept, column])) <= max_overhead
-        if fits and len(kept) - len(chosen) < _MOST_COUNT:
+        if fits and len(kept) - len(chosen) < _MAX_COUNT:
             kept.append(column)
     return np.array(kept, dtype=np.intp)
 
 
 def _ranked(full: Table, costs: Costs) -> list[int]:
     """By how evenly they part the run, for their cost. A recursive one's time can exceed it."""
-    shares = np.minimum((full.times / full.seconds[:, None]).mean(axis=0), _MOST_TIME_SHARE)
-    notable = np.flatnonzero(shares >= _LEAST_TIME_SHARE)
+    shares = np.minimum((full.times / full.seconds[:, None]).mean(axis=0), _MAX_TIME_SHARE)
+    notable = np.flatnonzero(shares >= _MIN_TIME_SHARE)
     innermost: list[int] = []
     for column in notable[np.argsort(full.times.sum(axis=0)[notable], kind="stable")]:
         own = full.times[:, [column]]

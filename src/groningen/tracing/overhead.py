@@ -15,8 +15,8 @@ from groningen.v1.trace_pb2 import TRACING_FULL, TRACING_NONE, Overhead, TraceRo
 
 # JFR reads the clock twice and updates four atomic counters. For tables with no untraced runs.
 _USUAL_CALL_SECONDS = 1e-7
-_MOST_CALL_SECONDS = 1e-6
-_LEAST_INPUTS_FOR_A_LINE = 5
+_MAX_CALL_SECONDS = 1e-6
+_MIN_INPUTS_FOR_A_LINE = 5
 _BLOCK_REACH = 2
 
 
@@ -68,9 +68,9 @@ class Costs:
         else:
             extra, untraced = (full.seconds - untraced)[known], untraced[known]
             call_seconds, class_seconds = _line(counts[known], extra)
-            if full.runs[0].java_version and call_seconds > _MOST_CALL_SECONDS:
+            if full.runs[0].java_version and call_seconds > _MAX_CALL_SECONDS:
                 # With so few calls, the line follows noise.
-                call_seconds = _MOST_CALL_SECONDS
+                call_seconds = _MAX_CALL_SECONDS
                 class_seconds = max(0.0, float((extra - call_seconds * counts[known]).mean()))
         owners = [each.rpartition("::")[0] or each for each in full.methods]
         _, classes, sizes = np.unique(owners, return_inverse=True, return_counts=True)
@@ -99,7 +99,7 @@ def is_measured(table: Table) -> bool:
 
 def _line(counts: Floats, extra: Floats) -> tuple[float, float]:
     """The time for one call, and for all the classes."""
-    if len(set(counts)) >= _LEAST_INPUTS_FOR_A_LINE:
+    if len(set(counts)) >= _MIN_INPUTS_FOR_A_LINE:
         (slope, offset), _ = nnls(np.column_stack([counts, np.ones(len(counts))]), extra)
         if slope:
             return float(slope), float(offset)

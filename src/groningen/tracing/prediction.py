@@ -15,8 +15,8 @@ from groningen.v1.trace_pb2 import (
 
 FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 20 << 20
-_LEAST_SECONDS = 1e-3
-_MOST_LOG_SECONDS = 30
+_MIN_SECONDS = 1e-3
+_MAX_LOG_SECONDS = 30
 
 
 def features_of(regressor: Regressor, calls: Floats) -> Floats:
@@ -35,8 +35,8 @@ def predict(regressor: Regressor, calls: Floats) -> Floats:
         # The thresholds lie between single-precision values.
         total += _leaves(tree, features.astype(np.float32).astype(np.float64))
     if regressor.scale == COUNT_SCALE_LOGARITHM:
-        total = np.exp(np.minimum(total, _MOST_LOG_SECONDS))
-    return np.asarray(np.maximum(total, _LEAST_SECONDS))
+        total = np.exp(np.minimum(total, _MAX_LOG_SECONDS))
+    return np.asarray(np.maximum(total, _MIN_SECONDS))
 
 
 def check_model(model: TraceModel) -> None:

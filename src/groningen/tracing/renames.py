@@ -9,7 +9,7 @@ from groningen.tracing.inputs import same_inputs
 from groningen.tracing.table import Floats, Table
 from groningen.v1.trace_pb2 import MethodChange
 
-_LEAST_CHANCE = 0.01
+_MIN_CHANCE = 0.01
 _COUNT_TOLERANCE = 0.1
 _RIDGE = 1e-3
 
@@ -19,7 +19,7 @@ def missing_methods(old: Table, new: Table) -> list[str]:
     is_uncalled = ~new.with_methods(old.methods).calls.any(axis=0)
     shared = old.at(sorted({index for places in same_inputs(old, new) for index in places}))
     chance = (old.calls == 0).mean(axis=0) ** len(new)
-    is_due = (chance < _LEAST_CHANCE) | (shared.calls.all(axis=0) & bool(shared))
+    is_due = (chance < _MIN_CHANCE) | (shared.calls.all(axis=0) & bool(shared))
     return [old.methods[int(each)] for each in np.flatnonzero(is_uncalled & is_due)]
 
 

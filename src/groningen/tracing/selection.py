@@ -23,7 +23,7 @@ _NOTABLE_R_SQUARED = 0.05
 _LANDMARK_SHARE = 0.6
 _LANDMARK_R_SQUARED = 0.03
 # Each try is a cross-validation.
-_MOST_TRIED_COUNT = 20
+_MAX_TRIED_COUNT = 20
 
 _Choices = dict[Criterion.ValueType, Indexes]
 
@@ -137,7 +137,7 @@ class _Selector:
     def _without_redundant(self, kept: Indexes, least_r_squared: float, limit: float) -> Indexes:
         """Else methods that tell the model nothing new could leave no room for landmarks."""
         costs = (self._costs.of_calls + self._costs.of_class)[kept]
-        for column in kept[np.argsort(-costs, kind="stable")][:_MOST_TRIED_COUNT]:
+        for column in kept[np.argsort(-costs, kind="stable")][:_MAX_TRIED_COUNT]:
             if len(kept) == 1 or self._costs.of(kept) <= limit:
                 break
             if self._result(rest := kept[kept != column]).r_squared >= least_r_squared:

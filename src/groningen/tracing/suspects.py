@@ -13,11 +13,11 @@ from scipy.optimize import nnls
 from groningen.tracing.table import Floats, Table
 from groningen.v1.trace_pb2 import Suspect
 
-_MOST_COUNT = 10
-_LEAST_SHARE = 0.1
-_LEAST_STANDARD_ERRORS = 2.0
+_MAX_COUNT = 10
+_MIN_SHARE = 0.1
+_MIN_STANDARD_ERRORS = 2.0
 # A smaller addition to the run's time can't be told from noise, and would make any share large.
-_LEAST_ADDED_SHARE = 0.02
+_MIN_ADDED_SHARE = 0.02
 # The constant may be negative: a method's time is often the run's less its start.
 _SIGNS = (1.0, -1.0)
 
@@ -51,8 +51,8 @@ def rank(new: Table, expected: Expectation, added_seconds: float) -> list[Suspec
     times, usual = new.times.mean(axis=0), expected.seconds.mean(axis=0)
     excess, residuals = times - usual, expected.old_residuals
     noise = residuals.std(axis=0) * np.sqrt(1 / len(new) + 1 / len(residuals))
-    shares = np.minimum(excess / max(added_seconds, _LEAST_ADDED_SHARE * new.seconds.mean()), 1)
-    likely = np.flatnonzero((shares >= _LEAST_SHARE) & (excess > _LEAST_STANDARD_ERRORS * noise))
+    shares = np.minimum(excess / max(added_seconds, _MIN_ADDED_SHARE * new.seconds.mean()), 1)
+    likely = np.flatnonzero((shares >= _MIN_SHARE) & (excess > _MIN_STANDARD_ERRORS * noise))
     scores = shares[likely] * excess[likely] / times[likely]
     # One that is new may only be renamed, and if it is at fault then its caller shows that.
     order = np.lexsort((-scores, usual[likely] == 0))
@@ -64,7 +64,7 @@ def rank(new: Table, expected: Expectation, added_seconds: float) -> list[Suspec
             share=shares[each],
             call_count=new.calls[:, each].mean(),
         )
-        for each in likely[order][:_MOST_COUNT]
+        for each in likely[order][:_MAX_COUNT]
     ]
 
 

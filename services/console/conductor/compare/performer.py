@@ -4,11 +4,12 @@ from groningen.config.comparisons import (
     AFTER,
     ARM_IDS,
     BEFORE,
-    arm_in_words,
     arm_of,
     distinct_arm_ids,
+    format_arm,
 )
 from groningen.errors import GroningenError, UnavailableError
+from groningen.formatting.comparisons import HEADLINES
 from groningen.jvm.collectors import switches_off
 from groningen.jvm.flags import merged_settings, settings_of
 from groningen.rpc.peers import Peers
@@ -24,7 +25,6 @@ from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
 from groningen.v1.pipeline_pb2 import BlockPlan, Failure
 from groningen.v1.trial_pb2 import PURPOSE_COMPARISON, Arm, Trial
 from groningen.v1.verdict_pb2 import OUTCOME_INCONCLUSIVE, OUTCOME_REGRESSED, Verdict
-from groningen.words.comparisons import HEADLINES
 
 
 class _RefusedFlagsError(GroningenError):
@@ -47,7 +47,7 @@ class ComparisonPerformer:
         except UnavailableError:
             raise
         except GroningenError as error:
-            message = f"{arm_in_words(self._state.config, action.arm_id)} can't be run: {error}"
+            message = f"{format_arm(self._state.config, action.arm_id)} can't be run: {error}"
             # A watch withdraws the flags of an arm that is blamed.
             blamed = action.arm_id * isinstance(error, _RefusedFlagsError)
             self._change.fail(Failure(message=message, arm_id=blamed), self._state.pipeline)

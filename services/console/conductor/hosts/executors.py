@@ -4,15 +4,15 @@ import itertools
 import random
 from weakref import WeakKeyDictionary
 
-from groningen.config.comparisons import arm_in_words, arm_of, arm_snapshot, distinct_arm_ids
+from groningen.config.comparisons import arm_of, arm_snapshot, distinct_arm_ids, format_arm
 from groningen.config.groups import driver_of
 from groningen.errors import InputError, UnavailableError
 from groningen.placement.constraints import impossibility
 from groningen.placement.pool import Pool
 from groningen.placement.records import host_of, request_of
 from groningen.rpc.peers import Peers
+from groningen.rpc.service_context import ServiceContext
 from groningen.rpc.services import EXECUTOR
-from groningen.rpc.surroundings import Surroundings
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.executor_pb2 import CheckSubjectsRequest
 from groningen.v1.fleet_pb2 import Ticket
@@ -20,8 +20,8 @@ from groningen.v1.pipeline_pb2 import SubjectGroup
 from groningen.v1.replica_pb2 import Replica
 
 # A mistake in a command shouldn't take a call to every host of a large fleet to refuse.
-_MOST_ASKED = 50
-_MOST_NAMED = 10
+_MAX_ASKED = 50
+_MAX_NAMED = 10
 # One for each reading of the registry, as that of 10,000 hosts takes a tenth of a second to build.
 _pools: WeakKeyDictionary[Peers, tuple[list[Replica], Pool]] = WeakKeyDictionary()
 
@@ -44,16 +44,16 @@ def ticket_of(group: SubjectGroup) -> Ticket:
     )
 
 
-async def place(surroundings: Surroundings, group: SubjectGroup) -> bool:
+async def place(context: ServiceContext, group: SubjectGroup) -> bool:
     """Notes it in the group, if one that suits it answers. Raises InputError if all refuse it."""
-    driver, pool = driver_of(group.config), await _executors(surroundings)
-    if surroundings.scope and driver not in surroundings.offer.drivers:
+    driver, pool = driver_of(group.config), await _executors(context)
+    if context.scope and driver not in context.offer.drivers:
         raise InputError(f"there is no {driver} driver here")
     suitable = list(itertools.compress(pool.hosts, pool.demand(request_of(ticket_of(group))).suits))
     refusal, is_undecided = None, False
-    for host in random.SystemRandom().sample(suitable, min(len(suitable), _MOST_ASKED)):
+    for host in random.SystemRandom().sample(suitable, min(len(suitable), _MAX_ASKED)):
         try:
-            subject_count = await check_subjects(surroundings.peers, group.config, host.name)
+            subject_count = await check_subjects(context.peers, group.config, host.name)
         except InputError as error:
             refusal = error
         except UnavailableError:
@@ -78,38 +78,38 @@ async def check_subjects(peers: Peers, snapshot: PipelineConfig, executor: str) 
             )
         except InputError as error:
             if (arm := arm_of(snapshot, arm_id)).args or arm.java_home or arm.working_directory:
-                raise ArmError(f"{arm_in_words(snapshot, arm_id)} can't be run: {error}") from None
+                raise ArmError(f"{format_arm(snapshot, arm_id)} can't be run: {error}") from None
             raise
         count = answer.subject_count
     return count
 
 
-async def what_is_missing(surroundings: Surroundings, group: SubjectGroup) -> str:
-    pool = await _executors(surroundings)
+async def what_is_missing(context: ServiceContext, group: SubjectGroup) -> str:
+    pool = await _executors(context)
     request = request_of(ticket_of(group))
     missing = impossibility(request, pool) or "an executor that answers"
     served = sorted({name for host in pool.hosts for name in host.clusters})
     if served and not pool.serving(request).any():
-        missing += f" (those that are up serve only {', '.join(served[:_MOST_NAMED])})"
+        missing += f" (those that are up serve only {', '.join(served[:_MAX_NAMED])})"
     return missing
 
 
-async def refuse_if_impossible(surroundings: Surroundings, group: SubjectGroup) -> None:
+async def refuse_if_impossible(context: ServiceContext, group: SubjectGroup) -> None:
     """Raises InputError if its cluster has executors, and none could hold a block of it."""
-    pool, request = await _executors(surroundings), request_of(ticket_of(group))
+    pool, request = await _executors(context), request_of(ticket_of(group))
     if pool.serving(request).any() and (lack := impossibility(request, pool)):
         at_once = f"{request.width} runs at once need" if request.width > 1 else "it needs"
         raise InputError(f"{at_once} {lack}, and there is none")
 
 
-async def _executors(surroundings: Surroundings) -> Pool:
+async def _executors(context: ServiceContext) -> Pool:
     """Embedded services run commands only on their own host."""
-    live = await surroundings.peers.live(EXECUTOR)
-    if surroundings.scope and not any(each.scope == surroundings.scope for each in live):
+    live = await context.peers.live(EXECUTOR)
+    if context.scope and not any(each.scope == context.scope for each in live):
         # The registry was read just before this process's own executor entered it.
-        live = await surroundings.peers.live(EXECUTOR, max_age=0)
-    seen, pool = _pools.get(surroundings.peers, (None, None))
+        live = await context.peers.live(EXECUTOR, max_age=0)
+    seen, pool = _pools.get(context.peers, (None, None))
     if pool is None or seen is not live:
-        pool = Pool([host_of(each) for each in live if each.scope == surroundings.scope])
-        _pools[surroundings.peers] = live, pool
+        pool = Pool([host_of(each) for each in live if each.scope == context.scope])
+        _pools[context.peers] = live, pool
     return pool

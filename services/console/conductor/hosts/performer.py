@@ -6,8 +6,8 @@ from typing import Any
 
 from groningen.config.groups import COMMAND_DRIVER, driver_of, resolve
 from groningen.errors import GroningenError, UnavailableError
+from groningen.rpc.service_context import ServiceContext
 from groningen.rpc.services import EXECUTOR
-from groningen.rpc.surroundings import Surroundings
 from groningen.scoring.reasons import explain
 from groningen.services.console.conductor import notices, subjects
 from groningen.services.console.conductor.hosts import executors, steps
@@ -21,11 +21,9 @@ _LOOKOUT_SECONDS = 0.5
 
 
 class HostPerformer:
-    def __init__(
-        self, surroundings: Surroundings, leased: LeasedPipeline, state: GroupState
-    ) -> None:
-        self._store = surroundings.store.tickets
-        self._peers = surroundings.peers
+    def __init__(self, context: ServiceContext, leased: LeasedPipeline, state: GroupState) -> None:
+        self._store = context.store.tickets
+        self._peers = context.peers
         self._leased = leased
         self._state = state
         self._checked = {state.group.executor}

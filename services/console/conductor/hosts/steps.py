@@ -14,8 +14,8 @@ _NEED_A_HOST = (
     actions.PrepareTrace,
 )
 # On a host that is never quiet, a noisy answer is better than none.
-_MOST_DISTURBED_COUNT = 2
-_MOST_RERUN_SHARE = 0.5
+_MAX_DISTURBED_COUNT = 2
+_MAX_RERUN_SHARE = 0.5
 
 
 def before(action: Action, state: GroupState) -> Action | None:
@@ -93,7 +93,7 @@ def _may_rerun(state: GroupState) -> bool:
     is_searching = block.purpose in (PURPOSE_SEARCH, PURPOSE_FINALS)
     needed = len(block.arm_ids) + (2 * budget.reserved_block_count + 1 if is_searching else 0)
     return (
-        block.disturbed_count < _MOST_DISTURBED_COUNT
+        block.disturbed_count < _MAX_DISTURBED_COUNT
         and budget.seconds_left > budget.seconds_for(needed)
-        and rerun_count < _MOST_RERUN_SHARE * state.config.budget.max_trial_count
+        and rerun_count < _MAX_RERUN_SHARE * state.config.budget.max_trial_count
     )

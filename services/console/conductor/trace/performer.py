@@ -3,6 +3,7 @@
 from copy import deepcopy
 
 from groningen.config.traces import SCOUT
+from groningen.formatting.traces import format_selection
 from groningen.jvm.candidates import BASELINE
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import VALIDATOR
@@ -14,7 +15,6 @@ from groningen.v1 import validator_pb2 as pb
 from groningen.v1.trial_pb2 import Trial
 from groningen.v1.validator_pb2 import AnalyzeTracesRequest, TraceStep
 from groningen.v1.verdict_pb2 import OUTCOME_INCONCLUSIVE, OUTCOME_REGRESSED, Verdict
-from groningen.words.traces import selection_in_words
 
 _ANALYSIS_SECONDS = 1800
 
@@ -61,7 +61,7 @@ class TracePerformer:
         if is_last:
             self._finish(answer.verdict)
         elif step == pb.TRACE_STEP_SELECT and not state.group.HasField("held_verdict"):
-            chosen = selection_in_words(answer.analysis.selection)
+            chosen = format_selection(answer.analysis.selection)
             self._change.events.append(notices.notice(chosen))
 
     def _finish(self, verdict: Verdict) -> None:

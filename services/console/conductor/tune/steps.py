@@ -15,7 +15,7 @@ from groningen.v1 import trial_pb2 as pb
 
 # Two candidates and the baseline.
 _SMALLEST_BLOCK = 3
-_MOST_FINALISTS = 5
+_MAX_FINALISTS = 5
 
 
 def between_blocks(state: GroupState) -> Action:
@@ -86,7 +86,7 @@ def _in_finals(state: GroupState) -> Action:
     room = Budget(state).finals_trial_count
     if room < _SMALLEST_BLOCK:
         return actions.ChooseWinner(among)
-    count = max(2, min(_MOST_FINALISTS, round(math.sqrt(room)), room - 1))
+    count = max(2, min(_MAX_FINALISTS, round(math.sqrt(room)), room - 1))
     return actions.HoldFinals(among, max(2, subjects.most_candidates(state, count)))
 
 

@@ -14,7 +14,7 @@ from groningen.v1.watch_record_pb2 import WatchRecord
 
 # Their regressions are of a release or a commit. The others compare flags.
 QUESTIONS = (pb.QUESTION_REGRESSION, pb.QUESTION_TRACE_CHECK)
-_MOST_ALARMS = 100
+_MAX_ALARMS = 100
 
 
 def raise_for(record: WatchRecord, step: FiringStep, now: datetime) -> None:
@@ -33,7 +33,7 @@ def raise_for(record: WatchRecord, step: FiringStep, now: datetime) -> None:
         reason=step.reason,
     )
     alarm.time.FromDatetime(now)
-    del alarms[:-_MOST_ALARMS]
+    del alarms[:-_MAX_ALARMS]
 
 
 def has_earlier(record: WatchRecord) -> bool:

@@ -11,7 +11,7 @@ from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.watch_pb2 import Release, WatchConfig
 from groningen.v1.watch_record_pb2 import WatchRecord
 
-_MOST_CONFIRMED = 20
+_MAX_CONFIRMED = 20
 
 
 def as_run(record: WatchRecord, release: Release) -> Release:
@@ -72,7 +72,7 @@ def confirm(record: WatchRecord, now: datetime) -> None:
     recommendation.check_time.FromDatetime(now)
     others = [deepcopy(e) for e in record.confirmed_releases if e.name != firing.release.name]
     record.ClearField("confirmed_releases")
-    record.confirmed_releases.extend([*others, firing.release][-_MOST_CONFIRMED:])
+    record.confirmed_releases.extend([*others, firing.release][-_MAX_CONFIRMED:])
 
 
 def conditions(config: WatchConfig) -> PipelineConfig:

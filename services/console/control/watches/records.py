@@ -15,7 +15,7 @@ SCHEDULES = {
     pb.TRIGGER_RETUNE_SCHEDULE: ("retune_schedule", "next_retune_time"),
 }
 _KNOWN_RELEASE_COUNT = 20
-_MOST_SKIPPED = 100
+_MAX_SKIPPED = 100
 
 
 def time_of(timestamp: Timestamp) -> datetime:
@@ -33,7 +33,7 @@ def set_release(record: WatchRecord, release: Release) -> None:
     if _is_waiting_for_other_than(record, release):
         skipped.append(replaced.name)
     names = [each for each in dict.fromkeys(skipped) if each != release.name]
-    record.watch.skipped_releases[:] = names[-_MOST_SKIPPED:]
+    record.watch.skipped_releases[:] = names[-_MAX_SKIPPED:]
     others = [each for each in record.known_releases if each.name != replaced.name]
     known = WatchRecord(known_releases=[*others, replaced][-_KNOWN_RELEASE_COUNT:])
     record.ClearField("known_releases")

@@ -5,8 +5,8 @@ from datetime import timedelta
 from groningen.config.launches import with_launch
 from groningen.config.watches import group_of
 from groningen.errors import UnavailableError
+from groningen.rpc.service_context import ServiceContext
 from groningen.rpc.services import EXECUTOR
-from groningen.rpc.surroundings import Surroundings
 from groningen.services.console.conductor.hosts.executors import place, what_is_missing
 from groningen.v1.executor_pb2 import InspectReleaseRequest
 from groningen.v1.pipeline_pb2 import SubjectGroup
@@ -21,18 +21,18 @@ def has_release_to_inspect(config: WatchConfig) -> bool:
 
 
 async def inspect_release(
-    surroundings: Surroundings, record: WatchRecord, quiet_time: timedelta = _LONGEST_QUIET_TIME
+    context: ServiceContext, record: WatchRecord, quiet_time: timedelta = _LONGEST_QUIET_TIME
 ) -> ReleaseSighting:
     """It keeps to one executor, as two hosts differ during a rollout. Raises GroningenError."""
     config, group = record.watch.config, group_of(record.watch.config)
     if not has_release_to_inspect(config):
         return ReleaseSighting()
-    peers, executor = surroundings.peers, record.sighting.executor
+    peers, executor = context.peers, record.sighting.executor
     if all(each.name != executor for each in await peers.live(EXECUTOR)):
         running = with_launch(group.config, record.watch.release)
         placed = SubjectGroup(name=group.name, cluster=group.cluster, config=running)
-        if not await place(surroundings, placed):
-            raise UnavailableError(f"it takes {await what_is_missing(surroundings, placed)}")
+        if not await place(context, placed):
+            raise UnavailableError(f"it takes {await what_is_missing(context, placed)}")
         executor = placed.executor
     request = InspectReleaseRequest(config=group.config, artifacts=config.artifacts)
     request.recommended_flags.extend(record.ever_recommended_flags)

@@ -33,8 +33,8 @@ from groningen.errors import (
 from groningen.masking import known
 from groningen.masking.restoring import refuse_masks, with_secrets
 from groningen.rpc.access import current_caller, require_scope
-from groningen.rpc.surroundings import Surroundings
-from groningen.services.console.control import creation, orders
+from groningen.rpc.service_context import ServiceContext
+from groningen.services.console.control import creation, transitions
 from groningen.services.console.control.paging import (
     MAX_PAGE_BYTES,
     MAX_PAGE_SIZE,
@@ -43,7 +43,7 @@ from groningen.services.console.control.paging import (
     size_of,
 )
 from groningen.services.console.control.permission import permitted, users_and_clusters_of_group
-from groningen.services.console.control.watches import orders as watch_orders
+from groningen.services.console.control.watches import transitions as watch_transitions
 from groningen.services.console.control.watches.announcements import deliveries
 from groningen.services.console.control.watches.records import open_step
 from groningen.services.console.control.watches.release_inspection import inspect_release
@@ -62,19 +62,19 @@ MAX_WATCH_COUNT = 10_000
 _MAX_ATTEMPT_COUNT = 20
 _LOOK_SECONDS = 20
 # A token that covers few watches still gets its answer quickly.
-_MOST_SCANNED = 5 * MAX_PAGE_SIZE
+_MAX_SCANNED = 5 * MAX_PAGE_SIZE
 
 
 class WatchCalls:
     """A part of the Control servicer."""
 
-    _surroundings: Surroundings
+    _context: ServiceContext
 
     async def CreateWatch(self, request: pb.CreateWatchRequest, context: object) -> Watch:
         watches, caller = self._watches, current_caller.get()
         config = self._admitted(request.config, caller.default_user)
         asked = f"{caller.name}/{request.request_id or secrets.token_hex()}"
-        record = watch_orders.new_record(
+        record = watch_transitions.new_record(
             config, caller, hashlib.sha256(asked.encode()).hexdigest(), _now()
         )
         if not await watches.get_many([config.id]):
@@ -99,10 +99,10 @@ class WatchCalls:
         size, after, page = size_of(request.page_size), request.page_token, pb.ListWatchesResponse()
         if not re.fullmatch(f"({ID_PATTERN})?", after):
             raise bad_token(after)
-        if self._surroundings.scope:
+        if self._context.scope:
             return page
         caller, byte_count = current_caller.get(), 0
-        for _ in range(_MOST_SCANNED // MAX_PAGE_SIZE):
+        for _ in range(_MAX_SCANNED // MAX_PAGE_SIZE):
             ids = await self._watches.ids(MAX_PAGE_SIZE + 1, after)
             for record in await self._watches.get_many(ids):
                 if all(caller.covers(*place) for place in _places(record.watch.config)):
@@ -125,18 +125,18 @@ class WatchCalls:
         request.config.id = record.watch.id
         given = with_secrets(request.config, record.watch.config)
         config = self._admitted(given, record.watch.config.pipeline.user)
-        require_scope(watch_orders.creator_of(record), _places(config))
-        (order := watch_orders.update(config, _now()))(updated := deepcopy(record))
+        require_scope(watch_transitions.creator_of(record), _places(config))
+        (transition := watch_transitions.update(config, _now()))(updated := deepcopy(record))
         if updated != record:
             await self._refuse_unless_runnable(updated)
             await self._refuse_unless_readable(updated)
-        return await self._apply(record.watch.id, order, "Updated.")
+        return await self._apply(record.watch.id, transition, "Updated.")
 
     async def PauseWatch(self, request: pb.PauseWatchRequest, context: object) -> Watch:
-        return await self._apply(request.watch_id, watch_orders.pause, "Paused.")
+        return await self._apply(request.watch_id, watch_transitions.pause, "Paused.")
 
     async def ResumeWatch(self, request: pb.ResumeWatchRequest, context: object) -> Watch:
-        return await self._apply(request.watch_id, watch_orders.resume, "Resumed.")
+        return await self._apply(request.watch_id, watch_transitions.resume, "Resumed.")
 
     async def DeleteWatch(
         self, request: pb.DeleteWatchRequest, context: object
@@ -144,7 +144,7 @@ class WatchCalls:
         async def attempt(record: WatchRecord) -> WatchRecord:
             if step := open_step(record):
                 with contextlib.suppress(NotFoundError):
-                    await orders.apply(self._surroundings.store, step.pipeline_id, orders.stop)
+                    await transitions.apply(self._context.store, step.pipeline_id, transitions.stop)
             await self._watches.delete(record)
             return record
 
@@ -156,16 +156,18 @@ class WatchCalls:
         record, release = await self._permitted(request.watch_id), request.release
         refuse_unknown_fields(release, "release")
         check_release(release, group_of(record.watch.config).config)
-        order = (watch_orders.announce_commit if request.is_commit else watch_orders.announce)(
-            release
-        )
-        order(updated := deepcopy(record))
+        transition = (
+            watch_transitions.announce_commit if request.is_commit else watch_transitions.announce
+        )(release)
+        transition(updated := deepcopy(record))
         if updated != record:
             if request.is_commit:
                 updated.watch.release.CopyFrom(updated.pending_commits[-1])
             await self._refuse_unless_runnable(updated)
         what = "Commit" if request.is_commit else "Release"
-        return await self._apply(record.watch.id, order, f"{what} {release.name} is announced.")
+        return await self._apply(
+            record.watch.id, transition, f"{what} {release.name} is announced."
+        )
 
     async def ListFirings(
         self, request: pb.ListFiringsRequest, context: object
@@ -179,8 +181,8 @@ class WatchCalls:
     async def AcknowledgeAlarms(
         self, request: pb.AcknowledgeAlarmsRequest, context: object
     ) -> Watch:
-        order = watch_orders.acknowledge(request.alarm_numbers)
-        return await self._apply(request.watch_id, order, "Alarms are acknowledged.")
+        transition = watch_transitions.acknowledge(request.alarm_numbers)
+        return await self._apply(request.watch_id, transition, "Alarms are acknowledged.")
 
     async def GetRecommendation(
         self, request: pb.GetRecommendationRequest, context: object
@@ -197,7 +199,7 @@ class WatchCalls:
         """Return what is there now, or why that isn't known. Half a file has another digest."""
         try:
             async with asyncio.timeout(_LOOK_SECONDS):
-                return await inspect_release(self._surroundings, record, quiet_time=timedelta())
+                return await inspect_release(self._context, record, quiet_time=timedelta())
         except GroningenError as error:
             return str(error)
         except TimeoutError:
@@ -205,11 +207,11 @@ class WatchCalls:
 
     @property
     def _watches(self) -> Watches:
-        if self._surroundings.scope:
+        if self._context.scope:
             raise GroningenError(
                 "this console ends with its command; watches need `groningen serve`"
             )
-        return self._surroundings.store.watches
+        return self._context.store.watches
 
     async def _permitted(self, watch_id: str) -> WatchRecord:
         record = await self._watches.get(watch_id)
@@ -224,29 +226,31 @@ class WatchCalls:
         config.pipeline.user = config.pipeline.user or default_user
         check_watch(config)
         require_scope(current_caller.get(), _places(config))
-        self._surroundings.webhooks.check(config.pipeline.webhooks, "pipeline.webhooks")
+        self._context.webhooks.check(config.pipeline.webhooks, "pipeline.webhooks")
         return config
 
     async def _refuse_unless_runnable(self, record: WatchRecord) -> None:
         group = group_of(record.watch.config)
         config = as_pipeline(group, with_launch(group.config, record.watch.release))
         if (name := config.search.warm_start_pipeline_id) and not record.watch.firing_count:
-            await permitted(self._surroundings.store, name)
-        await creation.refuse_unless_runnable(self._surroundings, creation.checked(config))
+            await permitted(self._context.store, name)
+        await creation.refuse_unless_runnable(self._context, creation.checked(config))
 
     async def _refuse_unless_readable(self, record: WatchRecord) -> None:
         """What may pass by itself, like an executor's absence, only holds up a firing."""
         try:
-            await inspect_release(self._surroundings, record)
+            await inspect_release(self._context, record)
         except InputError as error:
             field = "artifacts" if record.watch.config.artifacts else "pipeline"
             raise ConfigError([Violation(field, str(error))]) from None
         except GroningenError:
             return
 
-    async def _apply(self, watch_id: str, order: watch_orders.Order, news: str) -> Watch:
+    async def _apply(
+        self, watch_id: str, transition: watch_transitions.Transition, news: str
+    ) -> Watch:
         async def attempt(before: WatchRecord) -> WatchRecord:
-            order(after := deepcopy(before))
+            transition(after := deepcopy(before))
             if after != before:
                 await self._watches.update(before, after, deliveries(before, after), wakes=True)
                 _log(watch_id, news)

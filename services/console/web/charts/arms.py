@@ -10,7 +10,7 @@ from groningen.services.console.web.charts.figures import Figure, Trace, axis, d
 from groningen.services.console.web.charts.units import scale_of, title_of
 
 _STYLES = {BEFORE: ("--series-1", "circle"), AFTER: ("--series-2", "diamond")}
-_MOST_TICKS = 8
+_MAX_TICKS = 8
 
 
 def block_by_block(blocks: Sequence[Block], names: Sequence[str]) -> list[Figure]:
@@ -41,7 +41,7 @@ def _figure(blocks: Sequence[Block], name: str) -> Figure:
     heights: list[float] = [y for trace in data for y in trace["y"]]
     reach = {"include": [0.9 * min(heights), 1.1 * max(heights)]}
     layout = {
-        "xaxis": axis("Block", tick0=0, dtick=math.ceil(len(blocks) / _MOST_TICKS)),
+        "xaxis": axis("Block", tick0=0, dtick=math.ceil(len(blocks) / _MAX_TICKS)),
         "yaxis": axis(unit, autorangeoptions=reach, rangemode="nonnegative"),
     }
     return Figure(title_of(name), "", data, layout)

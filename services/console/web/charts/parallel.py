@@ -11,15 +11,15 @@ from groningen.jvm.sizes import parse_size
 from groningen.services.console.web.charts.figures import Figure, Trace, hover, line, plain
 from groningen.services.console.web.history import History
 
-_MOST_LINES = 100
-_MOST_FLAGS = 5
-_MOST_LABELS = 7
+_MAX_LINES = 100
+_MAX_FLAGS = 5
+_MAX_LABELS = 7
 _BEST_COUNT = 5
 _OWN = "yours"
 
 
 def parallel_coordinates(history: History) -> Figure | None:
-    arms = history.best_arms(_MOST_LINES)
+    arms = history.best_arms(_MAX_LINES)
     if len(arms) < 2:
         return None
     settings = [_settings(trials[0].trial.flags) for _, trials in arms]
@@ -57,7 +57,7 @@ def _settings(flags: str) -> dict[str, str]:
 def _axis_names(history: History, settings: Sequence[dict[str, str]]) -> list[str]:
     counts = Counter(name for each in settings for name in each if not name.startswith("Unlock"))
     ranked = [each.name for each in history.group.standings.importances if each.name in counts]
-    return list(dict.fromkeys([*ranked, *(name for name, _ in counts.most_common())]))[:_MOST_FLAGS]
+    return list(dict.fromkeys([*ranked, *(name for name, _ in counts.most_common())]))[:_MAX_FLAGS]
 
 
 def _scale(values: set[str]) -> dict[str, float]:
@@ -81,7 +81,7 @@ def _layout(titles: list[str], scales: list[dict[str, float]]) -> dict[str, Any]
     labels = [
         {"x": index, "y": height, "text": plain(value), **style}
         for index, scale in enumerate(scales)
-        for value, height in list(scale.items())[:: -(-len(scale) // _MOST_LABELS)]
+        for value, height in list(scale.items())[:: -(-len(scale) // _MAX_LABELS)]
     ]
     across = {"tickvals": [*range(len(titles))], "ticktext": titles, "gridcolor": "--muted"}
     return {

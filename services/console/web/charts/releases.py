@@ -25,7 +25,7 @@ _MAIN = (
     *(m.LIVE_SET, m.ALLOCATION, m.ALLOCATION_RATE),
 )
 _MAIN_COUNT = 6
-_MOST_TICKS = 5
+_MAX_TICKS = 5
 _TICK_LENGTH = 14
 
 
@@ -72,7 +72,7 @@ def _by_release(firings: Sequence[Firing]) -> dict[str, Any]:
     for name, run in itertools.groupby(firings, lambda each: each.release.name):
         numbers = [each.number for each in run]
         spans.append((name, numbers[0] - 0.5, numbers[-1] + 0.5))
-    named = spans[:: -math.ceil(len(spans) / _MOST_TICKS)]
+    named = spans[:: -math.ceil(len(spans) / _MAX_TICKS)]
     return {
         "xaxis": axis(
             "Release",

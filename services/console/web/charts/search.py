@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from groningen.formatting.pipelines import format_result
 from groningen.jvm.candidates import BASELINE
 from groningen.quantities import percent
 from groningen.scoring.fitness import measures_of
@@ -11,10 +12,9 @@ from groningen.scoring.metrics import metric_named
 from groningen.services.console.web.charts.figures import Figure, axis, band, dots, hover, line
 from groningen.services.console.web.history import History, Scored
 from groningen.v1 import trial_pb2 as pb
-from groningen.words.pipelines import result_in_words
 
-_MOST_POINTS = 400
-_MOST_TICKS = 8
+_MAX_POINTS = 400
+_MAX_TICKS = 8
 
 
 def fitness_by_generation(history: History) -> Figure | None:
@@ -22,7 +22,7 @@ def fitness_by_generation(history: History) -> Figure | None:
     if not scored:
         return None
     last = history.group.progress.generation_count
-    step = max(1, math.ceil(last / _MOST_TICKS))
+    step = max(1, math.ceil(last / _MAX_TICKS))
     labels: dict[float, str] = {number: str(number) for number in range(step, last + 1, step)}
     after = {pb.PURPOSE_FINALS: last + step, pb.PURPOSE_CONFIRMATION: last + 2.5 * step}
     labels |= {
@@ -56,7 +56,7 @@ def fitness_by_generation(history: History) -> Figure | None:
         "Each point is one trial. The band is two standard deviations of the baseline's own "
         "trials, so a point inside it may be luck."
     )
-    if len(candidates) > _MOST_POINTS:
+    if len(candidates) > _MAX_POINTS:
         caption += f" Of {len(candidates):,} trials it shows the best and a sample."
     layout = {
         "xaxis": axis("Generation", tickvals=list(labels), ticktext=list(labels.values())),
@@ -67,15 +67,15 @@ def fitness_by_generation(history: History) -> Figure | None:
 
 
 def _thinned(trials: Sequence[Scored]) -> Sequence[Scored]:
-    if len(trials) <= _MOST_POINTS:
+    if len(trials) <= _MAX_POINTS:
         return trials
     ranked = sorted(trials, key=lambda each: -(each.fitness or 0))
-    best_count = _MOST_POINTS // 8
-    return [*ranked[:best_count], *ranked[best_count :: math.ceil(len(ranked) / _MOST_POINTS)]]
+    best_count = _MAX_POINTS // 8
+    return [*ranked[:best_count], *ranked[best_count :: math.ceil(len(ranked) / _MAX_POINTS)]]
 
 
 def _describe(each: Scored) -> str:
-    result = f"fitness {each.fitness:.2f}" if each.fitness else result_in_words(each.trial)
+    result = f"fitness {each.fitness:.2f}" if each.fitness else format_result(each.trial)
     return hover(f"Trial {each.number}: {result}", each.trial.flags or "your own flags")
 
 
@@ -84,7 +84,7 @@ def trade_offs(history: History) -> list[Figure]:
     scoring = history.group.config.scoring
     latency, throughput, footprint = measures_of(scoring)
     has_latency = scoring.latency_weight or history.group.config.HasField("server")
-    arms = [trials for _, trials in history.best_arms(_MOST_POINTS // 2)]
+    arms = [trials for _, trials in history.best_arms(_MAX_POINTS // 2)]
     others = [throughput, latency] if has_latency else [throughput]
     return [_trade_off(history, arms, footprint, each) for each in others] if arms else []
 

@@ -1,18 +1,18 @@
 """Where a selection cuts, and how runs lie against a model."""
 
+from groningen.formatting.traces import criterion_name
 from groningen.services.console.web.charts.figures import Figure, Trace, axis, dots, hover, line
 from groningen.tracing.prediction import predict
 from groningen.tracing.renames import in_old_terms
 from groningen.tracing.table import Table
 from groningen.v1.trace_pb2 import Cut, TraceCheck, TraceModel
-from groningen.words.traces import criterion_name
 
-_MOST_POINTS = 500
+_MAX_POINTS = 500
 
 
 def cut_chart(cut: Cut) -> Figure:
     count, name = len(cut.scores), criterion_name(cut.criterion)
-    ranks = range(0, count, -(-count // _MOST_POINTS))
+    ranks = range(0, count, -(-count // _MAX_POINTS))
 
     def scores(label: str, colour: str, symbol: str, shown: list[int]) -> Trace:
         values = [cut.scores[each] for each in shown]

@@ -7,6 +7,8 @@ from typing import Any
 from groningen.client import AsyncClient
 from groningen.config.comparisons import margins_of
 from groningen.config.files.documents import to_document
+from groningen.formatting import comparisons as formatting
+from groningen.formatting import junit
 from groningen.scoring.metrics import METRICS, OF_COLLECTORS, PAUSE_TOTAL
 from groningen.services.console.web.access import Visit
 from groningen.services.console.web.blocks import Block, blocks_of
@@ -18,8 +20,6 @@ from groningen.services.console.web.kinds.kind import File, headed_markdown
 from groningen.services.console.web.pages import trial
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.pipeline_pb2 import Pipeline, SubjectGroup
-from groningen.words import comparisons as words
-from groningen.words import junit
 
 
 async def _as_json(client: AsyncClient, pipeline: Pipeline, group: str) -> str:
@@ -71,7 +71,7 @@ async def for_column(client: AsyncClient, pipeline: Pipeline, history: History) 
 
 
 def as_markdown(name: str, group: SubjectGroup) -> str:
-    return headed_markdown(name, group, words.as_markdown)
+    return headed_markdown(name, group, formatting.as_markdown)
 
 
 async def _details(

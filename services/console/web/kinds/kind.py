@@ -4,12 +4,12 @@ from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, Protocol
 
 from groningen.client import AsyncClient
-from groningen.services.console.web import glance
+from groningen.formatting.markdown import escaped
+from groningen.services.console.web import summary
 from groningen.services.console.web.access import Visit
 from groningen.services.console.web.history import History
 from groningen.v1.pipeline_pb2 import Pipeline, SubjectGroup
 from groningen.v1.verdict_pb2 import Verdict
-from groningen.words.markdown import escaped
 
 
 class File(NamedTuple):
@@ -57,7 +57,7 @@ class Kind(Protocol):
 
 
 def headed_markdown(name: str, group: SubjectGroup, write: Callable[[Verdict], str]) -> str:
-    heading = f"### {escaped(name)}: {glance.headline(group)}\n\n"
+    heading = f"### {escaped(name)}: {summary.headline(group)}\n\n"
     if group.HasField("verdict"):
         return heading + write(group.verdict)
-    return heading + escaped(group.failure.message or f"{glance.stage(group)}.") + "\n"
+    return heading + escaped(group.failure.message or f"{summary.stage(group)}.") + "\n"

@@ -6,6 +6,7 @@ from typing import Any
 from groningen.client import AsyncClient
 from groningen.client.traces import table_of
 from groningen.errors import NotFoundError
+from groningen.formatting import traces as formatting
 from groningen.scoring.metrics import CPU_TIME, PAUSE_TOTAL, PEAK_MEMORY, WALL_TIME
 from groningen.services.console.web.access import Visit
 from groningen.services.console.web.charts.figures import Figure
@@ -16,7 +17,6 @@ from groningen.tracing.model_file import write_model
 from groningen.tracing.table_csv import write_csv
 from groningen.v1.pipeline_pb2 import Pipeline, SubjectGroup
 from groningen.v1.trace_pb2 import TraceAnalysis
-from groningen.words import traces as words
 
 
 async def _table(client: AsyncClient, pipeline: Pipeline, group: str) -> str:
@@ -62,7 +62,7 @@ async def for_report(client: AsyncClient, pipeline: Pipeline, history: History) 
     return {
         "model_charts": await _model_charts(client, pipeline, group, analysis),
         "cut_charts": [cut_chart(each) for each in selection.cuts if each.scores],
-        "scores": words.scores_sheet(selection, _SCORE_COUNT),
+        "scores": formatting.scores_sheet(selection, _SCORE_COUNT),
         "method_filter": selection.filter,
     }
 
@@ -72,7 +72,7 @@ async def for_column(client: AsyncClient, pipeline: Pipeline, history: History) 
 
 
 def as_markdown(name: str, group: SubjectGroup) -> str:
-    return headed_markdown(name, group, words.as_markdown)
+    return headed_markdown(name, group, formatting.as_markdown)
 
 
 async def _model_charts(

@@ -9,13 +9,13 @@ from starlette.responses import Response
 
 from groningen.config.files.formats import Format, encode
 from groningen.errors import NotFoundError
+from groningen.formatting.pipelines import format_purpose, format_result
 from groningen.quantities import as_cell
 from groningen.services.console.web import report
 from groningen.services.console.web.access import Visit
 from groningen.services.console.web.history import History, Scored, histories
 from groningen.services.console.web.kinds import kind_of
 from groningen.services.console.web.kinds.kind import Kind
-from groningen.words.pipelines import purpose_in_words, result_in_words
 
 _CONFIGS: dict[str, tuple[Format, str]] = {
     "config.txtpb": ("text", "text/plain"),
@@ -78,12 +78,12 @@ def _cells(each: Scored) -> dict[str, object]:
         "trial": each.number,
         "group": as_cell(trial.group),
         "start_time": start * trial.HasField("start_time"),
-        "purpose": purpose_in_words(trial.purpose),
+        "purpose": format_purpose(trial.purpose),
         "generation": trial.generation_number or None,
         "subject": trial.subject_index,
         "arm": each.arm_id,
         "input": as_cell(trial.input),
-        "result": as_cell(result_in_words(trial)),
+        "result": as_cell(format_result(trial)),
         "detail": as_cell(trial.validity.detail),
         "restarts": trial.restart_count,
         "fitness": each.fitness,

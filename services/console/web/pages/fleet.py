@@ -1,9 +1,9 @@
 """Whether the fleet is full, and why blocks wait."""
 
+from groningen.formatting.placements import format_amounts, format_constraint
 from groningen.services.console.web.access import Visit
 from groningen.services.console.web.rendering import Page
 from groningen.v1.fleet_pb2 import Ticket
-from groningen.words.placements import amounts_in_words, constraint_in_words
 
 
 async def show(visit: Visit) -> Page:
@@ -14,12 +14,12 @@ async def show(visit: Visit) -> Page:
         "fleet": fleet,
         "cluster": cluster,
         "chosen": [each for each in fleet.clusters if cluster in (None, each.name)],
-        "request_in_words": _request_in_words,
+        "format_request": _format_request,
     }
     return Page("fleet.html", data, is_live=True)
 
 
-def _request_in_words(block: Ticket) -> str:
+def _format_request(block: Ticket) -> str:
     asked = block.placement
     trials = (
         f" for each of up to {block.concurrent_trial_count} trials"
@@ -27,5 +27,5 @@ def _request_in_words(block: Ticket) -> str:
         else ""
     )
     return "; ".join(
-        [", ".join(amounts_in_words(asked)) + trials, *map(constraint_in_words, asked.constraints)]
+        [", ".join(format_amounts(asked)) + trials, *map(format_constraint, asked.constraints)]
     )

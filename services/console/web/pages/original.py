@@ -19,7 +19,7 @@ from groningen.errors import InputError, NotFoundError
 from groningen.quantities import as_cell, clock
 from groningen.scoring.fitness import classic_score, classic_terms
 from groningen.scoring.metrics import metric_named
-from groningen.services.console.web import glance
+from groningen.services.console.web import summary
 from groningen.services.console.web.access import Visit
 from groningen.services.console.web.history import History, Scored, histories
 from groningen.services.console.web.kinds import kind_of, tuning
@@ -80,7 +80,7 @@ async def _details(client: AsyncClient, name: str) -> dict[str, Any]:
     )
     status = {
         "Experiment count": first.progress.generation_count,
-        "Pipeline stage": glance.stage(first),
+        "Pipeline stage": summary.stage(first),
         "Time remaining": clock(first.progress.time_left.seconds),
         "Clusters": ", ".join(dict.fromkeys(group.cluster for group in pipeline.groups)),
     }

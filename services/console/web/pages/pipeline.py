@@ -8,6 +8,7 @@ from typing import Any
 from groningen.client import AsyncClient
 from groningen.config.pipelines import group_index
 from groningen.errors import InputError
+from groningen.formatting.pipelines import format_result
 from groningen.services.console.web.access import Visit
 from groningen.services.console.web.forms import whole_number
 from groningen.services.console.web.history import History, Scored
@@ -19,11 +20,10 @@ from groningen.v1.control_pb2 import ListEventsResponse
 from groningen.v1.pipeline_pb2 import Event, EventKind
 from groningen.v1.trial_pb2 import INVALID_REASON_LOST as LOST
 from groningen.v1.trial_pb2 import TrialSummary
-from groningen.words.pipelines import result_in_words
 
 _TRIALS_PER_PAGE = 25
 _EVENTS_PER_PAGE = 20
-_MOST_EVENT_CALLS = 3
+_MAX_EVENT_CALLS = 3
 _WARNING_COUNT = 10
 # The table of trials tells of these.
 _ROUTINE = (
@@ -37,7 +37,7 @@ _SORT_KEYS: dict[str, Callable[[Scored], Any]] = {
     "number": lambda each: each.number,
     "stage": lambda each: (each.trial.purpose, each.trial.generation_number),
     "subject": lambda each: each.trial.subject_index,
-    "result": lambda each: result_in_words(each.trial),
+    "result": lambda each: format_result(each.trial),
     "fitness": lambda each: each.fitness,
 }
 
@@ -81,7 +81,7 @@ async def show(visit: Visit) -> Page:
 async def _told_events(client: AsyncClient, pipeline_id: str, before: str) -> ListEventsResponse:
     """Most events are routine, so a page's worth can take several calls."""
     found = ListEventsResponse(next_page_token=before)
-    for _ in range(_MOST_EVENT_CALLS):
+    for _ in range(_MAX_EVENT_CALLS):
         page = await client.recent_events(pipeline_id, _SHOWN_KINDS, 0, found.next_page_token)
         found.events.extend(filter(_words_of, page.events))
         found.next_page_token = page.next_page_token

@@ -5,9 +5,9 @@ import itertools
 import math
 from collections import Counter
 
-from groningen.config.pipelines import state_in_words
+from groningen.config.pipelines import format_state
 from groningen.errors import InputError, NotFoundError
-from groningen.services.console.web import glance
+from groningen.services.console.web import summary
 from groningen.services.console.web.access import Visit
 from groningen.services.console.web.forms import whole_number
 from groningen.services.console.web.history import histories
@@ -21,9 +21,9 @@ from groningen.v1.pipeline_pb2 import (
 )
 
 MAX_PIN_COUNT = 6
-_MOST_READ = 2000
+_MAX_READ = 2000
 _PAGE_SIZE = 50
-_STATES = {state_in_words(each): each for each in PipelineState.values() if each}
+_STATES = {format_state(each): each for each in PipelineState.values() if each}
 _URGENCY = {"bad": 0, "warn": 1, "busy": 1}
 
 
@@ -36,14 +36,14 @@ async def overview(visit: Visit) -> Page:
     kind, watch_id = _kind_named(visit.asked("kind")), visit.asked("watch")
     async for each in visit.client.pipelines(*filters, visit.asked("q"), 1000, kind, watch_id):
         found.append(each)
-        if len(found) == _MOST_READ:
+        if len(found) == _MAX_READ:
             break
-    badges = [(glance.state(each), each) for each in found]
+    badges = [(summary.state(each), each) for each in found]
     alarming = [each for badge, each in badges if badge.tone == "bad"]
     rows = [
         (user, badge, each)
         for badge, each in badges
-        for user in glance.users(each)
+        for user in summary.users(each)
         if visit.asked("user") in ("", user)
     ]
     rows.sort(key=lambda row: (row[0].casefold(), row[0], _URGENCY.get(row[1].tone, 2)))
@@ -53,12 +53,12 @@ async def overview(visit: Visit) -> Page:
     data = {
         "by_user": [(user, list(own)) for user, own in itertools.groupby(shown, lambda r: r[0])],
         "user_counts": Counter(user for user, _, _ in rows),
-        "state_counts": Counter(state_in_words(each.state) for each in found),
+        "state_counts": Counter(format_state(each.state) for each in found),
         "alarming": alarming,
         "states": list(_STATES),
         "kinds": list(KINDS.values()),
         "kind_of": kind_of,
-        "is_cut": len(found) == _MOST_READ,
+        "is_cut": len(found) == _MAX_READ,
         "count": len(found),
         "page": page,
         "page_count": page_count,

@@ -10,13 +10,13 @@ from starlette.responses import Response
 from groningen.config.files.documents import to_document
 from groningen.config.watches import group_of
 from groningen.errors import NotFoundError
+from groningen.formatting.pasting import assignment
 from groningen.services.console.web.access import Visit
 from groningen.v1.watch_pb2 import Watch
-from groningen.words.pasting import assignment
 
 _FORMS = ("args", "env", "patch.json", "json")
 # Proxies refuse long headers. The JSON has all of it.
-_MOST_WARNING_CHARACTERS = 300
+_MAX_WARNING_CHARACTERS = 300
 _AS_THEY_ARE = " " + string.punctuation.replace("%", "")
 
 
@@ -30,7 +30,7 @@ async def fetch(visit: Visit) -> Response:
         if not is_workload(watch):
             raise NotFoundError(f"{name} is no Kubernetes workload, so it has no patch")
     found, headers = await visit.client.get_recommendation(name, visit.asked("release")), {}
-    if warning := " ".join(found.warning.split())[:_MOST_WARNING_CHARACTERS]:
+    if warning := " ".join(found.warning.split())[:_MAX_WARNING_CHARACTERS]:
         headers["Groningen-Warning"] = quote(warning.rstrip(), _AS_THEY_ARE)
     match form:
         case "args":

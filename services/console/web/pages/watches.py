@@ -6,23 +6,23 @@ from typing import Any
 
 from groningen.config.launches import with_launch
 from groningen.config.watches import group_of
-from groningen.services.console.web import watch_glance
+from groningen.formatting.pasting import recommended_forms
+from groningen.services.console.web import watch_summary
 from groningen.services.console.web.access import Visit
 from groningen.services.console.web.charts.releases import metric_names, over_time
 from groningen.services.console.web.forms import whole_number
 from groningen.services.console.web.pages import recommendation
 from groningen.services.console.web.rendering import Page
 from groningen.v1.watch_pb2 import Firing, Watch
-from groningen.words.pasting import recommended_forms
 
 _WATCHES_PER_PAGE = 50
 _FIRINGS_PER_PAGE = 10
-_MOST_CHARTED = 100
+_MAX_CHARTED = 100
 
 
 async def overview(visit: Visit) -> Page:
     watches = [each async for each in visit.client.watches()]
-    watches.sort(key=lambda each: watch_glance.state(each).tone != "bad")
+    watches.sort(key=lambda each: watch_summary.state(each).tone != "bad")
     page, page_count = _page_of(visit, len(watches), _WATCHES_PER_PAGE)
     data = {
         "watches": watches[(page - 1) * _WATCHES_PER_PAGE : page * _WATCHES_PER_PAGE],
@@ -35,9 +35,9 @@ async def overview(visit: Visit) -> Page:
 async def show(visit: Visit) -> Page:
     watch = await visit.client.get_watch(visit.request.path_params["id"])
     page, page_count = _page_of(visit, watch.firing_count, _FIRINGS_PER_PAGE)
-    firings = await _newest(visit, watch, max(_MOST_CHARTED, page * _FIRINGS_PER_PAGE))
+    firings = await _newest(visit, watch, max(_MAX_CHARTED, page * _FIRINGS_PER_PAGE))
     shown = firings[(page - 1) * _FIRINGS_PER_PAGE : page * _FIRINGS_PER_PAGE]
-    charted = firings[:_MOST_CHARTED][::-1]
+    charted = firings[:_MAX_CHARTED][::-1]
     names = metric_names(charted, only_main=visit.asked("metrics") != "all")
     by_release = itertools.groupby(shown, lambda each: each.release)
     snapshot = group_of(watch.config).config

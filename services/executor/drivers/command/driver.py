@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from groningen.errors import InputError
-from groningen.rpc.surroundings import Offer
+from groningen.rpc.service_context import Offer
 from groningen.services.executor.drivers.command.inspection import ConfinedInspector
 from groningen.services.executor.drivers.command.jdk import check_jdk, check_jdk_was_used
 from groningen.services.executor.drivers.command.subject import CommandSubject, end_marked_processes
 from groningen.services.executor.drivers.command.work import check_stdin
-from groningen.services.executor.drivers.interface import Tell
+from groningen.services.executor.drivers.interface import ReportProgress
 from groningen.services.executor.hotspot.inspection import Inspector
 from groningen.services.executor.isolation.loop import AllocationLoop
 from groningen.services.executor.programs import Permission, check_programs
@@ -62,7 +62,9 @@ class CommandDriver:
             return ConfinedInspector(self._work_folder, self._inspector.slots, loop, config)
         return self._inspector
 
-    async def start(self, request: StartTrialRequest, tell: Tell) -> CommandSubject:
+    async def start(
+        self, request: StartTrialRequest, report_progress: ReportProgress
+    ) -> CommandSubject:
         self._permission.check(request.config)
         folder = Path(tempfile.mkdtemp(prefix=f"{request.trial.number}-", dir=self._work_folder))
         task = None

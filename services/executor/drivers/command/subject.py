@@ -44,7 +44,7 @@ from groningen.v1.trial_pb2 import Execution, Run
 TRIAL_VARIABLE = "GRONINGEN_TRIAL"
 _HOST_MEMORY_SHARE = 0.95
 # The peak may have been missed in a gap between samples of half the run, within these bounds.
-_LEAST_SUSPENDED_SECONDS, _MOST_SUSPENDED_SECONDS = 0.5, 3.0
+_MIN_SUSPENDED_SECONDS, _MAX_SUSPENDED_SECONDS = 0.5, 3.0
 # After SIGTERM, for a program to leave its files in order.
 _GRACE_SECONDS = 5
 _SERVER_GRACE_SECONDS = 10
@@ -260,7 +260,7 @@ class CommandSubject:
             )
         if peak > self._cutoff:
             return pb.ENDING_CUT_OFF, PEAK_MEMORY
-        gap = min(max(exited.wall_seconds / 2, _LEAST_SUSPENDED_SECONDS), _MOST_SUSPENDED_SECONDS)
+        gap = min(max(exited.wall_seconds / 2, _MIN_SUSPENDED_SECONDS), _MAX_SUSPENDED_SECONDS)
         if self._sampler.longest_gap_seconds > gap:
             return pb.ENDING_LOST, "the executor was suspended while it ran"
         main = self._request.profile.main

@@ -10,7 +10,7 @@ from http import HTTPStatus
 from pathlib import Path
 
 from groningen.errors import MeasurementError
-from groningen.services.executor.drivers.interface import RefusedError, Tell
+from groningen.services.executor.drivers.interface import RefusedError, ReportProgress
 from groningen.services.executor.drivers.kubernetes.admission import require_size
 from groningen.services.executor.drivers.kubernetes.api import ApiError
 from groningen.services.executor.drivers.kubernetes.owner import Owner
@@ -43,12 +43,12 @@ class Canary:
         self._in_use = in_use
         self._tasks: list[asyncio.Task[None]] = []
 
-    async def start(self, seconds: float, tell: Tell) -> None:
+    async def start(self, seconds: float, report_progress: ReportProgress) -> None:
         """Until its JVM's container has. Raises MeasurementError, and then leaves nothing."""
         self._in_use.add(self.pod.name)
         try:
             await self._create(seconds)
-            await self._await_container(seconds, tell)
+            await self._await_container(seconds, report_progress)
             require_size(self.pod.state, self._resources)
         except BaseException:
             await self.remove()
@@ -56,12 +56,14 @@ class Canary:
             raise
         self.keep(self.log.follow())
 
-    async def run(self, start_seconds: float, seconds: float, tell: Tell, *, waits: bool) -> Jvm:
+    async def run(
+        self, start_seconds: float, seconds: float, report_progress: ReportProgress, *, waits: bool
+    ) -> Jvm:
         """Start it, wait for its container to end, remove it and return its last JVM.
 
         Raises MeasurementError or ApiError.
         """
-        await self.start(start_seconds, tell)
+        await self.start(start_seconds, report_progress)
         try:
             await self.pod.until(lambda state: state.last_ending or state.loss, seconds)
             if loss := self.pod.state.loss:
@@ -105,9 +107,9 @@ class Canary:
             kind = RefusedError if is_its_size else MeasurementError
             raise kind(f"its pod can't be made: {error}") from None
 
-    async def _await_container(self, seconds: float, tell: Tell) -> None:
+    async def _await_container(self, seconds: float, report_progress: ReportProgress) -> None:
         deadline, told = time.monotonic() + seconds, ""
-        tell("waiting for its pod to start", False)
+        report_progress("waiting for its pod to start", False)
         while not await self.pod.until(lambda state: state.has_started and not state.loss, 0.5):
             state = self.pod.state
             words, is_hopeless = state.obstacle
@@ -118,4 +120,4 @@ class Canary:
                     f"its pod didn't start in {seconds:g} s: {words or 'Pending'}"
                 )
             if "scheduled" in words and words != told:
-                tell(f"waiting, as {(told := words)}", True)
+                report_progress(f"waiting, as {(told := words)}", True)

@@ -16,7 +16,7 @@ from groningen.delivery.pods import form_of
 from groningen.errors import GroningenError, InputError, MeasurementError
 from groningen.jvm import instrumentation
 from groningen.jvm.flags import first_mismatch
-from groningen.services.executor.drivers.interface import Tell
+from groningen.services.executor.drivers.interface import ReportProgress
 from groningen.services.executor.drivers.kubernetes import autoscalers, manifest, orphans, preflight
 from groningen.services.executor.drivers.kubernetes.api import ApiError, Cluster, Json
 from groningen.services.executor.drivers.kubernetes.canary import Canary
@@ -114,7 +114,9 @@ class KubernetesDriver:
         task.add_done_callback(self._dry_run_tasks.discard)
         return await task
 
-    async def start(self, request: StartTrialRequest, tell: Tell) -> PodSubject:
+    async def start(
+        self, request: StartTrialRequest, report_progress: ReportProgress
+    ) -> PodSubject:
         config, args, server = request.config, request.args, request.config.server
         profile = request.profile if request.HasField("profile") else None
         # After a restart it is warmed up and measured anew.
@@ -134,7 +136,7 @@ class KubernetesDriver:
             workload = await read_workload(cluster, config.kubernetes, _PATIENCE_SECONDS)
             source = await preflight.usage_source(cluster, config.kubernetes)
             if profile is None:
-                look = functools.partial(self._look, cluster, workload, config, tell)
+                look = functools.partial(self._look, cluster, workload, config, report_progress)
                 form = await choose_form(workload.container, look)
             else:
                 form = form_of(profile.container)
@@ -143,7 +145,7 @@ class KubernetesDriver:
             raise MeasurementError(str(error)) from None
         canary = await self._canary(cluster, workload, pod, args, profile)
         subject = PodSubject(canary, workload, form, request)
-        await subject.start(source, tell)
+        await subject.start(source, report_progress)
         return subject
 
     async def restore(self, request: RestoreSubjectsRequest) -> list[UnrestoredSubject]:
@@ -197,7 +199,12 @@ class KubernetesDriver:
         return jvm.run.detail
 
     async def _look(
-        self, cluster: Cluster, workload: Workload, config: PipelineConfig, tell: Tell, fields: Json
+        self,
+        cluster: Cluster,
+        workload: Workload,
+        config: PipelineConfig,
+        report_progress: ReportProgress,
+        fields: Json,
     ) -> list[str]:
         """Run the JVM's container with other fields, and return the variables that JVMs echo."""
         seconds, echoes = config.kubernetes.start_timeout.seconds, list[bytes]()
@@ -207,7 +214,7 @@ class KubernetesDriver:
         canary = await self._canary(cluster, workload, pod, ExperimentArgs(), None)
         canary.listeners.append(lambda lines: echoes.extend(e for e in lines if b"Picked up " in e))
         # A quota may have no room for the next pod until this one is gone.
-        await canary.run(seconds, _DRY_RUN_SECONDS, tell, waits=True)
+        await canary.run(seconds, _DRY_RUN_SECONDS, report_progress, waits=True)
         return [each.decode(errors="replace") for each in echoes]
 
     async def _canary(

@@ -11,7 +11,7 @@ from groningen.delivery.pods import PodForm
 from groningen.errors import MeasurementError
 from groningen.masking import known
 from groningen.masking.texts import secrets_in_variables, secrets_in_words
-from groningen.services.executor.drivers.interface import Stop, SubjectStatus, Tell
+from groningen.services.executor.drivers.interface import ReportProgress, Stop, SubjectStatus
 from groningen.services.executor.drivers.kubernetes.api import ApiError
 from groningen.services.executor.drivers.kubernetes.canary import Canary
 from groningen.services.executor.drivers.kubernetes.profile import profile_of
@@ -57,14 +57,14 @@ class PodSubject:
         self._execution: Execution | None = None
         self._last_status: SubjectStatus | None = None
 
-    async def start(self, source: UsageSource.ValueType, tell: Tell) -> None:
+    async def start(self, source: UsageSource.ValueType, report_progress: ReportProgress) -> None:
         """Raises MeasurementError."""
         config, hear = self._request.config, self._ready_line.listener()
         self._canary.listeners += [
             lambda lines: hear(b"\n".join([*lines, b""])),
             lambda lines: self._reader.feed(b"\n".join([*lines, b""])),
         ]
-        await self._canary.start(config.kubernetes.start_timeout.seconds, tell)
+        await self._canary.start(config.kubernetes.start_timeout.seconds, report_progress)
         port = config.server.first_port or self._workload.port
         index, address = self._request.trial.subject_index, self._pod.state.address
         self.server = for_subject(config.server, index, port, address)

@@ -13,7 +13,7 @@ from groningen.config.limits import MAX_SUBJECT_COUNT
 from groningen.deadline import shutdown
 from groningen.errors import InputError, MeasurementError, UnavailableError
 from groningen.launcher.files import SubjectFiles
-from groningen.services.executor.drivers.interface import Tell
+from groningen.services.executor.drivers.interface import ReportProgress
 from groningen.services.executor.drivers.managed.canary import Canary
 from groningen.services.executor.drivers.managed.group import ManagedGroup
 from groningen.services.executor.drivers.managed.subject import ManagedSubject
@@ -72,11 +72,13 @@ class ManagedDriver:
     async def container(self, config: PipelineConfig, our_flags: Sequence[str]) -> None:
         return None
 
-    async def start(self, request: StartTrialRequest, tell: Tell) -> ManagedSubject:
+    async def start(
+        self, request: StartTrialRequest, report_progress: ReportProgress
+    ) -> ManagedSubject:
         if hazard := _hazard(request.config, request.config.subjects.count):
             raise MeasurementError(hazard)
         subject = ManagedSubject(await self._group(request.config), request)
-        await subject.start(tell)
+        await subject.start(report_progress)
         return subject
 
     async def restore(self, request: RestoreSubjectsRequest) -> list[UnrestoredSubject]:

@@ -13,7 +13,7 @@ from groningen.errors import MeasurementError
 from groningen.jvm.options import changes_the_flags
 from groningen.launcher.files import start_count
 from groningen.messages import seconds_of
-from groningen.services.executor.drivers.interface import Tell, UnhealthyError
+from groningen.services.executor.drivers.interface import ReportProgress, UnhealthyError
 from groningen.services.executor.drivers.managed.between_trials import await_harm
 from groningen.services.executor.drivers.managed.canary import Canary
 from groningen.services.executor.drivers.managed.restarts import Restarts, await_effect
@@ -60,14 +60,18 @@ class ManagedGroup:
             canary.config = config
 
     async def restart(
-        self, canary: Canary, request: StartTrialRequest, folder: Path, tell: Tell
+        self,
+        canary: Canary,
+        request: StartTrialRequest,
+        folder: Path,
+        report_progress: ReportProgress,
     ) -> None:
         """Into a trial, with a permit until `finish_restart`. Raises MeasurementError."""
         place = (changes_the_flags(request.args), request.trial.number)
         self._queue.append(place)
         self._last_arrival = time.monotonic()
         try:
-            await self._await_turn(canary, place, tell)
+            await self._await_turn(canary, place, report_progress)
             if self._is_taken_back:
                 canary.was_restored_by_hand = True
                 canary.permits.give_back()
@@ -79,7 +83,7 @@ class ManagedGroup:
             raise MeasurementError(f"{folder.parent} can't be written: {error.strerror}") from None
         finally:
             self._queue.remove(place)
-        tell("restarting", False)
+        report_progress("restarting", False)
         await await_effect(canary, self._restarts.begin(canary), lambda: start_count(folder) > 0)
 
     async def finish_restart(self, canary: Canary, began: float | None) -> None:
@@ -163,9 +167,11 @@ class ManagedGroup:
         if watching := self._watching.pop(canary.index, None):
             watching.cancel()
 
-    async def _await_turn(self, canary: Canary, place: tuple[bool, int], tell: Tell) -> None:
+    async def _await_turn(
+        self, canary: Canary, place: tuple[bool, int], report_progress: ReportProgress
+    ) -> None:
         """Baselines go first, as they count as healthy again once they are ready."""
-        await self._await_health(canary, tell)
+        await self._await_health(canary, report_progress)
         while (left := self._last_arrival + _GATHERING_SECONDS - time.monotonic()) > 0:
             await asyncio.sleep(left)
         while not self._is_taken_back:
@@ -174,7 +180,7 @@ class ManagedGroup:
                 awaited = await self._turns.ask(canary, is_restoring=False, heeds_hours=True)
             if not awaited:
                 break
-            tell(f"waiting for {awaited}", awaited != ITS_TURN)
+            report_progress(f"waiting for {awaited}", awaited != ITS_TURN)
             await asyncio.sleep(retry_seconds(canary, awaited))
 
     def _is_restoring(self, canary: Canary) -> bool:
@@ -184,7 +190,7 @@ class ManagedGroup:
             restoration.task.cancel()
         return bool(restoration and not restoration.task.done())
 
-    async def _await_health(self, canary: Canary, tell: Tell) -> None:
+    async def _await_health(self, canary: Canary, report_progress: ReportProgress) -> None:
         """Or the candidate would be blamed for what was wrong before."""
         config, started = self._config, time.monotonic()
         while complaint := await canary.complaint():
@@ -194,7 +200,7 @@ class ManagedGroup:
                 raise UnhealthyError(
                     f"subject {canary.index} was unhealthy before its trial: {complaint}"
                 )
-            tell("waiting to be healthy", False)
+            report_progress("waiting to be healthy", False)
             await asyncio.sleep(retry_seconds(canary, ""))
 
     def _terms(self) -> LaunchTerms:

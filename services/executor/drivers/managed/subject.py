@@ -10,7 +10,7 @@ from groningen.config.groups import working_directory
 from groningen.jvm.options import changes_the_flags
 from groningen.launcher.files import read_report, report_path, run_folder, start_count
 from groningen.messages import seconds_of
-from groningen.services.executor.drivers.interface import Stop, SubjectStatus, Tell
+from groningen.services.executor.drivers.interface import ReportProgress, Stop, SubjectStatus
 from groningen.services.executor.drivers.managed.group import ManagedGroup
 from groningen.services.executor.hotspot.runs import Runs
 from groningen.services.executor.server.ready_line import ReadyLine
@@ -38,13 +38,13 @@ class ManagedSubject:
         self._execution: Execution | None = None
         self._restart_count = 0
 
-    async def start(self, tell: Tell) -> None:
+    async def start(self, report_progress: ReportProgress) -> None:
         """Raises MeasurementError."""
 
         def note(activity: str, is_notable: bool) -> None:
             self._started = time.monotonic()
             self._ready_line = ReadyLine(self.server.ready, working_directory(self._request.config))
-            tell(activity, is_notable)
+            report_progress(activity, is_notable)
 
         self._canary.claimed_folder = self._folder
         try:

@@ -8,7 +8,7 @@ import aiohttp
 
 from groningen.errors import MeasurementError
 
-_MOST_MEGABYTES = 16
+_MAX_MEGABYTES = 16
 
 
 class Answer(NamedTuple):
@@ -40,8 +40,8 @@ async def fetch(
             body = bytearray()
             async for chunk in response.content.iter_any():
                 body += chunk
-                if len(body) > _MOST_MEGABYTES << 20:
-                    raise MeasurementError(f"{shown(url)} sends more than {_MOST_MEGABYTES} MB")
+                if len(body) > _MAX_MEGABYTES << 20:
+                    raise MeasurementError(f"{shown(url)} sends more than {_MAX_MEGABYTES} MB")
             return Answer(response.status, body.decode("utf-8-sig", errors="replace"))
     except TimeoutError:
         cause = f"no answer within {timeout_seconds:g} s"

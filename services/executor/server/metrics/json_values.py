@@ -15,9 +15,9 @@ Document = dict[str, Any]
 _OBJECT_START = re.compile(r'\{\s*"')
 # As floats, integers of any length can be read.
 _DECODER = json.JSONDecoder(parse_int=float)
-_MOST_KEYS = 12
+_MAX_KEYS = 12
 _STATUS = re.compile(r"[0-9]{1,9}")
-_MOST_REPLIES = 2**53
+_MAX_REPLIES = 2**53
 
 
 def last_object(output: str) -> Document | None:
@@ -66,13 +66,13 @@ def reported_replies(document: Document | None) -> Replies | None:
         for status, count in _children(found.get("status_counts")).items()
         if _STATUS.fullmatch(status)
     }
-    count = _count(found.get("count")) or min(sum(statuses.values()), _MOST_REPLIES)
+    count = _count(found.get("count")) or min(sum(statuses.values()), _MAX_REPLIES)
     mean_bytes = amount(found.get("mean_bytes"))
     return Replies(count=count, mean_bytes=mean_bytes, status_counts=statuses) if count else None
 
 
 def _count(value: object) -> int:
-    return min(round(amount(value) or 0), _MOST_REPLIES)
+    return min(round(amount(value) or 0), _MAX_REPLIES)
 
 
 def number_at(document: Document, path: str) -> float:
@@ -112,4 +112,4 @@ def _children(node: object) -> Document:
 def _contents(node: object) -> str:
     if isinstance(node, list):
         return f"the indexes 0 to {len(node) - 1}" if node else "no items"
-    return f"the keys {briefly(node, _MOST_KEYS)}" if node and isinstance(node, dict) else "no keys"
+    return f"the keys {briefly(node, _MAX_KEYS)}" if node and isinstance(node, dict) else "no keys"

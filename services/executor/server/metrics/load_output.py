@@ -24,7 +24,7 @@ _SIZE_PREFIXES = ("", "K", "M", "G", "T", "P")
 _SIZE = rf"({_NUMBER}) ?([kKMGTP]?)B"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 # hey counts every response, but keeps the status and the time of only this many.
-_HEY_MOST_RESPONSES = 1_000_000
+_HEY_MAX_RESPONSES = 1_000_000
 
 _Report = tuple[dict[str, float], Replies]
 
@@ -100,7 +100,7 @@ def _hey(text: str) -> _Report | None:
     bad = sum(count for status, count in statuses.items() if status >= 400)
     unanswered = sum(map(int, re.findall(r"^ *\[(\d+)\]\s", failures, re.MULTILINE)))
     answered = float(responses)
-    if responses >= _HEY_MOST_RESPONSES:
+    if responses >= _HEY_MAX_RESPONSES:
         answered = max(answered, rate * seconds - unanswered)
     if not answered + unanswered:
         return {REQUEST_RATE: 0.0, ERROR_RATE: 0.0}, Replies()

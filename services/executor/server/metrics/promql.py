@@ -14,8 +14,8 @@ from groningen.services.executor.server.metrics.vocabulary import (
     label_text,
 )
 
-_MOST_LABEL_SETS = 3
-_MOST_ERROR_CHARACTERS = 300
+_MAX_LABEL_SETS = 3
+_MAX_ERROR_CHARACTERS = 300
 
 
 async def instant_query(
@@ -38,7 +38,7 @@ async def instant_query(
 
 def _number(answer: Any, query: str) -> float | None:
     if answer["status"] != "success":
-        cause = answer["error"][:_MOST_ERROR_CHARACTERS]
+        cause = answer["error"][:_MAX_ERROR_CHARACTERS]
         raise MeasurementError(f"the query {query} failed: {cause}")
     kind, result = answer["data"]["resultType"], answer["data"]["result"]
     if kind == "scalar":
@@ -46,7 +46,7 @@ def _number(answer: Any, query: str) -> float | None:
     if kind != "vector":
         raise MeasurementError(f"the query {query} gives a {kind}, not one number")
     if len(result) > 1:
-        found = briefly((label_text(each["metric"].items()) for each in result), _MOST_LABEL_SETS)
+        found = briefly((label_text(each["metric"].items()) for each in result), _MAX_LABEL_SETS)
         raise MeasurementError(
             f"the query {query} gives {len(result)} series, not one: {found}; "
             "narrow it, or put sum() or max() around it"

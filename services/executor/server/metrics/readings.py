@@ -38,7 +38,7 @@ _FINISH_TIMEOUT_SECONDS = 30
 _POLL_RANGE_SECONDS = 60
 # Prometheus forgets a series after this, so any that it scrapes has had a value by then.
 _LOOKBACK_SECONDS = 300
-_LEAST_SCRAPE_COUNT = 2
+_MIN_SCRAPE_COUNT = 2
 
 
 class _NoValueError(MeasurementError):
@@ -207,7 +207,7 @@ class Readings:
                 return value
             # Both an empty answer and a 0 may only mean that the range was too short.
             counts = [await ask(each) for each in scrape_count_queries(query)]
-            if any(count is not None and count < _LEAST_SCRAPE_COUNT for count in counts):
+            if any(count is not None and count < _MIN_SCRAPE_COUNT for count in counts):
                 continue
             # A counter of errors has no series for a status that hasn't occurred.
             if value == 0 or (metric.name == ERROR_RATE and counts and None not in counts):

@@ -18,7 +18,7 @@ from groningen.services.executor.server.metrics.vocabulary import (
 from groningen.v1.config_pb2 import MetricConfig
 
 _DEFAULT_QUANTILE = 0.99
-_MOST_LABEL_SETS = 3
+_MAX_LABEL_SETS = 3
 
 # One label set's values by upper bound. All but a histogram have a single value, under +Inf.
 _Values = dict[float, float]
@@ -192,7 +192,7 @@ class Series:
             )
         if self._label_sets:
             wanted = f" with quantile {self._quantile:g}" if self._kind is _Kind.SUMMARY else ""
-            existing = briefly(map(label_text, self._label_sets), _MOST_LABEL_SETS)
+            existing = briefly(map(label_text, self._label_sets), _MAX_LABEL_SETS)
             raise MeasurementError(
                 f"no series matches {self._metric.series}{wanted}; the page has {existing}"
             )

@@ -84,8 +84,8 @@ ParallelOption = Annotated[
     ),
 ]
 
-_MOST_CPUS = 100_000
-_MOST_MEGABITS = 10**7
+_MAX_CPUS = 100_000
+_MAX_MEGABITS = 10**7
 
 
 def policy(
@@ -136,7 +136,7 @@ def host_offer(
     from groningen.cli.options.parsing import pair
     from groningen.v1.fleet_pb2 import HostOffer
 
-    for name, value, most in (("--cpus", cpus, _MOST_CPUS), ("--network", network, _MOST_MEGABITS)):
+    for name, value, most in (("--cpus", cpus, _MAX_CPUS), ("--network", network, _MAX_MEGABITS)):
         if value is not None and not 0 < value <= most:
             raise InputError(f"{name} must be above 0 and at most {most:,}, not {value:g}")
     return HostOffer(

@@ -63,8 +63,8 @@ def filter_of(text: str | None, file: Path | None) -> str | None:
 
 
 def criterion_named(name: str | None) -> "trace_pb2.Criterion.ValueType":
+    from groningen.formatting.traces import criterion_name
     from groningen.v1 import trace_pb2
-    from groningen.words.traces import criterion_name
 
     known = {criterion_name(each): each for each in trace_pb2.Criterion.values() if each}
     if name is not None and name.lower() not in known:

@@ -7,8 +7,8 @@ from typing import Literal
 from groningen import disk
 from groningen.client import AsyncClient
 from groningen.errors import InputError
+from groningen.formatting.junit import as_junit
 from groningen.v1.pipeline_pb2 import PIPELINE_KIND_COMPARE, PipelineKind
-from groningen.words.junit import as_junit
 
 Form = Literal["html", "markdown", "junit"]
 _FORMS: dict[str, Form] = {".md": "markdown", ".markdown": "markdown", ".xml": "junit"}

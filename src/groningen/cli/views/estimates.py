@@ -14,7 +14,7 @@ from groningen.scoring.fitness import measures_of
 from groningen.scoring.metrics import metric_named
 from groningen.v1.verdict_pb2 import SearchEstimates, Verdict
 
-_LEAST_SHOWN_IMPORTANCE = 0.02
+_MIN_SHOWN_IMPORTANCE = 0.02
 
 
 def print_estimates(console: Console, verdict: Verdict, again: str) -> None:
@@ -29,7 +29,7 @@ def print_estimates(console: Console, verdict: Verdict, again: str) -> None:
         shares = ", ".join(
             f"{each.name} {each.importance:.0%}"
             for each in estimates.importances
-            if each.importance >= _LEAST_SHOWN_IMPORTANCE
+            if each.importance >= _MIN_SHOWN_IMPORTANCE
         )
         console.print(Padding(Text(f"What mattered: {shares}"), (1, 0, 0, 2), expand=False))
     if has_choices:

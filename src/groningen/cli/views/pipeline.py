@@ -12,8 +12,9 @@ from groningen.cli.views.terminal import printable
 from groningen.cli.views.verdict import print_verdict
 from groningen.client import Client
 from groningen.config.files.documents import to_document
-from groningen.config.pipelines import A_RESUME, has_ended, state_in_words, was_stopped
+from groningen.config.pipelines import A_RESUME, format_state, has_ended, was_stopped
 from groningen.errors import GroningenError, InputError
+from groningen.formatting.pipelines import format_best, format_stage
 from groningen.messages import enum_word
 from groningen.quantities import clock
 from groningen.v1.pipeline_pb2 import (
@@ -25,14 +26,13 @@ from groningen.v1.pipeline_pb2 import (
     SubjectGroup,
 )
 from groningen.v1.verdict_pb2 import Verdicts
-from groningen.words.pipelines import best_in_words, stage_in_words
 
 
 def report_pipeline(pipeline: Pipeline, as_json: bool) -> None:
     if as_json:
         print_json(pipeline)
         return
-    state = state_in_words(pipeline.state)
+    state = format_state(pipeline.state)
     lines = [f"Pipeline {pipeline.id} is {state}, at revision {pipeline.config_revision}."]
     for group in pipeline.groups:
         progress = group.progress
@@ -41,12 +41,12 @@ def report_pipeline(pipeline: Pipeline, as_json: bool) -> None:
         spent = f"{progress.trial_count} trials in {clock(progress.elapsed.seconds)}"
         if group.config_revision != pipeline.config_revision:
             spent += f"; revision {group.config_revision} is in force"
-        lines.append(f"  {group.name} ({group.config.user}): {stage_in_words(group)}; {spent}")
+        lines.append(f"  {group.name} ({group.config.user}): {format_stage(group)}; {spent}")
         is_decided = group.HasField("verdict")
         detail = (
             " ".join(group.verdict.flags)
             if is_decided
-            else group.failure.message or best_in_words(group)
+            else group.failure.message or format_best(group)
         )
         if group.pause_reason and pipeline.state == PIPELINE_STATE_PAUSED:
             lines.append(f"    It paused itself, as {group.pause_reason}.")

@@ -8,8 +8,9 @@ from google.protobuf.message import Message
 
 from groningen.cli.views.json_output import print_json_list
 from groningen.cli.views.terminal import printable
-from groningen.config.pipelines import kind_in_words, state_in_words
+from groningen.config.pipelines import format_kind, format_state
 from groningen.errors import InputError
+from groningen.formatting.pipelines import format_purpose, format_result, format_stage
 from groningen.jvm.sizes import megabytes
 from groningen.quantities import clock
 from groningen.scoring.metrics import (
@@ -29,7 +30,6 @@ from groningen.v1.pipeline_pb2 import (
     PipelineState,
 )
 from groningen.v1.trial_pb2 import Trial
-from groningen.words.pipelines import purpose_in_words, result_in_words, stage_in_words
 
 MessageT = TypeVar("MessageT", bound=Message)
 Row = dict[str, object]
@@ -61,7 +61,7 @@ def report(
 
 
 def state_named(name: str) -> PipelineState.ValueType:
-    states = {state_in_words(each): each for each in PipelineState.values() if each}
+    states = {format_state(each): each for each in PipelineState.values() if each}
     if name.lower() not in states:
         raise InputError(f"there is no state {name!r}; there are {', '.join(states)}")
     return states[name.lower()]
@@ -69,7 +69,7 @@ def state_named(name: str) -> PipelineState.ValueType:
 
 def kind_named(name: str) -> PipelineKind.ValueType:
     """Any, for no name."""
-    kinds = {kind_in_words(each) if each else "": each for each in PipelineKind.values()}
+    kinds = {format_kind(each) if each else "": each for each in PipelineKind.values()}
     if name.lower() not in kinds:
         raise InputError(f"there is no kind {name!r}; there are {', '.join(filter(None, kinds))}")
     return kinds[name.lower()]
@@ -81,12 +81,12 @@ def pipeline_row(pipeline: Pipeline) -> Row:
     done_count = sum(group.HasField("verdict") for group in groups)
     return {
         "ID": pipeline.id,
-        "KIND": kind_in_words(pipeline.kind),
+        "KIND": format_kind(pipeline.kind),
         "USER": ",".join(dict.fromkeys(group.config.user for group in groups)),
-        "STATE": state_in_words(pipeline.state),
+        "STATE": format_state(pipeline.state),
         "CREATED": f"{pipeline.create_time.ToDatetime(UTC).astimezone():%Y-%m-%d %H:%M}",
         "TRIALS": sum(group.progress.trial_count for group in groups),
-        "PROGRESS": stage_in_words(groups[0])
+        "PROGRESS": format_stage(groups[0])
         if len(groups) == 1
         else f"{done_count} of {len(groups)} groups have a verdict"
         + (f", {failed_count} failed" if failed_count else ""),
@@ -107,10 +107,10 @@ def trial_row(trial: Trial) -> Row:
     return {
         "TRIAL": trial.number,
         "GROUP": trial.group,
-        "PURPOSE": purpose_in_words(trial.purpose),
+        "PURPOSE": format_purpose(trial.purpose),
         "SUBJECT": trial.subject_index,
         "CANDIDATE": trial.arm_id,
-        "RESULT": result_in_words(trial),
+        "RESULT": format_result(trial),
         **{
             metric_named(name).label.upper(): metric_named(name).format(validity.metrics[name])
             for name in (_OF_SERVERS if trial.execution.HasField("window") else _OF_BATCH_JOBS)

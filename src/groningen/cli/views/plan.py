@@ -5,8 +5,8 @@ from groningen.cli.views.json_output import print_json
 from groningen.cli.views.terminal import printable
 from groningen.config.defaults import MAX_TRIAL_COUNT
 from groningen.config.pipelines import kind_of
+from groningen.formatting.plans import format_cost, group_lines, shared_lines
 from groningen.v1.pipeline_pb2 import PIPELINE_KIND_COMPARE, PIPELINE_KIND_TUNE, Plan
-from groningen.words.plans import cost_in_words, group_lines, shared_lines
 
 _ENDINGS = {
     PIPELINE_KIND_TUNE: " A search that stops finding gains ends sooner.",
@@ -27,7 +27,7 @@ def report_plan(plan: Plan, configured: Configured, as_json: bool) -> None:
     for group in plan.groups:
         lines += ["", group.name, *(f"  {line}" for line in group_lines(group))]
     ending = _ENDINGS.get(kind_of(configured.loaded.config), "")
-    lines += ["", f"In all, {cost_in_words(plan)}.{ending}"]
+    lines += ["", f"In all, {format_cost(plan)}.{ending}"]
     if not plan.HasField("duration") or plan.restart_count >= MAX_TRIAL_COUNT:
         lines.append("For a closer estimate, give the time of one run with --run-time.")
     print(printable("\n".join(lines)))

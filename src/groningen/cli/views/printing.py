@@ -10,9 +10,9 @@ from rich.table import Table
 from rich.text import Text
 
 from groningen.cli.views.terminal import printable
+from groningen.formatting.verdicts import format_outcome
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.verdict_pb2 import Verdict
-from groningen.words.verdicts import outcome_in_words
 
 _WIDTH_IN_FILES = 100
 _WIDEST = 1000
@@ -34,7 +34,7 @@ class Printer:
         self.console.print(Text(printable(text), style=style), soft_wrap=True)
 
     def outcome(self, verdict: Verdict) -> None:
-        heading = (outcome_in_words(verdict.outcome), f"bold {_COLOURS.get(verdict.outcome, '')}")
+        heading = (format_outcome(verdict.outcome), f"bold {_COLOURS.get(verdict.outcome, '')}")
         line = Text.assemble("\n", heading, "  ", printable(verdict.reason))
         self.console.print(line, soft_wrap=True)
 

@@ -11,11 +11,11 @@ from rich.text import Text
 from groningen.cli.views.terminal import printable
 from groningen.config.defaults import MAX_TRIAL_COUNT
 from groningen.config.pipelines import has_ended
+from groningen.formatting.pipelines import format_best, format_stage
 from groningen.messages import seconds_of
 from groningen.quantities import clock
 from groningen.v1 import pipeline_pb2
 from groningen.v1.pipeline_pb2 import Event, Pipeline, SubjectGroup
-from groningen.words.pipelines import best_in_words, stage_in_words
 
 _LINE_SECONDS = 10
 # The verdict or the failure says more.
@@ -40,7 +40,7 @@ class Display:
             self._console.print(f"Going on after trial {trial_count}.")
         for group in pipeline.groups:
             if trial_count and group.progress.waiting_for:
-                self._print(Text(printable(f"{self._label(group.name)}{stage_in_words(group)}.")))
+                self._print(Text(printable(f"{self._label(group.name)}{format_stage(group)}.")))
 
     def __enter__(self) -> Self:
         if self._console.is_interactive:
@@ -68,7 +68,7 @@ class Display:
         for status, group in zip(self._statuses, pipeline.groups, strict=True):
             status.update(group)
             if not self._console.is_interactive and status.is_due_for_a_line():
-                self._print(Text(f"{status.headline()}. {best_in_words(group)}".strip()))
+                self._print(Text(f"{status.headline()}. {format_best(group)}".strip()))
 
     def _label(self, group_name: str) -> str:
         return "" if self._is_single or not group_name else f"{group_name}: "
@@ -102,7 +102,7 @@ class _Status:
         trials = f"{group.progress.trial_count}" + (f" of {most}" if most < MAX_TRIAL_COUNT else "")
         elapsed, left = self._times()
         ahead = "" if left is None else f", up to {clock(left)} left"
-        return f"{self._label}{stage_in_words(group)}; {trials} trials, {clock(elapsed)}{ahead}"
+        return f"{self._label}{format_stage(group)}; {trials} trials, {clock(elapsed)}{ahead}"
 
     def __rich__(self) -> Group:
         elapsed, left = self._times()
@@ -112,7 +112,7 @@ class _Status:
         return Group(
             Text(),
             Text(self.headline(), style="bold"),
-            Text(best_in_words(self._group)),
+            Text(format_best(self._group)),
             bar,
             Text(),
         )

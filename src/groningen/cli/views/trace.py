@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from rich.text import Text
 
 from groningen.cli.views.printing import Printer
+from groningen.formatting import traces as formatting
 from groningen.v1.trace_pb2 import Cut, Selection
 from groningen.v1.verdict_pb2 import Verdict
-from groningen.words import traces as words
 
 _PLOT_WIDTH = 72
 _PLOT_HEIGHT = 5
@@ -17,13 +17,13 @@ _EIGHTHS = " ▁▂▃▄▅▆▇█"
 def print_trace(verdict: Verdict) -> None:
     printer = Printer()
     printer.outcome(verdict)
-    print_parts(printer, words.parts_of(verdict))
+    print_parts(printer, formatting.parts_of(verdict))
     printer.say("")
-    for line in words.tested_lines(verdict):
+    for line in formatting.tested_lines(verdict):
         printer.say(line, style="dim")
 
 
-def print_parts(printer: Printer, parts: Iterable[words.Part]) -> None:
+def print_parts(printer: Printer, parts: Iterable[formatting.Part]) -> None:
     for part in parts:
         if isinstance(part, str):
             printer.say(part)
@@ -36,17 +36,19 @@ def print_parts(printer: Printer, parts: Iterable[words.Part]) -> None:
 
 def print_selection(selection: Selection, score_count: int) -> None:
     printer = Printer()
-    print_parts(printer, [words.scores_sheet(selection, score_count)])
+    print_parts(printer, [formatting.scores_sheet(selection, score_count)])
     for cut in selection.cuts:
         if cut.scores:
             _plot(printer, cut)
-    print_parts(printer, [words.criteria_sheet(selection), words.selection_in_words(selection)])
+    print_parts(
+        printer, [formatting.criteria_sheet(selection), formatting.format_selection(selection)]
+    )
     printer.say(f"\n{selection.filter}", style="bold")
 
 
 def _plot(printer: Printer, cut: Cut) -> None:
     """Ranked scores as bars, with a rule where they are cut."""
-    count, name = len(cut.scores), words.criterion_name(cut.criterion)
+    count, name = len(cut.scores), formatting.criterion_name(cut.criterion)
     printer.say(f"\nThe {name} cut keeps {cut.kept_count:,} of {count:,} methods", style="bold")
     ranks = [column * count // _PLOT_WIDTH for column in range(_PLOT_WIDTH)]
     kept_width = sum(rank < cut.kept_count for rank in ranks)

@@ -4,11 +4,11 @@ from groningen.cli.views.comparison import print_comparison
 from groningen.cli.views.estimates import print_estimates
 from groningen.cli.views.printing import Printer
 from groningen.cli.views.trace import print_trace
+from groningen.formatting import verdicts as formatting
+from groningen.formatting import workloads
+from groningen.formatting.pasting import plain_forms
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.verdict_pb2 import Verdict
-from groningen.words import verdicts as words
-from groningen.words import workloads
-from groningen.words.pasting import plain_forms
 
 
 def print_verdict(verdict: Verdict, again: str) -> None:
@@ -25,21 +25,21 @@ def _print_tuning(verdict: Verdict, again: str) -> None:
     printer = Printer()
     say = printer.say
     printer.outcome(verdict)
-    say(words.holds_for(verdict.tested))
+    say(formatting.holds_for(verdict.tested))
     if verdict.flags:
         _print_flags(printer, verdict)
     else:
-        say(f"\nKeep your current flags. {words.what_was_detectable(verdict)}".rstrip())
+        say(f"\nKeep your current flags. {formatting.what_was_detectable(verdict)}".rstrip())
         if verdict.tested.candidate_flags:
             say(f"The candidate was: {' '.join(verdict.tested.candidate_flags)}")
     if verdict.metrics:
-        printer.table(("", *words.COLUMNS), words.table_rows(verdict), "<>>>><")
-        say(words.fitness_in_words(verdict.tested.scoring) + "\n")
+        printer.table(("", *formatting.COLUMNS), formatting.table_rows(verdict), "<>>>><")
+        say(formatting.format_fitness(verdict.tested.scoring) + "\n")
     if verdict.deciding_block_count:
         ending = f":\n\n  {verdict.deciding_command}\n" if verdict.deciding_command else "."
-        say(words.what_would_decide(verdict) + ending)
+        say(formatting.what_would_decide(verdict) + ending)
     print_estimates(printer.console, verdict, again)
-    for line in words.tested_lines(verdict.tested):
+    for line in formatting.tested_lines(verdict.tested):
         say(line, style="dim")
 
 
@@ -48,8 +48,8 @@ def _print_flags(printer: Printer, verdict: Verdict) -> None:
     say("\nThe flags:\n" if is_confirmed else "\nThese flags are NOT confirmed:\n")
     say("  " + " ".join(verdict.flags), style="bold")
     notes = [
-        words.room_in_words(verdict.tested),
-        workloads.saving_in_words(verdict.workload_change),
+        formatting.format_room(verdict.tested),
+        workloads.format_saving(verdict.workload_change),
     ]
     if verdict.replaced_flags:
         notes.append(

@@ -4,9 +4,9 @@ from groningen.config.checks.violations import Violations
 from groningen.config.groups import COMMAND_DRIVER, Resolved, driver_of
 from groningen.jvm.sizes import MIB
 
-_MOST_RULES = 20
+_MAX_RULES = 20
 # Less leaves no room for a heap, beside what the search keeps free outside it.
-_LEAST_MEGABYTES = 96
+_MIN_MEGABYTES = 96
 
 
 def check_placement(group: Resolved, found: Violations) -> None:
@@ -24,10 +24,10 @@ def check_placement(group: Resolved, found: Violations) -> None:
     if placement.memory_bytes:
         megabytes = placement.memory_bytes / MIB
         found.between(
-            at("memory_bytes"), "a trial's memory in MB", megabytes, _LEAST_MEGABYTES, 1 << 24
+            at("memory_bytes"), "a trial's memory in MB", megabytes, _MIN_MEGABYTES, 1 << 24
         )
     for name in ("constraints", "other_clusters"):
-        found.between(at(name), "their number", len(getattr(placement, name)), 0, _MOST_RULES)
+        found.between(at(name), "their number", len(getattr(placement, name)), 0, _MAX_RULES)
     for index, rule in enumerate(placement.constraints):
         path, kind = f"{at('constraints')}[{index}]", rule.WhichOneof("rule")
         if not kind or not getattr(rule, kind):

@@ -45,7 +45,6 @@ _USED = {
     *(*_WEIGHTS, *_SEARCH, _IN_FLIGHT, _RESTART_TIME, _POLL_TIME),
     *("duration", "restart", "pipeline_sync_type", "requested_pipeline_id"),
 }
-_MOST = MAX_SUBJECT_COUNT
 _WEEK_MINUTES = 7 * 24 * 60
 
 
@@ -100,10 +99,12 @@ class _Conversion:
         level.user = given.user
         values = {field.name: value for field, value in given.ListFields()}
         if (count := values.get("number_of_subjects")) is not None:
-            self.found.between(f"{path}number_of_subjects", "it", count, 0, _MOST)
+            self.found.between(f"{path}number_of_subjects", "it", count, 0, MAX_SUBJECT_COUNT)
             level.subjects.count = count
         if (count := values.get("number_of_default_subjects")) is not None:
-            self.found.between(f"{path}number_of_default_subjects", "it", count, 0, _MOST)
+            self.found.between(
+                f"{path}number_of_default_subjects", "it", count, 0, MAX_SUBJECT_COUNT
+            )
             level.subjects.control_count = count
         if (seconds := values.get("subject_warmup_timeout")) is not None:
             self.found.between(
@@ -124,7 +125,7 @@ class _Conversion:
         config.managed.max_restart_count = max(0, checked("restart", 1, 51) - 1)
         present = [field.name for field, _ in given.ListFields()]
         if _IN_FLIGHT in present:
-            config.managed.max_restarting_count = checked(_IN_FLIGHT, 1, _MOST)
+            config.managed.max_restarting_count = checked(_IN_FLIGHT, 1, MAX_SUBJECT_COUNT)
         for name, time in (
             (_RESTART_TIME, config.managed.command_timeout),
             (_POLL_TIME, config.server.poll_interval),
@@ -181,7 +182,9 @@ class _Conversion:
         for index, subject in enumerate(given.subject_config):
             at = f"{path}subject_config[{index}]"
             if subject.HasField("subject_index"):
-                self.found.between(f"{at}.subject_index", "it", subject.subject_index, 0, _MOST)
+                self.found.between(
+                    f"{at}.subject_index", "it", subject.subject_index, 0, MAX_SUBJECT_COUNT
+                )
                 self.ignored.append(f"{at}.subject_index")
             if subject.HasField("jvm_parameters"):
                 flags = candidate_flags(f"{at}.jvm_parameters", subject.jvm_parameters, self.found)

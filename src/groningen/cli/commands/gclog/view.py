@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from rich.console import Console
 from rich.table import Table
 
+from groningen.formatting.gc_logs import overview, pause_rows, run_rows
 from groningen.quantities import count, spelled_out
 from groningen.v1.gc_pb2 import GcSummary
-from groningen.words.gc_logs import overview, pause_rows, run_rows
 
 
 def print_report(log: GcSummary) -> None:

@@ -103,8 +103,8 @@ def release(
     as_json: JsonOption = False,
 ) -> None:
     """Tell it of a release. What is left out stays as it was."""
+    from groningen.formatting.watches import format_skipped
     from groningen.v1.watch_pb2 import Release
-    from groningen.words.watches import skipped_in_words
 
     args = arguments("--command", command or None)
     announced = Release(
@@ -122,7 +122,7 @@ def release(
     else:
         print(printable(f"Watch {watch.id} is at release {watch.release.name}."))
     if watch.skipped_releases and not is_commit:
-        _warn(skipped_in_words(watch.skipped_releases))
+        _warn(format_skipped(watch.skipped_releases))
     if watch.paused:
         _warn("The watch is paused, so it checks nothing until it is resumed.")
 
@@ -177,7 +177,7 @@ def flags(
     """Print the flags that are confirmed for a release, or none. The reason goes to stderr."""
     from groningen.cli.options.parsing import duration
     from groningen.cli.views.json_output import print_json
-    from groningen.words.pasting import assignment
+    from groningen.formatting.pasting import assignment
 
     patience = duration("--timeout", timeout)
     if patience is not None and not wait:
@@ -221,7 +221,7 @@ def _read(locator: str) -> "WatchConfig":
 
 def _report(watch: "Watch", as_json: bool) -> None:
     from groningen.cli.views.json_output import print_json
-    from groningen.words.watches import watch_lines
+    from groningen.formatting.watches import watch_lines
 
     if as_json:
         print_json(watch)

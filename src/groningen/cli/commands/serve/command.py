@@ -124,8 +124,8 @@ def serve(
     from groningen.cli.running.configured import Configured
     from groningen.config.webhooks import SECRET_VARIABLE, WebhookPolicy
     from groningen.host import Hosting
+    from groningen.rpc.service_context import Isolation, Offer
     from groningen.rpc.services import CONSOLE
-    from groningen.rpc.surroundings import Isolation, Offer
     from groningen.rpc.tls import Tls
 
     services = run.services_named(names or [])

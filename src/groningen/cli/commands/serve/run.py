@@ -19,13 +19,13 @@ from groningen.cli.running.lifetime import Interrupted, run_until_signal
 from groningen.cli.views.terminal import printable
 from groningen.client import AsyncClient
 from groningen.config.groups import DRIVERS, KUBERNETES_DRIVER
-from groningen.config.pipelines import state_in_words
+from groningen.config.pipelines import format_state
 from groningen.errors import InputError, suggestion
 from groningen.host import Hosted, Hosting, shared_services
 from groningen.placement.policy import Policy
 from groningen.rpc.access import Tokens
+from groningen.rpc.service_context import Offer
 from groningen.rpc.services import CONSOLE, EXECUTOR, SERVICES, Service
-from groningen.rpc.surroundings import Offer
 from groningen.rpc.tokens_file import MIN_SECRET_LENGTH, is_usable_secret, read_tokens
 from groningen.state_folder import lock_state_folder, note_address, noted_console, stored_token
 from groningen.telemetry.logs import LogFormat
@@ -171,6 +171,6 @@ async def _pipelines_from(
             except InputError as error:
                 raise InputError(f"{each.source.name}: {error}") from None
             stack.callback(asyncio.create_task(each.keep_refreshing(client, pipeline.id)).cancel)
-            state = state_in_words(pipeline.state)
+            state = format_state(pipeline.state)
             lines.append(f"Pipeline {pipeline.id}, from {each.source.name}, is {state}.")
         yield lines

@@ -12,13 +12,13 @@ from groningen.simulation.scenario import Failure, Part, Scenario, Size
 _POLICY_OPTIONS = ("fitness", "good-enough", "share-threshold", "reserve-after")
 # Those that leave the trials as they are.
 _COMPARABLE = ("hosts", "host-size", "schedulers", *_POLICY_OPTIONS)
-_MOST_COMPARISONS = 5
+_MAX_COMPARISONS = 5
 
 
 def scenarios(given: Mapping[str, Any], changes: Sequence[str]) -> dict[str, Scenario]:
     """By the change that makes each; the first has none. Raises InputError."""
-    if len(changes) > _MOST_COMPARISONS:
-        raise InputError(f"--compare can be given at most {_MOST_COMPARISONS} times")
+    if len(changes) > _MAX_COMPARISONS:
+        raise InputError(f"--compare can be given at most {_MAX_COMPARISONS} times")
     found = {"": (first := _scenario(given))}
     for change in changes:
         name, _, value = change.partition("=")

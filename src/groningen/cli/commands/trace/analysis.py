@@ -88,10 +88,10 @@ def model(
     from groningen.cli.views.printing import Printer
     from groningen.cli.views.trace import print_parts
     from groningen.config.limits import LAST
+    from groningen.formatting.traces import fit_parts
     from groningen.tracing.filters import entries_of
     from groningen.tracing.model import fit_model
     from groningen.tracing.model_file import write_model
-    from groningen.words.traces import fit_parts
 
     report_files.require_writable(output, "model")
     entries = entries_of(trace.filter_of(method_filter, selection) or "")

@@ -5,11 +5,11 @@ from datetime import UTC
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
+from groningen.formatting.verdicts import format_outcome
 from groningen.messages import enum_word
 from groningen.quantities import count
 from groningen.v1 import watch_pb2 as pb
 from groningen.v1.watch_pb2 import Alarm, Firing, FiringStep, Recommendation, Watch
-from groningen.words.verdicts import outcome_in_words
 
 QUESTIONS = {
     pb.QUESTION_REGRESSION: "against the earlier release",
@@ -37,7 +37,7 @@ def local_time(time: Timestamp) -> str:
     return f"{time.ToDatetime(UTC).astimezone():%Y-%m-%d %H:%M}" if time.seconds else ""
 
 
-def state_in_words(watch: Watch) -> str:
+def format_state(watch: Watch) -> str:
     """Name what the watch is doing, or else why it serves no flags, and count its alarms."""
     alarms = f", {count(len(watch.alarms), 'alarm')}" if watch.alarms else ""
     return _activity(watch) + alarms
@@ -53,30 +53,30 @@ def _activity(watch: Watch) -> str:
     if is_firing or recommendation.awaits_check or not watch.firing_count:
         return "firing"
     if firing.result in (pb.FIRING_RESULT_FAILED, pb.FIRING_RESULT_STOPPED):
-        return f"firing {result_in_words(firing)}"
+        return f"firing {format_result(firing)}"
     return _RECOMMENDATION_STATES.get(recommendation.state, "not tuned")
 
 
-def alarm_in_words(alarm: Alarm) -> str:
+def format_alarm(alarm: Alarm) -> str:
     return f"{'Commit' if alarm.is_commit else 'Release'} {alarm.release.name} regressed"
 
 
-def skipped_in_words(names: Sequence[str]) -> str:
+def format_skipped(names: Sequence[str]) -> str:
     """Say which releases were replaced while they waited; empty if none were."""
     return f"Replaced before a check, and skipped: {', '.join(names)}." if names else ""
 
 
-def trigger_in_words(firing: Firing) -> str:
+def format_trigger(firing: Firing) -> str:
     return enum_word(pb.Trigger, firing.trigger).replace("_", " ")
 
 
-def result_in_words(firing: Firing) -> str:
+def format_result(firing: Firing) -> str:
     name = enum_word(pb.FiringResult, firing.result)
     return name if firing.result else "running"
 
 
-def step_in_words(step: FiringStep) -> str:
-    outcome = outcome_in_words(step.outcome) if step.outcome else "no verdict"
+def format_step(step: FiringStep) -> str:
+    outcome = format_outcome(step.outcome) if step.outcome else "no verdict"
     where = step.pipeline_id and f" ({step.pipeline_id})"
     ending = f"{outcome}. {step.reason}" if step.ended else "running"
     return f"{QUESTIONS[step.question]}{where}: {ending}"
@@ -85,7 +85,7 @@ def step_in_words(step: FiringStep) -> str:
 def watch_lines(watch: Watch) -> list[str]:
     firing, budget = watch.last_firing, watch.config.budget.max_trial_count
     lines = [
-        f"Watch {watch.id}, at release {watch.release.name}: {state_in_words(watch)}. "
+        f"Watch {watch.id}, at release {watch.release.name}: {format_state(watch)}. "
         f"It has spent {watch.spent_trial_count:,} of its {budget:,} trials."
     ]
     if watch.waiting_for:
@@ -93,19 +93,19 @@ def watch_lines(watch: Watch) -> list[str]:
     elif watch.inspection_failure:
         lines.append(f"It can't look at the release: {watch.inspection_failure}.")
     if watch.skipped_releases:
-        lines.append(skipped_in_words(watch.skipped_releases))
+        lines.append(format_skipped(watch.skipped_releases))
     if watch.HasField("next_fire_time"):
         lines.append(f"Its schedule next fires it at {local_time(watch.next_fire_time)}.")
     for alarm in watch.alarms:
         where = f"{local_time(alarm.time)}, {alarm.pipeline_id}"
-        lines.append(f"ALARM {alarm.number}: {alarm_in_words(alarm)} ({where}). {alarm.reason}")
+        lines.append(f"ALARM {alarm.number}: {format_alarm(alarm)} ({where}). {alarm.reason}")
     if watch.alarms:
         lines.append(f"To end its alarms: groningen watch acknowledge {watch.id}")
     if watch.firing_count:
-        opening = f"Firing {firing.number} ({trigger_in_words(firing)}) of {firing.release.name}"
-        lines += ["", f"{opening}: {result_in_words(firing)}. {firing.reason}".rstrip()]
-        lines += [f"  {step_in_words(step)}" for step in firing.steps]
-        lines += [f"  {skipped_in_words(firing.skipped_releases)}"] * bool(firing.skipped_releases)
+        opening = f"Firing {firing.number} ({format_trigger(firing)}) of {firing.release.name}"
+        lines += ["", f"{opening}: {format_result(firing)}. {firing.reason}".rstrip()]
+        lines += [f"  {format_step(step)}" for step in firing.steps]
+        lines += [f"  {format_skipped(firing.skipped_releases)}"] * bool(firing.skipped_releases)
     if watch.HasField("recommendation"):
         lines += ["", *_recommendation_lines(watch.recommendation)]
     return lines

@@ -18,7 +18,7 @@ from groningen.v1.access_pb2 import TokenConfig
 from groningen.v1.watch_pb2 import Release, Watch, WatchConfig
 from groningen.v1.watch_record_pb2 import WatchRecord
 
-Order = Callable[[WatchRecord], None]
+Transition = Callable[[WatchRecord], None]
 
 _MAX_PENDING_COMMIT_COUNT = 50
 
@@ -53,20 +53,20 @@ def resume(record: WatchRecord) -> None:
     record.watch.paused = False
 
 
-def acknowledge(numbers: Sequence[int]) -> Order:
+def acknowledge(numbers: Sequence[int]) -> Transition:
     """End the alarms with these numbers, or all if none are given."""
 
-    def order(record: WatchRecord) -> None:
+    def transition(record: WatchRecord) -> None:
         for number in numbers:
             if not 0 < number <= record.alarm_count:
                 raise NotFoundError(f"watch {record.watch.id} has had no alarm {number}")
         alarms.end(record, lambda alarm: alarm.number in numbers or not numbers)
 
-    return order
+    return transition
 
 
-def update(config: WatchConfig, now: datetime) -> Order:
-    def order(record: WatchRecord) -> None:
+def update(config: WatchConfig, now: datetime) -> Transition:
+    def transition(record: WatchRecord) -> None:
         before = deepcopy(record).watch.config
         if config == before:
             return
@@ -87,11 +87,11 @@ def update(config: WatchConfig, now: datetime) -> Order:
         if last == pb.FIRING_RESULT_FAILED or is_untuned:
             records.add_trigger(record, pb.TRIGGER_UPDATE)
 
-    return order
+    return transition
 
 
-def announce(announced: Release) -> Order:
-    def order(record: WatchRecord) -> None:
+def announce(announced: Release) -> Transition:
+    def transition(record: WatchRecord) -> None:
         current, release = record.watch.release, Release()
         namesakes = (e for e in (current, *record.known_releases) if e.name == announced.name)
         release.CopyFrom(next(namesakes, current))
@@ -106,11 +106,11 @@ def announce(announced: Release) -> Order:
         records.set_release(record, release)
         records.add_trigger(record, pb.TRIGGER_ANNOUNCEMENT)
 
-    return order
+    return transition
 
 
-def announce_commit(announced: Release) -> Order:
-    def order(record: WatchRecord) -> None:
+def announce_commit(announced: Release) -> Transition:
+    def transition(record: WatchRecord) -> None:
         watch, snapshot = record.watch, group_of(record.watch.config).config
         commit = commit_on(watch.release, announced)
         if not watch.config.HasField("trace"):
@@ -124,7 +124,7 @@ def announce_commit(announced: Release) -> Order:
             raise LimitError(f"{_MAX_PENDING_COMMIT_COUNT} commits are already waiting")
         record.pending_commits.append(commit)
 
-    return order
+    return transition
 
 
 def commit_on(release: Release, announced: Release) -> Release:

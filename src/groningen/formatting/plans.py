@@ -9,6 +9,8 @@ from groningen.config.comparisons import ARM_IDS, arm_of, margins_of
 from groningen.config.defaults import MAX_TRIAL_COUNT
 from groningen.config.groups import KUBERNETES_DRIVER, MANAGED_DRIVER, is_server
 from groningen.config.traces import ARM_OF_TRACINGS
+from groningen.formatting.placements import format_placement
+from groningen.formatting.verdicts import format_fitness
 from groningen.jvm.collectors import collector_name
 from groningen.messages import enum_word
 from groningen.quantities import clock
@@ -17,8 +19,6 @@ from groningen.scoring.metrics import allowed_change
 from groningen.v1.config_pb2 import FlagRule, KubernetesConfig, PipelineConfig, Resource, SyncMode
 from groningen.v1.pipeline_pb2 import GroupPlan, Plan
 from groningen.v1.trace_pb2 import TraceConfig
-from groningen.words.placements import placement_in_words
-from groningen.words.verdicts import fitness_in_words
 
 
 def shared_lines(config: PipelineConfig) -> list[str]:
@@ -35,7 +35,7 @@ def shared_lines(config: PipelineConfig) -> list[str]:
         return [*lines, *_comparison_lines(config)]
     if config.HasField("trace"):
         return [*lines, *_trace_lines(config.trace)]
-    lines += [fitness_in_words(config.scoring), f"Guardrails: {guardrails or 'none'}"]
+    lines += [format_fitness(config.scoring), f"Guardrails: {guardrails or 'none'}"]
     lines.append(f"Collectors: {collectors}")
     if space.flags:
         lines.append(f"Rules: {', '.join(map(_rule, space.flags))}")
@@ -97,9 +97,9 @@ def group_lines(group: GroupPlan) -> list[str]:
     if is_server(config):
         lines += _server_lines(config)
     if config.placement.ListFields():
-        lines.append(f"placement: {placement_in_words(config.placement)}")
+        lines.append(f"placement: {format_placement(config.placement)}")
     lines += [f"candidate: {' '.join(each.flags)}" for each in config.search.candidates]
-    return [*lines, cost_in_words(group)]
+    return [*lines, format_cost(group)]
 
 
 def _managed_lines(config: PipelineConfig) -> list[str]:
@@ -143,7 +143,7 @@ def _server_lines(config: PipelineConfig) -> list[str]:
     ]
 
 
-def cost_in_words(plan: Plan | GroupPlan) -> str:
+def format_cost(plan: Plan | GroupPlan) -> str:
     restarts = f"up to {plan.restart_count:,} restarts"
     if not plan.HasField("duration"):
         return restarts

@@ -16,7 +16,7 @@ _USABLE_HEAP_SHARE = 0.85
 COLUMNS = ("Before", "After", "Change", "95% interval", "Guardrail")
 
 
-def outcome_in_words(outcome: pb.Outcome.ValueType) -> str:
+def format_outcome(outcome: pb.Outcome.ValueType) -> str:
     return pb.Outcome.Name(outcome).removeprefix("OUTCOME_")
 
 
@@ -68,7 +68,7 @@ def what_would_decide(verdict: pb.Verdict) -> str:
     )
 
 
-def fitness_in_words(scoring: ScoringConfig) -> str:
+def format_fitness(scoring: ScoringConfig) -> str:
     if scoring.classic:
         return (
             f"Fitness is {scoring.latency_weight:g} / p99 pause + {scoring.throughput_weight:g} / "
@@ -136,7 +136,7 @@ def holds_for(tested: pb.Tested) -> str:
     return f"It holds for the input of this command: {shlex.join(tested.command)} {stdin}"
 
 
-def room_in_words(tested: pb.Tested) -> str:
+def format_room(tested: pb.Tested) -> str:
     """Say how much live data the candidate's heap has room for, or return "" if it isn't known."""
     own, new = tested.baseline_max_heap_bytes, tested.candidate_max_heap_bytes
     if not new:

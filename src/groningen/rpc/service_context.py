@@ -45,7 +45,7 @@ class Offer:
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class ServiceContext:
     store: Store
     peers: Peers
     # The same after a restart if the process has a state folder.

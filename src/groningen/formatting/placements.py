@@ -4,7 +4,7 @@ from groningen.quantities import size
 from groningen.v1.fleet_pb2 import Constraint, PlacementConfig
 
 
-def amounts_in_words(asked: PlacementConfig) -> list[str]:
+def format_amounts(asked: PlacementConfig) -> list[str]:
     """Of each trial."""
     cpus = asked.cpu_count
     amounts = [f"{cpus:g} CPU{'s' * (cpus != 1)}" if cpus else "1 slot"]
@@ -15,18 +15,18 @@ def amounts_in_words(asked: PlacementConfig) -> list[str]:
     return amounts
 
 
-def placement_in_words(asked: PlacementConfig) -> str:
+def format_placement(asked: PlacementConfig) -> str:
     clusters = ("any cluster" if each == "*" else each for each in asked.other_clusters)
     parts = [
-        *amounts_in_words(asked),
-        *map(constraint_in_words, asked.constraints),
+        *format_amounts(asked),
+        *map(format_constraint, asked.constraints),
         f"may move to {' or '.join(clusters)}" if asked.other_clusters else "",
         "any hardware" * asked.any_hardware,
     ]
     return ", ".join(filter(None, parts))
 
 
-def constraint_in_words(constraint: Constraint) -> str:
+def format_constraint(constraint: Constraint) -> str:
     words = {
         "exclusive_host": "a host to itself",
         "attribute_equals": constraint.attribute_equals,

@@ -4,7 +4,9 @@ import shlex
 from typing import Literal, NamedTuple
 
 from groningen.config.groups import DEFAULT_GROUP
-from groningen.config.pipelines import has_ended, state_in_words
+from groningen.config.pipelines import format_state, has_ended
+from groningen.formatting import comparisons, traces
+from groningen.formatting.pipelines import format_result, format_stage
 from groningen.messages import seconds_of
 from groningen.quantities import percent
 from groningen.scoring.reasons import BLAMELESS
@@ -13,8 +15,6 @@ from groningen.v1 import verdict_pb2
 from groningen.v1.config_pb2 import SYNC_MODE_RELEASE_AND_END
 from groningen.v1.pipeline_pb2 import Pipeline, SubjectGroup
 from groningen.v1.trial_pb2 import Trial, TrialSummary
-from groningen.words import comparisons, traces
-from groningen.words.pipelines import result_in_words, stage_in_words
 
 ACTIVE_STATES = (pb.PIPELINE_STATE_RUNNING, pb.PIPELINE_STATE_PAUSED, pb.PIPELINE_STATE_STOPPING)
 
@@ -44,7 +44,7 @@ _HEADLINES = {
 
 
 def state(pipeline: Pipeline) -> Badge:
-    words = state_in_words(pipeline.state).capitalize()
+    words = format_state(pipeline.state).capitalize()
     if any(each.stuck for group in pipeline.groups for each in group.unrestored_subjects):
         return Badge("Not restored", "bad")
     if pipeline.state == pb.PIPELINE_STATE_FAILED:
@@ -87,7 +87,7 @@ def deciding_command(verdict: verdict_pb2.Verdict) -> str:
 
 
 def result(trial: Trial | TrialSummary) -> Badge:
-    words, validity = result_in_words(trial), trial.validity
+    words, validity = format_result(trial), trial.validity
     if not trial.HasField("validity"):
         return Badge(words, "busy")
     if validity.valid:
@@ -100,7 +100,7 @@ def is_decided(group: SubjectGroup) -> bool:
 
 
 def stage(group: SubjectGroup) -> str:
-    return outcome(group).text if is_decided(group) else stage_in_words(group)
+    return outcome(group).text if is_decided(group) else format_stage(group)
 
 
 def share_done(group: SubjectGroup) -> float:

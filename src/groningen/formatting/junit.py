@@ -6,10 +6,10 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from groningen.config.pipelines import was_stopped
+from groningen.formatting import comparisons
 from groningen.messages import enum_word, seconds_of
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.pipeline_pb2 import Pipeline, SubjectGroup
-from groningen.words import comparisons
 
 # XML can't hold these, even escaped.
 _UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")

@@ -1,9 +1,9 @@
 """What a reader should see of a watch at a glance."""
 
-from groningen.services.console.web.glance import OUTCOMES, Badge, Tone
+from groningen.formatting.watches import WATCHING, format_result, format_state
+from groningen.services.console.web.summary import OUTCOMES, Badge, Tone
 from groningen.v1 import watch_pb2 as pb
 from groningen.v1.watch_pb2 import Firing, FiringStep, Watch
-from groningen.words.watches import WATCHING, result_in_words, state_in_words
 
 _TONES: dict[int, Tone] = {
     pb.FIRING_RESULT_UNSPECIFIED: "busy",
@@ -13,7 +13,7 @@ _TONES: dict[int, Tone] = {
 
 
 def state(watch: Watch) -> Badge:
-    words, result = state_in_words(watch), watch.last_firing.result
+    words, result = format_state(watch), watch.last_firing.result
     tone: Tone = "warn"
     if watch.alarms or result == pb.FIRING_RESULT_FAILED:
         tone = "bad"
@@ -29,7 +29,7 @@ def state(watch: Watch) -> Badge:
 
 
 def firing_result(firing: Firing) -> Badge:
-    return Badge(result_in_words(firing).capitalize(), _TONES.get(firing.result, "good"))
+    return Badge(format_result(firing).capitalize(), _TONES.get(firing.result, "good"))
 
 
 def step_result(step: FiringStep) -> Badge:

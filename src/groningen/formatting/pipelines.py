@@ -1,12 +1,12 @@
 """How a group and its trials are doing."""
 
+from groningen.formatting.verdicts import format_outcome
 from groningen.messages import enum_word
 from groningen.scoring.fitness import measures_of
 from groningen.scoring.metrics import metric_named
 from groningen.scoring.reasons import reason_words
 from groningen.v1 import trial_pb2
 from groningen.v1.pipeline_pb2 import SubjectGroup
-from groningen.words.verdicts import outcome_in_words
 
 _STAGES = {
     trial_pb2.PURPOSE_PROBE: "Running it once, on its own flags",
@@ -15,13 +15,13 @@ _STAGES = {
 }
 
 
-def stage_in_words(group: SubjectGroup) -> str:
+def format_stage(group: SubjectGroup) -> str:
     progress = group.progress
     if left := group.unrestored_subjects:
         stuck = ", ".join(str(each.index) for each in left if each.stuck)
         return f"NOT RESTORED: subject {stuck}" if stuck else f"Restoring {len(left)} subject(s)"
     if group.HasField("verdict"):
-        return outcome_in_words(group.verdict.outcome)
+        return format_outcome(group.verdict.outcome)
     if group.HasField("failure") or group.stopped:
         return "Stopped" if group.stopped else "Failed"
     if progress.waiting_for:
@@ -38,7 +38,7 @@ def stage_in_words(group: SubjectGroup) -> str:
     return _STAGES.get(progress.stage, f"Generation {progress.generation_count}")
 
 
-def best_in_words(group: SubjectGroup) -> str:
+def format_best(group: SubjectGroup) -> str:
     progress = group.progress
     if not progress.HasField("best"):
         return ""
@@ -51,11 +51,11 @@ def best_in_words(group: SubjectGroup) -> str:
     return f"Best so far: fitness {progress.best.fitness:.2f} ({changes}) with {flags}"
 
 
-def purpose_in_words(purpose: trial_pb2.Purpose.ValueType) -> str:
+def format_purpose(purpose: trial_pb2.Purpose.ValueType) -> str:
     return enum_word(trial_pb2.Purpose, purpose)
 
 
-def result_in_words(trial: trial_pb2.Trial | trial_pb2.TrialSummary) -> str:
+def format_result(trial: trial_pb2.Trial | trial_pb2.TrialSummary) -> str:
     if trial.HasField("validity"):
         validity = trial.validity
         is_whole = validity.metrics or trial.purpose == trial_pb2.PURPOSE_PROBE

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from groningen.delivery.forms import Form, Kind, forms_of
 from groningen.errors import NotFoundError
+from groningen.formatting import workloads
 from groningen.masking.names import MASK
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.container_pb2 import WorkloadChange
 from groningen.v1.verdict_pb2 import OUTCOME_UNCONFIRMED, Verdict
 from groningen.v1.watch_pb2 import Recommendation
-from groningen.words import workloads
 
 
 class Paste(NamedTuple):

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from groningen.formatting import markdown, verdicts
 from groningen.messages import enum_word
 from groningen.quantities import count, duration, percent
 from groningen.v1 import trace_pb2 as pb
 from groningen.v1 import verdict_pb2
 from groningen.v1.trace_pb2 import Criterion, ModelFit, Overhead, Selection, Suspect, TraceCheck
 from groningen.v1.verdict_pb2 import Verdict
-from groningen.words import markdown, verdicts
 
 HEADLINES = {
     verdict_pb2.OUTCOME_TRACED: "It is traced",
@@ -18,7 +18,7 @@ HEADLINES = {
     verdict_pb2.OUTCOME_UNCHANGED: "It is no slower than its load explains",
     verdict_pb2.OUTCOME_INCONCLUSIVE: "The check is inconclusive",
 }
-_MOST_CHANGES = 20
+_MAX_CHANGES = 20
 
 
 class Sheet(NamedTuple):
@@ -45,9 +45,9 @@ def parts_of(verdict: Verdict) -> list[Part]:
     summary, parts = verdict.trace, list[Part]()
     if summary.HasField("check"):
         return [*_check_lines(summary.check), *suspect_parts(verdict)]
-    parts += map(_overhead_in_words, summary.overheads)
+    parts += map(_format_overhead, summary.overheads)
     if summary.HasField("selection"):
-        parts += [criteria_sheet(summary.selection), selection_in_words(summary.selection)]
+        parts += [criteria_sheet(summary.selection), format_selection(summary.selection)]
     return [*parts, *(fit_parts(summary.fit) if summary.HasField("fit") else ())]
 
 
@@ -63,7 +63,7 @@ def suspect_parts(verdict: Verdict) -> list[Part]:
     return [Sheet("Suspects, the likeliest first", headings, "<>>>>", rows, note)]
 
 
-def selection_in_words(selection: Selection) -> str:
+def format_selection(selection: Selection) -> str:
     methods, name = count(len(selection.methods), "method"), criterion_name(selection.criterion)
     sentences = [f"The {name} criterion is chosen, and the filter has {methods}."]
     if selection.HasField("overhead"):
@@ -160,7 +160,7 @@ def as_markdown(verdict: Verdict) -> str:
     return "\n\n".join([*parts, markdown.block("\n".join(tested_lines(verdict)))]) + "\n"
 
 
-def _overhead_in_words(overhead: Overhead) -> str:
+def _format_overhead(overhead: Overhead) -> str:
     what = "Full tracing" if overhead.tracing == pb.TRACING_FULL else "The filter"
     interval = f" ({percent(overhead.low)} to {percent(overhead.high)})" * bool(overhead.high)
     return f"{what} changed its time by {percent(overhead.change)}{interval}."
@@ -177,10 +177,10 @@ def _check_lines(check: TraceCheck) -> list[str]:
     if check.retune_may_help:
         share = f"{check.collector_share:.0%}"
         lines.append(f"The collector's pauses are {share} of the added time; a retune may help.")
-    for each in check.changed_methods[:_MOST_CHANGES]:
+    for each in check.changed_methods[:_MAX_CHANGES]:
         fate = f"is now {each.renamed_to}" if each.renamed_to else "is no longer called"
         lines.append(f"{each.method} {fate}.")
-    if (more := len(check.changed_methods) - _MOST_CHANGES) > 0:
+    if (more := len(check.changed_methods) - _MAX_CHANGES) > 0:
         lines.append(f"{more:,} more methods are renamed or no longer called.")
     return [*lines, *(f"WARNING: {each}" for each in check.warnings)]
 

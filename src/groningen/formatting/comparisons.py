@@ -2,11 +2,11 @@
 
 import shlex
 
+from groningen.formatting import markdown, traces, verdicts
 from groningen.quantities import percent
 from groningen.scoring.metrics import metric_named
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.verdict_pb2 import MetricChange, TestedArm, Verdict
-from groningen.words import markdown, traces, verdicts
 
 HEADLINES = {
     pb.OUTCOME_REGRESSED: "It regressed",
@@ -56,7 +56,7 @@ def cells_of(row: MetricChange) -> tuple[str, ...]:
     )
 
 
-def arm_in_words(arm: TestedArm) -> str:
+def format_arm(arm: TestedArm) -> str:
     what = shlex.join(arm.command) or arm.image or "the service"
     flags = " ".join(flag for flag in arm.flags if flag not in arm.command)
     return (
@@ -81,8 +81,8 @@ def collector_work(verdict: Verdict) -> list[str]:
 def tested_lines(verdict: Verdict) -> list[str]:
     comparison = verdict.comparison
     return [
-        f"Before: {arm_in_words(comparison.before)}",
-        f"After:  {arm_in_words(comparison.after)}",
+        f"Before: {format_arm(comparison.before)}",
+        f"After:  {format_arm(comparison.after)}",
         *verdicts.condition_lines(verdict.tested),
     ]
 

@@ -9,7 +9,7 @@ from groningen.config.checks.violations import Violations
 from groningen.config.files.formats import refuse_unknown_fields
 from groningen.config.groups import resolve
 from groningen.config.limits import MAX_CANDIDATE_COUNT
-from groningen.config.pipelines import group_index, state_in_words
+from groningen.config.pipelines import format_state, group_index
 from groningen.errors import ConflictError, GroningenError, InputError, LimitError, UnavailableError
 from groningen.masking.restoring import has_masks, with_secrets
 from groningen.rpc.access import current_caller
@@ -23,7 +23,7 @@ from groningen.v1.pipeline_pb2 import AddedCandidate, Event, Pipeline
 from groningen.v1.trial_pb2 import PURPOSE_SEARCH
 
 # Gives the event to log; None if there is nothing to change.
-Order = Callable[[Pipeline], Event | None]
+Transition = Callable[[Pipeline], Event | None]
 
 _MAX_ATTEMPT_COUNT = 20
 _MAX_REVISION = 10_000
@@ -31,11 +31,11 @@ _MAX_GENERATION = 1_000_000
 _LIVE_STATES = (pb.PIPELINE_STATE_RUNNING, pb.PIPELINE_STATE_PAUSED, pb.PIPELINE_STATE_FAILED)
 
 
-async def apply(store: Store, pipeline_id: str, order: Order) -> Pipeline:
+async def apply(store: Store, pipeline_id: str, transition: Transition) -> Pipeline:
     for attempt in range(_MAX_ATTEMPT_COUNT):
         before, after = await permitted(store, pipeline_id), Pipeline()
         after.CopyFrom(before)
-        if (event := order(after)) is None:
+        if (event := transition(after)) is None:
             return before
         event.caller = current_caller.get().name
         try:
@@ -93,8 +93,8 @@ def abandon(pipeline: Pipeline) -> Event:
     return Event(kind=pb.EVENT_KIND_PIPELINE_ENDED, message="Stopped, to make way for another.")
 
 
-def update(given: PipelineConfig, expected_revision: int) -> Order:
-    def order(pipeline: Pipeline) -> Event | None:
+def update(given: PipelineConfig, expected_revision: int) -> Transition:
+    def transition(pipeline: Pipeline) -> Event | None:
         refuse_unknown_fields(given)
         config = updated(pipeline.config, with_secrets(given, pipeline.config))
         if config == pipeline.config:
@@ -114,13 +114,15 @@ def update(given: PipelineConfig, expected_revision: int) -> Order:
         message = f"Revision {pipeline.config_revision} takes effect at the next {when}."
         return Event(kind=pb.EVENT_KIND_PIPELINE_UPDATED, message=message)
 
-    return order
+    return transition
 
 
-def follow_source(given: PipelineConfig, last_read: PipelineConfig, change: Order) -> Order:
+def follow_source(
+    given: PipelineConfig, last_read: PipelineConfig, change: Transition
+) -> Transition:
     """Make the change only if the source has changed since it was last read."""
 
-    def order(pipeline: Pipeline) -> Event | None:
+    def transition(pipeline: Pipeline) -> Event | None:
         refuse_unknown_fields(given)
         if updated(last_read, given) == last_read:
             return None
@@ -131,11 +133,11 @@ def follow_source(given: PipelineConfig, last_read: PipelineConfig, change: Orde
         message = f"Its source now matches revision {pipeline.config_revision}."
         return event or Event(kind=pb.EVENT_KIND_PIPELINE_UPDATED, message=message)
 
-    return order
+    return transition
 
 
-def add_candidate(candidate: AddedCandidate) -> Order:
-    def order(pipeline: Pipeline) -> Event | None:
+def add_candidate(candidate: AddedCandidate) -> Transition:
+    def transition(pipeline: Pipeline) -> Event | None:
         found = Violations()
         check_flags("candidate.flags", candidate.flags, found)
         found.raise_any()
@@ -150,11 +152,11 @@ def add_candidate(candidate: AddedCandidate) -> Order:
         message = f"Added for the next generation: {' '.join(candidate.flags)}"
         return Event(kind=pb.EVENT_KIND_CANDIDATE_ADDED, message=message, group=candidate.group)
 
-    return order
+    return transition
 
 
-def release_generation(number: int) -> Order:
-    def order(pipeline: Pipeline) -> Event | None:
+def release_generation(number: int) -> Transition:
+    def transition(pipeline: Pipeline) -> Event | None:
         _check_generation(number)
         if not pipeline.config.sync.mode:
             raise GroningenError(f"pipeline {pipeline.id} has no sync mode, and awaits no release")
@@ -165,11 +167,11 @@ def release_generation(number: int) -> Order:
         kind, message = pb.EVENT_KIND_GENERATION_RELEASED, f"Generation {number} is released."
         return Event(kind=kind, message=message, generation_number=number)
 
-    return order
+    return transition
 
 
-def end_generation(number: int) -> Order:
-    def order(pipeline: Pipeline) -> Event | None:
+def end_generation(number: int) -> Transition:
+    def transition(pipeline: Pipeline) -> Event | None:
         _check_generation(number)
         if pipeline.config.sync.mode != SYNC_MODE_RELEASE_AND_END:
             raise GroningenError(f"the sync mode of pipeline {pipeline.id} isn't RELEASE_AND_END")
@@ -181,7 +183,7 @@ def end_generation(number: int) -> Order:
         kind, message = pb.EVENT_KIND_GENERATION_END_SIGNALLED, f"Generation {number} is to end."
         return Event(kind=kind, message=message, generation_number=number)
 
-    return order
+    return transition
 
 
 def _check_generation(number: int) -> None:
@@ -192,7 +194,7 @@ def _check_generation(number: int) -> None:
 def _require(pipeline: Pipeline, done: str, *states: int) -> None:
     if pipeline.state not in states:
         raise GroningenError(
-            f"pipeline {pipeline.id} can't be {done}: it is {state_in_words(pipeline.state)}"
+            f"pipeline {pipeline.id} can't be {done}: it is {format_state(pipeline.state)}"
         )
 
 

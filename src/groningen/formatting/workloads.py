@@ -25,7 +25,7 @@ def patch_file(change: WorkloadChange) -> str:
     return yaml.safe_dump(json.loads(change.patch), sort_keys=False, width=10_000).rstrip()
 
 
-def saving_in_words(change: WorkloadChange) -> str:
+def format_saving(change: WorkloadChange) -> str:
     """Empty if the container stays as it is."""
     before, after = quantities(change.before), quantities(change.after)
     steps = [
