@@ -2,7 +2,7 @@
 
 import functools
 
-from groningen.config import parameters
+from groningen.config import ranges
 from groningen.config.checks.pipeline import check_config
 from groningen.config.checks.violations import Violations
 from groningen.config.defaults import with_defaults
@@ -11,7 +11,7 @@ from groningen.config.limits import LAST
 from groningen.v1.config_pb2 import PipelineConfig
 
 _FIXED = (
-    *(each for each in parameters.paths(changeable=False) if each.split(".")[0] not in SECTIONS),
+    *(each for each in ranges.paths(changeable=False) if each.split(".")[0] not in SECTIONS),
     "id",
     "comparison",
     "trace",
@@ -27,7 +27,7 @@ _FIXED = (
 )
 # Of a group's own sections. They don't bear on what a trial measures.
 _CHANGEABLE = {
-    *parameters.paths(changeable=True),
+    *ranges.paths(changeable=True),
     "managed.restart_command",
     "managed.min_healthy_count",
     "managed.gate_command",

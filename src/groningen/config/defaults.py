@@ -1,12 +1,12 @@
 """Fills in what a configuration leaves unset, so that nothing later needs to know a default.
 
-Plain defaults are in `parameters.py`, and those that depend on a group in `groups.py`.
+Plain defaults are in `ranges.py`, and those that depend on a group in `groups.py`.
 """
 
 import secrets
 from copy import deepcopy
 
-from groningen.config import comparisons, parameters, traces
+from groningen.config import comparisons, ranges, traces
 from groningen.config.groups import SECTIONS
 from groningen.jvm.flags import full_name
 from groningen.v1 import config_pb2
@@ -39,7 +39,7 @@ def with_defaults(given: PipelineConfig) -> PipelineConfig:
     if given.HasField("comparison"):
         config.comparison.block_count = comparisons.DEFAULT_BLOCK_COUNT
     config.MergeFrom(given)
-    parameters.fill(config, *(name for name in parameters.PARAMETERS if name not in SECTIONS))
+    ranges.fill(config, *(name for name in ranges.RANGES if name not in SECTIONS))
     if config.HasField("trace"):
         traces.fill_defaults(config)
     if (count := planned_trial_count(config)) and not given.budget.HasField("max_trial_count"):

@@ -8,7 +8,7 @@ from typing import Final
 from google.protobuf.duration_pb2 import Duration
 from google.protobuf.message import Message
 
-from groningen.config import parameters
+from groningen.config import ranges
 from groningen.jvm.candidates import BASELINE
 from groningen.scoring.metrics import RESOURCE_COST
 from groningen.scoring.terms import fill_scoring
@@ -49,7 +49,7 @@ _LIVE_DEFAULTS = PipelineConfig(
 # Two candidates and the baseline.
 _POD_COUNT_IN_TRAFFIC = 3
 _PLAIN_DEFAULTS = {
-    name: parameters.fill(PipelineConfig(), name) for name in (*DRIVERS, "server", "placement")
+    name: ranges.fill(PipelineConfig(), name) for name in (*DRIVERS, "server", "placement")
 }
 
 

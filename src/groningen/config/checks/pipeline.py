@@ -21,7 +21,7 @@ from groningen.config.limits import (
     MAX_GENE_VALUE_COUNT,
     SET_UP_TRIAL_COUNT,
 )
-from groningen.config.parameters import check_ranges
+from groningen.config.ranges import check_ranges
 from groningen.config.webhooks import check_webhooks
 from groningen.jvm.collectors import SELECTORS
 from groningen.jvm.flags import settings_of
