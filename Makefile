@@ -7,6 +7,9 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal -ra
 STUBS ?= src
 REFERENCE ?= docs/reference
 IMAGE := contracts/protos.binpb.gz
+# The types that the user docs show. These, and every type that they use, are promised.
+PROMISED := v1.ControlService v1.PipelineConfig v1.WatchConfig v1.TokensConfig v1.Announcement \
+	v1.Verdicts v1.Checkup v1.Restorations v1.Simulation 'original.**'
 
 .PHONY: install demo test test-slow test-system bytecode jdks check format installed-demo protos contracts demo-jar pins
 
@@ -96,7 +99,7 @@ protos:
 # Adds what is new to the promises. It takes none away.
 contracts: install
 	$(BIN)/buf breaking --against $(IMAGE)
-	$(BIN)/buf build --exclude-source-info --output $(IMAGE)
+	$(BIN)/buf build --exclude-source-info $(addprefix --type groningen.,$(PROMISED)) --output $(IMAGE)
 	$(BIN)/python -m tests.contracts.surface
 
 # The jar is committed, as the demo may run on a Java with no compiler.

@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import re
 import typing
 from pathlib import Path
 
@@ -17,11 +18,17 @@ FOLDER = Path(__file__).parents[2] / "contracts"
 FILE = FOLDER / "surface.txt"
 _MODULES = ("groningen.allocation", "groningen.client", "groningen.errors", "groningen.gclog")
 _PLUG_IN_TYPES = (sources.Content, sources.Source)
-_INTERNAL = ("suggestion", "server_credentials", "channel_credentials")
+# The user docs don't show these names, although they are in the modules above.
+_INTERNAL = {
+    *("suggestion", "exit_status", "server_credentials", "channel_credentials", "using"),
+    *("peak_live_set", "columns", "concatenate", "from_bytes", "to_bytes"),
+}
+# The routes that programs read, and the pages that messages link to. Other pages are for people.
+_PROMISED_ROUTES = re.compile(r"/groningen/.*|/(pipelines|watches)/{id}(/recommendation.*)?")
 
 
 def surface():
-    """A line for each promise, so that an addition changes no other."""
+    """Return one line for each promise, so that adding a promise changes no other line."""
     return sorted({*_commands(typer.main.get_command(app), "groningen"), *_routes(), *_python()})
 
 
@@ -52,7 +59,8 @@ def _choices(annotation):
 
 def _routes():
     for route in Web(Tokens(), "unix:unused").routes():
-        yield from (f"route {method} {route.path}" for method in route.methods - {"HEAD"})
+        if "GET" in route.methods and _PROMISED_ROUTES.fullmatch(route.path):
+            yield f"route GET {route.path}"
 
 
 def _python():
@@ -67,7 +75,7 @@ def _python():
 
 
 def _members(name, value):
-    if name.rpartition(".")[2].startswith(("_", *_INTERNAL)):
+    if (short_name := name.rpartition(".")[2]).startswith("_") or short_name in _INTERNAL:
         return
     yield f"python {name}"
     if inspect.isclass(value):
