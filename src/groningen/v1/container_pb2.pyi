@@ -39,7 +39,7 @@ Global___PatchType: _TypeAlias = PatchType  # noqa: Y015
 
 @_typing.final
 class Resources(_message.Message):
-    """What a container requests, and its limits. 0 is unset."""
+    """A container's requests and limits. 0 means unset."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -91,32 +91,36 @@ class ContainerProfile(_message.Message):
     """NAMESPACE/KIND/NAME."""
     name: _builtins.str
     index: _builtins.int
-    """Among the pod's containers, from 0."""
+    """The container's position among the pod's containers, from 0."""
     image: _builtins.str
     image_id: _builtins.str
     replica_count: _builtins.int
     options_prefix: _builtins.str
     """What must stay in front of new flags in _JAVA_OPTIONS. It holds no secret."""
     options_index: _builtins.int
-    """Set if the template's entry for that variable can't be repeated, and so is renamed."""
+    """The index of the template's _JAVA_OPTIONS entry, if that entry can't be repeated and so is
+    renamed to options_new_name.
+    """
     options_new_name: _builtins.str
     @_builtins.property
     def resources(self) -> Global___Resources: ...
     @_builtins.property
     def argument_place(self) -> Global___ArgumentPlace:
-        """Set if flags go on its `java` command line, and not in _JAVA_OPTIONS."""
+        """Set if flags go on the container's `java` command line, and not in _JAVA_OPTIONS."""
 
     @_builtins.property
     def least_requests(self) -> Global___Resources:
-        """Lower requests save nothing, as an init container or the pod's own resources reserve as much."""
+        """The requests below which nothing is saved, because an init container or the pod's own resources
+        reserve that much anyway.
+        """
 
     @_builtins.property
     def autoscaler_targets(self) -> Global___UtilizationTargets:
-        """Only read if requests are tuned."""
+        """The autoscaler's targets. They are read only if requests are tuned."""
 
     @_builtins.property
     def emptied_paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Where its canaries have an empty folder in place of the workload's data."""
+        """The paths at which canaries have an empty folder in place of the workload's data."""
 
     def __init__(
         self,
@@ -148,7 +152,7 @@ Global___ContainerProfile: _TypeAlias = ContainerProfile  # noqa: Y015
 
 @_typing.final
 class UtilizationTargets(_message.Message):
-    """The shares of its requests above which an autoscaler adds replicas. 0 is none."""
+    """The percentages of the requests above which an autoscaler adds replicas. 0 means no target."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -216,13 +220,13 @@ class ContainerOutline(_message.Message):
     OPTIONS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     index: _builtins.int
-    """Among the pod's containers, from 0."""
+    """The container's position among the pod's containers, from 0."""
     image: _builtins.str
     @_builtins.property
     def resources(self) -> Global___Resources: ...
     @_builtins.property
     def command(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Each word that may be a secret is empty."""
+        """The container's command. Here and in args, each word that may be a secret is left empty."""
 
     @_builtins.property
     def args(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
@@ -232,11 +236,13 @@ class ContainerOutline(_message.Message):
 
     @_builtins.property
     def variable_names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Of the entries under `env`. Only _JAVA_OPTIONS and its renamed forms aren't empty."""
+        """The names of the entries under `env`. All but _JAVA_OPTIONS and its renamed forms are left
+        empty.
+        """
 
     @_builtins.property
     def options(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Of the last _JAVA_OPTIONS there, likewise."""
+        """The words of the last _JAVA_OPTIONS entry. Each word that may be a secret is left empty."""
 
     def __init__(
         self,
@@ -273,13 +279,13 @@ class ContainerEdit(_message.Message):
     def flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def tested(self) -> Global___ContainerProfile:
-        """The container that they were tuned in, which says where they go."""
+        """The container in which the flags were tuned, which determines where they go."""
 
     @_builtins.property
     def resources(self) -> Global___Resources: ...
     @_builtins.property
     def own(self) -> Global___ContainerOutline:
-        """The container at that time, without any earlier edit."""
+        """The container as it was when the edit was made, without any earlier edit."""
 
     def __init__(
         self,
@@ -299,7 +305,7 @@ Global___ContainerEdit: _TypeAlias = ContainerEdit  # noqa: Y015
 
 @_typing.final
 class ContainerGenes(_message.Message):
-    """A candidate's genes for its container. 0 is as much as the search allows."""
+    """The container size that a candidate chooses. 0 means as much as the search allows."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -308,9 +314,9 @@ class ContainerGenes(_message.Message):
     MAX_HEAP_BYTES_FIELD_NUMBER: _builtins.int
     cpu_request_millicores: _builtins.int
     memory_headroom_percent: _builtins.int
-    """Beyond its heap and what it needs outside that."""
+    """The spare memory beyond the heap and what the JVM needs outside the heap."""
     max_heap_bytes: _builtins.int
-    """The heap that the container is sized for, which a percentage in the flags doesn't tell."""
+    """The heap size that the container is sized for. The flags may give only a percentage."""
     def __init__(
         self,
         *,
@@ -347,14 +353,14 @@ class WorkloadChange(_message.Message):
     """NAMESPACE/KIND/NAME."""
     context: _builtins.str
     patch: _builtins.str
-    """JSON, for `kubectl patch` and for kustomize."""
+    """The patch as JSON, for `kubectl patch` and for kustomize."""
     patch_type: Global___PatchType.ValueType
     replica_count: _builtins.int
     saved_cpu_cores: _builtins.float
-    """In the requests of all replicas together. Negative if they grow."""
+    """The saving in the requests of all replicas together. It is negative if they grow."""
     saved_memory_bytes: _builtins.int
     monthly_saving: _builtins.float
-    """If prices were given, and in their currency."""
+    """The saving in the currency of the prices, if prices were given."""
     currency: _builtins.str
     @_builtins.property
     def before(self) -> Global___Resources: ...

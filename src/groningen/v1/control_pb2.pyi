@@ -39,12 +39,12 @@ class CreatePipelineRequest(_message.Message):
     request_id: _builtins.str
     """A caller's repeated request with the same id returns the pipeline that the first one created."""
     secrets_pipeline_id: _builtins.str
-    """The pipeline from which the configuration was read. Its secrets take the place of the masks."""
+    """The pipeline that the configuration was read from. Its secrets replace the masked values."""
     @_builtins.property
     def config(self) -> _config_pb2.PipelineConfig: ...
     @_builtins.property
     def model(self) -> _trace_pb2.TraceModel:
-        """For a trace to check its runs against."""
+        """The model that a trace checks its runs against."""
 
     def __init__(
         self,
@@ -113,7 +113,7 @@ Global___GetPipelineRequest: _TypeAlias = GetPipelineRequest  # noqa: Y015
 
 @_typing.final
 class ListPipelinesRequest(_message.Message):
-    """Each filter that is set must match."""
+    """A pipeline is listed only if it matches every filter that is set."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -129,15 +129,17 @@ class ListPipelinesRequest(_message.Message):
     """Default: 100; at most 1,000. A page may be short, or empty, though more follow."""
     page_token: _builtins.str
     user: _builtins.str
-    """Of any of its groups."""
+    """Matches a pipeline if any of its groups has this user."""
     cluster: _builtins.str
     query: _builtins.str
-    """Each of its words is part of the id, a user, a group's name or a command, in any case."""
+    """Matches a pipeline if each word is part of its id, a user, a group's name or a command. Case is
+    ignored.
+    """
     kind: _pipeline_pb2.PipelineKind.ValueType
     watch_id: _builtins.str
     @_builtins.property
     def states(self) -> _containers.RepeatedScalarFieldContainer[_pipeline_pb2.PipelineState.ValueType]:
-        """Any of these."""
+        """Matches a pipeline that is in any of these states."""
 
     def __init__(
         self,
@@ -168,8 +170,8 @@ class ListPipelinesResponse(_message.Message):
     next_page_token: _builtins.str
     @_builtins.property
     def pipelines(self) -> _containers.RepeatedCompositeFieldContainer[_pipeline_pb2.Pipeline]:
-        """Of each verdict only the outcome, flags, reason and gain; no standings; and no configuration
-        but the user.
+        """The pipelines in brief. A verdict has only its outcome, flags, reason and gain, a configuration
+        has only its user, and standings are left out.
         """
 
     def __init__(
@@ -198,12 +200,14 @@ class UpdatePipelineRequest(_message.Message):
     expected_revision: _builtins.int
     """If set, the update is ABORTED unless this is the pipeline's config_revision."""
     from_source: _builtins.bool
-    """Whether it is a reading of the pipeline's source. One that is the same as the last such
-    reading changes nothing, so other updates stand until the source changes.
+    """Whether the configuration was read from the pipeline's source. If it equals the previous
+    reading, nothing changes, so updates made by other means last until the source changes.
     """
     @_builtins.property
     def config(self) -> _config_pb2.PipelineConfig:
-        """Whole. An id, user or seed that it leaves out stays as it is, and so does a masked secret."""
+        """The whole new configuration. An omitted id, user or seed keeps its value, as does a masked
+        secret.
+        """
 
     def __init__(
         self,
@@ -286,7 +290,7 @@ class DeletePipelineRequest(_message.Message):
     FORCE_FIELD_NUMBER: _builtins.int
     pipeline_id: _builtins.str
     force: _builtins.bool
-    """Stops it first if it hasn't ended."""
+    """Stops the pipeline first if it hasn't ended."""
     def __init__(
         self,
         *,
@@ -447,7 +451,7 @@ class ListTrialSummariesRequest(_message.Message):
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     pipeline_id: _builtins.str
     page_token: _builtins.str
-    """A page has up to 2,000."""
+    """A page has up to 2,000 summaries."""
     def __init__(
         self,
         *,
@@ -471,7 +475,7 @@ class ListTrialSummariesResponse(_message.Message):
     next_page_token: _builtins.str
     @_builtins.property
     def summaries(self) -> _containers.RepeatedCompositeFieldContainer[_trial_pb2.TrialSummary]:
-        """A page covers a range of numbers, in no order."""
+        """A page covers a range of trial numbers, and is unordered."""
 
     def __init__(
         self,
@@ -501,7 +505,7 @@ class GetGcTimelineRequest(_message.Message):
     run_number: _builtins.int
     """Default: the trial's first run with a log."""
     start_seconds: _builtins.float
-    """Only this stretch, which is then thinned less."""
+    """Limits the timeline to this time range, so that fewer events are thinned out."""
     end_seconds: _builtins.float
     def __init__(
         self,
@@ -644,7 +648,7 @@ class AddCandidateRequest(_message.Message):
     pipeline_id: _builtins.str
     @_builtins.property
     def candidate(self) -> _pipeline_pb2.AddedCandidate:
-        """With no group it is for all of them."""
+        """A candidate that names no group is added to every group."""
 
     def __init__(
         self,
@@ -736,7 +740,7 @@ class CheckSecretsRequest(_message.Message):
     pipeline_id: _builtins.str
     @_builtins.property
     def config(self) -> _config_pb2.PipelineConfig:
-        """Whole, or any part."""
+        """The whole configuration, or any part of it."""
 
     def __init__(
         self,
@@ -778,7 +782,7 @@ class StreamEventsRequest(_message.Message):
     cursor: _builtins.str
     """Empty to start from the first event."""
     no_follow: _builtins.bool
-    """The stream ends with the events so far. Otherwise it follows until the pipeline has ended."""
+    """If set, the stream ends after the existing events. Otherwise it lasts until the pipeline ends."""
     def __init__(
         self,
         *,
@@ -808,7 +812,7 @@ class ListEventsRequest(_message.Message):
     page_token: _builtins.str
     @_builtins.property
     def kinds(self) -> _containers.RepeatedScalarFieldContainer[_pipeline_pb2.EventKind.ValueType]:
-        """Any of these. Default: all. Asked for alone, the last 1,000 warnings are found at once."""
+        """The kinds to list. Default: all. A request for warnings alone finds the last 1,000 quickly."""
 
     def __init__(
         self,
@@ -960,7 +964,9 @@ class ImportPipelineRequest(_message.Message):
     def record(self) -> _archive_pb2.ArchiveRecord: ...
     @_builtins.property
     def config(self) -> _config_pb2.PipelineConfig:
-        """With the first record. An export has masks for its secrets, and this supplies them."""
+        """A configuration that supplies the secrets which the export masked. Send it with the first
+        record.
+        """
 
     def __init__(
         self,
@@ -1074,7 +1080,7 @@ class UpdateWatchRequest(_message.Message):
     watch_id: _builtins.str
     @_builtins.property
     def config(self) -> _watch_pb2.WatchConfig:
-        """Whole."""
+        """The whole new configuration."""
 
     def __init__(
         self,
@@ -1171,10 +1177,10 @@ class AnnounceReleaseRequest(_message.Message):
     IS_COMMIT_FIELD_NUMBER: _builtins.int
     watch_id: _builtins.str
     is_commit: _builtins.bool
-    """Whether it is only to be checked against the last release's model of traces."""
+    """Whether this is a commit, which is only checked against the last release's model of traces."""
     @_builtins.property
     def release(self) -> _watch_pb2.Release:
-        """It needs a name."""
+        """The release, which must have a name."""
 
     def __init__(
         self,
@@ -1376,7 +1382,7 @@ class GetFleetResponse(_message.Message):
 
     @_builtins.property
     def complaints(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Of plug-ins that fail, each with its replica's name."""
+        """The errors of plug-ins that are failing, each with its replica's name."""
 
     def __init__(
         self,
@@ -1396,7 +1402,7 @@ Global___GetFleetResponse: _TypeAlias = GetFleetResponse  # noqa: Y015
 
 @_typing.final
 class AnalyzeGcLogRequest(_message.Message):
-    """The files may have 256 MiB in all, and take a minute to read."""
+    """Part of an uploaded GC log. The limits are 256 MiB in all, and a minute for reading the files."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

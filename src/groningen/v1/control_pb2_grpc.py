@@ -290,14 +290,14 @@ class ControlServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListPipelines(self, request, context):
-        """Newest first, of those that the caller may see.
+        """Lists the pipelines that the caller may see, newest first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def UpdatePipeline(self, request, context):
-        """Replaces the configuration. Each group takes it up at its next generation.
+        """Replaces the configuration. Each group applies the new one at its next generation.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -310,35 +310,36 @@ class ControlServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ResumePipeline(self, request, context):
-        """Goes on after a pause, an interruption or a failure. A finished pipeline stays as it is.
+        """Continues a pipeline after a pause, an interruption or a failure. A finished one is unchanged.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def StopPipeline(self, request, context):
-        """Ends its trials at once, and the pipeline for good. Returns while it is still stopping.
+        """Ends the running trials at once and stops the pipeline permanently. The call returns while the
+        pipeline is still stopping.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def DeletePipeline(self, request, context):
-        """Removes every record of it, verdicts too. Repeated, it gives NOT_FOUND.
+        """Removes every record of the pipeline, including its verdicts. A second call gets NOT_FOUND.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListGenerations(self, request, context):
-        """Oldest first.
+        """Lists a group's generations, oldest first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListTrials(self, request, context):
-        """Of all groups, oldest first.
+        """Lists the trials of all groups, oldest first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -351,49 +352,51 @@ class ControlServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListTrialSummaries(self, request, context):
-        """The same trials in brief, and much quicker.
+        """Lists a short summary of each trial. This is much quicker than ListTrials.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetGcTimeline(self, request, context):
-        """A run's GC events, thinned for drawing.
+        """Returns a run's GC events, thinned for drawing.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListGcEvents(self, request, context):
-        """In the order in which they ended; none until the run's log has been extracted.
+        """Lists a run's GC events in the order in which they ended. There are none until the run's log
+        has been extracted.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListCandidates(self, request, context):
-        """The measured candidates, best first by their pooled estimates. None of it is confirmed.
+        """Lists the measured candidates, best first by their estimates, which are not confirmed.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def AddCandidate(self, request, context):
-        """For the next generation. It is checked now if the JVM is known, and else then.
+        """Adds a candidate to the next generation. Its flags are checked at once if the JVM is known, and
+        otherwise when that generation starts.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetVerdict(self, request, context):
-        """FAILED_PRECONDITION while the group has none.
+        """Returns a group's verdict, or FAILED_PRECONDITION if the group has none yet.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetTraceAnalysis(self, request, context):
-        """A trace's selection with its scores, and its model.
+        """Returns the methods that a trace selected, with their scores, and its model of run time.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -406,8 +409,9 @@ class ControlServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def CheckSecrets(self, request, context):
-        """INVALID_ARGUMENT unless each secret of the given configuration is the pipeline's own. It changes
-        nothing, but a read-only token mustn't be able to guess a secret by it.
+        """Fails with INVALID_ARGUMENT unless each secret in the given configuration matches the
+        pipeline's. It changes nothing, but is closed to read-only tokens, which could use it to guess
+        a secret.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -420,49 +424,52 @@ class ControlServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListEvents(self, request, context):
-        """Newest first.
+        """Lists a pipeline's events, newest first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def AddWarning(self, request, context):
-        """Writes a warning to the event log, as whoever refreshes a configuration does.
+        """Writes a warning to the event log, for example when a configuration can't be refreshed.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ReleaseGeneration(self, request, context):
-        """Releases the generation of this number, and all before it, in every group. It may come early.
+        """Releases the generation with this number, and all before it, in every group. The call may be
+        made before the pipeline reaches that generation.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def EndGeneration(self, request, context):
-        """Ends a released generation: its trials that haven't been planned are dropped.
+        """Ends a released generation. Its trials that haven't been planned yet are dropped.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ExportPipeline(self, request, context):
-        """Of a pipeline that has ended, or is paused with no trial running.
+        """Streams all the records of a pipeline that has ended, or is paused with no trial running.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ImportPipeline(self, request_iterator, context):
-        """Under the same id. ALREADY_EXISTS if that is taken, unless by this same export.
+        """Imports an exported pipeline under its original id. Fails with ALREADY_EXISTS if the id is
+        taken, unless by an import of this same export.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def CreateWatch(self, request, context):
-        """Checks the configuration, and fires at once. ALREADY_EXISTS if another request has the id.
+        """Checks the configuration, creates the watch and runs it at once. Fails with ALREADY_EXISTS if
+        another request created a watch with this id.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -475,14 +482,15 @@ class ControlServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListWatches(self, request, context):
-        """By id, of those that the caller may see.
+        """Lists the watches that the caller may see, ordered by id.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def UpdateWatch(self, request, context):
-        """Replaces the configuration, from the next firing on; the budget and what is watched, at once.
+        """Replaces the configuration. The budget and what is watched change at once, and the rest applies
+        from the next watch run.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -501,58 +509,59 @@ class ControlServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def DeleteWatch(self, request, context):
-        """Stops its running pipeline. Its pipelines stay. Repeated, it gives NOT_FOUND.
+        """Deletes the watch and stops its running pipeline, but keeps its pipelines' records. A second
+        call gets NOT_FOUND.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def AnnounceRelease(self, request, context):
-        """Has the watch fire for this release. Repeated, it fires no more. An earlier release's name
-        brings back what that one ran.
+        """Starts a watch run for this release. Repeating the call starts no further run. Announcing an
+        earlier release's name rolls the watch back to what that release ran.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListFirings(self, request, context):
-        """Newest first.
+        """Lists a watch's runs, newest first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def AcknowledgeAlarms(self, request, context):
-        """Ends alarms. Repeated, it changes nothing.
+        """Clears a watch's alarms. Repeating the call changes nothing.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetRecommendation(self, request, context):
-        """Looks at the artifacts and the workload first, and gives no flags unless they are confirmed for
-        what it finds.
+        """Returns the flags that a watch recommends. It inspects the artifacts and the workload first,
+        and gives no flags unless they were confirmed for what it finds.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListReplicas(self, request, context):
-        """Those that are alive, for a token that covers all users and clusters.
+        """Lists the live replicas. It needs a token that covers all users and clusters.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetFleet(self, request, context):
-        """Clusters, hosts and queues. It needs a token that covers all users and clusters.
+        """Returns the clusters, hosts and queues. It needs a token that covers all users and clusters.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def AnalyzeGcLog(self, request_iterator, context):
-        """Reads one log, or a rotated set, plain or gzipped. Nothing of it is kept.
+        """Summarizes one GC log, or a rotated set, plain or gzipped. Nothing is stored.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

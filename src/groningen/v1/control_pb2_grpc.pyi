@@ -53,82 +53,99 @@ class ControlServiceStub:
     """Checks the configuration and says what it would do. No subject is touched."""
     GetPipeline: _grpc.UnaryUnaryMultiCallable[_control_pb2.GetPipelineRequest, _pipeline_pb2.Pipeline]
     ListPipelines: _grpc.UnaryUnaryMultiCallable[_control_pb2.ListPipelinesRequest, _control_pb2.ListPipelinesResponse]
-    """Newest first, of those that the caller may see."""
+    """Lists the pipelines that the caller may see, newest first."""
     UpdatePipeline: _grpc.UnaryUnaryMultiCallable[_control_pb2.UpdatePipelineRequest, _pipeline_pb2.Pipeline]
-    """Replaces the configuration. Each group takes it up at its next generation."""
+    """Replaces the configuration. Each group applies the new one at its next generation."""
     PausePipeline: _grpc.UnaryUnaryMultiCallable[_control_pb2.PausePipelineRequest, _pipeline_pb2.Pipeline]
     ResumePipeline: _grpc.UnaryUnaryMultiCallable[_control_pb2.ResumePipelineRequest, _pipeline_pb2.Pipeline]
-    """Goes on after a pause, an interruption or a failure. A finished pipeline stays as it is."""
+    """Continues a pipeline after a pause, an interruption or a failure. A finished one is unchanged."""
     StopPipeline: _grpc.UnaryUnaryMultiCallable[_control_pb2.StopPipelineRequest, _pipeline_pb2.Pipeline]
-    """Ends its trials at once, and the pipeline for good. Returns while it is still stopping."""
+    """Ends the running trials at once and stops the pipeline permanently. The call returns while the
+    pipeline is still stopping.
+    """
     DeletePipeline: _grpc.UnaryUnaryMultiCallable[_control_pb2.DeletePipelineRequest, _control_pb2.DeletePipelineResponse]
-    """Removes every record of it, verdicts too. Repeated, it gives NOT_FOUND."""
+    """Removes every record of the pipeline, including its verdicts. A second call gets NOT_FOUND."""
     ListGenerations: _grpc.UnaryUnaryMultiCallable[_control_pb2.ListGenerationsRequest, _control_pb2.ListGenerationsResponse]
-    """Oldest first."""
+    """Lists a group's generations, oldest first."""
     ListTrials: _grpc.UnaryUnaryMultiCallable[_control_pb2.ListTrialsRequest, _control_pb2.ListTrialsResponse]
-    """Of all groups, oldest first."""
+    """Lists the trials of all groups, oldest first."""
     GetTrial: _grpc.UnaryUnaryMultiCallable[_control_pb2.GetTrialRequest, _trial_pb2.Trial]
     ListTrialSummaries: _grpc.UnaryUnaryMultiCallable[_control_pb2.ListTrialSummariesRequest, _control_pb2.ListTrialSummariesResponse]
-    """The same trials in brief, and much quicker."""
+    """Lists a short summary of each trial. This is much quicker than ListTrials."""
     GetGcTimeline: _grpc.UnaryUnaryMultiCallable[_control_pb2.GetGcTimelineRequest, _gc_pb2.GcTimeline]
-    """A run's GC events, thinned for drawing."""
+    """Returns a run's GC events, thinned for drawing."""
     ListGcEvents: _grpc.UnaryUnaryMultiCallable[_control_pb2.ListGcEventsRequest, _control_pb2.ListGcEventsResponse]
-    """In the order in which they ended; none until the run's log has been extracted."""
+    """Lists a run's GC events in the order in which they ended. There are none until the run's log
+    has been extracted.
+    """
     ListCandidates: _grpc.UnaryUnaryMultiCallable[_control_pb2.ListCandidatesRequest, _control_pb2.ListCandidatesResponse]
-    """The measured candidates, best first by their pooled estimates. None of it is confirmed."""
+    """Lists the measured candidates, best first by their estimates, which are not confirmed."""
     AddCandidate: _grpc.UnaryUnaryMultiCallable[_control_pb2.AddCandidateRequest, _pipeline_pb2.Pipeline]
-    """For the next generation. It is checked now if the JVM is known, and else then."""
+    """Adds a candidate to the next generation. Its flags are checked at once if the JVM is known, and
+    otherwise when that generation starts.
+    """
     GetVerdict: _grpc.UnaryUnaryMultiCallable[_control_pb2.GetVerdictRequest, _verdict_pb2.Verdict]
-    """FAILED_PRECONDITION while the group has none."""
+    """Returns a group's verdict, or FAILED_PRECONDITION if the group has none yet."""
     GetTraceAnalysis: _grpc.UnaryUnaryMultiCallable[_control_pb2.GetTraceAnalysisRequest, _trace_pb2.TraceAnalysis]
-    """A trace's selection with its scores, and its model."""
+    """Returns the methods that a trace selected, with their scores, and its model of run time."""
     GetConfig: _grpc.UnaryUnaryMultiCallable[_control_pb2.GetConfigRequest, _config_pb2.PipelineConfig]
     CheckSecrets: _grpc.UnaryUnaryMultiCallable[_control_pb2.CheckSecretsRequest, _control_pb2.CheckSecretsResponse]
-    """INVALID_ARGUMENT unless each secret of the given configuration is the pipeline's own. It changes
-    nothing, but a read-only token mustn't be able to guess a secret by it.
+    """Fails with INVALID_ARGUMENT unless each secret in the given configuration matches the
+    pipeline's. It changes nothing, but is closed to read-only tokens, which could use it to guess
+    a secret.
     """
     StreamEvents: _grpc.UnaryStreamMultiCallable[_control_pb2.StreamEventsRequest, _pipeline_pb2.Event]
     ListEvents: _grpc.UnaryUnaryMultiCallable[_control_pb2.ListEventsRequest, _control_pb2.ListEventsResponse]
-    """Newest first."""
+    """Lists a pipeline's events, newest first."""
     AddWarning: _grpc.UnaryUnaryMultiCallable[_control_pb2.AddWarningRequest, _control_pb2.AddWarningResponse]
-    """Writes a warning to the event log, as whoever refreshes a configuration does."""
+    """Writes a warning to the event log, for example when a configuration can't be refreshed."""
     ReleaseGeneration: _grpc.UnaryUnaryMultiCallable[_control_pb2.ReleaseGenerationRequest, _pipeline_pb2.Pipeline]
-    """Releases the generation of this number, and all before it, in every group. It may come early."""
+    """Releases the generation with this number, and all before it, in every group. The call may be
+    made before the pipeline reaches that generation.
+    """
     EndGeneration: _grpc.UnaryUnaryMultiCallable[_control_pb2.EndGenerationRequest, _pipeline_pb2.Pipeline]
-    """Ends a released generation: its trials that haven't been planned are dropped."""
+    """Ends a released generation. Its trials that haven't been planned yet are dropped."""
     ExportPipeline: _grpc.UnaryStreamMultiCallable[_control_pb2.ExportPipelineRequest, _archive_pb2.ArchiveRecord]
-    """Of a pipeline that has ended, or is paused with no trial running."""
+    """Streams all the records of a pipeline that has ended, or is paused with no trial running."""
     ImportPipeline: _grpc.StreamUnaryMultiCallable[_control_pb2.ImportPipelineRequest, _pipeline_pb2.Pipeline]
-    """Under the same id. ALREADY_EXISTS if that is taken, unless by this same export."""
+    """Imports an exported pipeline under its original id. Fails with ALREADY_EXISTS if the id is
+    taken, unless by an import of this same export.
+    """
     CreateWatch: _grpc.UnaryUnaryMultiCallable[_control_pb2.CreateWatchRequest, _watch_pb2.Watch]
-    """Checks the configuration, and fires at once. ALREADY_EXISTS if another request has the id."""
+    """Checks the configuration, creates the watch and runs it at once. Fails with ALREADY_EXISTS if
+    another request created a watch with this id.
+    """
     GetWatch: _grpc.UnaryUnaryMultiCallable[_control_pb2.GetWatchRequest, _watch_pb2.Watch]
     ListWatches: _grpc.UnaryUnaryMultiCallable[_control_pb2.ListWatchesRequest, _control_pb2.ListWatchesResponse]
-    """By id, of those that the caller may see."""
+    """Lists the watches that the caller may see, ordered by id."""
     UpdateWatch: _grpc.UnaryUnaryMultiCallable[_control_pb2.UpdateWatchRequest, _watch_pb2.Watch]
-    """Replaces the configuration, from the next firing on; the budget and what is watched, at once."""
+    """Replaces the configuration. The budget and what is watched change at once, and the rest applies
+    from the next watch run.
+    """
     PauseWatch: _grpc.UnaryUnaryMultiCallable[_control_pb2.PauseWatchRequest, _watch_pb2.Watch]
     ResumeWatch: _grpc.UnaryUnaryMultiCallable[_control_pb2.ResumeWatchRequest, _watch_pb2.Watch]
     DeleteWatch: _grpc.UnaryUnaryMultiCallable[_control_pb2.DeleteWatchRequest, _control_pb2.DeleteWatchResponse]
-    """Stops its running pipeline. Its pipelines stay. Repeated, it gives NOT_FOUND."""
+    """Deletes the watch and stops its running pipeline, but keeps its pipelines' records. A second
+    call gets NOT_FOUND.
+    """
     AnnounceRelease: _grpc.UnaryUnaryMultiCallable[_control_pb2.AnnounceReleaseRequest, _watch_pb2.Watch]
-    """Has the watch fire for this release. Repeated, it fires no more. An earlier release's name
-    brings back what that one ran.
+    """Starts a watch run for this release. Repeating the call starts no further run. Announcing an
+    earlier release's name rolls the watch back to what that release ran.
     """
     ListFirings: _grpc.UnaryUnaryMultiCallable[_control_pb2.ListFiringsRequest, _control_pb2.ListFiringsResponse]
-    """Newest first."""
+    """Lists a watch's runs, newest first."""
     AcknowledgeAlarms: _grpc.UnaryUnaryMultiCallable[_control_pb2.AcknowledgeAlarmsRequest, _watch_pb2.Watch]
-    """Ends alarms. Repeated, it changes nothing."""
+    """Clears a watch's alarms. Repeating the call changes nothing."""
     GetRecommendation: _grpc.UnaryUnaryMultiCallable[_control_pb2.GetRecommendationRequest, _watch_pb2.Recommendation]
-    """Looks at the artifacts and the workload first, and gives no flags unless they are confirmed for
-    what it finds.
+    """Returns the flags that a watch recommends. It inspects the artifacts and the workload first,
+    and gives no flags unless they were confirmed for what it finds.
     """
     ListReplicas: _grpc.UnaryUnaryMultiCallable[_control_pb2.ListReplicasRequest, _control_pb2.ListReplicasResponse]
-    """Those that are alive, for a token that covers all users and clusters."""
+    """Lists the live replicas. It needs a token that covers all users and clusters."""
     GetFleet: _grpc.UnaryUnaryMultiCallable[_control_pb2.GetFleetRequest, _control_pb2.GetFleetResponse]
-    """Clusters, hosts and queues. It needs a token that covers all users and clusters."""
+    """Returns the clusters, hosts and queues. It needs a token that covers all users and clusters."""
     AnalyzeGcLog: _grpc.StreamUnaryMultiCallable[_control_pb2.AnalyzeGcLogRequest, _control_pb2.AnalyzeGcLogResponse]
-    """Reads one log, or a rotated set, plain or gzipped. Nothing of it is kept."""
+    """Summarizes one GC log, or a rotated set, plain or gzipped. Nothing is stored."""
 
 @_typing.type_check_only
 class ControlServiceAsyncStub(ControlServiceStub):
@@ -147,82 +164,99 @@ class ControlServiceAsyncStub(ControlServiceStub):
     """Checks the configuration and says what it would do. No subject is touched."""
     GetPipeline: _aio.UnaryUnaryMultiCallable[_control_pb2.GetPipelineRequest, _pipeline_pb2.Pipeline]  # type: ignore[assignment]
     ListPipelines: _aio.UnaryUnaryMultiCallable[_control_pb2.ListPipelinesRequest, _control_pb2.ListPipelinesResponse]  # type: ignore[assignment]
-    """Newest first, of those that the caller may see."""
+    """Lists the pipelines that the caller may see, newest first."""
     UpdatePipeline: _aio.UnaryUnaryMultiCallable[_control_pb2.UpdatePipelineRequest, _pipeline_pb2.Pipeline]  # type: ignore[assignment]
-    """Replaces the configuration. Each group takes it up at its next generation."""
+    """Replaces the configuration. Each group applies the new one at its next generation."""
     PausePipeline: _aio.UnaryUnaryMultiCallable[_control_pb2.PausePipelineRequest, _pipeline_pb2.Pipeline]  # type: ignore[assignment]
     ResumePipeline: _aio.UnaryUnaryMultiCallable[_control_pb2.ResumePipelineRequest, _pipeline_pb2.Pipeline]  # type: ignore[assignment]
-    """Goes on after a pause, an interruption or a failure. A finished pipeline stays as it is."""
+    """Continues a pipeline after a pause, an interruption or a failure. A finished one is unchanged."""
     StopPipeline: _aio.UnaryUnaryMultiCallable[_control_pb2.StopPipelineRequest, _pipeline_pb2.Pipeline]  # type: ignore[assignment]
-    """Ends its trials at once, and the pipeline for good. Returns while it is still stopping."""
+    """Ends the running trials at once and stops the pipeline permanently. The call returns while the
+    pipeline is still stopping.
+    """
     DeletePipeline: _aio.UnaryUnaryMultiCallable[_control_pb2.DeletePipelineRequest, _control_pb2.DeletePipelineResponse]  # type: ignore[assignment]
-    """Removes every record of it, verdicts too. Repeated, it gives NOT_FOUND."""
+    """Removes every record of the pipeline, including its verdicts. A second call gets NOT_FOUND."""
     ListGenerations: _aio.UnaryUnaryMultiCallable[_control_pb2.ListGenerationsRequest, _control_pb2.ListGenerationsResponse]  # type: ignore[assignment]
-    """Oldest first."""
+    """Lists a group's generations, oldest first."""
     ListTrials: _aio.UnaryUnaryMultiCallable[_control_pb2.ListTrialsRequest, _control_pb2.ListTrialsResponse]  # type: ignore[assignment]
-    """Of all groups, oldest first."""
+    """Lists the trials of all groups, oldest first."""
     GetTrial: _aio.UnaryUnaryMultiCallable[_control_pb2.GetTrialRequest, _trial_pb2.Trial]  # type: ignore[assignment]
     ListTrialSummaries: _aio.UnaryUnaryMultiCallable[_control_pb2.ListTrialSummariesRequest, _control_pb2.ListTrialSummariesResponse]  # type: ignore[assignment]
-    """The same trials in brief, and much quicker."""
+    """Lists a short summary of each trial. This is much quicker than ListTrials."""
     GetGcTimeline: _aio.UnaryUnaryMultiCallable[_control_pb2.GetGcTimelineRequest, _gc_pb2.GcTimeline]  # type: ignore[assignment]
-    """A run's GC events, thinned for drawing."""
+    """Returns a run's GC events, thinned for drawing."""
     ListGcEvents: _aio.UnaryUnaryMultiCallable[_control_pb2.ListGcEventsRequest, _control_pb2.ListGcEventsResponse]  # type: ignore[assignment]
-    """In the order in which they ended; none until the run's log has been extracted."""
+    """Lists a run's GC events in the order in which they ended. There are none until the run's log
+    has been extracted.
+    """
     ListCandidates: _aio.UnaryUnaryMultiCallable[_control_pb2.ListCandidatesRequest, _control_pb2.ListCandidatesResponse]  # type: ignore[assignment]
-    """The measured candidates, best first by their pooled estimates. None of it is confirmed."""
+    """Lists the measured candidates, best first by their estimates, which are not confirmed."""
     AddCandidate: _aio.UnaryUnaryMultiCallable[_control_pb2.AddCandidateRequest, _pipeline_pb2.Pipeline]  # type: ignore[assignment]
-    """For the next generation. It is checked now if the JVM is known, and else then."""
+    """Adds a candidate to the next generation. Its flags are checked at once if the JVM is known, and
+    otherwise when that generation starts.
+    """
     GetVerdict: _aio.UnaryUnaryMultiCallable[_control_pb2.GetVerdictRequest, _verdict_pb2.Verdict]  # type: ignore[assignment]
-    """FAILED_PRECONDITION while the group has none."""
+    """Returns a group's verdict, or FAILED_PRECONDITION if the group has none yet."""
     GetTraceAnalysis: _aio.UnaryUnaryMultiCallable[_control_pb2.GetTraceAnalysisRequest, _trace_pb2.TraceAnalysis]  # type: ignore[assignment]
-    """A trace's selection with its scores, and its model."""
+    """Returns the methods that a trace selected, with their scores, and its model of run time."""
     GetConfig: _aio.UnaryUnaryMultiCallable[_control_pb2.GetConfigRequest, _config_pb2.PipelineConfig]  # type: ignore[assignment]
     CheckSecrets: _aio.UnaryUnaryMultiCallable[_control_pb2.CheckSecretsRequest, _control_pb2.CheckSecretsResponse]  # type: ignore[assignment]
-    """INVALID_ARGUMENT unless each secret of the given configuration is the pipeline's own. It changes
-    nothing, but a read-only token mustn't be able to guess a secret by it.
+    """Fails with INVALID_ARGUMENT unless each secret in the given configuration matches the
+    pipeline's. It changes nothing, but is closed to read-only tokens, which could use it to guess
+    a secret.
     """
     StreamEvents: _aio.UnaryStreamMultiCallable[_control_pb2.StreamEventsRequest, _pipeline_pb2.Event]  # type: ignore[assignment]
     ListEvents: _aio.UnaryUnaryMultiCallable[_control_pb2.ListEventsRequest, _control_pb2.ListEventsResponse]  # type: ignore[assignment]
-    """Newest first."""
+    """Lists a pipeline's events, newest first."""
     AddWarning: _aio.UnaryUnaryMultiCallable[_control_pb2.AddWarningRequest, _control_pb2.AddWarningResponse]  # type: ignore[assignment]
-    """Writes a warning to the event log, as whoever refreshes a configuration does."""
+    """Writes a warning to the event log, for example when a configuration can't be refreshed."""
     ReleaseGeneration: _aio.UnaryUnaryMultiCallable[_control_pb2.ReleaseGenerationRequest, _pipeline_pb2.Pipeline]  # type: ignore[assignment]
-    """Releases the generation of this number, and all before it, in every group. It may come early."""
+    """Releases the generation with this number, and all before it, in every group. The call may be
+    made before the pipeline reaches that generation.
+    """
     EndGeneration: _aio.UnaryUnaryMultiCallable[_control_pb2.EndGenerationRequest, _pipeline_pb2.Pipeline]  # type: ignore[assignment]
-    """Ends a released generation: its trials that haven't been planned are dropped."""
+    """Ends a released generation. Its trials that haven't been planned yet are dropped."""
     ExportPipeline: _aio.UnaryStreamMultiCallable[_control_pb2.ExportPipelineRequest, _archive_pb2.ArchiveRecord]  # type: ignore[assignment]
-    """Of a pipeline that has ended, or is paused with no trial running."""
+    """Streams all the records of a pipeline that has ended, or is paused with no trial running."""
     ImportPipeline: _aio.StreamUnaryMultiCallable[_control_pb2.ImportPipelineRequest, _pipeline_pb2.Pipeline]  # type: ignore[assignment]
-    """Under the same id. ALREADY_EXISTS if that is taken, unless by this same export."""
+    """Imports an exported pipeline under its original id. Fails with ALREADY_EXISTS if the id is
+    taken, unless by an import of this same export.
+    """
     CreateWatch: _aio.UnaryUnaryMultiCallable[_control_pb2.CreateWatchRequest, _watch_pb2.Watch]  # type: ignore[assignment]
-    """Checks the configuration, and fires at once. ALREADY_EXISTS if another request has the id."""
+    """Checks the configuration, creates the watch and runs it at once. Fails with ALREADY_EXISTS if
+    another request created a watch with this id.
+    """
     GetWatch: _aio.UnaryUnaryMultiCallable[_control_pb2.GetWatchRequest, _watch_pb2.Watch]  # type: ignore[assignment]
     ListWatches: _aio.UnaryUnaryMultiCallable[_control_pb2.ListWatchesRequest, _control_pb2.ListWatchesResponse]  # type: ignore[assignment]
-    """By id, of those that the caller may see."""
+    """Lists the watches that the caller may see, ordered by id."""
     UpdateWatch: _aio.UnaryUnaryMultiCallable[_control_pb2.UpdateWatchRequest, _watch_pb2.Watch]  # type: ignore[assignment]
-    """Replaces the configuration, from the next firing on; the budget and what is watched, at once."""
+    """Replaces the configuration. The budget and what is watched change at once, and the rest applies
+    from the next watch run.
+    """
     PauseWatch: _aio.UnaryUnaryMultiCallable[_control_pb2.PauseWatchRequest, _watch_pb2.Watch]  # type: ignore[assignment]
     ResumeWatch: _aio.UnaryUnaryMultiCallable[_control_pb2.ResumeWatchRequest, _watch_pb2.Watch]  # type: ignore[assignment]
     DeleteWatch: _aio.UnaryUnaryMultiCallable[_control_pb2.DeleteWatchRequest, _control_pb2.DeleteWatchResponse]  # type: ignore[assignment]
-    """Stops its running pipeline. Its pipelines stay. Repeated, it gives NOT_FOUND."""
+    """Deletes the watch and stops its running pipeline, but keeps its pipelines' records. A second
+    call gets NOT_FOUND.
+    """
     AnnounceRelease: _aio.UnaryUnaryMultiCallable[_control_pb2.AnnounceReleaseRequest, _watch_pb2.Watch]  # type: ignore[assignment]
-    """Has the watch fire for this release. Repeated, it fires no more. An earlier release's name
-    brings back what that one ran.
+    """Starts a watch run for this release. Repeating the call starts no further run. Announcing an
+    earlier release's name rolls the watch back to what that release ran.
     """
     ListFirings: _aio.UnaryUnaryMultiCallable[_control_pb2.ListFiringsRequest, _control_pb2.ListFiringsResponse]  # type: ignore[assignment]
-    """Newest first."""
+    """Lists a watch's runs, newest first."""
     AcknowledgeAlarms: _aio.UnaryUnaryMultiCallable[_control_pb2.AcknowledgeAlarmsRequest, _watch_pb2.Watch]  # type: ignore[assignment]
-    """Ends alarms. Repeated, it changes nothing."""
+    """Clears a watch's alarms. Repeating the call changes nothing."""
     GetRecommendation: _aio.UnaryUnaryMultiCallable[_control_pb2.GetRecommendationRequest, _watch_pb2.Recommendation]  # type: ignore[assignment]
-    """Looks at the artifacts and the workload first, and gives no flags unless they are confirmed for
-    what it finds.
+    """Returns the flags that a watch recommends. It inspects the artifacts and the workload first,
+    and gives no flags unless they were confirmed for what it finds.
     """
     ListReplicas: _aio.UnaryUnaryMultiCallable[_control_pb2.ListReplicasRequest, _control_pb2.ListReplicasResponse]  # type: ignore[assignment]
-    """Those that are alive, for a token that covers all users and clusters."""
+    """Lists the live replicas. It needs a token that covers all users and clusters."""
     GetFleet: _aio.UnaryUnaryMultiCallable[_control_pb2.GetFleetRequest, _control_pb2.GetFleetResponse]  # type: ignore[assignment]
-    """Clusters, hosts and queues. It needs a token that covers all users and clusters."""
+    """Returns the clusters, hosts and queues. It needs a token that covers all users and clusters."""
     AnalyzeGcLog: _aio.StreamUnaryMultiCallable[_control_pb2.AnalyzeGcLogRequest, _control_pb2.AnalyzeGcLogResponse]  # type: ignore[assignment]
-    """Reads one log, or a rotated set, plain or gzipped. Nothing of it is kept."""
+    """Summarizes one GC log, or a rotated set, plain or gzipped. Nothing is stored."""
 
 class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
     """The console's API. Any console of a store answers for all of its pipelines.
@@ -262,7 +296,7 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.ListPipelinesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_control_pb2.ListPipelinesResponse, _abc.Awaitable[_control_pb2.ListPipelinesResponse]]:
-        """Newest first, of those that the caller may see."""
+        """Lists the pipelines that the caller may see, newest first."""
 
     @_abc_1.abstractmethod
     def UpdatePipeline(
@@ -270,7 +304,7 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.UpdatePipelineRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_pipeline_pb2.Pipeline, _abc.Awaitable[_pipeline_pb2.Pipeline]]:
-        """Replaces the configuration. Each group takes it up at its next generation."""
+        """Replaces the configuration. Each group applies the new one at its next generation."""
 
     @_abc_1.abstractmethod
     def PausePipeline(
@@ -285,7 +319,7 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.ResumePipelineRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_pipeline_pb2.Pipeline, _abc.Awaitable[_pipeline_pb2.Pipeline]]:
-        """Goes on after a pause, an interruption or a failure. A finished pipeline stays as it is."""
+        """Continues a pipeline after a pause, an interruption or a failure. A finished one is unchanged."""
 
     @_abc_1.abstractmethod
     def StopPipeline(
@@ -293,7 +327,9 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.StopPipelineRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_pipeline_pb2.Pipeline, _abc.Awaitable[_pipeline_pb2.Pipeline]]:
-        """Ends its trials at once, and the pipeline for good. Returns while it is still stopping."""
+        """Ends the running trials at once and stops the pipeline permanently. The call returns while the
+        pipeline is still stopping.
+        """
 
     @_abc_1.abstractmethod
     def DeletePipeline(
@@ -301,7 +337,7 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.DeletePipelineRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_control_pb2.DeletePipelineResponse, _abc.Awaitable[_control_pb2.DeletePipelineResponse]]:
-        """Removes every record of it, verdicts too. Repeated, it gives NOT_FOUND."""
+        """Removes every record of the pipeline, including its verdicts. A second call gets NOT_FOUND."""
 
     @_abc_1.abstractmethod
     def ListGenerations(
@@ -309,7 +345,7 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.ListGenerationsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_control_pb2.ListGenerationsResponse, _abc.Awaitable[_control_pb2.ListGenerationsResponse]]:
-        """Oldest first."""
+        """Lists a group's generations, oldest first."""
 
     @_abc_1.abstractmethod
     def ListTrials(
@@ -317,7 +353,7 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.ListTrialsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_control_pb2.ListTrialsResponse, _abc.Awaitable[_control_pb2.ListTrialsResponse]]:
-        """Of all groups, oldest first."""
+        """Lists the trials of all groups, oldest first."""
 
     @_abc_1.abstractmethod
     def GetTrial(
@@ -332,7 +368,7 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.ListTrialSummariesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_control_pb2.ListTrialSummariesResponse, _abc.Awaitable[_control_pb2.ListTrialSummariesResponse]]:
-        """The same trials in brief, and much quicker."""
+        """Lists a short summary of each trial. This is much quicker than ListTrials."""
 
     @_abc_1.abstractmethod
     def GetGcTimeline(
@@ -340,7 +376,7 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.GetGcTimelineRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_gc_pb2.GcTimeline, _abc.Awaitable[_gc_pb2.GcTimeline]]:
-        """A run's GC events, thinned for drawing."""
+        """Returns a run's GC events, thinned for drawing."""
 
     @_abc_1.abstractmethod
     def ListGcEvents(
@@ -348,7 +384,9 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.ListGcEventsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_control_pb2.ListGcEventsResponse, _abc.Awaitable[_control_pb2.ListGcEventsResponse]]:
-        """In the order in which they ended; none until the run's log has been extracted."""
+        """Lists a run's GC events in the order in which they ended. There are none until the run's log
+        has been extracted.
+        """
 
     @_abc_1.abstractmethod
     def ListCandidates(
@@ -356,7 +394,7 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.ListCandidatesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_control_pb2.ListCandidatesResponse, _abc.Awaitable[_control_pb2.ListCandidatesResponse]]:
-        """The measured candidates, best first by their pooled estimates. None of it is confirmed."""
+        """Lists the measured candidates, best first by their estimates, which are not confirmed."""
 
     @_abc_1.abstractmethod
     def AddCandidate(
@@ -364,7 +402,9 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.AddCandidateRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_pipeline_pb2.Pipeline, _abc.Awaitable[_pipeline_pb2.Pipeline]]:
-        """For the next generation. It is checked now if the JVM is known, and else then."""
+        """Adds a candidate to the next generation. Its flags are checked at once if the JVM is known, and
+        otherwise when that generation starts.
+        """
 
     @_abc_1.abstractmethod
     def GetVerdict(
@@ -372,7 +412,7 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.GetVerdictRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_verdict_pb2.Verdict, _abc.Awaitable[_verdict_pb2.Verdict]]:
-        """FAILED_PRECONDITION while the group has none."""
+        """Returns a group's verdict, or FAILED_PRECONDITION if the group has none yet."""
 
     @_abc_1.abstractmethod
     def GetTraceAnalysis(
@@ -380,7 +420,7 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.GetTraceAnalysisRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_trace_pb2.TraceAnalysis, _abc.Awaitable[_trace_pb2.TraceAnalysis]]:
-        """A trace's selection with its scores, and its model."""
+        """Returns the methods that a trace selected, with their scores, and its model of run time."""
 
     @_abc_1.abstractmethod
     def GetConfig(
@@ -395,8 +435,9 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.CheckSecretsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_control_pb2.CheckSecretsResponse, _abc.Awaitable[_control_pb2.CheckSecretsResponse]]:
-        """INVALID_ARGUMENT unless each secret of the given configuration is the pipeline's own. It changes
-        nothing, but a read-only token mustn't be able to guess a secret by it.
+        """Fails with INVALID_ARGUMENT unless each secret in the given configuration matches the
+        pipeline's. It changes nothing, but is closed to read-only tokens, which could use it to guess
+        a secret.
         """
 
     @_abc_1.abstractmethod
@@ -412,7 +453,7 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.ListEventsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_control_pb2.ListEventsResponse, _abc.Awaitable[_control_pb2.ListEventsResponse]]:
-        """Newest first."""
+        """Lists a pipeline's events, newest first."""
 
     @_abc_1.abstractmethod
     def AddWarning(
@@ -420,7 +461,7 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.AddWarningRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_control_pb2.AddWarningResponse, _abc.Awaitable[_control_pb2.AddWarningResponse]]:
-        """Writes a warning to the event log, as whoever refreshes a configuration does."""
+        """Writes a warning to the event log, for example when a configuration can't be refreshed."""
 
     @_abc_1.abstractmethod
     def ReleaseGeneration(
@@ -428,7 +469,9 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.ReleaseGenerationRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_pipeline_pb2.Pipeline, _abc.Awaitable[_pipeline_pb2.Pipeline]]:
-        """Releases the generation of this number, and all before it, in every group. It may come early."""
+        """Releases the generation with this number, and all before it, in every group. The call may be
+        made before the pipeline reaches that generation.
+        """
 
     @_abc_1.abstractmethod
     def EndGeneration(
@@ -436,7 +479,7 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.EndGenerationRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_pipeline_pb2.Pipeline, _abc.Awaitable[_pipeline_pb2.Pipeline]]:
-        """Ends a released generation: its trials that haven't been planned are dropped."""
+        """Ends a released generation. Its trials that haven't been planned yet are dropped."""
 
     @_abc_1.abstractmethod
     def ExportPipeline(
@@ -444,7 +487,7 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.ExportPipelineRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_archive_pb2.ArchiveRecord], _abc.AsyncIterator[_archive_pb2.ArchiveRecord]]:
-        """Of a pipeline that has ended, or is paused with no trial running."""
+        """Streams all the records of a pipeline that has ended, or is paused with no trial running."""
 
     @_abc_1.abstractmethod
     def ImportPipeline(
@@ -452,7 +495,9 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_control_pb2.ImportPipelineRequest],
         context: _ServicerContext,
     ) -> _typing.Union[_pipeline_pb2.Pipeline, _abc.Awaitable[_pipeline_pb2.Pipeline]]:
-        """Under the same id. ALREADY_EXISTS if that is taken, unless by this same export."""
+        """Imports an exported pipeline under its original id. Fails with ALREADY_EXISTS if the id is
+        taken, unless by an import of this same export.
+        """
 
     @_abc_1.abstractmethod
     def CreateWatch(
@@ -460,7 +505,9 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.CreateWatchRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_watch_pb2.Watch, _abc.Awaitable[_watch_pb2.Watch]]:
-        """Checks the configuration, and fires at once. ALREADY_EXISTS if another request has the id."""
+        """Checks the configuration, creates the watch and runs it at once. Fails with ALREADY_EXISTS if
+        another request created a watch with this id.
+        """
 
     @_abc_1.abstractmethod
     def GetWatch(
@@ -475,7 +522,7 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.ListWatchesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_control_pb2.ListWatchesResponse, _abc.Awaitable[_control_pb2.ListWatchesResponse]]:
-        """By id, of those that the caller may see."""
+        """Lists the watches that the caller may see, ordered by id."""
 
     @_abc_1.abstractmethod
     def UpdateWatch(
@@ -483,7 +530,9 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.UpdateWatchRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_watch_pb2.Watch, _abc.Awaitable[_watch_pb2.Watch]]:
-        """Replaces the configuration, from the next firing on; the budget and what is watched, at once."""
+        """Replaces the configuration. The budget and what is watched change at once, and the rest applies
+        from the next watch run.
+        """
 
     @_abc_1.abstractmethod
     def PauseWatch(
@@ -505,7 +554,9 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.DeleteWatchRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_control_pb2.DeleteWatchResponse, _abc.Awaitable[_control_pb2.DeleteWatchResponse]]:
-        """Stops its running pipeline. Its pipelines stay. Repeated, it gives NOT_FOUND."""
+        """Deletes the watch and stops its running pipeline, but keeps its pipelines' records. A second
+        call gets NOT_FOUND.
+        """
 
     @_abc_1.abstractmethod
     def AnnounceRelease(
@@ -513,8 +564,8 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.AnnounceReleaseRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_watch_pb2.Watch, _abc.Awaitable[_watch_pb2.Watch]]:
-        """Has the watch fire for this release. Repeated, it fires no more. An earlier release's name
-        brings back what that one ran.
+        """Starts a watch run for this release. Repeating the call starts no further run. Announcing an
+        earlier release's name rolls the watch back to what that release ran.
         """
 
     @_abc_1.abstractmethod
@@ -523,7 +574,7 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.ListFiringsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_control_pb2.ListFiringsResponse, _abc.Awaitable[_control_pb2.ListFiringsResponse]]:
-        """Newest first."""
+        """Lists a watch's runs, newest first."""
 
     @_abc_1.abstractmethod
     def AcknowledgeAlarms(
@@ -531,7 +582,7 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.AcknowledgeAlarmsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_watch_pb2.Watch, _abc.Awaitable[_watch_pb2.Watch]]:
-        """Ends alarms. Repeated, it changes nothing."""
+        """Clears a watch's alarms. Repeating the call changes nothing."""
 
     @_abc_1.abstractmethod
     def GetRecommendation(
@@ -539,8 +590,8 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.GetRecommendationRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_watch_pb2.Recommendation, _abc.Awaitable[_watch_pb2.Recommendation]]:
-        """Looks at the artifacts and the workload first, and gives no flags unless they are confirmed for
-        what it finds.
+        """Returns the flags that a watch recommends. It inspects the artifacts and the workload first,
+        and gives no flags unless they were confirmed for what it finds.
         """
 
     @_abc_1.abstractmethod
@@ -549,7 +600,7 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.ListReplicasRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_control_pb2.ListReplicasResponse, _abc.Awaitable[_control_pb2.ListReplicasResponse]]:
-        """Those that are alive, for a token that covers all users and clusters."""
+        """Lists the live replicas. It needs a token that covers all users and clusters."""
 
     @_abc_1.abstractmethod
     def GetFleet(
@@ -557,7 +608,7 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _control_pb2.GetFleetRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_control_pb2.GetFleetResponse, _abc.Awaitable[_control_pb2.GetFleetResponse]]:
-        """Clusters, hosts and queues. It needs a token that covers all users and clusters."""
+        """Returns the clusters, hosts and queues. It needs a token that covers all users and clusters."""
 
     @_abc_1.abstractmethod
     def AnalyzeGcLog(
@@ -565,6 +616,6 @@ class ControlServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_control_pb2.AnalyzeGcLogRequest],
         context: _ServicerContext,
     ) -> _typing.Union[_control_pb2.AnalyzeGcLogResponse, _abc.Awaitable[_control_pb2.AnalyzeGcLogResponse]]:
-        """Reads one log, or a rotated set, plain or gzipped. Nothing of it is kept."""
+        """Summarizes one GC log, or a rotated set, plain or gzipped. Nothing is stored."""
 
 def add_ControlServiceServicer_to_server(servicer: ControlServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

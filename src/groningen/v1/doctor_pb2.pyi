@@ -55,10 +55,10 @@ class Ability(_message.Message):
     """java, store, state, cores, tracing, load, isolation or kubernetes."""
     available: _builtins.bool
     required: _builtins.bool
-    """Whether no command can be tuned here without it."""
+    """Whether this ability is needed to tune any command on this machine."""
     finding: _builtins.str
     remedy: _builtins.str
-    """Empty if it is available."""
+    """How to get the ability. Empty if it is available."""
     def __init__(
         self,
         *,

@@ -28,16 +28,16 @@ class ExtractLogRequest(_message.Message):
     LAST_FIELD_NUMBER: _builtins.int
     WINDOW_OFFSET_BYTES_FIELD_NUMBER: _builtins.int
     pipeline_id: _builtins.str
-    """These three, and the window's offset, are read from the first message."""
+    """The pipeline, trial, run and window offset are read from the first message only."""
     trial_number: _builtins.int
     run_number: _builtins.int
     offset_bytes: _builtins.int
-    """Of this chunk in the log."""
+    """The position of this chunk in the log."""
     data: _builtins.bytes
-    """With the rest of the message, under 32 MiB."""
+    """The chunk. The whole message must be under 32 MiB."""
     last: _builtins.bool
     window_offset_bytes: _builtins.int
-    """Of a server: where in the log its window begins."""
+    """For a server, the position in the log at which the measured window begins."""
     def __init__(
         self,
         *,

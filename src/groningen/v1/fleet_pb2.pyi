@@ -32,20 +32,20 @@ class PlacementConfig(_message.Message):
     OTHER_CLUSTERS_FIELD_NUMBER: _builtins.int
     ANY_HARDWARE_FIELD_NUMBER: _builtins.int
     cpu_count: _builtins.float
-    """Of each trial, which is held to them as in a container. Default: as much of the host as one of
-    its executor's slots, with no limit.
+    """The CPUs of each trial, enforced as in a container. Default: the share of the host that one
+    executor slot has, not enforced.
     """
     memory_bytes: _builtins.int
-    """Default: the same share of the host as of its CPUs, with no limit."""
+    """The memory of each trial. Default: the same share of the host as its CPUs, not enforced."""
     network_megabits_per_second: _builtins.float
-    """Only counted, not enforced."""
+    """The bandwidth of each trial. It counts for placement, but isn't enforced."""
     any_hardware: _builtins.bool
-    """By default all its blocks run on hardware like that of its first."""
+    """Lets blocks run on any hardware. By default they all run on hardware like the first block's."""
     @_builtins.property
     def constraints(self) -> _containers.RepeatedCompositeFieldContainer[Global___Constraint]: ...
     @_builtins.property
     def other_clusters(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Where its blocks may go when its own cluster is full or lost; "*" for any."""
+        """The clusters that may take the group's blocks when its own is full or lost; "*" for any."""
 
     def __init__(
         self,
@@ -79,13 +79,13 @@ class Constraint(_message.Message):
     exclusive_host: _builtins.bool
     """No other block may be on the host."""
     attribute_equals: _builtins.str
-    """NAME=VALUE."""
+    """The host must have this attribute value, written as NAME=VALUE."""
     unique_attribute: _builtins.str
     """No two running blocks of the pipeline have the same value of this attribute."""
     balanced_attribute: _builtins.str
     """The pipeline's running blocks are spread evenly over this attribute's values."""
     soft: _builtins.bool
-    """A host that meets it is preferred, and one that doesn't is still allowed."""
+    """If set, a host that meets the rule is preferred, but other hosts are still allowed."""
     def __init__(
         self,
         *,
@@ -140,7 +140,7 @@ class HostOffer(_message.Message):
     network_megabits_per_second: _builtins.float
     @_builtins.property
     def attributes(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """Its operator's, and host, executor, cpu_model and size."""
+        """The attributes that the operator set, plus host, executor, cpu_model and size."""
 
     def __init__(
         self,
@@ -160,7 +160,7 @@ Global___HostOffer: _TypeAlias = HostOffer  # noqa: Y015
 
 @_typing.final
 class Ticket(_message.Message):
-    """A group's block in the fleet: in a cluster's queue, or on a host. A group has at most one."""
+    """A block's place in the fleet: in a cluster's queue, or on a host. A group has at most one ticket."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -184,20 +184,20 @@ class Ticket(_message.Message):
     block_number: _builtins.int
     user: _builtins.str
     cluster: _builtins.str
-    """The group's own."""
+    """The cluster that the group belongs to."""
     driver: _builtins.str
     concurrent_trial_count: _builtins.int
-    """How many of its trials may run at once."""
+    """How many of the block's trials may run at once."""
     last_executor: _builtins.str
-    """It is preferred among equals."""
+    """The executor of the group's previous block, which is preferred among equally good hosts."""
     queue: _builtins.str
-    """From here on a scheduler writes them. The cluster whose queue it is in, or whose host it has."""
+    """The cluster in which the block waits or runs. A scheduler writes this field and those after it."""
     executor: _builtins.str
-    """Empty while it waits."""
+    """The executor that runs the block. Empty while the block waits."""
     lack: _builtins.str
-    """Once it has waited for a second: what no host can give it."""
+    """What the block needs that no host can give. It is set once the block has waited for a second."""
     move_count: _builtins.int
-    """Between queues."""
+    """How often the block has been moved between queues."""
     @_builtins.property
     def placement(self) -> Global___PlacementConfig: ...
     @_builtins.property
@@ -266,10 +266,10 @@ class TrialAllocation(_message.Message):
     pipeline_id: _builtins.str
     trial_number: _builtins.int
     anomaly: _builtins.str
-    """What has disturbed it."""
+    """What has disturbed the trial, if anything."""
     @_builtins.property
     def values(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """By type, such as cpuset_cpus; in words."""
+        """Each allocation in words, keyed by its type, such as cpuset_cpus."""
 
     def __init__(
         self,
@@ -289,7 +289,7 @@ Global___TrialAllocation: _TypeAlias = TrialAllocation  # noqa: Y015
 
 @_typing.final
 class ClusterLoad(_message.Message):
-    """One cluster's queue and hosts, in sum."""
+    """The totals of one cluster's queue and hosts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -301,9 +301,9 @@ class ClusterLoad(_message.Message):
     RUNNING_BLOCK_COUNT_FIELD_NUMBER: _builtins.int
     WAITING_BLOCK_COUNT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """Empty for the executors that name none."""
+    """Empty for the executors that name no cluster."""
     scheduler: _builtins.str
-    """The console that places its blocks; empty if none does just now."""
+    """The console that places the cluster's blocks. Empty if there is none at the moment."""
     host_count: _builtins.int
     cpu_count: _builtins.float
     used_cpu_count: _builtins.float
@@ -330,7 +330,7 @@ Global___ClusterLoad: _TypeAlias = ClusterLoad  # noqa: Y015
 
 @_typing.final
 class FleetHost(_message.Message):
-    """One executor, and what is on it."""
+    """One executor, with the blocks that run on it."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -28,10 +28,10 @@ class _InjectionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Injection.V
     INJECTION_UNSPECIFIED: _Injection.ValueType  # 0
     """On the command line if the command is `java` itself, and else through the option variables."""
     INJECTION_NONE: _Injection.ValueType  # 1
-    """Not at all: the run has nothing of ours, and shows what the owner's command really does."""
+    """No flags are added, so the run shows how the owner's unchanged command behaves."""
     INJECTION_WRAPPER: _Injection.ValueType  # 2
-    """Through a `java` of ours on the PATH and in JAVA_HOME, which adds them to the command line. It
-    is for a start script that the option variables disturb.
+    """Through a wrapper `java` on the PATH and in JAVA_HOME, which adds the flags to the command
+    line. This is for start scripts that misbehave when the option variables are set.
     """
 
 class Injection(_Injection, metaclass=_InjectionEnumTypeWrapper):
@@ -40,16 +40,16 @@ class Injection(_Injection, metaclass=_InjectionEnumTypeWrapper):
 INJECTION_UNSPECIFIED: Injection.ValueType  # 0
 """On the command line if the command is `java` itself, and else through the option variables."""
 INJECTION_NONE: Injection.ValueType  # 1
-"""Not at all: the run has nothing of ours, and shows what the owner's command really does."""
+"""No flags are added, so the run shows how the owner's unchanged command behaves."""
 INJECTION_WRAPPER: Injection.ValueType  # 2
-"""Through a `java` of ours on the PATH and in JAVA_HOME, which adds them to the command line. It
-is for a start script that the option variables disturb.
+"""Through a wrapper `java` on the PATH and in JAVA_HOME, which adds the flags to the command
+line. This is for start scripts that misbehave when the option variables are set.
 """
 Global___Injection: _TypeAlias = Injection  # noqa: Y015
 
 @_typing.final
 class Allowance(_message.Message):
-    """What a JVM was given when it started."""
+    """The resources and option variables that a JVM had when it started."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -120,23 +120,23 @@ class LaunchReport(_message.Message):
     START_UNIX_SECONDS_FIELD_NUMBER: _builtins.int
     STOPPING_FIELD_NUMBER: _builtins.int
     start_id: _builtins.str
-    """Differs for each start."""
+    """An id that is unique to this start."""
     trial_folder: _builtins.str
-    """Empty while it has no settings of a trial's."""
+    """Empty while the subject isn't running a trial's settings."""
     run_number: _builtins.int
     """From 1, within the trial."""
     refusal: _builtins.str
-    """Why the settings file isn't applied, if there is one."""
+    """Why the settings file wasn't applied, if there is such a file."""
     exit_status: _builtins.int
-    """Set once it has ended. Negative for a signal."""
+    """Set once the command has ended. Negative for a signal."""
     direct_memory_error: _builtins.str
-    """The error by which it ran out of direct memory."""
+    """The error in a trial's output that shows that the JVM ran out of direct memory."""
     start_unix_seconds: _builtins.float
     stopping: _builtins.bool
     """Whether the command has been told to stop."""
     @_builtins.property
     def flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """What the settings added, the instrumentation aside."""
+        """The flags that the settings file added, not counting instrumentation."""
 
     @_builtins.property
     def usage(self) -> Global___Usage:
@@ -146,8 +146,8 @@ class LaunchReport(_message.Message):
     def allowance(self) -> Global___Allowance: ...
     @_builtins.property
     def uncaught_exceptions(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """These two are what its output has shown during a trial, without any exception's message.
-        By class: the start of the first line that reported an exception which ended a thread.
+        """For each class of exception that ended a thread during a trial, the start of the first output
+        line that reported it. The exception's message is left out.
         """
 
     def __init__(
@@ -178,7 +178,9 @@ Global___LaunchReport: _TypeAlias = LaunchReport  # noqa: Y015
 
 @_typing.final
 class RestartPermit(_message.Message):
-    """Says that a managed subject is being restarted, whether or not whoever began that still lives."""
+    """Records that a managed subject is being restarted. It outlives the process that began the
+    restart.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -189,14 +191,16 @@ class RestartPermit(_message.Message):
     LOG_INODE_FIELD_NUMBER: _builtins.int
     LOG_OFFSET_BYTES_FIELD_NUMBER: _builtins.int
     start_id: _builtins.str
-    """Of the start that is being ended."""
+    """The id of the subject's start that is being ended."""
     expire_unix_seconds: _builtins.float
-    """After this the restart has failed, and another may begin."""
+    """The time after which the restart counts as failed, and another may begin."""
     command_pid: _builtins.int
     """The restart command's process, and when it began in clock ticks since boot."""
     command_start_ticks: _builtins.int
     log_inode: _builtins.int
-    """Where the log file ended in which the subject says that it is ready."""
+    """The inode and length, before the restart, of the log file in which the subject reports
+    readiness.
+    """
     log_offset_bytes: _builtins.int
     def __init__(
         self,
@@ -230,11 +234,11 @@ class Usage(_message.Message):
     uptime_seconds: _builtins.float
     cpu_seconds: _builtins.float
     compile_seconds: _builtins.float
-    """The part of that which the JIT compilers took."""
+    """The part of cpu_seconds that the JIT compilers took."""
     memory_bytes: _builtins.int
-    """Now: anonymous, shared and swapped memory; of a container, its working set."""
+    """The current anonymous, shared and swapped memory. For a container, its working set."""
     throttled_seconds: _builtins.float
-    """Of a container: the time in scheduling periods in which it hit its CPU limit."""
+    """For a container, the time in scheduling periods in which it hit its CPU limit."""
     def __init__(
         self,
         *,
@@ -278,7 +282,7 @@ Global___Restorations: _TypeAlias = Restorations  # noqa: Y015
 
 @_typing.final
 class Restoration(_message.Message):
-    """Of one managed subject."""
+    """The result of restoring one managed subject to its own flags."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -288,7 +292,7 @@ class Restoration(_message.Message):
     settings_file: _builtins.str
     restored: _builtins.bool
     detail: _builtins.str
-    """Why it isn't."""
+    """Why the subject isn't restored."""
     def __init__(
         self,
         *,

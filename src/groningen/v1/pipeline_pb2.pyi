@@ -35,14 +35,18 @@ class _PipelineStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Pipelin
     PIPELINE_STATE_FINISHED: _PipelineState.ValueType  # 2
     """Every group has a verdict."""
     PIPELINE_STATE_FAILED: _PipelineState.ValueType  # 3
-    """A group has a failure and the others have ended. It can be resumed once that is mended."""
+    """A group has failed and the others have ended. The pipeline can be resumed once the cause is
+    fixed.
+    """
     PIPELINE_STATE_PAUSED: _PipelineState.ValueType  # 4
     """Trials that were planned run to their end, and no more are planned."""
     PIPELINE_STATE_STOPPING: _PipelineState.ValueType  # 5
     PIPELINE_STATE_STOPPED: _PipelineState.ValueType  # 6
-    """For good. A group that had measured a candidate has a verdict on what it knew."""
+    """Stopped permanently. A group that had measured a candidate has a verdict from its trials so
+    far.
+    """
     PIPELINE_STATE_IMPORTING: _PipelineState.ValueType  # 7
-    """Its import is under way, or was cut short and can be repeated."""
+    """An import is under way, or was interrupted and can be repeated."""
 
 class PipelineState(_PipelineState, metaclass=_PipelineStateEnumTypeWrapper):
     """Where a pipeline is in its life."""
@@ -52,14 +56,18 @@ PIPELINE_STATE_RUNNING: PipelineState.ValueType  # 1
 PIPELINE_STATE_FINISHED: PipelineState.ValueType  # 2
 """Every group has a verdict."""
 PIPELINE_STATE_FAILED: PipelineState.ValueType  # 3
-"""A group has a failure and the others have ended. It can be resumed once that is mended."""
+"""A group has failed and the others have ended. The pipeline can be resumed once the cause is
+fixed.
+"""
 PIPELINE_STATE_PAUSED: PipelineState.ValueType  # 4
 """Trials that were planned run to their end, and no more are planned."""
 PIPELINE_STATE_STOPPING: PipelineState.ValueType  # 5
 PIPELINE_STATE_STOPPED: PipelineState.ValueType  # 6
-"""For good. A group that had measured a candidate has a verdict on what it knew."""
+"""Stopped permanently. A group that had measured a candidate has a verdict from its trials so
+far.
+"""
 PIPELINE_STATE_IMPORTING: PipelineState.ValueType  # 7
-"""Its import is under way, or was cut short and can be repeated."""
+"""An import is under way, or was interrupted and can be repeated."""
 Global___PipelineState: _TypeAlias = PipelineState  # noqa: Y015
 
 class _PipelineKind:
@@ -92,7 +100,7 @@ class _EventKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_EventKind.V
     EVENT_KIND_PIPELINE_CREATED: _EventKind.ValueType  # 1
     EVENT_KIND_PIPELINE_RESUMED: _EventKind.ValueType  # 2
     EVENT_KIND_NOTICE: _EventKind.ValueType  # 3
-    """A step that the owner would want to hear of, in the message."""
+    """A step that is worth telling the owner about. The message describes it."""
     EVENT_KIND_WARNING: _EventKind.ValueType  # 4
     EVENT_KIND_PROGRESS: _EventKind.ValueType  # 5
     EVENT_KIND_TRIAL_STARTED: _EventKind.ValueType  # 6
@@ -112,7 +120,7 @@ class _EventKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_EventKind.V
     EVENT_KIND_GENERATION_RELEASED: _EventKind.ValueType  # 19
     EVENT_KIND_GENERATION_END_SIGNALLED: _EventKind.ValueType  # 20
     EVENT_KIND_WAITING: _EventKind.ValueType  # 21
-    """The group's progress says for what."""
+    """A group is waiting. Its progress says for what."""
     EVENT_KIND_GROUP_ENDED: _EventKind.ValueType  # 22
     """The group has a verdict or a failure, or has stopped."""
 
@@ -123,7 +131,7 @@ EVENT_KIND_UNSPECIFIED: EventKind.ValueType  # 0
 EVENT_KIND_PIPELINE_CREATED: EventKind.ValueType  # 1
 EVENT_KIND_PIPELINE_RESUMED: EventKind.ValueType  # 2
 EVENT_KIND_NOTICE: EventKind.ValueType  # 3
-"""A step that the owner would want to hear of, in the message."""
+"""A step that is worth telling the owner about. The message describes it."""
 EVENT_KIND_WARNING: EventKind.ValueType  # 4
 EVENT_KIND_PROGRESS: EventKind.ValueType  # 5
 EVENT_KIND_TRIAL_STARTED: EventKind.ValueType  # 6
@@ -143,14 +151,14 @@ EVENT_KIND_GENERATION_STARTED: EventKind.ValueType  # 18
 EVENT_KIND_GENERATION_RELEASED: EventKind.ValueType  # 19
 EVENT_KIND_GENERATION_END_SIGNALLED: EventKind.ValueType  # 20
 EVENT_KIND_WAITING: EventKind.ValueType  # 21
-"""The group's progress says for what."""
+"""A group is waiting. Its progress says for what."""
 EVENT_KIND_GROUP_ENDED: EventKind.ValueType  # 22
 """The group has a verdict or a failure, or has stopped."""
 Global___EventKind: _TypeAlias = EventKind  # noqa: Y015
 
 @_typing.final
 class Pipeline(_message.Message):
-    """One job. Callers set only its config."""
+    """One tuning, comparison or tracing job. Callers set only its config."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -200,33 +208,35 @@ class Pipeline(_message.Message):
     id: _builtins.str
     state: Global___PipelineState.ValueType
     config_revision: _builtins.int
-    """From 1. Each update that changes the configuration makes the next."""
+    """The configuration's revision, from 1. Each update that changes the configuration adds 1."""
     scope: _builtins.str
-    """The scope of the embedded services that own it; empty if any console may conduct it."""
+    """The scope of the embedded services that own the pipeline. Empty if any console may conduct it."""
     request_digest: _builtins.str
-    """Of the caller and the request id that created it."""
+    """A hash of the caller and the request id that created the pipeline."""
     released_generation_number: _builtins.int
-    """The highest that has been released, and whose end has been signalled."""
+    """The highest generation that has been released. The next field is the highest that was told to
+    end.
+    """
     ended_generation_number: _builtins.int
     resume_count: _builtins.int
     pruned: _builtins.bool
-    """Retention has removed all but this record, with its verdicts."""
+    """Whether retention has removed everything but this record and its verdicts."""
     version: _builtins.int
     """Counts the changes to every field but the groups."""
     import_checksum: _builtins.int
-    """Of the export's header, so that a repeated import is recognised."""
+    """The checksum of the export's header, by which a repeated import is recognised."""
     kind: Global___PipelineKind.ValueType
     watch_id: _builtins.str
-    """Of the watch that created it, if one did."""
+    """The watch that created the pipeline, if one did."""
     source_revision: _builtins.int
     """The latest revision that came from the source that `serve` or `tune` follows. Default: 1."""
     gc_events_freed: _builtins.bool
-    """Its trials have lost their single GC events to later runs in its state folder. Their
-    summaries remain.
+    """Whether the trials' GC events were deleted to make room for later pipelines in the same state
+    folder. The GC summaries remain.
     """
     @_builtins.property
     def config(self) -> _config_pb2.PipelineConfig:
-        """The latest that was accepted, with the defaults that don't depend on a group."""
+        """The latest accepted configuration, with the defaults that don't depend on a group filled in."""
 
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
@@ -242,15 +252,17 @@ class Pipeline(_message.Message):
 
     @_builtins.property
     def added_candidates(self) -> _containers.RepeatedCompositeFieldContainer[Global___AddedCandidate]:
-        """Through AddCandidate, in order."""
+        """The candidates that AddCandidate added, in order."""
 
     @_builtins.property
     def held_subjects(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """What no other pipeline may use until this one is finished, stopped or deleted."""
+        """Subjects that no other pipeline may use until this one is finished, stopped or deleted."""
 
     @_builtins.property
     def import_time(self) -> _timestamp_pb2.Timestamp:
-        """If it was imported. Retention counts from then, if that is later than its end."""
+        """When the pipeline was imported, if it was. Retention counts from the later of this and
+        end_time.
+        """
 
     def __init__(
         self,
@@ -366,29 +378,29 @@ class SubjectGroup(_message.Message):
     """CLUSTER/GROUP, or "default"."""
     cluster: _builtins.str
     config_revision: _builtins.int
-    """The revision that the snapshot came from."""
+    """The revision that the group's configuration came from."""
     stopped: _builtins.bool
-    """It was stopped before it had anything to give a verdict on."""
+    """Whether the group was stopped before it had anything to give a verdict on."""
     executor: _builtins.str
-    """The executor of its latest block; empty while none suits it."""
+    """The executor of the group's latest block. Empty while no executor is suitable."""
     resumed_after_trial_number: _builtins.int
-    """Failures up to this trial don't count, as it was resumed after them."""
+    """Failures up to this trial don't count, because the pipeline was resumed after them."""
     seen_config_revision: _builtins.int
-    """How far it has dealt with the pipeline's revisions, added candidates and resumes."""
+    """The last revision, and the numbers of added candidates and resumes, that the group has handled."""
     seen_candidate_count: _builtins.int
     seen_resume_count: _builtins.int
     subject_count: _builtins.int
-    """As its executor found them."""
+    """The number of subjects that the executor found."""
     needs_restoring: _builtins.bool
-    """Of a managed group: from its first trial until every subject has been verified to be healthy
-    on its own flags. Until then the pipeline doesn't end.
+    """True for a managed group from its first trial until every subject has been verified to be
+    healthy on its own flags. The pipeline doesn't end while this is true.
     """
     pause_reason: _builtins.str
-    """Why it paused the pipeline; empty once that is resumed."""
+    """Why the group paused the pipeline. Empty once the pipeline is resumed."""
     @_builtins.property
     def config(self) -> _config_pb2.PipelineConfig:
-        """The snapshot in force, with every value looked up and no clusters. It is replaced only between
-        generations.
+        """The configuration in force for this group, with inherited values filled in and no clusters. It
+        is replaced only between generations.
         """
 
     @_builtins.property
@@ -399,31 +411,33 @@ class SubjectGroup(_message.Message):
     def failure(self) -> Global___Failure: ...
     @_builtins.property
     def block_plan(self) -> Global___BlockPlan:
-        """Fixed before the first block of a confirmation or a comparison. A trace has only its count."""
+        """The plan of a confirmation or a comparison, fixed before its first block. A trace sets only the
+        block count.
+        """
 
     @_builtins.property
     def accepted_candidates(self) -> _containers.RepeatedCompositeFieldContainer[_config_pb2.HandPickedCandidate]:
-        """The added candidates that its JVM and rules allow."""
+        """The added candidates that the group's JVM and flag rules allow."""
 
     @_builtins.property
     def unrestored_subjects(self) -> _containers.RepeatedCompositeFieldContainer[Global___UnrestoredSubject]:
-        """While they are being put back."""
+        """The subjects that are still being restored to their own flags."""
 
     @_builtins.property
     def standings(self) -> Global___Standings:
-        """As of its last generation, or its verdict."""
+        """The leading candidates as of the group's last generation, or its verdict."""
 
     @_builtins.property
     def hardware(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """NAME=VALUE: attributes of its first block's host, which later hosts must share."""
+        """The attributes of the first block's host, as NAME=VALUE, which later hosts must share."""
 
     @_builtins.property
     def refusals(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """By executor: why it can't run the group's blocks."""
+        """Why executors can't run the group's blocks, keyed by executor."""
 
     @_builtins.property
     def held_verdict(self) -> _verdict_pb2.Verdict:
-        """A comparison's, while its arms are traced for suspects."""
+        """A comparison's verdict, held back while its arms are traced to find suspect methods."""
 
     def __init__(
         self,
@@ -490,7 +504,7 @@ Global___Standings: _TypeAlias = Standings  # noqa: Y015
 
 @_typing.final
 class MeasuredCandidate(_message.Message):
-    """A candidate, and what its trials and its neighbours' say of it."""
+    """A candidate, and an estimate from its own trials and those of similar candidates."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -525,9 +539,9 @@ class UnrestoredSubject(_message.Message):
     STUCK_FIELD_NUMBER: _builtins.int
     index: _builtins.int
     detail: _builtins.str
-    """What it waits for, or what is wrong."""
+    """What the subject is waiting for, or what is wrong with it."""
     stuck: _builtins.bool
-    """Whether it has taken longer than a restart may, so that someone must look."""
+    """Whether restoring has taken longer than a restart may, so that someone must intervene."""
     def __init__(
         self,
         *,
@@ -565,14 +579,14 @@ class Progress(_message.Message):
     complete_block_count: _builtins.int
     """Complete blocks of the confirmation, a comparison or a trace."""
     waiting_for: _builtins.str
-    """What it is waiting for, in words; empty if it is at work."""
+    """What the group is waiting for, in words. Empty while it is working."""
     awaited_generation_number: _builtins.int
-    """The number to give to ReleaseGeneration or EndGeneration, while it waits for one."""
+    """The number to give to ReleaseGeneration or EndGeneration, while the group waits for that call."""
     @_builtins.property
     def elapsed(self) -> _duration_pb2.Duration: ...
     @_builtins.property
     def time_left(self) -> _duration_pb2.Duration:
-        """If the rest of the plan runs in full. Absent until the baseline has been timed."""
+        """The time left if the rest of the plan runs in full. Absent until the baseline has been timed."""
 
     @_builtins.property
     def best(self) -> Global___Estimate:
@@ -604,7 +618,7 @@ Global___Progress: _TypeAlias = Progress  # noqa: Y015
 
 @_typing.final
 class BlockPlan(_message.Message):
-    """The arm that meets the baseline, and the most blocks that it gets."""
+    """The arm to compare with the baseline, and the maximum number of blocks for that."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -642,7 +656,7 @@ class Failure(_message.Message):
     output: _builtins.str
     """The end of what the subject printed."""
     arm_id: _builtins.str
-    """Of a comparison's arm, if one failed to run."""
+    """In a comparison, the arm that failed to run, if one did."""
     def __init__(
         self,
         *,
@@ -661,7 +675,7 @@ Global___Failure: _TypeAlias = Failure  # noqa: Y015
 
 @_typing.final
 class Estimate(_message.Message):
-    """What all its trials so far say of an arm. Search makes the best estimates optimistic."""
+    """An estimate of an arm from its trials so far. Selection makes the best estimates optimistic."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -695,10 +709,10 @@ class Estimate(_message.Message):
     fitness: _builtins.float
     """1 is the baseline, 0 is invalid."""
     penalized_fitness: _builtins.float
-    """Fitness, discounted for the risk of breaking a guardrail. The search goes by this."""
+    """The fitness, discounted for the risk of breaking a guardrail. The search ranks by this."""
     @_builtins.property
     def changes(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """By metric, as fractions."""
+        """The change from the baseline in each metric, as a fraction."""
 
     def __init__(
         self,
@@ -730,14 +744,14 @@ class Generation(_message.Message):
     number: _builtins.int
     """From 1."""
     config_revision: _builtins.int
-    """Of the snapshot that it used."""
+    """The revision of the configuration that the generation used."""
     @_builtins.property
     def arm_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Its candidates, those that a dry run refused included."""
+        """The generation's candidates, including those that a dry run refused."""
 
     @_builtins.property
     def start_offset(self) -> _duration_pb2.Duration:
-        """The group's elapsed time when it began."""
+        """The group's elapsed time when the generation began."""
 
     def __init__(
         self,
@@ -779,7 +793,7 @@ class Event(_message.Message):
     caller: _builtins.str
     """The name of the token that asked for the change, if anyone did."""
     generation_number: _builtins.int
-    """Of a generation that starts, is released, is ended or is waited for."""
+    """The generation that starts, is released, is ended or is waited for."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -817,11 +831,13 @@ class Plan(_message.Message):
     def groups(self) -> _containers.RepeatedCompositeFieldContainer[Global___GroupPlan]: ...
     @_builtins.property
     def duration(self) -> _duration_pb2.Duration:
-        """Of the longest group, as they run side by side. Absent if that of any is unknown."""
+        """The duration of the longest group, since groups run in parallel. Absent if any group's is
+        unknown.
+        """
 
     @_builtins.property
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """From reading a file."""
+        """Warnings from reading the configuration file."""
 
     def __init__(
         self,
@@ -853,10 +869,10 @@ class GroupPlan(_message.Message):
     name: _builtins.str
     driver: _builtins.str
     restart_count: _builtins.int
-    """Starts of its JVMs."""
+    """How many times the group's JVMs would be started."""
     @_builtins.property
     def config(self) -> _config_pb2.PipelineConfig:
-        """With every value looked up."""
+        """The group's configuration, with inherited values and defaults filled in."""
 
     @_builtins.property
     def duration(self) -> _duration_pb2.Duration:

@@ -44,11 +44,11 @@ class Replica(_message.Message):
     scope: _builtins.str
     """Set by embedded services, which serve only callers of the same scope."""
     incarnation: _builtins.str
-    """Differs after each start of the process."""
+    """An id that is unique to each start of the process."""
     uses_tls: _builtins.bool
     @_builtins.property
     def clusters(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Of an executor: its clusters, or none for all; and the drivers that its operator allows."""
+        """An executor's clusters, where none means all. The next field has the drivers that it may use."""
 
     @_builtins.property
     def drivers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
@@ -58,7 +58,7 @@ class Replica(_message.Message):
     def load(self) -> Global___ReplicaLoad: ...
     @_builtins.property
     def offer(self) -> _fleet_pb2.HostOffer:
-        """Of an executor."""
+        """The resources that an executor offers."""
 
     def __init__(
         self,
@@ -85,7 +85,7 @@ Global___Replica: _TypeAlias = Replica  # noqa: Y015
 
 @_typing.final
 class ReplicaLoad(_message.Message):
-    """What a replica had to do at its last heartbeat."""
+    """How busy a replica was at its last heartbeat."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -97,18 +97,18 @@ class ReplicaLoad(_message.Message):
     ALLOCATIONS_FIELD_NUMBER: _builtins.int
     COMPLAINT_FIELD_NUMBER: _builtins.int
     slot_count: _builtins.int
-    """Of an executor."""
+    """How many trials an executor can run at once."""
     running_trial_count: _builtins.int
     queued_trial_count: _builtins.int
     backlog_bytes: _builtins.int
-    """GC log that is written, but not yet sent to an extractor."""
+    """The amount of GC log that has been written but not yet sent to an extractor."""
     pipeline_count: _builtins.int
-    """Of a console: those that it conducts."""
+    """How many pipelines a console conducts."""
     complaint: _builtins.str
-    """What is wrong with its allocator or fitness plug-in just now."""
+    """The current error of the replica's allocator or fitness plug-in, if there is one."""
     @_builtins.property
     def allocations(self) -> _containers.RepeatedCompositeFieldContainer[_fleet_pb2.TrialAllocation]:
-        """Of an executor."""
+        """What each of an executor's running trials has been allocated."""
 
     def __init__(
         self,

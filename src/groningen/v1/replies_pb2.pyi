@@ -51,14 +51,14 @@ class Replies(_message.Message):
     UNANSWERED_COUNT_FIELD_NUMBER: _builtins.int
     count: _builtins.int
     mean_bytes: _builtins.float
-    """With their headers, from wrk and k6. From hey, what their Content-Length says."""
+    """The mean size of a reply. wrk and k6 include the headers, and hey uses the Content-Length."""
     error_count: _builtins.int
-    """Those that the tool took for errors, where it reports no statuses."""
+    """The replies that the tool counted as errors, if it reports no statuses."""
     unanswered_count: _builtins.int
     """Requests that were sent, or were due, and are known to have got no reply."""
     @_builtins.property
     def status_counts(self) -> _containers.ScalarMap[_builtins.int, _builtins.int]:
-        """By status. wrk and k6 don't report these."""
+        """The number of replies with each HTTP status. wrk and k6 don't report these."""
 
     def __init__(
         self,

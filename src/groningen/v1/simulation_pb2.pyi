@@ -20,7 +20,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class Simulation(_message.Message):
-    """One fleet and policy, on one stream of trials."""
+    """The result of simulating one fleet and placement policy on one stream of trials."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -45,45 +45,47 @@ class Simulation(_message.Message):
     PLUGIN_COMPLAINTS_FIELD_NUMBER: _builtins.int
     ALTERNATIVES_FIELD_NUMBER: _builtins.int
     change: _builtins.str
-    """Of an alternative, what differs: hosts=800."""
+    """For an alternative, the setting that differs, such as hosts=800."""
     cluster_count: _builtins.int
     host_count: _builtins.int
     scheduler_count: _builtins.int
     trial_count: _builtins.int
     completed_trial_count: _builtins.int
     unfinished_trial_count: _builtins.int
-    """No host was left for them, a plug-in refused them all, or the time limit came first."""
+    """Trials that never completed, because no host was left, a plug-in refused every host, or the
+    time limit came first.
+    """
     reached_time_limit: _builtins.bool
-    """It was cut short at its limit of real time."""
+    """Whether the simulation was cut short at its limit of real time."""
     arrival_trials_per_second: _builtins.float
     offered_load: _builtins.float
     """The arrival rate, as a share of what the hosts could complete if none failed."""
     length_seconds: _builtins.float
-    """From the start to the last completion."""
+    """The time from the start to the last completion."""
     cpu_utilization: _builtins.float
     """The share of live hosts' CPUs that was in use, over the whole length."""
     memory_utilization: _builtins.float
     peak_cpu_utilization: _builtins.float
-    """In the busiest two-hundredth of the length."""
+    """The CPU utilization in the busiest two-hundredth of the simulation."""
     move_count: _builtins.int
-    """Of a block from one cluster's queue to another's."""
+    """How often a block was moved from one cluster's queue to another's."""
     rerun_count: _builtins.int
-    """Of a block whose host was lost."""
+    """How often a block was run again because its host was lost."""
     @_builtins.property
     def waiting(self) -> Global___WaitingTimes:
         """Unset if no block completed."""
 
     @_builtins.property
     def failures(self) -> _containers.RepeatedCompositeFieldContainer[Global___SimulatedFailure]:
-        """In order of time."""
+        """The injected failures, in order of time."""
 
     @_builtins.property
     def plugin_complaints(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The first of each fitness plug-in that failed. While one fails, every host scores 1 with it."""
+        """The first error of each fitness plug-in that failed. A failing plug-in scores every host as 1."""
 
     @_builtins.property
     def alternatives(self) -> _containers.RepeatedCompositeFieldContainer[Global___Simulation]:
-        """One for each --compare, on the same trials."""
+        """One simulation for each --compare, on the same trials."""
 
     def __init__(
         self,
@@ -119,7 +121,7 @@ Global___Simulation: _TypeAlias = Simulation  # noqa: Y015
 
 @_typing.final
 class WaitingTimes(_message.Message):
-    """From a block's arrival to the start of the run that completed it."""
+    """Statistics of the time from a block's arrival to the start of the run that completed it."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -152,7 +154,7 @@ Global___WaitingTimes: _TypeAlias = WaitingTimes  # noqa: Y015
 
 @_typing.final
 class SimulatedFailure(_message.Message):
-    """An injected failure, and what came of it."""
+    """An injected failure, and its consequences."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -162,16 +164,18 @@ class SimulatedFailure(_message.Message):
     AFFECTED_BLOCK_COUNT_FIELD_NUMBER: _builtins.int
     RESTORED_SHARE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """Such as scheduler-2, cluster-1 or host-17."""
+    """What failed, such as scheduler-2, cluster-1 or host-17."""
     time_seconds: _builtins.float
     recovery_seconds: _builtins.float
-    """Until a scheduler's clusters all had another, or the affected blocks had all started on live
-    hosts. Unset if that never happened.
+    """The time until all of a failed scheduler's clusters had a new one, or all the affected blocks
+    had started on live hosts. Unset if that never happened.
     """
     affected_block_count: _builtins.int
-    """On its hosts or in its queue, when it failed or when it left the registry."""
+    """The blocks on the failed hosts or in the failed cluster's queue, at the failure or when its
+    registration expired.
+    """
     restored_share: _builtins.float
-    """The share of those that completed. Unset if there were none."""
+    """The share of the affected blocks that completed. Unset if none were affected."""
     def __init__(
         self,
         *,

@@ -28,27 +28,27 @@ class _Tracing:
 class _TracingEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Tracing.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     TRACING_UNSPECIFIED: _Tracing.ValueType  # 0
-    """It has no recording."""
+    """The run isn't recorded."""
     TRACING_NONE: _Tracing.ValueType  # 1
-    """None, though the recorder runs, so that the same clock times it."""
+    """No method is timed, but the recorder runs, so that the same clock times the run."""
     TRACING_FULL: _Tracing.ValueType  # 2
     """Every method in the packages."""
     TRACING_FILTER: _Tracing.ValueType  # 3
     TRACING_SURVEY: _Tracing.ValueType  # 4
-    """None. It lists the classes in the packages."""
+    """No method is timed. The run lists the classes in the packages."""
 
 class Tracing(_Tracing, metaclass=_TracingEnumTypeWrapper):
     """Which methods a run times."""
 
 TRACING_UNSPECIFIED: Tracing.ValueType  # 0
-"""It has no recording."""
+"""The run isn't recorded."""
 TRACING_NONE: Tracing.ValueType  # 1
-"""None, though the recorder runs, so that the same clock times it."""
+"""No method is timed, but the recorder runs, so that the same clock times the run."""
 TRACING_FULL: Tracing.ValueType  # 2
 """Every method in the packages."""
 TRACING_FILTER: Tracing.ValueType  # 3
 TRACING_SURVEY: Tracing.ValueType  # 4
-"""None. It lists the classes in the packages."""
+"""No method is timed. The run lists the classes in the packages."""
 Global___Tracing: _TypeAlias = Tracing  # noqa: Y015
 
 class _Criterion:
@@ -58,47 +58,47 @@ class _Criterion:
 class _CriterionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Criterion.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     CRITERION_UNSPECIFIED: _Criterion.ValueType  # 0
-    """The one that keeps the most accuracy for its overhead."""
+    """Use the criterion that keeps the most accuracy for its overhead."""
     CRITERION_ENTROPY: _Criterion.ValueType  # 1
-    """Of a method's time from run to run."""
+    """Choose by the entropy of a method's time from run to run."""
     CRITERION_VARIATION: _Criterion.ValueType  # 2
-    """Its coefficient of variation."""
+    """Choose by the coefficient of variation of a method's time."""
     CRITERION_CORRELATION: _Criterion.ValueType  # 3
-    """The cheapest of each cluster of methods whose call counts move together."""
+    """Choose the cheapest method of each cluster whose call counts move together."""
     CRITERION_SIGNIFICANCE: _Criterion.ValueType  # 4
-    """In a linear model of run time."""
+    """Choose the methods that are significant in a linear model of run time."""
     CRITERION_ENTROPY_CORRELATION: _Criterion.ValueType  # 5
     CRITERION_VARIATION_CORRELATION: _Criterion.ValueType  # 6
     CRITERION_UNION: _Criterion.ValueType  # 7
-    """Of entropy and variation."""
+    """Choose the methods that either entropy or variation chooses."""
     CRITERION_UNION_CORRELATION: _Criterion.ValueType  # 8
     CRITERION_UNION_SIGNIFICANCE: _Criterion.ValueType  # 9
-    """The one before, and significance."""
+    """Combine CRITERION_UNION_CORRELATION with significance."""
     CRITERION_STATIC: _Criterion.ValueType  # 10
-    """From the source alone."""
+    """Choose from the source code alone."""
 
 class Criterion(_Criterion, metaclass=_CriterionEnumTypeWrapper):
-    """A way to choose methods."""
+    """A way to choose the methods to trace."""
 
 CRITERION_UNSPECIFIED: Criterion.ValueType  # 0
-"""The one that keeps the most accuracy for its overhead."""
+"""Use the criterion that keeps the most accuracy for its overhead."""
 CRITERION_ENTROPY: Criterion.ValueType  # 1
-"""Of a method's time from run to run."""
+"""Choose by the entropy of a method's time from run to run."""
 CRITERION_VARIATION: Criterion.ValueType  # 2
-"""Its coefficient of variation."""
+"""Choose by the coefficient of variation of a method's time."""
 CRITERION_CORRELATION: Criterion.ValueType  # 3
-"""The cheapest of each cluster of methods whose call counts move together."""
+"""Choose the cheapest method of each cluster whose call counts move together."""
 CRITERION_SIGNIFICANCE: Criterion.ValueType  # 4
-"""In a linear model of run time."""
+"""Choose the methods that are significant in a linear model of run time."""
 CRITERION_ENTROPY_CORRELATION: Criterion.ValueType  # 5
 CRITERION_VARIATION_CORRELATION: Criterion.ValueType  # 6
 CRITERION_UNION: Criterion.ValueType  # 7
-"""Of entropy and variation."""
+"""Choose the methods that either entropy or variation chooses."""
 CRITERION_UNION_CORRELATION: Criterion.ValueType  # 8
 CRITERION_UNION_SIGNIFICANCE: Criterion.ValueType  # 9
-"""The one before, and significance."""
+"""Combine CRITERION_UNION_CORRELATION with significance."""
 CRITERION_STATIC: Criterion.ValueType  # 10
-"""From the source alone."""
+"""Choose from the source code alone."""
 Global___Criterion: _TypeAlias = Criterion  # noqa: Y015
 
 class _CountScale:
@@ -108,24 +108,24 @@ class _CountScale:
 class _CountScaleEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_CountScale.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     COUNT_SCALE_UNSPECIFIED: _CountScale.ValueType  # 0
-    """The count."""
+    """The count is used unchanged."""
     COUNT_SCALE_SQUARE_ROOT: _CountScale.ValueType  # 1
     COUNT_SCALE_LOGARITHM: _CountScale.ValueType  # 2
-    """log(1 + count); and it gives log(seconds)."""
+    """The regressor takes log(1 + count), and predicts log(seconds)."""
 
 class CountScale(_CountScale, metaclass=_CountScaleEnumTypeWrapper):
-    """What a regressor takes of each count."""
+    """How a regressor transforms each call count."""
 
 COUNT_SCALE_UNSPECIFIED: CountScale.ValueType  # 0
-"""The count."""
+"""The count is used unchanged."""
 COUNT_SCALE_SQUARE_ROOT: CountScale.ValueType  # 1
 COUNT_SCALE_LOGARITHM: CountScale.ValueType  # 2
-"""log(1 + count); and it gives log(seconds)."""
+"""The regressor takes log(1 + count), and predicts log(seconds)."""
 Global___CountScale: _TypeAlias = CountScale  # noqa: Y015
 
 @_typing.final
 class TraceConfig(_message.Message):
-    """Runs of a command over inputs, under JFR's method timing. It takes JDK 25 or later."""
+    """Runs a command on several inputs under JFR's method timing, which needs JDK 25 or later."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -140,36 +140,38 @@ class TraceConfig(_message.Message):
     MODEL_PIPELINE_ID_FIELD_NUMBER: _builtins.int
     MARGIN_FIELD_NUMBER: _builtins.int
     repeat_count: _builtins.int
-    """Of each input. Default: as many as make 20 runs, or in a check 10."""
+    """How many times each input is run. Default: enough to make 20 runs, or 10 in a check."""
     filter: _builtins.str
-    """JFR's: pkg.Class::method;pkg.Class;..."""
+    """The methods to trace, in JFR's syntax: pkg.Class::method;pkg.Class;..."""
     fit_model: _builtins.bool
     """Whether fully traced runs are followed by runs with the selected filter, for a model."""
     criterion: Global___Criterion.ValueType
     max_overhead: _builtins.float
-    """That a selection may have. 0.05 is 5%, and the default unless a criterion is named; in a
-    comparison, 0.25.
+    """The highest overhead that the selected methods may cause, where 0.05 is 5%. Default: 0.05
+    unless a criterion is named; 0.25 in a comparison.
     """
     model_pipeline_id: _builtins.str
-    """With this, or with a model in the request, the runs are checked against that model."""
+    """The pipeline whose model the runs are checked against. The request may carry a model instead."""
     margin: _builtins.float
-    """The slowing that a check lets pass. Default: 0.05."""
+    """The slowdown that a check tolerates. Default: 0.05."""
     @_builtins.property
     def inputs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Each replaces {input} in the command and in a server's load command. With no {input}, it is
-        appended to a server's load command or else to the command. As a whole argument, it is split
-        as a shell would. A check's default: those of its model.
+        """Each input replaces {input} in the command and in a server's load command. With no {input}, it
+        is appended to a server's load command or else to the command. An input that is a whole
+        argument is split as a shell would split it. A check defaults to its model's inputs.
         """
 
     @_builtins.property
     def packages(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """With their subpackages. Default: every class in the main class's jar or folder; in a check, the
-        packages of its model's methods.
+        """The packages to trace, with their subpackages. Default: every class in the main class's jar or
+        folder; in a check, the packages of the model's methods.
         """
 
     @_builtins.property
     def tracings(self) -> _containers.RepeatedScalarFieldContainer[Global___Tracing.ValueType]:
-        """Default: none, and the filter if there is one, else full."""
+        """The kinds of run to make. Default: untraced runs, plus filtered runs if there is a filter and
+        fully traced ones otherwise.
+        """
 
     def __init__(
         self,
@@ -206,7 +208,7 @@ Global___TraceConfig: _TypeAlias = TraceConfig  # noqa: Y015
 
 @_typing.final
 class Recording(_message.Message):
-    """What the recorder saw of a batch job, or of a server's window."""
+    """What JFR recorded during a batch job, or during a server's window."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -217,22 +219,24 @@ class Recording(_message.Message):
     STARTUP_SECONDS_FIELD_NUMBER: _builtins.int
     CLASSES_FIELD_NUMBER: _builtins.int
     seconds: _builtins.float
-    """From the recorder's start to the JVM's end."""
+    """The time from the recorder's start to the JVM's end."""
     startup_seconds: _builtins.float
-    """From the JVM's start to the recorder's. That is always the same work, so it shows the host's pace."""
+    """The time from the JVM's start to the recorder's. That work never varies, so it shows the host's
+    speed.
+    """
     @_builtins.property
     def methods(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Those that were called. The next two are in the same order."""
+        """The methods that were called. call_counts and method_seconds are in the same order."""
 
     @_builtins.property
     def call_counts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     @_builtins.property
     def method_seconds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """In all, with callees."""
+        """The total time of each method, including its callees."""
 
     @_builtins.property
     def classes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Of a survey."""
+        """The classes that a survey found."""
 
     def __init__(
         self,
@@ -254,7 +258,7 @@ Global___Recording: _TypeAlias = Recording  # noqa: Y015
 
 @_typing.final
 class TraceTable(_message.Message):
-    """Runs, with a column for each method."""
+    """A table with a row for each run and a column for each method."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -297,16 +301,16 @@ class TraceRow(_message.Message):
     input: _builtins.str
     tracing: Global___Tracing.ValueType
     seconds: _builtins.float
-    """Of a batch job; or a server's CPU time in its window."""
+    """A batch job's run time, or a server's CPU time in its window."""
     startup_seconds: _builtins.float
     gc_seconds: _builtins.float
-    """For which the collector stopped it."""
+    """The time that the run spent in GC pauses."""
     request_count: _builtins.float
-    """In a server's window."""
+    """The number of requests in a server's window."""
     java_version: _builtins.str
     busy_share: _builtins.float
-    """The part of its time that depends on the host's pace: its pipeline's probe's CPU time over its
-    wall time, up to 1.
+    """The share of the run's time that depends on the host's speed. It is the CPU time of the
+    pipeline's probe divided by its wall time, up to 1.
     """
     @_builtins.property
     def call_counts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
@@ -336,7 +340,7 @@ Global___TraceRow: _TypeAlias = TraceRow  # noqa: Y015
 
 @_typing.final
 class Selection(_message.Message):
-    """The methods to trace. Its overheads and R² are estimates; a model measures them."""
+    """The methods chosen for tracing. The overheads and R² here are estimates, which a model measures."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -354,13 +358,13 @@ class Selection(_message.Message):
     RUN_COUNT_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     filter: _builtins.str
-    """For JFR."""
+    """The methods as a JFR filter."""
     criterion: Global___Criterion.ValueType
     overhead: _builtins.float
-    """Absent with no runs, or with none that show what tracing costs."""
+    """The estimated overhead. Absent if no runs show what tracing costs."""
     r_squared: _builtins.float
     dropped_count: _builtins.int
-    """The criterion's costliest methods, left out to keep within the most overhead."""
+    """How many of the criterion's costliest methods were left out to stay within max_overhead."""
     run_count: _builtins.int
     @_builtins.property
     def methods(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
@@ -370,15 +374,15 @@ class Selection(_message.Message):
 
     @_builtins.property
     def criteria(self) -> _containers.RepeatedCompositeFieldContainer[Global___CriterionResult]:
-        """Each as it is, with nothing dropped or added."""
+        """The result of each criterion by itself, with no methods dropped or added."""
 
     @_builtins.property
     def full(self) -> Global___CriterionResult:
-        """Of all the methods."""
+        """The result of tracing every method."""
 
     @_builtins.property
     def scores(self) -> _containers.RepeatedCompositeFieldContainer[Global___MethodScores]:
-        """Of each that was scored, the chosen first."""
+        """The scores of each method that was scored, with the chosen methods first."""
 
     @_builtins.property
     def cuts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Cut]: ...
@@ -418,7 +422,7 @@ Global___Selection: _TypeAlias = Selection  # noqa: Y015
 
 @_typing.final
 class CriterionResult(_message.Message):
-    """What one criterion keeps."""
+    """How many methods one criterion keeps, and at what overhead and accuracy."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -430,7 +434,7 @@ class CriterionResult(_message.Message):
     method_count: _builtins.int
     overhead: _builtins.float
     r_squared: _builtins.float
-    """By cross-validation."""
+    """The cross-validated R² of a model of these methods."""
     def __init__(
         self,
         *,
@@ -456,7 +460,7 @@ Global___CriterionResult: _TypeAlias = CriterionResult  # noqa: Y015
 
 @_typing.final
 class MethodScores(_message.Message):
-    """What each criterion makes of one method. A score is absent where it wasn't computed."""
+    """One method's score under each criterion. A score that wasn't computed is absent."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -473,17 +477,17 @@ class MethodScores(_message.Message):
     method: _builtins.str
     chosen: _builtins.bool
     call_count: _builtins.float
-    """These two are means over the runs."""
+    """call_count and seconds are means over the runs."""
     seconds: _builtins.float
     entropy: _builtins.float
     variation: _builtins.float
     cluster: _builtins.int
-    """Methods with the same number move together."""
+    """Methods with the same cluster number have call counts that move together."""
     p_value: _builtins.float
     static_score: _builtins.float
     @_builtins.property
     def criteria(self) -> _containers.RepeatedScalarFieldContainer[Global___Criterion.ValueType]:
-        """Those that keep it."""
+        """The criteria that keep this method."""
 
     def __init__(
         self,
@@ -528,7 +532,7 @@ Global___MethodScores: _TypeAlias = MethodScores  # noqa: Y015
 
 @_typing.final
 class Cut(_message.Message):
-    """Where ranked scores are cut."""
+    """A criterion's ranked scores, and how many of the top methods it keeps."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -572,14 +576,14 @@ class TraceModel(_message.Message):
     REGRESSOR_FIELD_NUMBER: _builtins.int
     FIT_FIELD_NUMBER: _builtins.int
     format_version: _builtins.int
-    """1."""
+    """Always 1."""
     @_builtins.property
     def runs(self) -> Global___TraceTable:
-        """The runs that it was fitted to. A check traces all of its methods."""
+        """The runs that the model was fitted to. A check traces every method in this table."""
 
     @_builtins.property
     def residuals(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """For each of those runs: the logarithm of its time over that predicted without it."""
+        """For each run, the logarithm of its time divided by the time predicted with that run left out."""
 
     @_builtins.property
     def regressor(self) -> Global___Regressor: ...
@@ -604,7 +608,7 @@ Global___TraceModel: _TypeAlias = TraceModel  # noqa: Y015
 
 @_typing.final
 class Regressor(_message.Message):
-    """The intercept, plus the weighted counts, plus a leaf of each tree."""
+    """Predicts run time as the intercept, plus the weighted call counts, plus one leaf of each tree."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -642,7 +646,7 @@ Global___Regressor: _TypeAlias = Regressor  # noqa: Y015
 
 @_typing.final
 class RegressionTree(_message.Message):
-    """A value for each node in each list. The root is first, and a leaf's children are -1."""
+    """A decision tree. Each list has one value per node. The root is first; a leaf's children are -1."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -655,7 +659,7 @@ class RegressionTree(_message.Message):
     def features(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     @_builtins.property
     def thresholds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """A value up to this goes left."""
+        """A feature value up to the threshold goes to the left child."""
 
     @_builtins.property
     def lefts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
@@ -697,7 +701,7 @@ class ModelFit(_message.Message):
     method_count: _builtins.int
     @_builtins.property
     def regressors(self) -> _containers.RepeatedCompositeFieldContainer[Global___RegressorScore]:
-        """The one that cross-validation chose comes first."""
+        """The score of each regressor. The one that cross-validation chose comes first."""
 
     @_builtins.property
     def overhead(self) -> Global___Overhead:
@@ -722,7 +726,7 @@ Global___ModelFit: _TypeAlias = ModelFit  # noqa: Y015
 
 @_typing.final
 class RegressorScore(_message.Message):
-    """The last three are of the held-out runs."""
+    """One regressor's accuracy. r_squared, mae_seconds and rmse_seconds are measured on held-out runs."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -755,7 +759,7 @@ Global___RegressorScore: _TypeAlias = RegressorScore  # noqa: Y015
 
 @_typing.final
 class Overhead(_message.Message):
-    """Traced runs against untraced ones of the same inputs. 0.05 is 5% more time."""
+    """How much slower traced runs are than untraced runs of the same inputs. 0.05 is 5% more time."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -786,7 +790,9 @@ Global___Overhead: _TypeAlias = Overhead  # noqa: Y015
 
 @_typing.final
 class TraceCheck(_message.Message):
-    """A release's runs against an earlier one's model. Changes are fractions."""
+    """The result of checking a release's runs against an earlier release's model. Changes are
+    fractions.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -809,24 +815,26 @@ class TraceCheck(_message.Message):
     CHANGED_METHODS_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     run_count: _builtins.int
-    """Those that were tested; and those with call counts beyond what the model saw."""
+    """The runs that were tested. beyond_count is those with call counts outside the model's range."""
     beyond_count: _builtins.int
     change: _builtins.float
-    """In time, from what the model predicts, with its 90% interval."""
+    """The change in run time from the model's prediction. low and high are its 90% interval."""
     low: _builtins.float
     high: _builtins.float
     margin: _builtins.float
     mann_whitney_u: _builtins.float
-    """Of the signed residuals, against the model's own. One-sided."""
+    """A one-sided Mann-Whitney test of the runs' signed residuals against the model's own."""
     p_value: _builtins.float
     cliffs_delta: _builtins.float
     effect_size: _builtins.str
     raw_change: _builtins.float
-    """The same of the raw times, which take no account of the load."""
+    """The same change and test for the raw times, which aren't adjusted for the load."""
     raw_p_value: _builtins.float
     raw_cliffs_delta: _builtins.float
     host_change: _builtins.float
-    """What the host's pace accounts for, by how fast it starts the recorder. It is taken out above."""
+    """The change that is due to the host's speed, judged by how fast the recorder starts. It has
+    already been removed from `change`.
+    """
     collector_share: _builtins.float
     """The part of the added time that the collector took."""
     retune_may_help: _builtins.bool
@@ -874,7 +882,7 @@ class MethodChange(_message.Message):
     RENAMED_TO_FIELD_NUMBER: _builtins.int
     method: _builtins.str
     renamed_to: _builtins.str
-    """A like-named one that is called as often; empty if it is removed."""
+    """A similarly named method that is called as often. Empty if the method was removed."""
     def __init__(
         self,
         *,
@@ -904,7 +912,7 @@ class Suspect(_message.Message):
     expected_seconds: _builtins.float
     seconds: _builtins.float
     share: _builtins.float
-    """Of the run's added time."""
+    """The method's share of the run's added time."""
     call_count: _builtins.float
     def __init__(
         self,
@@ -939,12 +947,12 @@ class TraceSummary(_message.Message):
     run_count: _builtins.int
     input_count: _builtins.int
     method_count: _builtins.int
-    """Of those that were called."""
+    """The number of methods that were called."""
     @_builtins.property
     def overheads(self) -> _containers.RepeatedCompositeFieldContainer[Global___Overhead]: ...
     @_builtins.property
     def selection(self) -> Global___Selection:
-        """Without its scores and cuts. Absent unless enough runs were fully traced."""
+        """The selection, without its scores and cuts. Absent unless enough runs were fully traced."""
 
     @_builtins.property
     def fit(self) -> Global___ModelFit:
@@ -973,7 +981,7 @@ Global___TraceSummary: _TypeAlias = TraceSummary  # noqa: Y015
 
 @_typing.final
 class TraceAnalysis(_message.Message):
-    """What a pipeline has worked out from its traces, or was given."""
+    """The selection and the model that a pipeline has computed from its traces, or was given."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -985,7 +993,7 @@ class TraceAnalysis(_message.Message):
     is_check: _builtins.bool
     """Whether the model is an earlier release's."""
     has_scouted: _builtins.bool
-    """Whether a check has looked for renamed methods, and those that it found."""
+    """Whether a check has looked for renamed methods. changed_methods has those that it found."""
     @_builtins.property
     def selection(self) -> Global___Selection: ...
     @_builtins.property

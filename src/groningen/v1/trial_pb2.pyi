@@ -37,16 +37,16 @@ class _PurposeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Purpose.Value
     PURPOSE_PROBE: _Purpose.ValueType  # 1
     """The command runs once to show its JVM and to warm the file cache. It isn't scored."""
     PURPOSE_CALIBRATION: _Purpose.ValueType  # 2
-    """The baseline alone, for its noise and live set."""
+    """The baseline runs alone, to measure its noise and live set."""
     PURPOSE_SEARCH: _Purpose.ValueType  # 3
     PURPOSE_FINALS: _Purpose.ValueType  # 4
     """The best candidates run again, so that one can be chosen."""
     PURPOSE_CONFIRMATION: _Purpose.ValueType  # 5
-    """The chosen candidate meets the baseline. Only these blocks count for the verdict."""
+    """The chosen candidate is compared with the baseline. Only these blocks count for the verdict."""
     PURPOSE_COMPARISON: _Purpose.ValueType  # 6
-    """The two arms of a comparison meet."""
+    """The two arms of a comparison are measured."""
     PURPOSE_TRACE: _Purpose.ValueType  # 7
-    """Its runs are recorded by JFR."""
+    """The runs are recorded by JFR."""
 
 class Purpose(_Purpose, metaclass=_PurposeEnumTypeWrapper):
     """Why a block is run. Tuning passes through the first five in order."""
@@ -55,16 +55,16 @@ PURPOSE_UNSPECIFIED: Purpose.ValueType  # 0
 PURPOSE_PROBE: Purpose.ValueType  # 1
 """The command runs once to show its JVM and to warm the file cache. It isn't scored."""
 PURPOSE_CALIBRATION: Purpose.ValueType  # 2
-"""The baseline alone, for its noise and live set."""
+"""The baseline runs alone, to measure its noise and live set."""
 PURPOSE_SEARCH: Purpose.ValueType  # 3
 PURPOSE_FINALS: Purpose.ValueType  # 4
 """The best candidates run again, so that one can be chosen."""
 PURPOSE_CONFIRMATION: Purpose.ValueType  # 5
-"""The chosen candidate meets the baseline. Only these blocks count for the verdict."""
+"""The chosen candidate is compared with the baseline. Only these blocks count for the verdict."""
 PURPOSE_COMPARISON: Purpose.ValueType  # 6
-"""The two arms of a comparison meet."""
+"""The two arms of a comparison are measured."""
 PURPOSE_TRACE: Purpose.ValueType  # 7
-"""Its runs are recorded by JFR."""
+"""The runs are recorded by JFR."""
 Global___Purpose: _TypeAlias = Purpose  # noqa: Y015
 
 class _Ending:
@@ -74,7 +74,7 @@ class _Ending:
 class _EndingEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Ending.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     ENDING_UNSPECIFIED: _Ending.ValueType  # 0
-    """It is still running."""
+    """The command is still running."""
     ENDING_EXITED: _Ending.ValueType  # 1
     """A batch job has run to its end, or a server has died."""
     ENDING_NOT_EXECUTABLE: _Ending.ValueType  # 2
@@ -91,24 +91,24 @@ class _EndingEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Ending.ValueTy
     ENDING_LOST: _Ending.ValueType  # 9
     """The executor stopped, froze or couldn't ship a log, or the pipeline was stopped."""
     ENDING_CUT_OFF: _Ending.ValueType  # 10
-    """Ended at a cutoff. The detail is its metric."""
+    """Ended for exceeding a cutoff. The execution's detail names the metric."""
     ENDING_MEASURED: _Ending.ValueType  # 11
     """A server has been measured for its window."""
     ENDING_NOT_READY: _Ending.ValueType  # 12
     ENDING_UNHEALTHY: _Ending.ValueType  # 13
-    """It failed several probes in a row."""
+    """A server failed several health probes in a row."""
     ENDING_UNMEASURED: _Ending.ValueType  # 14
-    """Its port, its settings file, its restart command, its load, a source of its metrics or its
-    recording failed.
+    """The port, settings file, restart command, load command, recording or a source of metrics
+    failed.
     """
     ENDING_RESTORED_BY_HAND: _Ending.ValueType  # 15
-    """Someone else put it back on its own flags, as `groningen restore` does."""
+    """Someone else restored the subject to its own flags, for example with `groningen restore`."""
 
 class Ending(_Ending, metaclass=_EndingEnumTypeWrapper):
     """How a trial's command ended."""
 
 ENDING_UNSPECIFIED: Ending.ValueType  # 0
-"""It is still running."""
+"""The command is still running."""
 ENDING_EXITED: Ending.ValueType  # 1
 """A batch job has run to its end, or a server has died."""
 ENDING_NOT_EXECUTABLE: Ending.ValueType  # 2
@@ -125,18 +125,18 @@ ENDING_LEFT_RUNNING: Ending.ValueType  # 8
 ENDING_LOST: Ending.ValueType  # 9
 """The executor stopped, froze or couldn't ship a log, or the pipeline was stopped."""
 ENDING_CUT_OFF: Ending.ValueType  # 10
-"""Ended at a cutoff. The detail is its metric."""
+"""Ended for exceeding a cutoff. The execution's detail names the metric."""
 ENDING_MEASURED: Ending.ValueType  # 11
 """A server has been measured for its window."""
 ENDING_NOT_READY: Ending.ValueType  # 12
 ENDING_UNHEALTHY: Ending.ValueType  # 13
-"""It failed several probes in a row."""
+"""A server failed several health probes in a row."""
 ENDING_UNMEASURED: Ending.ValueType  # 14
-"""Its port, its settings file, its restart command, its load, a source of its metrics or its
-recording failed.
+"""The port, settings file, restart command, load command, recording or a source of metrics
+failed.
 """
 ENDING_RESTORED_BY_HAND: Ending.ValueType  # 15
-"""Someone else put it back on its own flags, as `groningen restore` does."""
+"""Someone else restored the subject to its own flags, for example with `groningen restore`."""
 Global___Ending: _TypeAlias = Ending  # noqa: Y015
 
 class _RunEnding:
@@ -146,17 +146,17 @@ class _RunEnding:
 class _RunEndingEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RunEnding.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     RUN_ENDING_UNSPECIFIED: _RunEnding.ValueType  # 0
-    """It is still running, or was killed."""
+    """The JVM is still running, or was killed."""
     RUN_ENDING_EXITED: _RunEnding.ValueType  # 1
     RUN_ENDING_FAILED_TO_START: _RunEnding.ValueType  # 2
     RUN_ENDING_OUT_OF_MEMORY: _RunEnding.ValueType  # 3
     RUN_ENDING_FATAL_ERROR: _RunEnding.ValueType  # 4
 
 class RunEnding(_RunEnding, metaclass=_RunEndingEnumTypeWrapper):
-    """How a JVM ended, by its own account."""
+    """How a JVM ended, according to its own logs."""
 
 RUN_ENDING_UNSPECIFIED: RunEnding.ValueType  # 0
-"""It is still running, or was killed."""
+"""The JVM is still running, or was killed."""
 RUN_ENDING_EXITED: RunEnding.ValueType  # 1
 RUN_ENDING_FAILED_TO_START: RunEnding.ValueType  # 2
 RUN_ENDING_OUT_OF_MEMORY: RunEnding.ValueType  # 3
@@ -180,14 +180,18 @@ class _InvalidReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Invalid
     INVALID_REASON_UNTRUSTED_LOG: _InvalidReason.ValueType  # 8
     INVALID_REASON_SAFETY_LIMIT: _InvalidReason.ValueType  # 9
     INVALID_REASON_LOST: _InvalidReason.ValueType  # 10
-    """Groningen's own failure, or its block began again. It is run again, and its arm is not blamed."""
+    """Groningen itself failed, or the block was restarted. The trial is rerun, and its arm isn't
+    blamed.
+    """
     INVALID_REASON_UNHEALTHY: _InvalidReason.ValueType  # 11
     """A server failed its probes, or most of its requests."""
     INVALID_REASON_IDLE: _InvalidReason.ValueType  # 12
-    """These two are run again as well, with no blame: it had no work, or no measurement of it."""
+    """The server had no work (IDLE), or its work couldn't be measured (UNMEASURED). In both cases the
+    trial is rerun, and its arm isn't blamed.
+    """
     INVALID_REASON_UNMEASURED: _InvalidReason.ValueType  # 13
     INVALID_REASON_DIFFERENT_WORK: _InvalidReason.ValueType  # 14
-    """It didn't do what the baseline's runs all did, or it failed the owner's check."""
+    """The trial didn't do what all the baseline's runs did, or it failed the owner's check command."""
 
 class InvalidReason(_InvalidReason, metaclass=_InvalidReasonEnumTypeWrapper):
     """Why a trial can't be scored."""
@@ -203,19 +207,23 @@ INVALID_REASON_MISSING_LOG: InvalidReason.ValueType  # 7
 INVALID_REASON_UNTRUSTED_LOG: InvalidReason.ValueType  # 8
 INVALID_REASON_SAFETY_LIMIT: InvalidReason.ValueType  # 9
 INVALID_REASON_LOST: InvalidReason.ValueType  # 10
-"""Groningen's own failure, or its block began again. It is run again, and its arm is not blamed."""
+"""Groningen itself failed, or the block was restarted. The trial is rerun, and its arm isn't
+blamed.
+"""
 INVALID_REASON_UNHEALTHY: InvalidReason.ValueType  # 11
 """A server failed its probes, or most of its requests."""
 INVALID_REASON_IDLE: InvalidReason.ValueType  # 12
-"""These two are run again as well, with no blame: it had no work, or no measurement of it."""
+"""The server had no work (IDLE), or its work couldn't be measured (UNMEASURED). In both cases the
+trial is rerun, and its arm isn't blamed.
+"""
 INVALID_REASON_UNMEASURED: InvalidReason.ValueType  # 13
 INVALID_REASON_DIFFERENT_WORK: InvalidReason.ValueType  # 14
-"""It didn't do what the baseline's runs all did, or it failed the owner's check."""
+"""The trial didn't do what all the baseline's runs did, or it failed the owner's check command."""
 Global___InvalidReason: _TypeAlias = InvalidReason  # noqa: Y015
 
 @_typing.final
 class Arm(_message.Message):
-    """What is measured."""
+    """One setup that is measured, such as the baseline or a candidate."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -230,16 +238,16 @@ class Arm(_message.Message):
     "untraced", "full", "filter", "survey" or "scout".
     """
     rejection: _builtins.str
-    """Why the dry run refused it. Such an arm costs no trial."""
+    """Why the dry run refused the arm's flags. A refused arm gets no trials."""
     retired: _builtins.bool
-    """The configuration no longer allows it, so the search ignores it."""
+    """Whether the configuration no longer allows the arm, so that the search ignores it."""
     @_builtins.property
     def candidate(self) -> _jvm_pb2.Candidate: ...
     @_builtins.property
     def args(self) -> _jvm_pb2.ExperimentArgs: ...
     @_builtins.property
     def profile(self) -> _jvm_pb2.JvmProfile:
-        """In a comparison: its own JVM, without the flags."""
+        """In a comparison, the profile of the arm's own JVM, probed without the arm's flags."""
 
     def __init__(
         self,
@@ -298,22 +306,22 @@ class Block(_message.Message):
     """From 1, within the group."""
     purpose: Global___Purpose.ValueType
     restarted_after_trial_number: _builtins.int
-    """When it last began again, as it was moved or disturbed."""
+    """The last trial before the block was most recently restarted, after a move or a disturbance."""
     disturbed_count: _builtins.int
-    """How often it began again for being disturbed."""
+    """How often the block was restarted because it was disturbed."""
     input: _builtins.str
-    """Of a trace: what all its arms run on."""
+    """In a trace, the input that all the block's arms run on."""
     tracing: _trace_pb2.Tracing.ValueType
-    """Of a comparison's traced block. In a trace, each arm is a way of tracing."""
+    """How a comparison's block is traced. In a trace pipeline, each arm has its own kind of tracing."""
     injection: _launch_pb2.Injection.ValueType
-    """Of a probe."""
+    """For a probe, how flags are passed to the JVM."""
     @_builtins.property
     def arm_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """In the order of running, which is random."""
+        """The arms in the order in which they run, which is random."""
 
     @_builtins.property
     def cutoffs(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """By metric, wall_time or peak_memory: the value beyond which a candidate can no longer win."""
+        """For wall_time or peak_memory, the value beyond which a candidate can no longer win."""
 
     def __init__(
         self,
@@ -411,16 +419,16 @@ class Trial(_message.Message):
     """Starts of the main JVM beyond those of the probe."""
     group: _builtins.str
     subject_index: _builtins.int
-    """Which of its group's subjects runs it, from 0."""
+    """The index of the subject that runs the trial, from 0."""
     block_position: _builtins.int
-    """Its place in its block's arm_ids. A rerun has the same."""
+    """The trial's index in its block's arm_ids. A rerun has the same index."""
     generation_number: _builtins.int
-    """Of a trial of the search."""
+    """The generation that this trial belongs to, if it is part of the search."""
     input: _builtins.str
-    """These two are of a traced trial."""
+    """input and tracing are set only for a traced trial."""
     tracing: _trace_pb2.Tracing.ValueType
     injection: _launch_pb2.Injection.ValueType
-    """Of a probe. Every other trial goes by its JVM's profile."""
+    """For a probe, how flags are passed to the JVM. Other trials use the way in the JVM's profile."""
     @_builtins.property
     def deadline(self) -> _duration_pb2.Duration: ...
     @_builtins.property
@@ -433,11 +441,11 @@ class Trial(_message.Message):
 
     @_builtins.property
     def validity(self) -> Global___Validity:
-        """Written by the validator. If its block begins again, a valid trial becomes a lost one."""
+        """Written by the validator. If the block is restarted, a valid trial becomes a lost one."""
 
     @_builtins.property
     def cutoffs(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """Its block's, unless it is the baseline. It is ended on passing one."""
+        """The block's cutoffs. The trial is ended when it exceeds one. The baseline has none."""
 
     def __init__(
         self,
@@ -494,17 +502,17 @@ class TrialSummary(_message.Message):
     subject_index: _builtins.int
     arm_id: _builtins.str
     flags: _builtins.str
-    """With spaces between them. Empty for the baseline, and while it is queued."""
+    """The flags, joined by spaces. Empty for the baseline, and while the trial is queued."""
     restart_count: _builtins.int
     activity: _builtins.str
     input: _builtins.str
     @_builtins.property
     def start_time(self) -> _timestamp_pb2.Timestamp:
-        """Absent while it is queued."""
+        """Absent while the trial is queued."""
 
     @_builtins.property
     def validity(self) -> Global___Validity:
-        """Absent until it has been judged. Its detail is cut at 200 characters."""
+        """Absent until the trial has been judged. The detail is cut at 200 characters."""
 
     def __init__(
         self,
@@ -532,7 +540,7 @@ Global___TrialSummary: _TypeAlias = TrialSummary  # noqa: Y015
 
 @_typing.final
 class Execution(_message.Message):
-    """What the executor did and saw."""
+    """The executor's record of running a trial."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -572,15 +580,17 @@ class Execution(_message.Message):
     stdout_tail: _builtins.str
     """Kept only when the command failed."""
     activity: _builtins.str
-    """Of a server whose trial hasn't ended: what it is doing or waiting for, in words."""
+    """What a server is doing or waiting for, in words, until its trial ends."""
     disturbance: _builtins.str
-    """How something else on its host got in its way. Its block is then run again, within a bound."""
+    """How something else on the host disturbed the trial. The block is then rerun, a limited number
+    of times.
+    """
     checked_version: _builtins.bool
     """Whether the command started a JVM that ran no program, as `java -version` does."""
     untimed_seconds: _builtins.float
-    """What the owner's prepare and check commands took."""
+    """The time that the owner's prepare and check commands took."""
     system_seconds: _builtins.float
-    """Of a command: the part of cpu_seconds that was spent in the kernel."""
+    """For a command, the part of cpu_seconds that was spent in the kernel."""
     @_builtins.property
     def start_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -589,7 +599,7 @@ class Execution(_message.Message):
     def runs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Run]: ...
     @_builtins.property
     def window(self) -> Global___Window:
-        """Of a server that was measured. The times and the memory above are those of the whole trial."""
+        """A server's measured window. The times and the memory above cover the whole trial."""
 
     @_builtins.property
     def recording(self) -> _trace_pb2.Recording: ...
@@ -597,7 +607,7 @@ class Execution(_message.Message):
     def work(self) -> _work_pb2.Work: ...
     @_builtins.property
     def processes(self) -> _containers.RepeatedCompositeFieldContainer[_work_pb2.ProcessUsage]:
-        """Of a command's probe: its busiest processes, the busiest first."""
+        """For a command's probe, its busiest processes, in descending order."""
 
     def __init__(
         self,
@@ -670,9 +680,9 @@ class Window(_message.Message):
     COMPILE_SECONDS_FIELD_NUMBER: _builtins.int
     REPLIES_FIELD_NUMBER: _builtins.int
     run_number: _builtins.int
-    """The run that it was in."""
+    """The run during which the window was measured."""
     ready_seconds: _builtins.float
-    """From that run's start."""
+    """The time from the start of that run until the server was ready."""
     warmup_seconds: _builtins.float
     settled: _builtins.bool
     """Whether the JVM had settled within the warm-up's bound."""
@@ -680,12 +690,12 @@ class Window(_message.Message):
     cpu_seconds: _builtins.float
     peak_memory_bytes: _builtins.int
     load_cpu_seconds: _builtins.float
-    """What the load command itself used."""
+    """The CPU time of the load command itself."""
     compile_seconds: _builtins.float
     """The part of the CPU time that the JIT compilers took."""
     @_builtins.property
     def metrics(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """The application's own, and its container's, by name."""
+        """The metrics of the application and of its container, by name."""
 
     @_builtins.property
     def replies(self) -> _replies_pb2.Replies: ...
@@ -756,30 +766,32 @@ class Run(_message.Message):
     main: _builtins.str
     """The main class or jar."""
     tuned: _builtins.bool
-    """Whether it is the JVM being tuned. Only those have their logs read and flags checked."""
+    """Whether this is the JVM being tuned. Only such runs have their logs read and flags checked."""
     java_home: _builtins.str
     version: _builtins.str
     ending: Global___RunEnding.ValueType
     detail: _builtins.str
-    """The JVM's own words on a failure."""
+    """The JVM's own error message, if it failed."""
     uptime_seconds: _builtins.float
     cpu_seconds: _builtins.float
-    """Of a command's probe."""
+    """The JVM's CPU time. It is set only in a command's probe."""
     @_builtins.property
     def flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The sizing and -XX flags that it received from any source, weakest first."""
+        """The sizing and -XX flags that the JVM received from any source, lowest precedence first."""
 
     @_builtins.property
     def effective_flags(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """The values that it settled on, for flags that were requested or differ from their default."""
+        """The values that the JVM really used, for flags that were requested or differ from their
+        default.
+        """
 
     @_builtins.property
     def allowance(self) -> _launch_pb2.Allowance:
-        """Absent if it ran within the executor's own limits and environment."""
+        """Absent if the JVM ran within the executor's own limits and environment."""
 
     @_builtins.property
     def profile(self) -> _jvm_pb2.JvmProfile:
-        """Of a probe's JVM that can't be asked again later, as in a pod."""
+        """Set in a probe if the JVM can't be queried again later, as in a pod."""
 
     def __init__(
         self,
@@ -862,11 +874,11 @@ class Validity(_message.Message):
     detail: _builtins.str
     @_builtins.property
     def metrics(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """Of a valid trial that ran to its end, by metric name, each in its unit."""
+        """The metrics of a valid trial that ran to its end, by name, each in its own unit."""
 
     @_builtins.property
     def lower_bounds(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """Of a valid trial that was cut off: the least that these metrics would have come to."""
+        """For a valid trial that was cut off, the lowest values that these metrics could have reached."""
 
     def __init__(
         self,

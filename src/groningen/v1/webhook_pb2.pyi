@@ -25,7 +25,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class Announcement(_message.Message):
-    """A request's body, in the JSON of `--json`."""
+    """The body of a webhook request, in the same JSON as `--json` prints."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -42,7 +42,7 @@ class Announcement(_message.Message):
     RECOMMENDATION_FIELD_NUMBER: _builtins.int
     topic: _config_pb2.WebhookTopic.ValueType
     text: _builtins.str
-    """One line for people."""
+    """A one-line summary for people to read."""
     pipeline_id: _builtins.str
     kind: _pipeline_pb2.PipelineKind.ValueType
     group: _builtins.str
@@ -52,7 +52,7 @@ class Announcement(_message.Message):
     def time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def verdict(self) -> _verdict_pb2.Verdict:
-        """One of these four, by the topic."""
+        """The topic determines which of these four fields is set."""
 
     @_builtins.property
     def failure(self) -> _pipeline_pb2.Failure: ...
@@ -94,7 +94,7 @@ class Delivery(_message.Message):
     ANNOUNCEMENT_FIELD_NUMBER: _builtins.int
     FAILURE_COUNT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
-    """The same in every attempt."""
+    """An id that is the same in every attempt to deliver."""
     url: _builtins.str
     failure_count: _builtins.int
     @_builtins.property
