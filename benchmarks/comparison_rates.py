@@ -13,7 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
 from groningen.formatting.verdicts import format_outcome
-from groningen.jvm.sizes import MIB
+from groningen.sizes import MIB
 from tests.support.simulation import Subject, simulate_comparison
 
 

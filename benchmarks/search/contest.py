@@ -10,8 +10,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.search.contestants import make_task
 from benchmarks.search.landscape import Landscape, LandscapeHost
-from groningen.jvm.flags import HEAP, merged_settings
-from groningen.jvm.sizes import megabytes, parse_size
+from groningen.hotspot.flags import HEAP, merged_settings
+from groningen.sizes import megabytes, parse_size
 
 
 class Arena:

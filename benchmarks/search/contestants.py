@@ -9,14 +9,14 @@ import warnings
 from dataclasses import dataclass
 
 from benchmarks.search.real_subject import judged_trial
-from groningen.jvm.candidates import COLLECTOR
-from groningen.jvm.flags import HEAP
-from groningen.jvm.sizes import GIB
+from groningen.hotspot.candidates import COLLECTOR
+from groningen.hotspot.flags import HEAP
+from groningen.hotspot.tuning.launch_settings import launch_settings
 from groningen.scoring.fitness import log_limits, weights_of
 from groningen.scoring.metrics import log_of
-from groningen.services.generator.launch_settings import launch_settings
 from groningen.services.hypothesizer.chromosomes import Encoding
 from groningen.services.hypothesizer.ranking import rank
+from groningen.sizes import GIB
 from groningen.v1.config_pb2 import ScoringConfig
 from groningen.v1.hypothesizer_pb2 import RankCandidatesRequest
 from groningen.v1.jvm_pb2 import Candidate, JvmProfile, SearchSpace

@@ -16,13 +16,13 @@ from scipy import ndimage
 from sklearn.ensemble import ExtraTreesRegressor
 
 from benchmarks.search.record import LANDSCAPES, LOG_FIGURES
-from groningen.jvm.candidates import BASELINE
-from groningen.jvm.collectors import SELECTORS, collector_in_use
-from groningen.jvm.flags import HEAP, merged_settings
-from groningen.jvm.sizes import parse_size
+from groningen.arms import BASELINE
+from groningen.hotspot.collectors import SELECTORS, collector_in_use
+from groningen.hotspot.flags import HEAP, merged_settings
+from groningen.hotspot.tuning.catalogue import CATALOGUE
 from groningen.scoring.live_set import largest_live_set
 from groningen.scoring.metrics import LATENCY, PEAK_MEMORY, WALL_TIME
-from groningen.services.generator.catalogue import CATALOGUE
+from groningen.sizes import parse_size
 from groningen.stats.power import neighbour_deviation
 from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.jvm_pb2 import JvmProfile

@@ -22,7 +22,7 @@ import numpy as np
 from benchmarks.search.compare import DEVELOPED_ON
 from benchmarks.search.contest import arena, seeds
 from benchmarks.search.contestants import run_ours
-from groningen.jvm.flags import HEAP
+from groningen.hotspot.flags import HEAP
 from groningen.services.hypothesizer import beliefs, guided, proposal, ranking, screening
 from groningen.services.hypothesizer.layout import Layout
 

@@ -2,9 +2,9 @@
 
 import contextlib
 
+from groningen.arms import BASELINE
 from groningen.errors import InputError
 from groningen.gclog import summarize_files
-from groningen.jvm.candidates import BASELINE
 from groningen.scoring.metrics import WALL_TIME
 from groningen.services.executor.drivers.command.driver import CommandDriver
 from groningen.services.validator.validity import judge_trial

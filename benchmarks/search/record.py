@@ -23,14 +23,15 @@ from google.protobuf import json_format
 from benchmarks.search.contestants import LOWER_CEILING
 from benchmarks.search.programs import PROGRAMS
 from benchmarks.search.real_subject import RealSubject, judged_trial
-from groningen.jvm.candidates import BASELINE, COLLECTOR
-from groningen.jvm.collectors import SELECTORS
-from groningen.jvm.flags import HEAP
+from groningen.arms import BASELINE
+from groningen.hotspot.candidates import COLLECTOR
+from groningen.hotspot.collectors import SELECTORS
+from groningen.hotspot.flags import HEAP
+from groningen.hotspot.tuning.catalogue import CATALOGUE
+from groningen.hotspot.tuning.launch_settings import launch_settings
+from groningen.hotspot.tuning.space import build_space
 from groningen.scoring.live_set import largest_live_set
 from groningen.scoring.reasons import reason_words
-from groningen.services.generator.catalogue import CATALOGUE
-from groningen.services.generator.launch_settings import launch_settings
-from groningen.services.generator.space import build_space
 from groningen.services.hypothesizer.chromosomes import Encoding
 from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.generator_pb2 import BaselineUsage

@@ -12,7 +12,7 @@ from typing import IO
 
 from groningen.config.groups import commands_of, working_directory
 from groningen.errors import InputError, MeasurementError
-from groningen.services.executor.hotspot.environment import redact, subject_environment
+from groningen.hotspot.probing.environment import redact, subject_environment
 from groningen.v1.config_pb2 import PipelineConfig
 
 MAX_OUTPUT_BYTES = 1 << 20

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from groningen.config.groups import commands_of, working_directory
-from groningen.jvm.options import OPTION_VARIABLES
+from groningen.hotspot.options import OPTION_VARIABLES
+from groningen.hotspot.probing.environment import subject_environment
 from groningen.masking import known
 from groningen.masking.files import secrets_in_file
 from groningen.masking.references import referred_to, with_variables
@@ -14,7 +15,6 @@ from groningen.masking.texts import (
     secrets_in_variables,
     spellings,
 )
-from groningen.services.executor.hotspot.environment import subject_environment
 from groningen.v1.config_pb2 import PipelineConfig
 
 _MAX_FILE_BYTES = 1 << 17

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from groningen import disk
 from groningen.config.groups import is_server, max_restart_count
 from groningen.errors import GroningenError, InputError, MeasurementError
-from groningen.jvm.options import changes_the_flags
+from groningen.hotspot.options import changes_the_flags
 from groningen.messages import seconds_of
 from groningen.rpc.peers import Peers
 from groningen.services.executor.disk_watch import DiskWatch

@@ -3,9 +3,9 @@
 import contextlib
 from collections.abc import AsyncIterator
 
+from groningen.hotspot.tuning.launch_settings import launch_settings
+from groningen.hotspot.tuning.space import build_space
 from groningen.rpc.service_context import ServiceContext
-from groningen.services.generator.launch_settings import launch_settings
-from groningen.services.generator.space import build_space
 from groningen.v1.generator_pb2 import (
     BuildSearchSpaceRequest,
     GenerateArgsRequest,

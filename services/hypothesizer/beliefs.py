@@ -9,9 +9,8 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from groningen.jvm.candidates import BASELINE, Settings, arm_id
-from groningen.jvm.flags import HEAP
-from groningen.jvm.sizes import MIB
+from groningen.arms import BASELINE, Settings, arm_id
+from groningen.hotspot.flags import HEAP
 from groningen.scoring import metrics as m
 from groningen.scoring.fitness import log_limits, measures_of, weights_of
 from groningen.scoring.metrics import MAX_HEAP, PEAK_MEMORY, change_of, log_of
@@ -20,6 +19,7 @@ from groningen.services.hypothesizer.chromosomes import Encoding
 from groningen.services.hypothesizer.likeness import Floats, Likeness
 from groningen.services.hypothesizer.regression import Prior, Regression
 from groningen.services.hypothesizer.samples import Samples
+from groningen.sizes import MIB
 from groningen.v1.hypothesizer_pb2 import SearchHistory
 from groningen.v1.pipeline_pb2 import Estimate
 

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from groningen.arms import BASELINE, Settings, arm_id
 from groningen.containers.resources import CONTAINER_GENES
-from groningen.jvm.candidates import BASELINE, COLLECTOR, Locus, Settings, arm_id
-from groningen.jvm.flags import HEAP
+from groningen.hotspot.candidates import COLLECTOR, Locus
+from groningen.hotspot.flags import HEAP
 from groningen.scoring.metrics import PEAK_MEMORY
 from groningen.services.hypothesizer.beliefs import Beliefs
 

@@ -9,8 +9,9 @@ from collections.abc import Iterator, Sequence
 from deap import base, tools
 from deap.tools import crossover, selection
 
-from groningen.jvm.candidates import COLLECTOR, Genome, Locus, Settings
-from groningen.jvm.flags import HEAP, INITIAL_HEAP
+from groningen.arms import Settings
+from groningen.hotspot.candidates import COLLECTOR, Genome, Locus
+from groningen.hotspot.flags import HEAP, INITIAL_HEAP
 from groningen.v1.config_pb2 import SearchConfig
 from groningen.v1.jvm_pb2 import SearchSpace
 

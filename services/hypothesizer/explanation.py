@@ -5,7 +5,8 @@ import random
 
 import numpy as np
 
-from groningen.jvm.candidates import COLLECTOR, Settings, arm_id
+from groningen.arms import Settings, arm_id
+from groningen.hotspot.candidates import COLLECTOR
 from groningen.scoring.fitness import measures_of
 from groningen.services.hypothesizer.beliefs import Beliefs
 from groningen.services.hypothesizer.ranking import best_measured, known_arms

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from groningen.jvm.candidates import COLLECTOR, Settings, arm_id
+from groningen.arms import Settings, arm_id
+from groningen.hotspot.candidates import COLLECTOR
 from groningen.services.hypothesizer import screening, warm_start
 from groningen.services.hypothesizer.beliefs import Beliefs
 from groningen.services.hypothesizer.caution import Caution

@@ -3,9 +3,10 @@
 import math
 from dataclasses import dataclass
 
-from groningen.jvm.candidates import COLLECTOR, Settings
-from groningen.jvm.collectors import CONCURRENT
-from groningen.jvm.flags import HEAP, INITIAL_HEAP, MAX_NEW_SIZE, NEW_RATIO, NEW_SIZE, SOFT_HEAP
+from groningen.arms import Settings
+from groningen.hotspot.candidates import COLLECTOR
+from groningen.hotspot.collectors import CONCURRENT
+from groningen.hotspot.flags import HEAP, INITIAL_HEAP, MAX_NEW_SIZE, NEW_RATIO, NEW_SIZE, SOFT_HEAP
 from groningen.v1 import gc_pb2
 
 # The JVM's defaults.

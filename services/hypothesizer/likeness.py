@@ -8,10 +8,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from groningen.jvm.candidates import COLLECTOR, Genome, Locus, Settings
-from groningen.jvm.flags import HEAP
-from groningen.jvm.sizes import MIB
+from groningen.arms import Settings
+from groningen.hotspot.candidates import COLLECTOR, Genome, Locus
+from groningen.hotspot.flags import HEAP
 from groningen.services.hypothesizer.layout import Layout
+from groningen.sizes import MIB
 from groningen.v1.jvm_pb2 import SearchSpace
 
 Floats = NDArray[np.float64]

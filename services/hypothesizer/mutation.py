@@ -4,8 +4,9 @@ import bisect
 import random
 from collections.abc import Collection
 
-from groningen.jvm.candidates import COLLECTOR, Locus, Settings
-from groningen.jvm.flags import HEAP
+from groningen.arms import Settings
+from groningen.hotspot.candidates import COLLECTOR, Locus
+from groningen.hotspot.flags import HEAP
 from groningen.scoring.pressure import BUSY_SHARE, IDLE_SHARE
 from groningen.services.hypothesizer.chromosomes import Encoding
 from groningen.v1.hypothesizer_pb2 import GcPressure

@@ -3,8 +3,8 @@
 import math
 import random
 
+from groningen.arms import arm_id
 from groningen.config.groups import is_server
-from groningen.jvm.candidates import arm_id
 from groningen.scoring.metrics import PEAK_MEMORY, WALL_TIME
 from groningen.services.hypothesizer import guided, unguided, warm_start
 from groningen.services.hypothesizer.beliefs import Beliefs

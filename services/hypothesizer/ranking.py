@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy import special
 
-from groningen.jvm.candidates import Settings, arm_id
+from groningen.arms import Settings, arm_id
 from groningen.scoring.fitness import MIN_GAIN
 from groningen.services.hypothesizer import warm_start
 from groningen.services.hypothesizer.beliefs import Beliefs, Estimates

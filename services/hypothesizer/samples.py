@@ -7,14 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from groningen.jvm.candidates import BASELINE, Genome, Settings
-from groningen.jvm.flags import HEAP
-from groningen.jvm.sizes import MIB
+from groningen.arms import BASELINE, Settings
+from groningen.hotspot.candidates import Genome
+from groningen.hotspot.flags import HEAP
 from groningen.scoring.fitness import log_score
 from groningen.scoring.metrics import log_of
 from groningen.services.hypothesizer import likeness, warm_start
 from groningen.services.hypothesizer.likeness import Floats, Locator, Points
 from groningen.services.hypothesizer.regression import Trials
+from groningen.sizes import MIB
 from groningen.v1.hypothesizer_pb2 import Observation, SearchHistory
 
 # A model's cost grows with the cube of its trials. A longer history is cut down to this many each

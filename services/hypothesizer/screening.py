@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from groningen.jvm.candidates import COLLECTOR, Genome, Locus, Settings, arm_id
-from groningen.jvm.flags import HEAP
+from groningen.arms import Settings, arm_id
+from groningen.hotspot.candidates import COLLECTOR, Genome, Locus
+from groningen.hotspot.flags import HEAP
 from groningen.services.hypothesizer import likeness
 from groningen.services.hypothesizer.beliefs import Beliefs, Effect
 from groningen.services.hypothesizer.likeness import Floats

@@ -8,9 +8,10 @@ from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from groningen.arms import BASELINE
 from groningen.errors import InputError
-from groningen.jvm.candidates import BASELINE, COLLECTOR, Genome
-from groningen.jvm.flags import HEAP
+from groningen.hotspot.candidates import COLLECTOR, Genome
+from groningen.hotspot.flags import HEAP
 from groningen.rpc.service_context import ServiceContext
 from groningen.services.hypothesizer.beliefs import Beliefs
 from groningen.services.hypothesizer.explanation import explain

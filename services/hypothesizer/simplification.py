@@ -5,9 +5,10 @@ from collections.abc import Callable, Collection, Iterator
 
 import numpy as np
 
+from groningen.arms import Settings, arm_id
 from groningen.containers.resources import CPU_GENE, HEADROOM_GENE
-from groningen.jvm.candidates import Genome, Locus, Settings, arm_id
-from groningen.jvm.flags import HEAP
+from groningen.hotspot.candidates import Genome, Locus
+from groningen.hotspot.flags import HEAP
 from groningen.services.hypothesizer.beliefs import Beliefs, Estimates
 from groningen.services.hypothesizer.likeness import Floats
 from groningen.v1.jvm_pb2 import GENE_KIND_SIZE

@@ -2,10 +2,11 @@
 
 import statistics
 
+from groningen.arms import BASELINE, Settings
 from groningen.containers.resources import CONTAINER_GENES
-from groningen.jvm.candidates import BASELINE, COLLECTOR, Settings
-from groningen.jvm.collectors import CONCURRENT, collector_name
-from groningen.jvm.flags import HEAP, INITIAL_HEAP, MAX_NEW_SIZE, NEW_SIZE, SOFT_HEAP
+from groningen.hotspot.candidates import COLLECTOR
+from groningen.hotspot.collectors import CONCURRENT, collector_name
+from groningen.hotspot.flags import HEAP, INITIAL_HEAP, MAX_NEW_SIZE, NEW_SIZE, SOFT_HEAP
 from groningen.scoring.metrics import PEAK_MEMORY
 from groningen.scoring.pressure import BUSY_SHARE
 from groningen.services.hypothesizer.chromosomes import Encoding

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from groningen.jvm.candidates import Settings, arm_id
+from groningen.arms import Settings, arm_id
 from groningen.services.hypothesizer.beliefs import Beliefs
 from groningen.services.hypothesizer.caution import Caution
 from groningen.services.hypothesizer.chromosomes import Chromosome, mate

@@ -3,8 +3,9 @@
 import math
 import statistics
 
-from groningen.jvm.candidates import BASELINE, COLLECTOR, Genome, Settings
-from groningen.jvm.flags import HEAP
+from groningen.arms import BASELINE, Settings
+from groningen.hotspot.candidates import COLLECTOR, Genome
+from groningen.hotspot.flags import HEAP
 from groningen.scoring.fitness import measures_of
 from groningen.scoring.metrics import metric_named
 from groningen.v1.hypothesizer_pb2 import SearchHistory

@@ -4,10 +4,10 @@ import itertools
 import signal
 from collections.abc import Iterator, Sequence
 
+from groningen.arms import BASELINE
 from groningen.config.comparisons import AFTER
 from groningen.config.groups import is_server, max_restart_count, safety_limits_of
-from groningen.jvm.candidates import BASELINE
-from groningen.jvm.flags import first_mismatch
+from groningen.hotspot.flags import first_mismatch
 from groningen.scoring.measuring import lower_bounds, measure
 from groningen.scoring.metrics import breach_of
 from groningen.scoring.same_work import new_exception, shortfall, work_difference

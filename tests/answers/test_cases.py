@@ -13,7 +13,7 @@ from google.protobuf import json_format
 from junitparser import JUnitXml
 
 from groningen.formatting.pasting import paste_forms
-from groningen.jvm.sizes import MIB
+from groningen.sizes import MIB
 from groningen.v1.verdict_pb2 import Verdict
 from tests.support.planted import PIN, leaks, secret
 from tests.support.processes import (

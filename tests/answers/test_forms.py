@@ -12,9 +12,9 @@ import pytest
 from groningen.delivery.forms import Kind, forms_of, single_variable
 from groningen.delivery.launch import flag_location, is_in_environment, on_command_line, with_flags
 from groningen.delivery.wrapper import through_wrapper
-from groningen.jvm.collectors import switches_off
-from groningen.jvm.instrumentation import to_files
-from groningen.services.executor.hotspot.vm_log import read_vm_log
+from groningen.hotspot.collectors import switches_off
+from groningen.hotspot.instrumentation import to_files
+from groningen.hotspot.probing.vm_log import read_vm_log
 from groningen.v1.jvm_pb2 import JvmProfile
 from groningen.v1.launch_pb2 import INJECTION_WRAPPER
 from groningen.v1.verdict_pb2 import Verdict

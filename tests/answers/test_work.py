@@ -8,10 +8,10 @@ import sys
 import pytest
 
 from groningen.gclog import summarize_files
-from groningen.jvm.sizes import MIB
 from groningen.processes.sockets import called_processes
 from groningen.scoring.same_work import shortfall_after_first, work_difference
 from groningen.services.console.conductor.start_scripts import launch_difference
+from groningen.sizes import MIB
 from groningen.v1.trial_pb2 import Execution, Trial
 
 

@@ -12,7 +12,7 @@ from groningen.config.defaults import with_defaults
 from groningen.errors import ConfigError
 from groningen.formatting import comparisons
 from groningen.formatting.junit import as_junit
-from groningen.jvm.sizes import MIB
+from groningen.sizes import MIB
 from groningen.stats.family import adjusted_p_values
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig

@@ -5,8 +5,8 @@ import pytest
 from groningen.cli.running.configured import Configured
 from groningen.config.files.formats import encode
 from groningen.errors import ConfigError, ConflictError, GroningenError
-from groningen.jvm.flags import HEAP, merged_settings
-from groningen.jvm.sizes import MIB, parse_size
+from groningen.hotspot.flags import HEAP, merged_settings
+from groningen.sizes import MIB, parse_size
 from groningen.v1.trial_pb2 import PURPOSE_SEARCH
 from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED
 from tests.support.site import PARALLEL, job_config, listed

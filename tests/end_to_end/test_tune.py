@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from groningen.jvm.flags import merged_settings
-from groningen.jvm.sizes import MIB, parse_size
+from groningen.hotspot.flags import merged_settings
+from groningen.sizes import MIB, parse_size
 from tests.support import jdks
 from tests.support.processes import QUIET_GOAL, groningen, running_in, verdict_of, write_script
 from tests.support.records import young_pauses

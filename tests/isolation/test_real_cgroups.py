@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from groningen.errors import InputError
-from groningen.jvm.sizes import MIB
 from groningen.processes.cpu_lists import parse_list
 from groningen.processes.kept import Confinement, KeptProcess
 from groningen.rpc.service_context import Isolation, Offer
@@ -18,6 +17,7 @@ from groningen.services.executor.isolation.loop import AllocationLoop
 from groningen.services.executor.isolation.page_migration import migrate_pages
 from groningen.services.executor.server.load import Load
 from groningen.services.validator.validity import judge_trial
+from groningen.sizes import MIB
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.executor_pb2 import DryRunRequest, StartTrialRequest
 from tests.support.processes import GRONINGEN, write_script

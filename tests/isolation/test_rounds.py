@@ -7,8 +7,8 @@ import pytest
 
 from groningen.allocation import Anomaly, Metric, Rdt
 from groningen.errors import InputError
-from groningen.jvm.sizes import MIB
 from groningen.services.executor.isolation import changes
+from groningen.sizes import MIB
 from tests.isolation.laid_out_host import put
 
 WHOLE = ["L3:0=fffff;1=fffff", "MB:0=100;1=100"]

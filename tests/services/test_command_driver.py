@@ -8,11 +8,11 @@ import pytest
 
 from groningen.gclog import Events
 from groningen.host import Hosting, shared_services
-from groningen.jvm.sizes import MIB
 from groningen.rpc.peers import Peers
 from groningen.rpc.service_context import Offer
 from groningen.rpc.services import EXECUTOR, EXTRACTOR, VALIDATOR
 from groningen.services.executor.drivers.command.memory import MemorySampler
+from groningen.sizes import MIB
 from groningen.state_folder import lock_state_folder
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.executor_pb2 import StartTrialRequest

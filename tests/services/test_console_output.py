@@ -8,16 +8,16 @@ import pytest
 from groningen.containers.workloads import WorkloadName
 from groningen.delivery.pods import PodForm
 from groningen.gclog import LogParser
-from groningen.jvm import instrumentation
-from groningen.jvm.collectors import collector_name
-from groningen.jvm.flags import merged_settings
-from groningen.services.executor.drivers.kubernetes.profile import profile_of
-from groningen.services.executor.drivers.kubernetes.workload import Workload
-from groningen.services.executor.hotspot.console_output import (
+from groningen.hotspot import instrumentation
+from groningen.hotspot.collectors import collector_name
+from groningen.hotspot.flags import merged_settings
+from groningen.hotspot.probing.console_output import (
     CANARY_PROPERTY,
     NO_PROGRAM,
     ConsoleOutput,
 )
+from groningen.services.executor.drivers.kubernetes.profile import profile_of
+from groningen.services.executor.drivers.kubernetes.workload import Workload
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.jvm_pb2 import JvmProfile
 from tests.support.workloads import workload

@@ -15,7 +15,7 @@ import psutil
 import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-from groningen.jvm import instrumentation
+from groningen.hotspot import instrumentation
 from groningen.launcher.command_line import applied
 from groningen.launcher.files import DamagedError, SubjectFiles
 from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile, LaunchTerms

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from groningen.jvm.candidates import Genome
-from groningen.jvm.collectors import collector_name
-from groningen.jvm.sizes import MIB
-from groningen.services.executor.hotspot.inspection import Inspector
-from groningen.services.generator.launch_settings import launch_settings
-from groningen.services.generator.space import build_space
+from groningen.hotspot.candidates import Genome
+from groningen.hotspot.collectors import collector_name
+from groningen.hotspot.probing.inspection import Inspector
+from groningen.hotspot.tuning.launch_settings import launch_settings
+from groningen.hotspot.tuning.space import build_space
 from groningen.services.hypothesizer.chromosomes import Encoding
+from groningen.sizes import MIB
 from groningen.v1.executor_pb2 import DryRunRequest
 from groningen.v1.generator_pb2 import BaselineUsage
 from groningen.v1.jvm_pb2 import Candidate, ExperimentArgs

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pytest
 
-from groningen.jvm.sizes import GIB
 from groningen.placement.policy import Policy
 from groningen.placement.timing import (
     EXPIRY_SECONDS,
@@ -16,6 +15,7 @@ from groningen.placement.timing import (
 from groningen.simulation.outcome import simulate
 from groningen.simulation.scenario import Failure, Scenario, Size
 from groningen.simulation.world import World
+from groningen.sizes import GIB
 
 SMALL = Scenario(cluster_count=4, host_count=24, scheduler_count=3, trial_count=300)
 TROUBLED = replace(

@@ -10,20 +10,20 @@ from groningen.config.checks.pipeline import check_config
 from groningen.config.defaults import with_defaults
 from groningen.config.groups import resolve
 from groningen.config.pipelines import has_ended
-from groningen.jvm.collectors import BY_NAME, SELECTORS
-from groningen.jvm.flags import HEAP, merged_settings
-from groningen.jvm.sizes import GIB, MIB, parse_size
+from groningen.hotspot.collectors import BY_NAME, SELECTORS
+from groningen.hotspot.flags import HEAP, merged_settings
+from groningen.hotspot.tuning.catalogue import CATALOGUE
 from groningen.scoring.metrics import PEAK_MEMORY, WALL_TIME
 from groningen.services.console.conductor import actions
 from groningen.services.console.conductor.performer import Performer
 from groningen.services.console.conductor.procedure import hosted_step
 from groningen.services.console.conductor.progress import note_progress
 from groningen.services.console.conductor.state import GroupState
-from groningen.services.generator.catalogue import CATALOGUE
 from groningen.services.generator.servicer import Generator
 from groningen.services.hypothesizer.servicer import Hypothesizer
 from groningen.services.validator.servicer import Validator
 from groningen.services.validator.validity import judge_trial
+from groningen.sizes import GIB, MIB, parse_size
 from groningen.store.groups import GroupRecords
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig

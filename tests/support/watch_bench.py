@@ -6,7 +6,6 @@ from datetime import UTC, datetime, timedelta
 from groningen.config.checks.pipeline import check_config
 from groningen.config.defaults import with_defaults
 from groningen.config.watches import check_watch, with_watch_defaults
-from groningen.jvm.sizes import MIB
 from groningen.rpc.access import Caller
 from groningen.services.console.control.watches import transitions
 from groningen.services.console.control.watches.announcements import deliveries
@@ -14,6 +13,7 @@ from groningen.services.console.control.watches.view import recommendation_of, w
 from groningen.services.console.watcher import procedure
 from groningen.services.console.watcher.procedure import Rest, Save, Start, Stop, World
 from groningen.services.console.watcher.reports import Report
+from groningen.sizes import MIB
 from groningen.v1 import pipeline_pb2 as states
 from groningen.v1 import verdict_pb2
 from groningen.v1.config_pb2 import PipelineConfig

@@ -11,10 +11,10 @@ from groningen.delivery.pods import change_of, form_of, with_flags
 from groningen.errors import InputError, MeasurementError
 from groningen.formatting.workloads import patch_file
 from groningen.gclog import LogParser
+from groningen.hotspot.probing.console_output import ConsoleOutput
 from groningen.services.executor.drivers.interface import RefusedError
 from groningen.services.executor.drivers.kubernetes import owner
 from groningen.services.executor.drivers.kubernetes.driver import KubernetesDriver
-from groningen.services.executor.hotspot.console_output import ConsoleOutput
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.executor_pb2 import DryRunRequest
 from groningen.v1.jvm_pb2 import ExperimentArgs

@@ -13,13 +13,13 @@ from groningen.containers.resources import HEADROOM_GENE, changed, metrics_of
 from groningen.containers.workloads import WorkloadName
 from groningen.delivery.pods import change_of
 from groningen.errors import ConfigError, InputError
-from groningen.jvm.flags import HEAP, merged_settings
-from groningen.jvm.sizes import GIB, MIB, parse_size
+from groningen.hotspot.flags import HEAP, merged_settings
+from groningen.hotspot.tuning.container import add_container_genes, resources_for
 from groningen.services.executor.drivers.kubernetes.autoscalers import targets_in
 from groningen.services.executor.drivers.kubernetes.manifest import Order, canary_manifest
 from groningen.services.executor.drivers.kubernetes.preflight import check_workload
 from groningen.services.executor.drivers.kubernetes.workload import Workload, has_secrets
-from groningen.services.generator.container import add_container_genes, resources_for
+from groningen.sizes import GIB, MIB, parse_size
 from groningen.v1.config_pb2 import RESOURCE_MEMORY, KubernetesConfig, PipelineConfig, ScoringConfig
 from groningen.v1.container_pb2 import ContainerProfile, Resources
 from groningen.v1.generator_pb2 import BaselineUsage

@@ -1,7 +1,7 @@
 import pytest
 
-from groningen.jvm.flags import first_mismatch, full_name, is_tuning_flag, merged_settings
-from groningen.jvm.sizes import MIB, format_size, parse_size
+from groningen.hotspot.flags import first_mismatch, full_name, is_tuning_flag, merged_settings
+from groningen.sizes import MIB, format_size, parse_size
 
 
 @pytest.mark.parametrize(("text", "size"), [("512m", 512 * MIB), ("2G", 2048 * MIB), ("7", 7)])

@@ -7,19 +7,19 @@ from dataclasses import replace
 
 import pytest
 
+from groningen.arms import BASELINE
 from groningen.config.confirming import confirmation_of
 from groningen.config.groups import resolve
 from groningen.errors import InputError
-from groningen.jvm.candidates import BASELINE
-from groningen.jvm.collectors import BY_NAME
-from groningen.jvm.flags import HEAP, INITIAL_HEAP, merged_settings
-from groningen.jvm.sizes import GIB, MIB, parse_size
-from groningen.services.generator.catalogue import CATALOGUE
+from groningen.hotspot.collectors import BY_NAME
+from groningen.hotspot.flags import HEAP, INITIAL_HEAP, merged_settings
+from groningen.hotspot.tuning.catalogue import CATALOGUE
 from groningen.services.hypothesizer.beliefs import Beliefs
 from groningen.services.hypothesizer.mutation import chance_of_growing
 from groningen.services.hypothesizer.proposal import propose
 from groningen.services.hypothesizer.screening import idle_flags
 from groningen.services.hypothesizer.simplification import simplified
+from groningen.sizes import GIB, MIB, parse_size
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import GOAL_FOOTPRINT, GOAL_LATENCY, ScoringConfig
 from groningen.v1.hypothesizer_pb2 import GcPressure

@@ -1,7 +1,7 @@
 """Against folders laid out as the kernel documents cgroups."""
 
-from groningen.jvm.sizes import MIB
 from groningen.processes import limits
+from groningen.sizes import MIB
 
 
 def lay_out(root, files):

@@ -7,11 +7,12 @@ from datetime import UTC, datetime
 
 import pytest
 
+from groningen.arms import BASELINE
 from groningen.config.syntax.hours import allows_restarts
-from groningen.jvm.candidates import BASELINE, COLLECTOR, Genome
-from groningen.jvm.flags import HEAP
-from groningen.jvm.sizes import GIB
+from groningen.hotspot.candidates import COLLECTOR, Genome
+from groningen.hotspot.flags import HEAP
 from groningen.scoring.terms import settled
+from groningen.sizes import GIB
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import ManagedConfig
 from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED

@@ -7,11 +7,11 @@ import pytest
 from groningen.delivery import pods
 from groningen.delivery.pods import PodForm
 from groningen.errors import InputError
-from groningen.jvm.candidates import Genome
-from groningen.jvm.flags import HEAP, MAX_PERCENTAGE, MIN_PERCENTAGE, merged_settings
-from groningen.jvm.sizes import GIB, MIB, parse_size
-from groningen.services.generator.ceiling import ceiling_flags
-from groningen.services.generator.space import build_space
+from groningen.hotspot.candidates import Genome
+from groningen.hotspot.flags import HEAP, MAX_PERCENTAGE, MIN_PERCENTAGE, merged_settings
+from groningen.hotspot.tuning.ceiling import ceiling_flags
+from groningen.hotspot.tuning.space import build_space
+from groningen.sizes import GIB, MIB, parse_size
 from groningen.v1.config_pb2 import RESOURCE_MEMORY, KubernetesConfig
 from groningen.v1.container_pb2 import ContainerProfile
 from groningen.v1.generator_pb2 import BaselineUsage

@@ -7,13 +7,13 @@ import pytest
 
 from groningen.config.confirming import confirmation_of
 from groningen.config.groups import resolve
-from groningen.jvm.candidates import Genome
-from groningen.jvm.collectors import BY_NAME, SELECTORS
-from groningen.jvm.flags import HEAP, merged_settings
-from groningen.jvm.sizes import GIB, MIB, parse_size
-from groningen.services.generator.launch_settings import launch_settings
-from groningen.services.generator.space import build_space
+from groningen.hotspot.candidates import Genome
+from groningen.hotspot.collectors import BY_NAME, SELECTORS
+from groningen.hotspot.flags import HEAP, merged_settings
+from groningen.hotspot.tuning.launch_settings import launch_settings
+from groningen.hotspot.tuning.space import build_space
 from groningen.services.hypothesizer.chromosomes import Encoding
+from groningen.sizes import GIB, MIB, parse_size
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import ScoringConfig
 from groningen.v1.generator_pb2 import BaselineUsage

@@ -4,9 +4,9 @@ import pytest
 
 from groningen.gclog import summarize_files
 from groningen.gclog.live_set import peak_live_set
-from groningen.jvm.sizes import MIB
 from groningen.scoring.fitness import classic_score, log_limits, log_score
 from groningen.scoring.live_set import largest_live_set
+from groningen.sizes import MIB
 from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.trial_pb2 import Trial
 from tests.support.simulation import make_config

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from groningen.jvm.candidates import BASELINE
-from groningen.jvm.flags import merged_settings
-from groningen.jvm.sizes import MIB, parse_size
+from groningen.arms import BASELINE
+from groningen.hotspot.flags import merged_settings
+from groningen.sizes import MIB, parse_size
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED, OUTCOME_KEEP_CURRENT
 from tests.support.simulation import ANY_HEAP, Subject, only_with, simulate

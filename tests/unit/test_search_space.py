@@ -2,16 +2,17 @@ import random
 
 import pytest
 
+from groningen.arms import arm_id
 from groningen.config.checks.pipeline import check_config
 from groningen.errors import InputError
-from groningen.jvm.candidates import Genome, arm_id
-from groningen.jvm.collectors import BY_NAME, SELECTORS
-from groningen.jvm.flags import merged_settings
-from groningen.jvm.sizes import GIB, MIB, parse_size
-from groningen.services.generator.catalogue import CATALOGUE
-from groningen.services.generator.launch_settings import launch_settings
-from groningen.services.generator.space import build_space
+from groningen.hotspot.candidates import Genome
+from groningen.hotspot.collectors import BY_NAME, SELECTORS
+from groningen.hotspot.flags import merged_settings
+from groningen.hotspot.tuning.catalogue import CATALOGUE
+from groningen.hotspot.tuning.launch_settings import launch_settings
+from groningen.hotspot.tuning.space import build_space
 from groningen.services.hypothesizer.chromosomes import Encoding
+from groningen.sizes import GIB, MIB, parse_size
 from groningen.v1.generator_pb2 import BaselineUsage
 from groningen.v1.jvm_pb2 import Candidate, JvmFlag
 from tests.support.simulation import ANY_HEAP, make_config, make_profile

@@ -8,9 +8,9 @@ from groningen.delivery import pods
 from groningen.delivery.outlines import outline_of
 from groningen.delivery.pods import PodForm
 from groningen.formatting.pasting import recommended_forms
-from groningen.jvm.sizes import MIB
 from groningen.services.console.control.watches.upgrading import upgraded
 from groningen.services.executor.drivers.kubernetes.workload import resources_of
+from groningen.sizes import MIB
 from groningen.v1.container_pb2 import PATCH_TYPE_JSON
 from groningen.v1.jvm_pb2 import ExperimentArgs
 from tests.support.patching import patched

@@ -1,7 +1,7 @@
 """When a live group must stop trying candidates until someone has looked."""
 
+from groningen.arms import BASELINE
 from groningen.config.groups import max_failure_count
-from groningen.jvm.candidates import BASELINE
 from groningen.scoring.reasons import BLAMELESS, explain
 from groningen.services.console.conductor.state import GroupState
 from groningen.v1 import trial_pb2 as pb

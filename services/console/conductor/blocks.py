@@ -6,10 +6,10 @@ import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from groningen.arms import BASELINE
 from groningen.config.groups import is_server
 from groningen.config.limits import MAX_TRIAL_SECONDS
 from groningen.config.traces import TRACING_OF_ARMS
-from groningen.jvm.candidates import BASELINE
 from groningen.messages import seconds_of
 from groningen.services.console.conductor.budget import Budget
 from groningen.services.console.conductor.state import (

@@ -5,9 +5,9 @@ import statistics
 from collections.abc import Callable
 from functools import cached_property
 
+from groningen.arms import BASELINE
 from groningen.config.comparisons import ARM_IDS
 from groningen.config.plan import CONFIRMATION_SHARE
-from groningen.jvm.candidates import BASELINE
 from groningen.scoring.fitness import log_limits, log_score
 from groningen.scoring.metrics import Metrics, log_of
 from groningen.services.console.conductor.state import GroupState

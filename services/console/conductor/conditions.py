@@ -2,8 +2,8 @@
 
 import statistics
 
+from groningen.arms import BASELINE
 from groningen.config.groups import is_server
-from groningen.jvm.candidates import BASELINE
 from groningen.services.console.conductor.state import GroupState
 from groningen.v1.verdict_pb2 import Tested
 

@@ -3,16 +3,17 @@
 import math
 import statistics
 
+from groningen.arms import BASELINE, arm_id
 from groningen.config.comparisons import format_arm
 from groningen.config.groups import is_server
-from groningen.jvm.candidates import BASELINE, Genome, arm_id
-from groningen.jvm.collectors import collector_in_use, collector_name
-from groningen.jvm.flags import HEAP, RENEW_ARCHIVE
-from groningen.jvm.sizes import megabytes
+from groningen.hotspot.candidates import Genome
+from groningen.hotspot.collectors import collector_in_use, collector_name
+from groningen.hotspot.flags import HEAP, RENEW_ARCHIVE
 from groningen.scoring.fitness import MIN_GAIN, log_limits, measures_of
 from groningen.scoring.metrics import LATENCY, PEAK_MEMORY, metric_named
 from groningen.services.console.conductor.budget import Budget
 from groningen.services.console.conductor.state import GroupState
+from groningen.sizes import megabytes
 from groningen.stats.power import blocks_needed, detectable_effect
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.gc_pb2 import COLLECTOR_ZGC

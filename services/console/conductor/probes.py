@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from groningen.config.traces import FIRST_JAVA_VERSION
 from groningen.errors import InputError
-from groningen.jvm.command_line import is_java
-from groningen.jvm.versions import feature_release
+from groningen.hotspot.command_line import is_java
+from groningen.hotspot.versions import feature_release
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import EXECUTOR
 from groningen.services.console.conductor import actions, failures, start_scripts

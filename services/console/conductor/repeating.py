@@ -1,7 +1,7 @@
 """Whether a job's runs repeat its work, and which runs show what that work is."""
 
+from groningen.arms import BASELINE
 from groningen.config.groups import is_server
-from groningen.jvm.candidates import BASELINE
 from groningen.scoring.same_work import shortfall_after_first, visible_difference
 from groningen.services.console.conductor import failures, probes
 from groningen.services.console.conductor.state import GroupState

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterable
 
-from groningen.jvm.flags import merged_settings
-from groningen.jvm.sizes import parse_size
+from groningen.hotspot.flags import merged_settings
 from groningen.scoring.same_work import printed_differently, shortfall_after_first
+from groningen.sizes import parse_size
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.trial_pb2 import Execution
 from groningen.v1.work_pb2 import ProcessUsage

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
 
+from groningen.arms import BASELINE
 from groningen.config.canaries import Canaries
 from groningen.config.comparisons import ARM_IDS, arm_snapshot
 from groningen.config.groups import is_live, is_server
 from groningen.config.pipelines import kind_of
 from groningen.config.traces import TRACING_OF_ARMS, with_input
 from groningen.formatting.verdicts import format_outcome
-from groningen.jvm.candidates import BASELINE
-from groningen.jvm.flags import HEAP
+from groningen.hotspot.flags import HEAP
 from groningen.scoring.live_set import keeps_growing, largest_live_set, measured_live_set
 from groningen.scoring.metrics import Metrics
 from groningen.scoring.pressure import pressure_of

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from groningen.arms import BASELINE
 from groningen.config.canaries import Canaries
 from groningen.config.checks.pipeline import min_trial_count
 from groningen.config.comparisons import BEFORE
 from groningen.config.limits import CALIBRATION_TRIAL_COUNT
-from groningen.jvm.candidates import BASELINE
-from groningen.jvm.options import changes_the_flags
+from groningen.hotspot.options import changes_the_flags
 from groningen.services.console.conductor.state import GroupState
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.trial_pb2 import Block, Trial

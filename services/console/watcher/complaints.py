@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping
 
 from groningen.config.watches import group_of
 from groningen.delivery.outlines import applied_flags
-from groningen.jvm.flags import HEAP, MAX_PERCENTAGE, merged_settings, settings_of
-from groningen.jvm.sizes import megabytes, parse_size
+from groningen.hotspot.flags import HEAP, MAX_PERCENTAGE, merged_settings, settings_of
 from groningen.quantities import percent
 from groningen.scoring.fitness import MIN_GAIN
 from groningen.scoring.metrics import ALLOCATION, LIVE_SET, change_of, log_of, metric_named
+from groningen.sizes import megabytes, parse_size
 from groningen.v1.verdict_pb2 import GUARDRAIL_STATUS_BROKEN, Verdict
 from groningen.v1.watch_record_pb2 import WatchRecord
 

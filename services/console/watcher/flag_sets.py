@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from groningen.jvm.flags import (
+from groningen.hotspot.flags import (
     UNLOCK_DIAGNOSTIC,
     UNLOCK_EXPERIMENTAL,
     merged_settings,

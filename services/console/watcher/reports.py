@@ -3,9 +3,9 @@
 import statistics
 from dataclasses import dataclass, field
 
+from groningen.arms import BASELINE
 from groningen.config.comparisons import AFTER
-from groningen.jvm.candidates import BASELINE
-from groningen.jvm.flags import first_mismatch
+from groningen.hotspot.flags import first_mismatch
 from groningen.scoring.gc_work import gc_work
 from groningen.scoring.reasons import BLAMELESS
 from groningen.services.console.watcher.flag_sets import overlay

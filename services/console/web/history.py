@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from groningen.arms import BASELINE
 from groningen.client import AsyncClient
-from groningen.jvm.candidates import BASELINE
 from groningen.scoring.fitness import THROUGHPUT, log_scorer, measures_of, weights_of
 from groningen.scoring.metrics import Metrics, change_of, log_of
 from groningen.scoring.reasons import BLAMELESS

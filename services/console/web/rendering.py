@@ -27,12 +27,12 @@ from groningen.formatting import (
     workloads,
 )
 from groningen.formatting.pasting import paste_forms
-from groningen.jvm.sizes import megabytes
 from groningen.scoring.metrics import metric_named
 from groningen.services.console.web import assets, summary, watch_summary
 from groningen.services.console.web.access import Visit
 from groningen.services.console.web.evidence import evidence_of
 from groningen.services.console.web.margins import placed_changes
+from groningen.sizes import megabytes
 
 
 @dataclass

@@ -8,9 +8,9 @@ from typing import Any, cast
 
 from groningen.allocation import Allocations, Anomaly, Answer, Metric, Platform, Rdt, TaskData
 from groningen.errors import suggestion
-from groningen.jvm.sizes import MIB
 from groningen.processes.cpu_lists import format_list, parse_list
 from groningen.services.executor.isolation import schemata
+from groningen.sizes import MIB
 
 _KEYS = list(Allocations.__annotations__)
 # Both versions of cgroups can store this much.

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from groningen.allocation import Allocations, Rdt
-from groningen.jvm.sizes import megabytes
 from groningen.processes.cpu_lists import parse_list
 from groningen.services.executor.isolation import schemata
+from groningen.sizes import megabytes
 from groningen.telemetry.instruments import Reading
 
 _DEFAULT_SHARES = 1.024

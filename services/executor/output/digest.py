@@ -5,9 +5,9 @@ import re
 import zlib
 from collections.abc import Iterable, Sequence
 
+from groningen.hotspot.probing.environment import redact
 from groningen.masking import known
 from groningen.masking.texts import is_distinctive, secrets_in_text
-from groningen.services.executor.hotspot.environment import redact
 from groningen.services.executor.output.jvm_lines import is_from_the_jvm, without_the_jvm
 from groningen.services.executor.output.volatile import without_volatile
 from groningen.v1.work_pb2 import LineTemplate, OutputDigest

@@ -5,7 +5,7 @@ A start script can hide its JVM's exit status, and a program that dies early loo
 
 import re
 
-from groningen.services.executor.hotspot.environment import redact
+from groningen.hotspot.probing.environment import redact
 from groningen.v1.work_pb2 import Work
 
 _OUT_OF_MEMORY = re.compile(r'^Exception in thread ".*" (java\.lang\.OutOfMemoryError.*)', re.M)

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from groningen.config.syntax.placeholders import SECONDS, filled
 from groningen.errors import MeasurementError
+from groningen.hotspot.probing.environment import subject_environment
 from groningen.processes.kept import KeptProcess
 from groningen.processes.tree import UsageMeter
-from groningen.services.executor.hotspot.environment import subject_environment
 from groningen.services.executor.programs import MAX_OUTPUT_BYTES, failure_of
 from groningen.services.executor.server.metrics.load_output import read_load_output
 

@@ -7,10 +7,10 @@ from groningen.config.checks.pipeline import min_trial_count
 from groningen.config.defaults import with_defaults
 from groningen.config.pipelines import kind_of
 from groningen.errors import InputError
-from groningen.jvm.flags import HEAP, MAX_PERCENTAGE, merged_settings
-from groningen.jvm.sizes import parse_size
+from groningen.hotspot.flags import HEAP, MAX_PERCENTAGE, merged_settings
 from groningen.scoring.fitness import MIN_GAIN, THROUGHPUT, measures_of
 from groningen.scoring.metrics import metric_named
+from groningen.sizes import parse_size
 from groningen.v1.config_pb2 import HandPickedCandidate, PipelineConfig, ScoringConfig
 from groningen.v1.pipeline_pb2 import PIPELINE_KIND_TUNE, SubjectGroup
 from groningen.v1.verdict_pb2 import FrontPoint, Tested

@@ -8,7 +8,7 @@ from copy import deepcopy
 
 from groningen.config import comparisons, ranges, traces
 from groningen.config.groups import SECTIONS
-from groningen.jvm.flags import full_name
+from groningen.hotspot.flags import full_name
 from groningen.v1 import config_pb2
 from groningen.v1.config_pb2 import PipelineConfig, ScoringConfig, SearchConfig
 

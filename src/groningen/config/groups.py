@@ -8,8 +8,8 @@ from typing import Final
 from google.protobuf.duration_pb2 import Duration
 from google.protobuf.message import Message
 
+from groningen.arms import BASELINE
 from groningen.config import ranges
-from groningen.jvm.candidates import BASELINE
 from groningen.scoring.metrics import RESOURCE_COST
 from groningen.scoring.terms import fill_scoring
 from groningen.v1.config_pb2 import (

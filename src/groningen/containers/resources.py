@@ -2,10 +2,10 @@
 
 from copy import deepcopy
 
-from groningen.jvm.candidates import Settings
-from groningen.jvm.flags import HEAP
-from groningen.jvm.sizes import GIB, MIB
+from groningen.arms import Settings
+from groningen.hotspot.flags import HEAP
 from groningen.scoring.metrics import CPU_REQUEST, MEMORY_REQUEST, RESOURCE_COST
+from groningen.sizes import GIB, MIB
 from groningen.v1.config_pb2 import Prices
 from groningen.v1.container_pb2 import ContainerGenes, Resources
 

@@ -11,8 +11,8 @@ from groningen.delivery.launch import (
     shows_all_options,
     variables_for,
 )
-from groningen.jvm.flags import merged_settings
-from groningen.jvm.options import LAUNCHER_OPTIONS, TOOL_OPTIONS
+from groningen.hotspot.flags import merged_settings
+from groningen.hotspot.options import LAUNCHER_OPTIONS, TOOL_OPTIONS
 from groningen.masking.references import for_shell
 from groningen.v1.launch_pb2 import INJECTION_WRAPPER
 from groningen.v1.verdict_pb2 import FLAG_LOCATION_ENVIRONMENT, Verdict

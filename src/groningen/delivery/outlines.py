@@ -7,8 +7,8 @@ from typing import Any
 
 from groningen.containers.resources import quantities
 from groningen.delivery.pods import INHERITED, RENAMED, PodForm, place_in, shows_java_command
-from groningen.jvm.flags import is_tuning_flag
-from groningen.jvm.options import STRONGEST_OPTIONS
+from groningen.hotspot.flags import is_tuning_flag
+from groningen.hotspot.options import STRONGEST_OPTIONS
 from groningen.v1.container_pb2 import ContainerEdit, ContainerOutline, Resources
 
 WORD_FIELDS = ("command", "args")

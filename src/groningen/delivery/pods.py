@@ -13,8 +13,8 @@ from groningen.containers.resources import changed, cost_of, quantities, reserve
 from groningen.containers.workloads import WorkloadName
 from groningen.delivery.launch import flags_index, shows_all_options
 from groningen.errors import InputError
-from groningen.jvm.flags import is_tuning_flag
-from groningen.jvm.options import STRONGEST_OPTIONS
+from groningen.hotspot.flags import is_tuning_flag
+from groningen.hotspot.options import STRONGEST_OPTIONS
 from groningen.v1.config_pb2 import KubernetesConfig
 from groningen.v1.container_pb2 import (
     PATCH_TYPE_JSON,

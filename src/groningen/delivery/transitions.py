@@ -18,7 +18,7 @@ from groningen.delivery.outlines import (
 )
 from groningen.delivery.pods import INHERITED, RENAMED, is_by_position, strategic_patch
 from groningen.errors import InputError
-from groningen.jvm.options import STRONGEST_OPTIONS
+from groningen.hotspot.options import STRONGEST_OPTIONS
 from groningen.v1.container_pb2 import (
     PATCH_TYPE_JSON,
     PATCH_TYPE_STRATEGIC,

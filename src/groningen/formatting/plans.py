@@ -11,7 +11,7 @@ from groningen.config.groups import KUBERNETES_DRIVER, MANAGED_DRIVER, is_server
 from groningen.config.traces import ARM_OF_TRACINGS
 from groningen.formatting.placements import format_placement
 from groningen.formatting.verdicts import format_fitness
-from groningen.jvm.collectors import collector_name
+from groningen.hotspot.collectors import collector_name
 from groningen.messages import enum_word
 from groningen.quantities import clock
 from groningen.scoring.fitness import THROUGHPUT

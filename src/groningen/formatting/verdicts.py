@@ -2,11 +2,11 @@
 
 import shlex
 
-from groningen.jvm.sizes import megabytes
 from groningen.messages import enum_word
 from groningen.quantities import clock, percent
 from groningen.scoring.fitness import MIN_GAIN, weights_of
 from groningen.scoring.metrics import MAX_HEAP, allowed_change, metric_named
+from groningen.sizes import megabytes
 from groningen.stats.power import MAX_BLOCK_COUNT
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.config_pb2 import ScoringConfig

@@ -7,9 +7,9 @@ import yaml
 
 from groningen.containers.resources import quantities
 from groningen.containers.workloads import WorkloadName
-from groningen.jvm.sizes import megabytes
 from groningen.messages import enum_word
 from groningen.quantities import count
+from groningen.sizes import megabytes
 from groningen.v1.container_pb2 import PatchType, WorkloadChange
 
 

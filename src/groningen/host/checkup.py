@@ -10,13 +10,13 @@ from pathlib import Path
 
 from groningen.config.traces import FIRST_JAVA_VERSION
 from groningen.errors import GroningenError
-from groningen.jvm.sizes import GIB
 from groningen.processes import limits
 from groningen.rpc.service_context import Isolation
 from groningen.services.executor.drivers.kubernetes.api import Cluster
 from groningen.services.executor.isolation.allocators import CORES
 from groningen.services.executor.isolation.rounds import Rounds
 from groningen.services.executor.programs import run_briefly
+from groningen.sizes import GIB
 from groningen.state_folder import check_state_folder, lock_state_folder
 from groningen.store import embedded_redis, open_store
 from groningen.store.embedded import server_command

@@ -5,9 +5,9 @@ import re
 import socket
 from pathlib import Path
 
-from groningen.jvm.sizes import GIB
 from groningen.processes import limits
 from groningen.rpc.service_context import Offer
+from groningen.sizes import GIB
 from groningen.v1.fleet_pb2 import HostOffer
 
 

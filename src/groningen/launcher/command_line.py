@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from groningen.delivery.launch import with_flags
-from groningen.jvm.command_line import end_of_options
+from groningen.hotspot.command_line import end_of_options
 from groningen.launcher.files import DamagedError
 from groningen.v1.jvm_pb2 import ExperimentArgs
 

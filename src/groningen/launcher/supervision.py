@@ -6,7 +6,7 @@ import signal
 import time
 from collections.abc import Sequence
 
-from groningen.jvm.options import has_overriding_options, variables_in_use
+from groningen.hotspot.options import has_overriding_options, variables_in_use
 from groningen.launcher.files import (
     HEARTBEAT_SECONDS,
     DamagedError,

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from groningen.jvm.sizes import megabytes
 from groningen.placement.model import ANY_CLUSTER, Block, Host, Request
+from groningen.sizes import megabytes
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]

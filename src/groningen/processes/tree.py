@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from groningen.jvm.sizes import KIB, MIB
+from groningen.sizes import KIB, MIB
 from groningen.v1.launch_pb2 import Usage
 
 _COUNTER = re.compile(rb"^(\w+):\s+(\d+) kB", re.M)

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable
 
-from groningen.jvm.sizes import MIB
 from groningen.scoring import metrics
 from groningen.scoring.metrics import SMALLEST_VALUE, Metrics, log_of, metric_named
+from groningen.sizes import MIB
 from groningen.v1.config_pb2 import ScoringConfig
 
 # A smaller gain isn't worth a change of flags.

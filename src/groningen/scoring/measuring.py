@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from groningen.jvm.flags import HEAP
+from groningen.hotspot.flags import HEAP
 from groningen.scoring import metrics as m
 from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.trial_pb2 import Trial, Window

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from groningen.jvm.sizes import KIB, MIB, megabytes
+from groningen.sizes import KIB, MIB, megabytes
 from groningen.v1.config_pb2 import SafetyLimit
 
 Metrics = Mapping[str, float]

@@ -3,9 +3,9 @@
 import statistics
 from collections.abc import Iterator, Sequence
 
-from groningen.jvm.flags import RENEW_ARCHIVE
-from groningen.jvm.sizes import MIB, megabytes
+from groningen.hotspot.flags import RENEW_ARCHIVE
 from groningen.scoring.same_output import lost_line, output_difference
+from groningen.sizes import MIB, megabytes
 from groningen.v1.trial_pb2 import Execution, Trial
 
 # Collectors differ by less than this in what the same work allocates.

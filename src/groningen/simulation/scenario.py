@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from groningen.errors import InputError
-from groningen.jvm.sizes import GIB, format_size
 from groningen.placement.policy import Policy
+from groningen.sizes import GIB, format_size
 
 Part = Literal["scheduler", "cluster", "host"]
 

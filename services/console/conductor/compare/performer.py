@@ -10,8 +10,8 @@ from groningen.config.comparisons import (
 )
 from groningen.errors import GroningenError, UnavailableError
 from groningen.formatting.comparisons import HEADLINES
-from groningen.jvm.collectors import switches_off
-from groningen.jvm.flags import merged_settings, settings_of
+from groningen.hotspot.collectors import switches_off
+from groningen.hotspot.flags import merged_settings, settings_of
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import EXECUTOR, VALIDATOR
 from groningen.services.console.conductor import actions, failures, notices, probes

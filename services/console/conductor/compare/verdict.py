@@ -4,9 +4,8 @@ import collections
 import statistics
 
 from groningen.config.comparisons import AFTER, ARM_IDS, BEFORE, arm_of, margins_of
-from groningen.jvm.collectors import collector_name
-from groningen.jvm.flags import merged_settings
-from groningen.jvm.sizes import MIB
+from groningen.hotspot.collectors import collector_name
+from groningen.hotspot.flags import merged_settings
 from groningen.scoring.fitness import THROUGHPUT
 from groningen.scoring.gc_work import gc_work
 from groningen.scoring.live_set import keeps_growing, largest_live_set
@@ -14,6 +13,7 @@ from groningen.scoring.metrics import LIVE_SET, OF_COLLECTORS, PAUSE_TOTAL, metr
 from groningen.scoring.same_work import new_exception
 from groningen.services.console.conductor.conditions import conditions
 from groningen.services.console.conductor.state import GroupState
+from groningen.sizes import MIB
 from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.trial_pb2 import Trial
 from groningen.v1.validator_pb2 import BlockMetrics, JudgeComparisonRequest

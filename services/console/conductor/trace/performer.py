@@ -2,9 +2,9 @@
 
 from copy import deepcopy
 
+from groningen.arms import BASELINE
 from groningen.config.traces import SCOUT
 from groningen.formatting.traces import format_selection
-from groningen.jvm.candidates import BASELINE
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import VALIDATOR
 from groningen.services.console.conductor import actions, notices, probes

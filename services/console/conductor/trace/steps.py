@@ -1,7 +1,7 @@
 """Tracing: what comes between its blocks, as a pure step."""
 
+from groningen.arms import BASELINE
 from groningen.config import traces
-from groningen.jvm.candidates import BASELINE
 from groningen.services.console.conductor import actions, failures, probes
 from groningen.services.console.conductor.actions import Action
 from groningen.services.console.conductor.budget import Budget

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from groningen.arms import arm_id
 from groningen.containers.resources import genes_of
-from groningen.jvm.candidates import arm_id
-from groningen.jvm.flags import HEAP
+from groningen.hotspot.flags import HEAP
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import GENERATOR, HYPOTHESIZER
 from groningen.services.console.conductor.state import GroupState

@@ -4,7 +4,7 @@ import asyncio
 import math
 from collections.abc import Sequence
 
-from groningen.jvm.candidates import BASELINE, arm_id
+from groningen.arms import BASELINE, arm_id
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import EXECUTOR, GENERATOR, HYPOTHESIZER, VALIDATOR
 from groningen.services.console.conductor import actions, notices, subjects

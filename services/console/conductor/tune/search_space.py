@@ -4,9 +4,10 @@ import math
 from collections.abc import Sequence
 from copy import deepcopy
 
+from groningen.arms import BASELINE, Settings
 from groningen.config.groups import is_server, resolve
 from groningen.errors import InputError
-from groningen.jvm.candidates import BASELINE, COLLECTOR, Genome, Settings
+from groningen.hotspot.candidates import COLLECTOR, Genome
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import GENERATOR
 from groningen.scoring.fitness import needed_metrics

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable
 
+from groningen.arms import BASELINE
 from groningen.config.checks.pipeline import min_trial_count
-from groningen.jvm.candidates import BASELINE
 from groningen.services.console.conductor import actions, failures, probes, repeating, subjects
 from groningen.services.console.conductor.actions import Action
 from groningen.services.console.conductor.budget import Budget

@@ -2,15 +2,16 @@
 
 import collections
 
+from groningen.arms import BASELINE
 from groningen.containers.resources import genes_of
 from groningen.delivery.launch import flag_location
 from groningen.delivery.pods import change_of
-from groningen.jvm.candidates import BASELINE, Genome
-from groningen.jvm.flags import HEAP
-from groningen.jvm.sizes import megabytes
+from groningen.hotspot.candidates import Genome
+from groningen.hotspot.flags import HEAP
 from groningen.scoring.reasons import explain, reason_words
 from groningen.services.console.conductor.conditions import conditions
 from groningen.services.console.conductor.state import GroupState, is_candidates_failure
+from groningen.sizes import megabytes
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.trial_pb2 import PURPOSE_CONFIRMATION, Arm
 from groningen.v1.validator_pb2 import BlockMetrics, JudgeConfirmationRequest

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from groningen.gclog import Kind
-from groningen.jvm.sizes import MIB
 from groningen.services.console.web.charts.figures import (
     Figure,
     Trace,
@@ -15,6 +14,7 @@ from groningen.services.console.web.charts.figures import (
     line,
     plain,
 )
+from groningen.sizes import MIB
 from groningen.v1.gc_pb2 import GcEvent, GcSummary, GcTimeline
 
 _PAUSES = [kind.name.lower() for kind in Kind if kind <= Kind.OTHER_PAUSE]

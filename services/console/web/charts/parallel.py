@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from groningen.jvm.candidates import COLLECTOR
-from groningen.jvm.collectors import SELECTORS, collector_name
-from groningen.jvm.flags import merged_settings
-from groningen.jvm.sizes import parse_size
+from groningen.hotspot.candidates import COLLECTOR
+from groningen.hotspot.collectors import SELECTORS, collector_name
+from groningen.hotspot.flags import merged_settings
 from groningen.services.console.web.charts.figures import Figure, Trace, hover, line, plain
 from groningen.services.console.web.history import History
+from groningen.sizes import parse_size
 
 _MAX_LINES = 100
 _MAX_FLAGS = 5

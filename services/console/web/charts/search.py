@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from groningen.arms import BASELINE
 from groningen.formatting.pipelines import format_result
-from groningen.jvm.candidates import BASELINE
 from groningen.quantities import percent
 from groningen.scoring.fitness import measures_of
 from groningen.scoring.metrics import metric_named

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from groningen.jvm.sizes import MIB
 from groningen.scoring import metrics as m
+from groningen.sizes import MIB
 
 _SCALES = {
     m.BYTES: (1 / MIB, "MiB"),

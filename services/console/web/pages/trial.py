@@ -4,17 +4,17 @@ import asyncio
 import math
 from dataclasses import dataclass
 
+from groningen.arms import BASELINE
 from groningen.client import AsyncClient
 from groningen.config.comparisons import ARM_IDS, BEFORE
 from groningen.errors import InputError, NotFoundError
 from groningen.gclog.findings import find_problems
-from groningen.jvm.candidates import BASELINE
-from groningen.jvm.flags import merged_settings
-from groningen.jvm.sizes import MIB, format_size, parse_size
+from groningen.hotspot.flags import merged_settings
 from groningen.services.console.web.access import Visit
 from groningen.services.console.web.charts.gc import Log, gc_figures
 from groningen.services.console.web.forms import whole_number
 from groningen.services.console.web.rendering import Page
+from groningen.sizes import MIB, format_size, parse_size
 from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.trial_pb2 import Run, Trial
 

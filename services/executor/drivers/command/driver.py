@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from groningen.errors import InputError
+from groningen.hotspot.probing.inspection import Inspector
 from groningen.rpc.service_context import Offer
 from groningen.services.executor.drivers.command.inspection import ConfinedInspector
 from groningen.services.executor.drivers.command.jdk import check_jdk, check_jdk_was_used
 from groningen.services.executor.drivers.command.subject import CommandSubject, end_marked_processes
 from groningen.services.executor.drivers.command.work import check_stdin
 from groningen.services.executor.drivers.interface import ReportProgress
-from groningen.services.executor.hotspot.inspection import Inspector
 from groningen.services.executor.isolation.loop import AllocationLoop
 from groningen.services.executor.programs import Permission, check_programs
 from groningen.v1.config_pb2 import PipelineConfig

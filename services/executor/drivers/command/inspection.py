@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from groningen.errors import GroningenError
+from groningen.hotspot.probing.inspection import Inspector
 from groningen.processes.kept import KeptProcess
-from groningen.services.executor.hotspot.inspection import Inspector
 from groningen.services.executor.isolation.loop import AllocationLoop
 from groningen.services.executor.programs import MAX_OUTPUT_BYTES
 from groningen.v1.config_pb2 import PipelineConfig

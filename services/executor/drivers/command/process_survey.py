@@ -10,12 +10,12 @@ from pathlib import Path, PurePath
 
 import psutil
 
-from groningen.jvm.command_line import end_of_options
-from groningen.jvm.flags import is_tuning_flag
-from groningen.jvm.options import LAUNCHER_OPTIONS, STRONGEST_OPTIONS, TOOL_OPTIONS
+from groningen.hotspot.command_line import end_of_options
+from groningen.hotspot.flags import is_tuning_flag
+from groningen.hotspot.options import LAUNCHER_OPTIONS, STRONGEST_OPTIONS, TOOL_OPTIONS
+from groningen.hotspot.probing.vm_log import without_ours
 from groningen.processes.sockets import called_processes
 from groningen.processes.tree import programs_below
-from groningen.services.executor.hotspot.vm_log import without_ours
 from groningen.services.executor.output.volatile import without_volatile
 from groningen.v1.work_pb2 import ProcessUsage
 

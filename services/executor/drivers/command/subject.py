@@ -16,7 +16,8 @@ import psutil
 
 from groningen.config.groups import is_server, safety_limits_of
 from groningen.config.syntax.placeholders import filled, for_subject
-from groningen.jvm.sizes import megabytes
+from groningen.hotspot.probing.environment import redact
+from groningen.hotspot.probing.runs import Runs, instrumentation_for
 from groningen.processes import limits
 from groningen.processes.kept import KeptProcess
 from groningen.processes.tree import UsageMeter
@@ -28,12 +29,11 @@ from groningen.services.executor.drivers.command.process_survey import ProcessSu
 from groningen.services.executor.drivers.command.recorder import Recorder
 from groningen.services.executor.drivers.command.work import WorkRecorder
 from groningen.services.executor.drivers.interface import Stop, SubjectStatus
-from groningen.services.executor.hotspot.environment import redact
-from groningen.services.executor.hotspot.runs import Runs, instrumentation_for
 from groningen.services.executor.isolation.loop import AllocationLoop
 from groningen.services.executor.isolation.task import Task
 from groningen.services.executor.output.last_words import note_last_words
 from groningen.services.executor.server.ready_line import ReadyLine
+from groningen.sizes import megabytes
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import ServerConfig
 from groningen.v1.executor_pb2 import StartTrialRequest

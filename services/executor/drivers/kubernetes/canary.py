@@ -10,13 +10,13 @@ from http import HTTPStatus
 from pathlib import Path
 
 from groningen.errors import MeasurementError
+from groningen.hotspot.probing.console_output import ConsoleOutput, Jvm
 from groningen.services.executor.drivers.interface import RefusedError, ReportProgress
 from groningen.services.executor.drivers.kubernetes.admission import require_size
 from groningen.services.executor.drivers.kubernetes.api import ApiError
 from groningen.services.executor.drivers.kubernetes.owner import Owner
 from groningen.services.executor.drivers.kubernetes.pod import Pod
 from groningen.services.executor.drivers.kubernetes.pod_log import PodLog
-from groningen.services.executor.hotspot.console_output import ConsoleOutput, Jvm
 from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
 
 # The words of a LimitRange, its default limit and a pod's own resources, but not of a quota.

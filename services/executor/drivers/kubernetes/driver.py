@@ -14,8 +14,9 @@ from groningen.containers.workloads import WorkloadName
 from groningen.delivery.outlines import outline_of
 from groningen.delivery.pods import form_of
 from groningen.errors import GroningenError, InputError, MeasurementError
-from groningen.jvm import instrumentation
-from groningen.jvm.flags import first_mismatch
+from groningen.hotspot import instrumentation
+from groningen.hotspot.flags import first_mismatch
+from groningen.hotspot.probing.console_output import CANARY_PROPERTY, NO_PROGRAM
 from groningen.services.executor.drivers.interface import ReportProgress
 from groningen.services.executor.drivers.kubernetes import autoscalers, manifest, orphans, preflight
 from groningen.services.executor.drivers.kubernetes.api import ApiError, Cluster, Json
@@ -27,7 +28,6 @@ from groningen.services.executor.drivers.kubernetes.priority import at_lowest_pr
 from groningen.services.executor.drivers.kubernetes.subject import PodSubject
 from groningen.services.executor.drivers.kubernetes.survey import choose_form
 from groningen.services.executor.drivers.kubernetes.workload import Workload, read_workload
-from groningen.services.executor.hotspot.console_output import CANARY_PROPERTY, NO_PROGRAM
 from groningen.services.executor.programs import Permission, check_programs
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.container_pb2 import ContainerOutline, Resources

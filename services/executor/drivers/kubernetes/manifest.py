@@ -9,8 +9,8 @@ from datetime import UTC, datetime, timedelta
 from groningen.containers.resources import quantities
 from groningen.delivery.pods import PodForm, with_flags
 from groningen.errors import InputError
-from groningen.jvm.flags import is_tuning_flag
-from groningen.jvm.options import text_without_tuning_flags
+from groningen.hotspot.flags import is_tuning_flag
+from groningen.hotspot.options import text_without_tuning_flags
 from groningen.services.executor.drivers.kubernetes.api import Json
 from groningen.services.executor.drivers.kubernetes.labels import selects, unselected
 from groningen.services.executor.drivers.kubernetes.scheduling import (

@@ -5,14 +5,14 @@ import re
 
 from groningen.containers.resources import changed
 from groningen.delivery.pods import PodForm, place_in
-from groningen.jvm import instrumentation
-from groningen.jvm.collectors import BY_NAME, SELECTORS
-from groningen.jvm.flags import HEAP, is_tuning_flag, merged_settings
-from groningen.jvm.sizes import MIB
+from groningen.hotspot import instrumentation
+from groningen.hotspot.collectors import BY_NAME, SELECTORS
+from groningen.hotspot.flags import HEAP, is_tuning_flag, merged_settings
+from groningen.hotspot.probing.console_output import Jvm
+from groningen.hotspot.probing.flag_tables import PrintedFlag, describe, read_flags
 from groningen.services.executor.drivers.kubernetes.volumes import emptied_paths
 from groningen.services.executor.drivers.kubernetes.workload import Workload
-from groningen.services.executor.hotspot.console_output import Jvm
-from groningen.services.executor.hotspot.flag_tables import PrintedFlag, describe, read_flags
+from groningen.sizes import MIB
 from groningen.v1.container_pb2 import ContainerProfile
 from groningen.v1.jvm_pb2 import JvmProfile
 

@@ -9,6 +9,7 @@ from groningen.config.syntax.placeholders import for_subject
 from groningen.containers.resources import changed, metrics_of, reserved
 from groningen.delivery.pods import PodForm
 from groningen.errors import MeasurementError
+from groningen.hotspot.probing.environment import struck_out
 from groningen.masking import known
 from groningen.masking.texts import secrets_in_variables, secrets_in_words
 from groningen.services.executor.drivers.interface import ReportProgress, Stop, SubjectStatus
@@ -17,7 +18,6 @@ from groningen.services.executor.drivers.kubernetes.canary import Canary
 from groningen.services.executor.drivers.kubernetes.profile import profile_of
 from groningen.services.executor.drivers.kubernetes.usage import ContainerMeter
 from groningen.services.executor.drivers.kubernetes.workload import Workload, has_secrets
-from groningen.services.executor.hotspot.environment import struck_out
 from groningen.services.executor.output.digest import OutputReader
 from groningen.services.executor.output.last_words import note_last_words
 from groningen.services.executor.server.ready_line import ReadyLine

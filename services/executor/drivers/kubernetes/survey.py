@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from groningen.delivery.pods import INHERITED, PodForm, shows_java_command
 from groningen.errors import MeasurementError
-from groningen.jvm.flags import is_tuning_flag
-from groningen.jvm.options import STRONGEST_OPTIONS, TOOL_OPTIONS
+from groningen.hotspot.flags import is_tuning_flag
+from groningen.hotspot.options import STRONGEST_OPTIONS, TOOL_OPTIONS
+from groningen.hotspot.probing.console_output import CANARY_PROPERTY, NO_PROGRAM
 from groningen.services.executor.drivers.interface import RefusedError
 from groningen.services.executor.drivers.kubernetes.api import Json
-from groningen.services.executor.hotspot.console_output import CANARY_PROPERTY, NO_PROGRAM
 
 # Runs the container with these fields replaced, and returns the lines that begin "Picked up".
 Look = Callable[[Json], Awaitable[Sequence[str]]]

@@ -12,13 +12,13 @@ from pathlib import Path
 from groningen.config.groups import working_directory
 from groningen.config.syntax.placeholders import for_subject
 from groningen.delivery.launch import is_in_environment
-from groningen.jvm.flags import UNLOCK_DIAGNOSTIC, UNLOCK_EXPERIMENTAL
-from groningen.jvm.options import changes_the_flags
+from groningen.hotspot.flags import UNLOCK_DIAGNOSTIC, UNLOCK_EXPERIMENTAL
+from groningen.hotspot.options import changes_the_flags
+from groningen.hotspot.probing.runs import instrumentation_for
 from groningen.launcher.files import DamagedError, SubjectFiles, is_on_own_flags
 from groningen.launcher.start import has_expired
 from groningen.messages import seconds_of
 from groningen.services.executor.drivers.managed.permit_files import PermitFiles
-from groningen.services.executor.hotspot.runs import instrumentation_for
 from groningen.services.executor.server.health import complaint_of
 from groningen.services.executor.server.ready_line import ReadyLine
 from groningen.v1.config_pb2 import PipelineConfig, ServerConfig

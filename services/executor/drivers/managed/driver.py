@@ -12,12 +12,12 @@ from groningen.config.canaries import WHOLE_GROUP, Canaries, restarts_whole_grou
 from groningen.config.limits import MAX_SUBJECT_COUNT
 from groningen.deadline import shutdown
 from groningen.errors import InputError, MeasurementError, UnavailableError
+from groningen.hotspot.probing.inspection import Inspector
 from groningen.launcher.files import SubjectFiles
 from groningen.services.executor.drivers.interface import ReportProgress
 from groningen.services.executor.drivers.managed.canary import Canary
 from groningen.services.executor.drivers.managed.group import ManagedGroup
 from groningen.services.executor.drivers.managed.subject import ManagedSubject
-from groningen.services.executor.hotspot.inspection import Inspector
 from groningen.services.executor.programs import Permission, check_programs
 from groningen.services.executor.server.health import FATAL_FAILURE_COUNT
 from groningen.store import Store

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from groningen.errors import MeasurementError
-from groningen.jvm.options import changes_the_flags
+from groningen.hotspot.options import changes_the_flags
 from groningen.launcher.files import start_count
 from groningen.messages import seconds_of
 from groningen.services.executor.drivers.interface import ReportProgress, UnhealthyError

@@ -7,12 +7,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from groningen.config.groups import working_directory
-from groningen.jvm.options import changes_the_flags
+from groningen.hotspot.options import changes_the_flags
+from groningen.hotspot.probing.runs import Runs
 from groningen.launcher.files import read_report, report_path, run_folder, start_count
 from groningen.messages import seconds_of
 from groningen.services.executor.drivers.interface import ReportProgress, Stop, SubjectStatus
 from groningen.services.executor.drivers.managed.group import ManagedGroup
-from groningen.services.executor.hotspot.runs import Runs
 from groningen.services.executor.server.ready_line import ReadyLine
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.executor_pb2 import StartTrialRequest

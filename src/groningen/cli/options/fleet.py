@@ -7,7 +7,7 @@ import typer
 
 from groningen.cli.options.common import Texts, option
 from groningen.errors import InputError
-from groningen.jvm.sizes import MIB, parse_written_size
+from groningen.sizes import MIB, parse_written_size
 
 if TYPE_CHECKING:
     from groningen.placement.policy import Policy

@@ -9,11 +9,11 @@ from typing import Any
 from groningen.config.syntax.durations import EXAMPLES, parse_duration
 from groningen.errors import InputError, suggestion
 from groningen.gclog.live_set import peak_live_set
-from groningen.jvm.collectors import BY_NAME
-from groningen.jvm.flags import full_name
-from groningen.jvm.sizes import parse_written_size
+from groningen.hotspot.collectors import BY_NAME
+from groningen.hotspot.flags import full_name
 from groningen.scoring.fitness import THROUGHPUT
 from groningen.scoring.metrics import BYTES, METRICS, SECONDS, metric_named
+from groningen.sizes import parse_written_size
 from groningen.v1.config_pb2 import (
     FlagChoices,
     FlagRange,

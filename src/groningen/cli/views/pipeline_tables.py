@@ -11,7 +11,6 @@ from groningen.cli.views.terminal import printable
 from groningen.config.pipelines import format_kind, format_state
 from groningen.errors import InputError
 from groningen.formatting.pipelines import format_purpose, format_result, format_stage
-from groningen.jvm.sizes import megabytes
 from groningen.quantities import clock
 from groningen.scoring.metrics import (
     CPU_LOAD,
@@ -21,6 +20,7 @@ from groningen.scoring.metrics import (
     WALL_TIME,
     metric_named,
 )
+from groningen.sizes import megabytes
 from groningen.v1.gc_pb2 import GcEvent
 from groningen.v1.pipeline_pb2 import (
     Generation,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from groningen.config.checks.violations import Violations
-from groningen.jvm.flags import settings_of
+from groningen.hotspot.flags import settings_of
 
 
 def check_flags(field: str, flags: Sequence[str], found: Violations) -> None:

@@ -23,10 +23,10 @@ from groningen.config.limits import (
 )
 from groningen.config.ranges import check_ranges
 from groningen.config.webhooks import check_webhooks
-from groningen.jvm.collectors import SELECTORS
-from groningen.jvm.flags import settings_of
-from groningen.jvm.sizes import parse_size
+from groningen.hotspot.collectors import SELECTORS
+from groningen.hotspot.flags import settings_of
 from groningen.scoring.fitness import THROUGHPUT, measures_of
+from groningen.sizes import parse_size
 from groningen.stats.power import MAX_BLOCK_COUNT, MIN_BLOCK_COUNT
 from groningen.v1 import config_pb2 as pb
 from groningen.v1.config_pb2 import FlagRule, HandPickedCandidate, PipelineConfig

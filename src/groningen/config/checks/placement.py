@@ -2,7 +2,7 @@
 
 from groningen.config.checks.violations import Violations
 from groningen.config.groups import COMMAND_DRIVER, Resolved, driver_of
-from groningen.jvm.sizes import MIB
+from groningen.sizes import MIB
 
 _MAX_RULES = 20
 # Less leaves no room for a heap, beside what the search keeps free outside it.

@@ -8,7 +8,7 @@ from groningen.config.checks.violations import Violations
 from groningen.config.groups import Resolved
 from groningen.config.syntax.placeholders import HOST, PORT, for_subject
 from groningen.config.syntax.selectors import parse_selector
-from groningen.jvm.command_line import end_of_options, is_java
+from groningen.hotspot.command_line import end_of_options, is_java
 from groningen.masking.references import REFERENCE
 from groningen.scoring.fitness import THROUGHPUT
 from groningen.scoring.metrics import METRICS, OF_APPLICATIONS

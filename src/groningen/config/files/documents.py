@@ -10,7 +10,7 @@ from google.protobuf.message import Message
 from groningen.config.checks.violations import Violations
 from groningen.config.syntax.durations import EXAMPLES, parse_duration
 from groningen.errors import ConfigError, Violation, suggestion
-from groningen.jvm.sizes import parse_written_size
+from groningen.sizes import parse_written_size
 
 _DURATION = "google.protobuf.Duration"
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from groningen.config.checks.violations import Violations
 from groningen.config.limits import MAX_GENE_VALUE_COUNT
-from groningen.jvm.collectors import SELECTORS
+from groningen.hotspot.collectors import SELECTORS
 from groningen.original.configuration_pb2 import Int64Range, JvmSearchSpace
 from groningen.v1.config_pb2 import FlagRange, FlagRule, SearchSpaceConfig
 from groningen.v1.gc_pb2 import COLLECTOR_CMS, COLLECTOR_PARALLEL, COLLECTOR_SERIAL

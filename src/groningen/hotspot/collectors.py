@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from groningen.jvm.flags import merged_settings, settings_of
+from groningen.hotspot.flags import merged_settings, settings_of
 from groningen.messages import enum_word
 from groningen.v1 import gc_pb2
 from groningen.v1.gc_pb2 import Collector

@@ -4,10 +4,10 @@ from copy import deepcopy
 
 from groningen.delivery.pods import reaches_other_jvms
 from groningen.errors import InputError
-from groningen.jvm.flags import INITIAL_HEAP, settings_of
-from groningen.jvm.options import STRONGEST_OPTIONS
-from groningen.jvm.sizes import MIB, parse_size
-from groningen.services.generator.catalogue import CATALOGUE
+from groningen.hotspot.flags import INITIAL_HEAP, settings_of
+from groningen.hotspot.options import STRONGEST_OPTIONS
+from groningen.hotspot.tuning.catalogue import CATALOGUE
+from groningen.sizes import MIB, parse_size
 from groningen.v1.config_pb2 import FlagRule, PipelineConfig
 from groningen.v1.jvm_pb2 import Gene, JvmProfile
 

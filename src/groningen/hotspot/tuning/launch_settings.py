@@ -1,9 +1,10 @@
 """Writes a candidate as the flags that follow, and so override, the owner's."""
 
+from groningen.arms import Settings
 from groningen.containers.resources import CONTAINER_GENES
-from groningen.jvm.candidates import COLLECTOR, Settings
-from groningen.jvm.collectors import OWNED_BY, SELECTORS, collector_name, rival_switches
-from groningen.jvm.flags import (
+from groningen.hotspot.candidates import COLLECTOR
+from groningen.hotspot.collectors import OWNED_BY, SELECTORS, collector_name, rival_switches
+from groningen.hotspot.flags import (
     HEAP,
     SHORT_FORMS,
     UNLOCK_DIAGNOSTIC,
@@ -11,10 +12,10 @@ from groningen.jvm.flags import (
     merged_settings,
     settings_of,
 )
-from groningen.jvm.sizes import format_size
-from groningen.services.generator import ceiling
-from groningen.services.generator.catalogue import CATALOGUE, Entry
-from groningen.services.generator.container import resources_for
+from groningen.hotspot.tuning import ceiling
+from groningen.hotspot.tuning.catalogue import CATALOGUE, Entry
+from groningen.hotspot.tuning.container import resources_for
+from groningen.sizes import format_size
 from groningen.v1 import jvm_pb2
 from groningen.v1.container_pb2 import Resources
 from groningen.v1.gc_pb2 import Collector

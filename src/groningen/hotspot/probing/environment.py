@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 
-from groningen.jvm.options import OPTION_VARIABLES
+from groningen.hotspot.options import OPTION_VARIABLES
 from groningen.masking import known
 from groningen.telemetry.variables import given_environment
 

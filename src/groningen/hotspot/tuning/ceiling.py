@@ -1,14 +1,14 @@
 """Writes a maximum heap in the form that the owner uses, and reads it back."""
 
-from groningen.jvm.collectors import FIXED_GENERATIONS, collector_in_use
-from groningen.jvm.flags import (
+from groningen.hotspot.collectors import FIXED_GENERATIONS, collector_in_use
+from groningen.hotspot.flags import (
     DIRECT_MEMORY,
     HEAP,
     MAX_PERCENTAGE,
     MIN_PERCENTAGE,
     merged_settings,
 )
-from groningen.jvm.sizes import MIB, format_size, parse_size
+from groningen.sizes import MIB, format_size, parse_size
 from groningen.v1.jvm_pb2 import JvmProfile
 
 # HotSpot's built-in maximum heap. MaxRAMPercentage gives no less, and a JVM for which

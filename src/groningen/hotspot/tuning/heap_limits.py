@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from groningen.jvm.flags import HEAP, merged_settings
-from groningen.jvm.sizes import GIB, MIB, parse_size
+from groningen.hotspot.flags import HEAP, merged_settings
+from groningen.hotspot.tuning import ceiling
 from groningen.scoring.fitness import weights_of
 from groningen.scoring.metrics import MAX_HEAP
 from groningen.scoring.pressure import BUSY_SHARE
-from groningen.services.generator import ceiling
+from groningen.sizes import GIB, MIB, parse_size
 from groningen.v1.config_pb2 import RESOURCE_MEMORY, PipelineConfig
 from groningen.v1.generator_pb2 import BaselineUsage
 from groningen.v1.jvm_pb2 import JvmProfile

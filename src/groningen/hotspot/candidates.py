@@ -1,26 +1,20 @@
 """Which settings of a search space make sense together, and what makes two candidates the same."""
 
 import bisect
-import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from groningen.jvm.flags import HEAP
-from groningen.jvm.room import RoomKeeper
+from groningen.arms import Settings
+from groningen.hotspot.flags import HEAP
+from groningen.hotspot.tuning.room import RoomKeeper
 from groningen.v1.jvm_pb2 import GENE_KIND_INTEGER, GENE_KIND_SIZE, Gene, SearchSpace
 
-BASELINE = "baseline"
 COLLECTOR = "collector"
 
-Settings = Mapping[str, int]
 
 _MIN_PART = 0.5
-
-
-def arm_id(settings: Settings) -> str:
-    return hashlib.sha256(repr(sorted(settings.items())).encode()).hexdigest()[:10]
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,10 +1,10 @@
 """Turns the values that an owner writes into a gene's integers."""
 
 from groningen.errors import InputError, suggestion
-from groningen.jvm.collectors import OWNED_BY
-from groningen.jvm.instrumentation import reserved_names
-from groningen.jvm.sizes import parse_size
-from groningen.services.generator.catalogue import CATALOGUE, Entry
+from groningen.hotspot.collectors import OWNED_BY
+from groningen.hotspot.instrumentation import reserved_names
+from groningen.hotspot.tuning.catalogue import CATALOGUE, Entry
+from groningen.sizes import parse_size
 from groningen.v1.jvm_pb2 import GENE_KIND_BOOLEAN, GENE_KIND_LABEL, Gene, JvmFlag, JvmProfile
 
 _BOOLEANS = {"true": 1, "on": 1, "+": 1, "1": 1, "false": 0, "off": 0, "-": 0, "0": 0}

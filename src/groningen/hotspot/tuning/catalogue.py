@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from groningen.jvm.collectors import BY_NAME
-from groningen.jvm.sizes import MIB
+from groningen.hotspot.collectors import BY_NAME
+from groningen.sizes import MIB
 from groningen.v1.jvm_pb2 import Gene, GeneKind
 
 _ROUND_NUMBERS = sorted(

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from groningen.jvm.collectors import CONCURRENT, FIXED_GENERATIONS
-from groningen.jvm.flags import HEAP, INITIAL_HEAP, MAX_NEW_SIZE, NEW_RATIO, NEW_SIZE, SOFT_HEAP
+from groningen.hotspot.collectors import CONCURRENT, FIXED_GENERATIONS
+from groningen.hotspot.flags import HEAP, INITIAL_HEAP, MAX_NEW_SIZE, NEW_RATIO, NEW_SIZE, SOFT_HEAP
 from groningen.v1.gc_pb2 import COLLECTOR_ZGC
 from groningen.v1.jvm_pb2 import Room
 
 if TYPE_CHECKING:
-    from groningen.jvm.candidates import Locus
+    from groningen.hotspot.candidates import Locus
 
 # Where the generations have fixed bounds, only the old one is sure to hold live data. G1 itself
 # keeps this share of its heap in reserve.

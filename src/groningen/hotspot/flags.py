@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from groningen.jvm.sizes import MIB, format_size, parse_size
+from groningen.sizes import MIB, format_size, parse_size
 
 HEAP = "MaxHeapSize"
 INITIAL_HEAP = "InitialHeapSize"

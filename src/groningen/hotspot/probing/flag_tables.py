@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from groningen.jvm.collectors import OWNED_BY
-from groningen.jvm.flags import HEAP, is_tuning_flag
+from groningen.hotspot.collectors import OWNED_BY
+from groningen.hotspot.flags import HEAP, is_tuning_flag
 from groningen.v1.jvm_pb2 import JvmFlag, JvmProfile
 
 #     uintx NewRatio       = 2        {product} {default}

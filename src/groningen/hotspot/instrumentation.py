@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from groningen.jvm.flags import UNLOCK_DIAGNOSTIC, UNLOCK_EXPERIMENTAL, merged_settings
+from groningen.hotspot.flags import UNLOCK_DIAGNOSTIC, UNLOCK_EXPERIMENTAL, merged_settings
 from groningen.v1.jvm_pb2 import JvmProfile
 
 # A program that swallows an OutOfMemoryError skips work, and would look fast.

@@ -11,9 +11,9 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from groningen.jvm.flags import is_tuning_flag
+from groningen.hotspot.flags import is_tuning_flag
+from groningen.hotspot.probing.flag_tables import effective_flags, read_flags
 from groningen.masking.texts import secrets_in_words
-from groningen.services.executor.hotspot.flag_tables import effective_flags, read_flags
 from groningen.v1 import trial_pb2
 from groningen.v1.trial_pb2 import Run
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from groningen.jvm.flags import merged_settings
-from groningen.jvm.options import STRONGEST_OPTIONS
-from groningen.services.executor.hotspot.flag_tables import effective_flags
+from groningen.hotspot.flags import merged_settings
+from groningen.hotspot.options import STRONGEST_OPTIONS
+from groningen.hotspot.probing.flag_tables import effective_flags
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.jvm_pb2 import JvmProfile
 from groningen.v1.trial_pb2 import Run

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 from groningen.containers.resources import CONTAINER_GENES
 from groningen.errors import InputError
-from groningen.jvm.candidates import COLLECTOR, Genome, Locus
-from groningen.jvm.collectors import OWNED_BY, SELECTORS, collector_in_use, collector_name
-from groningen.jvm.flags import (
+from groningen.hotspot.candidates import COLLECTOR, Genome, Locus
+from groningen.hotspot.collectors import OWNED_BY, SELECTORS, collector_in_use, collector_name
+from groningen.hotspot.flags import (
     DIRECT_MEMORY,
     HEAP,
     MAX_PERCENTAGE,
@@ -17,12 +17,12 @@ from groningen.jvm.flags import (
     merged_settings,
     settings_of,
 )
-from groningen.jvm.sizes import megabytes, parse_size
-from groningen.services.generator import ceiling
-from groningen.services.generator.catalogue import CATALOGUE
-from groningen.services.generator.heap_limits import HeapLimits
-from groningen.services.generator.launch_settings import companions
-from groningen.services.generator.values import entry_for, value_of
+from groningen.hotspot.tuning import ceiling
+from groningen.hotspot.tuning.catalogue import CATALOGUE
+from groningen.hotspot.tuning.heap_limits import HeapLimits
+from groningen.hotspot.tuning.launch_settings import companions
+from groningen.hotspot.tuning.values import entry_for, value_of
+from groningen.sizes import megabytes, parse_size
 from groningen.v1.config_pb2 import FlagRule, HandPickedCandidate
 from groningen.v1.jvm_pb2 import Candidate, Gene, JvmProfile, SearchSpace
 

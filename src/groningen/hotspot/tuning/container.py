@@ -2,10 +2,10 @@
 
 import math
 
+from groningen.arms import Settings
 from groningen.containers.resources import CPU_GENE, HEADROOM_GENE, cpu_request
-from groningen.jvm.candidates import Settings
-from groningen.jvm.flags import HEAP
-from groningen.jvm.sizes import MIB
+from groningen.hotspot.flags import HEAP
+from groningen.sizes import MIB
 from groningen.v1.config_pb2 import RESOURCE_CPU, RESOURCE_MEMORY, KubernetesConfig
 from groningen.v1.container_pb2 import Resources
 from groningen.v1.generator_pb2 import BaselineUsage

@@ -12,21 +12,21 @@ from pathlib import Path
 
 from groningen.delivery.launch import in_variables, is_in_environment, shows_all_options
 from groningen.errors import GroningenError
-from groningen.jvm.collectors import SELECTORS
-from groningen.jvm.flags import (
+from groningen.hotspot.collectors import SELECTORS
+from groningen.hotspot.flags import (
     UNLOCK_DIAGNOSTIC,
     UNLOCK_EXPERIMENTAL,
     first_mismatch,
     merged_settings,
 )
-from groningen.jvm.options import has_overriding_options, variables_in_use
-from groningen.jvm.sizes import parse_size
-from groningen.processes import limits
-from groningen.services.executor.hotspot.environment import (
+from groningen.hotspot.options import has_overriding_options, variables_in_use
+from groningen.hotspot.probing.environment import (
     bare_environment,
     without_option_echoes,
 )
-from groningen.services.executor.hotspot.flag_tables import describe, read_flags, read_ranges
+from groningen.hotspot.probing.flag_tables import describe, read_flags, read_ranges
+from groningen.processes import limits
+from groningen.sizes import parse_size
 from groningen.v1.executor_pb2 import DryRunRequest
 from groningen.v1.jvm_pb2 import JvmProfile
 from groningen.v1.launch_pb2 import INJECTION_WRAPPER, Allowance

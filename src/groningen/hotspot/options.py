@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from groningen.jvm.flags import is_tuning_flag
+from groningen.hotspot.flags import is_tuning_flag
 from groningen.v1.jvm_pb2 import ExperimentArgs
 
 # The only one of the three that beats a start script's own flags.

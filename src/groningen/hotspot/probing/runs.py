@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from groningen.jvm import instrumentation
-from groningen.jvm.flags import merged_settings
+from groningen.hotspot import instrumentation
+from groningen.hotspot.flags import merged_settings
+from groningen.hotspot.probing.environment import redact
+from groningen.hotspot.probing.vm_log import VmLog, read_vm_log
 from groningen.masking import known
-from groningen.services.executor.hotspot.environment import redact
-from groningen.services.executor.hotspot.vm_log import VmLog, read_vm_log
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.executor_pb2 import StartTrialRequest
 from groningen.v1.trial_pb2 import Run

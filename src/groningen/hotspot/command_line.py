@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from groningen.jvm.flags import is_tuning_flag
+from groningen.hotspot.flags import is_tuning_flag
 
 OPTIONS_WITH_A_VALUE = {
     *("-cp", "-classpath", "--class-path", "-p", "--module-path", "--upgrade-module-path"),

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from groningen.config.groups import is_server
 from groningen.errors import InputError
-from groningen.jvm.candidates import COLLECTOR
-from groningen.jvm.collectors import SELECTORS, collector_in_use, collector_name
-from groningen.jvm.flags import (
+from groningen.hotspot.candidates import COLLECTOR
+from groningen.hotspot.collectors import SELECTORS, collector_in_use, collector_name
+from groningen.hotspot.flags import (
     HEAP,
     INITIAL_HEAP,
     MAX_NEW_SIZE,
@@ -16,15 +16,15 @@ from groningen.jvm.flags import (
     SHORT_FORMS,
     merged_settings,
 )
-from groningen.jvm.room import MAX_YOUNG_SHARE
-from groningen.jvm.sizes import MIB, format_size, megabytes, parse_size
-from groningen.jvm.versions import feature_release
-from groningen.services.generator.catalogue import CATALOGUE, Entry
-from groningen.services.generator.container import add_container_genes
-from groningen.services.generator.hand_picked import read_hand_picked
-from groningen.services.generator.heap_limits import HeapLimits, heap_limits
-from groningen.services.generator.shared_options import limit_initial_heap, without_harmful_flags
-from groningen.services.generator.values import entry_for, value_of
+from groningen.hotspot.tuning.catalogue import CATALOGUE, Entry
+from groningen.hotspot.tuning.container import add_container_genes
+from groningen.hotspot.tuning.hand_picked import read_hand_picked
+from groningen.hotspot.tuning.heap_limits import HeapLimits, heap_limits
+from groningen.hotspot.tuning.room import MAX_YOUNG_SHARE
+from groningen.hotspot.tuning.shared_options import limit_initial_heap, without_harmful_flags
+from groningen.hotspot.tuning.values import entry_for, value_of
+from groningen.hotspot.versions import feature_release
+from groningen.sizes import MIB, format_size, megabytes, parse_size
 from groningen.v1.config_pb2 import FlagRule, PipelineConfig
 from groningen.v1.gc_pb2 import COLLECTOR_ZGC, Collector
 from groningen.v1.generator_pb2 import BaselineUsage

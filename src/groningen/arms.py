@@ -1,0 +1,15 @@
+"""How arms are identified."""
+
+import hashlib
+from collections.abc import Mapping
+
+# The id of the arm that has the owner's own settings.
+BASELINE = "baseline"
+
+# A candidate's value for each parameter that it sets, by the parameter's name.
+Settings = Mapping[str, int]
+
+
+def arm_id(settings: Settings) -> str:
+    """Return the id of the arm with these settings. Ids are stored, so they must never change."""
+    return hashlib.sha256(repr(sorted(settings.items())).encode()).hexdigest()[:10]

@@ -1,0 +1,1 @@
+"""Everything that is particular to the HotSpot JVM."""

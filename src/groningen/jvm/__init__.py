@@ -1,1 +1,0 @@
-"""JVM flags and candidates as plain values."""
