@@ -1,4 +1,4 @@
-"""The entry point. It keeps `groningen launch` clear of what the other commands import."""
+"""The entry point. It runs `groningen launch` without importing the other commands."""
 
 import gc
 import sys
@@ -10,8 +10,8 @@ def main() -> None:
 
         sys.exit(launch(sys.argv[2:]))
     if sys.argv[1:2] != ["serve"]:
-        # Collecting while libraries are imported takes a fifth of a command's start. A service
-        # starts once, and should rather free its garbage soon.
+        # Garbage collection during imports takes a fifth of a command's start-up, so collect less
+        # often. `serve` is long-lived, and keeps the default so that it frees memory promptly.
         gc.set_threshold(50_000)
     from groningen.telemetry.variables import use_own_variables
 

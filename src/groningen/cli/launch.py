@@ -1,4 +1,7 @@
-"""`groningen launch`. It delays every start of a service, so it does without typer."""
+"""The `groningen launch` command.
+
+It runs at each start of a service, so it avoids importing typer.
+"""
 
 import argparse
 import os
@@ -62,7 +65,7 @@ def launch(arguments: Sequence[str]) -> int:
 
 
 def _die_of(number: int) -> None:
-    """So that a supervisor sees what it would have seen without us."""
+    """Kill this process with the signal that killed the JVM, so that a supervisor sees it."""
     import resource
 
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

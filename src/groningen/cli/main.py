@@ -37,7 +37,7 @@ app.command()(demo)
 app.command()(doctor)
 app.command()(gclog)
 app.command()(serve)
-# Only for the list of commands: the entry point runs it.
+# This only lists `launch` in --help. The entry point runs it.
 app.command("launch", help=launch.SUMMARY)(lambda: None)
 app.command()(restore)
 app.command()(simulate)
@@ -68,7 +68,7 @@ def _options(
 def run() -> None:
     guard_streams()
     status = _status_of_command()
-    # Python would wait without end for a thread that is stuck.
+    # At exit, Python would wait forever for a thread that is stuck.
     exit_within(_LAST_SECONDS, status)
     sys.exit(status)
 

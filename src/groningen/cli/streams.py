@@ -1,4 +1,4 @@
-"""Standard streams that may be closed, full, or a pipe whose reader has gone."""
+"""Guards against standard streams that are closed, full, or a pipe with no reader."""
 
 import io
 import os
@@ -11,11 +11,11 @@ from groningen.errors import GroningenError
 
 
 class ReaderGoneError(GroningenError):
-    """The output is a pipe that nobody reads any more, as with `| head`. It needs no message."""
+    """Raised when stdout is a pipe with no reader, as after `| head`. No message is printed."""
 
 
 class _Output(io.FileIO):
-    """Standard output. Its first failure is raised, and all that follows is dropped."""
+    """A standard output that raises its first write error, and then discards all writes."""
 
     has_failed = False
 
@@ -31,7 +31,7 @@ class _Output(io.FileIO):
 
 
 class _Diagnostics(io.FileIO):
-    """Standard error. What can't be written is dropped, as it is no reason to end the work."""
+    """A standard error that discards what can't be written, so that the work goes on."""
 
     def write(self, data: Any) -> int:
         try:
@@ -44,7 +44,7 @@ def guard_streams() -> None:
     """Replace the standard streams with ones that fail with a plain error, or not at all."""
     for number, name in enumerate(("stdin", "stdout", "stderr")):
         if getattr(sys, name) is None:
-            # Writes to it still fail, but no file that we open later takes its number.
+            # Reserve the descriptor, so that no file opened later gets it. Writes still fail.
             os.dup2(os.open(os.devnull, os.O_RDONLY), number)
             setattr(sys, name, open(number, "w" if number else "r", closefd=False))  # noqa: SIM115
     sys.stdout = _text(_Output(1, "w", closefd=False), sys.stdout)

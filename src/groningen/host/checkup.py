@@ -1,4 +1,4 @@
-"""Tries what Groningen needs of this machine. It contacts only a Redis that it is given."""
+"""Checks this machine for `groningen doctor`. The only server that it contacts is a given Redis."""
 
 import contextlib
 import os
@@ -61,7 +61,7 @@ async def _ability(name: str, trial: Awaitable[str]) -> Ability:
 
 
 async def _properties(java: str) -> dict[str, str]:
-    # The launcher prints them to its standard error.
+    # `java` prints the properties to its standard error.
     args = ["/bin/sh", "-c", 'exec "$0" -XshowSettings:properties -version 2>&1', java]
     if not shutil.which(java):
         raise GroningenError(f"there is no program {java!r}")

@@ -1,4 +1,4 @@
-"""All six services for one command."""
+"""Runs all six services in this process, for the duration of one command."""
 
 import contextlib
 from collections.abc import AsyncIterator
@@ -20,7 +20,10 @@ _LOOPBACK = "127.0.0.1"
 async def embedded_services(
     state: StateFolder, redis_url: str | None, slot_count: int = 1, http_ports: tuple[int, ...] = ()
 ) -> AsyncIterator[Hosted]:
-    """On Unix sockets, serving only this state folder; with pages on the first free HTTP port."""
+    """Start all services on Unix sockets, serving only this state folder.
+
+    If `http_ports` are given, the web console listens on the first that is free.
+    """
     async with contextlib.AsyncExitStack() as stack:
         context = replace(
             await open_context(stack, state, redis_url, state.id, None),

@@ -1,4 +1,4 @@
-"""Keeps a process's replicas in the registry, with what each has to do."""
+"""Registers this process's replicas, and reports their load with a periodic heartbeat."""
 
 import asyncio
 import contextlib

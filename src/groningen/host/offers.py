@@ -1,4 +1,4 @@
-"""What an executor offers of its host, where its operator hasn't said."""
+"""Detects the host's CPUs, memory and attributes, as defaults for what an executor offers."""
 
 import platform
 import re

@@ -16,7 +16,7 @@ from groningen.store import Store
 async def serving_pages(
     control: object, store: Store, port: HttpPort, host: str, tokens: Tokens, operator_secret: str
 ) -> AsyncIterator[tuple[str, Callable[[], Awaitable[str]]]]:
-    """Yield the pages' URL under that host name, and a maker of links that log the operator in."""
+    """Serve the web console. Yield its URL, and a function that makes an operator's login link."""
     logins = Logins(tokens, store.sessions)
     async with (
         serving_privately({CONSOLE: control}, tokens) as address,

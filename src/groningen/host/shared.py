@@ -1,4 +1,4 @@
-"""Services for every user of a store, on one TCP port."""
+"""Runs services on one TCP port, shared by all users of a store, for `groningen serve`."""
 
 import asyncio
 import contextlib
@@ -27,13 +27,13 @@ _ANY_ADDRESS = ("0.0.0.0", "[::]")
 @dataclass(frozen=True)
 class Hosting:
     host: str = "127.0.0.1"
-    # 0 for any that is free.
+    # The gRPC port. 0 means any free port.
     port: int = 0
-    # The first that is free is taken.
+    # The HTTP server listens on the first of these that is free.
     http_ports: tuple[int, ...] = ()
     # The name under which others reach this host, if it isn't the one that is listened on.
     advertised_host: str = ""
-    # The operator's token is added to them, and the one that services share through the store.
+    # At start-up, the operator's token and the services' shared token are added to these.
     tokens: Tokens = field(default_factory=Tokens)
     operator_secret: str = field(default="", repr=False)
     tls: Tls | None = None
@@ -53,7 +53,10 @@ async def shared_services(
     state: StateFolder | None,
     redis_url: str | None,
 ) -> AsyncIterator[Hosted]:
-    """An executor needs a state folder, and so does the embedded store."""
+    """Start the services on one TCP port, and drain them on exit.
+
+    `state` is required for an executor, and for the embedded Redis if there is no `redis_url`.
+    """
     async with contextlib.AsyncExitStack() as stack:
         context = replace(
             await open_context(stack, state, redis_url, "", hosting.tls),
@@ -93,11 +96,11 @@ async def shared_services(
         try:
             yield hosted
         finally:
-            # The other services go on meanwhile, as the executor's last trials need them.
+            # The other services keep serving during the drain, as the last trials need them.
             draining.set()
             context.store.hurry()
             await server.health.enter_graceful_shutdown()
-            # Only then do the other consoles count its pipelines among their shares.
+            # Deregister the console now, so that the other consoles take over its pipelines.
             await as_console.aclose()
             await drain(servicers, hosting.drain_seconds)
 
@@ -110,7 +113,7 @@ async def _serve_http(
     store: Store,
     is_draining: Callable[[], bool],
 ) -> tuple[str, Callable[[], Awaitable[str]] | None]:
-    """Return the port's URL, and a maker of login links if it has pages."""
+    """Start the HTTP server. Return its URL and, for a console, a function for login links."""
     from groningen.rpc.http import HttpPort, serving_http
 
     port = HttpPort(hosting.host, hosting.http_ports, hosting.tls, is_draining)

@@ -1,4 +1,4 @@
-"""What both ways of hosting do to start services, and to end them."""
+"""Start-up and shutdown steps that embedded and shared hosting have in common."""
 
 import contextlib
 import importlib
@@ -22,9 +22,9 @@ class Hosted:
     address: str
     # Such as http://127.0.0.1:8080, if there is an HTTP port.
     url: str = ""
-    # If there are pages, it makes a link that logs one browser in as the operator.
+    # Returns a link that logs one browser in as the operator. None without a web console.
     new_login_link: Callable[[], Awaitable[str]] | None = None
-    # A private socket of the console's, for calls from this process, if it serves itself.
+    # The console's private socket for calls from this process, if `serves_itself` is set.
     local_address: str = ""
 
 
@@ -54,7 +54,7 @@ async def open_context(
 async def start(
     stack: contextlib.AsyncExitStack, services: Collection[Service[Any]], context: ServiceContext
 ) -> Servicers:
-    """Imports only the services asked for, so that a lone extractor stays small."""
+    """Import and start the given services. Importing no others keeps a small process small."""
     servicers = {}
     for service in services:
         module = importlib.import_module(f"groningen.services.{service.name}.servicer")
@@ -63,7 +63,7 @@ async def start(
 
 
 async def drain(servicers: Servicers, seconds: float) -> None:
-    """The console first, so that it sends the executor no more."""
+    """Give running work time to finish. The console drains first, so it starts no more trials."""
     for service in (CONSOLE, EXECUTOR):
         if isinstance(servicer := servicers.get(service), Drainable):
             await servicer.drain(seconds)

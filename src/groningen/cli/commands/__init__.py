@@ -1,1 +1,1 @@
-"""A command's options import little, so that --help is quick. Its `run` has the rest."""
+"""The commands. Each imports its heavy modules only when it runs, so that --help is quick."""

@@ -1,4 +1,4 @@
-"""`groningen compare`: its options."""
+"""The `groningen compare` command."""
 
 from pathlib import Path
 from typing import Annotated, Any

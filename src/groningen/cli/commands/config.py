@@ -1,4 +1,4 @@
-"""`groningen config`."""
+"""The `groningen config` commands."""
 
 import os
 import sys
@@ -40,7 +40,7 @@ def convert(
     ] = None,
     form: FormatOption = None,
 ) -> None:
-    """Rewrite a configuration, also one of the original Groningen's, in today's form."""
+    """Rewrite a configuration in the current format. Files of the original Groningen work too."""
     from groningen.cli.running.configured import Configured
     from groningen.config.files.formats import encode, format_of
 
@@ -52,7 +52,7 @@ def convert(
         return
     assert output is not None
     try:
-        # It has the secrets of the original.
+        # The configuration may hold secrets, so only its owner may read the new file.
         with open(output, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
             file.write(data)
     except OSError as error:

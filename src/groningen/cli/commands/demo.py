@@ -1,4 +1,4 @@
-"""`groningen demo`."""
+"""The `groningen demo` command."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""`groningen doctor`."""
+"""The `groningen doctor` command."""
 
 from typing import Annotated
 
@@ -14,7 +14,7 @@ def doctor(
     redis: RedisOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Say what this machine can and can't do, and how to mend that."""
+    """Check that this machine has what Groningen needs, and say how to fix what is missing."""
     import asyncio
 
     from groningen.cli.views.json_output import print_json

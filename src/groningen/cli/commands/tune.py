@@ -1,4 +1,4 @@
-"""`groningen tune`: its options."""
+"""The `groningen tune` command."""
 
 from pathlib import Path
 from typing import Annotated, Literal

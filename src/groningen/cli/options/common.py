@@ -1,4 +1,3 @@
-"""Options that several commands take."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -15,7 +14,7 @@ def option(name: str, metavar: str, help_text: str, variable: str | None = None)
 
 
 def http_ports(asked: int | None) -> tuple[int, ...]:
-    """To try in turn. Only the default gives way to another program."""
+    """Return the HTTP ports to try in order: the one asked for, or the default and then any."""
     return (DEFAULT_PORT, 0) if asked is None else (asked,)
 
 

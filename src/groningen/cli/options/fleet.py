@@ -1,4 +1,4 @@
-"""The options on placing blocks, on what an executor offers, and on a trial's size."""
+"""Options for placing blocks, for what an executor offers, and for a trial's size."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
@@ -150,7 +150,10 @@ def host_offer(
 def trial_size(
     cpus: float | None, memory: str | None, parallel: int | None
 ) -> dict[str, Any] | None:
-    """As a PlacementConfig's fields. Runs at once get equal numbers of whole cores."""
+    """Return the PlacementConfig fields for a trial's CPUs and memory, or None for no limits.
+
+    Without --cpus, parallel runs each get an equal number of whole cores.
+    """
     from groningen.processes.limits import cpu_count
 
     if cpus is not None and not cpus > 0:

@@ -1,4 +1,4 @@
-"""The options for a Kubernetes workload, and their reading."""
+"""Defines and parses the options for a Kubernetes workload."""
 
 from typing import Annotated, Any
 

@@ -29,7 +29,7 @@ _TERMS = ("latency", "throughput", "footprint")
 
 
 def build(**sections: dict[str, Any] | None) -> PipelineConfig:
-    """From each section's fields; None leaves a field unset."""
+    """Build a configuration from a dictionary of fields for each section. None means unset."""
     try:
         return PipelineConfig(**sections)  # type: ignore[arg-type]
     except ValueError as error:

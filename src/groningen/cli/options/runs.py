@@ -1,4 +1,4 @@
-"""Options of every command that runs a pipeline of its own."""
+"""Options of the commands that run a pipeline themselves: `tune`, `compare` and `trace`."""
 
 import os
 from pathlib import Path
@@ -76,7 +76,7 @@ def web_ports(web: bool, port: int | None) -> tuple[int, ...]:
 def work_fields(
     prepare: str | None, check: str | None, ok_status: Texts, stdin: Path | None
 ) -> dict[str, Any]:
-    """Return the command's fields that make its runs repeat, and that say when one went well."""
+    """Return the CommandConfig fields for --prepare, --check, --ok-status and --stdin."""
     from groningen.cli.options.server import arguments
 
     statuses = [each.strip() for text in ok_status or [] for each in text.split(",")]
@@ -99,7 +99,10 @@ def driver_sections(
     max_restarts: int | None,
     work: dict[str, Any],
 ) -> dict[str, dict[str, Any] | None]:
-    """Return the command's section, and a workload's, which takes the timeout and the restarts."""
+    """Return the `command` section of a configuration, and the `kubernetes` one if needed.
+
+    The start timeout and the restart limit go in the `kubernetes` section if there is one.
+    """
     from groningen.cli.options.parsing import duration
 
     starts = {

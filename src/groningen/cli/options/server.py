@@ -1,4 +1,4 @@
-"""The options for a server, and their reading."""
+"""Defines and parses the options for measuring a server."""
 
 import shlex
 from collections.abc import Sequence
@@ -84,7 +84,7 @@ def section(
     prometheus_url: str | None = None,
     metrics_command: str | None = None,
 ) -> dict[str, Any] | None:
-    """Any of its options makes the command a server."""
+    """Return the ServerConfig fields, or None if no server option was given."""
     from groningen.cli.options.parsing import duration
 
     fields = {
@@ -103,7 +103,7 @@ def section(
 
 
 def arguments(name: str, text: str | None) -> list[str]:
-    """Split as a shell would, but none runs it."""
+    """Split an option's command line into words, as a shell would. Shell operators are refused."""
     try:
         words = shlex.split(text or "")
     except ValueError as error:

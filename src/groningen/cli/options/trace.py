@@ -1,4 +1,4 @@
-"""The options that the `trace` commands share, and their reading."""
+"""Defines and parses the options that the `trace` commands share."""
 
 import math
 from pathlib import Path

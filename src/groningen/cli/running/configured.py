@@ -1,4 +1,4 @@
-"""A pipeline whose configuration comes from a source, and follows it."""
+"""Loads a configuration from a source such as a file, and applies later changes to its pipeline."""
 
 import asyncio
 import logging
@@ -18,7 +18,6 @@ log = logging.getLogger(__name__)
 
 class Configured:
     def __init__(self, locator: str, *, keeps_id: bool = True) -> None:
-        """Raises InputError."""
         self._keeps_id = keeps_id
         # Whether the pipeline has been given the latest content.
         self._is_applied = True
@@ -37,18 +36,22 @@ class Configured:
             )
 
     async def catch_up(self, client: AsyncClient, pipeline_id: str) -> None:
-        """For a pipeline that was made from an earlier reading of the source."""
+        """Read the source again, and update a pipeline that was created from an older version."""
         self._content = None
         await self._refresh(client, pipeline_id)
 
     async def create(self, client: AsyncClient) -> Pipeline:
-        """One for each source, however often and by however many consoles this is called."""
+        """Create the source's pipeline, or return the existing one if any console has created it.
+        """
         pipeline = await client.create_pipeline(self.loaded.config, self.source.name)
         await self.catch_up(client, pipeline.id)
         return pipeline
 
     async def keep_refreshing(self, client: AsyncClient, pipeline_id: str) -> None:
-        """Until cancelled. A deleted pipeline is created anew if the source has changed since."""
+        """Poll the source and apply its changes to the pipeline, until cancelled.
+
+        If the pipeline has been deleted, the next change of the source creates a new one.
+        """
         while self.source.refresh_seconds:
             await asyncio.sleep(self.source.refresh_seconds)
             try:

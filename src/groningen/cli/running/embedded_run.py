@@ -46,14 +46,14 @@ class EmbeddedRun:
     slot_count: int = 1
     # Whether the state folder will still be there for another command.
     is_kept: bool = True
-    # For the web console: the first that is free is taken.
+    # The web console listens on the first of these that is free.
     http_ports: tuple[int, ...] = ()
     report_files: Sequence[Path] = ()
     kind: PipelineKind.ValueType = PIPELINE_KIND_TUNE
     allows_inconclusive: bool = False
-    # Of a new pipeline: the section that `start` will send, for a command that reads our input.
+    # For a new pipeline: the section, sent by `start`, in which piped input is to be recorded.
     takes_stdin: CommandConfig | None = None
-    # Runs once it has ended, however that was.
+    # Called when the pipeline has ended, whether or not it succeeded.
     afterwards: Callable[[AsyncClient, Pipeline], Awaitable[None]] | None = None
 
     def run(self) -> None:
@@ -100,7 +100,7 @@ class EmbeddedRun:
         login = await hosted.new_login_link() if hosted.new_login_link else ""
         pipeline = await self._run_with_stdin(client, folder, login)
         try:
-            # First, as printing ends the process if its reader has gone.
+            # Write the reports first, since printing ends the process if stdout is a closed pipe.
             for file in self.report_files:
                 form = reports.form_of(file)
                 text = await reports.report_of(client, pipeline.id, form, self.allows_inconclusive)
@@ -111,7 +111,7 @@ class EmbeddedRun:
             print(printable(f"The report is in {file}"), file=sys.stderr)
         if self.afterwards:
             await self.afterwards(client, pipeline)
-        # A script wants its exit status, and a person wants to read on.
+        # Keep the console up for a person at a terminal. A script needs the command to exit.
         if hosted.new_login_link and sys.stdin.isatty() and sys.stdout.isatty():
             link = _link_to(pipeline, await hosted.new_login_link())
             print(f"The console stays at {link} until Ctrl-C.", file=sys.stderr)
@@ -122,7 +122,7 @@ class EmbeddedRun:
     async def _run_with_stdin(
         self, client: AsyncClient, folder: StateFolder, login: str
     ) -> Pipeline:
-        """Run the pipeline, and begin it anew if a pipe that was silent sends something."""
+        """Run the pipeline with any piped input. If the input arrives late, start over with it."""
         command, stdin = self.takes_stdin, StandardInput()
         if command is None or not command.working_directory or command.stdin_file:
             return await self._follow(client, await self.start(client), login)
@@ -153,7 +153,7 @@ class EmbeddedRun:
                 stack.callback(asyncio.create_task(refreshing).cancel)
             display = stack.enter_context(Display(pipeline))
             async for event in client.events(pipeline.id):
-                # With a console, someone can resume it.
+                # Keep following a paused pipeline if there is a web console to resume it from.
                 may_rest = event.kind == EVENT_KIND_WAITING and not self.http_ports
                 if display.show(event):
                     display.update(await client.get_pipeline(pipeline.id))
@@ -190,7 +190,7 @@ def _link_to(pipeline: Pipeline, login: str) -> str:
 
 
 def _is_at_rest(pipeline: Pipeline) -> bool:
-    """Whether it has paused itself, so that only another command can take it further."""
+    """Return whether the pipeline is paused and all its groups have ended or await a resume."""
     return pipeline.state == PIPELINE_STATE_PAUSED and all(
         has_ended(group) or group.progress.waiting_for == A_RESUME for group in pipeline.groups
     )

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 class Interrupted(Exception):
-    """A signal ended the work, and everything has been shut down."""
+    """Raised after a signal has ended the work and everything has been shut down."""
 
     def __init__(self, signal_number: int) -> None:
         self.exit_status = 128 + signal_number
@@ -37,7 +37,7 @@ def run_until_signal(
     for_prometheus: bool = False,
     drain_seconds: float = 0,
 ) -> ResultT:
-    """Run the work in a new event loop. Raises Interrupted."""
+    """Run the coroutine in a new event loop. Raises Interrupted if a signal ends it."""
     start_logging(log_format)
     with (
         contextlib.closing(work),
@@ -60,7 +60,7 @@ async def _interruptible(work: Coroutine[Any, Any, ResultT], drain_seconds: floa
 
     def note(number: int, frame: object) -> None:
         if received:
-            # The keepers end every JVM and the store when we are gone.
+            # On a second signal, exit at once. The keeper processes end the JVMs and Redis.
             os._exit(128 + number)
         received.append(number)
         shutdown.begin(128 + number, drain_seconds)
@@ -70,7 +70,7 @@ async def _interruptible(work: Coroutine[Any, Any, ResultT], drain_seconds: floa
         task.cancel()
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        # `nohup` has us ignore a hang-up.
+        # Under `nohup`, SIGHUP is ignored, and must stay so.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             loop.add_signal_handler(number, stop)
             # The loop is still woken, and this handler runs even while a call blocks the loop.

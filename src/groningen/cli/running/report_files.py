@@ -38,7 +38,7 @@ def require_suitable(file: Path, kind: PipelineKind.ValueType) -> None:
 
 
 def require_writable(file: Path, what: str = "report") -> None:
-    """Lest a long run end with nowhere to put its report."""
+    """Raise InputError if the file can't be written, so that a run can fail before it starts."""
     if file.is_dir() or not os.access(file if file.exists() else file.parent, os.W_OK):
         raise InputError(f"the {what} can't be written to {file}")
 

@@ -1,4 +1,4 @@
-"""Keeps what is piped or redirected into Groningen, so that each run of a command can read it."""
+"""Saves what is piped or redirected into Groningen, so that each run of a command can read it."""
 
 import asyncio
 import hashlib
@@ -12,7 +12,7 @@ from groningen.errors import InputError
 from groningen.quantities import size
 
 MAX_BYTES = 1 << 30
-# For the first byte, and then between any two.
+# How long to wait for the first byte, and for each later one.
 FIRST_WAIT_SECONDS = 1
 MAX_SILENCE_SECONDS = 30
 _DESCRIPTOR = 0
@@ -26,12 +26,12 @@ class StandardInput:
         except OSError:
             mode = 0
         self._is_file = stat.S_ISREG(mode)
-        # A terminal has nothing to keep.
+        # Input from a terminal isn't saved.
         self.is_open = self._is_file or stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
         self._first_chunk = b""
 
     async def has_data(self, seconds: float | None) -> bool:
-        """Wait for its first bytes or its end, for at most that long."""
+        """Return whether any input arrives within `seconds`. None waits until input or its end."""
         if self.is_open and not self._first_chunk:
             try:
                 self._first_chunk = await asyncio.wait_for(self._read(), seconds)
@@ -41,7 +41,10 @@ class StandardInput:
         return bool(self._first_chunk)
 
     async def keep(self, folder: Path) -> Path:
-        """Copy it to its end into a file that is named by its content. Raises InputError."""
+        """Save all the input to a file in `folder`, named by its hash, and return the path.
+
+        Raises InputError if the input is too large, stalls or can't be written.
+        """
         if self._is_file:
             _check_size(os.fstat(_DESCRIPTOR).st_size)
         checksum, chunk = hashlib.sha256(), self._first_chunk

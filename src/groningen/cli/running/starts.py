@@ -1,4 +1,4 @@
-"""How a command comes by its pipeline: new, resumed, or confirming an old one."""
+"""The ways a command starts its pipeline: creating one, resuming one, or confirming a result."""
 
 import functools
 from collections.abc import Awaitable, Callable, Iterator
@@ -87,11 +87,11 @@ def choose(
 def create(given: PipelineConfig, model: TraceModel | None = None) -> Start:
     getattr(given, driver_of(given)).working_directory = str(Path.cwd())
     try:
-        # The console checks too, but by then a state folder has been made.
+        # The console checks this too, but only after a state folder has been created.
         check_config(config := with_defaults(for_check(given, model) if model else given))
         check_against_model(config, model)
     except ConfigError as error:
-        # The paths of fields mean nothing to whoever typed options.
+        # Leave out the fields' paths, which mean nothing to a user who typed options.
         raise InputError("\n".join(each.description for each in error.violations)) from None
     return functools.partial(_create, given, model=model)
 
@@ -141,7 +141,10 @@ async def _confirm(given: PipelineConfig, wanted: Confirmation, client: AsyncCli
 async def _refuse_changes(
     option: str, given: PipelineConfig, stored: PipelineConfig, client: AsyncClient, name: str
 ) -> None:
-    """The first command line may be repeated, in whole or in part."""
+    """Raise InputError if a given option differs from the pipeline's stored configuration.
+
+    The original command line may be repeated, in whole or in part.
+    """
     changed = next(_differences(known.record(given), stored), None)
     try:
         await client.check_secrets(name, given)

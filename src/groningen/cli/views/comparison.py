@@ -1,4 +1,4 @@
-"""A comparison's verdict, for people."""
+"""Prints a comparison's verdict as text."""
 
 from groningen.cli.views.printing import Printer
 from groningen.cli.views.trace import print_parts

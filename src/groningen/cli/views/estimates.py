@@ -1,4 +1,4 @@
-"""What the search suggests beyond its verdict, for people."""
+"""Prints the search's unconfirmed estimates: the flags' effects and the trade-offs."""
 
 import shlex
 from collections.abc import Sequence

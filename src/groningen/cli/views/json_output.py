@@ -1,4 +1,4 @@
-"""The `--json` form of a message."""
+"""Prints messages as JSON, with secrets masked, for `--json`."""
 
 import json
 from collections.abc import Iterable

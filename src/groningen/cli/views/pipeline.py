@@ -1,4 +1,4 @@
-"""A pipeline's state, events and ending, for people or as JSON."""
+"""Prints a pipeline's state, events and verdicts, as text or JSON."""
 
 import json
 import sys
@@ -97,7 +97,10 @@ def follow_to_verdicts(
 def report_ending(
     pipeline: Pipeline, as_json: bool, allows_inconclusive: bool, again: str = "", hint: str = ""
 ) -> None:
-    """Prints the verdicts, and raises the failures. With several groups the JSON has a list."""
+    """Print an ended pipeline's verdicts, as a list in JSON if it has several groups.
+
+    Raises GroningenError if a group has no verdict, and typer.Exit if a verdict doesn't pass.
+    """
     verdicts = [group.verdict for group in pipeline.groups if group.HasField("verdict")]
     is_single = len(pipeline.groups) == 1
     if as_json and verdicts:

@@ -1,4 +1,4 @@
-"""Lists from the Control API, as tables."""
+"""Prints lists from the Control API as tables."""
 
 from collections.abc import Callable, Iterable
 from datetime import UTC
@@ -41,7 +41,7 @@ _OF_SERVERS = (LATENCY, REQUEST_RATE, CPU_LOAD, PEAK_MEMORY)
 def report(
     name: str, messages: Iterable[MessageT], row_of: Callable[[MessageT], Row], as_json: bool
 ) -> None:
-    """In plain columns, never cut or wrapped, so that flags can be copied."""
+    """Print the messages as JSON or a table. Cells are never cut or wrapped, to allow copying."""
     if as_json:
         print_json_list(name, messages)
         return
@@ -68,7 +68,7 @@ def state_named(name: str) -> PipelineState.ValueType:
 
 
 def kind_named(name: str) -> PipelineKind.ValueType:
-    """Any, for no name."""
+    """Return the pipeline kind with this name. An empty name gives UNSPECIFIED: any kind."""
     kinds = {format_kind(each) if each else "": each for each in PipelineKind.values()}
     if name.lower() not in kinds:
         raise InputError(f"there is no kind {name!r}; there are {', '.join(filter(None, kinds))}")

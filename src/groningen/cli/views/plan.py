@@ -1,4 +1,4 @@
-"""A plan, for people."""
+"""Prints a pipeline's plan, as text or JSON."""
 
 from groningen.cli.running.configured import Configured
 from groningen.cli.views.json_output import print_json

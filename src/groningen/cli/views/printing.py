@@ -1,4 +1,4 @@
-"""The parts that verdicts of every kind are printed in."""
+"""Prints the lines, headings and tables that all kinds of verdict share."""
 
 import itertools
 import sys
@@ -30,7 +30,7 @@ class Printer:
         self.console = Console(highlight=False, width=width)
 
     def say(self, text: str, style: str = "") -> None:
-        """Unwrapped, so that flags and commands can be copied."""
+        """Print the text without wrapping it, so that flags and commands can be copied."""
         self.console.print(Text(printable(text), style=style), soft_wrap=True)
 
     def outcome(self, verdict: Verdict) -> None:
@@ -45,7 +45,7 @@ class Printer:
         alignments: str,
         styles: Iterable[str] = (),
     ) -> None:
-        """`alignments` has "<" or ">" for each column. No figure is cut to fit the terminal."""
+        """Print a table at full width. `alignments` has "<" or ">" for each column."""
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
         for heading, alignment in zip(headings, alignments, strict=True):
             table.add_column(heading, justify="right" if alignment == ">" else "left")

@@ -18,7 +18,7 @@ from groningen.v1 import pipeline_pb2
 from groningen.v1.pipeline_pb2 import Event, Pipeline, SubjectGroup
 
 _LINE_SECONDS = 10
-# The verdict or the failure says more.
+# These events aren't shown, since the verdict or the failure says more.
 _UNSHOWN = (
     pipeline_pb2.EVENT_KIND_GROUP_ENDED,
     pipeline_pb2.EVENT_KIND_PIPELINE_ENDED,
@@ -51,7 +51,7 @@ class Display:
         self._live.stop()
 
     def show(self, event: Event) -> bool:
-        """Whether the event calls for an update."""
+        """Print the event if it is worth showing. Return whether the status needs refreshing."""
         is_old = event.time.ToMilliseconds() / 1000 < self._joined_at
         message = printable(self._label(event.group) + event.message)
         if event.kind == pipeline_pb2.EVENT_KIND_NOTICE:
@@ -88,7 +88,7 @@ class _Status:
             self._group, self._updated = group, time.monotonic()
 
     def is_due_for_a_line(self) -> bool:
-        """At each new stage or generation, and every so often within one."""
+        """Return whether to print a progress line: at a new stage or generation, or on a timer."""
         progress = self._group.progress
         stage, generation, shown = self._last_line
         is_same = (stage, generation) == (progress.stage, progress.generation_count)

@@ -1,4 +1,4 @@
-"""Small things that commands need to write to a terminal."""
+"""Makes text safe to write to a terminal."""
 
 import re
 
@@ -6,5 +6,5 @@ _CONTROL = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 
 
 def printable(text: str) -> str:
-    """Without what a terminal would act on: a subject's output must stay text."""
+    """Remove escape sequences and control characters, which a subject's output may hold."""
     return _CONTROL.sub("", text)

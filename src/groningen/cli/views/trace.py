@@ -1,4 +1,4 @@
-"""A trace's verdict, selection and model, for people."""
+"""Prints a trace's verdict, selection and model as text."""
 
 from collections.abc import Iterable
 
@@ -47,7 +47,7 @@ def print_selection(selection: Selection, score_count: int) -> None:
 
 
 def _plot(printer: Printer, cut: Cut) -> None:
-    """Ranked scores as bars, with a rule where they are cut."""
+    """Print the methods' ranked scores as a bar chart, with a line at the cut-off."""
     count, name = len(cut.scores), formatting.criterion_name(cut.criterion)
     printer.say(f"\nThe {name} cut keeps {cut.kept_count:,} of {count:,} methods", style="bold")
     ranks = [column * count // _PLOT_WIDTH for column in range(_PLOT_WIDTH)]

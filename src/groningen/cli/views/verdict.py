@@ -1,4 +1,4 @@
-"""A verdict, for people."""
+"""Prints a verdict of any kind as text."""
 
 from groningen.cli.views.comparison import print_comparison
 from groningen.cli.views.estimates import print_estimates
@@ -12,7 +12,11 @@ from groningen.v1.verdict_pb2 import Verdict
 
 
 def print_verdict(verdict: Verdict, again: str) -> None:
-    """`again` is the command that reaches the same store; empty if that will be gone."""
+    """Print the verdict.
+
+    `again` is the start of a command line that uses the same store, for suggesting what to run
+    next. It is empty if the store won't be kept.
+    """
     if verdict.HasField("comparison"):
         print_comparison(verdict)
     elif verdict.HasField("trace"):

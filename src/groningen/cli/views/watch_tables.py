@@ -1,4 +1,4 @@
-"""Watches and their firings, as rows of a table."""
+"""Formats watches and their runs as rows of a table."""
 
 from groningen.cli.views.pipeline_tables import Row
 from groningen.formatting import watches as formatting

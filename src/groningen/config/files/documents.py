@@ -1,4 +1,4 @@
-"""Messages as the dictionaries and lists of JSON and YAML, and back."""
+"""Converts protobuf messages to and from the dictionaries and lists of JSON and YAML."""
 
 import re
 from typing import Any
@@ -16,7 +16,7 @@ _DURATION = "google.protobuf.Duration"
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 # Sections that mean the same whether they are empty or absent.
 _MAY_BE_EMPTY = ("budget", "scoring", "search", "search_space", "subjects")
-# What leaving these out does, which is not to take a default.
+# Leaving out one of these fields doesn't give a default. It has the effect described here.
 _LIFTING = {
     "max_worsening": "lift the guardrail",
     "max_change": "have the metric decide nothing",
@@ -29,7 +29,7 @@ class Blank(str):
 
 
 def to_document(message: Message, *, only_set: bool = False) -> dict[str, Any]:
-    """Protobuf's JSON, but with 64-bit integers as numbers and enums without their prefix."""
+    """Return the message as protobuf JSON, but with int64s as numbers and enums unprefixed."""
     document: dict[str, Any] = {}
     fields: Any = [each for each, _ in message.ListFields()] if only_set else None
     for field in message.DESCRIPTOR.fields if fields is None else fields:
@@ -63,7 +63,10 @@ def _prefix(field: Any) -> str:
 
 
 def read_document(document: Any, message: Message) -> None:
-    """Takes protobuf's JSON too. Raises ConfigError, with the path of each mistake."""
+    """Fill the message from a dictionary, in the form of `to_document` or of protobuf JSON.
+
+    Raises ConfigError, with the path of each invalid field.
+    """
     reader = _Reader()
     reader.read("", document, message)
     reader.found.raise_any()
@@ -149,7 +152,10 @@ def check_value_count(count: int) -> None:
 
 
 def is_near_a_field(name: str, descriptor: Any) -> bool:
-    """Tell whether the name is a misspelt field. Any other could be a secret that slipped."""
+    """Return whether the name looks like a misspelt field, and so is safe to quote in an error.
+
+    Any other name could be a misplaced secret.
+    """
     is_word = re.fullmatch("[A-Za-z_-]+", name)
     return bool(is_word and suggestion(name, descriptor.fields_by_name, least_likeness=0.65))
 
@@ -165,7 +171,10 @@ def field_hint(misspelt: str, descriptor: Any) -> str:
 
 
 def _scalar(value: Any, field: Any) -> Any:
-    """Convert a value. Raises ValueError, which doesn't quote it, as it could be a secret."""
+    """Convert a value to the field's type.
+
+    Raises ValueError, whose message doesn't quote the value, as it could be a secret.
+    """
     text = str(value).lower() if isinstance(value, bool) else str(value)
     if field.message_type:
         if (duration := parse_duration(text)) is None:

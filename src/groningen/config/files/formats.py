@@ -1,4 +1,4 @@
-"""A message in a file: protobuf text, protobuf binary, JSON or YAML."""
+"""Encodes and decodes messages as protobuf text, protobuf binary, JSON or YAML."""
 
 import functools
 import json
@@ -48,7 +48,10 @@ def read_file(path: Path) -> bytes:
 
 
 def decode(data: bytes, form: Format, message: Message, *, may_repeat: bool = False) -> None:
-    """Raises ConfigError. With `may_repeat`, the last of a text's repeated fields wins."""
+    """Parse the data into the message. Raises ConfigError.
+
+    With `may_repeat`, protobuf text may set a field more than once, and the last value wins.
+    """
     try:
         if form == "binary":
             message.ParseFromString(data)
@@ -76,7 +79,7 @@ def decode(data: bytes, form: Format, message: Message, *, may_repeat: bool = Fa
 
 
 def document_of(data: bytes, form: Format) -> Any:
-    """Return JSON or YAML as dictionaries and lists. Only `decode` words the parsers' errors."""
+    """Parse JSON or YAML into dictionaries and lists. The parsers' own errors pass through."""
     text = clean_text(data, form)
     if form == "json":
         return json.loads(text, object_pairs_hook=_without_repeats)
@@ -93,14 +96,14 @@ def encode(message: Message, form: Format) -> bytes:
     else:
         document = to_document(message, only_set=True)
         text = yaml.safe_dump(document, sort_keys=False, allow_unicode=True)
-        # Outside ASCII, it then writes escapes itself.
+        # Without allow_unicode, PyYAML escapes these characters itself.
         if LOOKALIKE.search(text) or CURLY_QUOTE.search(text):
             text = yaml.safe_dump(document, sort_keys=False)
     return LOOKALIKE.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode()
 
 
 def refuse_unknown_fields(message: Message, path: str = "") -> None:
-    """A field of a later release would otherwise be ignored without a word."""
+    """Raise ConfigError if the message has an unknown field, such as one of a later release."""
     if unknown := unknown_fields.UnknownFieldSet(message):
         number = unknown[0].field_number
         raise mistake(path, f"there is no field number {number}, or no such value")
@@ -115,7 +118,7 @@ def refuse_unknown_fields(message: Message, path: str = "") -> None:
 
 @functools.cache
 def _field_names() -> set[str]:
-    """Return the names of all fields that our files have. Any other name could be a secret."""
+    """Return the field names of all our file formats. Only these are safe to quote in errors."""
     files = (each.DESCRIPTOR for each in (access_pb2, config_pb2, watch_pb2))
     messages = (message for file in files for message in file.message_types_by_name.values())
     return {n for m in messages for field in m.fields for n in (field.name, field.camelcase_name)}
@@ -136,16 +139,16 @@ def _is_plain(node: yaml.Node, texts: Collection[str]) -> bool:
 
 
 class _Loader(yaml.BaseLoader):
-    """Leaves every scalar as text, since the field knows its type better than YAML can guess."""
+    """A YAML loader that keeps scalars as strings, so that each field's type decides the rest."""
 
     def __init__(self, stream: str) -> None:
         super().__init__(stream)
         self._value_count = self._length = 0
-        # The values and characters that each node stands for.
+        # How many values and characters each node expands to.
         self._sizes: dict[yaml.Node, tuple[int, int]] = {}
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
-        """Counts an alias in full, since aliases can make a small file stand for a vast one."""
+        """Compose a node and enforce the size limits, counting each alias at its expanded size."""
         count_before, length_before = self._value_count, self._length
         node: Any = super().compose_node(parent, index)
         own_length = len(node.value) if isinstance(node, yaml.ScalarNode) else 0

@@ -1,4 +1,4 @@
-"""From a source's bytes to a checked configuration."""
+"""Parses and validates a configuration file's content."""
 
 import itertools
 import os
@@ -19,13 +19,13 @@ _PATH_FIELDS = ("working_directory", "java_home", "stdin_file")
 
 @dataclass(frozen=True)
 class Loaded:
-    # As written, with no defaults, but for absolute working directories.
+    # The configuration as written, without defaults, but with its paths made absolute.
     config: PipelineConfig
     warnings: list[str]
 
 
 def load(content: Content, origin: str) -> Loaded:
-    """Raises ConfigError, which names the origin."""
+    """Parse and validate a configuration. Raises ConfigError, which names the origin."""
     try:
         if original.is_original(content.data, content.format):
             loaded = Loaded(*original.convert(content.data, content.format))
@@ -41,7 +41,7 @@ def load(content: Content, origin: str) -> Loaded:
 
 
 def anchor(config: PipelineConfig, folder: Path) -> None:
-    """Makes its paths absolute. They are relative to the folder of its file."""
+    """Make the configuration's relative paths absolute, by resolving them against `folder`."""
     arms = [config.comparison.before, config.comparison.after]
     for group in resolve(config):
         snapshot, driver = group.config, driver_of(group.config)

@@ -1,4 +1,4 @@
-"""Parsers' complaints in words that quote nothing of the file, as any of it may be a secret."""
+"""Rewrites parsers' errors so that they quote nothing from the file, which may hold secrets."""
 
 import re
 
@@ -13,7 +13,7 @@ from groningen.errors import ConfigError, suggestion
 # PyYAML quotes tokens' kinds, like '<scalar>', punctuation, and pieces of the file.
 _YAML_QUOTE = re.compile(r""" ?(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
 _HARMLESS_QUOTE = re.compile(r""" ?['"](<[a-z ]+>|[][{},:?-]|\\t)['"]""")
-# By how they begin, the complaints of protobuf's parser that name only our own fields.
+# The beginnings of those errors of protobuf's parser that quote only our own field names.
 _HARMLESS_TEXT = re.compile(
     r'Expected "."\.|Message type "[\w.]+" should not have multiple "\w+" fields'
     r'|Field "\w+" is specified along with field "\w+"|Expected identifier|Expected string'
@@ -34,7 +34,7 @@ def yaml_mistake(error: yaml.MarkedYAMLError) -> ConfigError:
 
 
 def text_mistake(error: text_format.ParseError, message: Message) -> ConfigError:
-    # Its text begins with the position, and may quote the whole line.
+    # The error's text begins with the position, and may quote the whole line.
     words = re.sub(r"^\d+:\d+ : ('.*': )?", "", str(error))
     pool = message.DESCRIPTOR.file.pool
     if match := re.match(r'Message type "(groningen[\w.]+)" has no field named "(.+)"', words):

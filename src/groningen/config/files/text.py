@@ -1,4 +1,4 @@
-"""The text of a file, without what an editor, a web page or a chat has added to it."""
+"""Decodes a file's text, and removes what pasting from an editor, a web page or a chat adds."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from groningen.errors import ConfigError, Violation
 # No-break and other typographic spaces.
 _ODD_SPACES = "\u00a0\u2000-\u200a\u202f\u205f\u3000"
 _INVISIBLE = "\u00ad\u200b\u200e\u200f\u2060\ufeff"
-# What a file can hold in a value only as an escape, since it looks like something else.
+# These look like a plain space or like nothing, so a value may hold them only as escapes.
 LOOKALIKE = re.compile(f"[{_ODD_SPACES}{_INVISIBLE}]")
 _ODD_SPACE = re.compile(f"[{_ODD_SPACES}]")
 CURLY_QUOTE = re.compile("[\u2018\u2019\u201c\u201d\u201e]")
@@ -26,7 +26,10 @@ def mistake(where: str, description: str) -> ConfigError:
 
 
 def clean_text(data: bytes, form: str) -> str:
-    """Return the text, with each line in its place. Raises ConfigError if it is ambiguous."""
+    """Decode the data, removing Markdown fences and typographic spaces but keeping line numbers.
+
+    Raises ConfigError if a value has a look-alike character, whose meaning is ambiguous.
+    """
     written = _without_fence(decoded(data))
     if written.isascii():
         return written
@@ -39,7 +42,7 @@ def clean_text(data: bytes, form: str) -> str:
 
 
 def decoded(data: bytes) -> str:
-    """Return the text with plain line endings. Raises ConfigError."""
+    """Decode the bytes, and convert line endings to LF. Raises ConfigError."""
     encoding = json.detect_encoding(data)
     try:
         return re.sub("\r\n?", "\n", data.decode(encoding))
@@ -69,7 +72,7 @@ def _yaml_values(text: str) -> Iterator[tuple[int, int, bool]]:
             if isinstance(token, yaml.ScalarToken):
                 yield token.start_mark.index, token.end_mark.index, not token.plain
     except yaml.YAMLError:
-        # An invisible character may be the cause, and otherwise the parser names it.
+        # Report an invisible character as the likely cause. The parser reports any other.
         if found := re.search(f"[{_INVISIBLE}]", text):
             raise _lookalike(found) from None
 

@@ -1,4 +1,4 @@
-"""Reads the original Groningen's configuration files. Nothing else knows their form."""
+"""Reads the original Groningen's configuration files. No other package knows their format."""
 
 from groningen.config.original.converter import convert, is_original
 

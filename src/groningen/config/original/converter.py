@@ -1,4 +1,4 @@
-"""A `ProgramConfiguration` as a `PipelineConfig`."""
+"""Converts the original Groningen's `ProgramConfiguration` to a `PipelineConfig`."""
 
 import contextlib
 import re
@@ -26,7 +26,7 @@ _WEIGHTS = {
     "throughput_weight": "throughput_weight",
     "memory_weight": "footprint_weight",
 }
-# With the least and the most that each may be.
+# For each of the original's fields: our field's name, and its minimum and maximum.
 _SEARCH = {
     "num_crossovers": ("crossover_count", 1, 100),
     "mutation_prob": ("mutation_probability", 0, 1),
@@ -59,7 +59,10 @@ def is_original(data: bytes, form: Format) -> bool:
 
 
 def convert(data: bytes, form: Format) -> tuple[PipelineConfig, list[str]]:
-    """Gives warnings too. Raises ConfigError, with the original's field paths."""
+    """Convert a file of the original Groningen. Return the configuration and any warnings.
+
+    Raises ConfigError, with field paths in the original's terms.
+    """
     given = old.ProgramConfiguration()
     decode(data, form, given, may_repeat=True)
     conversion = _Conversion(given)
@@ -95,7 +98,7 @@ class _Conversion:
             self._cluster(f"cluster[{index}].", cluster)
 
     def _level(self, path: str, given: Any, level: Level) -> None:
-        """What the top, a cluster and a group can all have."""
+        """Convert the settings that the top level, a cluster and a group can all have."""
         level.user = given.user
         values = {field.name: value for field, value in given.ListFields()}
         if (count := values.get("number_of_subjects")) is not None:
@@ -121,7 +124,7 @@ class _Conversion:
 
         config.id = given.requested_pipeline_id
         config.server.window.seconds = 60 * checked("duration", 1, _WEEK_MINUTES)
-        # The original disqualifies at this many restarts; we allow up to ours.
+        # The original's limit is the count that disqualifies. Ours is the last one allowed.
         config.managed.max_restart_count = max(0, checked("restart", 1, 51) - 1)
         present = [field.name for field, _ in given.ListFields()]
         if _IN_FLIGHT in present:

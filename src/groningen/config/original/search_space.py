@@ -1,4 +1,4 @@
-"""A `JvmSearchSpace` as rules on today's flags, or as one candidate's flags."""
+"""Converts the original Groningen's `JvmSearchSpace` to flag rules, or to a candidate's flags."""
 
 from dataclasses import dataclass
 
@@ -21,7 +21,7 @@ _COLLECTORS = {
 class _Setting:
     flag: str
     most: int = 100
-    # The only one for which the original emits it.
+    # The only collector for which the original emits this flag, or 0 for all.
     collector: int = 0
     unit: str = ""
     least: int = 0
@@ -68,9 +68,9 @@ _PATH = "jvm_search_restriction"
 
 
 def convert_space(given: JvmSearchSpace, space: SearchSpaceConfig, found: Violations) -> list[str]:
-    """Fills `space` in, and gives the paths of the settings that mean nothing."""
+    """Convert `given` into `space`, and return the paths of the settings that are ignored."""
     space.collectors.extend(dict.fromkeys(_COLLECTORS[mode] for mode in given.gc_mode))
-    # No mode stands for all of today's collectors, and few of today's JVMs have CMS.
+    # With no gc_mode, keep the Parallel settings but not those of CMS, which few JVMs have now.
     searched = {0, *(space.collectors or [COLLECTOR_PARALLEL])}
     ignored, rules = [], {}
     for field, value in given.ListFields():
@@ -105,7 +105,7 @@ def _ends(path: str, given: Int64Range, setting: _Setting, found: Violations) ->
 
 
 def _rule(path: str, given: Int64Range, setting: _Setting, found: Violations) -> FlagRule:
-    """To the original, 0 means that the flag is left out."""
+    """Convert a range to a flag rule. In the original, a value of 0 leaves the flag out."""
     low, high = _ends(path, given, setting, found)
     step = given.step_size if given.HasField("step_size") else 1
     if low < high:
@@ -122,7 +122,7 @@ def _rule(path: str, given: Int64Range, setting: _Setting, found: Violations) ->
 
 
 def candidate_flags(path: str, given: JvmSearchSpace, found: Violations) -> list[str]:
-    """Those that the original would have emitted, as today's JVMs take them."""
+    """Return the flags that the original would give a hand-picked subject, in current syntax."""
     present = {field.name for field, _ in given.ListFields()}
     if missing := [name for name in ("gc_mode", *_NUMBERS, *_CMS_SWITCHES) if name not in present]:
         found.add(

@@ -1,4 +1,3 @@
-"""`groningen gclog`: its options."""
 
 from pathlib import Path
 from typing import Annotated

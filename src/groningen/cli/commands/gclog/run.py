@@ -1,4 +1,4 @@
-"""`groningen gclog`: reads the logs, with progress, and writes what was asked for."""
+"""Runs `groningen gclog`: reads the logs, shows progress, and writes the summary or the CSV."""
 
 import contextlib
 import os
@@ -54,7 +54,10 @@ def _open_csv(
 
 
 def _refuse_to_overwrite(path: Path, inputs: Sequence[Path]) -> None:
-    """`--events gc.log*` is an easy slip, and would destroy the first log, readable or not."""
+    """Raise InputError if writing the CSV to `path` would overwrite a log or an unrelated file.
+
+    `--events gc.log*` is an easy slip, and would destroy the first log, readable or not.
+    """
     if not path.is_file():
         return
     with path.open("rb") as file:
@@ -70,7 +73,7 @@ def _refuse_to_overwrite(path: Path, inputs: Sequence[Path]) -> None:
 
 @contextlib.contextmanager
 def _open_for_writing(path: Path) -> Iterator[TextIO]:
-    """What `path` holds is replaced only if the block ends well."""
+    """Open `path` for writing. Its old content is replaced only if no exception is raised."""
     if path.exists() and not (path.is_file() and path.stat().st_size):
         # A pipe, a device or an empty file has nothing to lose, and may be open elsewhere.
         with path.open("w", encoding="utf-8", newline="") as file:
@@ -90,7 +93,10 @@ def _open_for_writing(path: Path) -> Iterator[TextIO]:
 
 @contextlib.contextmanager
 def _show_progress() -> Iterator[Callable[[int, int | None], None]]:
-    """A bar on a terminal, else a line now and then. A short read shows neither."""
+    """Yield a callback that shows progress as a bar on a terminal, and as lines elsewhere.
+
+    A short read shows nothing.
+    """
     console = Console(stderr=True)
     columns = ("Reading", BarColumn(), DownloadColumn(binary_units=True), TimeRemainingColumn())
     bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)

@@ -1,4 +1,4 @@
-"""`groningen gclog`: the summary as a person reads it."""
+"""Prints the summary of a GC log as text."""
 
 from collections.abc import Iterable, Sequence
 

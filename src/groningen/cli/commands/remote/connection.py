@@ -1,4 +1,4 @@
-"""Gives a command a client, and the options that say how to reach the console."""
+"""Connects the `pipeline` and `watch` commands to a console."""
 
 import functools
 import inspect
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from groningen.client import Client
 
 _PATIENCE_SECONDS = 5
-# A command that follows a pipeline outlasts the restart of a console.
+# This is long enough for a command that follows a pipeline to survive a console's restart.
 _FOLLOWING_PATIENCE_SECONDS = 300
 
 
@@ -53,7 +53,7 @@ def _connect(
 
     token = os.environ.get(TOKEN_VARIABLE, "")
     if address is None:
-        # The folder's token goes only to the folder's own console.
+        # The token stored in the state folder is sent only to that folder's own console.
         address, stored_token = noted_console(state)
         token = token or stored_token
     if not token:
@@ -67,7 +67,10 @@ def _connect(
 
 
 def remote(app: typer.Typer, name: str | None = None) -> Callable[[Callable[..., None]], None]:
-    """The command's first parameter is the client."""
+    """Return a decorator that adds a command to `app`, with options for reaching a console.
+
+    The decorated function receives a connected client as its first argument.
+    """
     *shared, _ = inspect.signature(_connect).parameters.values()
 
     def register(command: Callable[..., None]) -> None:

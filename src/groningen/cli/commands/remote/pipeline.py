@@ -1,4 +1,4 @@
-"""`groningen pipeline`: the commands that create and steer pipelines."""
+"""The `groningen pipeline` commands that create or change pipelines."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -91,7 +91,7 @@ def update(
     ] = 0,
     as_json: JsonOption = False,
 ) -> None:
-    """Replace its configuration, from the next generation on."""
+    """Replace a pipeline's configuration, from the next generation on."""
     from groningen.cli.running.configured import Configured
 
     configured = Configured(locator)
@@ -101,19 +101,19 @@ def update(
 
 @remote(app)
 def pause(client: "Client", pipeline_id: IdArgument, as_json: JsonOption = False) -> None:
-    """Start no more trials."""
+    """Pause a pipeline, so that it starts no more trials."""
     _report(client.pause_pipeline(pipeline_id), as_json)
 
 
 @remote(app)
 def resume(client: "Client", pipeline_id: IdArgument, as_json: JsonOption = False) -> None:
-    """Go on after a pause or a failure."""
+    """Resume a pipeline after a pause or a failure."""
     _report(client.resume_pipeline(pipeline_id), as_json)
 
 
 @remote(app)
 def stop(client: "Client", pipeline_id: IdArgument, as_json: JsonOption = False) -> None:
-    """End it for good, with a verdict on what it knows."""
+    """Stop a pipeline for good, with a verdict on the trials that it has run."""
     client.stop_pipeline(pipeline_id)
     _report(client.wait(pipeline_id), as_json)
 
@@ -124,7 +124,7 @@ def delete(
     pipeline_id: IdArgument,
     force: Annotated[bool, typer.Option("--force", help="Stop it first.")] = False,
 ) -> None:
-    """Remove every record of it, verdicts too."""
+    """Delete a pipeline and all its records, including its verdicts."""
     client.delete_pipeline(pipeline_id, force=force)
 
 
@@ -136,7 +136,7 @@ def add_candidate(
     group: GroupOption = "",
     as_json: JsonOption = False,
 ) -> None:
-    """Have flags tried in the next generation: add-candidate PIPELINE -- -Xmx64m ..."""
+    """Try the given flags in the next generation: add-candidate PIPELINE -- -Xmx64m ..."""
     pipeline = client.add_candidate(pipeline_id, " ".join(flags).split(), group)
     if as_json:
         _report(pipeline, as_json)
@@ -151,7 +151,7 @@ def release_generation(
     number: NumberArgument = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Release a generation of a pipeline that has a sync mode."""
+    """Let a pipeline that has a sync mode start a generation."""
     number = number or client.get_pipeline(pipeline_id).released_generation_number + 1
     _report(client.release_generation(pipeline_id, number), as_json)
 
@@ -170,7 +170,7 @@ def end_generation(
 
 @remote(app)
 def warn(client: "Client", pipeline_id: IdArgument, message: str) -> None:
-    """Write a warning to its event log."""
+    """Write a warning to a pipeline's event log."""
     client.add_warning(pipeline_id, message)
 
 

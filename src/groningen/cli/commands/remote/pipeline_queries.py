@@ -1,4 +1,4 @@
-"""`groningen pipeline`: the commands that only read."""
+"""The `groningen pipeline` commands that only read."""
 
 import itertools
 import sys
@@ -52,7 +52,7 @@ def list_(
 
 @remote(app)
 def get(client: "Client", pipeline_id: IdArgument, as_json: JsonOption = False) -> None:
-    """Show its state, and each group's progress."""
+    """Show a pipeline's state, and each group's progress."""
     from groningen.cli.views.pipeline import report_pipeline
 
     report_pipeline(client.get_pipeline(pipeline_id), as_json)
@@ -65,7 +65,7 @@ def wait(
     allow_inconclusive: InconclusiveOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Follow it to its end, and print its verdicts."""
+    """Follow a pipeline until it ends, and print its verdicts."""
     from groningen.cli.views.pipeline import follow_to_verdicts
 
     follow_to_verdicts(client, client.get_pipeline(pipeline_id), as_json, allow_inconclusive)
@@ -97,7 +97,7 @@ def report(
     ] = None,
     allow_inconclusive: InconclusiveOption = False,
 ) -> None:
-    """Write one HTML file for a code review, which needs no other."""
+    """Write a pipeline's report as one self-contained file, for a code review."""
     from groningen.cli.running import report_files
 
     chosen = form or report_files.form_of(file or Path())
@@ -120,7 +120,7 @@ def config(
     form: FormatOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Print its configuration, in a form that `create` and `update` take."""
+    """Print a pipeline's configuration, in a form that `create` and `update` take."""
     from groningen.config.files.formats import encode
 
     found = client.get_config(pipeline_id, revision)
@@ -140,7 +140,7 @@ def generations(
 
 @remote(app)
 def trials(client: "Client", pipeline_id: IdArgument, as_json: JsonOption = False) -> None:
-    """List its trials."""
+    """List a pipeline's trials."""
     from groningen.cli.views import pipeline_tables as tables
 
     tables.report("trials", client.trials(pipeline_id), tables.trial_row, as_json)
@@ -213,7 +213,7 @@ def events(
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Print its event log."""
+    """Print a pipeline's event log."""
     from groningen.cli.views.pipeline import report_events
 
     if client.get_pipeline(pipeline_id).pruned:

@@ -1,4 +1,4 @@
-"""`groningen watch`: standing orders that keep a service tuned."""
+"""The `groningen watch` commands. A watch keeps a service tuned from release to release."""
 
 import itertools
 import math
@@ -56,7 +56,7 @@ def list_(client: "Client", as_json: JsonOption = False) -> None:
 
 @remote(app)
 def get(client: "Client", watch_id: WatchArgument, as_json: JsonOption = False) -> None:
-    """Show its state, its last firing and its recommendation."""
+    """Show a watch's state, its last run and its recommendation."""
     _report(client.get_watch(watch_id), as_json)
 
 
@@ -64,25 +64,25 @@ def get(client: "Client", watch_id: WatchArgument, as_json: JsonOption = False) 
 def update(
     client: "Client", watch_id: WatchArgument, file: FileArgument, as_json: JsonOption = False
 ) -> None:
-    """Replace its configuration, from the next firing on."""
+    """Replace a watch's configuration, from its next run on."""
     _report(client.update_watch(watch_id, _read(file)), as_json)
 
 
 @remote(app)
 def pause(client: "Client", watch_id: WatchArgument, as_json: JsonOption = False) -> None:
-    """Begin no more firings."""
+    """Pause a watch, so that it starts no more runs."""
     _report(client.pause_watch(watch_id), as_json)
 
 
 @remote(app)
 def resume(client: "Client", watch_id: WatchArgument, as_json: JsonOption = False) -> None:
-    """Go on, with one firing for all that it has missed."""
+    """Resume a watch. One run makes up for all that it missed."""
     _report(client.resume_watch(watch_id), as_json)
 
 
 @remote(app)
 def delete(client: "Client", watch_id: WatchArgument) -> None:
-    """Remove it, and stop its running pipeline. Its pipelines stay."""
+    """Delete a watch and stop its running pipeline. The pipelines that it created are kept."""
     client.delete_watch(watch_id)
 
 
@@ -102,7 +102,7 @@ def release(
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Tell it of a release. What is left out stays as it was."""
+    """Tell a watch about a new release. Options that are left out keep their last values."""
     from groningen.formatting.watches import format_skipped
     from groningen.v1.watch_pb2 import Release
 
@@ -137,7 +137,7 @@ def acknowledge(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """End alarms, which otherwise stay until a release mends them."""
+    """Clear a watch's alarms, which otherwise stay until a release fixes their cause."""
     _report(client.acknowledge_alarms(watch_id, numbers or ()), as_json)
 
 
@@ -148,7 +148,7 @@ def history(
     limit: LimitOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List its firings, newest first."""
+    """List a watch's runs, newest first."""
     from groningen.cli.views.pipeline_tables import report
     from groningen.cli.views.watch_tables import firing_row
 

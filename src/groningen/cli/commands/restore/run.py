@@ -1,4 +1,4 @@
-"""Runs `groningen restore`, through the launchers alone."""
+"""Runs `groningen restore`. It works through the launchers' files, and calls no service."""
 
 import asyncio
 import contextlib
@@ -47,7 +47,7 @@ def run(directories: Sequence[Path], locator: str | None, seconds: float, as_jso
 
 
 def _canaries_of(config: PipelineConfig) -> list[Canary]:
-    """Those on a candidate's flags first."""
+    """Return a managed group's canaries, with those that run a candidate's flags first."""
     directory = Path(config.managed.settings_directory)
     try:
         indexes = subject_indexes(directory)
@@ -60,9 +60,9 @@ def _canaries_of(config: PipelineConfig) -> list[Canary]:
 
 
 def _with_probe(config: PipelineConfig, settings: Path) -> PipelineConfig:
-    """Take the probe from a subject's settings if the configuration has none.
+    """Return the configuration, with the subject's stored health probe if it has none itself.
 
-    Only the owner of that file runs its commands.
+    A stored probe that is a command is used only if this user owns the settings file.
     """
     with contextlib.suppress(DamagedError, OSError):
         args = SubjectFiles(settings).read_settings()
@@ -100,7 +100,10 @@ async def _restore_all(canaries: Sequence[Canary], seconds: float) -> list[str]:
 async def _await_others(
     canary: Canary, canaries: Sequence[Canary], troubles: Sequence[str], seconds: float
 ) -> str:
-    """Take a permit and let other restarts end. Say why a healthy subject must be left alone."""
+    """Take a restart permit, and wait until no other canary is being restarted.
+
+    Return why this healthy canary must be left alone, or "" if it may be restarted.
+    """
     if canary.is_on_own_flags or await canary.complaint():
         return ""
     for earlier, trouble in zip(canaries, troubles, strict=False):
@@ -121,16 +124,19 @@ async def _await_others(
 
 
 def _is_silent_in_a_trial(canary: Canary) -> bool:
-    """As when the disk is full, though its JVM runs on."""
+    """Return whether the canary's launcher stopped reporting while it ran a trial's flags.
+
+    Its JVM may still be running, for example if the disk is full.
+    """
     last = canary.files.read_status()
     is_in_trial = last and not (last.HasField("exit_status") or is_on_own_flags(last))
     return bool(is_in_trial) and canary.files.running() is None
 
 
 async def _restore(canary: Canary, seconds: float) -> str:
-    """Why it isn't back; empty if it is."""
+    """Put the canary back on its own flags. Return why that failed, or "" on success."""
     deadline, was_running = time.monotonic() + seconds, canary.files.running() is not None
-    # With no probe, it gets twice as long to get ready as it has taken before.
+    # Without a probe, wait twice as long as the canary has needed to get ready before.
     canary.blind_seconds = (
         min(seconds / 2, 2 * canary.args.terms.restart_seconds) if canary.args else 0
     )
@@ -142,7 +148,7 @@ async def _restore(canary: Canary, seconds: float) -> str:
     while was_running and not canary.is_on_own_flags:
         if time.monotonic() > deadline:
             return "its launcher hasn't restarted it"
-        # Again each time, as an executor may just have rewritten it.
+        # Expire the settings on each round, as an executor may just have rewritten them.
         canary.files.expire()
         await asyncio.sleep(_POLL_SECONDS)
     canary.files.settings.unlink(missing_ok=True)

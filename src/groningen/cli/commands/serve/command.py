@@ -1,4 +1,3 @@
-"""`groningen serve`: its options."""
 
 import os
 from pathlib import Path
@@ -130,7 +129,7 @@ def serve(
 
     services = run.services_named(names or [])
     tls = Tls(tls_ca, tls_cert, tls_key, mutual_tls)
-    # Processes that share a folder's token would race for its port.
+    # Processes with --redis may share a state folder, and would race for its last port.
     listen = listen or f"127.0.0.1:{0 if redis else run.last_port(state)}"
     host, grpc_port = run.host_and_port(listen, may_leave_host=bool(tls_cert) or unsafe_no_tls)
     locators = [*(config or []), *(e for text in config_file_names or [] for e in text.split(","))]

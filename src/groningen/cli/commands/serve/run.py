@@ -1,4 +1,4 @@
-"""Runs `groningen serve`."""
+"""Runs `groningen serve`: checks its options and starts the services."""
 
 import asyncio
 import contextlib
@@ -56,7 +56,10 @@ def host_and_port(listen: str, *, may_leave_host: bool) -> tuple[str, int]:
 
 
 def last_port(state: Path) -> int:
-    """That of the folder's last console, so that its callers find the next; 0 if it is taken."""
+    """Return the port of the state folder's last console, or 0 if it is unknown or in use.
+
+    Reusing the port lets the last console's clients find the new one.
+    """
     with contextlib.suppress(InputError, OSError, ValueError):
         port = int(noted_console(state)[0].rpartition(":")[2])
         socket.create_server(("127.0.0.1", port)).close()
@@ -72,7 +75,11 @@ def named_tokens(path: Path | None) -> Tokens:
 
 
 def checked_offer(services: Sequence[Service[Any]], asked: Offer, is_alone: bool) -> Offer:
-    """A process that is alone, with its own store and one token, serves only its operator."""
+    """Validate what the executor is asked to offer, and return the offer with its defaults.
+
+    A standalone process, with its own store and one token, serves only its operator, so by default
+    it offers everything. Any other must name its drivers, and its folders or namespaces.
+    """
     if EXECUTOR not in services:
         if replace(asked, slot_count=1) != Offer(folders=(), namespaces=()):
             raise InputError(
@@ -137,7 +144,8 @@ def run(
                     if hosted.url:
                         say(f"Metrics are at {hosted.url}/metrics")
                     if hosted.new_login_link:
-                        # Logs in JSON are for collecting, where a key doesn't belong.
+                        # JSON logs are usually sent to a collector, so they must not hold a login
+                        # link.
                         link = hosted.url if log_format == "json" else await hosted.new_login_link()
                         say(f"The console is at {link}")
                     for line in lines:

@@ -1,4 +1,3 @@
-"""`groningen simulate`: its options."""
 
 from pathlib import Path
 from typing import Annotated

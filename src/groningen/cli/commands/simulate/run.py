@@ -1,4 +1,4 @@
-"""`groningen simulate`: runs the scenarios, and reports on them."""
+"""Runs `groningen simulate`: simulates each scenario and prints the results."""
 
 from collections.abc import Mapping
 from pathlib import Path

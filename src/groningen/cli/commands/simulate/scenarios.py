@@ -10,13 +10,16 @@ from groningen.errors import InputError
 from groningen.simulation.scenario import Failure, Part, Scenario, Size
 
 _POLICY_OPTIONS = ("fitness", "good-enough", "share-threshold", "reserve-after")
-# Those that leave the trials as they are.
+# --compare may change only the options that leave the simulated trials the same.
 _COMPARABLE = ("hosts", "host-size", "schedulers", *_POLICY_OPTIONS)
 _MAX_COMPARISONS = 5
 
 
 def scenarios(given: Mapping[str, Any], changes: Sequence[str]) -> dict[str, Scenario]:
-    """By the change that makes each; the first has none. Raises InputError."""
+    """Return the base scenario under the key "", and one more for each --compare change.
+
+    Raises InputError.
+    """
     if len(changes) > _MAX_COMPARISONS:
         raise InputError(f"--compare can be given at most {_MAX_COMPARISONS} times")
     found = {"": (first := _scenario(given))}
@@ -84,7 +87,7 @@ def _failures(texts: Sequence[str]) -> tuple[Failure, ...]:
     return tuple(failures)
 
 
-# Each option's field, its reader, which may raise ValueError, and what it takes.
+# For each option: its Scenario field, a parser that may raise ValueError, and the expected form.
 _READERS: dict[str, tuple[str, Callable[[Any], object], str]] = {
     "clusters": ("cluster_count", int, "a whole number"),
     "hosts": ("host_count", int, "a whole number"),

@@ -1,4 +1,4 @@
-"""`groningen trace select` and `trace model`, which run nothing."""
+"""The `groningen trace select` and `trace model` commands, which analyse recorded traces."""
 
 import sys
 from pathlib import Path
@@ -61,7 +61,7 @@ def select(
         chosen = selection.select_from_source(scores.by_method)
     else:
         table = runs_in(traces or [LAST], state, redis)
-        # A criterion that is asked for by name is given whole, unless a limit is too.
+        # The default limit on overhead doesn't apply to a criterion that the user named.
         limit = limit or (None if wanted else DEFAULT_MAX_OVERHEAD)
         chosen = selection.select(table, wanted, limit, scores.by_method)
     if as_json:

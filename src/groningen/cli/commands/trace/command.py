@@ -1,4 +1,4 @@
-"""`groningen trace`: its commands, and the options of the two that run a program."""
+"""The `groningen trace collect` and `trace check` commands, which run a program."""
 
 from pathlib import Path
 from typing import Annotated

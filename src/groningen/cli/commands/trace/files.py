@@ -1,4 +1,4 @@
-"""What the `trace` commands read: inputs, selections, runs and models."""
+"""Reads the files that the `trace` commands take: inputs, selections, runs and models."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -50,7 +50,7 @@ def model_in(file: Path) -> TraceModel:
 
 
 def runs_in(sources: Sequence[str], state: Path, redis_url: str | None) -> Table:
-    """Each is a CSV file, or else a pipeline of the state folder."""
+    """Return one table of the runs in the sources, each a CSV file or a stored pipeline's id."""
     tables = []
     for source in sources:
         is_id = source == LAST or (is_pipeline_id(source) and not source.lower().endswith(".csv"))

@@ -1,4 +1,4 @@
-"""Takes `trace collect` and `trace check` from their options to their files and exit status."""
+"""Runs `trace collect` and `trace check`, writes their files, and sets the exit status."""
 
 import sys
 from collections.abc import Sequence
@@ -33,7 +33,6 @@ def run_trace(
     model_file: Path | None = None,
     allows_inconclusive: bool = False,
 ) -> None:
-    """`shared` has --state, --redis and --json."""
     for file, what in ((table_file, "table"), (model_file, "model")):
         if file:
             reports.require_writable(file, what)
