@@ -1,4 +1,4 @@
-"""Puts the console's parts together."""
+"""Starts the console's parts: the Control API, conductor, scheduler and background tasks."""
 
 import contextlib
 from collections.abc import AsyncIterator

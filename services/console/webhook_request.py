@@ -1,4 +1,4 @@
-"""One request to a webhook, signed as Standard Webhooks has it."""
+"""Sends one request to a webhook, signed according to the Standard Webhooks specification."""
 
 import base64
 import contextlib
@@ -19,7 +19,7 @@ ANSWER_SECONDS = 10
 
 @dataclass(frozen=True)
 class Fault:
-    # It never has more of the address than its host and port, as the rest can be a secret.
+    # This names only the URL's host and port, since the rest can be a secret.
     words: str
     is_gone: bool = False
     retry_after_seconds: float = 0
@@ -34,7 +34,7 @@ def open_session() -> aiohttp.ClientSession:
 async def post(
     http: aiohttp.ClientSession, url: str, body: bytes, headers: dict[str, str]
 ) -> Fault | None:
-    """Post the body and return what went wrong. No redirect is followed: it could lead anywhere."""
+    """Post the body, and return the failure, or None on success. Redirects aren't followed."""
     try:
         async with http.post(
             url, data=body, headers=headers, allow_redirects=False, proxy=_proxy_for(URL(url))
@@ -72,7 +72,7 @@ def signed_headers(
 
 
 def _proxy_for(url: URL) -> str | None:
-    """Return the proxy that the environment names for the address. Loopback takes none."""
+    """Return the proxy that the environment sets for the URL, or None. Loopback never uses one."""
     is_loopback = url.host == "localhost"
     with contextlib.suppress(ValueError):
         is_loopback = ipaddress.ip_address(url.host or "").is_loopback
@@ -83,7 +83,7 @@ def _proxy_for(url: URL) -> str | None:
 
 
 def _seconds_until(retry_after: str) -> float:
-    """Read a Retry-After header, which holds seconds or a date. Anything else counts as 0."""
+    """Return the seconds that a Retry-After header asks for, or 0 if it can't be parsed."""
     if retry_after.isdecimal():
         return float(retry_after)
     with contextlib.suppress(ValueError, OverflowError):

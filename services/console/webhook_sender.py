@@ -1,4 +1,4 @@
-"""Delivers the outbox to webhooks, at least once each."""
+"""Delivers the outbox's messages to webhooks, each at least once."""
 
 import asyncio
 import contextlib
@@ -28,7 +28,7 @@ from groningen.v1.webhook_pb2 import Delivery
 
 _ROUND_SECONDS = 0.5
 _MAX_AT_ONCE = 50
-# After that another console takes a delivery over from one that died with it.
+# If a console dies during a delivery, another takes the delivery over after this long.
 _CLAIM_SECONDS = ANSWER_SECONDS + 5
 _LONGEST_BACKOFF_SECONDS = 3600
 _DAY_SECONDS = 24 * 3600
@@ -38,14 +38,14 @@ log = logging.getLogger(__name__)
 
 
 class WebhookSender:
-    """Any number may work on one store."""
+    """Posts the outbox's messages, with retries. Several senders may share one store."""
 
     def __init__(self, store: Store, policy: WebhookPolicy) -> None:
         self._store = store
         self._policy = policy
 
     async def run(self) -> None:
-        """Until cancelled. A slow receiver holds up no other."""
+        """Send deliveries until cancelled. They run concurrently, so a slow one delays no other."""
         running: set[asyncio.Task[None]] = set()
         async with open_session() as http, asyncio.TaskGroup() as tasks:
             while True:
@@ -57,7 +57,7 @@ class WebhookSender:
                 await asyncio.sleep(_ROUND_SECONDS)
 
     async def _attempt(self, http: aiohttp.ClientSession, delivery: Delivery) -> None:
-        """If it ends early, its claim lapses and it is made again."""
+        """Try one delivery. If this is interrupted, the claim expires and it is tried again."""
         try:
             if fault := await self._post(http, delivery):
                 await self._note_failure(delivery, fault)
@@ -86,7 +86,7 @@ class WebhookSender:
         delivery.failure_count += 1
         what = f"A webhook to {URL(delivery.url).host}"
         age = time.time() - delivery.announcement.time.seconds
-        # News that waited for a console still gets its retries.
+        # A message that is old because no console was running still gets its retries.
         is_too_old = age > 3 * _DAY_SECONDS and delivery.failure_count >= _MIN_ATTEMPT_COUNT
         if fault.is_gone or is_too_old:
             why = "as it is gone" if fault.is_gone else "after three days"
@@ -109,7 +109,7 @@ class WebhookSender:
 
 
 def seconds_to_wait(failure_count: int, retry_after_seconds: float) -> float:
-    """Return the wait before the next attempt, with jitter so that retries don't come together."""
+    """Return the wait before the next attempt: Retry-After, plus backoff with jitter."""
     backoff = min(2**failure_count, _LONGEST_BACKOFF_SECONDS)
     asked = min(max(retry_after_seconds, 0), _DAY_SECONDS)
     return asked + random.uniform(backoff / 2, backoff)

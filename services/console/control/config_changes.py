@@ -1,4 +1,4 @@
-"""What an update may change. Trials stay comparable only while the rest is the same."""
+"""Checks an update to a configuration. Settings that keep trials comparable may not change."""
 
 import functools
 
@@ -25,7 +25,7 @@ _FIXED = (
     "search.warm_start_pipeline_id",
     "search.confirm_only_block_count",
 )
-# Of a group's own sections. They don't bear on what a trial measures.
+# The fields of a group's own sections that may change, as they don't affect what a trial measures.
 _CHANGEABLE = {
     *ranges.paths(changeable=True),
     "managed.restart_command",
@@ -40,14 +40,14 @@ _REFUSAL = "this can't be changed; delete the pipeline and create it anew"
 
 
 def updated(stored: PipelineConfig, given: PipelineConfig) -> PipelineConfig:
-    """The given configuration, with its defaults. Raises ConfigError."""
+    """Return the new configuration with its defaults. Raises ConfigError for a forbidden change."""
     config = PipelineConfig(id=stored.id, user=stored.user)
     config.search.seed = stored.search.seed
     config.MergeFrom(given)
     if config.search.warm_start_pipeline_id == LAST:
         config.search.warm_start_pipeline_id = stored.search.warm_start_pipeline_id
     if stored.HasField("trace") and not stored.HasField("comparison"):
-        # A check took these from its model.
+        # A trace check copied these from its model, so an update may leave them out.
         config.trace.inputs[:] = config.trace.inputs[:] or stored.trace.inputs
         config.trace.tracings[:] = config.trace.tracings[:] or stored.trace.tracings
         config.trace.repeat_count = config.trace.repeat_count or stored.trace.repeat_count

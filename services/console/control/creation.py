@@ -1,4 +1,4 @@
-"""From a configuration to a stored pipeline."""
+"""Validates a configuration and stores it as a new pipeline."""
 
 import asyncio
 import hashlib
@@ -53,7 +53,10 @@ _ID_LENGTH = 12
 
 
 def checked(given: PipelineConfig) -> PipelineConfig:
-    """With its defaults. Raises ConfigError, or DeniedError if it isn't the caller's to run."""
+    """Validate the configuration, and return a copy with its defaults filled in.
+
+    Raises ConfigError, or DeniedError if the caller's token doesn't cover its users and clusters.
+    """
     refuse_unknown_fields(given)
     caller, config = current_caller.get(), with_defaults(given)
     config.user = config.user or caller.default_user
@@ -65,7 +68,10 @@ def checked(given: PipelineConfig) -> PipelineConfig:
 
 
 def admitted(context: ServiceContext, given: PipelineConfig) -> PipelineConfig:
-    """The same, for a pipeline that is to run here."""
+    """Validate a configuration that is to run on this console, and return it with its defaults.
+
+    Beyond `validated`, this refuses masked secrets and webhooks that the console doesn't allow.
+    """
     refuse_masks(given)
     config = checked(given)
     context.webhooks.check(config.webhooks)
@@ -80,7 +86,10 @@ async def create(
     alongside: Sequence[Write] = (),
     model: TraceModel | None = None,
 ) -> Pipeline:
-    """A watch's record is changed by `alongside`, so that neither is stored without the other."""
+    """Store a new pipeline and return it. Repeating a request id returns the same pipeline.
+
+    The writes in `alongside`, such as a change to a watch, are stored in the same transaction.
+    """
     store, caller = context.store, current_caller.get()
     model = await model_for(store, given, model)
     config = admitted(context, for_check(given, model) if model else given)
@@ -114,7 +123,7 @@ async def create(
 
 
 async def refuse_unless_runnable(context: ServiceContext, config: PipelineConfig) -> None:
-    """As `create` would, of an admitted configuration."""
+    """Raise the error that `create` would raise if this valid configuration can't be run."""
     refuse_masks(config)
     await _place_all(context, _new_pipeline(config, context.scope, ""))
 
@@ -132,7 +141,7 @@ async def refuse_held_subjects(store: Store, pipeline: Pipeline) -> None:
 
 
 def held_by(groups: Sequence[SubjectGroup]) -> list[str]:
-    """Raises ConfigError if two of them share subjects."""
+    """Return the names of the subjects that the groups use. Raises ConfigError on an overlap."""
     names, found = [name for group in groups for name in subjects_of(group)], Violations()
     found.once_each("clusters", "are those of more than one group", names)
     found.raise_any()
@@ -140,7 +149,10 @@ def held_by(groups: Sequence[SubjectGroup]) -> list[str]:
 
 
 async def _created_before(store: Store, pipeline_id: str, digest: str) -> Pipeline | None:
-    """By the same request. Raises ExistsError if it was by another."""
+    """Return the pipeline that this same request created earlier, or None if the id is free.
+
+    Raises ExistsError if a different request created a pipeline with this id.
+    """
     try:
         pipeline = await store.pipelines.get(pipeline_id)
     except NotFoundError:
@@ -181,7 +193,7 @@ def _new_pipeline(config: PipelineConfig, scope: str, digest: str) -> Pipeline:
 
 
 async def _place_all(context: ServiceContext, pipeline: Pipeline) -> None:
-    """Now where that is possible, so that a command that can't start is refused at once."""
+    """Place each group on an executor now if possible, so that a bad command fails at once."""
     found = Violations()
 
     async def place_one(group: SubjectGroup, origin: Resolved) -> None:
@@ -200,7 +212,10 @@ async def _place_all(context: ServiceContext, pipeline: Pipeline) -> None:
 
 
 async def _take_over_from_own_scope(store: Store, pipeline: Pipeline) -> None:
-    """Nobody conducts what an earlier command left in a state folder, or could stop it."""
+    """Stop the pipelines of this state folder that still hold subjects which the new one needs.
+
+    An earlier command left them behind, so no console is running them or could stop them.
+    """
     if not pipeline.scope:
         return
     holders = await store.pipelines.holders(pipeline.held_subjects)

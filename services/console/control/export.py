@@ -1,4 +1,4 @@
-"""A whole pipeline as archive records."""
+"""Exports a whole pipeline as a stream of archive records."""
 
 import zlib
 from collections.abc import AsyncIterator
@@ -40,7 +40,7 @@ async def exported(store: Store, pipeline: Pipeline) -> AsyncIterator[ArchiveRec
         )
     checksum = 0
     async for stored in _records(store, pipeline):
-        # The checksum is of what is sent.
+        # The checksum covers the records as they are sent, with secrets masked.
         record = known.record(stored)
         checksum = zlib.crc32(encode(record), checksum)
         yield record

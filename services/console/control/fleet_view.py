@@ -1,4 +1,4 @@
-"""The fleet, as an operator sees it."""
+"""Answers GetFleet with the clusters, their hosts, and the blocks that are waiting."""
 
 from collections import Counter
 

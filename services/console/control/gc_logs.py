@@ -1,4 +1,4 @@
-"""GC events for callers: a trial's, and those of a log that they send."""
+"""Answers queries about GC events: those stored for a trial, and those of an uploaded log."""
 
 import asyncio
 import math
@@ -23,14 +23,14 @@ from groningen.v1.trial_pb2 import Trial
 
 _MAX_GC_PAGE_SIZE = 2000
 _MAX_ANALYSIS_COUNT = 2
-# A small gzip file can hold a vast log.
+# Limit the time as well as the size, since a small gzip file can hold a huge log.
 _MAX_ANALYSIS_SECONDS = 60
 
 
 async def gc_events(
     store: Store, pipeline: Pipeline, request: pb.ListGcEventsRequest
 ) -> pb.ListGcEventsResponse:
-    """A page lies within one stored chunk."""
+    """Return one page of a trial's GC events. A page never spans two stored chunks."""
     size, page = size_of(request.page_size, _MAX_GC_PAGE_SIZE), pb.ListGcEventsResponse()
     chunk_token, _, row_token = request.page_token.partition(":")
     index, row = offset_of(chunk_token), offset_of(row_token)
@@ -88,12 +88,12 @@ class Analyses:
                         message = message.replace(str(path), name)
                     raise InputError(message) from None
                 finally:
-                    # If the caller has left, the thread mustn't read on without its slot.
+                    # Stop the thread if the caller has disconnected, since its slot is being freed.
                     is_over.set()
 
 
 async def _receive(chunks: AsyncIterator[pb.AnalyzeGcLogRequest], folder: Path) -> dict[Path, str]:
-    """Each file, with the caller's name for it."""
+    """Save the uploaded files in `folder`, and return the caller's name for each saved path."""
     names: dict[Path, str] = {}
     byte_count = 0
     async for chunk in chunks:

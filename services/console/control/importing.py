@@ -1,4 +1,4 @@
-"""Stores a pipeline from archive records. Nothing conducts it until the last one is in."""
+"""Imports a pipeline from archive records. No console runs it until the last record is stored."""
 
 import contextlib
 import re
@@ -103,9 +103,9 @@ async def _claim(store: Store, final: Pipeline) -> Pipeline:
     claimed = deepcopy(final)
     claimed.state = pb.PIPELINE_STATE_IMPORTING
     claimed.ClearField("held_subjects")
-    # So that retention removes it if this console dies.
+    # With an end time, retention removes the partial import if this console dies.
     claimed.end_time.CopyFrom(claimed.import_time)
-    # Unlike that of any other attempt, so that each attempt's writes are refused by the next.
+    # Each attempt has a unique version, so a later attempt makes an earlier one's writes fail.
     claimed.version = claimed.import_time.ToMicroseconds()
     try:
         await store.pipelines.create(claimed, [])

@@ -1,4 +1,4 @@
-"""Pages of what a pipeline has done, of pipelines, and of replicas."""
+"""Answers the List RPCs a page at a time: pipelines, trials, events, candidates and replicas."""
 
 import re
 
@@ -32,7 +32,7 @@ from groningen.v1.pipeline_pb2 import (
 )
 
 _LONGEST_LIST = 1000
-# A filter that matches little still answers quickly.
+# One call scans at most this many records, so that a filter with few matches still answers quickly.
 _MAX_SCANNED = 500
 _VERDICT_DETAILS = ("metrics", "guardrails", "tested", "estimates", "suspects")
 
@@ -47,7 +47,7 @@ async def pipelines(
     )
     if not re.fullmatch(r"([0-9]{18}:[\w.-]{1,63})?", after):
         raise bad_token(after)
-    # A filter that is left out stands for whatever the token covers.
+    # An omitted filter means whatever the token covers.
     user = request.user or min(caller.users, default="")
     require_scope(caller, [(user, request.cluster or min(caller.clusters, default=""))])
     page = pb.ListPipelinesResponse()
@@ -71,7 +71,8 @@ async def pipelines(
                 if len(page.pipelines) == size or _is_full(page):
                     page.next_page_token = after
                     return page
-                # The brief form lacks the configuration, which tells what to mask in it.
+                # Collect the secrets first, as the brief form lacks the configuration that names
+                # them.
                 secrets = secrets_of(pipeline)
                 page.pipelines.append(masked(_brief(pipeline), secrets))
             after = position(pipeline)
@@ -99,7 +100,10 @@ def _matches(pipeline: Pipeline, request: pb.ListPipelinesRequest) -> bool:
 
 
 def _mentions(pipeline: Pipeline, words: list[str]) -> bool:
-    """Search only what is shown, or a password could be guessed letter by letter."""
+    """Return whether all the words occur in the pipeline's id, names, users or commands.
+
+    Only masked text is searched, or a password could be guessed letter by letter.
+    """
     pipeline = known.record(pipeline)
     parts = [pipeline.id]
     for group in pipeline.groups:

@@ -1,5 +1,3 @@
-"""Page sizes and tokens."""
-
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -7,12 +5,12 @@ from typing import Any
 from groningen.errors import InputError
 
 MAX_PAGE_SIZE = 100
-# Callers' channels take 4 MB unless told otherwise.
+# By default, a gRPC client accepts messages of up to 4 MB.
 MAX_PAGE_BYTES = 3 << 20
 
 
 def fill(items: Any, found: Iterable[Any], offset: int, size: int) -> str:
-    """Gives the next page's token."""
+    """Append one page of `found` to `items`. Return the next page's token, or "" at the end."""
     byte_count = 0
     for item in found:
         byte_count += item.ByteSize()

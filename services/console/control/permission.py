@@ -1,4 +1,4 @@
-"""Whether the caller's token covers a pipeline."""
+"""Checks that the caller's token covers a pipeline's users and clusters."""
 
 from groningen.config.groups import Resolved
 from groningen.masking import known
@@ -17,14 +17,14 @@ def users_and_clusters_of(pipeline: Pipeline) -> list[tuple[str, str]]:
 
 
 def require_access(pipeline: Pipeline) -> None:
-    """Raises DeniedError."""
+    """Raise DeniedError unless the caller's token covers the pipeline."""
     require_scope(current_caller.get(), users_and_clusters_of(pipeline))
 
 
 async def permitted(store: Store, pipeline_id: str) -> Pipeline:
-    """Raises NotFoundError or DeniedError."""
+    """Load a pipeline that the caller may access. Raises NotFoundError or DeniedError."""
     pipeline = await store.pipelines.get(pipeline_id)
     require_access(pipeline)
-    # Its trials and events may have their values, with no name beside them.
+    # Register its secrets for masking, since its trials and events may hold their bare values.
     known.learn(pipeline)
     return pipeline

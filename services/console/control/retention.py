@@ -19,7 +19,7 @@ _KEPT_WHOLE_COUNT = 5
 
 
 async def keep_pruning(store: Store, retention: timedelta) -> None:
-    """Until cancelled. Several consoles may do so at once."""
+    """Prune expired pipelines periodically, until cancelled. Several consoles may run this."""
     while True:
         with contextlib.suppress(StoreError):
             await prune_ended_before(store, time.time() - retention.total_seconds())
@@ -35,15 +35,15 @@ async def prune_ended_before(store: Store, unix_seconds: float) -> None:
 
 
 async def free_gc_events(store: Store, scope: str) -> None:
-    """Free the GC events of a state folder's older pipelines, of which they are the bulk.
+    """Delete the GC events of a state folder's older pipelines, as they take the most space.
 
-    Those that ended last keep theirs, and so does any that can be resumed.
+    The pipelines that ended most recently keep their events, and so do any that can be resumed.
     """
     ended = await store.pipelines.get_many(await store.pipelines.ids_ended_before(scope, math.inf))
     done = [each for each in ended if each.state != pb.PIPELINE_STATE_FAILED]
     done.sort(key=lambda each: each.end_time.ToNanoseconds())
     for pipeline in (each for each in done[:-_KEPT_WHOLE_COUNT] if not each.gc_events_freed):
-        # Marked last, so that a removal that is cut short is repeated.
+        # Mark the pipeline last, so that an interrupted removal is repeated.
         await store.removal.free_gc_events(pipeline)
         freed = deepcopy(pipeline)
         freed.gc_events_freed = True
@@ -62,7 +62,7 @@ async def delete(store: Store, pipeline: Pipeline) -> None:
 
 
 async def _closed(store: Store, pipeline: Pipeline) -> Pipeline:
-    """Marked first, so that nobody resumes or reads what is half removed."""
+    """Mark the pipeline as pruned, so that nobody resumes or reads it while it is being removed."""
     closed = deepcopy(pipeline)
     closed.pruned = True
     closed.ClearField("held_subjects")

@@ -1,4 +1,4 @@
-"""Tries new rules on the JVMs that are known, so that a mistake is refused, not found later."""
+"""Checks changed flag rules and added candidates against the JVMs that a pipeline has probed."""
 
 from groningen.config.groups import resolve
 from groningen.errors import ConfigError, InputError, Violation
@@ -10,7 +10,7 @@ from groningen.v1.pipeline_pb2 import AddedCandidate, Pipeline
 
 
 async def check_update(context: ServiceContext, pipeline: Pipeline) -> None:
-    """Takes the pipeline as it would be. Raises ConfigError."""
+    """Raise ConfigError if the updated pipeline's webhooks or flag rules can't be used."""
     context.webhooks.check(pipeline.config.webhooks)
     for index, group in enumerate(resolve(pipeline.config)):
         await _check(context, pipeline, index, group.config, "search_space")
@@ -19,7 +19,7 @@ async def check_update(context: ServiceContext, pipeline: Pipeline) -> None:
 async def check_candidate(
     context: ServiceContext, pipeline: Pipeline, candidate: AddedCandidate
 ) -> None:
-    """Raises ConfigError."""
+    """Raise ConfigError if the candidate's flags don't suit the JVM of a group that it is for."""
     for index, group in enumerate(resolve(pipeline.config)):
         if candidate.group in ("", group.name):
             group.config.search.candidates.add(flags=candidate.flags)

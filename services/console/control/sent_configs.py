@@ -1,4 +1,4 @@
-"""Gives a configuration that was read with masks its secrets back."""
+"""Restores the secrets of a configuration that a client read in masked form and sent back."""
 
 from groningen.config.groups import resolve
 from groningen.masking import known
@@ -10,11 +10,15 @@ from groningen.v1.pipeline_pb2 import Pipeline
 
 
 async def with_secrets_of(store: Store, pipeline_id: str, given: PipelineConfig) -> PipelineConfig:
-    """Take them from a pipeline that the caller may use, if one is named. Raises ConfigError."""
+    """Return the configuration with its masks replaced by the secrets of the named pipeline.
+
+    An empty id leaves it unchanged. The caller must have access to that pipeline. Raises
+    ConfigError.
+    """
     if not pipeline_id:
         return given
     pipeline, names = await permitted(store, pipeline_id), [each.name for each in resolve(given)]
-    # A confirmation has only one of the pipeline's groups, whose twin may have another password.
+    # A confirmation copies one group, so use that group's secrets: others may have different ones.
     own = [each.config for each in pipeline.groups if [each.name] == names and each.cluster]
     is_of_one_group = own and len(pipeline.groups) > 1
     return with_secrets(given, own[0] if is_of_one_group else pipeline.config)

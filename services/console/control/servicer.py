@@ -1,4 +1,4 @@
-"""The Control RPCs."""
+"""Implements the RPCs of ControlService."""
 
 import asyncio
 import contextlib
@@ -198,7 +198,7 @@ class Control(WatchCalls, ControlServiceServicer):
         try:
             with self._store.journal.changes(request.pipeline_id) as changes:
                 while True:
-                    # Read before the events, so that none that came with the end is missed.
+                    # Read the state before the events, so that the final events aren't missed.
                     pipeline = await permitted(self._store, request.pipeline_id)
                     while events := await self._store.journal.events_after(pipeline.id, cursor):
                         for event in events:
@@ -268,7 +268,11 @@ class Control(WatchCalls, ControlServiceServicer):
         return await self._analyses.of(request_iterator)
 
     def _as_seen_here(self, pipeline: Pipeline) -> Pipeline:
-        """Nobody conducts what a `tune` has left unfinished in this console's state folder."""
+        """Mark a pipeline that a command left unfinished in this state folder as awaiting --resume.
+
+        This console doesn't run such pipelines. Only the returned message is changed, not the
+        store.
+        """
         is_left = pipeline.scope == self._context.folder_scope != self._scope
         if is_left and pipeline.state in ACTIVE_STATES:
             again = f"groningen {command_of(pipeline.kind)} --resume"
@@ -291,7 +295,7 @@ class Control(WatchCalls, ControlServiceServicer):
     async def _changed_by(
         self, pipeline_id: str, transition: transitions.Transition
     ) -> Pipeline | None:
-        """As the order would leave it; None if it would change nothing."""
+        """Return the pipeline as the transition would leave it, or None if nothing would change."""
         pipeline = await permitted(self._store, pipeline_id)
         return pipeline if transition(pipeline) else None
 

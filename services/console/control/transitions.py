@@ -1,4 +1,4 @@
-"""What an owner can ask of a pipeline. Each order edits its record, and is safe to repeat."""
+"""The changes that an owner can make to a pipeline's record. Each is safe to repeat."""
 
 import asyncio
 import random
@@ -22,7 +22,7 @@ from groningen.v1.config_pb2 import SYNC_MODE_RELEASE_AND_END, PipelineConfig
 from groningen.v1.pipeline_pb2 import AddedCandidate, Event, Pipeline
 from groningen.v1.trial_pb2 import PURPOSE_SEARCH
 
-# Gives the event to log; None if there is nothing to change.
+# Edits the pipeline in place. Returns the event to log, or None if there is nothing to change.
 Transition = Callable[[Pipeline], Event | None]
 
 _MAX_ATTEMPT_COUNT = 20
@@ -86,7 +86,7 @@ def stop(pipeline: Pipeline) -> Event | None:
 
 
 def abandon(pipeline: Pipeline) -> Event:
-    """Ends a pipeline that no console conducts."""
+    """Mark a pipeline as stopped at once. Use this only when no console is running it."""
     pipeline.state = pb.PIPELINE_STATE_STOPPED
     pipeline.end_time.GetCurrentTime()
     pipeline.ClearField("held_subjects")
@@ -120,7 +120,7 @@ def update(given: PipelineConfig, expected_revision: int) -> Transition:
 def follow_source(
     given: PipelineConfig, last_read: PipelineConfig, change: Transition
 ) -> Transition:
-    """Make the change only if the source has changed since it was last read."""
+    """Wrap `change` so that it applies only if the source has changed since it was last read."""
 
     def transition(pipeline: Pipeline) -> Event | None:
         refuse_unknown_fields(given)

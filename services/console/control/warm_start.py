@@ -1,4 +1,4 @@
-"""What a new pipeline can learn from an earlier one."""
+"""Reads an earlier pipeline's search histories, to warm-start a new pipeline."""
 
 from groningen.errors import InputError
 from groningen.services.console.conductor.state import GroupState
@@ -10,7 +10,10 @@ from groningen.v1.pipeline_pb2 import PIPELINE_KIND_TUNE, Pipeline
 async def histories_of(
     store: Store, earlier: Pipeline, group_names: list[str]
 ) -> list[SearchHistory]:
-    """For each group, from its namesake, or from the only one. Raises InputError."""
+    """Return a search history for each name, from the earlier pipeline's group of that name.
+
+    If the earlier pipeline has only one group, its history is used for all. Raises InputError.
+    """
     if earlier.kind != PIPELINE_KIND_TUNE:
         raise InputError(f"pipeline {earlier.id} didn't tune, so it has nothing to start from")
     if earlier.pruned:
@@ -26,7 +29,7 @@ async def histories_of(
 
 
 def _lessons(state: GroupState) -> SearchHistory:
-    """A group that didn't search passes on those of its own warm start."""
+    """Return the group's search history, or that of its own warm start if it didn't search."""
     if state.earlier and not state.generations:
         failed = {*state.earlier.invalid_arm_ids, *state.failed_arm_ids()}
         for name in failed & state.arms.keys():

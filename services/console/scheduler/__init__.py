@@ -1,1 +1,1 @@
-"""Places the blocks of the clusters that this console holds the leases on."""
+"""Assigns waiting blocks to hosts, in the clusters whose leases this console holds."""

@@ -1,4 +1,4 @@
-"""Keeps this console's share of the clusters' leases, and runs their rounds."""
+"""Holds this console's share of the cluster leases, and runs scheduling rounds for them."""
 
 import asyncio
 import contextlib
@@ -25,9 +25,10 @@ from groningen.store import StoreError
 from groningen.store.cluster_leases import Standing
 from groningen.store.journal import Changes
 
-# An embedded scheduler has no rival, and its writes would be noise on the host that it measures.
+# An embedded scheduler has no competitor, so it renews its leases this many times less often.
+# Frequent writes would add noise to the host that is being measured.
 _ALONE_FACTOR = 100
-# A queue that is often empty keeps its lease, or each of its blocks would wait for a new one.
+# An idle cluster's lease is kept this long, so that its next block needn't wait for a new one.
 _IDLE_CLUSTER_SECONDS = 600
 
 log = logging.getLogger(__name__)
@@ -52,7 +53,10 @@ class Scheduler:
         return "; ".join(each.complaint for each in self._plugins.values() if each.complaint)
 
     async def keep_leases(self) -> None:
-        """Apart from the rounds, as a plug-in can hold those up for longer than a lease lasts."""
+        """Renew the cluster leases until cancelled.
+
+        This runs apart from the rounds, since a plug-in can block a round for longer than a lease.
+        """
         factor = _ALONE_FACTOR if self._scope else 1
         while True:
             self._has_new_cluster.clear()
@@ -67,7 +71,7 @@ class Scheduler:
                         await self._has_new_cluster.wait()
 
     async def leave(self) -> None:
-        """The others needn't wait for its leases to end."""
+        """Give up the leases, so that other schedulers needn't wait for them to expire."""
         with contextlib.suppress(StoreError):
             await self._store.cluster_leases.renew(self._scope, self._name, [], 0)
 
@@ -81,7 +85,7 @@ class Scheduler:
             except Exception:
                 log.exception("Scheduling hit a bug")
                 await asyncio.sleep(10 * ROUND_SECONDS)
-            # In a rush, changes then gather for one round instead of each having its own.
+            # Under load, this lets changes accumulate so that one round handles many.
             await asyncio.sleep(min(time.monotonic() - began, RENEWAL_SECONDS))
             await self._changes.wait(ROUND_SECONDS)
 
@@ -92,7 +96,7 @@ class Scheduler:
         )
 
     async def _round(self) -> None:
-        # Taken first: what is read under a lease includes all that its last holder wrote.
+        # Copy the fencing tokens first, so that the reads below see all the last holder's writes.
         fences = dict(self._standing.fences)
         records = await self._store.tickets.all(self._scope)
         hosts = await self._hosts()
@@ -107,7 +111,7 @@ class Scheduler:
         self._note_clusters()
 
     async def _hosts(self) -> list[Host] | None:
-        """None if the last reading will do."""
+        """Read the live hosts from the store, or return None if the last reading is recent."""
         now = time.monotonic()
         if self._view.fleet.hosts and now - self._hosts_read_at < ROUND_SECONDS:
             return None
@@ -126,10 +130,10 @@ class Scheduler:
 
 @contextlib.asynccontextmanager
 async def scheduling(context: ServiceContext) -> AsyncIterator[Scheduler]:
-    """Raises InputError if a plug-in can't be loaded."""
+    """Run a scheduler in the background. Raises InputError if a plug-in can't be loaded."""
     tickets, scope = context.store.tickets, context.scope
     if scope:
-        # Those of a command that was killed would hold its host for ever.
+        # Tickets left by a killed command would occupy the host forever.
         await tickets.clear(scope)
     with loaded_plugins(context.policy) as plugins, tickets.changes(scope) as changes:
         scheduler = Scheduler(context, plugins, changes)

@@ -1,4 +1,4 @@
-"""A scheduler's picture of the fleet, kept in step with the store."""
+"""A scheduler's in-memory copy of the fleet, which it updates from the store."""
 
 import math
 import time
@@ -15,10 +15,10 @@ from groningen.placement.timing import (
 )
 from groningen.v1.fleet_pb2 import Ticket
 
-# A ticket's name, what it was when it was read, and what it is to be.
+# A ticket's name, its bytes as they were read, and its new value.
 TicketChange = tuple[str, bytes, Ticket]
 
-# Most waits are shorter, and not worth a write and an event.
+# Why a block waits is recorded only after this long. Most waits are too short to be worth a write.
 _NOTABLE_WAIT_SECONDS = 1
 
 
@@ -46,7 +46,7 @@ class View:
         self._missing_since = {each: self._missing_since.get(each, now) for each in missing}
 
     def forget_absences(self) -> None:
-        """Time in which the store was down is no sign that a host is."""
+        """Reset the timers of missing hosts, since a store outage says nothing about the hosts."""
         self._missing_since.clear()
 
     def decide(self, cluster: str) -> list[TicketChange]:
@@ -69,7 +69,10 @@ class View:
         return time.monotonic() - self._missing_since.get(host, math.inf) >= GRACE_SECONDS
 
     def _change(self, block: Block, lack: str) -> TicketChange | None:
-        """Its record is forgotten, so that the next update reads what the store made of it."""
+        """Return the write that updates the block's ticket, or None if one is already pending.
+
+        The cached record is dropped, so that the next update reads what the store really holds.
+        """
         if (before := self._records.pop(block.id, None)) is None:
             return None
         ticket = Ticket.FromString(before)

@@ -1,4 +1,4 @@
-"""Who a browser is, and that its forms are our own."""
+"""Authenticates browsers' requests, and protects forms against cross-site requests."""
 
 from dataclasses import dataclass
 
@@ -13,11 +13,13 @@ from groningen.v1.access_pb2 import Session
 
 @dataclass(frozen=True)
 class Visit:
+    """An authenticated request, with an API client that acts as its sender."""
+
     request: Request
     caller: Caller
-    # It calls with the visitor's own token, so the API decides what they may see and do.
+    # The client uses the visitor's own token, so the API decides what they may see and do.
     client: AsyncClient
-    # None for a program that shows its token with each request.
+    # None for a program that sends its token with each request.
     session: Session | None
 
     def asked(self, name: str) -> str:
@@ -31,7 +33,10 @@ class Door:
         self._clients: dict[Token, AsyncClient] = {}
 
     async def admit(self, request: Request) -> Visit:
-        """Raises UnauthenticatedError, or DeniedError for a token that allows nothing."""
+        """Identify the sender of a request.
+
+        Raises UnauthenticatedError, or DeniedError for a token that allows nothing.
+        """
         token, session = await self._credentials(request)
         if token is None:
             raise UnauthenticatedError("a valid token is needed")
@@ -48,14 +53,14 @@ class Door:
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
             return self._logins.tokens.with_secret(bearer), None
-        # The original's routes, which only read, also take a program's token in a cookie.
+        # The original Groningen's read-only routes also accept a token in a cookie.
         is_original = request.url.path.startswith("/groningen/")
         secret = request.cookies.get(TOKEN_COOKIE, "") if is_original else ""
         return await self._logins.find(request) or (self._logins.tokens.with_secret(secret), None)
 
 
 def require_own_site(request: Request) -> None:
-    """By what browsers say of a request, so before its body is read. Raises DeniedError."""
+    """Raise DeniedError if the browser's headers show that another site sent the request."""
     site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
     is_own_origin = origin is None or origin.partition("://")[2] == request.headers.get("host")
     if not (site in ("same-origin", "none") if site else is_own_origin):
@@ -63,6 +68,6 @@ def require_own_site(request: Request) -> None:
 
 
 def require_form_key(visit: Visit, given: object) -> None:
-    """Raise DeniedError if a session's form lacks its key."""
+    """Raise DeniedError if a logged-in browser posts a form without its session's form key."""
     if visit.session is not None and not has_form_key(visit.session, str(given)):
         raise DeniedError("this form lacks the key of this login; allow scripts, and log in again")

@@ -1,4 +1,4 @@
-"""The routes, and what surrounds each: the token, errors and headers."""
+"""The web console's routes, with their authentication, error pages and security headers."""
 
 import asyncio
 import contextlib
@@ -37,7 +37,7 @@ from groningen.services.console.web.rendering import Page, render
 from groningen.services.console.web.statuses import status_of
 
 View = Callable[[Visit], Awaitable[Page | Response]]
-# It needs no token.
+# A view that needs no token.
 OpenView = Callable[[Request, Logins], Awaitable[Page | Response]]
 
 _GET: dict[str, View] = {
@@ -67,7 +67,7 @@ _POST: dict[str, View] = {
     "/new-watch": creating_watch.submit,
     "/watches/{id}": watch_actions.submit,
 }
-# Their errors are plain text.
+# These routes are for programs, so their errors are plain text.
 _FOR_PROGRAMS = re.compile(r"/groningen/|/watches/[^/]+/recommendation\.")
 _HEADERS = {
     # plotly.js writes its styles into the page.
@@ -137,7 +137,7 @@ class Web:
 
 @contextlib.asynccontextmanager
 async def web_console(logins: Logins, address: str) -> AsyncIterator[Web]:
-    """The address is of a Control API that takes the same tokens."""
+    """Create the web console. `address` is that of a Control API that accepts the same tokens."""
     web = Web(logins, address)
     try:
         yield web

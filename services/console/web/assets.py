@@ -1,4 +1,4 @@
-"""The scripts and styles, which all come from this package and plotly's."""
+"""Loads the static scripts and styles, from this package and from plotly's."""
 
 import functools
 import gzip
@@ -37,5 +37,5 @@ def asset(name: str) -> Asset:
 
 
 def address_of(name: str) -> str:
-    """It changes with the content, so browsers may keep it for good."""
+    """Return the asset's URL, which includes a hash of its content so that it can be cached."""
     return f"/static/{name}?v={asset(name).version}"

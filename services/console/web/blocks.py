@@ -1,4 +1,4 @@
-"""A comparison's complete blocks."""
+"""Loads the blocks of a comparison in which both arms were measured."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +13,7 @@ from groningen.v1.trial_pb2 import PURPOSE_COMPARISON, Trial
 
 @dataclass(frozen=True)
 class Block:
-    # By arm, the one before first.
+    # The trials by arm id, with the "before" arm first.
     trials: dict[str, Trial]
 
     @cached_property
@@ -25,7 +25,10 @@ class Block:
 
 
 async def blocks_of(client: AsyncClient, pipeline: Pipeline, group: str) -> list[Block]:
-    """It takes whole trials: a summary has neither its block nor the collector's work."""
+    """Return the group's comparison blocks in which both arms were measured.
+
+    This reads whole trials, since a summary has neither its block number nor the GC's work.
+    """
     if pipeline.pruned:
         return []
     found: dict[int, dict[str, Trial]] = {}

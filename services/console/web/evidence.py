@@ -1,4 +1,4 @@
-"""A verdict's before and after, with each interval placed on a common scale."""
+"""Builds the rows of a tuning verdict's table, with their intervals drawn on a common scale."""
 
 import math
 from dataclasses import dataclass
@@ -8,16 +8,16 @@ from groningen.scoring.fitness import log_limits, weights_of
 from groningen.scoring.metrics import metric_named
 from groningen.v1.verdict_pb2 import Gain, MetricChange, Verdict
 
-# The scale is of log ratios, and reaches at least this far to either side.
+# The scale is in log ratios, and extends at least this far to either side of zero.
 _MIN_REACH = 0.15
 
 
 @dataclass(frozen=True)
 class Row:
     cells: tuple[str, ...]
-    # Whether fitness or a guardrail goes by it.
+    # Whether the metric is part of fitness or of a guardrail.
     counts: bool
-    # "better" or "worse" if the whole interval is on one side.
+    # "better" or "worse" if the whole interval is on one side of zero.
     direction: str
     # The interval's low end, the change and its high end, from 0 to 100 with no change at 50.
     places: tuple[float, ...]

@@ -1,4 +1,4 @@
-"""Reads what a browser posts."""
+"""Reads the forms that a browser posts."""
 
 import re
 import shlex
@@ -19,16 +19,16 @@ from groningen.services.console.web.access import Visit, require_form_key, requi
 # Room for a configuration of 1 MB, percent-encoded.
 MAX_FORM_BYTES = 4 << 20
 PASTED = "pasted"
-# As in `command {`, with which no line of YAML or JSON begins.
+# Matches protobuf text such as `command {`. No line of YAML or JSON begins like that.
 _TEXT_SECTION = re.compile(rb"^\w+ *\{", re.MULTILINE)
 
 
 class TooLargeError(InputError):
-    """A request's body is beyond a stated limit."""
+    """Raised when a request's body exceeds its size limit."""
 
 
 async def read_form(request: Request, most_bytes: int = MAX_FORM_BYTES) -> FormData:
-    """The caller closes it, if it may have files."""
+    """Read a form after checking its origin and size. Close the result if it may hold files."""
     require_own_site(request)
     length = request.headers.get("content-length", "0")
     if "transfer-encoding" in request.headers:
@@ -39,7 +39,7 @@ async def read_form(request: Request, most_bytes: int = MAX_FORM_BYTES) -> FormD
 
 
 async def typed_in(visit: Visit) -> dict[str, str]:
-    """A form's texts. Raises DeniedError unless it is our own."""
+    """Return a posted form's text fields. Raises DeniedError if it isn't from our own page."""
     form = await read_form(visit.request)
     await form.close()
     require_form_key(visit, form.get("form_key"))
@@ -69,7 +69,7 @@ def split_command(text: str) -> list[str]:
 
 
 def placed(error: Exception, fields: Sequence[str]) -> dict[str, list[str]]:
-    """By the field that each mistake is in; under "" if that is none of these."""
+    """Group an error's messages by the form field that they concern, or under "" if none."""
     if not isinstance(error, ConfigError):
         return {"": [str(error)]}
     mistakes: dict[str, list[str]] = {}

@@ -1,4 +1,4 @@
-"""One group's trials, with the fitness of each."""
+"""Computes the fitness of each of a group's trials, for tables and charts."""
 
 import bisect
 import math
@@ -25,7 +25,8 @@ class Scored:
     number: int
     arm_id: str
     metrics: Metrics
-    # Against the mean of the baseline's trials; 0 if its flags failed; None if it has no score.
+    # Relative to the mean of the baseline's trials. 0 if its flags failed, and None if it has no
+    # score.
     fitness: float | None = None
 
     @property
@@ -36,13 +37,15 @@ class Scored:
 
     @property
     def is_spent(self) -> bool:
-        """As the budget counts: not one that is under way, or is run again."""
+        """Return whether the budget counts this trial: it has ended, and won't be rerun."""
         validity = self.trial.validity
         is_rerun = validity.reason in BLAMELESS or self.arm_id == BASELINE
         return validity.valid or (self.is_invalid and not is_rerun)
 
 
 class History:
+    """A group's trials, each scored against the group's baseline trials."""
+
     def __init__(self, summaries: Sequence[TrialSummary], group: SubjectGroup) -> None:
         name, scoring = group.name, group.config.scoring
         self.group = group
@@ -59,7 +62,7 @@ class History:
         ]
         # The standard deviation of the logarithm of the baseline's fitness.
         self.noise = 0.0
-        # A server's throughput has no measure until its calibration is over.
+        # A server's throughput metric isn't chosen until its calibration is over.
         if self.baselines and THROUGHPUT not in weights_of(scoring):
             self._score()
 
@@ -76,7 +79,7 @@ class History:
 
     @cached_property
     def arms(self) -> dict[str, list[Scored]]:
-        """Each candidate's measured trials; none that ever failed."""
+        """Return each candidate's measured trials by arm id, omitting any that ever failed."""
         arms: dict[str, list[Scored]] = {}
         for each in self.trials:
             if each.fitness:
@@ -86,14 +89,20 @@ class History:
         return arms
 
     def best_arms(self, count: int) -> list[tuple[float, list[Scored]]]:
-        """With their mean fitness, best first. Of too many, half are the best and half a sample."""
+        """Return about `count` candidates as (mean fitness, trials), best first.
+
+        If there are more, the first half are the best and the rest are an even sample.
+        """
         ranked = [(_mean_fitness(trials), trials) for trials in self.arms.values()]
         ranked.sort(key=lambda each: -each[0])
         step = math.ceil(max(1, len(ranked) - count // 2) / (count // 2))
         return ranked[: count // 2] + ranked[count // 2 :: step]
 
     def change(self, trials: Sequence[Scored], metric: str) -> float:
-        """As a fraction, each from the baseline's trials beside it, since a host drifts."""
+        """Return the metric's mean change in these trials, as a fraction of the baseline.
+
+        Each trial is compared with the baseline's trials next to it, since a host's speed drifts.
+        """
         differences = [
             log_of(each.metrics, metric) - _level(self._baselines_beside(each.number), metric)
             for each in trials[-_MAX_AVERAGED:]
@@ -101,12 +110,12 @@ class History:
         return change_of(metric, statistics.fmean(differences))
 
     def nearest_baseline(self, number: int) -> int:
-        """0 if there is none."""
+        """Return the number of the baseline trial nearest to this trial, or 0 if there is none."""
         near = (each.number for each in self._baselines_beside(number))
         return min(near, key=lambda each: abs(each - number), default=0)
 
     def last_confirmation_pair(self) -> tuple[int, ...]:
-        """A candidate's trial and the baseline's; empty if there are none."""
+        """Return the numbers of the last confirmation trial and its nearest baseline, or ()."""
         for each in reversed(self.trials):
             if each.trial.purpose != PURPOSE_CONFIRMATION:
                 break

@@ -1,4 +1,4 @@
-"""Keeps open pages up to date. All who have the same view share one rendering of it."""
+"""Keeps open pages up to date with server-sent events. Viewers of one page share its rendering."""
 
 import asyncio
 import json
@@ -13,12 +13,12 @@ _INTERVAL_SECONDS = 1.0
 # However many views are open, rendering them takes no more than this share of the time.
 _TIME_SHARE = 0.05
 _KEEP_ALIVE_SECONDS = 20
-# For when the page as a whole is no longer right.
+# The name of the event that makes the browser reload the whole page.
 _RELOAD = "reload"
 _TROUBLE = "trouble"
 _LOGGED_OUT = {_RELOAD: "logged out"}
 
-# Gives a view's live parts by name.
+# Returns the HTML of a view's live parts, by name.
 Render = Callable[[], Awaitable[dict[str, str]]]
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ class _Feed:
     def __init__(self) -> None:
         self.viewer_count = 0
         self.has_ended = False
-        # By part, the event that last carried it.
+        # The latest event for each part, by the part's name.
         self.events: dict[str, bytes] = {}
         self.changed = asyncio.Event()
         self.task: asyncio.Task[None] | None = None
@@ -52,7 +52,10 @@ class Feeds:
         self._is_closed = False
 
     def follow(self, view: Hashable, render: Render) -> AsyncIterator[bytes]:
-        """Server-sent events, each with a part's name and its HTML. Raises LimitError."""
+        """Return a stream of server-sent events, each with the name and HTML of a changed part.
+
+        Raises LimitError if too many pages are open.
+        """
         if sum(feed.viewer_count for feed in self._feeds.values()) >= MAX_VIEWER_COUNT:
             raise LimitError(f"a console keeps {MAX_VIEWER_COUNT:,} pages up to date")
         return self._events(view, render)

@@ -1,9 +1,9 @@
-"""Begins, finds and ends the sessions of browsers.
+"""Creates, looks up and ends browsers' login sessions.
 
-A browser sends a host's cookies to all its ports, so a program on another port can get a session's
-cookie. Two things keep it from using that. Forms need a second key, which the browser stores for
-the console's origin alone and which no page holds. And a session that began over loopback answers
-only the Unix user who began it.
+A browser sends a host's cookies to all its ports, so a program on another port can obtain a
+session's cookie. Two things stop it from using the cookie. Forms need a second key, which no page
+contains and which the browser stores only for the console's origin. And a session that began over
+loopback works only for the Unix user who began it.
 """
 
 import hashlib
@@ -24,12 +24,12 @@ from groningen.v1.access_pb2 import Session
 _SESSION_SECONDS = 24 * 3600
 _LINK_SECONDS = 3600
 _COOKIE = "groningen_session"
-# It holds a token itself. We set none, and clear any that a browser still has.
+# This cookie holds a raw token. The console never sets it, and clears it at login and logout.
 TOKEN_COOKIE = "groningen_token"
 
 
 class SessionStore(Protocol):
-    """The part of the store that logins need, as pages can't reach the rest."""
+    """The store's operations on sessions. The pages have no other access to the store."""
 
     async def begin(self, session: Session, seconds: int) -> str: ...
     async def find(self, cookie: str) -> Session | None: ...
@@ -44,7 +44,7 @@ class Logins:
         self._sessions = sessions
 
     async def new_link(self, secret: str) -> str:
-        """Return a path that logs one browser in with that token, or "/" if it is none."""
+        """Return a path that logs one browser in with this token, or "/" if it is invalid."""
         if (token := self.tokens.with_secret(secret)) is None:
             return "/"
         return f"/login?key={await self._sessions.issue_link_key(token.digest, _LINK_SECONDS)}"
@@ -69,7 +69,7 @@ class Logins:
         return form_key
 
     async def find(self, request: Request) -> tuple[Token, Session] | None:
-        """Return the session of this port's cookie and its token, if both are still valid."""
+        """Return the token and session that the request's cookie identifies, if still valid."""
         cookie = _own_cookie(request)
         session = await self._sessions.find(cookie) if cookie else None
         if session is None:
@@ -81,7 +81,7 @@ class Logins:
         return (token, session) if token else None
 
     async def require_unended(self, request: Request) -> None:
-        """Raise UnauthenticatedError if the session that let this request in has ended since."""
+        """Raise UnauthenticatedError if the request's session has ended since it was accepted."""
         if await self._sessions.find(_own_cookie(request)) is None:
             raise UnauthenticatedError("the session has ended")
 
@@ -102,7 +102,10 @@ def _digest(form_key: str) -> str:
 
 
 def _cookie_name(request: Request) -> str:
-    """Return the name for this port, as each port of a host may have a console."""
+    """Return the session cookie's name.
+
+    It includes the port, as a host may run several consoles.
+    """
     return f"{_COOKIE}_{request.url.port}" if request.url.port else _COOKIE
 
 
@@ -120,8 +123,8 @@ def _is_over_loopback(request: Request) -> bool:
 
 
 def _user_of(request: Request) -> int | None:
-    """Return the Unix user who sent the request over loopback, if that can be told."""
-    # With that header, the client's address is whatever the header says.
+    """Return the id of the Unix user who sent a loopback request, or None if it is unknown."""
+    # With X-Forwarded-For, the client's address comes from that header and can't be trusted.
     if not (request.client and _is_over_loopback(request)) or "x-forwarded-for" in request.headers:
         return None
     return connected_user(request.client, request.scope["server"])

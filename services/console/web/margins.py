@@ -1,4 +1,4 @@
-"""A comparison's changes, with each interval and margin placed on a common scale."""
+"""Builds the rows of a comparison's table, with intervals and margins drawn on a common scale."""
 
 import math
 from dataclasses import dataclass
@@ -9,21 +9,21 @@ from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.verdict_pb2 import MetricChange, Verdict
 
 _DIRECTIONS = {pb.OUTCOME_IMPROVED: "better", pb.OUTCOME_REGRESSED: "worse"}
-# The scale is of log ratios. It reaches this far at most, in widths of the widest margin, so that
-# one vast change doesn't shrink every margin to a line.
+# The scale is in log ratios. It extends to at most this multiple of the widest margin, so that one
+# huge change doesn't shrink every margin to a line.
 _MAX_REACH = 3
 _HALF_WIDTH = 46
 
 
 @dataclass(frozen=True)
 class Placed:
-    # Its label, and one for each of the table's columns.
+    # The metric's label, and then a cell for each of the table's columns.
     cells: tuple[str, ...]
     # "better" or "worse" if that is the metric's outcome.
     direction: str
     # The interval's low end, the change and its high end, from 0 to 100 with no change at 50.
     places: tuple[float, ...]
-    # How far its margin reaches to either side of 50; 0 if it decides nothing.
+    # How far the margin extends to either side of 50. 0 if the metric doesn't decide the outcome.
     margin: float
 
     @property
@@ -32,7 +32,7 @@ class Placed:
 
 
 def placed_changes(verdict: Verdict) -> list[Placed]:
-    """Those that decide come first."""
+    """Return a row for each metric of the comparison, with the deciding metrics first."""
     deciding = [each for each in verdict.metrics if each.HasField("margin")]
     widest = max(map(_limit, deciding), default=0.1)
     furthest = max((abs(end) for each in deciding for end in _ends(each)), default=0)

@@ -1,4 +1,4 @@
-"""From a template and its data to HTML."""
+"""Renders pages from Jinja templates, and defines the templates' filters and globals."""
 
 import re
 import shlex
@@ -40,12 +40,12 @@ class Page:
     template: str
     data: dict[str, Any] = field(default_factory=dict)
     status: int = 200
-    # Whether an open copy is kept up to date.
+    # Whether the page updates itself while it is open.
     is_live: bool = False
 
 
 def _moment(time: Timestamp) -> Markup:
-    """The script puts it in the reader's own time zone."""
+    """Return a <time> element, which controls.js converts to the reader's time zone."""
     when = time.ToDatetime(UTC)
     return Markup('<time datetime="{}">{} UTC</time>').format(
         f"{when:%Y-%m-%dT%H:%M:%SZ}", f"{when:%Y-%m-%d %H:%M:%S}"
@@ -58,7 +58,7 @@ def _period(seconds: int) -> str:
 
 
 def _sentence_case(text: str) -> str:
-    """A first word that is a name, a path or a figure stays as it is."""
+    """Capitalize the first word, unless it looks like a name, a path or a number."""
     return text[:1].upper() + text[1:] if re.match(r"[a-z']+( |$)", text) else text
 
 
@@ -111,7 +111,7 @@ templates.globals |= {
 
 
 def render(page: Page, request: Request, visit: Visit | None) -> tuple[str, dict[str, str]]:
-    """The whole, and by name each part of it that the template marks as live."""
+    """Return the page's HTML, and the HTML of each of its live parts by name."""
     parts: dict[str, str] = {}
 
     def live(name: str, caller: Callable[[], str]) -> Markup:
@@ -119,7 +119,7 @@ def render(page: Page, request: Request, visit: Visit | None) -> tuple[str, dict
         return Markup('<div class="live" id="live-{}">{}</div>').format(name, html)
 
     def link(path: str = "", **changes: object) -> str:
-        """This view's address, with some of its parameters changed."""
+        """Return this page's URL with the given query parameters changed."""
         kept = [pair for pair in request.query_params.multi_items() if pair[0] not in changes]
         given = [(name, value) for name, value in changes.items() if value]
         query = urlencode([*kept, *given], doseq=True)

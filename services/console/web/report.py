@@ -1,4 +1,4 @@
-"""A pipeline's verdicts for a code review: one HTML file that needs no other, or short Markdown."""
+"""Writes a pipeline's report, as one self-contained HTML file or as short Markdown."""
 
 import base64
 import hashlib
@@ -28,7 +28,7 @@ async def as_html(client: AsyncClient, pipeline: Pipeline) -> str:
         own_warnings = [each for each in warnings if each.group in ("", group.name)]
         shared = {"group": group, "history": history, "warnings": own_warnings}
         sections.append(shared | await kind.for_report(client, pipeline, history))
-    # Within a script's element, these would end it or start a comment.
+    # Inside a <script> element, these sequences would end it or start a comment.
     scripts = [re.sub("<(?=/script|!--)", r"\\x3c", asset(name).data.decode()) for name in _SCRIPTS]
     digests = (base64.b64encode(hashlib.sha256(each.encode()).digest()) for each in scripts)
     return templates.get_template("report.html").render(

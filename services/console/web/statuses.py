@@ -1,4 +1,4 @@
-"""The HTTP status of each kind of error."""
+"""Maps errors to HTTP status codes."""
 
 from groningen import errors
 from groningen.services.console.web.forms import TooLargeError

@@ -1,4 +1,4 @@
-"""How each of a group's subjects is doing, by its latest trial."""
+"""Describes the state of each of a group's subjects, from its latest trial."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -15,11 +15,11 @@ class Subject:
     index: int
     health: Badge
     detail: str
-    # What it runs on now; empty for the owner's flags, and None if it isn't running.
+    # The flags that it runs with now: empty for the owner's own, and None if it isn't running.
     flags: str | None
     latest_trial_number: int
     trial_count: int
-    # Beyond the one that each trial takes.
+    # Restarts other than the one with which each trial begins.
     restart_count: int
 
 

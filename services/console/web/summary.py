@@ -1,4 +1,4 @@
-"""What a reader should see of a pipeline at a glance."""
+"""Short summaries of a pipeline for the pages: badges, headlines and progress."""
 
 import shlex
 from typing import Literal, NamedTuple
@@ -59,7 +59,7 @@ def state(pipeline: Pipeline) -> Badge:
 
 
 def outcome(group: SubjectGroup) -> Badge:
-    """Of one that has a verdict."""
+    """Return the badge for the group's verdict, which must exist."""
     return OUTCOMES[group.verdict.outcome]
 
 
@@ -113,7 +113,10 @@ def share_done(group: SubjectGroup) -> float:
 
 
 def gain(group: SubjectGroup) -> tuple[str, str]:
-    """The change in fitness, and how far to trust it; empty if there is none."""
+    """Return the change in fitness as text, and a label such as "confirmed" or "estimate".
+
+    Both are empty if there is no gain to show.
+    """
     verdict = group.verdict
     if verdict.flags and verdict.HasField("gain"):
         is_proven = verdict.outcome == verdict_pb2.OUTCOME_IMPROVED
@@ -127,6 +130,6 @@ def users(pipeline: Pipeline) -> list[str]:
 
 
 def awaits_end(pipeline: Pipeline, group: SubjectGroup) -> bool:
-    """Whether the generation that it waits for has yet to be ended by a signal."""
+    """Return whether the group is waiting for the signal that ends its current generation."""
     is_open = group.progress.awaited_generation_number > pipeline.ended_generation_number
     return is_open and group.config.sync.mode == SYNC_MODE_RELEASE_AND_END

@@ -1,4 +1,4 @@
-"""What a reader should see of a watch at a glance."""
+"""Status badges for a watch, its runs and their steps."""
 
 from groningen.formatting.watches import WATCHING, format_result, format_state
 from groningen.services.console.web.summary import OUTCOMES, Badge, Tone
@@ -34,7 +34,7 @@ def firing_result(firing: Firing) -> Badge:
 
 def step_result(step: FiringStep) -> Badge:
     if step.outcome and step.question == pb.QUESTION_DRIFT:
-        # Its arms are equal, so its outcome is noise.
+        # A drift check compares identical arms, so its outcome is only noise.
         return Badge("Measured", "plain")
     if step.outcome:
         return OUTCOMES[step.outcome]

@@ -1,1 +1,1 @@
-"""Figures for plotly.js, as the plain data that it takes."""
+"""Builds charts as the plain data that plotly.js takes."""

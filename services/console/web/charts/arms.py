@@ -1,4 +1,4 @@
-"""Figures of a comparison. A point's custom data is a trial's number, to which it links."""
+"""Charts of a comparison. A point's `customdata` is the number of the trial that it links to."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _MAX_TICKS = 8
 
 
 def block_by_block(blocks: Sequence[Block], names: Sequence[str]) -> list[Figure]:
-    """One for each of these metrics that every run showed."""
+    """Return a chart of both arms' values by block, for each named metric that all runs have."""
     runs = [metrics for block in blocks for metrics in block.metrics.values()]
     return [_figure(blocks, name) for name in names if runs and all(name in each for each in runs)]
 
@@ -37,7 +37,7 @@ def _figure(blocks: Sequence[Block], name: str) -> Figure:
             cliponaxis=False,
         )
         data.append(trace | {"mode": "lines+markers", "line": {"color": colour, "width": 1}})
-    # An axis that fitted the points would make a gulf of a difference that doesn't matter.
+    # Pad the axis by 10%, or a negligible difference would look large.
     heights: list[float] = [y for trace in data for y in trace["y"]]
     reach = {"include": [0.9 * min(heights), 1.1 * max(heights)]}
     layout = {

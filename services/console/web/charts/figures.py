@@ -1,4 +1,4 @@
-"""What all figures share. A colour is the name of a CSS variable, which the script looks up."""
+"""Helpers for all charts. A colour is the name of a CSS variable, which charts.js looks up."""
 
 import html
 import textwrap
@@ -11,15 +11,15 @@ Trace = dict[str, Any]
 @dataclass(frozen=True)
 class Figure:
     title: str
-    # How to read it. It also stands for the picture, for those who can't see that.
-    # Empty where one text serves several figures.
+    # How to read the chart, which also serves as its text alternative. It is empty where one text
+    # covers several charts.
     caption: str
     data: list[Trace]
     layout: dict[str, Any]
 
 
 def plain(text: str) -> str:
-    """plotly.js would read tags in it."""
+    """Escape the text, so that plotly.js doesn't read HTML tags in it."""
     return html.escape(text, quote=False)
 
 
@@ -37,7 +37,7 @@ def axis(title: str, **more: Any) -> dict[str, Any]:
 
 
 def dots(name: str, colour: str, symbol: str, size: int = 8, **columns: Any) -> Trace:
-    """Series differ in shape as well as in colour."""
+    """Return a scatter series. Give each its own symbol, so that colour isn't the only cue."""
     marker = {"color": colour, "symbol": symbol, "size": size, "opacity": 0.85}
     return {
         "name": plain(name),
@@ -54,7 +54,7 @@ def line(name: str, colour: str, dash: str = "solid", width: float = 1.5, **colu
 
 
 def band(name: str, axis_name: str, low: float, high: float) -> dict[str, Any]:
-    """Across the whole of the other axis."""
+    """Return a shaded band from `low` to `high` on the named axis, spanning the other axis."""
     other = "x" if axis_name == "y" else "y"
     return {
         f"{axis_name}0": low,

@@ -1,4 +1,4 @@
-"""Figures of one GC log, or of two overlaid."""
+"""Charts of one GC log, or of two overlaid."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from groningen.sizes import MIB
 from groningen.v1.gc_pb2 import GcEvent, GcSummary, GcTimeline
 
 _PAUSES = [kind.name.lower() for kind in Kind if kind <= Kind.OTHER_PAUSE]
-# By series, its kinds of event and its symbol.
+# For each series: the kinds of event that it shows, and its marker symbol.
 _SERIES = {
     "young": (("young",), "circle"),
     "mixed": (("mixed",), "square"),
@@ -37,7 +37,7 @@ class Log:
     label: str
     summary: GcSummary
     timeline: GcTimeline
-    # Of a server: when its window began and ended.
+    # For a server, the start and end of the measured window, in seconds.
     window: tuple[float, float] | None = None
 
     @property
@@ -53,23 +53,26 @@ def gc_figures(logs: Sequence[Log]) -> list[Figure]:
 
 
 def _over_time(logs: Sequence[Log]) -> tuple[int, dict[str, Any]]:
-    """The seconds in a unit of the time axis, and the layout that has it."""
+    """Choose the time axis's unit. Return the seconds in that unit, and the charts' layout."""
     times = [each.start_seconds for log in logs for each in log.timeline.events] or [0.0]
     latest = max(times)
     unit, seconds = ("h", 3600) if latest > 3 * 3600 else ("min", 60) if latest > 600 else ("s", 1)
     title = f"Time since the JVM started ({unit})"
     if any(log.timeline.untimed for log in logs):
         title, seconds = "Event number (the log has no time stamps)", 1
-    # With these the script can ask for a stretch in more detail.
+    # charts.js uses these to request a zoomed time range in more detail.
     meta = {"seconds": seconds, "thinned": any(log.is_thinned for log in logs)}
-    # The charts over time are stacked, so they have one extent and the same margins.
+    # The time charts are stacked, so they share one range and the same margins.
     times += [each for log in logs for each in log.window or ()]
     across = axis(title, autorangeoptions=_extent(times, seconds))
     return seconds, {"xaxis": across, "margin": {"l": 64, "r": 16}, "meta": meta}
 
 
 def beside_each_other(logs: Sequence[Log]) -> list[list[Figure]]:
-    """A row of pauses and a row of heaps, with a figure for each log. A row has one scale."""
+    """Return a row of pause charts and a row of heap charts, with one chart for each log.
+
+    The charts in a row share one scale.
+    """
     unit, layout = _over_time(logs)
     rows = []
     for title, draw in (("Pauses", _pauses), ("Heap", _heap)):
@@ -109,7 +112,7 @@ def _pauses(logs: Sequence[Log], unit: int, layout: dict[str, Any]) -> Figure:
                 f"{log.label}: {name}" if is_overlay else name,
                 f"--series-{1 + (index if is_overlay else place)}",
                 symbol,
-                # The rare kinds are those that matter.
+                # Rare kinds of event matter most, so they get larger markers.
                 9 if len(own) < 20 else 6 if len(own) < 500 else 4,
                 cliponaxis=False,
                 x=[round(each.start_seconds / unit, 6) for each in own],

@@ -1,4 +1,4 @@
-"""Parallel coordinates, drawn as plain lines: plotly's own kind needs WebGL and `eval`."""
+"""The parallel-coordinates chart, drawn as lines since plotly's own needs WebGL and `eval`."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -61,13 +61,13 @@ def _axis_names(history: History, settings: Sequence[dict[str, str]]) -> list[st
 
 
 def _scale(values: set[str]) -> dict[str, float]:
-    """In order, and evenly spaced."""
+    """Sort a flag's values, and map them to evenly spaced heights from 0 to 1."""
     ordered = sorted(values, key=lambda each: (each != _OWN, parse_size(each) or 0, each))
     return {each: round(index / (len(ordered) - 1 or 1), 3) for index, each in enumerate(ordered)}
 
 
 def _extend(trace: Trace, heights: list[float], text: str, number: int) -> None:
-    """A gap parts one line from the next."""
+    """Append one candidate's line to the series, followed by a gap that separates it."""
     count = len(heights)
     columns: dict[str, list[Any]] = {"x": [*range(count)], "y": heights}
     columns |= {"text": [text] * count, "customdata": [number] * count}

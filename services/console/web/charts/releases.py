@@ -1,4 +1,4 @@
-"""Figures of a service's metrics, firing by firing and release by release."""
+"""Charts of a service's metrics over a watch's runs and releases."""
 
 import itertools
 import math
@@ -19,7 +19,7 @@ from groningen.services.console.web.charts.figures import (
 from groningen.services.console.web.charts.units import scale_of, title_of
 from groningen.v1.watch_pb2 import FIRING_RESULT_TUNED, Firing
 
-# What a service's owner looks at first, and what makes a watch retune.
+# These metrics are shown first: those that owners care most about, and those that cause a retune.
 _MAIN = (
     *(m.WALL_TIME, m.REQUEST_RATE, m.REQUEST_COST, m.LATENCY, m.CPU_TIME, m.PEAK_MEMORY),
     *(m.LIVE_SET, m.ALLOCATION, m.ALLOCATION_RATE),
@@ -36,7 +36,10 @@ def metric_names(firings: Sequence[Firing], *, only_main: bool = False) -> list[
 
 
 def over_time(firings: Sequence[Firing], name: str) -> Figure:
-    """The firings are oldest first. They are evenly spaced, since releases come in bursts."""
+    """Return a chart of one metric over the watch's runs, which must be given oldest first.
+
+    The runs are spaced evenly and not by time, since releases come in bursts.
+    """
     metric = m.metric_named(name)
     measured = [each for each in firings if name in each.metrics]
     factor, unit = scale_of(metric, (each.metrics[name] for each in measured))
@@ -67,7 +70,7 @@ def over_time(firings: Sequence[Firing], name: str) -> Figure:
 
 
 def _by_release(firings: Sequence[Firing]) -> dict[str, Any]:
-    """Every other release is shaded, and named under its middle."""
+    """Return a layout that labels the x axis by release, and shades every other release."""
     spans = []
     for name, run in itertools.groupby(firings, lambda each: each.release.name):
         numbers = [each.number for each in run]
@@ -86,5 +89,5 @@ def _by_release(firings: Sequence[Firing]) -> dict[str, Any]:
 
 
 def _short(name: str) -> str:
-    """Images differ at their ends."""
+    """Shorten a release's name to its last characters, which is where image names differ."""
     return name if len(name) <= _TICK_LENGTH else f"…{name[1 - _TICK_LENGTH :]}"

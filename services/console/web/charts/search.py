@@ -1,4 +1,4 @@
-"""Figures of a search. A point's custom data is a trial's number, to which it links."""
+"""Charts of a search. A point's `customdata` is the number of the trial that it links to."""
 
 import math
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ def fitness_by_generation(history: History) -> Figure | None:
     def points(trials: Sequence[Scored]) -> dict[str, Any]:
         shown = _thinned(trials)
         return {
-            # A little apart, lest equal trials hide each other.
+            # Add a little jitter, so that equal trials don't hide each other.
             "x": [
                 after.get(each.trial.purpose, each.trial.generation_number)
                 + (each.number % 7 - 3) / 25
@@ -80,7 +80,7 @@ def _describe(each: Scored) -> str:
 
 
 def trade_offs(history: History) -> list[Figure]:
-    """Footprint against throughput, and against latency where that counts."""
+    """Return charts of footprint against throughput and, if it matters, against latency."""
     scoring = history.group.config.scoring
     latency, throughput, footprint = measures_of(scoring)
     has_latency = scoring.latency_weight or history.group.config.HasField("server")

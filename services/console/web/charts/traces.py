@@ -1,4 +1,4 @@
-"""Where a selection cuts, and how runs lie against a model."""
+"""Charts of a trace: where the selection of methods is cut off, and runs against a model."""
 
 from groningen.formatting.traces import criterion_name
 from groningen.services.console.web.charts.figures import Figure, Trace, axis, dots, hover, line
@@ -35,7 +35,10 @@ def cut_chart(cut: Cut) -> Figure:
 
 
 def model_chart(model: TraceModel, new: Table | None, check: TraceCheck) -> Figure:
-    """`new` has the runs of a check."""
+    """Return a chart of measured against predicted run times.
+
+    `new` holds any runs being checked.
+    """
     old = Table.of_message(model.runs)
     series = [_runs("The model's runs", "--series-1", "circle", model, old, 1)]
     if new:

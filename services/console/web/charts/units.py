@@ -1,4 +1,4 @@
-"""A metric on an axis."""
+"""Chooses the unit and title with which a chart shows a metric."""
 
 from collections.abc import Iterable
 
@@ -15,14 +15,14 @@ _SCALES = {
 
 
 def scale_of(metric: m.Metric, values: Iterable[float]) -> tuple[float, str]:
-    """What to multiply the values by, and the unit that they then have."""
+    """Return the factor to multiply the values by for display, and the resulting unit's name."""
     if metric.unit == m.SECONDS:
         return (1.0, "Seconds") if max(values, default=0) >= 1 else (1000.0, "Milliseconds")
     return _SCALES.get(metric.unit, (1.0, metric.label))
 
 
 def title_of(name: str) -> str:
-    """The name of an application's own metric stays as it is."""
+    """Return the metric's label as a title. An application's own metric isn't capitalized."""
     label = m.metric_named(name).label
     is_word = name in m.METRICS and name != m.PAUSE_P99
     return label[:1].upper() + label[1:] if is_word else label

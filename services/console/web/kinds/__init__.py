@@ -1,4 +1,4 @@
-"""What differs between kinds of pipeline. A new one is a module, a template and a line below."""
+"""The pages' code for each kind of pipeline. A new kind needs a module, a template and an entry."""
 
 from groningen.services.console.web.kinds import comparison, trace, tuning
 from groningen.services.console.web.kinds.kind import Kind

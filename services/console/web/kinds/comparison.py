@@ -1,4 +1,4 @@
-"""What the pages show of two arms that are compared."""
+"""Supplies the pages' data for a comparison pipeline."""
 
 import json
 from collections.abc import Sequence
@@ -46,7 +46,7 @@ _URGENCY = {pb.OUTCOME_REGRESSED: 0, pb.OUTCOME_IMPROVED: 1, pb.OUTCOME_INCONCLU
 
 
 def measures(history: History) -> list[str]:
-    """A trial's summary lacks the collector's work."""
+    """Return the metrics for the table of trials, except GC work, which summaries lack."""
     names = margins_of(history.group.config, have_like_jvms=False)
     return [
         name
@@ -88,14 +88,14 @@ async def _details(
 
 
 async def _logs(client: AsyncClient, blocks: Sequence[Block]) -> dict[str, Any]:
-    """Of one block, or of none."""
+    """Return the trial numbers and GC charts for one block. `blocks` is empty if there is none."""
     trials = [each for block in blocks for each in block.trials.values()]
     logs = [(await trial.load(client, each.pipeline_id, each.number)).log for each in trials]
     return {"pair": [each.number for each in trials], "gc_rows": beside_each_other(logs)}
 
 
 def _deciding(group: SubjectGroup) -> list[str]:
-    """What changed comes first."""
+    """Return the metrics that decide the comparison, with regressions and improvements first."""
     rows = [each for each in group.verdict.metrics if each.HasField("margin")]
     rows.sort(key=lambda each: _URGENCY.get(each.outcome, len(_URGENCY)))
     return [each.metric for each in rows] or list(margins_of(group.config, have_like_jvms=True))

@@ -1,4 +1,4 @@
-"""What the pages need to know of a kind of pipeline."""
+"""The interface through which the pages show each kind of pipeline."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, Protocol
@@ -15,15 +15,17 @@ from groningen.v1.verdict_pb2 import Verdict
 class File(NamedTuple):
     label: str
     media_type: str
-    # It also takes a group's name.
+    # Returns the file's content. The last argument is a group's name.
     write: Callable[[AsyncClient, Pipeline, str], Awaitable[str]]
 
 
 class Kind(Protocol):
-    """A module. Its template, `kinds/NAME.html`, has these macros:
+    """A module that supplies the pages' data for one kind of pipeline.
+
+    Its template, `kinds/NAME.html`, defines these macros:
 
     subject(group)                    under the page's heading: what it runs
-    result(group)                     in a list, which has only a verdict's outline
+    result(group)                     in the list of pipelines: the verdict in brief
     arm(trial)                        in the table of trials: what a trial ran
     answer(), sections()              on its page, above and below its progress
     report(data, key)                 a group's part of the HTML report
@@ -32,18 +34,18 @@ class Kind(Protocol):
 
     NAME: str
     LABEL: str
-    # These three shape the table of trials and its CSV.
+    # These three define the table of trials and its CSV.
     HAS_FITNESS: bool
     ARM_HEADING: str
     CSV_COLUMNS: tuple[str, ...]
-    # Its downloads beyond those of every pipeline, by name.
+    # The downloads that only this kind has, by file name.
     FILES: dict[str, File]
 
     def measures(self, history: History) -> list[str]:
-        """The metrics in the table of trials."""
+        """Return the metrics to show in the table of trials."""
 
     async def for_page(self, visit: Visit, pipeline: Pipeline, history: History) -> dict[str, Any]:
-        """The names that `answer` and `sections` see."""
+        """Return the template variables for the `answer` and `sections` macros."""
 
     async def for_report(
         self, client: AsyncClient, pipeline: Pipeline, history: History

@@ -1,4 +1,4 @@
-"""What the pages show of traced runs, and of a check against a model."""
+"""Supplies the pages' data for a trace pipeline."""
 
 import asyncio
 from typing import Any

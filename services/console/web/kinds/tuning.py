@@ -1,4 +1,4 @@
-"""What the pages show of a search and its verdict."""
+"""Supplies the pages' data for a tuning pipeline."""
 
 from typing import Any
 

@@ -1,1 +1,1 @@
-"""One module for each page, or each few that belong together."""
+"""The request handlers, with one module for each page or set of related pages."""

@@ -1,4 +1,4 @@
-"""A new pipeline, from a form or a pasted configuration. Nothing starts before its plan is seen."""
+"""The page that creates a pipeline from a form or pasted text, after showing its plan."""
 
 import hashlib
 import secrets
@@ -25,7 +25,7 @@ from groningen.services.console.web.rendering import Page
 from groningen.services.console.web.statuses import status_of
 from groningen.v1.config_pb2 import PipelineConfig
 
-# A field of the form is named by its path in the configuration.
+# Each form field is named after its path in the configuration.
 _SHARED_FIELDS = (
     *("id", "user", "command.working_directory"),
     *("command.prepare_command", "command.check_command"),
@@ -46,7 +46,7 @@ async def blank(visit: Visit) -> Page:
     config.ClearField("id")
     if config.HasField("comparison") and (count := whole_number(visit.asked("blocks"), "blocks")):
         config.comparison.block_count = count
-        # Its default follows from the blocks.
+        # The default trial count is derived from the block count.
         config.budget.ClearField("max_trial_count")
     return _page(
         {
@@ -63,7 +63,7 @@ async def submit(visit: Visit) -> Page | Response:
     try:
         loaded = load(pasted_in(typed), "") if typed.get("way") == "paste" else _filled_in(typed)
         digest = hashlib.sha256(loaded.config.SerializeToString(deterministic=True)).hexdigest()
-        # What was copied from a pipeline has masks for that one's secrets.
+        # A configuration copied from a pipeline has masks in place of that pipeline's secrets.
         like = typed.get("like", "") if has_masks(loaded.config) else ""
         if typed.get("start") == digest:
             created = await visit.client.create_pipeline(

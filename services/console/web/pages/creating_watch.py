@@ -1,4 +1,4 @@
-"""A new watch, from a pasted or uploaded configuration."""
+"""The page that creates a watch from a pasted or uploaded configuration."""
 
 import secrets
 from pathlib import Path
@@ -29,7 +29,7 @@ async def submit(visit: Visit) -> Page | Response:
         require_form_key(visit, form.get("form_key"))
         typed = {name: value for name, value in form.items() if isinstance(value, str)}
         if isinstance(upload := form.get(_FILE), UploadFile) and upload.filename:
-            # A page can't fill in a file's field again, so its text goes where it can be mended.
+            # A page can't refill a file input, so put the file's text in the editable text area.
             try:
                 typed[PASTED], typed["format"] = await _text_of(upload)
             except InputError as error:

@@ -1,4 +1,4 @@
-"""A pipeline's trials, configuration and report, and a watch's configuration, as files."""
+"""Downloads: a pipeline's trials, configuration and report, and a watch's configuration."""
 
 import asyncio
 import csv
@@ -51,14 +51,14 @@ async def watch_config(visit: Visit) -> Response:
 
 
 def attachment(name: str, data: str | bytes, media_type: str) -> Response:
-    """The id of a pipeline or a watch has nothing that a header would mind."""
+    """Return the data as a file download. `name` isn't escaped, as ids are safe in a header."""
     return Response(
         data, 200, {"Content-Disposition": f'attachment; filename="{name}"'}, media_type
     )
 
 
 def _trials_csv(kind: Kind, groups: list[History]) -> str:
-    """Metrics are in seconds, bytes and so on, as in the API."""
+    """Return the trials as CSV. Metrics are in the API's units, such as seconds and bytes."""
     trials = sorted((each for group in groups for each in group.trials), key=lambda e: e.number)
     metrics, text = sorted({name for each in trials for name in each.metrics}), io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
@@ -71,7 +71,7 @@ def _trials_csv(kind: Kind, groups: list[History]) -> str:
 
 
 def _cells(each: Scored) -> dict[str, object]:
-    """Each kind of pipeline chooses its columns from these."""
+    """Return every CSV cell of a trial by column name. Each kind of pipeline uses a subset."""
     trial = each.trial
     start = trial.start_time.ToDatetime(UTC).isoformat(timespec="seconds")
     return {

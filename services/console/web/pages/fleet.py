@@ -1,4 +1,4 @@
-"""Whether the fleet is full, and why blocks wait."""
+"""The fleet page, which shows how full the hosts are and why blocks are waiting."""
 
 from groningen.formatting.placements import format_amounts, format_constraint
 from groningen.services.console.web.access import Visit
@@ -7,7 +7,7 @@ from groningen.v1.fleet_pb2 import Ticket
 
 
 async def show(visit: Visit) -> Page:
-    # An empty name is a cluster too: that of the executors that name none.
+    # The empty name is valid: it is the cluster of the executors that name no cluster.
     cluster = visit.request.query_params.get("cluster")
     fleet = await visit.client.get_fleet(cluster)
     data = {

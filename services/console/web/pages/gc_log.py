@@ -1,4 +1,4 @@
-"""Any GC log, with no pipeline."""
+"""The page that analyses an uploaded GC log, without a pipeline."""
 
 from starlette.datastructures import UploadFile
 
@@ -10,7 +10,7 @@ from groningen.services.console.web.forms import TooLargeError, read_form
 from groningen.services.console.web.rendering import Page
 from groningen.services.console.web.statuses import status_of
 
-# For the form's own boundaries and headers.
+# Room for the multipart form's boundaries and headers.
 _SPARE_BYTES = 256 << 10
 
 

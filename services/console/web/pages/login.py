@@ -1,4 +1,4 @@
-"""Logging in, by a link or a form, and out."""
+"""Handles logging in, by a link or a form, and logging out."""
 
 import re
 
@@ -19,13 +19,14 @@ async def log_in(request: Request, logins: Logins) -> Page | Response:
         posted = await read_form(request, _MAX_FORM_BYTES)
         await posted.close()
         given = {name: value for name, value in posted.items() if isinstance(value, str)}
-    # Only to a page of our own.
+    # Redirect only to a path on this site.
     after = given["next"] if re.fullmatch(r"/(?![/\\])[!-~]*", given.get("next", "")) else "/"
     response = RedirectResponse(after, 303)
     secret, key = given.get("token", "").strip(), given.get("key", "")
     if token := await logins.redeem(key) if key else logins.tokens.with_secret(secret):
         token.require_enabled()
-        # A fragment is sent to no server, and `login.js` takes it out of the address.
+        # Browsers don't send a URL's fragment to servers, and login.js removes it from the address
+        # bar.
         fragment = f"#form_key={await logins.begin(request, response, token)}"
         response.headers["location"] = response.headers["location"].partition("#")[0] + fragment
         return response
@@ -44,7 +45,7 @@ def way_back(request: Request) -> str:
 
 
 async def log_out(request: Request, logins: Logins) -> Response:
-    """End the browser's sessions. It takes no form key, so a browser that lost its own can."""
+    """End the browser's sessions. No form key is needed, in case the browser has lost its key."""
     require_own_site(request)
     response = RedirectResponse("/", 303)
     await logins.end(request, response)

@@ -1,6 +1,6 @@
-"""The four routes of the original Groningen, for the programs that read them.
+"""The four HTTP routes of the original Groningen, for programs that still use them.
 
-The original only tunes, so they know no other kind of pipeline.
+The original could only tune, so these routes show no other kind of pipeline.
 """
 
 import asyncio
@@ -33,7 +33,7 @@ _COLUMNS = (
 )
 _MAX_ID_COUNT = 20
 _BEST_COUNT = 5
-# With no bracket, bar, exclamation mark or quote, these can't make a spreadsheet run anything.
+# Flags with no bracket, bar, exclamation mark or quote can't make a spreadsheet run anything.
 _PLAIN_FLAG = re.compile(r"-[A-Za-z][A-Za-z0-9_:+.,=/-]*")
 
 
@@ -86,7 +86,7 @@ async def _details(client: AsyncClient, name: str) -> dict[str, Any]:
     }
     leaders = (groups[0].arms.get(each.estimate.arm_id) for each in first.standings.leaders)
     best = [trials[0] for trials in leaders if trials][:_BEST_COUNT]
-    # The finals have no number, and the original's experiments begin at 1.
+    # Trials in the finals have no generation number, and the original numbers experiments from 1.
     last_generation = max(1, first.progress.generation_count)
     return _name_plate(pipeline) | {
         "warnings": [each.message for each in reversed(warnings)],
@@ -127,7 +127,7 @@ def _csv(groups: list[History]) -> str:
 
 
 def _searched(groups: list[History]) -> Iterator[tuple[History, Scored]]:
-    """A trial that was cut short scores 0, as an invalid one does."""
+    """Yield each search trial that has a result, including those that were cut short."""
     for history in groups:
         for each in history.trials:
             has_score = each.fitness is not None or each.trial.validity.valid
@@ -142,7 +142,10 @@ def _score(history: History, each: Scored) -> float:
 
 
 def _terms(history: History, each: Scored) -> tuple[float, ...]:
-    """Where the scoring isn't classic, each is the gain in its measure, as a ratio."""
+    """Return a trial's latency, throughput and footprint scores.
+
+    Unless scoring is classic, each is the metric's improvement over the baseline, as a ratio.
+    """
     if not each.metrics:
         return 0.0, 0.0, 0.0
     if history.group.config.scoring.classic:
@@ -161,7 +164,10 @@ def _settings(each: Scored) -> str:
 
 
 def _flags_cell(text: str) -> str:
-    """Programs read this column, so it is guarded only where it must be."""
+    """Return the flags as a CSV cell, escaped only if a spreadsheet could run them as a formula.
+
+    Programs read this column, so plain flags must stay as they are.
+    """
     return text if all(map(_PLAIN_FLAG.fullmatch, text.split(" "))) else as_cell(text)
 
 

@@ -1,4 +1,4 @@
-"""One pipeline, a group at a time."""
+"""The page of one pipeline, which shows one of its groups at a time."""
 
 import asyncio
 import math
@@ -25,7 +25,7 @@ _TRIALS_PER_PAGE = 25
 _EVENTS_PER_PAGE = 20
 _MAX_EVENT_CALLS = 3
 _WARNING_COUNT = 10
-# The table of trials tells of these.
+# The event log omits these, since the table of trials covers them.
 _ROUTINE = (
     pb.EVENT_KIND_PROGRESS,
     pb.EVENT_KIND_TRIAL_STARTED,
@@ -79,7 +79,7 @@ async def show(visit: Visit) -> Page:
 
 
 async def _told_events(client: AsyncClient, pipeline_id: str, before: str) -> ListEventsResponse:
-    """Most events are routine, so a page's worth can take several calls."""
+    """Fetch a page of the events worth showing. As most are routine, it may take several calls."""
     found = ListEventsResponse(next_page_token=before)
     for _ in range(_MAX_EVENT_CALLS):
         page = await client.recent_events(pipeline_id, _SHOWN_KINDS, 0, found.next_page_token)
@@ -102,7 +102,7 @@ def _table(visit: Visit, history: History, measures: list[str]) -> dict[str, Any
     keys: list[Any] = list(map(key, trials))
     known = [index for index, each in enumerate(keys) if each is not None]
     known.sort(key=keys.__getitem__, reverse=order != name)
-    # Those with no value come last either way.
+    # Trials with no value come last in either sort order.
     known += [index for index, each in enumerate(keys) if each is None]
     page_count = max(1, math.ceil(len(trials) / _TRIALS_PER_PAGE))
     page = min(max(1, whole_number(visit.asked("page"), "a page")), page_count)
@@ -118,7 +118,7 @@ def _table(visit: Visit, history: History, measures: list[str]) -> dict[str, Any
 
 
 def _words_of(event: Event) -> str:
-    """Empty if it is of no interest."""
+    """Return the text to show for an event, or "" if it shouldn't be shown."""
     if event.kind == pb.EVENT_KIND_GENERATION_STARTED:
         return f"Generation {event.generation_number} began."
     if event.message or event.trial_number:

@@ -1,4 +1,4 @@
-"""The buttons of a pipeline's page."""
+"""Handles the buttons on a pipeline's page."""
 
 from starlette.responses import RedirectResponse, Response
 

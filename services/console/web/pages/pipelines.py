@@ -1,4 +1,4 @@
-"""All pipelines, and the pinned ones side by side."""
+"""The list of pipelines, and the page that shows the pinned ones side by side."""
 
 import contextlib
 import itertools

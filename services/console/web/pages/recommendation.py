@@ -1,4 +1,4 @@
-"""A service's recommended flags, for scripts."""
+"""Serves a watch's recommended flags to scripts."""
 
 import json
 import shlex
@@ -15,7 +15,7 @@ from groningen.services.console.web.access import Visit
 from groningen.v1.watch_pb2 import Watch
 
 _FORMS = ("args", "env", "patch.json", "json")
-# Proxies refuse long headers. The JSON has all of it.
+# The warning's header is truncated, since proxies refuse long ones. The JSON has the whole text.
 _MAX_WARNING_CHARACTERS = 300
 _AS_THEY_ARE = " " + string.punctuation.replace("%", "")
 

@@ -1,4 +1,4 @@
-"""The replicas that are alive, and what each has to do."""
+"""The page that lists the live replicas and their load."""
 
 from groningen.rpc.services import SERVICES
 from groningen.services.console.web.access import Visit

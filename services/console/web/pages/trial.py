@@ -1,4 +1,4 @@
-"""One trial, or two overlaid."""
+"""The page of one trial, optionally overlaid with a second."""
 
 import asyncio
 import math
@@ -18,7 +18,7 @@ from groningen.sizes import MIB, format_size, parse_size
 from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.trial_pb2 import Run, Trial
 
-# A candidate's id is a digest, which tells a reader nothing.
+# Only these arm ids are shown. A candidate's id is a hash, which tells a reader nothing.
 _NAMED_ARMS = (BASELINE, *ARM_IDS)
 
 
@@ -35,7 +35,7 @@ class Shown:
 
     @property
     def flags(self) -> list[tuple[str, str, str]]:
-        """Each one's name, the value asked for and the value in effect. Those asked for first."""
+        """Return each flag's name, requested value and effective value, requested flags first."""
         requested = merged_settings(self.trial.execution.requested_flags)
         effective = self.run.effective_flags
         return [

@@ -1,4 +1,4 @@
-"""The buttons of a service's page."""
+"""Handles the buttons on a watch's page."""
 
 from starlette.responses import RedirectResponse, Response
 
@@ -14,7 +14,7 @@ from groningen.services.console.web.statuses import status_of
 from groningen.v1.watch_pb2 import Release
 
 _TEXTS = ("name", "image", "working_directory", "java_home")
-# Named by their paths in the request.
+# Each form field is named after its path in the request.
 _FIELDS = [f"release.{name}" for name in (*_TEXTS, "args")]
 
 

@@ -1,4 +1,4 @@
-"""All watches, and the page of each one's service."""
+"""The list of watches, and the page of one watch."""
 
 import itertools
 import math
@@ -70,6 +70,6 @@ async def _newest(visit: Visit, watch: Watch, count: int) -> list[Firing]:
 
 
 def _page_of(visit: Visit, count: int, size: int) -> tuple[int, int]:
-    """The page that is asked for, and how many there are."""
+    """Return the requested page number, clamped to the valid range, and the number of pages."""
     page_count = max(1, math.ceil(count / size))
     return min(max(1, whole_number(visit.asked("page"), "a page")), page_count), page_count

@@ -1,4 +1,4 @@
-// Draws each figure from the data beside it, in the page's colours.
+// Draws each chart from the JSON beside it, in the current theme's colours.
 {
   const OPTIONS = { displayModeBar: false, responsive: true, showTips: false };
   const drawn = new WeakMap();
@@ -27,7 +27,7 @@
       legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", itemsizing: "constant" },
       hoverlabel: { align: "left" },
       hovermode: "closest",
-      // A finger on a chart scrolls the page.
+      // On a touch screen, dragging scrolls the page instead of zooming.
       dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
       xaxis: axis,
       yaxis: axis,
@@ -35,7 +35,7 @@
     return { showlegend: true, uirevision: "kept", template: { layout: common }, ...layout };
   };
 
-  // The charts over time move together, and the server can send the stretch with less thinning.
+  // Zoom all time charts together, and update the link that loads the zoomed range in more detail.
   const followZoom = (plot) => {
     const { range, autorange } = plot.layout.xaxis;
     for (const other of document.querySelectorAll(".plot")) {

@@ -1,6 +1,6 @@
-// Copy buttons, local times, busy buttons, and the place to drop a log.
+// Copy buttons, local times, busy buttons, and the drop zone for a GC log.
 {
-  // Swedish happens to be written as ISO 8601.
+  // The Swedish locale formats dates as ISO 8601.
   const localTime = new Intl.DateTimeFormat("sv", { dateStyle: "short", timeStyle: "medium" });
 
   const localize = (root) => {
@@ -20,7 +20,7 @@
       await navigator.clipboard.writeText(text.textContent);
       button.textContent = "Copied";
     } catch {
-      // Only https and loopback pages have the clipboard.
+      // The clipboard API works only on https and loopback pages.
       getSelection().selectAllChildren(text);
       button.textContent = document.execCommand("copy") ? "Copied" : "Selected";
     }

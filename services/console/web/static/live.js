@@ -28,7 +28,7 @@
     shown.set(part.id, fresh.innerHTML);
     const focused = part.contains(document.activeElement) && selectorOf(document.activeElement);
     const scrolled = [...part.querySelectorAll("[role=group]")].map((e) => [selectorOf(e), e.scrollLeft]);
-    // A plot that stays keeps its zoom.
+    // Reuse the existing plots, so that they keep their zoom.
     const plots = [...part.querySelectorAll(".plot")];
     for (const plot of fresh.content.querySelectorAll(".plot")) {
       const index = plots.findIndex((each) => each.ariaLabel === plot.ariaLabel);
@@ -43,14 +43,14 @@
   const catchUp = () => {
     for (const [part, { html, since }] of waiting) {
       if (part.querySelector(":popover-open")) continue;
-      // A selection gets time to be copied, but one that is forgotten mustn't hide news.
+      // Delay an update while text is selected, so that it can be copied, but not forever.
       if (isHeld(part) && performance.now() - since < MOST_HELD_MILLISECONDS) continue;
       waiting.delete(part);
       replace(part, html);
     }
   };
 
-  // Browsers allow six connections to a host, so a hidden tab gives up its own.
+  // Browsers allow only six connections to a host, so a hidden tab closes its connection.
   const connect = () => {
     source?.close();
     if (document.hidden) return;
@@ -66,7 +66,7 @@
     source.onerror = () => {
       const failed = source;
       failed.close();
-      // Leaving the page breaks the connection too.
+      // Wait before showing the error, since leaving the page also breaks the connection.
       setTimeout(() => source === failed && complain("the console doesn't answer, or you are logged out"), 500);
       setTimeout(connect, RETRY_MILLISECONDS);
     };

@@ -1,8 +1,8 @@
-// Keeps the key that a login's forms carry. Unlike a cookie, local storage is this port's alone.
+// Stores the session's form key, and adds it to forms. Unlike cookies, local storage is per port.
 {
   const given = location.hash.match(/^#form_key=([\w-]+)$/);
   if (given) {
-    // Another site's link can't replace the key of a login that it didn't begin.
+    // Store a key only once for each login, so that another site's link can't replace it.
     if (document.currentScript.dataset.login !== localStorage.login) {
       localStorage.login = document.currentScript.dataset.login;
       localStorage.formKey = given[1];

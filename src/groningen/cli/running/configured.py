@@ -41,8 +41,7 @@ class Configured:
         await self._refresh(client, pipeline_id)
 
     async def create(self, client: AsyncClient) -> Pipeline:
-        """Create the source's pipeline, or return the existing one if any console has created it.
-        """
+        """Create the source's pipeline, or return it if any console has already created it."""
         pipeline = await client.create_pipeline(self.loaded.config, self.source.name)
         await self.catch_up(client, pipeline.id)
         return pipeline

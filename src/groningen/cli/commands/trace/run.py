@@ -33,6 +33,7 @@ def run_trace(
     model_file: Path | None = None,
     allows_inconclusive: bool = False,
 ) -> None:
+    """Run a trace pipeline and write its files. `shared` holds --state, --redis and --json."""
     for file, what in ((table_file, "table"), (model_file, "model")):
         if file:
             reports.require_writable(file, what)
