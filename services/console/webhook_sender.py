@@ -13,6 +13,7 @@ from yarl import URL
 from groningen.config.files.documents import to_document
 from groningen.config.webhooks import WebhookPolicy
 from groningen.errors import ConflictError, NotFoundError
+from groningen.formatting.reasons import fill_texts
 from groningen.masking import known
 from groningen.services.console.webhook_request import (
     ANSWER_SECONDS,
@@ -74,7 +75,7 @@ class WebhookSender:
         if await self._store.outbox.is_gone(delivery.url):
             return Fault("it answered with status 410 less than a day ago", is_gone=True)
         known.begin(*await self._store.pipelines.get_many([delivery.announcement.pipeline_id]))
-        body = json.dumps(to_document(known.record(delivery.announcement))).encode()
+        body = json.dumps(to_document(known.record(fill_texts(delivery.announcement)))).encode()
         headers = signed_headers(self._policy.keys, delivery.id, round(time.time()), body)
         fault = await post(http, delivery.url, body, headers)
         if fault and fault.is_gone:

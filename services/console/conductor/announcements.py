@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Iterator, Sequence
 
 from groningen.config.groups import DEFAULT_GROUP
+from groningen.formatting.reasons import text_of
 from groningen.formatting.verdicts import format_outcome
 from groningen.v1 import config_pb2 as pb
 from groningen.v1.pipeline_pb2 import Pipeline, SubjectGroup
@@ -38,11 +39,11 @@ def _news(before: SubjectGroup, after: SubjectGroup) -> Iterator[Announcement]:
         is_regression = verdict.outcome == OUTCOME_REGRESSED
         yield Announcement(
             topic=pb.WEBHOOK_TOPIC_REGRESSION if is_regression else pb.WEBHOOK_TOPIC_VERDICT,
-            text=f"{format_outcome(verdict.outcome)}. {verdict.reason}",
+            text=f"{format_outcome(verdict.outcome)}. {text_of(verdict, 'reason')}",
             verdict=verdict,
         )
     if after.HasField("failure") and not before.HasField("failure"):
-        text = f"FAILED: {after.failure.message}"
+        text = f"FAILED: {text_of(after.failure, 'message')}"
         yield Announcement(topic=pb.WEBHOOK_TOPIC_FAILURE, text=text, failure=after.failure)
     known = {each.index for each in before.unrestored_subjects if each.stuck}
     stuck = [each for each in after.unrestored_subjects if each.stuck]

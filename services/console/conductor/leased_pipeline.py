@@ -3,6 +3,7 @@
 import asyncio
 
 from groningen.errors import ConflictError
+from groningen.formatting.reasons import text_of
 from groningen.services.console.conductor.announcements import deliveries
 from groningen.services.console.conductor.state import Change, GroupState
 from groningen.store import Store
@@ -88,5 +89,5 @@ class LeasedPipeline:
             state.add(change.records)
         has_failed = state.group.HasField("failure")
         for event in change.events:
-            if event.message:
-                log_event(event.message, is_warning=has_failed or event.kind == EVENT_KIND_WARNING)
+            if message := text_of(event, "message"):
+                log_event(message, is_warning=has_failed or event.kind == EVENT_KIND_WARNING)

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 
 from groningen.config.pipelines import format_state, has_ended
 from groningen.errors import GroningenError
+from groningen.formatting.reasons import fill_texts
 from groningen.masking import known
 from groningen.store import Store
 from groningen.store.checks import FORMAT_VERSION
@@ -41,7 +42,7 @@ async def exported(store: Store, pipeline: Pipeline) -> AsyncIterator[ArchiveRec
     checksum = 0
     async for stored in _records(store, pipeline):
         # The checksum covers the records as they are sent, with secrets masked.
-        record = known.record(stored)
+        record = known.record(fill_texts(stored))
         checksum = zlib.crc32(encode(record), checksum)
         yield record
     if await store.pipelines.version(pipeline.id) != pipeline.version:

@@ -4,6 +4,7 @@ import re
 
 from groningen.config.pipelines import group_index
 from groningen.errors import DeniedError
+from groningen.formatting.reasons import fill_texts
 from groningen.masking import known
 from groningen.masking.records import masked, secrets_of
 from groningen.rpc.access import current_caller, require_scope
@@ -74,7 +75,7 @@ async def pipelines(
                 # Collect the secrets first, as the brief form lacks the configuration that names
                 # them.
                 secrets = secrets_of(pipeline)
-                page.pipelines.append(masked(_brief(pipeline), secrets))
+                page.pipelines.append(masked(fill_texts(_brief(pipeline)), secrets))
             after = position(pipeline)
         if len(ids) < batch_size:
             return page

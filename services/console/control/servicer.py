@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from groningen.config.pipelines import command_of, format_state, group_index, has_ended
 from groningen.config.plan import plan_of
 from groningen.errors import GroningenError, InputError, LimitError, UnavailableError
+from groningen.formatting.reasons import text_of
 from groningen.masking.restoring import require_same_secrets
 from groningen.rpc.access import current_caller
 from groningen.rpc.service_context import ServiceContext
@@ -167,7 +168,8 @@ class Control(WatchCalls, ControlServiceServicer):
         pipeline = await permitted(self._store, request.pipeline_id)
         group = pipeline.groups[group_index(pipeline, request.group)]
         if not group.HasField("verdict"):
-            why = group.failure.message or f"the pipeline is {format_state(pipeline.state)}"
+            why = text_of(group.failure, "message")
+            why = why or f"the pipeline is {format_state(pipeline.state)}"
             raise GroningenError(f"group {group.name} of {pipeline.id} has no verdict: {why}")
         return group.verdict
 

@@ -11,6 +11,7 @@ from groningen.config.groups import resolve
 from groningen.config.limits import MAX_CANDIDATE_COUNT
 from groningen.config.pipelines import format_state, group_index
 from groningen.errors import ConflictError, GroningenError, InputError, LimitError, UnavailableError
+from groningen.formatting.reasons import text_of
 from groningen.masking.restoring import has_masks, with_secrets
 from groningen.rpc.access import current_caller
 from groningen.services.console.control.config_changes import updated
@@ -44,7 +45,7 @@ async def apply(store: Store, pipeline_id: str, transition: Transition) -> Pipel
             await asyncio.sleep(random.SystemRandom().uniform(0, 0.01 * attempt))
             continue
         with logs.about(pipeline_id=pipeline_id, caller=event.caller):
-            logs.log_event(event.message)
+            logs.log_event(text_of(event, "message"))
         return after
     raise UnavailableError(f"too many calls are changing pipeline {pipeline_id} at once")
 

@@ -30,7 +30,7 @@ _VERBATIM = re.compile(
     r"(\w+_)?(ids?|name|group|user|clusters?|scope|executor|metric|unit|cursor|page_token|digest"
     r"|flag|(?<!jvm_)flags|patch|methods?|classes|filter|version|main|workload|context)"
     r"|argument_file|environment_value|option_variables|options_prefix|held_subjects"
-    r"|image|java|value|type|field|word"
+    r"|image|java|value|type|field|word|code"
 )
 _SOURCES = ("Config", "Release")
 _WEBHOOK_URL = "groningen.v1.WebhookConfig.url"

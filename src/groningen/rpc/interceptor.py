@@ -15,6 +15,7 @@ from google.protobuf.message import Message
 
 from groningen import disk
 from groningen.errors import DeniedError, GroningenError, UnavailableError
+from groningen.formatting.reasons import fill_texts
 from groningen.masking import known
 from groningen.rpc.access import Caller, Tokens, current_caller
 from groningen.rpc.services import CONSOLE, EXECUTOR
@@ -56,6 +57,8 @@ class Guard(grpc.aio.ServerInterceptor):
         behavior = getattr(handler, shape)
 
         def shown(response: Any) -> Any:
+            if method in _CONTROL_METHODS:
+                fill_texts(response)
             return known.record(response) if method.startswith(_KNOW_SECRETS) else response
 
         async def reply(request: Any, context: Context) -> Any:

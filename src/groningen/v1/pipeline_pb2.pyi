@@ -11,6 +11,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from groningen.v1 import config_pb2 as _config_pb2
+from groningen.v1 import reason_pb2 as _reason_pb2
 from groningen.v1 import trial_pb2 as _trial_pb2
 from groningen.v1 import verdict_pb2 as _verdict_pb2
 import builtins as _builtins
@@ -370,6 +371,7 @@ class SubjectGroup(_message.Message):
     NEEDS_RESTORING_FIELD_NUMBER: _builtins.int
     UNRESTORED_SUBJECTS_FIELD_NUMBER: _builtins.int
     PAUSE_REASON_FIELD_NUMBER: _builtins.int
+    CODED_PAUSE_REASON_FIELD_NUMBER: _builtins.int
     STANDINGS_FIELD_NUMBER: _builtins.int
     HARDWARE_FIELD_NUMBER: _builtins.int
     REFUSALS_FIELD_NUMBER: _builtins.int
@@ -424,6 +426,8 @@ class SubjectGroup(_message.Message):
         """The subjects that are still being restored to their own flags."""
 
     @_builtins.property
+    def coded_pause_reason(self) -> _reason_pb2.Reason: ...
+    @_builtins.property
     def standings(self) -> Global___Standings:
         """The leading candidates as of the group's last generation, or its verdict."""
 
@@ -461,14 +465,15 @@ class SubjectGroup(_message.Message):
         needs_restoring: _builtins.bool = ...,
         unrestored_subjects: _abc.Iterable[Global___UnrestoredSubject] | None = ...,
         pause_reason: _builtins.str = ...,
+        coded_pause_reason: _reason_pb2.Reason | None = ...,
         standings: Global___Standings | None = ...,
         hardware: _abc.Iterable[_builtins.str] | None = ...,
         refusals: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         held_verdict: _verdict_pb2.Verdict | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["block_plan", b"block_plan", "config", b"config", "failure", b"failure", "held_verdict", b"held_verdict", "progress", b"progress", "standings", b"standings", "verdict", b"verdict"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["block_plan", b"block_plan", "coded_pause_reason", b"coded_pause_reason", "config", b"config", "failure", b"failure", "held_verdict", b"held_verdict", "progress", b"progress", "standings", b"standings", "verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted_candidates", b"accepted_candidates", "block_plan", b"block_plan", "cluster", b"cluster", "config", b"config", "config_revision", b"config_revision", "executor", b"executor", "failure", b"failure", "hardware", b"hardware", "held_verdict", b"held_verdict", "name", b"name", "needs_restoring", b"needs_restoring", "pause_reason", b"pause_reason", "progress", b"progress", "refusals", b"refusals", "resumed_after_trial_number", b"resumed_after_trial_number", "seen_candidate_count", b"seen_candidate_count", "seen_config_revision", b"seen_config_revision", "seen_resume_count", b"seen_resume_count", "standings", b"standings", "stopped", b"stopped", "subject_count", b"subject_count", "unrestored_subjects", b"unrestored_subjects", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted_candidates", b"accepted_candidates", "block_plan", b"block_plan", "cluster", b"cluster", "coded_pause_reason", b"coded_pause_reason", "config", b"config", "config_revision", b"config_revision", "executor", b"executor", "failure", b"failure", "hardware", b"hardware", "held_verdict", b"held_verdict", "name", b"name", "needs_restoring", b"needs_restoring", "pause_reason", b"pause_reason", "progress", b"progress", "refusals", b"refusals", "resumed_after_trial_number", b"resumed_after_trial_number", "seen_candidate_count", b"seen_candidate_count", "seen_config_revision", b"seen_config_revision", "seen_resume_count", b"seen_resume_count", "standings", b"standings", "stopped", b"stopped", "subject_count", b"subject_count", "unrestored_subjects", b"unrestored_subjects", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -572,6 +577,7 @@ class Progress(_message.Message):
     BEST_FLAGS_FIELD_NUMBER: _builtins.int
     COMPLETE_BLOCK_COUNT_FIELD_NUMBER: _builtins.int
     WAITING_FOR_FIELD_NUMBER: _builtins.int
+    CODED_WAITING_FOR_FIELD_NUMBER: _builtins.int
     AWAITED_GENERATION_NUMBER_FIELD_NUMBER: _builtins.int
     stage: _trial_pb2.Purpose.ValueType
     generation_count: _builtins.int
@@ -594,6 +600,8 @@ class Progress(_message.Message):
 
     @_builtins.property
     def best_flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def coded_waiting_for(self) -> _reason_pb2.Reason: ...
     def __init__(
         self,
         *,
@@ -606,11 +614,12 @@ class Progress(_message.Message):
         best_flags: _abc.Iterable[_builtins.str] | None = ...,
         complete_block_count: _builtins.int = ...,
         waiting_for: _builtins.str = ...,
+        coded_waiting_for: _reason_pb2.Reason | None = ...,
         awaited_generation_number: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["best", b"best", "elapsed", b"elapsed", "time_left", b"time_left"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["best", b"best", "coded_waiting_for", b"coded_waiting_for", "elapsed", b"elapsed", "time_left", b"time_left"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["awaited_generation_number", b"awaited_generation_number", "best", b"best", "best_flags", b"best_flags", "complete_block_count", b"complete_block_count", "elapsed", b"elapsed", "generation_count", b"generation_count", "stage", b"stage", "time_left", b"time_left", "trial_count", b"trial_count", "waiting_for", b"waiting_for"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["awaited_generation_number", b"awaited_generation_number", "best", b"best", "best_flags", b"best_flags", "coded_waiting_for", b"coded_waiting_for", "complete_block_count", b"complete_block_count", "elapsed", b"elapsed", "generation_count", b"generation_count", "stage", b"stage", "time_left", b"time_left", "trial_count", b"trial_count", "waiting_for", b"waiting_for"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -647,6 +656,7 @@ class Failure(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     MESSAGE_FIELD_NUMBER: _builtins.int
+    CODED_MESSAGE_FIELD_NUMBER: _builtins.int
     BAD_INPUT_FIELD_NUMBER: _builtins.int
     OUTPUT_FIELD_NUMBER: _builtins.int
     ARM_ID_FIELD_NUMBER: _builtins.int
@@ -657,17 +667,20 @@ class Failure(_message.Message):
     """The end of what the subject printed."""
     arm_id: _builtins.str
     """In a comparison, the arm that failed to run, if one did."""
+    @_builtins.property
+    def coded_message(self) -> _reason_pb2.Reason: ...
     def __init__(
         self,
         *,
         message: _builtins.str = ...,
+        coded_message: _reason_pb2.Reason | None = ...,
         bad_input: _builtins.bool = ...,
         output: _builtins.str = ...,
         arm_id: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["coded_message", b"coded_message"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_id", b"arm_id", "bad_input", b"bad_input", "message", b"message", "output", b"output"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_id", b"arm_id", "bad_input", b"bad_input", "coded_message", b"coded_message", "message", b"message", "output", b"output"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -780,6 +793,7 @@ class Event(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     TRIAL_NUMBER_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
+    CODED_MESSAGE_FIELD_NUMBER: _builtins.int
     GROUP_FIELD_NUMBER: _builtins.int
     CALLER_FIELD_NUMBER: _builtins.int
     GENERATION_NUMBER_FIELD_NUMBER: _builtins.int
@@ -796,6 +810,8 @@ class Event(_message.Message):
     """The generation that starts, is released, is ended or is waited for."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def coded_message(self) -> _reason_pb2.Reason: ...
     def __init__(
         self,
         *,
@@ -804,13 +820,14 @@ class Event(_message.Message):
         kind: Global___EventKind.ValueType = ...,
         trial_number: _builtins.int = ...,
         message: _builtins.str = ...,
+        coded_message: _reason_pb2.Reason | None = ...,
         group: _builtins.str = ...,
         caller: _builtins.str = ...,
         generation_number: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["coded_message", b"coded_message", "time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["caller", b"caller", "cursor", b"cursor", "generation_number", b"generation_number", "group", b"group", "kind", b"kind", "message", b"message", "time", b"time", "trial_number", b"trial_number"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["caller", b"caller", "coded_message", b"coded_message", "cursor", b"cursor", "generation_number", b"generation_number", "group", b"group", "kind", b"kind", "message", b"message", "time", b"time", "trial_number", b"trial_number"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

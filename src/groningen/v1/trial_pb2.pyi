@@ -13,6 +13,7 @@ from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from groningen.v1 import gc_pb2 as _gc_pb2
 from groningen.v1 import jvm_pb2 as _jvm_pb2
 from groningen.v1 import launch_pb2 as _launch_pb2
+from groningen.v1 import reason_pb2 as _reason_pb2
 from groningen.v1 import replies_pb2 as _replies_pb2
 from groningen.v1 import trace_pb2 as _trace_pb2
 from groningen.v1 import work_pb2 as _work_pb2
@@ -867,11 +868,14 @@ class Validity(_message.Message):
     VALID_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     DETAIL_FIELD_NUMBER: _builtins.int
+    CODED_DETAIL_FIELD_NUMBER: _builtins.int
     METRICS_FIELD_NUMBER: _builtins.int
     LOWER_BOUNDS_FIELD_NUMBER: _builtins.int
     valid: _builtins.bool
     reason: Global___InvalidReason.ValueType
     detail: _builtins.str
+    @_builtins.property
+    def coded_detail(self) -> _reason_pb2.Reason: ...
     @_builtins.property
     def metrics(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """The metrics of a valid trial that ran to its end, by name, each in its own unit."""
@@ -886,12 +890,13 @@ class Validity(_message.Message):
         valid: _builtins.bool = ...,
         reason: Global___InvalidReason.ValueType = ...,
         detail: _builtins.str = ...,
+        coded_detail: _reason_pb2.Reason | None = ...,
         metrics: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         lower_bounds: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["coded_detail", b"coded_detail"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "lower_bounds", b"lower_bounds", "metrics", b"metrics", "reason", b"reason", "valid", b"valid"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["coded_detail", b"coded_detail", "detail", b"detail", "lower_bounds", b"lower_bounds", "metrics", b"metrics", "reason", b"reason", "valid", b"valid"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -12,6 +12,7 @@ from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from groningen.v1 import config_pb2 as _config_pb2
 from groningen.v1 import container_pb2 as _container_pb2
 from groningen.v1 import launch_pb2 as _launch_pb2
+from groningen.v1 import reason_pb2 as _reason_pb2
 from groningen.v1 import trace_pb2 as _trace_pb2
 import builtins as _builtins
 import sys
@@ -121,6 +122,7 @@ class Verdict(_message.Message):
     OUTCOME_FIELD_NUMBER: _builtins.int
     FLAGS_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
+    CODED_REASON_FIELD_NUMBER: _builtins.int
     FLAG_LOCATION_FIELD_NUMBER: _builtins.int
     REPLACED_FLAGS_FIELD_NUMBER: _builtins.int
     GAIN_FIELD_NUMBER: _builtins.int
@@ -156,6 +158,8 @@ class Verdict(_message.Message):
     def flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The flags to ship. Empty when the outcome is to keep the current ones."""
 
+    @_builtins.property
+    def coded_reason(self) -> _reason_pb2.Reason: ...
     @_builtins.property
     def replaced_flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The owner's flags that the new ones replace."""
@@ -198,6 +202,7 @@ class Verdict(_message.Message):
         outcome: Global___Outcome.ValueType = ...,
         flags: _abc.Iterable[_builtins.str] | None = ...,
         reason: _builtins.str = ...,
+        coded_reason: _reason_pb2.Reason | None = ...,
         flag_location: Global___FlagLocation.ValueType = ...,
         replaced_flags: _abc.Iterable[_builtins.str] | None = ...,
         gain: Global___Gain | None = ...,
@@ -217,9 +222,9 @@ class Verdict(_message.Message):
         trace: _trace_pb2.TraceSummary | None = ...,
         suspects: _abc.Iterable[_trace_pb2.Suspect] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["comparison", b"comparison", "estimates", b"estimates", "gain", b"gain", "tested", b"tested", "trace", b"trace", "workload_change", b"workload_change"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["coded_reason", b"coded_reason", "comparison", b"comparison", "estimates", b"estimates", "gain", b"gain", "tested", b"tested", "trace", b"trace", "workload_change", b"workload_change"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["block_count", b"block_count", "comparison", b"comparison", "deciding_block_count", b"deciding_block_count", "deciding_command", b"deciding_command", "detectable_gain", b"detectable_gain", "estimates", b"estimates", "flag_location", b"flag_location", "flags", b"flags", "gain", b"gain", "group", b"group", "guardrails", b"guardrails", "metrics", b"metrics", "outcome", b"outcome", "pipeline_id", b"pipeline_id", "planned_block_count", b"planned_block_count", "reason", b"reason", "replaced_flags", b"replaced_flags", "suspects", b"suspects", "tested", b"tested", "trace", b"trace", "workload_change", b"workload_change"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["block_count", b"block_count", "coded_reason", b"coded_reason", "comparison", b"comparison", "deciding_block_count", b"deciding_block_count", "deciding_command", b"deciding_command", "detectable_gain", b"detectable_gain", "estimates", b"estimates", "flag_location", b"flag_location", "flags", b"flags", "gain", b"gain", "group", b"group", "guardrails", b"guardrails", "metrics", b"metrics", "outcome", b"outcome", "pipeline_id", b"pipeline_id", "planned_block_count", b"planned_block_count", "reason", b"reason", "replaced_flags", b"replaced_flags", "suspects", b"suspects", "tested", b"tested", "trace", b"trace", "workload_change", b"workload_change"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

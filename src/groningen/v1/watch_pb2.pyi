@@ -12,6 +12,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from groningen.v1 import config_pb2 as _config_pb2
 from groningen.v1 import container_pb2 as _container_pb2
+from groningen.v1 import reason_pb2 as _reason_pb2
 from groningen.v1 import trace_pb2 as _trace_pb2
 from groningen.v1 import verdict_pb2 as _verdict_pb2
 import builtins as _builtins
@@ -345,6 +346,7 @@ class Watch(_message.Message):
     LAST_FIRING_FIELD_NUMBER: _builtins.int
     NEXT_FIRE_TIME_FIELD_NUMBER: _builtins.int
     WAITING_FOR_FIELD_NUMBER: _builtins.int
+    CODED_WAITING_FOR_FIELD_NUMBER: _builtins.int
     SPENT_TRIAL_COUNT_FIELD_NUMBER: _builtins.int
     ALARMS_FIELD_NUMBER: _builtins.int
     INSPECTION_FAILURE_FIELD_NUMBER: _builtins.int
@@ -382,6 +384,8 @@ class Watch(_message.Message):
         """By either schedule; absent with none."""
 
     @_builtins.property
+    def coded_waiting_for(self) -> _reason_pb2.Reason: ...
+    @_builtins.property
     def alarms(self) -> _containers.RepeatedCompositeFieldContainer[Global___Alarm]:
         """The latest 100 that are neither acknowledged nor mended, oldest first."""
 
@@ -402,14 +406,15 @@ class Watch(_message.Message):
         last_firing: Global___Firing | None = ...,
         next_fire_time: _timestamp_pb2.Timestamp | None = ...,
         waiting_for: _builtins.str = ...,
+        coded_waiting_for: _reason_pb2.Reason | None = ...,
         spent_trial_count: _builtins.int = ...,
         alarms: _abc.Iterable[Global___Alarm] | None = ...,
         inspection_failure: _builtins.str = ...,
         skipped_releases: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "create_time", b"create_time", "last_firing", b"last_firing", "next_fire_time", b"next_fire_time", "recommendation", b"recommendation", "release", b"release"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["coded_waiting_for", b"coded_waiting_for", "config", b"config", "create_time", b"create_time", "last_firing", b"last_firing", "next_fire_time", b"next_fire_time", "recommendation", b"recommendation", "release", b"release"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alarms", b"alarms", "config", b"config", "create_time", b"create_time", "firing_count", b"firing_count", "id", b"id", "inspection_failure", b"inspection_failure", "last_firing", b"last_firing", "next_fire_time", b"next_fire_time", "paused", b"paused", "recommendation", b"recommendation", "release", b"release", "skipped_releases", b"skipped_releases", "spent_trial_count", b"spent_trial_count", "waiting_for", b"waiting_for"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alarms", b"alarms", "coded_waiting_for", b"coded_waiting_for", "config", b"config", "create_time", b"create_time", "firing_count", b"firing_count", "id", b"id", "inspection_failure", b"inspection_failure", "last_firing", b"last_firing", "next_fire_time", b"next_fire_time", "paused", b"paused", "recommendation", b"recommendation", "release", b"release", "skipped_releases", b"skipped_releases", "spent_trial_count", b"spent_trial_count", "waiting_for", b"waiting_for"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -428,6 +433,7 @@ class Alarm(_message.Message):
     EARLIER_RELEASE_FIELD_NUMBER: _builtins.int
     PIPELINE_ID_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
+    CODED_REASON_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """From 1."""
     is_commit: _builtins.bool
@@ -443,6 +449,8 @@ class Alarm(_message.Message):
     def earlier_release(self) -> Global___Release:
         """What it is worse than, likewise."""
 
+    @_builtins.property
+    def coded_reason(self) -> _reason_pb2.Reason: ...
     def __init__(
         self,
         *,
@@ -453,10 +461,11 @@ class Alarm(_message.Message):
         earlier_release: Global___Release | None = ...,
         pipeline_id: _builtins.str = ...,
         reason: _builtins.str = ...,
+        coded_reason: _reason_pb2.Reason | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["earlier_release", b"earlier_release", "release", b"release", "time", b"time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["coded_reason", b"coded_reason", "earlier_release", b"earlier_release", "release", b"release", "time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["earlier_release", b"earlier_release", "is_commit", b"is_commit", "number", b"number", "pipeline_id", b"pipeline_id", "reason", b"reason", "release", b"release", "time", b"time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["coded_reason", b"coded_reason", "earlier_release", b"earlier_release", "is_commit", b"is_commit", "number", b"number", "pipeline_id", b"pipeline_id", "reason", b"reason", "release", b"release", "time", b"time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -496,6 +505,7 @@ class Firing(_message.Message):
     STEPS_FIELD_NUMBER: _builtins.int
     RESULT_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
+    CODED_REASON_FIELD_NUMBER: _builtins.int
     METRICS_FIELD_NUMBER: _builtins.int
     JAVA_VERSION_FIELD_NUMBER: _builtins.int
     SKIPPED_RELEASES_FIELD_NUMBER: _builtins.int
@@ -515,6 +525,8 @@ class Firing(_message.Message):
     @_builtins.property
     def steps(self) -> _containers.RepeatedCompositeFieldContainer[Global___FiringStep]: ...
     @_builtins.property
+    def coded_reason(self) -> _reason_pb2.Reason: ...
+    @_builtins.property
     def metrics(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """Of the release on the flags that are recommended at its end, by metric, each in its unit."""
 
@@ -533,13 +545,14 @@ class Firing(_message.Message):
         steps: _abc.Iterable[Global___FiringStep] | None = ...,
         result: Global___FiringResult.ValueType = ...,
         reason: _builtins.str = ...,
+        coded_reason: _reason_pb2.Reason | None = ...,
         metrics: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         java_version: _builtins.str = ...,
         skipped_releases: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["end_time", b"end_time", "release", b"release", "start_time", b"start_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["coded_reason", b"coded_reason", "end_time", b"end_time", "release", b"release", "start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_time", b"end_time", "java_version", b"java_version", "metrics", b"metrics", "number", b"number", "reason", b"reason", "release", b"release", "result", b"result", "skipped_releases", b"skipped_releases", "start_time", b"start_time", "steps", b"steps", "trigger", b"trigger"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["coded_reason", b"coded_reason", "end_time", b"end_time", "java_version", b"java_version", "metrics", b"metrics", "number", b"number", "reason", b"reason", "release", b"release", "result", b"result", "skipped_releases", b"skipped_releases", "start_time", b"start_time", "steps", b"steps", "trigger", b"trigger"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -555,6 +568,7 @@ class FiringStep(_message.Message):
     PIPELINE_ID_FIELD_NUMBER: _builtins.int
     OUTCOME_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
+    CODED_REASON_FIELD_NUMBER: _builtins.int
     ENDED_FIELD_NUMBER: _builtins.int
     TRIAL_COUNT_FIELD_NUMBER: _builtins.int
     question: Global___Question.ValueType
@@ -565,6 +579,8 @@ class FiringStep(_message.Message):
     """The verdict's reason, or the failure."""
     ended: _builtins.bool
     trial_count: _builtins.int
+    @_builtins.property
+    def coded_reason(self) -> _reason_pb2.Reason: ...
     def __init__(
         self,
         *,
@@ -572,12 +588,13 @@ class FiringStep(_message.Message):
         pipeline_id: _builtins.str = ...,
         outcome: _verdict_pb2.Outcome.ValueType = ...,
         reason: _builtins.str = ...,
+        coded_reason: _reason_pb2.Reason | None = ...,
         ended: _builtins.bool = ...,
         trial_count: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["coded_reason", b"coded_reason"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ended", b"ended", "outcome", b"outcome", "pipeline_id", b"pipeline_id", "question", b"question", "reason", b"reason", "trial_count", b"trial_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["coded_reason", b"coded_reason", "ended", b"ended", "outcome", b"outcome", "pipeline_id", b"pipeline_id", "question", b"question", "reason", b"reason", "trial_count", b"trial_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -597,6 +614,7 @@ class Recommendation(_message.Message):
     CHECKED_RELEASE_FIELD_NUMBER: _builtins.int
     CHECK_TIME_FIELD_NUMBER: _builtins.int
     WARNING_FIELD_NUMBER: _builtins.int
+    CODED_WARNING_FIELD_NUMBER: _builtins.int
     ARGUMENT_FILE_FIELD_NUMBER: _builtins.int
     ENVIRONMENT_NAME_FIELD_NUMBER: _builtins.int
     ENVIRONMENT_VALUE_FIELD_NUMBER: _builtins.int
@@ -645,6 +663,8 @@ class Recommendation(_message.Message):
 
     @_builtins.property
     def check_time(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def coded_warning(self) -> _reason_pb2.Reason: ...
     def __init__(
         self,
         *,
@@ -656,6 +676,7 @@ class Recommendation(_message.Message):
         checked_release: Global___Release | None = ...,
         check_time: _timestamp_pb2.Timestamp | None = ...,
         warning: _builtins.str = ...,
+        coded_warning: _reason_pb2.Reason | None = ...,
         argument_file: _builtins.str = ...,
         environment_name: _builtins.str = ...,
         environment_value: _builtins.str = ...,
@@ -665,9 +686,9 @@ class Recommendation(_message.Message):
         release_name: _builtins.str = ...,
         awaits_check: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["check_time", b"check_time", "checked_release", b"checked_release", "release", b"release", "tune_time", b"tune_time", "verdict", b"verdict"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["check_time", b"check_time", "checked_release", b"checked_release", "coded_warning", b"coded_warning", "release", b"release", "tune_time", b"tune_time", "verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["argument_file", b"argument_file", "awaits_check", b"awaits_check", "check_time", b"check_time", "checked_release", b"checked_release", "environment_name", b"environment_name", "environment_value", b"environment_value", "flags", b"flags", "kubernetes_patch", b"kubernetes_patch", "patch_type", b"patch_type", "release", b"release", "release_name", b"release_name", "state", b"state", "tune_time", b"tune_time", "verdict", b"verdict", "warning", b"warning", "watch_id", b"watch_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["argument_file", b"argument_file", "awaits_check", b"awaits_check", "check_time", b"check_time", "checked_release", b"checked_release", "coded_warning", b"coded_warning", "environment_name", b"environment_name", "environment_value", b"environment_value", "flags", b"flags", "kubernetes_patch", b"kubernetes_patch", "patch_type", b"patch_type", "release", b"release", "release_name", b"release_name", "state", b"state", "tune_time", b"tune_time", "verdict", b"verdict", "warning", b"warning", "watch_id", b"watch_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -10,6 +10,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from groningen.v1 import config_pb2 as _config_pb2
 from groningen.v1 import pipeline_pb2 as _pipeline_pb2
+from groningen.v1 import reason_pb2 as _reason_pb2
 from groningen.v1 import verdict_pb2 as _verdict_pb2
 from groningen.v1 import watch_pb2 as _watch_pb2
 import builtins as _builtins
@@ -32,6 +33,7 @@ class Announcement(_message.Message):
     TOPIC_FIELD_NUMBER: _builtins.int
     TIME_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
+    CODED_TEXT_FIELD_NUMBER: _builtins.int
     PIPELINE_ID_FIELD_NUMBER: _builtins.int
     KIND_FIELD_NUMBER: _builtins.int
     GROUP_FIELD_NUMBER: _builtins.int
@@ -51,6 +53,8 @@ class Announcement(_message.Message):
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
+    def coded_text(self) -> _reason_pb2.Reason: ...
+    @_builtins.property
     def verdict(self) -> _verdict_pb2.Verdict:
         """The topic determines which of these four fields is set."""
 
@@ -66,6 +70,7 @@ class Announcement(_message.Message):
         topic: _config_pb2.WebhookTopic.ValueType = ...,
         time: _timestamp_pb2.Timestamp | None = ...,
         text: _builtins.str = ...,
+        coded_text: _reason_pb2.Reason | None = ...,
         pipeline_id: _builtins.str = ...,
         kind: _pipeline_pb2.PipelineKind.ValueType = ...,
         group: _builtins.str = ...,
@@ -75,9 +80,9 @@ class Announcement(_message.Message):
         unrestored_subjects: _abc.Iterable[_pipeline_pb2.UnrestoredSubject] | None = ...,
         recommendation: _watch_pb2.Recommendation | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "recommendation", b"recommendation", "time", b"time", "verdict", b"verdict"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["coded_text", b"coded_text", "failure", b"failure", "recommendation", b"recommendation", "time", b"time", "verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "group", b"group", "kind", b"kind", "pipeline_id", b"pipeline_id", "recommendation", b"recommendation", "text", b"text", "time", b"time", "topic", b"topic", "unrestored_subjects", b"unrestored_subjects", "verdict", b"verdict", "watch_id", b"watch_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["coded_text", b"coded_text", "failure", b"failure", "group", b"group", "kind", b"kind", "pipeline_id", b"pipeline_id", "recommendation", b"recommendation", "text", b"text", "time", b"time", "topic", b"topic", "unrestored_subjects", b"unrestored_subjects", "verdict", b"verdict", "watch_id", b"watch_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

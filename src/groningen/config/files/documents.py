@@ -55,7 +55,8 @@ def _plain(field: Any, value: Any, only_set: bool) -> Any:
         return value
     if field.message_type.full_name.startswith("google.protobuf."):
         return json_format.MessageToDict(value)
-    return to_document(value, only_set=only_set)
+    # A reason's value sets only one of its six fields.
+    return to_document(value, only_set=only_set or field.message_type.name == "ReasonValue")
 
 
 def _prefix(field: Any) -> str:
