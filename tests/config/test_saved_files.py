@@ -27,9 +27,11 @@ def test_a_pasted_or_saved_file_reads_as_a_clean_one(form):
         f"```{form}\n{text}```\n",
         f"\r\n~~~\r\n{text}\r\n~~~",
         text.replace("\n", "\r"),
-        text.encode("utf-16"),
+        text.encode("utf-8-sig"),
     ):
         assert read(variant, form) == CONFIG
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        read(text.encode("utf-16"), form)
     meant = PipelineConfig(user="“a\u00a0b\u200b”")
     assert read(encode(meant, form), form) == meant
 

@@ -17,13 +17,29 @@ CLEAN = "input,seconds,parse,größe\na,1.5,1200,3\nb,2.25,1300000,0\n"
     "saved",
     [
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
-        CLEAN.replace(",", "\t").encode("utf-16"),
-        "Input;Seconds;parse;größe;\na;1,5;1.200;3;\n;;;;\nb;2,25;1.300.000;;\n".encode("cp1252"),
+        CLEAN.replace(",", "\t").encode() + b"\n\n",
+        "Input;Seconds;parse;größe;\na;1,5;1.200;3;\n;;;;\nb;2,25;1.300.000;;\n".encode(),
         'sep=,\ninput, seconds,parse,größe\na,1.5,"1,200",3\nb,2.25,1.3E+06,0'.encode(),
     ],
 )
 def test_a_spreadsheets_file_reads_like_a_clean_one(saved):
     assert read_csv(saved).as_message() == read_csv(CLEAN.encode()).as_message()
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds", "calls"),
+    [
+        ('seconds,f\n950.125,"1,200"', [950.125], [1200]),
+        ("seconds;f\n950,125;1.200", [950.125], [1200]),
+        ("seconds;f\n950.125;1'200\n0.5;1 200", [950.125, 0.5], [1200, 1200]),
+        ('seconds,f\n"950,125",7\n"0,125",8', [950.125, 0.125], [7, 8]),
+        ('seconds,f\n"1,200.5","1,300,000"', [1200.5], [1_300_000]),
+        ("seconds;f\n1.200,5;1,3E+06", [1200.5], [1_300_000]),
+    ],
+)
+def test_a_number_that_can_mean_only_one_thing_is_read(text, seconds, calls):
+    runs = read_csv(text.encode())
+    assert (runs.seconds.tolist(), runs.calls[:, 0].tolist()) == (seconds, calls)
 
 
 def test_our_own_table_comes_back_and_its_inputs_stay_text():
@@ -44,7 +60,16 @@ def test_untraced_times_may_be_a_column():
     ("data", "words"),
     [
         (b"", "must name the columns"),
-        (b"PK\3\4\0\0\xff\0\x81", "isn't text"),
+        (b"PK\3\4\0\0\xff\0\x81", "isn't UTF-8 text"),
+        (CLEAN.encode("cp1252"), "save it as UTF-8"),
+        (CLEAN.encode("utf-16"), "save it as UTF-8"),
+        ("seconds,f\n1,2".encode("utf-16-le"), "save it as UTF-8"),
+        (b'seconds,f\n950.125,1\n"1,200",2', "line 3: seconds is '1,200', which may mean 1200 or"),
+        (b"seconds;f\n950.125;1", "line 2: seconds is '950.125'.*no thousands separators"),
+        (b'seconds,f\n"1,5",1\n950.125,2', "line 3: seconds is '950.125'"),
+        (b"seconds;f\n1,5;1\n2.5;1\n1,200;1", "line 4: seconds is '1,200'"),
+        (b"seconds,f\n1.5,5.000", "line 2: f is '5.000'"),
+        (b"seconds,f\n1.5,1 2", "line 2: f must be 0 or more"),
         (b"seconds,f,f\n1,2,3", "2 columns named f"),
         (b"seconds,f\n1,2\n1", "line 3 has 1 cells"),
         (b"seconds,f\n1,many\n2,3", "line 2: f must be 0 or more"),

@@ -1,13 +1,12 @@
-"""A table of runs as CSV: ours, another tracer's, or either as a spreadsheet has saved it."""
+"""Reads and writes a table of traced runs as CSV."""
 
 import collections
+import contextlib
 import csv
 import io
 import math
 import re
 from collections.abc import Collection, Iterator, Sequence
-
-from charset_normalizer import from_bytes
 
 from groningen.errors import InputError
 from groningen.quantities import as_cell
@@ -21,7 +20,12 @@ _OWN_COLUMNS = ("input", "tracing", *_FIGURES, "java_version")
 # A run's time with no tracer, for a table that has no rows for such runs.
 _UNTRACED = "untraced_seconds"
 _TIME_SUFFIX = " seconds"
-_SPACES = re.compile(r"[\s'\u2019]")
+# In 1,200 or 950.125 the mark may separate either thousands or decimals.
+_AMBIGUOUS = re.compile(r"([1-9]\d{0,2})([.,])(\d{3})")
+_GROUPED = re.compile(
+    r"[1-9]\d{0,2}(?P<separator>[.,\s'\u2019])\d{3}((?P=separator)\d{3})*((?!(?P=separator))[.,]\d+)?"
+)
+_FRACTION = re.compile(r"\d*([.,])\d+([eE][+-]?\d+)?")
 _NUMBER = re.compile(r"[\d\s.,'eE+-]+")
 _LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _MAX_COLUMN_COUNT = 1_000_000
@@ -40,37 +44,32 @@ def write_csv(table: Table) -> str:
 
 
 def text_of(data: bytes) -> str:
-    """In the encodings that spreadsheets and editors save. Raises InputError."""
-    decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if decoded is None or "\0" in (text := str(decoded)):
-        raise InputError("it isn't text; save it as CSV or plain text")
-    return text
+    """Decode a UTF-8 file. Raises InputError if it is anything else."""
+    with contextlib.suppress(UnicodeDecodeError):
+        if "\0" not in (text := data.decode("utf-8-sig")):
+            return text
+    raise InputError('it isn\'t UTF-8 text; save it as UTF-8, or from a spreadsheet as "CSV UTF-8"')
 
 
 def read_csv(data: bytes) -> Table:
-    """Raises InputError, which names the line and the column."""
+    """Parse a CSV file with one row for each run. Raises InputError, naming the line and column."""
     names, rows, delimiter = _parsed(text_of(data))
-    has_decimal_comma = _has_decimal_comma(names, rows, delimiter)
-    remarks = _remarks(names, rows)
-    methods = [
-        name
-        for name in filter(None, names)
-        if name not in (*_OWN_COLUMNS, _UNTRACED) and not name.endswith(_TIME_SUFFIX)
-        if name not in remarks
-    ]
-    if _is_total(rows, has_decimal_comma):
-        rows.pop()
-    runs = [row.run(has_decimal_comma) for row in rows]
-    table = Table.blank(methods, [*runs, *_untraced_runs(rows, runs, has_decimal_comma)])
+    mark = _decimal_mark(names, rows, delimiter)
+    ignored = {"", *_OWN_COLUMNS, _UNTRACED, *_text_columns(names, rows)}
+    methods = [each for each in names if each not in ignored and not each.endswith(_TIME_SUFFIX)]
+    runs = [row.run(mark) for row in rows]
+    if _ends_with_total(runs):
+        del rows[-1], runs[-1]
+    table = Table.blank(methods, [*runs, *_untraced_runs(rows, runs, mark)])
     columns = [*methods, *(each + _TIME_SUFFIX for each in methods)]
     for index, row in enumerate(rows):
-        numbers = row.numbers(columns, has_decimal_comma)
+        numbers = row.numbers(columns, mark)
         table.calls[index], table.times[index] = numbers[: len(methods)], numbers[len(methods) :]
     return table
 
 
 def _parsed(text: str) -> tuple[list[str], list["_Row"], str]:
-    """The columns' names, the rows and the delimiter."""
+    """Split CSV text into its column names, its rows and its delimiter."""
     text = re.sub(r"\A\s*(\"?sep=.\"?\s*)?", "", text)
     # A signature in quotes can have more commas than the line has delimiters.
     header = re.sub(r'"[^"]*"', "", next(_LINE.finditer(text), [""])[0])
@@ -96,12 +95,15 @@ def _lines(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _unguarded(cell: str) -> str:
-    """Without the apostrophe that kept a spreadsheet from running it."""
+    """Remove the leading apostrophe that keeps a spreadsheet from running a cell as a formula."""
     return re.sub(r"^'(?=\s*[=+@-])", "", cell.strip())
 
 
 def _name(heading: str, header: Collection[str]) -> str:
-    """Our own in any case and with spaces, unless "gc seconds" is the time of a method "gc"."""
+    """Return a heading's column name, so that "GC Seconds" becomes `gc_seconds`.
+
+    A heading stays as it is if it names a method, or the time of a method that is in the header.
+    """
     heading, own = re.sub(" seconds$", _TIME_SUFFIX, heading, flags=re.I), heading.lower()
     if heading.removesuffix(_TIME_SUFFIX) not in header or not heading.endswith(_TIME_SUFFIX):
         own = own.replace(" ", "_")
@@ -128,50 +130,48 @@ class _Row:
         named_count = next(index for index in range(len(names), 0, -1) if names[index - 1])
         if len(cells) < named_count or any(cells[len(names) :]):
             raise InputError(f"{self._line} has {len(cells)} cells, for {named_count} columns")
-        # As one text, since millions of small ones would take gigabytes.
+        # The cells are kept as one string, since millions of small ones would take gigabytes.
         self._names, self._joined = names, "\0".join(cells)
-        by_name = dict(zip(names, cells, strict=False))
-        self._own = {name: by_name.get(name, "") for name in (*_OWN_COLUMNS, _UNTRACED)}
 
     def texts(self, names: Sequence[str]) -> list[str]:
         by_name = dict(zip(self._names, self._joined.split("\0"), strict=False))
         return [by_name.get(name, "") for name in names]
 
-    def run(self, has_decimal_comma: bool) -> TraceRow:
-        tracing = self._own["tracing"].lower() or "full"
-        if tracing not in TRACINGS:
+    def run(self, decimal_mark: str) -> TraceRow:
+        given_input, tracing, java_version = self.texts(["input", "tracing", "java_version"])
+        if (tracing := tracing.lower() or "full") not in TRACINGS:
             raise InputError(f"{self._line}: tracing is none, full or filter, not {tracing[:50]!r}")
-        run = TraceRow(
-            input=self._own["input"],
-            tracing=TRACINGS[tracing],
-            java_version=self._own["java_version"],
-        )
-        for name in _FIGURES:
-            setattr(run, name, self.number(name, has_decimal_comma))
+        run = TraceRow(input=given_input, tracing=TRACINGS[tracing], java_version=java_version)
+        for name, value in zip(_FIGURES, self.numbers(_FIGURES, decimal_mark), strict=True):
+            setattr(run, name, value)
         if not run.seconds:
             raise InputError(f"{self._line}: seconds must be more than zero")
         return run
 
-    def number(self, name: str, has_decimal_comma: bool) -> float:
-        """Of one of our own columns."""
-        return self._number(name, self._own[name], has_decimal_comma)
-
-    def numbers(self, names: Sequence[str], has_decimal_comma: bool) -> list[float]:
-        """An empty cell is 0."""
+    def numbers(self, names: Sequence[str], decimal_mark: str) -> list[float]:
+        """Return the numbers in the named columns. An empty or missing cell counts as 0."""
         return [
-            self._number(name, text, has_decimal_comma) if text else 0.0
+            self._number(name, text, decimal_mark) if text else 0.0
             for name, text in zip(names, self.texts(names), strict=True)
         ]
 
-    def _number(self, name: str, text: str, has_decimal_comma: bool) -> float:
-        mark, grouping = ",." if has_decimal_comma else ".,"
-        plain = text if text.isdigit() else _SPACES.sub("", text)
-        if grouping in plain and re.match(
-            rf"[1-9]\d{{0,2}}(\{grouping}\d{{3}})+(\{mark}|$)", plain
-        ):
-            plain = plain.replace(grouping, "")
+    def _number(self, name: str, text: str, decimal_mark: str) -> float:
+        plain = text
+        if ambiguous := _AMBIGUOUS.fullmatch(text):
+            whole, mark, rest = ambiguous.groups()
+            # A time is read only as a fraction, and a count only as a whole number.
+            is_count = not name.endswith(("seconds", "busy_share"))
+            if not decimal_mark or is_count == (mark == decimal_mark):
+                raise InputError(
+                    f"{self._line}: {name} is {text!r}, which may mean {whole}{rest} or {whole} "
+                    f"and {rest}/1000; save the file with commas between cells, decimal points "
+                    "in times, whole counts and no thousands separators"
+                )
+            plain = whole + rest if is_count else text
+        elif grouped := _GROUPED.fullmatch(text):
+            plain = text.replace(grouped["separator"], "")
         try:
-            value = float(plain.replace(",", ".") or 0)
+            value = float(plain.replace(",", "."))
         except ValueError:
             value = -1.0
         if not 0 <= value < 1e18:
@@ -179,18 +179,19 @@ class _Row:
         return value
 
 
-def _has_decimal_comma(names: Sequence[str], rows: Sequence[_Row], delimiter: str) -> bool:
-    """By its times. If they are all whole, a semicolon as the delimiter gives it away."""
-    columns, has_point = [name for name in names if name.endswith("seconds")], False
-    for times in (row.texts(columns) for row in rows):
-        if any("," in each and re.fullmatch(r"[\d.]*,\d+(e.*)?", each, re.I) for each in times):
-            return True
-        has_point = has_point or any("." in each for each in times)
-    return delimiter == ";" and not has_point
+def _decimal_mark(names: Sequence[str], rows: Sequence[_Row], delimiter: str) -> str:
+    """Return the decimal mark of the times that can be read only one way, or "" if they have both.
+
+    With no such time it is CSV's convention: a comma between semicolons, and otherwise a point.
+    """
+    columns = [name for name in names if name.endswith("seconds")]
+    times = (each for row in rows for each in row.texts(columns) if not _AMBIGUOUS.fullmatch(each))
+    marks = {match[1] for match in map(_FRACTION.fullmatch, times) if match}
+    return "" if len(marks) > 1 else next(iter(marks), "," if delimiter == ";" else ".")
 
 
-def _remarks(names: Sequence[str], rows: Sequence[_Row]) -> set[str]:
-    """The columns that have text, and no number."""
+def _text_columns(names: Sequence[str], rows: Sequence[_Row]) -> set[str]:
+    """Return the names of the columns that hold some text and no number, such as remarks."""
     numberless, filled = list(names), set[str]()
     for row in rows:
         texts = dict(zip(numberless, row.texts(numberless), strict=True))
@@ -199,19 +200,19 @@ def _remarks(names: Sequence[str], rows: Sequence[_Row]) -> set[str]:
     return filled.intersection(numberless)
 
 
-def _is_total(rows: Sequence[_Row], has_decimal_comma: bool) -> bool:
-    """Of the last one, which a spreadsheet may have added."""
-    if len(rows) < MIN_CHECK_RUN_COUNT:
+def _ends_with_total(runs: Sequence[TraceRow]) -> bool:
+    """Tell whether the last row's time is the sum of the others, as in a row of totals."""
+    if len(runs) < MIN_CHECK_RUN_COUNT:
         return False
-    *others, last = (row.number("seconds", has_decimal_comma) for row in rows)
-    return math.isclose(last, sum(others), rel_tol=1e-4)
+    return math.isclose(runs[-1].seconds, sum(each.seconds for each in runs[:-1]), rel_tol=1e-4)
 
 
 def _untraced_runs(
-    rows: Sequence[_Row], runs: Sequence[TraceRow], has_decimal_comma: bool
+    rows: Sequence[_Row], runs: Sequence[TraceRow], decimal_mark: str
 ) -> Iterator[TraceRow]:
-    """Runs are paired by their inputs, so one that has none is named by its time."""
+    """Yield an untraced run for each row that has a time in the column `untraced_seconds`."""
     for row, run in zip(rows, runs, strict=True):
-        if seconds := row.number(_UNTRACED, has_decimal_comma):
+        if seconds := row.numbers([_UNTRACED], decimal_mark)[0]:
+            # Runs are paired by their inputs, so a run with no input is named by its time.
             run.input = run.input or f"{run.seconds!r} s"
             yield TraceRow(input=run.input, tracing=TRACING_NONE, seconds=seconds)

@@ -1,6 +1,5 @@
 """Decodes a file's text, and removes what pasting from an editor, a web page or a chat adds."""
 
-import json
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -43,12 +42,14 @@ def clean_text(data: bytes, form: str) -> str:
 
 def decoded(data: bytes) -> str:
     """Decode the bytes, and convert line endings to LF. Raises ConfigError."""
-    encoding = json.detect_encoding(data)
     try:
-        return re.sub("\r\n?", "\n", data.decode(encoding))
+        return re.sub("\r\n?", "\n", data.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise mistake(f"line {line}", "it isn't UTF-8 text; a binary file ends in .bin") from None
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise mistake(
+            f"line {line}",
+            "it isn't UTF-8 text; save it as UTF-8, or end a binary file's name in .bin",
+        ) from None
 
 
 def _without_fence(text: str) -> str:
