@@ -14,6 +14,7 @@ from groningen.hotspot.flags import HEAP
 from groningen.hotspot.tuning.launch_settings import launch_settings
 from groningen.scoring.fitness import log_limits, weights_of
 from groningen.scoring.metrics import log_of
+from groningen.services.console.conductor.tune.history import search_history
 from groningen.services.hypothesizer.chromosomes import Encoding
 from groningen.services.hypothesizer.ranking import rank
 from groningen.sizes import GIB
@@ -86,7 +87,7 @@ async def run_ours(task, host, seed, counts, earlier=None, **search):
         if state.group.HasField("block_plan"):
             return tuple(state.arms[state.group.block_plan.arm_id].args.flags)
         request = RankCandidatesRequest(
-            history=state.history(), block_count=_CONFIRMATION_BLOCK_COUNT, max_result_count=1
+            history=search_history(state), block_count=_CONFIRMATION_BLOCK_COUNT, max_result_count=1
         )
         return next((task.flags(each.candidate.settings) for each in rank(request)), ())
 

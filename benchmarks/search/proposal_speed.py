@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.search.contest import arena
 from benchmarks.search.contestants import LOWER_CEILING
+from groningen.services.console.conductor.tune.history import search_history
 from groningen.services.hypothesizer.proposal import propose
 from groningen.v1.config_pb2 import ALGORITHM_GUIDED
 from tests.support.simulation import conduct, new_state
@@ -28,7 +29,7 @@ def history_of(trial_count):
     state = new_state(0, search=search, budget={"max_trial_count": 10_000}, **LOWER_CEILING)
     host = arena("h2", "balanced").host(0)
     asyncio.run(conduct(state, host, until=lambda state: len(state.trials) >= trial_count))
-    history = state.history()
+    history = search_history(state)
     history.config.search.algorithm = ALGORITHM_GUIDED
     history.config.search.population_size = 6
     return history

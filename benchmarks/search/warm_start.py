@@ -16,6 +16,7 @@ import numpy as np
 from benchmarks.search.compare import DEVELOPED_ON
 from benchmarks.search.contest import arena, seeds
 from benchmarks.search.contestants import run_ours
+from groningen.services.console.conductor.tune.history import search_history
 
 COUNTS = (5, 8, 10, 12, 15, 20, 25, 30, 40, 50)
 _EARLIER_TRIAL_COUNT = 60
@@ -33,7 +34,7 @@ async def _cold_warm_stale(program, seed):
     histories = [None]
     for source in sources:
         _, state = await run_ours(source.task, source.host(-seed - 1), seed, [_EARLIER_TRIAL_COUNT])
-        histories.append(state.history())
+        histories.append(search_history(state))
     return [
         changed.shares((await run_ours(changed.task, changed.host(seed), seed, COUNTS, each))[0])
         for each in histories

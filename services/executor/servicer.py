@@ -2,45 +2,27 @@
 
 import asyncio
 import contextlib
-import logging
-from collections.abc import AsyncIterator, Mapping
-from copy import deepcopy
+from collections.abc import AsyncIterator, Iterable, Mapping
 
-from groningen.config.groups import (
-    COMMAND_DRIVER,
-    KUBERNETES_DRIVER,
-    MANAGED_DRIVER,
-    driver_of,
-    is_live,
-    is_sized,
-)
-from groningen.errors import GroningenError, InputError, UnavailableError
+from groningen.config.groups import COMMAND_DRIVER, KUBERNETES_DRIVER, MANAGED_DRIVER, driver_of
+from groningen.errors import InputError, UnavailableError
 from groningen.processes import limits
 from groningen.rpc.service_context import ServiceContext
 from groningen.services.executor.artifacts import Artifacts
+from groningen.services.executor.block_runner import BlockRunner
 from groningen.services.executor.disk_watch import DiskWatch
 from groningen.services.executor.drivers.command.driver import CommandDriver
 from groningen.services.executor.drivers.interface import Driver
 from groningen.services.executor.drivers.kubernetes.driver import KubernetesDriver
 from groningen.services.executor.drivers.managed.driver import ManagedDriver
 from groningen.services.executor.isolation.loop import AllocationLoop
-from groningen.services.executor.subject_secrets import fill_in_variables, learn_from_files
-from groningen.services.executor.trial_runner import TrialRunner
-from groningen.store import StoreError
-from groningen.store.retrying import through_outages
-from groningen.telemetry import instruments, logs
-from groningen.telemetry.tracing import tracer
+from groningen.services.executor.subject_secrets import fill_in_variables
+from groningen.telemetry import instruments
 from groningen.v1 import executor_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.executor_pb2_grpc import ExecutorServiceServicer
 from groningen.v1.jvm_pb2 import JvmProfile
 from groningen.v1.replica_pb2 import ReplicaLoad
-from groningen.v1.trial_pb2 import Execution
-
-# A pipeline's id, and a trial's number.
-Key = tuple[str, int]
-
-log = logging.getLogger(__name__)
 
 
 class Executor(ExecutorServiceServicer):
@@ -54,11 +36,8 @@ class Executor(ExecutorServiceServicer):
         self._trials = context.store.trials
         self._drivers = drivers
         self._artifacts = Artifacts(context.offer.folders)
-        # By pipeline and group: its trials whose servers haven't warmed up yet.
-        self._cold_trials: dict[tuple[str, str], set[int]] = {}
-        self._tasks: dict[Key, asyncio.Task[None]] = {}
-        # Those of the tasks that have a slot.
-        self._runners: dict[Key, TrialRunner] = {}
+        # The blocks that have trials running or waiting, by pipeline id, group and block number.
+        self._blocks: dict[tuple[str, str, int], BlockRunner] = {}
         self._slots = asyncio.Semaphore(context.offer.slot_count)
         self._is_draining = False
         self._allocation_loop = allocation_loop
@@ -101,57 +80,68 @@ class Executor(ExecutorServiceServicer):
             found.container.CopyFrom(container)
         return found
 
-    async def StartTrial(
-        self, request: pb.StartTrialRequest, context: object
-    ) -> pb.StartTrialResponse:
-        self._admit(deepcopy(request.config))
-        key = (request.trial.pipeline_id, request.trial.number)
-        await self._trials.get(*key)
-        if key not in self._tasks:
+    async def StartBlock(
+        self, request: pb.StartBlockRequest, context: object
+    ) -> pb.StartBlockResponse:
+        if not request.trials:
+            raise InputError("the block has no trials")
+        for spec in request.trials:
+            driver = self._admit(spec.config)
+            await self._trials.get(spec.trial.pipeline_id, spec.trial.number)
+        first = request.trials[0].trial
+        key = (first.pipeline_id, first.group, first.block_number)
+        block = self._blocks.get(key) or BlockRunner(self._context, driver, self._slots)
+        for spec in (each for each in request.trials if each.trial.number not in block.tasks):
             if self._is_draining:
                 raise UnavailableError("the executor is shutting down")
-            with logs.about(pipeline_id=key[0], trial_number=key[1]):
-                self._tasks[key] = asyncio.create_task(self._take(key, request))
-            self._tasks[key].add_done_callback(lambda _: self._tasks.pop(key))
-        return pb.StartTrialResponse()
+            self._blocks[key] = block
+            block.add(spec).add_done_callback(self._forget_idle_blocks)
+        return pb.StartBlockResponse()
 
-    async def StopTrial(
-        self, request: pb.StopTrialRequest, context: object
-    ) -> pb.StopTrialResponse:
-        key = (request.pipeline_id, request.trial_number)
-        if task := self._tasks.get(key):
-            if not task.cancelling():
-                task.cancel()
-            await asyncio.wait([task])
-        await self._trials.mark_lost(await self._trials.get(*key), "it was stopped")
-        return pb.StopTrialResponse()
+    async def StopBlock(
+        self, request: pb.StopBlockRequest, context: object
+    ) -> pb.StopBlockResponse:
+        await _cancel(
+            task
+            for (pipeline_id, *_), block in self._blocks.items()
+            for number, task in block.tasks.items()
+            if pipeline_id == request.pipeline_id and number in request.trial_numbers
+        )
+        for number in request.trial_numbers:
+            trial = await self._trials.get(request.pipeline_id, number)
+            await self._trials.mark_lost(trial, "it was stopped")
+        return pb.StopBlockResponse()
 
     async def drain(self, seconds: float) -> None:
-        """A trial that is still running then is lost, and is run again later."""
+        """Start no more trials, and cancel those that are still running after `seconds`."""
         self._is_draining = True
-        for key, task in self._tasks.items():
-            if key not in self._runners:
-                task.cancel()
-        if self._tasks and seconds:
-            await asyncio.wait(self._tasks.values(), timeout=seconds)
-        for task in self._tasks.values():
-            if not task.cancelling():
-                task.cancel()
-        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+        tasks = {
+            task: number in block.runners
+            for block in self._blocks.values()
+            for number, task in block.tasks.items()
+        }
+        await _cancel(task for task, has_begun in tasks.items() if not has_begun)
+        if tasks and seconds:
+            await asyncio.wait(tasks, timeout=seconds)
+        await _cancel(tasks)
         drivers, self._drivers = self._drivers, {}
         await asyncio.gather(*(driver.close() for driver in drivers.values()))
 
     def load(self) -> ReplicaLoad:
-        runners = self._runners.copy().values()
+        blocks = self._blocks.copy().values()
+        runners = [runner for block in blocks for runner in block.runners.copy().values()]
         loop = self._allocation_loop
         return ReplicaLoad(
             slot_count=self._context.offer.slot_count,
             running_trial_count=len(runners),
-            queued_trial_count=max(0, len(self._tasks) - len(runners)),
+            queued_trial_count=sum(block.queued_count() for block in blocks),
             backlog_bytes=sum(runner.backlog_bytes() for runner in runners),
             allocations=loop.allocations() if loop else (),
             complaint=loop.complaint if loop else "",
         )
+
+    def _forget_idle_blocks(self, _ended: object) -> None:
+        self._blocks = {key: block for key, block in self._blocks.items() if block.tasks}
 
     def _require_room(self, config: PipelineConfig) -> None:
         """Raise UnavailableError on a full disk, where a JVM fails whatever its flags are."""
@@ -159,7 +149,7 @@ class Executor(ExecutorServiceServicer):
             raise UnavailableError(loss[1])
 
     def _memory_sharer_count(self, config: PipelineConfig) -> float:
-        """How many trials like the group's may share the memory that one of them sees."""
+        """Return how many trials like the group's may share the memory that one of them sees."""
         offer, size = self._context.offer, config.placement
         if size.memory_bytes:
             return 1
@@ -180,48 +170,15 @@ class Executor(ExecutorServiceServicer):
         fill_in_variables(config)
         return self._drivers[name]
 
-    async def _take(self, key: Key, request: pb.StartTrialRequest) -> None:
-        """A failure here leaves the trial unfinished, and the next StartTrial marks it as lost."""
-        try:
-            trial = await through_outages(lambda: self._trials.get(*key))
-            if not trial.HasField("execution"):
-                await self._run(key, request)
-            elif trial.execution.executor == self._context.replica_name:
-                await through_outages(
-                    lambda: self._trials.mark_lost(trial, "its executor stopped before it ended")
-                )
-        except (GroningenError, StoreError) as error:
-            log.warning("The trial was interrupted: %s", error)
-        except Exception:
-            log.exception("The trial hit a bug")
 
-    async def _run(self, key: Key, request: pb.StartTrialRequest) -> None:
-        store, peers = self._context.store, self._context.peers
-        driver, group = self._admit(request.config), (key[0], request.trial.group)
-        learn_from_files(request.config)
-        # A live subject needs little of this host, and mustn't wait for the rest of its block.
-        # The scheduler has booked room for a sized one.
-        needs_slot = not (is_live(request.config) or is_sized(request.config))
-        async with self._slots if needs_slot else contextlib.nullcontext():
-            claim = Execution(
-                executor=self._context.replica_name, requested_flags=request.args.flags
-            )
-            claim.start_time.GetCurrentTime()
-            disks = DiskWatch(self._context.work_folder, request.config)
-            runner = self._runners[key] = TrialRunner(store, peers, driver, request, claim, disks)
-            try:
-                await through_outages(
-                    lambda: self._trials.save_execution(request.trial, claim, None)
-                )
-                log.info("Running %s", " ".join(request.args.flags) or request.trial.arm_id)
-                with tracer.start_as_current_span("RunTrial"):
-                    await runner.run(self._cold_trials.setdefault(group, set()))
-            finally:
-                del self._runners[key]
-                if not any(pipeline_id == key[0] for pipeline_id, _ in self._runners):
-                    self._cold_trials = {
-                        g: t for g, t in self._cold_trials.items() if g[0] != key[0]
-                    }
+async def _cancel(tasks: Iterable[asyncio.Task[None]]) -> None:
+    """Cancel tasks and wait for them. One that is already cleaning up isn't interrupted again."""
+    tasks = list(tasks)
+    for task in tasks:
+        if not task.cancelling():
+            task.cancel()
+    if tasks:
+        await asyncio.wait(tasks)
 
 
 @contextlib.asynccontextmanager

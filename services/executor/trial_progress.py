@@ -1,4 +1,4 @@
-"""Stores what becomes of a trial, without ever holding up the watch on its subject."""
+"""Stores a trial's progress in the background, so that a slow store can't delay polling."""
 
 import asyncio
 import contextlib
@@ -23,7 +23,7 @@ class TrialProgress:
         self._runs: Sequence[Run] = ()
         self._activity = ""
         self._message = ""
-        self._has_news = asyncio.Event()
+        self._has_changed = asyncio.Event()
         self._saving: asyncio.Task[None] | None = None
 
     def report_progress(self, activity: str, is_notable: bool) -> None:
@@ -31,13 +31,13 @@ class TrialProgress:
         if activity != self._activity:
             self._activity = activity
             self._message = f"Subject {self._trial.subject_index} is {activity}." * is_notable
-            self._has_news.set()
+            self._has_changed.set()
 
     def note(self, status: SubjectStatus) -> None:
         self._raise_refusal()
         if (len(status.runs), status.restart_count) != (len(self._runs), self.restart_count):
             self._runs, self.restart_count = status.runs, status.restart_count
-            self._has_news.set()
+            self._has_changed.set()
 
     @contextlib.contextmanager
     def being_saved(self) -> Iterator[None]:
@@ -51,22 +51,22 @@ class TrialProgress:
         await through_outages(lambda: self._save(execution))
 
     def _raise_refusal(self) -> None:
-        """Raises ConflictError if the trial has been given up, or deleted."""
+        """Raise ConflictError if the store has refused a write, as the trial is lost or deleted."""
         if self._saving and self._saving.done():
             self._saving.result()
 
     async def _keep_saving(self) -> None:
-        while await self._has_news.wait():
-            self._has_news.clear()
+        while await self._has_changed.wait():
+            self._has_changed.clear()
             try:
                 await self._save(Execution(runs=self._runs, activity=self._activity), self._message)
             except StoreError:
-                self._has_news.set()
+                self._has_changed.set()
                 await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _save(self, news: Execution, message: str = "") -> None:
+    async def _save(self, latest: Execution, message: str = "") -> None:
         execution = deepcopy(self._claim)
-        execution.MergeFrom(known.record(news))
+        execution.MergeFrom(known.record(latest))
         await self._trials.save_execution(
             self._trial, execution, self._claim, self.restart_count, known.text(message)
         )

@@ -1,4 +1,4 @@
-"""Takes one trial from its start to its stored execution."""
+"""Runs one trial: starts its subject, watches it, ships its GC logs and stores the result."""
 
 import asyncio
 import contextlib
@@ -31,9 +31,9 @@ from groningen.v1.launch_pb2 import INJECTION_NONE
 from groningen.v1.trial_pb2 import Execution, Run
 
 MAX_RUN_COUNT = 100
-# After these nothing speaks against the subject, so it needn't be restored at once.
+# After these endings the subject is healthy, so it needn't be restored at once.
 _HARMLESS = (pb.ENDING_MEASURED, pb.ENDING_UNMEASURED)
-# Whatever reason we then saw to stop the subject came of these.
+# These endings are kept, since they caused whatever reason we then saw to stop the subject.
 _CAUSES = (pb.ENDING_LOST, pb.ENDING_RESTORED_BY_HAND, pb.ENDING_HOST_MEMORY)
 
 
@@ -51,17 +51,17 @@ class TrialRunner:
         self._driver = driver
         self._disks = disks
         self._request = request
-        self._news = TrialProgress(store, request.trial, claim)
+        self._progress = TrialProgress(store, request.trial, claim)
         self._shipments: dict[int, Shipment] = {}
 
     async def run(self, cold_trials: set[int]) -> None:
-        """If this is cancelled or fails, the subject is released and the trial stays unfinished.
+        """Run the trial. If this is cancelled or fails, the trial stays unfinished in the store.
 
-        `cold_trials` is shared by the group's trials, and has this one until it has warmed up.
+        `cold_trials` is shared by the block's trials, and has this one until it has warmed up.
         """
         cold_trials.add(self._request.trial.number)
         try:
-            with self._news.being_saved():
+            with self._progress.being_saved():
                 execution = await self._execute(cold_trials)
             self._disks.overrule(execution)
         except OSError as error:
@@ -71,14 +71,14 @@ class TrialRunner:
             execution = Execution(ending=ending, detail=detail)
         finally:
             cold_trials.discard(self._request.trial.number)
-        await self._news.save_end(execution)
-        instruments.restarts.add(self._news.restart_count)
+        await self._progress.save_end(execution)
+        instruments.restarts.add(self._progress.restart_count)
 
     def backlog_bytes(self) -> int:
         return sum(shipment.backlog_bytes() for shipment in self._shipments.copy().values())
 
     async def _execute(self, cold_trials: set[int]) -> Execution:
-        request, report_progress = self._request, self._news.report_progress
+        request, report_progress = self._request, self._progress.report_progress
         if loss := self._disks.look():
             return Execution(ending=loss[0], detail=loss[1])
         try:
@@ -111,11 +111,11 @@ class TrialRunner:
             subject.discard()
 
     async def _watch(self, subject: Subject, rule: StopRule) -> Stop | None:
-        """Until it ends by itself, or we have a reason to end it."""
+        """Poll the subject until it ends by itself, or return the reason to end it sooner."""
         started = time.monotonic()
         while not await subject.wait(rule.seconds_to_next_look()):
             status = subject.observe()
-            self._news.note(status)
+            self._progress.note(status)
             stop = self._disks.look() or self._reason_to_stop(status, time.monotonic() - started)
             if stop := stop or await rule.reason_to_stop(status):
                 return stop
@@ -134,7 +134,7 @@ class TrialRunner:
         )
         execution = subject.collect()
         with contextlib.suppress(OSError):
-            self._news.restart_count = subject.observe().restart_count
+            self._progress.restart_count = subject.observe().restart_count
         if stop and execution.ending not in _CAUSES:
             execution.ending, execution.detail = stop
         rule.complete(execution)

@@ -15,7 +15,7 @@ from groningen.services.executor.drivers.command.memory import MemorySampler
 from groningen.sizes import MIB
 from groningen.state_folder import lock_state_folder
 from groningen.v1 import trial_pb2 as pb
-from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.executor_pb2 import StartBlockRequest, StartTrialRequest
 from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
 from groningen.v1.validator_pb2 import ValidateTrialRequest
 from tests.support.processes import running_in, write_script
@@ -48,7 +48,9 @@ async def run_trial(store, redis_url, tmp_path, java, job):
             profile=JvmProfile(main="Job", start_count=1, unified_logging=True),
         )
         for _ in range(2):
-            await peers.call(EXECUTOR, lambda stub: stub.StartTrial, request)
+            await peers.call(
+                EXECUTOR, lambda stub: stub.StartBlock, StartBlockRequest(trials=[request])
+            )
 
         async def execution():
             return (await store.trials.get("p", 1)).execution

@@ -20,7 +20,7 @@ from groningen.services.executor.server.settling import Settling
 from groningen.state_folder import lock_state_folder
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import Readiness, ServerConfig
-from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.executor_pb2 import StartBlockRequest, StartTrialRequest
 from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
 from groningen.v1.launch_pb2 import Usage
 from groningen.v1.validator_pb2 import ValidateTrialRequest
@@ -78,7 +78,9 @@ async def run_trial(store, redis_url, tmp_path, java, server, wrk):
             args=ExperimentArgs(flags=flags),
             profile=JvmProfile(main="Server", start_count=1, unified_logging=True),
         )
-        await peers.call(EXECUTOR, lambda stub: stub.StartTrial, request)
+        await peers.call(
+            EXECUTOR, lambda stub: stub.StartBlock, StartBlockRequest(trials=[request])
+        )
 
         async def is_measuring():
             return (await store.trials.get("p", 1)).execution.activity == "being measured"

@@ -63,6 +63,9 @@ def _time_of(trial, events):
     """Return when the trial began and ended, or when its block was begun again."""
     own = [each for each in events if each.trial_number == trial.number]
     first, last = own[0], next(e for e in own if e.kind == pb.EVENT_KIND_TRIAL_ENDED)
+    if not trial.execution.executor:
+        # It never began, as it was waiting behind the trial before it.
+        first = next((e for e in events if e.trial_number == trial.number - 1), first)
     if trial.validity.detail.startswith("set aside"):
         last = next(e for e in events[events.index(last) :] if "begins again" in e.message)
     return first.time.ToMilliseconds() / 1000, last.time.ToMilliseconds() / 1000

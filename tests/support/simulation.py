@@ -15,10 +15,9 @@ from groningen.hotspot.flags import HEAP, merged_settings
 from groningen.hotspot.tuning.catalogue import CATALOGUE
 from groningen.scoring.metrics import PEAK_MEMORY, WALL_TIME
 from groningen.services.console.conductor import actions
-from groningen.services.console.conductor.performer import Performer
-from groningen.services.console.conductor.procedure import hosted_step
-from groningen.services.console.conductor.progress import note_progress
+from groningen.services.console.conductor.procedure import next_action_on_host, update_progress
 from groningen.services.console.conductor.state import GroupState
+from groningen.services.console.conductor.tune.history import search_history
 from groningen.services.generator.servicer import Generator
 from groningen.services.hypothesizer.servicer import Hypothesizer
 from groningen.services.validator.servicer import Validator
@@ -185,7 +184,7 @@ def as_a_server(trial):
 
 def simulate(subject, seed, earlier=None, **sections):
     """The final state of one pipeline. `earlier` is the state of its warm start's."""
-    state = new_state(seed, earlier and earlier.history(), **sections)
+    state = new_state(seed, earlier and search_history(earlier), **sections)
     return asyncio.run(conduct(state, FormulaHost(subject, seed)))
 
 
@@ -206,8 +205,8 @@ async def conduct(state, host, until=lambda state: False):
     """The pipeline's clock counts the subject's time. `until` is asked after each trial."""
     calls, elapsed = _DirectCalls(host), state.group.progress.elapsed.ToMilliseconds() / 1000
     while not has_ended(state.group):
-        match hosted_step(state):
-            case actions.RunTrials([trial, *_]):
+        match next_action_on_host(state):
+            case actions.RunBlock([trial, *_]):
                 await host.run(trial, list(state.arms[trial.arm_id].args.flags))
                 elapsed += trial.execution.wall_seconds + 0.1
                 state.group.progress.elapsed.FromMilliseconds(round(1000 * elapsed))
@@ -215,18 +214,19 @@ async def conduct(state, host, until=lambda state: False):
                 trial.validity.CopyFrom(judge_trial(trial, state.config, host.profile.version))
                 if until(state):
                     break
-            case actions.StopTrial(trial):
-                trial.execution.ending = pb.ENDING_LOST
+            case actions.StopBlock(trials):
+                for trial in trials:
+                    trial.execution.ending = pb.ENDING_LOST
             case actions.Restore():
                 state.group.needs_restoring = False
             case actions.Pause(reason):
                 state.group.pause_reason = reason
                 break
             case action:
-                change = await Performer(calls, state).perform(action)
-                note_progress(state, change)
-                for trial in change.records.trials:
-                    trial.number = len(state.trials) + 1
+                change = await action.perform(state, calls)
+                update_progress(state, change)
+                for number, trial in enumerate(change.records.trials, len(state.trials) + 1):
+                    trial.number = number
                 state.add(change.records)
     return state
 

@@ -14,6 +14,7 @@ from groningen.errors import InputError
 from groningen.hotspot.collectors import BY_NAME
 from groningen.hotspot.flags import HEAP, INITIAL_HEAP, merged_settings
 from groningen.hotspot.tuning.catalogue import CATALOGUE
+from groningen.services.console.conductor.tune.history import search_history
 from groningen.services.hypothesizer.beliefs import Beliefs
 from groningen.services.hypothesizer.mutation import chance_of_growing
 from groningen.services.hypothesizer.proposal import propose
@@ -132,7 +133,7 @@ def test_even_the_initial_heap_is_left_out_if_it_changes_nothing():
 
 def test_an_odd_value_is_rounded_if_that_loses_nothing():
     subject = Subject(truth=only_with("UseParallelGC", 0.8, 0.8))
-    beliefs = Beliefs(simulate(subject, 1, search_space=ANY_HEAP).history())
+    beliefs = Beliefs(search_history(simulate(subject, 1, search_space=ANY_HEAP)))
     odd = {"collector": BY_NAME["parallel"], HEAP: 77 * MIB}
     rounded = simplified(beliefs, odd, lambda estimates: estimates.gain.mean)
     assert rounded[HEAP] == 80 * MIB
@@ -147,7 +148,7 @@ def test_only_one_candidate_of_a_generation_is_tried_again(tuned):
 
 
 def test_flags_without_an_effect_are_screened_out(tuned):
-    beliefs = Beliefs(tuned.history())
+    beliefs = Beliefs(search_history(tuned))
     leader = {"collector": BY_NAME["serial"], HEAP: 4 * GIB, INITIAL_HEAP: 32 * MIB, "NewRatio": 9}
     idle = idle_flags(beliefs, leader)
     assert "SoftRefLRUPolicyMSPerMB" in idle
@@ -160,7 +161,7 @@ def test_a_hopeless_trial_is_cut_off_and_teaches_a_bound(tuned):
     assert all(t.purpose == pb.PURPOSE_SEARCH and t.arm_id != BASELINE for t in cut)
     assert not tuned.group.verdict.tested.invalid_trial_counts
     slowest = max(trial.execution.wall_seconds for trial in cut) / JVM_LIKE.seconds
-    estimates = Beliefs(tuned.history()).of([tuned.arms[cut[0].arm_id].candidate.settings])
+    estimates = Beliefs(search_history(tuned)).of([tuned.arms[cut[0].arm_id].candidate.settings])
     assert slowest < 1.6
     assert math.exp(estimates.metrics["wall_time"].mean[0]) > 0.95 * slowest
 
@@ -170,11 +171,11 @@ def test_the_hosts_drift_is_not_taken_for_a_gain():
         trial.execution.wall_seconds *= 0.99**trial.number
 
     state = simulate(Subject(tamper=speeds_up), 1, scoring={"goal": "GOAL_THROUGHPUT"})
-    assert Beliefs(state.history()).measured.gain.mean.max() < 0.06
+    assert Beliefs(search_history(state)).measured.gain.mean.max() < 0.06
 
 
 def test_one_history_gives_one_proposal(tuned):
-    history = tuned.history()
+    history = search_history(tuned)
     history.config.search.stagnant_generation_count = 0
     del history.generations[2:], history.observations[20:]
     assert propose(history).candidates
@@ -183,7 +184,7 @@ def test_one_history_gives_one_proposal(tuned):
 
 def confirm(tuned, changes=None, point=None, subject=JVM_LIKE):
     config = confirmation_of(tuned.group, changes or ScoringConfig(), point, None)
-    state = new_state(2, tuned.history() if config.search.warm_start_pipeline_id else None)
+    state = new_state(2, search_history(tuned) if config.search.warm_start_pipeline_id else None)
     state.group.config.CopyFrom(resolve(config)[0].config)
     state.group.config.search.seed = 2
     state = asyncio.run(conduct(state, FormulaHost(subject, 2)))
@@ -284,7 +285,7 @@ def test_a_warm_start_is_kept_after_its_flags_were_adopted(tuned):
     def as_lean_as_the_answer(trial):
         trial.execution.peak_memory_bytes = min(trial.execution.peak_memory_bytes, 60 * MIB)
 
-    history = simulate(Subject(tamper=as_lean_as_the_answer), 2, earlier=tuned).history()
+    history = search_history(simulate(Subject(tamper=as_lean_as_the_answer), 2, earlier=tuned))
     del history.generations[:]
     assert "Starting from" in propose(history).notice
 
@@ -293,7 +294,7 @@ def test_a_warm_start_from_another_program_is_set_aside(tuned):
     subject = Subject(seconds=60)
     warm, cold = (simulate(subject, 2, earlier=each) for each in (tuned, None))
     assert first_generation(warm) == first_generation(cold)
-    history = warm.history()
+    history = search_history(warm)
     del history.generations[:]
     assert "another program" in propose(history).notice
 

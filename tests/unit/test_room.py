@@ -12,6 +12,7 @@ from groningen.hotspot.collectors import BY_NAME, SELECTORS
 from groningen.hotspot.flags import HEAP, merged_settings
 from groningen.hotspot.tuning.launch_settings import launch_settings
 from groningen.hotspot.tuning.space import build_space
+from groningen.services.console.conductor.tune.history import heap_floor_bytes, search_history
 from groningen.services.hypothesizer.chromosomes import Encoding
 from groningen.sizes import GIB, MIB, parse_size
 from groningen.v1 import trial_pb2 as pb
@@ -214,7 +215,7 @@ def test_the_floor_does_not_bind_the_owners_ceiling():
             trial.gc_summaries[1].measured_live_set_bytes = 3 * GIB
 
     state = simulate(Subject(truth=memory_follows_heap, tamper=tamper), 1, **SHORT)
-    assert state.heap_floor_bytes() > 4 * GIB
+    assert heap_floor_bytes(state) > 4 * GIB
     assert_keeps_the_ceiling(state)
 
 
@@ -225,7 +226,7 @@ def test_a_warm_start_brings_back_no_lower_ceiling(lowered):
 
 
 def confirmed(earlier):
-    state = new_state(2, earlier.history())
+    state = new_state(2, search_history(earlier))
     config = confirmation_of(earlier.group, ScoringConfig(), None, None)
     state.group.config.CopyFrom(resolve(config)[0].config)
     state.group.config.search.seed = 2

@@ -1,6 +1,6 @@
 """Advances pipelines.
 
-`procedure.step` is a pure function from a group's stored state to the next action.
-`performer` carries an action out by calling the other services, and `group_loop` stores the result.
-A `loop` runs the loops of one pipeline's groups for as long as the `conductor` keeps its lease.
+`procedure.next_action` is a pure function from a group's stored state to its next action, and
+`group_loop` performs that action and stores the result. Each kind of pipeline has a folder, whose
+`steps` module implements `kind.Kind`. `conductor` holds the leases of this console's pipelines.
 """

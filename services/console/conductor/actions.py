@@ -1,133 +1,82 @@
-"""What the procedure can ask for next."""
+"""The actions that the procedure can ask the group's loop to perform."""
 
-from collections.abc import Sequence
+import enum
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from typing import Concatenate, ParamSpec
 
-from groningen.v1.config_pb2 import ScoringConfig
-from groningen.v1.launch_pb2 import INJECTION_UNSPECIFIED, Injection
-from groningen.v1.pipeline_pb2 import Failure
-from groningen.v1.trace_pb2 import TRACING_UNSPECIFIED, Tracing
-from groningen.v1.trial_pb2 import Purpose, Run, Trial
-from groningen.v1.validator_pb2 import TraceStep
+from groningen.rpc.peers import Peers
+from groningen.services.console.conductor.state import Change, GroupState
+from groningen.v1.trial_pb2 import Trial
 
-
-@dataclass(frozen=True)
-class AddBlock:
-    purpose: Purpose.ValueType
-    arm_ids: Sequence[str]
-    input: str = ""
-    tracing: Tracing.ValueType = TRACING_UNSPECIFIED
-    injection: Injection.ValueType = INJECTION_UNSPECIFIED
+P = ParamSpec("P")
 
 
-@dataclass(frozen=True)
-class AddTrial:
-    trial: Trial
+class Needs(enum.Enum):
+    """What the fleet must provide before an update can be performed."""
+
+    NOTHING = enum.auto()
+    # The update starts JVMs only for dry runs.
+    HOST = enum.auto()
+    # The update depends on the group's program, which must have been seen to run on the host.
+    PROBED_HOST = enum.auto()
+    # The update adds trials, so the scheduler must also have booked the host for this very block.
+    OWN_TICKET = enum.auto()
 
 
 @dataclass(frozen=True)
-class RunTrials:
-    """Start those that haven't started, and wait for news."""
+class UpdateContext:
+    """The state that an update reads, the change that it fills in, and the services it can call."""
+
+    state: GroupState
+    change: Change
+    peers: Peers
+
+
+@dataclass(frozen=True)
+class Update:
+    """Computes a change to the group's records, which the loop then stores atomically."""
+
+    name: str
+    needs: Needs
+    fill_in: Callable[[UpdateContext], Awaitable[None]]
+
+    async def perform(self, state: GroupState, peers: Peers) -> Change:
+        context = UpdateContext(state, state.change(), peers)
+        await self.fill_in(context)
+        return context.change
+
+
+def update(
+    needs: Needs = Needs.NOTHING,
+) -> Callable[[Callable[Concatenate[UpdateContext, P], Awaitable[None]]], Callable[P, Update]]:
+    """Turn a coroutine function into one that only returns the `Update` which would run it.
+
+    Callers leave out the first argument, the context. Calling has no effect, so steps stay pure.
+    """
+
+    def decorate(
+        function: Callable[Concatenate[UpdateContext, P], Awaitable[None]],
+    ) -> Callable[P, Update]:
+        return lambda *args, **kwargs: Update(
+            function.__name__, needs, lambda context: function(context, *args, **kwargs)
+        )
+
+    return decorate
+
+
+@dataclass(frozen=True)
+class RunBlock:
+    """Hands the block's open trials to the executor, and waits until one of them changes."""
 
     trials: Sequence[Trial]
 
 
 @dataclass(frozen=True)
-class StopTrial:
-    trial: Trial
+class StopBlock:
+    """Ends the block's open trials, which are then marked as lost."""
 
-
-@dataclass(frozen=True)
-class Wait:
-    """For a change to the pipeline. The time counts against the budget only if it has a bound."""
-
-    reason: str
-    generation_number: int = 0
-    seconds: float | None = None
-
-
-@dataclass(frozen=True)
-class Place:
-    """Find the group an executor, or wait for one."""
-
-
-@dataclass(frozen=True)
-class QueueBlock:
-    """Ask the scheduler for a host for the last block."""
-
-
-@dataclass(frozen=True)
-class AwaitHost:
-    pass
-
-
-@dataclass(frozen=True)
-class TakeHost:
-    """Have the executor that the block was given check the group."""
-
-
-@dataclass(frozen=True)
-class LeaveHost:
-    pass
-
-
-@dataclass(frozen=True)
-class LoseTrial:
-    """Its block has been taken off its executor."""
-
-    trial: Trial
-
-
-@dataclass(frozen=True)
-class RestartBlock:
-    """So that none of the last block's measurements so far counts."""
-
-    reason: str
-    is_disturbed: bool = False
-
-
-@dataclass(frozen=True)
-class Restore:
-    """Have a managed group's subjects put back on their own flags, and wait for news."""
-
-    heeds_hours: bool
-
-
-@dataclass(frozen=True)
-class Pause:
-    """The whole pipeline, lest it do harm."""
-
-    reason: str
-
-
-@dataclass(frozen=True)
-class SettleScoring:
-    scoring: ScoringConfig
-
-
-@dataclass(frozen=True)
-class Done:
-    pass
-
-
-@dataclass(frozen=True)
-class ClearFailure:
-    """Go on after a failure."""
-
-
-@dataclass(frozen=True)
-class GiveUp:
-    """Stop with no verdict."""
-
-
-@dataclass(frozen=True)
-class TakeSnapshot:
-    """Of the pipeline's latest configuration."""
-
-
-@dataclass(frozen=True)
-class TakeCandidate:
-    """The next of those that were added."""
+    trials: Sequence[Trial]
 
 
 @dataclass(frozen=True)
@@ -136,111 +85,45 @@ class ValidateTrial:
 
 
 @dataclass(frozen=True)
-class ProbeJvm:
-    """Profile the JVM of this run, and check the owner's rules against it."""
+class Wait:
+    """Waits for a change to the pipeline. Only a wait with `seconds` counts against the budget."""
 
-    run: Run
-    # The run's trial; None if that hasn't ended yet.
-    probe: Trial | None
-
-
-@dataclass(frozen=True)
-class BuildSpace:
-    pass
+    reason: str
+    generation_number: int = 0
+    seconds: float | None = None
+    # Performed once, when the wait is announced.
+    first: Update | None = None
 
 
 @dataclass(frozen=True)
-class Breed:
-    max_candidate_count: int
+class Restore:
+    """Has the executor put the group's subjects back on their own flags."""
+
+    within_allowed_hours: bool
 
 
 @dataclass(frozen=True)
-class EndSearch:
-    pass
+class Pause:
+    """Pauses the whole pipeline, because going on could harm a live service."""
+
+    reason: str
 
 
 @dataclass(frozen=True)
-class HoldFinals:
-    """Run the best of these arms again; of all arms if there are none."""
-
-    among: Sequence[str]
-    finalist_count: int
+class Done:
+    """Says that the group has ended, and has nothing left to restore."""
 
 
-@dataclass(frozen=True)
-class ChooseWinner:
-    among: Sequence[str]
+class HostAction(enum.Enum):
+    """A step towards getting a host for the group's last block, or giving that host up."""
+
+    FIND_EXECUTOR = enum.auto()
+    QUEUE_BLOCK = enum.auto()
+    AWAIT_HOST = enum.auto()
+    TAKE_HOST = enum.auto()
+    LEAVE_HOST = enum.auto()
+    # The scheduler has taken the block off the executor that had its open trials.
+    LOSE_TRIALS = enum.auto()
 
 
-@dataclass(frozen=True)
-class ConfirmHandPicked:
-    pass
-
-
-@dataclass(frozen=True)
-class JudgeConfirmation:
-    """End with a verdict, or add a block."""
-
-    out_of_time: bool
-
-
-@dataclass(frozen=True)
-class PrepareArm:
-    """Profile the JVM of a comparison's arm, and dry-run its flags."""
-
-    arm_id: str
-    probe: Trial
-
-
-@dataclass(frozen=True)
-class JudgeComparison:
-    """End with a verdict, or add a block."""
-
-    out_of_time: bool
-
-
-@dataclass(frozen=True)
-class PrepareTrace:
-    """Profile the JVM, and see that it has method timing."""
-
-    probe: Trial
-
-
-@dataclass(frozen=True)
-class AnalyzeTraces:
-    step: TraceStep.ValueType
-
-
-@dataclass(frozen=True)
-class Fail:
-    failure: Failure
-
-
-# These wait on other processes, which store the result.
-WaitingAction = RunTrials | StopTrial | ValidateTrial | Wait | Place | Restore | Pause | Done
-FleetAction = QueueBlock | AwaitHost | TakeHost | LeaveHost | LoseTrial
-PlanAction = (
-    AddBlock
-    | RestartBlock
-    | AddTrial
-    | ProbeJvm
-    | SettleScoring
-    | BuildSpace
-    | Breed
-    | EndSearch
-    | HoldFinals
-    | ChooseWinner
-    | ConfirmHandPicked
-    | JudgeConfirmation
-    | PrepareArm
-    | JudgeComparison
-    | PrepareTrace
-    | AnalyzeTraces
-    | Fail
-    | ClearFailure
-    | GiveUp
-    | TakeSnapshot
-    | TakeCandidate
-)
-Action = WaitingAction | FleetAction | PlanAction
-TuningAction = Breed | EndSearch | HoldFinals | ChooseWinner | ConfirmHandPicked | JudgeConfirmation
+Action = Update | RunBlock | StopBlock | ValidateTrial | Wait | Restore | Pause | Done | HostAction

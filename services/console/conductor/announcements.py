@@ -1,4 +1,4 @@
-"""What a change to a group has to tell its pipeline's webhooks."""
+"""Builds the webhook deliveries that announce a change to a group."""
 
 import secrets
 from collections.abc import Iterator, Sequence
@@ -15,25 +15,29 @@ from groningen.v1.webhook_pb2 import Announcement, Delivery
 def deliveries(pipeline: Pipeline, before: SubjectGroup, after: SubjectGroup) -> list[Delivery]:
     found = []
     name = pipeline.id + (f", {after.name}" if after.name != DEFAULT_GROUP else "")
-    for news in _news(before, after) if pipeline.config.webhooks else ():
-        news.text = " ".join(f"{name}: {news.text}".split())
-        news.pipeline_id, news.kind, news.group = pipeline.id, pipeline.kind, after.name
-        news.watch_id = pipeline.watch_id
-        found += addressed(news, pipeline.config.webhooks)
+    for announcement in _announcements(before, after) if pipeline.config.webhooks else ():
+        announcement.text = " ".join(f"{name}: {announcement.text}".split())
+        announcement.pipeline_id, announcement.kind, announcement.group = (
+            pipeline.id,
+            pipeline.kind,
+            after.name,
+        )
+        announcement.watch_id = pipeline.watch_id
+        found += addressed(announcement, pipeline.config.webhooks)
     return found
 
 
-def addressed(news: Announcement, webhooks: Sequence[pb.WebhookConfig]) -> list[Delivery]:
+def addressed(announcement: Announcement, webhooks: Sequence[pb.WebhookConfig]) -> list[Delivery]:
     """Date the announcement, and return a delivery for each webhook that wants its topic."""
-    news.time.GetCurrentTime()
+    announcement.time.GetCurrentTime()
     return [
-        Delivery(id=f"msg_{secrets.token_hex(12)}", url=each.url, announcement=news)
+        Delivery(id=f"msg_{secrets.token_hex(12)}", url=each.url, announcement=announcement)
         for each in webhooks
-        if news.topic in each.topics or not each.topics
+        if announcement.topic in each.topics or not each.topics
     ]
 
 
-def _news(before: SubjectGroup, after: SubjectGroup) -> Iterator[Announcement]:
+def _announcements(before: SubjectGroup, after: SubjectGroup) -> Iterator[Announcement]:
     if after.HasField("verdict") and not before.HasField("verdict"):
         verdict = after.verdict
         is_regression = verdict.outcome == OUTCOME_REGRESSED

@@ -1,4 +1,4 @@
-"""When a live group must stop trying candidates until someone has looked."""
+"""Decides when a group in live traffic must stop trying candidates until someone has looked."""
 
 from groningen.arms import BASELINE
 from groningen.config.groups import max_failure_count
@@ -10,7 +10,7 @@ _RECENT_COUNT = 10
 
 
 def reason_to_pause(state: GroupState) -> str:
-    """By the trials since the last pause; empty if there is none."""
+    """Return why the trials since the last pause call for another pause, or "" if they don't."""
     if not state.canaries:
         return ""
     since = state.group.resumed_after_trial_number

@@ -1,4 +1,4 @@
-"""What a verdict of any kind holds for."""
+"""Collects the conditions under which a verdict of any kind was measured."""
 
 import statistics
 

@@ -32,17 +32,19 @@ class Conductor:
         self._conducted: dict[str, tuple[PipelineLoop, asyncio.Task[None]]] = {}
         # An embedded console conducts only what it is asked to, not what an earlier run left.
         self._asked_for: set[str] = set()
-        self._has_news = asyncio.Event()
-        self._loops = [asyncio.create_task(each()) for each in (self._take, self._renew)]
+        self._wake_up = asyncio.Event()
+        self._loops = [
+            asyncio.create_task(each()) for each in (self._keep_acquiring, self._keep_renewing)
+        ]
 
     def adopt(self, pipeline_id: str) -> None:
-        """Sees to it that a pipeline which has become active is conducted soon."""
+        """Make sure that a pipeline which has become active is conducted soon."""
         if self._context.scope:
             self._asked_for.add(pipeline_id)
-        self._has_news.set()
+        self._wake_up.set()
 
     async def close(self) -> None:
-        """Other consoles can take the pipelines over at once."""
+        """Stop conducting, and release the leases so that other consoles can take over at once."""
         leases = [loop.lease for loop, _ in self._conducted.values()]
         tasks = [*self._loops, *(task for _, task in self._conducted.values())]
         for task in tasks:
@@ -65,25 +67,25 @@ class Conductor:
                     fitness = group.progress.best.fitness or 1.0
                     yield fitness, {"pipeline_id": pipeline_id, "group": group.name}
 
-    async def _take(self) -> None:
+    async def _keep_acquiring(self) -> None:
         while True:
-            self._has_news.clear()
+            self._wake_up.clear()
             with contextlib.suppress(StoreError):
-                for lease in await self._free_leases():
+                for lease in await self._acquire_leases():
                     self._begin(PipelineLoop(self._context, lease))
-                    self._has_news.set()
+                    self._wake_up.set()
             await asyncio.sleep(_MIN_ROUND_SECONDS)
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_ROUND_SECONDS):
-                    await self._has_news.wait()
+                    await self._wake_up.wait()
 
     def _begin(self, loop: PipelineLoop) -> None:
         task = asyncio.create_task(self._conduct(loop))
         self._conducted[loop.lease.pipeline_id] = (loop, task)
         task.add_done_callback(lambda _: self._conducted.pop(loop.lease.pipeline_id))
 
-    async def _free_leases(self) -> list[Lease]:
-        """Up to an even share. Those of a console that is gone raise the others' shares."""
+    async def _acquire_leases(self) -> list[Lease]:
+        """Acquire leases on active pipelines, up to an even share among the live consoles."""
         scope, name = self._context.scope, self._context.replica_name
         active = await self._store.pipelines.active_ids(scope)
         wanted = [each for each in active if each not in self._conducted]
@@ -97,10 +99,10 @@ class Conductor:
         return await self._store.leases.acquire(wanted, name, room) if wanted and room > 0 else []
 
     async def _conduct(self, loop: PipelineLoop) -> None:
-        """After an interruption the pipeline is loaded anew, under a new fence."""
+        """Conduct a pipeline until it ends or is interrupted, and then release its lease."""
         try:
             await loop.conduct()
-            self._has_news.set()
+            self._wake_up.set()
         except (ConflictError, NotFoundError, StoreError) as error:
             with logs.about(pipeline_id=loop.lease.pipeline_id):
                 log.warning("Conducting is interrupted: %s", error)
@@ -111,7 +113,7 @@ class Conductor:
         with contextlib.suppress(StoreError):
             await self._store.leases.release([loop.lease])
 
-    async def _renew(self) -> None:
+    async def _keep_renewing(self) -> None:
         while True:
             await asyncio.sleep(_ROUND_SECONDS)
             tasks = {loop.lease: task for loop, task in self._conducted.values()}

@@ -1,4 +1,4 @@
-"""A lease holder's view of its pipeline, kept in step with the store."""
+"""Keeps a lease holder's copy of its pipeline in step with the store."""
 
 import asyncio
 
@@ -37,7 +37,7 @@ class LeasedPipeline:
         self._trial_count = sum(len(state.trials) for state in self.states)
 
     async def refresh(self) -> bool:
-        """Reads what the owner has asked for, and says whether that has changed."""
+        """Read the pipeline's record again, and return whether it has changed."""
         pipelines, known = self._store.pipelines, self.pipeline.version
         if await pipelines.version(self.pipeline.id) != known:
             latest = await pipelines.get(self.pipeline.id)
@@ -46,7 +46,10 @@ class LeasedPipeline:
         return self.pipeline.version != known
 
     async def pause(self) -> None:
-        """Unless it has changed meanwhile. Raises ConflictError if the lease is lost."""
+        """Pause the pipeline if nobody has changed it since it was read.
+
+        Raises ConflictError if the lease is lost.
+        """
         before, after = self.pipeline, Pipeline()
         if before.state != PIPELINE_STATE_RUNNING:
             return
@@ -62,7 +65,7 @@ class LeasedPipeline:
         await self.refresh()
 
     async def save(self, state: GroupState, change: Change) -> None:
-        """Drops the change if the pipeline has changed since the state last saw it.
+        """Store a change and apply it to the state, or drop it if the pipeline is newer by now.
 
         Raises ConflictError if the lease is lost.
         """

@@ -22,7 +22,7 @@ class PipelineLoop:
         self._context = context
 
     async def conduct(self) -> None:
-        """Until the pipeline ends. Raises ConflictError if the lease is lost, or StoreError."""
+        """Run the groups until the pipeline ends. Raises ConflictError if the lease is lost."""
         leased = self.leased
         await leased.load()
         known.begin(leased.pipeline)
@@ -47,7 +47,7 @@ class PipelineLoop:
             await asyncio.wait(loops)
 
     async def _conclude(self) -> None:
-        """Unless a resume has come since the groups ended."""
+        """Store the pipeline's final state, unless it has been resumed since its groups ended."""
         before, after = self.leased.pipeline, Pipeline()
         failed = [s.group for s in self.leased.states if s.group.HasField("failure")]
         if any(group.seen_resume_count < before.resume_count for group in failed):

@@ -1,4 +1,4 @@
-"""From a command's first run to the profile of its JVM."""
+"""Runs a command until we can trust what we see of it, and then profiles its JVM."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from groningen.hotspot.command_line import is_java
 from groningen.hotspot.versions import feature_release
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import EXECUTOR
-from groningen.services.console.conductor import actions, failures, start_scripts
+from groningen.services.console.conductor import actions, failures, start_scripts, updates
 from groningen.services.console.conductor.state import GroupState, is_host_probe
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.executor_pb2 import ProbeJvmRequest
@@ -21,20 +21,22 @@ from groningen.v1.launch_pb2 import (
     Injection,
 )
 from groningen.v1.pipeline_pb2 import Failure
-from groningen.v1.trial_pb2 import PURPOSE_PROBE, Run, Trial
+from groningen.v1.trial_pb2 import PURPOSE_PROBE, Block, Run, Trial
 
 
 def next_step(state: GroupState, arm_id: str, input_text: str = "") -> actions.Action | None:
-    """Return what an arm that has been probed still needs, or None if its probe can be trusted.
+    """Return the next action for an arm that has been probed, or None if its probe can be trusted.
 
-    A start script is also run with nothing of ours. If the option variables seem to disturb it, it
-    is probed once more, through a stand-in for `java`.
+    A start script is also run with no instrumentation. If our option variables seem to disturb it,
+    it is probed once more, through a stand-in for `java`.
     """
     probe, config = instrumented(state, arm_id), state.config_of(arm_id)
     assert probe is not None
 
     def again(injection: Injection.ValueType) -> actions.Action:
-        return actions.AddBlock(PURPOSE_PROBE, [arm_id], input_text, injection=injection)
+        return updates.add_block(
+            Block(purpose=PURPOSE_PROBE, arm_ids=[arm_id], input=input_text, injection=injection)
+        )
 
     execution = probe.execution
     is_simple = is_java(config.command.args or ["java"]) and len(execution.runs) == 1
@@ -48,14 +50,14 @@ def next_step(state: GroupState, arm_id: str, input_text: str = "") -> actions.A
         if (difference or is_suspect) and not _was_tried(state, arm_id, INJECTION_WRAPPER):
             return again(INJECTION_WRAPPER)
         if difference:
-            return actions.Fail(failures.disturbed(difference, plain, execution.checked_version))
+            return updates.fail(failures.disturbed(difference, plain, execution.checked_version))
     if where := start_scripts.unseen_work(execution, config.command.main_jvm):
-        return actions.Fail(Failure(message=f"the command can't be measured: {where}"))
+        return updates.fail(Failure(message=f"the command can't be measured: {where}"))
     return None
 
 
 def instrumented(state: GroupState, arm_id: str) -> Trial | None:
-    """Return the arm's probe that went well and is most like a run with nothing of ours."""
+    """Return the arm's valid probe that is most like a run with no instrumentation."""
     direct, wrapped, plain = (
         _latest(state, arm_id, each)
         for each in (INJECTION_UNSPECIFIED, INJECTION_WRAPPER, INJECTION_NONE)
@@ -72,7 +74,7 @@ def instrumented(state: GroupState, arm_id: str) -> Trial | None:
 
 
 def plain_run(state: GroupState, arm_id: str) -> Trial | None:
-    """Return the arm's run with nothing of ours, if it has had one."""
+    """Return the arm's run with no instrumentation, if it has had one."""
     return _latest(state, arm_id, INJECTION_NONE)
 
 
@@ -86,21 +88,18 @@ def _was_tried(state: GroupState, arm_id: str, injection: int) -> bool:
 
 
 def _probes(state: GroupState, arm_id: str, injection: int) -> Iterator[Trial]:
-    """Yield the latest first. A failure makes those before it void, as its cause may be mended."""
+    """Yield an arm's probes, latest first. A resume voids them, as the command may have changed."""
+    is_probing = state.group.progress.stage == PURPOSE_PROBE
     for trial in reversed(state.trials):
-        if trial.number <= state.group.resumed_after_trial_number and not _has_begun(state):
+        if trial.number <= state.group.resumed_after_trial_number and is_probing:
             return
         is_probe = trial.purpose == PURPOSE_PROBE and not is_host_probe(trial)
         if is_probe and (trial.arm_id, trial.injection) == (arm_id, injection):
             yield trial
 
 
-def _has_begun(state: GroupState) -> bool:
-    return state.group.progress.stage != PURPOSE_PROBE
-
-
 def main_run(runs: Sequence[Run], wanted: str) -> Run | None:
-    """Return a matching run of the program that took the most CPU time, or else lived longest."""
+    """Return the run that did the most work, among those whose main class contains `wanted`."""
     matching = [run for run in runs if wanted in run.main]
 
     def work(run: Run) -> tuple[float, float, float]:
@@ -134,7 +133,7 @@ async def profile_of(
 async def profile_of_main(
     peers: Peers, executor: str, config: PipelineConfig, probe: Trial
 ) -> JvmProfile:
-    """Raises InputError if the command started no such JVM."""
+    """Profile the main JVM of a probe. Raises InputError if no JVM matches the owner's choice."""
     runs = probe.execution.runs
     if (run := main_run(runs, config.command.main_jvm)) is None:
         raise InputError(failures.no_such_jvm(config.command.main_jvm, runs).message)
@@ -142,7 +141,7 @@ async def profile_of_main(
 
 
 def require_method_timing(profile: JvmProfile) -> None:
-    """Raises InputError."""
+    """Raise InputError if the JVM is too old to time methods with JFR."""
     if feature_release(profile.version) < FIRST_JAVA_VERSION:
         raise InputError(
             f"Java {profile.version} has no method timing; tracing takes JDK "

@@ -1,120 +1,111 @@
-"""Every kind of pipeline, as a pure step from a group's stored state to its next action."""
+"""Decides a group's next action from its stored state, with no side effect."""
 
-from collections.abc import Sequence
-from typing import Protocol
-
-from groningen.config.pipelines import A_RESUME, has_ended
-from groningen.services.console.conductor import actions, auto_pause, blocks, failures, subjects
+from groningen.config.groups import is_live
+from groningen.config.pipelines import A_RESUME, has_ended, kind_of
+from groningen.services.console.conductor import (
+    actions,
+    auto_pause,
+    blocks,
+    failures,
+    subjects,
+    updates,
+)
 from groningen.services.console.conductor.actions import Action
-from groningen.services.console.conductor.budget import Budget
-from groningen.services.console.conductor.compare import steps as comparing
+from groningen.services.console.conductor.compare.steps import Comparing
 from groningen.services.console.conductor.hosts import steps as hosting
-from groningen.services.console.conductor.state import GroupState, is_candidates_failure
-from groningen.services.console.conductor.trace import steps as tracing
-from groningen.services.console.conductor.tune import pacing
-from groningen.services.console.conductor.tune import steps as tuning
-from groningen.v1 import trial_pb2 as pb
-from groningen.v1.pipeline_pb2 import PIPELINE_KIND_COMPARE, PIPELINE_KIND_TRACE, PIPELINE_KIND_TUNE
-from groningen.v1.trial_pb2 import Trial
+from groningen.services.console.conductor.kind import Kind
+from groningen.services.console.conductor.state import Change, GroupState
+from groningen.services.console.conductor.trace.steps import Tracing
+from groningen.services.console.conductor.tune.steps import Tuning
+from groningen.v1 import pipeline_pb2 as pb
+from groningen.v1.trial_pb2 import PURPOSE_PROBE
 
-
-class Procedure(Protocol):
-    """What one kind of pipeline does when no trial is open."""
-
-    def between_blocks(self, state: GroupState) -> Action: ...
-
-    def stopping(self, state: GroupState) -> Action: ...
-
-
-_PROCEDURES: dict[int, Procedure] = {
-    PIPELINE_KIND_TUNE: tuning,
-    PIPELINE_KIND_COMPARE: comparing,
-    PIPELINE_KIND_TRACE: tracing,
+_KINDS: dict[int, type[Kind]] = {
+    pb.PIPELINE_KIND_TUNE: Tuning,
+    pb.PIPELINE_KIND_COMPARE: Comparing,
+    pb.PIPELINE_KIND_TRACE: Tracing,
 }
 
 
-def step(state: GroupState) -> Action:
-    """For a pipeline that is running, paused or stopping."""
-    action = hosted_step(state)
-    return hosting.before(action, state) or action
+def kind_for(state: GroupState) -> Kind:
+    return _KINDS[kind_of(state.config)](state)
 
 
-def hosted_step(state: GroupState) -> Action:
-    """As if the group always had its host."""
-    group, procedure = state.group, _PROCEDURES[state.kind]
+def next_action(state: GroupState) -> Action:
+    """Return what a group of a running, paused or stopping pipeline should do next."""
+    action = next_action_on_host(state)
+    return hosting.prerequisite(action, kind_for(state)) or action
+
+
+def next_action_on_host(state: GroupState) -> Action:
+    """Return what the group should do next, assuming that it has a host."""
+    group, kind = state.group, kind_for(state)
     if group.HasField("failure") and group.seen_resume_count < state.pipeline.resume_count:
-        # An update may be what mends it, and it has no generation to wait for.
-        return (
-            actions.TakeSnapshot()
-            if state.space is None and state.has_unseen_revision
-            else actions.ClearFailure()
-        )
+        # An update of the configuration may be the cure, and there is no generation to wait for.
+        is_updated = state.space is None and state.has_unseen_revision
+        return updates.adopt_revision() if is_updated else updates.clear_failure()
     if has_ended(group):
-        return _restored(state) or actions.Done()
-    position = blocks.position(state)
-    for trial in position.open_trials:
+        return _restoration(state) or actions.Done()
+    progress = blocks.progress_of(state)
+    open_trials = progress.open_trials
+    for trial in open_trials:
         if trial.execution.ending:
             return actions.ValidateTrial(trial)
     if state.is_stopping:
-        running = position.open_trials
-        return actions.StopTrial(running[0]) if running else procedure.stopping(state)
+        return actions.StopBlock(open_trials) if open_trials else kind.when_stopping()
     if reason := auto_pause.reason_to_pause(state):
-        running = position.open_trials
-        return actions.StopTrial(running[0]) if running else actions.Pause(reason)
-    if state.is_paused and not position.open_trials:
-        return _restored(state) or actions.Wait(A_RESUME)
+        return actions.StopBlock(open_trials) if open_trials else actions.Pause(reason)
+    if state.is_paused and not open_trials:
+        return _restoration(state) or actions.Wait(A_RESUME)
     if not group.executor:
-        return actions.Place()
-    return _in_block(state, position) or procedure.between_blocks(state)
+        return actions.HostAction.FIND_EXECUTOR
+    return _in_block(kind, progress) or kind.between_blocks()
 
 
-def _restored(state: GroupState) -> Action | None:
-    """None once nothing is on our flags. Only what has gone well can wait for the allowed hours."""
+def update_progress(state: GroupState, change: Change) -> None:
+    """Fill in the progress of the changed group. `state` is from before the change."""
+    progress = change.group.progress
+    progress.trial_count = state.spent_trial_count
+    progress.generation_count = len(state.generations) + len(change.records.generations)
+    if has_ended(change.group):
+        progress.ClearField("time_left")
+        return
+    change.events.append(pb.Event(kind=pb.EVENT_KIND_PROGRESS))
+    if progress.stage != PURPOSE_PROBE:
+        kind_for(state).estimate_progress(change.group)
+
+
+def _restoration(state: GroupState) -> Action | None:
+    """Return the action that restores the subjects, or None if none is on our flags.
+
+    After a stop, a failure or an automatic pause, it doesn't wait for the allowed hours.
+    """
     group = state.group
-    is_pressing = state.is_stopping or group.HasField("failure") or group.pause_reason
-    return actions.Restore(heeds_hours=not is_pressing) if group.needs_restoring else None
+    is_urgent = state.is_stopping or group.HasField("failure") or group.pause_reason
+    return actions.Restore(within_allowed_hours=not is_urgent) if group.needs_restoring else None
 
 
-def _in_block(state: GroupState, position: blocks.BlockProgress) -> Action | None:
-    if (reason := hosting.disturbance(state)) and _may_go_on(state):
-        running = position.open_trials
-        return actions.RunTrials(running) if running else actions.RestartBlock(reason, True)
-    if (place := position.next_position) is not None and not state.is_paused:
-        subject = subjects.free_subject(state, place, position.open_trials)
-        if subject is not None and _may_go_on(state):
-            return actions.AddTrial(blocks.next_trial(state, place, subject))
-    if position.open_trials:
-        return _see_through(state, position.open_trials)
-    if position.stuck_on:
-        return actions.Fail(failures.of_trial(position.stuck_on, state.config))
+def _in_block(kind: Kind, progress: blocks.BlockProgress) -> Action | None:
+    """Return the next action for the last block, or None if that block needs nothing more."""
+    state, open_trials = kind.state, progress.open_trials
+    if (reason := hosting.disturbance(kind)) and _is_wanted(kind):
+        return actions.RunBlock(open_trials) if open_trials else updates.restart_block(reason, True)
+    may_add = progress.free_positions and not state.is_paused and _is_wanted(kind)
+    if may_add and (trials := blocks.next_trials(kind, progress)):
+        return updates.add_trials(trials)
+    if open_trials:
+        is_pair = state.blocks[-1].purpose in subjects.PAIRED and not is_live(state.config)
+        if is_pair and not kind.should_finish_block():
+            return actions.StopBlock(open_trials)
+        return kind.during_block(open_trials)
+    if progress.stuck_on:
+        return kind.fail(
+            failures.of_wrapper(progress.stuck_on) or kind.failure_of(progress.stuck_on)
+        )
     return None
 
 
-def _see_through(state: GroupState, trials: Sequence[Trial]) -> Action:
-    config = state.config
-    has_rules = (
-        config.search_space.flags or config.search_space.collectors or config.search.candidates
-    )
-    # A misspelt flag shouldn't take a whole run of a long job to find.
-    is_unprofiled = state.kind == PIPELINE_KIND_TUNE and state.profile is None
-    if has_rules and is_unprofiled and trials[0].execution.runs:
-        return actions.ProbeJvm(trials[0].execution.runs[0], probe=None)
-    return actions.RunTrials(trials)
-
-
-def _may_go_on(state: GroupState) -> bool:
-    """Whether the rest of the last block is still worth running."""
-    purpose = state.blocks[-1].purpose
-    if purpose != state.group.progress.stage:
-        return False
-    if state.kind != PIPELINE_KIND_TUNE:
-        return not any(map(is_candidates_failure, blocks.trials_of_last_block(state)))
-    if purpose == pb.PURPOSE_SEARCH and pacing.is_generation_over(state):
-        return False
-    if purpose == pb.PURPOSE_CONFIRMATION:
-        return not any(map(is_candidates_failure, blocks.trials_of_last_block(state)))
-    if purpose in (pb.PURPOSE_SEARCH, pb.PURPOSE_FINALS) and state.config.budget.HasField(
-        "max_time"
-    ):
-        return not blocks.trials_of_last_block(state) or Budget(state).spare_trial_count > 0
-    return True
+def _is_wanted(kind: Kind) -> bool:
+    """Return whether the last block belongs to the current stage, and is worth finishing."""
+    state = kind.state
+    return state.blocks[-1].purpose == state.group.progress.stage and kind.should_finish_block()

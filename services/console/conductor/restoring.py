@@ -1,4 +1,4 @@
-"""Has a group's subjects put back, and says so loudly while one can't be."""
+"""Has a group's subjects put back on their own flags, and warns while one of them is stuck."""
 
 import contextlib
 import math
@@ -47,11 +47,11 @@ class Restoring:
         self._state = state
         self._warned_at = -math.inf
 
-    async def advance(self, heeds_hours: bool) -> Change | None:
-        """None if there is no news."""
+    async def advance(self, within_allowed_hours: bool) -> Change | None:
+        """Ask the executor to restore the subjects. Return what has changed, or None if nothing."""
         before, change = self._state.group, self._state.change()
         group = change.records.group
-        left = await self._ask(group, heeds_hours)
+        left = await self._ask(group, within_allowed_hours)
         group.ClearField("unrestored_subjects")
         group.unrestored_subjects.extend(left)
         group.needs_restoring = bool(left)
@@ -72,11 +72,13 @@ class Restoring:
         change.events.append(Event(kind=EVENT_KIND_PROGRESS))
         return change
 
-    async def _ask(self, group: SubjectGroup, heeds_hours: bool) -> list[UnrestoredSubject]:
-        """If its executor is gone, any that sees all its subjects running will do."""
+    async def _ask(
+        self, group: SubjectGroup, within_allowed_hours: bool
+    ) -> list[UnrestoredSubject]:
+        """Return the unrestored subjects. If the group's executor is gone, ask another one."""
         peers = self._context.peers
         request = RestoreSubjectsRequest(
-            config=self._state.counted_config(), heed_hours=heeds_hours
+            config=self._state.counted_config(), within_allowed_hours=within_allowed_hours
         )
         try:
             if group.executor not in (each.name for each in await peers.live(EXECUTOR)):

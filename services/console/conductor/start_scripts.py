@@ -1,4 +1,4 @@
-"""What a command's probes show: whether we disturb it, and whether we can see its work."""
+"""Checks from a command's probes that we don't disturb it, and that we can see its work."""
 
 import math
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ _REMOTE_LAUNCHERS = {"ssh", "docker", "podman", "nerdctl", "kubectl", "oc", "sru
 
 
 def launch_difference(plain: Execution, probe: Execution) -> str:
-    """Show how a probe ended or started its JVM unlike a run with nothing of ours, or return ""."""
+    """Describe how a probe's JVM or exit differed from an uninstrumented run's, or return ""."""
     own, seen = _busiest_jvm(plain), _busiest_jvm(probe)
     # A brief JVM can come and go between two scans of the processes, and leave only its log.
     was_missed = probe.runs and not seen
@@ -29,7 +29,7 @@ def launch_difference(plain: Execution, probe: Execution) -> str:
 
 
 def may_differ(plain: Execution, probe: Execution) -> bool:
-    """Tell whether their arguments or their output differ, which a random name may explain."""
+    """Return whether two runs differ in arguments or output, which may be only a random name."""
     if shortfall_after_first(probe, [plain]):
         return False
     own = _busiest_jvm(plain)
@@ -40,7 +40,7 @@ def may_differ(plain: Execution, probe: Execution) -> bool:
 
 
 def unseen_work(probe: Execution, wanted: str) -> str:
-    """Say where most of the work is done and what to do, unless that is in a JVM that we watch.
+    """Return advice if most of a probe's work happened outside the JVMs that we measure, or "".
 
     `wanted` names the JVM that the owner has chosen, who may know of work elsewhere.
     """
@@ -66,7 +66,10 @@ def unseen_work(probe: Execution, wanted: str) -> str:
 
 
 def _busiest_unseen(probe: Execution) -> tuple[ProcessUsage | None, str]:
-    """Return it if such processes do most of the work, with the start of a sentence on that."""
+    """Return the busiest process that we can't measure, if such processes do most of the work.
+
+    The second value is the start of a sentence that says so.
+    """
     is_server = probe.HasField("window")
     # A server may have a proxy or a database beside it.
     unseen = [e for e in probe.processes if not e.instrumented and (e.java or not is_server)]
@@ -83,7 +86,7 @@ def _busiest_unseen(probe: Execution) -> tuple[ProcessUsage | None, str]:
 
 
 def _busiest_jvm(execution: Execution) -> ProcessUsage | None:
-    """Return the busiest that ran a program, which a version check doesn't."""
+    """Return the busiest JVM that ran a program, and not just a version check."""
     jvms = (each for each in execution.processes if each.java and not each.outside)
     return next((each for each in jvms if each.name != "java"), None)
 

@@ -11,6 +11,10 @@ from groningen.rpc.access import current_caller, require_scope
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import HYPOTHESIZER, SERVICES
 from groningen.services.console.conductor.state import GroupState
+from groningen.services.console.conductor.tune.history import (
+    has_measured_a_candidate,
+    search_history,
+)
 from groningen.services.console.control.paging import (
     MAX_PAGE_BYTES,
     MAX_PAGE_SIZE,
@@ -204,9 +208,11 @@ async def candidates(
     )
     index = group_index(pipeline, request.group)
     state = GroupState(pipeline, (await store.groups.load_all(pipeline))[index])
-    if pipeline.kind != PIPELINE_KIND_TUNE or not state.has_measured_a_candidate():
+    if pipeline.kind != PIPELINE_KIND_TUNE or not has_measured_a_candidate(state):
         return page
-    asked = EstimateCandidatesRequest(history=state.history(), max_result_count=offset + size + 1)
+    asked = EstimateCandidatesRequest(
+        history=search_history(state), max_result_count=offset + size + 1
+    )
     answer = await peers.call(HYPOTHESIZER, lambda stub: stub.EstimateCandidates, asked)
     found = (
         MeasuredCandidate(flags=state.arms[each.arm_id].args.flags, estimate=each)

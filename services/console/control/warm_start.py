@@ -2,6 +2,11 @@
 
 from groningen.errors import InputError
 from groningen.services.console.conductor.state import GroupState
+from groningen.services.console.conductor.tune.history import (
+    failed_arm_ids,
+    has_measured_a_candidate,
+    search_history,
+)
 from groningen.store import Store
 from groningen.v1.hypothesizer_pb2 import SearchHistory
 from groningen.v1.pipeline_pb2 import PIPELINE_KIND_TUNE, Pipeline
@@ -31,13 +36,13 @@ async def histories_of(
 def _lessons(state: GroupState) -> SearchHistory:
     """Return the group's search history, or that of its own warm start if it didn't search."""
     if state.earlier and not state.generations:
-        failed = {*state.earlier.invalid_arm_ids, *state.failed_arm_ids()}
+        failed = {*state.earlier.invalid_arm_ids, *failed_arm_ids(state)}
         for name in failed & state.arms.keys():
             state.earlier.candidates[name].CopyFrom(state.arms[name].candidate)
         state.earlier.invalid_arm_ids[:] = sorted(failed)
         return state.earlier
-    if not state.has_measured_a_candidate():
+    if not has_measured_a_candidate(state):
         raise InputError(f"pipeline {state.pipeline.id} has measured no candidate to start from")
-    history = state.history()
+    history = search_history(state)
     history.ClearField("earlier")
     return history

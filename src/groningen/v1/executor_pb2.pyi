@@ -145,6 +145,8 @@ Global___DryRunResponse: _TypeAlias = DryRunResponse  # noqa: Y015
 
 @_typing.final
 class StartTrialRequest(_message.Message):
+    """All that a driver needs to run one trial."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     TRIAL_FIELD_NUMBER: _builtins.int
@@ -186,7 +188,29 @@ class StartTrialRequest(_message.Message):
 Global___StartTrialRequest: _TypeAlias = StartTrialRequest  # noqa: Y015
 
 @_typing.final
-class StartTrialResponse(_message.Message):
+class StartBlockRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TRIALS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def trials(self) -> _containers.RepeatedCompositeFieldContainer[Global___StartTrialRequest]:
+        """The block's trials that are stored and haven't been validated."""
+
+    def __init__(
+        self,
+        *,
+        trials: _abc.Iterable[Global___StartTrialRequest] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["trials", b"trials"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StartBlockRequest: _TypeAlias = StartBlockRequest  # noqa: Y015
+
+@_typing.final
+class StartBlockResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     def __init__(
@@ -198,32 +222,33 @@ class StartTrialResponse(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___StartTrialResponse: _TypeAlias = StartTrialResponse  # noqa: Y015
+Global___StartBlockResponse: _TypeAlias = StartBlockResponse  # noqa: Y015
 
 @_typing.final
-class StopTrialRequest(_message.Message):
+class StopBlockRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     PIPELINE_ID_FIELD_NUMBER: _builtins.int
-    TRIAL_NUMBER_FIELD_NUMBER: _builtins.int
+    TRIAL_NUMBERS_FIELD_NUMBER: _builtins.int
     pipeline_id: _builtins.str
-    trial_number: _builtins.int
+    @_builtins.property
+    def trial_numbers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     def __init__(
         self,
         *,
         pipeline_id: _builtins.str = ...,
-        trial_number: _builtins.int = ...,
+        trial_numbers: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["pipeline_id", b"pipeline_id", "trial_number", b"trial_number"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["pipeline_id", b"pipeline_id", "trial_numbers", b"trial_numbers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___StopTrialRequest: _TypeAlias = StopTrialRequest  # noqa: Y015
+Global___StopBlockRequest: _TypeAlias = StopBlockRequest  # noqa: Y015
 
 @_typing.final
-class StopTrialResponse(_message.Message):
+class StopBlockResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     def __init__(
@@ -235,16 +260,16 @@ class StopTrialResponse(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___StopTrialResponse: _TypeAlias = StopTrialResponse  # noqa: Y015
+Global___StopBlockResponse: _TypeAlias = StopBlockResponse  # noqa: Y015
 
 @_typing.final
 class RestoreSubjectsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     CONFIG_FIELD_NUMBER: _builtins.int
-    HEED_HOURS_FIELD_NUMBER: _builtins.int
-    heed_hours: _builtins.bool
-    """Whether it can wait for the allowed hours."""
+    WITHIN_ALLOWED_HOURS_FIELD_NUMBER: _builtins.int
+    within_allowed_hours: _builtins.bool
+    """Whether restarts must wait for the allowed hours."""
     @_builtins.property
     def config(self) -> _config_pb2.PipelineConfig:
         """The group's snapshot, with its number of subjects."""
@@ -253,11 +278,11 @@ class RestoreSubjectsRequest(_message.Message):
         self,
         *,
         config: _config_pb2.PipelineConfig | None = ...,
-        heed_hours: _builtins.bool = ...,
+        within_allowed_hours: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "heed_hours", b"heed_hours"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "within_allowed_hours", b"within_allowed_hours"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

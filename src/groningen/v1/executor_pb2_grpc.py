@@ -51,15 +51,15 @@ class ExecutorServiceStub:
                 request_serializer=groningen_dot_v1_dot_executor__pb2.DryRunRequest.SerializeToString,
                 response_deserializer=groningen_dot_v1_dot_executor__pb2.DryRunResponse.FromString,
                 _registered_method=True)
-        self.StartTrial = channel.unary_unary(
-                '/groningen.v1.ExecutorService/StartTrial',
-                request_serializer=groningen_dot_v1_dot_executor__pb2.StartTrialRequest.SerializeToString,
-                response_deserializer=groningen_dot_v1_dot_executor__pb2.StartTrialResponse.FromString,
+        self.StartBlock = channel.unary_unary(
+                '/groningen.v1.ExecutorService/StartBlock',
+                request_serializer=groningen_dot_v1_dot_executor__pb2.StartBlockRequest.SerializeToString,
+                response_deserializer=groningen_dot_v1_dot_executor__pb2.StartBlockResponse.FromString,
                 _registered_method=True)
-        self.StopTrial = channel.unary_unary(
-                '/groningen.v1.ExecutorService/StopTrial',
-                request_serializer=groningen_dot_v1_dot_executor__pb2.StopTrialRequest.SerializeToString,
-                response_deserializer=groningen_dot_v1_dot_executor__pb2.StopTrialResponse.FromString,
+        self.StopBlock = channel.unary_unary(
+                '/groningen.v1.ExecutorService/StopBlock',
+                request_serializer=groningen_dot_v1_dot_executor__pb2.StopBlockRequest.SerializeToString,
+                response_deserializer=groningen_dot_v1_dot_executor__pb2.StopBlockResponse.FromString,
                 _registered_method=True)
         self.RestoreSubjects = channel.unary_unary(
                 '/groningen.v1.ExecutorService/RestoreSubjects',
@@ -98,17 +98,19 @@ class ExecutorServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def StartTrial(self, request, context):
-        """Returns at once; the event log reports the end. Repeating the call starts nothing new, but
-        marks a trial as lost if this executor began it and has since been restarted.
+    def StartBlock(self, request, context):
+        """Starts trials of one block, and returns at once; the event log reports the end of each. Trials
+        of the same subject run in the order given, and those of different subjects at once. Repeating
+        the call starts nothing new, but marks a trial as lost if this executor began it and has since
+        been restarted.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def StopTrial(self, request, context):
-        """Ends a command's processes; a managed subject awaits its next trial, or RestoreSubjects. A
-        trial that hadn't ended is marked as lost.
+    def StopBlock(self, request, context):
+        """Ends a block's trials, and marks those that hadn't ended as lost. A command's processes are
+        killed; a managed subject awaits its next trial, or RestoreSubjects.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -148,15 +150,15 @@ def add_ExecutorServiceServicer_to_server(servicer, server):
                     request_deserializer=groningen_dot_v1_dot_executor__pb2.DryRunRequest.FromString,
                     response_serializer=groningen_dot_v1_dot_executor__pb2.DryRunResponse.SerializeToString,
             ),
-            'StartTrial': grpc.unary_unary_rpc_method_handler(
-                    servicer.StartTrial,
-                    request_deserializer=groningen_dot_v1_dot_executor__pb2.StartTrialRequest.FromString,
-                    response_serializer=groningen_dot_v1_dot_executor__pb2.StartTrialResponse.SerializeToString,
+            'StartBlock': grpc.unary_unary_rpc_method_handler(
+                    servicer.StartBlock,
+                    request_deserializer=groningen_dot_v1_dot_executor__pb2.StartBlockRequest.FromString,
+                    response_serializer=groningen_dot_v1_dot_executor__pb2.StartBlockResponse.SerializeToString,
             ),
-            'StopTrial': grpc.unary_unary_rpc_method_handler(
-                    servicer.StopTrial,
-                    request_deserializer=groningen_dot_v1_dot_executor__pb2.StopTrialRequest.FromString,
-                    response_serializer=groningen_dot_v1_dot_executor__pb2.StopTrialResponse.SerializeToString,
+            'StopBlock': grpc.unary_unary_rpc_method_handler(
+                    servicer.StopBlock,
+                    request_deserializer=groningen_dot_v1_dot_executor__pb2.StopBlockRequest.FromString,
+                    response_serializer=groningen_dot_v1_dot_executor__pb2.StopBlockResponse.SerializeToString,
             ),
             'RestoreSubjects': grpc.unary_unary_rpc_method_handler(
                     servicer.RestoreSubjects,
@@ -262,7 +264,7 @@ class ExecutorService:
             _registered_method=True)
 
     @staticmethod
-    def StartTrial(request,
+    def StartBlock(request,
             target,
             options=(),
             channel_credentials=None,
@@ -275,9 +277,9 @@ class ExecutorService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/groningen.v1.ExecutorService/StartTrial',
-            groningen_dot_v1_dot_executor__pb2.StartTrialRequest.SerializeToString,
-            groningen_dot_v1_dot_executor__pb2.StartTrialResponse.FromString,
+            '/groningen.v1.ExecutorService/StartBlock',
+            groningen_dot_v1_dot_executor__pb2.StartBlockRequest.SerializeToString,
+            groningen_dot_v1_dot_executor__pb2.StartBlockResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -289,7 +291,7 @@ class ExecutorService:
             _registered_method=True)
 
     @staticmethod
-    def StopTrial(request,
+    def StopBlock(request,
             target,
             options=(),
             channel_credentials=None,
@@ -302,9 +304,9 @@ class ExecutorService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/groningen.v1.ExecutorService/StopTrial',
-            groningen_dot_v1_dot_executor__pb2.StopTrialRequest.SerializeToString,
-            groningen_dot_v1_dot_executor__pb2.StopTrialResponse.FromString,
+            '/groningen.v1.ExecutorService/StopBlock',
+            groningen_dot_v1_dot_executor__pb2.StopBlockRequest.SerializeToString,
+            groningen_dot_v1_dot_executor__pb2.StopBlockResponse.FromString,
             options,
             channel_credentials,
             insecure,

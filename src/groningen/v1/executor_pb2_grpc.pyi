@@ -40,13 +40,15 @@ class ExecutorServiceStub:
     """Asks a JVM that a trial has shown what flags and collectors it has."""
     DryRun: _grpc.UnaryUnaryMultiCallable[_executor_pb2.DryRunRequest, _executor_pb2.DryRunResponse]
     """Starts the JVM with the flags and no program, both as a trial would and as the owner would."""
-    StartTrial: _grpc.UnaryUnaryMultiCallable[_executor_pb2.StartTrialRequest, _executor_pb2.StartTrialResponse]
-    """Returns at once; the event log reports the end. Repeating the call starts nothing new, but
-    marks a trial as lost if this executor began it and has since been restarted.
+    StartBlock: _grpc.UnaryUnaryMultiCallable[_executor_pb2.StartBlockRequest, _executor_pb2.StartBlockResponse]
+    """Starts trials of one block, and returns at once; the event log reports the end of each. Trials
+    of the same subject run in the order given, and those of different subjects at once. Repeating
+    the call starts nothing new, but marks a trial as lost if this executor began it and has since
+    been restarted.
     """
-    StopTrial: _grpc.UnaryUnaryMultiCallable[_executor_pb2.StopTrialRequest, _executor_pb2.StopTrialResponse]
-    """Ends a command's processes; a managed subject awaits its next trial, or RestoreSubjects. A
-    trial that hadn't ended is marked as lost.
+    StopBlock: _grpc.UnaryUnaryMultiCallable[_executor_pb2.StopBlockRequest, _executor_pb2.StopBlockResponse]
+    """Ends a block's trials, and marks those that hadn't ended as lost. A command's processes are
+    killed; a managed subject awaits its next trial, or RestoreSubjects.
     """
     RestoreSubjects: _grpc.UnaryUnaryMultiCallable[_executor_pb2.RestoreSubjectsRequest, _executor_pb2.RestoreSubjectsResponse]
     """Sets about putting a group's subjects back on their own flags, and answers within seconds.
@@ -68,13 +70,15 @@ class ExecutorServiceAsyncStub(ExecutorServiceStub):
     """Asks a JVM that a trial has shown what flags and collectors it has."""
     DryRun: _aio.UnaryUnaryMultiCallable[_executor_pb2.DryRunRequest, _executor_pb2.DryRunResponse]  # type: ignore[assignment]
     """Starts the JVM with the flags and no program, both as a trial would and as the owner would."""
-    StartTrial: _aio.UnaryUnaryMultiCallable[_executor_pb2.StartTrialRequest, _executor_pb2.StartTrialResponse]  # type: ignore[assignment]
-    """Returns at once; the event log reports the end. Repeating the call starts nothing new, but
-    marks a trial as lost if this executor began it and has since been restarted.
+    StartBlock: _aio.UnaryUnaryMultiCallable[_executor_pb2.StartBlockRequest, _executor_pb2.StartBlockResponse]  # type: ignore[assignment]
+    """Starts trials of one block, and returns at once; the event log reports the end of each. Trials
+    of the same subject run in the order given, and those of different subjects at once. Repeating
+    the call starts nothing new, but marks a trial as lost if this executor began it and has since
+    been restarted.
     """
-    StopTrial: _aio.UnaryUnaryMultiCallable[_executor_pb2.StopTrialRequest, _executor_pb2.StopTrialResponse]  # type: ignore[assignment]
-    """Ends a command's processes; a managed subject awaits its next trial, or RestoreSubjects. A
-    trial that hadn't ended is marked as lost.
+    StopBlock: _aio.UnaryUnaryMultiCallable[_executor_pb2.StopBlockRequest, _executor_pb2.StopBlockResponse]  # type: ignore[assignment]
+    """Ends a block's trials, and marks those that hadn't ended as lost. A command's processes are
+    killed; a managed subject awaits its next trial, or RestoreSubjects.
     """
     RestoreSubjects: _aio.UnaryUnaryMultiCallable[_executor_pb2.RestoreSubjectsRequest, _executor_pb2.RestoreSubjectsResponse]  # type: ignore[assignment]
     """Sets about putting a group's subjects back on their own flags, and answers within seconds.
@@ -113,23 +117,25 @@ class ExecutorServiceServicer(metaclass=_abc_1.ABCMeta):
         """Starts the JVM with the flags and no program, both as a trial would and as the owner would."""
 
     @_abc_1.abstractmethod
-    def StartTrial(
+    def StartBlock(
         self,
-        request: _executor_pb2.StartTrialRequest,
+        request: _executor_pb2.StartBlockRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_executor_pb2.StartTrialResponse, _abc.Awaitable[_executor_pb2.StartTrialResponse]]:
-        """Returns at once; the event log reports the end. Repeating the call starts nothing new, but
-        marks a trial as lost if this executor began it and has since been restarted.
+    ) -> _typing.Union[_executor_pb2.StartBlockResponse, _abc.Awaitable[_executor_pb2.StartBlockResponse]]:
+        """Starts trials of one block, and returns at once; the event log reports the end of each. Trials
+        of the same subject run in the order given, and those of different subjects at once. Repeating
+        the call starts nothing new, but marks a trial as lost if this executor began it and has since
+        been restarted.
         """
 
     @_abc_1.abstractmethod
-    def StopTrial(
+    def StopBlock(
         self,
-        request: _executor_pb2.StopTrialRequest,
+        request: _executor_pb2.StopBlockRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_executor_pb2.StopTrialResponse, _abc.Awaitable[_executor_pb2.StopTrialResponse]]:
-        """Ends a command's processes; a managed subject awaits its next trial, or RestoreSubjects. A
-        trial that hadn't ended is marked as lost.
+    ) -> _typing.Union[_executor_pb2.StopBlockResponse, _abc.Awaitable[_executor_pb2.StopBlockResponse]]:
+        """Ends a block's trials, and marks those that hadn't ended as lost. A command's processes are
+        killed; a managed subject awaits its next trial, or RestoreSubjects.
         """
 
     @_abc_1.abstractmethod

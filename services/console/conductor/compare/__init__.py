@@ -1,1 +1,1 @@
-"""The steps of a comparison."""
+"""Compares two arms, such as two releases of a program."""

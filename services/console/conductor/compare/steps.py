@@ -1,39 +1,74 @@
-"""Comparing: what comes between its blocks, as a pure step."""
+"""Decides the next action of a comparison: probe both arms, run blocks, and find suspects."""
 
 from groningen.config.comparisons import ARM_IDS, BEFORE, distinct_arm_ids
-from groningen.services.console.conductor import actions, failures, probes, repeating
-from groningen.services.console.conductor.actions import Action
+from groningen.services.console.conductor import probes, repeatability, traced_blocks, updates
+from groningen.services.console.conductor.actions import Action, Update
 from groningen.services.console.conductor.budget import Budget
-from groningen.services.console.conductor.state import GroupState
-from groningen.services.console.conductor.trace import steps
+from groningen.services.console.conductor.compare import actions, failures, suspects
+from groningen.services.console.conductor.failures import ran_out_of_time
+from groningen.services.console.conductor.kind import Kind
 from groningen.v1 import trial_pb2 as pb
-from groningen.v1.pipeline_pb2 import Failure
+from groningen.v1.pipeline_pb2 import Failure, SubjectGroup
+from groningen.v1.trial_pb2 import Block, Trial
 
 
-def between_blocks(state: GroupState) -> Action:
-    if state.group.HasField("held_verdict"):
-        return steps.traced_step(state)
-    if failed := state.failure_since_resume():
-        return actions.Fail(failures.of_arm(failed, state.config))
-    programs = distinct_arm_ids(state.config)
-    if unprobed := [each for each in programs if probes.instrumented(state, each) is None]:
-        return actions.AddBlock(pb.PURPOSE_PROBE, unprobed)
-    for arm_id in ARM_IDS:
-        if not state.arms[arm_id].HasField("profile"):
-            probed = arm_id if arm_id in programs else BEFORE
-            probe = probes.instrumented(state, probed)
-            assert probe is not None
-            return probes.next_step(state, probed) or actions.PrepareArm(arm_id, probe)
-    for failure in filter(None, (repeating.failure_to_repeat(state, each) for each in programs)):
-        return actions.Fail(failure)
-    if (scoring := state.settled(state.config.scoring)) != state.config.scoring:
-        return actions.SettleScoring(scoring)
-    budget = Budget(state)
-    return actions.JudgeComparison(out_of_time=budget.seconds_left < budget.comparison_seconds)
+class Comparing(Kind):
+    def between_blocks(self) -> Action:
+        state = self.state
+        if state.group.HasField("held_verdict"):
+            return traced_blocks.next_action(self, suspects.steps_of(state), suspects.analyze)
+        if failed := state.failure_since_resume():
+            return self.fail(failures.of_arm(failed, state.config))
+        programs = distinct_arm_ids(state.config)
+        if unprobed := [each for each in programs if probes.instrumented(state, each) is None]:
+            return updates.add_block(Block(purpose=pb.PURPOSE_PROBE, arm_ids=unprobed))
+        for arm_id in ARM_IDS:
+            if arm_id not in state.arms or not state.arms[arm_id].HasField("profile"):
+                probed = arm_id if arm_id in programs else BEFORE
+                probe = probes.instrumented(state, probed)
+                assert probe is not None
+                return probes.next_step(state, probed) or actions.prepare_arm(arm_id, probe)
+        for arm_id in programs:
+            if failure := repeatability.failure_to_repeat(state, arm_id):
+                return self.fail(failure)
+        valid = (t for t in state.trials if t.purpose == pb.PURPOSE_PROBE and t.validity.valid)
+        if (scoring := state.settled_scoring(state.config.scoring, valid)) != state.config.scoring:
+            return updates.set_scoring(scoring)
+        return actions.judge(out_of_time=Budget(state).seconds_left < self._block_seconds())
 
+    def when_stopping(self) -> Action:
+        if self.state.group.HasField("held_verdict"):
+            return suspects.give_up("it was stopped")
+        if self.state.group.progress.stage == pb.PURPOSE_COMPARISON:
+            return actions.judge(out_of_time=False)
+        return updates.stop_without_verdict()
 
-def stopping(state: GroupState) -> Action:
-    if state.group.HasField("held_verdict"):
-        return actions.Fail(Failure(message="it was stopped"))
-    has_begun = state.group.progress.stage == pb.PURPOSE_COMPARISON
-    return actions.JudgeComparison(out_of_time=False) if has_begun else actions.GiveUp()
+    def fail(self, failure: Failure) -> Update:
+        if self.state.group.HasField("held_verdict"):
+            return suspects.give_up(failure.message)
+        return super().fail(failure)
+
+    def failure_of(self, trial: Trial) -> Failure:
+        if ran_out_of_time(trial, self.state.config):
+            return failures.too_few_blocks(0)
+        return failures.of_arm(trial, self.state.config)
+
+    def estimate_progress(self, group: SubjectGroup) -> None:
+        if group.progress.stage == pb.PURPOSE_TRACE:
+            traced_blocks.estimate_progress(self.state, suspects.steps_of(self.state), group)
+            return
+        left = group.block_plan.block_count - group.progress.complete_block_count
+        seconds = min(left * self._block_seconds(), max(0.0, Budget(self.state).seconds_left))
+        group.progress.time_left.FromSeconds(round(seconds))
+
+    def deadline_seconds(self, arm_id: str) -> float | None:
+        if self.state.blocks[-1].purpose == pb.PURPOSE_TRACE:
+            return None
+        # The deadline is generous, as a slow arm is a finding and not a failure.
+        return 10 * Budget(self.state).usual_seconds(arm_id) + 10
+
+    def _block_seconds(self) -> float:
+        """Return how long one block takes. Arms in live traffic run side by side."""
+        budget = Budget(self.state)
+        seconds = [budget.usual_seconds(each) + budget.overhead_seconds for each in ARM_IDS]
+        return max(seconds) if self.state.canaries else sum(seconds)

@@ -1,1 +1,1 @@
-"""Gets a group its executor, and a block its host."""
+"""Finds an executor for a group, and a host for each of its blocks."""

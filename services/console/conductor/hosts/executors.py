@@ -1,4 +1,4 @@
-"""Finds a group a first executor that accepts it. A live group keeps that one."""
+"""Finds the first executor for a group. A group in live traffic keeps that executor."""
 
 import itertools
 import random
@@ -27,11 +27,11 @@ _pools: WeakKeyDictionary[Peers, tuple[list[Replica], Pool]] = WeakKeyDictionary
 
 
 class ArmError(InputError):
-    """What one arm of a comparison names can't be run."""
+    """The command, folder or JDK of one arm of a comparison can't be used."""
 
 
 def ticket_of(group: SubjectGroup) -> Ticket:
-    """For its widest block."""
+    """Return the ticket that the group would queue for a block that uses all of its subjects."""
     return Ticket(
         group=group.name,
         user=group.config.user,
@@ -45,7 +45,10 @@ def ticket_of(group: SubjectGroup) -> Ticket:
 
 
 async def place(context: ServiceContext, group: SubjectGroup) -> bool:
-    """Notes it in the group, if one that suits it answers. Raises InputError if all refuse it."""
+    """Set the group's executor to a suitable one, and return whether any answered.
+
+    Raises InputError if all suitable executors refuse the group.
+    """
     driver, pool = driver_of(group.config), await _executors(context)
     if context.scope and driver not in context.offer.drivers:
         raise InputError(f"there is no {driver} driver here")
@@ -68,7 +71,7 @@ async def place(context: ServiceContext, group: SubjectGroup) -> bool:
 
 
 async def check_subjects(peers: Peers, snapshot: PipelineConfig, executor: str) -> int:
-    """Counts them. Raises InputError unless that executor can run every arm."""
+    """Return the number of subjects. Raises InputError unless the executor can run every arm."""
     count = 0
     for arm_id in distinct_arm_ids(snapshot):
         request = CheckSubjectsRequest(config=arm_snapshot(snapshot, arm_id))
@@ -95,7 +98,7 @@ async def what_is_missing(context: ServiceContext, group: SubjectGroup) -> str:
 
 
 async def refuse_if_impossible(context: ServiceContext, group: SubjectGroup) -> None:
-    """Raises InputError if its cluster has executors, and none could hold a block of it."""
+    """Raise InputError if the group's cluster has executors, but none could hold its block."""
     pool, request = await _executors(context), request_of(ticket_of(group))
     if pool.serving(request).any() and (lack := impossibility(request, pool)):
         at_once = f"{request.width} runs at once need" if request.width > 1 else "it needs"
@@ -103,7 +106,7 @@ async def refuse_if_impossible(context: ServiceContext, group: SubjectGroup) -> 
 
 
 async def _executors(context: ServiceContext) -> Pool:
-    """Embedded services run commands only on their own host."""
+    """Return the live executors. Services embedded in one command see only their own."""
     live = await context.peers.live(EXECUTOR)
     if context.scope and not any(each.scope == context.scope for each in live):
         # The registry was read just before this process's own executor entered it.

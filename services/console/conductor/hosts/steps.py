@@ -1,58 +1,58 @@
-"""What a group must settle with the fleet before its next action. Pure, like the procedure."""
+"""Decides, with no side effect, what a group needs from the fleet before its next action."""
 
 from groningen.config.groups import is_live
-from groningen.services.console.conductor import actions, blocks
-from groningen.services.console.conductor.actions import Action
+from groningen.services.console.conductor import actions, blocks, updates
+from groningen.services.console.conductor.actions import Action, HostAction, Needs
 from groningen.services.console.conductor.budget import Budget
+from groningen.services.console.conductor.kind import Kind
 from groningen.services.console.conductor.state import NO_POSITION, GroupState, is_host_probe
-from groningen.v1.trial_pb2 import PURPOSE_FINALS, PURPOSE_PROBE, PURPOSE_SEARCH, Trial
+from groningen.v1.trial_pb2 import PURPOSE_PROBE, Trial
 
-# They run trials, or start JVMs for a probe or a dry run.
-_NEED_A_HOST = (
-    *(actions.AddTrial, actions.RunTrials, actions.ProbeJvm, actions.Breed),
-    *(actions.HoldFinals, actions.ChooseWinner, actions.ConfirmHandPicked, actions.PrepareArm),
-    actions.PrepareTrace,
-)
 # On a host that is never quiet, a noisy answer is better than none.
 _MAX_DISTURBED_COUNT = 2
 _MAX_RERUN_SHARE = 0.5
 
 
-def before(action: Action, state: GroupState) -> Action | None:
-    """Live subjects run on their owner's hosts, and need nothing of the fleet."""
-    group, ticket = state.group, state.ticket
-    if isinstance(action, actions.Wait | actions.Done):
-        return actions.LeaveHost() if ticket else None
-    if is_live(state.config) or state.is_stopping or not isinstance(action, _NEED_A_HOST):
+def prerequisite(action: Action, kind: Kind) -> Action | None:
+    """Return what must happen before `action` has the host that it needs, or None if nothing."""
+    state, group, ticket = kind.state, kind.state.group, kind.state.ticket
+    match action:
+        case actions.Wait() | actions.Done():
+            return HostAction.LEAVE_HOST if ticket else None
+        case actions.RunBlock():
+            needs = Needs.HOST
+        case actions.Update(needs=needs):
+            pass
+        case _:
+            return None
+    # Live subjects run on their owner's hosts.
+    if needs == Needs.NOTHING or is_live(state.config) or state.is_stopping:
         return None
     if ticket is None or ticket.executor in group.refusals:
-        return actions.QueueBlock()
-    if isinstance(action, actions.AddTrial) and ticket.block_number != len(state.blocks):
-        return actions.QueueBlock()
-    if ticket.executor != group.executor and (running := blocks.position(state).open_trials):
-        return actions.LoseTrial(running[0])
+        return HostAction.QUEUE_BLOCK
+    if needs == Needs.OWN_TICKET and ticket.block_number != len(state.blocks):
+        return HostAction.QUEUE_BLOCK
+    if ticket.executor != group.executor and blocks.progress_of(state).open_trials:
+        return HostAction.LOSE_TRIALS
     if not ticket.executor:
-        return actions.AwaitHost()
+        return HostAction.AWAIT_HOST
     if ticket.executor != group.executor or not group.hardware:
-        return actions.TakeHost()
-    if isinstance(
-        action, actions.AddTrial | actions.ProbeJvm | actions.PrepareArm | actions.PrepareTrace
-    ):
-        return _restart_if_moved(state) or _host_probe(state)
-    return None
+        return HostAction.TAKE_HOST
+    return None if needs == Needs.HOST else _restart_if_moved(state) or _probe_host(kind)
 
 
 def _restart_if_moved(state: GroupState) -> Action | None:
-    """Arms are compared only on one host."""
+    """Restart the last block if it began on another host, since its arms must share one."""
     here = state.group.executor
-    for trial in blocks.trials_of_last_block(state):
+    for trial in state.last_block_trials():
         if trial.validity.valid and trial.execution.executor != here and not is_host_probe(trial):
-            return actions.RestartBlock(f"it has moved to executor {here}")
+            return updates.restart_block(f"it has moved to executor {here}")
     return None
 
 
-def _host_probe(state: GroupState) -> Action | None:
-    """So that no candidate is blamed for what a host lacks, and no arm meets its cold caches."""
+def _probe_host(kind: Kind) -> Action | None:
+    """Run the baseline once on a new host, so that no arm meets a missing file or a cold cache."""
+    state = kind.state
     if state.group.progress.stage == PURPOSE_PROBE:
         return None
     for trial in state.trials:
@@ -61,37 +61,35 @@ def _host_probe(state: GroupState) -> Action | None:
         )
         if is_here and trial.validity.valid and shows_the_jvm(trial, state):
             return None
-    running = blocks.position(state).open_trials
-    return (
-        actions.RunTrials(running)
-        if running
-        else actions.AddTrial(blocks.next_trial(state, NO_POSITION, 0))
-    )
+    if running := blocks.progress_of(state).open_trials:
+        return actions.RunBlock(running)
+    return updates.add_trials([blocks.plan_trial(kind, NO_POSITION, 0)])
 
 
 def shows_the_jvm(probe: Trial, state: GroupState) -> bool:
-    """The group's own probe is where its profile came from."""
+    """Return whether a probe ran the same version of the JVM as the group's profile has."""
     versions = (run.version for run in probe.execution.runs)
     return not is_host_probe(probe) or state.brief_profile.version in versions
 
 
-def disturbance(state: GroupState) -> str:
-    """Why the last block should begin again; empty if it needn't, or has done so too often."""
+def disturbance(kind: Kind) -> str:
+    """Return why a neighbour's noise calls for repeating the last block, or "" if it doesn't."""
+    state = kind.state
     if not state.blocks or (block := state.blocks[-1]).purpose == PURPOSE_PROBE:
         return ""
-    for trial in blocks.trials_of_last_block(state):
-        is_news = trial.HasField("validity") and trial.number > block.restarted_after_trial_number
+    for trial in state.last_block_trials():
+        is_new = trial.HasField("validity") and trial.number > block.restarted_after_trial_number
         is_disturbed = trial.execution.disturbance and not is_host_probe(trial)
-        if is_news and is_disturbed and _may_rerun(state):
+        if is_new and is_disturbed and _may_rerun(kind):
             return f"trial {trial.number} was disturbed: {trial.execution.disturbance}"
     return ""
 
 
-def _may_rerun(state: GroupState) -> bool:
+def _may_rerun(kind: Kind) -> bool:
+    state = kind.state
     rerun_count = len(state.trials) - state.spent_trial_count
     block, budget = state.blocks[-1], Budget(state)
-    is_searching = block.purpose in (PURPOSE_SEARCH, PURPOSE_FINALS)
-    needed = len(block.arm_ids) + (2 * budget.reserved_block_count + 1 if is_searching else 0)
+    needed = len(block.arm_ids) + kind.reserved_trial_count()
     return (
         block.disturbed_count < _MAX_DISTURBED_COUNT
         and budget.seconds_left > budget.seconds_for(needed)

@@ -1,1 +1,1 @@
-"""The steps of a trace."""
+"""Times the methods of a program, to fit a model of its run time or to check one."""

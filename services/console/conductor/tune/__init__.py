@@ -1,1 +1,1 @@
-"""The steps of a tuning."""
+"""Searches for better settings, and confirms the best of them."""

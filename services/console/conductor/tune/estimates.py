@@ -1,4 +1,4 @@
-"""Gathers what the search suggests beyond its answer."""
+"""Records the search's unconfirmed estimates: its leaders, and the effect of each flag."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,7 @@ from groningen.hotspot.flags import HEAP
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import GENERATOR, HYPOTHESIZER
 from groningen.services.console.conductor.state import GroupState
+from groningen.services.console.conductor.tune import history
 from groningen.v1.generator_pb2 import GenerateArgsRequest
 from groningen.v1.hypothesizer_pb2 import (
     ExplainSearchRequest,
@@ -34,9 +35,9 @@ def note_leaders(group: SubjectGroup, state: GroupState, leaders: Sequence[Estim
 
 
 async def add_estimates(peers: Peers, state: GroupState, group: SubjectGroup) -> None:
-    """To a group that has just got its verdict."""
+    """Add the effects of the flags and the trade-off front to a group's new verdict."""
     chosen = state.arms.get(state.group.block_plan.arm_id, Arm())
-    request = ExplainSearchRequest(history=state.history(), chosen=chosen.candidate)
+    request = ExplainSearchRequest(history=history.search_history(state), chosen=chosen.candidate)
     explained = await peers.call(HYPOTHESIZER, lambda stub: stub.ExplainSearch, request)
     front = GenerateArgsRequest(
         space=state.space,

@@ -1,29 +1,33 @@
-"""What comes between two generations: another service's signals, and the owner's changes."""
+"""Holds a generation back for another service's signals, and for the owner's changes."""
 
-from groningen.services.console.conductor import actions
+from groningen.services.console.conductor import actions, updates
 from groningen.services.console.conductor.actions import Action
 from groningen.services.console.conductor.state import GroupState
+from groningen.services.console.conductor.tune import search_space
+from groningen.services.console.conductor.tune.actions import estimate_leaders
 from groningen.v1.config_pb2 import SYNC_MODE_RELEASE_AFTER, SYNC_MODE_RELEASE_AND_END
 
 
 def before_generation(state: GroupState) -> Action | None:
-    """None once it may be bred. The finals and the confirmation wait like one more generation."""
+    """Return what must happen before the next generation or the finals, or None if nothing."""
     pipeline, group, mode = state.pipeline, state.group, state.config.sync.mode
     last = len(state.generations)
     if mode == SYNC_MODE_RELEASE_AND_END and last and not is_generation_over(state):
-        return actions.Wait(f"the end of generation {last}", last, _seconds_left(state))
+        return actions.Wait(
+            f"the end of generation {last}", last, _seconds_left(state), estimate_leaders()
+        )
     needed = {SYNC_MODE_RELEASE_AND_END: last + 1, SYNC_MODE_RELEASE_AFTER: last}.get(mode, 0)
     if pipeline.released_generation_number < needed:
-        return actions.Wait(f"the release of generation {needed}", needed)
+        return actions.Wait(f"the release of generation {needed}", needed, first=estimate_leaders())
     if state.has_unseen_revision:
-        return actions.TakeSnapshot()
+        return updates.adopt_revision(search_space.rebuild_space)
     if group.seen_candidate_count < len(pipeline.added_candidates):
-        return actions.TakeCandidate()
+        return search_space.take_candidate()
     return None
 
 
 def is_generation_over(state: GroupState) -> bool:
-    """Whether its end was signalled, or is overdue."""
+    """Return whether the end of the last generation has been signalled, or is overdue."""
     return state.config.sync.mode == SYNC_MODE_RELEASE_AND_END and (
         state.pipeline.ended_generation_number >= len(state.generations)
         or _seconds_left(state) <= 0

@@ -1,104 +1,165 @@
-"""Tuning: what comes between its blocks, as a pure step."""
+"""Decides the next action of a tuning: probe, calibration, search, finals and confirmation."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 
 from groningen.arms import BASELINE
 from groningen.config.checks.pipeline import min_trial_count
-from groningen.services.console.conductor import actions, failures, probes, repeating, subjects
+from groningen.services.console.conductor import probes, repeatability, updates
 from groningen.services.console.conductor.actions import Action
-from groningen.services.console.conductor.budget import Budget
-from groningen.services.console.conductor.state import GroupState
-from groningen.services.console.conductor.tune import pacing
+from groningen.services.console.conductor.failures import no_such_jvm
+from groningen.services.console.conductor.kind import Kind
+from groningen.services.console.conductor.tune import (
+    actions,
+    failures,
+    history,
+    pacing,
+    search_space,
+)
+from groningen.services.console.conductor.tune.budget import (
+    TuningBudget,
+    calibration_trial_count,
+    max_candidate_count,
+)
 from groningen.stats.power import MIN_BLOCK_COUNT
 from groningen.v1 import trial_pb2 as pb
+from groningen.v1.pipeline_pb2 import Failure, SubjectGroup
+from groningen.v1.trial_pb2 import Block, Trial
 
-# Two candidates and the baseline.
-_SMALLEST_BLOCK = 3
+# A block of the search needs room for two candidates and the baseline.
+_MIN_BLOCK_SIZE = 3
 _MAX_FINALISTS = 5
+_SEARCHING = (pb.PURPOSE_SEARCH, pb.PURPOSE_FINALS)
+# A candidate's work must match that of this many of the baseline's first and latest trials.
+_FIRST_REFERENCE_COUNT = 5
+_LATEST_REFERENCE_COUNT = 15
 
 
-def between_blocks(state: GroupState) -> Action:
-    if state.has_outdated_space:
-        return actions.BuildSpace()
-    return _BY_STAGE[state.group.progress.stage](state)
+class Tuning(Kind):
+    def between_blocks(self) -> Action:
+        if self._has_outdated_space():
+            return search_space.build_space()
+        return {
+            pb.PURPOSE_PROBE: self._after_probe,
+            pb.PURPOSE_CALIBRATION: self._after_calibration,
+            pb.PURPOSE_SEARCH: self._in_search,
+            pb.PURPOSE_FINALS: self._in_finals,
+            pb.PURPOSE_CONFIRMATION: self._in_confirmation,
+        }[self.state.group.progress.stage]()
 
+    def when_stopping(self) -> Action:
+        state = self.state
+        if self._has_outdated_space():
+            return search_space.build_space()
+        if state.group.HasField("block_plan"):
+            return actions.judge_confirmation(out_of_time=False)
+        if not history.has_measured_a_candidate(state):
+            return updates.stop_without_verdict()
+        if state.has_unseen_revision:
+            return updates.adopt_revision(search_space.rebuild_space)
+        return actions.choose_winner(sorted({trial.arm_id for trial in state.measured_trials()}))
 
-def stopping(state: GroupState) -> Action:
-    if state.has_outdated_space:
-        return actions.BuildSpace()
-    if state.group.HasField("block_plan"):
-        return actions.JudgeConfirmation(out_of_time=False)
-    if not state.has_measured_a_candidate():
-        return actions.GiveUp()
-    if state.has_unseen_revision:
-        return actions.TakeSnapshot()
-    return actions.ChooseWinner(sorted({trial.arm_id for trial in state.measured_trials()}))
+    def during_block(self, open_trials: Sequence[Trial]) -> Action:
+        rules, runs = self.state.config.search_space, open_trials[0].execution.runs
+        has_rules = rules.flags or rules.collectors or self.state.config.search.candidates
+        # A misspelt flag shouldn't take a whole run of a long job to find.
+        if has_rules and runs and self.state.profile is None:
+            return search_space.profile_jvm(runs[0], probe=None)
+        return super().during_block(open_trials)
 
+    def should_finish_block(self) -> bool:
+        state, purpose = self.state, self.state.blocks[-1].purpose
+        if purpose == pb.PURPOSE_CONFIRMATION:
+            return super().should_finish_block()
+        if purpose == pb.PURPOSE_SEARCH and pacing.is_generation_over(state):
+            return False
+        if purpose in _SEARCHING and state.config.budget.HasField("max_time"):
+            return not state.last_block_trials() or TuningBudget(state).spare_trial_count > 0
+        return True
 
-def _after_probe(state: GroupState) -> Action:
-    if (probe := probes.instrumented(state, BASELINE)) is None:
-        return actions.AddBlock(pb.PURPOSE_PROBE, [BASELINE])
-    if state.profile is None or not state.profile.start_count:
-        if action := probes.next_step(state, BASELINE):
+    def failure_of(self, trial: Trial) -> Failure:
+        return failures.of_trial(trial, self.state.config)
+
+    def estimate_progress(self, group: SubjectGroup) -> None:
+        budget, progress = TuningBudget(self.state), group.progress
+        trials = budget.trials_left
+        if progress.stage == pb.PURPOSE_CONFIRMATION:
+            trials = 2 * (group.block_plan.block_count - progress.complete_block_count)
+        elif progress.stage == pb.PURPOSE_FINALS:
+            trials = min(trials, max(0, budget.finals_trial_count) + 2 * budget.blocks_needed())
+        progress.time_left.FromSeconds(round(trials * budget.trial_seconds))
+
+    def deadline_seconds(self, arm_id: str) -> float:
+        usual = TuningBudget(self.state).baseline_seconds
+        return 10 * usual + 10 if arm_id == BASELINE else 3 * usual + 2
+
+    def reserved_trial_count(self) -> int:
+        is_searching = self.state.blocks[-1].purpose in _SEARCHING
+        return 2 * TuningBudget(self.state).reserved_block_count + 1 if is_searching else 0
+
+    def reference_trial_numbers(self, trial: Trial) -> list[int]:
+        if trial.purpose <= pb.PURPOSE_CALIBRATION:
+            return []
+        numbers = [each.number for each in self.state.measured_trials() if each.arm_id == BASELINE]
+        return sorted({*numbers[:_FIRST_REFERENCE_COUNT], *numbers[-_LATEST_REFERENCE_COUNT:]})
+
+    def _has_outdated_space(self) -> bool:
+        """Return whether the stored search space lacks the bounds that keep a candidate safe."""
+        return self.state.space is not None and not self.state.space.useful_heap_bytes
+
+    def _after_probe(self) -> Action:
+        state = self.state
+        if (probe := probes.instrumented(state, BASELINE)) is None:
+            return updates.add_block(Block(purpose=pb.PURPOSE_PROBE, arm_ids=[BASELINE]))
+        if state.profile is None or not state.profile.start_count:
+            if action := probes.next_step(state, BASELINE):
+                return action
+            runs, wanted = probe.execution.runs, state.config.command.main_jvm
+            if (run := probes.main_run(runs, wanted)) is None:
+                return self.fail(no_such_jvm(wanted, runs))
+            return search_space.profile_jvm(run, probe)
+        arm_ids = [BASELINE] * calibration_trial_count(state)
+        return updates.add_block(Block(purpose=pb.PURPOSE_CALIBRATION, arm_ids=arm_ids))
+
+    def _after_calibration(self) -> Action:
+        state, budget = self.state, TuningBudget(self.state)
+        if (
+            scoring := history.settled_scoring(state, state.config.scoring)
+        ) != state.config.scoring:
+            return updates.set_scoring(scoring)
+        if state.space is None:
+            if failure := repeatability.failure_to_repeat(state, BASELINE):
+                return self.fail(failure)
+            if budget.total_trial_count < min_trial_count(state.config):
+                return self.fail(failures.too_little_time(state, budget))
+            return search_space.build_space()
+        if state.config.search.confirm_only_block_count:
+            is_picked = state.space.hand_picked
+            return actions.confirm_hand_picked() if is_picked else actions.choose_winner([])
+        # The first generation may also use the trials that are planned for the finals.
+        max_count = max(_MIN_BLOCK_SIZE, budget.spare_trial_count - 1)
+        return pacing.before_generation(state) or actions.breed(max_count)
+
+    def _in_search(self) -> Action:
+        if action := pacing.before_generation(self.state):
             return action
-        runs, wanted = probe.execution.runs, state.config.command.main_jvm
-        if (run := probes.main_run(runs, wanted)) is None:
-            return actions.Fail(failures.no_such_jvm(wanted, runs))
-        return actions.ProbeJvm(run, probe)
-    count = subjects.calibration_trial_count(state)
-    return actions.AddBlock(pb.PURPOSE_CALIBRATION, [BASELINE] * count)
+        budget = TuningBudget(self.state)
+        room = budget.search_trial_count
+        if not history.has_measured_a_candidate(self.state):
+            # With no finalist, all but the shortest confirmation is better spent on finding one.
+            room = max(room, budget.trials_left - 2 * MIN_BLOCK_COUNT)
+        return actions.breed(room - 1) if room >= _MIN_BLOCK_SIZE else actions.end_search()
 
+    def _in_finals(self) -> Action:
+        """Return the next round of the finals, each of which drops the weakest candidates."""
+        rounds = self.state.blocks_for(pb.PURPOSE_FINALS)
+        among = list(rounds[-1].arm_ids) if rounds else []
+        room = TuningBudget(self.state).finals_trial_count
+        if room < _MIN_BLOCK_SIZE:
+            return actions.choose_winner(among)
+        count = max(2, min(_MAX_FINALISTS, round(math.sqrt(room)), room - 1))
+        return actions.hold_finals(among, max(2, max_candidate_count(self.state, count)))
 
-def _after_calibration(state: GroupState) -> Action:
-    budget = Budget(state)
-    if (scoring := state.settled(state.config.scoring)) != state.config.scoring:
-        return actions.SettleScoring(scoring)
-    if state.space is None:
-        if failure := repeating.failure_to_repeat(state, BASELINE):
-            return actions.Fail(failure)
-        if budget.total_trial_count < min_trial_count(state.config):
-            return actions.Fail(failures.too_little_time(state, budget))
-        return actions.BuildSpace()
-    if state.config.search.confirm_only_block_count:
-        return actions.ConfirmHandPicked() if state.space.hand_picked else actions.ChooseWinner([])
-    # The first generation comes before the finals' share.
-    return pacing.before_generation(state) or actions.Breed(
-        max(_SMALLEST_BLOCK, budget.spare_trial_count - 1)
-    )
-
-
-def _in_search(state: GroupState) -> Action:
-    if action := pacing.before_generation(state):
-        return action
-    budget = Budget(state)
-    room = budget.search_trial_count
-    if not state.has_measured_a_candidate():
-        # With no finalist, all but the shortest confirmation is better spent on finding one.
-        room = max(room, budget.trials_left - 2 * MIN_BLOCK_COUNT)
-    return actions.Breed(room - 1) if room >= _SMALLEST_BLOCK else actions.EndSearch()
-
-
-def _in_finals(state: GroupState) -> Action:
-    """Each round drops the weakest, so the runs go to the close contenders."""
-    rounds = state.blocks_for(pb.PURPOSE_FINALS)
-    among = list(rounds[-1].arm_ids) if rounds else []
-    room = Budget(state).finals_trial_count
-    if room < _SMALLEST_BLOCK:
-        return actions.ChooseWinner(among)
-    count = max(2, min(_MAX_FINALISTS, round(math.sqrt(room)), room - 1))
-    return actions.HoldFinals(among, max(2, subjects.most_candidates(state, count)))
-
-
-def _in_confirmation(state: GroupState) -> Action:
-    budget = Budget(state, state.group.block_plan.arm_id)
-    return actions.JudgeConfirmation(out_of_time=budget.seconds_left < 2 * budget.trial_seconds)
-
-
-_BY_STAGE: dict[int, Callable[[GroupState], Action]] = {
-    pb.PURPOSE_PROBE: _after_probe,
-    pb.PURPOSE_CALIBRATION: _after_calibration,
-    pb.PURPOSE_SEARCH: _in_search,
-    pb.PURPOSE_FINALS: _in_finals,
-    pb.PURPOSE_CONFIRMATION: _in_confirmation,
-}
+    def _in_confirmation(self) -> Action:
+        budget = TuningBudget(self.state, self.state.group.block_plan.arm_id)
+        return actions.judge_confirmation(budget.seconds_left < 2 * budget.trial_seconds)

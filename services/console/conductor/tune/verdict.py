@@ -11,6 +11,7 @@ from groningen.hotspot.flags import HEAP
 from groningen.scoring.reasons import explain, reason_words
 from groningen.services.console.conductor.conditions import conditions
 from groningen.services.console.conductor.state import GroupState, is_candidates_failure
+from groningen.services.console.conductor.tune import history
 from groningen.sizes import megabytes
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.trial_pb2 import PURPOSE_CONFIRMATION, Arm
@@ -109,8 +110,8 @@ def _tested(state: GroupState) -> Tested:
         java_version=state.profile.version,
         java_home=state.profile.java_home,
         baseline_flags=state.profile.owner_flags,
-        live_set_bytes=state.live_set_bytes(),
-        heap_floor_bytes=state.heap_floor_bytes(),
+        live_set_bytes=history.live_set_bytes(state),
+        heap_floor_bytes=history.heap_floor_bytes(state),
         baseline_max_heap_bytes=int(state.profile.flags[HEAP].value),
         generation_count=len(state.generations),
         invalid_trial_counts=collections.Counter(
@@ -118,7 +119,7 @@ def _tested(state: GroupState) -> Tested:
         ),
         rejected_candidate_count=sum(bool(arm.rejection) for arm in state.arms.values()),
         cut_off_trial_count=sum(bool(trial.validity.lower_bounds) for trial in state.trials),
-        live_set_growing=state.is_live_set_growing(),
+        live_set_growing=history.is_live_set_growing(state),
     )
     tested.MergeFrom(conditions(state))
     return tested

@@ -83,7 +83,7 @@ class ManagedDriver:
 
     async def restore(self, request: RestoreSubjectsRequest) -> list[UnrestoredSubject]:
         group = await self._group(request.config)
-        await group.put_all_back(_ANSWER_SECONDS, heeds_hours=request.heed_hours)
+        await group.put_all_back(_ANSWER_SECONDS, heeds_hours=request.within_allowed_hours)
         # The rest of its pool may count on its health, which only a group reports.
         if group.is_idle and not request.config.managed.pool:
             self._groups.pop(_directory_of(request.config), None)

@@ -1,4 +1,4 @@
-"""Gets a group's blocks their hosts, through the store's tickets."""
+"""Gets a host for a block, by putting a ticket in the scheduler's queue."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -17,10 +17,12 @@ from groningen.v1.executor_pb2 import DryRunRequest
 from groningen.v1.fleet_pb2 import HostOffer, Ticket
 from groningen.v1.trial_pb2 import INVALID_REASON_LOST, Trial
 
-_LOOKOUT_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 
 
-class HostPerformer:
+class Tickets:
+    """Keeps one group's ticket, and checks the hosts that the scheduler writes into it."""
+
     def __init__(self, context: ServiceContext, leased: LeasedPipeline, state: GroupState) -> None:
         self._store = context.store.tickets
         self._peers = context.peers
@@ -32,19 +34,19 @@ class HostPerformer:
         self._state.ticket = await self._store.get(self._state.pipeline, self._state.group.name)
 
     async def queue(self) -> None:
-        """It gives up its last block's host, so that others get their turn."""
+        """Queue the last block. This gives up the present host, so that others get their turn."""
         ticket = self._wanted()
         ticket.queue_time.GetCurrentTime()
         await self._put(ticket)
 
-    async def heed_update(self) -> None:
-        """Of a block that waits: new constraints may be just what it waits for."""
+    async def requeue_if_updated(self) -> None:
+        """Queue a waiting block again if the owner has changed its placement constraints."""
         ticket = self._state.ticket
         if ticket and not ticket.executor and ticket.placement != self._wanted().placement:
             await self.queue()
 
     async def leave_if_gone(self) -> None:
-        """The scheduler keeps a block on a missing host for a trial that may be running there."""
+        """Queue the block again if its executor is gone, without the scheduler's grace period."""
         ticket, live = self._state.ticket, await self._peers.live(EXECUTOR)
         if ticket and ticket.executor not in ("", *(each.name for each in live)):
             await self.queue()
@@ -53,10 +55,10 @@ class HostPerformer:
         await self._put(None)
 
     async def take_host(self) -> Change | None:
-        """Or notes its refusal. None if it is gone."""
+        """Return the change that accepts or refuses the assigned host, or None if it is gone."""
         state, change = self._state, self._state.change()
         assert state.ticket is not None
-        name, group = state.ticket.executor, change.records.group
+        name, group = state.ticket.executor, change.group
         offers = {each.name: each.offer for each in await self._peers.live(EXECUTOR)}
         if name not in offers:
             return None
@@ -78,7 +80,7 @@ class HostPerformer:
         return change
 
     def refusal_after(self, trial: Trial) -> Change | None:
-        """Only a run shows whether a host has the command's files, and which JVM it finds there."""
+        """Return the change that refuses a host if this probe failed there, or ran another JVM."""
         validity = trial.validity
         if not is_host_probe(trial) or validity.reason == INVALID_REASON_LOST:
             return None
@@ -93,12 +95,13 @@ class HostPerformer:
         return self._refused(trial.execution.executor, why)
 
     async def unless_moved(self, call: Coroutine[Any, Any, object]) -> bool:
-        """Whether it ended. Calls to an executor that is gone are retried for longer than it takes
-        the scheduler to find another.
+        """Await a call to the executor. Return False at once if the block is moved meanwhile.
+
+        Calls to an executor that is gone are retried for longer than it takes to find another.
         """
         task, ticket = asyncio.create_task(call), self._state.ticket
         try:
-            while not (await asyncio.wait([task], timeout=_LOOKOUT_SECONDS))[0]:
+            while not (await asyncio.wait([task], timeout=_POLL_SECONDS))[0]:
                 await self.read()
                 if ticket and self._state.ticket and self._state.ticket.executor != ticket.executor:
                     return False
@@ -135,7 +138,7 @@ class HostPerformer:
         return ticket
 
     async def _check(self, name: str) -> None:
-        """Raises GroningenError unless it can run the command, and has the group's JVM."""
+        """Raise GroningenError unless that executor can run the command on the group's JVM."""
         state, call = self._state, self._peers.call
         await executors.check_subjects(self._peers, state.config, name)
         if state.profile:
@@ -145,13 +148,13 @@ class HostPerformer:
                 raise GroningenError(answer.rejection)
 
     def _hardware_of(self, offer: HostOffer) -> list[str]:
-        """A JVM that is held to a size doesn't see that of its host."""
+        """Return the attributes that later hosts must share. A sized run ignores their size."""
         asked = self._state.config.placement
         names = ["cpu_model", *["size"] * (not (asked.cpu_count and asked.memory_bytes))]
         return [f"{name}={offer.attributes[name]}" for name in names]
 
     def _refused(self, executor: str, why: str) -> Change:
         change = self._state.change()
-        change.records.group.refusals[executor] = why
+        change.group.refusals[executor] = why
         change.events.append(notices.warning(f"Executor {executor} can't run its blocks: {why}"))
         return change

@@ -1,24 +1,12 @@
-"""Whether a job's runs repeat its work, and which runs show what that work is."""
+"""Checks that a job does the same work each time that it runs."""
 
-from groningen.arms import BASELINE
 from groningen.config.groups import is_server
 from groningen.scoring.same_work import shortfall_after_first, visible_difference
 from groningen.services.console.conductor import failures, probes
 from groningen.services.console.conductor.state import GroupState
-from groningen.v1.pipeline_pb2 import PIPELINE_KIND_TUNE, Failure
-from groningen.v1.trial_pb2 import PURPOSE_CALIBRATION, Trial
+from groningen.v1.pipeline_pb2 import Failure
 
-_EARLY_COUNT = 5
-_LATE_COUNT = 15
 _MIN_LATER_COUNT = 3
-
-
-def reference_numbers(state: GroupState, trial: Trial) -> list[int]:
-    """List the baseline's trials whose work a trial of a tuning must match."""
-    if state.kind != PIPELINE_KIND_TUNE or trial.purpose <= PURPOSE_CALIBRATION:
-        return []
-    numbers = [each.number for each in state.measured_trials() if each.arm_id == BASELINE]
-    return sorted({*numbers[:_EARLY_COUNT], *numbers[-_LATE_COUNT:]})
 
 
 def failure_to_repeat(state: GroupState, arm_id: str) -> Failure | None:

@@ -1,0 +1,122 @@
+"""The updates that prepare a comparison's arms and judge its blocks."""
+
+from groningen.config.comparisons import (
+    AFTER,
+    ARM_IDS,
+    BEFORE,
+    arm_of,
+    distinct_arm_ids,
+    format_arm,
+)
+from groningen.errors import GroningenError, UnavailableError
+from groningen.formatting.comparisons import HEADLINES
+from groningen.hotspot.collectors import switches_off
+from groningen.hotspot.flags import merged_settings, settings_of
+from groningen.rpc.services import EXECUTOR, VALIDATOR
+from groningen.services.console.conductor import notices, probes
+from groningen.services.console.conductor.actions import Needs, UpdateContext, update
+from groningen.services.console.conductor.compare import failures
+from groningen.services.console.conductor.compare import verdict as comparisons
+from groningen.services.console.conductor.updates import append_block
+from groningen.stats.power import MIN_BLOCK_COUNT
+from groningen.v1.config_pb2 import ArmConfig, PipelineConfig
+from groningen.v1.executor_pb2 import DryRunRequest
+from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
+from groningen.v1.pipeline_pb2 import BlockPlan, Event, Failure
+from groningen.v1.trial_pb2 import PURPOSE_COMPARISON, Arm, Trial
+from groningen.v1.verdict_pb2 import OUTCOME_INCONCLUSIVE, OUTCOME_REGRESSED, Verdict
+
+
+class _RefusedFlagsError(GroningenError):
+    pass
+
+
+@update(Needs.PROBED_HOST)
+async def prepare_arm(context: UpdateContext, arm_id: str, probe: Trial) -> None:
+    """Profile an arm's JVM and dry-run its flags. The group fails if either doesn't work."""
+    try:
+        await _prepare(context, arm_id, probe)
+    except UnavailableError:
+        raise
+    except GroningenError as error:
+        message = f"{format_arm(context.state.config, arm_id)} can't be run: {error}"
+        # A watch withdraws the flags of an arm that is blamed.
+        blamed = arm_id if isinstance(error, _RefusedFlagsError) else ""
+        context.change.fail(Failure(message=message, arm_id=blamed), context.state.pipeline)
+
+
+async def _prepare(context: UpdateContext, arm_id: str, probe: Trial) -> None:
+    state, records = context.state, context.change.records
+    profile = await _profile(context, arm_id, probe)
+    if state.config.HasField("trace"):
+        probes.require_method_timing(profile)
+    arm = Arm(id=arm_id, args=_args_for(arm_of(state.config, arm_id), profile), profile=profile)
+    arm.profile.ClearField("flags")
+    if arm.args.flags:
+        request = DryRunRequest(profile=arm.profile, args=arm.args, config=state.config_of(arm_id))
+        if arm.args.drop_owner_flags:
+            request.profile.ClearField("owner_flags")
+        answer = await context.peers.call(
+            EXECUTOR, lambda stub: stub.DryRun, request, replica=context.change.group.executor
+        )
+        if answer.rejection:
+            raise _RefusedFlagsError(
+                f"Java {profile.version} refuses its flags: {answer.rejection}"
+            )
+    records.arms.append(arm)
+    records.profile = profile if arm_id == BEFORE else None
+    block_count = state.config.comparison.block_count
+    context.change.group.block_plan.CopyFrom(BlockPlan(arm_id=AFTER, block_count=block_count))
+    context.change.events.append(_on_arm(state.config, arm))
+
+
+async def _profile(context: UpdateContext, arm_id: str, probe: Trial) -> JvmProfile:
+    state = context.state
+    if state.profile and arm_id not in distinct_arm_ids(state.config):
+        return state.profile
+    config = state.config_of(arm_id)
+    return await probes.profile_of_main(context.peers, context.change.group.executor, config, probe)
+
+
+@update()
+async def judge(context: UpdateContext, out_of_time: bool) -> None:
+    """End the group with a verdict, or add another block if the judge needs one."""
+    request = comparisons.so_far(context.state, out_of_time)
+    if out_of_time and len(request.blocks) < MIN_BLOCK_COUNT:
+        context.change.fail(failures.too_few_blocks(len(request.blocks)), context.state.pipeline)
+        return
+    judged = await context.peers.call(VALIDATOR, lambda stub: stub.JudgeComparison, request)
+    context.change.group.progress.complete_block_count = len(request.blocks)
+    if judged.HasField("verdict"):
+        _conclude(context, comparisons.completed(context.state, judged.verdict))
+    else:
+        append_block(context, PURPOSE_COMPARISON, ARM_IDS)
+
+
+def _conclude(context: UpdateContext, verdict: Verdict) -> None:
+    is_traced = context.state.config.HasField("trace") and not context.state.is_stopping
+    if is_traced and verdict.outcome in (OUTCOME_REGRESSED, OUTCOME_INCONCLUSIVE):
+        context.change.group.held_verdict.CopyFrom(verdict)
+        message = f"{HEADLINES[verdict.outcome]}. Both arms are now traced, to find where."
+        context.change.events.append(notices.notice(message))
+    else:
+        context.change.finish(verdict)
+
+
+def _on_arm(config: PipelineConfig, arm: Arm) -> Event:
+    name, profile = format_arm(config, arm.id), arm.profile
+    flags = " ".join(arm.args.flags) or "no flags" * arm.args.drop_owner_flags
+    what = f"{profile.container.image or profile.main} on Java {profile.version}"
+    return notices.notice(f"T{name[1:]} runs {what}{flags and f', with {flags}'}.")
+
+
+def _args_for(arm: ArmConfig, profile: JvmProfile) -> ExperimentArgs:
+    if arm.drop_owner_flags:
+        return ExperimentArgs(
+            flags=arm.flags, replaced_flags=profile.owner_flags, drop_owner_flags=True
+        )
+    inherited = [*profile.owner_flags, *profile.other_jvm_flags]
+    flags = [*switches_off(inherited, arm.flags), *arm.flags]
+    names = merged_settings(flags).keys()
+    replaced = [each for each in profile.owner_flags if settings_of(each).keys() <= names]
+    return ExperimentArgs(flags=flags, replaced_flags=replaced)

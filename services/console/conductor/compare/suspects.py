@@ -1,0 +1,47 @@
+"""Traces both arms of a comparison that may have regressed, to find the methods at fault."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+
+from groningen.config.comparisons import ARM_IDS
+from groningen.config.traces import SUSPECT_BLOCK_COUNT
+from groningen.services.console.conductor import traced_blocks
+from groningen.services.console.conductor.actions import UpdateContext, update
+from groningen.services.console.conductor.conditions import conditions
+from groningen.services.console.conductor.state import GroupState
+from groningen.services.console.conductor.traced_blocks import Planned, Step
+from groningen.v1 import trace_pb2 as pb
+from groningen.v1.validator_pb2 import TRACE_STEP_CONCLUDE, TRACE_STEP_SELECT, TraceStep
+
+
+def steps_of(state: GroupState) -> Iterator[Step]:
+    arms = frozenset(ARM_IDS)
+    yield Planned(arms, tracing=pb.TRACING_SURVEY)
+    yield Planned(arms, tracing=pb.TRACING_FULL)
+    if not state.analysis.HasField("selection"):
+        yield TRACE_STEP_SELECT
+    yield from [Planned(arms, tracing=pb.TRACING_FILTER)] * SUSPECT_BLOCK_COUNT
+
+
+@update()
+async def analyze(context: UpdateContext, step: TraceStep.ValueType) -> None:
+    found = await traced_blocks.analyze(context, step)
+    if step == TRACE_STEP_CONCLUDE:
+        context.change.group.held_verdict.suspects.extend(found.suspects)
+        _release_verdict(context, "" if found.suspects else "no traced method took clearly longer")
+
+
+@update()
+async def give_up(context: UpdateContext, why: str) -> None:
+    """End the comparison with the outcome that it already has, but with no suspects."""
+    context.change.group.seen_resume_count = context.state.pipeline.resume_count
+    _release_verdict(context, why)
+
+
+def _release_verdict(context: UpdateContext, why_no_suspects: str) -> None:
+    verdict = deepcopy(context.change.group.held_verdict)
+    context.change.group.ClearField("held_verdict")
+    verdict.tested.CopyFrom(conditions(context.state))
+    if why_no_suspects:
+        verdict.comparison.why_no_suspects = why_no_suspects.splitlines()[0].rstrip(".")
+    context.change.finish(verdict)

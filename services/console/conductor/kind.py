@@ -1,0 +1,57 @@
+"""The interface that each kind of pipeline implements."""
+
+import abc
+from collections.abc import Sequence
+
+from groningen.services.console.conductor import updates
+from groningen.services.console.conductor.actions import Action, RunBlock, Update
+from groningen.services.console.conductor.state import GroupState, is_candidates_failure
+from groningen.v1.pipeline_pb2 import Failure, SubjectGroup
+from groningen.v1.trial_pb2 import Trial
+
+
+class Kind(abc.ABC):
+    """Makes the decisions in which kinds of pipeline differ. Every method is pure."""
+
+    def __init__(self, state: GroupState) -> None:
+        self.state = state
+
+    @abc.abstractmethod
+    def between_blocks(self) -> Action:
+        """Return the next action when the last block is complete, or there is none yet."""
+
+    @abc.abstractmethod
+    def when_stopping(self) -> Action:
+        """Return the next action when the owner has stopped the pipeline and no trial is open."""
+
+    @abc.abstractmethod
+    def failure_of(self, trial: Trial) -> Failure:
+        """Describe the failure of a trial that the group can't do without."""
+
+    @abc.abstractmethod
+    def estimate_progress(self, group: SubjectGroup) -> None:
+        """Fill in the time left of a group that is about to be stored."""
+
+    def during_block(self, open_trials: Sequence[Trial]) -> Action:
+        """Return the next action while some of the last block's trials are open."""
+        return RunBlock(open_trials)
+
+    def should_finish_block(self) -> bool:
+        """Return whether the rest of the last block is still worth running."""
+        return not any(map(is_candidates_failure, self.state.last_block_trials()))
+
+    def fail(self, failure: Failure) -> Update:
+        """Return the update that ends the group after a failure."""
+        return updates.fail(failure)
+
+    def deadline_seconds(self, arm_id: str) -> float | None:
+        """Return how long a job's run may take by default, or None if nothing suggests a bound."""
+        return None
+
+    def reserved_trial_count(self) -> int:
+        """Return how many trials later stages need, which repeating a block must not use up."""
+        return 0
+
+    def reference_trial_numbers(self, trial: Trial) -> list[int]:
+        """Return the numbers of the trials whose work the given trial must match."""
+        return []

@@ -1,0 +1,40 @@
+"""The updates that profile a traced JVM, analyse its traces and give the verdict."""
+
+from groningen.formatting.traces import format_selection
+from groningen.services.console.conductor import notices, probes, traced_blocks
+from groningen.services.console.conductor.actions import Needs, UpdateContext, update
+from groningen.services.console.conductor.conditions import conditions
+from groningen.services.console.conductor.trace import plan
+from groningen.v1.trial_pb2 import Trial
+from groningen.v1.validator_pb2 import TRACE_STEP_CONCLUDE, TRACE_STEP_SELECT, TraceStep
+from groningen.v1.verdict_pb2 import OUTCOME_INCONCLUSIVE, OUTCOME_REGRESSED
+
+
+@update(Needs.PROBED_HOST)
+async def profile_jvm(context: UpdateContext, probe: Trial) -> None:
+    """Profile the program's JVM. Raises InputError if it can't time methods."""
+    state, change = context.state, context.change
+    profile = await probes.profile_of_main(context.peers, state.group.executor, state.config, probe)
+    probes.require_method_timing(profile)
+    change.records.profile = profile
+    change.events.append(notices.notice(f"Tracing {profile.main} on Java {profile.version}."))
+
+
+@update()
+async def analyze(context: UpdateContext, step: TraceStep.ValueType) -> None:
+    state, change = context.state, context.change
+    verdict = await traced_blocks.analyze(context, step)
+    if step == TRACE_STEP_SELECT and change.records.analysis:
+        change.events.append(notices.notice(format_selection(change.records.analysis.selection)))
+    if step != TRACE_STEP_CONCLUDE:
+        return
+    left = traced_blocks.remaining(state, plan.steps_of(state))
+    is_cut_short = any(isinstance(each, traced_blocks.Planned) for each in left)
+    if state.analysis.is_check and is_cut_short and verdict.outcome != OUTCOME_REGRESSED:
+        verdict.outcome = OUTCOME_INCONCLUSIVE
+        verdict.reason = f"Time ran out before all its runs were made. {verdict.reason}"
+    verdict.pipeline_id, verdict.group = state.pipeline.id, state.group.name
+    verdict.tested.CopyFrom(conditions(state))
+    verdict.tested.command.extend(state.config.command.args)
+    verdict.tested.java_version = state.brief_profile.version
+    change.finish(verdict)

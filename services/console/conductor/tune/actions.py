@@ -1,0 +1,233 @@
+"""The updates that carry out the search, the finals and the confirmation."""
+
+import asyncio
+import functools
+import math
+from collections.abc import Sequence
+
+from groningen.arms import BASELINE, arm_id
+from groningen.rpc.services import EXECUTOR, GENERATOR, HYPOTHESIZER, VALIDATOR
+from groningen.services.console.conductor.actions import Needs, UpdateContext, update
+from groningen.services.console.conductor.notices import notice
+from groningen.services.console.conductor.tune import history, notices
+from groningen.services.console.conductor.tune import verdict as verdicts
+from groningen.services.console.conductor.tune.budget import (
+    TuningBudget,
+    baselines,
+    max_candidate_count,
+)
+from groningen.services.console.conductor.tune.estimates import (
+    add_estimates,
+    note_leaders,
+    note_standings,
+)
+from groningen.services.console.conductor.updates import append_block
+from groningen.stats.power import MIN_BLOCK_COUNT
+from groningen.v1 import pipeline_pb2, trial_pb2
+from groningen.v1.executor_pb2 import DryRunRequest
+from groningen.v1.generator_pb2 import GenerateArgsRequest
+from groningen.v1.hypothesizer_pb2 import (
+    EstimateCandidatesRequest,
+    ProposeGenerationRequest,
+    RankCandidatesRequest,
+    RankedCandidate,
+)
+from groningen.v1.jvm_pb2 import Candidate, ExperimentArgs
+from groningen.v1.pipeline_pb2 import BlockPlan, Estimate, Event, Generation
+from groningen.v1.trial_pb2 import Arm
+from groningen.v1.verdict_pb2 import Verdict
+
+
+@update(Needs.HOST)
+async def breed(context: UpdateContext, max_count: int) -> None:
+    """Add the next generation and its block, or end the search if none is proposed."""
+    request = ProposeGenerationRequest(history=history.search_history(context.state))
+    proposal = await context.peers.call(HYPOTHESIZER, lambda stub: stub.ProposeGeneration, request)
+    best = next(iter(proposal.leaders), Estimate())
+    _show_best(context, best, context.state.arms.get(best.arm_id))
+    note_standings(context.change.group, context.state, proposal)
+    if proposal.notice:
+        context.change.events.append(notice(proposal.notice))
+    if not proposal.candidates:
+        _end_search(context, proposal.stop_reason)
+        return
+    count = max_candidate_count(context.state, max_count)
+    arms = await _arms_for(context, proposal.candidates[:count])
+    number = len(context.state.generations) + 1
+    context.change.records.generations.append(
+        Generation(
+            number=number,
+            arm_ids=[arm.id for arm in arms],
+            config_revision=context.change.group.config_revision,
+            start_offset=context.change.group.progress.elapsed,
+        )
+    )
+    context.change.events.append(
+        Event(kind=pipeline_pb2.EVENT_KIND_GENERATION_STARTED, generation_number=number)
+    )
+    runnable = [arm.id for arm in arms if not arm.rejection]
+    append_block(context, trial_pb2.PURPOSE_SEARCH, [*baselines(context.state), *runnable])
+    context.change.records.blocks[-1].cutoffs.update(proposal.cutoffs)
+
+
+@update()
+async def estimate_leaders(context: UpdateContext) -> None:
+    """Update the leading candidates before a wait, since otherwise only breeding does so."""
+    if history.has_measured_a_candidate(context.state):
+        request = EstimateCandidatesRequest(
+            history=history.search_history(context.state), max_result_count=5
+        )
+        answer = await context.peers.call(
+            HYPOTHESIZER, lambda stub: stub.EstimateCandidates, request
+        )
+        for best in answer.estimates[:1]:
+            _show_best(context, best, context.state.arms[best.arm_id])
+        note_leaders(context.change.group, context.state, answer.estimates)
+
+
+@update()
+async def end_search(context: UpdateContext) -> None:
+    _end_search(context, "its share of the budget is spent")
+
+
+def _end_search(context: UpdateContext, why: str) -> None:
+    context.change.group.progress.stage = trial_pb2.PURPOSE_FINALS
+    count = len(context.state.generations)
+    context.change.events.append(notice(f"The search ends after {count} generation(s): {why}."))
+    context.change.events += notices.on_untried_candidates(context.state)
+
+
+@update(Needs.HOST)
+async def hold_finals(context: UpdateContext, among: Sequence[str], count: int) -> None:
+    """Add a block that runs the best `count` of those arms again; of all arms if none is given."""
+    ranked = await _rank(context, among, count)
+    if len(ranked) == 1 and ranked[0].estimate.trial_count:
+        await _confirm(context, ranked[0])
+        return
+    arms = await _arms_for(context, [each.candidate for each in ranked])
+    if runnable := [arm.id for arm in arms if not arm.rejection]:
+        _show_best(context, ranked[0].estimate, arms[0])
+        append_block(context, trial_pb2.PURPOSE_FINALS, [*baselines(context.state), *runnable])
+
+
+@update(Needs.HOST)
+async def choose_winner(context: UpdateContext, among: Sequence[str]) -> None:
+    """Plan the confirmation of the best of those arms; of all arms if none is given."""
+    for winner in await _rank(context, among, 1):
+        await _confirm(context, winner)
+
+
+async def _confirm(context: UpdateContext, winner: RankedCandidate) -> None:
+    (arm,) = await _arms_for(context, [winner.candidate])
+    if arm.rejection:
+        return
+    _show_best(context, winner.estimate, arm)
+    budget = TuningBudget(context.state, arm.id)
+    needed = budget.blocks_needed(expected_gain=math.log(winner.estimate.fitness))
+    planned = max(MIN_BLOCK_COUNT, min(needed, budget.trials_left // 2))
+    _plan_confirmation(
+        context, arm, context.state.config.search.confirm_only_block_count or planned
+    )
+
+
+async def _rank(
+    context: UpdateContext, among: Sequence[str], count: int
+) -> Sequence[RankedCandidate]:
+    """Return the best candidates. If none is worth confirming, end the group with a verdict."""
+    request = RankCandidatesRequest(
+        history=history.search_history(context.state),
+        arm_ids=among,
+        block_count=TuningBudget(context.state).reserved_block_count,
+        max_result_count=count,
+    )
+    ranking = await context.peers.call(HYPOTHESIZER, lambda stub: stub.RankCandidates, request)
+    if not ranking.candidates and among:
+        return await _rank(context, [], count)
+    if not ranking.candidates:
+        await _finish(context, verdicts.nothing_to_confirm(context.state))
+    return ranking.candidates
+
+
+@update(Needs.HOST)
+async def confirm_hand_picked(context: UpdateContext) -> None:
+    assert context.state.space is not None
+    (arm,) = await _arms_for(context, context.state.space.hand_picked)
+    _plan_confirmation(context, arm, context.state.config.search.confirm_only_block_count)
+
+
+def _plan_confirmation(context: UpdateContext, arm: Arm, block_count: int) -> None:
+    context.change.group.block_plan.CopyFrom(BlockPlan(arm_id=arm.id, block_count=block_count))
+    context.change.group.progress.stage = trial_pb2.PURPOSE_CONFIRMATION
+    context.change.group.progress.best_flags[:] = arm.args.flags
+    message = f"Confirming in up to {block_count} fresh blocks: {' '.join(arm.args.flags)}"
+    if not context.state.is_stopping:
+        context.change.events.append(notice(message))
+
+
+@update()
+async def judge_confirmation(context: UpdateContext, out_of_time: bool) -> None:
+    """End the group with a verdict, or add another block if the judge needs one."""
+    request = verdicts.confirmation_so_far(context.state, out_of_time)
+    judged = await context.peers.call(VALIDATOR, lambda stub: stub.JudgeConfirmation, request)
+    context.change.group.progress.complete_block_count = len(request.blocks)
+    if judged.HasField("verdict"):
+        await _finish(context, judged.verdict)
+    else:
+        append_block(
+            context,
+            trial_pb2.PURPOSE_CONFIRMATION,
+            [BASELINE, context.change.group.block_plan.arm_id],
+        )
+
+
+async def _arms_for(context: UpdateContext, candidates: Sequence[Candidate]) -> list[Arm]:
+    """Return an arm for each candidate, creating and dry-running the arms that are new."""
+    state = context.state
+    by_id = {arm_id(each.settings): each for each in candidates}
+    new = {name: each for name, each in by_id.items() if name not in state.arms}
+    if new:
+        request = GenerateArgsRequest(
+            space=state.space, profile=state.profile, candidates=new.values()
+        )
+        generated = await context.peers.call(GENERATOR, lambda stub: stub.GenerateArgs, request)
+        context.change.records.arms += await asyncio.gather(
+            *map(functools.partial(_dry_run, context), new, new.values(), generated.args)
+        )
+    for arm in context.change.records.arms:
+        if arm.rejection:
+            message = f"A dry run refused {' '.join(arm.args.flags)}: {arm.rejection}"
+            context.change.events.append(
+                Event(kind=pipeline_pb2.EVENT_KIND_CANDIDATE_REJECTED, message=message)
+            )
+    known = state.arms | {arm.id: arm for arm in context.change.records.arms}
+    return [known[name] for name in by_id]
+
+
+async def _dry_run(
+    context: UpdateContext, name: str, candidate: Candidate, args: ExperimentArgs
+) -> Arm:
+    if context.state.is_stopping:
+        # It won't be run, and a stop mustn't wait for an executor.
+        return Arm(id=name, candidate=candidate, args=args)
+    request = DryRunRequest(
+        profile=context.state.brief_profile, args=args, config=context.state.config
+    )
+    answer = await context.peers.call(
+        EXECUTOR, lambda stub: stub.DryRun, request, replica=context.change.group.executor
+    )
+    return Arm(id=name, candidate=candidate, args=args, rejection=answer.rejection)
+
+
+def _show_best(context: UpdateContext, best: Estimate, arm: Arm | None) -> None:
+    progress = context.change.group.progress
+    progress.ClearField("best")
+    progress.ClearField("best_flags")
+    if arm and best.fitness > 1:
+        progress.best.CopyFrom(best)
+        progress.best_flags.extend(arm.args.flags)
+
+
+async def _finish(context: UpdateContext, verdict: Verdict) -> None:
+    context.change.finish(verdicts.completed(context.state, verdict))
+    if context.state.generations or context.state.earlier:
+        await add_estimates(context.peers, context.state, context.change.group)

@@ -1,0 +1,116 @@
+"""The updates that all kinds of pipeline share."""
+
+import random
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from copy import deepcopy
+
+from groningen.config.groups import COMMAND_DRIVER, driver_of, resolve
+from groningen.errors import InputError
+from groningen.services.console.conductor import notices
+from groningen.services.console.conductor.actions import Needs, UpdateContext, update
+from groningen.services.console.conductor.state import is_host_probe
+from groningen.v1 import trial_pb2 as pb
+from groningen.v1.config_pb2 import PipelineConfig, ScoringConfig
+from groningen.v1.pipeline_pb2 import Failure
+from groningen.v1.trial_pb2 import Block, Purpose, Trial, Validity
+
+
+def append_block(context: UpdateContext, purpose: Purpose.ValueType, arms: Iterable[str]) -> Block:
+    """Add a block to the change, with its arms in a seeded random order, and return it."""
+    number, order = len(context.state.blocks) + 1, list(arms)
+    random.Random(f"{context.state.config.search.seed}:block:{number}").shuffle(order)
+    block = Block(number=number, purpose=purpose, arm_ids=order)
+    context.change.records.blocks.append(block)
+    context.change.group.progress.stage = purpose
+    return block
+
+
+@update()
+async def add_block(context: UpdateContext, planned: Block) -> None:
+    """Add a block like `planned`, which has no number yet and whose arms aren't shuffled yet."""
+    block = append_block(context, planned.purpose, planned.arm_ids)
+    block.input, block.tracing, block.injection = planned.input, planned.tracing, planned.injection
+
+
+@update(Needs.OWN_TICKET)
+async def add_trials(context: UpdateContext, trials: Sequence[Trial]) -> None:
+    group = context.change.group
+    context.change.records.trials += trials
+    group.needs_restoring = driver_of(context.state.config) != COMMAND_DRIVER
+    group.ClearField("pause_reason")
+    group.ClearField("unrestored_subjects")
+
+
+@update()
+async def restart_block(context: UpdateContext, reason: str, is_disturbed: bool = False) -> None:
+    """Begin the last block again, and set aside the measurements that it has so far."""
+    state, records = context.state, context.change.records
+    records.blocks.append(block := deepcopy(state.blocks[-1]))
+    block.restarted_after_trial_number = state.trials[-1].number
+    block.disturbed_count += is_disturbed
+    void = Validity(reason=pb.INVALID_REASON_LOST, detail=f"set aside, as {reason}")
+    for trial in filter(_depends_on_its_host, state.last_block_trials()):
+        records.set_aside.append(overruled := deepcopy(trial))
+        overruled.validity.CopyFrom(void)
+    message = f"Block {block.number} begins again, as {reason}."
+    context.change.events.append(notices.notice(message))
+
+
+def _depends_on_its_host(trial: Trial) -> bool:
+    """Return whether a trial's result could differ on another host, or a quieter one.
+
+    A crash would recur anywhere, but a neighbour can make a run miss its deadline.
+    """
+    is_late = trial.validity.reason == pb.INVALID_REASON_DEADLINE and trial.execution.disturbance
+    return bool(trial.validity.valid or is_late) and not is_host_probe(trial)
+
+
+@update()
+async def set_scoring(context: UpdateContext, scoring: ScoringConfig) -> None:
+    context.change.group.config.scoring.CopyFrom(scoring)
+
+
+@update()
+async def adopt_revision(
+    context: UpdateContext,
+    apply: Callable[[UpdateContext, PipelineConfig], Awaitable[None]] | None = None,
+) -> None:
+    """Switch the group to the pipeline's latest configuration.
+
+    `apply` does so in place of a plain copy. If it raises InputError, the old revision stays.
+    """
+    group, pipeline = context.change.group, context.state.pipeline
+    revision = group.seen_config_revision = pipeline.config_revision
+    config = next(each.config for each in resolve(pipeline.config) if each.name == group.name)
+    try:
+        if apply:
+            await apply(context, config)
+        else:
+            group.config.CopyFrom(config)
+    except InputError as error:
+        message = f"Revision {group.config_revision} stays, as {revision} can't be used: {error}"
+        context.change.events.append(notices.warning(message))
+    else:
+        group.config_revision = revision
+        context.change.events.append(notices.notice(f"Revision {revision} is now in force."))
+
+
+@update()
+async def fail(context: UpdateContext, failure: Failure) -> None:
+    context.change.fail(failure, context.state.pipeline)
+
+
+@update()
+async def clear_failure(context: UpdateContext) -> None:
+    """Let a failed group go on after a resume. Its trials' failures so far no longer count."""
+    state, group = context.state, context.change.group
+    group.ClearField("failure")
+    group.seen_resume_count = state.pipeline.resume_count
+    group.resumed_after_trial_number = state.trials[-1].number if state.trials else 0
+
+
+@update()
+async def stop_without_verdict(context: UpdateContext) -> None:
+    context.change.group.seen_resume_count = context.state.pipeline.resume_count
+    context.change.group.stopped = True
+    context.change.end("It was stopped with no verdict.")

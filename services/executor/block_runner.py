@@ -1,0 +1,88 @@
+"""Runs the trials of one block, and decides their order and overlap."""
+
+import asyncio
+import collections
+import contextlib
+import logging
+
+from groningen.config.groups import is_live, is_sized
+from groningen.errors import GroningenError
+from groningen.rpc.service_context import ServiceContext
+from groningen.services.executor.disk_watch import DiskWatch
+from groningen.services.executor.drivers.interface import Driver
+from groningen.services.executor.subject_secrets import learn_from_files
+from groningen.services.executor.trial_runner import TrialRunner
+from groningen.store import StoreError
+from groningen.store.retrying import through_outages
+from groningen.telemetry import logs
+from groningen.telemetry.tracing import tracer
+from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.trial_pb2 import Execution
+
+log = logging.getLogger(__name__)
+
+
+class BlockRunner:
+    """Runs trials of the same subject in the order given, and those of different ones at once."""
+
+    def __init__(self, context: ServiceContext, driver: Driver, slots: asyncio.Semaphore) -> None:
+        # By trial number: the tasks that haven't ended, and the runners of those that have begun.
+        self.tasks: dict[int, asyncio.Task[None]] = {}
+        self.runners: dict[int, TrialRunner] = {}
+        self._context = context
+        self._driver = driver
+        self._slots = slots
+        self._subjects = collections.defaultdict[int, asyncio.Lock](asyncio.Lock)
+        # The trials whose servers haven't warmed up yet. All of them are measured together.
+        self._cold_trials: set[int] = set()
+
+    def add(self, spec: StartTrialRequest) -> asyncio.Task[None]:
+        """Start a task that runs the trial when its subject is free, and return that task."""
+        number = spec.trial.number
+        with logs.about(pipeline_id=spec.trial.pipeline_id, trial_number=number):
+            task = self.tasks[number] = asyncio.create_task(self._run_once(spec))
+        task.add_done_callback(lambda _: self.tasks.pop(number))
+        return task
+
+    def queued_count(self) -> int:
+        """Count the trials whose subject is free, but that wait for one of the executor's slots."""
+        busy_count = sum(lock.locked() for lock in self._subjects.copy().values())
+        return max(0, busy_count - len(self.runners))
+
+    async def _run_once(self, spec: StartTrialRequest) -> None:
+        """Run a trial that hasn't begun, or mark it as lost if this executor left it unfinished."""
+        trials, planned = self._context.store.trials, spec.trial
+        try:
+            async with self._subjects[planned.subject_index]:
+                trial = await through_outages(
+                    lambda: trials.get(planned.pipeline_id, planned.number)
+                )
+                if not trial.HasField("execution"):
+                    await self._run(spec)
+                elif trial.execution.executor == self._context.replica_name:
+                    why = "its executor stopped before it ended"
+                    await through_outages(lambda: trials.mark_lost(trial, why))
+        except (GroningenError, StoreError) as error:
+            log.warning("The trial was interrupted: %s", error)
+        except Exception:
+            log.exception("The trial hit a bug")
+
+    async def _run(self, spec: StartTrialRequest) -> None:
+        store, peers = self._context.store, self._context.peers
+        learn_from_files(spec.config)
+        # A live subject needs little of this host, and mustn't wait for the rest of its block.
+        # The scheduler has booked room for a sized one.
+        needs_slot = not (is_live(spec.config) or is_sized(spec.config))
+        async with self._slots if needs_slot else contextlib.nullcontext():
+            claim = Execution(executor=self._context.replica_name, requested_flags=spec.args.flags)
+            claim.start_time.GetCurrentTime()
+            disks = DiskWatch(self._context.work_folder, spec.config)
+            runner = TrialRunner(store, peers, self._driver, spec, claim, disks)
+            self.runners[spec.trial.number] = runner
+            try:
+                await through_outages(lambda: store.trials.save_execution(spec.trial, claim, None))
+                log.info("Running %s", " ".join(spec.args.flags) or spec.trial.arm_id)
+                with tracer.start_as_current_span("RunTrial"):
+                    await runner.run(self._cold_trials)
+            finally:
+                del self.runners[spec.trial.number]
