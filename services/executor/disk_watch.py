@@ -3,20 +3,17 @@
 from pathlib import Path
 
 from groningen import disk
+from groningen.config.drivers import driver_of
 from groningen.services.executor.drivers.interface import Stop
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.trial_pb2 import ENDING_LOST, Execution
-
-# HotSpot keeps its counters there, whatever TMPDIR says, and warns on standard output if it can't.
-_JVM_TEMPORARY_FOLDER = "/tmp"
 
 
 class DiskWatch:
     """Watches the disks that a trial's logs go to, and those that a local command writes to."""
 
     def __init__(self, work_folder: Path | None, config: PipelineConfig) -> None:
-        names = [work_folder, config.managed.settings_directory, config.command.working_directory]
-        names += [_JVM_TEMPORARY_FOLDER] * config.HasField("command")
+        names = [work_folder, *driver_of(config).written_folders(config)]
         self._folders = [Path(each) for each in names if each]
         self._work_folder = work_folder
         self._loss: Stop | None = None

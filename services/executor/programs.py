@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO
 
+from groningen.config.drivers import driver_of
 from groningen.config.groups import commands_of, working_directory
 from groningen.errors import InputError, MeasurementError
 from groningen.hotspot.probing.environment import redact, subject_environment
@@ -27,7 +28,8 @@ class Permission:
     def check(self, config: PipelineConfig) -> None:
         """Raises InputError."""
         folder = Path(working_directory(config))
-        for used in (folder, config.managed.settings_directory, config.server.ready.log_file):
+        settings = driver_of(config).settings_directory(config)
+        for used in (folder, settings, config.server.ready.log_file):
             self._require(folder / used, f"the folder {used}")
         if config.command.stdin_file not in ("", os.devnull):
             self.check_file(Path(config.command.stdin_file))

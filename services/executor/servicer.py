@@ -2,19 +2,18 @@
 
 import asyncio
 import contextlib
+import shutil
 from collections.abc import AsyncIterator, Iterable, Mapping
+from pathlib import Path
 
-from groningen.config.groups import COMMAND_DRIVER, KUBERNETES_DRIVER, MANAGED_DRIVER, driver_of
+from groningen.config.drivers import driver_module, driver_of
 from groningen.errors import InputError, UnavailableError
 from groningen.processes import limits
 from groningen.rpc.service_context import ServiceContext
 from groningen.services.executor.artifacts import Artifacts
 from groningen.services.executor.block_runner import BlockRunner
 from groningen.services.executor.disk_watch import DiskWatch
-from groningen.services.executor.drivers.command.driver import CommandDriver
 from groningen.services.executor.drivers.interface import Driver
-from groningen.services.executor.drivers.kubernetes.driver import KubernetesDriver
-from groningen.services.executor.drivers.managed.driver import ManagedDriver
 from groningen.services.executor.isolation.loop import AllocationLoop
 from groningen.services.executor.subject_secrets import fill_in_variables
 from groningen.telemetry import instruments
@@ -51,7 +50,7 @@ class Executor(ExecutorServiceServicer):
     async def ProbeJvm(self, request: pb.ProbeJvmRequest, context: object) -> JvmProfile:
         self._require_room(request.config)
         profile = await self._admit(request.config).probe(request.config, request.run)
-        if driver_of(request.config) == COMMAND_DRIVER:
+        if driver_of(request.config).is_placed:
             sharer_count = self._memory_sharer_count(request.config)
             profile.available_memory_bytes = int(profile.available_memory_bytes / sharer_count)
         return profile
@@ -165,7 +164,7 @@ class Executor(ExecutorServiceServicer):
         """Return the group's driver, and fill the executor's variables into its configuration."""
         if self._is_draining and not self._drivers:
             raise UnavailableError("the executor is shutting down")
-        if (name := driver_of(config)) not in self._drivers:
+        if (name := driver_of(config).name) not in self._drivers:
             raise InputError(f"this executor's operator hasn't allowed the {name} driver")
         fill_in_variables(config)
         return self._drivers[name]
@@ -186,17 +185,18 @@ async def running(context: ServiceContext) -> AsyncIterator[Executor]:
     assert context.work_folder is not None
     offer, folder = context.offer, context.work_folder
     loop = await asyncio.to_thread(AllocationLoop, offer)
-    command = CommandDriver(folder, offer.folders, loop)
-    command.restore_abandoned()
-    managed = ManagedDriver(folder, context.store, offer.folders)
-    drivers: dict[str, Driver] = {COMMAND_DRIVER: command, MANAGED_DRIVER: managed}
-    if KUBERNETES_DRIVER in offer.drivers:
-        name = context.replica_name
-        drivers[KUBERNETES_DRIVER] = KubernetesDriver(folder, name, offer.namespaces, offer.folders)
-    executor = Executor(context, {name: drivers[name] for name in offer.drivers}, loop)
+    drivers: dict[str, Driver] = {
+        name: driver_module(name, "driver").create_driver(context, loop) for name in offer.drivers
+    }
+    # An earlier process of this executor may have died with trials running.
+    for abandoned in filter(Path.is_dir, folder.iterdir()):
+        shutil.rmtree(abandoned, ignore_errors=True)
+    executor = Executor(context, drivers, loop)
     with (
         instruments.queue_depth.read_from(lambda: [(executor.load().queued_trial_count, {})]),
-        instruments.unrestored_subjects.read_from(managed.stuck_count),
+        instruments.unrestored_subjects.read_from(
+            lambda: [(sum(each.stuck_count() for each in drivers.values()), {})]
+        ),
         instruments.running_trials.read_from(lambda: [(executor.load().running_trial_count, {})]),
         instruments.extractor_backlog.read_from(lambda: [(executor.load().backlog_bytes, {})]),
         instruments.allocation.read_from(loop.allocation_readings),

@@ -3,6 +3,7 @@
 import statistics
 
 from groningen.arms import BASELINE
+from groningen.config.drivers import driver_of
 from groningen.config.groups import is_server
 from groningen.services.console.conductor.state import GroupState
 from groningen.v1.verdict_pb2 import Tested
@@ -25,7 +26,7 @@ def conditions(state: GroupState) -> Tested:
         stdin_file=state.config.command.stdin_file,
         injection=state.profile.injection,
         option_variables=state.profile.option_variables,
-        settings_directory=state.config.managed.settings_directory,
+        settings_directory=driver_of(state.config).settings_directory(state.config),
         container=state.profile.container if state.profile.HasField("container") else None,
     )
     if is_server(state.config):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from groningen.config.drivers import driver_of
 from groningen.config.groups import is_server
 from groningen.scoring.reasons import BLAMELESS, explain
 from groningen.v1 import trial_pb2 as pb
@@ -79,7 +80,7 @@ def of_run(name: str, trial: Trial, config: PipelineConfig) -> Failure:
         return Failure(message=f"{name} can't be measured: {validity.detail}")
     message = f"{name} failed in trial {trial.number} ({explain(validity)})"
     ran_no_java = not trial.execution.runs and not trial.execution.exit_status
-    hints = HINTS | ({pb.ENDING_NOT_READY: NOT_READY} if config.HasField("command") else {})
+    hints = HINTS | ({pb.ENDING_NOT_READY: NOT_READY} if driver_of(config).assigns_ports else {})
     if hint := hints.get(ending, NOT_JAVA if ran_no_java and not is_server(config) else ""):
         message += f".\n{hint}"
     return Failure(message=message, output=output_of(trial))

@@ -3,9 +3,8 @@
 import contextlib
 import math
 import time
-from typing import NamedTuple
 
-from groningen.config.groups import KUBERNETES_DRIVER, MANAGED_DRIVER, driver_of
+from groningen.config.drivers import driver_of
 from groningen.errors import GroningenError, InputError
 from groningen.rpc.service_context import ServiceContext
 from groningen.rpc.services import EXECUTOR
@@ -17,28 +16,6 @@ from groningen.v1.pipeline_pb2 import EVENT_KIND_PROGRESS, Event, SubjectGroup, 
 
 _REMINDER_SECONDS = 60
 _MAX_NAMED = 10
-
-
-class _Words(NamedTuple):
-    begun: str = "Putting the subjects back on their own flags."
-    done: str = "Every subject is back on its own flags."
-    fallback: str = "see the executor's log"
-
-
-_WORDS: dict[str, _Words] = {
-    MANAGED_DRIVER: _Words(
-        fallback="its launcher will restore it, and so does `groningen restore`"
-    ),
-    KUBERNETES_DRIVER: _Words(
-        "Deleting the canaries.",
-        "No canary is left.",
-        "a pod stops at its deadline, and has the label groningen/canary",
-    ),
-}
-
-
-def _words_for(group: SubjectGroup) -> _Words:
-    return _WORDS.get(driver_of(group.config), _Words())
 
 
 class Restoring:
@@ -55,10 +32,10 @@ class Restoring:
         group.ClearField("unrestored_subjects")
         group.unrestored_subjects.extend(left)
         group.needs_restoring = bool(left)
-        words = _words_for(group)
+        driver = driver_of(group.config)
         stuck = [each for each in left if each.stuck]
         if not left:
-            change.events.append(notices.notice(words.done))
+            change.events.append(notices.notice(driver.restored_text))
         elif stuck and time.monotonic() - self._warned_at > _REMINDER_SECONDS:
             self._warned_at = time.monotonic()
             change.events += [
@@ -66,7 +43,7 @@ class Restoring:
                 for each in stuck[:_MAX_NAMED]
             ]
         elif not before.unrestored_subjects:
-            change.events.append(notices.notice(words.begun))
+            change.events.append(notices.notice(driver.restoring_text))
         elif left == list(before.unrestored_subjects):
             return None
         change.events.append(Event(kind=EVENT_KIND_PROGRESS))
@@ -88,7 +65,7 @@ class Restoring:
                 EXECUTOR, lambda stub: stub.RestoreSubjects, request, replica=group.executor or "-"
             )
         except GroningenError as error:
-            detail = f"{error}; {_words_for(group).fallback}"
+            detail = f"{error}; {driver_of(group.config).unrestored_hint}"
             indexes = range(group.subject_count)
             return [UnrestoredSubject(index=each, detail=detail, stuck=True) for each in indexes]
         return list(answer.subjects)

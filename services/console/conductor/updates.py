@@ -4,7 +4,8 @@ import random
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from copy import deepcopy
 
-from groningen.config.groups import COMMAND_DRIVER, driver_of, resolve
+from groningen.config.drivers import driver_of
+from groningen.config.groups import resolve
 from groningen.errors import InputError
 from groningen.services.console.conductor import notices
 from groningen.services.console.conductor.actions import Needs, UpdateContext, update
@@ -36,7 +37,7 @@ async def add_block(context: UpdateContext, planned: Block) -> None:
 async def add_trials(context: UpdateContext, trials: Sequence[Trial]) -> None:
     group = context.change.group
     context.change.records.trials += trials
-    group.needs_restoring = driver_of(context.state.config) != COMMAND_DRIVER
+    group.needs_restoring = driver_of(context.state.config).needs_restoring
     group.ClearField("pause_reason")
     group.ClearField("unrestored_subjects")
 

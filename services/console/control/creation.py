@@ -9,8 +9,9 @@ from groningen.config.checks.pipeline import check_config
 from groningen.config.checks.trace import check_against_model
 from groningen.config.checks.violations import Violations
 from groningen.config.defaults import with_defaults
+from groningen.config.drivers import driver_of
 from groningen.config.files.formats import refuse_unknown_fields
-from groningen.config.groups import COMMAND_DRIVER, Resolved, driver_of, resolve
+from groningen.config.groups import Resolved, resolve
 from groningen.config.pipelines import kind_of, subjects_of
 from groningen.config.traces import for_check
 from groningen.errors import (
@@ -200,7 +201,7 @@ async def _place_all(context: ServiceContext, pipeline: Pipeline) -> None:
         driver, path = driver_of(group.config), origin.path_of("placement")
         try:
             await refuse_if_impossible(context, group)
-            path = origin.path_of(driver, "args" * (driver == COMMAND_DRIVER))
+            path = origin.path_of(driver.name, "args" if "args" in driver.launch_fields else "")
             await place(context, group)
         except ArmError as error:
             raise GroningenError(str(error)) from None

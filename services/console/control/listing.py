@@ -2,6 +2,7 @@
 
 import re
 
+from groningen.config.drivers import driver_of
 from groningen.config.pipelines import group_index
 from groningen.errors import DeniedError
 from groningen.formatting.reasons import fill_texts
@@ -113,7 +114,7 @@ def _mentions(pipeline: Pipeline, words: list[str]) -> bool:
     parts = [pipeline.id]
     for group in pipeline.groups:
         parts += [group.name, group.config.user, *group.config.command.args]
-        parts.append(group.config.kubernetes.workload)
+        parts.append(driver_of(group.config).describe_subject(group.config))
     for arm in (pipeline.config.comparison.before, pipeline.config.comparison.after):
         parts += [arm.label, arm.image, *arm.args]
     text = " ".join(parts).casefold()

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from copy import deepcopy
 
 from groningen.config.defaults import with_defaults
+from groningen.config.drivers import driver_of
 from groningen.config.launches import launch_of, with_launch
 from groningen.config.traces import inputs_of, with_input
 from groningen.config.watches import as_pipeline, as_trace, group_of, without_search
@@ -177,9 +178,9 @@ def _margins(snapshot: PipelineConfig) -> list[Margin]:
 def _comparing(snapshot: PipelineConfig, comparison: ComparisonConfig) -> PipelineConfig:
     config = without_search(snapshot)
     config.comparison.CopyFrom(comparison)
-    if config.kubernetes.tuned_resources:
+    if (driver := driver_of(config)).tuned_resources(config):
         # Both arms get the template's container, so its cost can't tell them apart.
-        config.kubernetes.ClearField("tuned_resources")
+        driver.section(config).ClearField("tuned_resources")
         if config.scoring.footprint_metric in m.OF_CONTAINERS:
             config.scoring.footprint_metric = m.PEAK_MEMORY
     return config

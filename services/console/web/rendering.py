@@ -15,6 +15,7 @@ from markupsafe import Markup
 from starlette.requests import Request
 
 from groningen import quantities
+from groningen.config.drivers import driver_of
 from groningen.config.pipelines import format_state, has_ended
 from groningen.formatting import (
     comparisons,
@@ -93,6 +94,7 @@ templates.filters |= {
 templates.globals |= {
     "asset": assets.address_of,
     "comparison_formatting": comparisons,
+    "driver_of": driver_of,
     "evidence_of": evidence_of,
     "gc_formatting": gc_logs,
     "summary": summary,

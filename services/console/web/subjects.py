@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from groningen.config.drivers import driver_of
 from groningen.formatting.pipelines import format_result
 from groningen.scoring.reasons import BLAMELESS, explain
 from groningen.services.console.web.history import History
@@ -53,20 +54,20 @@ def subjects_of(history: History) -> list[Subject]:
 def _condition(
     history: History, trial: TrialSummary | None, earlier: TrialSummary | None
 ) -> tuple[Badge, str, str | None]:
-    is_managed = history.group.config.HasField("managed")
+    is_permanent = driver_of(history.group.config).has_permanent_subjects
     if trial and not trial.HasField("validity"):
         activity = format_result(trial)
         if activity == "queued" or activity.startswith("waiting"):
             return (
                 Badge("Waiting", "plain"),
                 activity,
-                _resting_flags(earlier) if is_managed else None,
+                _resting_flags(earlier) if is_permanent else None,
             )
         health = (
             Badge("Has restarted", "warn") if trial.restart_count else Badge("In a trial", "busy")
         )
         return health, activity, trial.flags
-    if not is_managed:
+    if not is_permanent:
         return Badge("Idle", "plain"), "", None
     if trial is None:
         return Badge("Untouched", "good"), "", ""

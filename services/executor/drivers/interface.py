@@ -86,6 +86,8 @@ class Subject(Protocol):
 
 
 class Driver(Protocol):
+    """A way of running subjects. `create_driver` in each driver's `driver.py` returns one."""
+
     async def check(self, config: PipelineConfig) -> int:
         """Counts the group's subjects. Raises InputError if they can't be run."""
 
@@ -95,6 +97,7 @@ class Driver(Protocol):
         self, config: PipelineConfig, our_flags: Sequence[str]
     ) -> ContainerOutline | None:
         """Describe the container that the group runs in now, if it runs in one."""
+        return None
 
     async def dry_run(self, request: DryRunRequest) -> str:
         """Why the JVM refuses the flags; empty if it takes them."""
@@ -104,6 +107,11 @@ class Driver(Protocol):
 
     async def restore(self, request: RestoreSubjectsRequest) -> list[UnrestoredSubject]:
         """Sets about it for all that no trial is using, and lists those that aren't back yet."""
+        return []
+
+    def stuck_count(self) -> int:
+        """Count the subjects that the driver has so far failed to restore."""
+        return 0
 
     async def close(self) -> None:
         """Restores all that it can, within a bound."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import aiohttp
 
+from groningen.config.drivers import driver_of
 from groningen.config.groups import safety_limits_of, working_directory
 from groningen.errors import MeasurementError
 from groningen.messages import seconds_of
@@ -86,7 +87,7 @@ class Session:
         self._limits = safety_limits_of(request.config, request.trial.arm_id)
         self._poll_seconds = seconds_of(self._server.poll_interval)
         self._failure_count = 0
-        is_on_this_host = not request.config.HasField("kubernetes")
+        is_on_this_host = driver_of(request.config).runs_on_executor_host
         self._freeze = FreezeDetector(self._server, is_on_this_host=is_on_this_host)
 
     def note(self, status: SubjectStatus) -> None:

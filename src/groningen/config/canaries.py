@@ -2,13 +2,8 @@
 
 from dataclasses import dataclass
 
+from groningen.config.drivers import driver_of
 from groningen.v1.config_pb2 import PipelineConfig
-
-INDEX = "{index}"
-WHOLE_GROUP = (
-    f"a restart command with no {INDEX} would take the whole group down at once; add {INDEX}, or "
-    "leave the command out and each launcher restarts its own JVM"
-)
 
 
 @dataclass(frozen=True)
@@ -18,12 +13,7 @@ class Canaries:
 
     @property
     def min_healthy_count(self) -> int:
-        if self.config.HasField("kubernetes"):
-            # They come on top of the workload's own pods.
-            return 0
-        managed = self.config.managed
-        is_given = managed.HasField("min_healthy_count")
-        return managed.min_healthy_count if is_given else self.subject_count // 2
+        return driver_of(self.config).min_healthy_count(self.config, self.subject_count)
 
     @property
     def baseline_count(self) -> int:
@@ -39,9 +29,3 @@ class Canaries:
     def changeable_count(self) -> int:
         """Those that aren't controls. They come first."""
         return self.subject_count - self.config.subjects.control_count
-
-
-def restarts_whole_group(config: PipelineConfig) -> bool:
-    """Tell whether the group has several subjects, and a restart command that names none."""
-    command = config.managed.restart_command
-    return config.subjects.count > 1 and bool(command) and not any(INDEX in a for a in command)

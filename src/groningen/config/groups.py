@@ -1,5 +1,6 @@
 """Looks each group's values up: in the group, then its cluster, then the top."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from google.protobuf.message import Message
 
 from groningen.arms import BASELINE
 from groningen.config import ranges
+from groningen.config.drivers import DRIVERS, driver_of
 from groningen.scoring.metrics import RESOURCE_COST
 from groningen.scoring.terms import fill_scoring
 from groningen.v1.config_pb2 import (
@@ -22,23 +24,11 @@ from groningen.v1.config_pb2 import (
 )
 
 DEFAULT_GROUP = "default"
-COMMAND_DRIVER: Final = "command"
-MANAGED_DRIVER: Final = "managed"
-KUBERNETES_DRIVER: Final = "kubernetes"
-# Each is also the name of its section.
-DRIVERS: Final = (COMMAND_DRIVER, MANAGED_DRIVER, KUBERNETES_DRIVER)
 
 Level = PipelineConfig | ClusterConfig | SubjectGroupConfig
 
 SECTIONS: Final = (*DRIVERS, "server", "subjects", "placement")
 _ONE_SUBJECT = PipelineConfig(subjects=SubjectsConfig(count=1))
-_DEFAULTS: dict[str, PipelineConfig] = {
-    MANAGED_DRIVER: PipelineConfig(subjects=SubjectsConfig(count=0, control_count=0)),
-    KUBERNETES_DRIVER: PipelineConfig(
-        # A kubelet samples a container only every 10 or 15 s.
-        server=ServerConfig(ready_timeout=Duration(seconds=300), window=Duration(seconds=120))
-    ),
-}
 _LIVE_DEFAULTS = PipelineConfig(
     server=ServerConfig(
         ready_timeout=Duration(seconds=300),
@@ -46,11 +36,6 @@ _LIVE_DEFAULTS = PipelineConfig(
         window=Duration(seconds=1800),
     )
 )
-# Two candidates and the baseline.
-_POD_COUNT_IN_TRAFFIC = 3
-_PLAIN_DEFAULTS = {
-    name: ranges.fill(PipelineConfig(), name) for name in (*DRIVERS, "server", "placement")
-}
 
 
 @dataclass(frozen=True)
@@ -61,6 +46,11 @@ class Resolved:
     config: PipelineConfig
     # Outermost first, each with the start of its fields' paths.
     levels: tuple[tuple[str, Level], ...]
+
+    @property
+    def lookup_hint(self) -> str:
+        """Return the end of a message about a missing value, which says where it was looked for."""
+        return ": none is in the group, its cluster or the top" if self.cluster else ""
 
     def path_of(self, section: str, field: str = "") -> str:
         """Where the value came from; in the group, if it was found nowhere."""
@@ -85,13 +75,9 @@ def resolve(config: PipelineConfig) -> list[Resolved]:
     ]
 
 
-def driver_of(snapshot: PipelineConfig) -> str:
-    return next((name for name in DRIVERS[::-1] if snapshot.HasField(name)), COMMAND_DRIVER)
-
-
 def is_live(snapshot: PipelineConfig) -> bool:
     """Whether its subjects serve real traffic."""
-    return snapshot.HasField("managed") or snapshot.kubernetes.join_traffic
+    return driver_of(snapshot).is_live(snapshot)
 
 
 def is_sized(snapshot: PipelineConfig) -> bool:
@@ -105,23 +91,20 @@ def is_server(snapshot: PipelineConfig) -> bool:
 
 def commands_of(snapshot: PipelineConfig) -> list[Sequence[str]]:
     """All that the executor runs for the group."""
-    command, server, managed = snapshot.command, snapshot.server, snapshot.managed
-    commands = (
-        *(command.args, command.prepare_command, command.check_command),
-        *(managed.restart_command, managed.gate_command),
-        *(server.load_command, server.metrics_command, server.ready.command),
-    )
+    server = snapshot.server
+    commands = driver_of(snapshot).commands(snapshot)
+    commands += [server.load_command, server.metrics_command, server.ready.command]
     return [each for each in commands if each]
 
 
 def working_directory(snapshot: PipelineConfig) -> str:
-    section = getattr(snapshot, driver_of(snapshot))
-    return section.working_directory or snapshot.managed.settings_directory or "/"
+    driver = driver_of(snapshot)
+    return driver.section(snapshot).working_directory or driver.settings_directory(snapshot) or "/"
 
 
 def max_restart_count(snapshot: PipelineConfig) -> int:
     """One number serves the executor and the validator, so that they can't disagree."""
-    return int(getattr(snapshot, driver_of(snapshot)).max_restart_count)
+    return int(driver_of(snapshot).section(snapshot).max_restart_count)
 
 
 def safety_limits_of(snapshot: PipelineConfig, arm_id: str) -> list[SafetyLimit]:
@@ -131,7 +114,7 @@ def safety_limits_of(snapshot: PipelineConfig, arm_id: str) -> list[SafetyLimit]
 
 def max_failure_count(snapshot: PipelineConfig) -> int:
     """Of a live group."""
-    return int(getattr(snapshot, driver_of(snapshot)).max_failure_count)
+    return int(driver_of(snapshot).section(snapshot).max_failure_count)
 
 
 def _groups(config: PipelineConfig) -> Iterator[tuple[str, str, tuple[tuple[str, Level], ...]]]:
@@ -154,7 +137,7 @@ def _snapshot(shared: PipelineConfig, levels: list[Level]) -> PipelineConfig:
         snapshot.search.candidates.extend(levels[-1].candidates)
     if is_live(snapshot) and not snapshot.search.HasField("cautious"):
         snapshot.search.cautious = True
-    if snapshot.kubernetes.tuned_resources and not snapshot.scoring.footprint_metric:
+    if driver_of(snapshot).tuned_resources(snapshot) and not snapshot.scoring.footprint_metric:
         snapshot.scoring.footprint_metric = RESOURCE_COST
     fill_scoring(snapshot.scoring, is_server(snapshot))
     return snapshot
@@ -167,15 +150,16 @@ def _defaults_for(levels: list[Level]) -> Iterator[PipelineConfig]:
             getattr(given, section).MergeFrom(getattr(level, section))
             getattr(given, section).SetInParent()
     driver = driver_of(given)
-    if is_server(given) or driver != COMMAND_DRIVER:
-        yield _PLAIN_DEFAULTS["server"]
-    yield from (_PLAIN_DEFAULTS[driver], _ONE_SUBJECT, _DEFAULTS.get(driver, PipelineConfig()))
-    if driver == COMMAND_DRIVER:
-        yield _PLAIN_DEFAULTS["placement"]
+    if is_server(given) or not driver.runs_batch_jobs:
+        yield _plain_defaults("server")
+    yield from (_plain_defaults(driver.name), _ONE_SUBJECT, driver.defaults(given))
     if is_live(given):
         yield _LIVE_DEFAULTS
-    if given.kubernetes.join_traffic:
-        yield PipelineConfig(subjects=SubjectsConfig(count=_POD_COUNT_IN_TRAFFIC))
+
+
+@functools.cache
+def _plain_defaults(section: str) -> PipelineConfig:
+    return ranges.fill(PipelineConfig(), section)
 
 
 def _overlay(outer: Message, inner: Message) -> None:

@@ -1,5 +1,6 @@
 """Questions about a pipeline's record that both the console and its callers ask."""
 
+from groningen.config.drivers import driver_of
 from groningen.errors import InputError, NotFoundError, suggestion
 from groningen.messages import enum_word
 from groningen.v1 import pipeline_pb2 as pb
@@ -28,7 +29,7 @@ def command_of(kind: PipelineKind.ValueType) -> str:
 def subjects_of(group: SubjectGroup) -> list[str]:
     """The names under which a pipeline holds the group's subjects. A bare command has none."""
     names = [f"the subjects of {group.name}"] if group.cluster else []
-    if folder := group.config.managed.settings_directory.rstrip("/"):
+    if folder := driver_of(group.config).settings_directory(group.config).rstrip("/"):
         names.append(f"the settings in {folder}" + (group.cluster and f" of {group.cluster}"))
     return names
 

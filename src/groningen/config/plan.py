@@ -4,7 +4,8 @@ import math
 
 from groningen.config.canaries import Canaries
 from groningen.config.defaults import planned_trial_count
-from groningen.config.groups import MANAGED_DRIVER, Resolved, driver_of, is_live, is_server, resolve
+from groningen.config.drivers import driver_of
+from groningen.config.groups import Resolved, is_live, is_server, resolve
 from groningen.config.limits import SET_UP_TRIAL_COUNT
 from groningen.messages import seconds_of
 from groningen.v1.config_pb2 import PipelineConfig
@@ -46,8 +47,8 @@ def _group_plan(group: Resolved, run_seconds: float) -> GroupPlan:
     if allowed and seconds > allowed:
         trial_count = math.floor(trial_count * allowed / seconds)
 
-    plan = GroupPlan(name=group.name, driver=driver, config=config, restart_count=trial_count)
-    if driver == MANAGED_DRIVER:
+    plan = GroupPlan(name=group.name, driver=driver.name, config=config, restart_count=trial_count)
+    if driver.has_permanent_subjects:
         # Each is put back on its own flags at the end.
         plan.restart_count += min(subject_count, at_once)
     if limits := [each for each in (seconds, allowed) if each]:

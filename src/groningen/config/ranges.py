@@ -1,19 +1,20 @@
 """A row for each plain number and duration of the configuration: its range and its default.
 
-What depends on another field is code, in `defaults.py`, `groups.py` and `checks/`.
+A driver's definition has the rows for its section. What depends on another field is
+code, in `defaults.py`, `groups.py` and `checks/`.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
 from google.protobuf.duration_pb2 import Duration
 
 from groningen.config.checks.violations import Violations
-from groningen.config.limits import MAX_SUBJECT_COUNT, MAX_TRIAL_SECONDS
+from groningen.config.drivers import all_drivers
+from groningen.config.limits import DAY_SECONDS, MAX_TRIAL_SECONDS
 from groningen.v1.config_pb2 import PipelineConfig
 
-_DAY = 24 * 3600
 _WEEK = MAX_TRIAL_SECONDS
 
 
@@ -43,25 +44,8 @@ RANGES = {
         FieldRange("mutation_probability", "the mutation probability", 0, 1, 0.15, True),
         FieldRange("stagnant_generation_count", "the stagnant generations", 0, 10_000, 5, True),
     ],
-    "budget": [FieldRange("max_time", "the time budget", 0.001, 3650 * _DAY, None, True)],
+    "budget": [FieldRange("max_time", "the time budget", 0.001, 3650 * DAY_SECONDS, None, True)],
     "sync": [FieldRange("max_generation_time", "a generation", 0.1, _WEEK, None, True)],
-    "command": [
-        FieldRange("start_timeout", "the JVM's start timeout", 0.1, _WEEK, 8, True),
-        FieldRange("deadline", "a trial's deadline", 0.1, _WEEK, None, True),
-        FieldRange("max_restart_count", "the number of restarts", 0, 50, 0),
-    ],
-    "managed": [
-        FieldRange("command_timeout", "a command's time", 1, _DAY, 120, True),
-        FieldRange("unattended_time", "the time unattended", 2, _DAY, 60, True),
-        FieldRange("max_restart_count", "the number of restarts", 0, 50, 3),
-        FieldRange("max_restarting_count", "the number restarting", 1, MAX_SUBJECT_COUNT, 1, True),
-        FieldRange("max_failure_count", "the number of failures", 0, 10, 3, True),
-    ],
-    "kubernetes": [
-        FieldRange("start_timeout", "the time to start", 1, _DAY, 300, True),
-        FieldRange("max_restart_count", "the number of restarts", 0, 50, 1),
-        FieldRange("max_failure_count", "the number of failures", 0, 10, 3, True),
-    ],
     "server": [
         FieldRange("ready_timeout", "the time to get ready", 1, _WEEK, 60, True),
         FieldRange("max_warmup", "the warm-up", 0, _WEEK, 60),
@@ -74,11 +58,15 @@ RANGES = {
 }
 
 
+def _all_ranges() -> dict[str, Sequence[FieldRange]]:
+    return {**RANGES, **{each.name: each.ranges for each in all_drivers()}}
+
+
 def fill(config: PipelineConfig, *sections: str) -> PipelineConfig:
     """Sets the unset fields of those sections."""
     for name in sections:
         section = getattr(config, name)
-        for each in RANGES[name]:
+        for each in _all_ranges()[name]:
             if each.default is not None and not section.HasField(each.field):
                 is_duration = isinstance(getattr(section, each.field), Duration)
                 value = timedelta(seconds=each.default) if is_duration else each.default
@@ -90,14 +78,14 @@ def check_ranges(
     config: PipelineConfig, path_of: Callable[[str, str], str], found: Violations
 ) -> None:
     """`path_of` says where a section's field was written."""
-    for name, parameters in RANGES.items():
+    for name, ranges in _all_ranges().items():
         given = {field.name: value for field, value in getattr(config, name).ListFields()}
-        for each in (each for each in parameters if each.field in given):
+        for each in (each for each in ranges if each.field in given):
             value = given[each.field]
             check = found.seconds if isinstance(value, Duration) else found.between
             check(path_of(name, each.field), each.what, value, each.low, each.high)
 
 
 def paths(*, changeable: bool) -> Iterator[str]:
-    for name, parameters in RANGES.items():
-        yield from (f"{name}.{e.field}" for e in parameters if e.is_changeable == changeable)
+    for name, ranges in _all_ranges().items():
+        yield from (f"{name}.{e.field}" for e in ranges if e.is_changeable == changeable)

@@ -11,9 +11,11 @@ from groningen.config.checks.pipeline import check_config
 from groningen.config.checks.violations import Violations
 from groningen.config.comparisons import DEFAULT_BLOCK_COUNT, most_trials
 from groningen.config.defaults import with_defaults
+from groningen.config.drivers import driver_of
 from groningen.config.files.formats import decode
 from groningen.config.files.loading import anchor
 from groningen.config.groups import Resolved, resolve
+from groningen.config.launches import launch_in
 from groningen.config.sources import Content
 from groningen.config.syntax.hours import parse_zone
 from groningen.config.syntax.schedules import check_schedule
@@ -100,7 +102,8 @@ def check_watch(config: WatchConfig) -> None:
     found.seconds("budget.period", "the period", config.budget.period, 1, 366 * _DAY_SECONDS)
     if _check_pipeline(config.pipeline, found):
         snapshot = group_of(config).config
-        if config.follow_image and (snapshot.kubernetes.image or not snapshot.kubernetes.workload):
+        takes_image = "image" in driver_of(snapshot).launch_fields
+        if config.follow_image and (launch_in(snapshot).image or not takes_image):
             found.add("follow_image", "it takes a Kubernetes workload with no image of its own")
         _check_comparison(config, found)
         _check_trace(config, found)

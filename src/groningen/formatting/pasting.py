@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 from typing import NamedTuple
 
+from groningen.config.drivers import driver_of
 from groningen.delivery.forms import Form, Kind, forms_of
 from groningen.errors import NotFoundError
 from groningen.formatting import workloads
@@ -39,12 +40,13 @@ def paste_forms(verdict: Verdict, flags: Sequence[str] = ()) -> list[Paste]:
 
 def recommended_forms(recommendation: Recommendation, release: PipelineConfig) -> list[Paste]:
     """List the forms of a watch's flags or of its patch; none if there is nothing to change."""
-    config = release.kubernetes
-    if not config.workload:
+    driver = driver_of(release)
+    if not driver.runs_in_container:
         # They may have been tuned on the command of an earlier release.
         verdict = deepcopy(recommendation.verdict)
         verdict.tested.command[:] = release.command.args
         return paste_forms(verdict, recommendation.flags) if recommendation.flags else []
+    config = driver.section(release)
     change = WorkloadChange(
         workload=config.workload,
         context=config.context,

@@ -4,19 +4,18 @@ import shlex
 
 from yarl import URL
 
-from groningen.config.canaries import Canaries
 from groningen.config.comparisons import ARM_IDS, arm_of, margins_of
 from groningen.config.defaults import MAX_TRIAL_COUNT
-from groningen.config.groups import KUBERNETES_DRIVER, MANAGED_DRIVER, is_server
+from groningen.config.drivers import driver_of
+from groningen.config.groups import is_server
 from groningen.config.traces import ARM_OF_TRACINGS
 from groningen.formatting.placements import format_placement
 from groningen.formatting.verdicts import format_fitness
 from groningen.hotspot.collectors import collector_name
-from groningen.messages import enum_word
 from groningen.quantities import clock
 from groningen.scoring.fitness import THROUGHPUT
 from groningen.scoring.metrics import allowed_change
-from groningen.v1.config_pb2 import FlagRule, KubernetesConfig, PipelineConfig, Resource, SyncMode
+from groningen.v1.config_pb2 import FlagRule, PipelineConfig, SyncMode
 from groningen.v1.pipeline_pb2 import GroupPlan, Plan
 from groningen.v1.trace_pb2 import TraceConfig
 
@@ -84,16 +83,8 @@ def group_lines(group: GroupPlan) -> list[str]:
     lines = [
         f"user: {config.user or 'whoever creates it'}",
         f"subjects: {config.subjects.count or 'all'}",
+        *driver_of(config).plan_lines(config),
     ]
-    if group.driver == MANAGED_DRIVER:
-        lines += _managed_lines(config)
-    elif group.driver == KUBERNETES_DRIVER:
-        lines += _workload_lines(config.kubernetes)
-    else:
-        lines += [
-            f"command: {shlex.join(config.command.args) or 'that of each arm'}",
-            f"in: {config.command.working_directory}",
-        ]
     if is_server(config):
         lines += _server_lines(config)
     if config.placement.ListFields():
@@ -102,38 +93,11 @@ def group_lines(group: GroupPlan) -> list[str]:
     return [*lines, format_cost(group)]
 
 
-def _managed_lines(config: PipelineConfig) -> list[str]:
-    managed, count = config.managed, config.subjects.count
-    is_known = count or managed.HasField("min_healthy_count")
-    healthy = Canaries(config, count).min_healthy_count if is_known else "half"
-    restarts = f"{managed.max_restarting_count} at once, while {healthy} stay healthy"
-    lines = [
-        f"controls: {config.subjects.control_count}",
-        f"settings: {managed.settings_directory}",
-        f"restart command: {shlex.join(managed.restart_command) or 'none; each launcher does it'}",
-        f"restarts: {restarts}",
-    ]
-    if managed.gate_command:
-        lines.append(f"gate: {shlex.join(managed.gate_command)}")
-    if managed.allowed_hours:
-        lines.append(f"hours: {', '.join(managed.allowed_hours)} ({managed.time_zone or 'UTC'})")
-    return lines
-
-
-def _workload_lines(config: KubernetesConfig) -> list[str]:
-    tuned = (enum_word(Resource, e) for e in config.tuned_resources)
-    return [
-        f"workload: {config.workload}" + (config.context and f" in {config.context}"),
-        f"traffic: {'canaries join it' if config.join_traffic else 'canaries stay out of it'}",
-        f"resources tuned: {', '.join(tuned) or 'none'}",
-    ]
-
-
 def _server_lines(config: PipelineConfig) -> list[str]:
-    server = config.server
-    has_port = server.first_port or config.HasField("command")
+    server, driver = config.server, driver_of(config)
+    has_port = server.first_port or driver.assigns_ports
     probe = ", ".join(field.name for field, _ in server.ready.ListFields())
-    probe = probe or "its pod's readiness" * config.HasField("kubernetes")
+    probe = probe or driver.own_probe
     probe = probe or ("its port" if has_port else "NO PROBE: it counts as healthy while it runs")
     return [
         f"ready: within {clock(server.ready_timeout.seconds)}, by {probe}",

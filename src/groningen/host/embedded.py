@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
-from groningen.config.groups import DRIVERS
+from groningen.config.drivers import DRIVERS
 from groningen.host.heartbeat import registered
 from groningen.host.starting import Hosted, drain, open_context, start
 from groningen.rpc.access import Tokens, local_caller

@@ -5,7 +5,7 @@ import random
 from weakref import WeakKeyDictionary
 
 from groningen.config.comparisons import arm_of, arm_snapshot, distinct_arm_ids, format_arm
-from groningen.config.groups import driver_of
+from groningen.config.drivers import driver_of
 from groningen.errors import InputError, UnavailableError
 from groningen.placement.constraints import impossibility
 from groningen.placement.pool import Pool
@@ -37,7 +37,7 @@ def ticket_of(group: SubjectGroup) -> Ticket:
         user=group.config.user,
         cluster=group.cluster,
         queue=group.cluster,
-        driver=driver_of(group.config),
+        driver=driver_of(group.config).name,
         placement=group.config.placement,
         concurrent_trial_count=max(1, group.config.subjects.count),
         unsuited_executors=sorted(group.refusals),
@@ -49,7 +49,7 @@ async def place(context: ServiceContext, group: SubjectGroup) -> bool:
 
     Raises InputError if all suitable executors refuse the group.
     """
-    driver, pool = driver_of(group.config), await _executors(context)
+    driver, pool = driver_of(group.config).name, await _executors(context)
     if context.scope and driver not in context.offer.drivers:
         raise InputError(f"there is no {driver} driver here")
     suitable = list(itertools.compress(pool.hosts, pool.demand(request_of(ticket_of(group))).suits))

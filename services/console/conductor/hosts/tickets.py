@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Coroutine
 from typing import Any
 
-from groningen.config.groups import COMMAND_DRIVER, driver_of, resolve
+from groningen.config.drivers import driver_of
+from groningen.config.groups import resolve
 from groningen.errors import GroningenError, UnavailableError
 from groningen.rpc.service_context import ServiceContext
 from groningen.rpc.services import EXECUTOR
@@ -126,7 +127,7 @@ class Tickets:
         if state.has_unseen_revision:
             latest = next(e.config for e in resolve(state.pipeline.config) if e.name == group.name)
             ticket.placement.CopyFrom(latest.placement)
-        if driver_of(state.config) != COMMAND_DRIVER:
+        if not driver_of(state.config).is_placed:
             # To another executor the same workload's name may mean another cluster's.
             required = [f"executor={group.executor}"]
         else:

@@ -4,6 +4,7 @@ import math
 import shlex
 
 from groningen.config.checks.pipeline import min_trial_count
+from groningen.config.drivers import driver_of
 from groningen.config.groups import is_server
 from groningen.messages import seconds_of
 from groningen.scoring.metrics import ERROR_SHARE
@@ -61,16 +62,17 @@ def _of_job(trial: Trial) -> Failure:
 
 def _of_server(trial: Trial, config: PipelineConfig) -> Failure:
     validity, ending = trial.validity, trial.execution.ending
-    who = f"subject {trial.subject_index}" if config.HasField("managed") else "the server"
+    driver = driver_of(config)
+    who = f"subject {trial.subject_index}" if driver.has_permanent_subjects else "the server"
     often = "" if trial.purpose == pb.PURPOSE_PROBE else ", three times in a row"
     if validity.reason in BLAMELESS:
         return Failure(message=f"{who} can't be measured{often}: {validity.detail}")
-    if ending == pb.ENDING_NOT_EXECUTABLE and config.HasField("kubernetes"):
+    if ending == pb.ENDING_NOT_EXECUTABLE and driver.runs_in_container:
         return Failure(message=f"the workload can't be tuned: {validity.detail}")
     message = f"{who} fails on its own flags{often} ({explain(validity)})"
     if ending == pb.ENDING_NO_JVM:
         message += f".\n{failures.HINTS[ending]}"
-    elif ending == pb.ENDING_NOT_READY and config.HasField("command"):
+    elif ending == pb.ENDING_NOT_READY and driver.assigns_ports:
         message += f".\n{failures.NOT_READY}"
     elif config.server.load_command and trial.execution.window.metrics.get(ERROR_SHARE):
         load = shlex.join(config.server.load_command)

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from groningen.config.drivers import driver_of
 from groningen.config.launches import with_launch
 from groningen.config.watches import group_of
 from groningen.errors import UnavailableError
@@ -17,7 +18,7 @@ _LONGEST_QUIET_TIME = timedelta(seconds=10)
 
 
 def has_release_to_inspect(config: WatchConfig) -> bool:
-    return bool(config.artifacts) or group_of(config).config.HasField("kubernetes")
+    return bool(config.artifacts) or driver_of(group_of(config).config).runs_in_container
 
 
 async def inspect_release(

@@ -5,8 +5,8 @@ from copy import deepcopy
 from datetime import datetime
 
 from groningen.config.checks.violations import Violations
-from groningen.config.groups import driver_of
-from groningen.config.launches import LAUNCH_FIELDS, launch_of, with_launch
+from groningen.config.drivers import driver_of
+from groningen.config.launches import launch_of, with_launch
 from groningen.config.watches import group_of
 from groningen.errors import InputError, LimitError, NotFoundError
 from groningen.rpc.access import Caller
@@ -141,9 +141,10 @@ def _forget_what_is_outdated(record: WatchRecord, before: WatchConfig) -> None:
     """Drop what an update overrules: parts of the release, and confirmations."""
     config = record.watch.config
     old, new = group_of(before).config, group_of(config).config
-    for field, section in LAUNCH_FIELDS.items():
+    driver = driver_of(new)
+    for field in driver.launch_fields:
         # Otherwise a release that was announced long ago would hide the update.
-        if getattr(getattr(old, section), field) != getattr(getattr(new, section), field):
+        if getattr(driver.section(old), field) != getattr(driver.section(new), field):
             record.watch.release.ClearField(field)  # type: ignore[arg-type]
             if not record.HasField("work"):
                 # A running firing still needs it, and drops it at its end.
@@ -177,7 +178,7 @@ def _came_to_nothing(record: WatchRecord, release: Release) -> bool:
 def _replaces_in_place(record: WatchRecord, release: Release) -> bool:
     """What the running firing runs. Artifacts, if there are any, tell that more surely."""
     snapshot, running = group_of(record.work.config).config, record.watch.last_firing.release
-    if snapshot.HasField("kubernetes"):
+    if driver_of(snapshot).runs_in_container:
         return launch_of(release) == launch_of(running)
     is_same_command = with_launch(snapshot, release) == with_launch(snapshot, running)
     return is_same_command and not record.watch.config.artifacts
@@ -187,10 +188,12 @@ def _require_same_service(before: WatchConfig, after: WatchConfig) -> None:
     """Its flags and its patch would be those of another."""
     found = Violations()
     old, new = group_of(before), group_of(after)
+    driver = driver_of(old.config)
+    sections = driver.section(old.config), driver.section(new.config)
     for what, was, now in (
         ("group", old.name, new.name),
-        ("driver", driver_of(old.config), driver_of(new.config)),
-        ("workload", old.config.kubernetes.workload, new.config.kubernetes.workload),
+        ("driver", driver, driver_of(new.config)),
+        *((name, *(getattr(each, name) for each in sections)) for name in driver.identity_fields),
     ):
         if was != now:
             found.add("pipeline", f"a watch's {what} can't change; create another watch")

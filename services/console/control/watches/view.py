@@ -3,6 +3,7 @@
 from copy import deepcopy
 from datetime import datetime
 
+from groningen.config.drivers import driver_of
 from groningen.config.watches import group_of
 from groningen.delivery.transitions import Patch, empty_patch, patch_for
 from groningen.errors import InputError
@@ -45,7 +46,7 @@ def recommendation_of(record: WatchRecord, release_name: str = "") -> Recommenda
     if shown.flags and shown.state != pb.RECOMMENDATION_STATE_CONFIRMED:
         shown.ClearField("flags")
         shown.ClearField("verdict")
-    if group_of(watch.config).config.HasField("kubernetes"):
+    if driver_of(group_of(watch.config).config).runs_in_container:
         try:
             shown.kubernetes_patch, shown.patch_type = _patch(record, shown)
         except InputError as error:

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from starlette.responses import Response
 
+from groningen.config.drivers import driver_of
 from groningen.config.files.documents import to_document
 from groningen.config.watches import group_of
 from groningen.errors import NotFoundError
@@ -56,4 +57,4 @@ def fetch_command(visit: Visit, watch: Watch) -> str:
 
 
 def is_workload(watch: Watch) -> bool:
-    return group_of(watch.config).config.HasField("kubernetes")
+    return driver_of(group_of(watch.config).config).runs_in_container

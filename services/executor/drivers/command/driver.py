@@ -7,22 +7,21 @@ from pathlib import Path
 
 from groningen.errors import InputError
 from groningen.hotspot.probing.inspection import Inspector
-from groningen.rpc.service_context import Offer
+from groningen.rpc.service_context import Offer, ServiceContext
 from groningen.services.executor.drivers.command.inspection import ConfinedInspector
 from groningen.services.executor.drivers.command.jdk import check_jdk, check_jdk_was_used
 from groningen.services.executor.drivers.command.subject import CommandSubject, end_marked_processes
 from groningen.services.executor.drivers.command.work import check_stdin
-from groningen.services.executor.drivers.interface import ReportProgress
+from groningen.services.executor.drivers.interface import Driver, ReportProgress
 from groningen.services.executor.isolation.loop import AllocationLoop
 from groningen.services.executor.programs import Permission, check_programs
 from groningen.v1.config_pb2 import PipelineConfig
-from groningen.v1.executor_pb2 import DryRunRequest, RestoreSubjectsRequest, StartTrialRequest
+from groningen.v1.executor_pb2 import DryRunRequest, StartTrialRequest
 from groningen.v1.jvm_pb2 import JvmProfile
-from groningen.v1.pipeline_pb2 import UnrestoredSubject
 from groningen.v1.trial_pb2 import Run
 
 
-class CommandDriver:
+class CommandDriver(Driver):
     def __init__(
         self,
         work_folder: Path,
@@ -52,9 +51,6 @@ class CommandDriver:
     async def dry_run(self, request: DryRunRequest) -> str:
         return await self._inspector_for(request.config).dry_run(request)
 
-    async def container(self, config: PipelineConfig, our_flags: Sequence[str]) -> None:
-        return None
-
     def _inspector_for(self, config: PipelineConfig) -> Inspector:
         """One whose JVMs see what the group's trials will."""
         loop = self.allocation_loop
@@ -77,18 +73,14 @@ class CommandDriver:
                 await self.allocation_loop.release(task)
             raise
 
-    async def restore(self, request: RestoreSubjectsRequest) -> list[UnrestoredSubject]:
-        """None outlasts its trial."""
-        return []
-
     async def close(self) -> None:
         """Each keeper ends its command when we are gone."""
         await self.allocation_loop.close()
 
-    def restore_abandoned(self) -> None:
-        """Ends what an earlier process of this executor still owned when it died."""
-        abandoned = [path for path in self._work_folder.iterdir() if path.is_dir()]
-        if abandoned:
-            end_marked_processes(self._work_folder)
-        for folder in abandoned:
-            shutil.rmtree(folder, ignore_errors=True)
+
+def create_driver(context: ServiceContext, loop: AllocationLoop) -> CommandDriver:
+    assert context.work_folder is not None
+    if any(path.is_dir() for path in context.work_folder.iterdir()):
+        # An earlier process of this executor died with trials running.
+        end_marked_processes(context.work_folder)
+    return CommandDriver(context.work_folder, context.offer.folders, loop)

@@ -17,7 +17,8 @@ from groningen.errors import GroningenError, InputError, MeasurementError
 from groningen.hotspot import instrumentation
 from groningen.hotspot.flags import first_mismatch
 from groningen.hotspot.probing.console_output import CANARY_PROPERTY, NO_PROGRAM
-from groningen.services.executor.drivers.interface import ReportProgress
+from groningen.rpc.service_context import ServiceContext
+from groningen.services.executor.drivers.interface import Driver, ReportProgress
 from groningen.services.executor.drivers.kubernetes import autoscalers, manifest, orphans, preflight
 from groningen.services.executor.drivers.kubernetes.api import ApiError, Cluster, Json
 from groningen.services.executor.drivers.kubernetes.canary import Canary
@@ -28,6 +29,7 @@ from groningen.services.executor.drivers.kubernetes.priority import at_lowest_pr
 from groningen.services.executor.drivers.kubernetes.subject import PodSubject
 from groningen.services.executor.drivers.kubernetes.survey import choose_form
 from groningen.services.executor.drivers.kubernetes.workload import Workload, read_workload
+from groningen.services.executor.isolation.loop import AllocationLoop
 from groningen.services.executor.programs import Permission, check_programs
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.container_pb2 import ContainerOutline, Resources
@@ -46,7 +48,7 @@ _CLOSING_SECONDS = 10
 log = logging.getLogger(__name__)
 
 
-class KubernetesDriver:
+class KubernetesDriver(Driver):
     def __init__(
         self,
         work_folder: Path,
@@ -277,3 +279,9 @@ def _unrestored(metadata: Json) -> UnrestoredSubject:
         detail=f"its pod {metadata['name']} is being deleted",
         stuck=orphans.is_long_past(metadata.get("deletionTimestamp", "")),
     )
+
+
+def create_driver(context: ServiceContext, loop: AllocationLoop) -> KubernetesDriver:
+    assert context.work_folder is not None
+    name, offer = context.replica_name, context.offer
+    return KubernetesDriver(context.work_folder, name, offer.namespaces, offer.folders)

@@ -4,24 +4,26 @@ import asyncio
 import itertools
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
 
-from groningen.config.canaries import WHOLE_GROUP, Canaries, restarts_whole_group
+from groningen.config.canaries import Canaries
 from groningen.config.limits import MAX_SUBJECT_COUNT
 from groningen.deadline import shutdown
 from groningen.errors import InputError, MeasurementError, UnavailableError
 from groningen.hotspot.probing.inspection import Inspector
 from groningen.launcher.files import SubjectFiles
-from groningen.services.executor.drivers.interface import ReportProgress
+from groningen.rpc.service_context import ServiceContext
+from groningen.services.executor.drivers.interface import Driver, ReportProgress
 from groningen.services.executor.drivers.managed.canary import Canary
+from groningen.services.executor.drivers.managed.definition import WHOLE_GROUP, restarts_whole_group
 from groningen.services.executor.drivers.managed.group import ManagedGroup
 from groningen.services.executor.drivers.managed.subject import ManagedSubject
+from groningen.services.executor.isolation.loop import AllocationLoop
 from groningen.services.executor.programs import Permission, check_programs
 from groningen.services.executor.server.health import FATAL_FAILURE_COUNT
 from groningen.store import Store
-from groningen.telemetry.instruments import Reading
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.executor_pb2 import DryRunRequest, RestoreSubjectsRequest, StartTrialRequest
 from groningen.v1.jvm_pb2 import JvmProfile
@@ -32,7 +34,7 @@ _ANSWER_SECONDS = 2
 _RETRY_SECONDS = 0.5
 
 
-class ManagedDriver:
+class ManagedDriver(Driver):
     def __init__(
         self, work_folder: Path, store: Store, folders: Sequence[Path] | None = None
     ) -> None:
@@ -69,9 +71,6 @@ class ManagedDriver:
     async def dry_run(self, request: DryRunRequest) -> str:
         return await self._inspector.dry_run(request)
 
-    async def container(self, config: PipelineConfig, our_flags: Sequence[str]) -> None:
-        return None
-
     async def start(
         self, request: StartTrialRequest, report_progress: ReportProgress
     ) -> ManagedSubject:
@@ -96,9 +95,9 @@ class ManagedDriver:
         with shutdown.postponed():
             await asyncio.gather(*(group.close() for group in self._groups.values()))
 
-    def stuck_count(self) -> Iterator[Reading]:
+    def stuck_count(self) -> int:
         groups = self._groups.copy().values()
-        yield sum(each.stuck for group in groups for each in group.unrestored()), {}
+        return sum(each.stuck for group in groups for each in group.unrestored())
 
     async def _group(self, config: PipelineConfig) -> ManagedGroup:
         self._permission.check(config)
@@ -157,3 +156,8 @@ async def _complaint(canary: Canary) -> str:
             return ""
         await asyncio.sleep(_RETRY_SECONDS)
     return f"subject {canary.index} isn't healthy on its own flags: {complaint}"
+
+
+def create_driver(context: ServiceContext, loop: AllocationLoop) -> ManagedDriver:
+    assert context.work_folder is not None
+    return ManagedDriver(context.work_folder, context.store, context.offer.folders)

@@ -5,10 +5,10 @@ import contextlib
 import logging
 import time
 
-from groningen.config.canaries import restarts_whole_group
 from groningen.errors import MeasurementError
 from groningen.messages import seconds_of
 from groningen.services.executor.drivers.managed.canary import Canary
+from groningen.services.executor.drivers.managed.definition import restarts_whole_group
 from groningen.services.executor.drivers.managed.restarts import Restarts, await_effect
 from groningen.services.executor.drivers.managed.turns import ITS_TURN, Turns, retry_seconds
 from groningen.v1.pipeline_pb2 import UnrestoredSubject

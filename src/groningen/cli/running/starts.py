@@ -14,7 +14,7 @@ from groningen.config.checks.pipeline import check_config
 from groningen.config.checks.trace import check_against_model
 from groningen.config.confirming import confirmation_of
 from groningen.config.defaults import with_defaults
-from groningen.config.groups import driver_of
+from groningen.config.drivers import driver_of
 from groningen.config.limits import LAST
 from groningen.config.pipelines import command_of, group_index, kind_of
 from groningen.config.traces import for_check
@@ -85,7 +85,7 @@ def choose(
 
 
 def create(given: PipelineConfig, model: TraceModel | None = None) -> Start:
-    getattr(given, driver_of(given)).working_directory = str(Path.cwd())
+    driver_of(given).section(given).working_directory = str(Path.cwd())
     try:
         # The console checks this too, but only after a state folder has been created.
         check_config(config := with_defaults(for_check(given, model) if model else given))

@@ -4,8 +4,8 @@ from groningen.config.checks.flags import check_flags
 from groningen.config.checks.metrics import check_metric
 from groningen.config.checks.violations import Violations
 from groningen.config.comparisons import ARM_IDS, arm_of, margins_of
-from groningen.config.groups import COMMAND_DRIVER, driver_of
-from groningen.config.launches import check_launch
+from groningen.config.drivers import driver_of
+from groningen.config.launches import check_launch, launch_in
 from groningen.scoring.fitness import THROUGHPUT
 from groningen.scoring.metrics import OF_COLLECTORS
 from groningen.stats.power import MAX_BLOCK_COUNT, MIN_BLOCK_COUNT
@@ -42,9 +42,8 @@ def _check_arm(path: str, arm: ArmConfig, snapshot: PipelineConfig, found: Viola
     check_launch(path, arm, snapshot, found)
     if len(arm.label) > _MAX_LABEL_LENGTH or not arm.label.isprintable():
         found.add(f"{path}.label", f"a label has up to {_MAX_LABEL_LENGTH} printable characters")
-    if driver_of(snapshot) == COMMAND_DRIVER and not "".join(
-        (arm.args or snapshot.command.args)[:1]
-    ):
+    args = arm.args or launch_in(snapshot).args
+    if "args" in driver_of(snapshot).launch_fields and not "".join(args[:1]):
         found.add(f"{path}.args", "there is no command, here or in the group")
     if arm.flags:
         check_flags(f"{path}.flags", arm.flags, found)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from groningen.config.checks.violations import Violations
+from groningen.config.drivers import driver_of
 from groningen.config.groups import is_server
 from groningen.errors import suggestion
 from groningen.scoring.metrics import OF_BATCH_JOBS, OF_BOTH, OF_CONTAINERS, OF_SERVERS
@@ -14,7 +15,7 @@ def check_metric(
 ) -> None:
     own = [each.name for each in snapshot.server.metrics]
     of_kind = OF_SERVERS if is_server(snapshot) else OF_BATCH_JOBS
-    of_container = OF_CONTAINERS if snapshot.HasField("kubernetes") else {}
+    of_container = OF_CONTAINERS if driver_of(snapshot).runs_in_container else {}
     names = list(dict.fromkeys([*of_kind, *of_container, *OF_BOTH, *more, *own]))
     if metric in names:
         return

@@ -1,7 +1,8 @@
 """Checks what a group asks of its hosts."""
 
 from groningen.config.checks.violations import Violations
-from groningen.config.groups import COMMAND_DRIVER, Resolved, driver_of
+from groningen.config.drivers import driver_of
+from groningen.config.groups import Resolved
 from groningen.sizes import MIB
 
 _MAX_RULES = 20
@@ -15,7 +16,7 @@ def check_placement(group: Resolved, found: Violations) -> None:
     def at(field: str) -> str:
         return group.path_of("placement", field)
 
-    if driver_of(group.config) != COMMAND_DRIVER:
+    if not driver_of(group.config).is_placed:
         for field, _ in placement.ListFields():
             found.add(at(field.name), "only a command's runs can be sized and placed")
         return

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from groningen.config.checks.violations import Violations
+from groningen.config.drivers import DriverDefinition, driver_of
 from groningen.config.groups import Resolved
-from groningen.config.syntax.placeholders import HOST, PORT, for_subject
+from groningen.config.syntax.placeholders import for_subject
 from groningen.config.syntax.selectors import parse_selector
 from groningen.hotspot.command_line import end_of_options, is_java
 from groningen.masking.references import REFERENCE
@@ -37,7 +38,7 @@ def _begins_with_variable(args: Sequence[str]) -> bool:
 
 
 def check_server(group: Resolved, found: Violations) -> None:
-    config = group.config
+    config, driver = group.config, driver_of(group.config)
     # Any port will do for checking the addresses.
     server = for_subject(config.server, 0, 1)
 
@@ -48,7 +49,7 @@ def check_server(group: Resolved, found: Violations) -> None:
     found.between(at("first_port"), "the first port", config.server.first_port, 0, most)
     check_arguments(at("load_command"), server.load_command, found)
     check_arguments(at("metrics_command"), server.metrics_command, found)
-    _check_readiness(at("ready"), server.ready, config.HasField("managed"), found)
+    _check_readiness(at("ready"), server.ready, driver, found)
     for field in ("metrics_url", "prometheus_url"):
         if url := getattr(server, field):
             found.parses(at(field), _parse_url, url)
@@ -56,29 +57,13 @@ def check_server(group: Resolved, found: Violations) -> None:
     found.once_each(at("metrics") + "[{}].name", "is named twice", (m.name for m in server.metrics))
     for index, metric in enumerate(server.metrics):
         _check_metric(f"{at('metrics')}[{index}]", metric, server, found)
-    if complaint := _sharing_complaint(group):
-        found.add(at("ready"), complaint)
-    if config.command.HasField("deadline"):
-        path = group.path_of("command", "deadline")
-        found.add(path, "a server has no deadline, but a time to get ready, a warm-up and a window")
+    if problem := driver.probe_problem(config):
+        found.add(at("ready"), problem)
 
 
-def _sharing_complaint(group: Resolved) -> str:
-    """One subject mustn't be taken for another."""
-    config, server = group.config, group.config.server
-    if config.HasField("managed") and not server.first_port and PORT in str(server):
-        return f"{PORT} needs a first_port in a managed group"
-    if config.HasField("kubernetes"):
-        is_shared = for_subject(server, 0, 1, "a").ready == for_subject(server, 0, 1, "b").ready
-        return f"a pod's probe needs {HOST}" if is_shared and not server.ready.log_line else ""
-    has_own_output = server.ready.log_line and not server.ready.log_file
-    is_the_same = for_subject(server, 0, 1).ready == for_subject(server, 1, 2).ready
-    if config.subjects.count != 1 and is_the_same and not has_own_output:
-        return f"several subjects need {PORT} or {{index}} in their probe, to tell them apart"
-    return ""
-
-
-def _check_readiness(path: str, ready: Readiness, is_managed: bool, found: Violations) -> None:
+def _check_readiness(
+    path: str, ready: Readiness, driver: DriverDefinition, found: Violations
+) -> None:
     probes = [field.name for field, _ in ready.ListFields() if field.name != "log_file"]
     if len(probes) != 1:
         found.add(path, f"it takes one probe, not {' and '.join(probes) or 'none'}")
@@ -93,8 +78,10 @@ def _check_readiness(path: str, ready: Readiness, is_managed: bool, found: Viola
         re.compile(ready.log_line)
     except re.error as error:
         found.add(f"{path}.log_line", f"the log line is no regular expression: {error}")
-    if ready.log_line and is_managed and not ready.log_file:
-        found.add(path, "a managed subject's output is its supervisor's, so name the log_file")
+    if ready.log_line and not driver.shows_output and not ready.log_file:
+        found.add(
+            path, f"a {driver.name} subject's output is its supervisor's, so name the log_file"
+        )
 
 
 def _check_metric(path: str, metric: MetricConfig, server: ServerConfig, found: Violations) -> None:

@@ -8,8 +8,9 @@ from pathlib import Path
 from groningen.config import original
 from groningen.config.checks.pipeline import check_config
 from groningen.config.defaults import with_defaults
+from groningen.config.drivers import driver_of
 from groningen.config.files.formats import decode
-from groningen.config.groups import commands_of, driver_of, resolve
+from groningen.config.groups import commands_of, resolve
 from groningen.config.sources import Content
 from groningen.errors import ConfigError
 from groningen.v1.config_pb2 import PipelineConfig
@@ -44,7 +45,7 @@ def anchor(config: PipelineConfig, folder: Path) -> None:
     """Make the configuration's relative paths absolute, by resolving them against `folder`."""
     arms = [config.comparison.before, config.comparison.after]
     for group in resolve(config):
-        snapshot, driver = group.config, driver_of(group.config)
+        snapshot, driver = group.config, driver_of(group.config).name
         sections = [getattr(level, driver) for _, level in group.levels]
         runs_commands = commands_of(snapshot) or any(arm.args for arm in arms)
         if runs_commands and not getattr(snapshot, driver).working_directory:

@@ -6,13 +6,13 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from groningen.config.canaries import INDEX
 from groningen.config.checks.violations import Violations
 from groningen.config.files.formats import Format, decode
 from groningen.config.files.text import clean_text
 from groningen.config.groups import Level
 from groningen.config.limits import MAX_SUBJECT_COUNT
 from groningen.config.original.search_space import candidate_flags, convert_space
+from groningen.config.syntax.placeholders import INDEX
 from groningen.original import configuration_pb2 as old
 from groningen.v1 import config_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig

@@ -8,6 +8,7 @@ from google.protobuf.message import Message
 from groningen.v1.config_pb2 import ServerConfig
 
 HOST = "{host}"
+INDEX = "{index}"
 PORT = "{port}"
 SECONDS = "{seconds}"
 

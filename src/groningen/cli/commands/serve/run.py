@@ -18,7 +18,7 @@ from groningen.cli.running.configured import Configured
 from groningen.cli.running.lifetime import Interrupted, run_until_signal
 from groningen.cli.views.terminal import printable
 from groningen.client import AsyncClient
-from groningen.config.groups import DRIVERS, KUBERNETES_DRIVER
+from groningen.config.drivers import DRIVERS, driver_named
 from groningen.config.pipelines import format_state
 from groningen.errors import InputError, suggestion
 from groningen.host import Hosted, Hosting, shared_services
@@ -95,9 +95,10 @@ def checked_offer(services: Sequence[Service[Any]], asked: Offer, is_alone: bool
         folders, namespaces = asked.folders or None, asked.namespaces or None
         drivers = asked.drivers or DRIVERS
         return replace(asked, drivers=drivers, folders=folders, namespaces=namespaces)
-    if KUBERNETES_DRIVER in asked.drivers and not asked.namespaces:
+    limits = {driver_named(name).confined_to for name in asked.drivers}
+    if "namespaces" in limits and not asked.namespaces:
         raise InputError("name where the executor may make pods, with --namespace")
-    if asked.drivers != (KUBERNETES_DRIVER,) and not (asked.drivers and asked.folders):
+    if not limits or ("folders" in limits and not asked.folders):
         raise InputError(
             "an executor that others can reach does only what you name: --driver command "
             "--folder DIR lets whoever can create a pipeline run commands there, as this user"

@@ -1,0 +1,82 @@
+"""The traits, defaults and checks of the driver that starts a command afresh for each trial."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from groningen.config.checks.server import check_arguments
+from groningen.config.checks.violations import Violations
+from groningen.config.drivers import DriverDefinition
+from groningen.config.groups import Resolved, is_server
+from groningen.config.limits import MAX_TRIAL_SECONDS
+from groningen.config.ranges import FieldRange
+from groningen.v1.config_pb2 import (
+    PipelineConfig,
+)
+
+_MAX_SUBJECT_COUNT = 64
+# HotSpot keeps its counters there, whatever TMPDIR says, and warns on standard output if it can't.
+_JVM_TEMPORARY_FOLDER = "/tmp"
+
+
+class Definition(DriverDefinition):
+    name = "command"
+    ranges = (
+        FieldRange("start_timeout", "the JVM's start timeout", 0.1, MAX_TRIAL_SECONDS, 8, True),
+        FieldRange("deadline", "a trial's deadline", 0.1, MAX_TRIAL_SECONDS, None, True),
+        FieldRange("max_restart_count", "the number of restarts", 0, 50, 0),
+    )
+    launch_fields = ("args", "working_directory", "java_home")
+    runs_batch_jobs = True
+    is_placed = True
+    assigns_ports = True
+    can_trace = True
+
+    def check(self, group: Resolved, found: Violations) -> None:
+        command, subjects = group.config.command, group.config.subjects
+
+        def at(field: str) -> str:
+            return group.path_of("command", field)
+
+        if is_server(group.config) and command.HasField("deadline"):
+            found.add(
+                at("deadline"),
+                "a server has no deadline, but a time to get ready, a warm-up and a window",
+            )
+        if not "".join(command.args[:1]) and not group.config.HasField("comparison"):
+            found.add(at("args"), f"there is no command to tune{group.lookup_hint}")
+            return
+        check_arguments(at("args"), command.args, found)
+        for pipe in (each for each in command.args if re.search(r"/dev/fd/([3-9]|\d\d+)$", each)):
+            found.add(at("args"), f"{pipe} can be read only once; save it to a file, and name that")
+        check_arguments(at("prepare_command"), command.prepare_command, found)
+        check_arguments(at("check_command"), command.check_command, found)
+        found.absolute(at("stdin_file"), "the standard input", command.stdin_file)
+        for status in command.ok_statuses:
+            found.between(at("ok_statuses"), "an exit status", status, 0, 255)
+        if "\0" in command.working_directory:
+            found.add(at("working_directory"), "the working directory has a NUL character in it")
+        if not PurePosixPath(command.working_directory).is_absolute():
+            found.add(at("working_directory"), "the working directory must be an absolute path")
+        found.absolute(at("java_home"), "a JDK's folder", command.java_home)
+        count_path = group.path_of("subjects", "count")
+        found.between(count_path, "a command's subjects", subjects.count, 1, _MAX_SUBJECT_COUNT)
+        if subjects.control_count:
+            path = group.path_of("subjects", "control_count")
+            found.add(path, "a command has no control subjects: each block has a baseline trial")
+
+    def plan_lines(self, config: PipelineConfig) -> list[str]:
+        return [
+            f"command: {self.describe_subject(config) or 'that of each arm'}",
+            f"in: {config.command.working_directory}",
+        ]
+
+    def describe_subject(self, config: PipelineConfig) -> str:
+        return shlex.join(config.command.args)
+
+    def commands(self, config: PipelineConfig) -> list[Sequence[str]]:
+        return [config.command.args, config.command.prepare_command, config.command.check_command]
+
+    def written_folders(self, config: PipelineConfig) -> list[str]:
+        return [config.command.working_directory, _JVM_TEMPORARY_FOLDER]
