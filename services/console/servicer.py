@@ -22,12 +22,12 @@ async def running(context: ServiceContext) -> AsyncIterator[Control]:
         stack.push_async_callback(conductor.close)
         stack.enter_context(instruments.conducted_pipelines.read_from(conductor.pipeline_count))
         stack.enter_context(instruments.best_fitness.read_from(conductor.best_fitnesses))
-        chores = []
+        tasks = []
         if context.retention is not None:
-            chores.append(keep_pruning(context.store, context.retention))
+            tasks.append(keep_pruning(context.store, context.retention))
         if context.webhooks.hosts:
-            chores.append(WebhookSender(context.store, context.webhooks).run())
+            tasks.append(WebhookSender(context.store, context.webhooks).run())
         if not context.scope:
-            chores.append(Watcher(context, conductor.adopt).run())
-        await stack.enter_async_context(in_background(*chores))
+            tasks.append(Watcher(context, conductor.adopt).run())
+        await stack.enter_async_context(in_background(*tasks))
         yield Control(context, conductor, scheduler)

@@ -20,7 +20,7 @@ ANSWER_SECONDS = 10
 @dataclass(frozen=True)
 class Fault:
     # This names only the URL's host and port, since the rest can be a secret.
-    words: str
+    message: str
     is_gone: bool = False
     retry_after_seconds: float = 0
 

@@ -31,7 +31,7 @@ _ROUND_SECONDS = 0.5
 _MAX_AT_ONCE = 50
 # If a console dies during a delivery, another takes the delivery over after this long.
 _CLAIM_SECONDS = ANSWER_SECONDS + 5
-_LONGEST_BACKOFF_SECONDS = 3600
+_MAX_BACKOFF_SECONDS = 3600
 _DAY_SECONDS = 24 * 3600
 _MIN_ATTEMPT_COUNT = 12
 
@@ -91,11 +91,11 @@ class WebhookSender:
         is_too_old = age > 3 * _DAY_SECONDS and delivery.failure_count >= _MIN_ATTEMPT_COUNT
         if fault.is_gone or is_too_old:
             why = "as it is gone" if fault.is_gone else "after three days"
-            await self._warn(delivery, f"{what} is given up {why}: {fault.words}")
+            await self._warn(delivery, f"{what} is given up {why}: {fault.message}")
             await self._store.outbox.remove(delivery)
             return
         if delivery.failure_count == 1:
-            await self._warn(delivery, f"{what} failed, and will be tried again: {fault.words}")
+            await self._warn(delivery, f"{what} failed, and will be tried again: {fault.message}")
         await self._store.outbox.postpone(delivery, wait)
 
     async def _warn(self, delivery: Delivery, message: str) -> None:
@@ -111,6 +111,6 @@ class WebhookSender:
 
 def seconds_to_wait(failure_count: int, retry_after_seconds: float) -> float:
     """Return the wait before the next attempt: Retry-After, plus backoff with jitter."""
-    backoff = min(2**failure_count, _LONGEST_BACKOFF_SECONDS)
+    backoff = min(2**failure_count, _MAX_BACKOFF_SECONDS)
     asked = min(max(retry_after_seconds, 0), _DAY_SECONDS)
     return asked + random.uniform(backoff / 2, backoff)

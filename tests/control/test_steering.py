@@ -2,7 +2,7 @@
 
 import pytest
 
-from groningen.cli.running.configured import Configured
+from groningen.cli.running.config_loader import ConfigLoader
 from groningen.config.files.formats import encode
 from groningen.errors import ConfigError, ConflictError, GroningenError
 from groningen.hotspot.flags import HEAP, merged_settings
@@ -171,7 +171,7 @@ async def test_an_update_stands_until_the_source_changes(site, tmp_path):
     async def budget_after_start_with(count):
         config = job_config(id="job", budget={"max_trial_count": count})
         (file := tmp_path / "job.json").write_bytes(encode(config, "json"))
-        await Configured(str(file)).create(site.client)
+        await ConfigLoader(str(file)).create(site.client)
         return (await site.client.get_pipeline("job")).config.budget.max_trial_count
 
     async def update_to(count):

@@ -54,15 +54,15 @@ async def test_a_form_from_elsewhere_changes_nothing(site, http_as):
     async with http.get("/login", params={"token": ADMIN_TOKEN}, allow_redirects=False) as response:
         key = response.headers["Location"].removeprefix("/#form_key=")
     assert key not in await text_of(http, "/pipelines/a")
-    order = {"order": "pause", "form_key": key}
+    action = {"action": "pause", "form_key": key}
     for data, headers in [
-        ({"order": "pause"}, {}),
-        (order, {"Origin": "http://elsewhere.invalid"}),
-        (order, {"Sec-Fetch-Site": "same-site"}),
+        ({"action": "pause"}, {}),
+        (action, {"Origin": "http://elsewhere.invalid"}),
+        (action, {"Sec-Fetch-Site": "same-site"}),
     ]:
         assert await status_of(http.post("/pipelines/a", data=data, headers=headers)) == 403
     assert (await site.client.get_pipeline("a")).state == PIPELINE_STATE_RUNNING
-    assert await status_of(http.post("/pipelines/a", data=order)) == 200
+    assert await status_of(http.post("/pipelines/a", data=action)) == 200
     assert (await site.client.get_pipeline("a")).state == PIPELINE_STATE_PAUSED
 
 
@@ -75,7 +75,7 @@ async def test_a_token_has_the_same_scope_as_in_the_api(site, http_as):
     assert await status_of(alice.get("/fleet")) == 403
     assert "/pipelines/a" not in await (await bob.get("/")).text()
     assert "Pause" not in await (await reader.get("/pipelines/a")).text()
-    assert await status_of(reader.post("/pipelines/a", data={"order": "stop"})) == 403
+    assert await status_of(reader.post("/pipelines/a", data={"action": "stop"})) == 403
 
 
 async def test_a_form_with_a_mistake_keeps_what_was_typed(site, http):

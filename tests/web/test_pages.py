@@ -83,7 +83,7 @@ async def test_a_failed_pipeline_can_be_stopped_or_deleted(site, http, finish):
     site.driver.subject.tamper = lambda trial: setattr(trial.execution, "exit_status", 1)
     await finish(id="a")
     page = await text_of(http, "/pipelines/a")
-    assert re.findall(r'id="order-(\w+)"', page) == ["resume", "stop", "delete"]
+    assert re.findall(r'id="action-(\w+)"', page) == ["resume", "stop", "delete"]
 
 
 async def test_a_trial_that_a_stop_interrupts_is_neither_counted_nor_invalid(site, http):
@@ -142,11 +142,11 @@ async def test_a_generation_is_released_and_a_candidate_added_from_the_page(site
     )
     await site.until_waiting("a", "release of generation 1")
     assert "Release generation 1" in await text_of(http, "/pipelines/a")
-    refused = await http.post("/pipelines/a", data={"order": "add", "flags": "rm -rf"})
+    refused = await http.post("/pipelines/a", data={"action": "add", "flags": "rm -rf"})
     assert refused.status == 400
     assert 'value="rm -rf"' in await refused.text()
-    await http.post("/pipelines/a", data={"order": "add", "flags": PARALLEL})
-    await http.post("/pipelines/a", data={"order": "release", "generation": 1})
+    await http.post("/pipelines/a", data={"action": "add", "flags": PARALLEL})
+    await http.post("/pipelines/a", data={"action": "release", "generation": 1})
     await site.until_waiting("a", "end of generation 1")
     page = await text_of(http, "/pipelines/a")
     assert "End generation 1" in page

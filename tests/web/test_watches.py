@@ -64,7 +64,7 @@ async def test_a_service_from_its_configuration_to_its_second_release(site, http
         assert "no Kubernetes workload" in await response.text()
 
     release = {"release.name": MARKUP, "release.args": "java Job 'the second'"}
-    await http.post("/watches/a", data={"order": "announce"} | release)
+    await http.post("/watches/a", data={"action": "announce"} | release)
     assert (await until_fired(site, 2)).release.args == ["java", "Job", "the second"]
     page = await text_of(http, "/watches/a")
     assert f"java {' '.join(flags)} Job 'the second'" in html.unescape(re.sub("<.*?>", "", page))
@@ -95,22 +95,22 @@ async def test_the_buttons_and_what_each_token_may_do(site, http, http_as):
     bob, reader = http_as(secret_of("bob")), http_as(secret_of("reader"))
     assert {await status_of(bob.get(path)) for path in ("/watches/a", f"{FLAGS}.args")} == {403}
     assert "/watches/a" not in await text_of(bob, "/watches")
-    assert 'name="order"' not in await text_of(reader, "/watches/a")
-    assert await status_of(reader.post("/watches/a", data={"order": "pause"})) == 403
+    assert 'name="action"' not in await text_of(reader, "/watches/a")
+    assert await status_of(reader.post("/watches/a", data={"action": "pause"})) == 403
     browser = http_as()
     await browser.get("/login", params={"token": secret_of("alice")})
     for path in ("/watches/a", "/new-watch"):
-        assert await status_of(browser.post(path, data={"order": "delete"})) == 403
+        assert await status_of(browser.post(path, data={"action": "delete"})) == 403
 
-    refused = await http.post("/watches/a", data={"order": "announce", "release.args": "java Job"})
+    refused = await http.post("/watches/a", data={"action": "announce", "release.args": "java Job"})
     assert refused.status == 400
     assert re.search(
         r'(?s)name="release.name"[^>]*aria-invalid.*value="java Job"', await refused.text()
     )
-    for order, is_paused in [("pause", True), ("resume", False)]:
-        await http.post("/watches/a", data={"order": order})
+    for action, is_paused in [("pause", True), ("resume", False)]:
+        await http.post("/watches/a", data={"action": action})
         assert (await site.client.get_watch("a")).paused == is_paused
-    deleted = await http.post("/watches/a", data={"order": "delete"})
+    deleted = await http.post("/watches/a", data={"action": "delete"})
     assert "There are no watches yet" in await deleted.text()
 
 
@@ -123,8 +123,8 @@ async def test_an_alarms_button_and_the_announcement_of_an_order(site, http, htt
     page = await text_of(http, "/watches/a")
     assert "Release v2 regressed" in page and 'name="alarm" value="1"' in page
     assert "Acknowledge" not in await text_of(http_as(secret_of("reader")), "/watches/a")
-    assert await status_of(http.post("/watches/a", data={"order": "acknowledge"})) == 404
-    done = await http.post("/watches/a", data={"order": "acknowledge", "alarm": "1"})
+    assert await status_of(http.post("/watches/a", data={"action": "acknowledge"})) == 404
+    done = await http.post("/watches/a", data={"action": "acknowledge", "alarm": "1"})
     assert "Release v2 regressed" not in await done.text()
 
     await site.client.announce_release("a", Release(name="v3"))
@@ -144,7 +144,7 @@ async def test_a_refused_configuration_stays_in_the_form_with_its_mistake(site, 
         page = await refused.text()
         assert refused.status == 400
         assert kept in re.search(r"(?s)<textarea.*</textarea>", page)[0]
-        assert f'<p class="mistake">{mistake}' in page
+        assert f'<p class="error">{mistake}' in page
     assert await listed(site.client.watches()) == []
 
 

@@ -33,7 +33,7 @@ from groningen.services.console.conductor.hosts.executors import (
 )
 from groningen.services.console.control import transitions
 from groningen.services.console.control.permission import (
-    permitted,
+    load_permitted,
     require_access,
     users_and_clusters_of_group,
 )
@@ -53,7 +53,7 @@ MAX_ACTIVE_COUNT = 10_000
 _ID_LENGTH = 12
 
 
-def checked(given: PipelineConfig) -> PipelineConfig:
+def validated(given: PipelineConfig) -> PipelineConfig:
     """Validate the configuration, and return a copy with its defaults filled in.
 
     Raises ConfigError, or DeniedError if the caller's token doesn't cover its users and clusters.
@@ -68,13 +68,13 @@ def checked(given: PipelineConfig) -> PipelineConfig:
     return config
 
 
-def admitted(context: ServiceContext, given: PipelineConfig) -> PipelineConfig:
+def validated_to_run(context: ServiceContext, given: PipelineConfig) -> PipelineConfig:
     """Validate a configuration that is to run on this console, and return it with its defaults.
 
     Beyond `validated`, this refuses masked secrets and webhooks that the console doesn't allow.
     """
     refuse_masks(given)
-    config = checked(given)
+    config = validated(given)
     context.webhooks.check(config.webhooks)
     return config
 
@@ -93,7 +93,7 @@ async def create(
     """
     store, caller = context.store, current_caller.get()
     model = await model_for(store, given, model)
-    config = admitted(context, for_check(given, model) if model else given)
+    config = validated_to_run(context, for_check(given, model) if model else given)
     check_against_model(config, model)
     request = f"{context.scope}/{caller.name}/{request_id or secrets.token_hex()}"
     digest = hashlib.sha256(request.encode()).hexdigest()
@@ -108,7 +108,7 @@ async def create(
     earlier: Sequence[SearchHistory] = ()
     if name := config.search.warm_start_pipeline_id:
         names = [group.name for group in pipeline.groups]
-        earlier = await histories_of(store, await permitted(store, name), names)
+        earlier = await histories_of(store, await load_permitted(store, name), names)
     await _place_all(context, pipeline)
     await _take_over_from_own_scope(store, pipeline)
     event = Event(kind=pb.EVENT_KIND_PIPELINE_CREATED, caller=caller.name)
@@ -141,7 +141,7 @@ async def refuse_held_subjects(store: Store, pipeline: Pipeline) -> None:
             raise ExistsError(f"pipeline {holder} holds {subjects}; stop it, or {other_way}")
 
 
-def held_by(groups: Sequence[SubjectGroup]) -> list[str]:
+def subjects_used_by(groups: Sequence[SubjectGroup]) -> list[str]:
     """Return the names of the subjects that the groups use. Raises ConfigError on an overlap."""
     names, found = [name for group in groups for name in subjects_of(group)], Violations()
     found.once_each("clusters", "are those of more than one group", names)
@@ -184,7 +184,7 @@ def _new_pipeline(config: PipelineConfig, scope: str, digest: str) -> Pipeline:
         version=1,
         state=pb.PIPELINE_STATE_RUNNING,
         groups=groups,
-        held_subjects=held_by(groups),
+        held_subjects=subjects_used_by(groups),
         scope=scope,
         request_digest=digest,
         trace_context=current_trace_context(),

@@ -29,7 +29,7 @@ EXPORTABLE_STATES = (
 )
 
 
-async def exported(store: Store, pipeline: Pipeline) -> AsyncIterator[ArchiveRecord]:
+async def export_records(store: Store, pipeline: Pipeline) -> AsyncIterator[ArchiveRecord]:
     if pipeline.state not in EXPORTABLE_STATES:
         raise GroningenError(
             f"pipeline {pipeline.id} is {format_state(pipeline.state)}; pause it first"

@@ -16,7 +16,7 @@ from groningen.v1.replica_pb2 import Replica
 _MAX_LISTED = 200
 
 
-async def of(context: ServiceContext, request: GetFleetRequest) -> GetFleetResponse:
+async def get_fleet(context: ServiceContext, request: GetFleetRequest) -> GetFleetResponse:
     caller, store, scope = current_caller.get(), context.store, context.scope
     if caller.users or caller.clusters:
         raise DeniedError(f"token {caller.name} doesn't cover the whole fleet")

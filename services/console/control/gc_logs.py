@@ -69,19 +69,21 @@ def _run_of(trial: Trial, asked: int) -> int:
     return asked or min(trial.gc_summaries, default=1)
 
 
-class Analyses:
+class LogAnalyzer:
     def __init__(self) -> None:
-        self._room = asyncio.Semaphore(_MAX_ANALYSIS_COUNT)
+        self._slots = asyncio.Semaphore(_MAX_ANALYSIS_COUNT)
 
-    async def of(self, chunks: AsyncIterator[pb.AnalyzeGcLogRequest]) -> pb.AnalyzeGcLogResponse:
-        if self._room.locked():
+    async def analyze(
+        self, chunks: AsyncIterator[pb.AnalyzeGcLogRequest]
+    ) -> pb.AnalyzeGcLogResponse:
+        if self._slots.locked():
             raise LimitError(f"a console reads {_MAX_ANALYSIS_COUNT} logs at once; try again")
-        async with self._room:
+        async with self._slots:
             with tempfile.TemporaryDirectory(prefix="groningen-log-") as folder:
                 names = await _receive(chunks, Path(folder))
-                is_over = threading.Event()
+                cancelled = threading.Event()
                 try:
-                    return await asyncio.to_thread(_analyze, list(names), is_over)
+                    return await asyncio.to_thread(_analyze, list(names), cancelled)
                 except InputError as error:
                     message = str(error)
                     for path, name in names.items():
@@ -89,7 +91,7 @@ class Analyses:
                     raise InputError(message) from None
                 finally:
                     # Stop the thread if the caller has disconnected, since its slot is being freed.
-                    is_over.set()
+                    cancelled.set()
 
 
 async def _receive(chunks: AsyncIterator[pb.AnalyzeGcLogRequest], folder: Path) -> dict[Path, str]:
@@ -113,11 +115,11 @@ async def _receive(chunks: AsyncIterator[pb.AnalyzeGcLogRequest], folder: Path) 
     return names
 
 
-def _analyze(paths: list[Path], is_over: threading.Event) -> pb.AnalyzeGcLogResponse:
+def _analyze(paths: list[Path], cancelled: threading.Event) -> pb.AnalyzeGcLogResponse:
     gathered, deadline = Timeline(), time.monotonic() + _MAX_ANALYSIS_SECONDS
 
     def check_time(done: int, total: int | None) -> None:
-        if is_over.is_set() or time.monotonic() > deadline:
+        if cancelled.is_set() or time.monotonic() > deadline:
             raise InputError("This log takes over a minute to read. Use `groningen gclog`.")
 
     summary = summarize_files(paths, on_events=gathered.add, on_progress=check_time)

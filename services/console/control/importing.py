@@ -13,10 +13,14 @@ from groningen.masking.restoring import has_masks
 from groningen.rpc.access import current_caller
 from groningen.rpc.service_context import ServiceContext
 from groningen.services.console.control import retention
-from groningen.services.console.control.creation import checked, held_by, refuse_held_subjects
+from groningen.services.console.control.creation import (
+    refuse_held_subjects,
+    subjects_used_by,
+    validated,
+)
 from groningen.services.console.control.export import EXPORTABLE_STATES
+from groningen.services.console.control.masked_configs import supply_secrets
 from groningen.services.console.control.permission import require_access
-from groningen.services.console.control.sent_configs import supply_secrets
 from groningen.store import Store, StoreError
 from groningen.store.checks import FORMAT_VERSION
 from groningen.store.gc_events import Extraction
@@ -33,7 +37,7 @@ _EVENTS_PER_WRITE = 500
 _RESUMABLE_STATES = (pb.PIPELINE_STATE_PAUSED, pb.PIPELINE_STATE_FAILED)
 
 
-async def imported(
+async def import_pipeline(
     context: ServiceContext, first: ImportPipelineRequest, records: AsyncIterator[ArchiveRecord]
 ) -> Pipeline:
     store, header = context.store, first.record
@@ -81,7 +85,7 @@ def _pipeline_of(record: ArchiveRecord, scope: str) -> Pipeline:
             f"the export has format {version}, and this Groningen reads {FORMAT_VERSION}"
         )
     pipeline = deepcopy(record.header.pipeline)
-    expected = [(g.name, g.cluster, g.config.user) for g in resolve(checked(pipeline.config))]
+    expected = [(g.name, g.cluster, g.config.user) for g in resolve(validated(pipeline.config))]
     is_consistent = expected == [(g.name, g.cluster, g.config.user) for g in pipeline.groups]
     if not (is_consistent and is_pipeline_id(pipeline.id) and pipeline.state in EXPORTABLE_STATES):
         raise _damaged("its pipeline couldn't have been exported")
@@ -89,7 +93,7 @@ def _pipeline_of(record: ArchiveRecord, scope: str) -> Pipeline:
     pipeline.scope = scope
     pipeline.ClearField("held_subjects")
     if pipeline.state in _RESUMABLE_STATES:
-        pipeline.held_subjects.extend(held_by(pipeline.groups))
+        pipeline.held_subjects.extend(subjects_used_by(pipeline.groups))
         for group in pipeline.groups:
             check_config(group.config)
             for field in ("executor", "hardware", "refusals"):

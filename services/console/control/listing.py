@@ -37,7 +37,7 @@ from groningen.v1.pipeline_pb2 import (
     Pipeline,
 )
 
-_LONGEST_LIST = 1000
+_MAX_LIST_SIZE = 1000
 # One call scans at most this many records, so that a filter with few matches still answers quickly.
 _MAX_SCANNED = 500
 _VERDICT_DETAILS = ("metrics", "guardrails", "tested", "estimates", "suspects")
@@ -46,11 +46,8 @@ _VERDICT_DETAILS = ("metrics", "guardrails", "tested", "estimates", "suspects")
 async def pipelines(
     store: Store, scopes: set[str], request: pb.ListPipelinesRequest
 ) -> pb.ListPipelinesResponse:
-    caller, size, after = (
-        current_caller.get(),
-        size_of(request.page_size or MAX_PAGE_SIZE, _LONGEST_LIST),
-        request.page_token,
-    )
+    caller, size = current_caller.get(), size_of(request.page_size or MAX_PAGE_SIZE, _MAX_LIST_SIZE)
+    after = request.page_token
     if not re.fullmatch(r"([0-9]{18}:[\w.-]{1,63})?", after):
         raise bad_token(after)
     # An omitted filter means whatever the token covers.
@@ -141,11 +138,8 @@ def _brief(pipeline: Pipeline) -> Pipeline:
 async def trials(
     store: Store, pipeline: Pipeline, request: pb.ListTrialsRequest
 ) -> pb.ListTrialsResponse:
-    first, size, page = (
-        1 + offset_of(request.page_token),
-        size_of(request.page_size),
-        pb.ListTrialsResponse(),
-    )
+    first, size = 1 + offset_of(request.page_token), size_of(request.page_size)
+    page = pb.ListTrialsResponse()
     found = await store.trials.get_many(pipeline.id, range(first, first + size + 1))
     page.next_page_token = fill(page.trials, found, first - 1, size)
     return page
@@ -180,7 +174,7 @@ async def replicas(peers: Peers, request: pb.ListReplicasRequest) -> pb.ListRepl
     caller, page = current_caller.get(), pb.ListReplicasResponse()
     if caller.users or caller.clusters:
         raise DeniedError(f"token {caller.name} doesn't cover the services, which all users share")
-    offset, size = offset_of(request.page_token), size_of(request.page_size, _LONGEST_LIST)
+    offset, size = offset_of(request.page_token), size_of(request.page_size, _MAX_LIST_SIZE)
     live = [each for service in SERVICES.values() for each in await peers.live(service)]
     page.next_page_token = fill(page.replicas, live[offset:], offset, size)
     return page
@@ -189,11 +183,8 @@ async def replicas(peers: Peers, request: pb.ListReplicasRequest) -> pb.ListRepl
 async def generations(
     store: Store, pipeline: Pipeline, request: pb.ListGenerationsRequest
 ) -> pb.ListGenerationsResponse:
-    offset, size, page = (
-        offset_of(request.page_token),
-        size_of(request.page_size),
-        pb.ListGenerationsResponse(),
-    )
+    offset, size = offset_of(request.page_token), size_of(request.page_size)
+    page = pb.ListGenerationsResponse()
     records = await store.groups.load(pipeline, group_index(pipeline, request.group))
     page.next_page_token = fill(page.generations, records.generations[offset:], offset, size)
     return page
@@ -202,11 +193,8 @@ async def generations(
 async def candidates(
     store: Store, peers: Peers, pipeline: Pipeline, request: pb.ListCandidatesRequest
 ) -> pb.ListCandidatesResponse:
-    offset, size, page = (
-        offset_of(request.page_token),
-        size_of(request.page_size),
-        pb.ListCandidatesResponse(),
-    )
+    offset, size = offset_of(request.page_token), size_of(request.page_size)
+    page = pb.ListCandidatesResponse()
     index = group_index(pipeline, request.group)
     state = GroupState(pipeline, (await store.groups.load_all(pipeline))[index])
     if pipeline.kind != PIPELINE_KIND_TUNE or not has_measured_a_candidate(state):

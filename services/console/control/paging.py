@@ -30,7 +30,7 @@ def bad_token(token: str) -> InputError:
     return InputError(f"{token[:100]!r} is not a page token")
 
 
-def size_of(requested: int, most: int = MAX_PAGE_SIZE) -> int:
+def size_of(requested: int, maximum: int = MAX_PAGE_SIZE) -> int:
     if requested < 0:
         raise InputError("the page size can't be negative")
-    return min(requested or most, most)
+    return min(requested or maximum, maximum)

@@ -21,7 +21,7 @@ def require_access(pipeline: Pipeline) -> None:
     require_scope(current_caller.get(), users_and_clusters_of(pipeline))
 
 
-async def permitted(store: Store, pipeline_id: str) -> Pipeline:
+async def load_permitted(store: Store, pipeline_id: str) -> Pipeline:
     """Load a pipeline that the caller may access. Raises NotFoundError or DeniedError."""
     pipeline = await store.pipelines.get(pipeline_id)
     require_access(pipeline)

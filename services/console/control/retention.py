@@ -14,8 +14,8 @@ from groningen.store.pipelines import ACTIVE_STATES, kept_since
 from groningen.v1 import pipeline_pb2 as pb
 from groningen.v1.pipeline_pb2 import Pipeline
 
-_LONGEST_ROUND_SECONDS = 600
-_KEPT_WHOLE_COUNT = 5
+_MAX_ROUND_SECONDS = 600
+_KEPT_GC_EVENTS_COUNT = 5
 
 
 async def keep_pruning(store: Store, retention: timedelta) -> None:
@@ -23,7 +23,7 @@ async def keep_pruning(store: Store, retention: timedelta) -> None:
     while True:
         with contextlib.suppress(StoreError):
             await prune_ended_before(store, time.time() - retention.total_seconds())
-        await asyncio.sleep(max(1, min(_LONGEST_ROUND_SECONDS, retention.total_seconds() / 10)))
+        await asyncio.sleep(max(1, min(_MAX_ROUND_SECONDS, retention.total_seconds() / 10)))
 
 
 async def prune_ended_before(store: Store, unix_seconds: float) -> None:
@@ -31,7 +31,7 @@ async def prune_ended_before(store: Store, unix_seconds: float) -> None:
         with contextlib.suppress(ConflictError, NotFoundError):
             pipeline = await store.pipelines.get(pipeline_id)
             if pipeline.HasField("end_time") and kept_since(pipeline) < unix_seconds:
-                await store.removal.prune(await _closed(store, pipeline))
+                await store.removal.prune(await _mark_pruned(store, pipeline))
 
 
 async def free_gc_events(store: Store, scope: str) -> None:
@@ -42,7 +42,7 @@ async def free_gc_events(store: Store, scope: str) -> None:
     ended = await store.pipelines.get_many(await store.pipelines.ids_ended_before(scope, math.inf))
     done = [each for each in ended if each.state != pb.PIPELINE_STATE_FAILED]
     done.sort(key=lambda each: each.end_time.ToNanoseconds())
-    for pipeline in (each for each in done[:-_KEPT_WHOLE_COUNT] if not each.gc_events_freed):
+    for pipeline in (each for each in done[:-_KEPT_GC_EVENTS_COUNT] if not each.gc_events_freed):
         # Mark the pipeline last, so that an interrupted removal is repeated.
         await store.removal.free_gc_events(pipeline)
         freed = deepcopy(pipeline)
@@ -56,12 +56,12 @@ async def delete(store: Store, pipeline: Pipeline) -> None:
         state = format_state(pipeline.state)
         raise GroningenError(f"pipeline {pipeline.id} is {state}; stop it first, or use force")
     try:
-        await store.removal.delete(await _closed(store, pipeline))
+        await store.removal.delete(await _mark_pruned(store, pipeline))
     except ConflictError as error:
         raise UnavailableError(str(error)) from None
 
 
-async def _closed(store: Store, pipeline: Pipeline) -> Pipeline:
+async def _mark_pruned(store: Store, pipeline: Pipeline) -> Pipeline:
     """Mark the pipeline as pruned, so that nobody resumes or reads it while it is being removed."""
     closed = deepcopy(pipeline)
     closed.pruned = True

@@ -21,10 +21,10 @@ from groningen.services.console.control import (
     rule_checks,
     transitions,
 )
-from groningen.services.console.control.export import exported
-from groningen.services.console.control.importing import imported
-from groningen.services.console.control.permission import permitted
-from groningen.services.console.control.sent_configs import with_secrets_of
+from groningen.services.console.control.export import export_records
+from groningen.services.console.control.importing import import_pipeline
+from groningen.services.console.control.masked_configs import with_secrets_of
+from groningen.services.console.control.permission import load_permitted
 from groningen.services.console.control.trace_models import analysis_of
 from groningen.services.console.control.watches.servicer import WatchCalls
 from groningen.services.console.scheduler.scheduler import Scheduler
@@ -54,14 +54,14 @@ class Control(WatchCalls, ControlServiceServicer):
         self._conductor = conductor
         self._scheduler = scheduler
         self._stream_count = 0
-        self._analyses = gc_logs.Analyses()
+        self._log_analyzer = gc_logs.LogAnalyzer()
 
     async def drain(self, seconds: float) -> None:
         await self._conductor.close()
 
     def load(self) -> ReplicaLoad:
         load = self._conductor.load()
-        load.complaint = self._scheduler.complaint()
+        load.complaint = self._scheduler.plugin_errors()
         return load
 
     async def CreatePipeline(self, request: pb.CreatePipelineRequest, context: object) -> Pipeline:
@@ -76,10 +76,10 @@ class Control(WatchCalls, ControlServiceServicer):
     async def ValidatePipeline(self, request: pb.ValidatePipelineRequest, context: object) -> Plan:
         run_seconds = max(0, request.run_time.ToMilliseconds()) / 1000
         config = await with_secrets_of(self._store, request.secrets_pipeline_id, request.config)
-        return plan_of(creation.admitted(self._context, config), run_seconds)
+        return plan_of(creation.validated_to_run(self._context, config), run_seconds)
 
     async def GetPipeline(self, request: pb.GetPipelineRequest, context: object) -> Pipeline:
-        return self._as_seen_here(await permitted(self._store, request.pipeline_id))
+        return self._mark_if_abandoned(await load_permitted(self._store, request.pipeline_id))
 
     async def ListPipelines(
         self, request: pb.ListPipelinesRequest, context: object
@@ -87,18 +87,18 @@ class Control(WatchCalls, ControlServiceServicer):
         scopes = {self._scope, self._context.folder_scope}
         page = await listing.pipelines(self._store, scopes, request)
         for each in page.pipelines:
-            self._as_seen_here(each)
+            self._mark_if_abandoned(each)
         return page
 
     async def UpdatePipeline(self, request: pb.UpdatePipelineRequest, context: object) -> Pipeline:
         transition = transitions.update(request.config, request.expected_revision)
         if request.from_source:
-            stored = await permitted(self._store, request.pipeline_id)
+            stored = await load_permitted(self._store, request.pipeline_id)
             if stored.pruned:
                 return stored
             last = await self._store.pipelines.config(stored.id, stored.source_revision or 1)
             transition = transitions.follow_source(request.config, last, transition)
-        if pipeline := await self._changed_by(request.pipeline_id, transition):
+        if pipeline := await self._preview(request.pipeline_id, transition):
             await rule_checks.check_update(self._context, pipeline)
         return await self._apply_transition(request.pipeline_id, transition)
 
@@ -114,9 +114,9 @@ class Control(WatchCalls, ControlServiceServicer):
     async def DeletePipeline(
         self, request: pb.DeletePipelineRequest, context: object
     ) -> pb.DeletePipelineResponse:
-        pipeline = await permitted(self._store, request.pipeline_id)
+        pipeline = await load_permitted(self._store, request.pipeline_id)
         if request.force and pipeline.state in ACTIVE_STATES:
-            pipeline = await self._stopped(pipeline.id)
+            pipeline = await self._stop_and_wait(pipeline.id)
         await retention.delete(self._store, pipeline)
         with logs.about(pipeline_id=pipeline.id, caller=current_caller.get().name):
             logs.log_event("Deleted.")
@@ -125,47 +125,49 @@ class Control(WatchCalls, ControlServiceServicer):
     async def ListGenerations(
         self, request: pb.ListGenerationsRequest, context: object
     ) -> pb.ListGenerationsResponse:
-        return await listing.generations(
-            self._store, await self._whole(request.pipeline_id), request
-        )
+        pipeline = await self._unpruned(request.pipeline_id)
+        return await listing.generations(self._store, pipeline, request)
 
     async def ListTrials(
         self, request: pb.ListTrialsRequest, context: object
     ) -> pb.ListTrialsResponse:
-        return await listing.trials(self._store, await self._whole(request.pipeline_id), request)
+        pipeline = await self._unpruned(request.pipeline_id)
+        return await listing.trials(self._store, pipeline, request)
 
     async def GetTrial(self, request: pb.GetTrialRequest, context: object) -> Trial:
-        pipeline = await self._whole(request.pipeline_id)
+        pipeline = await self._unpruned(request.pipeline_id)
         return await self._store.trials.get(pipeline.id, request.trial_number)
 
     async def ListTrialSummaries(
         self, request: pb.ListTrialSummariesRequest, context: object
     ) -> pb.ListTrialSummariesResponse:
-        pipeline = await self._whole(request.pipeline_id)
+        pipeline = await self._unpruned(request.pipeline_id)
         return await listing.trial_summaries(self._store, pipeline, request)
 
     async def GetGcTimeline(self, request: pb.GetGcTimelineRequest, context: object) -> GcTimeline:
-        return await gc_logs.timeline(self._store, await self._whole(request.pipeline_id), request)
+        pipeline = await self._unpruned(request.pipeline_id)
+        return await gc_logs.timeline(self._store, pipeline, request)
 
     async def ListGcEvents(
         self, request: pb.ListGcEventsRequest, context: object
     ) -> pb.ListGcEventsResponse:
-        return await gc_logs.gc_events(self._store, await self._whole(request.pipeline_id), request)
+        pipeline = await self._unpruned(request.pipeline_id)
+        return await gc_logs.gc_events(self._store, pipeline, request)
 
     async def ListCandidates(
         self, request: pb.ListCandidatesRequest, context: object
     ) -> pb.ListCandidatesResponse:
-        pipeline = await self._whole(request.pipeline_id)
+        pipeline = await self._unpruned(request.pipeline_id)
         return await listing.candidates(self._store, self._context.peers, pipeline, request)
 
     async def AddCandidate(self, request: pb.AddCandidateRequest, context: object) -> Pipeline:
         transition = transitions.add_candidate(request.candidate)
-        if pipeline := await self._changed_by(request.pipeline_id, transition):
+        if pipeline := await self._preview(request.pipeline_id, transition):
             await rule_checks.check_candidate(self._context, pipeline, request.candidate)
         return await self._apply_transition(request.pipeline_id, transition)
 
     async def GetVerdict(self, request: pb.GetVerdictRequest, context: object) -> Verdict:
-        pipeline = await permitted(self._store, request.pipeline_id)
+        pipeline = await load_permitted(self._store, request.pipeline_id)
         group = pipeline.groups[group_index(pipeline, request.group)]
         if not group.HasField("verdict"):
             why = text_of(group.failure, "message")
@@ -176,10 +178,11 @@ class Control(WatchCalls, ControlServiceServicer):
     async def GetTraceAnalysis(
         self, request: pb.GetTraceAnalysisRequest, context: object
     ) -> TraceAnalysis:
-        return await analysis_of(self._store, await self._whole(request.pipeline_id), request.group)
+        pipeline = await self._unpruned(request.pipeline_id)
+        return await analysis_of(self._store, pipeline, request.group)
 
     async def GetConfig(self, request: pb.GetConfigRequest, context: object) -> PipelineConfig:
-        pipeline = await permitted(self._store, request.pipeline_id)
+        pipeline = await load_permitted(self._store, request.pipeline_id)
         if request.revision in (0, pipeline.config_revision):
             return pipeline.config
         return await self._store.pipelines.config(pipeline.id, request.revision)
@@ -187,7 +190,7 @@ class Control(WatchCalls, ControlServiceServicer):
     async def CheckSecrets(
         self, request: pb.CheckSecretsRequest, context: object
     ) -> pb.CheckSecretsResponse:
-        require_same_secrets(request.config, await permitted(self._store, request.pipeline_id))
+        require_same_secrets(request.config, await load_permitted(self._store, request.pipeline_id))
         return pb.CheckSecretsResponse()
 
     async def StreamEvents(
@@ -201,7 +204,7 @@ class Control(WatchCalls, ControlServiceServicer):
             with self._store.journal.changes(request.pipeline_id) as changes:
                 while True:
                     # Read the state before the events, so that the final events aren't missed.
-                    pipeline = await permitted(self._store, request.pipeline_id)
+                    pipeline = await load_permitted(self._store, request.pipeline_id)
                     while events := await self._store.journal.events_after(pipeline.id, cursor):
                         for event in events:
                             yield event
@@ -215,12 +218,13 @@ class Control(WatchCalls, ControlServiceServicer):
     async def ListEvents(
         self, request: pb.ListEventsRequest, context: object
     ) -> pb.ListEventsResponse:
-        return await listing.events(self._store, await self._whole(request.pipeline_id), request)
+        pipeline = await self._unpruned(request.pipeline_id)
+        return await listing.events(self._store, pipeline, request)
 
     async def AddWarning(
         self, request: pb.AddWarningRequest, context: object
     ) -> pb.AddWarningResponse:
-        pipeline, caller = await self._whole(request.pipeline_id), current_caller.get().name
+        pipeline, caller = await self._unpruned(request.pipeline_id), current_caller.get().name
         if not 0 < len(request.message) <= _MAX_WARNING_LENGTH:
             raise InputError(f"a warning has from 1 to {_MAX_WARNING_LENGTH:,} characters")
         event = Event(kind=EVENT_KIND_WARNING, message=request.message, caller=caller)
@@ -242,8 +246,8 @@ class Control(WatchCalls, ControlServiceServicer):
     async def ExportPipeline(
         self, request: pb.ExportPipelineRequest, context: object
     ) -> AsyncIterator[ArchiveRecord]:
-        async for record in exported(
-            self._store, await permitted(self._store, request.pipeline_id)
+        async for record in export_records(
+            self._store, await load_permitted(self._store, request.pipeline_id)
         ):
             yield record
 
@@ -252,7 +256,7 @@ class Control(WatchCalls, ControlServiceServicer):
     ) -> Pipeline:
         first = await anext(request_iterator, pb.ImportPipelineRequest())
         records = (request.record async for request in request_iterator)
-        pipeline = await imported(self._context, first, records)
+        pipeline = await import_pipeline(self._context, first, records)
         self._conductor.adopt(pipeline.id)
         return pipeline
 
@@ -262,14 +266,14 @@ class Control(WatchCalls, ControlServiceServicer):
         return await listing.replicas(self._context.peers, request)
 
     async def GetFleet(self, request: pb.GetFleetRequest, context: object) -> pb.GetFleetResponse:
-        return await fleet_view.of(self._context, request)
+        return await fleet_view.get_fleet(self._context, request)
 
     async def AnalyzeGcLog(
         self, request_iterator: AsyncIterator[pb.AnalyzeGcLogRequest], context: object
     ) -> pb.AnalyzeGcLogResponse:
-        return await self._analyses.of(request_iterator)
+        return await self._log_analyzer.analyze(request_iterator)
 
-    def _as_seen_here(self, pipeline: Pipeline) -> Pipeline:
+    def _mark_if_abandoned(self, pipeline: Pipeline) -> Pipeline:
         """Mark a pipeline that a command left unfinished in this state folder as awaiting --resume.
 
         This console doesn't run such pipelines. Only the returned message is changed, not the
@@ -294,14 +298,14 @@ class Control(WatchCalls, ControlServiceServicer):
         self._conductor.adopt(pipeline.id)
         return pipeline
 
-    async def _changed_by(
+    async def _preview(
         self, pipeline_id: str, transition: transitions.Transition
     ) -> Pipeline | None:
         """Return the pipeline as the transition would leave it, or None if nothing would change."""
-        pipeline = await permitted(self._store, pipeline_id)
+        pipeline = await load_permitted(self._store, pipeline_id)
         return pipeline if transition(pipeline) else None
 
-    async def _stopped(self, pipeline_id: str) -> Pipeline:
+    async def _stop_and_wait(self, pipeline_id: str) -> Pipeline:
         with self._store.journal.changes(pipeline_id) as changes, contextlib.suppress(TimeoutError):
             pipeline = await self._apply_transition(pipeline_id, transitions.stop)
             async with asyncio.timeout(_FORCE_SECONDS):
@@ -311,8 +315,8 @@ class Control(WatchCalls, ControlServiceServicer):
                 return pipeline
         raise UnavailableError(f"pipeline {pipeline_id} is still stopping")
 
-    async def _whole(self, pipeline_id: str) -> Pipeline:
-        pipeline = await permitted(self._store, pipeline_id)
+    async def _unpruned(self, pipeline_id: str) -> Pipeline:
+        pipeline = await load_permitted(self._store, pipeline_id)
         if pipeline.pruned:
             raise GroningenError(f"of pipeline {pipeline.id}, retention has kept only the verdicts")
         return pipeline

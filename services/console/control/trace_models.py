@@ -2,7 +2,7 @@
 
 from groningen.config.pipelines import group_index
 from groningen.errors import InputError
-from groningen.services.console.control.permission import permitted
+from groningen.services.console.control.permission import load_permitted
 from groningen.store import Store
 from groningen.tracing.prediction import check_model
 from groningen.v1.config_pb2 import PipelineConfig
@@ -20,7 +20,7 @@ async def model_for(
     if name := config.trace.model_pipeline_id:
         if sent:
             raise InputError("a check takes a model or a pipeline that has one, not both")
-        analysis = await analysis_of(store, await permitted(store, name), "")
+        analysis = await analysis_of(store, await load_permitted(store, name), "")
         if not analysis.HasField("model"):
             raise InputError(f"pipeline {name} has no model of traces")
         sent = analysis.model

@@ -15,7 +15,7 @@ from groningen.formatting.reasons import text_of
 from groningen.masking.restoring import has_masks, with_secrets
 from groningen.rpc.access import current_caller
 from groningen.services.console.control.config_changes import updated
-from groningen.services.console.control.permission import permitted
+from groningen.services.console.control.permission import load_permitted
 from groningen.store import Store
 from groningen.telemetry import logs
 from groningen.v1 import pipeline_pb2 as pb
@@ -34,7 +34,7 @@ _LIVE_STATES = (pb.PIPELINE_STATE_RUNNING, pb.PIPELINE_STATE_PAUSED, pb.PIPELINE
 
 async def apply(store: Store, pipeline_id: str, transition: Transition) -> Pipeline:
     for attempt in range(_MAX_ATTEMPT_COUNT):
-        before, after = await permitted(store, pipeline_id), Pipeline()
+        before, after = await load_permitted(store, pipeline_id), Pipeline()
         after.CopyFrom(before)
         if (event := transition(after)) is None:
             return before

@@ -30,10 +30,10 @@ async def histories_of(
     for name in group_names:
         if name not in states:
             raise InputError(f"pipeline {earlier.id} has no group {name} to start from")
-    return [_lessons(states[name]) for name in group_names]
+    return [_history_of(states[name]) for name in group_names]
 
 
-def _lessons(state: GroupState) -> SearchHistory:
+def _history_of(state: GroupState) -> SearchHistory:
     """Return the group's search history, or that of its own warm start if it didn't search."""
     if state.earlier and not state.generations:
         failed = {*state.earlier.invalid_arm_ids, *failed_arm_ids(state)}

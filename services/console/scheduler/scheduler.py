@@ -27,7 +27,7 @@ from groningen.store.journal import Changes
 
 # An embedded scheduler has no competitor, so it renews its leases this many times less often.
 # Frequent writes would add noise to the host that is being measured.
-_ALONE_FACTOR = 100
+_EMBEDDED_FACTOR = 100
 # An idle cluster's lease is kept this long, so that its next block needn't wait for a new one.
 _IDLE_CLUSTER_SECONDS = 600
 
@@ -49,7 +49,7 @@ class Scheduler:
         self._hosts_read_at = -math.inf
         self._has_new_cluster = asyncio.Event()
 
-    def complaint(self) -> str:
+    def plugin_errors(self) -> str:
         return "; ".join(each.complaint for each in self._plugins.values() if each.complaint)
 
     async def keep_leases(self) -> None:
@@ -57,7 +57,7 @@ class Scheduler:
 
         This runs apart from the rounds, since a plug-in can block a round for longer than a lease.
         """
-        factor = _ALONE_FACTOR if self._scope else 1
+        factor = _EMBEDDED_FACTOR if self._scope else 1
         while True:
             self._has_new_cluster.clear()
             before = self._standing
@@ -81,7 +81,7 @@ class Scheduler:
             try:
                 await self._round()
             except StoreError:
-                self._view.forget_absences()
+                self._view.reset_missing_hosts()
             except Exception:
                 log.exception("Scheduling hit a bug")
                 await asyncio.sleep(10 * ROUND_SECONDS)

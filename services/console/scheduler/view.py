@@ -45,7 +45,7 @@ class View:
         missing, now = {each.host for each in self.fleet.orphans.values()}, time.monotonic()
         self._missing_since = {each: self._missing_since.get(each, now) for each in missing}
 
-    def forget_absences(self) -> None:
+    def reset_missing_hosts(self) -> None:
         """Reset the timers of missing hosts, since a store outage says nothing about the hosts."""
         self._missing_since.clear()
 

@@ -22,17 +22,17 @@ class Visit:
     # None for a program that sends its token with each request.
     session: Session | None
 
-    def asked(self, name: str) -> str:
+    def param(self, name: str) -> str:
         return self.request.query_params.get(name, "").strip()
 
 
-class Door:
+class Authenticator:
     def __init__(self, logins: Logins, address: str) -> None:
         self._logins = logins
         self._address = address
         self._clients: dict[Token, AsyncClient] = {}
 
-    async def admit(self, request: Request) -> Visit:
+    async def authenticate(self, request: Request) -> Visit:
         """Identify the sender of a request.
 
         Raises UnauthenticatedError, or DeniedError for a token that allows nothing.

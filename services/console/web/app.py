@@ -13,7 +13,7 @@ from starlette.routing import Route
 
 from groningen import errors
 from groningen.services.console.web import assets
-from groningen.services.console.web.access import Door, Visit
+from groningen.services.console.web.access import Authenticator, Visit
 from groningen.services.console.web.live import Feeds
 from groningen.services.console.web.logins import Logins
 from groningen.services.console.web.pages import (
@@ -43,15 +43,15 @@ OpenView = Callable[[Request, Logins], Awaitable[Page | Response]]
 _GET: dict[str, View] = {
     "/": pipelines.overview,
     "/side-by-side": pipelines.side_by_side,
-    "/new": creating.blank,
-    "/gc-log": gc_log.blank,
+    "/new": creating.show_form,
+    "/gc-log": gc_log.show_form,
     "/fleet": fleet.show,
     "/replicas": replicas.show,
     "/pipelines/{id}": pipeline.show,
     "/pipelines/{id}/trials/{number}": trial.show,
     "/pipelines/{id}/download/{name}": downloads.download,
     "/watches": watches.overview,
-    "/new-watch": creating_watch.blank,
+    "/new-watch": creating_watch.show_form,
     "/watches/{id}": watches.show,
     "/watches/{id}/recommendation.{form}": recommendation.fetch,
     "/watches/{id}/download/config.yaml": downloads.watch_config,
@@ -68,7 +68,7 @@ _POST: dict[str, View] = {
     "/watches/{id}": watch_actions.submit,
 }
 # These routes are for programs, so their errors are plain text.
-_FOR_PROGRAMS = re.compile(r"/groningen/|/watches/[^/]+/recommendation\.")
+_PROGRAM_ROUTES = re.compile(r"/groningen/|/watches/[^/]+/recommendation\.")
 _HEADERS = {
     # plotly.js writes its styles into the page.
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; connect-src 'self'; "
@@ -85,7 +85,7 @@ log = logging.getLogger(__name__)
 class Web:
     def __init__(self, logins: Logins, address: str) -> None:
         self._logins = logins
-        self.door = Door(logins, address)
+        self.authenticator = Authenticator(logins, address)
         self.feeds = Feeds()
 
     def routes(self) -> list[Route]:
@@ -111,7 +111,7 @@ class Web:
         async def endpoint(request: Request) -> Response:
             visit = None
             try:
-                visit = await self.door.admit(request)
+                visit = await self.authenticator.authenticate(request)
                 return _response(await self._visit(visit, view), request, visit)
             except Exception as error:
                 return _response(_failure(request, error), request, visit)
@@ -125,7 +125,7 @@ class Web:
 
         async def parts() -> dict[str, str]:
             if visit.session:
-                await self._logins.require_unended(request)
+                await self._logins.require_active(request)
             page = await view(visit)
             return render(page, request, visit)[1] if isinstance(page, Page) else {}
 
@@ -142,7 +142,7 @@ async def web_console(logins: Logins, address: str) -> AsyncIterator[Web]:
     try:
         yield web
     finally:
-        await web.door.close()
+        await web.authenticator.close()
 
 
 def _response(answer: Page | Response, request: Request, visit: Visit | None) -> Response:
@@ -164,10 +164,10 @@ def _failure(request: Request, error: Exception) -> Page | Response:
     elif status == 500:
         log.error("A page hit a bug", exc_info=error)
         message = "internal error; the console's log has more"
-    if _FOR_PROGRAMS.match(request.url.path):
+    if _PROGRAM_ROUTES.match(request.url.path):
         return PlainTextResponse(f"{message}\n", status)
     if status == 401:
-        return login.form(login.way_back(request))
+        return login.form(login.current_path(request))
     return Page("error.html", {"status": status, "message": message}, status)
 
 

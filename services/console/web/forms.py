@@ -27,18 +27,18 @@ class TooLargeError(InputError):
     """Raised when a request's body exceeds its size limit."""
 
 
-async def read_form(request: Request, most_bytes: int = MAX_FORM_BYTES) -> FormData:
+async def read_form(request: Request, max_bytes: int = MAX_FORM_BYTES) -> FormData:
     """Read a form after checking its origin and size. Close the result if it may hold files."""
     require_own_site(request)
     length = request.headers.get("content-length", "0")
     if "transfer-encoding" in request.headers:
         raise InputError("a form must state its length")
-    if int(length) > most_bytes:
-        raise TooLargeError(f"This may have {most_bytes >> 20} MB, not {int(length) >> 20} MB.")
+    if int(length) > max_bytes:
+        raise TooLargeError(f"This may have {max_bytes >> 20} MB, not {int(length) >> 20} MB.")
     return await request.form(max_files=MAX_FILES, max_part_size=MAX_FORM_BYTES)
 
 
-async def typed_in(visit: Visit) -> dict[str, str]:
+async def read_text_fields(visit: Visit) -> dict[str, str]:
     """Return a posted form's text fields. Raises DeniedError if it isn't from our own page."""
     form = await read_form(visit.request)
     await form.close()
@@ -46,9 +46,9 @@ async def typed_in(visit: Visit) -> dict[str, str]:
     return {name: value for name, value in form.items() if isinstance(value, str)}
 
 
-def pasted_in(typed: dict[str, str]) -> Content:
-    form: Any = typed.get("format")
-    data = typed.get(PASTED, "").replace("\r\n", "\n").encode()
+def pasted_config(submitted: dict[str, str]) -> Content:
+    form: Any = submitted.get("format")
+    data = submitted.get(PASTED, "").replace("\r\n", "\n").encode()
     if not data.strip() or form not in get_args(Format):
         raise InputError("paste a configuration, and say what format it has")
     if len(data) > MAX_FILE_BYTES:
@@ -68,16 +68,16 @@ def split_command(text: str) -> list[str]:
         raise InputError(f"it can't be split into words: {str(error).lower()}") from None
 
 
-def placed(error: Exception, fields: Sequence[str]) -> dict[str, list[str]]:
+def errors_by_field(error: Exception, fields: Sequence[str]) -> dict[str, list[str]]:
     """Group an error's messages by the form field that they concern, or under "" if none."""
     if not isinstance(error, ConfigError):
         return {"": [str(error)]}
-    mistakes: dict[str, list[str]] = {}
+    field_errors: dict[str, list[str]] = {}
     for violation in error.violations:
         path = violation.field.partition("[")[0]
         own = (each for each in fields if path and each.startswith(path))
-        mistakes.setdefault(next(own, ""), []).append(violation.description)
-    return mistakes
+        field_errors.setdefault(next(own, ""), []).append(violation.description)
+    return field_errors
 
 
 def whole_number(text: str, what: str, default: int = 0) -> int:

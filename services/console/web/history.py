@@ -20,7 +20,7 @@ _MAX_AVERAGED = 30
 
 
 @dataclass(slots=True)
-class Scored:
+class ScoredTrial:
     trial: TrialSummary
     number: int
     arm_id: str
@@ -36,7 +36,7 @@ class Scored:
         )
 
     @property
-    def is_spent(self) -> bool:
+    def counts_toward_budget(self) -> bool:
         """Return whether the budget counts this trial: it has ended, and won't be rerun."""
         validity = self.trial.validity
         is_rerun = validity.reason in BLAMELESS or self.arm_id == BASELINE
@@ -51,7 +51,7 @@ class History:
         self.group = group
         self.measures = [each for each in measures_of(scoring) if each != THROUGHPUT]
         self.trials = [
-            Scored(each, each.number, each.arm_id, each.validity.metrics)
+            ScoredTrial(each, each.number, each.arm_id, each.validity.metrics)
             for each in summaries
             if each.group == name
         ]
@@ -78,9 +78,9 @@ class History:
                 each.fitness = 0.0
 
     @cached_property
-    def arms(self) -> dict[str, list[Scored]]:
+    def arms(self) -> dict[str, list[ScoredTrial]]:
         """Return each candidate's measured trials by arm id, omitting any that ever failed."""
-        arms: dict[str, list[Scored]] = {}
+        arms: dict[str, list[ScoredTrial]] = {}
         for each in self.trials:
             if each.fitness:
                 arms.setdefault(each.arm_id, []).append(each)
@@ -88,7 +88,7 @@ class History:
             arms.pop(name, None)
         return arms
 
-    def best_arms(self, count: int) -> list[tuple[float, list[Scored]]]:
+    def best_arms(self, count: int) -> list[tuple[float, list[ScoredTrial]]]:
         """Return about `count` candidates as (mean fitness, trials), best first.
 
         If there are more, the first half are the best and the rest are an even sample.
@@ -98,7 +98,7 @@ class History:
         step = math.ceil(max(1, len(ranked) - count // 2) / (count // 2))
         return ranked[: count // 2] + ranked[count // 2 :: step]
 
-    def change(self, trials: Sequence[Scored], metric: str) -> float:
+    def change(self, trials: Sequence[ScoredTrial], metric: str) -> float:
         """Return the metric's mean change in these trials, as a fraction of the baseline.
 
         Each trial is compared with the baseline's trials next to it, since a host's speed drifts.
@@ -123,7 +123,7 @@ class History:
                 return each.number, self.nearest_baseline(each.number)
         return ()
 
-    def _baselines_beside(self, number: int) -> list[Scored]:
+    def _baselines_beside(self, number: int) -> list[ScoredTrial]:
         at = bisect.bisect(self.baselines, number, key=operator.attrgetter("number"))
         return self.baselines[max(0, at - 1) : at + 1]
 
@@ -133,11 +133,11 @@ async def histories(client: AsyncClient, pipeline: Pipeline) -> list[History]:
     return [History(summaries, group) for group in pipeline.groups]
 
 
-def _level(trials: Sequence[Scored], metric: str) -> float:
+def _level(trials: Sequence[ScoredTrial], metric: str) -> float:
     return statistics.fmean([log_of(each.metrics, metric) for each in trials])
 
 
-def _mean_fitness(trials: Sequence[Scored]) -> float:
+def _mean_fitness(trials: Sequence[ScoredTrial]) -> float:
     if len(trials) == 1:
         return trials[0].fitness or 0.0
     return statistics.geometric_mean([each.fitness or 1.0 for each in trials])

@@ -15,7 +15,7 @@ _TIME_SHARE = 0.05
 _KEEP_ALIVE_SECONDS = 20
 # The name of the event that makes the browser reload the whole page.
 _RELOAD = "reload"
-_TROUBLE = "trouble"
+_PROBLEM = "problem"
 _LOGGED_OUT = {_RELOAD: "logged out"}
 
 # Returns the HTML of a view's live parts, by name.
@@ -48,7 +48,7 @@ class _Feed:
 class Feeds:
     def __init__(self) -> None:
         self._feeds: dict[Hashable, _Feed] = {}
-        self._turn = asyncio.Lock()
+        self._render_lock = asyncio.Lock()
         self._is_closed = False
 
     def follow(self, view: Hashable, render: Render) -> AsyncIterator[bytes]:
@@ -67,7 +67,7 @@ class Feeds:
 
     async def _events(self, view: Hashable, render: Render) -> AsyncIterator[bytes]:
         feed = self._feeds.setdefault(view, _Feed())
-        feed.task = feed.task or asyncio.create_task(self._keep_fresh(feed, render))
+        feed.task = feed.task or asyncio.create_task(self._refresh_loop(feed, render))
         feed.viewer_count += 1
         sent: dict[str, bytes] = {}
         try:
@@ -87,9 +87,9 @@ class Feeds:
                 feed.task.cancel()
                 del self._feeds[view]
 
-    async def _keep_fresh(self, feed: _Feed, render: Render) -> None:
+    async def _refresh_loop(self, feed: _Feed, render: Render) -> None:
         while True:
-            async with self._turn:
+            async with self._render_lock:
                 started, cpu_started = time.monotonic(), time.process_time()
                 feed.publish(await _parts_of(render))
                 cost = min(time.monotonic() - started, time.process_time() - cpu_started)
@@ -99,13 +99,13 @@ class Feeds:
 
 async def _parts_of(render: Render) -> dict[str, str]:
     try:
-        return await render() | {_TROUBLE: ""}
+        return await render() | {_PROBLEM: ""}
     except NotFoundError:
         return {_RELOAD: "gone"}
     except UnauthenticatedError:
         return _LOGGED_OUT
     except GroningenError as error:
-        return {_TROUBLE: str(error)}
+        return {_PROBLEM: str(error)}
     except Exception:
         log.exception("A page hit a bug")
-        return {_TROUBLE: "internal error"}
+        return {_PROBLEM: "internal error"}

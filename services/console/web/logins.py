@@ -80,7 +80,7 @@ class Logins:
         token = self.tokens.with_digest(session.token_digest)
         return (token, session) if token else None
 
-    async def require_unended(self, request: Request) -> None:
+    async def require_active(self, request: Request) -> None:
         """Raise UnauthenticatedError if the request's session has ended since it was accepted."""
         if await self._sessions.find(_own_cookie(request)) is None:
             raise UnauthenticatedError("the session has ended")

@@ -16,7 +16,7 @@ _HALF_WIDTH = 46
 
 
 @dataclass(frozen=True)
-class Placed:
+class ChangeRow:
     # The metric's label, and then a cell for each of the table's columns.
     cells: tuple[str, ...]
     # "better" or "worse" if that is the metric's outcome.
@@ -31,7 +31,7 @@ class Placed:
         return abs(self.places[1] - 50) > _HALF_WIDTH + 1
 
 
-def placed_changes(verdict: Verdict) -> list[Placed]:
+def change_rows(verdict: Verdict) -> list[ChangeRow]:
     """Return a row for each metric of the comparison, with the deciding metrics first."""
     deciding = [each for each in verdict.metrics if each.HasField("margin")]
     widest = max(map(_limit, deciding), default=0.1)
@@ -45,7 +45,7 @@ def placed_changes(verdict: Verdict) -> list[Placed]:
             round(50 + _HALF_WIDTH * max(-1.08, min(1.08, end / reach)), 1) for end in ends
         )
         margin = round(_HALF_WIDTH * _limit(each) / reach, 1)
-        rows.append(Placed(cells, _DIRECTIONS.get(each.outcome, ""), places, margin))
+        rows.append(ChangeRow(cells, _DIRECTIONS.get(each.outcome, ""), places, margin))
     return rows
 
 

@@ -32,7 +32,7 @@ from groningen.scoring.metrics import metric_named
 from groningen.services.console.web import assets, summary, watch_summary
 from groningen.services.console.web.access import Visit
 from groningen.services.console.web.evidence import evidence_of
-from groningen.services.console.web.margins import placed_changes
+from groningen.services.console.web.margins import change_rows
 from groningen.sizes import megabytes
 
 
@@ -45,7 +45,7 @@ class Page:
     is_live: bool = False
 
 
-def _moment(time: Timestamp) -> Markup:
+def _time_element(time: Timestamp) -> Markup:
     """Return a <time> element, which controls.js converts to the reader's time zone."""
     when = time.ToDatetime(UTC)
     return Markup('<time datetime="{}">{} UTC</time>').format(
@@ -58,13 +58,13 @@ def _period(seconds: int) -> str:
     return quantities.clock(seconds) if rest else "day" if days == 1 else f"{days} days"
 
 
-def _sentence_case(text: str) -> str:
+def _capitalize(text: str) -> str:
     """Capitalize the first word, unless it looks like a name, a path or a number."""
     return text[:1].upper() + text[1:] if re.match(r"[a-z']+( |$)", text) else text
 
 
 def _sentence(text: str) -> str:
-    return _sentence_case(text) + ("" if text.endswith((".", "?")) else ".")
+    return _capitalize(text) + ("" if text.endswith((".", "?")) else ".")
 
 
 templates = jinja2.Environment(
@@ -80,12 +80,12 @@ templates.filters |= {
     "clock": quantities.clock,
     "duration": quantities.duration,
     "megabytes": megabytes,
-    "moment": _moment,
+    "time_element": _time_element,
     "percent": quantities.percent,
     "period": _period,
     "plural": quantities.count,
     "sentence": _sentence,
-    "sentence_case": _sentence_case,
+    "sentence_case": _capitalize,
     "shell": shlex.join,
     "size": quantities.size,
     "state": format_state,
@@ -102,7 +102,7 @@ templates.globals |= {
     "metric_named": metric_named,
     "paste_forms": paste_forms,
     "pipeline_formatting": pipelines,
-    "placed_changes": placed_changes,
+    "change_rows": change_rows,
     "plan_formatting": plans,
     "trace_formatting": traces,
     "verdict_formatting": verdicts,

@@ -32,7 +32,7 @@ def subjects_of(history: History) -> list[Subject]:
     for each in history.trials:
         index = each.trial.subject_index
         earlier[index], latest[index] = latest.get(index), each.trial
-        trial_counts[index] += each.is_spent
+        trial_counts[index] += each.counts_toward_budget
         restart_counts[index] += each.trial.restart_count
     unrestored = {each.index: each for each in group.unrestored_subjects}
     subjects = []

@@ -44,18 +44,18 @@ _HEADLINES = {
 
 
 def state(pipeline: Pipeline) -> Badge:
-    words = format_state(pipeline.state).capitalize()
+    text = format_state(pipeline.state).capitalize()
     if any(each.stuck for group in pipeline.groups for each in group.unrestored_subjects):
         return Badge("Not restored", "bad")
     if pipeline.state == pb.PIPELINE_STATE_FAILED:
-        return Badge(words, "bad")
+        return Badge(text, "bad")
     if pipeline.state == pb.PIPELINE_STATE_PAUSED:
         is_alarmed = any(group.pause_reason for group in pipeline.groups)
-        return Badge("Paused itself", "bad") if is_alarmed else Badge(words, "warn")
+        return Badge("Paused itself", "bad") if is_alarmed else Badge(text, "warn")
     if pipeline.state not in ACTIVE_STATES:
-        return Badge(words, "plain")
+        return Badge(text, "plain")
     has_failure = any(group.HasField("failure") for group in pipeline.groups)
-    return Badge("A group failed", "bad") if has_failure else Badge(words, "busy")
+    return Badge("A group failed", "bad") if has_failure else Badge(text, "busy")
 
 
 def outcome(group: SubjectGroup) -> Badge:
@@ -87,12 +87,12 @@ def deciding_command(verdict: verdict_pb2.Verdict) -> str:
 
 
 def result(trial: Trial | TrialSummary) -> Badge:
-    words, validity = format_result(trial), trial.validity
+    text, validity = format_result(trial), trial.validity
     if not trial.HasField("validity"):
-        return Badge(words, "busy")
+        return Badge(text, "busy")
     if validity.valid:
-        return Badge(words, "good" if validity.metrics else "plain")
-    return Badge(words, "warn" if validity.reason in BLAMELESS else "bad")
+        return Badge(text, "good" if validity.metrics else "plain")
+    return Badge(text, "warn" if validity.reason in BLAMELESS else "bad")
 
 
 def is_decided(group: SubjectGroup) -> bool:

@@ -13,11 +13,11 @@ _TONES: dict[int, Tone] = {
 
 
 def state(watch: Watch) -> Badge:
-    words, result = format_state(watch), watch.last_firing.result
+    text, result = format_state(watch), watch.last_firing.result
     tone: Tone = "warn"
     if watch.alarms or result == pb.FIRING_RESULT_FAILED:
         tone = "bad"
-    elif words == WATCHING:
+    elif text == WATCHING:
         tone = "good"
     elif watch.paused or watch.waiting_for or watch.inspection_failure:
         tone = "warn"
@@ -25,7 +25,7 @@ def state(watch: Watch) -> Badge:
         tone = "busy"
     elif result != pb.FIRING_RESULT_STOPPED and not watch.recommendation.warning:
         tone = "plain"
-    return Badge(words.capitalize(), tone)
+    return Badge(text.capitalize(), tone)
 
 
 def firing_result(firing: Firing) -> Badge:

@@ -60,11 +60,11 @@ def launch(arguments: Sequence[str]) -> int:
     turn = Turn([sys.executable, "-P", "-m", _UNATTENDED, files.settings.name])
     status = supervise(files, command, options.stop_timeout, turn)
     if status < 0:
-        _die_of(-status)
+        _exit_by_signal(-status)
     return status if status >= 0 else 128 - status
 
 
-def _die_of(number: int) -> None:
+def _exit_by_signal(number: int) -> None:
     """Kill this process with the signal that killed the JVM, so that a supervisor sees it."""
     import resource
 

@@ -23,7 +23,7 @@ from groningen.cli.views.terminal import printable
 from groningen.deadline import exit_within
 from groningen.errors import GroningenError
 
-_LAST_SECONDS = 3
+_EXIT_TIMEOUT_SECONDS = 3
 
 app = typer.Typer(
     help="Finds better JVM garbage-collector settings, and confirms them on fresh runs.",
@@ -69,7 +69,7 @@ def run() -> None:
     guard_streams()
     status = _status_of_command()
     # At exit, Python would wait forever for a thread that is stuck.
-    exit_within(_LAST_SECONDS, status)
+    exit_within(_EXIT_TIMEOUT_SECONDS, status)
     sys.exit(status)
 
 

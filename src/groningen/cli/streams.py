@@ -52,8 +52,8 @@ def guard_streams() -> None:
 
 
 def _text(raw: io.FileIO, old: TextIO) -> TextIO:
-    is_prompt = bool(old.line_buffering or getattr(old, "write_through", False))
+    is_unbuffered = bool(old.line_buffering or getattr(old, "write_through", False))
     # A verdict has arrows, which not every locale can write.
     return io.TextIOWrapper(
-        io.BufferedWriter(raw), old.encoding, "backslashreplace", line_buffering=is_prompt
+        io.BufferedWriter(raw), old.encoding, "backslashreplace", line_buffering=is_unbuffered
     )

@@ -13,7 +13,7 @@ from groningen.config.comparisons import DEFAULT_BLOCK_COUNT, most_trials
 from groningen.config.defaults import with_defaults
 from groningen.config.drivers import driver_of
 from groningen.config.files.formats import decode
-from groningen.config.files.loading import anchor
+from groningen.config.files.loading import make_paths_absolute
 from groningen.config.groups import Resolved, resolve
 from groningen.config.launches import launch_in
 from groningen.config.sources import Content
@@ -118,7 +118,7 @@ def load_watch(content: Content, origin: str) -> WatchConfig:
     try:
         decode(content.data, content.format, config)
         if folder := content.folder:
-            anchor(config.pipeline, folder)
+            make_paths_absolute(config.pipeline, folder)
             config.artifacts[:] = [each and _absolute(each, folder) for each in config.artifacts]
         check_watch(with_watch_defaults(config))
     except ConfigError as error:

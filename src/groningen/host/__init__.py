@@ -2,6 +2,6 @@
 
 from groningen.host.embedded import embedded_services
 from groningen.host.shared import Hosting, shared_services
-from groningen.host.starting import Hosted
+from groningen.host.startup import Hosted
 
 __all__ = ["Hosted", "Hosting", "embedded_services", "shared_services"]

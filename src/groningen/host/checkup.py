@@ -38,7 +38,7 @@ _REMEDIES = {
 
 
 async def check_machine(java: str, state: Path, redis_url: str | None) -> Checkup:
-    trials = {
+    checks = {
         "java": _java(java),
         "store": _store(redis_url),
         "state": _state(state),
@@ -48,13 +48,13 @@ async def check_machine(java: str, state: Path, redis_url: str | None) -> Checku
         "isolation": _isolation(),
         "kubernetes": _kubernetes(),
     }
-    return Checkup(abilities=[await _ability(name, trial) for name, trial in trials.items()])
+    return Checkup(abilities=[await _ability(name, check) for name, check in checks.items()])
 
 
-async def _ability(name: str, trial: Awaitable[str]) -> Ability:
+async def _ability(name: str, check: Awaitable[str]) -> Ability:
     ability = Ability(name=name, required=name in _REQUIRED)
     try:
-        ability.finding, ability.available = await trial, True
+        ability.finding, ability.available = await check, True
     except (GroningenError, OSError) as error:
         ability.finding, ability.remedy = str(error), _REMEDIES[name]
     return ability

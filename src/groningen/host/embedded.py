@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from groningen.config.drivers import DRIVERS
 from groningen.host.heartbeat import registered
-from groningen.host.starting import Hosted, drain, open_context, start
+from groningen.host.startup import Hosted, drain, open_context, start
 from groningen.rpc.access import Tokens, local_caller
 from groningen.rpc.server import serving
 from groningen.rpc.service_context import Offer

@@ -8,8 +8,8 @@ from typing import Any
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from groningen.host.offers import measured
-from groningen.host.starting import Servicers
+from groningen.host.offers import detect_offer
+from groningen.host.startup import Servicers
 from groningen.rpc.service_context import Drainable, ServiceContext
 from groningen.rpc.services import EXECUTOR, Service
 from groningen.store import StoreError
@@ -38,7 +38,9 @@ async def registered(
             clusters=context.offer.clusters,
             drivers=context.offer.drivers,
             start_time=started,
-            offer=measured(context.offer, context.replica_name) if service == EXECUTOR else None,
+            offer=detect_offer(context.offer, context.replica_name)
+            if service == EXECUTOR
+            else None,
         )
         for service, address in addresses.items()
     ]

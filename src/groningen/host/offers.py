@@ -11,7 +11,7 @@ from groningen.sizes import GIB
 from groningen.v1.fleet_pb2 import HostOffer
 
 
-def measured(offer: Offer, executor: str) -> HostOffer:
+def detect_offer(offer: Offer, executor: str) -> HostOffer:
     cpu_count, memory_bytes = limits.cpu_count(), limits.total_memory_bytes()
     cpu_count = min(cpu_count, len(offer.isolation.cores) or cpu_count)
     model = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)

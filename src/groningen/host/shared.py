@@ -10,7 +10,7 @@ from typing import Any
 
 from groningen.config.webhooks import WebhookPolicy
 from groningen.host.heartbeat import registered
-from groningen.host.starting import Hosted, Servicers, drain, open_context, start
+from groningen.host.startup import Hosted, Servicers, drain, open_context, start
 from groningen.placement.policy import Policy
 from groningen.rpc.access import ADMIN, SERVICE, Caller, Tokens
 from groningen.rpc.private_socket import serving_privately

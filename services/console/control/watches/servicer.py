@@ -42,7 +42,10 @@ from groningen.services.console.control.paging import (
     offset_of,
     size_of,
 )
-from groningen.services.console.control.permission import permitted, users_and_clusters_of_group
+from groningen.services.console.control.permission import (
+    load_permitted,
+    users_and_clusters_of_group,
+)
 from groningen.services.console.control.watches import transitions as watch_transitions
 from groningen.services.console.control.watches.announcements import deliveries
 from groningen.services.console.control.watches.records import open_step
@@ -233,8 +236,8 @@ class WatchCalls:
         group = group_of(record.watch.config)
         config = as_pipeline(group, with_launch(group.config, record.watch.release))
         if (name := config.search.warm_start_pipeline_id) and not record.watch.firing_count:
-            await permitted(self._context.store, name)
-        await creation.refuse_unless_runnable(self._context, creation.checked(config))
+            await load_permitted(self._context.store, name)
+        await creation.refuse_unless_runnable(self._context, creation.validated(config))
 
     async def _refuse_unless_readable(self, record: WatchRecord) -> None:
         """What may pass by itself, like an executor's absence, only holds up a firing."""

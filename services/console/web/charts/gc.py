@@ -64,11 +64,11 @@ def _over_time(logs: Sequence[Log]) -> tuple[int, dict[str, Any]]:
     meta = {"seconds": seconds, "thinned": any(log.is_thinned for log in logs)}
     # The time charts are stacked, so they share one range and the same margins.
     times += [each for log in logs for each in log.window or ()]
-    across = axis(title, autorangeoptions=_extent(times, seconds))
-    return seconds, {"xaxis": across, "margin": {"l": 64, "r": 16}, "meta": meta}
+    x_axis = axis(title, autorangeoptions=_extent(times, seconds))
+    return seconds, {"xaxis": x_axis, "margin": {"l": 64, "r": 16}, "meta": meta}
 
 
-def beside_each_other(logs: Sequence[Log]) -> list[list[Figure]]:
+def side_by_side_figures(logs: Sequence[Log]) -> list[list[Figure]]:
     """Return a row of pause charts and a row of heap charts, with one chart for each log.
 
     The charts in a row share one scale.
@@ -127,8 +127,8 @@ def _pauses(logs: Sequence[Log], unit: int, layout: dict[str, Any]) -> Figure:
             f" Of {thinned[0].timeline.event_count:,} events it shows the longest of each kind in "
             "each stretch of time, and the 200 longest of all."
         )
-    up = axis("Duration (ms)", rangemode="tozero")
-    return Figure("Pauses and stalls", caption, data, layout | {"yaxis": up})
+    y_axis = axis("Duration (ms)", rangemode="tozero")
+    return Figure("Pauses and stalls", caption, data, layout | {"yaxis": y_axis})
 
 
 def _heap(logs: Sequence[Log], unit: int, layout: dict[str, Any]) -> Figure:
@@ -156,8 +156,8 @@ def _heap(logs: Sequence[Log], unit: int, layout: dict[str, Any]) -> Figure:
         "The heap in use around each collection. If what is left after them keeps rising, the "
         "program may leak."
     )
-    up = axis("Heap (MiB)", rangemode="tozero")
-    return Figure("Heap before and after", caption, data, layout | {"yaxis": up})
+    y_axis = axis("Heap (MiB)", rangemode="tozero")
+    return Figure("Heap before and after", caption, data, layout | {"yaxis": y_axis})
 
 
 def _percentiles(logs: Sequence[Log]) -> Figure:

@@ -83,9 +83,9 @@ def _layout(titles: list[str], scales: list[dict[str, float]]) -> dict[str, Any]
         for index, scale in enumerate(scales)
         for value, height in list(scale.items())[:: -(-len(scale) // _MAX_LABELS)]
     ]
-    across = {"tickvals": [*range(len(titles))], "ticktext": titles, "gridcolor": "--muted"}
+    x_axis = {"tickvals": [*range(len(titles))], "ticktext": titles, "gridcolor": "--muted"}
     return {
-        "xaxis": across | {"range": [-0.35, len(titles) - 0.6], "fixedrange": True},
+        "xaxis": x_axis | {"range": [-0.35, len(titles) - 0.6], "fixedrange": True},
         "yaxis": {"visible": False, "range": [-0.06, 1.06], "fixedrange": True},
         "annotations": labels,
     }

@@ -10,7 +10,7 @@ from groningen.quantities import percent
 from groningen.scoring.fitness import measures_of
 from groningen.scoring.metrics import metric_named
 from groningen.services.console.web.charts.figures import Figure, axis, band, dots, hover, line
-from groningen.services.console.web.history import History, Scored
+from groningen.services.console.web.history import History, ScoredTrial
 from groningen.v1 import trial_pb2 as pb
 
 _MAX_POINTS = 400
@@ -31,7 +31,7 @@ def fitness_by_generation(history: History) -> Figure | None:
         after[pb.PURPOSE_CONFIRMATION]: "confirm",
     }
 
-    def points(trials: Sequence[Scored]) -> dict[str, Any]:
+    def points(trials: Sequence[ScoredTrial]) -> dict[str, Any]:
         shown = _thinned(trials)
         return {
             # Add a little jitter, so that equal trials don't hide each other.
@@ -66,7 +66,7 @@ def fitness_by_generation(history: History) -> Figure | None:
     return Figure("Fitness by generation", caption, data, layout)
 
 
-def _thinned(trials: Sequence[Scored]) -> Sequence[Scored]:
+def _thinned(trials: Sequence[ScoredTrial]) -> Sequence[ScoredTrial]:
     if len(trials) <= _MAX_POINTS:
         return trials
     ranked = sorted(trials, key=lambda each: -(each.fitness or 0))
@@ -74,7 +74,7 @@ def _thinned(trials: Sequence[Scored]) -> Sequence[Scored]:
     return [*ranked[:best_count], *ranked[best_count :: math.ceil(len(ranked) / _MAX_POINTS)]]
 
 
-def _describe(each: Scored) -> str:
+def _describe(each: ScoredTrial) -> str:
     result = f"fitness {each.fitness:.2f}" if each.fitness else format_result(each.trial)
     return hover(f"Trial {each.number}: {result}", each.trial.flags or "your own flags")
 
@@ -89,13 +89,15 @@ def trade_offs(history: History) -> list[Figure]:
     return [_trade_off(history, arms, footprint, each) for each in others] if arms else []
 
 
-def _trade_off(history: History, arms: list[list[Scored]], across: str, up: str) -> Figure:
-    x, y = metric_named(across), metric_named(up)
-    changes = [(history.change(arm, across), history.change(arm, up)) for arm in arms]
-    front, least = [], math.inf
+def _trade_off(
+    history: History, arms: list[list[ScoredTrial]], x_metric: str, y_metric: str
+) -> Figure:
+    x, y = metric_named(x_metric), metric_named(y_metric)
+    changes = [(history.change(arm, x_metric), history.change(arm, y_metric)) for arm in arms]
+    front, lowest = [], math.inf
     for index in sorted(range(len(arms)), key=lambda i: x.sign * changes[i][0]):
-        if y.sign * changes[index][1] < least:
-            least = y.sign * changes[index][1]
+        if y.sign * changes[index][1] < lowest:
+            lowest = y.sign * changes[index][1]
             front.append(index)
 
     def points(indexes: Sequence[int]) -> dict[str, Any]:

@@ -56,9 +56,9 @@ def model_chart(model: TraceModel, new: Table | None, check: TraceCheck) -> Figu
 
 
 def _runs(
-    name: str, colour: str, symbol: str, model: TraceModel, runs: Table, pace: float
+    name: str, colour: str, symbol: str, model: TraceModel, runs: Table, host_factor: float
 ) -> Trace:
-    predicted, seconds = predict(model.regressor, runs.calls), runs.seconds / pace
+    predicted, seconds = predict(model.regressor, runs.calls), runs.seconds / host_factor
     texts = [
         hover(text, f"{took:.3g} s, for {due:.3g} s predicted")
         for text, took, due in zip(runs.inputs, seconds, predicted, strict=True)

@@ -13,7 +13,7 @@ from groningen.scoring.metrics import METRICS, OF_COLLECTORS, PAUSE_TOTAL
 from groningen.services.console.web.access import Visit
 from groningen.services.console.web.blocks import Block, blocks_of
 from groningen.services.console.web.charts.arms import block_by_block
-from groningen.services.console.web.charts.gc import beside_each_other
+from groningen.services.console.web.charts.gc import side_by_side_figures
 from groningen.services.console.web.forms import whole_number
 from groningen.services.console.web.history import History
 from groningen.services.console.web.kinds.kind import File, headed_markdown
@@ -57,7 +57,7 @@ def measures(history: History) -> list[str]:
 
 
 async def for_page(visit: Visit, pipeline: Pipeline, history: History) -> dict[str, Any]:
-    number = whole_number(visit.asked("block"), "a block", default=1)
+    number = whole_number(visit.param("block"), "a block", default=1)
     return await _details(visit.client, pipeline, history.group, number)
 
 
@@ -91,7 +91,7 @@ async def _logs(client: AsyncClient, blocks: Sequence[Block]) -> dict[str, Any]:
     """Return the trial numbers and GC charts for one block. `blocks` is empty if there is none."""
     trials = [each for block in blocks for each in block.trials.values()]
     logs = [(await trial.load(client, each.pipeline_id, each.number)).log for each in trials]
-    return {"pair": [each.number for each in trials], "gc_rows": beside_each_other(logs)}
+    return {"pair": [each.number for each in trials], "gc_rows": side_by_side_figures(logs)}
 
 
 def _deciding(group: SubjectGroup) -> list[str]:

@@ -15,10 +15,10 @@ from groningen.masking.restoring import has_masks
 from groningen.services.console.web.access import Visit
 from groningen.services.console.web.forms import (
     PASTED,
-    pasted_in,
-    placed,
+    errors_by_field,
+    pasted_config,
+    read_text_fields,
     split_command,
-    typed_in,
     whole_number,
 )
 from groningen.services.console.web.rendering import Page
@@ -39,12 +39,12 @@ _COMPARISON_FIELDS = (
 )
 
 
-async def blank(visit: Visit) -> Page:
-    if not visit.asked("like"):
-        return _page({"way": visit.asked("way")})
-    config = (await visit.client.get_pipeline(visit.asked("like"))).config
+async def show_form(visit: Visit) -> Page:
+    if not visit.param("like"):
+        return _page({"way": visit.param("way")})
+    config = (await visit.client.get_pipeline(visit.param("like"))).config
     config.ClearField("id")
-    if config.HasField("comparison") and (count := whole_number(visit.asked("blocks"), "blocks")):
+    if config.HasField("comparison") and (count := whole_number(visit.param("blocks"), "blocks")):
         config.comparison.block_count = count
         # The default trial count is derived from the block count.
         config.budget.ClearField("max_trial_count")
@@ -52,47 +52,53 @@ async def blank(visit: Visit) -> Page:
         {
             "way": "paste",
             "format": "yaml",
-            "like": visit.asked("like"),
+            "like": visit.param("like"),
             PASTED: encode(config, "yaml").decode(),
         }
     )
 
 
 async def submit(visit: Visit) -> Page | Response:
-    typed = await typed_in(visit)
+    submitted = await read_text_fields(visit)
     try:
-        loaded = load(pasted_in(typed), "") if typed.get("way") == "paste" else _filled_in(typed)
+        loaded = (
+            load(pasted_config(submitted), "")
+            if submitted.get("way") == "paste"
+            else _filled_in(submitted)
+        )
         digest = hashlib.sha256(loaded.config.SerializeToString(deterministic=True)).hexdigest()
         # A configuration copied from a pipeline has masks in place of that pipeline's secrets.
-        like = typed.get("like", "") if has_masks(loaded.config) else ""
-        if typed.get("start") == digest:
+        like = submitted.get("like", "") if has_masks(loaded.config) else ""
+        if submitted.get("start") == digest:
             created = await visit.client.create_pipeline(
-                loaded.config, typed.get("request_id", ""), secrets_of=like
+                loaded.config, submitted.get("request_id", ""), secrets_of=like
             )
             return RedirectResponse(f"/pipelines/{created.id}", 303)
         plan = await visit.client.validate_pipeline(loaded.config, secrets_of=like)
     except (InputError, DeniedError, LimitError, UnavailableError) as error:
-        return _page(typed, status_of(error), mistakes=_placed(error, typed))
+        return _page(submitted, status_of(error), field_errors=_errors_by_field(error, submitted))
     plan.warnings.extend(loaded.warnings)
-    if "start" in typed:
+    if "start" in submitted:
         plan.warnings.append("It has changed since the last plan, so nothing was started.")
-    return _page(typed, plan=plan, digest=digest, request_id=secrets.token_hex(16))
+    return _page(submitted, plan=plan, digest=digest, request_id=secrets.token_hex(16))
 
 
-def _page(typed: dict[str, str], status: int = 200, **data: object) -> Page:
-    return Page("new.html", {"typed": typed, "mistakes": {}, "plan": None} | data, status)
+def _page(submitted: dict[str, str], status: int = 200, **data: object) -> Page:
+    return Page(
+        "new.html", {"submitted": submitted, "field_errors": {}, "plan": None} | data, status
+    )
 
 
-def _fields_of(typed: dict[str, str]) -> tuple[str, ...]:
-    own = _COMPARISON_FIELDS if typed.get("way") == "compare" else _TUNING_FIELDS
+def _fields_of(submitted: dict[str, str]) -> tuple[str, ...]:
+    own = _COMPARISON_FIELDS if submitted.get("way") == "compare" else _TUNING_FIELDS
     return (*own, *_SHARED_FIELDS)
 
 
-def _filled_in(typed: dict[str, str]) -> Loaded:
+def _filled_in(submitted: dict[str, str]) -> Loaded:
     document: dict[str, Any] = {}
     found, config = Violations(), PipelineConfig()
-    for path in _fields_of(typed):
-        text = typed.get(path, "").strip()
+    for path in _fields_of(submitted):
+        text = submitted.get(path, "").strip()
         if not text and path.startswith("comparison.") and path.endswith(".args"):
             found.add(path, "each arm needs a command")
         elif text:
@@ -109,7 +115,7 @@ def _filled_in(typed: dict[str, str]) -> Loaded:
     return Loaded(config, [])
 
 
-def _placed(error: Exception, typed: dict[str, str]) -> dict[str, list[str]]:
-    if typed.get("way") == "paste" and isinstance(error, InputError):
+def _errors_by_field(error: Exception, submitted: dict[str, str]) -> dict[str, list[str]]:
+    if submitted.get("way") == "paste" and isinstance(error, InputError):
         return {PASTED: str(error).splitlines()}
-    return placed(error, _fields_of(typed))
+    return errors_by_field(error, _fields_of(submitted))

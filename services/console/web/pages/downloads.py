@@ -13,7 +13,7 @@ from groningen.formatting.pipelines import format_purpose, format_result
 from groningen.quantities import as_cell
 from groningen.services.console.web import report
 from groningen.services.console.web.access import Visit
-from groningen.services.console.web.history import History, Scored, histories
+from groningen.services.console.web.history import History, ScoredTrial, histories
 from groningen.services.console.web.kinds import kind_of
 from groningen.services.console.web.kinds.kind import Kind
 
@@ -39,7 +39,7 @@ async def download(visit: Visit) -> Response:
     elif name == "report.md":
         data, media_type = report.as_markdown(pipeline), "text/markdown"
     elif file := kind.FILES.get(name):
-        data, media_type = await file.write(client, pipeline, visit.asked("group")), file.media_type
+        data, media_type = await file.write(client, pipeline, visit.param("group")), file.media_type
     else:
         raise NotFoundError("there is no such file")
     return attachment(f"{pipeline.id}-{name}", data, media_type)
@@ -70,7 +70,7 @@ def _trials_csv(kind: Kind, groups: list[History]) -> str:
     return text.getvalue()
 
 
-def _cells(each: Scored) -> dict[str, object]:
+def _cells(each: ScoredTrial) -> dict[str, object]:
     """Return every CSV cell of a trial by column name. Each kind of pipeline uses a subset."""
     trial = each.trial
     start = trial.start_time.ToDatetime(UTC).isoformat(timespec="seconds")

@@ -14,7 +14,7 @@ from groningen.services.console.web.statuses import status_of
 _SPARE_BYTES = 256 << 10
 
 
-async def blank(visit: Visit) -> Page:
+async def show_form(visit: Visit) -> Page:
     return _page()
 
 
@@ -22,7 +22,7 @@ async def analyze(visit: Visit) -> Page:
     try:
         form = await read_form(visit.request, MAX_UPLOAD_BYTES + _SPARE_BYTES)
     except TooLargeError as error:
-        return _page(status_of(error), mistake=f"{error} Gzip it, or use `groningen gclog`.")
+        return _page(status_of(error), error_message=f"{error} Gzip it, or use `groningen gclog`.")
     try:
         require_form_key(visit, form.get("form_key"))
         uploads = [each for each in form.getlist("log") if isinstance(each, UploadFile)]
@@ -31,7 +31,7 @@ async def analyze(visit: Visit) -> Page:
             raise InputError("Choose a file first.")
         answer = await visit.client.analyze_gc_log(files)
     except (InputError, LimitError) as error:
-        return _page(status_of(error), mistake=str(error))
+        return _page(status_of(error), error_message=str(error))
     finally:
         await form.close()
     label = files[0][0] + (f" and {len(files) - 1} more" if len(files) > 1 else "")
@@ -40,5 +40,5 @@ async def analyze(visit: Visit) -> Page:
 
 
 def _page(status: int = 200, **data: object) -> Page:
-    empty = {"log": None, "mistake": "", "max_bytes": MAX_UPLOAD_BYTES}
+    empty = {"log": None, "error_message": "", "max_bytes": MAX_UPLOAD_BYTES}
     return Page("gc_log.html", empty | data, status)

@@ -36,11 +36,11 @@ async def log_in(request: Request, logins: Logins) -> Page | Response:
     return form(after, "That is not one of this console's tokens." if secret else "")
 
 
-def form(after: str, mistake: str = "") -> Page:
-    return Page("login.html", {"after": after, "mistake": mistake}, 401)
+def form(after: str, error_message: str = "") -> Page:
+    return Page("login.html", {"after": after, "error_message": error_message}, 401)
 
 
-def way_back(request: Request) -> str:
+def current_path(request: Request) -> str:
     return request.url.path + (request.url.query and f"?{request.url.query}")
 
 

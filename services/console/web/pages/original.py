@@ -21,7 +21,7 @@ from groningen.scoring.fitness import classic_score, classic_terms
 from groningen.scoring.metrics import metric_named
 from groningen.services.console.web import summary
 from groningen.services.console.web.access import Visit
-from groningen.services.console.web.history import History, Scored, histories
+from groningen.services.console.web.history import History, ScoredTrial, histories
 from groningen.services.console.web.kinds import kind_of, tuning
 from groningen.services.console.web.pages.downloads import attachment
 from groningen.v1.pipeline_pb2 import EVENT_KIND_WARNING, Pipeline, SubjectGroup
@@ -39,7 +39,7 @@ _PLAIN_FLAG = re.compile(r"-[A-Za-z][A-Za-z0-9_:+.,=/-]*")
 
 async def listing(visit: Visit) -> Response:
     found = visit.client.pipelines(page_size=1000)
-    return JSONResponse([_name_plate(each) async for each in found if kind_of(each) is tuning])
+    return JSONResponse([_basic_fields(each) async for each in found if kind_of(each) is tuning])
 
 
 async def details(visit: Visit) -> Response:
@@ -67,7 +67,7 @@ async def _tuning(client: AsyncClient, name: str) -> Pipeline:
     return pipeline
 
 
-def _name_plate(pipeline: Pipeline) -> dict[str, Any]:
+def _basic_fields(pipeline: Pipeline) -> dict[str, Any]:
     first = pipeline.groups[0]
     return {"pipelineId": pipeline.id, "jobName": _job(first), "user": first.config.user}
 
@@ -88,7 +88,7 @@ async def _details(client: AsyncClient, name: str) -> dict[str, Any]:
     best = [trials[0] for trials in leaders if trials][:_BEST_COUNT]
     # Trials in the finals have no generation number, and the original numbers experiments from 1.
     last_generation = max(1, first.progress.generation_count)
-    return _name_plate(pipeline) | {
+    return _basic_fields(pipeline) | {
         "warnings": [each.message for each in reversed(warnings)],
         "status": [{"description": key, "value": str(value)} for key, value in status.items()],
         "bestExperimentScores": [
@@ -126,7 +126,7 @@ def _csv(groups: list[History]) -> str:
     return text.getvalue()
 
 
-def _searched(groups: list[History]) -> Iterator[tuple[History, Scored]]:
+def _searched(groups: list[History]) -> Iterator[tuple[History, ScoredTrial]]:
     """Yield each search trial that has a result, including those that were cut short."""
     for history in groups:
         for each in history.trials:
@@ -135,13 +135,13 @@ def _searched(groups: list[History]) -> Iterator[tuple[History, Scored]]:
                 yield history, each
 
 
-def _score(history: History, each: Scored) -> float:
+def _score(history: History, each: ScoredTrial) -> float:
     scoring = history.group.config.scoring
     is_classic = scoring.classic and each.metrics
     return classic_score(scoring, each.metrics) if is_classic else each.fitness or 0.0
 
 
-def _terms(history: History, each: Scored) -> tuple[float, ...]:
+def _terms(history: History, each: ScoredTrial) -> tuple[float, ...]:
     """Return a trial's latency, throughput and footprint scores.
 
     Unless scoring is classic, each is the metric's improvement over the baseline, as a ratio.
@@ -159,7 +159,7 @@ def _job(group: SubjectGroup) -> str:
     return group.name.removeprefix(f"{group.cluster}/")
 
 
-def _settings(each: Scored) -> str:
+def _settings(each: ScoredTrial) -> str:
     return each.trial.flags or "DEFAULT SETTINGS"
 
 
@@ -171,5 +171,5 @@ def _flags_cell(text: str) -> str:
     return text if all(map(_PLAIN_FLAG.fullmatch, text.split(" "))) else as_cell(text)
 
 
-def _timestamp(each: Scored) -> str:
+def _timestamp(each: ScoredTrial) -> str:
     return f"{each.trial.start_time.ToDatetime(UTC).astimezone():%-d %b %Y %I:%M %p %Z}"

@@ -11,7 +11,7 @@ from groningen.errors import InputError
 from groningen.formatting.pipelines import format_result
 from groningen.services.console.web.access import Visit
 from groningen.services.console.web.forms import whole_number
-from groningen.services.console.web.history import History, Scored
+from groningen.services.console.web.history import History, ScoredTrial
 from groningen.services.console.web.kinds import kind_of
 from groningen.services.console.web.rendering import Page
 from groningen.services.console.web.subjects import subjects_of
@@ -33,7 +33,7 @@ _ROUTINE = (
     pb.EVENT_KIND_TRIAL_ENDED,
 )
 _SHOWN_KINDS = [each for each in EventKind.values() if each not in _ROUTINE]
-_SORT_KEYS: dict[str, Callable[[Scored], Any]] = {
+_SORT_KEYS: dict[str, Callable[[ScoredTrial], Any]] = {
     "number": lambda each: each.number,
     "stage": lambda each: (each.trial.purpose, each.trial.generation_number),
     "subject": lambda each: each.trial.subject_index,
@@ -45,20 +45,22 @@ _SORT_KEYS: dict[str, Callable[[Scored], Any]] = {
 async def show(visit: Visit) -> Page:
     client = visit.client
     pipeline = await client.get_pipeline(visit.request.path_params["id"])
-    group = pipeline.groups[group_index(pipeline, visit.asked("group") or pipeline.groups[0].name)]
+    group = pipeline.groups[group_index(pipeline, visit.param("group") or pipeline.groups[0].name)]
     summaries: list[TrialSummary] = []
     warnings, log = ListEventsResponse(), ListEventsResponse()
     if not pipeline.pruned:
         summaries, warnings, log = await asyncio.gather(
             client.trial_summaries(pipeline.id),
             client.recent_events(pipeline.id, [pb.EVENT_KIND_WARNING], 3 * _WARNING_COUNT),
-            _told_events(client, pipeline.id, visit.asked("before")),
+            _notable_events(client, pipeline.id, visit.param("before")),
         )
     history, kind = History(summaries, group), kind_of(pipeline)
     own_warnings = {e.message: e for e in reversed(warnings.events) if e.group in ("", group.name)}
-    told = [each for each in log.events if each.group in ("", group.name)]
+    notable = [each for each in log.events if each.group in ("", group.name)]
     older = (
-        told[_EVENTS_PER_PAGE - 1].cursor if len(told) > _EVENTS_PER_PAGE else log.next_page_token
+        notable[_EVENTS_PER_PAGE - 1].cursor
+        if len(notable) > _EVENTS_PER_PAGE
+        else log.next_page_token
     )
     data = {
         "pipeline": pipeline,
@@ -66,10 +68,10 @@ async def show(visit: Visit) -> Page:
         "history": history,
         "subjects": subjects_of(history),
         "warnings": list(own_warnings.values())[::-1][:_WARNING_COUNT],
-        "events": [(each, _words_of(each)) for each in told[:_EVENTS_PER_PAGE]],
+        "events": [(each, _text_of(each)) for each in notable[:_EVENTS_PER_PAGE]],
         "older_events": older,
-        "typed": {},
-        "mistake": "",
+        "submitted": {},
+        "error_message": "",
         "kind": kind,
         "kind_files": [(name, each.label) for name, each in kind.FILES.items()],
         **await kind.for_page(visit, pipeline, history),
@@ -78,12 +80,12 @@ async def show(visit: Visit) -> Page:
     return Page("pipeline.html", data, is_live=not pipeline.pruned)
 
 
-async def _told_events(client: AsyncClient, pipeline_id: str, before: str) -> ListEventsResponse:
+async def _notable_events(client: AsyncClient, pipeline_id: str, before: str) -> ListEventsResponse:
     """Fetch a page of the events worth showing. As most are routine, it may take several calls."""
     found = ListEventsResponse(next_page_token=before)
     for _ in range(_MAX_EVENT_CALLS):
         page = await client.recent_events(pipeline_id, _SHOWN_KINDS, 0, found.next_page_token)
-        found.events.extend(filter(_words_of, page.events))
+        found.events.extend(filter(_text_of, page.events))
         found.next_page_token = page.next_page_token
         if len(found.events) > _EVENTS_PER_PAGE or not page.next_page_token:
             break
@@ -91,21 +93,21 @@ async def _told_events(client: AsyncClient, pipeline_id: str, before: str) -> Li
 
 
 def _table(visit: Visit, history: History, measures: list[str]) -> dict[str, Any]:
-    order = visit.asked("sort") or "-number"
+    order = visit.param("sort") or "-number"
     name = order.removeprefix("-")
     if name not in (*_SORT_KEYS, *measures):
         raise InputError(f"the trials can't be sorted by {name[:50]!r}")
     key = _SORT_KEYS.get(name) or (lambda each: each.metrics.get(name))
     # A lost trial, such as one that a stop interrupts, says nothing of its flags.
     invalid = [e for e in history.trials if e.is_invalid and e.trial.validity.reason != LOST]
-    trials = invalid if visit.asked("only") == "invalid" else history.trials
+    trials = invalid if visit.param("only") == "invalid" else history.trials
     keys: list[Any] = list(map(key, trials))
     known = [index for index, each in enumerate(keys) if each is not None]
     known.sort(key=keys.__getitem__, reverse=order != name)
     # Trials with no value come last in either sort order.
     known += [index for index, each in enumerate(keys) if each is None]
     page_count = max(1, math.ceil(len(trials) / _TRIALS_PER_PAGE))
-    page = min(max(1, whole_number(visit.asked("page"), "a page")), page_count)
+    page = min(max(1, whole_number(visit.param("page"), "a page")), page_count)
     shown = known[(page - 1) * _TRIALS_PER_PAGE : page * _TRIALS_PER_PAGE]
     return {
         "trials": [trials[index] for index in shown],
@@ -117,7 +119,7 @@ def _table(visit: Visit, history: History, measures: list[str]) -> dict[str, Any
     }
 
 
-def _words_of(event: Event) -> str:
+def _text_of(event: Event) -> str:
     """Return the text to show for an event, or "" if it shouldn't be shown."""
     if event.kind == pb.EVENT_KIND_GENERATION_STARTED:
         return f"Generation {event.generation_number} began."

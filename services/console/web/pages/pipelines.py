@@ -28,13 +28,13 @@ _URGENCY = {"bad": 0, "warn": 1, "busy": 1}
 
 
 async def overview(visit: Visit) -> Page:
-    state = visit.asked("state")
+    state = visit.param("state")
     if state and state not in _STATES:
         raise InputError(f"there is no state {state[:50]!r}; there are {', '.join(_STATES)}")
     found: list[Pipeline] = []
-    filters = (visit.asked("user"), visit.asked("cluster"), [_STATES[state]] if state else [])
-    kind, watch_id = _kind_named(visit.asked("kind")), visit.asked("watch")
-    async for each in visit.client.pipelines(*filters, visit.asked("q"), 1000, kind, watch_id):
+    filters = (visit.param("user"), visit.param("cluster"), [_STATES[state]] if state else [])
+    kind, watch_id = _kind_named(visit.param("kind")), visit.param("watch")
+    async for each in visit.client.pipelines(*filters, visit.param("q"), 1000, kind, watch_id):
         found.append(each)
         if len(found) == _MAX_READ:
             break
@@ -44,11 +44,11 @@ async def overview(visit: Visit) -> Page:
         (user, badge, each)
         for badge, each in badges
         for user in summary.users(each)
-        if visit.asked("user") in ("", user)
+        if visit.param("user") in ("", user)
     ]
     rows.sort(key=lambda row: (row[0].casefold(), row[0], _URGENCY.get(row[1].tone, 2)))
     page_count = max(1, math.ceil(len(rows) / _PAGE_SIZE))
-    page = min(max(1, whole_number(visit.asked("page"), "a page")), page_count)
+    page = min(max(1, whole_number(visit.param("page"), "a page")), page_count)
     shown = rows[(page - 1) * _PAGE_SIZE : page * _PAGE_SIZE]
     data = {
         "by_user": [(user, list(own)) for user, own in itertools.groupby(shown, lambda r: r[0])],

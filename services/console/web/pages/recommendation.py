@@ -18,7 +18,7 @@ from groningen.v1.watch_pb2 import Watch
 _FORMS = ("args", "env", "patch.json", "json")
 # The warning's header is truncated, since proxies refuse long ones. The JSON has the whole text.
 _MAX_WARNING_CHARACTERS = 300
-_AS_THEY_ARE = " " + string.punctuation.replace("%", "")
+_UNESCAPED = " " + string.punctuation.replace("%", "")
 
 
 async def fetch(visit: Visit) -> Response:
@@ -30,9 +30,9 @@ async def fetch(visit: Visit) -> Response:
         watch = await visit.client.get_watch(name)
         if not is_workload(watch):
             raise NotFoundError(f"{name} is no Kubernetes workload, so it has no patch")
-    found, headers = await visit.client.get_recommendation(name, visit.asked("release")), {}
+    found, headers = await visit.client.get_recommendation(name, visit.param("release")), {}
     if warning := " ".join(found.warning.split())[:_MAX_WARNING_CHARACTERS]:
-        headers["Groningen-Warning"] = quote(warning.rstrip(), _AS_THEY_ARE)
+        headers["Groningen-Warning"] = quote(warning.rstrip(), _UNESCAPED)
     match form:
         case "args":
             return Response(found.argument_file, 200, headers, "text/plain")

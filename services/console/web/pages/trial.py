@@ -23,7 +23,7 @@ _NAMED_ARMS = (BASELINE, *ARM_IDS)
 
 
 @dataclass(frozen=True)
-class Shown:
+class TrialView:
     trial: Trial
     run: Run
     log: Log
@@ -48,17 +48,17 @@ async def show(visit: Visit) -> Page:
     pipeline_id, number = visit.request.path_params["id"], visit.request.path_params["number"]
     if not (number.isascii() and number.isdigit() and len(number) < 10):
         raise NotFoundError(f"there is no trial {number[:50]!r}")
-    stretch = (_seconds(visit.asked("from")), _seconds(visit.asked("to")))
-    run = whole_number(visit.asked("run"), "a run")
-    shown, mistake = [await load(visit.client, pipeline_id, int(number), run, stretch)], ""
-    if other := visit.asked("with"):
-        other_id = visit.asked("of") or pipeline_id
+    time_range = (_seconds(visit.param("from")), _seconds(visit.param("to")))
+    run = whole_number(visit.param("run"), "a run")
+    shown, error_message = [await load(visit.client, pipeline_id, int(number), run, time_range)], ""
+    if other := visit.param("with"):
+        other_id = visit.param("of") or pipeline_id
         label = "" if other_id == pipeline_id else f" of {other_id}"
         try:
             other_number = whole_number(other, "a trial")
-            shown.append(await load(visit.client, other_id, other_number, 0, stretch, label))
+            shown.append(await load(visit.client, other_id, other_number, 0, time_range, label))
         except InputError as error:
-            mistake = str(error)
+            error_message = str(error)
     data = {
         "shown": shown,
         # As in a verdict: the baseline on the left, and the change from left to right.
@@ -68,10 +68,10 @@ async def show(visit: Visit) -> Page:
         ),
         "charts": await asyncio.to_thread(gc_figures, [each.log for each in shown]),
         "named_arms": _NAMED_ARMS,
-        "mistake": mistake,
+        "error_message": error_message,
     }
     is_open = not all(each.trial.HasField("validity") for each in shown)
-    return Page("trial.html", data, 400 if mistake else 200, is_live=is_open)
+    return Page("trial.html", data, 400 if error_message else 200, is_live=is_open)
 
 
 async def load(
@@ -79,13 +79,13 @@ async def load(
     pipeline_id: str,
     number: int,
     run_number: int = 0,
-    stretch: tuple[float | None, float | None] = (None, None),
+    time_range: tuple[float | None, float | None] = (None, None),
     label_ending: str = "",
-) -> Shown:
+) -> TrialView:
     trial = await client.get_trial(pipeline_id, number)
     runs, window = trial.execution.runs, trial.execution.window
     run_number = run_number or window.run_number or min(trial.gc_summaries, default=len(runs))
-    timeline = await client.get_gc_timeline(pipeline_id, number, run_number, *stretch)
+    timeline = await client.get_gc_timeline(pipeline_id, number, run_number, *time_range)
     start = window.ready_seconds + window.warmup_seconds
     log = Log(
         f"trial {number}{label_ending}" + f" ({trial.arm_id})" * (trial.arm_id in _NAMED_ARMS),
@@ -93,7 +93,7 @@ async def load(
         timeline,
         (start, start + window.seconds) if run_number and window.run_number == run_number else None,
     )
-    return Shown(trial, runs[run_number - 1] if run_number else Run(), log)
+    return TrialView(trial, runs[run_number - 1] if run_number else Run(), log)
 
 
 def _seconds(text: str) -> float | None:

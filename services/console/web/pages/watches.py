@@ -38,7 +38,7 @@ async def show(visit: Visit) -> Page:
     firings = await _newest(visit, watch, max(_MAX_CHARTED, page * _FIRINGS_PER_PAGE))
     shown = firings[(page - 1) * _FIRINGS_PER_PAGE : page * _FIRINGS_PER_PAGE]
     charted = firings[:_MAX_CHARTED][::-1]
-    names = metric_names(charted, only_main=visit.asked("metrics") != "all")
+    names = metric_names(charted, only_main=visit.param("metrics") != "all")
     by_release = itertools.groupby(shown, lambda each: each.release)
     snapshot = group_of(watch.config).config
     data: dict[str, Any] = {
@@ -54,8 +54,8 @@ async def show(visit: Visit) -> Page:
         "has_more_metrics": metric_names(charted) != metric_names(charted, only_main=True),
         "page": page,
         "page_count": page_count,
-        "typed": {},
-        "mistakes": {},
+        "submitted": {},
+        "field_errors": {},
     }
     return Page("watch.html", data, is_live=True)
 
@@ -72,4 +72,4 @@ async def _newest(visit: Visit, watch: Watch, count: int) -> list[Firing]:
 def _page_of(visit: Visit, count: int, size: int) -> tuple[int, int]:
     """Return the requested page number, clamped to the valid range, and the number of pages."""
     page_count = max(1, math.ceil(count / size))
-    return min(max(1, whole_number(visit.asked("page"), "a page")), page_count), page_count
+    return min(max(1, whole_number(visit.param("page"), "a page")), page_count), page_count

@@ -36,16 +36,16 @@
 
   const drop = document.querySelector("form.drop");
   if (drop) {
-    const [mistake, status] = drop.querySelectorAll("[role]");
+    const [error, status] = drop.querySelectorAll("[role]");
     const megabytes = (bytes) => Math.ceil(bytes / 2 ** 20);
     drop.addEventListener("submit", (event) => {
       const bytes = [...drop.log.files].reduce((sum, file) => sum + file.size, 0);
-      const most = Number(drop.dataset.maxBytes);
-      mistake.textContent = status.textContent = "";
-      if (bytes <= most) return void (status.textContent = "Reading the log…");
+      const maxBytes = Number(drop.dataset.maxBytes);
+      error.textContent = status.textContent = "";
+      if (bytes <= maxBytes) return void (status.textContent = "Reading the log…");
       event.preventDefault();
-      mistake.textContent =
-        `This may have ${megabytes(most)} MB, not ${megabytes(bytes)} MB. ` +
+      error.textContent =
+        `This may have ${megabytes(maxBytes)} MB, not ${megabytes(bytes)} MB. ` +
         "Gzip it, or use `groningen gclog`.";
     });
     addEventListener("pagehide", () => (status.textContent = ""));

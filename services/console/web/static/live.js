@@ -1,15 +1,15 @@
 // Replaces the page's live parts as the server sends them. It runs before any script changes them.
 {
   const RETRY_MILLISECONDS = 3000;
-  const MOST_HELD_MILLISECONDS = 5000;
-  const trouble = document.getElementById("trouble");
+  const MAX_HELD_MILLISECONDS = 5000;
+  const problem = document.getElementById("problem");
   const shown = new Map([...document.querySelectorAll(".live")].map((e) => [e.id, e.innerHTML]));
   const waiting = new Map();
   let source;
 
-  const complain = (why) => {
-    trouble.hidden = !why;
-    trouble.textContent = why && `This page may be out of date: ${why}. It keeps trying.`;
+  const showProblem = (why) => {
+    problem.hidden = !why;
+    problem.textContent = why && `This page may be out of date: ${why}. It keeps trying.`;
   };
 
   const isHeld = (part) =>
@@ -44,7 +44,7 @@
     for (const [part, { html, since }] of waiting) {
       if (part.querySelector(":popover-open")) continue;
       // Delay an update while text is selected, so that it can be copied, but not forever.
-      if (isHeld(part) && performance.now() - since < MOST_HELD_MILLISECONDS) continue;
+      if (isHeld(part) && performance.now() - since < MAX_HELD_MILLISECONDS) continue;
       waiting.delete(part);
       replace(part, html);
     }
@@ -59,7 +59,7 @@
       const [name, html] = JSON.parse(event.data);
       const part = document.getElementById(`live-${name}`);
       if (name === "reload") location.replace(location.pathname + location.search);
-      else if (name === "trouble") complain(html);
+      else if (name === "problem") showProblem(html);
       else if (part) waiting.set(part, { since: performance.now(), ...waiting.get(part), html });
       catchUp();
     };
@@ -67,7 +67,7 @@
       const failed = source;
       failed.close();
       // Wait before showing the error, since leaving the page also breaks the connection.
-      setTimeout(() => source === failed && complain("the console doesn't answer, or you are logged out"), 500);
+      setTimeout(() => source === failed && showProblem("the console doesn't answer, or you are logged out"), 500);
       setTimeout(connect, RETRY_MILLISECONDS);
     };
   };

@@ -22,7 +22,7 @@ from groningen.cli.options.common import (
 def compare(
     command: Annotated[
         Texts,
-        typer.Argument(metavar="[-- COMMAND...]", help="For an arm that has none of its own."),
+        typer.Argument(metavar="[-- COMMAND...]", help="The command for an arm that has none."),
     ] = None,
     before: Annotated[
         str | None, option("--before", "'COMMAND'", "The old release. No shell reads it.")
@@ -31,13 +31,13 @@ def compare(
     before_flags: Annotated[
         str, option("--before-flags", "'FLAGS'", "JVM flags that override the command's.")
     ] = "",
-    after_flags: Annotated[str, option("--after-flags", "'FLAGS'", "The same.")] = "",
-    before_jdk: Annotated[Path | None, option("--before-jdk", "DIR", "Its JAVA_HOME.")] = None,
-    after_jdk: Annotated[Path | None, option("--after-jdk", "DIR", "The same.")] = None,
+    after_flags: Annotated[str, option("--after-flags", "'FLAGS'", "The same for --after.")] = "",
+    before_jdk: Annotated[Path | None, option("--before-jdk", "DIR", "The old JAVA_HOME.")] = None,
+    after_jdk: Annotated[Path | None, option("--after-jdk", "DIR", "The new JAVA_HOME.")] = None,
     before_image: Annotated[
         str, option("--before-image", "IMAGE", "With --kubernetes. Default: the workload's.")
     ] = "",
-    after_image: Annotated[str, option("--after-image", "IMAGE", "The same.")] = "",
+    after_image: Annotated[str, option("--after-image", "IMAGE", "The same for --after.")] = "",
     locator: runs.Locator = None,
     margin: Annotated[
         Texts,
@@ -108,7 +108,7 @@ def compare(
     """
     from groningen.cli.options import parsing
     from groningen.cli.running import starts
-    from groningen.cli.running.configured import Configured
+    from groningen.cli.running.config_loader import ConfigLoader
     from groningen.cli.running.embedded_run import EmbeddedRun
     from groningen.v1.pipeline_pb2 import PIPELINE_KIND_COMPARE
 
@@ -149,18 +149,18 @@ def compare(
         scoring={"safety_limits": [parsing.safety_limit(text) for text in limit or []]},
         budget={"max_time": parsing.duration("--max-time", max_time)},
     )
-    configured = Configured(locator, keeps_id=False) if locator else None
+    loader = ConfigLoader(locator, keeps_id=False) if locator else None
     EmbeddedRun(
-        starts.choose(PIPELINE_KIND_COMPARE, config, configured, resume),
+        starts.choose(PIPELINE_KIND_COMPARE, config, loader, resume),
         state,
         redis,
         as_json,
-        configured,
+        loader,
         http_ports=runs.web_ports(web, port),
         report_files=report or [],
         kind=PIPELINE_KIND_COMPARE,
         allows_inconclusive=allow_inconclusive,
-        takes_stdin=None if configured or resume else config.command,
+        takes_stdin=None if loader or resume else config.command,
     ).run()
 
 

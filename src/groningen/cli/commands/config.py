@@ -20,15 +20,15 @@ def check(
 ) -> None:
     """Validate a configuration and print its plan. No subject or server is touched."""
     from groningen.cli.options.parsing import duration
-    from groningen.cli.running.configured import Configured
+    from groningen.cli.running.config_loader import ConfigLoader
     from groningen.cli.views.plan import report_plan
     from groningen.config.defaults import with_defaults
     from groningen.config.plan import plan_of
     from groningen.masking import known
 
-    configured, time = Configured(locator), duration("--run-time", run_time)
-    plan = plan_of(with_defaults(configured.loaded.config), time.total_seconds() if time else 0)
-    report_plan(known.record(plan), configured, as_json)
+    loader, time = ConfigLoader(locator), duration("--run-time", run_time)
+    plan = plan_of(with_defaults(loader.loaded.config), time.total_seconds() if time else 0)
+    report_plan(known.record(plan), loader, as_json)
 
 
 @app.command()
@@ -41,12 +41,12 @@ def convert(
     form: FormatOption = None,
 ) -> None:
     """Rewrite a configuration in the current format. Files of the original Groningen work too."""
-    from groningen.cli.running.configured import Configured
+    from groningen.cli.running.config_loader import ConfigLoader
     from groningen.config.files.formats import encode, format_of
 
-    configured = Configured(locator)
-    configured.print_warnings()
-    data = encode(configured.loaded.config, form or (format_of(output) if output else "text"))
+    loader = ConfigLoader(locator)
+    loader.print_warnings()
+    data = encode(loader.loaded.config, form or (format_of(output) if output else "text"))
     if output in (None, Path("-")):
         sys.stdout.buffer.write(data)
         return

@@ -27,7 +27,7 @@ def demo(as_json: JsonOption = False) -> None:
         "The demo program turns a web shop's access log into a report on visits.", file=sys.stderr
     )
     with tempfile.TemporaryDirectory(prefix="groningen-demo-") as state:
-        EmbeddedRun(starts.create(config), Path(state), as_json=as_json, is_kept=False).run()
+        EmbeddedRun(starts.create(config), Path(state), as_json=as_json, keeps_state=False).run()
     print("\nNow try your own: groningen tune -- java -jar app.jar", file=sys.stderr)
 
 

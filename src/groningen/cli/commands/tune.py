@@ -46,7 +46,7 @@ def tune(
         ),
     ] = None,
     measure: Annotated[
-        Texts, option("--measure", "TERM=METRIC", "Have another metric stand for one of those.")
+        Texts, option("--measure", "TERM=METRIC", "Measure one of those terms by another metric.")
     ] = None,
     load: server.Load = None,
     ready: server.Ready = None,
@@ -204,7 +204,7 @@ def tune(
     """
     from groningen.cli.options import parsing
     from groningen.cli.running import starts
-    from groningen.cli.running.configured import Configured
+    from groningen.cli.running.config_loader import ConfigLoader
     from groningen.cli.running.embedded_run import EmbeddedRun
     from groningen.v1.pipeline_pb2 import PIPELINE_KIND_TUNE
 
@@ -269,16 +269,16 @@ def tune(
             "max_time": parsing.duration("--max-time", max_time),
         },
     )
-    configured = Configured(locator, keeps_id=False) if locator else None
+    loader = ConfigLoader(locator, keeps_id=False) if locator else None
     confirmation = starts.Confirmation(confirm, group, point, blocks)
     EmbeddedRun(
-        starts.choose(PIPELINE_KIND_TUNE, config, configured, resume, confirmation),
+        starts.choose(PIPELINE_KIND_TUNE, config, loader, resume, confirmation),
         state,
         redis,
         as_json,
-        configured,
+        loader,
         slots,
         http_ports=runs.web_ports(web, port),
         report_files=report or [],
-        takes_stdin=None if configured or resume or confirm else config.command,
+        takes_stdin=None if loader or resume or confirm else config.command,
     ).run()

@@ -53,7 +53,7 @@ LocatorArgument = Annotated[
     typer.Argument(metavar="LOCATOR", help="A path, or proto:txtfile:PATH or proto:binfile:PATH."),
 ]
 IdArgument = Annotated[str, typer.Argument(metavar="PIPELINE", help="Its id.")]
-GroupOption = Annotated[str, option("--group", "CLUSTER/GROUP", "Of a pipeline with several.")]
+GroupOption = Annotated[str, option("--group", "CLUSTER/GROUP", "The group, if there are several.")]
 FormatOption = Annotated[
     Literal["text", "binary", "json", "yaml"] | None,
     option(
@@ -65,7 +65,7 @@ RunTimeOption = Annotated[
 ]
 AuthorityOption = Annotated[
     Path | None,
-    option("--tls-ca", "FILE", "Who signs the other side's certificate.", "GRONINGEN_TLS_CA"),
+    option("--tls-ca", "FILE", "The CA of the other side's certificate.", "GRONINGEN_TLS_CA"),
 ]
 CertificateOption = Annotated[
     Path | None, option("--tls-cert", "FILE", "Our own certificate.", "GRONINGEN_TLS_CERT")

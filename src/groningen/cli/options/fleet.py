@@ -40,19 +40,21 @@ ShareThresholdOption = Annotated[
 ]
 ReserveAfterOption = Annotated[
     str | None,
-    option("--reserve-after", "TIME", "Then a host is kept free for a large block. Default: 1m."),
+    option(
+        "--reserve-after", "TIME", "The wait before a large block reserves a host. Default: 1m."
+    ),
 ]
 OfferedCpusOption = Annotated[
-    float | None, option("--cpus", "N", "That the executor offers. Default: all of its --cores.")
+    float | None, option("--cpus", "N", "CPUs that the executor offers. Default: all --cores.")
 ]
 OfferedMemoryOption = Annotated[
-    str | None, option("--memory", "SIZE", "That it offers. Default: all of its host's.")
+    str | None, option("--memory", "SIZE", "Memory that the executor offers. Default: all.")
 ]
 NetworkOption = Annotated[
     float | None, option("--network", "MBIT/S", "The bandwidth that it offers. Default: none.")
 ]
 AttributeOption = Annotated[
-    Texts, option("--attribute", "NAME=VALUE", "Of its host, for constraints.")
+    Texts, option("--attribute", "NAME=VALUE", "An attribute of its host, for constraints.")
 ]
 CoresOption = Annotated[
     str, option("--cores", "LIST", "The CPUs that its trials may use: 2-7,12. Default: all.")
@@ -136,9 +138,12 @@ def host_offer(
     from groningen.cli.options.parsing import pair
     from groningen.v1.fleet_pb2 import HostOffer
 
-    for name, value, most in (("--cpus", cpus, _MAX_CPUS), ("--network", network, _MAX_MEGABITS)):
-        if value is not None and not 0 < value <= most:
-            raise InputError(f"{name} must be above 0 and at most {most:,}, not {value:g}")
+    for name, value, maximum in (
+        ("--cpus", cpus, _MAX_CPUS),
+        ("--network", network, _MAX_MEGABITS),
+    ):
+        if value is not None and not 0 < value <= maximum:
+            raise InputError(f"{name} must be above 0 and at most {maximum:,}, not {value:g}")
     return HostOffer(
         cpu_count=cpus or 0,
         memory_bytes=memory_size("--memory", memory) or 0,

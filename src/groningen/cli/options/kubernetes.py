@@ -16,10 +16,10 @@ Workload = Annotated[
     ),
 ]
 Context = Annotated[
-    str | None, option("--context", "NAME", "Of the kubeconfig. Default: the current one.")
+    str | None, option("--context", "NAME", "The kubeconfig context. Default: the current one.")
 ]
 Container = Annotated[
-    str | None, option("--container", "NAME", "The JVM's. Default: the one that looks like it.")
+    str | None, option("--container", "NAME", "The JVM's container. Default: detected.")
 ]
 JoinTraffic = Annotated[
     bool, typer.Option("--join-traffic", help="Canaries get their share of its Services' traffic.")
@@ -29,7 +29,7 @@ Resources = Annotated[
 ]
 Prices = Annotated[
     str | None,
-    option("--prices", "CORE,GIB[,CURRENCY]", "Of a core and of a GiB for a month: 25,3.5,EUR."),
+    option("--prices", "CORE,GIB[,CURRENCY]", "Monthly prices of a core and a GiB: 25,3.5,EUR."),
 ]
 
 

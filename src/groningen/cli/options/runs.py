@@ -60,11 +60,11 @@ Stdin = Annotated[
 Seed = Annotated[
     int | None,
     typer.Option(
-        min=0, max=2**32 - 1, metavar="N", help="Repeats its choices, given the same measurements."
+        min=0, max=2**32 - 1, metavar="N", help="The random seed, for repeatable choices."
     ),
 ]
 Resume = Annotated[
-    bool, typer.Option("--resume", help="Go on with the state folder's latest such pipeline.")
+    bool, typer.Option("--resume", help="Resume the state folder's latest pipeline of this kind.")
 ]
 Web = Annotated[bool, typer.Option("--web", help="Serve the web console, and print a link to it.")]
 

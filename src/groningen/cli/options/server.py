@@ -55,7 +55,7 @@ Metrics = Annotated[
     option(
         "--metric",
         "NAME=SOURCE",
-        "One of its own, from series:SELECTOR, query:PROMQL or json:PATH.",
+        "A metric of the server's own, from series:SELECTOR, query:PROMQL or json:PATH.",
     ),
 ]
 MetricsUrl = Annotated[

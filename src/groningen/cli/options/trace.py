@@ -18,7 +18,7 @@ Inputs = Annotated[
 InputsFile = Annotated[Path | None, option("--inputs-file", "FILE", "The same, one on each line.")]
 Repeats = Annotated[
     int | None,
-    option("--repeats", "N", "Of each input. Default: enough for 20 runs, or in a check 10."),
+    option("--repeats", "N", "Runs of each input. Default: enough for 20 runs; in a check, 10."),
 ]
 Packages = Annotated[
     Texts,
@@ -39,24 +39,24 @@ Criterion = Annotated[
     ),
 ]
 MaxOverhead = Annotated[
-    str | None, option("--max-overhead", "N%", "That the filter may add. Default: 5%.")
+    str | None, option("--max-overhead", "N%", "The overhead that tracing may add. Default: 5%.")
 ]
 Output = Annotated[Path | None, option("--output", "FILE", "Write the runs as CSV.")]
 Deadline = Annotated[str | None, option("--deadline", "TIME", "The longest run. Default: 24h.")]
 
 
 def inputs_of(texts: Texts, file: Path | None) -> list[str] | None:
-    from groningen.cli.commands.trace.files import inputs_in
+    from groningen.cli.commands.trace.files import read_inputs
 
-    return [*(texts or []), *(inputs_in(file) if file else [])] or None
+    return [*(texts or []), *(read_inputs(file) if file else [])] or None
 
 
 def filter_of(text: str | None, file: Path | None) -> str | None:
-    from groningen.cli.commands.trace.files import filter_in
+    from groningen.cli.commands.trace.files import read_filter
 
     if text is not None and file:
         raise InputError("--filter and --selection don't go together")
-    found = filter_in(file) if file else text
+    found = read_filter(file) if file else text
     if found is not None and not found.strip("; "):
         raise InputError("the filter is empty")
     return found

@@ -12,7 +12,7 @@ import typer
 
 from groningen.cli.options.common import DEFAULT_STATE
 from groningen.cli.running import report_files as reports
-from groningen.cli.running.configured import Configured
+from groningen.cli.running.config_loader import ConfigLoader
 from groningen.cli.running.lifetime import Interrupted, run_until_signal
 from groningen.cli.running.standard_input import FIRST_WAIT_SECONDS, StandardInput
 from groningen.cli.running.starts import Start
@@ -42,10 +42,10 @@ class EmbeddedRun:
     state: Path
     redis_url: str | None = None
     as_json: bool = False
-    configured: Configured | None = None
+    loader: ConfigLoader | None = None
     slot_count: int = 1
     # Whether the state folder will still be there for another command.
-    is_kept: bool = True
+    keeps_state: bool = True
     # The web console listens on the first of these that is free.
     http_ports: tuple[int, ...] = ()
     report_files: Sequence[Path] = ()
@@ -54,7 +54,7 @@ class EmbeddedRun:
     # For a new pipeline: the section, sent by `start`, in which piped input is to be recorded.
     takes_stdin: CommandConfig | None = None
     # Called when the pipeline has ended, whether or not it succeeded.
-    afterwards: Callable[[AsyncClient, Pipeline], Awaitable[None]] | None = None
+    on_end: Callable[[AsyncClient, Pipeline], Awaitable[None]] | None = None
 
     def run(self) -> None:
         for file in self.report_files:
@@ -70,16 +70,19 @@ class EmbeddedRun:
             raise failure
 
     @property
-    def _again(self) -> str:
+    def _base_command(self) -> str:
         state = ["--state", str(self.state)] if self.state != DEFAULT_STATE else []
         slots = ["--slots", str(self.slot_count)] if self.slot_count > 1 else []
         redis = ["--redis", "URL"] if self.redis_url else []
         command = ["groningen", *command_of(self.kind).split()]
-        return shlex.join([*command, *state, *slots, *redis]) if self.is_kept else ""
+        return shlex.join([*command, *state, *slots, *redis]) if self.keeps_state else ""
 
     @property
     def _resume_hint(self) -> str:
-        return self._again and f"\nTo go on from the last finished trial: {self._again} --resume"
+        return (
+            self._base_command
+            and f"\nTo go on from the last finished trial: {self._base_command} --resume"
+        )
 
     async def _serve(self, folder: StateFolder) -> Exception | None:
         async with (
@@ -109,8 +112,8 @@ class EmbeddedRun:
             failure = self._print_ending(pipeline)
         for file in self.report_files:
             print(printable(f"The report is in {file}"), file=sys.stderr)
-        if self.afterwards:
-            await self.afterwards(client, pipeline)
+        if self.on_end:
+            await self.on_end(client, pipeline)
         # Keep the console up for a person at a terminal. A script needs the command to exit.
         if hosted.new_login_link and sys.stdin.isatty() and sys.stdout.isatty():
             link = _link_to(pipeline, await hosted.new_login_link())
@@ -147,25 +150,27 @@ class EmbeddedRun:
         if login:
             print(f"Watch it at {_link_to(pipeline, login)}", file=sys.stderr)
         with contextlib.ExitStack() as stack:
-            if self.configured:
-                await self.configured.catch_up(client, pipeline.id)
-                refreshing = self.configured.keep_refreshing(client, pipeline.id)
+            if self.loader:
+                await self.loader.catch_up(client, pipeline.id)
+                refreshing = self.loader.keep_refreshing(client, pipeline.id)
                 stack.callback(asyncio.create_task(refreshing).cancel)
             display = stack.enter_context(Display(pipeline))
             async for event in client.events(pipeline.id):
                 # Keep following a paused pipeline if there is a web console to resume it from.
-                may_rest = event.kind == EVENT_KIND_WAITING and not self.http_ports
+                may_be_paused = event.kind == EVENT_KIND_WAITING and not self.http_ports
                 if display.show(event):
                     display.update(await client.get_pipeline(pipeline.id))
-                elif may_rest and _is_at_rest(await client.get_pipeline(pipeline.id)):
+                elif may_be_paused and _needs_resume(await client.get_pipeline(pipeline.id)):
                     break
         return await client.get_pipeline(pipeline.id)
 
     def _print_ending(self, pipeline: Pipeline) -> Exception | None:
         for group in pipeline.groups if self.kind == PIPELINE_KIND_TUNE else ():
-            if (block_count := group.verdict.deciding_block_count) and self.is_kept:
+            if (block_count := group.verdict.deciding_block_count) and self.keeps_state:
                 which = f" --group {shlex.quote(group.name)}" if len(pipeline.groups) > 1 else ""
-                command = f"{self._again} --confirm {pipeline.id}{which} --blocks {block_count}"
+                command = (
+                    f"{self._base_command} --confirm {pipeline.id}{which} --blocks {block_count}"
+                )
                 group.verdict.deciding_command = command
         has_progress = any(
             group.progress.stage > PURPOSE_CALIBRATION or group.pause_reason
@@ -173,7 +178,9 @@ class EmbeddedRun:
         )
         try:
             hint = self._resume_hint * has_progress
-            report_ending(pipeline, self.as_json, self.allows_inconclusive, self._again, hint)
+            report_ending(
+                pipeline, self.as_json, self.allows_inconclusive, self._base_command, hint
+            )
         except (GroningenError, typer.Exit) as failure:
             return failure
         return None
@@ -189,7 +196,7 @@ def _link_to(pipeline: Pipeline, login: str) -> str:
     return f"{login}&next=/pipelines/{pipeline.id}"
 
 
-def _is_at_rest(pipeline: Pipeline) -> bool:
+def _needs_resume(pipeline: Pipeline) -> bool:
     """Return whether the pipeline is paused and all its groups have ended or await a resume."""
     return pipeline.state == PIPELINE_STATE_PAUSED and all(
         has_ended(group) or group.progress.waiting_for == A_RESUME for group in pipeline.groups

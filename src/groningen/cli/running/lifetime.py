@@ -15,7 +15,7 @@ from groningen.telemetry.logs import LogFormat, start_logging
 from groningen.telemetry.providers import recording
 
 ResultT = TypeVar("ResultT")
-_LEFTOVER_SECONDS = 2
+_CANCEL_TIMEOUT_SECONDS = 2
 _SILENT_SECONDS = 3
 _STILL_ENDING = "Still shutting down, so that nothing is left running."
 
@@ -49,7 +49,7 @@ def run_until_signal(
         try:
             return loop.run_until_complete(_interruptible(work, drain_seconds))
         finally:
-            loop.run_until_complete(_end_leftovers())
+            loop.run_until_complete(_cancel_remaining_tasks())
             asyncio.set_event_loop(None)
             shutdown.end()
 
@@ -85,11 +85,11 @@ async def _interruptible(work: Coroutine[Any, Any, ResultT], drain_seconds: floa
         raise UnavailableError(f"can't use Redis: {error}") from None
 
 
-async def _end_leftovers() -> None:
+async def _cancel_remaining_tasks() -> None:
     tasks = asyncio.all_tasks() - {asyncio.current_task()}
     for task in tasks:
         task.cancel()
     if tasks:
-        await asyncio.wait(tasks, timeout=_LEFTOVER_SECONDS)
+        await asyncio.wait(tasks, timeout=_CANCEL_TIMEOUT_SECONDS)
     closing = asyncio.create_task(asyncio.get_running_loop().shutdown_asyncgens())
-    await asyncio.wait([closing], timeout=_LEFTOVER_SECONDS)
+    await asyncio.wait([closing], timeout=_CANCEL_TIMEOUT_SECONDS)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from google.protobuf.message import Message
 
-from groningen.cli.running.configured import Configured
+from groningen.cli.running.config_loader import ConfigLoader
 from groningen.client import AsyncClient
 from groningen.config.checks.pipeline import check_config
 from groningen.config.checks.trace import check_against_model
@@ -44,7 +44,7 @@ class Confirmation:
 
 
 _NO_CONFIRMATION = Confirmation()
-_WHAT_IS_NEEDED = {
+_USAGE_ERRORS = {
     PIPELINE_KIND_TUNE: "name the command to tune, as in: groningen tune -- java -jar app.jar",
     PIPELINE_KIND_COMPARE: "name both arms, as in: groningen compare "
     "--before 'java -jar old.jar' --after 'java -jar new.jar'",
@@ -56,31 +56,31 @@ _WHAT_IS_NEEDED = {
 def choose(
     kind: PipelineKind.ValueType,
     given: PipelineConfig,
-    configured: Configured | None,
+    loader: ConfigLoader | None,
     resume: bool,
     confirmation: Confirmation = _NO_CONFIRMATION,
 ) -> Start:
-    if confirmation.pipeline and (resume or configured):
+    if confirmation.pipeline and (resume or loader):
         raise InputError(f"--{'resume' if resume else 'config'} and --confirm don't go together")
     for name in ("group", "point", "blocks"):
         if getattr(confirmation, name) and not confirmation.pipeline:
             raise InputError(f"--{name} goes with --confirm")
-    if configured and (changed := next(_differences(given, PipelineConfig()), None)):
+    if loader and (changed := next(_differences(given, PipelineConfig()), None)):
         raise InputError(f"with --config, {changed} belongs in the configuration")
     if resume:
         return functools.partial(_resume, kind, given)
     if confirmation.pipeline:
         return functools.partial(_confirm, given, confirmation)
-    if configured:
-        if (other := kind_of(configured.loaded.config)) != kind:
+    if loader:
+        if (other := kind_of(loader.loaded.config)) != kind:
             raise InputError(f"that configuration is for `groningen {command_of(other)}`")
-        if configured.loaded.config.sync.mode:
+        if loader.loaded.config.sync.mode:
             raise InputError("nothing could release a generation of `tune`; use `serve --config`")
-        return functools.partial(_create, configured.loaded.config)
+        return functools.partial(_create, loader.loaded.config)
     arms = (given.comparison.before, given.comparison.after)
     has_subject = given.command.args or given.HasField("kubernetes") or all(e.args for e in arms)
     if not has_subject or kind_of(given) != kind:
-        raise InputError(_WHAT_IS_NEEDED[kind])
+        raise InputError(_USAGE_ERRORS[kind])
     return create(given)
 
 

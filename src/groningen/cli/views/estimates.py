@@ -17,7 +17,7 @@ from groningen.v1.verdict_pb2 import SearchEstimates, Verdict
 _MIN_SHOWN_IMPORTANCE = 0.02
 
 
-def print_estimates(console: Console, verdict: Verdict, again: str) -> None:
+def print_estimates(console: Console, verdict: Verdict, base_command: str) -> None:
     estimates = verdict.estimates
     has_choices = any(not point.chosen for point in estimates.front)
     if not (estimates.flag_effects or estimates.importances or has_choices):
@@ -38,9 +38,9 @@ def print_estimates(console: Console, verdict: Verdict, again: str) -> None:
                 _front(estimates, measures_of(verdict.tested.scoring)), (1, 0, 0, 2), expand=False
             )
         )
-    if has_choices and again:
+    if has_choices and base_command:
         group = f" --group {shlex.quote(verdict.group)}" if verdict.group != DEFAULT_GROUP else ""
-        command = f"{again} --confirm {verdict.pipeline_id}{group} --point N"
+        command = f"{base_command} --confirm {verdict.pipeline_id}{group} --point N"
         console.print(Text(printable(f"\n  To confirm another: {command}")), soft_wrap=True)
     console.print()
 

@@ -95,7 +95,11 @@ def follow_to_verdicts(
 
 
 def report_ending(
-    pipeline: Pipeline, as_json: bool, allows_inconclusive: bool, again: str = "", hint: str = ""
+    pipeline: Pipeline,
+    as_json: bool,
+    allows_inconclusive: bool,
+    base_command: str = "",
+    hint: str = "",
 ) -> None:
     """Print an ended pipeline's verdicts, as a list in JSON if it has several groups.
 
@@ -108,15 +112,17 @@ def report_ending(
     for verdict in [] if as_json else verdicts:
         if not is_single:
             print(printable(f"\n=== {verdict.group} ==="))
-        print_verdict(verdict, again)
+        print_verdict(verdict, base_command)
     if undecided := [group for group in pipeline.groups if not group.HasField("verdict")]:
-        message = "\n".join(("" if is_single else f"{g.name}: ") + _why_none(g) for g in undecided)
+        message = "\n".join(
+            ("" if is_single else f"{g.name}: ") + _why_no_verdict(g) for g in undecided
+        )
         is_bad_input = all(group.failure.bad_input for group in undecided)
         raise InputError(message) if is_bad_input else GroningenError(message + hint)
     exit_unless_passed(verdicts, allows_inconclusive and not was_stopped(pipeline))
 
 
-def _why_none(group: SubjectGroup) -> str:
+def _why_no_verdict(group: SubjectGroup) -> str:
     if group.pause_reason and not has_ended(group):
         return f"it has paused itself, as {group.pause_reason}"
     if not has_ended(group):

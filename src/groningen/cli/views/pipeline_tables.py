@@ -34,8 +34,8 @@ from groningen.v1.trial_pb2 import Trial
 MessageT = TypeVar("MessageT", bound=Message)
 Row = dict[str, object]
 
-_OF_BATCH_JOBS = (WALL_TIME, PEAK_MEMORY)
-_OF_SERVERS = (LATENCY, REQUEST_RATE, CPU_LOAD, PEAK_MEMORY)
+_BATCH_METRICS = (WALL_TIME, PEAK_MEMORY)
+_SERVER_METRICS = (LATENCY, REQUEST_RATE, CPU_LOAD, PEAK_MEMORY)
 
 
 def report(
@@ -113,7 +113,7 @@ def trial_row(trial: Trial) -> Row:
         "RESULT": format_result(trial),
         **{
             metric_named(name).label.upper(): metric_named(name).format(validity.metrics[name])
-            for name in (_OF_SERVERS if trial.execution.HasField("window") else _OF_BATCH_JOBS)
+            for name in (_SERVER_METRICS if trial.execution.HasField("window") else _BATCH_METRICS)
             if name in validity.metrics
         },
         "FLAGS": " ".join(trial.execution.requested_flags),

@@ -1,6 +1,6 @@
 """Prints a pipeline's plan, as text or JSON."""
 
-from groningen.cli.running.configured import Configured
+from groningen.cli.running.config_loader import ConfigLoader
 from groningen.cli.views.json_output import print_json
 from groningen.cli.views.terminal import printable
 from groningen.config.defaults import MAX_TRIAL_COUNT
@@ -14,19 +14,19 @@ _ENDINGS = {
 }
 
 
-def report_plan(plan: Plan, configured: Configured, as_json: bool) -> None:
-    configured.print_warnings()
-    plan.warnings.extend(configured.loaded.warnings)
-    if not configured.loaded.config.search.HasField("seed"):
+def report_plan(plan: Plan, loader: ConfigLoader, as_json: bool) -> None:
+    loader.print_warnings()
+    plan.warnings.extend(loader.loaded.warnings)
+    if not loader.loaded.config.search.HasField("seed"):
         for group in plan.groups:
             group.config.search.ClearField("seed")
     if as_json:
         print_json(plan)
         return
-    lines = [f"{configured.source.name} is valid.", "", *shared_lines(plan.groups[0].config)]
+    lines = [f"{loader.source.name} is valid.", "", *shared_lines(plan.groups[0].config)]
     for group in plan.groups:
         lines += ["", group.name, *(f"  {line}" for line in group_lines(group))]
-    ending = _ENDINGS.get(kind_of(configured.loaded.config), "")
+    ending = _ENDINGS.get(kind_of(loader.loaded.config), "")
     lines += ["", f"In all, {format_cost(plan)}.{ending}"]
     if not plan.HasField("duration") or plan.restart_count >= MAX_TRIAL_COUNT:
         lines.append("For a closer estimate, give the time of one run with --run-time.")

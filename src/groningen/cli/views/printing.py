@@ -15,7 +15,7 @@ from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.verdict_pb2 import Verdict
 
 _WIDTH_IN_FILES = 100
-_WIDEST = 1000
+_MAX_WIDTH = 1000
 _COLOURS = {
     pb.OUTCOME_IMPROVED: "green",
     pb.OUTCOME_UNCONFIRMED: "yellow",
@@ -51,4 +51,4 @@ class Printer:
             table.add_column(heading, justify="right" if alignment == ">" else "left")
         for row, style in zip(rows, itertools.chain(styles, itertools.repeat("")), strict=False):
             table.add_row(*(Text(printable(cell)) for cell in row), style=style)
-        Console(highlight=False, width=_WIDEST).print(table)
+        Console(highlight=False, width=_MAX_WIDTH).print(table)

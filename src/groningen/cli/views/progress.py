@@ -19,7 +19,7 @@ from groningen.v1.pipeline_pb2 import Event, Pipeline, SubjectGroup
 
 _LINE_SECONDS = 10
 # These events aren't shown, since the verdict or the failure says more.
-_UNSHOWN = (
+_HIDDEN_KINDS = (
     pipeline_pb2.EVENT_KIND_GROUP_ENDED,
     pipeline_pb2.EVENT_KIND_PIPELINE_ENDED,
     pipeline_pb2.EVENT_KIND_PIPELINE_RESUMED,
@@ -56,7 +56,7 @@ class Display:
         message = printable(self._label(event.group) + event.message)
         if event.kind == pipeline_pb2.EVENT_KIND_NOTICE:
             self._print(Text(message))
-        elif is_old or not event.message or event.kind in _UNSHOWN:
+        elif is_old or not event.message or event.kind in _HIDDEN_KINDS:
             return event.kind == pipeline_pb2.EVENT_KIND_PROGRESS and not is_old
         elif event.kind == pipeline_pb2.EVENT_KIND_WARNING:
             self._print(Text(f"Warning: {message}", style="yellow"))
@@ -92,14 +92,16 @@ class _Status:
         progress = self._group.progress
         stage, generation, shown = self._last_line
         is_same = (stage, generation) == (progress.stage, progress.generation_count)
-        if not self._is_at_work() or (is_same and time.monotonic() - shown < _LINE_SECONDS):
+        if not self._is_running() or (is_same and time.monotonic() - shown < _LINE_SECONDS):
             return False
         self._last_line = (progress.stage, progress.generation_count, time.monotonic())
         return True
 
     def headline(self) -> str:
-        group, most = self._group, self._group.config.budget.max_trial_count
-        trials = f"{group.progress.trial_count}" + (f" of {most}" if most < MAX_TRIAL_COUNT else "")
+        group, maximum = self._group, self._group.config.budget.max_trial_count
+        trials = f"{group.progress.trial_count}" + (
+            f" of {maximum}" if maximum < MAX_TRIAL_COUNT else ""
+        )
         elapsed, left = self._times()
         ahead = "" if left is None else f", up to {clock(left)} left"
         return f"{self._label}{format_stage(group)}; {trials} trials, {clock(elapsed)}{ahead}"
@@ -117,7 +119,7 @@ class _Status:
             Text(),
         )
 
-    def _is_at_work(self) -> bool:
+    def _is_running(self) -> bool:
         return not (
             has_ended(self._group)
             or self._group.progress.waiting_for
@@ -126,7 +128,7 @@ class _Status:
 
     def _times(self) -> tuple[float, float | None]:
         progress = self._group.progress
-        since = time.monotonic() - self._updated if self._is_at_work() else 0
+        since = time.monotonic() - self._updated if self._is_running() else 0
         left = (
             max(0, progress.time_left.seconds - since) if progress.HasField("time_left") else None
         )

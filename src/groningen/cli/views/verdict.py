@@ -11,21 +11,20 @@ from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.verdict_pb2 import Verdict
 
 
-def print_verdict(verdict: Verdict, again: str) -> None:
+def print_verdict(verdict: Verdict, base_command: str) -> None:
     """Print the verdict.
 
-    `again` is the start of a command line that uses the same store, for suggesting what to run
-    next. It is empty if the store won't be kept.
+    `base_command` begins the commands that are suggested. It is empty if the store won't be kept.
     """
     if verdict.HasField("comparison"):
         print_comparison(verdict)
     elif verdict.HasField("trace"):
         print_trace(verdict)
     else:
-        _print_tuning(verdict, again)
+        _print_tuning(verdict, base_command)
 
 
-def _print_tuning(verdict: Verdict, again: str) -> None:
+def _print_tuning(verdict: Verdict, base_command: str) -> None:
     printer = Printer()
     say = printer.say
     printer.outcome(verdict)
@@ -42,7 +41,7 @@ def _print_tuning(verdict: Verdict, again: str) -> None:
     if verdict.deciding_block_count:
         ending = f":\n\n  {verdict.deciding_command}\n" if verdict.deciding_command else "."
         say(formatting.what_would_decide(verdict) + ending)
-    print_estimates(printer.console, verdict, again)
+    print_estimates(printer.console, verdict, base_command)
     for line in formatting.tested_lines(verdict.tested):
         say(line, style="dim")
 

@@ -17,7 +17,7 @@ _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 # Sections that mean the same whether they are empty or absent.
 _MAY_BE_EMPTY = ("budget", "scoring", "search", "search_space", "subjects")
 # Leaving out one of these fields doesn't give a default. It has the effect described here.
-_LIFTING = {
+_IF_OMITTED = {
     "max_worsening": "lift the guardrail",
     "max_change": "have the metric decide nothing",
 }
@@ -95,10 +95,10 @@ class _Reader:
                 else:
                     self.found.add(path, f"key number {number} is not a field{hint}")
             elif value is None or isinstance(value, Blank):
-                if complaint := _lack_of_value(field, is_null=value is None):
-                    self.found.add(at, complaint)
-            elif (oneof := field.containing_oneof) and (rival := message.WhichOneof(oneof.name)):
-                self.found.add(at, f"it doesn't go with {rival}")
+                if problem := _missing_value_error(field, is_null=value is None):
+                    self.found.add(at, problem)
+            elif (oneof := field.containing_oneof) and (other := message.WhichOneof(oneof.name)):
+                self.found.add(at, f"it doesn't go with {other}")
             elif not field.is_repeated:
                 self._set(at, value, field, message)
             elif isinstance(value, list):
@@ -136,13 +136,13 @@ class _Reader:
         check_value_count(self._value_count)
 
 
-def _lack_of_value(field: Any, *, is_null: bool) -> str:
+def _missing_value_error(field: Any, *, is_null: bool) -> str:
     """Say why the field can't be written with no value, or return "" if that is harmless.
 
     An explicit null asks for the default where `to_document` itself writes one.
     """
-    if field.name in _LIFTING:
-        return f"it has no value; give it one, or leave the key out to {_LIFTING[field.name]}"
+    if field.name in _IF_OMITTED:
+        return f"it has no value; give it one, or leave the key out to {_IF_OMITTED[field.name]}"
     is_harmless = field.name in _MAY_BE_EMPTY or (is_null and field.has_presence)
     return "" if is_harmless else "it has no value; give it one, or leave the key out"
 

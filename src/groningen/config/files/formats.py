@@ -16,8 +16,8 @@ from groningen.config.files.documents import (
     read_document,
     to_document,
 )
-from groningen.config.files.parser_errors import text_mistake, yaml_mistake
-from groningen.config.files.text import CURLY_QUOTE, LOOKALIKE, clean_text, mistake
+from groningen.config.files.parser_errors import text_format_error, yaml_error
+from groningen.config.files.text import CURLY_QUOTE, LOOKALIKE, clean_text, config_error
 from groningen.errors import InputError
 from groningen.v1 import access_pb2, config_pb2, watch_pb2
 
@@ -62,20 +62,22 @@ def decode(data: bytes, form: Format, message: Message, *, may_repeat: bool = Fa
         else:
             read_document(document_of(data, form), message)
     except DecodeError:
-        raise mistake("", "it is damaged, or not a binary protobuf message") from None
+        raise config_error("", "it is damaged, or not a binary protobuf message") from None
     except text_format.ParseError as error:
-        raise text_mistake(error, message) from None
+        raise text_format_error(error, message) from None
     except json.JSONDecodeError as error:
-        raise mistake(f"line {error.lineno}", f"this isn't JSON: {error.msg}") from None
+        raise config_error(f"line {error.lineno}", f"this isn't JSON: {error.msg}") from None
     except yaml.MarkedYAMLError as error:
-        raise yaml_mistake(error) from None
+        raise yaml_error(error) from None
     except yaml.reader.ReaderError as error:
         line = clean_text(data, form).count("\n", 0, error.position) + 1
-        raise mistake(f"line {line}", "YAML allows no control character") from None
+        raise config_error(f"line {line}", "YAML allows no control character") from None
     except RecursionError:
-        raise mistake("", f"it can't be read as {form}: it is nested too deeply") from None
+        raise config_error("", f"it can't be read as {form}: it is nested too deeply") from None
     except ValueError:
-        raise mistake("", f"it can't be read as {form}: a number or an escape is wrong") from None
+        raise config_error(
+            "", f"it can't be read as {form}: a number or an escape is wrong"
+        ) from None
 
 
 def document_of(data: bytes, form: Format) -> Any:
@@ -106,7 +108,7 @@ def refuse_unknown_fields(message: Message, path: str = "") -> None:
     """Raise ConfigError if the message has an unknown field, such as one of a later release."""
     if unknown := unknown_fields.UnknownFieldSet(message):
         number = unknown[0].field_number
-        raise mistake(path, f"there is no field number {number}, or no such value")
+        raise config_error(path, f"there is no field number {number}, or no such value")
     for field, value in message.ListFields():
         at = f"{path}.{field.name}" if path else field.name
         if field.message_type and field.is_repeated:
@@ -128,7 +130,7 @@ def _without_repeats(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
     document = {}
     for name, value in pairs:
         if name in document:
-            raise mistake(name if name in _field_names() else "a name", "it is given twice")
+            raise config_error(name if name in _field_names() else "a name", "it is given twice")
         document[name] = value
     return document
 
@@ -158,7 +160,7 @@ class _Loader(yaml.BaseLoader):
         self._sizes[node] = (self._value_count - count_before, self._length - length_before)
         check_value_count(self._value_count)
         if self._length > MAX_FILE_BYTES:
-            raise mistake("", "its aliases make it larger than 1 MB")
+            raise config_error("", "its aliases make it larger than 1 MB")
         return cast(yaml.Node, node)
 
     def construct_scalar(self, node: Any) -> Any:
@@ -172,6 +174,6 @@ class _Loader(yaml.BaseLoader):
         merged = mapping.pop("<<", [])
         for each in merged if isinstance(merged, list) else [merged]:
             if not isinstance(each, dict):
-                raise mistake(f"line {node.start_mark.line + 1}", "<< takes fields and values")
+                raise config_error(f"line {node.start_mark.line + 1}", "<< takes fields and values")
             mapping = each | mapping
         return mapping

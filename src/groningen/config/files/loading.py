@@ -34,14 +34,14 @@ def load(content: Content, origin: str) -> Loaded:
             loaded = Loaded(PipelineConfig(), [])
             decode(content.data, content.format, loaded.config)
         if content.folder:
-            anchor(loaded.config, content.folder)
+            make_paths_absolute(loaded.config, content.folder)
         check_config(with_defaults(loaded.config))
     except ConfigError as error:
         raise ConfigError(error.violations, origin) from None
     return loaded
 
 
-def anchor(config: PipelineConfig, folder: Path) -> None:
+def make_paths_absolute(config: PipelineConfig, folder: Path) -> None:
     """Make the configuration's relative paths absolute, by resolving them against `folder`."""
     arms = [config.comparison.before, config.comparison.after]
     for group in resolve(config):

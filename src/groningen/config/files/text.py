@@ -20,7 +20,7 @@ _FENCE = re.compile(r"(`{3,}|~{3,})[ \w+-]*\s*")
 _WORD = re.compile(r"""#.*|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|[^\s"'#:,\[{]+""")
 
 
-def mistake(where: str, description: str) -> ConfigError:
+def config_error(where: str, description: str) -> ConfigError:
     return ConfigError([Violation(where, description)])
 
 
@@ -46,7 +46,7 @@ def decoded(data: bytes) -> str:
         return re.sub("\r\n?", "\n", data.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise mistake(
+        raise config_error(
             f"line {line}",
             "it isn't UTF-8 text; save it as UTF-8, or end a binary file's name in .bin",
         ) from None
@@ -59,7 +59,7 @@ def _without_fence(text: str) -> str:
         lines[filled[0]] = lines[filled[-1]] = ""
     for number, line in enumerate(lines, 1):
         if _FENCE.fullmatch(line):
-            raise mistake(
+            raise config_error(
                 f"line {number}",
                 "this Markdown fence isn't around the whole text; keep only what is inside it",
             )
@@ -67,7 +67,7 @@ def _without_fence(text: str) -> str:
 
 
 def _yaml_values(text: str) -> Iterator[tuple[int, int, bool]]:
-    """Yield the span of each name and value, and whether it is quoted, up to the first mistake."""
+    """Yield the span of each name and value, and whether it is quoted, up to the first error."""
     try:
         for token in yaml.scan(text, yaml.BaseLoader):
             if isinstance(token, yaml.ScalarToken):
@@ -88,9 +88,9 @@ def _values(text: str) -> Iterator[tuple[int, int, bool]]:
 def _lookalike(found: re.Match[str]) -> ConfigError:
     line = found.string.count("\n", 0, found.start()) + 1
     column = found.start() - found.string.rfind("\n", 0, found.start())
-    mend = "delete it" if re.match(f"[{_INVISIBLE}]", found[0]) else "type a plain one"
-    return mistake(
+    fix = "delete it" if re.match(f"[{_INVISIBLE}]", found[0]) else "type a plain one"
+    return config_error(
         f"line {line}",
         f"column {column} has a {unicodedata.name(found[0]).lower()}, as text from a web page "
-        f"often does; {mend}, or if it is meant, write \\u{ord(found[0]):04x} within double quotes",
+        f"often does; {fix}, or if it is meant, write \\u{ord(found[0]):04x} within double quotes",
     )

@@ -17,7 +17,7 @@ from groningen.original import configuration_pb2 as old
 from groningen.v1 import config_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
 
-_OWN_WORDS = re.compile(
+_ORIGINAL_FIELDS = re.compile(
     r"^[^#\"']*\b(param_block|jvm_search_restriction|subject_group|exp_settings_files_dir)\b",
     re.MULTILINE,
 )
@@ -50,7 +50,7 @@ _WEEK_MINUTES = 7 * 24 * 60
 
 def is_original(data: bytes, form: Format) -> bool:
     if form == "text":
-        return any(_OWN_WORDS.match(line) for line in clean_text(data, form).split("\n"))
+        return any(_ORIGINAL_FIELDS.match(line) for line in clean_text(data, form).split("\n"))
     with contextlib.suppress(DecodeError):
         if form == "binary":
             fields = old.ProgramConfiguration.FromString(data).ListFields()

@@ -20,15 +20,15 @@ _COLLECTORS = {
 @dataclass(frozen=True)
 class _Setting:
     flag: str
-    most: int = 100
+    maximum: int = 100
     # The only collector for which the original emits this flag, or 0 for all.
     collector: int = 0
     unit: str = ""
-    least: int = 0
+    minimum: int = 0
 
 
 _NUMBERS = {
-    "heap_size": _Setting("MaxHeapSize", 65_536, unit="m", least=1),
+    "heap_size": _Setting("MaxHeapSize", 65_536, unit="m", minimum=1),
     "new_ratio": _Setting("NewRatio", 1000),
     "new_size": _Setting("NewSize", 32_768, unit="m"),
     "min_heap_free_ratio": _Setting("MinHeapFreeRatio"),
@@ -36,8 +36,8 @@ _NUMBERS = {
     "survivor_ratio": _Setting("SurvivorRatio", 1000),
     "soft_ref_lru_policy_ms_per_mb": _Setting("SoftRefLRUPolicyMSPerMB", 1_000_000),
     **{
-        name: _Setting(flag, most, COLLECTOR_PARALLEL)
-        for name, flag, most in (
+        name: _Setting(flag, maximum, COLLECTOR_PARALLEL)
+        for name, flag, maximum in (
             ("young_generation_size_increment", "YoungGenerationSizeIncrement", 100),
             ("tenured_generation_size_increment", "TenuredGenerationSizeIncrement", 100),
             ("adaptive_size_decrement_scale_factor", "AdaptiveSizeDecrementScaleFactor", 100),
@@ -91,14 +91,14 @@ def convert_space(given: JvmSearchSpace, space: SearchSpaceConfig, found: Violat
     return ignored
 
 
-def _ends(path: str, given: Int64Range, setting: _Setting, found: Violations) -> tuple[int, int]:
+def _bounds(path: str, given: Int64Range, setting: _Setting, found: Violations) -> tuple[int, int]:
     ends = [given.HasField("floor"), given.HasField("ceiling")]
     if any(ends) if given.HasField("value") else not all(ends):
         found.add(path, "it takes a value, or else both a floor and a ceiling")
         return 0, 0
     low, high = (given.floor, given.ceiling) if all(ends) else (given.value, given.value)
     for end in (low, high):
-        found.between(path, "it", end, setting.least, setting.most)
+        found.between(path, "it", end, setting.minimum, setting.maximum)
     if low > high:
         found.add(path, f"the floor, {low}, is above the ceiling, {high}")
     return low, high
@@ -106,7 +106,7 @@ def _ends(path: str, given: Int64Range, setting: _Setting, found: Violations) ->
 
 def _rule(path: str, given: Int64Range, setting: _Setting, found: Violations) -> FlagRule:
     """Convert a range to a flag rule. In the original, a value of 0 leaves the flag out."""
-    low, high = _ends(path, given, setting, found)
+    low, high = _bounds(path, given, setting, found)
     step = given.step_size if given.HasField("step_size") else 1
     if low < high:
         found.between(f"{path}.step_size", "it", step, 1, high - low)
@@ -131,7 +131,7 @@ def candidate_flags(path: str, given: JvmSearchSpace, found: Violations) -> list
         return []
     collector, values = _COLLECTORS[given.gc_mode[0]], {}
     for name, setting in _NUMBERS.items():
-        low, high = _ends(f"{path}.{name}", getattr(given, name), setting, found)
+        low, high = _bounds(f"{path}.{name}", getattr(given, name), setting, found)
         if low != high:
             found.add(f"{path}.{name}", "a hand-picked subject takes a value, not a range")
         values[name] = low

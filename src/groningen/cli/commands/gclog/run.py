@@ -63,8 +63,8 @@ def _refuse_to_overwrite(path: Path, inputs: Sequence[Path]) -> None:
     with path.open("rb") as file:
         start = file.read(len(HEADER_START))
     # A log that was just rotated is empty, but a JVM is writing to it.
-    is_expendable = start == HEADER_START or not (start or ".log" in path.suffixes)
-    if not is_expendable or any(log.exists() and path.samefile(log) for log in inputs):
+    may_overwrite = start == HEADER_START or not (start or ".log" in path.suffixes)
+    if not may_overwrite or any(log.exists() and path.samefile(log) for log in inputs):
         raise InputError(
             f"--events names the CSV file to write, but {path} is a log or another file that "
             "--events didn't write. Name a new file."

@@ -18,8 +18,8 @@ def print_report(log: GcSummary) -> None:
         console.print(_table(["Pause", "Cause"], ["Count", "Total", "Longest"], pause_rows(log)))
     if log.run_count > 1:
         console.print()
-        figures = ["Length", "Pauses", "Total", "Longest"]
-        console.print(_table(["Run", "Collector", "From"], figures, run_rows(log)))
+        number_headings = ["Length", "Pauses", "Total", "Longest"]
+        console.print(_table(["Run", "Collector", "From"], number_headings, run_rows(log)))
         if log.run_count > len(log.runs):
             console.print(f"and {count(log.run_count - len(log.runs), 'more run')}")
     console.print("\nFindings", style="bold")
@@ -40,11 +40,13 @@ def _labelled(rows: Iterable[tuple[str, str]], gap: int = 2) -> Table:
     return grid
 
 
-def _table(words: list[str], figures: list[str], rows: Iterable[Sequence[str]]) -> Table:
+def _table(
+    text_headings: list[str], number_headings: list[str], rows: Iterable[Sequence[str]]
+) -> Table:
     table = Table(box=None, pad_edge=False)
-    for heading in words:
+    for heading in text_headings:
         table.add_column(heading, overflow="fold")
-    for heading in figures:
+    for heading in number_headings:
         table.add_column(heading, justify="right", no_wrap=True)
     for row in rows:
         table.add_row(*map(spelled_out, row))

@@ -21,9 +21,9 @@ from groningen.errors import InputError
 if TYPE_CHECKING:
     from groningen.client import Client
 
-_PATIENCE_SECONDS = 5
+_RETRY_SECONDS = 5
 # This is long enough for a command that follows a pipeline to survive a console's restart.
-_FOLLOWING_PATIENCE_SECONDS = 300
+_FOLLOW_RETRY_SECONDS = 300
 
 
 def _connect(
@@ -32,7 +32,7 @@ def _connect(
         typer.Option(
             metavar="HOST:PORT,...",
             envvar="GRONINGEN_ADDRESS",
-            help=f"Of a console, or several. The token is {TOKEN_VARIABLE}.",
+            help=f"One or more consoles. The token is in {TOKEN_VARIABLE}.",
         ),
     ] = None,
     state: Annotated[
@@ -60,10 +60,10 @@ def _connect(
         raise InputError(f"set {TOKEN_VARIABLE} to a token of the console's")
     settings = Tls(tls_ca, tls_cert, tls_key) if tls or tls_ca or tls_cert or tls_key else None
     if is_following:
-        with Client(address, token, settings, _PATIENCE_SECONDS) as impatient:
-            next(impatient.pipelines(), None)
-    patience = _FOLLOWING_PATIENCE_SECONDS if is_following else _PATIENCE_SECONDS
-    return Client(address, token, settings, patience)
+        with Client(address, token, settings, _RETRY_SECONDS) as probe:
+            next(probe.pipelines(), None)
+    retry_seconds = _FOLLOW_RETRY_SECONDS if is_following else _RETRY_SECONDS
+    return Client(address, token, settings, retry_seconds)
 
 
 def remote(app: typer.Typer, name: str | None = None) -> Callable[[Callable[..., None]], None]:

@@ -36,23 +36,23 @@ def create(
     client: "Client",
     locator: LocatorArgument,
     request_id: Annotated[
-        str, option("--request-id", "TEXT", "Repeating the command with it creates no other.")
+        str, option("--request-id", "TEXT", "Makes repeating the command safe.")
     ] = "",
     wait: Annotated[bool, typer.Option("--wait", help="Follow it to its verdict.")] = False,
     allow_inconclusive: InconclusiveOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Create a pipeline, and print its id."""
-    from groningen.cli.running.configured import Configured
+    from groningen.cli.running.config_loader import ConfigLoader
     from groningen.cli.views.pipeline import follow_to_verdicts
 
     if allow_inconclusive and not wait:
         raise InputError("--allow-inconclusive goes with --wait")
-    configured = Configured(locator)
-    if configured.source.refresh_seconds:
+    loader = ConfigLoader(locator)
+    if loader.source.refresh_seconds:
         raise InputError("only `serve --config` and `tune --config` refresh; use `pipeline update`")
-    configured.print_warnings()
-    pipeline = client.create_pipeline(configured.loaded.config, request_id)
+    loader.print_warnings()
+    pipeline = client.create_pipeline(loader.loaded.config, request_id)
     if wait:
         follow_to_verdicts(client, pipeline, as_json, allow_inconclusive)
     elif as_json:
@@ -70,12 +70,12 @@ def check(
 ) -> None:
     """Have the console check a configuration, and print its plan."""
     from groningen.cli.options.parsing import duration
-    from groningen.cli.running.configured import Configured
+    from groningen.cli.running.config_loader import ConfigLoader
     from groningen.cli.views.plan import report_plan
 
-    configured = Configured(locator)
-    plan = client.validate_pipeline(configured.loaded.config, duration("--run-time", run_time))
-    report_plan(plan, configured, as_json)
+    loader = ConfigLoader(locator)
+    plan = client.validate_pipeline(loader.loaded.config, duration("--run-time", run_time))
+    report_plan(plan, loader, as_json)
 
 
 @remote(app)
@@ -92,11 +92,11 @@ def update(
     as_json: JsonOption = False,
 ) -> None:
     """Replace a pipeline's configuration, from the next generation on."""
-    from groningen.cli.running.configured import Configured
+    from groningen.cli.running.config_loader import ConfigLoader
 
-    configured = Configured(locator)
-    configured.print_warnings()
-    _report(client.update_pipeline(pipeline_id, configured.loaded.config, revision), as_json)
+    loader = ConfigLoader(locator)
+    loader.print_warnings()
+    _report(client.update_pipeline(pipeline_id, loader.loaded.config, revision), as_json)
 
 
 @remote(app)
@@ -197,9 +197,9 @@ def import_(
     as_json: JsonOption = False,
 ) -> None:
     """Store an exported pipeline, under the same id."""
-    from groningen.cli.running.configured import Configured
+    from groningen.cli.running.config_loader import ConfigLoader
 
-    config = Configured(locator).loaded.config if locator else None
+    config = ConfigLoader(locator).loaded.config if locator else None
     _report(client.import_pipeline(file, config), as_json)
 
 

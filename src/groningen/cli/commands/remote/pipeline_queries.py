@@ -38,7 +38,7 @@ def list_(
         Texts, option("--in-state", "STATE", "running, paused, finished, failed, stopped, ...")
     ] = None,
     kind: Annotated[str, option("--kind", "KIND", "tune, compare or trace.")] = "",
-    watch: Annotated[str, option("--watch", "WATCH", "Only those that it created.")] = "",
+    watch: Annotated[str, option("--watch", "WATCH", "Only those that this watch created.")] = "",
     limit: LimitOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -83,7 +83,7 @@ def verdict(
     if as_json:
         print_json(found)
     else:
-        print_verdict(found, again="")
+        print_verdict(found, base_command="")
 
 
 @remote(app)

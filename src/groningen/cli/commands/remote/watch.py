@@ -33,7 +33,7 @@ def create(
     client: "Client",
     file: FileArgument,
     request_id: Annotated[
-        str, option("--request-id", "TEXT", "Repeating the command with it is no error.")
+        str, option("--request-id", "TEXT", "Makes repeating the command safe.")
     ] = "",
     as_json: JsonOption = False,
 ) -> None:
@@ -179,8 +179,8 @@ def flags(
     from groningen.cli.views.json_output import print_json
     from groningen.formatting.pasting import assignment
 
-    patience = duration("--timeout", timeout)
-    if patience is not None and not wait:
+    max_wait = duration("--timeout", timeout)
+    if max_wait is not None and not wait:
         raise InputError("--timeout is for --wait")
     found = client.get_recommendation(watch_id, release_name)
     if form == "patch" and not found.kubernetes_patch:
@@ -189,7 +189,7 @@ def flags(
         work = "retune" if found.flags else "check"
         waiting = f"Waiting for the {work} of release {found.release_name}. {found.warning}"
         print(printable(waiting.rstrip()), file=sys.stderr)
-        end = time.monotonic() + (math.inf if patience is None else patience.total_seconds())
+        end = time.monotonic() + (math.inf if max_wait is None else max_wait.total_seconds())
         while found.awaits_check and (left := end - time.monotonic()) > 0:
             time.sleep(min(left, _POLL_SECONDS))
             found = client.get_recommendation(watch_id, release_name)

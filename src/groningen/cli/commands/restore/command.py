@@ -12,7 +12,7 @@ def restore(
     ] = None,
     locator: Annotated[
         str | None,
-        option("--config", "LOCATOR", "Its managed groups, whose health is then probed too."),
+        option("--config", "LOCATOR", "Restore its managed groups, and probe their health."),
     ] = None,
     timeout: Annotated[
         str, typer.Option(metavar="TIME", help="How long each subject may take to come back.")

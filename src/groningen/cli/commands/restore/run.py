@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from groningen.cli.running.configured import Configured
+from groningen.cli.running.config_loader import ConfigLoader
 from groningen.cli.views.json_output import print_json
 from groningen.cli.views.terminal import printable
 from groningen.config.defaults import with_defaults
@@ -28,19 +28,19 @@ def run(directories: Sequence[Path], locator: str | None, seconds: float, as_jso
         PipelineConfig(managed=ManagedConfig(settings_directory=str(each.absolute())))
         for each in directories
     ]
-    given += [with_variables(Configured(locator).loaded.config, os.environ)] if locator else []
+    given += [with_variables(ConfigLoader(locator).loaded.config, os.environ)] if locator else []
     groups = (group.config for each in given for group in resolve(with_defaults(each)))
     canaries = [c for group in groups if group.HasField("managed") for c in _canaries_of(group)]
     if not canaries:
         raise InputError("name a settings directory, or a configuration with a managed group")
-    troubles = asyncio.run(_restore_all(canaries, seconds))
+    problems = asyncio.run(_restore_all(canaries, seconds))
     if as_json:
         subjects = [
             Restoration(settings_file=str(canary.files.settings), restored=not why, detail=why)
-            for canary, why in zip(canaries, troubles, strict=True)
+            for canary, why in zip(canaries, problems, strict=True)
         ]
         print_json(Restorations(subjects=subjects))
-    if failed_count := sum(map(bool, troubles)):
+    if failed_count := sum(map(bool, problems)):
         raise GroningenError(f"{failed_count} of {len(canaries)} subject(s) are NOT restored")
     if not as_json:
         print(f"None of the {len(canaries)} subject(s) is on a trial's flags.")
@@ -77,28 +77,28 @@ def _with_probe(config: PipelineConfig, settings: Path) -> PipelineConfig:
 
 
 async def _restore_all(canaries: Sequence[Canary], seconds: float) -> list[str]:
-    troubles: list[str] = []
+    problems: list[str] = []
     for canary in canaries:
-        trouble, was_touched = "", canary.is_touched or _is_silent_in_a_trial(canary)
+        problem, was_touched = "", canary.is_touched or _is_silent_in_a_trial(canary)
         try:
             if was_touched:
-                trouble = await _await_others(canary, canaries, troubles, seconds)
-                trouble = trouble or await _restore(canary, seconds)
+                problem = await _await_others(canary, canaries, problems, seconds)
+                problem = problem or await _restore(canary, seconds)
         except OSError as error:
-            trouble = f"its settings file can't be changed: {error.strerror}"
+            problem = f"its settings file can't be changed: {error.strerror}"
         finally:
             canary.permits.give_back()
         state = "is back on its own flags" if was_touched else "was on its own flags"
         if canary.files.running() is None:
             state = "isn't running, and will start on its own flags"
-        words = f"is NOT RESTORED: {trouble}" if trouble else state
-        print(printable(f"{canary.files.settings} {words}."), file=sys.stderr)
-        troubles.append(trouble)
-    return troubles
+        outcome = f"is NOT RESTORED: {problem}" if problem else state
+        print(printable(f"{canary.files.settings} {outcome}."), file=sys.stderr)
+        problems.append(problem)
+    return problems
 
 
 async def _await_others(
-    canary: Canary, canaries: Sequence[Canary], troubles: Sequence[str], seconds: float
+    canary: Canary, canaries: Sequence[Canary], problems: Sequence[str], seconds: float
 ) -> str:
     """Take a restart permit, and wait until no other canary is being restarted.
 
@@ -106,8 +106,8 @@ async def _await_others(
     """
     if canary.is_on_own_flags or await canary.complaint():
         return ""
-    for earlier, trouble in zip(canaries, troubles, strict=False):
-        if trouble and not earlier.is_touched:
+    for earlier, problem in zip(canaries, problems, strict=False):
+        if problem and not earlier.is_touched:
             return (
                 f"it still serves, and {earlier.files.settings} hasn't come back; "
                 "repeat this command to restart it anyway"
@@ -153,8 +153,8 @@ async def _restore(canary: Canary, seconds: float) -> str:
         await asyncio.sleep(_POLL_SECONDS)
     canary.files.settings.unlink(missing_ok=True)
     canary.remove_unused_folders()
-    while was_running and (complaint := await canary.complaint()):
+    while was_running and (problem := await canary.complaint()):
         if time.monotonic() > deadline:
-            return f"it was restarted on its own flags, but {complaint}"
+            return f"it was restarted on its own flags, but {problem}"
         await asyncio.sleep(_POLL_SECONDS)
     return ""

@@ -49,7 +49,7 @@ def serve(
         str, option("--advertise", "HOST", "The name under which other services reach this one.")
     ] = "",
     driver: Annotated[
-        Texts, option("--driver", "NAME", "One for the executor: command, managed or kubernetes.")
+        Texts, option("--driver", "NAME", "Allow this driver: command, managed or kubernetes.")
     ] = None,
     folder: Annotated[
         list[Path] | None,
@@ -63,7 +63,7 @@ def serve(
     ] = None,
     slots: Annotated[
         int,
-        typer.Option(min=1, max=64, metavar="N", help="Trials with no size that it runs at once."),
+        typer.Option(min=1, max=64, metavar="N", help="How many unsized trials run at once."),
     ] = 1,
     cpus: fleet.OfferedCpusOption = None,
     memory: fleet.OfferedMemoryOption = None,
@@ -119,7 +119,7 @@ def serve(
     """
     from groningen.cli.commands.serve import run
     from groningen.cli.options.parsing import duration
-    from groningen.cli.running.configured import Configured
+    from groningen.cli.running.config_loader import ConfigLoader
     from groningen.config.webhooks import SECRET_VARIABLE, WebhookPolicy
     from groningen.host import Hosting
     from groningen.rpc.service_context import Isolation, Offer
@@ -132,7 +132,7 @@ def serve(
     listen = listen or f"127.0.0.1:{0 if redis else run.last_port(state)}"
     host, grpc_port = run.host_and_port(listen, may_leave_host=bool(tls_cert) or unsafe_no_tls)
     locators = [*(config or []), *(e for text in config_file_names or [] for e in text.split(","))]
-    is_alone = not (names or tokens or redis)
+    is_standalone = not (names or tokens or redis)
     drain = duration("--drain-time", drain_time)
     asked = Offer(
         tuple(driver or ()),
@@ -150,11 +150,11 @@ def serve(
         advertised_host=advertise,
         tokens=run.named_tokens(tokens),
         tls=tls,
-        offer=run.checked_offer(services, asked, is_alone),
+        offer=run.checked_offer(services, asked, is_standalone),
         retention=duration("--retention", retention),
         policy=fleet.policy(fitness, good_enough, share_threshold, reserve_after),
         webhooks=WebhookPolicy.parse(webhook_host or [], os.environ.get(SECRET_VARIABLE, "")),
         drain_seconds=drain.total_seconds() if drain else 0,
         serves_itself=any(locators),
     )
-    run.run(services, hosting, [Configured(e) for e in locators if e], state, redis, log_format)
+    run.run(services, hosting, [ConfigLoader(e) for e in locators if e], state, redis, log_format)

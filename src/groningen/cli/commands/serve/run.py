@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from groningen.cli.options.common import TOKEN_VARIABLE
-from groningen.cli.running.configured import Configured
+from groningen.cli.running.config_loader import ConfigLoader
 from groningen.cli.running.lifetime import Interrupted, run_until_signal
 from groningen.cli.views.terminal import printable
 from groningen.client import AsyncClient
@@ -74,7 +74,7 @@ def named_tokens(path: Path | None) -> Tokens:
     return tokens
 
 
-def checked_offer(services: Sequence[Service[Any]], asked: Offer, is_alone: bool) -> Offer:
+def checked_offer(services: Sequence[Service[Any]], asked: Offer, is_standalone: bool) -> Offer:
     """Validate what the executor is asked to offer, and return the offer with its defaults.
 
     A standalone process, with its own store and one token, serves only its operator, so by default
@@ -91,7 +91,7 @@ def checked_offer(services: Sequence[Service[Any]], asked: Offer, is_alone: bool
     for folder in asked.folders or ():
         if not folder.is_dir():
             raise InputError(f"there is no folder {folder}")
-    if is_alone:
+    if is_standalone:
         folders, namespaces = asked.folders or None, asked.namespaces or None
         drivers = asked.drivers or DRIVERS
         return replace(asked, drivers=drivers, folders=folders, namespaces=namespaces)
@@ -109,12 +109,12 @@ def checked_offer(services: Sequence[Service[Any]], asked: Offer, is_alone: bool
 def run(
     services: Sequence[Service[Any]],
     hosting: Hosting,
-    configured: Sequence[Configured],
+    loader: Sequence[ConfigLoader],
     state: Path,
     redis_url: str | None,
     log_format: LogFormat,
 ) -> None:
-    if configured and CONSOLE not in services:
+    if loader and CONSOLE not in services:
         raise InputError("only a console takes --config")
     if hosting.policy != Policy() and CONSOLE not in services:
         raise InputError("--host-score and the other options on placing blocks are for a console")
@@ -139,7 +139,7 @@ def run(
             async with shared_services(services, with_token, folder, redis_url) as hosted:
                 if CONSOLE in services and (folder or keeps_token):
                     note_address(state, hosted.address)
-                async with _pipelines_from(configured, hosted) as lines:
+                async with _pipelines_from(loader, hosted) as lines:
                     if token_path:
                         say(f"The operator's token is in {token_path}")
                     if hosted.url:
@@ -169,11 +169,11 @@ def run(
 
 @contextlib.asynccontextmanager
 async def _pipelines_from(
-    configured: Sequence[Configured], hosted: Hosted
+    loader: Sequence[ConfigLoader], hosted: Hosted
 ) -> AsyncIterator[list[str]]:
     async with contextlib.AsyncExitStack() as stack:
         lines = []
-        for each in configured:
+        for each in loader:
             client = await stack.enter_async_context(AsyncClient(hosted.local_address))
             try:
                 pipeline = await each.create(client)

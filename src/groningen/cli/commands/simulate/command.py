@@ -24,7 +24,7 @@ def simulate(
         option("--imbalance", "A:B", "Arrivals at the two halves of the clusters. Default: 1:1."),
     ] = None,
     duration: Annotated[
-        str | None, option("--duration", "TIME[-TIME]", "Of a trial. Default: 10s-15s.")
+        str | None, option("--duration", "TIME[-TIME]", "A trial's length. Default: 10s-15s.")
     ] = None,
     host_size: Annotated[
         str | None, option("--host-size", "CPUS:MEMORY", "Default: 8:32g.")
@@ -34,10 +34,10 @@ def simulate(
         option("--trial-sizes", "CPUS:MEMORY[=WEIGHT],...", "Default: 2:8g,4:16g,8:32g."),
     ] = None,
     trials_per_block: Annotated[
-        int | None, option("--trials-per-block", "N", "They run in turn on one host. Default: 1.")
+        int | None, option("--trials-per-block", "N", "Trials in a block, on one host. Default: 1.")
     ] = None,
     users: Annotated[
-        int | None, option("--users", "N", "Who send equal shares of the blocks. Default: 1.")
+        int | None, option("--users", "N", "Users, with equal shares of the blocks. Default: 1.")
     ] = None,
     fail: Annotated[
         Texts,
@@ -60,7 +60,7 @@ def simulate(
             "Also run the same trials with one change: hosts=800, share-threshold=off. Repeatable.",
         ),
     ] = None,
-    seed: Annotated[int | None, option("--seed", "N", "One seed, one result. Default: 1.")] = None,
+    seed: Annotated[int | None, option("--seed", "N", "The random seed. Default: 1.")] = None,
     time_limit: Annotated[
         str, option("--max-time", "TIME", "The real time that each run may take. Default: 5m.")
     ] = "5m",

@@ -41,7 +41,7 @@ def select(
     as_json: JsonOption = False,
 ) -> None:
     """Choose the methods that are worth tracing, and print a JFR filter for them."""
-    from groningen.cli.commands.trace.files import runs_in
+    from groningen.cli.commands.trace.files import load_runs
     from groningen.cli.views.json_output import print_json
     from groningen.cli.views.trace import print_selection
     from groningen.config.limits import LAST
@@ -53,14 +53,14 @@ def select(
     wanted = trace.criterion_named(criterion)
     limit = trace.share("--max-overhead", max_overhead)
     scores = static.score_source(source) if source else static.StaticScores()
-    for complaint in scores.complaints:
-        print(printable(f"warning: {complaint}"), file=sys.stderr)
+    for problem in scores.complaints:
+        print(printable(f"warning: {problem}"), file=sys.stderr)
     if source and not traces:
         if limit is not None or wanted not in (0, CRITERION_STATIC):
             raise InputError("an overhead and the other criteria need runs; name the TRACES")
         chosen = selection.select_from_source(scores.by_method)
     else:
-        table = runs_in(traces or [LAST], state, redis)
+        table = load_runs(traces or [LAST], state, redis)
         # The default limit on overhead doesn't apply to a criterion that the user named.
         limit = limit or (None if wanted else DEFAULT_MAX_OVERHEAD)
         chosen = selection.select(table, wanted, limit, scores.by_method)
@@ -73,7 +73,7 @@ def select(
 def model(
     traces: TracesArgument = None,
     output: Annotated[
-        Path, typer.Option("--model", metavar="FILE", help="For the model.")
+        Path, typer.Option("--model", metavar="FILE", help="Write the model to this file.")
     ] = trace.DEFAULT_MODEL_FILE,
     method_filter: trace.Filter = None,
     selection: trace.SelectionFile = None,
@@ -82,7 +82,7 @@ def model(
     as_json: JsonOption = False,
 ) -> None:
     """Fit run time to call counts, for `trace check`. Runs with a filter are preferred."""
-    from groningen.cli.commands.trace.files import runs_in
+    from groningen.cli.commands.trace.files import load_runs
     from groningen.cli.running import report_files
     from groningen.cli.views.json_output import print_json
     from groningen.cli.views.printing import Printer
@@ -95,7 +95,7 @@ def model(
 
     report_files.require_writable(output, "model")
     entries = entries_of(trace.filter_of(method_filter, selection) or "")
-    fitted = fit_model(runs_in(traces or [LAST], state, redis), entries)
+    fitted = fit_model(load_runs(traces or [LAST], state, redis), entries)
     if as_json:
         print_json(fitted.fit)
     else:

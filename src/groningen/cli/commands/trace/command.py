@@ -78,7 +78,7 @@ def collect(
     from groningen.cli.commands.trace.run import run_trace
     from groningen.cli.options import parsing as option_texts
     from groningen.cli.running import starts
-    from groningen.cli.running.configured import Configured
+    from groningen.cli.running.config_loader import ConfigLoader
     from groningen.v1.pipeline_pb2 import PIPELINE_KIND_TRACE
 
     trace = {
@@ -105,10 +105,10 @@ def collect(
         trace=trace,
         search={"seed": seed},
     )
-    configured = Configured(locator, keeps_id=False) if locator else None
-    start = starts.choose(PIPELINE_KIND_TRACE, config, configured, resume)
+    loader = ConfigLoader(locator, keeps_id=False) if locator else None
+    start = starts.choose(PIPELINE_KIND_TRACE, config, loader, resume)
     ports = runs.web_ports(web, port)
-    takes_stdin = None if configured or resume else config.command
+    takes_stdin = None if loader or resume else config.command
     run_trace(start, takes_stdin, (state, redis, as_json), ports, report or [], output, model)
 
 
@@ -118,7 +118,7 @@ app.command()(analysis.model)
 
 @app.command()
 def check(
-    model: Annotated[Path, typer.Argument(help="The old release's.")],
+    model: Annotated[Path, typer.Argument(help="The old release's model file.")],
     command: Command = None,
     traces: Annotated[
         Texts, option("--traces", "TRACES", "In place of a command: a CSV file or a pipeline's id.")
@@ -162,11 +162,11 @@ def check(
     from groningen.cli.options import parsing as option_texts
     from groningen.cli.running import starts
 
-    old, allowed = files.model_in(model), trace_options.share("--margin", margin)
+    old, allowed = files.load_model(model), trace_options.share("--margin", margin)
     if bool(traces) == bool(command):
         raise InputError("name the new release's command after --, or else its --traces")
     if traces:
-        of_runs = (
+        run_options = (
             input_texts,
             inputs,
             repeats,
@@ -178,12 +178,14 @@ def check(
             start_timeout,
             seed,
         )
-        of_servers = (load, ready, server_port, ready_timeout, max_warmup, window)
-        if any((*of_runs, *of_servers, report, web, port)):
+        server_options = (load, ready, server_port, ready_timeout, max_warmup, window)
+        if any((*run_options, *server_options, report, web, port)):
             raise InputError(
                 "--traces runs nothing, so it takes only --margin, --allow-inconclusive and --json"
             )
-        check_stored(old, files.runs_in(traces, state, redis), allowed, as_json, allow_inconclusive)
+        check_stored(
+            old, files.load_runs(traces, state, redis), allowed, as_json, allow_inconclusive
+        )
         return
     config = option_texts.build(
         **runs.driver_sections(

@@ -25,7 +25,7 @@ T = TypeVar("T")
 _MAX_FILE_BYTES = 100 << 20
 
 
-def inputs_in(file: Path) -> list[str]:
+def read_inputs(file: Path) -> list[str]:
     def parse(data: bytes) -> list[str]:
         lines = map(str.strip, text_of(data).splitlines())
         if inputs := [each for each in lines if each and not each.startswith("#")]:
@@ -35,7 +35,7 @@ def inputs_in(file: Path) -> list[str]:
     return _read(file, parse)
 
 
-def filter_in(file: Path) -> str:
+def read_filter(file: Path) -> str:
     def parse(data: bytes) -> str:
         try:
             return ";".join(json.loads(data)["filter"].split(";"))
@@ -45,11 +45,11 @@ def filter_in(file: Path) -> str:
     return _read(file, parse)
 
 
-def model_in(file: Path) -> TraceModel:
+def load_model(file: Path) -> TraceModel:
     return _read(file, read_model)
 
 
-def runs_in(sources: Sequence[str], state: Path, redis_url: str | None) -> Table:
+def load_runs(sources: Sequence[str], state: Path, redis_url: str | None) -> Table:
     """Return one table of the runs in the sources, each a CSV file or a stored pipeline's id."""
     tables = []
     for source in sources:

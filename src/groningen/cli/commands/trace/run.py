@@ -55,7 +55,7 @@ def run_trace(
         kind=PIPELINE_KIND_TRACE,
         allows_inconclusive=allows_inconclusive,
         takes_stdin=takes_stdin,
-        afterwards=write_files,
+        on_end=write_files,
     ).run()
 
 

@@ -3,7 +3,7 @@
 from groningen.config.groups import resolve
 from groningen.masking import known
 from groningen.masking.restoring import with_secrets
-from groningen.services.console.control.permission import permitted
+from groningen.services.console.control.permission import load_permitted
 from groningen.store import Store
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.pipeline_pb2 import Pipeline
@@ -17,7 +17,8 @@ async def with_secrets_of(store: Store, pipeline_id: str, given: PipelineConfig)
     """
     if not pipeline_id:
         return given
-    pipeline, names = await permitted(store, pipeline_id), [each.name for each in resolve(given)]
+    pipeline = await load_permitted(store, pipeline_id)
+    names = [each.name for each in resolve(given)]
     # A confirmation copies one group, so use that group's secrets: others may have different ones.
     own = [each.config for each in pipeline.groups if [each.name] == names and each.cluster]
     is_of_one_group = own and len(pipeline.groups) > 1

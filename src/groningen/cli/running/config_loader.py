@@ -16,7 +16,7 @@ _MAX_WARNING_LENGTH = 2000
 log = logging.getLogger(__name__)
 
 
-class Configured:
+class ConfigLoader:
     def __init__(self, locator: str, *, keeps_id: bool = True) -> None:
         self._keeps_id = keeps_id
         # Whether the pipeline has been given the latest content.
