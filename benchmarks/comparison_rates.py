@@ -39,12 +39,12 @@ def run_one(scenario, seed):
     rng, freedom = random.Random(seed), scenario.degrees_of_freedom
 
     def noise():
-        """With the scenario's standard deviation."""
+        """Return a random factor with heavy tails and the scenario's standard deviation."""
         draw = rng.gauss() / math.sqrt(rng.gammavariate(freedom / 2, 2) / (freedom - 2))
         return math.exp(scenario.noise * draw)
 
     def measure(trial):
-        """Five metrics with noise of their own, and only the wall time slower."""
+        """Add independent noise to five metrics, and slow only the "after" arm's wall time."""
         execution, log = trial.execution, trial.gc_summaries[1]
         execution.wall_seconds *= noise() * (1 + scenario.slowdown * (trial.arm_id == "after"))
         execution.cpu_seconds *= noise()

@@ -91,7 +91,7 @@ async def watch(http, path, counts):
 
 
 async def time_pipeline(client, http, name, viewer_count):
-    """Half watch it, and the rest have the list, the large pipeline or a view of their own."""
+    """Time a pipeline while pages are open. Half show this pipeline, and half other views."""
     await client.create_pipeline(job_config(id=name, budget={"max_trial_count": 40}))
     started, counts = time.perf_counter(), {}
     kinds = [f"/pipelines/{name}"] * 3 + ["/", "/pipelines/large", "/pipelines/copy-{}"]

@@ -123,8 +123,8 @@ def config_of(service, setup):
     return resolve(with_defaults(config))[0].config
 
 
-def torment(folder, setup, kill_count, seed, redis_url):
-    """Return the fewest subjects of one service that ever served, and counts of what happened."""
+def kill_repeatedly(folder, setup, kill_count, seed, redis_url):
+    """Kill the executor repeatedly. Return the fewest subjects ever serving, and event counts."""
     chance, counts, started = random.Random(seed), Counter(), time.monotonic()
     folder.mkdir()
     arguments = ["-cp", str(folder.parent), "Server"]
@@ -150,10 +150,10 @@ def torment(folder, setup, kill_count, seed, redis_url):
                 # A restart command that it has left running may yet begin a trial.
                 time.sleep(UNATTENDED_SECONDS)
                 until(service.is_restored)
-            print(f"{folder.name}, kill {number}: {traffic.least_serving} served", file=sys.stderr)
+            print(f"{folder.name}, kill {number}: {traffic.min_serving} served", file=sys.stderr)
         counts["restarts"] = sum(map(service.start_count, range(3))) - 3
     counts.update(samples=traffic.round_count, seconds=round(time.monotonic() - started))
-    return traffic.least_serving, counts
+    return traffic.min_serving, counts
 
 
 def main():
@@ -178,7 +178,12 @@ def main():
                 f"{options.seed} {number}",
             )
             runs.append(
-                (setup, pool.submit(torment, folder / str(number), setup, count, seed, redis.url))
+                (
+                    setup,
+                    pool.submit(
+                        kill_repeatedly, folder / str(number), setup, count, seed, redis.url
+                    ),
+                )
             )
     total, is_kept = Counter(), True
     for (by_command, least, most), run in runs:

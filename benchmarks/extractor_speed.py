@@ -32,7 +32,7 @@ _run_numbers = itertools.count(1)
 
 
 async def ship(peers, trial, log, stream_count):
-    """Seconds for that many copies at once, and the pauses in one."""
+    """Send that many copies of the log at once. Return the seconds taken and one's pause count."""
     started = time.perf_counter()
     shipments = [Shipment(peers, trial, next(_run_numbers), log) for _ in range(stream_count)]
     summaries = await asyncio.gather(*(each.finish() for each in shipments))

@@ -15,7 +15,7 @@ _START_OR_EXIT = re.compile(r"gc,init|exit|\] Using G1|^(OpenJDK|Memory:|Command
 
 
 def write_long_log(recorded: Path, target: Path, min_bytes: int) -> int:
-    """Repeats the body of `recorded` with its clocks and GC ids running on. Returns how often."""
+    """Repeat the log's body with advancing clocks and GC ids. Return the number of repeats."""
     text = recorded.read_text().split("\nHeap\n")[0]
     body = "".join(f"{line}\n" for line in text.splitlines() if not _START_OR_EXIT.search(line))
     fields: dict[tuple[str, str], int] = {}

@@ -38,7 +38,7 @@ def find_faults(row: dict[str, str], folder: Path) -> list[str]:
 
 
 def check(manifest: Path) -> bool:
-    """Prints each wrong row and the counts, and says whether all rows are right."""
+    """Print each wrong row and the totals, and return whether all rows are right."""
     with manifest.open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file, delimiter="\t"))
     results: dict[str, list[bool]] = {}

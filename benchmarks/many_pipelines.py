@@ -40,7 +40,7 @@ def run_executor(redis_url, folder, slot_count, is_up):
 
 
 async def time_calls(client, ids, timings):
-    """A list is its first page, of 100."""
+    """Time GetPipeline, and ListPipelines for its first page of 100."""
     calls = {
         "get": lambda: client.get_pipeline(random.choice(ids)),
         "list": lambda: anext(client.pipelines()),

@@ -41,7 +41,7 @@ async def stored_trials(folder, pipeline_id):
 
 
 async def paired_seconds(folder, pair_count):
-    """Of plain runs and of watched ones."""
+    """Return the durations of pairs of runs, one plain and one monitored by Groningen."""
     subject, order, pairs = RealSubject(COMMAND, folder), random.Random(0), []
     await subject.probe()
     for _ in range(pair_count):

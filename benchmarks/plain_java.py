@@ -18,9 +18,9 @@ from scipy import stats
 
 
 def run(command):
-    """Wall seconds, and the kernel's figure for peak resident megabytes.
+    """Run the command, and return its wall seconds and peak resident megabytes.
 
-    Through GNU time, as a child of ours would start with our own size as its peak.
+    It runs under GNU time, since a direct child would start with this process's size as its peak.
     """
     started = time.perf_counter()
     timed = ["/usr/bin/time", "--format", "%M", *command]

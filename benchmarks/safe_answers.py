@@ -43,12 +43,12 @@ class Run:
     output_hash: str
 
 
-def run(command, folder, most_seconds=0):
+def run(command, folder, max_seconds=0):
     """Run the command under GNU time, which gives the kernel's figure for peak resident memory."""
     shutil.rmtree(folder / "output", ignore_errors=True)
     timed = ["/usr/bin/time", "--format", "%M", "timeout", "--signal=KILL", "--foreground"]
     started = time.perf_counter()
-    result = subprocess.run([*timed, str(most_seconds), *command], capture_output=True)
+    result = subprocess.run([*timed, str(max_seconds), *command], capture_output=True)
     seconds = time.perf_counter() - started
     output = hashlib.sha256(result.stdout)
     for path in sorted(each for each in folder.glob("output/**/*") if each.is_file()):

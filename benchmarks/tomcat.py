@@ -42,7 +42,7 @@ def tune(folder, goal, trial_count):
 
 
 def plain_run(folder, flags):
-    """The p99 in milliseconds, the requests a second and the peak resident megabytes."""
+    """Run Tomcat under wrk. Return p99 milliseconds, requests a second and peak megabytes."""
     port = free_ports(1)
     command = ["sh", SCRIPT, folder, str(port), *flags]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:

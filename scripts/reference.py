@@ -42,7 +42,7 @@ class Schema:
                         self.comments[f"{each.name}.{member.name}"] = at[number, index, 2, place]
 
     def reached_from(self, roots: list[str]) -> list[str]:
-        """Each before those that it is the first to use."""
+        """Return the types reachable from the roots, each before the types that it first uses."""
         found = dict.fromkeys(())
         waiting = roots[::-1]
         while waiting:
@@ -58,7 +58,7 @@ class Schema:
 
 class Page:
     def __init__(self, schema: Schema, elsewhere: list[str]) -> None:
-        """`elsewhere` are the types on the configuration's page."""
+        """`elsewhere` are the types that the configuration's page documents."""
         self._schema, self._elsewhere = schema, elsewhere
 
     def service(self, name: str) -> Iterator[str]:
@@ -113,7 +113,7 @@ def _short(full_name: str) -> str:
 
 
 def _text(comment: str) -> str:
-    """What Markdown would take for markup is escaped, outside backticks."""
+    """Join a proto comment into one line, and escape Markdown outside backticks."""
     parts = " ".join(comment.split()).split("`")
     return "`".join(e if i % 2 else re.sub(r"([*<$])", r"\\\1", e) for i, e in enumerate(parts))
 

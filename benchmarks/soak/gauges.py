@@ -1,4 +1,4 @@
-"""What must level off: memory, descriptors, files and keys."""
+"""Samples the resources that must not grow in a soak test: memory, descriptors, files and keys."""
 
 import asyncio
 import collections
@@ -14,7 +14,7 @@ _PERIOD_COUNT = 6
 
 class Gauges:
     def __init__(self, spared, redis_url, folders):
-        """`spared` are the parts that are never killed, as only those can pile anything up."""
+        """`spared` are the processes that are never killed, since only those can show a leak."""
         self._spared, self._folders = spared, folders
         self._redis = redis.Redis.from_url(redis_url, socket_timeout=1)
         self._readings = []
@@ -25,7 +25,7 @@ class Gauges:
             await asyncio.sleep(5)
 
     def table(self):
-        """The median of each in equal periods."""
+        """Return a table of each gauge's median in equal periods of the run."""
         periods = collections.defaultdict(lambda: [[] for _ in range(_PERIOD_COUNT)])
         for index, reading in enumerate(self._readings):
             for name, value in reading.items():

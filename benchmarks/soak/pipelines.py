@@ -1,11 +1,11 @@
-"""The soak's mix: every kind of pipeline, on the drivers that need no cluster."""
+"""The pipelines of the soak test: every kind, on the drivers that need no cluster."""
 
 import shutil
 
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.watch_pb2 import WatchConfig
 from tests.support import jdks
-from tests.support.audit import sound_space
+from tests.support.audit import safe_space
 from tests.support.canaries import OWN_FLAGS
 
 JAVA = shutil.which("java")
@@ -18,13 +18,13 @@ _TUNING = {
 
 class Mix:
     def __init__(self, folder, service):
-        """The folder has the classes, and `service` the canaries."""
+        """`folder` holds the compiled Java classes, and `service` runs the canaries."""
         self._folder, self._service = folder, service
         self._job = ["-Xms256m", "-XX:+UseParallelGC", "-cp", str(folder), "Job", "5", "400"]
 
     def job(self):
         return PipelineConfig(
-            command=self._command(JAVA, *self._job), search_space=sound_space(JAVA), **_TUNING
+            command=self._command(JAVA, *self._job), search_space=safe_space(JAVA), **_TUNING
         )
 
     def server(self):
@@ -36,7 +36,7 @@ class Mix:
         }
         command = self._command(JAVA, *OWN_FLAGS, "-cp", str(self._folder), "Server", "{port}")
         return PipelineConfig(
-            command=command, server=server, search_space=sound_space(JAVA), **_TUNING
+            command=command, server=server, search_space=safe_space(JAVA), **_TUNING
         )
 
     def comparison(self):
@@ -55,7 +55,7 @@ class Mix:
             by_command=False,
             managed={"unattended_time": {"seconds": 20}},
             server={"window": {"seconds": 10}, "poll_interval": {"seconds": 1}},
-            search_space=sound_space(JAVA),
+            search_space=safe_space(JAVA),
             **_TUNING,
         )
 

@@ -32,7 +32,7 @@ from tests.support.faults import (
     redis_part,
     service_part,
     supervise,
-    torment,
+    inject_faults,
     until_ready,
 )
 from tests.support.processes import Servers, running_in
@@ -95,7 +95,7 @@ async def keep_tormenting(parts, disk, seed, seconds, report):
                 fault.end = time.time()
         end = time.monotonic() + (seconds - FULL_SECONDS) / 2
         while time.monotonic() < end:
-            await torment(parts, rng, len(parts), 12, 0.08, report)
+            await inject_faults(parts, rng, len(parts), 12, 0.08, report)
 
 
 async def soak(folder, seconds, seed):
@@ -150,7 +150,7 @@ async def soak(folder, seconds, seed):
         checks = {
             "a JVM is left": running_in(work),
             "a spared service ended": first_ids != [e.process.pid for e in spared.values()],
-            "no canary served at some time": traffic.least_serving < 1,
+            "no canary served at some time": traffic.min_serving < 1,
         }
         report.note("at the end", checks)
         print("Keys left:", *sorted(gauges.keys()))

@@ -27,7 +27,7 @@ MIN_NANOSECONDS = 500
 
 
 def victims(folder, seed):
-    """Sensitivity is how closely a method's call count follows the run's time: in thirds of 1."""
+    """Choose methods to delay, from three tiers of how closely their calls follow the run time."""
     table = read_csv((folder / "runs.csv").read_bytes())
     full, draw = table.traced_as(TRACING_FULL), random.Random(seed)
     seconds = statistics.mean(table.traced_as(TRACING_NONE).seconds)

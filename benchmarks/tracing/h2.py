@@ -32,7 +32,7 @@ def command(folder, jar=JAR, script="{input}"):
 
 
 def write_inputs(folder, name, count):
-    """Of 1,000 to 200,000 orders. Gives the options that name them; another name, other scripts."""
+    """Write SQL scripts of 1,000 to 200,000 orders, seeded by `name`. Return their options."""
     draw, options = random.Random(name), []
     for index in range(count):
         orders = round(1_000 * 200 ** draw.random())
@@ -45,7 +45,7 @@ def write_inputs(folder, name, count):
 
 
 def trace(folder, name, *args):
-    """Runs `groningen trace`, unless the folder already has its answer."""
+    """Return the JSON of `groningen trace`, reusing the folder's saved output if there is one."""
     answer = folder / f"{name}.json"
     if not answer.exists():
         result = groningen("trace", args[0], "--json", *args[1:], cwd=folder)
@@ -55,7 +55,7 @@ def trace(folder, name, *args):
 
 
 def collect(folder):
-    """Full runs, the default selection, runs with its filter, and their model."""
+    """Trace H2 in full, select a filter, run with it, and fit a model. Return the result."""
     folder.mkdir(exist_ok=True)
     options = [*write_inputs(folder, "model", 30), "--model", "model.json", "--output", "runs.csv"]
     return trace(folder, "collected", "collect", *options, "--", *command(folder))["trace"]

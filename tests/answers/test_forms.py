@@ -1,4 +1,4 @@
-"""Each pasted form gives the JVM that a trial had, beside the owner's flags and variables."""
+"""Each form of a verdict's flags, when pasted, starts a JVM with the settings that a trial had."""
 
 import os
 import re

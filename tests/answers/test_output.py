@@ -1,4 +1,4 @@
-"""Which differences in output make a run's work differ from the baseline's."""
+"""Which differences in a run's output count as doing different work from the baseline."""
 
 import random
 import time

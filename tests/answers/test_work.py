@@ -1,4 +1,4 @@
-"""What shows that a run did other work, or had it done elsewhere."""
+"""Detecting a run that did different work, or handed its work to another process."""
 
 import os
 import socket

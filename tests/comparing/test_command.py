@@ -78,7 +78,7 @@ def test_canaries_take_each_arms_flags_and_are_put_back(java, server, tmp_path):
         (tmp_path / "live.json").write_text(MessageToJson(config))
         result = groningen("compare", "--config", "live.json", "--json", cwd=tmp_path)
         assert service.is_restored()
-    assert traffic.least_serving >= 1
+    assert traffic.min_serving >= 1
     verdict = json.loads(result.stdout)
     assert verdict["comparison"]["before"]["flags"] == []
     (heap,) = (each for each in verdict["metrics"] if each["metric"] == "max_heap")

@@ -1,4 +1,4 @@
-"""The real procedure and validator, on arms that are a formula."""
+"""The comparison procedure and the real validator, on simulated arms."""
 
 import collections
 import itertools

@@ -1,4 +1,4 @@
-"""What a receiver's answer and the console's proxy do to a delivery."""
+"""How a receiver's response and a configured proxy affect a webhook's delivery."""
 
 import email.utils
 import random

@@ -1,4 +1,4 @@
-"""What a release offered still works, and what it stored still opens."""
+"""A released interface still works, and data stored by a release can still be read."""
 
 import gzip
 import json

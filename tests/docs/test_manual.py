@@ -1,4 +1,4 @@
-"""The manual says what the product does."""
+"""The docs agree with what the product does."""
 
 import contextlib
 import os

@@ -78,7 +78,7 @@ async def test_harmful_candidates_never_cost_more_than_the_spare_subjects(servic
         paused = await live.until(
             created.id, lambda p: p.groups[0].pause_reason and not p.groups[0].needs_restoring
         )
-    assert traffic.least_serving >= 2
+    assert traffic.min_serving >= 2
     assert paused.state == pb.PIPELINE_STATE_PAUSED
     assert "2 of the last 2 canaries have failed" in paused.groups[0].pause_reason
     failed = [
@@ -204,4 +204,4 @@ def test_with_every_service_and_redis_killed_the_canaries_come_back_in_turn(java
         wait_until(service.is_restored)
         subprocess.run([GRONINGEN, "restore", service.settings], check=True)
         assert_untouched(service)
-    assert traffic.least_serving == 2
+    assert traffic.min_serving == 2

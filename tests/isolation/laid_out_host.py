@@ -1,4 +1,4 @@
-"""/proc and /sys of a host that we lack, in a folder, as the kernel's documentation has them.
+"""A fake host's /proc and /sys in a folder, laid out as the kernel's documentation describes.
 
 It has two NUMA nodes of four cores. CPUs n and n + 8 are hyperthreads of one core.
 """

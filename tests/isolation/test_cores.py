@@ -1,4 +1,4 @@
-"""The built-in allocator, on the laid-out host."""
+"""The built-in allocator, on a fake /proc and /sys."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Users' allocators, in their own processes, on the laid-out host."""
+"""Users' allocators, in their own processes, on a fake /proc and /sys."""
 
 from pathlib import Path
 

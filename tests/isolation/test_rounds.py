@@ -1,4 +1,4 @@
-"""Rounds on cgroup v2, resctrl and two NUMA nodes, all laid out in a folder."""
+"""Allocation rounds on a fake host with cgroup v2, resctrl and two NUMA nodes."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""A JVM that is read from its output alone, as in a pod, on every JDK."""
+"""Measuring a JVM from its standard output alone, as in a pod, on every JDK."""
 
 import os
 import subprocess

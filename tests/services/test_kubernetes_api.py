@@ -1,4 +1,4 @@
-"""What a real cluster won't do on cue, from a stand-in for its API."""
+"""Failures that a real cluster can't produce on demand, from a fake Kubernetes API."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""A Redis of the operator's that fails over, is full, or must be refused."""
+"""An external Redis that fails over, is full, or is configured in a way that must be refused."""
 
 import asyncio
 import contextlib

@@ -1,4 +1,4 @@
-"""Follows a pipeline through faults, and checks that nothing of it was lost, doubled or blamed."""
+"""Follows a pipeline through faults, and checks that no trial was lost, repeated or blamed."""
 
 import collections
 import functools
@@ -33,7 +33,7 @@ class Report:
         return self.faults[-1]
 
     def note(self, subject, checks):
-        """`checks` has, for the words of each problem, whether it was found."""
+        """Record each problem whose description maps to true in `checks`."""
         self.problems += [f"{subject}: {problem}" for problem, found in checks.items() if found]
 
     def note_tracebacks(self, folder):
@@ -57,8 +57,8 @@ def _other_flags(java):
     return [name for name in CATALOGUE if name in words and name not in (HEAP, "InitialHeapSize")]
 
 
-def sound_space(java):
-    """Every candidate is sound, so any that is blamed is blamed for a fault of ours."""
+def safe_space(java):
+    """Return a search space whose candidates all work, so any failure is Groningen's own."""
     kept = [{"name": name, "keep": True} for name in _other_flags(java)]
     heap = {"name": HEAP, "range": {"low": "32m", "high": "64m"}}
     return {

@@ -12,7 +12,7 @@ ARGUMENTS += ["--disable-background-networking", "--disable-component-update"]
 
 @contextlib.contextmanager
 def browser_page(chromium, **options):
-    """Gives a page, and the list in which its errors gather."""
+    """Yield a page, and the list that collects its errors."""
     expect.set_options(timeout=1000 * PATIENCE_SECONDS)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=ARGUMENTS)

@@ -26,7 +26,7 @@ LOSING_A_THREAD = "-XX:MaxTenuringThreshold=11"
 
 
 def get(port, path, host="127.0.0.1"):
-    """The body of a good answer; else None."""
+    """Return the body of a successful response, or None."""
     connection = http.client.HTTPConnection(host, port, timeout=5)
     with contextlib.closing(connection), contextlib.suppress(OSError, http.client.HTTPException):
         connection.request("GET", path)
@@ -35,7 +35,7 @@ def get(port, path, host="127.0.0.1"):
 
 
 def free_ports(count):
-    """The first of so many in a row, below those that the kernel hands out."""
+    """Return the first of `count` consecutive free ports, below the ephemeral range."""
     while True:
         first = random.SystemRandom().randrange(20000, 32000)
         with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
@@ -46,7 +46,7 @@ def free_ports(count):
 
 class Service:
     def __init__(self, folder, count, java, arguments, flags=OWN_FLAGS):
-        """The port follows the arguments."""
+        """Each JVM gets its port as one more argument after `arguments`."""
         self.count, self.settings, self.first_port = count, folder / "settings", free_ports(count)
         self._folder, self._flags = folder, flags
         self._command = [java, *flags, *arguments]
@@ -76,7 +76,7 @@ class Service:
         return get(self.first_port + index, path)
 
     def flags(self, index):
-        """As the JVM itself reports them; none while it is down."""
+        """Return the flags that the JVM itself reports, or [] while it is down."""
         return (self.get(index, "/flags") or "").split()
 
     def is_restored(self):
@@ -124,7 +124,7 @@ class Traffic:
     """Sends requests to each subject in turn, and notes the fewest that ever served at once."""
 
     def __init__(self, service, pause_seconds=0.03):
-        self.least_serving = service.count
+        self.min_serving = service.count
         self.round_count = 0
         self._service, self._pause_seconds = service, pause_seconds
         self._stopping = threading.Event()
@@ -144,6 +144,6 @@ class Traffic:
             down = [index for index in indexes if not self._service.get(index, "/work")]
             # One that is still down now was down when the last was asked.
             down = [index for index in down if not self._service.get(index, "/work")]
-            self.least_serving = min(self.least_serving, self._service.count - len(down))
+            self.min_serving = min(self.min_serving, self._service.count - len(down))
             self.round_count += 1
             time.sleep(self._pause_seconds)

@@ -8,13 +8,13 @@ import shlex
 
 from groningen.client import AsyncClient
 from groningen.v1.config_pb2 import PipelineConfig
-from tests.support.audit import Report, audit, sound_space
+from tests.support.audit import Report, audit, safe_space
 from tests.support.faults import (
     free_address,
     redis_part,
     service_part,
     supervise,
-    torment,
+    inject_faults,
     until_ready,
 )
 from tests.support.processes import Servers, running_in, write_script
@@ -34,7 +34,7 @@ def _parts(servers, redis, folder, consoles):
 
 
 def job_config(folder, java_command):
-    """Its start script counts its starts in the folder."""
+    """Return a configuration whose start script records each start in the folder."""
     folder.mkdir()
     script = write_script(folder / "start.sh", f"echo >> starts\nexec {shlex.join(java_command)}")
     return PipelineConfig(
@@ -45,7 +45,7 @@ def job_config(folder, java_command):
             "deadline": {"seconds": 300},
             "start_timeout": {"seconds": 300},
         },
-        search_space=sound_space(java_command[0]),
+        search_space=safe_space(java_command[0]),
         scoring={"goal": "GOAL_FOOTPRINT", "guardrails": [{"metric": "wall_time"}]},
         search={"seed": 1},
         budget={"max_trial_count": 20},
@@ -63,7 +63,7 @@ async def _tune_and_check(client, folder, java_command, report):
 
 
 async def run_chaos(folder, java_command, seed, fault_count, pause_seconds, long_freeze_share):
-    """Two pipelines run at a time, one after another, until the faults are over."""
+    """Keep two pipelines running until all the faults have been injected."""
     report, consoles = Report(), [free_address(), free_address()]
     async with contextlib.AsyncExitStack() as stack:
         redis = stack.enter_context(RedisServer())
@@ -83,7 +83,7 @@ async def run_chaos(folder, java_command, seed, fault_count, pause_seconds, long
 
         async with asyncio.TaskGroup() as tasks:
             faults = (random.Random(seed), fault_count, pause_seconds, long_freeze_share)
-            tormenting = tasks.create_task(torment(parts, *faults, report))
+            tormenting = tasks.create_task(inject_faults(parts, *faults, report))
             for lane in "ab":
                 tasks.create_task(keep_tuning(lane))
     report.note_tracebacks(folder)

@@ -1,4 +1,7 @@
-"""What every driver promises, on real JVMs. A module that imports the class gives it a `rig`."""
+"""Tests that every driver must pass, on real JVMs.
+
+An importing module supplies the `rig` fixture.
+"""
 
 import asyncio
 from collections.abc import Callable
@@ -24,7 +27,7 @@ PROFILE = JvmProfile(main="Server", start_count=1, unified_logging=True)
 
 @dataclass
 class Rig:
-    """A driver, and a group of one server for it."""
+    """A driver under test, and the configuration of a one-server group for it."""
 
     # Takes the folders or namespaces that it is confined to.
     make_driver: Callable

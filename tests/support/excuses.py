@@ -1,4 +1,4 @@
-"""Decides whether an injected fault explains a blameless trial, by its kind and its time."""
+"""Decides whether an injected fault explains a lost trial, by the fault's kind and time."""
 
 import math
 from dataclasses import dataclass

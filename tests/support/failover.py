@@ -1,4 +1,4 @@
-"""Real consoles and executors, of which one is killed, and the time until its work goes on."""
+"""Kills one of several real consoles or executors, and times how long its work takes to resume."""
 
 import asyncio
 import collections
@@ -44,7 +44,7 @@ class Grid(contextlib.AsyncExitStack):
         self._consoles[await asyncio.to_thread(self._servers.address, process)] = process
 
     async def kill_scheduler(self):
-        """That of east. Gives the seconds until a block that is queued there has a host."""
+        """Kill east's scheduler. Return the seconds until a block queued there has a host."""
         async with AsyncClient(",".join(self._consoles), ADMIN_TOKEN) as client:
 
             async def holder():
@@ -68,7 +68,7 @@ class Grid(contextlib.AsyncExitStack):
         return seconds
 
     async def kill_executor(self):
-        """In mid-confirmation. Gives the seconds until a trial starts in the other cluster."""
+        """Kill an executor during confirmation. Return the seconds until a trial starts in west."""
         async with AsyncClient(",".join(self._consoles), ADMIN_TOKEN) as client:
             pipeline = await client.create_pipeline(self._config(other_clusters=["west"]))
 

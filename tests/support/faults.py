@@ -27,7 +27,7 @@ class Part:
         if self.process.poll() is not None:
             self.process = self._start()
 
-    async def suffer(self, fault, freeze_seconds):
+    async def inject(self, fault, freeze_seconds):
         """Kill or freeze the process, and end the fault when the part serves again."""
         if fault.kind == KILL:
             self.process.kill()
@@ -65,8 +65,8 @@ def redis_part(redis):
     return Part(start, lambda _: redis.answers())
 
 
-async def torment(parts, rng, fault_count, pause_seconds, long_freeze_share, report):
-    """Each part takes its turn, in random order."""
+async def inject_faults(parts, rng, fault_count, pause_seconds, long_freeze_share, report):
+    """Inject the faults, giving each part its turn in random order."""
     names = [name for _ in range(fault_count) for name in rng.sample(list(parts), len(parts))]
     async with asyncio.TaskGroup() as faults:
         for name in names[:fault_count]:
@@ -75,7 +75,7 @@ async def torment(parts, rng, fault_count, pause_seconds, long_freeze_share, rep
             await asyncio.sleep(rng.uniform(0, 2 * pause_seconds))
             await until_ready([parts[name]])
             fault = report.begin_fault(name, FREEZE if seconds else KILL)
-            faults.create_task(parts[name].suffer(fault, seconds))
+            faults.create_task(parts[name].inject(fault, seconds))
 
 
 async def until_ready(parts):

@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 
 @functools.cache
 def homes():
-    """By major version."""
+    """Return the installed JDKs' homes by major version."""
     on_path = shutil.which("java")
     candidates = [
         *([Path(os.environ["JAVA_HOME"])] if "JAVA_HOME" in os.environ else []),

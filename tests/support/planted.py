@@ -1,4 +1,4 @@
-"""Secrets to plant, and a search for them in all that a console shows."""
+"""Secrets to plant in configurations, and a search for them in everything that a console shows."""
 
 import re
 import stat
@@ -34,12 +34,12 @@ def secrets_in(data):
 
 
 def leaks(shown):
-    """Map each place that has a planted secret to those that it has."""
+    """Return the planted secrets that were found, by the place that showed them."""
     return {place: found for place, data in shown.items() if (found := secrets_in(data))}
 
 
 def open_to_others(folder):
-    """Read the files below a folder that another user could, if the folder itself were open."""
+    """Return the contents of the files below the folder whose modes let other users read them."""
     found = {}
     for path in folder.iterdir():
         mode = path.lstat().st_mode
@@ -51,7 +51,7 @@ def open_to_others(folder):
 
 
 async def all_that_is_shown(address, url, token):
-    """Map each RPC that only reads, and each route, to its answer for every record."""
+    """Call every read-only RPC and HTTP route for every record, and return the responses."""
     async with AsyncClient(address, token) as client:
         pipelines = [each.id for each in await listed(client.pipelines())]
         ids = {

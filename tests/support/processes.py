@@ -37,7 +37,7 @@ def write_script(path, body):
 
 
 def running_in(folder):
-    """The live processes whose working directory is in the folder."""
+    """Return the live processes whose working directory is in the folder."""
     found = []
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
@@ -56,7 +56,7 @@ class Servers(contextlib.ExitStack):
         self._logs = {}
 
     def start(self, names, *options):
-        """Of services, with spaces between; none for all."""
+        """Start `groningen serve` with the space-separated service names, or all if empty."""
         log = self._folder / f"{names.replace(' ', '-') or 'all'}-{len(self._logs)}.log"
         with log.open("w") as file:
             command = [GRONINGEN, "serve", *names.split(), *map(str, options)]
@@ -70,7 +70,7 @@ class Servers(contextlib.ExitStack):
         return self._logs[process].read_text()
 
     def address(self, process):
-        """Waits until it serves."""
+        """Wait until the process is serving, and return its address."""
 
         def announced():
             text = self.log(process)

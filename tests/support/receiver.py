@@ -42,7 +42,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             self.end_headers()
 
     def do_CONNECT(self):
-        """As a proxy, it notes the tunnel that is asked for and refuses it."""
+        """Act as a proxy that records the requested tunnel and refuses it."""
         self.server.requests.append((self.path, self.headers["proxy-authorization"], None))
         self.send_error(403)
 

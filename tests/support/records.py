@@ -9,7 +9,7 @@ from groningen.v1.trial_pb2 import PURPOSE_SEARCH, Trial
 
 
 async def stored_pipeline(store):
-    """One that no console conducts."""
+    """Store and return a pipeline that no console runs."""
     pipeline = Pipeline(id="p", version=1, state=PIPELINE_STATE_RUNNING, scope="unconducted")
     pipeline.groups.add(name="default")
     with contextlib.suppress(ConflictError):
@@ -18,7 +18,7 @@ async def stored_pipeline(store):
 
 
 async def planned_trial(store, number=1, deadline_seconds=60, **fields):
-    """Stores a trial as the console would."""
+    """Store a trial as the console would."""
     pipeline = await stored_pipeline(store)
     fields = {"purpose": PURPOSE_SEARCH, "arm_id": "candidate", "group": "default"} | fields
     trial = Trial(pipeline_id=pipeline.id, number=number, **fields)
@@ -28,7 +28,7 @@ async def planned_trial(store, number=1, deadline_seconds=60, **fields):
 
 
 def young_pauses(first, count):
-    """Lines of a G1 log. Pause n takes 1 + n % 7 ms."""
+    """Return `count` lines of a G1 log, in which pause n takes 1 + n % 7 ms."""
     return "".join(
         f"[{n / 10:.3f}s][info][gc] GC({n}) Pause Young (Normal) (G1 Evacuation Pause) "
         f"30M->10M(64M) {1 + n % 7}.000ms\n"

@@ -1,4 +1,4 @@
-"""The real services, over gRPC and Redis, with an executor whose subjects are a formula."""
+"""Runs the real services over gRPC and Redis, with an executor that simulates its subjects."""
 
 import asyncio
 import contextlib
@@ -41,7 +41,7 @@ def secret_of(name):
 
 
 def job_config(**sections):
-    """For a short search."""
+    """Return a configuration for a short search, with the given sections added or replaced."""
     defaults = {
         "command": {"args": ["java", "Job"], "working_directory": "/"},
         "budget": {"max_trial_count": 20},
@@ -105,7 +105,7 @@ class _SimulatedSubject:
             asyncio.get_running_loop().call_later(seconds, self.ended.set)
 
     async def wait(self, seconds):
-        """A trial's deadline is in the formula's time, which stands still."""
+        """Wait for the trial's end. Deadlines never pass, since simulated time stands still."""
         await self.ended.wait()
         return True
 
@@ -160,7 +160,7 @@ class Site:
     url: str = ""
 
     async def until(self, pipeline_id, condition):
-        """Gives the pipeline once the condition holds of it."""
+        """Wait until the pipeline meets the condition, and return it."""
 
         async def holds():
             pipeline = await self.client.get_pipeline(pipeline_id)
@@ -174,7 +174,7 @@ class Site:
         )
 
     async def until_held(self):
-        """Until a trial is running that waits for `driver.finish`."""
+        """Wait until a running trial is blocked on `driver.finish`."""
 
         async def is_held():
             return any(self.driver.seconds_for(each.trial) is None for each in self.driver.running)

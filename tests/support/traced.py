@@ -1,4 +1,4 @@
-"""A program whose traces are a formula of its input, which is a number of orders and of refunds."""
+"""A simulated program whose traces are computed from its input: counts of orders and refunds."""
 
 import random
 
@@ -19,7 +19,11 @@ def trace_config(release="old", **trace):
 
 
 def recording(release, text, names, seed):
-    """A release may be "slow" in Tax, have that "renamed" or "removed", or be "busier"."""
+    """Return a simulated recording of one run.
+
+    The release's name may say that its Tax method is "slow", "renamed" or "removed", or that the
+    program is "busier".
+    """
     orders, refunds = map(int, text.split())
     orders *= 1 + ("busier" in release)
     noise = random.Random(seed).lognormvariate(0, 0.01)
@@ -61,7 +65,7 @@ def table(release="old", inputs=INPUTS, tracing=pb.TRACING_FILTER, **fields):
 
 
 def with_recordings(driver, java_version="25.0.1"):
-    """Makes a simulated driver's subjects that program: `java RELEASE ORDERS REFUNDS`."""
+    """Make a simulated driver run that program, as `java RELEASE ORDERS REFUNDS`."""
     start, probe = driver.start, driver.probe
 
     async def profiled(config, run):

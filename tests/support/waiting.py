@@ -15,7 +15,7 @@ def wait_until(condition):
 
 
 async def eventually(condition):
-    """For a condition that is a coroutine function."""
+    """Await the coroutine function until its result is truthy, and return that result."""
     async with asyncio.timeout(PATIENCE_SECONDS):
         while not (result := await condition()):
             await asyncio.sleep(0.02)

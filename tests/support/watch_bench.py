@@ -1,4 +1,4 @@
-"""Runs a watch's pure step on a clock that is moved by hand, with pipelines' endings made up."""
+"""Runs a watch's pure step with a manual clock and scripted outcomes of its pipelines."""
 
 from copy import deepcopy
 from datetime import UTC, datetime, timedelta
@@ -94,7 +94,7 @@ class Bench:
 
     @property
     def running(self):
-        """The end of its pipeline's id; empty if there is none."""
+        """Return the last part of the running pipeline's id, or "" if none is running."""
         steps = [each for each in self.firing.steps if not each.ended]
         return steps[0].pipeline_id.rpartition("-")[2] if steps else ""
 

@@ -9,7 +9,7 @@ LABELS = {"app": "shop", "tier": "web"}
 
 
 def jvm_container(**changes):
-    """Its image has no shell."""
+    """Return a container that runs `java` directly, in an image with no shell."""
     return {
         "name": "app",
         "image": "localhost/jre:17",
@@ -25,7 +25,7 @@ def jvm_container(**changes):
 
 
 def scripted_container(script="exec {java}", **changes):
-    """Return one whose template doesn't show the `java` command as such."""
+    """Return a container that starts `java` through a shell script."""
     line = script.format(java=shlex.join(jvm_container()["command"]))
     return jvm_container(image="localhost/jre-sh:17", command=["sh", "-c", line]) | changes
 

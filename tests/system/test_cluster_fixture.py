@@ -1,4 +1,4 @@
-"""What the other system tests take for granted in the cluster."""
+"""The test cluster provides what the other system tests rely on."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Selecting, modelling and checking, on tables whose truth is known."""
+"""Selecting, modelling and checking, on synthetic tables with known answers."""
 
 from copy import deepcopy
 

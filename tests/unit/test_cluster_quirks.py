@@ -1,4 +1,4 @@
-"""What some clusters do that the one in the system tests doesn't."""
+"""Behaviours of some Kubernetes clusters that the system tests' cluster doesn't have."""
 
 import pytest
 

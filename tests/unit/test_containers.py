@@ -1,4 +1,4 @@
-"""Canary manifests, and tuning a container's size on a subject that is a formula."""
+"""Canary manifests, and tuning a container's size on a simulated subject."""
 
 import contextlib
 import dataclasses

@@ -1,4 +1,4 @@
-"""Against folders laid out as the kernel documents cgroups."""
+"""Reading a host's CPU and memory limits, from fake cgroup folders."""
 
 from groningen.processes import limits
 from groningen.sizes import MIB

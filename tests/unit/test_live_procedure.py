@@ -1,4 +1,4 @@
-"""The procedure for servers and canaries, on a subject that is a formula."""
+"""The tuning procedure for servers and canaries, on a simulated subject."""
 
 import collections
 import itertools

@@ -1,4 +1,4 @@
-"""An answer takes no room away, and a lower ceiling comes only on request."""
+"""Recommended flags never lower the maximum heap, unless the user asks for that."""
 
 import asyncio
 import random

@@ -1,4 +1,4 @@
-"""Tokens, forms, limits, and users' text."""
+"""The web console's tokens, form checks, size limits and escaping of users' text."""
 
 import asyncio
 import csv

@@ -1,4 +1,4 @@
-"""Runs the fixtures' programs, and waits for what they bring about."""
+"""Runs the fixtures' programs, and waits for conditions."""
 
 import shlex
 import subprocess
