@@ -77,3 +77,9 @@ def suggestion(misspelt: str, names: Iterable[str], least_likeness: float = 0.75
     """The end of a message that offers the nearest name; empty if none is near."""
     nearest = difflib.get_close_matches(misspelt, list(names), n=1, cutoff=least_likeness)
     return f"; did you mean {nearest[0]}?" if nearest else ""
+
+
+def either(choices: Iterable[str]) -> str:
+    """Join the choices for a message, as in "a, b or c"."""
+    *others, last = choices
+    return f"{', '.join(others)} or {last}" if others else last

@@ -8,11 +8,10 @@ from groningen.messages import seconds_of
 from groningen.quantities import count, duration
 from groningen.services.executor.server.connections import Connection, open_connections
 from groningen.services.executor.server.health import FATAL_FAILURE_COUNT
+from groningen.services.executor.server.metrics.load_output import LOAD_TOOLS
 from groningen.v1.config_pb2 import ServerConfig
 
 _LOCAL_PORT = re.compile(r"(?:localhost|127\.0\.0\.1|\[::1\]):([0-9]+)")
-# These never pause, so each of their connections waits for a reply or is about to.
-_CONTINUOUS_LOADS = ("wrk", "wrk2", "hey")
 _WINDOW_SHARE = 1 / 3
 _MIN_SILENT_SECONDS = 2
 # What follows a reply sooner may only acknowledge it, as in HTTP/2.
@@ -33,7 +32,9 @@ class FreezeDetector:
         named = _LOCAL_PORT.findall(f"{server.ready} {server.load_command}")
         self._ports = {server.first_port, *map(int, named)} if is_on_this_host else set()
         self._is_continuous = any(
-            PurePath(word).name in _CONTINUOUS_LOADS for word in server.load_command
+            PurePath(word).name in tool.continuous_programs
+            for word in server.load_command
+            for tool in LOAD_TOOLS
         )
         self._least_waiting_count = 1 if server.load_command else _MIN_LIVE_WAITING_COUNT
         self._silent_seconds = max(

@@ -11,11 +11,10 @@ from groningen.hotspot.probing.environment import subject_environment
 from groningen.processes.kept import KeptProcess
 from groningen.processes.tree import UsageMeter
 from groningen.services.executor.programs import MAX_OUTPUT_BYTES, failure_of
-from groningen.services.executor.server.metrics.load_output import read_load_output
+from groningen.services.executor.server.metrics.load_output import LOAD_TOOLS, read_load_output
 
 # After SIGINT, on which wrk, hey and k6 print their figures.
 _GRACE_SECONDS = 10
-_K6_THRESHOLD_STATUS = 99
 
 
 class Load:
@@ -82,7 +81,8 @@ class Load:
 
 
 def _crossed_threshold(status: int, output: str, errors: str) -> bool:
-    """Tell whether k6 has run, and ends with a failure only for its script's thresholds."""
-    return status == _K6_THRESHOLD_STATUS and (
-        "thresholds on metrics" in errors or bool(read_load_output(output).values)
+    """Tell whether a load tool ran to its end, and failed only for its script's thresholds."""
+    return any(
+        status == expected and (text in errors or bool(read_load_output(output).values))
+        for expected, text in filter(None, (tool.threshold_exit for tool in LOAD_TOOLS))
     )

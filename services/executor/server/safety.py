@@ -51,10 +51,10 @@ class Safety:
         """
         found = await self._since_last_poll(usage)
         unknown = self._wanted - found.keys()
-        self._blind_count = self._blind_count + 1 if unknown and self._readings.trouble else 0
+        self._blind_count = self._blind_count + 1 if unknown and self._readings.problem else 0
         if self._blind_count >= _MAX_BLIND_POLLS:
             limit = f"the limit on {min(unknown)}"
-            raise MeasurementError(f"{limit} can't be watched: {self._readings.trouble}")
+            raise MeasurementError(f"{limit} can't be watched: {self._readings.problem}")
         breaches = {
             each.metric: words for each in self._limits if (words := breach_of(each, found))
         }

@@ -38,8 +38,6 @@ _READY_POLL_SECONDS = 0.05
 # The probe only shows that measuring works. Live traffic may be thin.
 _LOADED_PROBE_SECONDS = 5
 _LIVE_PROBE_SECONDS = 60
-# For Prometheus to find a new server, and scrape it twice at its default interval of a minute.
-_QUERIED_PROBE_SECONDS = 150
 # For a load that knows the window's length to end by itself.
 _OVERTIME_SECONDS = 30
 _MIN_WINDOW_SECONDS = 0.5
@@ -172,7 +170,7 @@ class Session:
 
     async def _measure(self, readings: Readings) -> None:
         self._report_progress("being measured", False)
-        window, seconds = self.window, self._window_seconds()
+        window, seconds = self.window, self._window_seconds(readings)
         await self._subject.catch_up()
         safety = await self._safety(readings, is_window=True)
         window.run_number, window.peak_memory_bytes = self._run_number(), 0
@@ -198,8 +196,8 @@ class Session:
             )
         if window.seconds <= 0:
             raise MeasurementError("its launcher has stopped reporting")
-        least_query_seconds = seconds_of(self._server.window) if self._is_probe else 0
-        window.metrics.update(await readings.finish(output, least_query_seconds))
+        min_query_seconds = seconds_of(self._server.window) if self._is_probe else 0
+        window.metrics.update(await readings.finish(output, min_query_seconds))
         window.replies.CopyFrom(readings.replies)
         window.metrics.update(last.metrics)
         if last.usage.HasField("throttled_seconds"):
@@ -210,12 +208,12 @@ class Session:
             raise _Ended(pb.ENDING_UNHEALTHY, f"{share:.0%} of its requests failed")
         self._check(await safety.whole(window))
 
-    def _window_seconds(self) -> float:
+    def _window_seconds(self, readings: Readings) -> float:
         seconds = seconds_of(self._server.window)
         if not self._is_probe or (self._server.load_command and not self._load.times_itself):
             return seconds
-        if any(metric.query for metric in self._server.metrics):
-            return min(seconds, _QUERIED_PROBE_SECONDS)
+        if readings.probe_seconds:
+            return min(seconds, readings.probe_seconds)
         return min(
             seconds, _LOADED_PROBE_SECONDS if self._load.times_itself else _LIVE_PROBE_SECONDS
         )

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Final
+from typing import Any, Final
 
 from google.protobuf.duration_pb2 import Duration
 from google.protobuf.message import Message
@@ -89,11 +89,16 @@ def is_server(snapshot: PipelineConfig) -> bool:
     return snapshot.HasField("server")
 
 
+def server_fields(server: ServerConfig, suffix: str) -> dict[str, Any]:
+    """Return the fields that are set and whose names end in the suffix, such as "_command"."""
+    return {each.name: value for each, value in server.ListFields() if each.name.endswith(suffix)}
+
+
 def commands_of(snapshot: PipelineConfig) -> list[Sequence[str]]:
     """All that the executor runs for the group."""
     server = snapshot.server
     commands = driver_of(snapshot).commands(snapshot)
-    commands += [server.load_command, server.metrics_command, server.ready.command]
+    commands += [*server_fields(server, "_command").values(), server.ready.command]
     return [each for each in commands if each]
 
 

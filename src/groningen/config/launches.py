@@ -5,6 +5,7 @@ from copy import deepcopy
 from groningen.config.checks.server import check_arguments
 from groningen.config.checks.violations import Violations
 from groningen.config.drivers import all_drivers, driver_of
+from groningen.errors import either
 from groningen.v1.config_pb2 import ArmConfig, PipelineConfig
 from groningen.v1.watch_pb2 import Release
 
@@ -38,7 +39,7 @@ def check_launch(
     driver = driver_of(snapshot)
     for field, _ in launch_of(source).ListFields():
         if field.name not in driver.launch_fields:
-            able = " or ".join(e.name for e in all_drivers() if field.name in e.launch_fields)
+            able = either(e.name for e in all_drivers() if field.name in e.launch_fields)
             found.add(
                 f"{path}.{field.name}", f"it takes the {able} driver, not the {driver.name} one"
             )

@@ -1,24 +1,13 @@
 """GET with limits on time and size, and with errors that show no credentials."""
 
-import re
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import aiohttp
 
 from groningen.errors import MeasurementError
+from groningen.services.executor.server.metrics.common import Answer, without_secrets
 
 _MAX_MEGABYTES = 16
-
-
-class Answer(NamedTuple):
-    status: int
-    text: str
-
-
-def shown(url: str) -> str:
-    """Without its user, password and query, any of which may be a secret."""
-    return re.sub(r"^(\w+://)?.*@", r"\1", url, flags=re.DOTALL).partition("?")[0]
 
 
 async def fetch(
@@ -41,14 +30,16 @@ async def fetch(
             async for chunk in response.content.iter_any():
                 body += chunk
                 if len(body) > _MAX_MEGABYTES << 20:
-                    raise MeasurementError(f"{shown(url)} sends more than {_MAX_MEGABYTES} MB")
+                    raise MeasurementError(
+                        f"{without_secrets(url)} sends more than {_MAX_MEGABYTES} MB"
+                    )
             return Answer(response.status, body.decode("utf-8-sig", errors="replace"))
     except TimeoutError:
         cause = f"no answer within {timeout_seconds:g} s"
     except (aiohttp.ClientError, OSError, ValueError) as error:
         cause = _cause(error)
     # Not chained, since some of aiohttp's errors quote the whole URL.
-    raise MeasurementError(f"can't read {shown(url)}: {cause}")
+    raise MeasurementError(f"can't read {without_secrets(url)}: {cause}")
 
 
 def _cause(error: Exception) -> str:

@@ -3,11 +3,11 @@
 import json
 import math
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from groningen.errors import MeasurementError, suggestion
 from groningen.scoring.metrics import OF_APPLICATIONS
-from groningen.services.executor.server.metrics.vocabulary import briefly
+from groningen.services.executor.server.metrics.common import short_list
 from groningen.v1.replies_pb2 import Replies
 
 Document = dict[str, Any]
@@ -18,6 +18,15 @@ _DECODER = json.JSONDecoder(parse_int=float)
 _MAX_KEYS = 12
 _STATUS = re.compile(r"[0-9]{1,9}")
 _MAX_REPLIES = 2**53
+
+
+class Output(NamedTuple):
+    """The figures that a load command or a metrics command has printed."""
+
+    values: dict[str, float]
+    replies: Replies
+    # The last JSON object, whichever tool printed the rest.
+    document: Document | None
 
 
 def last_object(output: str) -> Document | None:
@@ -112,4 +121,6 @@ def _children(node: object) -> Document:
 def _contents(node: object) -> str:
     if isinstance(node, list):
         return f"the indexes 0 to {len(node) - 1}" if node else "no items"
-    return f"the keys {briefly(node, _MAX_KEYS)}" if node and isinstance(node, dict) else "no keys"
+    return (
+        f"the keys {short_list(node, _MAX_KEYS)}" if node and isinstance(node, dict) else "no keys"
+    )

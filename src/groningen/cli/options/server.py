@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from groningen.cli.options.common import Texts, option
-from groningen.errors import InputError
+from groningen.config.metric_sources import METRIC_SOURCES
+from groningen.errors import InputError, either
 
 Load = Annotated[
     str | None,
@@ -55,7 +56,7 @@ Metrics = Annotated[
     option(
         "--metric",
         "NAME=SOURCE",
-        "A metric of the server's own, from series:SELECTOR, query:PROMQL or json:PATH.",
+        f"A metric of the server's own, from {either(METRIC_SOURCES.values())}.",
     ),
 ]
 MetricsUrl = Annotated[
@@ -69,7 +70,7 @@ MetricsCommand = Annotated[
 ]
 
 _PROBES = {"tcp": "tcp_address", "grpc": "grpc_address", "log": "log_line"}
-_SOURCES = {"series": "series", "query": "query", "json": "json_path"}
+_SOURCES = {form.partition(":")[0]: field for field, form in METRIC_SOURCES.items()}
 
 
 def section(
@@ -137,9 +138,7 @@ def _metrics(texts: Sequence[str]) -> list[dict[str, str]]:
         name, _, source = text.partition("=")
         kind, _, rest = source.partition(":")
         if kind not in _SOURCES:
-            raise InputError(
-                f"--metric takes NAME=series:SELECTOR, NAME=query:PROMQL or NAME=json:PATH, "
-                f"not {text!r}"
-            )
+            forms = either(f"NAME={form}" for form in METRIC_SOURCES.values())
+            raise InputError(f"--metric takes {forms}, not {text!r}")
         found.append({"name": name.strip(), _SOURCES[kind]: rest})
     return found

@@ -6,9 +6,10 @@ from urllib.parse import urlsplit
 
 from groningen.config.checks.violations import Violations
 from groningen.config.drivers import DriverDefinition, driver_of
-from groningen.config.groups import Resolved
+from groningen.config.groups import Resolved, server_fields
+from groningen.config.metric_sources import METRIC_SOURCES, source_module
 from groningen.config.syntax.placeholders import for_subject
-from groningen.config.syntax.selectors import parse_selector
+from groningen.errors import either
 from groningen.hotspot.command_line import end_of_options, is_java
 from groningen.masking.references import REFERENCE
 from groningen.scoring.fitness import THROUGHPUT
@@ -47,12 +48,11 @@ def check_server(group: Resolved, found: Violations) -> None:
 
     most = _LAST_PORT + 1 - max(1, config.subjects.count)
     found.between(at("first_port"), "the first port", config.server.first_port, 0, most)
-    check_arguments(at("load_command"), server.load_command, found)
-    check_arguments(at("metrics_command"), server.metrics_command, found)
+    for field, command in server_fields(server, "_command").items():
+        check_arguments(at(field), command, found)
     _check_readiness(at("ready"), server.ready, driver, found)
-    for field in ("metrics_url", "prometheus_url"):
-        if url := getattr(server, field):
-            found.parses(at(field), _parse_url, url)
+    for field, url in server_fields(server, "_url").items():
+        found.parses(at(field), _parse_url, url)
     found.between(at("metrics"), "the number of metrics", len(server.metrics), 0, _MAX_METRIC_COUNT)
     found.once_each(at("metrics") + "[{}].name", "is named twice", (m.name for m in server.metrics))
     for index, metric in enumerate(server.metrics):
@@ -91,15 +91,9 @@ def _check_metric(path: str, metric: MetricConfig, server: ServerConfig, found: 
     elif name in (*METRICS, THROUGHPUT) and name not in OF_APPLICATIONS:
         found.add(f"{path}.name", f"Groningen measures {name} itself; choose another name")
     if source is None or not getattr(metric, source):
-        found.add(path, f"the metric {name} needs a series, a query or a json_path")
-    elif source == "series" and not server.metrics_url:
-        found.add(path, f"the series of {name} needs a metrics URL to be read from")
-    elif source == "series":
-        found.parses(f"{path}.series", parse_selector, metric.series)
-    elif source == "query" and not server.prometheus_url:
-        found.add(path, f"the query of {name} needs a Prometheus URL to be sent to")
-    elif source == "json_path" and not (server.metrics_command or server.load_command):
-        found.add(path, f"the JSON of {name} needs a metrics command or a load command to print it")
+        found.add(path, f"the metric {name} needs {either(f'a {e}' for e in METRIC_SOURCES)}")
+    else:
+        source_module(source).check(path, metric, server, found)
     if metric.HasField("quantile"):
         found.between(f"{path}.quantile", "a quantile", metric.quantile, 0, 1)
     if metric.HasField("scale"):

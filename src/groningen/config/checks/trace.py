@@ -5,6 +5,7 @@ import shlex
 from groningen.config import traces
 from groningen.config.checks.violations import Violations
 from groningen.config.drivers import all_drivers, driver_of
+from groningen.errors import either
 from groningen.tracing.filters import check_filter, check_package, entries_of
 from groningen.tracing.limits import MIN_CHECK_RUN_COUNT, MIN_MODEL_RUN_COUNT
 from groningen.v1 import trace_pb2 as pb
@@ -20,7 +21,7 @@ def check_trace(snapshot: PipelineConfig, found: Violations) -> None:
     """For one group."""
     trace = snapshot.trace
     if not (driver := driver_of(snapshot)).can_trace:
-        able = " or ".join(each.name for each in all_drivers() if each.can_trace)
+        able = either(each.name for each in all_drivers() if each.can_trace)
         found.add("trace", f"tracing takes the {able} driver, not the {driver.name} one")
     count = len(trace.packages)
     found.between("trace.packages", "the number of packages", count, 0, traces.MAX_PACKAGE_COUNT)

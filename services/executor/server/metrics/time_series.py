@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from groningen.config.syntax.selectors import parse_selector
 from groningen.errors import MeasurementError, suggestion
 from groningen.scoring.metrics import ERROR_RATE, REQUEST_RATE
+from groningen.services.executor.server.metrics.common import (
+    NoObservationsError,
+    label_text,
+    short_list,
+)
 from groningen.services.executor.server.metrics.exposition import Labels, Page, label_number
 from groningen.services.executor.server.metrics.histograms import histogram_quantile
-from groningen.services.executor.server.metrics.vocabulary import (
-    NoObservationsError,
-    briefly,
-    label_text,
-)
 from groningen.v1.config_pb2 import MetricConfig
 
 _DEFAULT_QUANTILE = 0.99
@@ -78,7 +78,7 @@ class Series:
             raise MeasurementError(f"the page has no series {self._selector.name}")
         return self._value(self._last_step, seconds)
 
-    def over_stretch(self, seconds: float) -> float:
+    def over_period(self, seconds: float) -> float:
         """The same since the first page. It may search the whole page for a name to suggest."""
         if self._kind is None:
             names = self._page.names() if self._page else ()
@@ -192,7 +192,7 @@ class Series:
             )
         if self._label_sets:
             wanted = f" with quantile {self._quantile:g}" if self._kind is _Kind.SUMMARY else ""
-            existing = briefly(map(label_text, self._label_sets), _MAX_LABEL_SETS)
+            existing = short_list(map(label_text, self._label_sets), _MAX_LABEL_SETS)
             raise MeasurementError(
                 f"no series matches {self._metric.series}{wanted}; the page has {existing}"
             )
