@@ -29,10 +29,10 @@ from tests.support.disk import keep_full, mounted_disk
 from tests.support.excuses import FULL_DISK
 from tests.support.faults import (
     free_address,
+    inject_faults,
     redis_part,
     service_part,
     supervise,
-    inject_faults,
     until_ready,
 )
 from tests.support.processes import Servers, running_in

@@ -11,10 +11,10 @@ from groningen.v1.config_pb2 import PipelineConfig
 from tests.support.audit import Report, audit, safe_space
 from tests.support.faults import (
     free_address,
+    inject_faults,
     redis_part,
     service_part,
     supervise,
-    inject_faults,
     until_ready,
 )
 from tests.support.processes import Servers, running_in, write_script

@@ -1,5 +1,3 @@
-"""Validates a configuration and stores it as a new pipeline."""
-
 import asyncio
 import hashlib
 import secrets
@@ -54,10 +52,7 @@ _ID_LENGTH = 12
 
 
 def validated(given: PipelineConfig) -> PipelineConfig:
-    """Validate the configuration, and return a copy with its defaults filled in.
-
-    Raises ConfigError, or DeniedError if the caller's token doesn't cover its users and clusters.
-    """
+    """Return a validated copy with defaults filled in. Raises ConfigError or DeniedError."""
     refuse_unknown_fields(given)
     caller, config = current_caller.get(), with_defaults(given)
     config.user = config.user or caller.default_user
@@ -69,10 +64,7 @@ def validated(given: PipelineConfig) -> PipelineConfig:
 
 
 def validated_to_run(context: ServiceContext, given: PipelineConfig) -> PipelineConfig:
-    """Validate a configuration that is to run on this console, and return it with its defaults.
-
-    Beyond `validated`, this refuses masked secrets and webhooks that the console doesn't allow.
-    """
+    """Return a validated copy with defaults, also refusing masks and disallowed webhooks."""
     refuse_masks(given)
     config = validated(given)
     context.webhooks.check(config.webhooks)
@@ -150,10 +142,7 @@ def subjects_used_by(groups: Sequence[SubjectGroup]) -> list[str]:
 
 
 async def _created_before(store: Store, pipeline_id: str, digest: str) -> Pipeline | None:
-    """Return the pipeline that this same request created earlier, or None if the id is free.
-
-    Raises ExistsError if a different request created a pipeline with this id.
-    """
+    """Return the pipeline that this request already created, if any. Raises ExistsError."""
     try:
         pipeline = await store.pipelines.get(pipeline_id)
     except NotFoundError:

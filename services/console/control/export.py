@@ -1,5 +1,3 @@
-"""Exports a whole pipeline as a stream of archive records."""
-
 import zlib
 from collections.abc import AsyncIterator
 

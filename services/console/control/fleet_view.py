@@ -1,5 +1,3 @@
-"""Answers GetFleet with the clusters, their hosts, and the blocks that are waiting."""
-
 from collections import Counter
 
 from groningen.errors import DeniedError

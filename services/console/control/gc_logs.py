@@ -95,7 +95,6 @@ class LogAnalyzer:
 
 
 async def _receive(chunks: AsyncIterator[pb.AnalyzeGcLogRequest], folder: Path) -> dict[Path, str]:
-    """Save the uploaded files in `folder`, and return the caller's name for each saved path."""
     names: dict[Path, str] = {}
     byte_count = 0
     async for chunk in chunks:

@@ -1,5 +1,3 @@
-"""Answers the List RPCs a page at a time: pipelines, trials, events, candidates and replicas."""
-
 import re
 
 from groningen.config.drivers import driver_of

@@ -10,11 +10,7 @@ from groningen.v1.pipeline_pb2 import Pipeline
 
 
 async def with_secrets_of(store: Store, pipeline_id: str, given: PipelineConfig) -> PipelineConfig:
-    """Return the configuration with its masks replaced by the secrets of the named pipeline.
-
-    An empty id leaves it unchanged. The caller must have access to that pipeline. Raises
-    ConfigError.
-    """
+    """Return `given` with its masks replaced by the named pipeline's secrets, if one is named."""
     if not pipeline_id:
         return given
     pipeline = await load_permitted(store, pipeline_id)

@@ -1,5 +1,3 @@
-"""Checks that the caller's token covers a pipeline's users and clusters."""
-
 from groningen.config.groups import Resolved
 from groningen.masking import known
 from groningen.rpc.access import current_caller, require_scope
@@ -17,7 +15,6 @@ def users_and_clusters_of(pipeline: Pipeline) -> list[tuple[str, str]]:
 
 
 def require_access(pipeline: Pipeline) -> None:
-    """Raise DeniedError unless the caller's token covers the pipeline."""
     require_scope(current_caller.get(), users_and_clusters_of(pipeline))
 
 

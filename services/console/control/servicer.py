@@ -1,5 +1,3 @@
-"""Implements the RPCs of ControlService."""
-
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator

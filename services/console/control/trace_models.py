@@ -1,5 +1,3 @@
-"""Finds the model that a new trace pipeline's runs are to be checked against."""
-
 from groningen.config.pipelines import group_index
 from groningen.errors import InputError
 from groningen.services.console.control.permission import load_permitted
@@ -13,10 +11,7 @@ from groningen.v1.trace_pb2 import TraceAnalysis, TraceModel
 async def model_for(
     store: Store, config: PipelineConfig, sent: TraceModel | None
 ) -> TraceModel | None:
-    """Return the model that was sent or that the configuration names, or None if there is none.
-
-    Raises InputError if the model is missing or invalid.
-    """
+    """Return the model that was sent or that the configuration names, if any. Raises InputError."""
     if name := config.trace.model_pipeline_id:
         if sent:
             raise InputError("a check takes a model or a pipeline that has one, not both")

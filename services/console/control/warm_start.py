@@ -1,5 +1,3 @@
-"""Reads an earlier pipeline's search histories, to warm-start a new pipeline."""
-
 from groningen.errors import InputError
 from groningen.services.console.conductor.state import GroupState
 from groningen.services.console.conductor.tune.history import (
@@ -15,10 +13,7 @@ from groningen.v1.pipeline_pb2 import PIPELINE_KIND_TUNE, Pipeline
 async def histories_of(
     store: Store, earlier: Pipeline, group_names: list[str]
 ) -> list[SearchHistory]:
-    """Return a search history for each name, from the earlier pipeline's group of that name.
-
-    If the earlier pipeline has only one group, its history is used for all. Raises InputError.
-    """
+    """Return a history for each name, from the earlier group of that name or the only group."""
     if earlier.kind != PIPELINE_KIND_TUNE:
         raise InputError(f"pipeline {earlier.id} didn't tune, so it has nothing to start from")
     if earlier.pruned:

@@ -33,10 +33,7 @@ class Authenticator:
         self._clients: dict[Token, AsyncClient] = {}
 
     async def authenticate(self, request: Request) -> Visit:
-        """Identify the sender of a request.
-
-        Raises UnauthenticatedError, or DeniedError for a token that allows nothing.
-        """
+        """Identify a request's sender. Raises UnauthenticatedError or DeniedError."""
         token, session = await self._credentials(request)
         if token is None:
             raise UnauthenticatedError("a valid token is needed")

@@ -1,5 +1,3 @@
-"""Loads the static scripts and styles, from this package and from plotly's."""
-
 import functools
 import gzip
 import hashlib

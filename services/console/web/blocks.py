@@ -1,5 +1,3 @@
-"""Loads the blocks of a comparison in which both arms were measured."""
-
 from dataclasses import dataclass
 from functools import cached_property
 

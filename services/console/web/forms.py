@@ -1,5 +1,3 @@
-"""Reads the forms that a browser posts."""
-
 import re
 import shlex
 import unicodedata

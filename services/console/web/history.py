@@ -1,5 +1,3 @@
-"""Computes the fitness of each of a group's trials, for tables and charts."""
-
 import bisect
 import math
 import operator

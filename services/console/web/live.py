@@ -52,10 +52,7 @@ class Feeds:
         self._is_closed = False
 
     def follow(self, view: Hashable, render: Render) -> AsyncIterator[bytes]:
-        """Return a stream of server-sent events, each with the name and HTML of a changed part.
-
-        Raises LimitError if too many pages are open.
-        """
+        """Stream each changed part's name and HTML as server-sent events. Raises LimitError."""
         if sum(feed.viewer_count for feed in self._feeds.values()) >= MAX_VIEWER_COUNT:
             raise LimitError(f"a console keeps {MAX_VIEWER_COUNT:,} pages up to date")
         return self._events(view, render)

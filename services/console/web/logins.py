@@ -86,7 +86,6 @@ class Logins:
             raise UnauthenticatedError("the session has ended")
 
     async def end(self, request: Request, response: Response) -> None:
-        """End the browser's sessions on every port of this host."""
         cookies = _cookies_named(_COOKIE, request)
         await self._sessions.end(cookies.values())
         for name in [*cookies, *_cookies_named(TOKEN_COOKIE, request)]:
@@ -102,10 +101,7 @@ def _digest(form_key: str) -> str:
 
 
 def _cookie_name(request: Request) -> str:
-    """Return the session cookie's name.
-
-    It includes the port, as a host may run several consoles.
-    """
+    """Return the session cookie's name, with the port, as a host may run several consoles."""
     return f"{_COOKIE}_{request.url.port}" if request.url.port else _COOKIE
 
 

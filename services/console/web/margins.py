@@ -32,7 +32,6 @@ class ChangeRow:
 
 
 def change_rows(verdict: Verdict) -> list[ChangeRow]:
-    """Return a row for each metric of the comparison, with the deciding metrics first."""
     deciding = [each for each in verdict.metrics if each.HasField("margin")]
     widest = max(map(_limit, deciding), default=0.1)
     furthest = max((abs(end) for each in deciding for end in _ends(each)), default=0)

@@ -20,10 +20,7 @@ _LOOPBACK = "127.0.0.1"
 async def embedded_services(
     state: StateFolder, redis_url: str | None, slot_count: int = 1, http_ports: tuple[int, ...] = ()
 ) -> AsyncIterator[Hosted]:
-    """Start all services on Unix sockets, serving only this state folder.
-
-    If `http_ports` are given, the web console listens on the first that is free.
-    """
+    """Start all services on Unix sockets, with a web console on the first free HTTP port given."""
     async with contextlib.AsyncExitStack() as stack:
         context = replace(
             await open_context(stack, state, redis_url, state.id, None),

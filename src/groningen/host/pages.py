@@ -1,5 +1,3 @@
-"""Serves the web console beside a console's servicer."""
-
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 

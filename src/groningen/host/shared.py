@@ -113,7 +113,6 @@ async def _serve_http(
     store: Store,
     is_draining: Callable[[], bool],
 ) -> tuple[str, Callable[[], Awaitable[str]] | None]:
-    """Start the HTTP server. Return its URL and, for a console, a function for login links."""
     from groningen.rpc.http import HttpPort, serving_http
 
     port = HttpPort(hosting.host, hosting.http_ports, hosting.tls, is_draining)

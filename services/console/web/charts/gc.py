@@ -1,5 +1,3 @@
-"""Charts of one GC log, or of two overlaid."""
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -69,10 +67,7 @@ def _over_time(logs: Sequence[Log]) -> tuple[int, dict[str, Any]]:
 
 
 def side_by_side_figures(logs: Sequence[Log]) -> list[list[Figure]]:
-    """Return a row of pause charts and a row of heap charts, with one chart for each log.
-
-    The charts in a row share one scale.
-    """
+    """Return a row of pause charts and one of heap charts, one chart per log, on shared scales."""
     unit, layout = _over_time(logs)
     rows = []
     for title, draw in (("Pauses", _pauses), ("Heap", _heap)):

@@ -67,7 +67,6 @@ def _scale(values: set[str]) -> dict[str, float]:
 
 
 def _extend(trace: Trace, heights: list[float], text: str, number: int) -> None:
-    """Append one candidate's line to the series, followed by a gap that separates it."""
     count = len(heights)
     columns: dict[str, list[Any]] = {"x": [*range(count)], "y": heights}
     columns |= {"text": [text] * count, "customdata": [number] * count}

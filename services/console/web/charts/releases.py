@@ -1,5 +1,3 @@
-"""Charts of a service's metrics over a watch's runs and releases."""
-
 import itertools
 import math
 from collections.abc import Sequence
@@ -70,7 +68,6 @@ def over_time(firings: Sequence[Firing], name: str) -> Figure:
 
 
 def _by_release(firings: Sequence[Firing]) -> dict[str, Any]:
-    """Return a layout that labels the x axis by release, and shades every other release."""
     spans = []
     for name, run in itertools.groupby(firings, lambda each: each.release.name):
         numbers = [each.number for each in run]
@@ -89,5 +86,4 @@ def _by_release(firings: Sequence[Firing]) -> dict[str, Any]:
 
 
 def _short(name: str) -> str:
-    """Shorten a release's name to its last characters, which is where image names differ."""
     return name if len(name) <= _TICK_LENGTH else f"…{name[1 - _TICK_LENGTH :]}"

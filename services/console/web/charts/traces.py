@@ -35,10 +35,7 @@ def cut_chart(cut: Cut) -> Figure:
 
 
 def model_chart(model: TraceModel, new: Table | None, check: TraceCheck) -> Figure:
-    """Return a chart of measured against predicted run times.
-
-    `new` holds any runs being checked.
-    """
+    """Return a chart of measured against predicted times. `new` holds any runs being checked."""
     old = Table.of_message(model.runs)
     series = [_runs("The model's runs", "--series-1", "circle", model, old, 1)]
     if new:

@@ -1,5 +1,3 @@
-"""Chooses the unit and title with which a chart shows a metric."""
-
 from collections.abc import Iterable
 
 from groningen.scoring import metrics as m
@@ -22,7 +20,6 @@ def scale_of(metric: m.Metric, values: Iterable[float]) -> tuple[float, str]:
 
 
 def title_of(name: str) -> str:
-    """Return the metric's label as a title. An application's own metric isn't capitalized."""
     label = m.metric_named(name).label
     is_word = name in m.METRICS and name != m.PAUSE_P99
     return label[:1].upper() + label[1:] if is_word else label

@@ -1,5 +1,3 @@
-"""Supplies the pages' data for a comparison pipeline."""
-
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -88,7 +86,6 @@ async def _details(
 
 
 async def _logs(client: AsyncClient, blocks: Sequence[Block]) -> dict[str, Any]:
-    """Return the trial numbers and GC charts for one block. `blocks` is empty if there is none."""
     trials = [each for block in blocks for each in block.trials.values()]
     logs = [(await trial.load(client, each.pipeline_id, each.number)).log for each in trials]
     return {"pair": [each.number for each in trials], "gc_rows": side_by_side_figures(logs)}

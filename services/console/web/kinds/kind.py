@@ -1,5 +1,3 @@
-"""The interface through which the pages show each kind of pipeline."""
-
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, Protocol
 

@@ -1,5 +1,3 @@
-"""Supplies the pages' data for a trace pipeline."""
-
 import asyncio
 from typing import Any
 

@@ -1,5 +1,3 @@
-"""Supplies the pages' data for a tuning pipeline."""
-
 from typing import Any
 
 from groningen.client import AsyncClient

@@ -61,11 +61,8 @@ async def show_form(visit: Visit) -> Page:
 async def submit(visit: Visit) -> Page | Response:
     submitted = await read_text_fields(visit)
     try:
-        loaded = (
-            load(pasted_config(submitted), "")
-            if submitted.get("way") == "paste"
-            else _filled_in(submitted)
-        )
+        is_pasted = submitted.get("way") == "paste"
+        loaded = load(pasted_config(submitted), "") if is_pasted else _filled_in(submitted)
         digest = hashlib.sha256(loaded.config.SerializeToString(deterministic=True)).hexdigest()
         # A configuration copied from a pipeline has masks in place of that pipeline's secrets.
         like = submitted.get("like", "") if has_masks(loaded.config) else ""
@@ -84,9 +81,8 @@ async def submit(visit: Visit) -> Page | Response:
 
 
 def _page(submitted: dict[str, str], status: int = 200, **data: object) -> Page:
-    return Page(
-        "new.html", {"submitted": submitted, "field_errors": {}, "plan": None} | data, status
-    )
+    defaults = {"submitted": submitted, "field_errors": {}, "plan": None}
+    return Page("new.html", defaults | data, status)
 
 
 def _fields_of(submitted: dict[str, str]) -> tuple[str, ...]:

@@ -1,5 +1,3 @@
-"""The page that creates a watch from a pasted or uploaded configuration."""
-
 import secrets
 from pathlib import Path
 

@@ -1,5 +1,3 @@
-"""Downloads: a pipeline's trials, configuration and report, and a watch's configuration."""
-
 import asyncio
 import csv
 import io
@@ -58,7 +56,6 @@ def attachment(name: str, data: str | bytes, media_type: str) -> Response:
 
 
 def _trials_csv(kind: Kind, groups: list[History]) -> str:
-    """Return the trials as CSV. Metrics are in the API's units, such as seconds and bytes."""
     trials = sorted((each for group in groups for each in group.trials), key=lambda e: e.number)
     metrics, text = sorted({name for each in trials for name in each.metrics}), io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
@@ -71,7 +68,6 @@ def _trials_csv(kind: Kind, groups: list[History]) -> str:
 
 
 def _cells(each: ScoredTrial) -> dict[str, object]:
-    """Return every CSV cell of a trial by column name. Each kind of pipeline uses a subset."""
     trial = each.trial
     start = trial.start_time.ToDatetime(UTC).isoformat(timespec="seconds")
     return {

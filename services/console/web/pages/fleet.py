@@ -1,5 +1,3 @@
-"""The fleet page, which shows how full the hosts are and why blocks are waiting."""
-
 from groningen.formatting.placements import format_amounts, format_constraint
 from groningen.services.console.web.access import Visit
 from groningen.services.console.web.rendering import Page

@@ -1,5 +1,3 @@
-"""Handles logging in, by a link or a form, and logging out."""
-
 import re
 
 from starlette.requests import Request

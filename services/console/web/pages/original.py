@@ -127,7 +127,6 @@ def _csv(groups: list[History]) -> str:
 
 
 def _searched(groups: list[History]) -> Iterator[tuple[History, ScoredTrial]]:
-    """Yield each search trial that has a result, including those that were cut short."""
     for history in groups:
         for each in history.trials:
             has_score = each.fitness is not None or each.trial.validity.valid
@@ -164,10 +163,7 @@ def _settings(each: ScoredTrial) -> str:
 
 
 def _flags_cell(text: str) -> str:
-    """Return the flags as a CSV cell, escaped only if a spreadsheet could run them as a formula.
-
-    Programs read this column, so plain flags must stay as they are.
-    """
+    """Return the flags as a CSV cell, escaped only if needed, since programs read this column."""
     return text if all(map(_PLAIN_FLAG.fullmatch, text.split(" "))) else as_cell(text)
 
 

@@ -120,7 +120,6 @@ def _table(visit: Visit, history: History, measures: list[str]) -> dict[str, Any
 
 
 def _text_of(event: Event) -> str:
-    """Return the text to show for an event, or "" if it shouldn't be shown."""
     if event.kind == pb.EVENT_KIND_GENERATION_STARTED:
         return f"Generation {event.generation_number} began."
     if event.message or event.trial_number:

@@ -1,5 +1,3 @@
-"""Handles the buttons on a pipeline's page."""
-
 from starlette.responses import RedirectResponse, Response
 
 from groningen.client import AsyncClient
@@ -21,9 +19,8 @@ async def submit(visit: Visit) -> Page | Response:
         page.data |= {"submitted": submitted, "error_message": str(error)}
         page.status = status_of(error)
         return page
-    return RedirectResponse(
-        "/" if submitted["action"] == "delete" else current_path(visit.request), 303
-    )
+    is_gone = submitted["action"] == "delete"
+    return RedirectResponse("/" if is_gone else current_path(visit.request), 303)
 
 
 async def _perform(client: AsyncClient, name: str, submitted: dict[str, str]) -> None:
@@ -40,9 +37,8 @@ async def _perform(client: AsyncClient, name: str, submitted: dict[str, str]) ->
         case "end":
             await client.end_generation(name, number)
         case "add":
-            await client.add_candidate(
-                name, submitted.get("flags", "").split(), submitted.get("group", "")
-            )
+            flags = submitted.get("flags", "").split()
+            await client.add_candidate(name, flags, submitted.get("group", ""))
         case "delete":
             await client.delete_pipeline(name)
         case _:

@@ -1,5 +1,3 @@
-"""Serves a watch's recommended flags to scripts."""
-
 import json
 import shlex
 import string

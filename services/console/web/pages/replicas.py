@@ -1,5 +1,3 @@
-"""The page that lists the live replicas and their load."""
-
 from groningen.rpc.services import SERVICES
 from groningen.services.console.web.access import Visit
 from groningen.services.console.web.rendering import Page

@@ -1,5 +1,3 @@
-"""The `groningen compare` command."""
-
 from pathlib import Path
 from typing import Annotated, Any
 

@@ -1,5 +1,3 @@
-"""The `groningen config` commands."""
-
 import os
 import sys
 from pathlib import Path

@@ -1,5 +1,3 @@
-"""The `groningen demo` command."""
-
 import os
 import shutil
 import sys

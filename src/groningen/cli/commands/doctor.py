@@ -1,5 +1,3 @@
-"""The `groningen doctor` command."""
-
 from typing import Annotated
 
 import typer

@@ -1,5 +1,3 @@
-"""The `groningen tune` command."""
-
 from pathlib import Path
 from typing import Annotated, Literal
 

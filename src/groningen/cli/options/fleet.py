@@ -155,10 +155,7 @@ def host_offer(
 def trial_size(
     cpus: float | None, memory: str | None, parallel: int | None
 ) -> dict[str, Any] | None:
-    """Return the PlacementConfig fields for a trial's CPUs and memory, or None for no limits.
-
-    Without --cpus, parallel runs each get an equal number of whole cores.
-    """
+    """Return PlacementConfig's fields for a trial's size. Parallel runs share the cores equally."""
     from groningen.processes.limits import cpu_count
 
     if cpus is not None and not cpus > 0:

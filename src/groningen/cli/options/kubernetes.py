@@ -1,5 +1,3 @@
-"""Defines and parses the options for a Kubernetes workload."""
-
 from typing import Annotated, Any
 
 import typer

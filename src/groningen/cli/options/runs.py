@@ -76,7 +76,6 @@ def web_ports(web: bool, port: int | None) -> tuple[int, ...]:
 def work_fields(
     prepare: str | None, check: str | None, ok_status: Texts, stdin: Path | None
 ) -> dict[str, Any]:
-    """Return the CommandConfig fields for --prepare, --check, --ok-status and --stdin."""
     from groningen.cli.options.server import arguments
 
     statuses = [each.strip() for text in ok_status or [] for each in text.split(",")]
@@ -99,10 +98,7 @@ def driver_sections(
     max_restarts: int | None,
     work: dict[str, Any],
 ) -> dict[str, dict[str, Any] | None]:
-    """Return the `command` section of a configuration, and the `kubernetes` one if needed.
-
-    The start timeout and the restart limit go in the `kubernetes` section if there is one.
-    """
+    """Return the configuration's `command` section, and its `kubernetes` section if needed."""
     from groningen.cli.options.parsing import duration
 
     starts = {

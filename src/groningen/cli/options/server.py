@@ -1,5 +1,3 @@
-"""Defines and parses the options for measuring a server."""
-
 import shlex
 from collections.abc import Sequence
 from typing import Annotated, Any

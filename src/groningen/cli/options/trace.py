@@ -1,5 +1,3 @@
-"""Defines and parses the options that the `trace` commands share."""
-
 import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

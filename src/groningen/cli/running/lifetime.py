@@ -23,8 +23,6 @@ log = logging.getLogger(__name__)
 
 
 class Interrupted(Exception):
-    """Raised after a signal has ended the work and everything has been shut down."""
-
     def __init__(self, signal_number: int) -> None:
         self.exit_status = 128 + signal_number
 

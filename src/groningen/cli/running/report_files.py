@@ -1,5 +1,3 @@
-"""Writes a pipeline's report."""
-
 import os
 from pathlib import Path
 from typing import Literal

@@ -41,10 +41,7 @@ class StandardInput:
         return bool(self._first_chunk)
 
     async def keep(self, folder: Path) -> Path:
-        """Save all the input to a file in `folder`, named by its hash, and return the path.
-
-        Raises InputError if the input is too large, stalls or can't be written.
-        """
+        """Save all input to a file in `folder`, named by its hash, and return the path."""
         if self._is_file:
             _check_size(os.fstat(_DESCRIPTOR).st_size)
         checksum, chunk = hashlib.sha256(), self._first_chunk

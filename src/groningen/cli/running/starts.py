@@ -35,8 +35,6 @@ Start = Callable[[AsyncClient], Awaitable[Pipeline]]
 
 @dataclass(frozen=True)
 class Confirmation:
-    """The options that go with --confirm."""
-
     pipeline: str | None = None
     group: str = ""
     point: int | None = None
@@ -141,10 +139,7 @@ async def _confirm(given: PipelineConfig, wanted: Confirmation, client: AsyncCli
 async def _refuse_changes(
     option: str, given: PipelineConfig, stored: PipelineConfig, client: AsyncClient, name: str
 ) -> None:
-    """Raise InputError if a given option differs from the pipeline's stored configuration.
-
-    The original command line may be repeated, in whole or in part.
-    """
+    """Raise InputError if any option that was given differs from the stored configuration."""
     changed = next(_differences(known.record(given), stored), None)
     try:
         await client.check_secrets(name, given)

@@ -1,5 +1,3 @@
-"""Prints a comparison's verdict as text."""
-
 from groningen.cli.views.printing import Printer
 from groningen.cli.views.trace import print_parts
 from groningen.formatting import comparisons as formatting

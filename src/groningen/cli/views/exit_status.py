@@ -1,5 +1,3 @@
-"""The exit status by which a CI job tells whether a release may pass."""
-
 from collections.abc import Collection
 
 import typer
@@ -11,7 +9,6 @@ INCONCLUSIVE_STATUS = 4
 
 
 def exit_unless_passed(verdicts: Collection[Verdict], allows_inconclusive: bool) -> None:
-    """Raise typer.Exit with the status of the worst verdict, unless all of them pass."""
     outcomes = {verdict.outcome for verdict in verdicts}
     if OUTCOME_REGRESSED in outcomes:
         raise typer.Exit(REGRESSED_STATUS)

@@ -1,5 +1,3 @@
-"""Prints a pipeline's state, events and verdicts, as text or JSON."""
-
 import json
 import sys
 from collections.abc import Iterable

@@ -1,5 +1,3 @@
-"""Prints lists from the Control API as tables."""
-
 from collections.abc import Callable, Iterable
 from datetime import UTC
 from typing import TypeVar
@@ -68,7 +66,6 @@ def state_named(name: str) -> PipelineState.ValueType:
 
 
 def kind_named(name: str) -> PipelineKind.ValueType:
-    """Return the pipeline kind with this name. An empty name gives UNSPECIFIED: any kind."""
     kinds = {format_kind(each) if each else "": each for each in PipelineKind.values()}
     if name.lower() not in kinds:
         raise InputError(f"there is no kind {name!r}; there are {', '.join(filter(None, kinds))}")

@@ -1,5 +1,3 @@
-"""Prints a pipeline's plan, as text or JSON."""
-
 from groningen.cli.running.config_loader import ConfigLoader
 from groningen.cli.views.json_output import print_json
 from groningen.cli.views.terminal import printable

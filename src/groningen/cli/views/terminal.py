@@ -1,5 +1,3 @@
-"""Makes text safe to write to a terminal."""
-
 import re
 
 _CONTROL = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")

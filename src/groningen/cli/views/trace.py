@@ -1,5 +1,3 @@
-"""Prints a trace's verdict, selection and model as text."""
-
 from collections.abc import Iterable
 
 from rich.text import Text
@@ -47,7 +45,6 @@ def print_selection(selection: Selection, score_count: int) -> None:
 
 
 def _plot(printer: Printer, cut: Cut) -> None:
-    """Print the methods' ranked scores as a bar chart, with a line at the cut-off."""
     count, name = len(cut.scores), formatting.criterion_name(cut.criterion)
     printer.say(f"\nThe {name} cut keeps {cut.kept_count:,} of {count:,} methods", style="bold")
     ranks = [column * count // _PLOT_WIDTH for column in range(_PLOT_WIDTH)]

@@ -1,5 +1,3 @@
-"""Prints a verdict of any kind as text."""
-
 from groningen.cli.views.comparison import print_comparison
 from groningen.cli.views.estimates import print_estimates
 from groningen.cli.views.printing import Printer

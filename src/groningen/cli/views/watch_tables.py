@@ -1,5 +1,3 @@
-"""Formats watches and their runs as rows of a table."""
-
 from groningen.cli.views.pipeline_tables import Row
 from groningen.formatting import watches as formatting
 from groningen.formatting.verdicts import format_outcome

@@ -64,10 +64,7 @@ def _prefix(field: Any) -> str:
 
 
 def read_document(document: Any, message: Message) -> None:
-    """Fill the message from a dictionary, in the form of `to_document` or of protobuf JSON.
-
-    Raises ConfigError, with the path of each invalid field.
-    """
+    """Fill the message from `to_document`'s form or protobuf JSON. Raises ConfigError."""
     reader = _Reader()
     reader.read("", document, message)
     reader.found.raise_any()
@@ -153,10 +150,7 @@ def check_value_count(count: int) -> None:
 
 
 def is_near_a_field(name: str, descriptor: Any) -> bool:
-    """Return whether the name looks like a misspelt field, and so is safe to quote in an error.
-
-    Any other name could be a misplaced secret.
-    """
+    """Return whether the name looks like a misspelt field, and so can't be a misplaced secret."""
     is_word = re.fullmatch("[A-Za-z_-]+", name)
     return bool(is_word and suggestion(name, descriptor.fields_by_name, least_likeness=0.65))
 
@@ -172,10 +166,7 @@ def field_hint(misspelt: str, descriptor: Any) -> str:
 
 
 def _scalar(value: Any, field: Any) -> Any:
-    """Convert a value to the field's type.
-
-    Raises ValueError, whose message doesn't quote the value, as it could be a secret.
-    """
+    """Convert a value to the field's type. Its ValueError omits the value, which may be secret."""
     text = str(value).lower() if isinstance(value, bool) else str(value)
     if field.message_type:
         if (duration := parse_duration(text)) is None:

@@ -136,7 +136,6 @@ def _without_repeats(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
 
 
 def _is_plain(node: yaml.Node, texts: Collection[str]) -> bool:
-    """Tell whether the node is one of the texts, with no quotes around it."""
     return isinstance(node, yaml.ScalarNode) and node.style is None and node.value in texts
 
 

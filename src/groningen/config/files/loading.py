@@ -1,5 +1,3 @@
-"""Parses and validates a configuration file's content."""
-
 import itertools
 import os
 from dataclasses import dataclass
@@ -42,7 +40,6 @@ def load(content: Content, origin: str) -> Loaded:
 
 
 def make_paths_absolute(config: PipelineConfig, folder: Path) -> None:
-    """Make the configuration's relative paths absolute, by resolving them against `folder`."""
     arms = [config.comparison.before, config.comparison.after]
     for group in resolve(config):
         snapshot, driver = group.config, driver_of(group.config).name

@@ -41,7 +41,6 @@ def clean_text(data: bytes, form: str) -> str:
 
 
 def decoded(data: bytes) -> str:
-    """Decode the bytes, and convert line endings to LF. Raises ConfigError."""
     try:
         return re.sub("\r\n?", "\n", data.decode("utf-8-sig"))
     except UnicodeDecodeError as error:

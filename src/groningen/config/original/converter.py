@@ -59,10 +59,7 @@ def is_original(data: bytes, form: Format) -> bool:
 
 
 def convert(data: bytes, form: Format) -> tuple[PipelineConfig, list[str]]:
-    """Convert a file of the original Groningen. Return the configuration and any warnings.
-
-    Raises ConfigError, with field paths in the original's terms.
-    """
+    """Convert an original Groningen file to a configuration and warnings. Raises ConfigError."""
     given = old.ProgramConfiguration()
     decode(data, form, given, may_repeat=True)
     conversion = _Conversion(given)
@@ -98,7 +95,6 @@ class _Conversion:
             self._cluster(f"cluster[{index}].", cluster)
 
     def _level(self, path: str, given: Any, level: Level) -> None:
-        """Convert the settings that the top level, a cluster and a group can all have."""
         level.user = given.user
         values = {field.name: value for field, value in given.ListFields()}
         if (count := values.get("number_of_subjects")) is not None:

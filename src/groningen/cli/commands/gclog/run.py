@@ -1,5 +1,3 @@
-"""Runs `groningen gclog`: reads the logs, shows progress, and writes the summary or the CSV."""
-
 import contextlib
 import os
 import shutil
@@ -93,10 +91,7 @@ def _open_for_writing(path: Path) -> Iterator[TextIO]:
 
 @contextlib.contextmanager
 def _show_progress() -> Iterator[Callable[[int, int | None], None]]:
-    """Yield a callback that shows progress as a bar on a terminal, and as lines elsewhere.
-
-    A short read shows nothing.
-    """
+    """Yield a callback that shows a slow read's progress: a bar on a terminal, else lines."""
     console = Console(stderr=True)
     columns = ("Reading", BarColumn(), DownloadColumn(binary_units=True), TimeRemainingColumn())
     bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)

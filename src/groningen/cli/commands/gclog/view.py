@@ -1,5 +1,3 @@
-"""Prints the summary of a GC log as text."""
-
 from collections.abc import Iterable, Sequence
 
 from rich.console import Console

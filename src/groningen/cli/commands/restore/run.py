@@ -124,10 +124,7 @@ async def _await_others(
 
 
 def _is_silent_in_a_trial(canary: Canary) -> bool:
-    """Return whether the canary's launcher stopped reporting while it ran a trial's flags.
-
-    Its JVM may still be running, for example if the disk is full.
-    """
+    """Return whether the canary's launcher stopped reporting in a trial, as on a full disk."""
     last = canary.files.read_status()
     is_in_trial = last and not (last.HasField("exit_status") or is_on_own_flags(last))
     return bool(is_in_trial) and canary.files.running() is None

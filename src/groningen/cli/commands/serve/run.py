@@ -1,5 +1,3 @@
-"""Runs `groningen serve`: checks its options and starts the services."""
-
 import asyncio
 import contextlib
 import ipaddress
@@ -56,10 +54,7 @@ def host_and_port(listen: str, *, may_leave_host: bool) -> tuple[str, int]:
 
 
 def last_port(state: Path) -> int:
-    """Return the port of the state folder's last console, or 0 if it is unknown or in use.
-
-    Reusing the port lets the last console's clients find the new one.
-    """
+    """Return the last console's port, so that its clients find the new one, or 0 if in use."""
     with contextlib.suppress(InputError, OSError, ValueError):
         port = int(noted_console(state)[0].rpartition(":")[2])
         socket.create_server(("127.0.0.1", port)).close()

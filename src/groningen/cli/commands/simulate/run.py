@@ -1,5 +1,3 @@
-"""Runs `groningen simulate`: simulates each scenario and prints the results."""
-
 from collections.abc import Mapping
 from pathlib import Path
 

@@ -1,5 +1,3 @@
-"""Reads the text of `simulate`'s options into scenarios."""
-
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, cast, get_args
@@ -16,10 +14,7 @@ _MAX_COMPARISONS = 5
 
 
 def scenarios(given: Mapping[str, Any], changes: Sequence[str]) -> dict[str, Scenario]:
-    """Return the base scenario under the key "", and one more for each --compare change.
-
-    Raises InputError.
-    """
+    """Return the base scenario under the key "", and one for each --compare change."""
     if len(changes) > _MAX_COMPARISONS:
         raise InputError(f"--compare can be given at most {_MAX_COMPARISONS} times")
     found = {"": (first := _scenario(given))}

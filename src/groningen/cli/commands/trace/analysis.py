@@ -1,5 +1,3 @@
-"""The `groningen trace select` and `trace model` commands, which analyse recorded traces."""
-
 import sys
 from pathlib import Path
 from typing import Annotated

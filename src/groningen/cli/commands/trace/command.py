@@ -1,5 +1,3 @@
-"""The `groningen trace collect` and `trace check` commands, which run a program."""
-
 from pathlib import Path
 from typing import Annotated
 

@@ -1,5 +1,3 @@
-"""Runs `trace collect` and `trace check`, writes their files, and sets the exit status."""
-
 import sys
 from collections.abc import Sequence
 from pathlib import Path
