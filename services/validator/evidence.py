@@ -5,10 +5,10 @@ from collections.abc import Container, Sequence
 
 import numpy as np
 
-from groningen.scoring.fitness import log_limits, log_score
+from groningen.scoring.fitness import MIN_GAIN, log_limits, log_score
 from groningen.scoring.metrics import METRICS, change_of, log_of, metric_named, value_of
 from groningen.stats.paired import Differences, compare_ranks
-from groningen.stats.power import blocks_needed, detectable_effect
+from groningen.stats.power import detectable_effect
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.config_pb2 import ScoringConfig
 from groningen.v1.validator_pb2 import BlockMetrics
@@ -24,7 +24,7 @@ class Evidence:
     ) -> None:
         self._blocks = blocks
         self._level = level
-        self._limits = log_limits(scoring)
+        self.limits = log_limits(scoring)
         self.gains = Differences(
             [log_score(scoring, b.candidate) - log_score(scoring, b.baseline) for b in blocks]
         )
@@ -36,7 +36,7 @@ class Evidence:
             change=change, low=low, high=high, p_value=p_value, significance_level=self._level
         )
 
-    def most_gain(self) -> float:
+    def max_gain(self) -> float:
         """The gain's one-sided upper bound."""
         return _fraction(self.gains.mean + self.gains.margin(self._level))
 
@@ -45,7 +45,7 @@ class Evidence:
 
     def guardrails(self) -> list[pb.GuardrailCheck]:
         checks = []
-        for metric, limit in self._limits.items():
+        for metric, limit in self.limits.items():
             changes = self.changes(metric)
             margin = changes.margin(self._level)
             status = pb.GUARDRAIL_STATUS_OPEN
@@ -64,14 +64,6 @@ class Evidence:
             )
         return checks
 
-    def deciding_block_count(self) -> int:
-        """For a fresh confirmation, if the truth is what these blocks estimate."""
-        needs = [blocks_needed(self.gains.deviation, self.gains.mean)]
-        for metric, limit in self._limits.items():
-            changes = self.changes(metric)
-            needs.append(blocks_needed(changes.deviation, abs(limit - changes.mean)))
-        return max(needs)
-
     def shared_metrics(self) -> list[str]:
         """Those that were never missing."""
         sides = [side for block in self._blocks for side in (block.baseline, block.candidate)]
@@ -84,7 +76,7 @@ class Evidence:
         for name in self.shared_metrics():
             before = [block.baseline[name] for block in self._blocks]
             after = [block.candidate[name] for block in self._blocks]
-            if not any(before + after) and name not in self._limits and name not in always:
+            if not any(before + after) and name not in self.limits and name not in always:
                 continue
             changes = self.changes(name)
             margin = changes.margin(_INTERVAL_TAIL)
@@ -111,6 +103,17 @@ class Evidence:
         return Differences(
             [log_of(b.candidate, metric) - log_of(b.baseline, metric) for b in self._blocks]
         )
+
+
+def gain_status(verdict: pb.Verdict) -> pb.GainStatus.ValueType:
+    """Classify the verdict's change in fitness by its 95% interval."""
+    gain = verdict.gain
+    if not verdict.HasField("gain"):
+        return pb.GAIN_STATUS_UNSPECIFIED
+    if gain.high < MIN_GAIN:
+        return pb.GAIN_STATUS_LOSS if gain.high < -MIN_GAIN else pb.GAIN_STATUS_RULED_OUT
+    is_proven = gain.low > 0 and gain.change >= MIN_GAIN
+    return pb.GAIN_STATUS_PROVEN if is_proven else pb.GAIN_STATUS_OPEN
 
 
 def _fraction(log_ratio: float) -> float:

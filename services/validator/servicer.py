@@ -8,8 +8,7 @@ from groningen.errors import ConflictError, GroningenError
 from groningen.messages import enum_word
 from groningen.rpc.service_context import ServiceContext
 from groningen.scoring.reasons import BLAMELESS, explain
-from groningen.services.validator.comparison import judge_comparison
-from groningen.services.validator.confirmation import judge_confirmation
+from groningen.services.validator.judge import judge
 from groningen.services.validator.validity import judge_trial
 from groningen.store import Store
 from groningen.telemetry import instruments, logs
@@ -23,10 +22,8 @@ from groningen.v1.trial_pb2 import (
 from groningen.v1.validator_pb2 import (
     AnalyzeTracesRequest,
     AnalyzeTracesResponse,
-    JudgeComparisonRequest,
-    JudgeComparisonResponse,
-    JudgeConfirmationRequest,
-    JudgeConfirmationResponse,
+    JudgeRequest,
+    JudgeResponse,
     ValidateTrialRequest,
 )
 from groningen.v1.validator_pb2_grpc import ValidatorServiceServicer
@@ -61,17 +58,8 @@ class Validator(ValidatorServiceServicer):
             logs.log_event(message or f"Trial {trial.number} is judged.")
         return validity
 
-    async def JudgeConfirmation(
-        self, request: JudgeConfirmationRequest, context: object
-    ) -> JudgeConfirmationResponse:
-        return JudgeConfirmationResponse(
-            verdict=await asyncio.to_thread(judge_confirmation, request)
-        )
-
-    async def JudgeComparison(
-        self, request: JudgeComparisonRequest, context: object
-    ) -> JudgeComparisonResponse:
-        return JudgeComparisonResponse(verdict=await asyncio.to_thread(judge_comparison, request))
+    async def Judge(self, request: JudgeRequest, context: object) -> JudgeResponse:
+        return await asyncio.to_thread(judge, request)
 
     async def AnalyzeTraces(
         self, request: AnalyzeTracesRequest, context: object

@@ -26,7 +26,12 @@ from groningen.v1.trace_pb2 import (
 )
 from groningen.v1.trial_pb2 import Trial
 from groningen.v1.validator_pb2 import AnalyzeTracesRequest, AnalyzeTracesResponse
-from groningen.v1.verdict_pb2 import OUTCOME_TRACED, Verdict
+from groningen.v1.verdict_pb2 import (
+    OUTCOME_INCONCLUSIVE,
+    OUTCOME_REGRESSED,
+    OUTCOME_TRACED,
+    Verdict,
+)
 
 _MIN_SUSPECT_RUN_COUNT = 3
 
@@ -49,6 +54,9 @@ def analyze(request: AnalyzeTracesRequest, trials: Sequence[Trial]) -> AnalyzeTr
         _find_renames(analysis, table)
     elif analysis.is_check:
         checked = check(analysis.model, table, trace.margin, analysis.changed_methods)
+        if request.is_cut_short and checked.outcome != OUTCOME_REGRESSED:
+            checked.outcome = OUTCOME_INCONCLUSIVE
+            checked.reason = f"Time ran out before all its runs were made. {checked.reason}"
         response.verdict.CopyFrom(checked)
     else:
         response.verdict.CopyFrom(_summary(analysis, table, trace))

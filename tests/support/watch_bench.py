@@ -13,6 +13,7 @@ from groningen.services.console.control.watches.view import recommendation_of, w
 from groningen.services.console.watcher import procedure
 from groningen.services.console.watcher.procedure import Rest, Save, Start, Stop, World
 from groningen.services.console.watcher.reports import Report
+from groningen.services.validator.evidence import gain_status
 from groningen.sizes import MIB
 from groningen.v1 import pipeline_pb2 as states
 from groningen.v1 import verdict_pb2
@@ -66,6 +67,7 @@ def compared(gain=0.3, doubt=0.05, live_mb=40, allocated_mb=1000, outcome="INCON
         **fields,
     )
     verdict.comparison.after.java_version = "17"
+    verdict.comparison.gain_status = gain_status(verdict)
     metrics = _metrics(live_mb, allocated_mb)
     return Report(states.PIPELINE_STATE_FINISHED, verdict, trial_count=13, metrics=metrics)
 

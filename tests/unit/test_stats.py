@@ -38,7 +38,7 @@ def test_slow_drift_is_not_taken_for_noise():
 
 @pytest.mark.parametrize("block_count", [6, 11, 12, 24, 55, 1000])
 def test_the_looks_share_five_percent_and_can_each_succeed(block_count):
-    looks = planned_looks(block_count)
+    looks = planned_looks(block_count, early_level=0.005)
     assert sum(looks.values()) == pytest.approx(0.05)
     assert max(looks) == block_count
     assert all(0.5**count <= level for count, level in looks.items())

@@ -6,7 +6,7 @@ import statistics
 
 import pytest
 
-from groningen.services.validator.evidence import Evidence
+from groningen.services.validator.evidence import Evidence, gain_status
 from groningen.stats.power import SIGNIFICANCE
 from groningen.v1 import watch_pb2 as pb
 from groningen.v1.validator_pb2 import BlockMetrics
@@ -70,6 +70,7 @@ def test_noise_alone_seldom_retunes():
         evidence = Evidence(scoring, [BlockMetrics(**each) for each in blocks], SIGNIFICANCE)
         report = compared(live_mb=40 * statistics.median(rng.gauss(1, 0.1) for _ in range(6)))
         report.verdict.gain.CopyFrom(evidence.gain())
+        report.verdict.comparison.gain_status = gain_status(report.verdict)
         report.verdict.guardrails.extend(evidence.guardrails())
         bench.record = start
         retune_count += bench.end("default", report).running == "tune"

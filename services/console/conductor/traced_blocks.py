@@ -69,7 +69,9 @@ def next_action(
     )
 
 
-async def analyze(context: UpdateContext, step: TraceStep.ValueType) -> Verdict:
+async def analyze(
+    context: UpdateContext, step: TraceStep.ValueType, is_cut_short: bool = False
+) -> Verdict:
     """Have the validator analyse the recorded trials. Only the last step returns an outcome.
 
     Raises InputError if the runs don't allow that step.
@@ -83,6 +85,7 @@ async def analyze(context: UpdateContext, step: TraceStep.ValueType) -> Verdict:
         trial_numbers=[each.number for each in trials if not (is_last and each.arm_id == SCOUT)],
         config=state.config,
         analysis=state.analysis,
+        is_cut_short=is_cut_short,
     )
     answer = await context.peers.call(
         VALIDATOR, lambda stub: stub.AnalyzeTraces, request, timeout=_ANALYSIS_SECONDS

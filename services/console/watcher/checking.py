@@ -1,7 +1,6 @@
 """What a check of the recommended flags, or a comparison of releases, means for a watch."""
 
 from groningen.config.comparisons import AFTER, BEFORE
-from groningen.scoring.fitness import MIN_GAIN
 from groningen.services.console.watcher import complaints
 from groningen.services.console.watcher.flag_sets import holds
 from groningen.services.console.watcher.reports import Report
@@ -74,7 +73,7 @@ def _against(
     flags = tuning.recommendation.flags
     if not flags:
         # Nobody has claimed a gain for the owner's own.
-        return complaints.of_gain(verdict, rival, least_gain=-MIN_GAIN)
+        return complaints.of_gain(verdict, rival, claims_gain=False)
     is_default = question == pb.QUESTION_DEFAULT_FLAGS
     if holds(verdict.comparison.before.flags, flags):
         # They are in a start script or an argument file, from which they can't be dropped.

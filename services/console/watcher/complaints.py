@@ -9,10 +9,14 @@ from groningen.config.watches import group_of
 from groningen.delivery.outlines import applied_flags
 from groningen.hotspot.flags import HEAP, MAX_PERCENTAGE, merged_settings, settings_of
 from groningen.quantities import percent
-from groningen.scoring.fitness import MIN_GAIN
 from groningen.scoring.metrics import ALLOCATION, LIVE_SET, change_of, log_of, metric_named
 from groningen.sizes import megabytes, parse_size
-from groningen.v1.verdict_pb2 import GUARDRAIL_STATUS_BROKEN, Verdict
+from groningen.v1.verdict_pb2 import (
+    GAIN_STATUS_LOSS,
+    GAIN_STATUS_RULED_OUT,
+    GUARDRAIL_STATUS_BROKEN,
+    Verdict,
+)
 from groningen.v1.watch_record_pb2 import WatchRecord
 
 # The kinds, which sort by their weight.
@@ -67,9 +71,10 @@ def broken_guardrail(verdict: Verdict) -> str:
     return ", ".join(f"{metric_named(e.metric).label} {percent(e.change)}" for e in broken)
 
 
-def of_gain(verdict: Verdict, rival: str, least_gain: float = MIN_GAIN) -> str:
+def of_gain(verdict: Verdict, rival: str, claims_gain: bool = True) -> str:
     gain = verdict.gain
-    if not verdict.HasField("gain") or gain.high >= least_gain:
+    bad = (GAIN_STATUS_LOSS, GAIN_STATUS_RULED_OUT) if claims_gain else (GAIN_STATUS_LOSS,)
+    if verdict.comparison.gain_status not in bad:
         return ""
     return (
         f"The flags don't beat {rival}: fitness {percent(gain.change)} "

@@ -6,13 +6,17 @@ from datetime import datetime
 from groningen.config.comparisons import BEFORE
 from groningen.delivery.forms import single_variable
 from groningen.delivery.outlines import applied_flags, without_edits
-from groningen.scoring.fitness import MIN_GAIN
 from groningen.services.console.control.watches import confirmations
 from groningen.services.console.watcher import complaints
 from groningen.services.console.watcher.flag_sets import are_alike, holds, overlay
 from groningen.services.console.watcher.reports import Report
 from groningen.v1.container_pb2 import ContainerEdit
-from groningen.v1.verdict_pb2 import GUARDRAIL_STATUS_CLEARED, OUTCOME_IMPROVED, Verdict
+from groningen.v1.verdict_pb2 import (
+    GAIN_STATUS_PROVEN,
+    GUARDRAIL_STATUS_CLEARED,
+    OUTCOME_IMPROVED,
+    Verdict,
+)
 from groningen.v1.watch_pb2 import Recommendation
 from groningen.v1.watch_record_pb2 import Tuning, WatchRecord
 
@@ -55,7 +59,7 @@ def note_runoff(record: WatchRecord, report: Report, now: datetime) -> str:
         if has_old_failed and report.failed_probe_flags is None:
             return _adopt(record, new, now)
         return _keep(record, "The new flags couldn't be compared with the recommended ones")
-    if verdict.comparison.fault or verdict.gain.low <= 0 or verdict.gain.change < MIN_GAIN:
+    if verdict.comparison.fault or verdict.comparison.gain_status != GAIN_STATUS_PROVEN:
         return _keep(record, "The new flags didn't beat the recommended ones")
     if any(each.status != GUARDRAIL_STATUS_CLEARED for each in verdict.guardrails):
         return _keep(record, "The new flags weren't shown to be within the guardrails")

@@ -85,45 +85,161 @@ class ValidateTrialRequest(_message.Message):
 Global___ValidateTrialRequest: _TypeAlias = ValidateTrialRequest  # noqa: Y015
 
 @_typing.final
-class JudgeConfirmationRequest(_message.Message):
+class Hypothesis(_message.Message):
+    """What is claimed of the candidate arm, against the baseline arm."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
-    SCORING_FIELD_NUMBER: _builtins.int
-    BLOCKS_FIELD_NUMBER: _builtins.int
-    PLANNED_BLOCK_COUNT_FIELD_NUMBER: _builtins.int
-    OUT_OF_TIME_FIELD_NUMBER: _builtins.int
-    CANDIDATE_FAILURE_FIELD_NUMBER: _builtins.int
-    STOPPED_FIELD_NUMBER: _builtins.int
-    planned_block_count: _builtins.int
-    out_of_time: _builtins.bool
-    """Set when no more blocks can be run."""
-    candidate_failure: _builtins.str
-    """How the candidate failed, if it did."""
-    stopped: _builtins.bool
-    """The owner has stopped the pipeline, so no more blocks will be run."""
-    @_builtins.property
-    def scoring(self) -> _config_pb2.ScoringConfig: ...
-    @_builtins.property
-    def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___BlockMetrics]:
-        """Complete blocks, in order."""
+    @_typing.final
+    class MarginsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
 
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    SCORING_FIELD_NUMBER: _builtins.int
+    MIN_GAIN_FIELD_NUMBER: _builtins.int
+    MARGINS_FIELD_NUMBER: _builtins.int
+    REQUIRED_METRICS_FIELD_NUMBER: _builtins.int
+    LOOKS_FIELD_NUMBER: _builtins.int
+    REJECTED_OUTCOME_FIELD_NUMBER: _builtins.int
+    UNDECIDED_OUTCOME_FIELD_NUMBER: _builtins.int
+    min_gain: _builtins.float
+    """If set, fitness must be proven better by this fraction, and every guardrail proven to hold.
+    Otherwise the gain and the guardrails are reported, but decide nothing.
+    """
+    rejected_outcome: _verdict_pb2.Outcome.ValueType
+    """The outcomes to give if the hypothesis is rejected, and if the blocks end without a decision.
+    An accepted one is IMPROVED if anything is better, and otherwise UNCHANGED.
+    """
+    undecided_outcome: _verdict_pb2.Outcome.ValueType
+    @_builtins.property
+    def scoring(self) -> _config_pb2.ScoringConfig:
+        """Defines fitness and the guardrails."""
+
+    @_builtins.property
+    def margins(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """By metric, the fraction by which it may change and still count as unchanged."""
+
+    @_builtins.property
+    def required_metrics(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The metrics with a margin that every run must have measured for the hypothesis to be accepted."""
+
+    @_builtins.property
+    def looks(self) -> Global___LookPlan: ...
     def __init__(
         self,
         *,
         scoring: _config_pb2.ScoringConfig | None = ...,
-        blocks: _abc.Iterable[Global___BlockMetrics] | None = ...,
-        planned_block_count: _builtins.int = ...,
-        out_of_time: _builtins.bool = ...,
-        candidate_failure: _builtins.str = ...,
-        stopped: _builtins.bool = ...,
+        min_gain: _builtins.float | None = ...,
+        margins: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        required_metrics: _abc.Iterable[_builtins.str] | None = ...,
+        looks: Global___LookPlan | None = ...,
+        rejected_outcome: _verdict_pb2.Outcome.ValueType = ...,
+        undecided_outcome: _verdict_pb2.Outcome.ValueType = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["scoring", b"scoring"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_min_gain", b"_min_gain", "looks", b"looks", "min_gain", b"min_gain", "scoring", b"scoring"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "candidate_failure", b"candidate_failure", "out_of_time", b"out_of_time", "planned_block_count", b"planned_block_count", "scoring", b"scoring", "stopped", b"stopped"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_gain", b"_min_gain", "looks", b"looks", "margins", b"margins", "min_gain", b"min_gain", "rejected_outcome", b"rejected_outcome", "required_metrics", b"required_metrics", "scoring", b"scoring", "undecided_outcome", b"undecided_outcome"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__min_gain: _TypeAlias = _typing.Literal["min_gain"]  # noqa: Y015
+    _WhichOneofArgType__min_gain: _TypeAlias = _typing.Literal["_min_gain", b"_min_gain"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_gain) -> _WhichOneofReturnType__min_gain | None: ...
+
+Global___Hypothesis: _TypeAlias = Hypothesis  # noqa: Y015
+
+@_typing.final
+class LookPlan(_message.Message):
+    """When the blocks are tested: after a third and two thirds of them, and after the last."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BLOCK_COUNT_FIELD_NUMBER: _builtins.int
+    EARLY_LEVEL_FIELD_NUMBER: _builtins.int
+    MOVES_LAST_LOOK_FIELD_NUMBER: _builtins.int
+    MAX_FAULT_COUNT_FIELD_NUMBER: _builtins.int
+    block_count: _builtins.int
+    early_level: _builtins.float
+    """The significance level of each early look. The last look has the rest of the 5%."""
+    moves_last_look: _builtins.bool
+    """Whether the last look moves to wherever the blocks end. It proves nothing if the owner ended
+    them. If unset, blocks that end between two looks prove nothing.
+    """
+    max_fault_count: _builtins.int
+    """With more faults than this, the judge doesn't wait for the next look."""
+    def __init__(
+        self,
+        *,
+        block_count: _builtins.int = ...,
+        early_level: _builtins.float = ...,
+        moves_last_look: _builtins.bool = ...,
+        max_fault_count: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["block_count", b"block_count", "early_level", b"early_level", "max_fault_count", b"max_fault_count", "moves_last_look", b"moves_last_look"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___JudgeConfirmationRequest: _TypeAlias = JudgeConfirmationRequest  # noqa: Y015
+Global___LookPlan: _TypeAlias = LookPlan  # noqa: Y015
+
+@_typing.final
+class JudgeRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HYPOTHESIS_FIELD_NUMBER: _builtins.int
+    BLOCKS_FIELD_NUMBER: _builtins.int
+    OUT_OF_TIME_FIELD_NUMBER: _builtins.int
+    STOPPED_FIELD_NUMBER: _builtins.int
+    FAULT_COUNT_FIELD_NUMBER: _builtins.int
+    FAULT_FIELD_NUMBER: _builtins.int
+    OBJECTION_FIELD_NUMBER: _builtins.int
+    out_of_time: _builtins.bool
+    """Set if there is no time for another block."""
+    stopped: _builtins.bool
+    """Set if the owner has stopped the pipeline."""
+    fault_count: _builtins.int
+    """The number of the candidate's runs that failed, and how. One is enough to reject it."""
+    fault: _builtins.str
+    objection: _builtins.str
+    """Why the candidate must be rejected even if its figures are good, such as too small a heap."""
+    @_builtins.property
+    def hypothesis(self) -> Global___Hypothesis: ...
+    @_builtins.property
+    def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___BlockMetrics]:
+        """The complete blocks, in order."""
+
+    def __init__(
+        self,
+        *,
+        hypothesis: Global___Hypothesis | None = ...,
+        blocks: _abc.Iterable[Global___BlockMetrics] | None = ...,
+        out_of_time: _builtins.bool = ...,
+        stopped: _builtins.bool = ...,
+        fault_count: _builtins.int = ...,
+        fault: _builtins.str = ...,
+        objection: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["hypothesis", b"hypothesis"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "fault", b"fault", "fault_count", b"fault_count", "hypothesis", b"hypothesis", "objection", b"objection", "out_of_time", b"out_of_time", "stopped", b"stopped"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___JudgeRequest: _TypeAlias = JudgeRequest  # noqa: Y015
 
 @_typing.final
 class BlockMetrics(_message.Message):
@@ -173,9 +289,6 @@ class BlockMetrics(_message.Message):
 
     BASELINE_FIELD_NUMBER: _builtins.int
     CANDIDATE_FIELD_NUMBER: _builtins.int
-    CANDIDATE_FAULT_FIELD_NUMBER: _builtins.int
-    candidate_fault: _builtins.str
-    """In a comparison: a check that the arm after failed, or an exception that only that arm has had."""
     @_builtins.property
     def baseline(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
     @_builtins.property
@@ -185,120 +298,43 @@ class BlockMetrics(_message.Message):
         *,
         baseline: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         candidate: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
-        candidate_fault: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "candidate", b"candidate", "candidate_fault", b"candidate_fault"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "candidate", b"candidate"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___BlockMetrics: _TypeAlias = BlockMetrics  # noqa: Y015
 
 @_typing.final
-class JudgeConfirmationResponse(_message.Message):
+class JudgeResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     VERDICT_FIELD_NUMBER: _builtins.int
+    SIGNIFICANCE_LEVEL_FIELD_NUMBER: _builtins.int
+    GAIN_STATUS_FIELD_NUMBER: _builtins.int
+    significance_level: _builtins.float
+    """The share of the 5% that this look was given."""
+    gain_status: _verdict_pb2.GainStatus.ValueType
     @_builtins.property
     def verdict(self) -> _verdict_pb2.Verdict:
-        """Absent while more blocks are needed. It has the outcome and the statistics, but no flags."""
+        """The outcome, its reason and the statistics. Absent while more blocks are needed."""
 
     def __init__(
         self,
         *,
         verdict: _verdict_pb2.Verdict | None = ...,
+        significance_level: _builtins.float = ...,
+        gain_status: _verdict_pb2.GainStatus.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gain_status", b"gain_status", "significance_level", b"significance_level", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___JudgeConfirmationResponse: _TypeAlias = JudgeConfirmationResponse  # noqa: Y015
-
-@_typing.final
-class JudgeComparisonRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    @_typing.final
-    class MarginsEntry(_message.Message):
-        DESCRIPTOR: _descriptor.Descriptor
-
-        KEY_FIELD_NUMBER: _builtins.int
-        VALUE_FIELD_NUMBER: _builtins.int
-        key: _builtins.str
-        value: _builtins.float
-        def __init__(
-            self,
-            *,
-            key: _builtins.str = ...,
-            value: _builtins.float = ...,
-        ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
-        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-    SCORING_FIELD_NUMBER: _builtins.int
-    BLOCKS_FIELD_NUMBER: _builtins.int
-    PLANNED_BLOCK_COUNT_FIELD_NUMBER: _builtins.int
-    MARGINS_FIELD_NUMBER: _builtins.int
-    OUT_OF_TIME_FIELD_NUMBER: _builtins.int
-    STOPPED_FIELD_NUMBER: _builtins.int
-    planned_block_count: _builtins.int
-    out_of_time: _builtins.bool
-    stopped: _builtins.bool
-    @_builtins.property
-    def scoring(self) -> _config_pb2.ScoringConfig: ...
-    @_builtins.property
-    def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___BlockMetrics]:
-        """Complete blocks, in order."""
-
-    @_builtins.property
-    def margins(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """By metric, of those that decide."""
-
-    def __init__(
-        self,
-        *,
-        scoring: _config_pb2.ScoringConfig | None = ...,
-        blocks: _abc.Iterable[Global___BlockMetrics] | None = ...,
-        planned_block_count: _builtins.int = ...,
-        margins: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
-        out_of_time: _builtins.bool = ...,
-        stopped: _builtins.bool = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["scoring", b"scoring"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "margins", b"margins", "out_of_time", b"out_of_time", "planned_block_count", b"planned_block_count", "scoring", b"scoring", "stopped", b"stopped"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___JudgeComparisonRequest: _TypeAlias = JudgeComparisonRequest  # noqa: Y015
-
-@_typing.final
-class JudgeComparisonResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    VERDICT_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def verdict(self) -> _verdict_pb2.Verdict:
-        """Absent while more blocks are needed. It says nothing of the arms."""
-
-    def __init__(
-        self,
-        *,
-        verdict: _verdict_pb2.Verdict | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["verdict", b"verdict"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["verdict", b"verdict"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___JudgeComparisonResponse: _TypeAlias = JudgeComparisonResponse  # noqa: Y015
+Global___JudgeResponse: _TypeAlias = JudgeResponse  # noqa: Y015
 
 @_typing.final
 class AnalyzeTracesRequest(_message.Message):
@@ -309,8 +345,11 @@ class AnalyzeTracesRequest(_message.Message):
     TRIAL_NUMBERS_FIELD_NUMBER: _builtins.int
     CONFIG_FIELD_NUMBER: _builtins.int
     ANALYSIS_FIELD_NUMBER: _builtins.int
+    IS_CUT_SHORT_FIELD_NUMBER: _builtins.int
     step: Global___TraceStep.ValueType
     pipeline_id: _builtins.str
+    is_cut_short: _builtins.bool
+    """Set if time ran out before all planned runs were made."""
     @_builtins.property
     def trial_numbers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The valid ones."""
@@ -329,10 +368,11 @@ class AnalyzeTracesRequest(_message.Message):
         trial_numbers: _abc.Iterable[_builtins.int] | None = ...,
         config: _config_pb2.PipelineConfig | None = ...,
         analysis: _trace_pb2.TraceAnalysis | None = ...,
+        is_cut_short: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "config", b"config"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "config", b"config", "pipeline_id", b"pipeline_id", "step", b"step", "trial_numbers", b"trial_numbers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "config", b"config", "is_cut_short", b"is_cut_short", "pipeline_id", b"pipeline_id", "step", b"step", "trial_numbers", b"trial_numbers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -41,15 +41,10 @@ class ValidatorServiceStub:
                 request_serializer=groningen_dot_v1_dot_validator__pb2.ValidateTrialRequest.SerializeToString,
                 response_deserializer=groningen_dot_v1_dot_trial__pb2.Validity.FromString,
                 _registered_method=True)
-        self.JudgeConfirmation = channel.unary_unary(
-                '/groningen.v1.ValidatorService/JudgeConfirmation',
-                request_serializer=groningen_dot_v1_dot_validator__pb2.JudgeConfirmationRequest.SerializeToString,
-                response_deserializer=groningen_dot_v1_dot_validator__pb2.JudgeConfirmationResponse.FromString,
-                _registered_method=True)
-        self.JudgeComparison = channel.unary_unary(
-                '/groningen.v1.ValidatorService/JudgeComparison',
-                request_serializer=groningen_dot_v1_dot_validator__pb2.JudgeComparisonRequest.SerializeToString,
-                response_deserializer=groningen_dot_v1_dot_validator__pb2.JudgeComparisonResponse.FromString,
+        self.Judge = channel.unary_unary(
+                '/groningen.v1.ValidatorService/Judge',
+                request_serializer=groningen_dot_v1_dot_validator__pb2.JudgeRequest.SerializeToString,
+                response_deserializer=groningen_dot_v1_dot_validator__pb2.JudgeResponse.FromString,
                 _registered_method=True)
         self.AnalyzeTraces = channel.unary_unary(
                 '/groningen.v1.ValidatorService/AnalyzeTraces',
@@ -69,15 +64,8 @@ class ValidatorServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def JudgeConfirmation(self, request, context):
-        """Judges the confirmation blocks so far.
-        """
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def JudgeComparison(self, request, context):
-        """Judges a comparison's blocks so far.
+    def Judge(self, request, context):
+        """Decides a hypothesis about two arms from their blocks so far.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -98,15 +86,10 @@ def add_ValidatorServiceServicer_to_server(servicer, server):
                     request_deserializer=groningen_dot_v1_dot_validator__pb2.ValidateTrialRequest.FromString,
                     response_serializer=groningen_dot_v1_dot_trial__pb2.Validity.SerializeToString,
             ),
-            'JudgeConfirmation': grpc.unary_unary_rpc_method_handler(
-                    servicer.JudgeConfirmation,
-                    request_deserializer=groningen_dot_v1_dot_validator__pb2.JudgeConfirmationRequest.FromString,
-                    response_serializer=groningen_dot_v1_dot_validator__pb2.JudgeConfirmationResponse.SerializeToString,
-            ),
-            'JudgeComparison': grpc.unary_unary_rpc_method_handler(
-                    servicer.JudgeComparison,
-                    request_deserializer=groningen_dot_v1_dot_validator__pb2.JudgeComparisonRequest.FromString,
-                    response_serializer=groningen_dot_v1_dot_validator__pb2.JudgeComparisonResponse.SerializeToString,
+            'Judge': grpc.unary_unary_rpc_method_handler(
+                    servicer.Judge,
+                    request_deserializer=groningen_dot_v1_dot_validator__pb2.JudgeRequest.FromString,
+                    response_serializer=groningen_dot_v1_dot_validator__pb2.JudgeResponse.SerializeToString,
             ),
             'AnalyzeTraces': grpc.unary_unary_rpc_method_handler(
                     servicer.AnalyzeTraces,
@@ -153,7 +136,7 @@ class ValidatorService:
             _registered_method=True)
 
     @staticmethod
-    def JudgeConfirmation(request,
+    def Judge(request,
             target,
             options=(),
             channel_credentials=None,
@@ -166,36 +149,9 @@ class ValidatorService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/groningen.v1.ValidatorService/JudgeConfirmation',
-            groningen_dot_v1_dot_validator__pb2.JudgeConfirmationRequest.SerializeToString,
-            groningen_dot_v1_dot_validator__pb2.JudgeConfirmationResponse.FromString,
-            options,
-            channel_credentials,
-            insecure,
-            call_credentials,
-            compression,
-            wait_for_ready,
-            timeout,
-            metadata,
-            _registered_method=True)
-
-    @staticmethod
-    def JudgeComparison(request,
-            target,
-            options=(),
-            channel_credentials=None,
-            call_credentials=None,
-            insecure=False,
-            compression=None,
-            wait_for_ready=None,
-            timeout=None,
-            metadata=None):
-        return grpc.experimental.unary_unary(
-            request,
-            target,
-            '/groningen.v1.ValidatorService/JudgeComparison',
-            groningen_dot_v1_dot_validator__pb2.JudgeComparisonRequest.SerializeToString,
-            groningen_dot_v1_dot_validator__pb2.JudgeComparisonResponse.FromString,
+            '/groningen.v1.ValidatorService/Judge',
+            groningen_dot_v1_dot_validator__pb2.JudgeRequest.SerializeToString,
+            groningen_dot_v1_dot_validator__pb2.JudgeResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -36,10 +36,8 @@ class ValidatorServiceStub:
     def __new__(cls, channel: _aio.Channel) -> ValidatorServiceAsyncStub: ...
     ValidateTrial: _grpc.UnaryUnaryMultiCallable[_validator_pb2.ValidateTrialRequest, _trial_pb2.Validity]
     """Judges a trial that has ended, and stores the judgement. The first one stands."""
-    JudgeConfirmation: _grpc.UnaryUnaryMultiCallable[_validator_pb2.JudgeConfirmationRequest, _validator_pb2.JudgeConfirmationResponse]
-    """Judges the confirmation blocks so far."""
-    JudgeComparison: _grpc.UnaryUnaryMultiCallable[_validator_pb2.JudgeComparisonRequest, _validator_pb2.JudgeComparisonResponse]
-    """Judges a comparison's blocks so far."""
+    Judge: _grpc.UnaryUnaryMultiCallable[_validator_pb2.JudgeRequest, _validator_pb2.JudgeResponse]
+    """Decides a hypothesis about two arms from their blocks so far."""
     AnalyzeTraces: _grpc.UnaryUnaryMultiCallable[_validator_pb2.AnalyzeTracesRequest, _validator_pb2.AnalyzeTracesResponse]
     """Takes one step in the analysis of traced trials. INVALID_ARGUMENT if they don't allow it."""
 
@@ -50,10 +48,8 @@ class ValidatorServiceAsyncStub(ValidatorServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     ValidateTrial: _aio.UnaryUnaryMultiCallable[_validator_pb2.ValidateTrialRequest, _trial_pb2.Validity]  # type: ignore[assignment]
     """Judges a trial that has ended, and stores the judgement. The first one stands."""
-    JudgeConfirmation: _aio.UnaryUnaryMultiCallable[_validator_pb2.JudgeConfirmationRequest, _validator_pb2.JudgeConfirmationResponse]  # type: ignore[assignment]
-    """Judges the confirmation blocks so far."""
-    JudgeComparison: _aio.UnaryUnaryMultiCallable[_validator_pb2.JudgeComparisonRequest, _validator_pb2.JudgeComparisonResponse]  # type: ignore[assignment]
-    """Judges a comparison's blocks so far."""
+    Judge: _aio.UnaryUnaryMultiCallable[_validator_pb2.JudgeRequest, _validator_pb2.JudgeResponse]  # type: ignore[assignment]
+    """Decides a hypothesis about two arms from their blocks so far."""
     AnalyzeTraces: _aio.UnaryUnaryMultiCallable[_validator_pb2.AnalyzeTracesRequest, _validator_pb2.AnalyzeTracesResponse]  # type: ignore[assignment]
     """Takes one step in the analysis of traced trials. INVALID_ARGUMENT if they don't allow it."""
 
@@ -69,20 +65,12 @@ class ValidatorServiceServicer(metaclass=_abc_1.ABCMeta):
         """Judges a trial that has ended, and stores the judgement. The first one stands."""
 
     @_abc_1.abstractmethod
-    def JudgeConfirmation(
+    def Judge(
         self,
-        request: _validator_pb2.JudgeConfirmationRequest,
+        request: _validator_pb2.JudgeRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_validator_pb2.JudgeConfirmationResponse, _abc.Awaitable[_validator_pb2.JudgeConfirmationResponse]]:
-        """Judges the confirmation blocks so far."""
-
-    @_abc_1.abstractmethod
-    def JudgeComparison(
-        self,
-        request: _validator_pb2.JudgeComparisonRequest,
-        context: _ServicerContext,
-    ) -> _typing.Union[_validator_pb2.JudgeComparisonResponse, _abc.Awaitable[_validator_pb2.JudgeComparisonResponse]]:
-        """Judges a comparison's blocks so far."""
+    ) -> _typing.Union[_validator_pb2.JudgeResponse, _abc.Awaitable[_validator_pb2.JudgeResponse]]:
+        """Decides a hypothesis about two arms from their blocks so far."""
 
     @_abc_1.abstractmethod
     def AnalyzeTraces(

@@ -93,6 +93,36 @@ variable, which beats the command line, has flags of the owner's.
 """
 Global___FlagLocation: _TypeAlias = FlagLocation  # noqa: Y015
 
+class _GainStatus:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _GainStatusEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_GainStatus.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    GAIN_STATUS_UNSPECIFIED: _GainStatus.ValueType  # 0
+    GAIN_STATUS_PROVEN: _GainStatus.ValueType  # 1
+    """The interval is above 0, and the estimate is 2% or more."""
+    GAIN_STATUS_OPEN: _GainStatus.ValueType  # 2
+    """A gain of 2% is neither proven nor ruled out."""
+    GAIN_STATUS_RULED_OUT: _GainStatus.ValueType  # 3
+    """The interval is below 2%, but reaches above -2%."""
+    GAIN_STATUS_LOSS: _GainStatus.ValueType  # 4
+    """The interval is below -2%."""
+
+class GainStatus(_GainStatus, metaclass=_GainStatusEnumTypeWrapper):
+    """What the 95% interval of the change in fitness shows."""
+
+GAIN_STATUS_UNSPECIFIED: GainStatus.ValueType  # 0
+GAIN_STATUS_PROVEN: GainStatus.ValueType  # 1
+"""The interval is above 0, and the estimate is 2% or more."""
+GAIN_STATUS_OPEN: GainStatus.ValueType  # 2
+"""A gain of 2% is neither proven nor ruled out."""
+GAIN_STATUS_RULED_OUT: GainStatus.ValueType  # 3
+"""The interval is below 2%, but reaches above -2%."""
+GAIN_STATUS_LOSS: GainStatus.ValueType  # 4
+"""The interval is below -2%."""
+Global___GainStatus: _TypeAlias = GainStatus  # noqa: Y015
+
 class _GuardrailStatus:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -242,12 +272,15 @@ class Comparison(_message.Message):
     SIGNIFICANCE_LEVEL_FIELD_NUMBER: _builtins.int
     WHY_NO_SUSPECTS_FIELD_NUMBER: _builtins.int
     FAULT_FIELD_NUMBER: _builtins.int
+    GAIN_STATUS_FIELD_NUMBER: _builtins.int
     significance_level: _builtins.float
     """The share of the 5% that the last look at the data was given, for all metrics together."""
     why_no_suspects: _builtins.str
     """If its arms were to be traced for suspects, and that gave none."""
     fault: _builtins.str
     """A check that the arm after failed, or an exception that only it had. Either is a regression."""
+    gain_status: Global___GainStatus.ValueType
+    """A watch acts on this when it checks its flags. Unset with fewer than two blocks."""
     @_builtins.property
     def before(self) -> Global___TestedArm: ...
     @_builtins.property
@@ -265,10 +298,11 @@ class Comparison(_message.Message):
         significance_level: _builtins.float = ...,
         why_no_suspects: _builtins.str = ...,
         fault: _builtins.str = ...,
+        gain_status: Global___GainStatus.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "collector_changes", b"collector_changes", "fault", b"fault", "significance_level", b"significance_level", "why_no_suspects", b"why_no_suspects"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "collector_changes", b"collector_changes", "fault", b"fault", "gain_status", b"gain_status", "significance_level", b"significance_level", "why_no_suspects", b"why_no_suspects"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -81,14 +81,14 @@ async def _profile(context: UpdateContext, arm_id: str, probe: Trial) -> JvmProf
 @update()
 async def judge(context: UpdateContext, out_of_time: bool) -> None:
     """End the group with a verdict, or add another block if the judge needs one."""
-    request = comparisons.so_far(context.state, out_of_time)
+    request = comparisons.judge_request(context.state, out_of_time)
     if out_of_time and len(request.blocks) < MIN_BLOCK_COUNT:
         context.change.fail(failures.too_few_blocks(len(request.blocks)), context.state.pipeline)
         return
-    judged = await context.peers.call(VALIDATOR, lambda stub: stub.JudgeComparison, request)
+    judged = await context.peers.call(VALIDATOR, lambda stub: stub.Judge, request)
     context.change.group.progress.complete_block_count = len(request.blocks)
     if judged.HasField("verdict"):
-        _conclude(context, comparisons.completed(context.state, judged.verdict))
+        _conclude(context, comparisons.completed(context.state, judged))
     else:
         append_block(context, PURPOSE_COMPARISON, ARM_IDS)
 

@@ -9,37 +9,59 @@ from groningen.hotspot.flags import merged_settings
 from groningen.scoring.fitness import THROUGHPUT
 from groningen.scoring.gc_work import gc_work
 from groningen.scoring.live_set import keeps_growing, largest_live_set
-from groningen.scoring.metrics import LIVE_SET, OF_COLLECTORS, PAUSE_TOTAL, metric_named
+from groningen.scoring.metrics import LIVE_SET, OF_COLLECTORS, PAUSE_TOTAL, Metrics, metric_named
 from groningen.scoring.same_work import new_exception
 from groningen.services.console.conductor.conditions import conditions
 from groningen.services.console.conductor.state import GroupState
 from groningen.sizes import MIB
+from groningen.v1.config_pb2 import ScoringConfig
 from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.trial_pb2 import Trial
-from groningen.v1.validator_pb2 import BlockMetrics, JudgeComparisonRequest
+from groningen.v1.validator_pb2 import (
+    BlockMetrics,
+    Hypothesis,
+    JudgeRequest,
+    JudgeResponse,
+    LookPlan,
+)
 from groningen.v1.verdict_pb2 import (
     OUTCOME_INCONCLUSIVE,
     OUTCOME_REGRESSED,
+    Comparison,
     MetricChange,
     TestedArm,
     Verdict,
 )
 
+# A comparison is run for every release, and most can be decided early.
+_EARLY_LEVEL = 0.0125
+_MAX_FAULT_COUNT = 2
 _NOTABLE_CHANGE = 0.10
 # A unified log gives sizes in whole megabytes, and G1 works in whole regions.
 _LIVE_SET_RESOLUTION = 4 * MIB
 
 
-def so_far(state: GroupState, out_of_time: bool) -> JudgeComparisonRequest:
+def hypothesis(scoring: ScoringConfig, block_count: int, margins: Metrics) -> Hypothesis:
+    """Return the claim that no metric of the arm after is worse by its margin."""
+    return Hypothesis(
+        scoring=scoring,
+        margins=margins,
+        looks=LookPlan(
+            block_count=block_count,
+            early_level=_EARLY_LEVEL,
+            moves_last_look=True,
+            max_fault_count=_MAX_FAULT_COUNT,
+        ),
+        rejected_outcome=OUTCOME_REGRESSED,
+        undecided_outcome=OUTCOME_INCONCLUSIVE,
+    )
+
+
+def judge_request(state: GroupState, out_of_time: bool) -> JudgeRequest:
+    """Build the request to judge the comparison's complete blocks."""
     blocks: dict[int, BlockMetrics] = collections.defaultdict(BlockMetrics)
-    before = [each.execution for each in state.trials if each.arm_id == BEFORE]
     for trial in state.measured_trials():
         block = blocks[trial.block_number]
-        if trial.arm_id == AFTER:
-            line = new_exception(before, trial.execution)
-            block.candidate_fault = trial.execution.work.check_failure or (
-                line and f"a thread died: {line}"
-            )
         side = block.candidate if trial.arm_id == AFTER else block.baseline
         side.update(gc_work(trial) | dict(trial.validity.metrics))
     margins = margins_of(state.config, _have_like_jvms(state))
@@ -47,53 +69,69 @@ def so_far(state: GroupState, out_of_time: bool) -> JudgeComparisonRequest:
     if LIVE_SET in margins and live_sets:
         coarsest = round(_LIVE_SET_RESOLUTION / statistics.median(live_sets), 2)
         margins[LIVE_SET] = max(margins[LIVE_SET], coarsest)
-    return JudgeComparisonRequest(
-        scoring=state.config.scoring,
+    request = JudgeRequest(
+        hypothesis=hypothesis(state.config.scoring, state.config.comparison.block_count, margins),
         blocks=[block for block in blocks.values() if block.baseline and block.candidate],
-        planned_block_count=state.config.comparison.block_count,
-        margins=margins,
         out_of_time=out_of_time,
         stopped=state.is_stopping,
     )
+    request.hypothesis.required_metrics.extend(filter(_expected(state).__contains__, margins))
+    if faults := _faults(state):
+        request.fault_count = len(faults)
+        request.fault = (
+            f"In {len(faults)} of {len(request.blocks)} runs of the arm after, "
+            f"{faults[0].rstrip('.')}. So it may have done less work than the arm before."
+        )
+    return request
 
 
-def completed(state: GroupState, verdict: Verdict) -> Verdict:
+def completed(state: GroupState, judged: JudgeResponse) -> Verdict:
+    """Return the judge's verdict with a description of both arms and of what was tested."""
+    verdict = judged.verdict
     verdict.pipeline_id, verdict.group = state.pipeline.id, state.group.name
     verdict.tested.CopyFrom(conditions(state))
-    verdict.comparison.before.CopyFrom(_tested(state, BEFORE))
-    verdict.comparison.after.CopyFrom(_tested(state, AFTER))
-    verdict.comparison.collector_changes.extend(_collector_changes(state, verdict))
-    if line := _mended_exception(state):
+    verdict.comparison.CopyFrom(
+        Comparison(
+            before=_tested(state, BEFORE),
+            after=_tested(state, AFTER),
+            collector_changes=_collector_changes(state, verdict),
+            significance_level=judged.significance_level,
+            gain_status=judged.gain_status,
+            fault=next(iter(_faults(state)), ""),
+        )
+    )
+    if line := _fixed_exception(state):
         verdict.reason += (
             f" Only the arm before lost a thread, so it may have done less work: {line}"
         )
-    if missing := _unmeasured(state, verdict):
-        verdict.reason += (
-            f" Not every run showed {' or '.join(missing)}, so its margin is untested."
-        )
-        if verdict.outcome != OUTCOME_REGRESSED:
-            verdict.outcome = OUTCOME_INCONCLUSIVE
     return verdict
 
 
-def _mended_exception(state: GroupState) -> str:
+def _faults(state: GroupState) -> list[str]:
+    """List the failed checks and the new exceptions of the arm after, in complete blocks."""
+    before = [each.execution for each in state.trials if each.arm_id == BEFORE]
+    paired = {each.block_number for each in _trials_of(state, BEFORE)}
+    faults = []
+    for run in (e.execution for e in _trials_of(state, AFTER) if e.block_number in paired):
+        line = new_exception(before, run)
+        faults.append(run.work.check_failure or (line and f"a thread died: {line}"))
+    return list(filter(None, faults))
+
+
+def _fixed_exception(state: GroupState) -> str:
     after = [each.execution for each in state.trials if each.arm_id == AFTER]
     lines = (new_exception(after, each.execution) for each in _trials_of(state, BEFORE))
     return next(filter(None, lines), "")
 
 
-def _unmeasured(state: GroupState, verdict: Verdict) -> list[str]:
-    """Return the metrics whose margins should have been tested, but that some run lacked.
+def _expected(state: GroupState) -> set[str]:
+    """Return the metrics that every run should measure: the owner's, and those of the arm before.
 
-    A default margin counts only if the arm before showed its metric. The collector's figures don't
-    count, as a run that needs no collection has none.
+    The collector's figures aren't expected, as a run that needs no collection has none.
     """
     named = {each.metric for each in state.config.comparison.margins}
     shown = {name for each in _trials_of(state, BEFORE) for name in each.validity.metrics}
-    expected = named | (shown - OF_COLLECTORS.keys())
-    measured = {THROUGHPUT, *(row.metric for row in verdict.metrics)}
-    margins = margins_of(state.config, _have_like_jvms(state)) if verdict.metrics else {}
-    return [name for name in margins if name in expected - measured]
+    return (named | (shown - OF_COLLECTORS.keys())) - {THROUGHPUT}
 
 
 def _trials_of(state: GroupState, arm_id: str) -> list[Trial]:

@@ -7,7 +7,6 @@ from groningen.services.console.conductor.conditions import conditions
 from groningen.services.console.conductor.trace import plan
 from groningen.v1.trial_pb2 import Trial
 from groningen.v1.validator_pb2 import TRACE_STEP_CONCLUDE, TRACE_STEP_SELECT, TraceStep
-from groningen.v1.verdict_pb2 import OUTCOME_INCONCLUSIVE, OUTCOME_REGRESSED
 
 
 @update(Needs.PROBED_HOST)
@@ -23,16 +22,13 @@ async def profile_jvm(context: UpdateContext, probe: Trial) -> None:
 @update()
 async def analyze(context: UpdateContext, step: TraceStep.ValueType) -> None:
     state, change = context.state, context.change
-    verdict = await traced_blocks.analyze(context, step)
+    left = traced_blocks.remaining(state, plan.steps_of(state))
+    is_cut_short = any(isinstance(each, traced_blocks.Planned) for each in left)
+    verdict = await traced_blocks.analyze(context, step, is_cut_short)
     if step == TRACE_STEP_SELECT and change.records.analysis:
         change.events.append(notices.notice(format_selection(change.records.analysis.selection)))
     if step != TRACE_STEP_CONCLUDE:
         return
-    left = traced_blocks.remaining(state, plan.steps_of(state))
-    is_cut_short = any(isinstance(each, traced_blocks.Planned) for each in left)
-    if state.analysis.is_check and is_cut_short and verdict.outcome != OUTCOME_REGRESSED:
-        verdict.outcome = OUTCOME_INCONCLUSIVE
-        verdict.reason = f"Time ran out before all its runs were made. {verdict.reason}"
     verdict.pipeline_id, verdict.group = state.pipeline.id, state.group.name
     verdict.tested.CopyFrom(conditions(state))
     verdict.tested.command.extend(state.config.command.args)

@@ -144,7 +144,9 @@ async def _rank(
     if not ranking.candidates and among:
         return await _rank(context, [], count)
     if not ranking.candidates:
-        await _finish(context, verdicts.nothing_to_confirm(context.state))
+        empty = verdicts.judge_request(context.state)
+        judged = await context.peers.call(VALIDATOR, lambda stub: stub.Judge, empty)
+        await _finish(context, judged.verdict)
     return ranking.candidates
 
 
@@ -167,8 +169,8 @@ def _plan_confirmation(context: UpdateContext, arm: Arm, block_count: int) -> No
 @update()
 async def judge_confirmation(context: UpdateContext, out_of_time: bool) -> None:
     """End the group with a verdict, or add another block if the judge needs one."""
-    request = verdicts.confirmation_so_far(context.state, out_of_time)
-    judged = await context.peers.call(VALIDATOR, lambda stub: stub.JudgeConfirmation, request)
+    request = verdicts.judge_request(context.state, out_of_time)
+    judged = await context.peers.call(VALIDATOR, lambda stub: stub.Judge, request)
     context.change.group.progress.complete_block_count = len(request.blocks)
     if judged.HasField("verdict"):
         await _finish(context, judged.verdict)

@@ -8,40 +8,61 @@ from groningen.delivery.launch import flag_location
 from groningen.delivery.pods import change_of
 from groningen.hotspot.candidates import Genome
 from groningen.hotspot.flags import HEAP
+from groningen.scoring.fitness import MIN_GAIN
 from groningen.scoring.reasons import explain, reason_words
 from groningen.services.console.conductor.conditions import conditions
 from groningen.services.console.conductor.state import GroupState, is_candidates_failure
 from groningen.services.console.conductor.tune import history
 from groningen.sizes import megabytes
 from groningen.v1 import verdict_pb2 as pb
+from groningen.v1.config_pb2 import ScoringConfig
 from groningen.v1.trial_pb2 import PURPOSE_CONFIRMATION, Arm
-from groningen.v1.validator_pb2 import BlockMetrics, JudgeConfirmationRequest
+from groningen.v1.validator_pb2 import BlockMetrics, Hypothesis, JudgeRequest, LookPlan
 from groningen.v1.verdict_pb2 import Tested, Verdict
 
+_EARLY_LEVEL = 0.005
 
-def confirmation_so_far(state: GroupState, out_of_time: bool) -> JudgeConfirmationRequest:
+
+def hypothesis(scoring: ScoringConfig, block_count: int) -> Hypothesis:
+    """Return the claim that a candidate gains in fitness and stays within the guardrails."""
+    return Hypothesis(
+        scoring=scoring,
+        min_gain=MIN_GAIN,
+        looks=LookPlan(block_count=block_count, early_level=_EARLY_LEVEL),
+        rejected_outcome=pb.OUTCOME_KEEP_CURRENT,
+        undecided_outcome=pb.OUTCOME_UNCONFIRMED,
+    )
+
+
+def judge_request(state: GroupState, out_of_time: bool = False) -> JudgeRequest:
+    """Build the request to judge the confirmation, or a search that found nothing to confirm."""
     plan = state.group.block_plan
-    request = JudgeConfirmationRequest(
-        scoring=state.config.scoring,
-        planned_block_count=plan.block_count,
+    request = JudgeRequest(
+        hypothesis=hypothesis(state.config.scoring, plan.block_count),
         out_of_time=out_of_time,
         stopped=state.is_stopping,
-        candidate_failure=state.arms[plan.arm_id].rejection,
     )
+    if not state.group.HasField("block_plan"):
+        request.objection = _why_no_candidate(state)
+        return request
+    arm = state.arms[plan.arm_id]
+    faults = [arm.rejection] if arm.rejection else []
     blocks: dict[int, BlockMetrics] = collections.defaultdict(BlockMetrics)
     for trial in state.trials:
         if trial.purpose == PURPOSE_CONFIRMATION:
             block = blocks[trial.block_number]
-            side = block.candidate if trial.arm_id == plan.arm_id else block.baseline
+            side = block.candidate if trial.arm_id == arm.id else block.baseline
             side.update(trial.validity.metrics)
             if is_candidates_failure(trial):
-                request.candidate_failure = explain(trial.validity)
+                faults.append(explain(trial.validity))
     request.blocks.extend(block for block in blocks.values() if block.baseline and block.candidate)
+    request.objection, request.fault_count = _objection(state, arm), len(faults)
+    if faults:
+        request.fault = f"The candidate failed when run again ({faults[-1]})."
     return request
 
 
-def nothing_to_confirm(state: GroupState) -> Verdict:
-    """Return the verdict of a search with no contender. With no blocks, it bounds no gain."""
+def _why_no_candidate(state: GroupState) -> str:
     failed = [trial.validity for trial in state.trials if is_candidates_failure(trial)]
     rejected = [arm.rejection for arm in state.arms.values() if arm.rejection]
     tried = {trial.arm_id for trial in state.trials if trial.validity.valid} - {BASELINE}
@@ -60,7 +81,7 @@ def nothing_to_confirm(state: GroupState) -> Verdict:
         reason = (
             f"No candidate ran successfully ({explain(failed[-1]) if failed else rejected[-1]})."
         )
-    return Verdict(outcome=pb.OUTCOME_KEEP_CURRENT, reason=reason)
+    return reason
 
 
 def completed(state: GroupState, verdict: Verdict) -> Verdict:
@@ -74,9 +95,6 @@ def completed(state: GroupState, verdict: Verdict) -> Verdict:
     if genes := genes_of(arm.candidate.settings):
         verdict.tested.container_genes.CopyFrom(genes)
     verdict.tested.candidate_max_heap_bytes = arm.candidate.settings[HEAP]
-    if verdict.outcome != pb.OUTCOME_KEEP_CURRENT and (veto := _veto(state, arm, verdict.tested)):
-        verdict.outcome, verdict.deciding_block_count = pb.OUTCOME_KEEP_CURRENT, 0
-        verdict.reason = veto
     if verdict.outcome != pb.OUTCOME_KEEP_CURRENT:
         verdict.flags.extend(arm.args.flags)
         verdict.replaced_flags.extend(arm.args.replaced_flags)
@@ -87,19 +105,20 @@ def completed(state: GroupState, verdict: Verdict) -> Verdict:
     return verdict
 
 
-def _veto(state: GroupState, arm: Arm, tested: Tested) -> str:
+def _objection(state: GroupState, arm: Arm) -> str:
     """Return why a candidate can't be recommended whatever it gains, or nothing if it can."""
     assert state.space is not None
     genome = Genome(state.space)
     if genome.takes_room(arm.candidate.settings):
         return "The candidate leaves the program less room than it has. Tune again."
-    heap, floor = tested.candidate_max_heap_bytes, tested.heap_floor_bytes
+    heap, floor = arm.candidate.settings[HEAP], history.heap_floor_bytes(state)
     if genome.clears_floor(heap, floor):
         return ""
     return (
         f"The candidate's heap of {megabytes(heap)} is below the heap floor of "
-        f"{megabytes(floor)}, as its runs showed a live set of {megabytes(tested.live_set_bytes)}"
-        + (" that keeps growing." if tested.live_set_growing else ".")
+        f"{megabytes(floor)}, as its runs showed a live set of "
+        f"{megabytes(history.live_set_bytes(state))}"
+        + (" that keeps growing." if history.is_live_set_growing(state) else ".")
     )
 
 

@@ -1,9 +1,13 @@
+import ast
+from pathlib import Path
+
 import pytest
 
 from groningen.scoring.metrics import METRICS
-from groningen.services.validator.confirmation import judge_confirmation
+from groningen.services.console.conductor.tune.verdict import hypothesis
+from groningen.services.validator.judge import judge as decide
 from groningen.v1 import verdict_pb2 as pb
-from groningen.v1.validator_pb2 import BlockMetrics, JudgeConfirmationRequest
+from groningen.v1.validator_pb2 import BlockMetrics, JudgeRequest
 from tests.support.simulation import make_config
 
 ONES = dict.fromkeys(METRICS, 1.0) | {"stall_total": 0.0}
@@ -20,11 +24,11 @@ def judge(count, memory, time=1.0, time_wobble=0.01, planned=None, **fields):
         }
         blocks.append(BlockMetrics(baseline=ONES, candidate=ONES | ratios))
     scoring = make_config(scoring={"goal": "GOAL_FOOTPRINT"}).scoring
-    return judge_confirmation(
-        JudgeConfirmationRequest(
-            scoring=scoring, blocks=blocks, planned_block_count=planned or count, **fields
-        )
+    request = JudgeRequest(
+        hypothesis=hypothesis(scoring, planned or count), blocks=blocks, **fields
     )
+    response = decide(request)
+    return response.verdict if response.HasField("verdict") else None
 
 
 def test_a_clear_gain_within_the_guardrails_is_improved():
@@ -83,6 +87,25 @@ def test_running_out_of_time_never_improves(count):
 
 
 def test_one_failure_of_the_candidate_outweighs_any_gain():
-    verdict = judge(10, memory=0.5, candidate_failure="out of memory")
+    verdict = judge(10, memory=0.5, fault_count=1, fault="out of memory")
     assert verdict.outcome == pb.OUTCOME_KEEP_CURRENT
     assert "out of memory" in verdict.reason
+
+
+def test_an_objection_outweighs_any_gain_but_waits_for_a_look():
+    assert judge(9, memory=0.5, planned=30, objection="too small a heap") is None
+    verdict = judge(10, memory=0.5, planned=30, objection="too small a heap")
+    assert (verdict.outcome, verdict.reason) == (pb.OUTCOME_KEEP_CURRENT, "too small a heap")
+
+
+def test_only_the_validator_sets_an_outcome():
+    """A watch's step copies its verdict's outcome, and a check of traces has no blocks."""
+    root, setters = Path(__file__).parents[2], set()
+    for path in [*root.glob("services/**/*.py"), *root.glob("src/groningen/**/*.py")]:
+        if "outcome" not in (text := path.read_text()) or "validator" in path.parts:
+            continue
+        for node in ast.walk(ast.parse(text)):
+            match node:
+                case ast.Attribute(attr="outcome", ctx=ast.Store()) | ast.keyword(arg="outcome"):
+                    setters.add(f"{path.parent.name}: {ast.unparse(node)}")
+    assert setters == {"watcher: ended.outcome", "tracing: verdict.outcome"}

@@ -1,0 +1,142 @@
+"""Tests each claim of a hypothesis: the gain in fitness, the guardrails and the margins."""
+
+import enum
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from groningen.scoring.fitness import log_limit
+from groningen.scoring.metrics import change_of
+from groningen.services.validator.evidence import Evidence
+from groningen.services.validator.looks import Look
+from groningen.stats.family import adjusted_p_values
+from groningen.stats.power import SIGNIFICANCE, blocks_needed
+from groningen.v1 import verdict_pb2 as pb
+from groningen.v1.verdict_pb2 import Verdict
+
+# A margin is tested against a bound that is no tighter than the 95% interval in the verdict.
+_MAX_TAIL = SIGNIFICANCE / 2
+
+
+class Claim(enum.Enum):
+    GAIN = enum.auto()
+    GUARDRAIL = enum.auto()
+    MARGIN = enum.auto()
+
+
+class Status(enum.Enum):
+    """What the blocks show about a claim."""
+
+    BETTER = enum.auto()
+    HOLDS = enum.auto()
+    OPEN = enum.auto()
+    REFUTED = enum.auto()
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The result of testing one claim. Changes and limits are fractions of the metric."""
+
+    claim: Claim
+    status: Status
+    # The number of fresh blocks that would decide the claim, if the present estimate is true.
+    needed_block_count: int
+    metric: str = ""
+    change: float = 0.0
+    limit: float = 0.0
+    # False if the claim is open only as to whether the metric is better or unchanged.
+    may_be_worse: bool = True
+    # True if the estimate is bad enough to give up on the candidate when the blocks end early.
+    is_unpromising: bool = False
+    # Of a guardrail, the one-sided bound of the change.
+    worst_change: float = 0.0
+    # Of a margin, the p-value, and the size of the change as a multiple of the margin.
+    p_value: float = 1.0
+    severity: float = 0.0
+
+
+_GUARDRAIL_STATUSES = {
+    pb.GUARDRAIL_STATUS_CLEARED: Status.HOLDS,
+    pb.GUARDRAIL_STATUS_OPEN: Status.OPEN,
+    pb.GUARDRAIL_STATUS_BROKEN: Status.REFUTED,
+}
+
+
+def guardrail_findings(evidence: Evidence, figures: Verdict) -> Iterator[Finding]:
+    """Yield a finding for each guardrail in the figures."""
+    for check in figures.guardrails:
+        changes, status = evidence.changes(check.metric), _GUARDRAIL_STATUSES[check.status]
+        room = abs(evidence.limits[check.metric] - changes.mean)
+        yield Finding(
+            Claim.GUARDRAIL,
+            status,
+            blocks_needed(changes.deviation, room),
+            check.metric,
+            check.change,
+            check.max_worsening,
+            is_unpromising=status == Status.REFUTED,
+            worst_change=check.worst_change,
+        )
+
+
+def gain_finding(evidence: Evidence, gain: pb.Gain, min_gain: float, look: Look) -> Finding:
+    """Test whether fitness is better by `min_gain`. A gain that can't be proven is refuted."""
+    status = Status.OPEN
+    if gain.p_value <= look.level and gain.change >= min_gain:
+        status = Status.BETTER
+    elif look.is_complete or evidence.max_gain() < min_gain:
+        status = Status.REFUTED
+    needed = blocks_needed(evidence.gains.deviation, evidence.gains.mean)
+    return Finding(
+        Claim.GAIN, status, needed, limit=min_gain, is_unpromising=gain.change < min_gain
+    )
+
+
+def margin_findings(
+    evidence: Evidence, margins: Mapping[str, float], level: float
+) -> Iterator[Finding]:
+    """Test each metric that has a margin, and that every run measured, for a change either way.
+
+    A change counts if it is significant, is about half the margin or more, and may exceed it.
+    """
+    changes = {
+        name: evidence.changes(name) for name in evidence.shared_metrics() if name in margins
+    }
+    p_values = adjusted_p_values([each.values for each in changes.values()]) if changes else []
+    for (name, differences), p_value in zip(changes.items(), p_values, strict=True):
+        # These are logarithms, on a scale where positive is worse.
+        mean, limit = differences.mean, log_limit(name, margins[name])
+        reach, direction = differences.margin(min(level, _MAX_TAIL)), 1 if p_value > 0 else -1
+        status = Status.OPEN if abs(mean) + reach > limit else Status.HOLDS
+        is_large = direction * mean >= limit / 2 and direction * mean + reach > limit
+        if abs(p_value) <= level and is_large:
+            status = Status.REFUTED if direction > 0 else Status.BETTER
+        needed = blocks_needed(differences.deviation, limit - abs(mean), level=_MAX_TAIL)
+        if abs(mean) >= limit / 2:
+            tail = _MAX_TAIL / 2 / len(changes)
+            needed = min(needed, blocks_needed(differences.deviation, abs(mean), level=tail))
+        yield Finding(
+            Claim.MARGIN,
+            status,
+            needed,
+            name,
+            change_of(name, mean),
+            margins[name],
+            may_be_worse=mean + reach > limit,
+            p_value=abs(p_value),
+            severity=abs(mean) / limit,
+        )
+
+
+def with_status(findings: list[Finding], status: Status) -> list[Finding]:
+    """Return the findings that have this status, the most severe first."""
+    found = (each for each in findings if each.status == status)
+    return sorted(found, key=lambda each: -each.severity)
+
+
+def undecided(findings: list[Finding]) -> list[Finding]:
+    """Return the open findings that could still change the outcome.
+
+    Once something is proven better, it no longer matters whether something else is better too.
+    """
+    has_gain = bool(with_status(findings, Status.BETTER))
+    return [e for e in with_status(findings, Status.OPEN) if e.may_be_worse or not has_gain]

@@ -1,0 +1,110 @@
+"""Decides a hypothesis about two arms from their blocks. Every verdict on blocks is made here."""
+
+import math
+
+from groningen.services.validator import explanations
+from groningen.services.validator.evidence import Evidence, gain_status
+from groningen.services.validator.findings import (
+    Claim,
+    Finding,
+    Status,
+    gain_finding,
+    guardrail_findings,
+    margin_findings,
+    undecided,
+    with_status,
+)
+from groningen.services.validator.looks import Look, current_look
+from groningen.stats.power import MAX_BLOCK_COUNT, SIGNIFICANCE
+from groningen.v1 import verdict_pb2 as pb
+from groningen.v1.validator_pb2 import JudgeRequest, JudgeResponse
+from groningen.v1.verdict_pb2 import Outcome, Verdict
+
+_METRIC_OUTCOMES = {
+    Status.BETTER: pb.OUTCOME_IMPROVED,
+    Status.HOLDS: pb.OUTCOME_UNCHANGED,
+    Status.OPEN: pb.OUTCOME_INCONCLUSIVE,
+    Status.REFUTED: pb.OUTCOME_REGRESSED,
+}
+# A fresh test needs at least this many times the blocks that have just failed to decide.
+_RETRY_FACTOR = 1.2
+
+
+def judge(request: JudgeRequest) -> JudgeResponse:
+    """Judge the blocks so far. The response has no verdict if more blocks are needed."""
+    if (look := current_look(request)) is None:
+        return JudgeResponse()
+    hypothesis = request.hypothesis
+    verdict = Verdict(
+        block_count=len(request.blocks), planned_block_count=hypothesis.looks.block_count
+    )
+    findings = _measure(request, look, verdict) if len(request.blocks) > 1 else []
+    if (decision := _decide(request, look, findings, verdict)) is None:
+        return JudgeResponse()
+    verdict.outcome, verdict.reason = decision
+    if verdict.outcome == hypothesis.undecided_outcome:
+        verdict.deciding_block_count = _deciding_block_count(verdict, findings)
+    tested = {each.metric for each in findings}
+    if verdict.metrics and (missing := [e for e in hypothesis.required_metrics if e not in tested]):
+        verdict.reason += explanations.unmeasured(missing)
+        if verdict.outcome != hypothesis.rejected_outcome:
+            verdict.outcome = hypothesis.undecided_outcome
+    return JudgeResponse(
+        verdict=verdict, significance_level=look.level, gain_status=gain_status(verdict)
+    )
+
+
+def _measure(request: JudgeRequest, look: Look, verdict: Verdict) -> list[Finding]:
+    """Add the figures of two or more blocks to the verdict, and return a finding for each claim."""
+    hypothesis = request.hypothesis
+    findings: list[Finding] = []
+    # A gain and guardrails that decide nothing use up none of the look's level.
+    level = look.level if hypothesis.HasField("min_gain") else SIGNIFICANCE
+    evidence = Evidence(hypothesis.scoring, request.blocks, level)
+    verdict.gain.CopyFrom(evidence.gain())
+    verdict.guardrails.extend(evidence.guardrails())
+    verdict.metrics.extend(evidence.metric_changes(always=hypothesis.margins))
+    if hypothesis.HasField("min_gain"):
+        verdict.detectable_gain = evidence.detectable_gain()
+        findings += guardrail_findings(evidence, verdict)
+        findings.append(gain_finding(evidence, verdict.gain, hypothesis.min_gain, look))
+    rows = {row.metric: row for row in verdict.metrics}
+    for finding in margin_findings(evidence, hypothesis.margins, look.level):
+        row = rows[finding.metric]
+        row.outcome = _METRIC_OUTCOMES[finding.status if look.can_prove else Status.OPEN]
+        row.margin, row.adjusted_p_value = finding.limit, finding.p_value
+        findings.append(finding)
+    return findings
+
+
+def _decide(
+    request: JudgeRequest, look: Look, findings: list[Finding], figures: Verdict
+) -> tuple[Outcome.ValueType, str] | None:
+    """Return the outcome and its reason, or None if more blocks are needed."""
+    hypothesis, explain = request.hypothesis, explanations.Explainer(request, findings, figures)
+    is_proven = look.can_prove and bool(findings) and not undecided(findings)
+    if request.fault_count:
+        return hypothesis.rejected_outcome, request.fault
+    if look.can_prove and with_status(findings, Status.REFUTED):
+        return hypothesis.rejected_outcome, explain.refuted()
+    if not (is_proven or look.is_last):
+        return None
+    if any(each.is_unpromising for each in findings):
+        return hypothesis.rejected_outcome, explain.unpromising()
+    if request.objection:
+        return hypothesis.rejected_outcome, request.objection
+    if not is_proven:
+        return hypothesis.undecided_outcome, explain.undecided()
+    is_better = bool(with_status(findings, Status.BETTER))
+    return pb.OUTCOME_IMPROVED if is_better else pb.OUTCOME_UNCHANGED, explain.proven()
+
+
+def _deciding_block_count(verdict: Verdict, findings: list[Finding]) -> int:
+    """Estimate how many blocks a fresh test would need to decide what this one left open."""
+    if any(each.claim == Claim.GAIN for each in findings):
+        # The gain and every guardrail must be proven again.
+        return max(each.needed_block_count for each in findings)
+    count, planned = verdict.block_count, verdict.planned_block_count
+    minimum = planned if count < planned else math.ceil(_RETRY_FACTOR * count)
+    needs = [each.needed_block_count for each in undecided(findings)]
+    return min(max([minimum, *needs]), MAX_BLOCK_COUNT)
