@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 import time
 from collections.abc import AsyncIterator
+from itertools import repeat, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +18,7 @@ from groningen.store import StoreError
 from groningen.v1.extractor_pb2 import ExtractLogRequest
 from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.trial_pb2 import Trial
+from groningen.waiting import wait_for_event, with_retries
 
 if TYPE_CHECKING:
     from groningen.v1.extractor_pb2_grpc import ExtractorServiceAsyncStub
@@ -65,17 +68,15 @@ class Shipment:
         self._sending.cancel()
 
     async def _send_until_complete(self) -> GcSummary:
+        send = functools.partial(self._peers.attempt, EXTRACTOR, self._send)
         # While the trial runs the log is safe on disk, so an outage of any length is waited out.
         while not self._complete.is_set():
             with contextlib.suppress(UnavailableError, StoreError):
-                return await self._peers.attempt(EXTRACTOR, self._send)
-            await self._pause()
+                return await send()
+            await wait_for_event(self._complete, _POLL_SECONDS)
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        while time.monotonic() < deadline:
-            with contextlib.suppress(UnavailableError):
-                return await self._peers.attempt(EXTRACTOR, self._send)
-            await asyncio.sleep(_POLL_SECONDS)
-        return await self._peers.attempt(EXTRACTOR, self._send)
+        pauses = takewhile(lambda _: time.monotonic() < deadline, repeat(_POLL_SECONDS))
+        return await with_retries(send, UnavailableError, pauses)
 
     async def _send(self, stub: ExtractorServiceAsyncStub) -> GcSummary:
         timeout = self._trial.deadline.ToSeconds() + _EXTRACTION_SECONDS
@@ -105,9 +106,4 @@ class Shipment:
                 if last:
                     return
                 if is_drained:
-                    await self._pause()
-
-    async def _pause(self) -> None:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_POLL_SECONDS):
-                await self._complete.wait()
+                    await wait_for_event(self._complete, _POLL_SECONDS)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from groningen import quantities
 from groningen.config.comparisons import ARM_IDS
 from groningen.config.traces import max_overhead_of
 from groningen.errors import InputError
@@ -124,7 +125,7 @@ def _summary(analysis: TraceAnalysis, table: Table, trace: TraceConfig) -> Verdi
     summary.overheads.extend(each for each in overheads if each)
     verdict.reason = " ".join(
         [
-            f"{len(table):,} runs of {input_count:,} input{'s' * (input_count != 1)} "
+            f"{len(table):,} runs of {quantities.count(input_count, 'input')} "
             f"called {len(table.methods):,} traced methods.",
             *remarks,
         ]

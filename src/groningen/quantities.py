@@ -40,6 +40,15 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def cpus(number: float) -> str:
+    return f"{number:g} CPU{'' if number == 1 else 's'}"
+
+
+def capitalized(text: str) -> str:
+    """Put the first letter in upper case. Unlike `str.capitalize`, leave the rest as it is."""
+    return text[:1].upper() + text[1:]
+
+
 def spelled_out(text: str) -> str:
     """`text` with control characters spelled out, so that a log can't steer a terminal."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -1,8 +1,7 @@
 """The changes that an owner can make to a pipeline's record. Each is safe to repeat."""
 
-import asyncio
-import random
 from collections.abc import Callable
+from copy import deepcopy
 
 from groningen.config.checks.flags import check_flags
 from groningen.config.checks.violations import Violations
@@ -10,13 +9,14 @@ from groningen.config.files.formats import refuse_unknown_fields
 from groningen.config.groups import resolve
 from groningen.config.limits import MAX_CANDIDATE_COUNT
 from groningen.config.pipelines import format_state, group_index
-from groningen.errors import ConflictError, GroningenError, InputError, LimitError, UnavailableError
+from groningen.errors import ConflictError, GroningenError, InputError, LimitError
 from groningen.formatting.reasons import text_of
 from groningen.masking.restoring import has_masks, with_secrets
 from groningen.rpc.access import current_caller
 from groningen.services.console.control.config_changes import updated
 from groningen.services.console.control.permission import load_permitted
 from groningen.store import Store
+from groningen.store.retrying import through_conflicts
 from groningen.telemetry import logs
 from groningen.v1 import pipeline_pb2 as pb
 from groningen.v1.config_pb2 import SYNC_MODE_RELEASE_AND_END, PipelineConfig
@@ -26,28 +26,23 @@ from groningen.v1.trial_pb2 import PURPOSE_SEARCH
 # Edits the pipeline in place. Returns the event to log, or None if there is nothing to change.
 Transition = Callable[[Pipeline], Event | None]
 
-_MAX_ATTEMPT_COUNT = 20
 _MAX_REVISION = 10_000
 _MAX_GENERATION = 1_000_000
 _LIVE_STATES = (pb.PIPELINE_STATE_RUNNING, pb.PIPELINE_STATE_PAUSED, pb.PIPELINE_STATE_FAILED)
 
 
 async def apply(store: Store, pipeline_id: str, transition: Transition) -> Pipeline:
-    for attempt in range(_MAX_ATTEMPT_COUNT):
-        before, after = await load_permitted(store, pipeline_id), Pipeline()
-        after.CopyFrom(before)
+    async def attempt() -> Pipeline:
+        after = deepcopy(before := await load_permitted(store, pipeline_id))
         if (event := transition(after)) is None:
             return before
         event.caller = current_caller.get().name
-        try:
-            await store.pipelines.update(before, after, [event])
-        except ConflictError:
-            await asyncio.sleep(random.SystemRandom().uniform(0, 0.01 * attempt))
-            continue
+        await store.pipelines.update(before, after, [event])
         with logs.about(pipeline_id=pipeline_id, caller=event.caller):
             logs.log_event(text_of(event, "message"))
         return after
-    raise UnavailableError(f"too many calls are changing pipeline {pipeline_id} at once")
+
+    return await through_conflicts(f"pipeline {pipeline_id}", attempt)
 
 
 def pause(pipeline: Pipeline) -> Event | None:

@@ -24,6 +24,7 @@ from groningen.services.console.scheduler.view import TicketChange, View
 from groningen.store import StoreError
 from groningen.store.cluster_leases import Standing
 from groningen.store.journal import Changes
+from groningen.waiting import wait_for_event
 
 # An embedded scheduler has no competitor, so it renews its leases this many times less often.
 # Frequent writes would add noise to the host that is being measured.
@@ -66,9 +67,7 @@ class Scheduler:
             if self._standing != before:
                 self._changes.wake()
             if self._standing.schedulers == before.schedulers:
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(factor * RENEWAL_SECONDS):
-                        await self._has_new_cluster.wait()
+                await wait_for_event(self._has_new_cluster, factor * RENEWAL_SECONDS)
 
     async def leave(self) -> None:
         """Give up the leases, so that other schedulers needn't wait for them to expire."""

@@ -60,7 +60,7 @@ def _period(seconds: int) -> str:
 
 def _capitalize(text: str) -> str:
     """Capitalize the first word, unless it looks like a name, a path or a number."""
-    return text[:1].upper() + text[1:] if re.match(r"[a-z']+( |$)", text) else text
+    return quantities.capitalized(text) if re.match(r"[a-z']+( |$)", text) else text
 
 
 def _sentence(text: str) -> str:

@@ -5,27 +5,19 @@ import os
 import re
 from pathlib import Path
 
+from groningen.processes.tree import start_ticks
 from groningen.services.executor.isolation import kernel_files
 
 _NAME = re.compile(r"groningen-(\d+)-(\d+)-.+")
 
 
 def group_name(suffix: object) -> str:
-    return f"groningen-{os.getpid()}-{_start_ticks(os.getpid())}-{suffix}"
+    return f"groningen-{os.getpid()}-{start_ticks(os.getpid())}-{suffix}"
 
 
 def remove_abandoned(parent: Path) -> None:
     for path in parent.glob("groningen-*"):
         match = _NAME.fullmatch(path.name)
-        if match and _start_ticks(int(match[1])) != match[2]:
+        if match and not 0 < int(match[2]) == start_ticks(int(match[1])):
             with contextlib.suppress(OSError):
                 kernel_files.remove_group(path)
-
-
-def _start_ticks(pid: int) -> str:
-    """Which tells a process from a later one with its id. Empty if it has ended."""
-    try:
-        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-    except OSError:
-        return ""
-    return "" if fields[0] == b"Z" else fields[19].decode()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from groningen import quantities
 from groningen.allocation import Allocations, Rdt
 from groningen.processes.cpu_lists import parse_list
 from groningen.services.executor.isolation import schemata
@@ -22,7 +23,7 @@ def in_words(allocations: Allocations, host_cpu_count: int) -> dict[str, str]:
     words = {"cpuset_cpus": allocations["cpuset_cpus"]}
     if (quota := allocations["cpu_quota"]) < 1:
         count = round(quota * host_cpu_count, 2)
-        words["cpu_quota"] = f"{count:g} CPU" + "s" * (count != 1)
+        words["cpu_quota"] = quantities.cpus(count)
     if limit := allocations["memory_limit"]:
         words["memory_limit"] = megabytes(limit)
     if (shares := round(allocations["cpu_shares"], 3)) != _DEFAULT_SHARES:

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterable, Sequence
 
 from groningen.hotspot.probing.environment import redact
+from groningen.launcher.relay import OUT_OF_DIRECT_MEMORY
 from groningen.masking import known
 from groningen.masking.texts import is_distinctive, secrets_in_text
 from groningen.services.executor.output.jvm_lines import is_from_the_jvm, without_the_jvm
@@ -35,9 +36,7 @@ _TROUBLE = re.compile(
     re.IGNORECASE,
 )
 _UNCAUGHT = re.compile(rb'Exception in thread "[^\n]{0,500}?" ([\w.$]+)[^\r\n]{0,5000}')
-_OUT_OF_DIRECT_MEMORY = re.compile(
-    rb"(OutOfMemoryError: (?:Cannot reserve|Direct buffer memory)|OutOfDirectMemoryError).{0,5000}"
-)
+_DIRECT_MEMORY_LINE = re.compile(OUT_OF_DIRECT_MEMORY.pattern + rb".{0,5000}")
 _MAX_EXCEPTION_COUNT = 20
 
 
@@ -106,7 +105,7 @@ class OutputReader:
         for match in _UNCAUGHT.finditer(text):
             if len(self._exception_lines) < _MAX_EXCEPTION_COUNT:
                 self._exception_lines.setdefault(match[1].decode(), match[0])
-        if b"MemoryError" in text and (error := _OUT_OF_DIRECT_MEMORY.search(text)):
+        if b"MemoryError" in text and (error := _DIRECT_MEMORY_LINE.search(text)):
             self._direct_memory_line = self._direct_memory_line or error[0]
 
     def _partial_digest(self) -> OutputDigest:

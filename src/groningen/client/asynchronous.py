@@ -49,7 +49,7 @@ class AsyncClient:
         if not all("!" <= each <= "~" for each in token):
             raise InputError("a token has only ASCII characters, and no spaces")
         self._connection = Connection(address.split(","), token, tls, patience_seconds)
-        self._call = self._connection.call
+        self._call, self._items = self._connection.call, self._connection.items
 
     async def __aenter__(self) -> Self:
         return self
@@ -88,7 +88,7 @@ class AsyncClient:
         request = pb.GetPipelineRequest(pipeline_id=pipeline_id)
         return await self._call(lambda stub: stub.GetPipeline, request)
 
-    async def pipelines(
+    def pipelines(
         self,
         user: str = "",
         cluster: str = "",
@@ -108,9 +108,7 @@ class AsyncClient:
             kind=kind,
             watch_id=watch_id,
         )
-        async for page in self._connection.pages(lambda stub: stub.ListPipelines, request):
-            for pipeline in page.pipelines:
-                yield pipeline
+        return self._items(lambda stub: stub.ListPipelines, request, lambda page: page.pipelines)
 
     async def update_pipeline(
         self,
@@ -147,17 +145,15 @@ class AsyncClient:
         with contextlib.suppress(NotFoundError):
             await self._call(lambda stub: stub.DeletePipeline, request)
 
-    async def generations(self, pipeline_id: str, group: str = "") -> AsyncIterator[Generation]:
+    def generations(self, pipeline_id: str, group: str = "") -> AsyncIterator[Generation]:
         request = pb.ListGenerationsRequest(pipeline_id=pipeline_id, group=group)
-        async for page in self._connection.pages(lambda stub: stub.ListGenerations, request):
-            for generation in page.generations:
-                yield generation
+        return self._items(
+            lambda stub: stub.ListGenerations, request, lambda page: page.generations
+        )
 
-    async def trials(self, pipeline_id: str) -> AsyncIterator[Trial]:
+    def trials(self, pipeline_id: str) -> AsyncIterator[Trial]:
         request = pb.ListTrialsRequest(pipeline_id=pipeline_id)
-        async for page in self._connection.pages(lambda stub: stub.ListTrials, request):
-            for trial in page.trials:
-                yield trial
+        return self._items(lambda stub: stub.ListTrials, request, lambda page: page.trials)
 
     async def get_trial(self, pipeline_id: str, number: int) -> Trial:
         request = pb.GetTrialRequest(pipeline_id=pipeline_id, trial_number=number)
@@ -165,10 +161,9 @@ class AsyncClient:
 
     async def trial_summaries(self, pipeline_id: str) -> list[TrialSummary]:
         """Oldest first."""
-        request, found = pb.ListTrialSummariesRequest(pipeline_id=pipeline_id), []
-        async for page in self._connection.pages(lambda stub: stub.ListTrialSummaries, request):
-            found += sorted(page.summaries, key=operator.attrgetter("number"))
-        return found
+        request = pb.ListTrialSummariesRequest(pipeline_id=pipeline_id)
+        found = self._items(lambda stub: stub.ListTrialSummaries, request, lambda p: p.summaries)
+        return sorted([each async for each in found], key=operator.attrgetter("number"))
 
     async def get_gc_timeline(
         self,
@@ -187,24 +182,18 @@ class AsyncClient:
         )
         return await self._call(lambda stub: stub.GetGcTimeline, request)
 
-    async def gc_events(
+    def gc_events(
         self, pipeline_id: str, trial_number: int, run_number: int = 0
     ) -> AsyncIterator[GcEvent]:
         request = pb.ListGcEventsRequest(
             pipeline_id=pipeline_id, trial_number=trial_number, run_number=run_number
         )
-        async for page in self._connection.pages(lambda stub: stub.ListGcEvents, request):
-            for event in page.events:
-                yield event
+        return self._items(lambda stub: stub.ListGcEvents, request, lambda page: page.events)
 
-    async def candidates(
-        self, pipeline_id: str, group: str = ""
-    ) -> AsyncIterator[MeasuredCandidate]:
+    def candidates(self, pipeline_id: str, group: str = "") -> AsyncIterator[MeasuredCandidate]:
         """Best first."""
         request = pb.ListCandidatesRequest(pipeline_id=pipeline_id, group=group)
-        async for page in self._connection.pages(lambda stub: stub.ListCandidates, request):
-            for candidate in page.candidates:
-                yield candidate
+        return self._items(lambda stub: stub.ListCandidates, request, lambda page: page.candidates)
 
     async def add_candidate(
         self, pipeline_id: str, flags: Sequence[str], group: str = ""
@@ -310,11 +299,9 @@ class AsyncClient:
     async def get_watch(self, watch_id: str) -> Watch:
         return await self._call(lambda stub: stub.GetWatch, pb.GetWatchRequest(watch_id=watch_id))
 
-    async def watches(self) -> AsyncIterator[Watch]:
+    def watches(self) -> AsyncIterator[Watch]:
         request = pb.ListWatchesRequest()
-        async for page in self._connection.pages(lambda stub: stub.ListWatches, request):
-            for watch in page.watches:
-                yield watch
+        return self._items(lambda stub: stub.ListWatches, request, lambda page: page.watches)
 
     async def update_watch(self, watch_id: str, config: WatchConfig) -> Watch:
         request = pb.UpdateWatchRequest(watch_id=watch_id, config=config)
@@ -340,12 +327,10 @@ class AsyncClient:
         request = pb.AnnounceReleaseRequest(watch_id=watch_id, release=release, is_commit=is_commit)
         return await self._call(lambda stub: stub.AnnounceRelease, request)
 
-    async def firings(self, watch_id: str) -> AsyncIterator[Firing]:
+    def firings(self, watch_id: str) -> AsyncIterator[Firing]:
         """Newest first."""
         request = pb.ListFiringsRequest(watch_id=watch_id)
-        async for page in self._connection.pages(lambda stub: stub.ListFirings, request):
-            for firing in page.firings:
-                yield firing
+        return self._items(lambda stub: stub.ListFirings, request, lambda page: page.firings)
 
     async def acknowledge_alarms(self, watch_id: str, numbers: Sequence[int] = ()) -> Watch:
         """End the alarms with these numbers, or all if none are given."""
@@ -357,11 +342,9 @@ class AsyncClient:
         request = pb.GetRecommendationRequest(watch_id=watch_id, release_name=release_name)
         return await self._call(lambda stub: stub.GetRecommendation, request)
 
-    async def replicas(self) -> AsyncIterator[Replica]:
+    def replicas(self) -> AsyncIterator[Replica]:
         request = pb.ListReplicasRequest()
-        async for page in self._connection.pages(lambda stub: stub.ListReplicas, request):
-            for replica in page.replicas:
-                yield replica
+        return self._items(lambda stub: stub.ListReplicas, request, lambda page: page.replicas)
 
     async def get_fleet(self, cluster: str | None = None) -> pb.GetFleetResponse:
         request = pb.GetFleetRequest(cluster=cluster)

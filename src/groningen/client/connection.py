@@ -6,7 +6,7 @@ import asyncio
 import logging
 import re
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import grpc
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 RequestT = TypeVar("RequestT")
 ResponseT = TypeVar("ResponseT")
+ItemT = TypeVar("ItemT")
 
 _TIMEOUT_SECONDS = 60
 _LONGEST_PAUSE_SECONDS = 1.0
@@ -73,14 +74,17 @@ class Connection:
                 failing_since = failing_since or time.monotonic()
                 await self._bear(failure, turn, failing_since)
 
-    async def pages(
+    async def items(
         self,
         method: Callable[[Stub], grpc.aio.UnaryUnaryMultiCallable[Any, ResponseT]],
         request: Any,
-    ) -> AsyncIterator[ResponseT]:
+        items_of: Callable[[ResponseT], Iterable[ItemT]],
+    ) -> AsyncIterator[ItemT]:
+        """Call a List method page after page, and yield the items of each page."""
         while True:
             page: Any = await self.call(method, request)
-            yield page
+            for item in items_of(page):
+                yield item
             if not page.next_page_token:
                 return
             request.page_token = page.next_page_token

@@ -10,13 +10,13 @@ from groningen.errors import InputError
 from groningen.hotspot.flags import HEAP, MAX_PERCENTAGE, merged_settings
 from groningen.scoring.fitness import MIN_GAIN, THROUGHPUT, measures_of
 from groningen.scoring.metrics import metric_named
+from groningen.scoring.terms import WEIGHT_FIELDS
 from groningen.sizes import parse_size
 from groningen.v1.config_pb2 import HandPickedCandidate, PipelineConfig, ScoringConfig
 from groningen.v1.pipeline_pb2 import PIPELINE_KIND_TUNE, SubjectGroup
 from groningen.v1.verdict_pb2 import FrontPoint, Tested
 
 _USUAL_BLOCK_COUNT = 15
-_WEIGHT_FIELDS = ("latency_weight", "throughput_weight", "footprint_weight")
 
 
 def confirmation_of(
@@ -102,7 +102,7 @@ def _scoring_for(point: FrontPoint, stored: ScoringConfig) -> ScoringConfig:
     gains = [costs[metric] <= -MIN_GAIN for metric in measures_of(stored)]
     if any(gains):
         stored.classic = False
-        for field, is_gain in zip(_WEIGHT_FIELDS, gains, strict=True):
+        for field, is_gain in zip(WEIGHT_FIELDS, gains, strict=True):
             setattr(scoring, field, float(is_gain))
     for guardrail in stored.guardrails:
         cost = costs.get(guardrail.metric, 0.0)

@@ -1,5 +1,6 @@
 """What a group asks of its hosts."""
 
+from groningen import quantities
 from groningen.quantities import size
 from groningen.v1.fleet_pb2 import Constraint, PlacementConfig
 
@@ -7,7 +8,7 @@ from groningen.v1.fleet_pb2 import Constraint, PlacementConfig
 def format_amounts(asked: PlacementConfig) -> list[str]:
     """Of each trial."""
     cpus = asked.cpu_count
-    amounts = [f"{cpus:g} CPU{'s' * (cpus != 1)}" if cpus else "1 slot"]
+    amounts = [quantities.cpus(cpus) if cpus else "1 slot"]
     if asked.memory_bytes:
         amounts.append(size(asked.memory_bytes))
     if asked.network_megabits_per_second:

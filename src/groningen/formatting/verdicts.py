@@ -2,6 +2,7 @@
 
 import shlex
 
+from groningen import quantities
 from groningen.messages import enum_word
 from groningen.quantities import clock, percent
 from groningen.scoring.fitness import MIN_GAIN, weights_of
@@ -106,7 +107,7 @@ def _size(tested: pb.Tested) -> str:
         if limit
         else f"{megabytes(tested.available_memory_bytes)} free"
     )
-    return f"{count:g} CPU{'s' * (count != 1)}, {memory}"
+    return f"{quantities.cpus(count)}, {memory}"
 
 
 def condition_lines(tested: pb.Tested) -> list[str]:

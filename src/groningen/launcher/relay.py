@@ -9,7 +9,7 @@ import time
 
 # Neither takes an exception's message, which may hold a secret.
 _UNCAUGHT = re.compile(rb'Exception in thread "([^"\n]{0,500})" ([\w.$]{1,200})(?=[:\r\n])')
-_OUT_OF_DIRECT_MEMORY = re.compile(
+OUT_OF_DIRECT_MEMORY = re.compile(
     rb"(?:OutOfMemoryError: (?:Cannot reserve \d{1,20} bytes of direct|Direct) buffer memory"
     rb"|OutOfDirectMemoryError)"
 )
@@ -82,7 +82,7 @@ class Relay:
                 shown = thread if _PLAIN_THREAD_NAME.fullmatch(thread) else b"..."
                 line = b'Exception in thread "%s" %s' % (shown, name)
                 self.uncaught_exceptions.setdefault(name.decode(), line.decode())
-        if not self.direct_memory_error and (match := _OUT_OF_DIRECT_MEMORY.search(output)):
+        if not self.direct_memory_error and (match := OUT_OF_DIRECT_MEMORY.search(output)):
             self.direct_memory_error = match[0].decode()
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from groningen import quantities
 from groningen.placement.model import ANY_CLUSTER, Block, Host, Request
 from groningen.sizes import megabytes
 
@@ -23,7 +24,7 @@ _MAX_DEMANDS = 1000
 def format_amounts(request: Request) -> tuple[str, str, str]:
     cpu, memory = request.cpu_count * request.width, request.memory_bytes * request.width
     return (
-        f"{cpu:g} CPU{'s' * (cpu != 1)}" if cpu else "a slot" if request.width == 1 else "slots",
+        quantities.cpus(cpu) if cpu else "a slot" if request.width == 1 else "slots",
         f"{megabytes(memory)} of memory" if memory else "its share of memory",
         f"{request.network_megabits_per_second * request.width:,g} Mbit/s of network",
     )

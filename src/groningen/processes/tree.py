@@ -40,6 +40,12 @@ def programs_below(root_pid: int) -> list[int]:
     ]
 
 
+def start_ticks(pid: int) -> int:
+    """Return when a process started, or 0 if it has ended. A reused id has a later start."""
+    fields = _stat(f"/proc/{pid}")
+    return int(fields[19]) if fields and fields[0] != b"Z" else 0
+
+
 def real_memory_bytes(pid: int) -> int:
     """Anonymous, shared and swapped. File cache is left out, as the kernel can take it back."""
     status = _counters(f"/proc/{pid}/status")

@@ -10,7 +10,7 @@ from groningen.v1 import config_pb2
 from groningen.v1.config_pb2 import ScoringConfig
 from groningen.v1.trial_pb2 import Window
 
-_WEIGHT_FIELDS = ("latency_weight", "throughput_weight", "footprint_weight")
+WEIGHT_FIELDS = ("latency_weight", "throughput_weight", "footprint_weight")
 _WEIGHTS = {
     config_pb2.GOAL_LATENCY: (1.0, 0.0, 0.0),
     config_pb2.GOAL_THROUGHPUT: (0.0, 1.0, 0.0),
@@ -27,7 +27,7 @@ def fill_scoring(scoring: ScoringConfig, is_server: bool) -> None:
     """All that can be known before anything has run. Applying it twice changes nothing."""
     # Nobody waits on a batch job's pauses, unless its owner says so.
     balanced = (float(is_server or scoring.classic), 1.0, 1.0)
-    for field, weight in zip(_WEIGHT_FIELDS, _WEIGHTS.get(scoring.goal, balanced), strict=True):
+    for field, weight in zip(WEIGHT_FIELDS, _WEIGHTS.get(scoring.goal, balanced), strict=True):
         if not any(each.name == field for each, _ in scoring.ListFields()):
             setattr(scoring, field, weight)
     scoring.latency_metric = scoring.latency_metric or m.LATENCY

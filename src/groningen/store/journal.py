@@ -18,6 +18,7 @@ from groningen.errors import ConflictError, InputError
 from groningen.store import keys
 from groningen.store.client import ALLOW_OOM
 from groningen.v1.pipeline_pb2 import EVENT_KIND_WARNING, PIPELINE_STATE_STOPPING, Event, Pipeline
+from groningen.waiting import wait_for_event
 
 ABSENT = b""
 MAX_EVENT_COUNT = 200_000
@@ -27,6 +28,10 @@ _PAGE_SIZE = 500
 # In case an announcement is lost without the subscription failing.
 _POLL_SECONDS = 30
 _PING_SECONDS = 10
+
+
+class WriteConflictError(ConflictError):
+    """The store refused a write, because the record has changed since it was read."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +97,7 @@ class Journal:
                 raise
             is_stored = await self._commit_at_maxmemory(names, args)
         if not is_stored:
-            raise ConflictError(f"another process has changed pipeline {pipeline_id}")
+            raise WriteConflictError(f"another process has changed pipeline {pipeline_id}")
 
     async def _is_stopping(self, pipeline_id: str) -> bool:
         record: Any = await self._redis.hget(keys.pipeline(pipeline_id), keys.PIPELINE)
@@ -171,13 +176,9 @@ class Changes:
 
     async def wait(self, seconds: float = _POLL_SECONDS) -> bool:
         """Whether a change was announced since the last call, waiting at most that long."""
-        try:
-            async with asyncio.timeout(min(seconds, _POLL_SECONDS)):
-                await self._changed.wait()
-        except TimeoutError:
-            return False
+        has_changed = await wait_for_event(self._changed, min(seconds, _POLL_SECONDS))
         self._changed.clear()
-        return True
+        return has_changed
 
 
 def _past(cursor: str) -> str:

@@ -1,22 +1,33 @@
-"""Waits out a restart of Redis."""
+"""Retries an operation on the store after an outage, or after another process's write."""
 
-import asyncio
-import contextlib
+import random
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from redis import RedisError
 
+from groningen.errors import UnavailableError
+from groningen.store.journal import WriteConflictError
+from groningen.waiting import with_retries
+
 T = TypeVar("T")
 
-_ATTEMPT_COUNT = 600
-_PAUSE_SECONDS = 0.5
+_OUTAGE_PAUSES_SECONDS = (0.5,) * 600
+_CONFLICT_RETRY_COUNT = 19
 
 
 async def through_outages(operation: Callable[[], Awaitable[T]]) -> T:
-    """For five minutes or more. The operation must be safe to repeat."""
-    for _ in range(_ATTEMPT_COUNT - 1):
-        with contextlib.suppress(RedisError):
-            return await operation()
-        await asyncio.sleep(_PAUSE_SECONDS)
-    return await operation()
+    """Run the operation, and retry it for at least five minutes while Redis fails."""
+    return await with_retries(operation, RedisError, _OUTAGE_PAUSES_SECONDS)
+
+
+async def through_conflicts(record_name: str, update: Callable[[], Awaitable[T]]) -> T:
+    """Run a read-and-write of a record, and retry it while other processes write in between.
+
+    Raises UnavailableError if every attempt conflicts.
+    """
+    pauses = (random.SystemRandom().uniform(0, 0.01 * n) for n in range(_CONFLICT_RETRY_COUNT))
+    try:
+        return await with_retries(update, WriteConflictError, pauses)
+    except WriteConflictError:
+        raise UnavailableError(f"too many calls are changing {record_name} at once") from None

@@ -8,9 +8,9 @@ from typing import Any
 
 from redis.asyncio import Redis
 
-from groningen.errors import ConflictError, NotFoundError
+from groningen.errors import NotFoundError
 from groningen.store import keys
-from groningen.store.journal import ABSENT, Changes, Journal, Write, encode
+from groningen.store.journal import ABSENT, Changes, Journal, Write, WriteConflictError, encode
 from groningen.store.outbox import posting
 from groningen.v1.watch_pb2 import Firing
 from groningen.v1.watch_record_pb2 import WatchRecord
@@ -118,7 +118,7 @@ class Watches:
         watch_id = record.watch.id
         names = [keys.watch(watch_id), keys.WATCHES, keys.WATCH_TIMES]
         if not await self._delete(names, [watch_id, keys.VERSION, record.version]):
-            raise ConflictError(f"another process has changed watch {watch_id}")
+            raise WriteConflictError(f"another process has changed watch {watch_id}")
 
     async def get(self, watch_id: str) -> WatchRecord:
         """Raises NotFoundError."""

@@ -3,10 +3,8 @@
 import asyncio
 import contextlib
 import hashlib
-import random
 import re
 import secrets
-from collections.abc import Awaitable, Callable
 from copy import deepcopy
 from datetime import UTC, datetime, timedelta
 
@@ -27,7 +25,6 @@ from groningen.errors import (
     InputError,
     LimitError,
     NotFoundError,
-    UnavailableError,
     Violation,
 )
 from groningen.masking import known
@@ -55,6 +52,7 @@ from groningen.services.console.control.watches.sightings import note_sighting
 from groningen.services.console.control.watches.upgrading import upgraded
 from groningen.services.console.control.watches.view import recommendation_of, watch_of
 from groningen.store import StoreError
+from groningen.store.retrying import through_conflicts
 from groningen.store.watches import Watches
 from groningen.telemetry import logs
 from groningen.v1 import control_pb2 as pb
@@ -62,7 +60,6 @@ from groningen.v1.watch_pb2 import Recommendation, Watch, WatchConfig
 from groningen.v1.watch_record_pb2 import ReleaseSighting, WatchRecord
 
 MAX_WATCH_COUNT = 10_000
-_MAX_ATTEMPT_COUNT = 20
 _LOOK_SECONDS = 20
 # A token that covers few watches still gets its answer quickly.
 _MAX_SCANNED = 5 * MAX_PAGE_SIZE
@@ -144,14 +141,14 @@ class WatchCalls:
     async def DeleteWatch(
         self, request: pb.DeleteWatchRequest, context: object
     ) -> pb.DeleteWatchResponse:
-        async def attempt(record: WatchRecord) -> WatchRecord:
+        async def attempt() -> None:
+            record = await self._permitted(request.watch_id)
             if step := open_step(record):
                 with contextlib.suppress(NotFoundError):
                     await transitions.apply(self._context.store, step.pipeline_id, transitions.stop)
             await self._watches.delete(record)
-            return record
 
-        await self._until_unopposed(request.watch_id, attempt)
+        await through_conflicts(f"watch {request.watch_id}", attempt)
         _log(request.watch_id, "Deleted.")
         return pb.DeleteWatchResponse()
 
@@ -252,23 +249,15 @@ class WatchCalls:
     async def _apply(
         self, watch_id: str, transition: watch_transitions.Transition, news: str
     ) -> Watch:
-        async def attempt(before: WatchRecord) -> WatchRecord:
+        async def attempt() -> WatchRecord:
+            before = await self._permitted(watch_id)
             transition(after := deepcopy(before))
             if after != before:
                 await self._watches.update(before, after, deliveries(before, after), wakes=True)
                 _log(watch_id, news)
             return after
 
-        return watch_of(await self._until_unopposed(watch_id, attempt), _now())
-
-    async def _until_unopposed(
-        self, watch_id: str, attempt: Callable[[WatchRecord], Awaitable[WatchRecord]]
-    ) -> WatchRecord:
-        for count in range(_MAX_ATTEMPT_COUNT):
-            with contextlib.suppress(ConflictError):
-                return await attempt(await self._permitted(watch_id))
-            await asyncio.sleep(random.SystemRandom().uniform(0, 0.01 * count))
-        raise UnavailableError(f"too many calls are changing watch {watch_id} at once")
+        return watch_of(await through_conflicts(f"watch {watch_id}", attempt), _now())
 
 
 def _places(config: WatchConfig) -> list[tuple[str, str]]:

@@ -1,5 +1,6 @@
 from collections.abc import Iterable
 
+from groningen import quantities
 from groningen.scoring import metrics as m
 from groningen.sizes import MIB
 
@@ -22,4 +23,4 @@ def scale_of(metric: m.Metric, values: Iterable[float]) -> tuple[float, str]:
 def title_of(name: str) -> str:
     label = m.metric_named(name).label
     is_word = name in m.METRICS and name != m.PAUSE_P99
-    return label[:1].upper() + label[1:] if is_word else label
+    return quantities.capitalized(label) if is_word else label

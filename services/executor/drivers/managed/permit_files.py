@@ -12,10 +12,8 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 
 from groningen.launcher.files import SubjectFiles, read_file
+from groningen.processes.tree import start_ticks
 from groningen.v1.launch_pb2 import RestartPermit
-
-# In /proc/PID/stat, counted from the field after the command's name.
-_STATE, _START_TIME = 0, 19
 
 
 class PermitFiles:
@@ -39,7 +37,7 @@ class PermitFiles:
     def note_command(self, pid: int) -> None:
         """Make the permit last as long as the restart command, which may outlive this process."""
         if self._own:
-            self._own[1].command_pid, self._own[1].command_start_ticks = pid, _start_ticks(pid)
+            self._own[1].command_pid, self._own[1].command_start_ticks = pid, start_ticks(pid)
             self._write()
 
     def give_back(self) -> None:
@@ -87,16 +85,7 @@ class PermitFiles:
 
 
 def is_command_running(permit: RestartPermit) -> bool:
-    return 0 < permit.command_start_ticks == _start_ticks(permit.command_pid)
-
-
-def _start_ticks(pid: int) -> int:
-    """Return when a process began, which tells it from a later one; 0 if it has ended."""
-    try:
-        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-    except OSError:
-        return 0
-    return 0 if fields[_STATE] == b"Z" else int(fields[_START_TIME])
+    return 0 < permit.command_start_ticks == start_ticks(permit.command_pid)
 
 
 def _remove(path: Path) -> None:
