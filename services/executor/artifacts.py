@@ -21,7 +21,7 @@ _ARCHIVE_SUFFIXES = (".jar", ".war", ".ear", ".zip")
 
 
 class _Version(NamedTuple):
-    """Of a file. While it stays the same, the file isn't read again."""
+    """A file's identity and timestamps. While they stay the same, the file isn't hashed again."""
 
     path: Path
     inode: int
@@ -37,7 +37,7 @@ class Artifacts:
         self._readers = asyncio.Semaphore(_READERS_AT_ONCE)
 
     async def inspect(self, paths: Sequence[str], quiet_seconds: float) -> InspectReleaseResponse:
-        """Raises InputError, or GroningenError if one is still being written."""
+        """Hash the files. Raises InputError, or GroningenError if one is still being written."""
         if not paths:
             return InspectReleaseResponse()
         async with self._readers:

@@ -1,4 +1,4 @@
-"""Notices a full disk during a trial, so that no candidate is blamed for what comes of it."""
+"""Notices a full disk during a trial, so that no candidate is blamed for the failures it causes."""
 
 from pathlib import Path
 
@@ -19,13 +19,13 @@ class DiskWatch:
         self._loss: Stop | None = None
 
     def look(self) -> Stop | None:
-        """Return the trial's loss if one of the disks is full, or was at an earlier look."""
+        """Return a "lost" ending if a disk is full or was at an earlier check, or else None."""
         if not self._loss and (folder := next(filter(disk.is_full, self._folders), None)):
             self._loss = ENDING_LOST, disk.full_disk(folder)
         return self._loss
 
     def loss_by(self, error: OSError) -> Stop:
-        """Return the loss of a trial whose own files found no room."""
+        """Return the "lost" ending for an error in writing the trial's own files."""
         return ENDING_LOST, disk.cause_of(error, self._work_folder)
 
     def overrule(self, execution: Execution) -> None:

@@ -1,4 +1,4 @@
-"""The programs that a configuration names: whether they may run, and running the short ones."""
+"""Checks that the programs in a configuration exist and are allowed, and runs the short ones."""
 
 import asyncio
 import contextlib
@@ -22,11 +22,11 @@ _QUOTED_LENGTH = 300
 
 class Permission:
     def __init__(self, folders: Sequence[Path] | None) -> None:
-        """Groups may use only what is within `folders`, if there is such a list."""
+        """Allow only paths within `folders`, or any path if that is None."""
         self._folders = None if folders is None else [each.resolve() for each in folders]
 
     def check(self, config: PipelineConfig) -> None:
-        """Raises InputError."""
+        """Raise InputError if the group uses a folder, file or program that isn't allowed."""
         folder = Path(working_directory(config))
         settings = driver_of(config).settings_directory(config)
         for used in (folder, settings, config.server.ready.log_file):
@@ -39,7 +39,7 @@ class Permission:
                 self._require(path, f"the program {program}")
 
     def check_file(self, path: Path) -> None:
-        """Raises InputError."""
+        """Raise InputError if the file is outside the allowed folders."""
         self._require(path, f"the file {path}")
 
     def _require(self, path: Path, what: str) -> None:
@@ -50,7 +50,7 @@ class Permission:
 
 
 def check_programs(config: PipelineConfig) -> None:
-    """Raises InputError for one that can't be started."""
+    """Raise InputError if the working directory or a command's program is missing or can't run."""
     folder = Path(working_directory(config))
     if not folder.is_dir():
         raise InputError(f"the working directory {folder} doesn't exist")
@@ -76,10 +76,11 @@ async def run_briefly(
     stdin: Path | None = None,
     note_pid: Callable[[int], None] = lambda pid: None,
 ) -> str:
-    """Gives the end of its output, and writes all `into` a file.
+    """Run a command, and return the end of its stdout. With `into`, all of stdout goes there.
 
-    Raises MeasurementError unless it succeeds in time. What it leaves running is left alone, as
-    that may be the service. So it has files for its output, where a pipe would stay open.
+    Raises MeasurementError unless the command succeeds in time. Processes that it leaves behind are
+    left alone, as they may be the service. So its output goes to files, since a pipe would stay
+    open.
     """
     with contextlib.ExitStack() as stack:
         try:

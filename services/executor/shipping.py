@@ -27,12 +27,15 @@ CHUNK_BYTES = 3 << 20
 _POLL_SECONDS = 1.0
 # Beyond the trial's own deadline.
 _EXTRACTION_SECONDS = 600
-# For an extractor, once the trial has ended. Then it is lost.
+# How long to wait for an extractor after the trial has ended. Then the trial is lost.
 _PATIENCE_SECONDS = 300
 
 
 class Shipment:
-    """If an extractor fails, another gets the log from its first byte."""
+    """Streams one GC log to an extractor.
+
+    If that one fails, another gets the log from the start.
+    """
 
     def __init__(
         self,
@@ -53,7 +56,11 @@ class Shipment:
         self._sending = asyncio.create_task(self._send_until_complete())
 
     async def finish(self, end_bytes: int | None = None) -> GcSummary:
-        """A log that is still growing needs its end. Raises GroningenError if nobody takes it."""
+        """Send the rest of the log, and return the extractor's summary of it.
+
+        A log that is still growing needs `end_bytes`. Raises GroningenError if no extractor takes
+        the log.
+        """
         self._end_bytes = end_bytes
         self._complete.set()
         return await self._sending

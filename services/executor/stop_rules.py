@@ -1,4 +1,4 @@
-"""When a trial is over: a batch job by its time limits, a server by its session."""
+"""Decides when a trial is over: a batch job's by its time limits, a server's by its session."""
 
 import asyncio
 import math
@@ -28,7 +28,7 @@ class StopRule(Protocol):
     async def reason_to_stop(self, status: SubjectStatus) -> Stop | None: ...
 
     def may_ship(self, run_number: int) -> bool:
-        """Whether that run's log can be sent while it grows."""
+        """Tell whether that run's GC log can be sent to an extractor while it grows."""
 
     def span_of(self, run_number: int) -> LogSpan | None: ...
 
@@ -55,10 +55,10 @@ class BatchRule:
         return None
 
     async def close(self) -> None:
-        """It started nothing."""
+        """Do nothing, as this rule has started no task."""
 
     def complete(self, execution: Execution) -> None:
-        """The driver has measured it all."""
+        """Do nothing, as the driver has taken all of a batch job's measurements."""
 
 
 def _time_limit(request: StartTrialRequest) -> tuple[float, Stop]:
@@ -74,7 +74,7 @@ def _time_limit(request: StartTrialRequest) -> tuple[float, Stop]:
 
 
 class ServerRule:
-    """After an allowed restart it begins anew, as a window is of one warm JVM."""
+    """Measures a server, and starts over after a restart, as a window must be of one warm JVM."""
 
     def __init__(
         self,

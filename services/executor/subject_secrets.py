@@ -24,7 +24,10 @@ _USUAL_FILES = (".env", "application*.*", "config/application*.*")
 
 
 def fill_in_variables(config: PipelineConfig) -> None:
-    """Replace each {env:NAME}, and learn all secrets of the group's. Raises InputError."""
+    """Replace each {env:NAME} in place, and register the environment's secrets for masking.
+
+    Raises InputError.
+    """
     environment = subject_environment(working_directory(config))
     names = referred_to(config)
     config.CopyFrom(with_variables(config, environment))
@@ -33,7 +36,7 @@ def fill_in_variables(config: PipelineConfig) -> None:
 
 
 def learn_from_files(config: PipelineConfig) -> None:
-    """Learn the secrets in the scripts, argument files and settings that the commands name."""
+    """Register for masking the secrets in the scripts and other files that the commands name."""
     folder = Path(working_directory(config))
     for name, path in list(_named_files(config, folder))[:_MAX_FILE_COUNT]:
         with contextlib.suppress(OSError):
@@ -43,7 +46,7 @@ def learn_from_files(config: PipelineConfig) -> None:
 
 
 def _named_files(config: PipelineConfig, folder: Path) -> Iterator[tuple[str, Path]]:
-    """Yield each small file, with the name of the option or the variable that names it."""
+    """Yield each small file that a subject may read, with the option or variable that names it."""
     options = [os.environ.get(name, "").split() for name in OPTION_VARIABLES]
     named = [(name, value) for name, value in os.environ.items() if name.endswith("_FILE")]
     for words in (*commands_of(config), *options, [config.command.stdin_file]):

@@ -1,1 +1,1 @@
-"""The ways of running subjects."""
+"""The drivers, each of which is one way of running subjects. `config/drivers.py` lists them."""

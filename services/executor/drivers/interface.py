@@ -1,4 +1,4 @@
-"""What the executor needs from a way of running subjects."""
+"""The interface through which the executor runs subjects, whichever driver they have."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,9 +14,9 @@ from groningen.v1.launch_pb2 import Usage
 from groningen.v1.pipeline_pb2 import UnrestoredSubject
 from groningen.v1.trial_pb2 import Ending, Execution, Run
 
-# Why a trial ends, and the detail.
+# The ending of a trial, and a text with the details.
 Stop = tuple[Ending.ValueType, str]
-# Takes what a subject is doing, and whether the owner would want to hear of it.
+# Takes what a subject is doing, and whether that is worth a notice to the owner.
 ReportProgress = Callable[[str, bool], None]
 
 
@@ -30,68 +30,75 @@ class RefusedError(MeasurementError):
 
 @dataclass(frozen=True)
 class SubjectStatus:
-    """What a subject has shown so far."""
+    """A snapshot of a running subject: its JVM starts, resource usage and health."""
 
     # Also true for a JVM that ran no program, like `java -version`.
     has_started_jvm: bool
     # In order of starting. A run keeps its number.
     runs: Sequence[Run]
-    # All of them, however many came between two looks.
+    # Counts every restart, however many came between two observations.
     restart_count: int = 0
-    # Of a server.
+    # The usage and the count of "ready" log lines are filled in only for a server.
     usage: Usage = field(default_factory=Usage)
     ready_line_count: int = 0
-    # Why its supervisor holds it to be unhealthy.
+    # Why the subject's supervisor considers it unhealthy, or "".
     complaint: str = ""
-    # Those that are fixed for the trial.
+    # Metrics that don't change during the trial, such as a container's cost.
     metrics: Mapping[str, float] = field(default_factory=dict)
-    # Whether its usage has the compilers' part, without which it gets its whole warm-up.
+    # Whether `usage` includes JIT time. If not, the server always gets the longest warm-up.
     shows_compilers: bool = True
 
 
 class Subject(Protocol):
-    """One trial's subject, from its start."""
+    """The program that one trial has started, which the executor observes and then ends."""
 
     # With this subject's port and index filled in. Empty for a batch job.
     server: ServerConfig
 
     async def wait(self, seconds: float) -> bool:
-        """Whether it has ended, waiting at most that long."""
+        """Wait at most that long for the subject to end, and tell whether it has ended."""
 
     def observe(self) -> SubjectStatus: ...
 
     def gc_log(self, run_number: int) -> Path | None:
-        """A file that only grows, and stays until `discard`. None until the JVM creates it."""
+        """Return the GC log of one JVM start, or None until the JVM has created it.
+
+        The file only grows, and stays until `discard`.
+        """
 
     def note_load(self, cpu_seconds: Callable[[], float]) -> None:
-        """Takes what its load command has used so far, which is no noisy neighbour's doing."""
+        """Register the load command's CPU time, so that it isn't taken for a noisy neighbour's."""
 
     async def finish_restart(self) -> None:
-        """Of a server that has got ready. Raises MeasurementError."""
+        """Complete a server's start, once its readiness probe passes. Raises MeasurementError."""
 
     async def catch_up(self) -> None:
-        """Brings a server's GC log up to the present. Raises MeasurementError."""
+        """Bring a server's GC log up to the present. Raises MeasurementError."""
 
     async def release(self, has_passed: bool) -> None:
-        """Unless it has been restored: the driver may keep it as it is, for a next trial."""
+        """End the trial normally. The driver may leave the subject running for the next trial.
+
+        This does nothing if the subject has been restored.
+        """
 
     async def restore(self) -> None:
-        """Returns once nothing runs on the trial's flags. Safe to repeat."""
+        """End the trial, and wait until nothing runs on its flags. This is safe to repeat."""
 
     def collect(self) -> Execution:
-        """The measurements, after `release` or `restore`."""
+        """Return the trial's measurements. Call this after `release` or `restore`."""
 
     def discard(self) -> None:
-        """Removes the trial's files, now or once they are no longer in use."""
+        """Remove the trial's files, now or as soon as they are no longer in use."""
 
 
 class Driver(Protocol):
     """A way of running subjects. `create_driver` in each driver's `driver.py` returns one."""
 
     async def check(self, config: PipelineConfig) -> int:
-        """Counts the group's subjects. Raises InputError if they can't be run."""
+        """Check that the group can be run, and return its number of subjects. Raises InputError."""
 
-    async def probe(self, config: PipelineConfig, run: Run) -> JvmProfile: ...
+    async def probe(self, config: PipelineConfig, run: Run) -> JvmProfile:
+        """Describe the JVM of a finished run: its version, its flags and its limits."""
 
     async def container(
         self, config: PipelineConfig, our_flags: Sequence[str]
@@ -100,13 +107,13 @@ class Driver(Protocol):
         return None
 
     async def dry_run(self, request: DryRunRequest) -> str:
-        """Why the JVM refuses the flags; empty if it takes them."""
+        """Try the flags without the program, and return why the JVM refuses them, or ""."""
 
     async def start(self, request: StartTrialRequest, report_progress: ReportProgress) -> Subject:
-        """Raises MeasurementError if the group's set-up is at fault."""
+        """Start one trial's subject. Raises MeasurementError if the group's set-up is at fault."""
 
     async def restore(self, request: RestoreSubjectsRequest) -> list[UnrestoredSubject]:
-        """Sets about it for all that no trial is using, and lists those that aren't back yet."""
+        """Begin restoring the subjects that no trial uses, and list those not yet restored."""
         return []
 
     def stuck_count(self) -> int:
@@ -114,4 +121,4 @@ class Driver(Protocol):
         return 0
 
     async def close(self) -> None:
-        """Restores all that it can, within a bound."""
+        """Restore as many subjects as possible within a time limit, and free the driver."""

@@ -27,7 +27,7 @@ class Connection(NamedTuple):
 
 
 def open_connections(ports: Collection[int]) -> list[Connection]:
-    """Return the open connections to those ports, or none if the kernel doesn't tell."""
+    """Return the open connections to those ports, or [] if the kernel can't be asked."""
     found = []
     try:
         for family in (socket.AF_INET, socket.AF_INET6):

@@ -1,4 +1,4 @@
-"""Tells a server that has stopped answering from one that gets no requests."""
+"""Detects a server that has stopped answering, as opposed to one that gets no requests."""
 
 import asyncio
 import re
@@ -16,18 +16,18 @@ _WINDOW_SHARE = 1 / 3
 _MIN_SILENT_SECONDS = 2
 # What follows a reply sooner may only acknowledge it, as in HTTP/2.
 _MIN_REQUEST_GAP_SECONDS = 1
-# One or two of the public's connections may be odd.
+# Among real clients, one or two connections may stall for reasons of their own.
 _MIN_LIVE_WAITING_COUNT = 3
 
 
 class FreezeDetector:
-    """A server is frozen if requests have waited for a third of a window, and it has sent nothing.
+    """Reports a server as frozen if it has sent nothing while requests waited a third of a window.
 
-    Only a server on this host is seen.
+    It sees only servers on this host.
     """
 
     def __init__(self, server: ServerConfig, *, is_on_this_host: bool) -> None:
-        # What the latest look showed; empty if the server wasn't frozen.
+        # How the server was frozen at the latest check, or "" if it wasn't.
         self.complaint = ""
         named = _LOCAL_PORT.findall(f"{server.ready} {server.load_command}")
         self._ports = {server.first_port, *map(int, named)} if is_on_this_host else set()
@@ -44,7 +44,10 @@ class FreezeDetector:
         )
 
     async def look(self, *, is_loaded: bool) -> None:
-        """Set the complaint by its connections now. `is_loaded` is whether the load is running."""
+        """Inspect the server's connections, and set `complaint` if the server is frozen.
+
+        `is_loaded` says whether the load command is running.
+        """
         connections = await asyncio.to_thread(open_connections, self._ports) if self._ports else []
         is_silent = all(
             each.sent_seconds_ago is None or each.sent_seconds_ago >= self._silent_seconds

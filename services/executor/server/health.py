@@ -1,4 +1,4 @@
-"""Probes a server."""
+"""Runs a server's readiness probe: an HTTP request, a gRPC check, a connection or a command."""
 
 import asyncio
 import errno
@@ -15,7 +15,7 @@ from groningen.messages import seconds_of
 from groningen.services.executor.programs import run_briefly
 from groningen.v1.config_pb2 import Readiness, ServerConfig
 
-# One failed probe is not a death.
+# A server counts as dead only after this many failed probes in a row.
 FATAL_FAILURE_COUNT = 3
 _MIN_PROBE_SECONDS = 3.0
 _MAX_PROBE_SECONDS = 30.0
@@ -23,7 +23,10 @@ _FIRST_BAD_STATUS = 400
 
 
 async def complaint_of(server: ServerConfig, cwd: str) -> str:
-    """Why it fails its probe; empty if it passes, or has none that can be repeated."""
+    """Run the server's probe, and return why it failed.
+
+    Return "" if it passed, or if there is no probe that can be repeated.
+    """
     interval = seconds_of(server.poll_interval)
     seconds = min(max(interval, _MIN_PROBE_SECONDS), _MAX_PROBE_SECONDS)
     try:
@@ -49,7 +52,7 @@ async def _ask(ready: Readiness) -> str:
 
 
 async def _ask_http(url: str) -> str:
-    """On a new connection, as an old one says nothing of whether the server takes more."""
+    """Probe the URL on a new connection, as an old one can't show that the server accepts more."""
     try:
         async with aiohttp.request("GET", url, allow_redirects=False) as response:
             await response.content.read(1 << 16)

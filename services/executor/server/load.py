@@ -18,7 +18,10 @@ _GRACE_SECONDS = 10
 
 
 class Load:
-    """With no command it never ends, and prints nothing."""
+    """The command that sends load to a server.
+
+    With no command, it never ends and prints nothing.
+    """
 
     def __init__(self, command: Sequence[str], cwd: str) -> None:
         self._command = command
@@ -29,6 +32,7 @@ class Load:
 
     @property
     def times_itself(self) -> bool:
+        """Tell whether the command is told the window's length, and so ends by itself."""
         return any(SECONDS in each for each in self._command)
 
     @property
@@ -49,21 +53,24 @@ class Load:
             self._meter, self._earlier_cpu_seconds = UsageMeter(self._process.keeper_pid), used
 
     def cpu_seconds(self) -> float:
-        """Of all its starts so far."""
+        """Return the CPU time that all runs of the load command have used so far."""
         if not (self._process and self._meter):
             return 0.0
         usage = self._process.exit.result() if self.has_ended else self._meter.read()
         return self._earlier_cpu_seconds + usage.cpu_seconds
 
     async def wait(self, seconds: float) -> None:
-        """Until it ends, or for that long."""
+        """Wait until the load command ends, or for at most that long."""
         if self._process:
             await asyncio.wait([self._process.exit], timeout=seconds)
         else:
             await asyncio.sleep(seconds)
 
     async def finish(self) -> tuple[str | None, float]:
-        """Its output and its CPU time. Raises MeasurementError if it had failed by itself."""
+        """Stop the load command, and return its output and its CPU time.
+
+        Raises MeasurementError if it had already failed.
+        """
         if self._process is None:
             return None, 0.0
         had_ended, exited = self.has_ended, await self._process.end()

@@ -14,7 +14,7 @@ _MAX_READ_BYTES = 4 << 20
 
 class ReadyLine:
     def __init__(self, ready: Readiness, cwd: str) -> None:
-        """Make it before the server starts: what its log file holds by then doesn't count."""
+        """Prepare to count. Call this before the server starts, as earlier lines are skipped."""
         self._pattern = re.compile(ready.log_line)
         self._path = Path(cwd, ready.log_file) if ready.log_line and ready.log_file else None
         self._count = 0
@@ -30,11 +30,11 @@ class ReadyLine:
         return self._inode, self._offset
 
     def seek(self, inode: int, offset: int) -> None:
-        """Go on from a position that another reader had."""
+        """Continue reading the log file from a `position` that another reader had reached."""
         self._inode, self._offset = inode, offset
 
     def listener(self) -> Callable[[bytes], None]:
-        """For one stream of the server's own output."""
+        """Return a callback that counts matching lines in one of the server's output streams."""
         is_wanted = self._pattern.pattern and not self._path
         return self._line_reader() if is_wanted else lambda chunk: None
 

@@ -14,16 +14,19 @@ from groningen.v1.config_pb2 import SafetyLimit
 from groningen.v1.launch_pb2 import Usage
 from groningen.v1.trial_pb2 import Window
 
-# The others are of a warm JVM's window.
+# Limits on these hold from the start. Other limits hold only in a warm JVM's window.
 _AT_ANY_TIME = (m.PEAK_MEMORY, m.PAUSE_MAX, m.ERROR_RATE, m.ERROR_SHARE)
-# These never come down again. The others must be broken at two polls in a row.
+# These never come down again, so one breach is enough. Others need two polls in a row.
 _AT_ONCE = (m.PEAK_MEMORY, m.PAUSE_MAX, m.PAUSE_TOTAL, m.STALL_TOTAL)
 _MAX_BLIND_POLLS = 3
 _MAX_READ_BYTES = 16 << 20
 
 
 class Safety:
-    """For one warm-up, window or rest, from the log's present end."""
+    """Checks the safety limits through one warm-up, window or rest between trials.
+
+    It reads the GC log from where the log ends now.
+    """
 
     def __init__(
         self,
@@ -45,9 +48,9 @@ class Safety:
         self._blind_count = 0
 
     async def breach(self, usage: Usage) -> str:
-        """In words; empty if there is none. It also keeps the readings up to date.
+        """Poll the metrics, and describe the safety limit that is broken, or return "" if none is.
 
-        Raises MeasurementError when a limit can't be watched.
+        Raises MeasurementError when a limit's metric can't be read.
         """
         found = await self._since_last_poll(usage)
         unknown = self._wanted - found.keys()
@@ -63,13 +66,13 @@ class Safety:
         return breaches[certain[0]] if certain else ""
 
     async def whole(self, window: Window) -> Metrics:
-        """Of the window that has just ended, as the validator will find them."""
+        """Return the metrics of the window that has just ended, as the validator will see them."""
         if self._log:
             await asyncio.to_thread(self._read_log, self._log)
         return of_window(window, [self._parser.summary()])
 
     async def _since_last_poll(self, usage: Usage) -> Metrics:
-        """But for what the GC log gives, which is since the start."""
+        """Return the metrics since the last poll, and the GC log's since this object was made."""
         before, self._usage = self._usage, usage
         needs_rate = m.REQUEST_COST in self._wanted
         stretch = Window(

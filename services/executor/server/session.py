@@ -1,4 +1,4 @@
-"""One start of a server: getting ready, warming up, and the window."""
+"""Takes one start of a server through getting ready, warming up, and the measured window."""
 
 import asyncio
 import time
@@ -35,7 +35,7 @@ from groningen.v1.launch_pb2 import INJECTION_NONE
 from groningen.v1.trial_pb2 import Window
 
 _READY_POLL_SECONDS = 0.05
-# The probe only shows that measuring works. Live traffic may be thin.
+# A pipeline's first trial only shows that measuring works. Live traffic may be thin.
 _LOADED_PROBE_SECONDS = 5
 _LIVE_PROBE_SECONDS = 60
 # For a load that knows the window's length to end by itself.
@@ -46,7 +46,7 @@ _HOPELESS_ERROR_SHARE = 0.5
 
 @dataclass
 class LogSpan:
-    """The window's part of a run's GC log."""
+    """The part of one run's GC log that was written during the measured window."""
 
     run_number: int
     start_bytes: int
@@ -67,7 +67,11 @@ class Session:
         report_progress: ReportProgress,
         seen_line_count: int,
     ) -> None:
-        """`cold_trials` are those of the group that aren't warm yet: all windows open together."""
+        """Prepare a session.
+
+        `cold_trials` is the shared set of the group's trials that aren't warm yet, which lets all
+        their windows open together.
+        """
         self.window = Window()
         self.span: LogSpan | None = None
         self.seen_line_count = seen_line_count

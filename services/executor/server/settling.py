@@ -4,13 +4,13 @@ from collections import deque
 
 from groningen.v1.launch_pb2 import Usage
 
-# Of one core.
+# The JIT counts as idle below this share of one core.
 _QUIET_COMPILER_SHARE = 0.05
 _STEADY_GROWTH = 0.01
 
 
 class Settling:
-    """It has, once its compilers have been all but idle and its memory steady for a while."""
+    """Decides that a JVM is warm once its JIT has stayed nearly idle and its memory steady."""
 
     def __init__(self, max_warmup_seconds: float) -> None:
         self._span_seconds = min(max(max_warmup_seconds / 10, 2), 60)

@@ -1,1 +1,1 @@
-"""`PipelineConfig`: its defaults and its limits."""
+"""The defaults, checks and file formats of `PipelineConfig`, and questions about it."""

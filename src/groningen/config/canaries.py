@@ -1,4 +1,4 @@
-"""How a live group's subjects are divided between candidates and the owner's flags."""
+"""Divides a live group's subjects between candidates and the owner's own flags."""
 
 from dataclasses import dataclass
 
@@ -17,15 +17,15 @@ class Canaries:
 
     @property
     def baseline_count(self) -> int:
-        """In a generation."""
+        """Return how many subjects run the owner's flags in each generation of the search."""
         return max(1, self.config.subjects.control_count)
 
     @property
     def candidate_count(self) -> int:
-        """At once. If they all died together, enough subjects would still be healthy."""
+        """Return how many candidates may run at once, leaving enough subjects if they all die."""
         return max(1, self.subject_count - max(self.baseline_count, self.min_healthy_count))
 
     @property
     def changeable_count(self) -> int:
-        """Those that aren't controls. They come first."""
+        """Return how many subjects may be given other flags. They come before the controls."""
         return self.subject_count - self.config.subjects.control_count

@@ -1,4 +1,4 @@
-"""A comparison's two arms, and the margins that decide it."""
+"""Defines a comparison's two arms, and the margins by which each metric may change."""
 
 from groningen.config.launches import with_launch
 from groningen.scoring import metrics as m
@@ -17,7 +17,7 @@ _OF_LIKE_JVMS = {m.ALLOCATION: 0.10, m.LIVE_SET: 0.20}
 
 
 def most_trials(block_count: int) -> int:
-    """With a probe of each arm."""
+    """Return the most trials that a comparison of that many blocks runs, with each arm's probe."""
     return len(ARM_IDS) * (1 + block_count)
 
 
@@ -26,7 +26,10 @@ def arm_of(snapshot: PipelineConfig, arm_id: str) -> ArmConfig:
 
 
 def arm_snapshot(snapshot: PipelineConfig, arm_id: str) -> PipelineConfig:
-    """As the executor runs that arm. Any arm but the one after is the one before."""
+    """Return the configuration with which the executor runs one arm of a comparison.
+
+    Any id but "after" means the before arm. A snapshot with no comparison is returned as it is.
+    """
     if not snapshot.HasField("comparison"):
         return snapshot
     config = with_launch(snapshot, arm_of(snapshot, arm_id))
@@ -35,7 +38,7 @@ def arm_snapshot(snapshot: PipelineConfig, arm_id: str) -> PipelineConfig:
 
 
 def distinct_arm_ids(snapshot: PipelineConfig) -> tuple[str, ...]:
-    """Only the first, if the arms differ in nothing but their flags."""
+    """Return both arms' ids, or only the first if the arms differ in nothing but their flags."""
     is_one_program = arm_snapshot(snapshot, BEFORE) == arm_snapshot(snapshot, AFTER)
     return ARM_IDS[:1] if is_one_program else ARM_IDS
 
@@ -46,7 +49,10 @@ def format_arm(snapshot: PipelineConfig, arm_id: str) -> str:
 
 
 def margins_of(snapshot: PipelineConfig, have_like_jvms: bool) -> dict[str, float]:
-    """By metric. A server's scoring must have been settled."""
+    """Return the relative change that a comparison allows in each metric, by name.
+
+    A server's throughput metric must already have been chosen.
+    """
     defaults = _OF_SERVERS if snapshot.HasField("server") else _OF_BATCH_JOBS
     stands_for = {THROUGHPUT: snapshot.scoring.throughput_metric}
     margins: dict[str, float | None] = {}

@@ -1,4 +1,4 @@
-"""The configuration that confirms one of an earlier pipeline's candidates, with no search."""
+"""Builds the configuration that confirms an earlier pipeline's candidate, with no search."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,11 @@ _USUAL_BLOCK_COUNT = 15
 def confirmation_of(
     earlier: SubjectGroup, changes: ScoringConfig, point_number: int | None, block_count: int | None
 ) -> PipelineConfig:
-    """Of a point of its front; else of the best for a changed scoring; else of its candidate."""
+    """Return a configuration that confirms a candidate of an earlier tuning on fresh runs.
+
+    The candidate is the numbered point of its Pareto front if one is given, or else the best for
+    the changed scoring, or else the one that its verdict tested.
+    """
     if kind_of(earlier.config) != PIPELINE_KIND_TUNE:
         raise InputError("that pipeline didn't tune, so it has nothing to confirm")
     if not earlier.HasField("verdict"):
@@ -64,7 +68,7 @@ def confirmation_of(
 def _candidate(
     flags: Sequence[str], source: FrontPoint | Tested, earlier: SubjectGroup
 ) -> HandPickedCandidate:
-    """Return the flags as a candidate, which is the owner's request only if they had picked it."""
+    """Return the flags as a candidate, marked as the search's unless the owner chose them."""
     picked = (*earlier.config.search.candidates, *earlier.accepted_candidates)
     asked = (merged_settings(each.flags) for each in picked if not each.found_by_search)
     return HandPickedCandidate(
@@ -75,7 +79,7 @@ def _candidate(
 
 
 def _is_written_from(flags: Sequence[str], asked: dict[str, str]) -> bool:
-    """Tell whether the flags have all that was asked for, and a maximum heap only if that was."""
+    """Tell whether the flags have all the asked settings, and a maximum heap only if asked."""
     ceilings, written = (HEAP, MAX_PERCENTAGE), merged_settings(flags)
     if written.keys().isdisjoint(ceilings) != asked.keys().isdisjoint(ceilings):
         return False
@@ -96,7 +100,7 @@ def _point(earlier: SubjectGroup, number: int) -> FrontPoint:
 
 
 def _scoring_for(point: FrontPoint, stored: ScoringConfig) -> ScoringConfig:
-    """Whoever picks a point wants what it gains, and accepts what it is estimated to cost."""
+    """Return a scoring that rewards the point's gains, and allows its estimated costs."""
     scoring = ScoringConfig()
     costs = {name: metric_named(name).sign * change for name, change in point.changes.items()}
     gains = [costs[metric] <= -MIN_GAIN for metric in measures_of(stored)]
@@ -113,7 +117,7 @@ def _scoring_for(point: FrontPoint, stored: ScoringConfig) -> ScoringConfig:
 
 
 def _change(scoring: ScoringConfig, changes: ScoringConfig) -> None:
-    """Another goal brings its own weights."""
+    """Apply the changes to the scoring in place. A new goal drops the old goal's weights."""
     if changes.goal not in (0, scoring.goal) or changes.classic > scoring.classic:
         scoring.ClearField("latency_weight")
         scoring.ClearField("throughput_weight")

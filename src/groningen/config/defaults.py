@@ -23,7 +23,10 @@ _GENERATION_SECONDS = 24 * 3600
 
 
 def planned_trial_count(config: PipelineConfig) -> int:
-    """The most that a comparison or a trace runs; 0 for a tuning, which takes what it is given."""
+    """Return the most trials that a comparison or a trace runs.
+
+    Return 0 for a tuning, which uses whatever budget it has.
+    """
     count = traces.trial_count(config) if config.HasField("trace") else 0
     if config.HasField("comparison"):
         count += comparisons.most_trials(config.comparison.block_count)
@@ -31,7 +34,7 @@ def planned_trial_count(config: PipelineConfig) -> int:
 
 
 def with_defaults(given: PipelineConfig) -> PipelineConfig:
-    """Applying it twice changes nothing."""
+    """Return a copy of the configuration with its defaults. Doing so twice changes nothing."""
     config = deepcopy(_DEFAULTS)
     config.search.seed = secrets.randbits(31)
     timed = given.budget.HasField("max_time")

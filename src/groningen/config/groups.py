@@ -1,4 +1,7 @@
-"""Looks each group's values up: in the group, then its cluster, then the top."""
+"""Resolves each group's settings, which come from the group, its cluster or the top level.
+
+The result for one group is its "snapshot": a whole PipelineConfig for that group alone.
+"""
 
 import functools
 from collections.abc import Iterator, Sequence
@@ -40,6 +43,8 @@ _LIVE_DEFAULTS = PipelineConfig(
 
 @dataclass(frozen=True)
 class Resolved:
+    """One subject group, with its settings resolved and the levels that they came from."""
+
     name: str
     cluster: str
     # The snapshot: a whole configuration for this group alone.
@@ -53,7 +58,10 @@ class Resolved:
         return ": none is in the group, its cluster or the top" if self.cluster else ""
 
     def path_of(self, section: str, field: str = "") -> str:
-        """Where the value came from; in the group, if it was found nowhere."""
+        """Return the path of the field in the configuration as written, for an error message.
+
+        If no level sets the field, the path is in the group itself.
+        """
         if section not in SECTIONS:
             return f"{section}.{field}"
         found = [
@@ -76,12 +84,12 @@ def resolve(config: PipelineConfig) -> list[Resolved]:
 
 
 def is_live(snapshot: PipelineConfig) -> bool:
-    """Whether its subjects serve real traffic."""
+    """Tell whether the group's subjects serve real traffic."""
     return driver_of(snapshot).is_live(snapshot)
 
 
 def is_sized(snapshot: PipelineConfig) -> bool:
-    """Whether its trials are held to a number of CPUs or an amount of memory."""
+    """Tell whether the group's trials are limited to a number of CPUs or an amount of memory."""
     return bool(snapshot.placement.cpu_count or snapshot.placement.memory_bytes)
 
 
@@ -95,7 +103,7 @@ def server_fields(server: ServerConfig, suffix: str) -> dict[str, Any]:
 
 
 def commands_of(snapshot: PipelineConfig) -> list[Sequence[str]]:
-    """All that the executor runs for the group."""
+    """Return every command that the executor runs for the group."""
     server = snapshot.server
     commands = driver_of(snapshot).commands(snapshot)
     commands += [*server_fields(server, "_command").values(), server.ready.command]
@@ -108,17 +116,17 @@ def working_directory(snapshot: PipelineConfig) -> str:
 
 
 def max_restart_count(snapshot: PipelineConfig) -> int:
-    """One number serves the executor and the validator, so that they can't disagree."""
+    """Return how often a trial's JVM may restart. The executor and the validator both use this."""
     return int(driver_of(snapshot).section(snapshot).max_restart_count)
 
 
 def safety_limits_of(snapshot: PipelineConfig, arm_id: str) -> list[SafetyLimit]:
-    """The owner's own flags are held to none."""
+    """Return the safety limits that apply to an arm. None apply to the baseline."""
     return [] if arm_id == BASELINE else list(snapshot.scoring.safety_limits)
 
 
 def max_failure_count(snapshot: PipelineConfig) -> int:
-    """Of a live group."""
+    """Return how many of a live group's recent candidates may fail before it is paused."""
     return int(driver_of(snapshot).section(snapshot).max_failure_count)
 
 
@@ -168,7 +176,7 @@ def _plain_defaults(section: str) -> PipelineConfig:
 
 
 def _overlay(outer: Message, inner: Message) -> None:
-    """An inner list or duration replaces the outer one, where protobuf would join them."""
+    """Merge `inner` into `outer`, replacing lists and durations where protobuf would join them."""
     if fields := inner.ListFields():
         for field, _ in fields:
             outer.ClearField(field.name)

@@ -1,4 +1,4 @@
-"""What an arm or a release runs in place of its group's command or image."""
+"""Applies the command, folder, JDK or image that an arm or a release uses instead of its group's."""
 
 from copy import deepcopy
 
@@ -18,6 +18,7 @@ def launch_of(source: ArmConfig | Release) -> ArmConfig:
 
 
 def with_launch(snapshot: PipelineConfig, source: ArmConfig | Release) -> PipelineConfig:
+    """Return a copy of the snapshot with the arm's or release's command, folder, JDK or image."""
     config, driver = deepcopy(snapshot), driver_of(snapshot)
     section = driver.section(config)
     for field, value in launch_of(source).ListFields():
@@ -27,7 +28,7 @@ def with_launch(snapshot: PipelineConfig, source: ArmConfig | Release) -> Pipeli
 
 
 def launch_in(snapshot: PipelineConfig) -> ArmConfig:
-    """Return the command or the image that the group itself gives."""
+    """Return the command, folder, JDK or image that the group itself is configured with."""
     driver = driver_of(snapshot)
     section = driver.section(snapshot)
     return ArmConfig(**{name: getattr(section, name) for name in driver.launch_fields})

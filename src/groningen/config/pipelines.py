@@ -1,4 +1,4 @@
-"""Questions about a pipeline's record that both the console and its callers ask."""
+"""Answers questions about a pipeline's record for both the console and its callers."""
 
 from groningen.config.drivers import driver_of
 from groningen.errors import InputError, NotFoundError, suggestion
@@ -22,12 +22,15 @@ def format_kind(kind: PipelineKind.ValueType) -> str:
 
 
 def command_of(kind: PipelineKind.ValueType) -> str:
-    """The one that runs and resumes such a pipeline."""
+    """Return the `groningen` subcommand that runs and resumes a pipeline of that kind."""
     return "trace collect" if kind == pb.PIPELINE_KIND_TRACE else format_kind(kind)
 
 
 def subjects_of(group: SubjectGroup) -> list[str]:
-    """The names under which a pipeline holds the group's subjects. A bare command has none."""
+    """Return the names that a pipeline locks, so that no other uses the group's subjects.
+
+    A command outside any cluster has none.
+    """
     names = [f"the subjects of {group.name}"] if group.cluster else []
     if folder := driver_of(group.config).settings_directory(group.config).rstrip("/"):
         names.append(f"the settings in {folder}" + (group.cluster and f" of {group.cluster}"))
@@ -43,7 +46,7 @@ def has_ended(group: SubjectGroup) -> bool:
 
 
 def group_index(pipeline: Pipeline, name: str) -> int:
-    """The name may be left out if there is only one."""
+    """Return the index of the named group. The name may be empty if there is only one group."""
     names = [group.name for group in pipeline.groups]
     if name in names:
         return names.index(name)
@@ -56,5 +59,5 @@ def group_index(pipeline: Pipeline, name: str) -> int:
 
 
 def was_stopped(pipeline: Pipeline) -> bool:
-    """Tell whether someone cut the pipeline short, so that an open outcome may hide anything."""
+    """Tell whether someone stopped the pipeline before its end, so its result is incomplete."""
     return pipeline.state in (pb.PIPELINE_STATE_STOPPING, pb.PIPELINE_STATE_STOPPED)

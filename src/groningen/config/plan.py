@@ -1,4 +1,4 @@
-"""What a configuration would cost its owner, in time and restarts."""
+"""Estimates what a configuration would cost its owner, in time and restarts."""
 
 import math
 
@@ -11,12 +11,15 @@ from groningen.messages import seconds_of
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.pipeline_pb2 import GroupPlan, Plan
 
-# The most of a budget that the confirmation gets.
+# The largest share of a budget that the confirmation gets.
 CONFIRMATION_SHARE = 0.55
 
 
 def plan_of(config: PipelineConfig, run_seconds: float = 0.0) -> Plan:
-    """Of a checked configuration. `run_seconds` is how long a command takes, if that is known."""
+    """Estimate the restarts and the duration of a configuration that has passed its checks.
+
+    `run_seconds` is how long a command takes, if that is known.
+    """
     plan = Plan(groups=[_group_plan(group, run_seconds) for group in resolve(config)])
     plan.restart_count = sum(group.restart_count for group in plan.groups)
     if all(group.HasField("duration") for group in plan.groups):

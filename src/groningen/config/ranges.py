@@ -20,14 +20,15 @@ _WEEK = MAX_TRIAL_SECONDS
 
 @dataclass(frozen=True)
 class FieldRange:
-    """A duration's figures are seconds."""
+    """The allowed range and the default of one field. For a duration they are in seconds."""
 
     field: str
     what: str
     low: float
     high: float
     default: float | None = None
-    # By an update. In a group's sections, only what doesn't bear on a trial's measurements may be.
+    # Whether a running pipeline may be updated with another value. In a group's sections, only a
+    # field that doesn't affect a trial's measurements may be.
     is_changeable: bool = False
 
 
@@ -63,7 +64,7 @@ def _all_ranges() -> dict[str, Sequence[FieldRange]]:
 
 
 def fill(config: PipelineConfig, *sections: str) -> PipelineConfig:
-    """Sets the unset fields of those sections."""
+    """Set the unset fields of those sections to their defaults, in place, and return the config."""
     for name in sections:
         section = getattr(config, name)
         for each in _all_ranges()[name]:
@@ -77,7 +78,7 @@ def fill(config: PipelineConfig, *sections: str) -> PipelineConfig:
 def check_ranges(
     config: PipelineConfig, path_of: Callable[[str, str], str], found: Violations
 ) -> None:
-    """`path_of` says where a section's field was written."""
+    """Add each field that is out of range to `found`. `path_of` says where it was written."""
     for name, ranges in _all_ranges().items():
         given = {field.name: value for field, value in getattr(config, name).ListFields()}
         for each in (each for each in ranges if each.field in given):

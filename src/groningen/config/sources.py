@@ -1,7 +1,7 @@
-"""Where a configuration comes from. A locator's first word picks the source.
+"""Finds and reads a configuration's source, which the first word of its locator selects.
 
-Another package adds a source with an entry point in the group `groningen.config_sources`. Its name
-is that word, and it is called with the rest of the locator to give a `Source`.
+Another package adds a source with an entry point in the group `groningen.config_sources`. The entry
+point's name is that word, and it is called with the rest of the locator to give a `Source`.
 """
 
 import importlib.metadata
@@ -29,19 +29,19 @@ class Content:
 class Source(Protocol):
     @property
     def name(self) -> str:
-        """For messages. It is the same whenever the same configuration is meant."""
+        """Return a name for messages, which is always the same for the same configuration."""
 
     @property
     def refresh_seconds(self) -> int:
-        """How often to read it again; 0 for never."""
+        """Return how often to read the source again, or 0 for never."""
 
     def read(self) -> Content:
-        """May block. Raises InputError."""
+        """Read the configuration. This may block. Raises InputError."""
 
 
 class FileSource:
     def __init__(self, rest: str, form: Format | None = None) -> None:
-        """`rest` is [refresh=N:]PATH. The path may have colons."""
+        """Parse `rest`, which is [refresh=N:]PATH. The path may have colons."""
         self.refresh_seconds = 0
         while match := re.match(r"refresh=([^:]*)(?::|$)", rest):
             if not re.fullmatch(r"[0-9]{1,7}", match[1]):

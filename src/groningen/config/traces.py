@@ -1,4 +1,4 @@
-"""What a trace runs: its inputs, its arms and its defaults."""
+"""Works out the inputs, arms and defaults of a pipeline that traces methods."""
 
 import math
 import shlex
@@ -28,7 +28,7 @@ MAX_CLASS_COUNT = 5000
 MAX_PACKAGE_COUNT = 100
 DEFAULT_MAX_OVERHEAD = 0.05
 DEFAULT_MARGIN = 0.05
-# Of a comparison. Both arms bear the overhead, and only for these blocks.
+# The blocks that a comparison traces to find slower methods. Both arms pay the overhead.
 SUSPECT_BLOCK_COUNT = 6
 _COMPARISON_MAX_OVERHEAD = 0.25
 _RUN_COUNT = 20
@@ -54,7 +54,7 @@ def fill_defaults(config: PipelineConfig) -> None:
 
 
 def for_check(given: PipelineConfig, model: TraceModel) -> PipelineConfig:
-    """Its runs are traced as the model's were."""
+    """Return a copy of the configuration that traces its runs as the model's runs were traced."""
     config = deepcopy(given)
     trace, rows = config.trace, model.runs.rows
     trace.inputs[:] = trace.inputs[:] or list(dict.fromkeys(r.input for r in rows if r.input))
@@ -65,7 +65,7 @@ def for_check(given: PipelineConfig, model: TraceModel) -> PipelineConfig:
 
 
 def _packages_of(methods: Iterable[str]) -> list[str]:
-    """The outermost ones. None stand for the main class's jar."""
+    """Return the methods' outermost packages, or [] to mean the main class's whole jar."""
     names = {each.rpartition("::")[0].rpartition(".")[0] for each in methods}
     outer = sorted(e for e in names if not any(e.startswith(f"{other}.") for other in names))
     return outer if len(outer) <= MAX_PACKAGE_COUNT and all(map(is_package, outer)) else []
@@ -85,16 +85,17 @@ def inputs_of(trace: TraceConfig) -> list[str]:
 
 
 def run_count(trace: TraceConfig) -> int:
-    """For each way of tracing."""
+    """Return the number of runs for each way of tracing: the inputs times their repeats."""
     return len(inputs_of(trace)) * trace.repeat_count
 
 
 def selects_first(trace: TraceConfig) -> bool:
+    """Tell whether the trace must choose its methods from full runs before it fits a model."""
     return trace.fit_model and not trace.filter
 
 
 def trial_count(config: PipelineConfig) -> int:
-    """At most. Of a comparison, those that come after its own."""
+    """Return the most trials that tracing takes. In a comparison they follow its own trials."""
     if config.HasField("comparison"):
         return 2 * (2 + SUSPECT_BLOCK_COUNT)
     arm_count = max(1, len(config.trace.tracings)) * (1 + selects_first(config.trace))

@@ -1,4 +1,4 @@
-"""A watch's configuration: its defaults, its checks and its file."""
+"""Loads a watch's configuration, fills in its defaults and checks it."""
 
 import os
 import re
@@ -35,12 +35,15 @@ _DEFAULTS = WatchConfig(
 )
 _MAX_ARTIFACT_COUNT = 100
 _MAX_PATH_LENGTH = 1000
-# Against the previous flags, the defaults and a retune's flags.
+# A watch run may compare against the previous flags, the defaults and a retune's flags.
 _MAX_CHECKS = 3
 
 
 def with_watch_defaults(given: WatchConfig) -> WatchConfig:
-    """Applying it twice changes nothing. With no seed, each pipeline draws its own."""
+    """Return a copy of the watch's configuration with its defaults.
+
+    Doing so twice changes nothing. If no seed is given, each pipeline draws its own.
+    """
     config = deepcopy(_DEFAULTS)
     config.MergeFrom(given)
     if not given.HasField("poll_interval"):
@@ -58,7 +61,7 @@ def group_of(config: WatchConfig) -> Resolved:
 
 
 def as_pipeline(group: Resolved, snapshot: PipelineConfig) -> PipelineConfig:
-    """A configuration with only that group, and the snapshot's values."""
+    """Return a pipeline's configuration that has only that group, with the snapshot's values."""
     config = deepcopy(snapshot)
     if group.cluster:
         name = group.name.removeprefix(f"{group.cluster}/")
@@ -67,7 +70,10 @@ def as_pipeline(group: Resolved, snapshot: PipelineConfig) -> PipelineConfig:
 
 
 def without_search(snapshot: PipelineConfig) -> PipelineConfig:
-    """For a comparison. A seed stays, as it also orders the blocks."""
+    """Return a copy of the snapshot without its budget, candidates and warm start.
+
+    The seed stays, as it also orders a comparison's blocks.
+    """
     config = deepcopy(snapshot)
     config.ClearField("budget")
     config.search.ClearField("candidates")
@@ -76,7 +82,7 @@ def without_search(snapshot: PipelineConfig) -> PipelineConfig:
 
 
 def as_trace(snapshot: PipelineConfig, trace: TraceConfig, model_id: str = "") -> PipelineConfig:
-    """It checks against that pipeline's model; with none, it fits one."""
+    """Return a configuration that checks against pipeline `model_id`'s model, or else fits one."""
     config = without_search(snapshot)
     config.trace.CopyFrom(trace)
     config.trace.fit_model, config.trace.model_pipeline_id = not model_id, model_id
@@ -87,7 +93,7 @@ def as_trace(snapshot: PipelineConfig, trace: TraceConfig, model_id: str = "") -
 
 
 def check_watch(config: WatchConfig) -> None:
-    """Takes a configuration with its defaults filled in. Raises ConfigError."""
+    """Check a watch's configuration, whose defaults must be filled in. Raises ConfigError."""
     found = Violations()
     if not re.fullmatch(ID_PATTERN, config.id):
         found.add("id", "a watch needs an id of up to 40 letters, digits, dots, - and _")
@@ -113,7 +119,10 @@ def check_watch(config: WatchConfig) -> None:
 
 
 def load_watch(content: Content, origin: str) -> WatchConfig:
-    """As written, but for absolute paths. Raises ConfigError, which names the origin."""
+    """Parse and check a watch's file, and return it with absolute paths but no defaults.
+
+    Raises ConfigError, which names the origin.
+    """
     config = WatchConfig()
     try:
         decode(content.data, content.format, config)
@@ -141,7 +150,7 @@ def _check_artifacts(config: WatchConfig, found: Violations) -> None:
 
 
 def _check_pipeline(pipeline: PipelineConfig, found: Violations) -> bool:
-    """Whether it is sound."""
+    """Add the mistakes in a watch's pipeline to `found`, and tell whether there were none."""
     complaints = {
         "id": pipeline.id and "a watch names its own pipelines",
         "comparison": pipeline.HasField("comparison") and "a watch's pipeline tunes",

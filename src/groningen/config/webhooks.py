@@ -1,4 +1,4 @@
-"""Where webhooks may go, and what signs them."""
+"""Checks webhooks' addresses against the operator's allowed hosts, and holds the signing keys."""
 
 import base64
 import binascii
@@ -24,7 +24,7 @@ _HOW_TO_MAKE_ONE = f"export {SECRET_VARIABLE}=whsec_$(openssl rand -base64 32)"
 
 @dataclass(frozen=True)
 class WebhookPolicy:
-    """A console's, as its operator gave it."""
+    """The hosts that a console may send webhooks to, and the keys that sign them."""
 
     # HOST or HOST:PORT, where HOST may begin with "*.".
     hosts: tuple[str, ...] = ()
@@ -33,7 +33,7 @@ class WebhookPolicy:
 
     @classmethod
     def parse(cls, hosts: Sequence[str], secrets: str) -> Self:
-        """Raises InputError."""
+        """Build a policy from allowed hosts and space-separated secrets. Raises InputError."""
         for host in hosts:
             if not _HOST.fullmatch(host.lower()):
                 raise InputError(f"--webhook-host takes HOST, HOST:PORT or *.DOMAIN, not {host!r}")
@@ -45,7 +45,7 @@ class WebhookPolicy:
         return cls(tuple(map(str.lower, hosts)), tuple(keys))
 
     def refusal(self, url: str) -> str:
-        """Of an address that has been checked; empty if it is allowed."""
+        """Return why webhooks may not go to a well-formed URL, or "" if they may."""
         address = URL(url)
         host = address.host_subcomponent or ""
         place = host if address.is_default_port() else f"{host}:{address.port}"
@@ -56,7 +56,7 @@ class WebhookPolicy:
         return f"the console's operator hasn't allowed it, as with: serve --webhook-host {place}"
 
     def check(self, webhooks: Sequence[WebhookConfig], path: str = "webhooks") -> None:
-        """Raises ConfigError."""
+        """Raise ConfigError if any of the webhooks goes to a host that isn't allowed."""
         found = Violations()
         for index, webhook in enumerate(webhooks):
             if refusal := self.refusal(webhook.url):
@@ -73,7 +73,10 @@ def check_webhooks(webhooks: Sequence[WebhookConfig], found: Violations) -> None
 
 
 def _parse(url: str) -> None:
-    """With the parser that will send to it. The message leaves it out: its path may be a secret."""
+    """Raise ValueError unless the URL is valid for the library that will send to it.
+
+    The message leaves the URL out, as its path may be a secret.
+    """
     if REFERENCE.search(url):
         raise ValueError("the console sends webhooks, so an address can't have {env:NAME} in it")
     if len(url) > _MAX_URL_LENGTH or not url.isprintable() or " " in url:

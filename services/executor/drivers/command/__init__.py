@@ -1,1 +1,1 @@
-"""The command driver: a batch job that the executor starts and measures to its exit."""
+"""The command driver, which starts a batch job or a server afresh for each trial."""

@@ -1,7 +1,7 @@
-"""Lists a program's classes, as JFR's filters have no wildcards.
+"""Lists a program's classes by name, because JFR's filters have no wildcards.
 
-A run shows where its classes came from. Those places are then listed whole, since other inputs
-load other classes.
+A run's log shows the jars and folders that its classes came from. All the classes in those places
+are listed, since other inputs load other classes.
 """
 
 import re
@@ -18,11 +18,15 @@ _WEB_FOLDER = re.compile(r"^(BOOT|WEB)-INF/classes/")
 
 
 def survey_flag(folder: Path) -> str:
+    """Return the JVM flag that logs each loaded class to a file in the folder."""
     return f'-Xlog:class+load:file="{folder}/classes-%p.log":none:filecount=0'
 
 
 def classes_of(folder: Path, pid: int, main: str, packages: Sequence[str]) -> list[str]:
-    """With no packages, those beside the main class. It stops at one more than the most."""
+    """List the classes in the packages or, with no packages, in the main class's jar or folder.
+
+    The list is cut at one more than MAX_CLASS_COUNT, so that the caller can see an excess.
+    """
     loaded = dict(_LOADED.findall((folder / f"classes-{pid}.log").read_text(errors="replace")))
     prefixes = tuple(f"{each}." for each in packages)
     if packages:
@@ -38,7 +42,11 @@ def classes_of(folder: Path, pid: int, main: str, packages: Sequence[str]) -> li
 
 
 def _main_source(loaded: dict[str, str], main: str) -> set[str]:
-    """An agent's classes can come before the program's. An archive has the JDK's too."""
+    """Return the jar or folder of the main class, as a set of at most one.
+
+    The first one loaded won't do: an agent's classes can come before the program's, and a class
+    archive has the JDK's too.
+    """
     files = [source for source in loaded.values() if source.startswith("file:")]
     jars = [source for source in files if unquote(source).endswith(f"/{main}")]
     return {loaded[main]} & set(files) if main in loaded else set((jars or files)[:1])

@@ -1,4 +1,4 @@
-"""The command driver's side of the driver interface."""
+"""Checks, inspects and starts the subjects of the command driver."""
 
 import shutil
 import tempfile
@@ -28,7 +28,7 @@ class CommandDriver(Driver):
         folders: Sequence[Path] | None = None,
         allocation_loop: AllocationLoop | None = None,
     ) -> None:
-        """Commands may run only within `folders`, if there is such a list."""
+        """Create the driver. If `folders` is given, commands may run only within them."""
         self._inspector = Inspector(work_folder)
         self._permission = Permission(folders)
         self._work_folder = work_folder
@@ -74,7 +74,7 @@ class CommandDriver(Driver):
             raise
 
     async def close(self) -> None:
-        """Each keeper ends its command when we are gone."""
+        """Stop allocating resources. Each command's keeper ends it when this process is gone."""
         await self.allocation_loop.close()
 
 

@@ -1,4 +1,4 @@
-"""Asks a JVM questions within a trial's limits, on which its default collector and heap depend."""
+"""Inspects a JVM under a trial's CPU and memory limits, which decide its default GC and heap."""
 
 import asyncio
 import math

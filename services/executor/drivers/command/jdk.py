@@ -11,7 +11,7 @@ from groningen.v1.trial_pb2 import Run
 
 
 def check_jdk(command: CommandConfig) -> None:
-    """Raises InputError."""
+    """Raise InputError if the configured java_home has no `bin/java`."""
     if command.java_home and not os.access(_java(command), os.X_OK):
         raise InputError(f"{command.java_home} is no JDK: it has no bin/java")
 
@@ -19,6 +19,7 @@ def check_jdk(command: CommandConfig) -> None:
 def on_jdk(
     command: CommandConfig, args: Sequence[str], environment: Mapping[str, str]
 ) -> tuple[list[str], dict[str, str]]:
+    """Return the arguments and the environment, changed to use the configured java_home."""
     if not command.java_home:
         return list(args), dict(environment)
     path = os.pathsep.join([str(_java(command).parent), environment.get("PATH", os.defpath)])
@@ -27,7 +28,7 @@ def on_jdk(
 
 
 def check_jdk_was_used(command: CommandConfig, run: Run) -> None:
-    """A start script may have a JDK of its own. Raises GroningenError."""
+    """Raise GroningenError if a start script ran another JDK than the configured java_home."""
     home = _java(command).resolve().parent.parent
     if command.java_home and not Path(run.java_home).resolve().is_relative_to(home):
         raise GroningenError(

@@ -1,4 +1,4 @@
-"""JFR's method timing: the flags that start it, and what its recordings say."""
+"""Starts JFR's method timing in a JVM, and reads the recordings that it makes."""
 
 import asyncio
 import collections
@@ -35,7 +35,7 @@ _SETTINGS = """<?xml version="1.0" encoding="UTF-8"?>
 
 @dataclass
 class Timings:
-    """Since the recorder's start, by method."""
+    """The calls and the time of each method, since JFR began recording."""
 
     calls: collections.Counter[str] = field(default_factory=collections.Counter)
     nanoseconds: collections.Counter[str] = field(default_factory=collections.Counter)
@@ -44,7 +44,7 @@ class Timings:
 
 
 def write_settings(folder: Path, method_filter: str) -> None:
-    """A filter can be longer than an argument may be."""
+    """Write JFR's settings to a file, as the method filter can be too long for an argument."""
     (folder / "timing.jfc").write_text(_SETTINGS.format(escape(method_filter)), encoding="utf-8")
 
 
@@ -58,12 +58,12 @@ def recorder_flags(folder: Path) -> list[str]:
 
 
 def recording_of(folder: Path, pid: int) -> Path:
-    """Its JVM writes it on exit."""
+    """Return the path of the recording that the JVM with that pid writes when it exits."""
     return folder / f"timing-{pid}.jfr"
 
 
 async def dump(java_home: str, pid: int, file: Path) -> None:
-    """Raises MeasurementError."""
+    """Make a running JVM write its recording so far to the file. Raises MeasurementError."""
     args = [f"{java_home}/bin/jcmd", _QUICK_START, str(pid), "JFR.dump", f"name={_NAME}"]
     said = await run_briefly("jcmd", [*args, f'filename="{file}"'], "/", _TOOL_SECONDS)
     if not file.exists():
@@ -71,7 +71,7 @@ async def dump(java_home: str, pid: int, file: Path) -> None:
 
 
 async def read(java_home: str, file: Path) -> Timings:
-    """Raises MeasurementError."""
+    """Parse a recording with the JDK's `jfr` tool. Raises MeasurementError."""
     if not file.exists() or not file.stat().st_size:
         raise MeasurementError("its JVM wrote no recording, as when it ends by Runtime.halt")
     events, printed = "jdk.MethodTiming,jdk.JVMInformation", file.with_suffix(".json")
@@ -108,7 +108,7 @@ def _parse(printed: Path) -> Timings:
 
 
 def _slim(fields: dict[str, Any]) -> Any:
-    """Each event repeats all about its class, its package and its loader."""
+    """Reduce a method or a class in JFR's JSON to its name, as each event repeats all details."""
     if "descriptor" in fields:
         return f"{fields['type']}::{fields['name']}", fields["descriptor"]
     return fields["name"].replace("/", ".") if "modifiers" in fields else fields

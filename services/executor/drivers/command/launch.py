@@ -1,4 +1,4 @@
-"""The arguments and the environment with which one trial runs its command."""
+"""Builds the arguments and the environment with which one trial runs its command."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -13,7 +13,10 @@ _DUTY = 0.02
 
 
 class MemorySampler(threading.Thread):
-    """Tracks its peak below a process."""
+    """A thread that tracks the peak memory of a process's descendants.
+
+    It calls `on_excess` and stops if the peak passes the limit.
+    """
 
     def __init__(self, root_pid: int, limit_bytes: float, on_excess: Callable[[], object]) -> None:
         super().__init__(name="memory-sampler", daemon=True)

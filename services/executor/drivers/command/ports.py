@@ -13,7 +13,7 @@ _THIS_HOST = ("localhost", "127.0.0.1", "[::1]", "::1", "0.0.0.0")
 
 
 def port_for(server: ServerConfig, index: int) -> int:
-    """Raises MeasurementError if another program would answer in the subject's place."""
+    """Choose a server's port. Raises MeasurementError if another program already listens there."""
     if server.first_port:
         port = server.first_port + index
     else:

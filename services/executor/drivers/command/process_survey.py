@@ -1,4 +1,4 @@
-"""Finds out, during a probe, which processes do a command's work and how its JVMs are started."""
+"""Finds which processes do a command's work in its first trial, and how its JVMs are started."""
 
 import contextlib
 import threading
@@ -37,7 +37,10 @@ class _Seen:
 
 class ProcessSurvey(threading.Thread):
     def __init__(self, root_pid: int, ours: Sequence[str], *, follows_calls: bool) -> None:
-        """Survey the processes below one, and with `follows_calls` the JVMs that they call."""
+        """Prepare to watch the descendants of a process.
+
+        With `follows_calls`, also watch the JVMs that they connect to, such as a build daemon.
+        """
         super().__init__(name="process-survey", daemon=True)
         self._root_pid = root_pid
         self._ours = ours
@@ -50,7 +53,7 @@ class ProcessSurvey(threading.Thread):
         self.join()
 
     def count_from_now(self) -> None:
-        """Leave out the CPU time so far, as the work of a server begins when it is ready."""
+        """Discard the CPU time counted so far, as a server's work begins when it is ready."""
         for seen in self._seen.copy().values():
             seen.uncounted_cpu_seconds += seen.usage.cpu_seconds
             seen.usage.cpu_seconds = 0
@@ -92,7 +95,7 @@ class ProcessSurvey(threading.Thread):
         process, usage = seen.process, seen.usage
         usage.cpu_seconds = max(0.0, sum(process.cpu_times()[:2]) - seen.uncounted_cpu_seconds)
         usage.wall_seconds = time.monotonic() - seen.since
-        # They change when a script hands its process over to `java`.
+        # The arguments change when a script hands its process over to `java`.
         if (arguments := process.cmdline()) and arguments != seen.arguments:
             usage.name, seen.arguments = process.name(), arguments
         if arguments and not usage.java and _is_jvm(process.pid):

@@ -1,4 +1,4 @@
-"""Makes a traced trial's recording."""
+"""Records which methods a traced trial calls, or which classes it loads."""
 
 import asyncio
 import zipfile
@@ -12,12 +12,15 @@ from groningen.v1.trace_pb2 import TRACING_SURVEY, Recording
 
 
 class Recorder:
-    """Of a trial that isn't traced, it has no flags and does nothing."""
+    """Supplies a traced trial's JVM flags and reads its recording.
+
+    It does nothing for other trials.
+    """
 
     def __init__(self, request: StartTrialRequest, folder: Path) -> None:
         self.flags: list[str] = []
         self.recording: Recording | None = None
-        # Why a batch job has none.
+        # Why a batch job's recording couldn't be read, or "".
         self.complaint = ""
         self._request = request
         self._folder = folder
@@ -31,7 +34,7 @@ class Recorder:
             self.flags = jfr.recorder_flags(folder)
 
     async def read_runs(self, pids: Sequence[int]) -> None:
-        """Of a batch job that has ended. Safe to repeat."""
+        """Read the recordings of a finished batch job's JVMs. This is safe to repeat."""
         if self.flags and pids and not (self.recording or self.complaint):
             try:
                 await (self._survey(pids[-1]) if self._is_survey else self._add_up(pids))
@@ -51,7 +54,10 @@ class Recorder:
         self._keep(whole)
 
     async def mark_window(self, pids: Sequence[int]) -> None:
-        """At a window's start, and again at its end. Raises MeasurementError."""
+        """Dump a server's recording. Call this at the start of its window, and again at the end.
+
+        The second call keeps the difference between the two dumps. Raises MeasurementError.
+        """
         if not (self.flags and pids):
             return
         pid = pids[-1]

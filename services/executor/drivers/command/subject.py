@@ -1,4 +1,4 @@
-"""One run of a command, under a keeper."""
+"""Runs one trial's command under a keeper, a process that ends it if the executor dies."""
 
 import asyncio
 import contextlib
@@ -52,7 +52,7 @@ _SERVER_GRACE_SECONDS = 10
 
 @dataclass(frozen=True)
 class _Started:
-    """A command that has just been started, with what watches it."""
+    """A command that has just been started, and the objects that observe it."""
 
     process: KeptProcess
     server: ServerConfig
@@ -114,7 +114,10 @@ class CommandSubject:
         allocation_loop: AllocationLoop,
         task: Task | None,
     ) -> Self:
-        """Raises OSError if the working directory is gone, or MeasurementError."""
+        """Start the command.
+
+        Raises OSError if the working directory is gone, or MeasurementError.
+        """
         config, index = request.config, request.trial.subject_index
         cwd = config.command.working_directory
         recorder = Recorder(request, folder)
@@ -167,7 +170,7 @@ class CommandSubject:
             self._survey.count_from_now()
 
     async def catch_up(self) -> None:
-        """Its JVM writes the very file of its log, but must be asked for its recording."""
+        """Dump the JFR recording, if any. The GC log is a local file, and so is always current."""
         await self._recorder.mark_window(self._tuned_pids())
 
     async def release(self, has_passed: bool) -> None:
@@ -285,7 +288,7 @@ def _killed_at(limit_bytes: int, size_bytes: int) -> Stop:
 
 
 def end_marked_processes(folder: Path) -> None:
-    """Kills the processes of the trials in or below a folder. Their keepers normally do that."""
+    """Kill the processes of the trials in or below a folder, which their keepers normally do."""
     marked = []
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):

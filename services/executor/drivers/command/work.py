@@ -1,4 +1,4 @@
-"""The work that one run of a command does: preparing for it, reading it and checking it."""
+"""Runs the owner's prepare and check commands around a trial, and digests the trial's output."""
 
 import asyncio
 import contextlib
@@ -20,7 +20,7 @@ _MAX_CHECKED_BYTES = 1 << 30
 
 
 def check_stdin(command: CommandConfig) -> None:
-    """Raise InputError unless every run could read the command's standard input anew."""
+    """Raise InputError unless the command's standard input is a file that each run can read."""
     path = Path(command.stdin_file)
     if command.stdin_file not in ("", os.devnull) and not (
         path.is_file() and os.access(path, os.R_OK)
@@ -32,7 +32,7 @@ class WorkRecorder:
     def __init__(
         self, config: PipelineConfig, folder: Path, filled: Callable[[Sequence[str]], list[str]]
     ):
-        """`filled` puts a server's port into a command."""
+        """Prepare to record one trial. `filled` puts a server's port into a command's arguments."""
         self.work = Work()
         self.untimed_seconds = 0.0
         self._config = config
@@ -54,19 +54,19 @@ class WorkRecorder:
             process.stdout.listeners.append(self._keep)
 
     def stop_listening(self, process: KeptProcess) -> None:
-        """Leave out what a program prints as we end it, when its threads may well die."""
+        """Ignore further output, since a program's threads often fail while we are ending it."""
         process.stdout.listeners.clear()
         process.stderr.listeners.clear()
 
     async def check(self) -> None:
-        """Run the owner's check, if there is one, and note why it failed."""
+        """Run the owner's check command, if there is one, and record the reason if it fails."""
         try:
             await self._run("the check", self._config.command.check_command, self._kept_output)
         except MeasurementError as error:
             self.work.check_failure = str(error)
 
     async def finish(self) -> None:
-        """Read the output, once the command has ended."""
+        """Record the digests of the output and its uncaught exceptions, once the command ends."""
         if not is_server(self._config):
             for digest, reader in zip(
                 (self.work.stdout, self.work.stderr), self._readers, strict=True

@@ -1,4 +1,4 @@
-"""Whether a cluster has given a canary the size that it is priced at."""
+"""Checks that a cluster has given a canary pod the CPU and memory that we asked for."""
 
 import math
 
@@ -11,7 +11,10 @@ _ROUNDING = 0.02
 
 
 def require_size(state: PodState, ordered: Resources) -> None:
-    """Raises MeasurementError. Autopilot and vertical autoscalers rewrite a pod's resources."""
+    """Raise MeasurementError if the pod's resources differ from those ordered.
+
+    Autopilot and vertical autoscalers rewrite them.
+    """
     containers = state.pod.get("spec", {}).get("containers", [])
     for admitted in (resources_of(e) for e in containers if e["name"] == state.container_name):
         for field, asked in ordered.ListFields():

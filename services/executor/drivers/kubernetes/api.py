@@ -1,4 +1,4 @@
-"""Calls to one cluster, as plain JSON: typed models would drop a template's newer fields."""
+"""Calls one cluster's API with plain JSON, as typed models would drop a template's newer fields."""
 
 import asyncio
 import contextlib
@@ -26,7 +26,7 @@ _MERGE_PATCH = "application/merge-patch+json"
 
 
 class ApiError(GroningenError):
-    """With status 0 there was no answer."""
+    """A failed call to the Kubernetes API. Its status is 0 if there was no answer."""
 
     def __init__(self, status: int, message: str, retry_seconds: float = 0) -> None:
         super().__init__(message[:_MESSAGE_LENGTH])
@@ -46,7 +46,7 @@ class Cluster:
 
     @classmethod
     async def open(cls, context: str) -> Self:
-        """Raises InputError."""
+        """Load the credentials of a kubeconfig context, and return a client. Raises InputError."""
         # It takes a second to import.
         library = await asyncio.to_thread(importlib.import_module, "kubernetes.aio")
         configuration = library.client.Configuration()
@@ -54,7 +54,7 @@ class Cluster:
         configuration.connection_pool_maxsize = 0
         # As kubectl does. Python 3.13 would refuse the authority of an older EKS cluster.
         configuration.disable_strict_ssl_verification = True
-        # By name from now on, as the kubeconfig's current one may come to be another cluster.
+        # Keep the context's name, as the kubeconfig's current context may change later.
         context = await _load_credentials(library, configuration, context)
         try:
             return cls(library, configuration, context)
@@ -67,7 +67,7 @@ class Cluster:
     async def call(
         self, method: str, path: str, body: Json | None = None, patience: float = 30, **query: Any
     ) -> Json:
-        """Repeats it for `patience` seconds while the server is down or busy. Raises ApiError."""
+        """Call the API, retrying for `patience` seconds if it is down or busy. Raises ApiError."""
         deadline, pause = time.monotonic() + patience, 0.2
         while True:
             try:
@@ -81,7 +81,7 @@ class Cluster:
             await asyncio.sleep(pause)
 
     async def items(self, path: str, patience: float = 30, **query: Any) -> list[Json]:
-        """All pages. If the list expires half-way, it is begun again."""
+        """Return the items on all pages of a list, starting over once if the list expires."""
         found: list[Json] = []
         token, may_restart = "", True
         while True:
@@ -100,7 +100,10 @@ class Cluster:
     async def lines(
         self, path: str, silence_seconds: float, **query: Any
     ) -> AsyncGenerator[list[bytes], None]:
-        """Whole lines, as they come. Raises ApiError, also when it is silent for that long."""
+        """Yield batches of a response's whole lines as they arrive.
+
+        Raises ApiError, also after `silence_seconds` without data.
+        """
         timeout = aiohttp.ClientTimeout(sock_connect=5, sock_read=silence_seconds)
         async with self._answer("GET", path, None, query, timeout) as response:
             unfinished = b""
@@ -145,7 +148,7 @@ class Cluster:
 
 
 async def _is_anonymous(response: aiohttp.ClientResponse) -> bool:
-    """When a credential plugin fails, the client goes on with no token."""
+    """Tell whether the call was refused for having no token, as when a credential plugin fails."""
     return response.status == HTTPStatus.FORBIDDEN and b"system:anonymous" in await response.read()
 
 
@@ -162,7 +165,7 @@ async def _refusal(response: aiohttp.ClientResponse) -> ApiError:
 
 
 async def _load_credentials(library: Any, configuration: Any, context: str) -> str:
-    """Gives the context's name."""
+    """Load the credentials into the configuration, and return the name of the context used."""
     files = os.environ.get("KUBECONFIG") or str(Path.home() / ".kube/config")
     has_file = any(Path(each).is_file() for each in files.split(os.pathsep))
     is_in_a_pod = "KUBERNETES_SERVICE_HOST" in os.environ

@@ -1,4 +1,4 @@
-"""The horizontal autoscalers that go by the share of its requests that a workload uses."""
+"""Reads the CPU and memory utilization targets of a workload's horizontal autoscalers."""
 
 from groningen.services.executor.drivers.kubernetes.api import Cluster, Json
 from groningen.services.executor.drivers.kubernetes.workload import Workload
@@ -8,7 +8,7 @@ RESOURCE, GROUP = "horizontalpodautoscalers", "autoscaling"
 
 
 async def read_targets(cluster: Cluster, workload: Workload) -> UtilizationTargets:
-    """Raises ApiError."""
+    """Fetch the workload's autoscalers, and return their lowest targets. Raises ApiError."""
     path = f"/apis/{GROUP}/v2/namespaces/{workload.name.namespace}/{RESOURCE}"
     return targets_in(await cluster.items(path), workload)
 

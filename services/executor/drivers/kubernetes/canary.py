@@ -1,4 +1,4 @@
-"""A pod with its JVM's output, from its making to its deletion."""
+"""Manages one canary pod and its JVM's output, from the pod's creation to its deletion."""
 
 import asyncio
 import re
@@ -19,7 +19,7 @@ from groningen.services.executor.drivers.kubernetes.pod import Pod
 from groningen.services.executor.drivers.kubernetes.pod_log import PodLog
 from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
 
-# The words of a LimitRange, its default limit and a pod's own resources, but not of a quota.
+# Matches refusals by a LimitRange, its default limit or a pod's own resources, but not a quota.
 _BAD_SIZE = re.compile("usage per|request ratio per|must be less than or equal to|aggregate cont")
 
 
@@ -32,7 +32,7 @@ class Canary:
         work_folder: Path,
         in_use: set[str],
     ) -> None:
-        """Its pod's name is in `in_use` for as long as it is no orphan."""
+        """Prepare a canary. Its pod's name is kept in `in_use` so that sweeps leave it alone."""
         self.pod = pod
         self._owner = Owner(pod.cluster, pod.namespace, pod.manifest)
         self._folder = Path(tempfile.mkdtemp(prefix="pod-", dir=work_folder))
@@ -44,7 +44,10 @@ class Canary:
         self._tasks: list[asyncio.Task[None]] = []
 
     async def start(self, seconds: float, report_progress: ReportProgress) -> None:
-        """Until its JVM's container has. Raises MeasurementError, and then leaves nothing."""
+        """Create the pod, and wait until the JVM's container has started.
+
+        On failure, remove everything and raise MeasurementError.
+        """
         self._in_use.add(self.pod.name)
         try:
             await self._create(seconds)
@@ -59,7 +62,7 @@ class Canary:
     async def run(
         self, start_seconds: float, seconds: float, report_progress: ReportProgress, *, waits: bool
     ) -> Jvm:
-        """Start it, wait for its container to end, remove it and return its last JVM.
+        """Start the pod, wait for its container to end, remove the pod and return its last JVM.
 
         Raises MeasurementError or ApiError.
         """
@@ -75,7 +78,7 @@ class Canary:
             self.discard()
 
     def keep(self, work: Coroutine[None, None, None]) -> None:
-        """Running until it is removed."""
+        """Run the coroutine in the background until the canary is removed."""
         self._tasks.append(asyncio.create_task(work))
 
     async def remove(self, *, waits: bool = True) -> None:

@@ -1,4 +1,4 @@
-"""The Kubernetes driver's side of the driver interface."""
+"""Checks, starts and removes the canary pods of the Kubernetes driver."""
 
 import asyncio
 import contextlib
@@ -40,7 +40,7 @@ from groningen.v1.trial_pb2 import Run
 
 _SWEEP_SECONDS = 60
 _PATIENCE_SECONDS = 60
-# Its caller waits a minute.
+# The caller of a dry run waits a minute.
 _DRY_RUN_SECONDS = 40
 _DRY_RUNS_AT_ONCE = 2
 _CLOSING_SECONDS = 10
@@ -56,7 +56,11 @@ class KubernetesDriver(Driver):
         namespaces: Sequence[str] | None = None,
         folders: Sequence[Path] | None = None,
     ) -> None:
-        """It keeps to each [CONTEXT/]NAMESPACE, and its commands to the folders, if given."""
+        """Create the driver, and start its search for orphaned pods.
+
+        If `namespaces` is given, as [CONTEXT/]NAMESPACE, pods are made only there. If `folders` is
+        given, commands may run only within them.
+        """
         self._work_folder = work_folder
         self._executor = executor
         self._permission = Permission(folders)
@@ -110,7 +114,10 @@ class KubernetesDriver(Driver):
         return profile
 
     async def dry_run(self, request: DryRunRequest) -> str:
-        """If the cluster gives no answer in time, the trial will."""
+        """Try the flags in a pod.
+
+        If the cluster is too slow, accept them and let the trial tell.
+        """
         task = asyncio.create_task(self._dry_run_in_time(request))
         self._dry_run_tasks.add(task)
         task.add_done_callback(self._dry_run_tasks.discard)
@@ -151,7 +158,7 @@ class KubernetesDriver(Driver):
         return subject
 
     async def restore(self, request: RestoreSubjectsRequest) -> list[UnrestoredSubject]:
-        """Also those of an executor that is gone."""
+        """Delete the group's unused canaries, including those of an executor that is gone."""
         cluster, name = await self._cluster_for(request.config)
         group = {manifest.PIPELINE_NOTE: request.config.id, manifest.WORKLOAD_NOTE: str(name)}
         left = await orphans.sweep(
@@ -160,7 +167,7 @@ class KubernetesDriver(Driver):
         return [_unrestored(each["metadata"]) for each in left]
 
     async def close(self) -> None:
-        """Each trial has deleted its own pod, but a dry run may be under way."""
+        """Cancel any dry runs and close the connections. Each trial has deleted its own pod."""
         self._sweeping.cancel()
         if dry_runs := set(self._dry_run_tasks):
             for task in dry_runs:
@@ -208,7 +215,7 @@ class KubernetesDriver(Driver):
         report_progress: ReportProgress,
         fields: Json,
     ) -> list[str]:
-        """Run the JVM's container with other fields, and return the variables that JVMs echo."""
+        """Run the JVM's container once with changed fields, and return its "Picked up" lines."""
         seconds, echoes = config.kubernetes.start_timeout.seconds, list[bytes]()
         order = Order(self._executor, 0, [], Resources(), False, seconds + _DRY_RUN_SECONDS)
         pod = _run_once(canary_manifest(workload, config, order))
@@ -232,7 +239,7 @@ class KubernetesDriver(Driver):
         return Canary(made, args, profile, self._work_folder, self._in_use)
 
     async def _cluster_for(self, config: PipelineConfig) -> tuple[Cluster, WorkloadName]:
-        """Raises InputError."""
+        """Return the group's cluster and workload. Raises InputError if they aren't allowed."""
         name = WorkloadName.parse(config.kubernetes.workload)
         place = (config.kubernetes.context, name.namespace)
         if self._allowed is not None and place not in self._allowed:

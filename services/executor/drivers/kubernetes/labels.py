@@ -1,4 +1,4 @@
-"""Label selectors, and the labels that keep a canary out of them."""
+"""Evaluates label selectors, and chooses labels that keep a canary out of them."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -23,9 +23,10 @@ def unselected(
     services: Sequence[Mapping[str, str]],
     others: Sequence[Json],
 ) -> dict[str, str]:
-    """Drop the fewest labels, so that no Service and as few as may be of the others select them.
+    """Drop labels until no Service, and as few `others` as possible, select the rest.
 
-    The added ones stay. Raises InputError if a Service selects those alone.
+    It drops as few as it can, and never the added ones. Raises InputError if a Service selects the
+    added ones alone.
     """
     if any(each.items() <= added.items() for each in services):
         raise InputError("with the labels that were added, a Service would select the canaries")

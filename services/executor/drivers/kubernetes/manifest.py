@@ -1,4 +1,4 @@
-"""A canary pod, from its workload's template."""
+"""Builds a canary pod's manifest from its workload's template."""
 
 import copy
 import secrets
@@ -37,21 +37,21 @@ _NAME_LENGTH = 40
 
 @dataclass(frozen=True)
 class Order:
-    """What differs between one group's canaries."""
+    """The values that differ between the canary pods of one group."""
 
     executor: str
     subject_index: int
     options: Sequence[str]
     resources: Resources
     joins_traffic: bool
-    # From when a node takes it.
+    # The pod's deadline, counted from when a node takes it.
     life_seconds: int
     drops_owner_flags: bool = False
     form: PodForm = PodForm()  # noqa: RUF009 - it is a tuple
 
 
 def canary_manifest(workload: Workload, config: PipelineConfig, order: Order) -> Json:
-    """Raises InputError."""
+    """Return the manifest of a canary pod. Raises InputError if no safe one can be made."""
     template = copy.deepcopy(workload.spec["template"])
     spec = template["spec"]
     container = spec["containers"][workload.index]
@@ -87,7 +87,7 @@ def canary_manifest(workload: Workload, config: PipelineConfig, order: Order) ->
 
 
 def _drop_tuning_flags(container: Json) -> None:
-    """Remove them from its command, its arguments and the variables whose values it gives."""
+    """Remove the owner's tuning flags from a container's command, arguments and variables."""
     for field in container.keys() & {"command", "args"}:
         kept = (each for each in container[field] if not is_tuning_flag(each))
         container[field] = list(map(text_without_tuning_flags, kept))
@@ -97,14 +97,14 @@ def _drop_tuning_flags(container: Json) -> None:
 
 
 def _labels(workload: Workload, config: PipelineConfig, joins_traffic: bool) -> dict[str, str]:
-    """Choose its labels. It loses as few as it can, since network policies go by them too.
+    """Choose a canary's labels, keeping as many as possible since network policies use them too.
 
-    Raises InputError if a disruption budget would count it.
+    Raises InputError if a disruption budget would count the canary.
     """
     added = dict(each.split("=", 1) for each in config.kubernetes.labels) | {CANARY_LABEL: "true"}
     labels = {k: v for k, v in workload.labels.items() if k not in _CONTROLLERS_LABELS}
-    # Autoscalers go by the workload's own selector. And its pods keep those that their
-    # anti-affinity selects off their nodes.
+    # Autoscalers use the workload's own selector, and its anti-affinity would keep a matching
+    # canary off its pods' nodes.
     terms = repelling_terms(workload.spec["template"]["spec"], workload.labels)
     others = [workload.spec["selector"], *(each["labelSelector"] for each in terms)]
     others += workload.budgets.values()

@@ -16,9 +16,12 @@ _PATIENCE_SECONDS = 5
 async def sweep(
     cluster: Cluster, namespace: str, in_use: Collection[str], is_ours: Callable[[Json], bool]
 ) -> list[Json]:
-    """Also anyone's that are past their time. Gives ours that aren't gone yet. Raises ApiError."""
+    """Delete the unused canaries that are ours or have expired, and return ours that still exist.
+
+    `is_ours` takes a pod's annotations. Raises ApiError.
+    """
     path, left = pods_path(namespace), []
-    # One that is let go during the listing is being deleted by its trial.
+    # A pod that leaves `in_use` during the listing is being deleted by its trial.
     held = set(in_use)
     for pod in await cluster.items(path, _PATIENCE_SECONDS, labelSelector=CANARY_LABEL):
         metadata = pod["metadata"]

@@ -15,7 +15,7 @@ from groningen.errors import MeasurementError
 from groningen.services.executor.drivers.kubernetes.api import ApiError, Cluster, Json
 
 RESOURCE, GROUP = "jobs", "batch"
-# How long a canary outlives its executor's last word.
+# How long a canary lives after its executor last renewed the Job.
 LAPSE_SECONDS = 120
 _RENEWAL_COUNT = 8
 _POLL_SECONDS = 0.05
@@ -29,7 +29,10 @@ def jobs_path(namespace: str) -> str:
 
 
 def job_manifest(pod: Json) -> Json:
-    """Return the Job for a pod. Its template is never run, and is the pod's to pass admission."""
+    """Return the Job for a pod.
+
+    Its template is never run, but copies the pod's so that admission accepts it.
+    """
     labels, spec = pod["metadata"]["labels"], pod["spec"] | {"restartPolicy": "Never"}
     template = {
         "metadata": {k: pod["metadata"][k] for k in ("labels", "annotations")},
@@ -82,13 +85,13 @@ class Owner:
                 log.info("The life of %s can't be extended: %s", self._path, error)
 
     async def renew(self) -> None:
-        """Raises ApiError."""
+        """Extend the Job's time to live to LAPSE_SECONDS from now. Raises ApiError."""
         seconds = math.ceil(time.monotonic() - self._finished) + LAPSE_SECONDS
         patch = {"spec": {"ttlSecondsAfterFinished": seconds}}
         await self._cluster.call("PATCH", self._path, patch, patience=0)
 
     async def delete(self) -> None:
-        """Delete the Job, which otherwise lapses by itself."""
+        """Delete the Job. If that fails, the Job expires by itself."""
         options = {"kind": "DeleteOptions", "apiVersion": "v1", "propagationPolicy": "Background"}
         with contextlib.suppress(ApiError):
             await self._cluster.call("DELETE", self._path, options, _DELETING_SECONDS)

@@ -1,4 +1,4 @@
-"""One canary pod: making it, watching it and deleting it."""
+"""Creates, watches and deletes one canary pod."""
 
 import asyncio
 import contextlib
@@ -23,7 +23,7 @@ def pods_path(namespace: str) -> str:
 
 
 async def delete_pod(cluster: Cluster, path: str, uid: str | None, patience: float = 30) -> None:
-    """With its own grace period, and never another pod that has taken its name."""
+    """Delete a pod with its own grace period, unless another pod has since taken its name."""
     options = {"kind": "DeleteOptions", "apiVersion": "v1", "preconditions": {"uid": uid}}
     try:
         await cluster.call("DELETE", path, options, patience)
@@ -37,14 +37,14 @@ class Pod:
         self.cluster, self.namespace, self.name = cluster, namespace, manifest["metadata"]["name"]
         self.path = f"{pods_path(namespace)}/{self.name}"
         self.state = PodState(manifest, container)
-        # The first that was seen. A kubelet shows its own only once every container has ended.
+        # The first disruption seen. A kubelet reports its own only after every container ends.
         self.disruption = ""
         self.manifest = manifest
         self._changed = asyncio.Event()
         self._watching: asyncio.Task[None] | None = None
 
     async def create(self, *owners: Json) -> None:
-        """Raises ApiError."""
+        """Create the pod with those owner references, and start watching it. Raises ApiError."""
         metadata = self.manifest["metadata"] | {"ownerReferences": list(owners)}
         owned = self.manifest | {"metadata": metadata}
         try:
@@ -56,7 +56,7 @@ class Pod:
         self._watching = asyncio.create_task(self._watch())
 
     async def refresh(self, patience: float) -> str:
-        """Gives the version from which to watch. Raises ApiError."""
+        """Fetch the pod's state, and return the resource version to watch from. Raises ApiError."""
         found = await self.cluster.call(
             "GET", pods_path(self.namespace), None, patience, fieldSelector=self._selector
         )
@@ -71,7 +71,7 @@ class Pod:
         return bool(condition(self.state))
 
     async def delete(self, *, waits: bool = True) -> None:
-        """If that fails it has its deadline, and is removed as an orphan."""
+        """Delete the pod. If that fails, its deadline or a later sweep for orphans ends it."""
         try:
             await delete_pod(self.cluster, self.path, self.state.pod.get("metadata", {}).get("uid"))
             if waits and self._watching:
@@ -94,7 +94,10 @@ class Pod:
         self._changed = asyncio.Event()
 
     async def _watch(self) -> None:
-        """Each watch begins from a fresh list, so none depends on a version that may expire."""
+        """Keep the pod's state current.
+
+        Each watch begins from a fresh list, as an old resource version may have expired.
+        """
         while True:
             pause: float = _RETRY_SECONDS
             try:

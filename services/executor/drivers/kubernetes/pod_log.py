@@ -35,7 +35,7 @@ class PodLog:
             await asyncio.sleep(pause)
 
     async def catch_up(self) -> None:
-        """Raises ApiError."""
+        """Read the container's output up to the present. Raises ApiError."""
         await self._read(follows=False)
 
     async def _read(self, *, follows: bool) -> None:
@@ -67,7 +67,7 @@ class PodLog:
         try:
             second = int(datetime.fromisoformat(line.partition(b" ")[0].decode()).timestamp())
         except ValueError:
-            # The kubelet's own complaints have no stamp.
+            # The kubelet's own error messages have no timestamp.
             return False
         if second > self._latest_second:
             self._latest_second = second

@@ -1,10 +1,10 @@
-"""What a pod's status says: whose failure it shows, or what it waits for."""
+"""Interprets a pod's status: whether it runs, why it failed, or what it is waiting for."""
 
 from dataclasses import dataclass
 
 from groningen.services.executor.drivers.kubernetes.api import Json
 
-# Waiting longer won't help.
+# The reasons for a waiting container that more time won't cure.
 _HOPELESS = (
     *("ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"),
     "CreateContainerConfigError",
@@ -15,7 +15,7 @@ _RUNTIMES_ENDINGS = ("StartError", "ContainerStatusUnknown", "Unknown")
 
 @dataclass(frozen=True)
 class PodState:
-    # Empty once it is gone.
+    # The pod's JSON, which is empty once the pod is gone.
     pod: Json
     container_name: str
 
@@ -39,13 +39,16 @@ class PodState:
 
     @property
     def last_ending(self) -> Json:
-        """Of the JVM's container; empty if it has never ended."""
+        """Return the JVM container's latest "terminated" state, or {} if it has never ended."""
         states = (self.container.get(name, {}) for name in ("state", "lastState"))
         return next((each["terminated"] for each in states if "terminated" in each), {})
 
     @property
     def death_count(self) -> int:
-        """The kubelet counts one only when it starts the container again, minutes later."""
+        """Count the times that the JVM's container has ended.
+
+        The kubelet's own count rises only when it restarts the container, minutes later.
+        """
         is_down = bool(self.last_ending) and not self.is_running
         return int(self.container.get("restartCount", 0)) + is_down
 
@@ -55,12 +58,12 @@ class PodState:
 
     @property
     def loss(self) -> str:
-        """How the cluster took it from us, which says nothing of its flags; empty if it hasn't."""
+        """Return how the cluster evicted or deleted the pod, or "". The flags aren't to blame."""
         return self.disruption or ("its pod was deleted" if self._is_being_deleted else "")
 
     @property
     def disruption(self) -> str:
-        """A loss that isn't a plain deletion, and so not our own doing."""
+        """Return how the cluster ended the pod other than by a plain deletion, or ""."""
         target, ending = self._condition("DisruptionTarget"), self.last_ending
         if target.get("status") == "True":
             return f"its pod was taken away ({target['reason']}): {target.get('message')}"
@@ -73,7 +76,7 @@ class PodState:
 
     @property
     def broken_sidecar(self) -> str:
-        """What keeps another of its containers from running."""
+        """Return why one of the pod's other containers isn't running, or "" if all are well."""
         for each in self._all_containers:
             state = each.get("state", {})
             trouble = state.get("waiting") or state.get("terminated") or {}
@@ -84,7 +87,7 @@ class PodState:
 
     @property
     def obstacle(self) -> tuple[str, bool]:
-        """What keeps it from being ready, and whether that is for good."""
+        """Return what keeps the pod from being ready, and whether that is permanent."""
         scheduled = self._condition("PodScheduled")
         if scheduled.get("status") == "False":
             return f"its pod can't be scheduled: {scheduled.get('message')}", False

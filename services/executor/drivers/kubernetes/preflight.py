@@ -18,7 +18,7 @@ from groningen.services.executor.drivers.kubernetes.workload import (
 from groningen.v1 import config_pb2 as pb
 from groningen.v1.config_pb2 import KubernetesConfig, PipelineConfig, UsageSource
 
-# The user is waiting.
+# Retries are short, because the user is waiting.
 PATIENCE_SECONDS = 2
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _METRICS_GROUP = "metrics.k8s.io"
@@ -43,7 +43,10 @@ async def check_permissions(cluster: Cluster, name: WorkloadName, tunes_requests
 
 
 async def usage_source(cluster: Cluster, config: KubernetesConfig) -> UsageSource.ValueType:
-    """Raises InputError if none that is wanted can be used."""
+    """Choose the kubelet or the Metrics API as the source of a pod's CPU and memory figures.
+
+    Raises InputError if the configuration allows none that can be used.
+    """
     namespace, complaints = WorkloadName.parse(config.workload).namespace, []
     if config.usage_source != pb.USAGE_SOURCE_METRICS_API:
         if await _may(cluster, "", "get", "nodes/proxy", ""):

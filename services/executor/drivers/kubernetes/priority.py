@@ -1,4 +1,4 @@
-"""A canary must never outrank the pods that it is a copy of."""
+"""Keeps a canary pod from having a higher priority than the workload's own pods."""
 
 import contextlib
 
@@ -8,7 +8,7 @@ from groningen.services.executor.drivers.kubernetes.workload import Workload
 
 
 async def at_lowest_priority(cluster: Cluster, workload: Workload, pod: Json) -> Json:
-    """With no class it gets the cluster's default one, which may be above the workload's."""
+    """Return the pod with the workload's priority class, if that is below the cluster's default."""
     if not (name := workload.spec["template"]["spec"].get("priorityClassName")):
         return pod
 
@@ -17,7 +17,7 @@ async def at_lowest_priority(cluster: Cluster, workload: Workload, pod: Json) ->
         return int((await cluster.call("POST", path, manifest, dryRun="All"))["spec"]["priority"])
 
     classed = pod | {"spec": pod["spec"] | {"priorityClassName": name}}
-    # Making it will say why it is refused.
+    # If the pod is refused, creating it will report why.
     with contextlib.suppress(ApiError):
         if await priority_of(classed) < await priority_of(pod):
             return classed

@@ -1,4 +1,7 @@
-"""A JVM's profile, from what it printed in a probe's pod. No other JVM can be started there."""
+"""Builds a JVM's profile from its output in the first trial's pod.
+
+No other JVM can be started there to ask.
+"""
 
 import math
 import re
@@ -68,7 +71,11 @@ def profile_of(jvm: Jvm, workload: Workload, form: PodForm, image_id: str) -> Jv
 
 
 def _owner_flags(table: list[PrintedFlag], head: str) -> list[str]:
-    """JDK 8 names no origins. Its PrintCommandLineFlags adds a few of its own choices."""
+    """Return the tuning flags that the owner set, from the JVM's table of flags.
+
+    JDK 8's table names no origins, so its PrintCommandLineFlags line is used, which adds a few of
+    the JVM's own choices.
+    """
     named = {each.name for each in table if each.origin.startswith(_OWNERS_ORIGINS)}
     if not any(each.origin for each in table):
         named = set(merged_settings(head.split()))

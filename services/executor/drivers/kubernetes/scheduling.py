@@ -1,4 +1,4 @@
-"""Lets a canary onto a node, and keeps it from holding that node."""
+"""Changes a canary pod so that it can be scheduled, and doesn't keep its node from scaling down."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""One trial on a canary pod."""
+"""Follows one trial on a canary pod."""
 
 import asyncio
 import time
@@ -58,7 +58,7 @@ class PodSubject:
         self._last_status: SubjectStatus | None = None
 
     async def start(self, source: UsageSource.ValueType, report_progress: ReportProgress) -> None:
-        """Raises MeasurementError."""
+        """Start the pod, and begin reading its output and its usage. Raises MeasurementError."""
         config, hear = self._request.config, self._ready_line.listener()
         self._canary.listeners += [
             lambda lines: hear(b"\n".join([*lines, b""])),
@@ -103,7 +103,7 @@ class PodSubject:
         return self._canary.output.jvms[run_number - 1].gc_log
 
     def note_load(self, cpu_seconds: Callable[[], float]) -> None:
-        """Its neighbours aren't watched."""
+        """Do nothing, as this driver doesn't look for noisy neighbours."""
 
     async def finish_restart(self) -> None:
         self._canary.output.latest().is_in_use = True
@@ -141,7 +141,10 @@ class PodSubject:
         self._canary.discard()
 
     async def _find_cause(self) -> None:
-        """A candidate is blamed only if its node and the API can still tell what happened."""
+        """Fetch the pod's last state and output after a failure.
+
+        If they can't be read, mark the trial as lost, so that the candidate isn't blamed.
+        """
         if not any(run.ending for run in self._runs()):
             await self._pod.until(lambda s: s.death_count or s.loss, _REPORTING_SECONDS)
         try:
@@ -215,7 +218,10 @@ class PodSubject:
         return work
 
     def _quoted(self, output: str, substitute: str) -> str:
-        """Strike out the variables' values. What a Secret holds isn't known, so then use none."""
+        """Return the output with the container's secrets masked.
+
+        If the container uses a Secret, whose value we can't know, return the substitute.
+        """
         container = self._workload.container
         # The pod itself also has what a webhook added.
         spec = (self._pod.state.pod or self._workload.spec["template"])["spec"]

@@ -1,7 +1,7 @@
-"""Chooses the form in which a container gets flags, from pods whose JVM runs no program.
+"""Chooses how a container gets our flags, by running pods whose JVM starts no program.
 
-The API doesn't show an image's variables, and we read no ConfigMap or Secret. But a JVM prints
-each variable that it takes options from.
+The API doesn't show an image's variables, and we read no ConfigMap or Secret. But a JVM prints each
+variable that it takes options from.
 """
 
 import re
@@ -22,8 +22,8 @@ Look = Callable[[Json], Awaitable[Sequence[str]]]
 # The kubelet leaves a reference as it is unless the template gives the variable a value.
 _MARK = "-Dgroningen.own="
 _ASKING = {"name": TOOL_OPTIONS, "value": f"{NO_PROGRAM} {_MARK}{INHERITED}"}
-# It answers as a JVM would, but with a stand-in for the value: the owner's script keeps that out
-# of the log. The kubelet makes one $ of two.
+# This script prints what a JVM would, but with a stand-in for the value, which the owner's script
+# keeps out of the log. The kubelet turns $$ into $.
 _WITHOUT_VALUES = f"""
 case "${TOOL_OPTIONS}" in
   *'${INHERITED}') echo 'Picked up {TOOL_OPTIONS}: {_MARK}${INHERITED}';;
@@ -43,7 +43,7 @@ class _Sighting(NamedTuple):
 
 
 async def choose_form(container: Json, look: Look) -> PodForm:
-    """Return the form that hides none of the owner's options.
+    """Return a way to pass flags to the container that hides none of the owner's options.
 
     Raises RefusedError if there is none, and MeasurementError if a pod can't be run.
     """

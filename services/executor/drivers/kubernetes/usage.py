@@ -1,4 +1,4 @@
-"""A container's CPU, working set and throttling, from its kubelet or the Metrics API."""
+"""Reads a container's CPU, working set and throttling from its kubelet or the Metrics API."""
 
 import asyncio
 import contextlib
@@ -33,7 +33,10 @@ class _Level(NamedTuple):
 
 
 class ContainerMeter:
-    """Each level holds until the next is known, so the totals lag by one of the source's steps."""
+    """Adds up a container's usage from samples.
+
+    Each sample holds until the next, so the totals lag by one sampling interval.
+    """
 
     def __init__(self, pod: Pod, source: UsageSource.ValueType) -> None:
         self._pod = pod
@@ -49,7 +52,7 @@ class ContainerMeter:
 
     @property
     def trouble(self) -> str:
-        """Why its figures can't be used; empty if they can."""
+        """Return why there are no fresh usage figures, or "" if there are."""
         is_fresh = self._level and time.monotonic() - self._level_at < _STALE_SECONDS
         return "" if is_fresh else f"its CPU and memory can't be read: {self._error}"
 
@@ -92,7 +95,10 @@ class ContainerMeter:
         return None
 
     async def _from_kubelet(self) -> _Level | None:
-        """None unless it has a newer sample of the same container."""
+        """Return the usage since the kubelet's previous sample.
+
+        Return None if there is no newer sample of the same container.
+        """
         before, now = self._counters, await self._kubelets_counters()
         if not now.keys() >= {_CPU, _WORKING_SET} or now["time"] == before.get("time"):
             return None
@@ -104,7 +110,7 @@ class ContainerMeter:
         return _Level(change[_CPU] / (change["time"] or 1), round(now[_WORKING_SET]), share)
 
     async def _kubelets_counters(self) -> dict[str, float]:
-        """By the container's id, as the page still lists those that have ended."""
+        """Fetch the container's counters, by its id, as the page also lists ended containers."""
         state, wanted = self._pod.state, []
         identity = state.container.get("containerID", "").rpartition("/")[2].encode()
         if not identity:
@@ -121,7 +127,7 @@ def _seconds(stamp: str) -> float:
 
 
 def _counters_in(page: str) -> dict[str, float]:
-    """Of one container's series. Its cgroup counts those beneath it, which have series too."""
+    """Parse one container's counters, ignoring child cgroups, which its own already includes."""
     samples = [each for family in text_string_to_metric_families(page) for each in family.samples]
     cgroups = {each.labels.get("id", "") for each in samples}
     # CRI-O names a container's monitor after it.

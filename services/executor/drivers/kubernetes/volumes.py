@@ -16,7 +16,7 @@ _HOSTS_LOGS = "/var/log"
 
 
 def protect_volumes(pod_spec: Json, workload: Workload) -> None:
-    """An empty folder stands in for each of those. Raises InputError."""
+    """Replace each volume that a canary mustn't write to with an emptyDir. Raises InputError."""
     containers = [*pod_spec.get("initContainers", []), *pod_spec["containers"]]
     volumes = {each["name"]: each for each in pod_spec.get("volumes", [])}
     written = set()
@@ -45,7 +45,7 @@ def protect_volumes(pod_spec: Json, workload: Workload) -> None:
 
 
 def emptied_paths(workload: Workload) -> list[str]:
-    """List where a canary's JVM finds nothing, and the workload's may find data."""
+    """List the mount paths that are empty in a canary, but may hold data in the workload's pods."""
     own = workload.spec["template"]["spec"]
     protect_volumes(canarys := copy.deepcopy(own), workload)
     emptied = {each["name"] for each in canarys["volumes"] if each not in own.get("volumes", [])}
@@ -57,7 +57,10 @@ def emptied_paths(workload: Workload) -> list[str]:
 
 
 def _is_for_reading(host_path: Json) -> bool:
-    """A folder can't stand in for a file, and the likes of /etc/localtime often have no type."""
+    """Tell whether a hostPath is a file or a system path, which is mounted read-only.
+
+    An emptyDir can't stand in for a file, and the likes of /etc/localtime often have no type.
+    """
     is_a_file = host_path.get("type", "").startswith("File")
     return bool(is_a_file or host_path.get("path", "").startswith(_SYSTEM_FOLDERS))
 

@@ -1,4 +1,4 @@
-"""What canaries are made from: a workload's template, and what surrounds it."""
+"""Reads the Deployment or StatefulSet that canaries copy, with its Services, claims and budgets."""
 
 import math
 import re
@@ -29,9 +29,9 @@ _SECRET_SOURCES = {"secretRef", "secretKeyRef", "secret", "csi"}
 class Workload:
     name: WorkloadName
     spec: Json
-    # Of the JVM's container.
+    # The index of the JVM's container in the template.
     index: int
-    # Of its namespace's Services.
+    # The selectors of the Services in its namespace.
     selectors: list[dict[str, str]]
     # The claims that any number of nodes may mount.
     shared_claims: set[str]
@@ -53,7 +53,7 @@ class Workload:
 
     @property
     def port(self) -> int:
-        """The first that the container declares; 0 if none."""
+        """Return the first port that the JVM's container declares, or 0 if there is none."""
         return int(next((each["containerPort"] for each in self.container.get("ports", [])), 0))
 
     @property
@@ -62,12 +62,15 @@ class Workload:
 
     @property
     def pod_resources(self) -> Resources:
-        """Return those that are set for the pod as a whole."""
+        """Return the requests and limits that are set for the pod as a whole."""
         return resources_of(self.spec["template"]["spec"])
 
     @property
     def least_requests(self) -> Resources:
-        """Return the container's requests below which its pod reserves no less."""
+        """Return the container's requests below which lowering them would save nothing.
+
+        Init containers and the pod's own resources set this floor.
+        """
         own = self.pod_resources
         return Resources(
             cpu_request_millicores=self._least(cpu_request, own.cpu_request_millicores),
@@ -105,7 +108,7 @@ def quantity(text: str) -> float:
 
 
 async def read_workload(cluster: Cluster, config: KubernetesConfig, patience: float) -> Workload:
-    """Raises InputError or ApiError."""
+    """Fetch a workload and the objects that bear on its canaries. Raises InputError or ApiError."""
     name = WorkloadName.parse(config.workload)
     core = f"/api/v1/namespaces/{name.namespace}"
     path = f"/apis/apps/v1/namespaces/{name.namespace}/{name.resource}/{name.name}"
@@ -140,7 +143,7 @@ async def read_workload(cluster: Cluster, config: KubernetesConfig, patience: fl
 
 
 def flag_with_secret(container: Json) -> str:
-    """Name a -XX flag whose value the template shows to have a secret, or return ""."""
+    """Return the name of a -XX flag whose value in the template holds a secret, or ""."""
     entries = container.get("env", [])
     given = {each["name"] for each in entries}
     secret = {each["name"] for each in entries if "secretKeyRef" in each.get("valueFrom", {})}
@@ -160,7 +163,10 @@ def flag_with_secret(container: Json) -> str:
 
 
 def has_secrets(pod_spec: Json, container_name: str) -> bool:
-    """In that container's environment or volumes, beside its service account's token."""
+    """Tell whether a container gets a Secret through its environment or its volumes.
+
+    Its service account's token doesn't count.
+    """
     (container,) = (each for each in pod_spec["containers"] if each["name"] == container_name)
     mounted = {each["name"] for each in container.get("volumeMounts", [])}
     volumes = [each for each in pod_spec.get("volumes", []) if each["name"] in mounted]
@@ -174,7 +180,10 @@ def has_secrets(pod_spec: Json, container_name: str) -> bool:
 
 
 def jvm_index(containers: list[Json], wanted: str) -> int:
-    """Raises InputError."""
+    """Return the index of the named container or, with no name, of the one that looks like a JVM.
+
+    Raises InputError if there isn't exactly one.
+    """
     names = [each["name"] for each in containers]
     if wanted in names:
         return names.index(wanted)

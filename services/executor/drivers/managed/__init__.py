@@ -1,1 +1,1 @@
-"""The managed driver: canaries of a service that someone else supervises."""
+"""The managed driver, which tries flags on instances of a service that its owner supervises."""

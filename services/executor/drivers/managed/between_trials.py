@@ -1,4 +1,4 @@
-"""Watches a subject that rests on a candidate's flags between two trials."""
+"""Watches a subject that still runs on a candidate's flags between two trials."""
 
 import asyncio
 import contextlib
@@ -24,7 +24,10 @@ _STORE_SECONDS = 2
 async def await_harm(
     canary: Canary, request: StartTrialRequest, log: Path | None, trials: Trials
 ) -> str:
-    """Gives what went wrong. Probing is left to the group, which does it for baselines too."""
+    """Wait until the subject dies, breaks a safety limit or is judged invalid, and say which.
+
+    Health probes are left to the group, which runs them for baselines too.
+    """
     server, first = canary.server, canary.files.running()
     limits = request.config.scoring.safety_limits
     if first is None:
@@ -51,7 +54,7 @@ async def await_harm(
 
 
 async def _fault_of(trial: Trial, trials: Trials) -> str:
-    """Say for what the validator has blamed the trial's flags, or return "" if it hasn't."""
+    """Return why the validator has found the trial's flags at fault, or "" if it hasn't."""
     with contextlib.suppress(StoreError, TimeoutError):
         async with asyncio.timeout(_STORE_SECONDS):
             for each in await trials.get_many(trial.pipeline_id, [trial.number]):

@@ -1,4 +1,4 @@
-"""One managed subject: its settings file, its deadline and its health."""
+"""Reads and writes one managed subject's settings file, and checks the subject's health."""
 
 import contextlib
 import re
@@ -33,15 +33,15 @@ class Canary:
         self.index = index
         self.files = SubjectFiles(Path(config.managed.settings_directory, str(index)))
         self.name = f"{socket.gethostname()}:{self.files.settings}"
-        # What we have written, for as long as we move its deadline on.
+        # The settings that we have written, for as long as we keep extending their deadline.
         self.args: ExperimentArgs | None = self._left_by_another_process()
-        # On a candidate's flags that haven't yet passed a trial.
+        # Whether it runs on a candidate's flags that haven't yet passed a trial.
         self.is_exposed = self.runs_candidate or bool(self.args and changes_the_flags(self.args))
         self.permits = PermitFiles(self.files)
-        # Of its latest probes in a row.
+        # How many probes in a row have failed, and when the last failure was counted.
         self.failure_count, self._counted_at = 0, 0.0
         self.was_restored_by_hand = False
-        # The folder of the trial that has it, from before its restart until its logs are shipped.
+        # The folder of its current trial, from before the restart until the logs are shipped.
         self.claimed_folder: Path | None = None
         # How long a start is taken to last, where there is no probe to say.
         self.blind_seconds = seconds_of(config.server.ready_timeout) / 2
@@ -71,7 +71,7 @@ class Canary:
 
     @property
     def is_proven(self) -> bool:
-        """Tell whether its settings file says that the flags on which it runs have passed."""
+        """Tell whether the settings file marks the running flags as having passed a trial."""
         args = self._running_settings()
         return bool(args and args.terms.proven)
 
@@ -84,7 +84,7 @@ class Canary:
         return self.permits.is_held
 
     def take_permit(self) -> bool:
-        """Mark it as restarting, and tell whether other processes can see that."""
+        """Mark the subject as restarting, and tell whether the permit's file could be written."""
         seconds = seconds_of(self.config.managed.command_timeout)
         seconds += seconds_of(self.config.server.ready_timeout)
         permit = RestartPermit(start_id=self.start_id, expire_unix_seconds=time.time() + seconds)
@@ -94,12 +94,13 @@ class Canary:
 
     @property
     def is_touched(self) -> bool:
+        """Tell whether any trial has left settings, folders or flags on the subject."""
         report = self.files.running()
         has_files = self.files.settings.exists() or self.files.trial_folders()
         return bool(has_files or (report and not is_on_own_flags(report)))
 
     async def complaint(self) -> str:
-        """Why it isn't healthy; empty if it is."""
+        """Check the subject's health, and return why it is unhealthy, or "" if it is healthy."""
         if (report := self.files.running()) is None:
             return f"no `groningen launch --settings {self.files.settings}` is running"
         if report.stopping:
@@ -112,7 +113,10 @@ class Canary:
         return complaint
 
     async def probe(self) -> bool:
-        """Whether it passes. However often it is asked, one failure counts in a poll's interval."""
+        """Check the subject's health, update its count of failures, and tell whether it passed.
+
+        At most one failure is counted in each poll interval, however often this is called.
+        """
         if not await self.complaint():
             self.failure_count = 0
             return True
@@ -122,7 +126,10 @@ class Canary:
         return False
 
     def unreadiness(self) -> str:
-        """For one with no probe that can be repeated: why its latest start may not be over."""
+        """Return why the subject's latest start may not be over, or "" if it is.
+
+        This matters only if the subject has no probe, or one that can't be repeated: a log line.
+        """
         report, ready = self.files.running(), self.server.ready
         if report and report.start_id != self._start_id:
             self._start_id, self._starting_since = (
@@ -142,7 +149,7 @@ class Canary:
         return self.files.trial_folder(secrets.token_hex(4))
 
     def apply(self, request: StartTrialRequest, folder: Path, terms: LaunchTerms) -> None:
-        """Writes the settings that its next start will have. Raises OSError."""
+        """Write the trial's settings for the subject's next start. Raises OSError."""
         self.files.make_folder(folder)
         args = _settings_for(request, folder)
         args.terms.MergeFrom(terms)
@@ -150,7 +157,7 @@ class Canary:
         self.args, self.is_exposed = args, changes_the_flags(args)
 
     def check_settings(self) -> None:
-        """Lets go of them if their deadline has passed, or someone else has changed the file."""
+        """Forget the settings that we wrote if they have expired, or someone else changed them."""
         if self.args is None:
             return
         try:
@@ -163,7 +170,7 @@ class Canary:
             self.args = None
 
     def extend(self, terms: LaunchTerms) -> None:
-        """Write its settings again, with those of the terms that are given."""
+        """Rewrite the subject's settings file with newer terms, such as a later deadline."""
         self.check_settings()
         if self.args is not None:
             later = deepcopy(self.args)
@@ -217,7 +224,7 @@ def _settings_for(request: StartTrialRequest, folder: Path) -> ExperimentArgs:
 
 
 def _pattern_of(flag: str) -> str:
-    """Matches the same flag with any value."""
+    """Return a regular expression that matches the same flag with any value."""
     if flag.startswith(("-XX:+", "-XX:-")):
         return f"-XX:[+-]{flag[5:]}\\b"
     return (flag.partition("=")[0] + "=" if "=" in flag else flag[:4]) + r"\S+"

@@ -1,4 +1,4 @@
-"""The managed driver's side of the driver interface."""
+"""Checks, starts and restores the subjects of the managed driver."""
 
 import asyncio
 import itertools
@@ -38,7 +38,7 @@ class ManagedDriver(Driver):
     def __init__(
         self, work_folder: Path, store: Store, folders: Sequence[Path] | None = None
     ) -> None:
-        """Settings and commands must be within `folders`, if there is such a list."""
+        """Create the driver. If `folders` is given, settings and commands must be within them."""
         self._inspector = Inspector(work_folder)
         self._permission = Permission(folders)
         self._store = store
@@ -118,14 +118,14 @@ def _directory_of(config: PipelineConfig) -> Path:
 
 
 def _running_count(directory: Path) -> int:
-    """Up to the last that runs, so that one that is down among them is noticed."""
+    """Count the subjects up to the last that runs, so that a dead one before it is noticed."""
     files = (SubjectFiles(directory / str(index)) for index in range(MAX_SUBJECT_COUNT))
     known = itertools.takewhile(lambda each: each.status.exists(), files)
     return max((number for number, each in enumerate(known, 1) if each.running()), default=1)
 
 
 def _hazard(config: PipelineConfig, count: int) -> str:
-    """Say why the group's limits couldn't be kept, or return "" if they can."""
+    """Return why restarting the group's subjects would break its limits, or "" if it is safe."""
     counted = deepcopy(config)
     counted.subjects.count = count
     if restarts_whole_group(counted):

@@ -1,7 +1,7 @@
-"""A managed group's subjects, for as long as any of them is on a trial's flags.
+"""Restarts, watches and restores a managed group's subjects while any is on a trial's flags.
 
-After its trial a subject rests on those flags, so that the next trial costs one restart. It is
-still watched then, and is put back if no trial comes.
+After its trial a subject "rests": it stays on those flags, so that the next trial costs only one
+restart. It is still watched then, and is put back on its own flags if no trial comes.
 """
 
 import asyncio
@@ -42,7 +42,8 @@ class ManagedGroup:
         self._restarts = Restarts()
         self._restorations: dict[int, Restoration] = {}
         self._watching: dict[int, asyncio.Task[None]] = {}
-        # Of the trials that wait to restart, in the order of their turns.
+        # For each trial that waits to restart: whether it is a candidate's, and its number. The
+        # lowest goes first.
         self._queue: list[tuple[bool, int]] = []
         self._in_trial: set[int] = set()
         self._last_arrival = self._last_use = time.monotonic()
@@ -66,7 +67,10 @@ class ManagedGroup:
         folder: Path,
         report_progress: ReportProgress,
     ) -> None:
-        """Into a trial, with a permit until `finish_restart`. Raises MeasurementError."""
+        """Wait for the subject's turn, and restart it on a trial's flags. Raises MeasurementError.
+
+        The subject holds a restart permit until `finish_restart`.
+        """
         place = (changes_the_flags(request.args), request.trial.number)
         self._queue.append(place)
         self._last_arrival = time.monotonic()
@@ -87,7 +91,11 @@ class ManagedGroup:
         await await_effect(canary, self._restarts.begin(canary), lambda: start_count(folder) > 0)
 
     async def finish_restart(self, canary: Canary, began: float | None) -> None:
-        """`began` is when, if the restart was ours. Raises MeasurementError."""
+        """Wait until the subject's restart is over, and release its permit.
+
+        `began` is the monotonic time at which we began the restart, or None if it wasn't ours.
+        Raises MeasurementError.
+        """
         while canary.unreadiness():
             await asyncio.sleep(retry_seconds(canary, ITS_TURN))
         if failure := await self._restarts.outcome(canary):
@@ -99,10 +107,10 @@ class ManagedGroup:
         canary.remove_unused_folders()
 
     def rest(self, canary: Canary) -> None:
-        """One that is in the middle of its restart can't."""
+        """Leave a subject on its flags after its trial, or restore it if it is still restarting."""
         self._in_trial.discard(canary.index)
         self._last_use = time.monotonic()
-        # Its launcher must know as soon as the others count on it.
+        # Write at once that its flags have passed, as other restarts now count it as healthy.
         canary.extend(self._terms())
         if canary.has_permit:
             self.put_back(canary)
@@ -119,6 +127,7 @@ class ManagedGroup:
         self._watching[canary.index] = asyncio.create_task(watch())
 
     def put_back(self, canary: Canary, *, heeds_hours: bool = False) -> Restoration:
+        """Begin restoring the subject to its own flags, unless that is already under way."""
         restoration = self._restorations.get(canary.index)
         if restoration is None or restoration.task.done():
             restoration = Restoration(canary, self._turns, self._restarts, heeds_hours)
@@ -127,7 +136,7 @@ class ManagedGroup:
         return restoration
 
     async def put_all_back(self, seconds: float, *, heeds_hours: bool = False) -> None:
-        """Waits at most that long."""
+        """Begin restoring all subjects that no trial uses, and wait at most `seconds` for them."""
         for canary in self.canaries:
             canary.was_restored_by_hand = False
             if canary.claimed_folder is None and (canary.args or canary.is_touched):
@@ -139,7 +148,7 @@ class ManagedGroup:
         return [each.status() for each in self._restorations.copy().values() if each.is_unfinished]
 
     async def close(self) -> None:
-        """Gives up when none has come back for as long as a restart may take."""
+        """Restore all subjects. Give up if none recovers for as long as a restart may take."""
         patience = seconds_of(self._config.managed.command_timeout)
         patience += seconds_of(self._config.server.ready_timeout)
         await self.put_all_back(0)
@@ -158,7 +167,7 @@ class ManagedGroup:
 
     @property
     def _is_taken_back(self) -> bool:
-        """Whether the owner has restored any of them, and so wants no more trials."""
+        """Tell whether the owner has restored any subject by hand, and so wants no more trials."""
         for canary in self.canaries:
             canary.check_settings()
         return any(each.was_restored_by_hand for each in self.canaries)
@@ -170,7 +179,10 @@ class ManagedGroup:
     async def _await_turn(
         self, canary: Canary, place: tuple[bool, int], report_progress: ReportProgress
     ) -> None:
-        """Baselines go first, as they count as healthy again once they are ready."""
+        """Wait until the subject may restart.
+
+        Baselines go first, as they count as healthy again once they are ready.
+        """
         await self._await_health(canary, report_progress)
         while (left := self._last_arrival + _GATHERING_SECONDS - time.monotonic()) > 0:
             await asyncio.sleep(left)
@@ -184,14 +196,18 @@ class ManagedGroup:
             await asyncio.sleep(retry_seconds(canary, awaited))
 
     def _is_restoring(self, canary: Canary) -> bool:
-        """One that hasn't begun is called off, as the trial's restart will do for proven flags."""
+        """Tell whether the subject is being restored.
+
+        A restoration from proven flags that hasn't begun is cancelled, as the trial's restart
+        replaces those flags anyway.
+        """
         restoration = self._restorations.get(canary.index)
         if restoration and not (restoration.is_under_way or canary.has_permit or canary.is_exposed):
             restoration.task.cancel()
         return bool(restoration and not restoration.task.done())
 
     async def _await_health(self, canary: Canary, report_progress: ReportProgress) -> None:
-        """Or the candidate would be blamed for what was wrong before."""
+        """Wait until the subject is healthy, so that no candidate is blamed for an old fault."""
         config, started = self._config, time.monotonic()
         while complaint := await canary.complaint():
             patience = seconds_of(config.server.ready_timeout)
@@ -204,7 +220,7 @@ class ManagedGroup:
             await asyncio.sleep(retry_seconds(canary, ""))
 
     def _terms(self) -> LaunchTerms:
-        """Return what the launchers go by if nothing more is heard of this executor."""
+        """Return the deadline and the rules that launchers follow if this executor goes silent."""
         return LaunchTerms(
             expire_unix_seconds=time.time() + seconds_of(self._config.managed.unattended_time),
             restart_seconds=self._restart_seconds,
@@ -212,7 +228,10 @@ class ManagedGroup:
         )
 
     async def _extend(self) -> None:
-        """It waits on nothing else, as a late extension costs a restart."""
+        """Keep extending the settings' deadlines.
+
+        This waits on nothing else, as a late extension costs a restart.
+        """
         while True:
             for canary in self.canaries:
                 if canary.args:
@@ -220,6 +239,7 @@ class ManagedGroup:
             await asyncio.sleep(min(1, seconds_of(self._config.managed.unattended_time) / 8))
 
     async def _tend(self) -> None:
+        """Keep renewing permits and probing resting subjects, and restore those that are due."""
         while True:
             interval = seconds_of(self._config.server.poll_interval)
             await asyncio.sleep(min(interval, LAPSE_SECONDS / 6))

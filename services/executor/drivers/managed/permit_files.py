@@ -1,7 +1,7 @@
-"""One subject's permits to restart, as files that executors and launchers alike can see.
+"""Keeps one subject's restart permits as files, which both executors and launchers can see.
 
-There is no lock that a dead or frozen process could hold. Whoever wants a restart writes a permit
-first and reads the others' afterwards, so of two who try at once at least one steps back.
+There is no lock that a dead or frozen process could hold. A process that wants a restart writes its
+permit first and reads the others' afterwards, so of two that try at once at least one steps back.
 """
 
 import contextlib
@@ -27,7 +27,7 @@ class PermitFiles:
         return self._own is not None
 
     def take(self, permit: RestartPermit) -> bool:
-        """Hold the permit in place of any earlier one, and tell whether others can see it."""
+        """Replace this process's permit with a new one, and tell whether its file was written."""
         earlier, self._own = self._own, (self._path(secrets.token_hex(4)), permit)
         is_written = self._write()
         if earlier:
@@ -56,7 +56,7 @@ class PermitFiles:
         return any(map(is_command_running, self._read().values()))
 
     def remove_finished(self, healthy_start_id: str) -> None:
-        """Remove the permits of other processes that have expired, or have led to this start."""
+        """Remove other processes' permits that have expired, or whose restart has succeeded."""
         for path, permit in self._read().items():
             is_over = (
                 permit.start_id != healthy_start_id or permit.expire_unix_seconds < time.time()

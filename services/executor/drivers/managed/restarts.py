@@ -1,4 +1,4 @@
-"""Runs a group's restart command, and sees whether it had an effect."""
+"""Runs a group's restart command, and checks that it restarted the subject."""
 
 import asyncio
 import time
@@ -15,7 +15,7 @@ from groningen.services.executor.programs import run_briefly
 _STOPPING_SECONDS = 15
 _POLL_SECONDS = 0.05
 
-# Gives why the command failed; empty if it didn't.
+# The task's result is why the command failed, or "" if it succeeded.
 Restart = asyncio.Task[str]
 
 
@@ -24,13 +24,19 @@ class Restarts:
         self._running: dict[int, Restart] = {}
 
     def begin(self, canary: Canary) -> Restart:
-        """It is never cancelled, lest it stop the subject and not start it."""
+        """Start the restart command for a subject, after any earlier one for it has ended.
+
+        The task is never cancelled, or it might stop the subject and not start it again.
+        """
         before = self._running.get(canary.index)
         restart = self._running[canary.index] = asyncio.create_task(_run(canary, before))
         return restart
 
     async def outcome(self, canary: Canary) -> str:
-        """Waits for its latest command, which may still have to return it to the traffic."""
+        """Wait for the subject's latest restart command, and return why it failed, or "".
+
+        The command may still be returning a ready subject to the traffic.
+        """
         restart = self._running.get(canary.index)
         return await asyncio.shield(restart) if restart else ""
 
@@ -53,7 +59,10 @@ async def _run(canary: Canary, before: Restart | None) -> str:
 
 
 async def await_effect(canary: Canary, restart: Restart, has_effect: Callable[[], bool]) -> None:
-    """Call before the subject can have restarted. Raises MeasurementError."""
+    """Wait until `has_effect` is true, or raise MeasurementError if the restart has failed.
+
+    Call this before the subject can have restarted.
+    """
     managed, before = canary.config.managed, canary.files.running()
     patience = seconds_of(managed.command_timeout)
     if managed.restart_command:

@@ -1,4 +1,4 @@
-"""Puts one subject back on its own flags, and verifies it."""
+"""Puts one subject back on its own flags, and verifies that it is healthy on them."""
 
 import asyncio
 import contextlib
@@ -33,7 +33,10 @@ class Restoration:
 
     @property
     def is_unfinished(self) -> bool:
-        """Also if it crashed. One that was called off has made way for a trial."""
+        """Tell whether the restoration still runs or has crashed.
+
+        A cancelled one counts as finished, since a trial has taken its place.
+        """
         task = self.task
         return not task.done() or (not task.cancelled() and task.exception() is not None)
 
@@ -52,7 +55,7 @@ class Restoration:
             await self._await_turn()
         self.is_under_way, self._since, canary.args = True, time.monotonic(), None
         while not await self._attempt():
-            # The others needn't wait for this one: they go by its health.
+            # The other subjects needn't wait for this permit, as they go by this one's health.
             canary.permits.give_back()
             log.error("Subject %s can't be restored: %s", canary.files.settings, self._detail)
         if self._has_run_command and (failure := await self._restarts.outcome(canary)):
@@ -90,7 +93,11 @@ class Restoration:
         return False
 
     async def _restart(self) -> str:
-        """By the owner's command, which may drain it first; failing that, by its launcher."""
+        """Restart the subject on its own flags, and return what went wrong, or "".
+
+        The owner's command is tried first, as it may drain the subject. Otherwise the launcher is
+        told to restart it.
+        """
         canary, managed, trouble = self._canary, self._canary.config.managed, ""
         self._detail = "it is restarting"
         has_own_command = managed.restart_command and not restarts_whole_group(canary.config)
@@ -103,7 +110,7 @@ class Restoration:
             except MeasurementError as error:
                 trouble = str(error)
         if not canary.is_on_own_flags:
-            # Failing this too, it has its deadline.
+            # If this fails too, the settings still expire at their deadline.
             with contextlib.suppress(OSError):
                 canary.files.expire()
         return trouble

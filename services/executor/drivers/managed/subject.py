@@ -1,4 +1,4 @@
-"""One trial on a managed subject, as its launcher's files show it."""
+"""Follows one trial on a managed subject, through the files that its launcher writes."""
 
 import asyncio
 import signal
@@ -39,7 +39,7 @@ class ManagedSubject:
         self._restart_count = 0
 
     async def start(self, report_progress: ReportProgress) -> None:
-        """Raises MeasurementError."""
+        """Restart the subject on the trial's flags, in its turn. Raises MeasurementError."""
 
         def note(activity: str, is_notable: bool) -> None:
             self._started = time.monotonic()
@@ -74,7 +74,7 @@ class ManagedSubject:
         return self._runs.gc_log(run_number)
 
     def note_load(self, cpu_seconds: Callable[[], float]) -> None:
-        """Its neighbours aren't watched."""
+        """Do nothing, as this driver doesn't look for noisy neighbours."""
 
     async def finish_restart(self) -> None:
         await self._group.finish_restart(
@@ -82,7 +82,7 @@ class ManagedSubject:
         )
 
     async def catch_up(self) -> None:
-        """Its JVM writes the very file."""
+        """Do nothing, as the GC log is a local file and so is always current."""
 
     async def release(self, has_passed: bool) -> None:
         if self._execution is None:
@@ -94,7 +94,10 @@ class ManagedSubject:
                 self._group.watch_between_trials(self._canary, self._request, self.gc_log(run))
 
     async def restore(self) -> None:
-        """A candidate needs no permit, as it doesn't count as healthy. It may take too long."""
+        """Put the subject back on its own flags, waiting at most the command timeout.
+
+        A subject on a candidate's flags skips the queue, as it doesn't count as healthy anyway.
+        """
         await self.release(has_passed=False)
         restoration = self._group.put_back(self._canary)
         restoration.is_urgent |= changes_the_flags(self._request.args)
@@ -114,7 +117,7 @@ class ManagedSubject:
         self._canary.remove_unused_folders()
 
     def _conclude(self) -> Execution:
-        """Before our own restart adds to the files."""
+        """Gather the trial's measurements. Call this before restoring adds a start to the files."""
         self.observe()
         ending, detail = self._stop or (pb.ENDING_EXITED, "")
         report = self._report()
@@ -132,7 +135,7 @@ class ManagedSubject:
         return execution
 
     def _loss(self) -> Stop | None:
-        """Why it is no longer in this trial, if it isn't."""
+        """Return the trial's ending if the subject is no longer running the trial, or else None."""
         canary, who = self._canary, f"subject {self._canary.index}"
         canary.check_settings()
         if canary.was_restored_by_hand:
@@ -149,13 +152,13 @@ class ManagedSubject:
         return None
 
     def _was_given_up(self) -> bool:
-        """Whether it has flapped, so that its launcher has restarted it on its own flags."""
+        """Tell whether the JVM crashed so often that its launcher went back to its own flags."""
         report = self._canary.files.running()
         is_spent = start_count(self._folder) > self._request.config.managed.max_restart_count
         return bool(is_spent and report and report.refusal and self._canary.args)
 
     def _report(self, number: int = 0) -> LaunchReport:
-        """Return the report of one start in this trial, by default of the latest."""
+        """Return the launcher's report on one JVM start in this trial, by default the latest."""
         folder = run_folder(self._folder, number or start_count(self._folder))
         return read_report(report_path(folder)) or LaunchReport()
 

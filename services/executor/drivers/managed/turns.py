@@ -1,4 +1,4 @@
-"""Says when a subject may be restarted."""
+"""Decides when a subject may restart, within the owner's limits, hours and gate command."""
 
 import asyncio
 import contextlib
@@ -29,7 +29,7 @@ _STORE_SECONDS = 3
 
 class Turns:
     def __init__(self, permits: Permits | None, canaries: Sequence[Canary]) -> None:
-        """Without the store's permits it goes by the settings directory alone."""
+        """Prepare to decide for a group. With no `permits`, only the permit files are used."""
         self._permits = permits
         self._canaries = canaries
         self._healthy: set[int] = set()
@@ -53,7 +53,7 @@ class Turns:
 
     @property
     def _limits(self) -> Limits:
-        """Return the strictest that any group of the pool has."""
+        """Return the strictest restart limits that any group in the pool has."""
         most, least = zip(self._own_limits, *self._limits_of_pool, strict=True)
         return Limits(min(most), max(least))
 
@@ -76,21 +76,22 @@ class Turns:
         return allows_restarts(self._config.managed, datetime.now(UTC))
 
     async def ask(self, canary: Canary, *, is_restoring: bool, heeds_hours: bool) -> str:
-        """What it must wait for; empty if it now has a permit.
+        """Try to get a restart permit. Return "" if granted, or else what the subject waits for.
 
-        Restoring goes on without the store, and costs no health if the subject is down anyway.
+        Restoring goes on without the store, and ignores the minimum of healthy subjects if this one
+        is down anyway.
         """
         managed = self._config.managed
         if heeds_hours and not self.are_hours_open():
             return f"the allowed hours, {', '.join(managed.allowed_hours)}"
-        # A probe is what ends the permit of a launcher, or of an executor that has died.
+        # Only a passed probe removes the permit of a launcher, or of an executor that has died.
         await asyncio.gather(*(c.probe() for c in self._canaries if c.permits.of_others()))
         grant_count, foreign = self._grant_count, self._foreign_permits()
         start_ids = [each.start_id for each in self._canaries]
         if not self._has_room_for(canary):
             return ITS_TURN
         is_down = is_restoring and canary.failure_count >= FATAL_FAILURE_COUNT
-        # It may take minutes, so it holds up neither the probes nor the renewal of permits.
+        # The gate may take minutes, so it runs outside the lock that probes and renewals need.
         closed = "" if is_down else await self._gate(canary)
         async with self._asking:
             await self._probe_all()
@@ -117,7 +118,7 @@ class Turns:
         return ""
 
     async def refresh(self) -> None:
-        """Renews or gives back our permits, and tells the pool's other groups of our health."""
+        """Renew or release our permits in the store, and report our subjects' health there."""
         async with self._asking:
             if self._config.managed.pool:
                 await self._probe_all()
@@ -149,11 +150,11 @@ class Turns:
             return None
 
     def _answer_alone(self, canary: Canary, is_down: bool) -> Answer:
-        """Answer from this group alone, as nothing is known of the rest of a pool."""
+        """Decide without the store, from the health of this group's subjects alone."""
         others, least = [c for c in self._canaries if c is not canary], self._limits.least_healthy
         counted = [each for each in others if self._standing(each) == Standing.HEALTHY]
         if canary.is_exposed:
-            # Nobody counts on it, so it is enough that as many serve as can be seen from here.
+            # It doesn't count as healthy anyway, so require no more subjects than this group has.
             counted, least = list(filter(self._is_serving, others)), min(least, len(others))
         return Answer.GRANTED if is_down or len(counted) >= least else Answer.TOO_FEW_HEALTHY
 
@@ -165,7 +166,10 @@ class Turns:
             self._limits_of_pool = await self._permits.share_limits(self._pool, self._own_limits)
 
     def _standing(self, canary: Canary, asker: Canary | None = None) -> Standing:
-        """Say how a subject counts. The asker may take over a restart that another has begun."""
+        """Classify a subject as restarting, healthy or doubtful.
+
+        For the `asker`, other processes' permits are ignored, as it may take over their restart.
+        """
         if canary.has_permit or (canary is not asker and canary.permits.of_others()):
             return Standing.RESTARTING
         is_exposed = canary.is_exposed and not canary.is_on_own_flags
@@ -183,6 +187,7 @@ class Turns:
         self._healthy = {index for index, is_well in enumerate(results) if is_well}
 
     async def _gate(self, canary: Canary) -> str:
+        """Run the owner's gate command, and return why it forbids a restart, or "" if it allows."""
         managed = self._config.managed
         try:
             if managed.gate_command:

@@ -17,7 +17,10 @@ from groningen.v1.config_pb2 import PipelineConfig
 
 
 async def await_turn(config: PipelineConfig, index: int) -> None:
-    """Return with a permit, which stays until the subject is healthy again or it expires."""
+    """Wait for a permit to restart.
+
+    The permit stays until the subject is healthy again, or until it expires.
+    """
     canaries = [Canary(config, each) for each in range(config.subjects.count)]
     canary, turns, said = canaries[index], Turns(None, canaries), set()
     while True:
@@ -32,7 +35,7 @@ async def await_turn(config: PipelineConfig, index: int) -> None:
         if (words := THE_GATE if awaited.startswith(THE_GATE) else awaited) not in said:
             said.add(words)
             say(f"its trial is over, and it waits for {words}")
-        # At random, or two who have stepped back for each other would do so again.
+        # The pause is random, or two launchers that gave way to each other would do so again.
         await asyncio.sleep(retry_seconds(canary, awaited) * random.uniform(0.5, 1.5))
 
 

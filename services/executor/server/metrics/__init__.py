@@ -1,1 +1,1 @@
-"""A server's own metrics: from its metrics page, Prometheus, a command or the load's output."""
+"""Reads a server's own metrics from its page, Prometheus, a command or the load's output."""

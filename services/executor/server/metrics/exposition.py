@@ -25,13 +25,16 @@ class Page:
     samples: dict[str, dict[Labels, float]]
 
     def names(self) -> set[str]:
-        """Of all its series and families, wanted or not."""
+        """Return the names of all series and families on the page, wanted or not."""
         found = re.findall(rf"^(?:# TYPE )?({_NAME})", self.text, re.MULTILINE)
         return {name for name in set(found) if not name.endswith("_created")}
 
 
 def parse_page(text: str, names: Collection[str]) -> Page:
-    """Raises ValueError, which quotes the line, if it isn't in that format."""
+    """Parse the named series from a page.
+
+    Raises ValueError, quoting the line, for another format.
+    """
     first = _FIRST_SAMPLE.search(text)
     if first and not _SAMPLE.match(first[0]):
         raise ValueError(f"it has the line {first[0][:60]!r}")
@@ -49,7 +52,7 @@ def parse_page(text: str, names: Collection[str]) -> Page:
 
 
 def label_number(text: str) -> float:
-    """Of le or quantile. NaN if it is none."""
+    """Parse the value of an `le` or `quantile` label, or return NaN if it is no number."""
     try:
         return float(text)
     except ValueError:

@@ -1,4 +1,4 @@
-"""GET with limits on time and size, and with errors that show no credentials."""
+"""Makes HTTP GET requests with limits on time and size, and errors that show no credentials."""
 
 from collections.abc import Mapping
 
@@ -17,7 +17,7 @@ async def fetch(
     timeout_seconds: float,
     parameters: Mapping[str, str] | None = None,
 ) -> Answer:
-    """Raises MeasurementError unless an answer arrives, of any status."""
+    """Fetch a URL, and return the answer whatever its status. Raises MeasurementError if none."""
     try:
         async with http.get(
             url,

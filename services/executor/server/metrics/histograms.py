@@ -1,13 +1,14 @@
-"""Quantiles of Prometheus's classic histograms."""
+"""Computes quantiles of Prometheus's classic histograms."""
 
 import math
 from collections.abc import Mapping
 
 
 def histogram_quantile(quantile: float, counts: Mapping[float, float]) -> float:
-    """As PromQL's function, from cumulative counts by upper bound. NaN without observations.
+    """Estimate a quantile from cumulative counts by upper bound, as PromQL's function does.
 
-    Within the +Inf bucket the answer is the highest finite bound, which is too low.
+    Return NaN if there are no observations. Within the +Inf bucket the answer is the highest finite
+    bound, which is too low.
     """
     rank = quantile * max(counts.values(), default=0)
     lower, count_below = 0.0, 0.0

@@ -1,4 +1,4 @@
-"""Numbers in the JSON that a command prints."""
+"""Finds numbers in the JSON that a command prints."""
 
 import json
 import math
@@ -30,7 +30,7 @@ class Output(NamedTuple):
 
 
 def last_object(output: str) -> Document | None:
-    """Other text may surround it."""
+    """Return the last JSON object in the output, ignoring other text around it, or None."""
     last, position = None, 0
     while start := _OBJECT_START.search(output, position):
         try:
@@ -43,7 +43,7 @@ def last_object(output: str) -> Document | None:
 
 
 def _object_at(output: str, start: int) -> tuple[Document | None, int]:
-    """The object, unless it is broken, and how many characters were read."""
+    """Parse the JSON object at `start`, and return it (None if broken) and the length read."""
     # A failure costs as much as the text is long, so a log of broken lines is decoded in pieces.
     # No token spans lines: a piece that is merely too short fails at its very end.
     size = 1
@@ -58,7 +58,7 @@ def _object_at(output: str, start: int) -> tuple[Document | None, int]:
 
 
 def amount(value: object) -> float | None:
-    """The value, if it is a finite number and not negative."""
+    """Return the value if it is a finite number and not negative, or else None."""
     return value if isinstance(value, float) and 0 <= value < math.inf else None
 
 
@@ -68,7 +68,7 @@ def standard_values(document: Document | None) -> dict[str, float]:
 
 
 def reported_replies(document: Document | None) -> Replies | None:
-    """Return what the object under the key "replies" says, or None if it counts no reply."""
+    """Parse the object under the key "replies", or return None if it counts no reply."""
     found = _children(_children(document).get("replies"))
     statuses = {
         int(status): _count(count)
@@ -85,7 +85,7 @@ def _count(value: object) -> int:
 
 
 def number_at(document: Document, path: str) -> float:
-    """Raises MeasurementError, which says what is there instead."""
+    """Return the number at a dotted path. Raises MeasurementError, which says what is there."""
     value = _follow(document, path, "")
     if (number := amount(value)) is not None:
         return number

@@ -1,4 +1,4 @@
-"""Follows one metric's series from scrape to scrape."""
+"""Follows one metric's series from scrape to scrape, and computes its value."""
 
 import enum
 import math
@@ -39,7 +39,10 @@ class _Tally:
 
 
 class Series:
-    """Takes a stretch's pages in order. The first is what counters are measured from."""
+    """Accumulates one metric from successive metrics pages.
+
+    Counters are measured from the first.
+    """
 
     def __init__(self, metric: MetricConfig) -> None:
         self._metric = metric
@@ -53,7 +56,7 @@ class Series:
         self._whole = _Tally()
 
     def names(self) -> set[str]:
-        """What a page must be searched for."""
+        """Return the names of the series to look for on a page."""
         name = self._selector.name
         related = {name + suffix for suffix in ("", "_bucket", "_count", "_total")}
         return related | {_family(name), _family(name) + "_count"}
@@ -73,13 +76,16 @@ class Series:
         self._latest |= current
 
     def over_last_step(self, seconds: float) -> float:
-        """Between the last two pages. Raises MeasurementError if there is no value."""
+        """Return the value between the last two pages. Raises MeasurementError if there is none."""
         if self._kind is None:
             raise MeasurementError(f"the page has no series {self._selector.name}")
         return self._value(self._last_step, seconds)
 
     def over_period(self, seconds: float) -> float:
-        """The same since the first page. It may search the whole page for a name to suggest."""
+        """Return the value since the first page. Raises MeasurementError if there is none.
+
+        This can be slow, as the error's suggestion comes from searching the whole page.
+        """
         if self._kind is None:
             names = self._page.names() if self._page else ()
             name = self._selector.name
@@ -87,7 +93,10 @@ class Series:
         return self._value(self._whole, seconds)
 
     def _find(self, page: Page) -> tuple[str, _Kind] | None:
-        """The name of the samples to read, and how. A family with no series yet still exists."""
+        """Return the name and the kind of the samples to read, or None if the page lacks them.
+
+        A family that is declared but has no series yet counts as present.
+        """
         name = self._selector.name
         declared = page.types.get(name)
         has_buckets = declared == "histogram" or f"{name}_bucket" in page.samples
@@ -180,7 +189,10 @@ class Series:
         return value
 
     def _explain_mismatch(self) -> None:
-        """Raises unless the family has no series at all, as before a server's first request."""
+        """Raise MeasurementError to say why no series matches the selector.
+
+        Do nothing if the family has no series at all, as before a server's first request.
+        """
         name = self._selector.name
         wants_quantile = self._kind is _Kind.SUMMARY or self._selector.mentions("quantile")
         is_counted = self._page is not None and f"{name}_count" in self._page.samples

@@ -1,1 +1,1 @@
-"""Refuses what can't work, naming each field at fault."""
+"""Checks a configuration, and names each field that is at fault."""

@@ -15,7 +15,7 @@ _MAX_LABEL_LENGTH = 100
 
 
 def check_comparison(snapshot: PipelineConfig, found: Violations) -> None:
-    """For one group."""
+    """Add the mistakes in one group's comparison to `found`."""
     comparison, search = snapshot.comparison, snapshot.search
     for arm_id in ARM_IDS:
         _check_arm(f"comparison.{arm_id}", arm_of(snapshot, arm_id), snapshot, found)

@@ -38,7 +38,7 @@ _MAX_SNAPSHOTS_BYTES = 1024 * 1024
 
 
 def min_trial_count(config: PipelineConfig) -> int:
-    """The smallest budget that can end in a confirmed answer."""
+    """Return the smallest budget of trials that can end in a confirmed answer."""
     if planned := planned_trial_count(config):
         return planned
     if blocks := config.search.confirm_only_block_count:
@@ -51,7 +51,7 @@ def is_pipeline_id(text: str) -> bool:
 
 
 def check_config(config: PipelineConfig) -> None:
-    """Takes a configuration with its defaults filled in. Raises ConfigError."""
+    """Check a configuration, whose defaults must be filled in. Raises ConfigError."""
     found = Violations()
     if config.ByteSize() > MAX_CONFIG_BYTES:
         found.add("", f"the configuration is larger than {MAX_CONFIG_BYTES // 1024} kB")
@@ -154,7 +154,7 @@ def _check_search(search: pb.SearchConfig, found: Violations) -> None:
 
 
 def _check_scoring(scoring: pb.ScoringConfig, snapshot: PipelineConfig, found: Violations) -> None:
-    """Of the scoring as it was written, for one group."""
+    """Check the scoring as it was written, against the metrics that one group has."""
     if scoring.goal not in pb.Goal.values():
         found.add("scoring.goal", f"there is no goal number {scoring.goal}")
     weights = ("latency_weight", "throughput_weight", "footprint_weight")

@@ -101,7 +101,7 @@ def _check_metric(path: str, metric: MetricConfig, server: ServerConfig, found: 
 
 
 def parse_address(text: str) -> tuple[str, int, str]:
-    """HOST:PORT/SERVICE in parts. Raises ValueError."""
+    """Split HOST:PORT/SERVICE into its three parts. The service is optional. Raises ValueError."""
     match = re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:]+\]):([0-9]{1,5})(?:/(.*))?", text)
     if match is None or not 0 < int(match[2]) <= _LAST_PORT:
         raise ValueError("an address is HOST:PORT")

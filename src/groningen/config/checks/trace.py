@@ -18,7 +18,7 @@ _OF_COMPARISONS = ("packages", "max_overhead")
 
 
 def check_trace(snapshot: PipelineConfig, found: Violations) -> None:
-    """For one group."""
+    """Add the mistakes in one group's trace section to `found`."""
     trace = snapshot.trace
     if not (driver := driver_of(snapshot)).can_trace:
         able = either(each.name for each in all_drivers() if each.can_trace)
@@ -44,7 +44,10 @@ def check_trace(snapshot: PipelineConfig, found: Violations) -> None:
 
 
 def check_against_model(config: PipelineConfig, model: TraceModel | None) -> None:
-    """Of a configuration with its defaults, once its model is known. Raises ConfigError."""
+    """Raise ConfigError if a trace can't be checked against the model, or needs one and has none.
+
+    The configuration's defaults must be filled in.
+    """
     found, trace = Violations(), config.trace
     if model is None:
         if pb.TRACING_FILTER in trace.tracings and not trace.filter:

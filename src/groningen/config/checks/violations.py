@@ -24,12 +24,12 @@ class Violations:
         self.between(field, f"{what} in seconds", seconds_of(value), low, high)
 
     def absolute(self, field: str, what: str, path: str) -> None:
-        """If there is one."""
+        """Add a mistake if the path is neither empty nor absolute."""
         if path and ("\0" in path or not path.startswith("/")):
             self.add(field, f"{what} must be an absolute path")
 
     def image(self, field: str, name: str) -> None:
-        """If there is one."""
+        """Add a mistake if the name is neither empty nor a valid name of a container image."""
         if not re.fullmatch(r"[\w./:@-]{0,500}", name, re.ASCII):
             self.add(field, "this is not the name of an image")
 
@@ -40,7 +40,7 @@ class Violations:
             self.add(field, str(error))
 
     def once_each(self, field: str, complaint: str, names: Iterable[str]) -> None:
-        """`field` has {} for the index."""
+        """Add a mistake for each repeated name. `field` is a path with {} for the name's index."""
         seen = set()
         for index, name in enumerate(names):
             if name in seen:

@@ -1,1 +1,1 @@
-"""The small languages within a configuration's texts."""
+"""Parsers for the texts in a configuration: durations, hours, schedules, selectors and so on."""

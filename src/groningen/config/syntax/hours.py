@@ -1,4 +1,4 @@
-"""The hours in which restarts are allowed."""
+"""Parses the hours in which restarts are allowed, such as Mon-Fri 22:00-06:00."""
 
 import re
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _DAY_MINUTES = 24 * 60
 
 @dataclass(frozen=True)
 class Span:
-    # Those on which it opens, with 0 for Monday. It may close on the next.
+    # The days on which the span opens, with 0 for Monday. It may close on the next day.
     days: frozenset[int]
     start_minute: int
     minute_count: int
@@ -28,7 +28,7 @@ class Span:
 
 
 def parse_span(text: str) -> Span:
-    """Raises ValueError."""
+    """Parse hours like 09:00-17:00 or Mon-Fri 22:00-06:00. Raises ValueError."""
     match = _SPAN.fullmatch(text.strip().lower())
     if match is None or _minute(match[3]) == _minute(match[4]):
         raise ValueError(f"hours are written like 09:00-17:00 or Mon-Fri 22:00-06:00, not {text!r}")
@@ -39,7 +39,7 @@ def parse_span(text: str) -> Span:
 
 
 def parse_zone(name: str) -> tzinfo:
-    """Raises ValueError."""
+    """Return the named time zone, or UTC for an empty name. Raises ValueError."""
     try:
         return ZoneInfo(name) if name else UTC
     except (ZoneInfoNotFoundError, ValueError, OSError):

@@ -14,7 +14,10 @@ SECONDS = "{seconds}"
 
 
 def filled(texts: Iterable[str], **values: int | str) -> list[str]:
-    """Other braces stay, as queries and scripts are full of them."""
+    """Replace each {name} in the texts with its value.
+
+    Other braces stay, as queries and scripts are full of them.
+    """
     result = list(texts)
     for name, value in values.items():
         result = [text.replace(f"{{{name}}}", str(value)) for text in result]
@@ -24,6 +27,7 @@ def filled(texts: Iterable[str], **values: int | str) -> list[str]:
 def for_subject(
     server: ServerConfig, index: int, port: int, host: str = "localhost"
 ) -> ServerConfig:
+    """Return a copy of the server's settings with one subject's index, port and host filled in."""
     own = deepcopy(server)
     own.first_port = port
     if port and not own.ready.ListFields():

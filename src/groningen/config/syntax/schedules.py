@@ -1,4 +1,4 @@
-"""Cron schedules, as Debian's cron reads them."""
+"""Reads cron schedules as Debian's cron does."""
 
 from datetime import UTC, datetime
 
@@ -12,14 +12,14 @@ _EXAMPLE = 'a schedule is five cron fields, like "30 2 * * Mon-Fri"'
 
 
 def next_time(schedule: str, time_zone: str, after: datetime) -> datetime | None:
-    """In UTC; None if there is no schedule, or it never matches again."""
+    """Return the schedule's next time after `after`, in UTC, or None if there is none."""
     times = CronSim(schedule, after.astimezone(parse_zone(time_zone))) if schedule else ()
     # In the hour that comes twice, the first match may lie in the past.
     return next((utc for each in times if (utc := each.astimezone(UTC)) > after), None)
 
 
 def check_schedule(schedule: str) -> None:
-    """If there is one. Raises ValueError."""
+    """Raise ValueError if the schedule is invalid or never matches. An empty one is valid."""
     if not schedule:
         return
     if len(schedule) > _MAX_LENGTH or len(schedule.split()) != _FIELD_COUNT:

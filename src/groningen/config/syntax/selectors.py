@@ -1,4 +1,4 @@
-"""Prometheus's series selectors, such as http_requests_total{code=~"5.."}."""
+"""Parses Prometheus's series selectors, such as http_requests_total{code=~"5.."}."""
 
 import re
 from collections.abc import Mapping
@@ -28,7 +28,7 @@ class Selector:
     matchers: tuple[Matcher, ...] = ()
 
     def matches(self, labels: Mapping[str, str]) -> bool:
-        """A missing label is the empty string."""
+        """Tell whether a series' labels satisfy every matcher. A missing label counts as ""."""
         return all(
             bool(each.pattern.fullmatch(labels.get(each.label, ""))) != each.is_negated
             for each in self.matchers
@@ -39,7 +39,7 @@ class Selector:
 
 
 def parse_selector(text: str) -> Selector:
-    """Raises ValueError with a message for people."""
+    """Parse a series selector. Raises ValueError with a message that can be shown to the user."""
     whole = _SELECTOR.fullmatch(text.strip())
     if not whole:
         raise ValueError(f"{text!r} isn't a series name with optional labels, like {_EXAMPLE}")

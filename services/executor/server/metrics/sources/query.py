@@ -157,9 +157,9 @@ def _number(answer: Any, query: str) -> float | None:
 
 
 def _scrape_count_queries(query: str) -> list[str]:
-    """Return for each range in the query one that counts its scrapes.
+    """Return, for each range in the query, another query that counts the scrapes in that range.
 
-    Such a query is empty if the target has no metric of that name.
+    Such a query's result is empty if the target has no metric of that name.
     """
     queries = []
     for name, labels, span in _RANGE_SELECTOR.findall(query):
