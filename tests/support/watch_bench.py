@@ -6,12 +6,13 @@ from datetime import UTC, datetime, timedelta
 from groningen.config.checks.pipeline import check_config
 from groningen.config.defaults import with_defaults
 from groningen.config.watches import check_watch, with_watch_defaults
+from groningen.formatting.reasons import fill_texts
 from groningen.rpc.access import Caller
 from groningen.services.console.control.watches import transitions
 from groningen.services.console.control.watches.announcements import deliveries
 from groningen.services.console.control.watches.view import recommendation_of, watch_of
 from groningen.services.console.watcher import procedure
-from groningen.services.console.watcher.procedure import Rest, Save, Start, Stop, World
+from groningen.services.console.watcher.procedure import Observation, Save, Sleep, Start, Stop
 from groningen.services.console.watcher.reports import Report
 from groningen.services.validator.evidence import gain_status
 from groningen.sizes import MIB
@@ -21,7 +22,7 @@ from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.pipeline_pb2 import Failure
 from groningen.v1.verdict_pb2 import Verdict
 from groningen.v1.watch_pb2 import Release, WatchConfig
-from groningen.v1.watch_record_pb2 import ReleaseSighting
+from groningen.v1.watch_record_pb2 import ReleaseInspection
 from tests.support.site import job_config
 
 SMALL = ["-XX:+UseSerialGC", "-Xmx64m"]
@@ -42,7 +43,7 @@ def _metrics(live_mb, allocated_mb=1000):
 
 def seen(digest="", stamp="", image=""):
     found = {"artifact_digest": digest, "artifact_stamp": stamp or digest, "image": image}
-    return ReleaseSighting(executor="e", found=found)
+    return ReleaseInspection(executor="e", found=found)
 
 
 def tuned(flags, outcome="IMPROVED", own=(), live_mb=40):
@@ -79,10 +80,10 @@ def failed(arm_id="", probed=None):
 
 
 class Bench:
-    def __init__(self, sighting=None, **fields):
+    def __init__(self, inspection=None, **fields):
         self.now = datetime(2026, 3, 2, 12, tzinfo=UTC)
         self.record = transitions.new_record(self._checked(fields), Caller("ann"), "", self.now)
-        self.sighting = sighting or ReleaseSighting()
+        self.inspection = inspection or ReleaseInspection()
         # Of each pipeline that it has started, and the ids of those that it has stopped.
         self.configs, self.stopped = [], []
         # What it has told its webhooks.
@@ -91,26 +92,29 @@ class Bench:
         self.settle()
 
     @property
-    def firing(self):
-        return self.record.watch.last_firing
+    def watch_run(self):
+        return fill_texts(deepcopy(self.record.watch.last_firing))
 
     @property
     def running(self):
         """Return the last part of the running pipeline's id, or "" if none is running."""
-        steps = [each for each in self.firing.steps if not each.ended]
+        steps = [each for each in self.watch_run.steps if not each.ended]
         return steps[0].pipeline_id.rpartition("-")[2] if steps else ""
 
     @property
     def recommendation(self):
-        return recommendation_of(self.record)
+        return self.recommendation_for("")
 
     @property
     def watch(self):
-        return watch_of(self.record, self.now)
+        return fill_texts(watch_of(self.record, self.now))
+
+    def recommendation_for(self, release_name):
+        return fill_texts(recommendation_of(self.record, release_name))
 
     def settle(self):
         while True:
-            match procedure.step(self.record, World(self.now, self._report, self.sighting)):
+            match procedure.step(self.record, Observation(self.now, self._report, self.inspection)):
                 case Save(record):
                     self._store(record)
                 case Start(record, config):
@@ -123,7 +127,7 @@ class Bench:
                     self._report = Report(
                         **vars(self._report) | {"state": states.PIPELINE_STATE_STOPPED}
                     )
-                case Rest(until):
+                case Sleep(until):
                     self.until = until
                     return self
 
@@ -138,23 +142,23 @@ class Bench:
         self.now += timedelta(**length)
         return self.settle()
 
-    def see(self, sighting):
-        self.sighting = sighting
+    def see(self, inspection):
+        self.inspection = inspection
         return self.settle()
 
-    def order(self, order):
-        order(record := deepcopy(self.record))
+    def apply(self, transition):
+        transition(record := deepcopy(self.record))
         self._store(record)
         return self.settle()
 
     def announce(self, name, **fields):
-        return self.order(transitions.announce(Release(name=name, **fields)))
+        return self.apply(transitions.announce(Release(name=name, **fields)))
 
     def update(self, **fields):
-        return self.order(transitions.update(self._checked(fields), self.now))
+        return self.apply(transitions.update(self._checked(fields), self.now))
 
     def _store(self, record):
-        self.announcements += [each.announcement for each in deliveries(self.record, record)]
+        self.announcements += [fill_texts(e).announcement for e in deliveries(self.record, record)]
         self.record = record
 
     @staticmethod

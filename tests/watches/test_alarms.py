@@ -30,19 +30,19 @@ def test_an_alarm_outlasts_later_firings_until_it_is_acknowledged():
     assert (bench.running, names(bench)) == ("", ["v2", "v4"])
     assert watch_summary.state(bench.watch) == ("Watching, 2 alarms", "bad")
     assert "ALARM 1: Release v2 regressed" in "\n".join(watch_lines(bench.watch))
-    assert names(bench.order(transitions.acknowledge([1])).order(transitions.acknowledge([1]))) == [
+    assert names(bench.apply(transitions.acknowledge([1])).apply(transitions.acknowledge([1]))) == [
         "v4"
     ]
     with pytest.raises(NotFoundError, match="no alarm 3"):
-        bench.order(transitions.acknowledge([3]))
-    assert not names(bench.order(transitions.acknowledge([])))
+        bench.apply(transitions.acknowledge([3]))
+    assert not names(bench.apply(transitions.acknowledge([])))
 
 
 def test_whoever_fetches_flags_is_told_of_their_releases_alarm():
     bench = alarmed()
     assert bench.recommendation.flags == SMALL
     assert "Alarm 1 stands for release v2" in bench.recommendation.warning
-    assert not bench.order(transitions.acknowledge([])).recommendation.warning
+    assert not bench.apply(transitions.acknowledge([])).recommendation.warning
 
 
 def test_a_roll_back_mends_what_followed_its_release():

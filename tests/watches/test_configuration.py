@@ -28,13 +28,13 @@ from tests.support.watch_bench import watch_config
         ("2026-10-25T01:10Z", "2026-10-26T01:30Z"),
     ],
 )
-def test_a_daily_schedule_fires_once_on_the_days_that_clocks_change(after, expected):
+def test_a_daily_schedule_makes_one_watch_run_on_the_days_that_clocks_change(after, expected):
     time = next_time("30 2 * * *", "Europe/Amsterdam", datetime.fromisoformat(after))
     assert time == datetime.fromisoformat(expected)
 
 
 @pytest.mark.parametrize(
-    ("fields", "complaint"),
+    ("fields", "error"),
     [
         ({"id": "a/b"}, "id: a watch needs an id"),
         ({"schedule": "daily"}, "schedule: a schedule is five cron fields"),
@@ -45,7 +45,7 @@ def test_a_daily_schedule_fires_once_on_the_days_that_clocks_change(after, expec
         ({"time_zone": "Europe/Groningen"}, "time_zone: there is no time zone"),
         ({"artifacts": ["app.jar"]}, "absolute path"),
         ({"follow_image": True}, "takes a Kubernetes workload"),
-        ({"budget": {"max_trial_count": 100}}, "too small for one firing, which may take 124"),
+        ({"budget": {"max_trial_count": 100}}, "too small for one watch_run, which may take 124"),
         ({"max_drift": float("nan")}, "max_drift"),
         ({"comparison": {"block_count": 2}}, "comparison.block_count"),
         ({"comparison": {"before": {"label": "v1"}}}, "its arms are the releases"),
@@ -57,8 +57,8 @@ def test_a_daily_schedule_fires_once_on_the_days_that_clocks_change(after, expec
         ),
     ],
 )
-def test_a_mistake_is_refused_by_its_field(fields, complaint):
-    with pytest.raises(ConfigError, match=complaint):
+def test_a_mistake_is_refused_by_its_field(fields, error):
+    with pytest.raises(ConfigError, match=error):
         check_watch(with_watch_defaults(watch_config(**fields)))
 
 
@@ -99,6 +99,6 @@ async def test_an_executor_hashes_only_what_it_may(tmp_path, monkeypatch):
     (allowed / "large").write_text("large")
     os.mkfifo(allowed / "pipe")
     monkeypatch.setattr(artifacts, "MAX_TOTAL_BYTES", 4)
-    for name, complaint in (("link", "outside"), ("pipe", "not a regular"), ("large", "larger")):
-        with pytest.raises(InputError, match=complaint):
+    for name, error in (("link", "outside"), ("pipe", "not a regular"), ("large", "larger")):
+        with pytest.raises(InputError, match=error):
             await Artifacts([allowed]).inspect([str(allowed / name)], 0)

@@ -47,16 +47,16 @@ class Deployment:
             "spec": {"template": {"spec": {"containers": containers}}},
         }
         self.form = form
-        self.bench = Bench(self.sighting(), pipeline=WORKLOAD, retune_schedule="0 0 * * *")
+        self.bench = Bench(self.inspection(), pipeline=WORKLOAD, retune_schedule="0 0 * * *")
 
     @property
     def container(self):
         return {"env": []} | self.manifest["spec"]["template"]["spec"]["containers"][1]
 
-    def sighting(self):
-        sighting, container = seen(image="web:1"), self.container
-        sighting.found.container.CopyFrom(outline_of(container, 1, resources_of(container), []))
-        return sighting
+    def inspection(self):
+        inspection, container = seen(image="web:1"), self.container
+        inspection.found.container.CopyFrom(outline_of(container, 1, resources_of(container), []))
+        return inspection
 
     def tuned(self, flags, **resources):
         profile = pods.place_in(self.container, self.form)
@@ -72,7 +72,7 @@ class Deployment:
         assert "hunter22" not in f"{shown}{self.bench.record}"
         assert shown.kubernetes_patch.startswith("[") == (shown.patch_type == PATCH_TYPE_JSON)
         self.manifest = patched(self.manifest, shown.kubernetes_patch)
-        self.bench.see(self.sighting())
+        self.bench.see(self.inspection())
         return self.container
 
 
@@ -134,7 +134,7 @@ def test_a_search_starts_over_if_its_baseline_is_patched():
     web.apply()
     web.bench.announce("v2").end("default", failed("after"))
     web.apply()
-    assert (web.bench.firing.number, web.bench.running) == (3, "tune")
+    assert (web.bench.watch_run.number, web.bench.running) == (3, "tune")
 
 
 def test_our_patch_in_a_jvms_own_spelling_is_no_flag_of_the_releases():
@@ -149,5 +149,5 @@ def test_flags_among_words_that_may_be_secret_are_left_to_the_owner():
     web = Deployment({}, PodForm())
     web.bench.end("tune", web.tuned(SMALL))
     web.apply()["env"][0]["value"] += f" {SECRET}"
-    shown = web.bench.see(web.sighting()).announce("v2").recommendation
+    shown = web.bench.see(web.inspection()).announce("v2").recommendation
     assert shown.kubernetes_patch == "{}" and "edit the workload by hand" in shown.warning

@@ -1,4 +1,4 @@
-"""What a firing checks, when it retunes, and what is then recommended."""
+"""What a watch run checks, when it retunes, and what is then recommended."""
 
 import math
 import random
@@ -29,7 +29,7 @@ def test_each_arm_has_all_its_flags_whatever_the_command_holds():
     assert (previous.before.flags, defaults.before.flags) == (OWN, [])
     assert all(arm.drop_owner_flags for arm in (previous.before, previous.after, defaults.before))
     shown = bench.recommendation
-    assert bench.firing.result == pb.FIRING_RESULT_CHECKED
+    assert bench.watch_run.result == pb.FIRING_RESULT_CHECKED
     assert (shown.argument_file, shown.warning) == ("-XX:+UseSerialGC\n-Xmx64m\n", "")
     assert (shown.release.name, shown.checked_release.name) == ("initial", "v2")
 
@@ -44,11 +44,11 @@ def test_each_arm_has_all_its_flags_whatever_the_command_holds():
         (compared(allocated_mb=2000), "allocation has gone", False),
     ],
 )
-def test_a_retune_that_finds_no_cure_leaves_the_flags_withdrawn_and_is_not_repeated(
+def test_a_retune_that_finds_nothing_better_leaves_the_flags_withdrawn_and_is_not_repeated(
     check, reason, warns
 ):
     bench = checking().end("default", check)
-    assert reason in bench.firing.reason
+    assert reason in bench.watch_run.reason
     assert bench.configs[-1].search.warm_start_pipeline_id == bench.configs[0].id
     bench.end("tune", tuned(LARGE, "UNCONFIRMED", live_mb=int(check.metrics["live_set"]) >> 20))
     assert not bench.announce("v3").end("default", check).running
@@ -97,7 +97,7 @@ def test_withdrawn_flags_come_back_only_with_another_release():
 @pytest.mark.parametrize(("probed", "is_blamed"), [(["java"], False), (["java", *SMALL], True)])
 def test_a_release_that_fails_by_itself_blames_the_flags_only_if_it_has_them(probed, is_blamed):
     bench = checking().end("default", failed("before", probed))
-    assert (bench.firing.result, bench.running) == (pb.FIRING_RESULT_FAILED, "")
+    assert (bench.watch_run.result, bench.running) == (pb.FIRING_RESULT_FAILED, "")
     assert not bench.recommendation.flags and "release v2" in bench.recommendation.warning
     assert ("withdrawn" in bench.recommendation.warning) == is_blamed
 
@@ -106,7 +106,7 @@ def test_a_failure_of_ours_or_of_the_rival_withdraws_nothing():
     bench = Bench(schedule="0 0 * * *").end("tune", tuned(SMALL)).wait(days=1)
     assert bench.end("default", failed()).recommendation.flags == SMALL
     bench = checking().end("default", failed("before")).end("drift", compared())
-    assert (bench.firing.result, bench.recommendation.warning) == (pb.FIRING_RESULT_CHECKED, "")
+    assert (bench.watch_run.result, bench.recommendation.warning) == (pb.FIRING_RESULT_CHECKED, "")
 
 
 @pytest.mark.parametrize(
@@ -125,7 +125,7 @@ def test_new_flags_must_beat_the_recommended_ones_that_their_baseline_lacked(run
     bench.end("default", compared()).end("tune", tuned(LARGE))
     assert bench.recommendation.flags == SMALL
     assert bench.end("runoff", runoff).recommendation.flags == flags
-    assert bench.firing.result == pb.FIRING_RESULT_TUNED
+    assert bench.watch_run.result == pb.FIRING_RESULT_TUNED
 
 
 @pytest.mark.parametrize(("outcome", "flags"), [("IMPROVED", LARGE), ("UNCONFIRMED", [])])

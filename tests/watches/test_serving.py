@@ -4,7 +4,6 @@ import pytest
 
 from groningen.services.console.control.watches import transitions
 from groningen.services.console.control.watches.upgrading import upgraded
-from groningen.services.console.control.watches.view import recommendation_of
 from groningen.services.console.watcher.reports import Report
 from groningen.services.console.web import watch_summary
 from groningen.v1 import config_pb2
@@ -41,8 +40,8 @@ def confirmed(**fields):
         (lambda b: b.see(seen("b")), "b: its check hasn't ended", "Firing", True),
         (lambda b: b.see("there is no file"), "there is no file", "Held up", False),
         (lambda b: b.see("no executor").announce("v2"), "no executor", "Held up", True),
-        (lambda b: b.order(transitions.pause).announce("v2"), "is paused", "Paused", False),
-        (lambda b: b.order(transitions.pause).see(seen("b")), "is paused", "Paused", False),
+        (lambda b: b.apply(transitions.pause).announce("v2"), "is paused", "Paused", False),
+        (lambda b: b.apply(transitions.pause).see(seen("b")), "is paused", "Paused", False),
         (lambda b: b.announce("v2").end("default", STOPPED), "stopped", "Firing stopped", False),
         (lambda b: b.announce("v2").end("default", failed()), "2 failed", "Firing failed", False),
         (lambda b: b.update(artifacts=["/app.jar"], pipeline=STRICTER), "check", "Firing", True),
@@ -77,7 +76,7 @@ def test_each_release_has_its_own_confirmation():
     bench = Bench().end("tune", tuned(SMALL)).announce("v2", args=["java", "Two"])
 
     def served():
-        return [recommendation_of(bench.record, e).flags for e in ("initial", "v2", "v3")]
+        return [bench.recommendation_for(e).flags for e in ("initial", "v2", "v3")]
 
     assert bench.end("release", compared()) and served() == [SMALL, [], []]
     assert bench.end("default", compared()) and served() == [SMALL, SMALL, []]
@@ -90,7 +89,7 @@ def test_each_release_has_its_own_confirmation():
 
 def test_a_named_release_gets_no_flags_once_its_files_have_changed():
     bench = confirmed().see(seen("b")).end("default", compared())
-    assert bench.recommendation.flags and not recommendation_of(bench.record, "a").flags
+    assert bench.recommendation.flags and not bench.recommendation_for("a").flags
 
 
 def test_an_image_that_nobody_announced_gets_no_flags_until_somebody_does():
@@ -102,7 +101,7 @@ def test_an_image_that_nobody_announced_gets_no_flags_until_somebody_does():
     assert bench.recommendation.flags == SMALL
 
 
-def test_mending_one_complaint_brings_the_flags_back_only_after_the_last_check():
+def test_fixing_one_problem_brings_the_flags_back_only_after_the_last_check():
     bench = Bench(schedule="0 0 * * *").end("tune", tuned(SMALL, own=["-Xmx1g"])).wait(days=1)
     assert bench.recommendation.flags == SMALL
     bench.end("earlier", NO_GAIN).end("default", compared()).end("tune", failed()).wait(days=1)
@@ -110,7 +109,7 @@ def test_mending_one_complaint_brings_the_flags_back_only_after_the_last_check()
     assert bench.end("default", compared()).recommendation.flags == SMALL
 
 
-def test_a_firing_that_began_before_an_update_confirms_nothing():
+def test_a_watch_run_that_began_before_an_update_confirms_nothing():
     bench = Bench().update(pipeline=STRICTER).end("tune", tuned(SMALL))
     assert not bench.recommendation.flags
     assert bench.end("default", compared()).recommendation.flags == SMALL
@@ -171,10 +170,10 @@ def test_a_name_stands_for_what_announcing_it_would_run(is_first_checked):
         bench.end("release", failed("after", ["java"]))
     bench.announce("v3", args=["java", "Three"])
     while bench.running:
-        shown = recommendation_of(bench.record, "v2")
+        shown = bench.recommendation_for("v2")
         assert not (shown.flags or shown.awaits_check)
         bench.end(bench.running, compared())
-    assert bench.recommendation.flags and not recommendation_of(bench.record, "v2").flags
+    assert bench.recommendation.flags and not bench.recommendation_for("v2").flags
 
 
 @pytest.mark.parametrize("report", [failed(), failed("before", ["java"]), STOPPED])
@@ -201,4 +200,4 @@ def test_a_retune_of_confirmed_flags_is_awaited_to_its_end(schedule, check):
 def test_a_retune_that_waits_its_turn_is_awaited_unless_the_watch_is_paused():
     bench = confirmed(schedule="0 0 * * *", retune_schedule="0 13 3 * *").wait(days=1)
     assert bench.wait(hours=1).recommendation.awaits_check
-    assert not bench.order(transitions.pause).recommendation.awaits_check
+    assert not bench.apply(transitions.pause).recommendation.awaits_check

@@ -33,13 +33,17 @@ def test_each_commit_is_checked_and_none_becomes_the_release():
     tuning, fitting = bench.configs
     assert tuning.command.args == ["java", "Job", "small", "day"] and fitting.trace.fit_model
     recommended = bench.recommendation
-    bench.order(commit("a")).order(commit("a")).order(commit("b"))
+    bench.apply(commit("a")).apply(commit("a")).apply(commit("b"))
     assert bench.configs[-1].trace.model_pipeline_id == fitting.id
     bench.end("check", failed())
     assert bench.configs[-1].command.args == ["java", "b"]
     bench.end("check", traced("REGRESSED", retune_may_help=True))
-    assert (bench.firing.number, bench.firing.trigger, bench.running) == (3, pb.TRIGGER_COMMIT, "")
-    assert "Suspects: shop.Tax::add" in bench.firing.reason
+    assert (bench.watch_run.number, bench.watch_run.trigger, bench.running) == (
+        3,
+        pb.TRIGGER_COMMIT,
+        "",
+    )
+    assert "Suspects: shop.Tax::add" in bench.watch_run.reason
     assert bench.recommendation == recommended and bench.record.watch.release.name == "initial"
 
 
@@ -50,21 +54,21 @@ def test_a_release_is_checked_then_retuned_if_the_collector_is_to_blame_then_mod
         "check", traced("REGRESSED", retune_may_help=True, collector_share=0.8)
     )
     bench.end("default", compared()).end("tune", tuned(SMALL)).end("model", traced())
-    assert "The collector takes 80%" in bench.firing.reason
+    assert "The collector takes 80%" in bench.watch_run.reason
     assert bench.record.model_pipeline_id == bench.configs[-1].id
 
 
 def test_a_commit_meets_no_older_releases_model():
     bench = modelled().announce("v2").end("check", traced("UNCHANGED"))
     bench.end("default", compared()).end("model", failed())
-    assert bench.firing.result == pb.FIRING_RESULT_CHECKED
-    assert "no model" in bench.order(commit("a")).firing.reason
+    assert bench.watch_run.result == pb.FIRING_RESULT_CHECKED
+    assert "no model" in bench.apply(commit("a")).watch_run.reason
 
 
 def test_what_cannot_be_checked_is_refused():
     with pytest.raises(InputError, match="no trace section"):
-        Bench().order(commit("a"))
+        Bench().apply(commit("a"))
     with pytest.raises(InputError, match="other than the release's"):
-        modelled().order(transitions.announce_commit(Release(name="a")))
+        modelled().apply(transitions.announce_commit(Release(name="a")))
     with pytest.raises(ConfigError, match="wildcards"):
         Bench(trace={"filter": "shop.*"})

@@ -78,7 +78,7 @@ async def test_two_consoles_tune_check_and_retune_once_each(site, redis_url, mon
         assert [each.number for each in await listed(alice.firings("shop"))] == [3, 2]
 
 
-async def test_changed_files_stop_a_firing_and_a_deleted_watch_leaves_nothing(
+async def test_changed_files_stop_a_watch_run_and_a_deleted_watch_leaves_nothing(
     site, redis_url, tmp_path
 ):
     (artifact := tmp_path / "app.bin").write_text("one")
@@ -109,7 +109,7 @@ async def test_changed_files_stop_a_firing_and_a_deleted_watch_leaves_nothing(
         await eventually(is_clean)
 
 
-async def test_a_firing_waits_for_held_subjects_and_frees_them_when_it_fails(site, redis_url):
+async def test_a_watch_run_waits_for_held_subjects_and_frees_them_when_it_fails(site, redis_url):
     site.driver.seconds_for = lambda trial: None
     holder = await site.client.create_pipeline(job_config(clusters=IN_EAST))
     await site.client.create_watch(watch_config(pipeline=job_config(clusters=IN_EAST)))
@@ -138,13 +138,13 @@ async def test_what_cannot_work_is_refused_at_once(site):
     site.driver.seconds_for = lambda trial: None
     hook = job_config(webhooks=[{"url": "https://example.com/"}])
     absent = job_config(command={"args": ["absent"], "working_directory": "/"})
-    for fields, complaint in (
+    for fields, error in (
         ({"pipeline": hook}, r"pipeline.webhooks\[0\].url: .*hasn't allowed"),
         ({"pipeline": absent}, "there is no program"),
         ({"artifacts": ["/nowhere/app.jar"]}, "artifacts: there is no file"),
         ({"schedule": "soon"}, "five cron fields"),
     ):
-        with pytest.raises(ConfigError, match=complaint):
+        with pytest.raises(ConfigError, match=error):
             await site.client.create_watch(watch_config(**fields))
     async with (
         AsyncClient(site.address, secret_of("alice")) as alice,
@@ -159,12 +159,12 @@ async def test_what_cannot_work_is_refused_at_once(site):
         await site.client.update_watch("shop", watch_config(pipeline=job_config(user="bob")))
     with pytest.raises(ConfigError, match="group can't change"):
         await site.client.update_watch("shop", watch_config(pipeline=job_config(clusters=IN_EAST)))
-    for release, complaint in (
+    for release, error in (
         (Release(), "a name has"),
         (Release(name="v2", image="web:2"), "takes the kubernetes driver"),
         (Release(name="v2", args=["absent"]), "there is no program"),
     ):
-        with pytest.raises(ConfigError, match=complaint):
+        with pytest.raises(ConfigError, match=error):
             await site.client.announce_release("shop", release)
     with pytest.raises(NotFoundError):
         await site.client.get_watch("other")

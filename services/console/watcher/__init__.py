@@ -1,1 +1,1 @@
-"""Fires watches: `procedure` is a pure step from a watch's record, and `watcher` performs it."""
+"""Runs watches: `procedure` decides each step from a watch's record, and `watcher` performs it."""

@@ -1,4 +1,4 @@
-"""Lists of flags that follow, and so override, one another."""
+"""Combines and compares lists of JVM flags, in which a later flag overrides an earlier one."""
 
 from collections.abc import Iterable, Sequence
 
@@ -11,7 +11,7 @@ from groningen.hotspot.flags import (
 
 
 def overlay(*layers: Iterable[str]) -> list[str]:
-    """They give the same JVM, with none that a later one overrides."""
+    """Join lists of flags, leaving out each flag that a later one overrides."""
     flags = [flag for layer in layers for flag in layer]
     kept = [
         flag
@@ -21,10 +21,10 @@ def overlay(*layers: Iterable[str]) -> list[str]:
     return sorted(kept, key=lambda flag: flag not in (UNLOCK_DIAGNOSTIC, UNLOCK_EXPERIMENTAL))
 
 
-def holds(flags: Iterable[str], wanted: Sequence[str]) -> bool:
-    """Whether all that are wanted are in force, if there are any."""
+def includes(flags: Iterable[str], wanted: Sequence[str]) -> bool:
+    """Return whether `wanted` isn't empty, and all its settings are in effect under `flags`."""
     return bool(wanted) and merged_settings(wanted).items() <= merged_settings(flags).items()
 
 
-def are_alike(first: Iterable[str], second: Iterable[str]) -> bool:
+def are_equivalent(first: Iterable[str], second: Iterable[str]) -> bool:
     return merged_settings(first) == merged_settings(second)

@@ -1,4 +1,4 @@
-"""What a firing asks next, and the pipeline that asks it."""
+"""Chooses the question that a watch run asks next, and configures the pipeline that answers it."""
 
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
@@ -9,9 +9,9 @@ from groningen.config.launches import launch_of, with_launch
 from groningen.config.traces import inputs_of, with_input
 from groningen.config.watches import as_pipeline, as_trace, group_of, without_search
 from groningen.scoring import metrics as m
-from groningen.services.console.control.watches.releases import in_full
+from groningen.services.console.control.watches.releases import with_full_launch
 from groningen.services.console.watcher import regressions, trace_checks
-from groningen.services.console.watcher.complaints import has_failed, reason_to_retune
+from groningen.services.console.watcher.problems import has_failed, reason_to_retune
 from groningen.v1 import config_pb2
 from groningen.v1 import watch_pb2 as pb
 from groningen.v1.config_pb2 import (
@@ -35,36 +35,37 @@ _ID_ENDINGS = {
     pb.QUESTION_TRACE_MODEL: "model",
     pb.QUESTION_MENDED: "mended",
 }
-_TROUBLES = (config_pb2.WEBHOOK_TOPIC_FAILURE, config_pb2.WEBHOOK_TOPIC_UNRESTORED)
-# Only the recommendation's own topic speaks for flags, after their last check. Neither equal arms
-# nor flags that lose a runoff are a regression of the service.
+_FAILURE_TOPICS = (config_pb2.WEBHOOK_TOPIC_FAILURE, config_pb2.WEBHOOK_TOPIC_UNRESTORED)
+# The webhook topics that each question's pipeline may use. New flags are announced only as a
+# recommendation, after their last check. A drift check or a lost runoff is never a regression.
 _TOPICS = {
-    pb.QUESTION_PREVIOUS_FLAGS: (config_pb2.WEBHOOK_TOPIC_REGRESSION, *_TROUBLES),
-    pb.QUESTION_DEFAULT_FLAGS: (config_pb2.WEBHOOK_TOPIC_REGRESSION, *_TROUBLES),
-    pb.QUESTION_DRIFT: _TROUBLES,
-    pb.QUESTION_BETTER_FLAGS: _TROUBLES,
-    pb.QUESTION_NEW_FLAGS: _TROUBLES,
-    pb.QUESTION_MENDED: _TROUBLES,
+    pb.QUESTION_PREVIOUS_FLAGS: (config_pb2.WEBHOOK_TOPIC_REGRESSION, *_FAILURE_TOPICS),
+    pb.QUESTION_DEFAULT_FLAGS: (config_pb2.WEBHOOK_TOPIC_REGRESSION, *_FAILURE_TOPICS),
+    pb.QUESTION_DRIFT: _FAILURE_TOPICS,
+    pb.QUESTION_BETTER_FLAGS: _FAILURE_TOPICS,
+    pb.QUESTION_NEW_FLAGS: _FAILURE_TOPICS,
+    pb.QUESTION_MENDED: _FAILURE_TOPICS,
 }
 _MIN_MARGIN = 0.001
 _MAX_MARGIN = 10.0
 
 
 def next_question(record: WatchRecord) -> Question.ValueType | None:
+    """Return what the watch run's next pipeline should find out, or None if the run is done."""
     asked = {step.question for step in record.watch.last_firing.steps}
     if not asked and trace_checks.needs_check(record):
         return pb.QUESTION_TRACE_CHECK
-    if trace_checks.is_of_commit(record):
+    if trace_checks.is_commit_check(record):
         return None
-    if question := _of_flags_next(record, asked):
+    if question := _next_flags_question(record, asked):
         return question
-    if pb.QUESTION_MENDED not in asked and regressions.may_be_mended(record):
+    if pb.QUESTION_MENDED not in asked and regressions.may_have_recovered(record):
         return pb.QUESTION_MENDED
     needs_model = pb.QUESTION_TRACE_MODEL not in asked and trace_checks.needs_model(record)
     return pb.QUESTION_TRACE_MODEL if needs_model else None
 
 
-def _of_flags_next(
+def _next_flags_question(
     record: WatchRecord, asked: set[Question.ValueType]
 ) -> Question.ValueType | None:
     if pb.QUESTION_BETTER_FLAGS in asked:
@@ -78,9 +79,9 @@ def _of_flags_next(
 
 
 def pipeline_for(record: WatchRecord, question: Question.ValueType) -> PipelineConfig:
-    """With its defaults, but for a seed."""
-    firing, group = record.watch.last_firing, group_of(record.work.config)
-    snapshot = with_launch(group.config, firing.release)
+    """Return the configuration of a question's pipeline, with all defaults except the seed."""
+    watch_run, group = record.watch.last_firing, group_of(record.work.config)
+    snapshot = with_launch(group.config, watch_run.release)
     trace = record.work.config.trace
     if question in trace_checks.QUESTIONS:
         is_check = question == pb.QUESTION_TRACE_CHECK
@@ -90,16 +91,18 @@ def pipeline_for(record: WatchRecord, question: Question.ValueType) -> PipelineC
         if record.warm_start_pipeline_id and is_guided:
             snapshot.search.warm_start_pipeline_id = record.warm_start_pipeline_id
     elif question == pb.QUESTION_REGRESSION:
-        arms = _of_releases(record, record.earlier_release, firing.release)
+        arms = _releases_comparison(record, record.earlier_release, watch_run.release)
         snapshot = _comparing(group.config, arms)
     elif question == pb.QUESTION_MENDED:
-        arms = _of_releases(record, record.work.sound_release, in_full(record, firing.release))
+        arms = _releases_comparison(
+            record, record.work.last_good_release, with_full_launch(record, watch_run.release)
+        )
         snapshot = _comparing(group.config, arms)
         if snapshot.command.java_home:
-            # Both arms are in full, so one that names no JDK ran before an update named this one.
+            # Both arms are complete. One with no JDK ran before an update set this default JDK.
             snapshot.command.ClearField("java_home")
     else:
-        snapshot = _comparing(snapshot, _of_flags(record, question, snapshot))
+        snapshot = _comparing(snapshot, _flags_comparison(record, question, snapshot))
     if question not in trace_checks.QUESTIONS:
         snapshot = with_input(snapshot, inputs_of(trace)[0])
     if question in _TOPICS:
@@ -107,11 +110,11 @@ def pipeline_for(record: WatchRecord, question: Question.ValueType) -> PipelineC
     config = with_defaults(as_pipeline(group, snapshot))
     if not snapshot.search.HasField("seed"):
         config.search.ClearField("seed")
-    # The pipelines of a deleted namesake are still there.
-    life = f"{record.watch.create_time.ToMicroseconds() % (1 << 24):06x}"
+    # The creation time is in the id, as a deleted watch of the same name leaves its pipelines.
+    suffix = f"{record.watch.create_time.ToMicroseconds() % (1 << 24):06x}"
     is_again = question == pb.QUESTION_REGRESSION and has_failed(record)
     ending = "own" if is_again else _ID_ENDINGS[question]
-    config.id = f"{record.watch.id}-{life}-{firing.number}-{ending}"
+    config.id = f"{record.watch.id}-{suffix}-{watch_run.number}-{ending}"
     return config
 
 
@@ -127,7 +130,7 @@ def _checks(record: WatchRecord) -> Iterator[Question.ValueType]:
         yield pb.QUESTION_DRIFT
 
 
-def _of_releases(record: WatchRecord, *releases: Release) -> ComparisonConfig:
+def _releases_comparison(record: WatchRecord, *releases: Release) -> ComparisonConfig:
     comparison = deepcopy(record.work.config.comparison)
     for arm, release in zip((comparison.before, comparison.after), releases, strict=True):
         arm.CopyFrom(ArmConfig() if has_failed(record) else _recommended(record.tuning))
@@ -136,17 +139,17 @@ def _of_releases(record: WatchRecord, *releases: Release) -> ComparisonConfig:
     return comparison
 
 
-def _of_flags(
+def _flags_comparison(
     record: WatchRecord, question: Question.ValueType, snapshot: PipelineConfig
 ) -> ComparisonConfig:
     before = after = _recommended(record.tuning)
     match question:
         case pb.QUESTION_PREVIOUS_FLAGS:
-            before = _only("previous flags", record.tuning.previous_flags)
+            before = _arm_with_only("previous flags", record.tuning.previous_flags)
         case pb.QUESTION_DEFAULT_FLAGS:
-            before = _only("JVM's defaults", [])
+            before = _arm_with_only("JVM's defaults", [])
         case pb.QUESTION_NEW_FLAGS:
-            after = _only("new flags", record.work.challenger.full_flags)
+            after = _arm_with_only("new flags", record.work.challenger.full_flags)
     count = record.work.config.check_block_count
     return ComparisonConfig(
         before=before, after=after, block_count=count, margins=_margins(snapshot)
@@ -156,16 +159,16 @@ def _of_flags(
 def _recommended(tuning: Tuning) -> ArmConfig:
     if not tuning.recommendation.flags:
         return ArmConfig(label="own flags")
-    return _only("recommended flags", tuning.full_flags)
+    return _arm_with_only("recommended flags", tuning.full_flags)
 
 
-def _only(label: str, flags: Sequence[str]) -> ArmConfig:
-    """The same JVM, whichever flags the owner has pasted into the command since."""
+def _arm_with_only(label: str, flags: Sequence[str]) -> ArmConfig:
+    """Return an arm with exactly these flags, whichever ones the owner's command now has."""
     return ArmConfig(label=label, flags=flags, drop_owner_flags=True)
 
 
 def _margins(snapshot: PipelineConfig) -> list[Margin]:
-    """Its guardrails, so that a price that the owner accepts is announced as no regression."""
+    """Return the guardrails as margins, so that a cost which the owner accepts is no regression."""
     margins = {} if snapshot.HasField("server") else {m.CPU_TIME: Margin(metric=m.CPU_TIME)}
     for guardrail in snapshot.scoring.guardrails:
         margin = margins[guardrail.metric] = Margin(metric=guardrail.metric)

@@ -1,4 +1,4 @@
-"""What a watch needs to know of one of its pipelines."""
+"""Summarizes one of a watch's pipelines, for the watch's next decision."""
 
 import statistics
 from dataclasses import dataclass, field
@@ -21,24 +21,24 @@ from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED, Verdict
 class Report:
     # Unspecified if the pipeline is gone.
     state: PipelineState.ValueType = pb.PIPELINE_STATE_UNSPECIFIED
-    # Of one that ran to its end.
+    # Set only if the pipeline ran to its end.
     verdict: Verdict | None = None
     failure: Failure | None = None
-    # None if that is no longer known.
+    # None if the count is no longer known.
     trial_count: int | None = None
-    # Medians: of the arm after, or of whichever flags a tuning says to run on.
+    # The median metrics of a comparison's `after` arm, or of the flags that a tuning recommends.
     metrics: dict[str, float] = field(default_factory=dict)
-    # If a command failed on its owner's flags: those, as far as they show.
+    # Set if the command failed on its owner's flags: its arguments and the flags that its JVMs had.
     failed_probe_flags: list[str] | None = None
-    # Of a tuning: the owner's flags that its baseline heeded, and that those runs did. A comparison
-    # would refuse any other.
+    # The owner's flags that took effect in a tuning's baseline, and in the runs behind `metrics`.
+    # A comparison would refuse a flag that has no effect.
     baseline_flags: list[str] = field(default_factory=list)
     kept_flags: list[str] = field(default_factory=list)
     profile: JvmProfile = field(default_factory=JvmProfile)
 
 
 def report_of(pipeline: Pipeline, records: GroupRecords) -> Report:
-    """Of one that has ended."""
+    """Return the report on a pipeline that has ended."""
     group, trials = pipeline.groups[0], records.trials
     state, count = pipeline.state, group.progress.trial_count
     if group.HasField("failure"):
@@ -64,8 +64,8 @@ def report_of(pipeline: Pipeline, records: GroupRecords) -> Report:
         verdict,
         trial_count=count,
         metrics=_medians(measured),
-        baseline_flags=_heeded(own, profile, []),
-        kept_flags=_heeded(own, profile, measured),
+        baseline_flags=_effective(own, profile, []),
+        kept_flags=_effective(own, profile, measured),
         profile=profile,
     )
 
@@ -81,7 +81,7 @@ def _failed_on_own_flags(group: pb.SubjectGroup, trials: list[Trial]) -> Trial |
 
 
 def _medians(trials: list[Trial]) -> dict[str, float]:
-    """Of the metrics that most of them show."""
+    """Return the median of each metric that more than half of the trials have."""
     rows = [gc_work(each) | dict(each.validity.metrics) for each in trials]
     columns = {name: [row[name] for row in rows if name in row] for name in set[str]().union(*rows)}
     return {
@@ -91,7 +91,8 @@ def _medians(trials: list[Trial]) -> dict[str, float]:
     }
 
 
-def _heeded(flags: list[str], profile: JvmProfile, trials: list[Trial]) -> list[str]:
+def _effective(flags: list[str], profile: JvmProfile, trials: list[Trial]) -> list[str]:
+    """Return the flags whose values the JVM really used."""
     effective = {name: flag.value for name, flag in profile.flags.items()}
     for run in (run for trial in trials[:1] for run in trial.execution.runs if run.tuned):
         effective.update(run.effective_flags)

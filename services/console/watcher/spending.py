@@ -1,4 +1,4 @@
-"""A watch's budget. A pipeline starts only if all that it may spend fits."""
+"""Tracks a watch's budget of trials. A pipeline starts only if its own whole budget fits."""
 
 from datetime import datetime
 
@@ -8,8 +8,11 @@ from groningen.v1.watch_record_pb2 import WatchRecord
 _MAX_SPENDINGS = 500
 
 
-def room_time(record: WatchRecord, trial_count: int, now: datetime) -> datetime:
-    """When there is room for that many. A firing that has outlasted its budget gets all of it."""
+def time_with_room(record: WatchRecord, trial_count: int, now: datetime) -> datetime:
+    """Return the earliest time at which the budget has room for `trial_count` more trials.
+
+    If the count exceeds the whole budget, return the time at which all of the budget is free.
+    """
     spendings = counted_spendings(record, now)
     spent, time = sum(count for _, count in spendings), now
     for end, count in spendings:
@@ -19,6 +22,7 @@ def room_time(record: WatchRecord, trial_count: int, now: datetime) -> datetime:
 
 
 def spend(record: WatchRecord, trial_count: int, now: datetime) -> None:
+    """Count trials against the budget, and forget those that are older than the budget's period."""
     spendings = record.spendings
     del spendings[: len(spendings) - len(counted_spendings(record, now))]
     if trial_count:

@@ -1,6 +1,7 @@
-"""A watch's models of traces: when one is fitted, and what a check against it means."""
+"""Decides when a watch fits a model of traces or checks against one, and records the results."""
 
-from groningen.services.console.control.watches import records as records
+from groningen.reasons import make_reason, reason_in, sentences, set_reason
+from groningen.services.console.control.watches import records
 from groningen.v1 import watch_pb2 as pb
 from groningen.v1.verdict_pb2 import OUTCOME_REGRESSED, Verdict
 from groningen.v1.watch_pb2 import FiringStep
@@ -10,7 +11,7 @@ QUESTIONS = (pb.QUESTION_TRACE_CHECK, pb.QUESTION_TRACE_MODEL)
 _NAMED_SUSPECT_COUNT = 3
 
 
-def is_of_commit(record: WatchRecord) -> bool:
+def is_commit_check(record: WatchRecord) -> bool:
     return record.watch.last_firing.trigger == pb.TRIGGER_COMMIT
 
 
@@ -21,10 +22,11 @@ def needs_check(record: WatchRecord) -> bool:
 
 def needs_model(record: WatchRecord) -> bool:
     is_due = _is_new(record) or not record.model_pipeline_id
-    return record.work.config.HasField("trace") and is_due and not is_of_commit(record)
+    return record.work.config.HasField("trace") and is_due and not is_commit_check(record)
 
 
-def note(record: WatchRecord, step: FiringStep, verdict: Verdict | None) -> None:
+def apply_step(record: WatchRecord, step: FiringStep, verdict: Verdict | None) -> None:
+    """Record the model that a step has fitted, or the result of its check against the model."""
     if step.question == pb.QUESTION_TRACE_MODEL:
         # An older release's model would blame each commit for what this one changed.
         is_current = record.work.config.trace == record.watch.config.trace
@@ -32,15 +34,15 @@ def note(record: WatchRecord, step: FiringStep, verdict: Verdict | None) -> None
     elif not step.pipeline_id:
         # The model has been pruned or deleted.
         record.ClearField("model_pipeline_id")
-        if is_of_commit(record):
+        if is_commit_check(record):
             records.add_trigger(record, pb.TRIGGER_UPDATE)
     elif verdict and verdict.outcome == OUTCOME_REGRESSED:
         if names := [each.method for each in verdict.suspects[:_NAMED_SUSPECT_COUNT]]:
-            step.reason += f" Suspects: {', '.join(names)}."
+            suspects = make_reason("WATCH_SUSPECTS", methods=names)
+            set_reason(step, "reason", sentences(reason_in(step, "reason"), suspects))
         if (check := verdict.trace.check).retune_may_help:
-            record.work.collector_blame = (
-                f"The collector takes {check.collector_share:.0%} of the time that it has added."
-            )
+            slowdown = make_reason("WATCH_GC_SLOWDOWN", share=check.collector_share)
+            set_reason(record.work, "gc_slowdown", slowdown)
 
 
 def _is_new(record: WatchRecord) -> bool:

@@ -15,6 +15,7 @@ from groningen.errors import (
     LimitError,
     UnavailableError,
 )
+from groningen.formatting.reasons import text_of
 from groningen.masking import known
 from groningen.rpc.access import current_caller
 from groningen.rpc.service_context import ServiceContext
@@ -25,7 +26,7 @@ from groningen.services.console.control.watches.release_inspection import inspec
 from groningen.services.console.control.watches.transitions import creator_of
 from groningen.services.console.control.watches.upgrading import upgraded
 from groningen.services.console.watcher import procedure
-from groningen.services.console.watcher.procedure import Rest, Save, Start, Stop, World
+from groningen.services.console.watcher.procedure import Observation, Save, Sleep, Start, Stop
 from groningen.services.console.watcher.reports import Report, report_of
 from groningen.store import StoreError
 from groningen.store.pipelines import ACTIVE_STATES
@@ -35,7 +36,7 @@ from groningen.telemetry.tracing import tracer
 from groningen.v1.watch_record_pb2 import WatchRecord
 
 ROUND_SECONDS = 0.5
-# How long a console's death holds up a watch that it was tending.
+# If a console dies, the watches that it had claimed are due again after this long.
 _CLAIM_TIME = timedelta(seconds=10)
 _RETRY_TIME = timedelta(seconds=5)
 _MAX_AT_ONCE = 64
@@ -45,16 +46,16 @@ log = logging.getLogger(__name__)
 
 class Watcher:
     def __init__(self, context: ServiceContext, adopt: Callable[[str], None]) -> None:
-        """`adopt` takes a pipeline that needs conducting."""
+        """Take `adopt`, which is called with the id of each pipeline that needs conducting."""
         self._context = context
         self._store = context.store
         self._adopt = adopt
         self._tasks: dict[str, asyncio.Task[None]] = {}
-        # The latest that a watch's task has yet to serve. A slow step outlasts its claim.
+        # Each watch's newest unserved claim. A slow step can outlast its claim and get another.
         self._claims: dict[str, Claim] = {}
 
     async def run(self) -> None:
-        """Until cancelled."""
+        """Claim and serve due watches until cancelled."""
         try:
             with self._store.watches.changes() as changes:
                 while True:
@@ -84,22 +85,22 @@ class Watcher:
             del self._tasks[watch_id]
 
     async def _serve(self, claim: Claim) -> None:
-        """Whatever goes wrong, the watch is due again when the claim ends."""
+        """Run a claimed watch's steps. After an error, the watch is due when the claim ends."""
         with logs.about(watch_id=claim.watch_id):
             try:
-                await self._store.watches.postpone(claim, await self._tend(claim.watch_id))
+                await self._store.watches.postpone(claim, await self._run_steps(claim.watch_id))
             except (GroningenError, StoreError) as error:
                 log.warning("Watching is interrupted: %s", error)
             except Exception:
                 log.exception("Watching hit a bug")
 
-    async def _tend(self, watch_id: str) -> datetime | None:
-        """Gives the time at which it next needs that."""
+    async def _run_steps(self, watch_id: str) -> datetime | None:
+        """Perform a watch's steps until it sleeps, and return when it is next due, if ever."""
         while found := await self._store.watches.get_many([watch_id]):
             current_caller.set(creator_of(record := upgraded(found[0])))
             known.begin(record)
             with contextlib.suppress(ConflictError):
-                match procedure.step(record, await self._world(record)):
+                match procedure.step(record, await self._observe(record)):
                     case Save(changed):
                         await self._save(record, changed)
                     case Start() as start:
@@ -108,17 +109,17 @@ class Watcher:
                     case Stop(pipeline_id):
                         await transitions.apply(self._store, pipeline_id, transitions.stop)
                         self._adopt(pipeline_id)
-                    case Rest(until):
+                    case Sleep(until):
                         return until
         return None
 
-    async def _world(self, record: WatchRecord) -> World:
+    async def _observe(self, record: WatchRecord) -> Observation:
         report = await self._report(record)
         try:
-            sighting = await inspect_release(self._context, record)
+            inspection = await inspect_release(self._context, record)
         except GroningenError as error:
-            return World(_now(), report, str(error))
-        return World(_now(), report, sighting)
+            return Observation(_now(), report, str(error))
+        return Observation(_now(), report, inspection)
 
     async def _report(self, record: WatchRecord) -> Report:
         step = open_step(record)
@@ -130,26 +131,29 @@ class Watcher:
         return report_of(pipeline, (await self._store.groups.load_all(pipeline))[0])
 
     async def _start(self, record: WatchRecord, start: Start) -> bool:
-        """False if something is in the way."""
+        """Create the step's pipeline. Return False if that should be tried again later."""
         try:
             await self._create(record, start)
         except (ExistsError, LimitError, UnavailableError) as error:
-            held = procedure.held_up(record, f"its next pipeline's start ({error})")
+            held = procedure.after_delayed_start(record, str(error))
             if held != record:
                 await self._save(record, held)
             return False
         except GroningenError as error:
-            await self._save(record, procedure.refused(start, str(error), _now()))
+            await self._save(record, procedure.after_refused_start(start, str(error), _now()))
         return True
 
     async def _create(self, record: WatchRecord, start: Start) -> None:
-        """The request's id is in no answer, so no caller can have made the pipeline first."""
+        """Create the pipeline and store the watch's record with it.
+
+        The request id appears in no API response, so no caller can have used it first.
+        """
         config = start.config
         writes = replacing(record, start.record, deliveries(record, start.record))
         request_id = f"{record.request_digest}/{record.version}"
 
         async def create() -> None:
-            with tracer.start_as_current_span("Fire"):
+            with tracer.start_as_current_span("Start a watch's pipeline"):
                 await creation.create(self._context, config, request_id, record.watch.id, writes)
 
         try:
@@ -157,18 +161,20 @@ class Watcher:
         except (InputError, DeniedError):
             if not config.search.warm_start_pipeline_id:
                 raise
-            # It may have been pruned or deleted.
+            # The warm start's pipeline may have been pruned or deleted.
             config.search.ClearField("warm_start_pipeline_id")
             await create()
         self._adopt(config.id)
-        logs.log_event(f"Firing {record.watch.firing_count} runs pipeline {config.id}.")
+        logs.log_event(f"Watch run {record.watch.firing_count} starts pipeline {config.id}.")
 
     async def _save(self, before: WatchRecord, after: WatchRecord) -> None:
         await self._store.watches.update(before, after, deliveries(before, after), wakes=False)
-        firing, waiting_for = after.watch.last_firing, after.watch.waiting_for
+        watch_run, waiting_for = after.watch.last_firing, text_of(after.watch, "waiting_for")
         if before.HasField("work") and not after.HasField("work"):
-            logs.log_event(f"Firing {firing.number} has ended: {firing.reason}")
-        elif waiting_for not in ("", before.watch.waiting_for):
+            logs.log_event(
+                f"Watch run {watch_run.number} has ended: {text_of(watch_run, 'reason')}"
+            )
+        elif waiting_for not in ("", text_of(before.watch, "waiting_for")):
             logs.log_event(f"Waiting for {waiting_for}.", is_warning=True)
 
 

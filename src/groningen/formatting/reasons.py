@@ -14,7 +14,7 @@ from groningen.v1.reason_pb2 import Reason, ReasonValue
 MessageT = TypeVar("MessageT", bound=Message)
 
 # The texts within these types of message are cut to this many characters.
-_MAX_LENGTHS = {"TrialSummary": 200, "FiringStep": 2000}
+_MAX_LENGTHS = {"TrialSummary": 200, "Firing": 2000, "Alarm": 2000}
 
 
 def render(reason: Reason) -> str:

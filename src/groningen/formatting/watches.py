@@ -1,4 +1,4 @@
-"""A watch, its firings and its recommendation."""
+"""Formats a watch, its runs and its recommendation for people."""
 
 from collections.abc import Sequence
 from datetime import UTC
@@ -22,10 +22,8 @@ QUESTIONS = {
     pb.QUESTION_TRACE_MODEL: "fitting a model of traces",
     pb.QUESTION_MENDED: "against the release before the alarm",
 }
-# The only state in which all is well and flags are served.
-WATCHING = "watching"
 _RECOMMENDATION_STATES = {
-    pb.RECOMMENDATION_STATE_CONFIRMED: WATCHING,
+    pb.RECOMMENDATION_STATE_CONFIRMED: "watching",
     pb.RECOMMENDATION_STATE_OWN_FLAGS: "on its own flags",
     pb.RECOMMENDATION_STATE_UNCHECKED: "release unchecked",
     pb.RECOMMENDATION_STATE_WITHDRAWN: "flags withdrawn",
@@ -33,27 +31,27 @@ _RECOMMENDATION_STATES = {
 
 
 def local_time(time: Timestamp) -> str:
-    """Empty if it is unset."""
+    """Return the time in the local zone, or an empty string if it is unset."""
     return f"{time.ToDatetime(UTC).astimezone():%Y-%m-%d %H:%M}" if time.seconds else ""
 
 
 def format_state(watch: Watch) -> str:
-    """Name what the watch is doing, or else why it serves no flags, and count its alarms."""
+    """Return what the watch is doing, or else why it serves no flags, with its count of alarms."""
     alarms = f", {count(len(watch.alarms), 'alarm')}" if watch.alarms else ""
     return _activity(watch) + alarms
 
 
 def _activity(watch: Watch) -> str:
-    firing, recommendation = watch.last_firing, watch.recommendation
-    is_firing = watch.firing_count and not firing.result
+    run, recommendation = watch.last_firing, watch.recommendation
+    is_running = watch.firing_count and not run.result
     if watch.paused:
-        return "paused after this firing" if is_firing else "paused"
+        return "paused after this run" if is_running else "paused"
     if watch.waiting_for or watch.inspection_failure:
         return "held up"
-    if is_firing or recommendation.awaits_check or not watch.firing_count:
-        return "firing"
-    if firing.result in (pb.FIRING_RESULT_FAILED, pb.FIRING_RESULT_STOPPED):
-        return f"firing {format_result(firing)}"
+    if is_running or recommendation.awaits_check or not watch.firing_count:
+        return "running"
+    if run.result in (pb.FIRING_RESULT_FAILED, pb.FIRING_RESULT_STOPPED):
+        return f"last run {format_result(run)}"
     return _RECOMMENDATION_STATES.get(recommendation.state, "not tuned")
 
 
@@ -62,17 +60,16 @@ def format_alarm(alarm: Alarm) -> str:
 
 
 def format_skipped(names: Sequence[str]) -> str:
-    """Say which releases were replaced while they waited; empty if none were."""
+    """Return a sentence that names the skipped releases, or an empty string if there are none."""
     return f"Replaced before a check, and skipped: {', '.join(names)}." if names else ""
 
 
-def format_trigger(firing: Firing) -> str:
-    return enum_word(pb.Trigger, firing.trigger).replace("_", " ")
+def format_trigger(run: Firing) -> str:
+    return enum_word(pb.Trigger, run.trigger).replace("_", " ")
 
 
-def format_result(firing: Firing) -> str:
-    name = enum_word(pb.FiringResult, firing.result)
-    return name if firing.result else "running"
+def format_result(run: Firing) -> str:
+    return enum_word(pb.FiringResult, run.result) if run.result else "running"
 
 
 def format_step(step: FiringStep) -> str:
@@ -83,7 +80,7 @@ def format_step(step: FiringStep) -> str:
 
 
 def watch_lines(watch: Watch) -> list[str]:
-    firing, budget = watch.last_firing, watch.config.budget.max_trial_count
+    run, budget = watch.last_firing, watch.config.budget.max_trial_count
     lines = [
         f"Watch {watch.id}, at release {watch.release.name}: {format_state(watch)}. "
         f"It has spent {watch.spent_trial_count:,} of its {budget:,} trials."
@@ -95,17 +92,17 @@ def watch_lines(watch: Watch) -> list[str]:
     if watch.skipped_releases:
         lines.append(format_skipped(watch.skipped_releases))
     if watch.HasField("next_fire_time"):
-        lines.append(f"Its schedule next fires it at {local_time(watch.next_fire_time)}.")
+        lines.append(f"Its next scheduled run is at {local_time(watch.next_fire_time)}.")
     for alarm in watch.alarms:
         where = f"{local_time(alarm.time)}, {alarm.pipeline_id}"
         lines.append(f"ALARM {alarm.number}: {format_alarm(alarm)} ({where}). {alarm.reason}")
     if watch.alarms:
         lines.append(f"To end its alarms: groningen watch acknowledge {watch.id}")
     if watch.firing_count:
-        opening = f"Firing {firing.number} ({format_trigger(firing)}) of {firing.release.name}"
-        lines += ["", f"{opening}: {format_result(firing)}. {firing.reason}".rstrip()]
-        lines += [f"  {format_step(step)}" for step in firing.steps]
-        lines += [f"  {format_skipped(firing.skipped_releases)}"] * bool(firing.skipped_releases)
+        opening = f"Run {run.number} ({format_trigger(run)}) of {run.release.name}"
+        lines += ["", f"{opening}: {format_result(run)}. {run.reason}".rstrip()]
+        lines += [f"  {format_step(step)}" for step in run.steps]
+        lines += [f"  {format_skipped(run.skipped_releases)}"] * bool(run.skipped_releases)
     if watch.HasField("recommendation"):
         lines += ["", *_recommendation_lines(watch.recommendation)]
     return lines

@@ -26,32 +26,37 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from groningen.v1 import access_pb2 as groningen_dot_v1_dot_access__pb2
 from groningen.v1 import container_pb2 as groningen_dot_v1_dot_container__pb2
 from groningen.v1 import executor_pb2 as groningen_dot_v1_dot_executor__pb2
+from groningen.v1 import reason_pb2 as groningen_dot_v1_dot_reason__pb2
 from groningen.v1 import watch_pb2 as groningen_dot_v1_dot_watch__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1fgroningen/v1/watch_record.proto\x12\x0cgroningen.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19groningen/v1/access.proto\x1a\x1cgroningen/v1/container.proto\x1a\x1bgroningen/v1/executor.proto\x1a\x18groningen/v1/watch.proto\"\x92\x08\n\x0bWatchRecord\x12\"\n\x05watch\x18\x01 \x01(\x0b\x32\x13.groningen.v1.Watch\x12\x0f\n\x07version\x18\x02 \x01(\x03\x12\x16\n\x0erequest_digest\x18\x03 \x01(\t\x12*\n\x07\x63reator\x18\x04 \x01(\x0b\x32\x19.groningen.v1.TokenConfig\x12/\n\x10pending_triggers\x18\x05 \x03(\x0e\x32\x15.groningen.v1.Trigger\x12\x33\n\x0fnext_check_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x34\n\x10next_retune_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12-\n\x0eknown_releases\x18\x08 \x03(\x0b\x32\x15.groningen.v1.Release\x12/\n\x08sighting\x18\t \x01(\x0b\x32\x1d.groningen.v1.ReleaseSighting\x12.\n\x0f\x65\x61rlier_release\x18\n \x01(\x0b\x32\x15.groningen.v1.Release\x12&\n\x04work\x18\x0b \x01(\x0b\x32\x18.groningen.v1.FiringWork\x12$\n\x06tuning\x18\x0c \x01(\x0b\x32\x14.groningen.v1.Tuning\x12=\n\ncomplaints\x18\r \x03(\x0b\x32).groningen.v1.WatchRecord.ComplaintsEntry\x12\x1b\n\x13\x63onceded_complaints\x18\x0e \x03(\t\x12-\n\x0e\x66\x61iled_release\x18\x0f \x01(\x0b\x32\x15.groningen.v1.Release\x12\x1e\n\x16warm_start_pipeline_id\x18\x10 \x01(\t\x12\x1e\n\x16\x65ver_recommended_flags\x18\x11 \x03(\t\x12)\n\tspendings\x18\x12 \x03(\x0b\x32\x16.groningen.v1.Spending\x12\x19\n\x11model_pipeline_id\x18\x13 \x01(\t\x12.\n\x0fpending_commits\x18\x14 \x03(\x0b\x32\x15.groningen.v1.Release\x12\x13\n\x0bowes_retune\x18\x15 \x01(\x08\x12\x31\n\x12\x63onfirmed_releases\x18\x16 \x03(\x0b\x32\x15.groningen.v1.Release\x12*\n\x05\x65\x64its\x18\x17 \x03(\x0b\x32\x1b.groningen.v1.ContainerEdit\x12\x13\n\x0b\x61larm_count\x18\x18 \x01(\x05\x12\x13\n\x0bis_upgraded\x18\x19 \x01(\x08\x1a\x31\n\x0f\x43omplaintsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"X\n\x0fReleaseSighting\x12\x10\n\x08\x65xecutor\x18\x01 \x01(\t\x12\x33\n\x05\x66ound\x18\x02 \x01(\x0b\x32$.groningen.v1.InspectReleaseResponse\"\xd0\x02\n\nFiringWork\x12)\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x19.groningen.v1.WatchConfig\x12/\n\x08sighting\x18\x02 \x01(\x0b\x32\x1d.groningen.v1.ReleaseSighting\x12\x15\n\rretune_is_due\x18\x03 \x01(\x08\x12\x0e\n\x06spoilt\x18\x04 \x01(\x08\x12\x1c\n\x14reserved_trial_count\x18\x05 \x01(\x05\x12\r\n\x05\x64rift\x18\x06 \x01(\t\x12(\n\nchallenger\x18\x07 \x01(\x0b\x32\x14.groningen.v1.Tuning\x12\x17\n\x0f\x63ollector_blame\x18\x08 \x01(\t\x12!\n\x19has_compared_on_own_flags\x18\t \x01(\x08\x12,\n\rsound_release\x18\n \x01(\x0b\x32\x15.groningen.v1.Release\"\xe6\x01\n\x06Tuning\x12\x34\n\x0erecommendation\x18\x01 \x01(\x0b\x32\x1c.groningen.v1.Recommendation\x12\x12\n\nfull_flags\x18\x02 \x03(\t\x12\x16\n\x0eprevious_flags\x18\x03 \x03(\t\x12\x32\n\x07metrics\x18\x04 \x03(\x0b\x32!.groningen.v1.Tuning.MetricsEntry\x12\x16\n\x0elive_set_bytes\x18\x05 \x01(\x03\x1a.\n\x0cMetricsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"I\n\x08Spending\x12(\n\x04time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0btrial_count\x18\x02 \x01(\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1fgroningen/v1/watch_record.proto\x12\x0cgroningen.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19groningen/v1/access.proto\x1a\x1cgroningen/v1/container.proto\x1a\x1bgroningen/v1/executor.proto\x1a\x19groningen/v1/reason.proto\x1a\x18groningen/v1/watch.proto\"\xa7\t\n\x0bWatchRecord\x12\"\n\x05watch\x18\x01 \x01(\x0b\x32\x13.groningen.v1.Watch\x12\x0f\n\x07version\x18\x02 \x01(\x03\x12\x16\n\x0erequest_digest\x18\x03 \x01(\t\x12*\n\x07\x63reator\x18\x04 \x01(\x0b\x32\x19.groningen.v1.TokenConfig\x12/\n\x10pending_triggers\x18\x05 \x03(\x0e\x32\x15.groningen.v1.Trigger\x12\x33\n\x0fnext_check_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x34\n\x10next_retune_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12-\n\x0eknown_releases\x18\x08 \x03(\x0b\x32\x15.groningen.v1.Release\x12\x33\n\ninspection\x18\t \x01(\x0b\x32\x1f.groningen.v1.ReleaseInspection\x12.\n\x0f\x65\x61rlier_release\x18\n \x01(\x0b\x32\x15.groningen.v1.Release\x12)\n\x04work\x18\x0b \x01(\x0b\x32\x1b.groningen.v1.WatchRunState\x12$\n\x06tuning\x18\x0c \x01(\x0b\x32\x14.groningen.v1.Tuning\x12\x39\n\x08problems\x18\x1a \x03(\x0b\x32\'.groningen.v1.WatchRecord.ProblemsEntry\x12\x42\n\rproblem_texts\x18\r \x03(\x0b\x32+.groningen.v1.WatchRecord.ProblemTextsEntry\x12\x1a\n\x12unfixable_problems\x18\x0e \x03(\t\x12-\n\x0e\x66\x61iled_release\x18\x0f \x01(\x0b\x32\x15.groningen.v1.Release\x12\x1e\n\x16warm_start_pipeline_id\x18\x10 \x01(\t\x12\x1e\n\x16\x65ver_recommended_flags\x18\x11 \x03(\t\x12)\n\tspendings\x18\x12 \x03(\x0b\x32\x16.groningen.v1.Spending\x12\x19\n\x11model_pipeline_id\x18\x13 \x01(\t\x12.\n\x0fpending_commits\x18\x14 \x03(\x0b\x32\x15.groningen.v1.Release\x12\x19\n\x11retune_is_overdue\x18\x15 \x01(\x08\x12\x31\n\x12\x63onfirmed_releases\x18\x16 \x03(\x0b\x32\x15.groningen.v1.Release\x12*\n\x05\x65\x64its\x18\x17 \x03(\x0b\x32\x1b.groningen.v1.ContainerEdit\x12\x13\n\x0b\x61larm_count\x18\x18 \x01(\x05\x12\x13\n\x0bis_upgraded\x18\x19 \x01(\x08\x1a\x45\n\rProblemsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.groningen.v1.Reason:\x02\x38\x01\x1a\x33\n\x11ProblemTextsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"Z\n\x11ReleaseInspection\x12\x10\n\x08\x65xecutor\x18\x01 \x01(\t\x12\x33\n\x05\x66ound\x18\x02 \x01(\x0b\x32$.groningen.v1.InspectReleaseResponse\"\xb7\x03\n\rWatchRunState\x12)\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x19.groningen.v1.WatchConfig\x12\x33\n\ninspection\x18\x02 \x01(\x0b\x32\x1f.groningen.v1.ReleaseInspection\x12\x15\n\rretune_is_due\x18\x03 \x01(\x08\x12\x12\n\nsuperseded\x18\x04 \x01(\x08\x12\x1c\n\x14reserved_trial_count\x18\x05 \x01(\x05\x12\r\n\x05\x64rift\x18\x06 \x01(\t\x12)\n\x0b\x63oded_drift\x18\x0b \x01(\x0b\x32\x14.groningen.v1.Reason\x12(\n\nchallenger\x18\x07 \x01(\x0b\x32\x14.groningen.v1.Tuning\x12\x13\n\x0bgc_slowdown\x18\x08 \x01(\t\x12/\n\x11\x63oded_gc_slowdown\x18\x0c \x01(\x0b\x32\x14.groningen.v1.Reason\x12!\n\x19has_compared_on_own_flags\x18\t \x01(\x08\x12\x30\n\x11last_good_release\x18\n \x01(\x0b\x32\x15.groningen.v1.Release\"\xe6\x01\n\x06Tuning\x12\x34\n\x0erecommendation\x18\x01 \x01(\x0b\x32\x1c.groningen.v1.Recommendation\x12\x12\n\nfull_flags\x18\x02 \x03(\t\x12\x16\n\x0eprevious_flags\x18\x03 \x03(\t\x12\x32\n\x07metrics\x18\x04 \x03(\x0b\x32!.groningen.v1.Tuning.MetricsEntry\x12\x16\n\x0elive_set_bytes\x18\x05 \x01(\x03\x1a.\n\x0cMetricsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"I\n\x08Spending\x12(\n\x04time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0btrial_count\x18\x02 \x01(\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'groningen.v1.watch_record_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_WATCHRECORD_COMPLAINTSENTRY']._loaded_options = None
-  _globals['_WATCHRECORD_COMPLAINTSENTRY']._serialized_options = b'8\001'
+  _globals['_WATCHRECORD_PROBLEMSENTRY']._loaded_options = None
+  _globals['_WATCHRECORD_PROBLEMSENTRY']._serialized_options = b'8\001'
+  _globals['_WATCHRECORD_PROBLEMTEXTSENTRY']._loaded_options = None
+  _globals['_WATCHRECORD_PROBLEMTEXTSENTRY']._serialized_options = b'8\001'
   _globals['_TUNING_METRICSENTRY']._loaded_options = None
   _globals['_TUNING_METRICSENTRY']._serialized_options = b'8\001'
-  _globals['_WATCHRECORD']._serialized_start=195
-  _globals['_WATCHRECORD']._serialized_end=1237
-  _globals['_WATCHRECORD_COMPLAINTSENTRY']._serialized_start=1188
-  _globals['_WATCHRECORD_COMPLAINTSENTRY']._serialized_end=1237
-  _globals['_RELEASESIGHTING']._serialized_start=1239
-  _globals['_RELEASESIGHTING']._serialized_end=1327
-  _globals['_FIRINGWORK']._serialized_start=1330
-  _globals['_FIRINGWORK']._serialized_end=1666
-  _globals['_TUNING']._serialized_start=1669
-  _globals['_TUNING']._serialized_end=1899
-  _globals['_TUNING_METRICSENTRY']._serialized_start=1853
-  _globals['_TUNING_METRICSENTRY']._serialized_end=1899
-  _globals['_SPENDING']._serialized_start=1901
-  _globals['_SPENDING']._serialized_end=1974
+  _globals['_WATCHRECORD']._serialized_start=222
+  _globals['_WATCHRECORD']._serialized_end=1413
+  _globals['_WATCHRECORD_PROBLEMSENTRY']._serialized_start=1291
+  _globals['_WATCHRECORD_PROBLEMSENTRY']._serialized_end=1360
+  _globals['_WATCHRECORD_PROBLEMTEXTSENTRY']._serialized_start=1362
+  _globals['_WATCHRECORD_PROBLEMTEXTSENTRY']._serialized_end=1413
+  _globals['_RELEASEINSPECTION']._serialized_start=1415
+  _globals['_RELEASEINSPECTION']._serialized_end=1505
+  _globals['_WATCHRUNSTATE']._serialized_start=1508
+  _globals['_WATCHRUNSTATE']._serialized_end=1947
+  _globals['_TUNING']._serialized_start=1950
+  _globals['_TUNING']._serialized_end=2180
+  _globals['_TUNING_METRICSENTRY']._serialized_start=2134
+  _globals['_TUNING_METRICSENTRY']._serialized_end=2180
+  _globals['_SPENDING']._serialized_start=2182
+  _globals['_SPENDING']._serialized_end=2255
 # @@protoc_insertion_point(module_scope)

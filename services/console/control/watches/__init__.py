@@ -1,1 +1,1 @@
-"""The Control API's watches."""
+"""Implements the part of the Control API that creates, changes and reads watches."""

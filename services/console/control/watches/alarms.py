@@ -1,64 +1,70 @@
-"""Regressions that stay in view until they are acknowledged or mended.
+"""Keeps an alarm for each regression, until it is acknowledged or resolved.
 
-An alarm holds its releases in full, as an update of the watch changes what any other release runs.
+An alarm stores its releases with their complete launch, because an update of the watch changes the
+parts that a release leaves unset.
 """
 
 from collections.abc import Callable
 from datetime import datetime
 
 from groningen.config.launches import launch_of
-from groningen.services.console.control.watches.releases import in_full
+from groningen.reasons import reason_in
+from groningen.services.console.control.watches.releases import with_full_launch
 from groningen.v1 import watch_pb2 as pb
 from groningen.v1.watch_pb2 import Alarm, FiringStep, Release
 from groningen.v1.watch_record_pb2 import WatchRecord
 
-# Their regressions are of a release or a commit. The others compare flags.
+# The questions that compare releases or commits, and so can raise an alarm.
 QUESTIONS = (pb.QUESTION_REGRESSION, pb.QUESTION_TRACE_CHECK)
 _MAX_ALARMS = 100
 
 
 def raise_for(record: WatchRecord, step: FiringStep, now: datetime) -> None:
-    """Raise an alarm for a step of the last firing, unless one stands for what it ran."""
-    firing, alarms = record.watch.last_firing, record.watch.alarms
-    release = in_full(record, firing.release)
+    """Raise an alarm for a step of the last watch run, unless its release already has one."""
+    watch_run, alarms = record.watch.last_firing, record.watch.alarms
+    release = with_full_launch(record, watch_run.release)
     if any(each.release == release for each in alarms):
         return
     record.alarm_count += 1
     alarm = alarms.add(
         number=record.alarm_count,
         release=release,
-        is_commit=firing.trigger == pb.TRIGGER_COMMIT,
-        earlier_release=in_full(record, record.earlier_release) if has_earlier(record) else None,
+        is_commit=watch_run.trigger == pb.TRIGGER_COMMIT,
+        earlier_release=with_full_launch(record, record.earlier_release)
+        if has_earlier(record)
+        else None,
         pipeline_id=step.pipeline_id,
-        reason=step.reason,
+        coded_reason=reason_in(step, "reason"),
     )
     alarm.time.FromDatetime(now)
     del alarms[:-_MAX_ALARMS]
 
 
 def has_earlier(record: WatchRecord) -> bool:
-    """Tell whether the last firing is of another release than the one that last ran."""
+    """Return whether an earlier release is known that differs from the last watch run's."""
     release = record.watch.last_firing.release
     return record.HasField("earlier_release") and record.earlier_release != release
 
 
-def sound_release(record: WatchRecord) -> Release | None:
-    """Return the release before the oldest alarm that a later release may mend."""
-    return next((each.earlier_release for each in record.watch.alarms if _can_mend(each)), None)
+def last_good_release(record: WatchRecord) -> Release | None:
+    """Return the release before the oldest alarm that a later release can resolve."""
+    return next(
+        (each.earlier_release for each in record.watch.alarms if _is_resolvable(each)), None
+    )
 
 
-def mendable_since(record: WatchRecord, sound: Release) -> list[Alarm]:
-    """Return the alarms of the releases that followed one in full, but for the firing's own."""
-    release = in_full(record, record.watch.last_firing.release)
-    alarms = [each for each in record.watch.alarms if _can_mend(each)]
-    numbers = [each.number for each in alarms if _is_same(each.earlier_release, sound)]
+def resolvable_since(record: WatchRecord, good: Release) -> list[Alarm]:
+    """Return the alarms of the releases after `good`, except that of the current release."""
+    release = with_full_launch(record, record.watch.last_firing.release)
+    alarms = [each for each in record.watch.alarms if _is_resolvable(each)]
+    numbers = [each.number for each in alarms if _is_same(each.earlier_release, good)]
     return [e for e in alarms if numbers and e.number >= numbers[0] and e.release != release]
 
 
-def mend_since(record: WatchRecord, sound: Release) -> None:
-    """End the alarms that followed a release in full, as the firing's is no worse than it."""
-    mended = mendable_since(record, sound)
-    end(record, lambda alarm: alarm in mended)
+def resolve_since(record: WatchRecord, good: Release) -> None:
+    """End the alarms of the releases after `good`, as the current release is no worse than it."""
+    resolved = resolvable_since(record, good)
+    end(record, lambda alarm: alarm in resolved)
 
 
 def end(record: WatchRecord, is_over: Callable[[Alarm], bool]) -> None:
@@ -67,12 +73,12 @@ def end(record: WatchRecord, is_over: Callable[[Alarm], bool]) -> None:
         del alarms[index]
 
 
-def _can_mend(alarm: Alarm) -> bool:
+def _is_resolvable(alarm: Alarm) -> bool:
     return not alarm.is_commit and alarm.HasField("earlier_release")
 
 
 def _is_same(first: Release, second: Release) -> bool:
-    """Tell whether they run the same. Without a digest or an image, only the name shows that."""
+    """Return whether two releases run the same code. With no digest or image, names decide."""
     is_alike = (launch_of(first), first.artifact_digest) == (
         launch_of(second),
         second.artifact_digest,

@@ -1,10 +1,11 @@
-"""Which releases a watch's flags are confirmed for, and which wait for a check."""
+"""Tracks which releases a watch's flags are confirmed for, and which await a check."""
 
 from copy import deepcopy
 from datetime import datetime
 
 from groningen.config.traces import inputs_of, with_input
 from groningen.config.watches import group_of
+from groningen.reasons import reason_in
 from groningen.services.console.control.watches.releases import INITIAL, default_name
 from groningen.v1 import watch_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
@@ -15,68 +16,71 @@ _MAX_CONFIRMED = 20
 
 
 def as_run(record: WatchRecord, release: Release) -> Release:
-    """Return the release as a firing would run it now: with the workload's image, and named."""
+    """Return a copy of the release with the current digest and image, and a default name."""
     run = deepcopy(release)
     run.artifact_digest = record.watch.release.artifact_digest
-    run.image = run.image or record.sighting.found.image
+    run.image = run.image or record.inspection.found.image
     if run.name == INITIAL:
         run.name = default_name(run)
     return run
 
 
 def release_named(record: WatchRecord, name: str) -> Release | None:
-    """Return the release of that name as it would run now; with no name, the latest."""
+    """Return the named release as it would run now, or the latest if the name is empty."""
     latest = record.watch.release
     if not name:
         return as_run(record, latest)
-    # A name stands for what was last announced under it, whatever was confirmed under it before.
+    # A name means the release last announced under it, even if an earlier one was confirmed.
     runs = [(each, as_run(record, each)) for each in (latest, *reversed(record.known_releases))]
     return next((run for each, run in runs if name in (each.name, run.name)), None)
 
 
 def is_confirmed(record: WatchRecord, release: Release) -> bool:
-    return release in record.confirmed_releases and not record.complaints
+    return release in record.confirmed_releases and not record.problems
 
 
 def is_underway(record: WatchRecord, release: Release) -> bool:
-    """Tell whether a firing for the release is running, or is due once the watch is free."""
+    """Return whether a watch run for the release is in progress or pending."""
     return is_running(record, release) or _is_due(record, release)
 
 
 def is_running(record: WatchRecord, release: Release) -> bool:
-    """Tell whether a firing is running for the release, and not for a commit."""
-    firing = record.watch.last_firing
-    is_of_release = firing.trigger != pb.TRIGGER_COMMIT and firing.release == release
+    """Return whether a watch run is in progress for the release, and not for a commit."""
+    watch_run = record.watch.last_firing
+    is_of_release = watch_run.trigger != pb.TRIGGER_COMMIT and watch_run.release == release
     return record.HasField("work") and is_of_release
 
 
 def is_awaited(record: WatchRecord, release: Release) -> bool:
-    """Tell whether the release's first check, or a retune on it, is running or due."""
-    is_firing = is_running(record, release)
+    """Return whether the release's first check, or a retune on it, is running or due."""
+    is_in_progress = is_running(record, release)
     is_due = _is_due(record, release) and not record.watch.paused
     if not is_confirmed(record, release):
-        return is_firing or is_due
-    owes_retune = record.owes_retune or pb.TRIGGER_RETUNE_SCHEDULE in record.pending_triggers
-    return (is_firing and _is_retuning(record)) or (is_due and owes_retune)
+        return is_in_progress or is_due
+    needs_retune = record.retune_is_overdue or pb.TRIGGER_RETUNE_SCHEDULE in record.pending_triggers
+    return (is_in_progress and _is_retuning(record)) or (is_due and needs_retune)
 
 
 def confirm(record: WatchRecord, now: datetime) -> None:
-    """Note that the running firing has no more to ask of the flags. A repeat changes nothing."""
-    firing, recommendation = record.watch.last_firing, record.tuning.recommendation
-    if record.complaints or conditions(record.work.config) != conditions(record.watch.config):
+    """Mark the flags as confirmed for the current watch run's release. It is safe to repeat.
+
+    Nothing is confirmed if the flags have a problem, or if an update has changed the conditions.
+    """
+    watch_run, recommendation = record.watch.last_firing, record.tuning.recommendation
+    if record.problems or conditions(record.work.config) != conditions(record.watch.config):
         return
-    is_noted = recommendation.check_time.ToDatetime() >= firing.start_time.ToDatetime()
-    if is_noted and record.confirmed_releases[-1:] == [firing.release]:
+    is_recorded = recommendation.check_time.ToDatetime() >= watch_run.start_time.ToDatetime()
+    if is_recorded and record.confirmed_releases[-1:] == [watch_run.release]:
         return
-    recommendation.checked_release.CopyFrom(firing.release)
+    recommendation.checked_release.CopyFrom(watch_run.release)
     recommendation.check_time.FromDatetime(now)
-    others = [deepcopy(e) for e in record.confirmed_releases if e.name != firing.release.name]
+    others = [deepcopy(e) for e in record.confirmed_releases if e.name != watch_run.release.name]
     record.ClearField("confirmed_releases")
-    record.confirmed_releases.extend([*others, firing.release][-_MAX_CONFIRMED:])
+    record.confirmed_releases.extend([*others, watch_run.release][-_MAX_CONFIRMED:])
 
 
 def conditions(config: WatchConfig) -> PipelineConfig:
-    """Return what is run and how it is judged. A confirmation holds only while that stays."""
+    """Return the settings for what is run and how it is judged. A change voids confirmations."""
     snapshot = deepcopy(with_input(group_of(config).config, inputs_of(config.trace)[0]))
     for field in ("budget", "search", "placement", "user", "webhooks"):
         snapshot.ClearField(field)
@@ -88,8 +92,8 @@ def _is_due(record: WatchRecord, release: Release) -> bool:
 
 
 def _is_retuning(record: WatchRecord) -> bool:
-    """Tell whether the running firing has a search, or the runoff after one, still to finish."""
+    """Return whether the current watch run has a search or a runoff still to finish."""
     work, steps = record.work, record.watch.last_firing.steps
     if any(each.question == pb.QUESTION_BETTER_FLAGS and each.ended for each in steps):
         return work.HasField("challenger")
-    return bool(work.retune_is_due or work.drift or work.collector_blame)
+    return work.retune_is_due or any(reason_in(work, e) for e in ("drift", "gc_slowdown"))

@@ -1,4 +1,4 @@
-"""Questions about a watch's record, and edits to it, that the API and the watcher share."""
+"""Reads and edits the parts of a watch's record that both the API and the watcher use."""
 
 from datetime import UTC, datetime
 
@@ -6,10 +6,11 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from groningen.config.syntax.schedules import next_time
 from groningen.v1 import watch_pb2 as pb
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.watch_pb2 import FiringStep, Release, Trigger
 from groningen.v1.watch_record_pb2 import WatchRecord
 
-# The configuration's field for each, and the record's for its next time.
+# For each schedule: its field in the configuration, and the record's field for its next time.
 SCHEDULES = {
     pb.TRIGGER_SCHEDULE: ("schedule", "next_check_time"),
     pb.TRIGGER_RETUNE_SCHEDULE: ("retune_schedule", "next_retune_time"),
@@ -28,7 +29,7 @@ def add_trigger(record: WatchRecord, trigger: Trigger.ValueType) -> None:
 
 
 def set_release(record: WatchRecord, release: Release) -> None:
-    """Make it the latest. The one that it replaces is remembered, and named if it was waiting."""
+    """Make a release the latest. Remember the old one, and list it as skipped if it had no run."""
     replaced, skipped = record.watch.release, list(record.watch.skipped_releases)
     if _is_waiting_for_other_than(record, release):
         skipped.append(replaced.name)
@@ -42,7 +43,7 @@ def set_release(record: WatchRecord, release: Release) -> None:
 
 
 def _is_waiting_for_other_than(record: WatchRecord, release: Release) -> bool:
-    """Tell whether the latest release waits for a firing, and this isn't just its new name."""
+    """Return whether the latest release awaits a watch run, and `release` is another one."""
     latest, triggers = record.watch.release, set(record.pending_triggers)
     if pb.TRIGGER_ANNOUNCEMENT in triggers:
         return True
@@ -52,7 +53,7 @@ def _is_waiting_for_other_than(record: WatchRecord, release: Release) -> bool:
 
 
 def reschedule(record: WatchRecord, trigger: Trigger.ValueType, now: datetime) -> None:
-    """From now, so that all the times that were missed count as one."""
+    """Set a schedule's next time after `now`, so that all missed times cause one watch run."""
     config, (schedule, field) = record.watch.config, SCHEDULES[trigger]
     record.ClearField(field)  # type: ignore[arg-type]
     if time := next_time(getattr(config, schedule), config.time_zone, now):
@@ -64,12 +65,17 @@ def scheduled_times(record: WatchRecord) -> dict[Trigger.ValueType, datetime]:
     return {trigger: time_of(stamp) for trigger, stamp in stamps.items() if stamp.seconds}
 
 
+def sorted_problems(record: WatchRecord) -> list[Reason]:
+    """Return the problems of the watch's flags, the most serious first."""
+    return [record.problems[kind] for kind in sorted(record.problems)]
+
+
 def open_step(record: WatchRecord) -> FiringStep | None:
     return next((each for each in record.watch.last_firing.steps if not each.ended), None)
 
 
 def counted_spendings(record: WatchRecord, now: datetime) -> list[tuple[datetime, int]]:
-    """Those within the budget's last period: when each stops counting, and its trials."""
+    """Return the expiry time and trial count of each spending that the budget still counts."""
     period = record.watch.config.budget.period.ToTimedelta()
     spendings = ((time_of(each.time) + period, each.trial_count) for each in record.spendings)
     return [(end, count) for end, count in spendings if end > now]

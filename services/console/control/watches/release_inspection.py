@@ -1,5 +1,6 @@
-"""Asks an executor what a watch's artifacts and workload are like now."""
+"""Inspects a watch's artifacts and workload through an executor, and detects new releases."""
 
+from copy import deepcopy
 from datetime import timedelta
 
 from groningen.config.drivers import driver_of
@@ -9,12 +10,15 @@ from groningen.errors import UnavailableError
 from groningen.rpc.service_context import ServiceContext
 from groningen.rpc.services import EXECUTOR
 from groningen.services.console.conductor.hosts.executors import place, what_is_missing
+from groningen.services.console.control.watches import records
+from groningen.services.console.control.watches.releases import default_name
+from groningen.v1 import watch_pb2 as pb
 from groningen.v1.executor_pb2 import InspectReleaseRequest
 from groningen.v1.pipeline_pb2 import SubjectGroup
 from groningen.v1.watch_pb2 import WatchConfig
-from groningen.v1.watch_record_pb2 import ReleaseSighting, WatchRecord
+from groningen.v1.watch_record_pb2 import ReleaseInspection, WatchRecord
 
-_LONGEST_QUIET_TIME = timedelta(seconds=10)
+_MAX_QUIET_TIME = timedelta(seconds=10)
 
 
 def has_release_to_inspect(config: WatchConfig) -> bool:
@@ -22,13 +26,16 @@ def has_release_to_inspect(config: WatchConfig) -> bool:
 
 
 async def inspect_release(
-    context: ServiceContext, record: WatchRecord, quiet_time: timedelta = _LONGEST_QUIET_TIME
-) -> ReleaseSighting:
-    """It keeps to one executor, as two hosts differ during a rollout. Raises GroningenError."""
+    context: ServiceContext, record: WatchRecord, quiet_time: timedelta = _MAX_QUIET_TIME
+) -> ReleaseInspection:
+    """Ask an executor for the state of the artifacts and the workload. Raises GroningenError.
+
+    The same executor is asked each time, because hosts differ during a rollout.
+    """
     config, group = record.watch.config, group_of(record.watch.config)
     if not has_release_to_inspect(config):
-        return ReleaseSighting()
-    peers, executor = context.peers, record.sighting.executor
+        return ReleaseInspection()
+    peers, executor = context.peers, record.inspection.executor
     if all(each.name != executor for each in await peers.live(EXECUTOR)):
         running = with_launch(group.config, record.watch.release)
         placed = SubjectGroup(name=group.name, cluster=group.cluster, config=running)
@@ -39,4 +46,51 @@ async def inspect_release(
     request.recommended_flags.extend(record.ever_recommended_flags)
     request.quiet_time.FromTimedelta(min(config.poll_interval.ToTimedelta(), quiet_time))
     found = await peers.call(EXECUTOR, lambda stub: stub.InspectRelease, request, replica=executor)
-    return ReleaseSighting(executor=executor, found=found)
+    return ReleaseInspection(executor=executor, found=found)
+
+
+def apply_inspection(record: WatchRecord, inspection: ReleaseInspection | str) -> None:
+    """Update the record with an inspection's result, or with its error if that is a string."""
+    record.watch.inspection_failure = inspection if isinstance(inspection, str) else ""
+    if isinstance(inspection, str):
+        return
+    found, current = inspection.found, record.watch.release
+    release = deepcopy(current)
+    release.artifact_digest = found.artifact_digest
+    is_announced = pb.TRIGGER_ANNOUNCEMENT in record.pending_triggers
+    # An announced image stays in force until the workload's image changes.
+    has_new_image = found.image != record.inspection.found.image
+    names_image = is_announced and current.image not in ("", record.inspection.found.image)
+    if record.watch.config.follow_image and has_new_image and not names_image:
+        release.image = found.image
+    if release != current:
+        trigger = pb.TRIGGER_IMAGE if release.image != current.image else pb.TRIGGER_ARTIFACT
+        release.name = release.name if is_announced else default_name(release)
+        records.set_release(record, release)
+        records.add_trigger(record, trigger)
+    if record.HasField("work") and (
+        _is_rewritten(record.work.inspection, inspection)
+        or _is_patched_while_tuned(record, inspection)
+    ):
+        record.work.superseded = True
+    record.inspection.CopyFrom(inspection)
+
+
+def _is_rewritten(then: ReleaseInspection, now: ReleaseInspection) -> bool:
+    """Return whether an artifact was written between two inspections.
+
+    Even a file with the same content may have been missing or different during some trials.
+    """
+    if then.executor == now.executor:
+        return then.found.artifact_stamp != now.found.artifact_stamp
+    return then.found.artifact_digest != now.found.artifact_digest
+
+
+def _is_patched_while_tuned(record: WatchRecord, inspection: ReleaseInspection) -> bool:
+    """Return whether the workload's flags or resources have changed during a search."""
+    step = records.open_step(record)
+    then, now = record.inspection.found.container, inspection.found.container
+    if not (step and step.question == pb.QUESTION_BETTER_FLAGS and then.name):
+        return False
+    old, new = ([*filter(None, [*e.command, *e.args, *e.options])] for e in (then, now))
+    return old != new or then.resources != now.resources

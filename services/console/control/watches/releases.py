@@ -1,4 +1,4 @@
-"""A release, as a change to what a watch's pipelines run."""
+"""Names, completes and validates the releases of a watch's service."""
 
 from groningen.config.checks.violations import Violations
 from groningen.config.launches import check_launch, launch_in, with_launch
@@ -18,8 +18,8 @@ def default_name(release: Release) -> str:
     return by_content or INITIAL
 
 
-def in_full(record: WatchRecord, release: Release) -> Release:
-    """Return the release with all that it takes from the running firing's configuration."""
+def with_full_launch(record: WatchRecord, release: Release) -> Release:
+    """Return the release with its unset launch fields filled from the watch's configuration."""
     config = record.work.config if record.HasField("work") else record.watch.config
     launch = launch_in(with_launch(group_of(config).config, release))
     fields = {field.name: value for field, value in launch.ListFields()}
@@ -27,7 +27,7 @@ def in_full(record: WatchRecord, release: Release) -> Release:
 
 
 def check_release(release: Release, snapshot: PipelineConfig) -> None:
-    """Of one that is announced. Raises ConfigError."""
+    """Raise ConfigError if an announced release is invalid."""
     found = Violations()
     if not (0 < len(release.name) <= MAX_NAME_LENGTH and release.name.isprintable()):
         found.add("release.name", f"a name has 1 to {MAX_NAME_LENGTH} printable characters")

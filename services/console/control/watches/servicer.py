@@ -1,4 +1,4 @@
-"""The Control RPCs for watches."""
+"""Implements the Control API's calls for watches."""
 
 import asyncio
 import contextlib
@@ -46,9 +46,11 @@ from groningen.services.console.control.permission import (
 from groningen.services.console.control.watches import transitions as watch_transitions
 from groningen.services.console.control.watches.announcements import deliveries
 from groningen.services.console.control.watches.records import open_step
-from groningen.services.console.control.watches.release_inspection import inspect_release
+from groningen.services.console.control.watches.release_inspection import (
+    apply_inspection,
+    inspect_release,
+)
 from groningen.services.console.control.watches.releases import MAX_NAME_LENGTH, check_release
-from groningen.services.console.control.watches.sightings import note_sighting
 from groningen.services.console.control.watches.upgrading import upgraded
 from groningen.services.console.control.watches.view import recommendation_of, watch_of
 from groningen.store import StoreError
@@ -57,16 +59,16 @@ from groningen.store.watches import Watches
 from groningen.telemetry import logs
 from groningen.v1 import control_pb2 as pb
 from groningen.v1.watch_pb2 import Recommendation, Watch, WatchConfig
-from groningen.v1.watch_record_pb2 import ReleaseSighting, WatchRecord
+from groningen.v1.watch_record_pb2 import ReleaseInspection, WatchRecord
 
 MAX_WATCH_COUNT = 10_000
-_LOOK_SECONDS = 20
-# A token that covers few watches still gets its answer quickly.
+_INSPECTION_SECONDS = 20
+# One call scans no more than this, so a token that covers few watches still gets a quick answer.
 _MAX_SCANNED = 5 * MAX_PAGE_SIZE
 
 
 class WatchCalls:
-    """A part of the Control servicer."""
+    """The methods of the Control servicer that deal with watches."""
 
     _context: ServiceContext
 
@@ -188,22 +190,25 @@ class WatchCalls:
         self, request: pb.GetRecommendationRequest, context: object
     ) -> Recommendation:
         record = await self._permitted(request.watch_id)
-        note_sighting(seen := deepcopy(record), await self._look_at_release(record))
+        apply_inspection(seen := deepcopy(record), await self._try_inspection(record))
         if seen != record:
-            # Its owner needn't wait for the next poll. Only the watcher stores what it sees.
+            # Only the watcher stores an inspection, so wake it now instead of at its next poll.
             with contextlib.suppress(StoreError):
                 await self._watches.wake(record.watch.id)
         return recommendation_of(seen, request.release_name[: MAX_NAME_LENGTH + 1])
 
-    async def _look_at_release(self, record: WatchRecord) -> ReleaseSighting | str:
-        """Return what is there now, or why that isn't known. Half a file has another digest."""
+    async def _try_inspection(self, record: WatchRecord) -> ReleaseInspection | str:
+        """Inspect the release, and return the result or the error's text.
+
+        This doesn't wait for files to stop changing, since a half-written file has another digest.
+        """
         try:
-            async with asyncio.timeout(_LOOK_SECONDS):
+            async with asyncio.timeout(_INSPECTION_SECONDS):
                 return await inspect_release(self._context, record, quiet_time=timedelta())
         except GroningenError as error:
             return str(error)
         except TimeoutError:
-            return f"no executor answered within {_LOOK_SECONDS} s"
+            return f"no executor answered within {_INSPECTION_SECONDS} s"
 
     @property
     def _watches(self) -> Watches:
@@ -237,7 +242,10 @@ class WatchCalls:
         await creation.refuse_unless_runnable(self._context, creation.validated(config))
 
     async def _refuse_unless_readable(self, record: WatchRecord) -> None:
-        """What may pass by itself, like an executor's absence, only holds up a firing."""
+        """Raise ConfigError if the artifacts or the workload can't be read.
+
+        A temporary error, such as a missing executor, is ignored: it only delays a watch run.
+        """
         try:
             await inspect_release(self._context, record)
         except InputError as error:
@@ -247,14 +255,14 @@ class WatchCalls:
             return
 
     async def _apply(
-        self, watch_id: str, transition: watch_transitions.Transition, news: str
+        self, watch_id: str, transition: watch_transitions.Transition, message: str
     ) -> Watch:
         async def attempt() -> WatchRecord:
             before = await self._permitted(watch_id)
             transition(after := deepcopy(before))
             if after != before:
                 await self._watches.update(before, after, deliveries(before, after), wakes=True)
-                _log(watch_id, news)
+                _log(watch_id, message)
             return after
 
         return watch_of(await through_conflicts(f"watch {watch_id}", attempt), _now())
@@ -264,9 +272,9 @@ def _places(config: WatchConfig) -> list[tuple[str, str]]:
     return users_and_clusters_of_group(group_of(config))
 
 
-def _log(watch_id: str, news: str) -> None:
+def _log(watch_id: str, message: str) -> None:
     with logs.about(watch_id=watch_id, caller=current_caller.get().name):
-        logs.log_event(news)
+        logs.log_event(message)
 
 
 def _now() -> datetime:

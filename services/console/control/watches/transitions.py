@@ -1,4 +1,4 @@
-"""What an owner can ask of a watch. Each order edits its record, and is safe to repeat."""
+"""Edits a watch's record for each request of its owner. Every edit is safe to repeat."""
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
@@ -10,8 +10,7 @@ from groningen.config.launches import launch_of, with_launch
 from groningen.config.watches import group_of
 from groningen.errors import InputError, LimitError, NotFoundError
 from groningen.rpc.access import Caller
-from groningen.services.console.control.watches import alarms, confirmations
-from groningen.services.console.control.watches import records as records
+from groningen.services.console.control.watches import alarms, confirmations, records
 from groningen.services.console.control.watches.releases import INITIAL
 from groningen.v1 import watch_pb2 as pb
 from groningen.v1.access_pb2 import TokenConfig
@@ -54,7 +53,7 @@ def resume(record: WatchRecord) -> None:
 
 
 def acknowledge(numbers: Sequence[int]) -> Transition:
-    """End the alarms with these numbers, or all if none are given."""
+    """Return an edit that ends the alarms with these numbers, or all if none are given."""
 
     def transition(record: WatchRecord) -> None:
         for number in numbers:
@@ -78,7 +77,7 @@ def update(config: WatchConfig, now: datetime) -> Transition:
         _forget_what_is_outdated(record, before)
         old, new = group_of(before).config, group_of(config).config
         if new != old:
-            record.ClearField("conceded_complaints")
+            record.ClearField("unfixable_problems")
         if config.HasField("trace") and (new != old or config.trace != before.trace):
             record.ClearField("model_pipeline_id")
             records.add_trigger(record, pb.TRIGGER_UPDATE)
@@ -93,16 +92,16 @@ def update(config: WatchConfig, now: datetime) -> Transition:
 def announce(announced: Release) -> Transition:
     def transition(record: WatchRecord) -> None:
         current, release = record.watch.release, Release()
-        namesakes = (e for e in (current, *record.known_releases) if e.name == announced.name)
-        release.CopyFrom(next(namesakes, current))
+        same_name = (e for e in (current, *record.known_releases) if e.name == announced.name)
+        release.CopyFrom(next(same_name, current))
         if announced.args:
             release.ClearField("args")
         release.MergeFrom(announced)
         release.artifact_digest = current.artifact_digest
-        if release == current and not _needs_firing(record):
+        if release == current and not _needs_run(record):
             return
         if record.HasField("work") and _replaces_in_place(record, release):
-            record.work.spoilt = True
+            record.work.superseded = True
         records.set_release(record, release)
         records.add_trigger(record, pb.TRIGGER_ANNOUNCEMENT)
 
@@ -117,7 +116,9 @@ def announce_commit(announced: Release) -> Transition:
             raise InputError(f"watch {watch.id} has no trace section, so it can't check a commit")
         if with_launch(snapshot, commit) == with_launch(snapshot, watch.release):
             raise InputError("a commit needs a command or a folder other than the release's")
-        is_checked = commit == watch.last_firing.release and not _came_to_nothing(record, commit)
+        is_checked = commit == watch.last_firing.release and not _has_failed_or_stopped(
+            record, commit
+        )
         if is_checked or commit in record.pending_commits:
             return
         if len(record.pending_commits) >= _MAX_PENDING_COMMIT_COUNT:
@@ -128,7 +129,7 @@ def announce_commit(announced: Release) -> Transition:
 
 
 def commit_on(release: Release, announced: Release) -> Release:
-    """What it leaves out is as in the release."""
+    """Return the announced commit, with its unset fields taken from the release."""
     commit = deepcopy(release)
     commit.ClearField("artifact_digest")
     if announced.args:
@@ -138,7 +139,7 @@ def commit_on(release: Release, announced: Release) -> Release:
 
 
 def _forget_what_is_outdated(record: WatchRecord, before: WatchConfig) -> None:
-    """Drop what an update overrules: parts of the release, and confirmations."""
+    """Clear the release's fields and the confirmations that an update has made outdated."""
     config = record.watch.config
     old, new = group_of(before).config, group_of(config).config
     driver = driver_of(new)
@@ -147,7 +148,7 @@ def _forget_what_is_outdated(record: WatchRecord, before: WatchConfig) -> None:
         if getattr(driver.section(old), field) != getattr(driver.section(new), field):
             record.watch.release.ClearField(field)  # type: ignore[arg-type]
             if not record.HasField("work"):
-                # A running firing still needs it, and drops it at its end.
+                # A watch run still needs the earlier release, and drops it at its end.
                 record.ClearField("earlier_release")
     if confirmations.conditions(before) != confirmations.conditions(config):
         record.ClearField("confirmed_releases")
@@ -155,28 +156,31 @@ def _forget_what_is_outdated(record: WatchRecord, before: WatchConfig) -> None:
     if before.follow_image != config.follow_image:
         record.watch.release.ClearField("image")
     if config.follow_image and not before.follow_image:
-        record.sighting.found.ClearField("image")
+        record.inspection.found.ClearField("image")
 
 
-def _needs_firing(record: WatchRecord) -> bool:
-    """Tell whether the latest release has had no firing that came to an end, and awaits none."""
+def _needs_run(record: WatchRecord) -> bool:
+    """Return whether the latest release has neither a completed watch run nor a pending one."""
     release = confirmations.as_run(record, record.watch.release)
     if confirmations.is_underway(record, release):
         return False
     is_judged = release in record.confirmed_releases or (
-        record.complaints and record.earlier_release == release
+        record.problems and record.earlier_release == release
     )
-    return not is_judged or _came_to_nothing(record, release)
+    return not is_judged or _has_failed_or_stopped(record, release)
 
 
-def _came_to_nothing(record: WatchRecord, release: Release) -> bool:
-    firing = record.watch.last_firing
+def _has_failed_or_stopped(record: WatchRecord, release: Release) -> bool:
+    watch_run = record.watch.last_firing
     endings = (pb.FIRING_RESULT_FAILED, pb.FIRING_RESULT_STOPPED)
-    return firing.result in endings and firing.release.name == release.name
+    return watch_run.result in endings and watch_run.release.name == release.name
 
 
 def _replaces_in_place(record: WatchRecord, release: Release) -> bool:
-    """What the running firing runs. Artifacts, if there are any, tell that more surely."""
+    """Return whether a release has overwritten the files that the current watch run uses.
+
+    That is assumed if it has the same launch, unless the watch has artifacts that would show it.
+    """
     snapshot, running = group_of(record.work.config).config, record.watch.last_firing.release
     if driver_of(snapshot).runs_in_container:
         return launch_of(release) == launch_of(running)
@@ -185,7 +189,10 @@ def _replaces_in_place(record: WatchRecord, release: Release) -> bool:
 
 
 def _require_same_service(before: WatchConfig, after: WatchConfig) -> None:
-    """Its flags and its patch would be those of another."""
+    """Raise ConfigError if an update changes the group, the driver or the workload.
+
+    The stored flags and patch would then belong to another service.
+    """
     found = Violations()
     old, new = group_of(before), group_of(after)
     driver = driver_of(old.config)
