@@ -2,7 +2,7 @@
 
     python -m benchmarks.three_releases
 
-The console is killed in each firing, and the webhooks' receiver refuses its first requests.
+The console is killed in each watch run, and the webhooks' receiver refuses its first requests.
 """
 
 import asyncio

@@ -142,8 +142,8 @@ async def soak(folder, seconds, seed):
             tasks.create_task(keep_creating(client, [mix.canaries], end, report, unrestored))
         for each in chores:
             report.note("the soak", {"a chore of its own failed": not each.cancel()})
-        firings = await listed(client.firings(watch.id))
-        print(gauges.table(), *(f"Firing {e.number}: {e.reason}" for e in firings), sep="\n")
+        runs = await listed(client.firings(watch.id))
+        print(gauges.table(), *(f"Watch run {e.number}: {e.reason}" for e in runs), sep="\n")
         await client.delete_watch(watch.id)
         for each in await listed(client.pipelines()):
             await client.delete_pipeline(each.id, force=True)

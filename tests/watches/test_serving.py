@@ -36,16 +36,16 @@ def confirmed(**fields):
 @pytest.mark.parametrize(
     ("event", "why", "state", "awaits"),
     [
-        (lambda b: b.announce("v2"), "v2: its check hasn't ended", "Firing", True),
-        (lambda b: b.see(seen("b")), "b: its check hasn't ended", "Firing", True),
+        (lambda b: b.announce("v2"), "v2: its check hasn't ended", "Running", True),
+        (lambda b: b.see(seen("b")), "b: its check hasn't ended", "Running", True),
         (lambda b: b.see("there is no file"), "there is no file", "Held up", False),
         (lambda b: b.see("no executor").announce("v2"), "no executor", "Held up", True),
         (lambda b: b.apply(transitions.pause).announce("v2"), "is paused", "Paused", False),
         (lambda b: b.apply(transitions.pause).see(seen("b")), "is paused", "Paused", False),
-        (lambda b: b.announce("v2").end("default", STOPPED), "stopped", "Firing stopped", False),
-        (lambda b: b.announce("v2").end("default", failed()), "2 failed", "Firing failed", False),
-        (lambda b: b.update(artifacts=["/app.jar"], pipeline=STRICTER), "check", "Firing", True),
-        (lambda b: b.announce("v2").end("default", NO_GAIN), "withdrawn", "Firing", True),
+        (lambda b: b.announce("v2").end("default", STOPPED), "stopped", "Last run stopped", False),
+        (lambda b: b.announce("v2").end("default", failed()), "2 failed", "Last run failed", False),
+        (lambda b: b.update(artifacts=["/app.jar"], pipeline=STRICTER), "check", "Running", True),
+        (lambda b: b.announce("v2").end("default", NO_GAIN), "withdrawn", "Running", True),
         (
             lambda b: b.announce("v2").end("default", NO_GAIN).end("tune", tuned(SMALL)),
             "don't beat the JVM's defaults",
@@ -65,7 +65,7 @@ def test_without_a_confirmation_the_owner_gets_their_own_flags(event, why, state
 
 @pytest.mark.parametrize(
     ("report", "state"),
-    [(STOPPED, "Firing stopped"), (tuned([], "KEEP_CURRENT"), "On its own flags")],
+    [(STOPPED, "Last run stopped"), (tuned([], "KEEP_CURRENT"), "On its own flags")],
 )
 def test_a_watch_with_no_flags_is_not_green(report, state):
     badge = watch_summary.state(Bench().end("tune", report).watch)
@@ -181,7 +181,7 @@ def test_a_later_check_that_says_nothing_of_the_flags_leaves_them_confirmed(repo
     bench = confirmed(schedule="0 0 * * *").wait(days=1)
     assert not bench.recommendation.awaits_check
     assert bench.end("default", report).recommendation.flags == SMALL
-    assert watch_summary.state(bench.watch)[0] in ("Firing failed", "Firing stopped")
+    assert watch_summary.state(bench.watch)[0] in ("Last run failed", "Last run stopped")
 
 
 @pytest.mark.parametrize(
@@ -201,3 +201,11 @@ def test_a_retune_that_waits_its_turn_is_awaited_unless_the_watch_is_paused():
     bench = confirmed(schedule="0 0 * * *", retune_schedule="0 13 3 * *").wait(days=1)
     assert bench.wait(hours=1).recommendation.awaits_check
     assert not bench.apply(transitions.pause).recommendation.awaits_check
+
+
+def test_a_problem_that_was_stored_as_text_still_withdraws_the_flags():
+    bench = confirmed()
+    bench.record.problem_texts["3-floor"] = "The heap is too small."
+    upgraded(bench.record)
+    shown = bench.recommendation
+    assert (shown.flags, shown.warning) == ([], "The heap is too small. So they are withdrawn.")

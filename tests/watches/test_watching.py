@@ -33,7 +33,7 @@ def quick_rounds(monkeypatch):
     monkeypatch.setattr(watcher, "ROUND_SECONDS", 0.02)
 
 
-async def fired(client, number):
+async def after_run(client, number):
     async def has_ended():
         watch = await client.get_watch("shop")
         return watch.firing_count == number and watch.last_firing.result and watch
@@ -46,19 +46,19 @@ def questions(watch):
 
 
 async def test_two_consoles_tune_check_and_retune_once_each(site, redis_url, monkeypatch):
-    monkeypatch.setattr(stored_watches, "KEPT_FIRING_COUNT", 2)
+    monkeypatch.setattr(stored_watches, "KEPT_RUN_COUNT", 2)
     config = watch_config(pipeline=job_config(search=PICKED), comparison={"block_count": 6})
     async with (
         shared_services([CONSOLE], Hosting(tokens=all_tokens()), None, redis_url) as other,
         AsyncClient(other.address, secret_of("alice")) as alice,
     ):
         await asyncio.gather(*(alice.create_watch(config, "once") for _ in range(3)))
-        first = await fired(alice, 1)
+        first = await after_run(alice, 1)
         assert PARALLEL in first.recommendation.flags and first.last_firing.metrics["live_set"]
 
         release = Release(name="v2", args=["java", "Two"])
         await asyncio.gather(*(e.announce_release("shop", release) for e in (alice, site.client)))
-        second = await fired(alice, 2)
+        second = await after_run(alice, 2)
         assert questions(second) == [pb.QUESTION_REGRESSION, pb.QUESTION_DEFAULT_FLAGS]
         assert second.last_firing.result == pb.FIRING_RESULT_CHECKED
 
@@ -68,7 +68,7 @@ async def test_two_consoles_tune_check_and_retune_once_each(site, redis_url, mon
         site.driver.dry_run = refuse_the_old_flags
         await alice.delete_pipeline(first.last_firing.steps[0].pipeline_id)
         await alice.announce_release("shop", Release(name="v3"))
-        third = await fired(alice, 3)
+        third = await after_run(alice, 3)
         assert questions(third) == [pb.QUESTION_DEFAULT_FLAGS, pb.QUESTION_BETTER_FLAGS]
         assert not third.recommendation.flags
         assert "Unrecognized VM option" in third.recommendation.warning
@@ -93,8 +93,8 @@ async def test_changed_files_stop_a_watch_run_and_a_deleted_watch_leaves_nothing
     artifact.write_text("two")
 
     async def started_over():
-        firings = await listed(site.client.firings("shop"))
-        return len(firings) == 2 and firings[0].steps and firings
+        runs = await listed(site.client.firings("shop"))
+        return len(runs) == 2 and runs[0].steps and runs
 
     second, first = await eventually(started_over)
     assert first.result == pb.FIRING_RESULT_STOPPED
@@ -123,7 +123,7 @@ async def test_a_watch_run_waits_for_held_subjects_and_frees_them_when_it_fails(
     site.driver.tamper = lambda trial: setattr(trial.execution, "exit_status", 1)
     site.driver.finish()
     await site.client.resume_watch("shop")
-    assert (await fired(site.client, 1)).last_firing.result == pb.FIRING_RESULT_FAILED
+    assert (await after_run(site.client, 1)).last_firing.result == pb.FIRING_RESULT_FAILED
     found = await site.client.get_recommendation("shop")
     assert "fails on its own flags" in found.warning and not (found.flags or found.awaits_check)
     (step,) = (await site.client.get_watch("shop")).last_firing.steps
@@ -198,7 +198,7 @@ async def test_the_commands_print_only_flags_that_are_confirmed_for_the_files(si
         watch("flags", "shop", "--wait"), watch("flags", "shop", "--format", "patch")
     )
     assert PARALLEL in args.stdout
-    assert args.stdout.splitlines() == (await fired(site.client, 1)).recommendation.flags
+    assert args.stdout.splitlines() == (await after_run(site.client, 1)).recommendation.flags
     assert patch.returncode == 2 and "no Kubernetes workload" in patch.stderr
 
     # From now on only a caller's question makes it look at the file.

@@ -35,7 +35,7 @@ def upload(name, data, **typed):
     return form
 
 
-async def until_fired(site, count):
+async def after_run(site, count):
     async def has_ended():
         watch = await site.client.get_watch("a")
         return watch.firing_count == count and watch.last_firing.result and watch
@@ -48,7 +48,7 @@ async def test_a_service_from_its_configuration_to_its_second_release(site, http
         "/new-watch", data=upload("a.binpb", encode(watch_config(), "binary"))
     )
     assert created.url.path == "/watches/a"
-    flags = list((await until_fired(site, 1)).recommendation.flags)
+    flags = list((await after_run(site, 1)).recommendation.flags)
     assert PARALLEL in flags
     reader = http_as(secret_of("reader"))
     assert (await text_of(reader, f"{FLAGS}.args")).splitlines() == flags
@@ -65,7 +65,7 @@ async def test_a_service_from_its_configuration_to_its_second_release(site, http
 
     release = {"release.name": MARKUP, "release.args": "java Job 'the second'"}
     await http.post("/watches/a", data={"action": "announce"} | release)
-    assert (await until_fired(site, 2)).release.args == ["java", "Job", "the second"]
+    assert (await after_run(site, 2)).release.args == ["java", "Job", "the second"]
     page = await text_of(http, "/watches/a")
     assert f"java {' '.join(flags)} Job 'the second'" in html.unescape(re.sub("<.*?>", "", page))
     steps = {s.pipeline_id for each in await listed(site.client.firings("a")) for s in each.steps}

@@ -1,6 +1,6 @@
 """Status badges for a watch, its runs and their steps."""
 
-from groningen.formatting.watches import WATCHING, format_result, format_state
+from groningen.formatting.watches import format_result, format_state
 from groningen.services.console.web.summary import OUTCOMES, Badge, Tone
 from groningen.v1 import watch_pb2 as pb
 from groningen.v1.watch_pb2 import Firing, FiringStep, Watch
@@ -13,23 +13,23 @@ _TONES: dict[int, Tone] = {
 
 
 def state(watch: Watch) -> Badge:
-    text, result = format_state(watch), watch.last_firing.result
-    tone: Tone = "warn"
+    result, recommendation = watch.last_firing.result, watch.recommendation
+    tone: Tone = "warn" if recommendation.warning else "plain"
     if watch.alarms or result == pb.FIRING_RESULT_FAILED:
         tone = "bad"
-    elif text == WATCHING:
-        tone = "good"
     elif watch.paused or watch.waiting_for or watch.inspection_failure:
         tone = "warn"
-    elif not result or watch.recommendation.awaits_check:
+    elif not result or recommendation.awaits_check:
         tone = "busy"
-    elif result != pb.FIRING_RESULT_STOPPED and not watch.recommendation.warning:
-        tone = "plain"
-    return Badge(text.capitalize(), tone)
+    elif result == pb.FIRING_RESULT_STOPPED:
+        tone = "warn"
+    elif recommendation.state == pb.RECOMMENDATION_STATE_CONFIRMED:
+        tone = "good"
+    return Badge(format_state(watch).capitalize(), tone)
 
 
-def firing_result(firing: Firing) -> Badge:
-    return Badge(format_result(firing).capitalize(), _TONES.get(firing.result, "good"))
+def run_result(run: Firing) -> Badge:
+    return Badge(format_result(run).capitalize(), _TONES.get(run.result, "good"))
 
 
 def step_result(step: FiringStep) -> Badge:

@@ -208,7 +208,7 @@ def _check_budget(config: WatchConfig, found: Violations) -> None:
     if count < (needed := tuning + checks + releases + tracing):
         found.add(
             field,
-            f"a budget of {count:,} trials is too small for one firing, which may take "
+            f"a budget of {count:,} trials is too small for one watch run, which may take "
             f"{needed:,}: {tuning:,} to tune (pipeline.{field}), "
             + (f"{tracing:,} to trace, " if tracing else "")
             + f"{checks} to check and {releases} to compare releases",

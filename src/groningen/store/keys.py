@@ -41,7 +41,7 @@ SET_ASIDE = "set-aside"
 
 # Fields of a watch's hash, beside its version.
 WATCH = "watch"
-FIRING = "firing"
+WATCH_RUN = "firing"
 
 # The field of an extraction's hash that counts its chunks.
 CHUNK_COUNT = "count"

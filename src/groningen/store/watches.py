@@ -1,4 +1,4 @@
-"""Watches, their firings, and when each next needs a console."""
+"""Watches, their runs, and when each next needs a console."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,7 @@ from groningen.v1.watch_pb2 import Firing
 from groningen.v1.watch_record_pb2 import WatchRecord
 from groningen.v1.webhook_pb2 import Delivery
 
-KEPT_FIRING_COUNT = 1000
+KEPT_RUN_COUNT = 1000
 
 _CLAIM = """
 local due = redis.call("ZRANGEBYSCORE", KEYS[1], "-inf", ARGV[1], "LIMIT", 0, ARGV[2])
@@ -69,11 +69,11 @@ def replacing(
 ) -> list[Write]:
     """Gives `after` its version. They are refused unless `before` is what is stored."""
     after.version = before.version + 1
-    key, firing = keys.watch(after.watch.id), after.watch.last_firing
+    key, run = keys.watch(after.watch.id), after.watch.last_firing
     writes = _record(after, expected_version=b"%d" % before.version)
-    if firing != before.watch.last_firing:
-        oldest = keys.numbered(keys.FIRING, firing.number - KEPT_FIRING_COUNT)
-        writes.append(Write(key, keys.numbered(keys.FIRING, firing.number), encode(firing)))
+    if run != before.watch.last_firing:
+        oldest = keys.numbered(keys.WATCH_RUN, run.number - KEPT_RUN_COUNT)
+        writes.append(Write(key, keys.numbered(keys.WATCH_RUN, run.number), encode(run)))
         writes.append(Write(key, oldest, ABSENT))
     return [*writes, *(write for each in deliveries for write in posting(each))]
 
@@ -141,9 +141,9 @@ class Watches:
     async def count(self) -> int:
         return int(await self._redis.zcard(keys.WATCHES))
 
-    async def firings(self, watch_id: str, numbers: Sequence[int]) -> list[Firing]:
+    async def runs(self, watch_id: str, numbers: Sequence[int]) -> list[Firing]:
         """Those that are still kept."""
-        fields = [keys.numbered(keys.FIRING, number) for number in numbers]
+        fields = [keys.numbered(keys.WATCH_RUN, number) for number in numbers]
         stored: Any = await self._redis.hmget(keys.watch(watch_id), fields) if fields else []
         return [Firing.FromString(each) for each in stored if each]
 

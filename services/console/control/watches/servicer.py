@@ -176,7 +176,7 @@ class WatchCalls:
     ) -> pb.ListFiringsResponse:
         watch, size = (await self._permitted(request.watch_id)).watch, size_of(request.page_size)
         first = min(offset_of(request.page_token) or watch.firing_count, watch.firing_count)
-        found = await self._watches.firings(watch.id, range(first, 0, -1)[: size + 1])
+        found = await self._watches.runs(watch.id, range(first, 0, -1)[: size + 1])
         token = str(found[size].number) if len(found) > size else ""
         return pb.ListFiringsResponse(firings=found[:size], next_page_token=token)
 

@@ -27,19 +27,19 @@ _MAX_TICKS = 5
 _TICK_LENGTH = 14
 
 
-def metric_names(firings: Sequence[Firing], *, only_main: bool = False) -> list[str]:
-    found = {name for each in firings for name in each.metrics}
+def metric_names(watch_runs: Sequence[Firing], *, only_main: bool = False) -> list[str]:
+    found = {name for each in watch_runs for name in each.metrics}
     names = [*(name for name in _MAIN if name in found), *sorted(found.difference(_MAIN))]
     return names[:_MAIN_COUNT] if only_main else names
 
 
-def over_time(firings: Sequence[Firing], name: str) -> Figure:
+def over_time(watch_runs: Sequence[Firing], name: str) -> Figure:
     """Return a chart of one metric over the watch's runs, which must be given oldest first.
 
     The runs are spaced evenly and not by time, since releases come in bursts.
     """
     metric = m.metric_named(name)
-    measured = [each for each in firings if name in each.metrics]
+    measured = [each for each in watch_runs if name in each.metrics]
     factor, unit = scale_of(metric, (each.metrics[name] for each in measured))
 
     def points(own: Sequence[Firing]) -> dict[str, Any]:
@@ -48,7 +48,7 @@ def over_time(firings: Sequence[Firing], name: str) -> Figure:
             "y": [factor * each.metrics[name] for each in own],
             "text": [
                 hover(
-                    f"{metric.format(each.metrics[name])} in firing {each.number}",
+                    f"{metric.format(each.metrics[name])} in watch run {each.number}",
                     each.release.name,
                     f"{each.start_time.ToDatetime(UTC):%Y-%m-%d %H:%M} UTC",
                 )
@@ -63,13 +63,13 @@ def over_time(firings: Sequence[Firing], name: str) -> Figure:
         dots("checked", "--series-1", "circle", cliponaxis=False, **points(others)),
         dots("tuned", "--series-2", "star", 13, cliponaxis=False, **points(tuned)),
     ]
-    layout = _by_release(firings) | {"yaxis": axis(unit, rangemode="tozero")}
+    layout = _by_release(watch_runs) | {"yaxis": axis(unit, rangemode="tozero")}
     return Figure(title_of(name), "", data, layout)
 
 
-def _by_release(firings: Sequence[Firing]) -> dict[str, Any]:
+def _by_release(watch_runs: Sequence[Firing]) -> dict[str, Any]:
     spans = []
-    for name, run in itertools.groupby(firings, lambda each: each.release.name):
+    for name, run in itertools.groupby(watch_runs, lambda each: each.release.name):
         numbers = [each.number for each in run]
         spans.append((name, numbers[0] - 0.5, numbers[-1] + 0.5))
     named = spans[:: -math.ceil(len(spans) / _MAX_TICKS)]

@@ -16,7 +16,7 @@ from groningen.services.console.web.rendering import Page
 from groningen.v1.watch_pb2 import Firing, Watch
 
 _WATCHES_PER_PAGE = 50
-_FIRINGS_PER_PAGE = 10
+_RUNS_PER_PAGE = 10
 _MAX_CHARTED = 100
 
 
@@ -34,10 +34,10 @@ async def overview(visit: Visit) -> Page:
 
 async def show(visit: Visit) -> Page:
     watch = await visit.client.get_watch(visit.request.path_params["id"])
-    page, page_count = _page_of(visit, watch.firing_count, _FIRINGS_PER_PAGE)
-    firings = await _newest(visit, watch, max(_MAX_CHARTED, page * _FIRINGS_PER_PAGE))
-    shown = firings[(page - 1) * _FIRINGS_PER_PAGE : page * _FIRINGS_PER_PAGE]
-    charted = firings[:_MAX_CHARTED][::-1]
+    page, page_count = _page_of(visit, watch.firing_count, _RUNS_PER_PAGE)
+    watch_runs = await _newest(visit, watch, max(_MAX_CHARTED, page * _RUNS_PER_PAGE))
+    shown = watch_runs[(page - 1) * _RUNS_PER_PAGE : page * _RUNS_PER_PAGE]
+    charted = watch_runs[:_MAX_CHARTED][::-1]
     names = metric_names(charted, only_main=visit.param("metrics") != "all")
     by_release = itertools.groupby(shown, lambda each: each.release)
     snapshot = group_of(watch.config).config
@@ -61,12 +61,12 @@ async def show(visit: Visit) -> Page:
 
 
 async def _newest(visit: Visit, watch: Watch, count: int) -> list[Firing]:
-    firings = []
+    watch_runs = []
     async for each in visit.client.firings(watch.id):
-        firings.append(each)
-        if len(firings) == count:
+        watch_runs.append(each)
+        if len(watch_runs) == count:
             break
-    return firings
+    return watch_runs
 
 
 def _page_of(visit: Visit, count: int, size: int) -> tuple[int, int]:

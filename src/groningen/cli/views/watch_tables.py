@@ -11,23 +11,23 @@ def watch_row(watch: Watch) -> Row:
         "ID": watch.id,
         "STATE": formatting.format_state(watch),
         "RELEASE": watch.release.name,
-        "LAST FIRING": formatting.format_result(watch.last_firing) if watch.firing_count else "",
+        "LAST RUN": formatting.format_result(watch.last_firing) if watch.firing_count else "",
         "NEXT": formatting.local_time(watch.next_fire_time),
         "FLAGS": "(warning) " * bool(recommendation.warning) + recommendation.environment_value,
     }
 
 
-def firing_row(firing: Firing) -> Row:
-    compared = [e.outcome for e in firing.steps if e.question == QUESTION_REGRESSION and e.outcome]
-    live_set = firing.metrics.get(LIVE_SET)
+def watch_run_row(run: Firing) -> Row:
+    compared = [e.outcome for e in run.steps if e.question == QUESTION_REGRESSION and e.outcome]
+    live_set = run.metrics.get(LIVE_SET)
     return {
-        "FIRING": firing.number,
-        "BEGAN": formatting.local_time(firing.start_time),
-        "TRIGGER": formatting.format_trigger(firing),
-        "RELEASE": firing.release.name,
+        "RUN": run.number,
+        "BEGAN": formatting.local_time(run.start_time),
+        "TRIGGER": formatting.format_trigger(run),
+        "RELEASE": run.release.name,
         "COMPARED": " ".join(map(format_outcome, compared)),
-        "RESULT": formatting.format_result(firing),
-        "TRIALS": sum(step.trial_count for step in firing.steps),
+        "RESULT": formatting.format_result(run),
+        "TRIALS": sum(step.trial_count for step in run.steps),
         "LIVE SET": metric_named(LIVE_SET).format(live_set) if live_set else "",
-        "REASON": f"{firing.reason} {formatting.format_skipped(firing.skipped_releases)}".strip(),
+        "REASON": f"{run.reason} {formatting.format_skipped(run.skipped_releases)}".strip(),
     }

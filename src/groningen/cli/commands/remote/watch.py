@@ -150,9 +150,9 @@ def history(
 ) -> None:
     """List a watch's runs, newest first."""
     from groningen.cli.views.pipeline_tables import report
-    from groningen.cli.views.watch_tables import firing_row
+    from groningen.cli.views.watch_tables import watch_run_row
 
-    report("firings", itertools.islice(client.firings(watch_id), limit), firing_row, as_json)
+    report("firings", itertools.islice(client.firings(watch_id), limit), watch_run_row, as_json)
 
 
 @remote(app)
