@@ -45,7 +45,7 @@ def test_a_daily_schedule_makes_one_watch_run_on_the_days_that_clocks_change(aft
         ({"time_zone": "Europe/Groningen"}, "time_zone: there is no time zone"),
         ({"artifacts": ["app.jar"]}, "absolute path"),
         ({"follow_image": True}, "takes a Kubernetes workload"),
-        ({"budget": {"max_trial_count": 100}}, "too small for one watch_run, which may take 124"),
+        ({"budget": {"max_trial_count": 100}}, "too small for one watch run, which may take 124"),
         ({"max_drift": float("nan")}, "max_drift"),
         ({"comparison": {"block_count": 2}}, "comparison.block_count"),
         ({"comparison": {"before": {"label": "v1"}}}, "its arms are the releases"),

@@ -13,6 +13,7 @@ from redis.asyncio import Redis
 from groningen.client import AsyncClient
 from groningen.config.files.formats import encode
 from groningen.formatting.pasting import paste_forms
+from groningen.formatting.reasons import fill_texts
 from groningen.store import keys, open_store
 from groningen.v1.watch_pb2 import Recommendation, Release, Watch, WatchConfig
 from groningen.v1.webhook_pb2 import Delivery
@@ -130,7 +131,7 @@ async def test_an_alarms_button_and_the_announcement_of_an_order(site, http, htt
     await site.client.announce_release("a", Release(name="v3"))
     async with Redis.from_url(redis_url) as redis:
         (delivery,) = map(Delivery.FromString, await redis.hvals(keys.OUTBOX))
-    assert delivery.announcement.text.startswith("a: run release v3 on its own flags.")
+    assert fill_texts(delivery.announcement).text.startswith("a: run release v3 on its own flags.")
 
 
 async def test_a_refused_configuration_stays_in_the_form_with_its_mistake(site, http):

@@ -79,7 +79,7 @@ def _fields_to_visit(message_type: Any) -> list[tuple[str, bool, str]]:
     """
     found = []
     for field in message_type.fields:
-        if field.message_type is Reason.DESCRIPTOR:
+        if field.name.startswith(CODED_PREFIX):
             found.append((field.name, field.is_repeated, field.name.removeprefix(CODED_PREFIX)))
         elif _can_hold_reason(field.message_type):
             found.append((field.name, field.is_repeated, ""))
@@ -89,7 +89,8 @@ def _fields_to_visit(message_type: Any) -> list[tuple[str, bool, str]]:
 def _can_hold_reason(message_type: Any, enclosing: tuple[Any, ...] = ()) -> bool:
     if message_type is None or message_type in enclosing:
         return False
-    return message_type is Reason.DESCRIPTOR or any(
-        _can_hold_reason(each.message_type, (*enclosing, message_type))
+    return any(
+        each.name.startswith(CODED_PREFIX)
+        or _can_hold_reason(each.message_type, (*enclosing, message_type))
         for each in message_type.fields
     )
