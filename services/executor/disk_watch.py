@@ -31,7 +31,7 @@ class DiskWatch:
     def overrule(self, execution: Execution) -> None:
         """Mark the execution as lost if a disk was full, or if its output says that one was."""
         lines = f"{execution.stderr_tail}\n{execution.stdout_tail}".splitlines()
-        said = [line for line in lines if any(each in line for each in disk.NO_ROOM_WORDS)]
+        said = [line for line in lines if any(each in line for each in disk.DISK_FULL_MESSAGES)]
         if loss := self.look():
             execution.ending, execution.detail = loss
         elif said:

@@ -136,7 +136,7 @@ class Executor(ExecutorServiceServicer):
             queued_trial_count=sum(block.queued_count() for block in blocks),
             backlog_bytes=sum(runner.backlog_bytes() for runner in runners),
             allocations=loop.allocations() if loop else (),
-            complaint=loop.complaint if loop else "",
+            complaint=loop.error if loop else "",
         )
 
     def _forget_idle_blocks(self, _ended: object) -> None:

@@ -65,7 +65,7 @@ class TrialRunner:
                 execution = await self._execute(cold_trials)
             self._disks.overrule(execution)
         except OSError as error:
-            if not disk.lacks_room(error):
+            if not disk.is_disk_full_error(error):
                 raise
             ending, detail = self._disks.loss_by(error)
             execution = Execution(ending=ending, detail=detail)
@@ -90,7 +90,7 @@ class TrialRunner:
             ending = pb.ENDING_UNHEALTHY if is_controls else pb.ENDING_UNMEASURED
             return Execution(ending=ending, detail=str(error))
         except (OSError, InputError) as error:
-            if isinstance(error, OSError) and disk.lacks_room(error):
+            if isinstance(error, OSError) and disk.is_disk_full_error(error):
                 raise
             return Execution(ending=pb.ENDING_LOST, detail=f"can't start it: {error}")
         rule: StopRule = (

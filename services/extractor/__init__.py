@@ -1,1 +1,1 @@
-"""The extractor: GC logs in, stored events and a summary out."""
+"""The extractor service, which parses GC logs and stores their events and a summary."""

@@ -1,5 +1,3 @@
-"""The extractor's RPC."""
-
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator
@@ -45,7 +43,7 @@ class Extractor(ExtractorServiceServicer):
 async def _contiguous(
     first: ExtractLogRequest, rest: AsyncIterator[ExtractLogRequest]
 ) -> AsyncIterator[bytes]:
-    """The log's bytes. Raises InputError if some are missing."""
+    """Yield the log's bytes from the request stream. Raises InputError if any are missing."""
     chunk: ExtractLogRequest | None = first
     offset = 0
     while chunk is not None:
@@ -62,7 +60,7 @@ async def _contiguous(
 
 
 class _Parsers:
-    """Of the whole log, and of a server's window as if that were a log of its own."""
+    """Parses a whole GC log, and separately the part that covers a server's measured window."""
 
     def __init__(self, first: ExtractLogRequest) -> None:
         self._whole = LogParser()
@@ -89,7 +87,7 @@ class _Parsers:
 async def _extract(
     log: AsyncIterator[bytes], extraction: Extraction, parser: _Parsers
 ) -> GcSummary:
-    """One batch of events is stored while the next is parsed."""
+    """Parse the log, store its events and return its summary. Storing overlaps with parsing."""
     gathered: list[Events] = []
 
     async def store(batch: list[Events]) -> None:
@@ -107,7 +105,8 @@ async def _extract(
                 storing, gathered = asyncio.create_task(store(gathered)), []
         await storing
     finally:
-        # Not cancelled: a write that is under way could land after the extraction is abandoned.
+        # Wait instead of cancelling: a write under way could land after the extraction is
+        # abandoned.
         await asyncio.gather(storing, return_exceptions=True)
     await store([*gathered, parser.finish()])
     return parser.summary()

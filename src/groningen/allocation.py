@@ -1,4 +1,4 @@
-"""What an allocator is given and gives back. docs/isolation.md has the rules."""
+"""The types that an allocator plug-in receives and returns. docs/isolation.md has the rules."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +7,10 @@ from typing import Literal, Protocol, TypedDict
 
 @dataclass(frozen=True)
 class Rdt:
-    """A share of the L3 cache and of memory bandwidth. A part that is left out stays as it is."""
+    """A share of the L3 cache and of memory bandwidth.
+
+    An empty field leaves that part unchanged.
+    """
 
     # Tasks that give the same name share a group. Default: the task's id.
     name: str = ""
@@ -28,14 +31,14 @@ class Allocations(TypedDict, total=False):
     cpuset_memory_migrate: bool
     # In bytes; None is no limit.
     memory_limit: int | None
-    # A NUMA node. It is an action, so it is never read back.
+    # A NUMA node to move the task's memory to. This is an action, so it is never read back.
     migrate_pages: int
     rdt: Rdt
 
 
 @dataclass(frozen=True)
 class Cpu:
-    # The lowest number among its hyperthread siblings.
+    # Identifies the physical core, as the lowest CPU number among its hyperthread siblings.
     core: int
     node: int
     socket: int
@@ -43,7 +46,7 @@ class Cpu:
 
 @dataclass(frozen=True)
 class CpuTime:
-    """Since the host started."""
+    """One CPU's busy time and stolen time since the host started."""
 
     busy_seconds: float
     steal_seconds: float
@@ -53,14 +56,14 @@ class CpuTime:
 class RdtSupport:
     # The most groups that there can be, counting the root group and those of other programs.
     closid_count: int
-    # Empty if it can't be allocated.
+    # Empty if the L3 cache can't be allocated.
     l3_domains: frozenset[int]
     cbm_mask: int
     min_cbm_bits: int
     mb_domains: frozenset[int]
     min_bandwidth: int
     bandwidth_gran: int
-    # Otherwise bandwidth is in percent.
+    # Whether bandwidth is given in MB/s. Otherwise it is in percent.
     in_megabytes: bool
     # Whether the bits of an L3 mask may have gaps between them.
     sparse_masks: bool = False
@@ -68,11 +71,11 @@ class RdtSupport:
 
 @dataclass(frozen=True)
 class Platform:
-    # All the host's logical CPUs.
+    # The number of logical CPUs on the whole host.
     cpu_count: int
-    # Those that tasks may use, by number.
+    # The CPUs that tasks may use, by number.
     cpus: Mapping[int, Cpu]
-    # The NUMA nodes whose memory they may use.
+    # The NUMA nodes whose memory tasks may use.
     nodes: frozenset[int]
     cpu_times: Mapping[int, CpuTime] = field(default_factory=dict)
     rdt: RdtSupport | None = None
@@ -80,35 +83,35 @@ class Platform:
 
 @dataclass(frozen=True)
 class Measurements:
-    """Since the task's start. What the kernel doesn't count is 0."""
+    """A task's resource use since it started. A figure that the kernel doesn't count is 0."""
 
     seconds: float = 0
     cpu_seconds: float = 0
     memory_bytes: int = 0
     has_reached_memory_limit: bool = False
-    # By its own quota, and by that of the executor's cgroup. Both are sums over CPUs.
+    # Time throttled by the task's own quota, and by the executor's. Both are sums over CPUs.
     throttled_seconds: float = 0
     outer_throttled_seconds: float = 0
-    # In which none of its threads could go on: PSI's "full".
+    # Time in which none of the task's threads could run: PSI's "full".
     cpu_stall_seconds: float = 0
     memory_stall_seconds: float = 0
-    # Of its CPUs: what the hypervisor took, and what all other processes did.
+    # Time on the task's CPUs that the hypervisor took, and that all other processes used.
     steal_seconds: float = 0
     foreign_cpu_seconds: float = 0
-    # As much of the latter as the executor and the task's own load command can account for.
+    # The part of foreign_cpu_seconds that the executor and the task's load command may explain.
     overhead_cpu_seconds: float = 0
 
 
 @dataclass(frozen=True)
 class TaskData:
-    """One trial."""
+    """The state of one running trial, as an allocator sees it."""
 
     pipeline_id: str
     trial_number: int
-    # Its size; or else the whole CPUs of one slot, and 0.
+    # The trial's configured size. Without one, the whole CPUs of one slot, and 0 bytes.
     cpu_count: float
     memory_bytes: int
-    # It is in one round before its process starts, and in one after that has ended.
+    # A task appears in one round before its process starts, and in one after that has ended.
     phase: Literal["starting", "running", "ended"]
     measurements: Measurements
     allocations: Allocations
@@ -116,11 +119,11 @@ class TaskData:
 
 @dataclass(frozen=True)
 class Anomaly:
-    """Something else got in a task's way, so its block is run again."""
+    """An allocator's report that a task was disturbed, which makes its block run again."""
 
     task_id: str
     reason: str
-    # Then it lapses unless the next round repeats it.
+    # A provisional anomaly is dropped unless the next round repeats it.
     is_provisional: bool = False
 
 
@@ -137,4 +140,4 @@ Answer = tuple[Mapping[str, Allocations], Sequence[Anomaly], Sequence[Metric]]
 
 class Allocator(Protocol):
     def allocate(self, platform: Platform, tasks_data: Mapping[str, TaskData]) -> Answer:
-        """The tasks are by id, oldest first."""
+        """Return new allocations, anomalies and metrics. Tasks are keyed by id, oldest first."""

@@ -1,5 +1,3 @@
-"""Work that lasts as long as a block of code."""
-
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Coroutine
@@ -8,7 +6,10 @@ from typing import Any
 
 @contextlib.asynccontextmanager
 async def in_background(*work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
-    """Unlike in a task group, the work is cancelled when the block ends, and can't cancel it."""
+    """Run the coroutines as tasks, and cancel them when the `async with` block ends.
+
+    Unlike in a task group, a task that fails doesn't cancel the block.
+    """
     tasks = [asyncio.create_task(each) for each in work]
     try:
         yield

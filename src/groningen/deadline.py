@@ -12,7 +12,7 @@ _MESSAGE_SECONDS = 1
 
 
 def exit_within(seconds: float, status: int, message: str = "") -> threading.Timer:
-    """Start a timer that exits with the status. The keepers then end every JVM and the store."""
+    """Start a timer that exits this process with `status`. Its JVMs and store then end too."""
 
     def end() -> None:
         if message:
@@ -28,27 +28,26 @@ def exit_within(seconds: float, status: int, message: str = "") -> threading.Tim
 
 
 class _Shutdown:
-    """The deadline of the services that run in this process."""
+    """Forces the process to exit if the shutdown of its services takes too long."""
 
     def __init__(self) -> None:
         self._timer: threading.Timer | None = None
         self._status = 0
 
     def begin(self, exit_status: int, drain_seconds: float = 0) -> None:
-        """Have the process exit with that status if the shutdown hangs. The first call stands."""
+        """Start the countdown to a forced exit with this status, unless it is already running."""
         if not self._timer:
             message, self._status = "The shutdown hangs, and is cut short.", exit_status
             self._timer = exit_within(drain_seconds + SHUTDOWN_SECONDS, exit_status, message)
 
     def end(self) -> None:
-        """Lift the deadline."""
         if self._timer:
             self._timer.cancel()
         self._timer = None
 
     @contextlib.contextmanager
     def postponed(self) -> Iterator[None]:
-        """Let work that has a bound of its own finish, and then count anew."""
+        """Suspend the countdown during work that has its own timeout, and then restart it."""
         has_begun = self._timer is not None
         self.end()
         try:

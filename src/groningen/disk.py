@@ -1,11 +1,11 @@
-"""Recognises a full disk, and names it."""
+"""Detects a full disk, and words the error message for it."""
 
 import errno
 import os
 from pathlib import Path
 
-# What the C library says of ENOSPC and EDQUOT, and so do the JVM and Redis.
-NO_ROOM_WORDS = ("No space left on device", "Disk quota exceeded")
+# The C library's messages for ENOSPC and EDQUOT, which the JVM and Redis repeat.
+DISK_FULL_MESSAGES = ("No space left on device", "Disk quota exceeded")
 _MIN_FREE_BYTES = 256 << 10
 
 
@@ -22,18 +22,19 @@ def is_full(folder: Path) -> bool:
 
 
 def full_disk(folder: Path) -> str:
-    """Return the words that name the folder's disk as full."""
     return f"the disk of {folder.resolve()} is full"
 
 
-def lacks_room(error: OSError) -> bool:
-    """Tell whether the error comes of a full disk or a spent quota."""
+def is_disk_full_error(error: OSError) -> bool:
     return error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def cause_of(error: OSError, folder: Path | None = None) -> str:
-    """Return why a write in the folder failed. The error's own file has the better claim."""
-    if not lacks_room(error):
+    """Describe why a write failed.
+
+    A full disk is named by the error's file, or else by `folder`.
+    """
+    if not is_disk_full_error(error):
         return error.strerror or str(error)
     if isinstance(error.filename, str | Path):
         folder = Path(error.filename).parent

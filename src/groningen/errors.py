@@ -8,7 +8,7 @@ _MAX_VIOLATIONS = 10
 
 
 class GroningenError(Exception):
-    """Work failed. The message names the cause."""
+    """The base class of errors that are shown to the user. The message names the cause."""
 
     exit_status = 1
 
@@ -20,7 +20,7 @@ class InputError(GroningenError):
 
 
 class Violation(NamedTuple):
-    # A path such as clusters[0].groups[1].name; empty for the whole.
+    # A path such as clusters[0].groups[1].name; empty for the whole configuration.
     field: str
     description: str
 
@@ -29,7 +29,7 @@ class Violation(NamedTuple):
 
 
 class ConfigError(InputError):
-    """Fields of a configuration are wrong. `origin` is its file."""
+    """Fields of a configuration are invalid. `origin` names the file that it came from."""
 
     def __init__(self, violations: Sequence[Violation], origin: str = "") -> None:
         self.violations = list(violations[:_MAX_VIOLATIONS])
@@ -38,11 +38,11 @@ class ConfigError(InputError):
 
 
 class NotFoundError(InputError):
-    """No such record."""
+    """The requested record doesn't exist."""
 
 
 class ExistsError(InputError):
-    """The id or the subject is another pipeline's."""
+    """The id or the subject already belongs to another pipeline."""
 
 
 class MeasurementError(GroningenError):
@@ -50,15 +50,15 @@ class MeasurementError(GroningenError):
 
 
 class PluginError(GroningenError):
-    """A user's plug-in raised, hung or gave nonsense."""
+    """A user's plug-in raised an exception, hung or returned an invalid answer."""
 
 
 class UnauthenticatedError(GroningenError):
-    """The caller showed no valid token."""
+    """The caller sent no valid token."""
 
 
 class DeniedError(GroningenError):
-    """The caller's token doesn't allow it."""
+    """The caller's token doesn't allow the call."""
 
 
 class LimitError(GroningenError):
@@ -73,9 +73,9 @@ class ConflictError(GroningenError):
     """A write was refused because another process now owns the record."""
 
 
-def suggestion(misspelt: str, names: Iterable[str], least_likeness: float = 0.75) -> str:
-    """The end of a message that offers the nearest name; empty if none is near."""
-    nearest = difflib.get_close_matches(misspelt, list(names), n=1, cutoff=least_likeness)
+def suggestion(misspelt: str, names: Iterable[str], min_similarity: float = 0.75) -> str:
+    """Return "; did you mean X?" with the closest of the names, or "" if none is close."""
+    nearest = difflib.get_close_matches(misspelt, list(names), n=1, cutoff=min_similarity)
     return f"; did you mean {nearest[0]}?" if nearest else ""
 
 

@@ -1,4 +1,4 @@
-"""Reads protobuf's durations and enums, and finds the texts of any message."""
+"""Helpers for protobuf messages: durations, enum names, and walking over string fields."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,17 +10,16 @@ from google.protobuf.message import Message
 
 @dataclass(frozen=True)
 class Text:
-    """One string of a message, with its place."""
+    """One string value inside a protobuf message, with its location so that it can be replaced."""
 
     owner: Message
     field: Any
-    # Of a repeated field.
+    # The position within a repeated field.
     index: int | None
     path: str
     value: str
 
     def replace(self, value: str) -> None:
-        """Write another value in its place."""
         if self.index is None:
             setattr(self.owner, self.field.name, value)
         else:
@@ -32,19 +31,18 @@ def seconds_of(duration: Duration) -> float:
 
 
 def enum_word(enum: Any, value: int) -> str:
-    """Such as "g1" for COLLECTOR_G1."""
+    """Return an enum value's name in lower case without its prefix: "g1" for COLLECTOR_G1."""
     prefix = enum.Name(0).removesuffix("UNSPECIFIED")
     return str(enum.Name(value).removeprefix(prefix).lower())
 
 
 def is_text(field: Any) -> bool:
-    """Tell whether a field holds strings, be it one, a list or a map's values."""
+    """Tell whether a field holds strings: a single one, a list, or a map's values."""
     inner = field.message_type.fields_by_name["value"] if _is_map(field) else field
     return bool(inner.type == field.TYPE_STRING)
 
 
 def children(message: Message) -> Iterator[Message]:
-    """Yield the messages that its fields hold."""
     for field, value in message.ListFields():
         if _is_map(field):
             yield from (each for each in value.values() if isinstance(each, Message))
@@ -53,7 +51,7 @@ def children(message: Message) -> Iterator[Message]:
 
 
 def texts_of(message: Message, prefix: str = "") -> Iterator[Text]:
-    """Yield every string of a message and of those within it, but for those of maps."""
+    """Yield every string in a message and its nested messages, except those in maps."""
     for field, value in message.ListFields():
         if (field.message_type or is_text(field)) and not _is_map(field):
             for index, each in enumerate(value) if field.is_repeated else [(None, value)]:

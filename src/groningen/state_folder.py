@@ -25,21 +25,21 @@ class StateFolder:
     _descriptor: int
 
     def private(self, name: str) -> Path:
-        """A subfolder that only this user can enter."""
+        """Create a subfolder that only this user can enter, and return its path."""
         folder = self.path / name
         folder.mkdir(mode=0o700, exist_ok=True)
-        # A folder that was copied, or restored from a backup, may have come back open.
+        # A folder that was copied, or restored from a backup, may have looser permissions.
         folder.chmod(0o700)
         return folder
 
     def socket_path(self, folder: str, name: str) -> str:
-        """A short name for a socket in a subfolder: the kernel allows only 107 bytes."""
+        """Return a short path for a Unix socket in a subfolder, as the kernel allows 107 bytes."""
         self.private(folder)
         return f"/proc/{os.getpid()}/fd/{self._descriptor}/{folder}/{name}"
 
 
 def check_state_folder(path: Path) -> None:
-    """Of an absolute path. It changes nothing. Raises InputError or OSError."""
+    """Raise InputError if the absolute path can't be used as a state folder. May raise OSError."""
     if set(str(path)) & set("\"'%\n"):
         raise InputError(
             f"a JVM can't be told to log in {path}, which has a quote, a % or a line break in "
@@ -55,7 +55,7 @@ def check_state_folder(path: Path) -> None:
 
 @contextlib.contextmanager
 def lock_state_folder(path: Path) -> Iterator[StateFolder]:
-    """Creates the folder if need be. Raises InputError if it is in use or can't be written."""
+    """Create the state folder if needed, and lock it. Raises InputError if in use or unwritable."""
     path = path.absolute()
     with contextlib.ExitStack() as stack:
         try:
@@ -80,7 +80,7 @@ def lock_state_folder(path: Path) -> Iterator[StateFolder]:
 
 
 def stored_token(path: Path) -> tuple[str, Path]:
-    """The folder's token, made on first use, and its file. It needs no lock on the folder."""
+    """Return the state folder's API token and its file, creating them on first use."""
     file = path.absolute() / _TOKEN_FILE
     try:
         _create(path)
@@ -92,13 +92,12 @@ def stored_token(path: Path) -> tuple[str, Path]:
         raise InputError(f"can't keep a token in {path}: {disk.cause_of(error, path)}") from None
 
 
-def note_address(path: Path, address: str) -> None:
-    """Of the console that serves from this folder."""
+def record_address(path: Path, address: str) -> None:
     (path / _ADDRESS_FILE).write_text(address + "\n")
 
 
-def noted_console(path: Path) -> tuple[str, str]:
-    """Its address and token. The token is empty if the folder has none."""
+def recorded_console(path: Path) -> tuple[str, str]:
+    """Return the address and token of the folder's console. The token is "" if there is none."""
     address, token = path / _ADDRESS_FILE, path / _TOKEN_FILE
     try:
         return address.read_text().strip(), token.read_text().strip() if token.exists() else ""

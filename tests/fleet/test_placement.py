@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from groningen.errors import InputError
-from groningen.placement.constraints import impossibility, lack_of
+from groningen.placement.constraints import impossible_need, unmet_need
 from groningen.placement.fleet import Fleet
 from groningen.placement.model import Block, Constraint, Host, Request
 from groningen.placement.policy import CALCULATORS, Policy, parse_fitness, parse_good_enough
@@ -154,9 +154,9 @@ def test_a_block_says_what_it_lacks():
         (Request(driver="managed"), "an executor that offers the managed driver"),
         (Request(64), ""),
     ]:
-        assert impossibility(request, fleet.everywhere) == words
+        assert impossible_need(request, fleet.all_hosts) == words
     add(fleet, 6, "b")
-    lack = lack_of(Request(4, GIB, constraints=in_b), "", fleet)
+    lack = unmet_need(Request(4, GIB, constraints=in_b), "", fleet)
     assert lack == "an executor with zone=b, with 4 CPUs free"
 
 
@@ -295,7 +295,7 @@ def babbles(*args): return float("nan")
 
 
 @pytest.mark.parametrize(
-    ("name", "expected", "complaint"),
+    ("name", "expected", "error"),
     [
         ("away_from_alice", "medium", ""),
         ("raises", "small", "raised ZeroDivisionError: division by zero (mine.py:4)"),
@@ -304,7 +304,7 @@ def babbles(*args): return float("nan")
         ("babbles", "small", "gave nan, not a number from 0 to 1"),
     ],
 )
-def test_a_plugin_scores_hosts_and_a_bad_one_is_left_out(tmp_path, name, expected, complaint):
+def test_a_plugin_scores_hosts_and_a_bad_one_is_left_out(tmp_path, name, expected, error):
     (tmp_path / "mine.py").write_text(PLUGINS)
     fleet, spec = (
         Fleet([host("large", 16), host("medium"), host("small", 4)]),
@@ -314,7 +314,7 @@ def test_a_plugin_scores_hosts_and_a_bad_one_is_left_out(tmp_path, name, expecte
     fitness = f"{spec}=10,cpu-packer"
     with loaded_plugins(Policy(parse_fitness(fitness))) as plugins:
         assert host_for(fleet, fitness, plugins) == expected
-        assert plugins[spec].complaint == (complaint and f"the plug-in {spec} {complaint}")
+        assert plugins[spec].error == (error and f"the plug-in {spec} {error}")
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def answer_with(open_loop, monkeypatch):
         answers.append((allocations, anomalies, metrics))
         await loop.run_round()
         answers.pop()
-        return loop.complaint
+        return loop.error
 
     return loop, run
 

@@ -13,13 +13,13 @@ EXAMPLE = Path(__file__).parents[2] / "examples/allocator.py"
 async def test_the_example_gives_cores_and_cache_before_the_start(host, open_loop, admit):
     loop = open_loop(f"{EXAMPLE}:CacheSplitter")
     task = await admit(loop, 1, cpu_count=2)
-    assert (loop.complaint, task.allocations["cpuset_cpus"]) == ("", "3,11")
+    assert (loop.error, task.allocations["cpuset_cpus"]) == ("", "3,11")
     assert host.rdt_groups()["trials"][0] == "L3:0=ffc00;1=ffc00"
     assert task.confinement.group_files[-1].parent.parent == host.resctrl
 
 
 @pytest.mark.parametrize(
-    ("body", "complaint"),
+    ("body", "message"),
     [
         ("1 / 0", "raised ZeroDivisionError: division by zero (bad.py:3)"),
         ("threading.Event().wait()", "gave no answer within 0.2 s"),
@@ -30,7 +30,7 @@ async def test_the_example_gives_cores_and_cache_before_the_start(host, open_loo
     ],
 )
 async def test_a_fault_is_reported_once_and_trials_go_on(
-    open_loop, admit, tmp_path, monkeypatch, caplog, body, complaint
+    open_loop, admit, tmp_path, monkeypatch, caplog, body, message
 ):
     if "wait" in body:
         monkeypatch.setattr(allocators, "PLUGIN_SECONDS", 0.2)
@@ -40,8 +40,8 @@ async def test_a_fault_is_reported_once_and_trials_go_on(
     task = await admit(loop, 1, cpu_count=2)
     assert task.allocations["cpu_quota"] == 2 / 16
     await loop.release(task)
-    assert complaint in loop.complaint
-    assert caplog.text.count(complaint) == 1
+    assert message in loop.error
+    assert caplog.text.count(message) == 1
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 from groningen.hotspot import instrumentation
 from groningen.launcher.command_line import applied
-from groningen.launcher.files import DamagedError, SubjectFiles
+from groningen.launcher.files import InvalidSettingsError, SubjectFiles
 from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile, LaunchTerms
 from groningen.v1.launch_pb2 import LaunchReport
 from tests.support.canaries import OWN_FLAGS, free_ports, get
@@ -131,7 +131,7 @@ def test_every_cut_and_every_flipped_bit_is_noticed(files):
     ]
     for data in [whole[:length] for length in range(len(whole))] + flipped:
         files.settings.write_bytes(data)
-        with pytest.raises(DamagedError):
+        with pytest.raises(InvalidSettingsError):
             files.read_settings()
 
 

@@ -73,7 +73,7 @@ def test_the_time_limit_cuts_a_run_short_and_says_so():
 
 
 @pytest.mark.parametrize(
-    ("options", "complaint"),
+    ("options", "message"),
     [
         ("--hosts 0", "--hosts must be from 1"),
         ("--hosts 3", "4 clusters need at least 4"),
@@ -98,7 +98,7 @@ def test_the_time_limit_cuts_a_run_short_and_says_so():
         ("--plot no/such/folder.html", "can't be written"),
     ],
 )
-def test_bad_input_is_refused(options, complaint):
+def test_bad_input_is_refused(options, message):
     error = invoke(options).exception
     assert isinstance(error, InputError)
-    assert complaint in str(error)
+    assert message in str(error)

@@ -51,7 +51,7 @@ class Scheduler:
         self._has_new_cluster = asyncio.Event()
 
     def plugin_errors(self) -> str:
-        return "; ".join(each.complaint for each in self._plugins.values() if each.complaint)
+        return "; ".join(each.error for each in self._plugins.values() if each.error)
 
     async def keep_leases(self) -> None:
         """Renew the cluster leases until cancelled.

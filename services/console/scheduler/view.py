@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterable
 
-from groningen.placement.constraints import lack_of
+from groningen.placement.constraints import unmet_need
 from groningen.placement.fleet import Fleet
 from groningen.placement.model import Block, Host
 from groningen.placement.records import block_of
@@ -55,7 +55,7 @@ class View:
         changes = [change for block in changed if (change := self._change(block, ""))]
         for (_, shape), lane in self.fleet.clusters[cluster].lanes.items():
             if now - lane[0].queued_at > _NOTABLE_WAIT_SECONDS:
-                lack = lack_of(shape, cluster, self.fleet)
+                lack = unmet_need(shape, cluster, self.fleet)
                 changes += [
                     change
                     for block in lane

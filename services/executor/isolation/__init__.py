@@ -1,1 +1,1 @@
-"""Keeps the trials of one host to their sizes, and apart."""
+"""Limits each trial to its CPUs and memory, and keeps trials from disturbing each other."""

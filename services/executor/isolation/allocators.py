@@ -1,5 +1,3 @@
-"""Finds an allocator by the name that an operator gave."""
-
 import contextlib
 from collections.abc import Callable, Mapping
 
@@ -8,16 +6,16 @@ from groningen.errors import InputError
 from groningen.processes.plugins import Plugin
 from groningen.services.executor.isolation.cores import CoresAllocator
 
-# A plug-in's answer can be anything. Raises PluginError.
+# Returns `object` because a plug-in's answer isn't checked yet. May raise PluginError.
 Allocate = Callable[[Platform, Mapping[str, TaskData]], object]
 
 CORES, NONE = "cores", "none"
-# A trial's start waits for a round.
+# Kept short, since a trial can't start until the allocator has answered.
 PLUGIN_SECONDS = 3.0
 
 
 def open_allocator(name: str, resources: contextlib.ExitStack) -> Allocate:
-    """Raises InputError."""
+    """Return the named allocator's function. Raises InputError if it is unknown or won't load."""
     if name == CORES:
         return CoresAllocator().allocate
     if name == NONE:

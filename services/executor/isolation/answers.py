@@ -1,4 +1,4 @@
-"""Checks an allocator's answer. A fault raises a ValueError that names the bad value."""
+"""Validates an allocator's answer, raising a ValueError that names any bad value."""
 
 import math
 import re
@@ -22,7 +22,7 @@ _GROUP_NAME = re.compile(r"[A-Za-z0-9_.-]{0,100}")
 
 
 def checked_answer(answer: Any, platform: Platform, tasks: Mapping[str, TaskData]) -> Answer:
-    """Its lists of CPUs and nodes are rewritten in the kernel's form."""
+    """Validate an allocator's answer, and return it with its CPU and node lists normalized."""
     is_triple = isinstance(answer, tuple | list) and len(answer) == 3
     _require(is_triple, answer, "(allocations, anomalies, metrics)")
     allocations, anomalies, metrics = answer
@@ -45,7 +45,7 @@ def checked_answer(answer: Any, platform: Platform, tasks: Mapping[str, TaskData
 
 
 def allocation_count(answer: Any) -> int:
-    """How many values it sets, as far as that can be made out."""
+    """Count the values that an allocator's answer sets, or return 0 if it is malformed."""
     try:
         return sum(map(len, answer[0].values()))
     except (TypeError, LookupError, AttributeError):
@@ -73,8 +73,8 @@ def _checked_value(key: str, value: Any, platform: Platform) -> Any:
         case "cpu_quota":
             _require(_is_number(value) and 0 <= value <= 1, value, "from 0 to 1")
         case "cpu_shares":
-            is_sound = _is_number(value) and 0 <= value <= _MAX_SHARES
-            _require(is_sound, value, f"from 0 to {_MAX_SHARES}")
+            is_valid = _is_number(value) and 0 <= value <= _MAX_SHARES
+            _require(is_valid, value, f"from 0 to {_MAX_SHARES}")
         case "cpuset_cpus":
             return _checked_list(value, platform.cpus)
         case "cpuset_mems":
@@ -82,11 +82,11 @@ def _checked_value(key: str, value: Any, platform: Platform) -> Any:
         case "cpuset_memory_migrate":
             _require(isinstance(value, bool), value, "True or False")
         case "memory_limit":
-            is_sound = value is None or (type(value) is int and MIB <= value <= _MAX_BYTES)
-            _require(is_sound, value, "None, or a whole number of bytes from 1 MB")
+            is_valid = value is None or (type(value) is int and MIB <= value <= _MAX_BYTES)
+            _require(is_valid, value, "None, or a whole number of bytes from 1 MB")
         case "migrate_pages":
-            is_sound = type(value) is int and value in platform.nodes
-            _require(is_sound, value, f"one of the nodes {format_list(platform.nodes)}")
+            is_valid = type(value) is int and value in platform.nodes
+            _require(is_valid, value, f"one of the nodes {format_list(platform.nodes)}")
         case "rdt":
             _check_rdt(value, platform)
     return value

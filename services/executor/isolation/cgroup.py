@@ -1,5 +1,3 @@
-"""One task's cgroup, in the terms that both versions share."""
-
 import abc
 import contextlib
 import errno
@@ -14,7 +12,7 @@ from groningen.allocation import Allocations, Measurements, Platform
 from groningen.services.executor.isolation import kernel_files
 from groningen.services.executor.isolation.mounts import UNIFIED
 
-# That of Docker and Kubernetes.
+# The CFS period that Docker and Kubernetes use.
 PERIOD_MICROSECONDS = 100_000
 _MIN_QUOTA_MICROSECONDS = 1000
 _SHARES_UNIT = 1000
@@ -23,10 +21,10 @@ _REMOVAL_SECONDS = 2
 
 
 class Cgroup(abc.ABC):
-    """Its methods block, and raise OSError."""
+    """One task's cgroup, for setting limits and reading usage. Methods block and raise OSError."""
 
     def __init__(self, folders: Mapping[str, Path], platform: Platform) -> None:
-        # Where it has no cpuset: the CPUs that a process which joins must hold itself to.
+        # Without a cpuset controller, the CPU affinity that a joining process must set for itself.
         self.affinity: frozenset[int] = frozenset()
         self._folders = folders
         self._platform = platform
@@ -38,7 +36,7 @@ class Cgroup(abc.ABC):
         self._initialise()
 
     def joining_files(self) -> list[Path]:
-        """A process joins by writing its id to each."""
+        """Return the files to which a process writes its pid to join this cgroup."""
         return [folder / "cgroup.procs" for folder in self._distinct]
 
     def pids(self) -> list[int]:
@@ -65,7 +63,7 @@ class Cgroup(abc.ABC):
         self._write_cpuset(changes)
 
     def remove(self) -> None:
-        """Kills what is left in it."""
+        """Remove the cgroup, killing any processes that are still in it."""
         deadline = time.monotonic() + _REMOVAL_SECONDS
         while True:
             try:
@@ -75,7 +73,7 @@ class Cgroup(abc.ABC):
             except OSError as error:
                 if error.errno != errno.EBUSY or time.monotonic() > deadline:
                     raise
-            # One in another PID namespace is listed as 0.
+            # A process in another PID namespace is listed as 0.
             for pid in filter(None, self.pids()):
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
@@ -91,7 +89,10 @@ class Cgroup(abc.ABC):
 
     @abc.abstractmethod
     def measure(self) -> Measurements:
-        """Those that a cgroup counts. The outer throttling is since that cgroup's creation."""
+        """Read the cgroup's counters.
+
+        The outer throttling is the parent cgroup's lifetime total.
+        """
 
     @abc.abstractmethod
     def thread_ids(self) -> list[int]: ...
@@ -104,28 +105,28 @@ class Cgroup(abc.ABC):
 
     @abc.abstractmethod
     def was_killed_at_limit(self) -> bool:
-        """Whether a process was, at this cgroup's own memory limit and no outer one."""
+        """Tell whether a process was killed at this cgroup's own memory limit, not a parent's."""
 
     @abc.abstractmethod
     def _initialise(self) -> None: ...
 
     @abc.abstractmethod
     def _read_quota(self) -> tuple[int | None, int]:
-        """With its period, in microseconds."""
+        """Return the CPU quota, or None if unlimited, and its period, in microseconds."""
 
     @abc.abstractmethod
     def _write_quota(self, microseconds: int | None) -> None: ...
 
     @abc.abstractmethod
     def _read_shares(self) -> float:
-        """On version 1's scale."""
+        """Return the CPU weight, on the scale of cgroup v1's cpu.shares."""
 
     @abc.abstractmethod
     def _write_shares(self, shares: int) -> None: ...
 
     @abc.abstractmethod
     def _write_memory_limit(self, limit: int | None) -> None:
-        """A limited task gets no swap."""
+        """Set the memory limit, or lift it if None. A limited task gets no swap."""
 
     @abc.abstractmethod
     def _read_cpuset(self) -> Allocations: ...

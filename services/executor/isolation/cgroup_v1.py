@@ -1,4 +1,4 @@
-"""A cgroup of version 1: a folder for each controller, and one of version 2 for its pressure."""
+"""A task's cgroup under cgroup v1: a folder for each controller, and a v2 folder for pressure."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ from groningen.processes.cpu_lists import format_list, parse_list
 from groningen.services.executor.isolation import kernel_files
 from groningen.services.executor.isolation.cgroup import PERIOD_MICROSECONDS, Cgroup
 
-# No limit reads as the largest multiple of the page size.
+# An absent limit reads as the largest multiple of the page size.
 _UNLIMITED_BYTES = 1 << 62
 # Memory is charged in batches, so use can stop a little short of the limit.
 _FULL_SHARE = 0.97
@@ -49,7 +49,7 @@ class CgroupV1(Cgroup):
         # A new cpuset is empty, and can't be joined.
         self._set("cpuset.mems", format_list(self._platform.nodes))
         self._set("cpuset.cpus", format_list(self._platform.cpus))
-        # It is inherited, and with the killer off a task would hang at its limit.
+        # This setting is inherited, and with the OOM killer off a task would hang at its limit.
         self._set("memory.oom_control", 0)
 
     def _read_quota(self) -> tuple[int | None, int]:
@@ -72,7 +72,7 @@ class CgroupV1(Cgroup):
             self._set("memory.swappiness", 0)
             self._set("memory.limit_in_bytes", limit or -1)
             return
-        # The limit with swap may never be the lower of the two.
+        # The kernel never lets the limit with swap be lower than the limit without.
         for name, value in (
             (with_swap, None),
             ("memory.limit_in_bytes", limit),
@@ -88,7 +88,7 @@ class CgroupV1(Cgroup):
         }
 
     def _write_cpuset(self, changes: Allocations) -> None:
-        # First, so that pages follow a change of nodes in the same round.
+        # Set this first, so that pages follow a change of nodes in the same round.
         if "cpuset_memory_migrate" in changes:
             self._set("cpuset.memory_migrate", int(changes["cpuset_memory_migrate"]))
         if "cpuset_mems" in changes:

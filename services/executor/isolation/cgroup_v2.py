@@ -1,5 +1,3 @@
-"""A cgroup of version 2."""
-
 import contextlib
 import errno
 import os
@@ -11,13 +9,13 @@ from groningen.services.executor.isolation import kernel_files
 from groningen.services.executor.isolation.cgroup import PERIOD_MICROSECONDS, Cgroup
 from groningen.services.executor.isolation.mounts import UNIFIED
 
-# So that the two versions' defaults are the same.
+# Maps v1's default of 1024 shares to v2's default weight of 100.
 _SHARES_PER_WEIGHT = 1024 / 100
 _MAX_WEIGHT = 10_000
 
 
 class CgroupV2(Cgroup):
-    """systemd doesn't delegate cpusets to users. Without them, CPUs are set by affinity."""
+    """A v2 cgroup. It uses CPU affinity if it has no cpuset, which systemd withholds from users."""
 
     def measure(self) -> Measurements:
         stat = self._file("cpu.stat")

@@ -1,5 +1,3 @@
-"""Writes what a round changes: all of it, or nothing."""
-
 import contextlib
 import mmap
 from collections.abc import Callable, Mapping
@@ -22,7 +20,7 @@ def apply_round(
     cgroups: Mapping[str, Cgroup],
     resctrl: Resctrl | None,
 ) -> None:
-    """Raises ValueError, or OSError if the kernel refuses a value; earlier writes are undone."""
+    """Write the requested allocations. On a ValueError or OSError, undo them all and raise it."""
     rdt = {task_id: each["rdt"] for task_id, each in asked.items() if "rdt" in each}
     layout = resctrl.plan(rdt) if resctrl and rdt else None
 
@@ -46,7 +44,7 @@ def apply_round(
 def _differences(
     current: Mapping[str, Any], asked: Mapping[str, Any], platform: Platform
 ) -> tuple[Allocations, Allocations]:
-    """The old values and the new."""
+    """Return the old and the new values of the cgroup settings that would change."""
     new = {
         key: value
         for key, value in asked.items()
@@ -57,7 +55,7 @@ def _differences(
 
 def _is_same(key: str, old: Any, new: Any, platform: Platform) -> bool:
     if key == "cpu_quota" and 1 not in (old, new):
-        # In CPUs: as a share of a large host, the tolerance would hide several.
+        # Compare in CPUs: as a share of a large host, the tolerance would hide several.
         return bool(abs(new - old) * platform.cpu_count < _TOLERANCE)
     if key == "cpu_shares":
         return bool(abs(new - old) < _TOLERANCE)

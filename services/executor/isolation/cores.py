@@ -1,4 +1,4 @@
-"""The allocator that gives each task cores of its own, and flags noisy neighbours."""
+"""The default allocator, which gives each task its own cores and reports noisy neighbours."""
 
 import math
 from collections import Counter, defaultdict
@@ -14,30 +14,30 @@ Loads = defaultdict[int, float]
 
 class CoresAllocator:
     def __init__(self) -> None:
-        # By core: higher for one where a task was disturbed more lately, so that a rerun moves.
-        self._troubles: Counter[int] = Counter()
+        # For each core, how recently a task was disturbed on it, so that a rerun avoids that core.
+        self._disturbed_order: Counter[int] = Counter()
 
     def allocate(self, platform: Platform, tasks_data: Mapping[str, TaskData]) -> Answer:
         anomalies = []
         for task_id, task in tasks_data.items():
             if reason := disturbance_of(task):
-                # The whole of its time decides, not its first second.
+                # The anomaly is provisional until the end, since the task's whole run decides.
                 anomalies.append(Anomaly(task_id, reason, is_provisional=task.phase != "ended"))
                 if task.phase == "ended":
-                    latest = max(self._troubles.values(), default=0) + 1
+                    latest = max(self._disturbed_order.values(), default=0) + 1
                     for cpu in _cpus_of(task).intersection(platform.cpus):
-                        self._troubles[platform.cpus[cpu].core] = latest
+                        self._disturbed_order[platform.cpus[cpu].core] = latest
 
         held = {i: _cpus_of(task) for i, task in tasks_data.items() if task.phase == "running"}
         allocations = {}
-        # Of two that share, the younger moves, as it has less to lose.
+        # If two tasks share a CPU, the newer one moves, since it has less to lose.
         for task_id, task in reversed(list(tasks_data.items())):
             own = held.pop(task_id, frozenset())
             others = _loads(held, tasks_data)
             if task.phase == "starting" or any(others[cpu] for cpu in own):
                 best = self._choose(platform, math.ceil(task.cpu_count), others)
                 if not own or not any(others[cpu] for cpu in best):
-                    # Memory follows by itself. Pinned, a full node would kill the task.
+                    # Memory isn't pinned: it follows the CPUs, and a full node would kill the task.
                     own, allocations[task_id] = best, Allocations(cpuset_cpus=format_list(best))
             held[task_id] = own
         free = set(platform.cpus).difference(*held.values())
@@ -50,22 +50,22 @@ class CoresAllocator:
 
         def preference(number: int) -> tuple[float, ...]:
             core = cpus[number].core
-            # The lowest CPUs get most interrupts.
-            return loads[number], core_loads[core], self._troubles[core], -core, number
+            # Prefer high core numbers, since the lowest CPUs get most interrupts.
+            return loads[number], core_loads[core], self._disturbed_order[core], -core, number
 
         def cost(choice: list[int]) -> tuple[float, ...]:
             return (
                 sum(loads[n] for n in choice),
                 len({cpus[n].node for n in choice}),
                 sum(core_loads[cpus[n].core] for n in choice),
-                max(self._troubles[cpus[n].core] for n in choice),
+                max(self._disturbed_order[cpus[n].core] for n in choice),
             )
 
         ranked = sorted(cpus, key=preference)
         nodes = [
             [n for n in ranked if cpus[n].node == node] for node in {c.node for c in cpus.values()}
         ]
-        # The fullest node that has room, which leaves the others to larger tasks.
+        # Prefer the fullest node that has room, which leaves the others to larger tasks.
         nodes.sort(key=lambda members: sum(not loads[n] for n in members))
         choices = [members[:count] for members in nodes if len(members) >= count]
         return frozenset(min([*choices, ranked[:count]], key=cost))

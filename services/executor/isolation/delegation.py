@@ -1,5 +1,3 @@
-"""Makes our own cgroup of version 2 able to limit cgroups beneath it."""
-
 import contextlib
 import errno
 import os
@@ -14,10 +12,10 @@ _WANTED = _NEEDED | {"cpuset"}
 
 
 def enable_controllers(own: Path) -> contextlib.ExitStack:
-    """Closing the result undoes it. Raises OSError.
+    """Enable the CPU and memory controllers for child cgroups. Closing the result undoes that.
 
-    A cgroup that hands controllers down can hold no process, so ours move to a leaf. That is done
-    only in a cgroup that is ours alone, as a delegated one is.
+    A cgroup that passes controllers down can't hold processes, so ours move to a leaf. This is done
+    only if the cgroup holds no other processes, as a delegated one doesn't. Raises OSError.
     """
     control, leaf = own / "cgroup.subtree_control", own / group_name("executor")
     if set(kernel_files.read(control).split()) >= _NEEDED:
@@ -39,7 +37,7 @@ def enable_controllers(own: Path) -> contextlib.ExitStack:
 
 
 def _move_all(source: Path, target: Path) -> None:
-    # Again, for one that was forked meanwhile.
+    # The second pass catches a process that was forked during the first.
     for _ in range(2):
         for pid in kernel_files.numbers(source / "cgroup.procs"):
             with contextlib.suppress(ProcessLookupError):

@@ -1,4 +1,4 @@
-"""Creates cgroups beneath those that this process is in, so that their limits still hold."""
+"""Creates tasks' cgroups beneath this process's own, so that the outer limits still apply."""
 
 import contextlib
 import errno
@@ -39,11 +39,11 @@ class Hierarchy:
         if not self._is_v1:
             self._parents = {name: path for name, path in self._parents.items() if name == UNIFIED}
         elif UNIFIED in self._parents and not os.access(self._parents[UNIFIED], os.W_OK):
-            # It would only have told of pressure.
+            # Under v1 the unified hierarchy only supplies pressure figures, so do without it.
             del self._parents[UNIFIED]
 
     def create(self, cpu_count: float = 0, memory_bytes: int = 0) -> Cgroup:
-        """With no limit where one is 0. Raises InputError."""
+        """Create a cgroup with these limits, where 0 means none. Raises InputError if it can't."""
         name = group_name(next(_serial_numbers))
         folders = {controller: parent / name for controller, parent in self._parents.items()}
         cgroup = (CgroupV1 if self._is_v1 else CgroupV2)(folders, self._platform)

@@ -1,10 +1,10 @@
-"""The files of cgroups and resctrl. A failed change raises an OSError that names the file."""
+"""Reads and writes the files of cgroups and resctrl. A failed write's OSError names the file."""
 
 from pathlib import Path
 
 
 def read(path: Path) -> str:
-    """Empty if this kernel has no such file."""
+    """Return the file's stripped text, or "" if this kernel has no such file."""
     try:
         return path.read_text().strip()
     except FileNotFoundError:
@@ -16,7 +16,7 @@ def numbers(path: Path) -> list[int]:
 
 
 def counter(path: Path, name: str) -> int:
-    """From lines of a name and a number."""
+    """Return the named counter from a file of "name number" lines, or 0 if it is absent."""
     words = read(path).split()
     return int(words[words.index(name) + 1]) if name in words else 0
 

@@ -1,4 +1,4 @@
-"""The allocation loop: which trials are its tasks, and when its rounds are run."""
+"""Runs the allocator for an executor's trials: at each start and end, and once a second."""
 
 import asyncio
 import contextlib
@@ -30,36 +30,39 @@ ROUND_SECONDS = 1.0
 
 class AllocationLoop:
     def __init__(self, offer: Offer, root: Path = Path("/")) -> None:
-        """`root` is where /proc and /sys are. Raises InputError for an option that can't be met."""
+        """Set up isolation, with /proc and /sys under `root`.
+
+        Raises InputError for a bad option.
+        """
         self._options = offer.isolation
         self._slot_count = offer.slot_count
         self._root = root
         self._rounds = Rounds(offer.isolation, root)
-        # One thread, so that rounds, admissions and releases take turns.
+        # A single thread, so that rounds, admissions and releases never overlap.
         self._thread = ThreadPoolExecutor(1, "allocator")
         self._ticker: asyncio.Task[None] | None = None
         self._is_closed = False
-        # For a trial that isn't a task.
+        # The confinement of a trial that the allocator doesn't manage.
         self.within_cores = Confinement(cpus=offer.isolation.cores)
 
-    def has_as_task(self, config: PipelineConfig) -> bool:
+    def isolates(self, config: PipelineConfig) -> bool:
         return bool(self._options.allocator) or is_sized(config)
 
     def usable_cpu_count(self) -> int:
         return min(limits.cpu_count(), len(self._rounds.platform.cpus))
 
     def cpu_count_of(self, config: PipelineConfig) -> float:
-        """What a trial of the group will have, unless a plug-in decides otherwise."""
+        """Return how many CPUs each of the group's trials gets, unless a plug-in changes that."""
         if config.placement.cpu_count:
             return min(config.placement.cpu_count, self.usable_cpu_count())
-        if self.has_as_task(config) and self._options.allocator in ("", CORES):
+        if self.isolates(config) and self._options.allocator in ("", CORES):
             return self._slot_cpu_count()
         return self.usable_cpu_count()
 
     @contextlib.asynccontextmanager
-    async def like_a_trial(self, config: PipelineConfig) -> AsyncIterator[Confinement]:
-        """The limits of the group's trials, for a process that isn't one. Raises InputError."""
-        if not self.has_as_task(config):
+    async def trial_limits(self, config: PipelineConfig) -> AsyncIterator[Confinement]:
+        """Yield a cgroup with a trial's limits, for another process. May raise InputError."""
+        if not self.isolates(config):
             yield self.within_cores
             return
         cpu_count = self.cpu_count_of(config)
@@ -68,11 +71,11 @@ class AllocationLoop:
         try:
             yield Confinement(cgroup.joining_files(), cgroup.affinity)
         finally:
-            await self._in_turn(cgroup.remove)
+            await self._on_thread(cgroup.remove)
 
     async def admit(self, request: StartTrialRequest) -> Task | None:
-        """None if the trial isn't a task. Raises InputError or OSError."""
-        if not self.has_as_task(request.config):
+        """Give a trial its cgroup and CPUs, or return None if it needs no isolation."""
+        if not self.isolates(request.config):
             return None
         size = request.config.placement
         cgroup = await self._create(size.cpu_count, size.memory_bytes)
@@ -85,7 +88,7 @@ class AllocationLoop:
             Meter(cgroup, functools.partial(topology.cpu_times, self._root)),
         )
         try:
-            await self._in_turn(lambda: self._rounds.admit(task))
+            await self._on_thread(lambda: self._rounds.admit(task))
             task.meter.start()
         except BaseException:
             self._thread.submit(self._rounds.release, task)
@@ -95,31 +98,31 @@ class AllocationLoop:
         return task
 
     async def release(self, task: Task) -> None:
-        """Once its processes have ended. Safe to repeat."""
+        """Free a task's resources after its processes have ended. Calling it again does nothing."""
         if task.phase != "ended":
             task.end()
-            await self._in_turn(lambda: self._rounds.release(task))
+            await self._on_thread(lambda: self._rounds.release(task))
 
     async def run_round(self) -> None:
-        await self._in_turn(self._rounds.run)
+        await self._on_thread(self._rounds.run)
 
     async def close(self) -> None:
         if self._ticker:
             self._ticker.cancel()
         if not self._is_closed:
             self._is_closed = True
-            await self._in_turn(self._rounds.close)
+            await self._on_thread(self._rounds.close)
 
     @property
-    def complaint(self) -> str:
-        return reports.one_line(self._rounds.complaint)
+    def error(self) -> str:
+        return reports.one_line(self._rounds.error)
 
     def allocations(self) -> list[TrialAllocation]:
         return [
             TrialAllocation(
                 pipeline_id=task.pipeline_id,
                 trial_number=task.trial_number,
-                values=reports.in_words(task.allocations, self._rounds.platform.cpu_count),
+                values=reports.describe(task.allocations, self._rounds.platform.cpu_count),
                 anomaly=task.disturbance,
             )
             for task in self._rounds.tasks.copy().values()
@@ -148,6 +151,6 @@ class AllocationLoop:
             self._thread.submit(lambda: creation.result().remove())
             raise
 
-    async def _in_turn(self, work: Callable[[], T]) -> T:
-        """It is done even if the caller is cancelled."""
+    async def _on_thread(self, work: Callable[[], T]) -> T:
+        """Run `work` on the allocator's thread. It completes even if the caller is cancelled."""
         return await asyncio.shield(asyncio.wrap_future(self._thread.submit(work)))

@@ -1,5 +1,3 @@
-"""Measures a task, and what else has used its CPUs."""
-
 import os
 import threading
 import time
@@ -9,15 +7,15 @@ from dataclasses import replace
 from groningen.allocation import CpuTime, Measurements
 from groningen.services.executor.isolation.cgroup import Cgroup
 
-# The executor's threads needn't spread evenly over its CPUs.
+# Allows for the executor's threads being spread unevenly over its CPUs.
 _UNEVENNESS = 2
 
 
 class Meter:
-    """From `start` to `stop`. Its methods may be called on any thread."""
+    """Measures one task between `start` and `stop`. Its methods may be called on any thread."""
 
     def __init__(self, cgroup: Cgroup, cpu_times: Callable[[], Mapping[int, CpuTime]]) -> None:
-        # Each gives the CPU time so far of a load command of the task's own.
+        # Each function returns the CPU time so far of one of the task's load commands.
         self.loads: list[Callable[[], float]] = []
         self._cgroup = cgroup
         self._cpu_times = cpu_times
@@ -44,7 +42,7 @@ class Meter:
             return self._latest
 
     def _measure(self) -> Measurements:
-        # Step by step, since its CPUs can change.
+        # Accumulate the differences, since the task's CPUs can change between readings.
         before, now = self._times, self._cpu_times()
         cpus = self._cgroup.cpus().intersection(before, now)
         own, self._times = self._cgroup.measure(), now

@@ -1,4 +1,4 @@
-"""Where the kernel shows our own cgroups, and resctrl. `root` stands for /."""
+"""Finds where this process's cgroups and resctrl are mounted. `root` stands for /."""
 
 from collections.abc import Iterator
 from pathlib import Path, PurePath
@@ -12,13 +12,13 @@ V1_CONTROLLERS = ("cpu", "cpuacct", "cpuset", "memory")
 
 class Mount(NamedTuple):
     folder: Path
-    # The part of the file system that it shows.
+    # The path within the file system that is mounted there.
     top: str
     options: list[str]
 
 
 def mounts_of(kind: str, root: Path) -> Iterator[Mount]:
-    # Other mounts' names needn't be text.
+    # The names of other mounts may not be valid UTF-8.
     for line in (root / "proc/self/mountinfo").read_text(errors="replace").splitlines():
         where, what = (part.split(" ") for part in line.split(" - ", 1))
         if what[0] == kind:
@@ -26,7 +26,7 @@ def mounts_of(kind: str, root: Path) -> Iterator[Mount]:
 
 
 def own_cgroups(root: Path) -> dict[str, Path]:
-    """By controller for version 1, and as UNIFIED for version 2."""
+    """Return this process's cgroup folders, keyed by v1 controller, and by UNIFIED for v2."""
     paths: dict[str, PurePath] = {}
     for line in read(root / "proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)

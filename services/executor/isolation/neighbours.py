@@ -1,22 +1,20 @@
-"""Tells a noisy neighbour from what a task does to itself."""
-
 from groningen.allocation import TaskData
 from groningen.processes.cpu_lists import parse_list
 
 _LOST_SHARE = 0.1
-# Use of its CPUs needn't have held it up, so it takes more.
+# This threshold is higher, since other use of a task's CPUs needn't have delayed the task.
 _FOREIGN_SHARE = 0.25
 # The host counts CPU time in ticks, and a start has some overhead that isn't counted.
 _MIN_SECONDS = 0.1
 
 
 def disturbance_of(task: TaskData) -> str:
-    """In words; empty if there was none."""
+    """Describe how something else on the host slowed the task, or return "" if nothing did."""
     seen, cpus = task.measurements, task.allocations["cpuset_cpus"]
     cpu_count = len(parse_list(cpus))
-    # A stall is time in which none of its threads ran, so their own contention isn't in it.
+    # A stall is time in which none of the task's threads ran, so it excludes their own contention.
     waited = seen.cpu_stall_seconds - seen.throttled_seconds - seen.overhead_cpu_seconds
-    # Causes come before the stall that they lead to.
+    # Causes are listed before the stall that they lead to, since the first match is reported.
     signs = (
         (
             "the executor's own CPU quota throttled it",

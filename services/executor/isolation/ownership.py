@@ -1,4 +1,4 @@
-"""Names our groups after our process, so that those of one that was killed can be told apart."""
+"""Names cgroups and resctrl groups after this process, so that abandoned ones can be removed."""
 
 import contextlib
 import os

@@ -1,5 +1,3 @@
-"""Moves processes' memory to one NUMA node."""
-
 import ctypes
 import errno
 import os
@@ -12,7 +10,7 @@ _WORD_BITS = 8 * ctypes.sizeof(ctypes.c_ulong)
 
 
 def migrate_pages(pids: Collection[int], nodes: Collection[int], target: int) -> None:
-    """Blocks until they have moved. Raises OSError."""
+    """Move the processes' memory from `nodes` to the `target` node. Blocks; raises OSError."""
     if (number := _SYSCALL_NUMBERS.get(platform.machine())) is None:
         raise OSError(errno.ENOSYS, f"migrate_pages isn't supported on {platform.machine()}")
     word_count = max(nodes) // _WORD_BITS + 1

@@ -1,5 +1,3 @@
-"""A task's allocations, for people and as metrics."""
-
 from collections.abc import Iterator
 
 from groningen import quantities
@@ -14,12 +12,12 @@ _MESSAGE_LENGTH = 500
 
 
 def one_line(message: str) -> str:
-    """A plug-in's can be of any length, and hold what a proto's string can't."""
+    """Shorten a plug-in's message to one line of valid UTF-8, which a proto string can hold."""
     return " ".join(message[:_MESSAGE_LENGTH].encode(errors="replace").decode().split())
 
 
-def in_words(allocations: Allocations, host_cpu_count: int) -> dict[str, str]:
-    """Without the limits that it doesn't have."""
+def describe(allocations: Allocations, host_cpu_count: int) -> dict[str, str]:
+    """Return each allocation as text for display, leaving out limits that aren't set."""
     words = {"cpuset_cpus": allocations["cpuset_cpus"]}
     if (quota := allocations["cpu_quota"]) < 1:
         count = round(quota * host_cpu_count, 2)
@@ -36,7 +34,7 @@ def in_words(allocations: Allocations, host_cpu_count: int) -> dict[str, str]:
 
 
 def readings(task_id: str, allocations: Allocations) -> Iterator[Reading]:
-    """A list counts its members, and a mask its bits."""
+    """Yield a gauge reading for each allocation. Lists give their size, masks their bit count."""
     for key, value in allocations.items():
         labels = {"allocation_type": key, "task_id": task_id}
         if isinstance(value, str):

@@ -1,4 +1,4 @@
-"""Groups of tasks that share a part of the L3 cache and of memory bandwidth."""
+"""Manages resctrl groups, which give tasks a part of the L3 cache and of memory bandwidth."""
 
 import contextlib
 from collections.abc import Callable, Mapping
@@ -14,14 +14,14 @@ from groningen.services.executor.isolation.schemata import L3, MB, Schemata
 
 @dataclass(frozen=True)
 class Layout:
-    # By task id.
+    # The name of each task's group, by task id.
     group_of: dict[str, str]
-    # By group.
+    # The cache and bandwidth settings of each group, by name.
     schemata: dict[str, Schemata]
 
 
 class Resctrl:
-    """Its methods block, and raise OSError."""
+    """The resctrl groups of this executor's tasks. Methods block and raise OSError."""
 
     def __init__(self, mount: Mount) -> None:
         self._root = mount.folder
@@ -32,7 +32,7 @@ class Resctrl:
         remove_abandoned(self._root)
 
     def set_defaults(self, defaults: Schemata) -> None:
-        """Until `close`, on all that is in no group."""
+        """Apply these limits to every process that is in no resctrl group, until `close`."""
         current = _read(self._root)
         _write(self._root, defaults)
         self._first_defaults = {key: current[key] for key in defaults}
@@ -59,7 +59,7 @@ class Resctrl:
         return Layout(group_of, {name: _read(self._folder(name)) for name in group_of.values()})
 
     def plan(self, asked: Mapping[str, Rdt]) -> Layout:
-        """Changes nothing. Raises ValueError."""
+        """Return the groups that the requests need, without creating them. Raises ValueError."""
         group_of = self._group_of | {task: rdt.name or task for task, rdt in asked.items()}
         wanted: dict[str, Schemata] = {name: {} for name in group_of.values()}
         for task, rdt in asked.items():
@@ -72,7 +72,7 @@ class Resctrl:
         return Layout(group_of, wanted)
 
     def apply(self, layout: Layout, threads_of: Callable[[str], list[int]]) -> None:
-        # First, to free their CLOSids. Their threads fall back to the root group.
+        # Remove unused groups first, to free their CLOSids. Their threads return to the root group.
         for folder in set(self._groups()) - set(map(self._folder, layout.schemata)):
             if folder.name.startswith(self._prefix):
                 kernel_files.remove_group(folder)
@@ -99,7 +99,7 @@ def _read(folder: Path) -> Schemata:
 
 
 def _write(folder: Path, wanted: Schemata) -> None:
-    """The kernel keeps the domains that a line leaves out."""
+    """Write the values that differ to a group's schemata file. The kernel keeps the others."""
     changes = dict(wanted.items() - _read(folder).items())
     for resource in (L3, MB):
         if line := schemata.line_of(resource, changes):

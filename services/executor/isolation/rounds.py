@@ -1,4 +1,4 @@
-"""The tasks of a host, and the rounds in which an allocator divides the host among them."""
+"""Tracks a host's tasks, and runs the rounds in which an allocator divides the host among them."""
 
 import contextlib
 import logging
@@ -28,15 +28,15 @@ log = logging.getLogger(__name__)
 
 
 class Rounds:
-    """Its methods block, and must be called one at a time."""
+    """Calls the allocator and applies its answers. Methods block, and must not overlap."""
 
     def __init__(self, options: Isolation, root: Path) -> None:
-        """Raises InputError."""
+        """Read the host's topology and load the allocator. Raises InputError for a bad option."""
         self.tasks: dict[str, Task] = {}
-        # Of the latest round.
-        self.complaint = ""
+        # The error and the metrics of the latest round.
+        self.error = ""
         self.metrics: Sequence[Metric] = ()
-        self._complained_at = -float(_QUIET_SECONDS)
+        self._failed_at = -float(_QUIET_SECONDS)
         self._root = root
         self._name = options.allocator or CORES
         self._resctrl = next(map(Resctrl, mounts_of("resctrl", root)), None)
@@ -54,7 +54,7 @@ class Rounds:
             self.close = resources.pop_all().close
 
     def admit(self, task: Task) -> None:
-        """Its process can be started once this returns."""
+        """Add a task and run a round for it. Its process can be started once this returns."""
         self.tasks[task.id] = task
         self.run()
         files = task.cgroup.joining_files()
@@ -64,7 +64,7 @@ class Rounds:
         task.phase = "running"
 
     def release(self, task: Task) -> None:
-        """After a last round, as a short task has been in no other since its start."""
+        """Run a last round, so that even a short task is measured, and remove the task's groups."""
         if self.tasks.get(task.id) is task:
             self.run()
             del self.tasks[task.id]
@@ -76,16 +76,19 @@ class Rounds:
             log.warning("A trial's cgroup or RDT group can't be removed: %s", error)
 
     def run(self) -> None:
-        """Whatever goes wrong, tasks keep what they have."""
+        """Run one allocation round.
+
+        If it fails, record the error and leave allocations unchanged.
+        """
         started = time.monotonic()
         try:
             self._decide()
-            self.complaint = ""
+            self.error = ""
         except PluginError as error:
-            self._complain(str(error))
+            self._record_error(str(error))
         except (ValueError, OSError) as error:
             cause = error.strerror if isinstance(error, OSError) and not error.filename else error
-            self._complain(f"a round of the allocator {self._name} was ignored: {cause}")
+            self._record_error(f"a round of the allocator {self._name} was ignored: {cause}")
         instruments.allocation_duration.set(time.monotonic() - started)
 
     def _decide(self) -> None:
@@ -115,12 +118,12 @@ class Rounds:
             allocations["rdt"] = rdt
         task.allocations = allocations
 
-    def _complain(self, complaint: str) -> None:
-        """A fault that lasts, or keeps coming back, is logged once."""
+    def _record_error(self, message: str) -> None:
+        """Record a failed round. An error that lasts, or keeps coming back, is logged only once."""
         instruments.allocation_errors.add(1)
-        if not self.complaint and time.monotonic() - self._complained_at >= _QUIET_SECONDS:
-            log.warning("Trials go on as they are, but %s", complaint)
-        self.complaint, self._complained_at = complaint, time.monotonic()
+        if not self.error and time.monotonic() - self._failed_at >= _QUIET_SECONDS:
+            log.warning("Trials go on as they are, but %s", message)
+        self.error, self._failed_at = message, time.monotonic()
 
     def _limit_root_group(self, options: Isolation, resources: contextlib.ExitStack) -> None:
         defaults: schemata.Schemata = {}

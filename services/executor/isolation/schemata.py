@@ -1,10 +1,10 @@
-"""resctrl's lines for the L3 cache and memory bandwidth, such as L3:0=ff;1=f0 and MB:0=50."""
+"""Parses and checks resctrl's cache and bandwidth lines, such as L3:0=ff;1=f0 and MB:0=50."""
 
 import re
 
 from groningen.allocation import Rdt, RdtSupport
 
-# By resource and domain.
+# Keyed by resource and domain.
 Schemata = dict[tuple[str, int], int]
 
 L3, MB = "L3", "MB"
@@ -13,7 +13,7 @@ _EXAMPLES = {L3: "L3:0=ff;1=f0", MB: "MB:0=20;1=100"}
 
 
 def parse(text: str) -> Schemata:
-    """Of lines that are known to be sound. Those of other resources are left out."""
+    """Parse schemata lines that are known to be well formed, ignoring all but L3 and MB."""
     found = {}
     for line in text.replace(" ", "").splitlines():
         resource, _, entries = line.partition(":")
@@ -33,7 +33,7 @@ def line_of(resource: str, schemata: Schemata) -> str:
 
 
 def checked(rdt: Rdt, support: RdtSupport | None) -> Schemata:
-    """As the kernel would store it. Raises ValueError, which names the line."""
+    """Return the lines' values as the kernel would round them. Raises ValueError if invalid."""
     schemata = {}
     for resource, line in ((L3, rdt.l3), (MB, rdt.mb)):
         if not line:
@@ -64,9 +64,9 @@ def _checked_mask(mask: int, support: RdtSupport) -> int:
     if "0" in bits and not support.sparse_masks:
         raise ValueError(f"the bits of the mask {mask:x} are not contiguous")
     # The kernel counts only the lowest run of bits.
-    if len(bits.rpartition("0")[2]) < (least := support.min_cbm_bits):
+    if len(bits.rpartition("0")[2]) < (minimum := support.min_cbm_bits):
         where = " in its lowest run" if "0" in bits else ""
-        raise ValueError(f"the mask {mask:x} has fewer than {least} bits{where}")
+        raise ValueError(f"the mask {mask:x} has fewer than {minimum} bits{where}")
     return mask
 
 

@@ -1,5 +1,3 @@
-"""A trial, as the allocation loop keeps it."""
-
 import contextlib
 from dataclasses import dataclass, field
 from typing import Literal
@@ -21,10 +19,10 @@ class Task:
     meter: Meter
     phase: Literal["starting", "running", "ended"] = "starting"
     confinement: Confinement = field(default_factory=Confinement)
-    # As last read back.
+    # The values last read back from the kernel.
     allocations: Allocations = field(default_factory=lambda: Allocations())
     anomaly: Anomaly | None = None
-    # Once it has ended: its memory limit, if the kernel killed a process of it there.
+    # The memory limit, if the kernel killed one of the task's processes for reaching it.
     fatal_limit_bytes: int | None = None
 
     @property
@@ -47,7 +45,7 @@ class Task:
         )
 
     def note(self, anomaly: Anomaly | None) -> None:
-        """That of the latest round."""
+        """Record the latest round's anomaly, unless a final one has been recorded already."""
         if self.anomaly is None or self.anomaly.is_provisional:
             self.anomaly = anomaly
 

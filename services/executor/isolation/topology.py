@@ -1,4 +1,4 @@
-"""The host's CPUs and NUMA nodes. `root` stands for /."""
+"""Reads the host's CPUs and NUMA nodes from /sys and /proc. `root` stands for /."""
 
 import os
 import re
@@ -32,7 +32,8 @@ def read_platform(root: Path, usable: Collection[int]) -> Platform:
 
 
 def cpu_times(root: Path) -> dict[int, CpuTime]:
-    """Interrupts are left out, as a task's own network traffic causes them too."""
+    """Return each CPU's busy and stolen time since boot."""
+    # Interrupt time is left out, since a task's own network traffic causes interrupts too.
     times = {}
     for number, rest in re.findall(r"^cpu(\d+) (.*)", read(root / "proc/stat"), re.M):
         user, nice, system, _, _, _, _, steal = map(int, rest.split()[:8])

@@ -1,4 +1,4 @@
-"""Condenses one stream of a run's output, in bounded memory and without holding the run up."""
+"""Condenses one stream of a run's output to a digest, in bounded memory and without slowing it."""
 
 import collections
 import re
@@ -9,22 +9,22 @@ from groningen.hotspot.probing.environment import redact
 from groningen.launcher.relay import OUT_OF_DIRECT_MEMORY
 from groningen.masking import known
 from groningen.masking.texts import is_distinctive, secrets_in_text
-from groningen.services.executor.output.jvm_lines import is_from_the_jvm, without_the_jvm
+from groningen.services.executor.output.jvm_lines import is_jvm_line, without_jvm_text
 from groningen.services.executor.output.volatile import without_volatile
 from groningen.v1.work_pb2 import LineTemplate, OutputDigest
 
-# An output within these bounds is read whole. Of a longer one, only the two ends are.
+# An output within these bounds is analysed whole. For a longer one, only its two ends are.
 MAX_LINE_COUNT = 5000
 MAX_BYTES = 1 << 19
 _MAX_TEMPLATE_COUNT = 1000
-# Summing up each line of a still longer one would slow its writer, so its size stands for the sum.
+# Beyond this, checksumming each line would slow the writer, so the size replaces the checksum.
 _MAX_SUMMED_BYTES = 1 << 24
 _END_LINE_COUNT = 100
 # The templates of this many lines at each end keep an example.
 _EXAMPLE_LINE_COUNT = 15
 _EXAMPLE_LENGTH = 200
 _QUOTED_LENGTH = 300
-# A line that has more numbers than this has them added up in turn.
+# A line with more numbers than this wraps around, so that several share a checksum.
 _PLACE_COUNT = 16
 _PIECE_BYTES = 1 << 17
 
@@ -51,7 +51,6 @@ class OutputReader:
 
     @property
     def uncaught_exceptions(self) -> dict[str, str]:
-        """Give, by class, the first line that reports each."""
         return {name: _quoted(line) for name, line in self._exception_lines.items()}
 
     @property
@@ -73,15 +72,15 @@ class OutputReader:
         self._take(lines)
 
     def digest(self) -> OutputDigest:
-        """Return the digest, once the stream has ended."""
+        """Return the digest of the whole output. Call this after the stream has ended."""
         if self._unfinished:
             self.feed(b"\n")
         if any(b"PRIVATE KEY" in line for line in (*self._head, *self._tail)):
-            # Lines are masked one by one, and those of a key don't show what they are.
+            # Lines are masked one by one, and a key's inner lines can't be recognised alone.
             whole = _text(b"\n".join([*self._head, *self._tail]))
             known.learn(filter(is_distinctive, secrets_in_text(whole)))
         if any(b"\0" in line for line in self._head):
-            # An archive or an image may hold the time of day, but keeps its size.
+            # Compare binary output by size, since an archive or an image may embed the time.
             return OutputDigest(templates=_templates([f"{self._byte_count} bytes of binary data"]))
         if len(self._head) == self._line_count:
             templates = _templates(lines := _program_lines(self._head))
@@ -115,8 +114,8 @@ class OutputReader:
         texts = [_text(line) for line in ends if line not in echoes]
         byte_count = self._byte_count - sum(len(line) + 1 for line in echoes)
         checksum = (self._checksum - sum(map(zlib.crc32, echoes))) % (1 << 64)
-        # The JVM's own lines are taken to go on between the ends too.
-        has_jvm_lines = any(map(is_from_the_jvm, texts))
+        # If the ends have lines from the JVM, assume that the middle has some too.
+        has_jvm_lines = any(map(is_jvm_line, texts))
         return OutputDigest(
             partial=True,
             templates=_templates(_program_lines(ends)),
@@ -127,8 +126,10 @@ class OutputReader:
 
 
 def _volatile_words(lines: Iterable[str]) -> list[str]:
-    """List the words that a comparison leaves out."""
-    found = ({*line.split()} - {*without_volatile(without_the_jvm(line)).split()} for line in lines)
+    """List the words that are ignored when outputs are compared, such as times and dates."""
+    found = (
+        {*line.split()} - {*without_volatile(without_jvm_text(line)).split()} for line in lines
+    )
     return sorted(set().union(*found))
 
 
@@ -141,17 +142,17 @@ def _text(line: bytes) -> str:
 
 
 def _quoted(line: bytes) -> str:
-    """Cut it only once it is masked, as a part of a secret wouldn't be recognised."""
+    """Mask a line's secrets and then shorten it, since a cut secret wouldn't be recognised."""
     return redact(_text(line))[:_QUOTED_LENGTH] if line else ""
 
 
 def _program_lines(lines: Iterable[bytes]) -> list[str]:
-    """Leave out blank lines and the JVM's own. Of a progress bar, only the last state counts."""
+    """Return the program's own non-blank lines, with only the last state of a progress bar."""
     texts = (_text(line.rstrip(b"\r").rpartition(b"\r")[2]) for line in lines)
     kept = []
     for text in filter(str.strip, texts):
-        # What is left of a report on the JVM may be a mere prefix, which comes with each collector.
-        rest = without_the_jvm(text)
+        # Drop a line about the JVM if only a prefix is left, as it is repeated for each collector.
+        rest = without_jvm_text(text)
         if rest == text or _DIGIT.search(without_volatile(rest)) or _TROUBLE.search(rest):
             kept.append(rest)
     return kept
@@ -161,7 +162,7 @@ def _templates(lines: Sequence[str]) -> list[LineTemplate]:
     templates: dict[str, LineTemplate] = {}
     first_numbers: dict[str, list[str]] = {}
     for index, line in enumerate(lines):
-        words, numbers = _parted(without_volatile(line))
+        words, numbers = _split_numbers(without_volatile(line))
         if (template := templates.get(words)) is None:
             first_numbers[words] = numbers
             template = templates[words] = LineTemplate(
@@ -183,7 +184,7 @@ def _templates(lines: Sequence[str]) -> list[LineTemplate]:
     return list(templates.values())
 
 
-def _parted(line: str) -> tuple[str, list[str]]:
+def _split_numbers(line: str) -> tuple[str, list[str]]:
     """Return the line with a NUL for each word that has a digit in it, and those words."""
     numbers: list[str] = []
 

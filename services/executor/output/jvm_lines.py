@@ -1,9 +1,9 @@
-"""Takes out of a line of output what changes with the JVM's flags, whatever the program does."""
+"""Removes the parts of an output line that change with the JVM's flags, not the program's work."""
 
 import re
 
-# The start of a line shows whose it is.
-_TELLING_LENGTH = 300
+# Only this much of a line's start is searched to tell who printed it.
+_PREFIX_LENGTH = 300
 # The echo of a variable, warnings, and the JVM's log in either format.
 _FROM_THE_JVM = re.compile(
     r"^(?:NOTE: )?Picked up \w+:|^(?:OpenJDK|Java HotSpot)\S* .*VM warning"
@@ -20,16 +20,15 @@ _FIELD = re.compile(r"[^,;|]*[,;|]")
 _OF_THE_JVM = re.compile(r"gc|collect|heap|pool|jvm|java|arg|opt|flag|-D", re.IGNORECASE)
 
 
-def is_from_the_jvm(line: str) -> bool:
-    """Tell whether the JVM printed the line, and not the program."""
-    return bool(_FROM_THE_JVM.search(line, 0, _TELLING_LENGTH))
+def is_jvm_line(line: str) -> bool:
+    return bool(_FROM_THE_JVM.search(line, 0, _PREFIX_LENGTH))
 
 
-def without_the_jvm(line: str) -> str:
-    """Return the line, or if it speaks of the JVM, only the other fields that come before that."""
-    if is_from_the_jvm(line):
+def without_jvm_text(line: str) -> str:
+    """Return only the fields of the line that come before any mention of the JVM or its flags."""
+    if is_jvm_line(line):
         return ""
-    if not (mention := _MENTION.search(line, 0, _TELLING_LENGTH)):
+    if not (mention := _MENTION.search(line, 0, _PREFIX_LENGTH)):
         return line
     fields = _FIELD.findall(line, 0, mention.start())
     return "".join(field for field in fields if not _OF_THE_JVM.search(field))

@@ -1,7 +1,7 @@
-"""Takes out of a line of output what may change though the work stays the same.
+"""Removes the parts of an output line that may change although the work stays the same.
 
-Whatever differs between the baseline's runs is ignored anyway. These patterns are for what can be
-equal in three quick runs by chance, like the minute.
+Whatever differs between the baseline's runs is ignored anyway. These patterns cover what can be
+equal in three quick runs by chance, such as the current minute.
 """
 
 import re
@@ -42,7 +42,7 @@ _VOLATILE = re.compile(
     ),
     re.IGNORECASE,
 )
-# A number with no unit, after a name that gives it one.
+# Matches a number that has no unit, after a label such as "elapsed" or "heap".
 _LABELLED = re.compile(
     rf"((?:time|elapsed|took|duration|latency|speed|throughput|\beta|(?!min\W){_TIME_UNIT}"
     r"|(?<!error )(?<!failure )(?<!hit )(?<!success )\brate|(?<![a-z])ms|(?-i:Ms)"

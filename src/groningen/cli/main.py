@@ -88,7 +88,7 @@ def _status_of_command() -> int:
     except MemoryError:
         return _failed("out of memory; allow this process more, or give it less input")
     except OSError as error:
-        if not disk.lacks_room(error):
+        if not disk.is_disk_full_error(error):
             raise
         return _failed(disk.cause_of(error))
     return 0

@@ -1,5 +1,3 @@
-"""Writes events as CSV, one row each."""
-
 import csv
 import math
 from collections.abc import Iterable
@@ -16,8 +14,6 @@ HEADER_START = b"run,gc_id,time,kind,"
 
 
 class EventCsv:
-    """Takes batches of events, and writes the header before the first."""
-
     def __init__(self, file: TextIO) -> None:
         self._writer = csv.writer(file, lineterminator="\n")
         self._has_header = False
@@ -63,7 +59,7 @@ def _format_columns(events: Events) -> dict[str, list[str]]:
 
 
 def _numbers(column: Floats) -> list[str]:
-    """To the nanosecond, without an exponent or trailing zeros."""
+    """Format each number to at most nine decimals, without an exponent. NaN becomes ""."""
     return [
         "" if math.isnan(value) else f"{value:.9f}".rstrip("0").rstrip(".")
         for value in column.tolist()

@@ -1,5 +1,3 @@
-"""Events as protobuf messages, for callers with no numpy."""
-
 import math
 from collections.abc import Iterable, Iterator
 

@@ -22,7 +22,7 @@ _ROW_COLUMNS = ("phase_event", "age_event")
 
 
 class Kind(enum.IntEnum):
-    """The sort of an event, in the same words for every collector. Pauses come first."""
+    """The kind of a GC event, named alike for every collector. The pauses come first."""
 
     YOUNG = 0
     MIXED = 1
@@ -41,8 +41,6 @@ class Kind(enum.IntEnum):
 
 
 class Flag(enum.IntFlag):
-    """What else is true of an event."""
-
     STARTS_MARKING = enum.auto()
     EVACUATION_FAILURE = enum.auto()
     PROMOTION_FAILURE = enum.auto()
@@ -113,16 +111,14 @@ class Events:
 
     @property
     def is_pause(self) -> NDArray[np.bool_]:
-        """A mask of the stop-the-world pauses."""
         return self.kind <= Kind.OTHER_PAUSE
 
     def columns(self) -> dict[str, NDArray[Any]]:
-        """Every array, by its name."""
         return {name: column for name, column in vars(self).items() if name != "texts"}
 
     @classmethod
     def concatenate(cls, parts: Sequence["Events"]) -> Self:
-        """Joins events, which may come from different logs."""
+        """Join batches of events into one. They may come from different logs."""
         if not parts:
             return cls(texts=[], **_gclog.Parser(keep_events=False).take_columns())
         numbers: dict[str, int] = {}
@@ -141,7 +137,7 @@ class Events:
         return cls(texts=list(numbers), **joined)
 
     def to_bytes(self) -> bytes:
-        """A version mark, then one Zstandard frame: a line of JSON and the columns' bytes."""
+        """Serialize the events as a version mark and a Zstandard frame of JSON and arrays."""
         # Most logs leave many figures out altogether, and those columns needn't be stored.
         stored = {
             name: column
@@ -155,7 +151,10 @@ class Events:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        """Reverses `to_bytes`. Raises `InputError` if `data` is damaged or of another version."""
+        """Deserialize `to_bytes` output.
+
+        Raises `InputError` if it is damaged or of another version.
+        """
         if not data.startswith(_MAGIC):
             raise InputError("These are not GC events in the form that this version stores.")
         try:

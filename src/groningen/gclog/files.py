@@ -1,4 +1,4 @@
-"""Reads whole logs: one file, or a rotated set in any order."""
+"""Reads whole GC logs: one file, or a rotated set in any order."""
 
 import contextlib
 from collections.abc import Callable, Sequence
@@ -25,10 +25,10 @@ def summarize_files(
     on_events: Callable[[Events], None] | None = None,
     on_progress: Callable[[int, int | None], None] | None = None,
 ) -> GcSummary:
-    """The figures and findings of the log in `paths`, where `-` is standard input.
+    """Parse the GC log in `paths` and return its figures and findings. `-` is standard input.
 
     `on_events` gets the events, a batch at a time. `on_progress` gets the bytes read so far and
-    their total, which is None for a pipe. Raises `InputError` if a file can't be read, is no
+    their total, which is None for a pipe. Raises `InputError` if a file can't be read, isn't a
     HotSpot GC log, or mixes the lines of several JVMs.
     """
     parser = _gclog.Parser(keep_events=on_events is not None)
@@ -63,7 +63,7 @@ def summarize_files(
 
 
 def read_events(paths: Sequence[Path | str]) -> Events:
-    """Every event of the log in `paths`, in memory at once."""
+    """Return every event of the GC log in `paths`, all in memory at once."""
     batches: list[Events] = []
     summarize_files(paths, on_events=batches.append)
     return Events.concatenate(batches)

@@ -1,5 +1,3 @@
-"""Says in plain words what the figures of a log mean for its owner."""
-
 from collections.abc import Iterator
 
 from groningen.gclog.live_set import peak_live_set
@@ -21,7 +19,7 @@ _Findings = Iterator[tuple[str, str]]
 
 
 def find_problems(summary: GcSummary) -> list[GcFinding]:
-    """The findings, with doubts about the log itself first, since they qualify the rest."""
+    """Return the problems that the summary shows, starting with any defects of the log itself."""
     checks = (_check_log, _check_collections, _check_heap, _check_stalls, _check_pauses)
     return [GcFinding(code=code, message=text) for check in checks for code, text in check(summary)]
 

@@ -1,5 +1,3 @@
-"""Parses a GC log that arrives in chunks."""
-
 from google.protobuf import json_format
 
 from groningen import _gclog
@@ -8,26 +6,27 @@ from groningen.v1.gc_pb2 import GcSummary
 
 
 class LogParser:
-    """Reads one log in bounded memory. No content makes it raise. Use it from one thread at a time.
+    """Parses one GC log incrementally, in bounded memory. It isn't thread-safe.
 
-    The last few events are held back until later lines or `finish` show that they are complete.
+    No content makes it raise. The last few events are held back until later lines or `finish` show
+    that they are complete.
     """
 
     def __init__(self) -> None:
         self._parser = _gclog.Parser(keep_events=True)
 
     def feed(self, chunk: bytes) -> Events:
-        """Reads `chunk`, which may end anywhere, without the GIL. Returns the new events."""
+        """Parse `chunk`, which may end anywhere, and return the new events. Releases the GIL."""
         self._parser.feed(chunk)
         return take_events(self._parser)
 
     def finish(self) -> Events:
-        """Ends the log, and returns the events that were held back."""
+        """End the log, and return the events that were held back."""
         self._parser.finish()
         return take_events(self._parser)
 
     def summary(self) -> GcSummary:
-        """The figures of the log, complete after `finish`."""
+        """Return the figures of the log so far. They are complete after `finish`."""
         return read_summary(self._parser)
 
 

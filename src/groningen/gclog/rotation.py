@@ -1,7 +1,8 @@
-"""Puts the files of a rotated set in order.
+"""Sorts the files of a rotated GC log by time.
 
-Names say nothing, since a JVM reuses them in a ring. Dates do. Uptimes and GC numbers start again
-with each JVM, so without dates a file follows the one whose end is nearest before its start.
+File names don't help, since a JVM reuses them in a ring, so dates are used if the log has them.
+Uptimes and GC numbers restart with each JVM, so without dates a file is put after the one whose end
+is nearest before its start.
 """
 
 import dataclasses
@@ -32,11 +33,12 @@ class _Stretch:
 
 
 def in_time_order(sources: list[Source], on_chunk: Callable[[], None]) -> list[Source]:
-    """It may read for long, since a gzip file's end is reached only through all of it."""
+    """Return the files in the order in which they were written."""
+    # This can be slow, since finding a gzip file's end means reading all of it.
     if len(sources) == 1:
         return sources
     known = {source: _first_positions(source) for source in sources}
-    # The kind of position that most of the files have decides.
+    # Sort by the kind of position that most of the files have.
     fields = sorted(_POSITIONS, key=lambda field: -sum(field in each for each in known.values()))
     ordered = sorted(sources, key=lambda s: ([known[s].get(f, math.inf) for f in fields], s.name))
     field = fields[0]
@@ -51,7 +53,7 @@ def in_time_order(sources: list[Source], on_chunk: Callable[[], None]) -> list[S
 
 
 def _chain(stretches: list[_Stretch], field: str) -> list[list[_Stretch]]:
-    """The files of each JVM. The closest joints are made first."""
+    """Group the files into one ordered list for each JVM, joining the closest pairs first."""
     joints = [pair for pair in itertools.permutations(stretches, 2) if _may_join(*pair, field)]
     chains = {stretch: [stretch] for stretch in stretches}
     for earlier, later in sorted(joints, key=lambda pair: abs(pair[1].first - pair[0].last)):
@@ -64,8 +66,8 @@ def _chain(stretches: list[_Stretch], field: str) -> list[list[_Stretch]]:
 
 def _may_join(earlier: _Stretch, later: _Stretch, field: str) -> bool:
     gap = later.first - earlier.last
-    # A wide gap is a missing file, unless the file behind it was finished long before the other.
-    # Copying resets these times, so they never overrule a close joint.
+    # A wide gap means a missing file, unless the later file was last modified long before the
+    # earlier one. Copying resets modification times, so they never overrule a small gap.
     margin = abs(earlier.last - earlier.first) / 2
     age = earlier.source.modified_seconds - later.source.modified_seconds
     is_of_older_jvm = field == _UPTIME and 0 < margin < min(gap, age)
@@ -78,7 +80,7 @@ def _measure(source: Source, field: str, fallback: float, on_chunk: Callable[[],
 
 
 def _marks(text: bytes, field: str) -> list[float]:
-    """The uptimes at which the events in `text` ended, or the numbers of its collections."""
+    """Return the uptimes at which the events in `text` ended, or its collections' numbers."""
     events = take_events(_parse(text, keep_events=True))
     if field == _GC_ID:
         # Later events of a concurrent cycle have an older number.

@@ -1,4 +1,4 @@
-"""Opens logs as people hand them over: plain or gzipped, in a file or through a pipe."""
+"""Opens GC logs that are plain or gzipped, in a file or a pipe."""
 
 import codecs
 import collections
@@ -32,7 +32,7 @@ _OTHER_ARCHIVES = {
 
 
 class Source:
-    """One open log. `head` is its first chunk of text, and `chunks` all of them."""
+    """One open log file. `head` holds its first chunk of text, and `chunks` yields every chunk."""
 
     def __init__(self, path: Path, open_files: contextlib.ExitStack) -> None:
         self.name = "standard input" if path == STANDARD_INPUT else str(path)
@@ -55,7 +55,7 @@ class Source:
         return len(self.head) < _CHUNK_BYTES and not self.head.strip(codecs.BOM_UTF8 + b" \t\r\n")
 
     def chunks(self) -> Iterator[tuple[bytes, int]]:
-        """Each chunk, with the number of bytes of the file that have been read by then."""
+        """Yield each chunk of text, with the number of bytes of the file read so far."""
         piped = 0
         with self._explaining_errors():
             rest = iter(lambda: self._text.read(_CHUNK_BYTES), b"")
@@ -64,7 +64,7 @@ class Source:
                 yield chunk, piped if self.size is None else self._file.tell()
 
     def read_tail(self, on_chunk: Callable[[], None]) -> bytes:
-        """Its last lines, without disturbing `chunks`. Those of a long pipe can't be had."""
+        """Return the log's last lines without disturbing `chunks`, or b"" for a long pipe."""
         if len(self.head) < _CHUNK_BYTES:
             return self.head
         if self.size is None or self._path == STANDARD_INPUT:

@@ -1,5 +1,3 @@
-"""Thins any number of events to what a chart can show, and keeps every extreme."""
-
 import math
 from typing import Any
 
@@ -9,7 +7,7 @@ from numpy.typing import NDArray
 from groningen.gclog.events import Events, Floats, Kind
 from groningen.v1.gc_pb2 import GcTimeline
 
-# Of a log that is sent to a console.
+# The size limit of a log that is uploaded to a console.
 MAX_UPLOAD_BYTES = 256 << 20
 
 _MAX_UNTHINNED = 3000
@@ -23,7 +21,7 @@ Columns = dict[str, NDArray[Any]]
 
 
 class Timeline:
-    """Takes batches in the log's order, in bounded memory."""
+    """Collects batches of GC events, in the log's order, into a thinned chart in bounded memory."""
 
     def __init__(self, start_seconds: float = 0.0, end_seconds: float = math.inf) -> None:
         self._start, self._end = start_seconds, end_seconds
@@ -48,7 +46,7 @@ class Timeline:
         self._event_count += len(rows)
         self._gathered_count += len(rows)
         if self._gathered_count > _MAX_GATHERED:
-            # Finely, as the stretches of the whole log aren't known yet.
+            # Use finer intervals for now, since the length of the whole log isn't known yet.
             self._parts, self._gathered_count = [_thinned(self._parts, 5 * _STRETCH_COUNT)], 0
 
     def message(self) -> GcTimeline:
@@ -70,7 +68,7 @@ class Timeline:
         return timeline
 
     def _times(self, events: Events, rows: NDArray[np.intp]) -> Floats:
-        """Each run takes up where the one before it ended."""
+        """Return the rows' start times, shifted so that each JVM run follows the previous one."""
         times, runs = events.start_seconds[rows], events.run[rows]
         if self._run < 0:
             self._run, self._is_untimed = int(runs[0]), bool(np.isnan(times).all())
@@ -105,7 +103,7 @@ def _thinned(parts: list[Columns], stretch_count: int) -> Columns:
 
 
 def _highest(values: Floats, groups: NDArray[np.intp]) -> NDArray[np.intp]:
-    """For each group that has a value, one row with its highest."""
+    """Return the index of the highest value in each group that has a value."""
     peaks = np.full(groups.max() + 1, -np.inf)
     np.maximum.at(peaks, groups, np.nan_to_num(values, nan=-np.inf))
     rows = np.flatnonzero(values == peaks[groups])

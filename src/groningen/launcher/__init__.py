@@ -1,1 +1,1 @@
-"""`groningen launch`, and the files that it shares with the executor. It imports little."""
+"""`groningen launch`, and the files that it shares with the executor. Keep its imports few."""

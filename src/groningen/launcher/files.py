@@ -30,8 +30,8 @@ _CHECKSUM_BYTES = ExperimentArgs(checksum=0).ByteSize()
 _OWNER_ONLY_ACL = struct.pack("<I" + 3 * "HHi", 2, 0x01, 7, -1, 0x04, 0, -1, 0x20, 0, -1)
 
 
-class DamagedError(Exception):
-    """A settings file can't be trusted."""
+class InvalidSettingsError(Exception):
+    """A settings file is unreadable, corrupt or invalid, and must not be applied."""
 
 
 class SubjectFiles:
@@ -40,39 +40,40 @@ class SubjectFiles:
         self.status = Path(f"{settings}.status")
 
     def read_settings(self) -> ExperimentArgs | None:
-        """None if there are none. Raises DamagedError."""
+        """Return the subject's settings, or None if it has no file. Raises InvalidSettingsError."""
         try:
             data = read_file(self.settings)
             args = ExperimentArgs.FromString(data)
         except FileNotFoundError:
             return None
         except OSError as error:
-            raise DamagedError(f"it can't be read: {error.strerror}") from None
+            raise InvalidSettingsError(f"it can't be read: {error.strerror}") from None
         except DecodeError:
-            raise DamagedError("it is damaged") from None
+            raise InvalidSettingsError("it is damaged") from None
         is_whole = args.HasField("checksum") and args.checksum == zlib.crc32(data[_CHECKSUM_BYTES:])
         if not (is_whole and args.HasField("terms")):
             is_the_originals = args.args and not (args.HasField("checksum") or args.flags)
-            raise DamagedError("it has no deadline" if is_the_originals else "it is damaged")
+            raise InvalidSettingsError(
+                "it has no deadline" if is_the_originals else "it is damaged"
+            )
         if not math.isfinite(args.terms.expire_unix_seconds):
-            raise DamagedError("it has no deadline")
+            raise InvalidSettingsError("it has no deadline")
         return args
 
     def write_settings(self, args: ExperimentArgs) -> None:
-        """Write the settings behind their checksum."""
         body = args.SerializeToString()
         checksum = ExperimentArgs(checksum=zlib.crc32(body)).SerializeToString()
         self.write(self.settings, checksum + body)
 
     def expire(self) -> None:
-        """Have the launcher restart the JVM on its own flags at once, if it is on any others."""
+        """Write expired settings, so that the launcher restores the JVM's own flags at once."""
         self.write_settings(ExperimentArgs(terms=LaunchTerms(expire_unix_seconds=1)))
 
     def read_status(self) -> LaunchReport | None:
         return read_report(self.status)
 
     def running(self) -> LaunchReport | None:
-        """Its status, if both the launcher and its command are alive."""
+        """Return the launcher's latest report if the launcher and its command are both alive."""
         try:
             is_recent = time.time() - self.status.stat().st_mtime < _SILENT_SECONDS
         except OSError:
@@ -92,7 +93,7 @@ class SubjectFiles:
         try:
             descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
             with os.fdopen(descriptor, "wb") as file:
-                self._hand_over(descriptor, 0o600)
+                self._set_permissions(descriptor, 0o600)
                 file.write(data)
             temporary.replace(path)
         except OSError:
@@ -100,21 +101,20 @@ class SubjectFiles:
             raise
 
     def make_folder(self, path: Path) -> None:
-        """Make a folder that only its owner may enter.
-
-        Where there are ACLs, a JVM's files in it get such a mode too, whatever its umask.
-        """
+        """Create a folder that only its owner may enter."""
+        # Where ACLs are supported, files that a JVM creates in it are private too, whatever its
+        # umask.
         path.mkdir(0o700)
         descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
         try:
-            self._hand_over(descriptor, 0o700)
+            self._set_permissions(descriptor, 0o700)
             with contextlib.suppress(OSError):
                 os.setxattr(descriptor, "system.posix_acl_default", _OWNER_ONLY_ACL)
         finally:
             os.close(descriptor)
 
-    def _hand_over(self, descriptor: int, mode: int) -> None:
-        """Set a new file's mode. Root gives it to the service's user, who needs it."""
+    def _set_permissions(self, descriptor: int, mode: int) -> None:
+        """Set a new file's mode and, if running as root, give the file to the service's user."""
         os.fchmod(descriptor, mode)
         if os.geteuid() == 0:
             owners = (
@@ -124,7 +124,6 @@ class SubjectFiles:
 
 
 def subject_indexes(directory: Path) -> list[int]:
-    """Of all that have a file there."""
     stems = {path.name.partition(".")[0] for path in directory.iterdir()}
     return sorted(int(stem) for stem in stems if stem.isascii() and stem.isdigit())
 
@@ -154,7 +153,7 @@ def read_report(path: Path) -> LaunchReport | None:
 
 
 def read_file(path: Path) -> bytes:
-    """Read a small file without waiting, even if it is a pipe."""
+    """Read a small file without blocking, even if it is a pipe."""
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     try:
         return os.read(descriptor, _MAX_FILE_BYTES)

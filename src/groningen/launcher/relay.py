@@ -1,5 +1,3 @@
-"""Passes a command's output on unchanged, and notes the failures that it reports."""
-
 import contextlib
 import os
 import re
@@ -7,74 +5,74 @@ import select
 import threading
 import time
 
-# Neither takes an exception's message, which may hold a secret.
+# Neither pattern captures an exception's message, which may hold a secret.
 _UNCAUGHT = re.compile(rb'Exception in thread "([^"\n]{0,500})" ([\w.$]{1,200})(?=[:\r\n])')
 OUT_OF_DIRECT_MEMORY = re.compile(
     rb"(?:OutOfMemoryError: (?:Cannot reserve \d{1,20} bytes of direct|Direct) buffer memory"
     rb"|OutOfDirectMemoryError)"
 )
-# Another may be a request's address.
+# Other thread names are hidden, since they may contain a request's URL.
 _PLAIN_THREAD_NAME = re.compile(rb"[\w .#-]{1,60}")
 _MAX_EXCEPTION_COUNT = 20
 _PIPE_BYTES = 1 << 16
-# Longer than any match, which two reads may split.
+# Reads overlap by more than the longest match, since a match may be split between two.
 _OVERLAP_BYTES = 1 << 10
-_SAYING_SECONDS = 1
+_NOTICE_SECONDS = 1
 _STDOUT, _STDERR = 1, 2
 
 
 class Relay:
-    """Stands between one command and the launcher's own standard output and error.
+    """Copies one command's output to the launcher's own standard output and error, and scans it.
 
-    A terminal is left to the command. Streams that shared a file share a pipe, to keep their order.
+    A terminal isn't intercepted. Streams that shared a file share a pipe, to keep their order.
     """
 
     def __init__(self, earlier: "Relay | None") -> None:
-        """What an `earlier` command's relay still holds is passed on first."""
-        # By class.
+        """Create the pipes. Any output that the `earlier` relay still holds is forwarded first."""
+        # Keyed by the exception's class.
         self.uncaught_exceptions: dict[str, str] = {}
         self.direct_memory_error = ""
-        # By the command's descriptor: the pipe that takes its place.
-        self._inlets: dict[int, int] = {}
+        # The write end of the pipe that replaces each of the command's descriptors.
+        self._write_ends: dict[int, int] = {}
         self._threads: dict[int, threading.Thread] = {}
-        inlet_of_file: dict[tuple[int, int], int] = {}
+        pipe_of_file: dict[tuple[int, int], int] = {}
         for stream, file in _open_streams().items():
-            if file not in inlet_of_file:
-                outlet, inlet_of_file[file] = os.pipe()
+            if file not in pipe_of_file:
+                read_end, pipe_of_file[file] = os.pipe()
                 ahead = earlier._threads.get(stream) if earlier else None
                 self._threads[stream] = threading.Thread(
-                    target=self._copy, args=(outlet, stream, ahead), daemon=True
+                    target=self._copy, args=(read_end, stream, ahead), daemon=True
                 )
-            self._inlets[stream] = inlet_of_file[file]
+            self._write_ends[stream] = pipe_of_file[file]
 
     def redirect(self) -> None:
-        """Make the pipes the standard streams of the forked child that calls this."""
-        for stream, inlet in self._inlets.items():
-            os.dup2(inlet, stream)
+        """Connect standard output and error to the pipes. Call this in the forked child."""
+        for stream, write_end in self._write_ends.items():
+            os.dup2(write_end, stream)
 
     def start(self) -> None:
-        """Begin to copy, once the child has been forked."""
-        for inlet in set(self._inlets.values()):
-            os.close(inlet)
+        """Start copying the output. Call this in the parent, after the fork."""
+        for write_end in set(self._write_ends.values()):
+            os.close(write_end)
         for thread in self._threads.values():
             thread.start()
 
     def drain(self, seconds: float) -> bool:
-        """Wait for an ended command's last output to be passed on, and tell whether it has been."""
+        """Wait for the remaining output to be forwarded, and return whether it was in time."""
         deadline = time.monotonic() + seconds
         for thread in self._threads.values():
             thread.join(max(0, deadline - time.monotonic()))
         return not any(thread.is_alive() for thread in self._threads.values())
 
-    def _copy(self, outlet: int, stream: int, ahead: threading.Thread | None) -> None:
+    def _copy(self, read_end: int, stream: int, ahead: threading.Thread | None) -> None:
         if ahead:
             ahead.join()
         recent = b""
-        while data := os.read(outlet, _PIPE_BYTES):
+        while data := os.read(read_end, _PIPE_BYTES):
             recent = recent[-_OVERLAP_BYTES:] + data
             self._scan(recent)
             _write(stream, data)
-        os.close(outlet)
+        os.close(read_end)
 
     def _scan(self, output: bytes) -> None:
         for thread, name in _UNCAUGHT.findall(output):
@@ -86,16 +84,16 @@ class Relay:
             self.direct_memory_error = match[0].decode()
 
 
-def say(text: str) -> None:
-    """Write a line of the launcher's own, but don't wait long for a reader that has stalled."""
+def print_notice(text: str) -> None:
+    """Print a message to standard error, waiting at most a second for a stalled reader."""
     line = os.fsencode(f"groningen launch: {text}\n")
     writer = threading.Thread(target=_write, args=(_STDERR, line), daemon=True)
     writer.start()
-    writer.join(_SAYING_SECONDS)
+    writer.join(_NOTICE_SECONDS)
 
 
 def _open_streams() -> dict[int, tuple[int, int]]:
-    """Return the device and inode of each output stream that is open and no terminal."""
+    """Return the device and inode of each output stream that is open and isn't a terminal."""
     streams = {}
     for stream in (_STDOUT, _STDERR):
         with contextlib.suppress(OSError):
@@ -106,7 +104,7 @@ def _open_streams() -> dict[int, tuple[int, int]]:
 
 
 def _write(stream: int, data: bytes) -> None:
-    """Write it all, or drop it if the disk is full or the reader has gone, as a JVM would."""
+    """Write all the data. Like a JVM, drop it if the disk is full or the reader has gone."""
     with contextlib.suppress(OSError):
         while data:
             try:

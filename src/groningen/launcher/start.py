@@ -1,5 +1,3 @@
-"""Decides what one start of a managed subject runs."""
-
 import os
 import time
 from collections.abc import Mapping, Sequence
@@ -7,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from groningen.launcher.command_line import applied, flags_of
-from groningen.launcher.files import DamagedError, SubjectFiles, run_folder, start_count
+from groningen.launcher.files import InvalidSettingsError, SubjectFiles, run_folder, start_count
 from groningen.v1.jvm_pb2 import ExperimentArgs, LaunchTerms
 from groningen.v1.launch_pb2 import LaunchReport
 
@@ -17,9 +15,9 @@ class Start:
     command: list[str]
     environment: dict[str, str]
     report: LaunchReport
-    # The trial that the settings file named, even if it was refused.
+    # The trial that the settings file named, even if the settings were refused.
     considered: str = ""
-    # The latest that it has read; None outside a trial.
+    # The trial's terms as last read from the settings file. None outside a trial.
     terms: LaunchTerms | None = None
     run_folder: Path | None = None
 
@@ -27,14 +25,14 @@ class Start:
 def plan_start(
     files: SubjectFiles, command: Sequence[str], environment: Mapping[str, str]
 ) -> Start:
-    """Plan a start on the service's own flags, unless there are settings to trust."""
+    """Return what to run: the command with the settings file's flags if valid, else unchanged."""
     report = LaunchReport(start_id=os.urandom(8).hex(), start_unix_seconds=time.time())
     start = Start(list(command), dict(environment), report)
     try:
         if (args := files.read_settings()) is not None:
             start.considered = args.terms.trial_folder
             start.report.refusal = _apply(start, files, args)
-    except DamagedError as error:
+    except InvalidSettingsError as error:
         start.report.refusal = str(error)
     except OSError as error:
         start.report.refusal = f"its trial's folder can't be written: {error.strerror}"
@@ -46,7 +44,7 @@ def has_expired(args: ExperimentArgs) -> bool:
 
 
 def _apply(start: Start, files: SubjectFiles, args: ExperimentArgs) -> str:
-    """Gives the reason if it doesn't."""
+    """Apply the settings to `start` and return "", or return the reason for refusing them."""
     terms = args.terms
     if has_expired(args):
         return "it has expired"

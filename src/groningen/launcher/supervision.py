@@ -1,4 +1,4 @@
-"""Stays a managed JVM's parent, and puts it back on its own flags with nobody's help."""
+"""Supervises a managed JVM, and restores its own flags even if the executor is gone."""
 
 import contextlib
 import os
@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from groningen.hotspot.options import has_overriding_options, variables_in_use
 from groningen.launcher.files import (
     HEARTBEAT_SECONDS,
-    DamagedError,
+    InvalidSettingsError,
     SubjectFiles,
     is_on_own_flags,
     report_path,
 )
-from groningen.launcher.relay import Relay, say
+from groningen.launcher.relay import Relay, print_notice
 from groningen.launcher.start import Start, has_expired, plan_start
 from groningen.launcher.turn import Turn
 from groningen.processes import keeper, limits
@@ -27,9 +27,10 @@ _AWAITED = _FORWARDED | {signal.SIGCHLD}
 
 
 def supervise(files: SubjectFiles, command: Sequence[str], stop_seconds: float, turn: Turn) -> int:
-    """Gives the command's exit status, which is negative for a signal.
+    """Run the command, restarting it as trials begin and end, and return its final exit status.
 
-    A JVM that fails in a trial is started again from here, lest its supervisor give up on it.
+    The status is negative for a signal. A JVM that fails in a trial is restarted here, so that the
+    service's own supervisor doesn't give up on it.
     """
     keeper.prctl(keeper.PR_SET_CHILD_SUBREAPER, 1)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -39,16 +40,18 @@ def supervise(files: SubjectFiles, command: Sequence[str], stop_seconds: float, 
     while True:
         start = plan_start(files, command, environment)
         if start.report.refusal:
-            say(f"starting on its own flags, and not {files.settings}: {start.report.refusal}")
+            print_notice(
+                f"starting on its own flags, and not {files.settings}: {start.report.refusal}"
+            )
         start.report.allowance.has_overriding_options = has_overriding_options(environment)
         start.report.allowance.option_variables[:] = variables_in_use(environment)
-        # Outside a trial the command has the launcher's own streams, unless output still waits.
+        # Outside a trial the command writes directly, unless earlier output is still queued.
         relay = Relay(relay) if start.run_folder or (relay and not relay.drain(0)) else None
         child = _Child(files, start, relay, stop_seconds, turn)
         reason = child.watch()
         turn.cancel()
         if reason:
-            say(f"restarting, as {reason}")
+            print_notice(f"restarting, as {reason}")
         # A start script may have ended and left its JVM, which would then have no deadline.
         if reason or child.was_told_to_stop or not is_on_own_flags(start.report):
             child.stop()
@@ -79,7 +82,7 @@ class _Child:
         self._pid = _spawn(start, self._relay)
         self._status: int | None = None
         self._is_terminated = False
-        # Until then it is left to end by itself, after a signal.
+        # After a stop signal, the command has until this time to exit by itself.
         self._grace_end = 0.0
         if start.run_folder:
             with contextlib.suppress(OSError, ValueError, LookupError):
@@ -88,11 +91,11 @@ class _Child:
 
     @property
     def was_told_to_stop(self) -> bool:
-        """A hang-up that it has outlived was a reload."""
+        """Return whether a signal asked the command to stop. A SIGHUP it survived doesn't count."""
         return self._is_terminated or time.monotonic() < self._grace_end
 
     def watch(self) -> str:
-        """Until it exits, or there is a reason to restart it."""
+        """Wait until the command exits and return "", or return a reason to restart it."""
         while self._status is None:
             if time.monotonic() >= self._next_report:
                 self._publish()
@@ -102,7 +105,7 @@ class _Child:
         return ""
 
     def stop(self) -> None:
-        """The whole tree, as a start script may not pass a signal on."""
+        """Terminate the whole process tree, since a start script may not forward signals."""
         self._note_stopping()
         deadline = time.monotonic() + self._stop_seconds
         for pid in descendants(os.getpid()):
@@ -121,7 +124,10 @@ class _Child:
         return self._report.exit_status
 
     def flush(self) -> None:
-        """Wait for a slow reader to take the last output. A signal to stop bounds the wait."""
+        """Wait for a slow reader to take the last output.
+
+        After a stop signal the wait is limited.
+        """
         while self._relay and not self._relay.drain(0):
             self._take_signal()
             if self._is_terminated and time.monotonic() >= self._grace_end:
@@ -144,19 +150,20 @@ class _Child:
                     self._status = os.waitstatus_to_exitcode(reaped[1])
 
     def _note_stopping(self) -> None:
-        """Tell the others not to count on it, as a JVM may pass its probe while it shuts down."""
+        """Report that the JVM is stopping, since it may still pass health probes for a while."""
         self._report.stopping = True
         self._publish()
 
     def _reason_to_restart(self) -> str:
-        """A file that is gone or damaged leaves the deadline where it was."""
+        """Return why the JVM should be restarted now, or "" if it shouldn't."""
+        # If the settings file is missing or damaged, the last deadline that was read still applies.
         start = self._start
-        with contextlib.suppress(DamagedError):
+        with contextlib.suppress(InvalidSettingsError):
             if args := self._files.read_settings():
                 is_new = args.terms.trial_folder != start.considered
                 if is_new and args.terms.restart_now and not has_expired(args):
                     return "a trial begins"
-                # Also the next trial's, while the owner's command drains it.
+                # This may be the next trial's file, while the owner's command drains the JVM.
                 if start.terms is not None:
                     start.terms = args.terms
         if start.terms is None or time.time() < start.terms.expire_unix_seconds:
@@ -166,7 +173,7 @@ class _Child:
         return "its trial is over" if not rules or self._turn.has_come(rules) else ""
 
     def _publish(self) -> None:
-        """The service matters more than any report."""
+        """Write the status report, ignoring write errors so that the service keeps running."""
         folder = self._start.run_folder
         if folder:
             self._report.usage.CopyFrom(self._meter.read())
@@ -191,6 +198,6 @@ def _spawn(start: Start, relay: Relay | None) -> int:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _AWAITED)
         keeper.replace_child(start.command, environment)
     except OSError as error:
-        say(f"can't run {start.command[0]}: {error.strerror}")
+        print_notice(f"can't run {start.command[0]}: {error.strerror}")
     finally:
         os._exit(127)

@@ -1,6 +1,6 @@
-"""Waits for a subject's turn to restart, once its deadline has passed.
+"""Waits for a subject's turn to restart, once its trial's deadline has passed.
 
-A process of its own does the probing, so the launcher stays small and goes on passing signals.
+A separate process does the probing, so the launcher stays small and keeps forwarding signals.
 """
 
 import contextlib
@@ -9,7 +9,7 @@ import signal
 import time
 from collections.abc import Sequence
 
-from groningen.launcher.relay import say
+from groningen.launcher.relay import print_notice
 from groningen.processes import keeper
 
 _RETRY_SECONDS = 10
@@ -17,14 +17,14 @@ _RETRY_SECONDS = 10
 
 class Turn:
     def __init__(self, command: Sequence[str]) -> None:
-        """The command reads the rules from its input, and succeeds once it has the permit."""
+        """Take the command that waits. It reads the rules on stdin, and exits 0 with a permit."""
         self._command = list(command)
         self._pid = 0
         self._has_come = False
         self._next_attempt = 0.0
 
     def has_come(self, rules: bytes) -> bool:
-        """Tell whether the subject may restart now, and begin to wait if it doesn't yet."""
+        """Return whether the subject may restart now. If not, start waiting in the background."""
         if not (self._has_come or self._pid) and time.monotonic() >= self._next_attempt:
             self._next_attempt = time.monotonic() + _RETRY_SECONDS
             with contextlib.suppress(OSError):
@@ -32,7 +32,6 @@ class Turn:
         return self._has_come
 
     def note_exit(self, pid: int, status: int) -> None:
-        """Take note of any child that has been reaped."""
         if pid == self._pid:
             self._pid, self._has_come = 0, status == 0
 
@@ -53,6 +52,6 @@ class Turn:
                 signal.pthread_sigmask(signal.SIG_SETMASK, [])
                 keeper.replace_child(self._command, dict(os.environb))
             except OSError as error:
-                say(f"can't wait for its turn to restart: {error.strerror}")
+                print_notice(f"can't wait for its turn to restart: {error.strerror}")
             finally:
                 os._exit(127)

@@ -1,1 +1,1 @@
-"""Which host each block runs on. The scheduler and the simulator both run this."""
+"""Decides which host each block runs on. The scheduler and the simulator share this code."""

@@ -1,4 +1,4 @@
-"""Which hosts meet a constraint just now, and what a block that has no host lacks."""
+"""Checks placement constraints against hosts, and explains why a block has no host."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -9,14 +9,14 @@ from groningen.placement.fleet import Fleet
 from groningen.placement.model import Constraint, Request
 from groningen.placement.pool import Mask, Pool, Requirement, format_amounts
 
-_WORDS = {
+_DESCRIPTIONS = {
     "exclusive": "that runs nothing else",
     "unique": "whose {attribute} none of its pipeline's other blocks has",
     "balanced": "whose {attribute} keeps its pipeline's blocks even",
 }
 
 
-def meeting(rule: Constraint, request: Request, pool: Pool, fleet: Fleet) -> Mask:
+def hosts_meeting(rule: Constraint, request: Request, pool: Pool, fleet: Fleet) -> Mask:
     if rule.kind == "exclusive":
         return pool.is_empty
     values = pool.values(rule.attribute)
@@ -27,46 +27,52 @@ def meeting(rule: Constraint, request: Request, pool: Pool, fleet: Fleet) -> Mas
     counts = Counter(host.attributes.get(rule.attribute, "") for host in siblings)
     taken = list(counts)
     if rule.kind == "balanced":
-        # Only values that it could go to, or it would wait for a count that can never rise.
+        # Count only values on hosts that the block could use. Otherwise it could wait for a count
+        # that can never rise.
         within_reach = set(values[pool.demand(request).suits].tolist()) - {""}
-        most = max((counts[value] for value in within_reach), default=0)
-        taken = [value for value in within_reach if counts[value] == most]
+        highest = max((counts[value] for value in within_reach), default=0)
+        taken = [value for value in within_reach if counts[value] == highest]
         taken *= len(taken) < len(within_reach)
     return ~np.isin(values, [*taken, ""])
 
 
-def lack_of(request: Request, cluster: str, fleet: Fleet) -> str:
-    """Of a block that waits in that cluster's queue, in words that follow "waiting for"."""
+def unmet_need(request: Request, cluster: str, fleet: Fleet) -> str:
+    """Describe the host that a queued block needs, as text that follows "waiting for"."""
     pool = fleet.clusters[cluster].pool
     if not pool.demand(request).is_possible:
-        return impossibility(request, fleet.everywhere) or "a move to another cluster"
-    return _first_unmet([*pool.requirements(request), *_passing(request, pool, fleet)]) or (
-        "an executor that is neither kept free for a larger block nor ruled out by a plug-in"
-    )
+        return impossible_need(request, fleet.all_hosts) or "a move to another cluster"
+    return _first_unmet(
+        [*pool.requirements(request), *_current_requirements(request, pool, fleet)]
+    ) or ("an executor that is neither kept free for a larger block nor ruled out by a plug-in")
 
 
 def has_room(request: Request, pool: Pool, fleet: Fleet) -> bool:
-    return not _first_unmet([("", pool.demand(request).suits), *_passing(request, pool, fleet)])
+    return not _first_unmet(
+        [("", pool.demand(request).suits), *_current_requirements(request, pool, fleet)]
+    )
 
 
-def impossibility(request: Request, pool: Pool) -> str:
-    """What none of its hosts has, even when empty; nothing if one could hold it."""
+def impossible_need(request: Request, pool: Pool) -> str:
+    """Describe a requirement that no host meets even when empty, or return "" if one could."""
     return _first_unmet(pool.requirements(request))
 
 
-def _passing(request: Request, pool: Pool, fleet: Fleet) -> Iterator[Requirement]:
+def _current_requirements(request: Request, pool: Pool, fleet: Fleet) -> Iterator[Requirement]:
     yield "that no other block has to itself", pool.is_open
     for rule in request.constraints:
         if not rule.soft and rule.kind != "equals":
-            words = _WORDS[rule.kind].format(attribute=rule.attribute)
-            yield words, meeting(rule, request, pool, fleet)
+            words = _DESCRIPTIONS[rule.kind].format(attribute=rule.attribute)
+            yield words, hosts_meeting(rule, request, pool, fleet)
     fits = pool.used <= pool.demand(request).room
     for words, mask in zip(format_amounts(request), fits, strict=True):
         yield f"with {words} free", mask
 
 
 def _first_unmet(requirements: Iterable[Requirement]) -> str:
-    """If some hosts do meet it, the earlier ones that ruled those out are named too."""
+    """Describe the first requirement that leaves no eligible host, or return "" if one remains.
+
+    If some hosts do meet that requirement, the earlier ones that ruled them out are named too.
+    """
     met: list[Requirement] = []
     left: Mask | bool = True
     for words, mask in requirements:

@@ -1,4 +1,4 @@
-"""Every cluster's hosts and queue, as a scheduler knows them."""
+"""A scheduler's in-memory view of every cluster's hosts and queue."""
 
 import bisect
 from collections import defaultdict
@@ -10,7 +10,7 @@ import numpy as np
 from groningen.placement.model import Block, Host, Request
 from groningen.placement.pool import Floats, Pool, inverse
 
-# One user's waiting blocks of one shape, oldest first. If one doesn't fit, none does.
+# One user's waiting blocks with the same needs, oldest first. If one doesn't fit, none does.
 Lane = list[Block]
 
 
@@ -23,25 +23,25 @@ class Cluster:
         self.pool = Pool(hosts)
         self.lanes: dict[tuple[str, Request], Lane] = {}
         self.waiting_count = 0
-        # By user: the id of a block that smaller ones have passed for too long. It goes first.
-        self.favoured: dict[str, str] = {}
+        # For each user, the id of a block that smaller ones overtook for too long. It goes first.
+        self.prioritized: dict[str, str] = {}
         self._per_capacity = inverse(self.pool.capacity)
         self._wanted: Floats = np.zeros(3)
 
     @cached_property
     def load(self) -> float:
-        """What runs and waits, as a share of the scarcest resource."""
+        """Return the demand of running and waiting blocks, as a share of the scarcest resource."""
         return float((self._wanted * self._per_capacity).max())
 
     def load_with(self, request: Request, count: int = 1) -> float:
-        wanted = self._wanted + count * self.pool.demand(request).least
+        wanted = self._wanted + count * self.pool.demand(request).min_need
         return float((wanted * self._per_capacity).max())
 
     def enqueue(self, block: Block) -> None:
         request = block.request
         bisect.insort(self.lanes.setdefault((request.user, request.shape), []), block, key=_age)
         self.waiting_count += 1
-        self._want(self.pool.demand(request).least)
+        self._want(self.pool.demand(request).min_need)
 
     def dequeue(self, block: Block) -> None:
         lane = self.lanes[key := (block.request.user, block.request.shape)]
@@ -49,7 +49,7 @@ class Cluster:
         if not lane:
             del self.lanes[key]
         self.waiting_count -= 1
-        self._want(-self.pool.demand(block.request).least)
+        self._want(-self.pool.demand(block.request).min_need)
 
     def start(self, block: Block) -> Floats:
         self._want(need := self.pool.add(block))
@@ -75,8 +75,8 @@ class Fleet:
         for host in self.hosts.values():
             homes[host.cluster].append(host)
         self.clusters = defaultdict(Cluster, {name: Cluster(each) for name, each in homes.items()})
-        vars(self).pop("everywhere", None)
-        # Blocks on hosts that are gone, or that have come back as something else.
+        vars(self).pop("all_hosts", None)
+        # Blocks whose host is gone, or has come back and no longer suits them.
         self.orphans: dict[str, Block] = {}
         capacities = (each.pool.capacity for each in self.clusters.values())
         self._per_capacity = inverse(sum(capacities, np.zeros(3)))
@@ -87,7 +87,7 @@ class Fleet:
             self.put(block)
 
     def put(self, block: Block) -> None:
-        """In place of any with its id."""
+        """Add the block to the fleet, replacing any block with the same id."""
         self.remove(block.id)
         self.blocks[block.id] = block
         if not block.host:
@@ -111,8 +111,8 @@ class Fleet:
                 del self._running[pipeline_id]
 
     @cached_property
-    def everywhere(self) -> Pool:
-        """All hosts, as if empty."""
+    def all_hosts(self) -> Pool:
+        """Return a pool of all clusters' hosts, with nothing running on them."""
         return Pool(list(self.hosts.values()))
 
     def _suits(self, host: Host, request: Request) -> bool:
@@ -120,13 +120,13 @@ class Fleet:
         return bool(pool.demand(request).suits[pool.indexes[host.name]])
 
     def share_of(self, user: str) -> float:
-        """Of the resource that the user has most of. Rounded, so that equal shares are equal."""
+        """Return the largest share of any one resource that the user's running blocks hold."""
+        # The result is rounded, so that equal shares compare equal.
         return round(float((self._used[user] * self._per_capacity).max()), 9)
 
     def hosts_of(self, pipeline_id: str) -> Iterable[Host]:
-        """One for each of its running blocks."""
         return self._running.get(pipeline_id, {}).values()
 
     def could_hold(self, request: Request) -> list[str]:
-        """The clusters that have a host for it, full or not."""
+        """List the clusters that have a host that could run the request if it were empty."""
         return [n for n, each in self.clusters.items() if each.pool.demand(request).is_possible]

@@ -1,4 +1,4 @@
-"""Hosts, and what blocks ask of them. A fitness plug-in is given these."""
+"""The types of placement: hosts, blocks and their requests. Fitness plug-ins receive these."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,15 +15,15 @@ class Host:
     memory_bytes: float
     network_megabits_per_second: float = 0
     attributes: Mapping[str, str] = field(default_factory=dict)
-    # Those whose groups it may run; none for all.
+    # The clusters whose groups this host may run. Empty means all.
     clusters: tuple[str, ...] = ()
     drivers: tuple[str, ...] = ("command",)
-    # A trial that names no number of CPUs takes one of so many equal parts.
+    # A trial that doesn't ask for a number of CPUs takes 1/slot_count of the host.
     slot_count: int = 1
 
     @property
     def cluster(self) -> str:
-        """The one whose queue it serves, so that only one scheduler ever books it."""
+        """Return the one cluster whose queue the host serves, so that one scheduler books it."""
         return self.clusters[0] if self.clusters else ""
 
 
@@ -37,7 +37,10 @@ class Constraint:
 
 @dataclass(frozen=True)
 class Request:
-    """The amounts are of one trial. With 0 CPUs or memory it takes a share of its host's."""
+    """The resources and constraints that a block needs from a host.
+
+    Amounts are per trial. If CPUs or memory are 0, a trial takes a share of the host's.
+    """
 
     cpu_count: float = 0
     memory_bytes: float = 0
@@ -47,7 +50,7 @@ class Request:
     user: str = ""
     pipeline_id: str = ""
     driver: str = "command"
-    # Its group's own, and those that it may move to.
+    # The group's own cluster, and those that the block may move to.
     clusters: frozenset[str] = frozenset([""])
     constraints: tuple[Constraint, ...] = ()
     unsuited_hosts: frozenset[str] = frozenset()
@@ -55,14 +58,14 @@ class Request:
 
     @cached_property
     def shape(self) -> "Request":
-        """Requests of one shape fit the same hosts."""
-        minds_siblings = any(each.kind in ("unique", "balanced") for each in self.constraints)
-        return _one_of_each(
+        """Return a copy with only the fields that decide which hosts the request fits."""
+        is_per_pipeline = any(each.kind in ("unique", "balanced") for each in self.constraints)
+        return _interned(
             cpu_count=self.cpu_count,
             memory_bytes=self.memory_bytes,
             network_megabits_per_second=self.network_megabits_per_second,
             width=self.width,
-            pipeline_id=self.pipeline_id * minds_siblings,
+            pipeline_id=self.pipeline_id * is_per_pipeline,
             driver=self.driver,
             clusters=self.clusters,
             constraints=self.constraints,
@@ -74,18 +77,18 @@ class Request:
         return any(each.kind == "exclusive" and not each.soft for each in self.constraints)
 
 
-# A shape is looked up a dozen times for each block, which is quicker if it is the very same object.
-_one_of_each = lru_cache(4096)(Request)
+# Shapes are interned: each is looked up a dozen times per block, and identity compares faster.
+_interned = lru_cache(4096)(Request)
 
 
 @dataclass(frozen=True)
 class Block:
     id: str
     request: Request
-    # The cluster whose queue it is in, or whose host it has.
+    # The cluster in which the block waits or runs.
     queue: str = ""
-    # In seconds. It stays through moves and reruns, so that those cost no turn.
+    # In seconds. Moves and reruns keep this time, so that the block keeps its place in line.
     queued_at: float = 0
-    # Empty while it waits.
+    # Empty while the block waits.
     host: str = ""
     move_count: int = 0

@@ -1,4 +1,4 @@
-"""An operator's choices on placing and sharing, and the texts that they are written in."""
+"""The operator's settings for placing blocks, and parsers for their command-line options."""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from groningen.config.syntax.durations import parse_duration
 from groningen.errors import InputError, suggestion
 
-# Each one's weights for CPU, memory and network.
+# The weights of CPU, memory and network for each family of calculators.
 _RESOURCES = {
     "cpu": (1, 0, 0),
     "memory": (0, 1, 0),
@@ -14,7 +14,8 @@ _RESOURCES = {
     "cpu-memory": (1 / 2, 1 / 2, 0),
     "all": (1 / 3, 1 / 3, 1 / 3),
 }
-# A fitness is the first, plus the others times each resource's share in use once the block is on.
+# A host's fitness is the first number, plus the other three times the share of CPU, memory and
+# network that would be in use with the block on the host.
 CALCULATORS: dict[str, tuple[float, ...]] = {
     **{f"{name}-packer": (0, *each) for name, each in _RESOURCES.items()},
     **{f"{name}-spreader": (1, *(-w for w in each)) for name, each in _RESOURCES.items()},
@@ -25,11 +26,12 @@ CALCULATORS: dict[str, tuple[float, ...]] = {
 class Policy:
     # Calculators and plug-ins, with weights that sum to 1.
     fitness: tuple[tuple[str, float], ...] = (("cpu-memory-packer", 1.0),)
-    # Scores that end a search, each from so many seconds into it.
+    # Pairs of (score, seconds): after that long, a host with that score ends the search.
     good_enough: tuple[tuple[float, float], ...] = ()
-    # The blocks that may wait in a queue before any is moved; None to move only the stranded.
+    # How many blocks may wait in a queue before any is moved to another cluster. With None, only
+    # blocks that can never run in their cluster are moved.
     share_threshold: int | None = 0
-    # After this a host is kept free for a block whose turn it is.
+    # After a block has waited this long, a host may be kept free for it.
     reserve_after_seconds: float = 60
 
     def enough_after(self, seconds: float) -> float:
@@ -39,7 +41,7 @@ class Policy:
 
 
 def parse_fitness(text: str) -> tuple[tuple[str, float], ...]:
-    """Like cpu-packer=2,mine.py:fitness. Raises InputError."""
+    """Parse text like "cpu-packer=2,mine.py:fitness" into names and weights that sum to 1."""
     weights: dict[str, float] = {}
     for part in text.split(","):
         name, has_weight, weight = part.strip().partition("=")
@@ -51,7 +53,7 @@ def parse_fitness(text: str) -> tuple[tuple[str, float], ...]:
 
 
 def parse_good_enough(text: str) -> tuple[tuple[float, float], ...]:
-    """Like 0.9,0.5@5ms. Raises InputError."""
+    """Parse text like "0.9,0.5@5ms" into scores, each with the seconds after which it applies."""
     rules = []
     for part in text.split(","):
         score, has_time, time = part.strip().partition("@")
@@ -61,10 +63,10 @@ def parse_good_enough(text: str) -> tuple[tuple[float, float], ...]:
     return tuple(rules)
 
 
-def _number(text: str, what: str, most: float) -> float:
+def _number(text: str, what: str, maximum: float) -> float:
     try:
-        if 0 < float(text) <= most:
+        if 0 < float(text) <= maximum:
             return float(text)
     except ValueError:
         pass
-    raise InputError(f"{what} must be above 0 and at most {most:,.0f}, not {text!r}")
+    raise InputError(f"{what} must be above 0 and at most {maximum:,.0f}, not {text!r}")

@@ -1,4 +1,4 @@
-"""One cluster's hosts as arrays, with what runs on them."""
+"""Tracks the capacity and use of one cluster's hosts in numpy arrays."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,10 +13,10 @@ from groningen.sizes import megabytes
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
-# What a host must have, in words that follow "a host", and the hosts that have it.
+# A description that follows "an executor", and a mask of the hosts that match it.
 Requirement = tuple[str, Mask]
 
-# So that three thirds fit.
+# Allows for rounding, so that three thirds of a host fit on it.
 _TOLERANCE = 1 + 1e-9
 _MAX_DEMANDS = 1000
 
@@ -32,12 +32,12 @@ def format_amounts(request: Request) -> tuple[str, str, str]:
 
 @dataclass(frozen=True)
 class Demand:
-    """What one shape of request would take of each host. Rows are CPU, memory and network."""
+    """The resources that a request would take on each host. Rows are CPU, memory and network."""
 
     need: Floats
-    # The most that may be in use on a host for it still to fit.
+    # The most that may already be in use on a host for the request to fit.
     room: Floats
-    # The hosts that could hold it if they were empty.
+    # The hosts that could hold the request if they were empty.
     suits: Mask
 
     @cached_property
@@ -45,9 +45,9 @@ class Demand:
         return bool(self.suits.any())
 
     @cached_property
-    def least(self) -> Floats:
-        least: Floats = self.need[:, self.suits].min(axis=1) if self.is_possible else np.zeros(3)
-        return least
+    def min_need(self) -> Floats:
+        need: Floats = self.need[:, self.suits].min(axis=1) if self.is_possible else np.zeros(3)
+        return need
 
 
 class Pool:
@@ -61,7 +61,7 @@ class Pool:
         self.used: Floats = np.zeros_like(self.total)
         self.running: list[dict[str, Block]] = [{} for _ in hosts]
         self.is_empty: Mask = np.ones(len(hosts), dtype=bool)
-        # False while a block has it to itself, or it is kept free for one.
+        # False while a block has the host to itself, or the host is reserved for a block.
         self.is_open: Mask = np.ones(len(hosts), dtype=bool)
         self._slot_counts = np.array([host.slot_count for host in hosts], dtype=float)
         self._demands: dict[Request, Demand] = {}
@@ -69,7 +69,7 @@ class Pool:
         self._kinds: dict[str | frozenset[str], Mask] = {}
 
     def add(self, block: Block) -> Floats:
-        """Gives what it takes."""
+        """Record the block as running on its host, and return the resources that it takes."""
         index = self.indexes[block.host]
         need = self.demand(block.request).need[:, index]
         self.running[index][block.id] = block
@@ -80,7 +80,7 @@ class Pool:
         return need
 
     def remove(self, block: Block) -> Floats:
-        """Gives what it took."""
+        """Take the block off its host, and return the resources that this frees."""
         index = self.indexes[block.host]
         need, others = self.demand(block.request).need[:, index], self.running[index]
         del others[block.id]
@@ -102,7 +102,7 @@ class Pool:
         return known
 
     def requirements(self, request: Request) -> Iterator[Requirement]:
-        """Those that don't depend on what is running."""
+        """Yield the request's requirements on a host that don't depend on what is running there."""
         names = " or ".join(sorted(request.clusters - {""}))
         yield f"that offers the {request.driver} driver", self._offering(request.driver)
         yield (
@@ -127,7 +127,6 @@ class Pool:
             yield f"with {words}", mask
 
     def values(self, attribute: str) -> NDArray[np.str_]:
-        """Empty for a host that lacks it."""
         if attribute not in self._values:
             values = [host.attributes.get(attribute, "") for host in self.hosts]
             self._values[attribute] = np.array(values, dtype=str)
@@ -168,6 +167,6 @@ class Pool:
 
 
 def inverse(amounts: Floats) -> Floats:
-    """With 0 for what there is none of, so that its share in use is 0."""
+    """Return 1/x for each amount, or 0 where the amount is 0."""
     inverted: Floats = np.divide(1, amounts, out=np.zeros_like(amounts), where=amounts > 0)
     return inverted

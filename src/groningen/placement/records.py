@@ -1,5 +1,3 @@
-"""The store's records, as hosts and blocks."""
-
 from groningen.placement.model import Block, Constraint, Host, Request
 from groningen.v1 import fleet_pb2 as pb
 from groningen.v1.replica_pb2 import Replica

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from groningen.placement.constraints import meeting
+from groningen.placement.constraints import hosts_meeting
 from groningen.placement.fleet import Fleet
 from groningen.placement.model import Host, Request
 from groningen.placement.policy import CALCULATORS, Policy
@@ -14,12 +14,12 @@ from groningen.placement.pool import Floats, Mask, Pool
 # Takes a plug-in's arguments for each of many hosts, and gives scores from 0 to 1.
 Calculator = Callable[[Sequence[tuple[Request, Host, tuple[Request, ...]]]], Sequence[float]]
 
-# Soft constraints outweigh fitness as in Fenzo, by 0.5 to 0.35.
+# Soft constraints outweigh fitness by 0.5 to 0.35, as in Netflix's Fenzo.
 _SOFT_WEIGHT = 0.5 / 0.85
-# Only a plug-in's 0 rejects a host: a spreader's exact fit is poor, but it fits.
+# A score of 0 rejects a host, which only a plug-in may do. A spreader would give an exact fit 0.
 _MIN_FITNESS = 1e-6
-# A host that is new to a group costs it a run.
-_STAYING_BONUS = 0.1
+# Prefer the group's last host, since moving to a new one costs an extra run.
+_SAME_HOST_BONUS = 0.1
 _FIRST_SPAN = 64
 
 
@@ -45,9 +45,9 @@ class Search:
         soft = []
         for rule in request.constraints:
             if rule.soft:
-                soft.append(meeting(rule, request, pool, fleet))
+                soft.append(hosts_meeting(rule, request, pool, fleet))
             elif rule.kind != "equals":
-                allowed &= meeting(rule, request, pool, fleet)
+                allowed &= hosts_meeting(rule, request, pool, fleet)
         best, best_score = None, 0.0
         for span in self._spans(len(pool.hosts)):
             scores = self._scores(request, pool, span, allowed[span], soft)
@@ -58,7 +58,7 @@ class Search:
         return best
 
     def _spans(self, count: int) -> Iterator[slice]:
-        """Ever longer, as each costs a dozen calls to numpy however short it is."""
+        """Yield slices of the host list that double in length, as each has a fixed cost."""
         start, length = 0, _FIRST_SPAN if self.policy.good_enough else count
         while start < count:
             yield slice(start, start + length)
@@ -67,7 +67,7 @@ class Search:
     def _scores(
         self, request: Request, pool: Pool, span: slice, fits: Mask, soft: Sequence[Mask]
     ) -> Floats:
-        """0 for a host that it can't have."""
+        """Score each host in the span for the request, with 0 for a host that it can't use."""
         demand, used = pool.demand(request), pool.used[:, span]
         for row in range(3 if request.network_megabits_per_second else 2):
             fits &= used[row] <= demand.room[row, span]
@@ -86,7 +86,7 @@ class Search:
             scores *= 1 - _SOFT_WEIGHT
             scores += _SOFT_WEIGHT * np.mean([each[span] for each in soft], axis=0)
         if span.start <= (last := pool.indexes.get(request.last_host, -1)) < span.stop:
-            scores[last - span.start] += _STAYING_BONUS
+            scores[last - span.start] += _SAME_HOST_BONUS
         scores *= fits
         return scores
 

@@ -1,9 +1,9 @@
-"""How quickly the fleet notices things, in seconds. The simulator goes by the same."""
+"""The timeouts and intervals of scheduling, in seconds. The simulator uses the same values."""
 
-# A scheduler that dies is replaced within the sum of the two.
+# A scheduler that dies is replaced within LEASE_SECONDS + RENEWAL_SECONDS.
 LEASE_SECONDS = 1.2
 RENEWAL_SECONDS = 0.3
-# The longest rest between a scheduler's rounds.
+# The longest time between a scheduler's rounds.
 ROUND_SECONDS = 1
 # How long the registry lists a replica after its last heartbeat.
 EXPIRY_SECONDS = 10

@@ -1,1 +1,1 @@
-"""Child processes that can't outlive us, even if we are killed with SIGKILL."""
+"""Runs child processes that can't outlive Groningen, even if it is killed with SIGKILL."""

@@ -1,4 +1,4 @@
-"""The kernel's lists of CPUs and of NUMA nodes, such as 0-3,8."""
+"""Parses and formats the kernel's lists of CPUs and NUMA nodes, such as 0-3,8."""
 
 import itertools
 import re
@@ -8,7 +8,6 @@ _RANGE = re.compile(r"([0-9]{1,5})(?:-([0-9]{1,5}))?")
 
 
 def parse_list(text: str) -> frozenset[int]:
-    """Raises ValueError."""
     numbers: set[int] = set()
     for part in text.split(",") if text.strip() else ():
         match = _RANGE.fullmatch(part.strip())

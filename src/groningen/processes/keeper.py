@@ -36,13 +36,14 @@ def read(path: str) -> bytes:
 
 
 def own_environment() -> dict[bytes, bytes]:
-    """Not os.environ: Python may have added LC_CTYPE to that, changing a JVM's encoding."""
+    """Return the environment exactly as this process received it."""
+    # Python may have added LC_CTYPE to os.environ, which would change a JVM's encoding.
     entries = (entry.partition(b"=") for entry in read("/proc/self/environ").split(b"\0"))
     return {name: value for name, _, value in entries if name}
 
 
 def replace_child(command: list[str], environment: dict[bytes, bytes]) -> None:
-    """In a forked child, which then dies with its parent. Raises OSError."""
+    """Exec the command in a forked child, set to die with its parent. Raises OSError."""
     prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
@@ -62,10 +63,10 @@ def confine(cpus: str, group_files: str, control: int) -> None:
         os._exit(127)
 
 
-def become(command: list[str], control: int) -> None:
+def exec_command(command: list[str], control: int) -> None:
     try:
         os.setpgid(0, 0)
-        # A shell has its background jobs ignore this, and a load command is ended with it.
+        # Shells make background jobs ignore SIGINT, but load commands are stopped with it.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         replace_child(command, own_environment())
     except OSError as error:
@@ -75,7 +76,7 @@ def become(command: list[str], control: int) -> None:
 
 
 def wait_for_exit(child: int, wakeup: int, control: int) -> int | None:
-    """The child's wait status, or None if `control` became readable."""
+    """Wait for the child and return its wait status, or None if `control` becomes readable."""
     while True:
         pid, status = os.waitpid(-1, os.WNOHANG)
         if pid == child:
@@ -87,8 +88,9 @@ def wait_for_exit(child: int, wakeup: int, control: int) -> int | None:
         os.read(wakeup, 4096)
 
 
-def stop_politely(child: int, stop_signal: int, wakeup: int, seconds: float) -> int | None:
-    """Signals the child's whole group, and waits for all: a script may die before its program."""
+def stop_gracefully(child: int, stop_signal: int, wakeup: int, seconds: float) -> int | None:
+    """Signal the child's process group, wait for it to end, and return the child's wait status."""
+    # The whole group is awaited, since a script may die before the program that it started.
     deadline, status = time.monotonic() + seconds, None
     try:
         os.killpg(child, stop_signal)
@@ -122,8 +124,8 @@ def is_jvm(pid: int) -> bool:
         return False
 
 
-def leftovers() -> list[int]:
-    """Reap the children that have ended, and list the others."""
+def running_children() -> list[int]:
+    """Reap the children that have ended, and return the pids of those still running."""
     try:
         while os.waitpid(-1, os.WNOHANG)[0]:
             continue
@@ -133,18 +135,18 @@ def leftovers() -> list[int]:
 
 
 def wait_for_all(pids: set[int], wakeup: int, seconds: float) -> bool:
-    """Tell whether those children have all ended within the time."""
+    """Wait up to `seconds` for the given children to end, and return whether they all did."""
     deadline = time.monotonic() + seconds
-    while pids.intersection(leftovers()):
+    while pids.intersection(running_children()):
         if not select.select([wakeup], [], [], max(0, deadline - time.monotonic()))[0]:
             return False
         os.read(wakeup, 4096)
     return True
 
 
-def stop_leftovers(stop_signal: int, wakeup: int, seconds: float) -> set[int]:
-    """Signal what has left the command's group or outlived the command, and wait for it."""
-    pids = set(leftovers())
+def stop_children(stop_signal: int, wakeup: int, seconds: float) -> set[int]:
+    """Signal the child processes that are still running, wait for them, and return their pids."""
+    pids = set(running_children())
     for pid in pids:
         try:
             os.kill(pid, stop_signal)
@@ -155,7 +157,8 @@ def stop_leftovers(stop_signal: int, wakeup: int, seconds: float) -> set[int]:
 
 
 def kill_descendants() -> set[int]:
-    """As subreaper we inherit each orphan, so killing children until none is left ends all."""
+    """Kill every descendant of this process, and return their pids."""
+    # As a subreaper we inherit each orphan, so it is enough to kill children until none is left.
     killed: set[int] = set()
     try:
         while True:
@@ -193,16 +196,16 @@ def main() -> None:
     if child == 0:
         if sys.argv[4] or sys.argv[5]:
             confine(sys.argv[4], sys.argv[5], control)
-            # Joining a cgroup can take tens of milliseconds, which aren't the command's.
+            # Restart the clock: joining a cgroup can take tens of milliseconds.
             os.write(clock_writer, str(time.monotonic()).encode())
-        become(command, control)
+        exec_command(command, control)
     # A `pkill` that also hits us must not stop us from cleaning up.
-    for polite in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(polite, signal.SIG_IGN)
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
 
     status = wait_for_exit(child, wakeup, control)
     ended = time.monotonic()
-    jvms = set(filter(is_jvm, leftovers())) if status is not None else None
+    jvms = set(filter(is_jvm, running_children())) if status is not None else None
     if jvms and wait_for_all(jvms, wakeup, LINGERING_SECONDS):
         ended = time.monotonic()
     if select.select([clock], [], [], 0)[0]:
@@ -212,9 +215,9 @@ def main() -> None:
         grace_seconds = min(grace_seconds, URGENT_GRACE_SECONDS)
     stop_signal, deadline = int(sys.argv[3]), time.monotonic() + grace_seconds
     if status is None and grace_seconds:
-        status = stop_politely(child, stop_signal, wakeup, grace_seconds)
+        status = stop_gracefully(child, stop_signal, wakeup, grace_seconds)
     left = deadline - time.monotonic()
-    stopped = stop_leftovers(stop_signal, wakeup, left) if left > 0 else set()
+    stopped = stop_children(stop_signal, wakeup, left) if left > 0 else set()
     killed = stopped | kill_descendants()
 
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -223,7 +226,7 @@ def main() -> None:
     try:
         os.write(control, " ".join(map(str, report)).encode() + b"\n")
     except OSError:
-        # Whoever started us is gone.
+        # The parent process is gone.
         return
 
 

@@ -1,4 +1,4 @@
-"""Starts a command under a keeper (see `keeper.py`) and collects its report."""
+"""Starts a command under a supervising process (`keeper.py`), and collects how it ended."""
 
 import asyncio
 import contextlib
@@ -17,11 +17,11 @@ _DRAIN_SECONDS = 1.0
 
 @dataclass(frozen=True)
 class Confinement:
-    """What a command is held to from its first instruction."""
+    """The cgroups and CPUs that a command is confined to before it starts."""
 
-    # Its id is written to each: a cgroup's cgroup.procs, or a resctrl group's tasks.
+    # The command's pid is written to each: a cgroup's cgroup.procs, or a resctrl group's tasks.
     group_files: Sequence[Path] = ()
-    # Empty for any.
+    # Empty means any CPU.
     cpus: Collection[int] = ()
 
 
@@ -30,7 +30,7 @@ UNCONFINED = Confinement()
 
 @dataclass(frozen=True)
 class Exit:
-    """How a kept command ended."""
+    """The exit status and resource use of a command, or the reason why it didn't start."""
 
     status: int = 0
     wall_seconds: float = 0.0
@@ -43,10 +43,10 @@ class Exit:
 
 
 class Tail:
-    """Drains a pipe, keeping its last lines."""
+    """Reads a pipe in the background, and keeps its last lines."""
 
     def __init__(self, stream: asyncio.StreamReader) -> None:
-        # These two can be set until the event loop next runs.
+        # Callers may change these two until the event loop next runs.
         self.byte_count = TAIL_BYTES
         self.listeners: list[Callable[[bytes], object]] = []
         self._data = b""
@@ -66,7 +66,7 @@ class Tail:
 
 
 class KeptProcess:
-    """A command whose whole tree ends when it exits, when `end` is called, or when we die."""
+    """A command whose whole process tree ends when it exits, on `end`, or when Groningen dies."""
 
     def __init__(self, keeper: asyncio.subprocess.Process, control: socket.socket) -> None:
         assert keeper.stdout and keeper.stderr
@@ -89,7 +89,10 @@ class KeptProcess:
         stdin: int | IO[bytes] = asyncio.subprocess.DEVNULL,
         confinement: Confinement = UNCONFINED,
     ) -> Self:
-        """With a grace period, the command gets the stop signal that long before SIGKILL."""
+        """Start the command.
+
+        When it is ended, it gets `stop_signal` `grace_seconds` before SIGKILL.
+        """
         ours, theirs = socket.socketpair()
         with theirs:
             try:
@@ -115,18 +118,21 @@ class KeptProcess:
 
     @property
     def keeper_pid(self) -> int:
-        """The command's tree is every descendant of this process."""
+        """Return the pid of the supervising process, whose descendants are the command's tree."""
         return self._keeper.pid
 
     def request_end(self, *, urgently: bool = False) -> None:
-        """Have the keeper end the command, and if it is urgent with hardly any grace period."""
+        """Ask for the command to be ended, without waiting.
+
+        `urgently` shortens its grace period.
+        """
         with contextlib.suppress(OSError):
             if urgently:
                 self._control.send(b"!")
             self._control.shutdown(socket.SHUT_WR)
 
     async def end(self) -> Exit:
-        """Ends the tree if it still runs, and waits until it is gone."""
+        """End the process tree if it is still running, and wait until it is gone."""
         self.request_end()
         return await asyncio.shield(self.exit)
 
@@ -135,7 +141,7 @@ class KeptProcess:
         with self._control:
             while chunk := await asyncio.get_running_loop().sock_recv(self._control, 4096):
                 report += chunk
-        # Bounded: if the keeper was killed, a stray descendant may hold the pipes open.
+        # The wait is bounded: if the keeper was killed, a stray descendant may hold the pipes open.
         waits = [self.stdout.draining, self.stderr.draining]
         await asyncio.wait(
             [*waits, asyncio.create_task(self._keeper.wait())], timeout=_DRAIN_SECONDS

@@ -1,4 +1,4 @@
-"""The CPUs and memory that a process started from here can use."""
+"""Finds how many CPUs and how much memory a child process can use, given cgroup limits."""
 
 import math
 import os
@@ -53,7 +53,7 @@ def total_memory_bytes(root: Path = CGROUP_ROOT, own: Path = OWN_CGROUPS) -> int
 
 
 def _cgroups(controller: str, root: Path, own: Path) -> Iterator[Path]:
-    """Our cgroup and its ancestors. In a container only the top of that path may exist."""
+    """Yield this process's cgroup folder and its ancestors. In a container some may not exist."""
     for line in own.read_text().splitlines():
         _, controllers, path = line.split(":", 2)
         if not controllers or controller in controllers.split(","):

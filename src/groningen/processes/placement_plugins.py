@@ -1,4 +1,4 @@
-"""A user's fitness calculators, contained."""
+"""Runs a user's host-scoring plug-ins, so that their failures don't stop placement."""
 
 import contextlib
 import logging
@@ -16,12 +16,12 @@ log = logging.getLogger(__name__)
 
 
 class PluginCalculator:
-    """While it fails, every host scores 1 with it, so that the fleet goes on working."""
+    """Scores hosts with a plug-in. While it fails, every host scores 1, so placement goes on."""
 
     def __init__(self, plugin: Plugin) -> None:
         self._plugin = plugin
-        # Of its latest call.
-        self.complaint = ""
+        # The error of the latest call, or "" if that succeeded.
+        self.error = ""
 
     def __call__(self, calls: Sequence[tuple[Any, ...]]) -> Sequence[float]:
         if not calls:
@@ -29,11 +29,11 @@ class PluginCalculator:
         try:
             scores = [self._checked(each) for each in self._plugin.call_each(calls)]
         except PluginError as error:
-            if not self.complaint:
+            if not self.error:
                 log.warning("Blocks are placed without it, as %s", error)
-            self.complaint = str(error)
+            self.error = str(error)
             return [1.0] * len(calls)
-        self.complaint = ""
+        self.error = ""
         return scores
 
     def _checked(self, score: object) -> float:
@@ -45,7 +45,7 @@ class PluginCalculator:
 
 @contextlib.contextmanager
 def loaded_plugins(policy: Policy) -> Iterator[dict[str, PluginCalculator]]:
-    """Raises InputError."""
+    """Start the policy's fitness plug-ins, and yield them by name. Raises InputError on failure."""
     with contextlib.ExitStack() as stack:
         yield {
             name: PluginCalculator(

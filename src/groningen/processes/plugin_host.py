@@ -27,12 +27,12 @@ def load(spec: str, method: str) -> Callable[..., Any]:
     return function
 
 
-def in_words(error: Exception) -> str:
+def describe(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"[:_MESSAGE_LENGTH]
 
 
 def end_with_parent() -> None:
-    """Its end of our standard input closes however it dies."""
+    """Exit when standard input closes, which happens however the parent process dies."""
     os.read(0, 1)
     os._exit(0)
 
@@ -43,7 +43,7 @@ def main() -> None:
     try:
         function = load(*sys.argv[2:])
     except Exception as error:
-        pipe.send((f"can't be loaded: {in_words(error)}", None))
+        pipe.send((f"can't be loaded: {describe(error)}", None))
         return
     pipe.send(("", None))
     with contextlib.suppress(EOFError, ConnectionError):
@@ -54,7 +54,7 @@ def main() -> None:
             except Exception as error:
                 place = traceback.extract_tb(error.__traceback__)[-1]
                 where = f"{Path(place.filename).name}:{place.lineno}"
-                pipe.send((f"raised {in_words(error)} ({where})", None))
+                pipe.send((f"raised {describe(error)} ({where})", None))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,3 @@
-"""Runs a user's Python in a process of its own, where it can be ended if it hangs."""
-
 import contextlib
 import socket
 import subprocess
@@ -13,21 +11,22 @@ from typing import Any
 from groningen.errors import InputError, PluginError
 
 _LOADING_SECONDS = 30
-# So that one that always hangs doesn't hold up every round.
-_REST_SECONDS = 10
+# The delay before a restart, so that a plug-in that always hangs doesn't hold up every round.
+_RESTART_DELAY_SECONDS = 10
 
 
 class Plugin:
-    """`spec` is MODULE:NAME or FILE.py:NAME: a function, or a class with the given method.
+    """A user's function or class that is loaded in a child process and called with a timeout.
 
-    Its calls block. Raises InputError if it can't be loaded.
+    `spec` is MODULE:NAME or FILE.py:NAME. A class must have the given method. Calls block. Raises
+    InputError if the plug-in can't be loaded.
     """
 
     def __init__(self, spec: str, method: str, seconds: float) -> None:
         self.spec, self._method, self._seconds = spec, method, seconds
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
-        self._ended_at, self._why_ended = -float(_REST_SECONDS), ""
+        self._ended_at, self._why_ended = -float(_RESTART_DELAY_SECONDS), ""
         try:
             self._start()
         except PluginError as error:
@@ -35,14 +34,15 @@ class Plugin:
             raise InputError(str(error)) from None
 
     def call(self, *args: Any) -> Any:
-        """Raises PluginError. One that hung or died is started anew after a rest."""
+        """Return the plug-in's result. Raises PluginError if it raises, hangs or dies."""
+        # A plug-in that hung or died is restarted by a later call, after a delay.
         return self.call_each([args])[0]
 
     def call_each(self, calls: Sequence[tuple[Any, ...]]) -> list[Any]:
-        """All within the time of one call."""
+        """Return the result of a call with each tuple of arguments, all within one timeout."""
         with self._lock:
             if self._process is None:
-                if time.monotonic() - self._ended_at < _REST_SECONDS:
+                if time.monotonic() - self._ended_at < _RESTART_DELAY_SECONDS:
                     raise PluginError(self._why_ended)
                 self._start()
             with contextlib.suppress(OSError):
@@ -62,7 +62,7 @@ class Plugin:
             self._process = subprocess.Popen(
                 [*command, str(theirs.fileno()), self.spec, self._method],
                 stdin=subprocess.PIPE,
-                # Ours may be a JSON document.
+                # Keep the plug-in's prints off our standard output, which may be a JSON document.
                 stdout=2,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,

@@ -1,4 +1,4 @@
-"""Finds the processes and users of this host that are at the other end of connections."""
+"""Finds the local processes and users at the other end of socket connections."""
 
 import contextlib
 import os
@@ -28,7 +28,7 @@ _INET_ANSWER = struct.Struct("=xB62xI")
 
 
 def called_processes(pids: Collection[int]) -> set[int]:
-    """Return the other processes that these are connected to, over TCP or a Unix socket."""
+    """Return the pids of other local processes that `pids` have TCP or Unix connections to."""
     own = {inode for pid in pids for inode in _socket_inodes(pid)}
     if not own:
         return set()
@@ -55,7 +55,7 @@ def connected_user(client: tuple[str, int], server: tuple[str, int]) -> int | No
         data = kernel.recv(1 << 12, socket.MSG_DONTWAIT)
         if _MESSAGE_HEADER.unpack_from(data)[1] == _SOCK_DIAG_BY_FAMILY:
             state, user = _INET_ANSWER.unpack_from(data, _MESSAGE_HEADER.size)
-            # A socket that has been closed is said to be root's.
+            # The kernel reports a closed socket as root's.
             return int(user) if 1 << state == _ESTABLISHED else None
     return None
 

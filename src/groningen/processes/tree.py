@@ -1,4 +1,4 @@
-"""What the processes below one process use. It imports little, as the launcher needs it."""
+"""Measures the CPU and memory of a process tree. It imports little, since the launcher uses it."""
 
 import contextlib
 import os
@@ -14,11 +14,11 @@ _COUNTER = re.compile(rb"^(\w+):\s+(\d+) kB", re.M)
 # The kernel keeps 15 characters of a thread's name.
 _COMPILERS = (b"C1 Compiler", b"C2 Compiler", b"JVMCI")
 _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
-_LONGEST_SCAN_GAP_SECONDS = 2.0
+_MAX_SCAN_GAP_SECONDS = 2.0
 
 
 def descendants(root_pid: int) -> dict[int, int]:
-    """Each with its parent."""
+    """Return a map from the pid of each descendant of `root_pid` to its parent's pid."""
     children = defaultdict(list)
     for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208 - much quicker
         if fields := _stat(f"/proc/{name}"):
@@ -32,7 +32,8 @@ def descendants(root_pid: int) -> dict[int, int]:
 
 
 def programs_below(root_pid: int) -> list[int]:
-    """Leaves out a child between fork and exec, whose memory is still its parent's."""
+    """List the descendants of a process, except those that have forked but not yet called exec."""
+    # Such a child still shares its parent's memory, which would be counted twice.
     return [
         pid
         for pid, parent in descendants(root_pid).items()
@@ -47,7 +48,7 @@ def start_ticks(pid: int) -> int:
 
 
 def real_memory_bytes(pid: int) -> int:
-    """Anonymous, shared and swapped. File cache is left out, as the kernel can take it back."""
+    """Return a process's anonymous, shared and swapped memory, without reclaimable file cache."""
     status = _counters(f"/proc/{pid}/status")
     shared = status.get(b"RssShmem", 0)
     if shared > MIB:
@@ -57,7 +58,10 @@ def real_memory_bytes(pid: int) -> int:
 
 
 class UsageMeter:
-    """From its creation. A process or thread that has ended keeps what it was last seen to use."""
+    """Measures the CPU time and memory of a process's descendants, from the meter's creation.
+
+    A process or thread that has ended still counts with the CPU time that was last seen.
+    """
 
     def __init__(self, root_pid: int) -> None:
         self._root_pid = root_pid
@@ -71,7 +75,7 @@ class UsageMeter:
         now = time.monotonic()
         if now >= self._next_scan:
             self._scan()
-            self._next_scan = now + min((now - self._started) / 5, _LONGEST_SCAN_GAP_SECONDS)
+            self._next_scan = now + min((now - self._started) / 5, _MAX_SCAN_GAP_SECONDS)
         compilers = [path for path, is_compiler in self._is_compiler.items() if is_compiler]
         return Usage(
             uptime_seconds=now - self._started,
@@ -106,7 +110,7 @@ class _CpuTotal:
 
 
 def _stat(path: str) -> list[bytes]:
-    """The fields after the name; none if it is gone."""
+    """Return the fields of a /proc stat file after the name, or [] if the process is gone."""
     return _read(f"{path}/stat").rpartition(b")")[2].split()
 
 

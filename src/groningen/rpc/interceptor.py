@@ -88,7 +88,7 @@ class Guard(grpc.aio.ServerInterceptor):
         except StoreError as error:
             await _abort(context, UnavailableError(f"can't use Redis: {error}"))
         except Exception as error:
-            if isinstance(error, OSError) and disk.lacks_room(error):
+            if isinstance(error, OSError) and disk.is_disk_full_error(error):
                 await _abort(context, GroningenError(disk.cause_of(error)))
             log.exception("%s hit a bug", method)
             await context.abort(grpc.StatusCode.UNKNOWN, known.text(f"internal error: {error!r}"))

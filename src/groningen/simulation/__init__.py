@@ -1,1 +1,1 @@
-"""`groningen simulate`: the real placing and sharing, on a fleet that is made up."""
+"""`groningen simulate`, which runs the real placement code on a simulated fleet."""

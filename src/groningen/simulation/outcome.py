@@ -1,5 +1,3 @@
-"""Runs a scenario, and sums up what happened."""
-
 import functools
 import math
 from collections.abc import Sequence
@@ -21,22 +19,22 @@ class Outcome(NamedTuple):
 
 
 def simulate(scenario: Scenario, real_seconds: float = math.inf) -> Outcome:
-    """Raises InputError if a plug-in can't be loaded."""
-    complaints: dict[str, str] = {}
+    """Simulate for at most `real_seconds` of real time. Raises InputError for a bad plug-in."""
+    errors: dict[str, str] = {}
     with loaded_plugins(scenario.policy) as plugins:
 
         def score(name: str, calls: Sequence[Any]) -> Sequence[float]:
-            """A plug-in forgets its complaint at its next good call."""
+            """Call the plug-in and keep its first error, which its next good call would clear."""
             scores = plugins[name](calls)
-            if plugins[name].complaint:
-                complaints.setdefault(name, plugins[name].complaint)
+            if plugins[name].error:
+                errors.setdefault(name, plugins[name].error)
             return scores
 
         world = World(scenario, {name: functools.partial(score, name) for name in plugins})
         world.play(real_seconds)
     timeline = timeline_of(world)
     report = _report(world, timeline)
-    report.plugin_complaints.extend(complaints.values())
+    report.plugin_complaints.extend(errors.values())
     return Outcome(report, timeline)
 
 
@@ -67,10 +65,10 @@ def _report(world: World, timeline: Timeline) -> Simulation:
 def _waiting(seconds: Sequence[float]) -> WaitingTimes | None:
     if not seconds:
         return None
-    p50, p95, p99, most = map(_rounded, np.percentile(seconds, [50, 95, 99, 100]))
+    p50, p95, p99, longest = map(_rounded, np.percentile(seconds, [50, 95, 99, 100]))
     mean = _rounded(np.mean(seconds))
     return WaitingTimes(
-        mean_seconds=mean, p50_seconds=p50, p95_seconds=p95, p99_seconds=p99, max_seconds=most
+        mean_seconds=mean, p50_seconds=p50, p95_seconds=p95, p99_seconds=p99, max_seconds=longest
     )
 
 

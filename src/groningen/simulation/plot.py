@@ -1,5 +1,3 @@
-"""Load over time, as a page that needs no network."""
-
 import html
 import itertools
 from collections import Counter
@@ -12,7 +10,7 @@ from groningen.quantities import count
 from groningen.simulation.outcome import Outcome
 from groningen.simulation.table import headline, name_of
 
-# Okabe and Ito's, for colour blindness. The dashes differ too.
+# Okabe and Ito's colour-blind-safe palette. The lines' dashes differ too.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#000000")
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 _AXES = ("CPU in use (%)", "Memory in use (%)", "Waiting (blocks)")
@@ -20,7 +18,7 @@ _ROW_PIXELS = 210
 
 
 def page_of(outcomes: Sequence[Outcome]) -> str:
-    """A row for each of the fleet's series, then one for each outcome's clusters."""
+    """Return an HTML page that charts CPU, memory and waiting blocks, and CPU by cluster."""
     names = [html.escape(name_of(each.report)) for each in outcomes]
     titles = ["The whole fleet", "", "", *(f"CPU in use by cluster, {name}" for name in names)]
     figure = make_subplots(
@@ -63,7 +61,7 @@ def _mark_failures(figure: Any, outcome: Outcome) -> None:
             figure.add_shape(
                 type="line", x0=seconds, x1=seconds, y0=0, y1=1, yref="paper", line=line
             )
-            # Not by name, as the busiest may be another in an alternative.
+            # Label by kind, not by name: an alternative scenario may lose a different host.
             parts = Counter(each.name.partition("-")[0] for each in at_once)
             text = "<br>".join(f"{count(number, part)} lost" for part, number in parts.items())
             place = {"x": seconds, "y": 0, "yref": "y domain", "xanchor": "left"}

@@ -1,5 +1,3 @@
-"""What is simulated: a fleet, its trials, its policy and its failures."""
-
 import math
 from dataclasses import dataclass, field
 from typing import Literal
@@ -18,7 +16,7 @@ _WEEK_SECONDS = 7 * 86400
 class Size:
     cpu_count: float
     memory_bytes: int
-    # Of a trial's size, in the mix.
+    # How often this trial size occurs, relative to the others.
     weight: float = 1
 
     def __str__(self) -> str:
@@ -32,13 +30,13 @@ class Size:
 @dataclass(frozen=True)
 class Failure:
     part: Part
-    # None for halfway through the arrivals.
+    # When the failure happens. None means halfway through the arrivals.
     seconds: float | None = None
 
 
 @dataclass(frozen=True)
 class Scenario:
-    """Raises InputError, in the terms of the command's options."""
+    """The settings of one simulation. Invalid values raise an InputError that names the option."""
 
     cluster_count: int = 4
     host_count: int = 100
@@ -46,9 +44,9 @@ class Scenario:
     trial_count: int = 2000
     trials_per_block: int = 1
     user_count: int = 1
-    # In trials a second. None for a share of what the fleet can complete.
+    # In trials per second. None means 80% of what the fleet can complete.
     given_arrival_rate: float | None = None
-    # What each cluster of the first half is sent, to what each of the second is.
+    # The relative traffic of each cluster in the first half, and of each in the second half.
     imbalance: tuple[float, float] = (1, 1)
     trial_seconds: tuple[float, float] = (10, 15)
     host_size: Size = Size(8, 32 * GIB)
@@ -63,7 +61,8 @@ class Scenario:
 
     @property
     def capacity(self) -> float:
-        """In trials a second. What one size leaves over on a host is counted as wasted."""
+        """Return the trials per second that the fleet can complete."""
+        # Room that a trial size leaves unused on a host is counted as wasted.
         hosts_taken = sum(size.weight / size.count_in(self.host_size) for size in self.trial_sizes)
         hosts_taken /= sum(size.weight for size in self.trial_sizes)
         return self.host_count / hosts_taken / (sum(self.trial_seconds) / 2)
@@ -82,7 +81,7 @@ class Scenario:
 
     def _check_ranges(self) -> None:
         sizes = (self.host_size, *self.trial_sizes)
-        for what, values, least, most in (
+        for what, values, low, high in (
             ("--clusters", [self.cluster_count], 1, 200),
             ("--hosts", [self.host_count], 1, 100_000),
             ("--schedulers", [self.scheduler_count], 1, 50),
@@ -99,8 +98,8 @@ class Scenario:
             ("the number of failures", [len(self.failures)], 0, 100),
         ):
             for value in values:
-                if value is not None and not least <= value <= most:
-                    raise InputError(f"{what} must be from {least:,} to {most:,}, not {value:,}")
+                if value is not None and not low <= value <= high:
+                    raise InputError(f"{what} must be from {low:,} to {high:,}, not {value:,}")
         if self.trial_seconds[0] > self.trial_seconds[1]:
             raise InputError("--duration takes the shorter time first")
 

@@ -1,7 +1,7 @@
-"""The schedulers: who holds each cluster's lease, and when its rounds are run.
+"""Simulates the schedulers: which one holds each cluster's lease, and when it runs its rounds.
 
-Renewals and rounds that could change nothing are skipped. So a quiet week costs nothing, and a
-simulation whose blocks can never run comes to an end.
+Renewals and rounds that could change nothing are skipped. So idle time costs nothing, and a
+simulation whose blocks can never run still ends.
 """
 
 import random
@@ -11,11 +11,7 @@ from typing import Any
 import simpy
 
 from groningen.placement.sharing import clusters_for
-from groningen.placement.timing import (
-    LEASE_SECONDS,
-    RENEWAL_SECONDS,
-    ROUND_SECONDS,
-)
+from groningen.placement.timing import LEASE_SECONDS, RENEWAL_SECONDS, ROUND_SECONDS
 from groningen.simulation.scenario import Scenario
 
 Steps = Generator[simpy.Event, Any, None]
@@ -23,12 +19,12 @@ Steps = Generator[simpy.Event, Any, None]
 
 class _Scheduler:
     def __init__(self, env: simpy.Environment, renews_at: float) -> None:
-        # And every RENEWAL_SECONDS from then.
+        # The first renewal. Later ones follow every RENEWAL_SECONDS.
         self.renews_at = renews_at
         self.clusters: list[str] = []
         self.is_alive = True
-        # By a change anywhere, and by one in its own clusters.
-        self.stirred, self.woken = env.event(), env.event()
+        # The first fires on a change anywhere, the second on one in this scheduler's clusters.
+        self.changed, self.woken = env.event(), env.event()
 
 
 class Schedulers:
@@ -36,9 +32,9 @@ class Schedulers:
         self, env: simpy.Environment, scenario: Scenario, run_round: Callable[[str], None]
     ) -> None:
         self._env, self._clusters, self._run_round = env, scenario.clusters, run_round
-        chance = random.Random(f"renewals {scenario.seed}")
+        rng = random.Random(f"renewals {scenario.seed}")
         self._present = {
-            f"scheduler-{number + 1}": _Scheduler(env, chance.uniform(0, RENEWAL_SECONDS))
+            f"scheduler-{number + 1}": _Scheduler(env, rng.uniform(0, RENEWAL_SECONDS))
             for number in range(scenario.scheduler_count)
         }
         self._leases: dict[str, _Scheduler] = {}
@@ -48,14 +44,17 @@ class Schedulers:
             env.process(self._serve(scheduler))
 
     def notify(self, cluster: str | None = None) -> None:
-        """Of a change. That cluster's scheduler acts at once, and the others after their rest."""
+        """Signal a change.
+
+        The given cluster's scheduler acts now, the others at their next round.
+        """
         for scheduler in self._present.values():
-            _fire(scheduler.stirred)
+            _fire(scheduler.changed)
         if cluster in self._leases:
             _fire(self._leases[cluster].woken)
 
     def kill_busiest(self) -> tuple[str, simpy.Event]:
-        """Gives its name, and the event of all its clusters being served again."""
+        """Kill the busiest scheduler. Return its name and an event for its full replacement."""
         living = {name: each for name, each in self._present.items() if each.is_alive}
         name = max(living, key=lambda each: len(living[each].clusters))
         living[name].is_alive = False
@@ -66,14 +65,14 @@ class Schedulers:
 
     def _serve(self, scheduler: _Scheduler) -> Steps:
         while True:
-            resting_since = self._env.now
-            yield scheduler.stirred
-            rested = (self._env.now - resting_since) % ROUND_SECONDS
+            idle_since = self._env.now
+            yield scheduler.changed
+            idle = (self._env.now - idle_since) % ROUND_SECONDS
             if not scheduler.woken.triggered:
-                yield scheduler.woken | self._env.timeout(ROUND_SECONDS - rested)
+                yield scheduler.woken | self._env.timeout(ROUND_SECONDS - idle)
             if not scheduler.is_alive:
                 return
-            scheduler.stirred, scheduler.woken = self._env.event(), self._env.event()
+            scheduler.changed, scheduler.woken = self._env.event(), self._env.event()
             for cluster in scheduler.clusters:
                 self._run_round(cluster)
 

@@ -1,5 +1,3 @@
-"""Outcomes as a person reads them, side by side."""
-
 from collections.abc import Iterator, Sequence
 
 from rich.console import Console
@@ -43,10 +41,10 @@ def print_table(outcomes: Sequence[Outcome]) -> None:
     bars = _BARS if console.encoding.startswith("utf") else _PLAIN_BARS
     for report, timeline in outcomes:
         console.print(f"\n{name_of(report)}" if is_comparison else "", style="bold")
-        most = max(1, timeline.waiting_counts.max())
+        peak = max(1, timeline.waiting_counts.max())
         console.print(f"CPU in use  {_sparkline(timeline.cpu_shares, bars)}  0 to 100%")
-        queue = _sparkline(timeline.waiting_counts / most, bars)
-        console.print(f"Waiting     {queue}  0 to {count(round(most), 'block')}")
+        queue = _sparkline(timeline.waiting_counts / peak, bars)
+        console.print(f"Waiting     {queue}  0 to {count(round(peak), 'block')}")
         for note in _notes(report):
             console.print(spelled_out(note))
 
@@ -68,8 +66,8 @@ def _figures(report: Simulation) -> Iterator[tuple[str, str]]:
 
 def _notes(report: Simulation) -> Iterator[str]:
     yield from map(_format_failure, report.failures)
-    for complaint in report.plugin_complaints:
-        yield f"Blocks were placed without it, as {complaint}"
+    for error in report.plugin_complaints:
+        yield f"Blocks were placed without it, as {error}"
     if report.unfinished_trial_count:
         why = "were left at the time limit" if report.reached_time_limit else "could not run"
         yield f"{report.unfinished_trial_count:,} of the trials {why}; the waits leave them out."

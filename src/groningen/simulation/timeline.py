@@ -1,5 +1,3 @@
-"""Load over time, worked out from the record of runs."""
-
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,14 +16,14 @@ _Span = tuple[float, float, float]
 
 @dataclass(frozen=True)
 class Timeline:
-    """Each series has the means of equal slices of time. Capacities are those of live hosts."""
+    """A fleet's use and capacity over time, as means over equal intervals between `edges`."""
 
     edges: Floats
     cpus_used: Floats
     memory_used: Floats
     cpu_capacity: Floats
     memory_capacity: Floats
-    # In a queue, or on a dead host.
+    # Blocks that are in a queue, or on a dead host.
     waiting_counts: Floats
     # NaN while a cluster is dead.
     cluster_cpu_shares: dict[str, Floats]
@@ -80,7 +78,7 @@ def timeline_of(world: World) -> Timeline:
 
 
 def _means(spans: Sequence[_Span], edges: Floats) -> Floats:
-    """Of the total that is held in each slice."""
+    """Return the mean total amount that the spans hold in each interval between the edges."""
     starts, ends, amounts = np.array(spans, dtype=float).reshape(-1, 3).T
     areas = [(amounts * (np.clip(edge, starts, ends) - starts)).sum() for edge in edges]
     means: Floats = np.diff(areas) * inverse(np.diff(edges))

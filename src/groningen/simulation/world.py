@@ -1,4 +1,4 @@
-"""Plays a scenario: blocks arrive, the real code places them, and hosts run them or die."""
+"""The simulation's event loop: blocks arrive, the real code places them, and hosts run or die."""
 
 import math
 import time
@@ -12,10 +12,7 @@ from groningen.placement.fleet import Fleet
 from groningen.placement.model import Host
 from groningen.placement.rounds import run_round
 from groningen.placement.search import Calculator, Search
-from groningen.placement.timing import (
-    EXPIRY_SECONDS,
-    GRACE_SECONDS,
-)
+from groningen.placement.timing import EXPIRY_SECONDS, GRACE_SECONDS
 from groningen.simulation.scenario import Failure, Scenario
 from groningen.simulation.schedulers import Schedulers, Steps
 from groningen.simulation.workload import Job, Run, jobs_of
@@ -25,7 +22,7 @@ from groningen.simulation.workload import Job, Run, jobs_of
 class Outage:
     name: str
     start: float
-    # When its loss had been made good, but for the blocks that it affected.
+    # When the failed part was replaced or written off. Its blocks may restart later.
     end: float | None = None
     block_ids: set[str] = field(default_factory=set)
 
@@ -47,18 +44,18 @@ class World:
         self.outages: list[Outage] = []
         # The time of each dead host's death.
         self.deaths: dict[str, float] = {}
-        # When play was cut short.
+        # The simulated time at which the real-time limit stopped the run, if it did.
         self.stopped_at = math.inf
         self._lost: set[str] = set()
         self._env = simpy.Environment()
-        # It stands for the store, which every scheduler sees alike.
+        # This stands in for the store, so every scheduler sees the same fleet.
         self._fleet = Fleet(self.hosts)
-        # By the real clock, one seed would give many results.
+        # Use the simulated clock, so that one seed always gives the same result.
         self._search = Search(scenario.policy, plugins, clock=lambda: self._env.now)
         self._schedulers = Schedulers(self._env, scenario, self._run_round)
 
     def play(self, real_seconds: float = math.inf) -> None:
-        """Until nothing more can happen, or for that long."""
+        """Run the simulation until nothing more can happen, or `real_seconds` have passed."""
         deadline = time.monotonic() + real_seconds
         self._env.process(self._arrive())
         for failure in self.scenario.failures:
@@ -96,7 +93,7 @@ class World:
             self._schedulers.notify(run.host.cluster)
 
     def _fail(self, failure: Failure) -> Steps:
-        """The busiest part fails, as a plan should allow for the worst."""
+        """Fail the busiest scheduler, cluster or host, as the worst case, at the given time."""
         halfway = self.scenario.trial_count / self.scenario.arrival_rate / 2
         yield self._env.timeout(halfway if failure.seconds is None else failure.seconds)
         if failure.part == "scheduler":

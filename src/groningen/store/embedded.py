@@ -97,7 +97,7 @@ class _Server:
     def _why_it_ended(self, server: KeptProcess) -> str:
         output = server.exit.result().start_error or server.stdout.text + server.stderr.text
         last_words = "\n".join(output.splitlines()[-5:])
-        if any(each in last_words for each in (*disk.NO_ROOM_WORDS, "Short write")):
+        if any(each in last_words for each in (*disk.DISK_FULL_MESSAGES, "Short write")):
             return disk.full_disk(self._folder)
         return f"its last words were:\n{last_words}"
 

@@ -1,1 +1,1 @@
-"""Traces, metrics and logs."""
+"""Sets up Groningen's own traces, metrics and logs."""

@@ -1,4 +1,4 @@
-"""Every metric. Each process reports its own part."""
+"""Defines all of Groningen's own OpenTelemetry metrics. Each process reports its own part."""
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -12,7 +12,7 @@ _meter = metrics.get_meter("groningen")
 
 
 class Gauge:
-    """Asks for its readings when it is exported, so that nothing that has ended lingers."""
+    """A gauge that polls its sources at each export, so that ended work leaves no stale values."""
 
     def __init__(self, name: str, unit: str, description: str) -> None:
         self._sources: list[Callable[[], Iterable[Reading]]] = []
@@ -20,7 +20,10 @@ class Gauge:
 
     @contextlib.contextmanager
     def read_from(self, source: Callable[[], Iterable[Reading]]) -> Iterator[None]:
-        """The source is called on another thread."""
+        """Report the source's readings while the context is open.
+
+        It is called on another thread.
+        """
         self._sources.append(source)
         try:
             yield

@@ -1,4 +1,4 @@
-"""Log lines that say which pipeline, trial and trace they are about."""
+"""Formats log lines with the ids of their pipeline, trial and trace."""
 
 import contextlib
 import contextvars
@@ -22,7 +22,7 @@ _ids: contextvars.ContextVar[dict[str, str | int] | None] = contextvars.ContextV
 
 @contextlib.contextmanager
 def about(**ids: str | int) -> Iterator[None]:
-    """Adds them to what is logged inside, and in tasks started inside. Empty ones are left out."""
+    """Add the non-empty ids to all lines logged in this context, and in tasks started in it."""
     token = _ids.set((_ids.get() or {}) | {name: each for name, each in ids.items() if each})
     try:
         yield
@@ -31,12 +31,12 @@ def about(**ids: str | int) -> Iterator[None]:
 
 
 def log_event(message: str, *, is_warning: bool = False) -> None:
-    """For what is in the event log too."""
+    """Log a message that is also recorded in a pipeline's event log."""
     _events.log(logging.WARNING if is_warning else logging.INFO, "%s", message)
 
 
 def start_logging(form: LogFormat) -> None:
-    """To standard error. "plain" has only warnings, for a command that reports for itself."""
+    """Send logs to standard error in the given format. "plain" shows only warnings and errors."""
     logging.basicConfig(level=logging.WARNING)
     if form == "plain":
         logging.root.handlers[0].setFormatter(_Plain("%(levelname)s: %(message)s"))
@@ -70,6 +70,6 @@ class _Structured(logging.Formatter):
             fields["exception"] = known.text(self.formatException(record.exc_info))
         if self._form == "json":
             return json.dumps({"time": time, "level": record.levelname, **fields})
-        # Quoted, so that a user's text can't pass for a line or a field of its own.
+        # Values are quoted, so that a user's text can't forge a line or a field.
         pairs = " ".join(f"{name}={_quoted(value)}" for name, value in fields.items())
         return f"{time} {record.levelname} {pairs}"

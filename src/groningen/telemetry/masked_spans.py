@@ -1,5 +1,3 @@
-"""Masks the secrets in each span before it is queued for export."""
-
 from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import Status
@@ -9,7 +7,7 @@ from groningen.masking import known
 
 
 class MaskingSpanProcessor(BatchSpanProcessor):
-    """A span ends in the task that began it, where the secrets of its work are known."""
+    """Masks secrets in a span as it ends, while still in the task that knows those secrets."""
 
     def on_end(self, span: ReadableSpan) -> None:
         description = span.status.description

@@ -1,4 +1,4 @@
-"""Sets OpenTelemetry up from the variables that `variables.py` has left for it."""
+"""Configures OpenTelemetry's providers and exporters from environment variables."""
 
 import contextlib
 import importlib
@@ -28,7 +28,7 @@ _EXPORTERS = {
 
 @contextlib.contextmanager
 def recording(service_name: str, *, for_prometheus: bool = False) -> Iterator[None]:
-    """Records this process's spans and metrics, and exports those that a variable asks for."""
+    """Record this process's spans and metrics, and export them as the OTEL_ variables say."""
     resource = Resource.create({SERVICE_NAME: os.environ.get("OTEL_SERVICE_NAME", service_name)})
     tracers = TracerProvider(resource=resource, shutdown_on_exit=False)
     if exporter := _exporter("TRACES"):
@@ -41,7 +41,7 @@ def recording(service_name: str, *, for_prometheus: bool = False) -> Iterator[No
 
         readers.append(PrometheusMetricReader())
     meters = MeterProvider(readers, resource, shutdown_on_exit=False)
-    # It logs a traceback whenever a caller leaves a stream, whose generator another task closes.
+    # This logger prints a traceback whenever a caller leaves a stream that another task closes.
     logging.getLogger("opentelemetry.context").setLevel(logging.CRITICAL)
     trace.set_tracer_provider(tracers)
     metrics.set_meter_provider(meters)
@@ -52,7 +52,7 @@ def recording(service_name: str, *, for_prometheus: bool = False) -> Iterator[No
 
 
 def _flush(*providers: TracerProvider | MeterProvider) -> None:
-    """Send what is left, but don't wait long for a collector that is dead or hangs."""
+    """Export the remaining telemetry, waiting only briefly for an unresponsive collector."""
     threads = [threading.Thread(target=each.shutdown, daemon=True) for each in providers]
     deadline = time.monotonic() + _FLUSH_SECONDS
     for thread in threads:
@@ -62,7 +62,7 @@ def _flush(*providers: TracerProvider | MeterProvider) -> None:
 
 
 def _exporter(signal: str) -> Any:
-    """None unless there is an endpoint for the signal, or its exporter is named."""
+    """Return the OTLP exporter for "TRACES" or "METRICS", or None if none is configured."""
 
     def setting(name: str) -> str:
         own = os.environ.get(f"OTEL_EXPORTER_OTLP_{signal}_{name}")

@@ -1,4 +1,4 @@
-"""A pipeline is one trace, whichever processes work on it."""
+"""Keeps all the spans of a pipeline in one trace, whichever processes work on it."""
 
 import contextlib
 from collections.abc import Iterator, Mapping
@@ -9,7 +9,7 @@ tracer = trace.get_tracer("groningen")
 
 
 def current_trace_context() -> dict[str, str]:
-    """The current span's W3C headers, to be stored with a pipeline."""
+    """Return the current span's W3C headers, to be stored with a pipeline."""
     carrier: dict[str, str] = {}
     propagate.inject(carrier)
     return carrier
@@ -17,7 +17,7 @@ def current_trace_context() -> dict[str, str]:
 
 @contextlib.contextmanager
 def within_trace(trace_context: Mapping[str, str]) -> Iterator[None]:
-    """Makes the spans started inside part of a stored trace."""
+    """Make the spans that start in this context part of the given stored trace."""
     token = context.attach(propagate.extract(dict(trace_context), context.Context()))
     try:
         yield

@@ -1,8 +1,8 @@
-"""Keeps the subjects' OpenTelemetry variables apart from Groningen's own.
+"""Keeps the tuned programs' OpenTelemetry variables apart from Groningen's own.
 
-The SDK reads `OTEL_` variables from the process's environment, some as it is imported. Those that a
-command is started with are meant for its subjects, so they are set aside before that, and each
-`GRONINGEN_OTEL_` variable takes the name that the SDK knows.
+The SDK reads `OTEL_` variables from the environment, some of them at import. The ones that
+Groningen is started with are meant for the tuned programs, so they are set aside first, and each
+`GRONINGEN_OTEL_` variable is copied to the name that the SDK knows.
 """
 
 import os
@@ -10,12 +10,12 @@ import os
 _OWN = "GRONINGEN_"
 _STANDARD = "OTEL_"
 
-# None in a program that embeds us, whose variables are its own to arrange.
+# None if Groningen is embedded in another program, which manages its own variables.
 _set_aside: dict[str, str] | None = None
 
 
 def use_own_variables() -> None:
-    """Have the SDK see only Groningen's own variables. Call it once, before importing the SDK."""
+    """Hide the inherited `OTEL_` variables from the SDK. Call this once, before importing it."""
     global _set_aside
     _set_aside = {
         name: os.environ.pop(name) for name in list(os.environ) if name.startswith(_STANDARD)

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 from groningen.config.comparisons import arm_of, arm_snapshot, distinct_arm_ids, format_arm
 from groningen.config.drivers import driver_of
 from groningen.errors import InputError, UnavailableError
-from groningen.placement.constraints import impossibility
+from groningen.placement.constraints import impossible_need
 from groningen.placement.pool import Pool
 from groningen.placement.records import host_of, request_of
 from groningen.rpc.peers import Peers
@@ -90,7 +90,7 @@ async def check_subjects(peers: Peers, snapshot: PipelineConfig, executor: str) 
 async def what_is_missing(context: ServiceContext, group: SubjectGroup) -> str:
     pool = await _executors(context)
     request = request_of(ticket_of(group))
-    missing = impossibility(request, pool) or "an executor that answers"
+    missing = impossible_need(request, pool) or "an executor that answers"
     served = sorted({name for host in pool.hosts for name in host.clusters})
     if served and not pool.serving(request).any():
         missing += f" (those that are up serve only {', '.join(served[:_MAX_NAMED])})"
@@ -100,7 +100,7 @@ async def what_is_missing(context: ServiceContext, group: SubjectGroup) -> str:
 async def refuse_if_impossible(context: ServiceContext, group: SubjectGroup) -> None:
     """Raise InputError if the group's cluster has executors, but none could hold its block."""
     pool, request = await _executors(context), request_of(ticket_of(group))
-    if pool.serving(request).any() and (lack := impossibility(request, pool)):
+    if pool.serving(request).any() and (lack := impossible_need(request, pool)):
         at_once = f"{request.width} runs at once need" if request.width > 1 else "it needs"
         raise InputError(f"{at_once} {lack}, and there is none")
 

@@ -41,7 +41,7 @@ class CommandDriver(Driver):
         check_jdk(config.command)
         check_programs(config)
         check_stdin(config.command)
-        async with self.allocation_loop.like_a_trial(config):
+        async with self.allocation_loop.trial_limits(config):
             return config.subjects.count
 
     async def probe(self, config: PipelineConfig, run: Run) -> JvmProfile:
@@ -54,7 +54,7 @@ class CommandDriver(Driver):
     def _inspector_for(self, config: PipelineConfig) -> Inspector:
         """One whose JVMs see what the group's trials will."""
         loop = self.allocation_loop
-        if loop.has_as_task(config) or loop.within_cores.cpus:
+        if loop.isolates(config) or loop.within_cores.cpus:
             return ConfinedInspector(self._work_folder, self._inspector.slots, loop, config)
         return self._inspector
 

@@ -31,7 +31,7 @@ class ConfinedInspector(Inspector):
         return allowance
 
     async def _run(self, args: Sequence[str], environment: Mapping[str, str]) -> tuple[int, str]:
-        async with self._loop.like_a_trial(self._config) as confinement:
+        async with self._loop.trial_limits(self._config) as confinement:
             process = await KeptProcess.start(
                 args, cwd=self._folder, env=environment, confinement=confinement
             )

@@ -31,7 +31,7 @@ from groningen.services.executor.drivers.command.work import WorkRecorder
 from groningen.services.executor.drivers.interface import Stop, SubjectStatus
 from groningen.services.executor.isolation.loop import AllocationLoop
 from groningen.services.executor.isolation.task import Task
-from groningen.services.executor.output.last_words import note_last_words
+from groningen.services.executor.output.fatal_errors import record_fatal_errors
 from groningen.services.executor.server.ready_line import ReadyLine
 from groningen.sizes import megabytes
 from groningen.v1 import trial_pb2 as pb
@@ -196,7 +196,7 @@ class CommandSubject:
         # A JVM's log shows which secrets its output may have.
         self._runs.look()
         await self._work.finish()
-        note_last_words(self._work.work, self._process.stderr.text)
+        record_fatal_errors(self._work.work, self._process.stderr.text)
         is_ok = exited.status in (0, *self._request.config.command.ok_statuses)
         if is_ok and ran_to_its_end and not (exited.keeper_died or self._meter):
             await self._recorder.read_runs(self._tuned_pids())

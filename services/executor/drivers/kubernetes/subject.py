@@ -19,7 +19,7 @@ from groningen.services.executor.drivers.kubernetes.profile import profile_of
 from groningen.services.executor.drivers.kubernetes.usage import ContainerMeter
 from groningen.services.executor.drivers.kubernetes.workload import Workload, has_secrets
 from groningen.services.executor.output.digest import OutputReader
-from groningen.services.executor.output.last_words import note_last_words
+from groningen.services.executor.output.fatal_errors import record_fatal_errors
 from groningen.services.executor.server.ready_line import ReadyLine
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import ServerConfig, UsageSource
@@ -206,7 +206,7 @@ class PodSubject:
 
     def _work(self, tail: str) -> Work:
         reader, work = self._reader, Work()
-        note_last_words(work, tail)
+        record_fatal_errors(work, tail)
         if line := work.out_of_memory_error:
             work.out_of_memory_error = self._quoted(line, "java.lang.OutOfMemoryError")
         if line := work.main_failure:

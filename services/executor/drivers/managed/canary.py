@@ -15,7 +15,7 @@ from groningen.delivery.launch import is_in_environment
 from groningen.hotspot.flags import UNLOCK_DIAGNOSTIC, UNLOCK_EXPERIMENTAL
 from groningen.hotspot.options import changes_the_flags
 from groningen.hotspot.probing.runs import instrumentation_for
-from groningen.launcher.files import DamagedError, SubjectFiles, is_on_own_flags
+from groningen.launcher.files import InvalidSettingsError, SubjectFiles, is_on_own_flags
 from groningen.launcher.start import has_expired
 from groningen.messages import seconds_of
 from groningen.services.executor.drivers.managed.permit_files import PermitFiles
@@ -162,7 +162,7 @@ class Canary:
             return
         try:
             stored = self.files.read_settings()
-        except DamagedError:
+        except InvalidSettingsError:
             stored = self.args
         if stored is None or stored.terms.trial_folder != self.args.terms.trial_folder:
             self.args, self.was_restored_by_hand = None, True
@@ -188,14 +188,14 @@ class Canary:
                 shutil.rmtree(folder, ignore_errors=True)
 
     def _running_settings(self) -> ExperimentArgs | None:
-        with contextlib.suppress(DamagedError):
+        with contextlib.suppress(InvalidSettingsError):
             report, args = self.files.running(), self.files.read_settings()
             if report and args and report.trial_folder == args.terms.trial_folder:
                 return args
         return None
 
     def _left_by_another_process(self) -> ExperimentArgs | None:
-        with contextlib.suppress(DamagedError):
+        with contextlib.suppress(InvalidSettingsError):
             args = self.files.read_settings()
             if args and args.terms.expire_unix_seconds > time.time():
                 args.ClearField("checksum")

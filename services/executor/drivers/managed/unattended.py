@@ -9,7 +9,7 @@ import asyncio
 import random
 import sys
 
-from groningen.launcher.relay import say
+from groningen.launcher.relay import print_notice
 from groningen.services.executor.drivers.managed.canary import Canary
 from groningen.services.executor.drivers.managed.turns import THE_GATE, Turns, retry_seconds
 from groningen.services.executor.server.health import FATAL_FAILURE_COUNT
@@ -34,7 +34,7 @@ async def await_turn(config: PipelineConfig, index: int) -> None:
         # What a gate prints may be a secret.
         if (words := THE_GATE if awaited.startswith(THE_GATE) else awaited) not in said:
             said.add(words)
-            say(f"its trial is over, and it waits for {words}")
+            print_notice(f"its trial is over, and it waits for {words}")
         # The pause is random, or two launchers that gave way to each other would do so again.
         await asyncio.sleep(retry_seconds(canary, awaited) * random.uniform(0.5, 1.5))
 

@@ -152,14 +152,14 @@ def check_value_count(count: int) -> None:
 def is_near_a_field(name: str, descriptor: Any) -> bool:
     """Return whether the name looks like a misspelt field, and so can't be a misplaced secret."""
     is_word = re.fullmatch("[A-Za-z_-]+", name)
-    return bool(is_word and suggestion(name, descriptor.fields_by_name, least_likeness=0.65))
+    return bool(is_word and suggestion(name, descriptor.fields_by_name, min_similarity=0.65))
 
 
 def field_hint(misspelt: str, descriptor: Any) -> str:
     names = list(descriptor.fields_by_name)
     longer = [name for name in names if name.startswith(misspelt) or name.endswith(misspelt)]
     return (
-        suggestion(misspelt, names, least_likeness=0.65)
+        suggestion(misspelt, names, min_similarity=0.65)
         or (f"; did you mean {longer[0]}?" if len(longer) == 1 else "")
         or f"; there are {', '.join(names)}"
     )

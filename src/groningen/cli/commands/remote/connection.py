@@ -49,12 +49,12 @@ def _connect(
     # gRPC would print its own line for each failed attempt.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     from groningen.client import Client, Tls
-    from groningen.state_folder import noted_console
+    from groningen.state_folder import recorded_console
 
     token = os.environ.get(TOKEN_VARIABLE, "")
     if address is None:
         # The token stored in the state folder is sent only to that folder's own console.
-        address, stored_token = noted_console(state)
+        address, stored_token = recorded_console(state)
         token = token or stored_token
     if not token:
         raise InputError(f"set {TOKEN_VARIABLE} to a token of the console's")

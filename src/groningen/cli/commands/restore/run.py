@@ -14,7 +14,12 @@ from groningen.cli.views.terminal import printable
 from groningen.config.defaults import with_defaults
 from groningen.config.groups import resolve
 from groningen.errors import GroningenError, InputError
-from groningen.launcher.files import DamagedError, SubjectFiles, is_on_own_flags, subject_indexes
+from groningen.launcher.files import (
+    InvalidSettingsError,
+    SubjectFiles,
+    is_on_own_flags,
+    subject_indexes,
+)
 from groningen.masking.references import with_variables
 from groningen.services.executor.drivers.managed.canary import Canary
 from groningen.v1.config_pb2 import ManagedConfig, PipelineConfig
@@ -64,7 +69,7 @@ def _with_probe(config: PipelineConfig, settings: Path) -> PipelineConfig:
 
     A stored probe that is a command is used only if this user owns the settings file.
     """
-    with contextlib.suppress(DamagedError, OSError):
+    with contextlib.suppress(InvalidSettingsError, OSError):
         args = SubjectFiles(settings).read_settings()
         has_probe = config.server.ready.ListFields() or config.server.first_port
         if args and args.terms.restart_rules and not has_probe:

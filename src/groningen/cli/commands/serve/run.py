@@ -25,7 +25,7 @@ from groningen.rpc.access import Tokens
 from groningen.rpc.service_context import Offer
 from groningen.rpc.services import CONSOLE, EXECUTOR, SERVICES, Service
 from groningen.rpc.tokens_file import MIN_SECRET_LENGTH, is_usable_secret, read_tokens
-from groningen.state_folder import lock_state_folder, note_address, noted_console, stored_token
+from groningen.state_folder import lock_state_folder, record_address, recorded_console, stored_token
 from groningen.telemetry.logs import LogFormat
 
 log = logging.getLogger(__name__)
@@ -56,7 +56,7 @@ def host_and_port(listen: str, *, may_leave_host: bool) -> tuple[str, int]:
 def last_port(state: Path) -> int:
     """Return the last console's port, so that its clients find the new one, or 0 if in use."""
     with contextlib.suppress(InputError, OSError, ValueError):
-        port = int(noted_console(state)[0].rpartition(":")[2])
+        port = int(recorded_console(state)[0].rpartition(":")[2])
         socket.create_server(("127.0.0.1", port)).close()
         return port
     return 0
@@ -133,7 +133,7 @@ def run(
             with_token = replace(hosting, operator_secret=token)
             async with shared_services(services, with_token, folder, redis_url) as hosted:
                 if CONSOLE in services and (folder or keeps_token):
-                    note_address(state, hosted.address)
+                    record_address(state, hosted.address)
                 async with _pipelines_from(loader, hosted) as lines:
                     if token_path:
                         say(f"The operator's token is in {token_path}")

@@ -1,4 +1,4 @@
-"""Reads how a JVM ended from the end of its standard error, before that is masked.
+"""Finds fatal Java errors in the end of a JVM's standard error, before that is masked.
 
 A start script can hide its JVM's exit status, and a program that dies early looks fast.
 """
@@ -14,8 +14,8 @@ _MAIN_FAILED = re.compile(
 )
 
 
-def note_last_words(work: Work, stderr_tail: str) -> None:
-    """Note in the work whether a thread ran out of memory, and whether the main one failed."""
+def record_fatal_errors(work: Work, stderr_tail: str) -> None:
+    """Record in `work` any uncaught OutOfMemoryError, and any failure of the main thread."""
     if match := _OUT_OF_MEMORY.search(stderr_tail):
         work.out_of_memory_error = redact(match[1])
     if match := _MAIN_FAILED.search(stderr_tail):

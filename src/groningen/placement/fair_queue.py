@@ -1,4 +1,4 @@
-"""The order in which a cluster's waiting blocks get hosts: fair to users, and to large blocks."""
+"""Places a cluster's waiting blocks in an order that is fair to users and to large blocks."""
 
 import heapq
 from collections import defaultdict
@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from groningen.placement.constraints import has_room, meeting
+from groningen.placement.constraints import has_room, hosts_meeting
 from groningen.placement.fleet import Fleet, Lane
 from groningen.placement.model import Block, Request
 from groningen.placement.search import Search
@@ -15,7 +15,7 @@ from groningen.placement.search import Search
 
 @dataclass
 class _Cursor:
-    """A block leaves its lane when it is placed, so this moves only past those that aren't."""
+    """A position in a list of waiting blocks. It advances only past blocks that weren't placed."""
 
     lane: Lane
     index: int = 0
@@ -24,8 +24,11 @@ class _Cursor:
         return self.lane[self.index].queued_at
 
 
-class Turns:
-    """Of one round. Each block that it gives must be put in the fleet before the next."""
+class FairQueue:
+    """Assigns hosts to one cluster's waiting blocks, for one scheduling round.
+
+    The caller must put each block that `take` yields in the fleet before taking the next.
+    """
 
     def __init__(self, fleet: Fleet, cluster: str, search: Search, now: float) -> None:
         self._fleet = fleet
@@ -33,30 +36,30 @@ class Turns:
         self._pool = self._cluster.pool
         self._search = search
         self._overdue_if_before = now - search.policy.reserve_after_seconds
-        self._kept_free: list[int] = []
+        self._reserved: list[int] = []
         self._placed: set[Request] = set()
         self._unfit: set[Request] = set()
         self._overdue: list[Block] = []
 
     def take(self) -> Iterator[Block]:
-        yield from self._favoured_first()
+        yield from self._prioritized_first()
         yield from self._by_share()
-        self._pool.is_open[self._kept_free] = True
-        self._favour_the_overtaken()
+        self._pool.is_open[self._reserved] = True
+        self._prioritize_overtaken()
 
-    def _favoured_first(self) -> Iterator[Block]:
-        for user, name in list(self._cluster.favoured.items()):
+    def _prioritized_first(self) -> Iterator[Block]:
+        for user, name in list(self._cluster.prioritized.items()):
             block = self._fleet.blocks.get(name)
             is_waiting = block and not block.host and block.queue == self._name
             if not (block and is_waiting and block.queued_at <= self._overdue_if_before):
-                del self._cluster.favoured[user]
+                del self._cluster.prioritized[user]
             elif host := self._search.best_host(block.request, self._pool, self._fleet):
                 yield replace(block, host=host.name)
             else:
-                self._keep_a_host_free(block.request)
+                self._reserve_host(block.request)
 
     def _by_share(self) -> Iterator[Block]:
-        """Each turn is for the oldest block of the user who has least of the fleet."""
+        """Place blocks one by one, each time the oldest of the user with the smallest share."""
         cursors = defaultdict(list)
         for (user, shape), lane in self._cluster.lanes.items():
             if self._pool.demand(shape).is_possible:
@@ -81,7 +84,7 @@ class Turns:
             if host := self._search.best_host(block.request, pool, fleet):
                 self._placed.add(shape)
                 return replace(block, host=host.name)
-            # A plug-in also sees what a shape leaves out, and may accept the next of the lane.
+            # A plug-in sees the whole request, so it may accept the next block of this shape.
             if not (self._search.has_plugins and has_room(shape, pool, fleet)):
                 self._unfit.add(shape)
         if block.queued_at <= self._overdue_if_before:
@@ -89,22 +92,23 @@ class Turns:
         cursor.index = len(cursor.lane) if shape in self._unfit else cursor.index + 1
         return None
 
-    def _favour_the_overtaken(self) -> None:
-        """Only by smaller blocks: among equals, favouring the oldest would undo the fair shares."""
+    def _prioritize_overtaken(self) -> None:
+        """Give priority in later rounds to overdue blocks that smaller blocks have overtaken."""
+        # Being overtaken by an equal block doesn't count, since that would undo the fair shares.
         if self._placed and self._overdue:
-            smallest = np.min([self._pool.demand(each).least for each in self._placed], axis=0)
+            smallest = np.min([self._pool.demand(each).min_need for each in self._placed], axis=0)
             for block in self._overdue:
-                if (self._pool.demand(block.request).least > smallest).any():
-                    self._cluster.favoured.setdefault(block.request.user, block.id)
+                if (self._pool.demand(block.request).min_need > smallest).any():
+                    self._cluster.prioritized.setdefault(block.request.user, block.id)
 
-    def _keep_a_host_free(self, request: Request) -> None:
-        """The one that has least to finish before it fits."""
+    def _reserve_host(self, request: Request) -> None:
+        """Reserve the suitable host that is closest to having room for the request."""
         pool, demand = self._pool, self._pool.demand(request)
         distance = ((pool.used - demand.room) * pool.per_total).max(axis=0)
         allowed = demand.suits & pool.is_open & (distance > 0)
         for rule in request.constraints:
             if rule.kind != "exclusive" and not rule.soft:
-                allowed &= meeting(rule, request, pool, self._fleet)
+                allowed &= hosts_meeting(rule, request, pool, self._fleet)
         if allowed.any():
-            self._kept_free.append(index := int(np.where(allowed, distance, np.inf).argmin()))
+            self._reserved.append(index := int(np.where(allowed, distance, np.inf).argmin()))
             pool.is_open[index] = False
