@@ -1,4 +1,4 @@
-//! The times printed on records, and the one time line that is made of them for a JVM run.
+//! Parses the time stamps on records, and joins them into one timeline for each JVM run.
 
 use crate::scan::{Cursor, to_float};
 
@@ -48,20 +48,20 @@ pub fn parse_date(text: &[u8]) -> Option<f64> {
     Some(day * 86_400.0 + second + to_float(Cursor(&text[20..23]).integer()?) / 1000.0)
 }
 
-/// For 1234.5: 1230, 1200 and 1000.
+/// Returns the number rounded down to each power of ten: 1230, 1200 and 1000 for 1234.5.
 fn leading_parts(seconds: f64) -> impl Iterator<Item = f64> {
     std::iter::successors(Some(10.0), |unit| Some(unit * 10.0))
         .take_while(move |&unit| unit <= seconds)
         .map(move |unit| seconds - seconds % unit)
 }
 
-/// Turns stamps into times that never leap backwards.
+/// Converts the time stamps of a run into times that never jump backwards.
 #[derive(Debug, Default)]
 pub struct Clock {
     last_stamp: Stamp,
     /// The uptime before that of `last_stamp`.
     earlier_uptime: Option<f64>,
-    /// Some uptime had nothing before it. If none has, what precedes them is a prefix of each line.
+    /// Whether any uptime began its line. If none did, the text before uptimes is a line prefix.
     pub has_bare_uptime: bool,
     uses_uptime: bool,
     /// What is added to a reading to get a time.
@@ -83,7 +83,7 @@ impl Clock {
         now < last - RESTART_SECONDS && (now < last / 2.0 || wall_clock_went_on)
     }
 
-    /// The part of `uptime` that fits the clock, where a program's digits may have run into it.
+    /// Returns `uptime` without any leading digits that the program printed just before it.
     pub fn fit(&mut self, uptime: f64) -> f64 {
         match self.last_stamp.uptime {
             // A digit in front at least doubles a number.
@@ -101,7 +101,7 @@ impl Clock {
     }
 
     /// Drops leading digits from the last uptime if that puts it between the one before it and
-    /// `next`, and returns what they were worth. Output that is all digits shows in no other way.
+    /// `next`, and returns their value. A program's all-digit output can't be detected otherwise.
     pub fn take_back_leap(&mut self, next: Stamp) -> Option<f64> {
         let last = self.last_stamp.uptime.filter(|_| self.last_stamp.unix_time.is_none())?;
         let between = self.earlier_uptime? - RESTART_SECONDS..=next.uptime? + RESTART_SECONDS;
@@ -115,7 +115,7 @@ impl Clock {
         Some(leap)
     }
 
-    /// The time of something that ended at `stamp`, having lasted `duration`: when it began.
+    /// Returns the start time of an event that ended at `stamp` and lasted `duration`.
     #[inline]
     pub fn start_of(&mut self, stamp: Stamp, duration: f64) -> Option<f64> {
         if self.first_unix_time.is_none() {
@@ -139,7 +139,6 @@ impl Clock {
         Some((end - duration).max(0.0))
     }
 
-    /// The first and the last time seen.
     pub fn span(&self) -> Option<(f64, f64)> {
         self.span
     }

@@ -1,4 +1,4 @@
-//! What log collectors put around each line of a container's or a service's output.
+//! Strips the prefixes and JSON wrappers that log collectors add to each line of output.
 
 use std::borrow::Cow;
 
@@ -14,7 +14,7 @@ pub struct Payload<'a> {
     pub text: Cow<'a, [u8]>,
     /// The pod, service or process that printed it. Empty if the envelope doesn't say.
     pub origin: Cow<'a, [u8]>,
-    /// Container runtimes cut long lines into pieces, for each stream apart.
+    /// False for a piece of a long line. Container runtimes split lines, per stream.
     pub ends_line: bool,
     pub from_stderr: bool,
 }
@@ -32,7 +32,7 @@ struct JsonLine<'a> {
     pid: Option<String>,
 }
 
-/// The payload of `line`, if it has an envelope.
+/// Returns the program's own text if `line` is wrapped by a log collector.
 #[inline]
 pub fn open(line: &[u8]) -> Option<Payload<'_>> {
     match line {
@@ -60,7 +60,7 @@ fn whole_line<'a>(origin: &'a [u8], text: &'a [u8]) -> Payload<'a> {
     Payload { text: text.into(), origin: origin.into(), ends_line: true, from_stderr: false }
 }
 
-/// `--timestamps` puts a time between a pod's or a service's name and the program's text.
+/// Builds the payload of a line that starts with a pod's or service's name, skipping any time.
 fn named_line<'a>(name: &'a [u8], text: &'a [u8]) -> Payload<'a> {
     let payload = open_timestamped(text).unwrap_or(whole_line(name, text));
     Payload { origin: name.into(), ..payload }
@@ -70,7 +70,7 @@ fn after_word(line: &[u8]) -> &[u8] {
     memchr::memchr(b' ', line).map_or(&[], |space| &line[space + 1..])
 }
 
-/// `[81234.567890] `, where the JVM's own decorator would have a unit.
+/// Whether the line starts like `[81234.567890] `. The JVM's own decorator would have a unit.
 #[inline]
 fn is_monotonic_time(line: &[u8]) -> bool {
     let mut text = Cursor(&line[1..]);
@@ -89,7 +89,7 @@ fn open_json(line: &[u8]) -> Option<Payload<'static>> {
     })
 }
 
-/// `kubectl logs --timestamps`, CRI's files and `journalctl -o short-iso`.
+/// Unwraps a line from `kubectl logs --timestamps`, a CRI log file or `journalctl -o short-iso`.
 #[inline]
 fn open_timestamped(line: &[u8]) -> Option<Payload<'_>> {
     // A legacy log's own date has three decimals and a zone without a colon.
@@ -108,7 +108,7 @@ fn open_timestamped(line: &[u8]) -> Option<Payload<'_>> {
     open_journal(line).or(Some(whole_line(b"", text)))
 }
 
-/// The journal's time and `host java[812]: `.
+/// Unwraps a line that starts with the journal's time and `host java[812]: `.
 fn open_journal(line: &[u8]) -> Option<Payload<'_>> {
     let prefix = &line[..line.len().min(MAX_PREFIX_BYTES)];
     let end = find(prefix, b": ").or_else(|| Some(prefix.strip_suffix(b":")?.len()))?;
@@ -118,7 +118,7 @@ fn open_journal(line: &[u8]) -> Option<Payload<'_>> {
     (!process.ends_with(b"]")).then(|| whole_line(&line[host..end], text))
 }
 
-/// Docker Compose's `app-1  | `.
+/// Unwraps a line that starts with Docker Compose's `app-1  | `.
 fn open_compose(line: &[u8]) -> Option<Payload<'_>> {
     let is_in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_.-".contains(byte);
     let (service, rest) = line.split_at(line.iter().take_while(is_in_name).count());

@@ -1,9 +1,9 @@
-//! What a log records.
+//! The events that are parsed from a log.
 
 use crate::names::Name;
 use crate::summary::Collector;
 
-/// The sort of an event, in the same words for every collector and format.
+/// The kind of an event, named alike for every collector and format.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, strum::IntoStaticStr,
 )]
@@ -55,7 +55,7 @@ impl Kind {
 }
 
 bitflags::bitflags! {
-    /// What else is true of an event.
+    /// Extra facts about an event.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct Flags: u16 {
         /// A young pause that also starts concurrent marking.
@@ -66,9 +66,9 @@ bitflags::bitflags! {
         const PROMOTION_FAILURE = 1 << 2;
         /// The old generation filled up before CMS had finished.
         const CONCURRENT_MODE_FAILURE = 1 << 3;
-        /// An allocation of half a G1 region or more set it off.
+        /// An allocation of half a G1 region or more triggered the event.
         const HUMONGOUS_ALLOCATION = 1 << 4;
-        /// The program or a tool asked for it.
+        /// The program or a tool asked for the collection.
         const EXPLICIT = 1 << 5;
         /// Part of a concurrent collection of the young generation alone.
         const YOUNG_GENERATION = 1 << 6;
@@ -78,7 +78,7 @@ bitflags::bitflags! {
         const ABORTED = 1 << 8;
         /// A stall of one of the collector's own threads.
         const COLLECTOR_THREAD = 1 << 9;
-        /// Class metadata or compiled code was short of room, not the heap.
+        /// The cause was a lack of room for class metadata or compiled code, not for the heap.
         const METADATA = 1 << 10;
     }
 }
@@ -117,22 +117,22 @@ pub struct CpuTimes {
 /// One record of a log. Times are in seconds and sizes in bytes; `None` is "the log doesn't say".
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Event {
-    /// Which JVM run of the log it belongs to, from 1.
+    /// The JVM run that the event belongs to, counted from 1.
     pub run: u32,
     pub gc_id: Option<u32>,
     pub kind: Kind,
     pub flags: Flags,
-    /// The log's own words for it.
+    /// The event's name as the log gives it.
     pub name: Name,
-    /// Why it happened. For a stall, the thread; for a safepoint, the VM operation.
+    /// The event's cause. For a stall, the thread; for a safepoint, the VM operation.
     pub cause: Name,
-    /// When it began: the JVM's uptime, or else the time since the run's first line.
+    /// The start, as the JVM's uptime, or else as the time since the run's first line.
     pub start: Option<f64>,
-    /// When it began, since 1970.
+    /// The start, in seconds since 1970.
     pub unix_time: Option<f64>,
     pub duration: Option<f64>,
     pub heap: Option<Change>,
-    /// The heap that was committed after it.
+    /// The committed heap size after the event.
     pub heap_capacity: Option<u64>,
     pub young: Option<Change>,
     pub old: Option<Change>,
@@ -152,7 +152,7 @@ pub struct Event {
 }
 
 impl Event {
-    /// Fills in what follows from the figures that were printed for a pause.
+    /// Derives a pause's missing figures from those that were printed.
     #[inline]
     pub(crate) fn complete(&mut self, collector: Collector) {
         if collector == Collector::G1 && self.flags.contains(Flags::PROMOTION_FAILURE) {
@@ -185,7 +185,6 @@ pub struct Phase {
 pub struct Age {
     /// The index of the pause in its batch.
     pub event: usize,
-    /// How many collections these objects have survived.
     pub age: u8,
     pub bytes: u64,
 }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-/// Collections overlap, so a number may first appear after higher ones, but not after this many.
+/// Collections overlap, so a number may first appear after up to this many higher ones.
 const MAX_AWAITED: u32 = 256;
 
 #[derive(Debug, Default)]

@@ -1,4 +1,4 @@
-//! Cuts a stream into lines, the same ones wherever its chunks end.
+//! Splits a stream into lines, with the same result wherever its chunks end.
 
 use std::borrow::Cow;
 
@@ -16,7 +16,6 @@ pub struct PartialLine {
     oversized: bool,
 }
 
-/// A line was longer than [`MAX_LINE_BYTES`].
 #[derive(Clone, Copy)]
 pub struct Oversized;
 
@@ -75,8 +74,8 @@ impl PartialLine {
     }
 }
 
-/// A bit for each control character and each byte beyond ASCII. Lines are short, so one pass
-/// over whole blocks is much faster than a search for each line's end.
+/// Returns a bit for each control character and each byte beyond ASCII. Lines are short, so one
+/// pass over whole blocks is much faster than a search for each line's end.
 #[inline]
 fn mark_unprintable(block: &[u8]) -> u64 {
     let mut padded = [b' '; BLOCK_BYTES];
@@ -92,8 +91,7 @@ fn mark_unprintable(block: &[u8]) -> u64 {
         .fold(0, |marks, lane| marks << 16 | u64::from(lane.simd_lt(space).to_bitmask()))
 }
 
-/// `line` without what it picked up on its way: bytes that aren't UTF-8, a terminal's colour
-/// codes, and a web page's no-break spaces.
+/// Returns `line` without invalid UTF-8, terminal colour codes and no-break spaces.
 fn clean(line: &[u8]) -> Cow<'_, [u8]> {
     let mut line = Cow::from(line);
     if !line.is_ascii() {
@@ -115,7 +113,7 @@ pub fn trim_start(mut line: &[u8]) -> &[u8] {
     line
 }
 
-/// Also drops blanks and stray characters at the end.
+/// Like `trim_start`, but also drops blanks and stray characters at the end.
 #[inline]
 pub fn trim(mut line: &[u8]) -> &[u8] {
     while let [rest @ .., ..=b' ' | 0x7f..] = line {

@@ -1,4 +1,4 @@
-//! Messages that legacy and unified logs word alike.
+//! Parses the messages that are worded alike in legacy and unified logs.
 
 use crate::event::{CpuTimes, Event, Kind};
 use crate::names::Names;
@@ -9,7 +9,7 @@ use crate::summary::Collector;
 
 pub const STOPPED_TIME: &[u8] = b"Total time for which application threads were stopped: ";
 
-/// `Total time for which application threads were stopped: 0.01 seconds, Stopping threads took: …`
+/// Parses `Total time for which application threads were stopped: 0.01 seconds, Stopping …`.
 pub fn stopped_time(text: &[u8], names: &mut Names) -> Option<Event> {
     let mut text = Cursor(text.strip_prefix(STOPPED_TIME)?);
     let duration = text.seconds(Unit::Seconds)?;
@@ -24,7 +24,7 @@ pub fn stopped_time(text: &[u8], names: &mut Names) -> Option<Event> {
     })
 }
 
-/// `27 of 352 ms ( 7.6%): <total>`, the last row of Shenandoah's pacing report that matters.
+/// Parses `27 of 352 ms ( 7.6%): <total>`, the total row of Shenandoah's pacing report.
 pub fn pacing(text: &[u8], names: &mut Names) -> Option<Event> {
     let mut text = Cursor(text.strip_suffix(b"): <total>")?);
     let duration = text.skip_spaces().seconds(Unit::Millis)?;
@@ -37,7 +37,7 @@ pub fn pacing(text: &[u8], names: &mut Names) -> Option<Event> {
     })
 }
 
-/// `Desired survivor size 524288 bytes, new threshold 7 (max 15)` or `- age 1: 3112 bytes, …`
+/// Parses `Desired survivor size 524288 bytes, new threshold 7 (max 15)` or `- age 1: 3112 bytes`.
 pub fn tenuring(text: &[u8], pause: &mut Pause) -> Option<()> {
     let mut text = Cursor(text);
     if text.eat(b"- age") {
@@ -53,7 +53,7 @@ pub fn tenuring(text: &[u8], pause: &mut Pause) -> Option<()> {
     Some(())
 }
 
-/// Three times in seconds, each behind its label.
+/// Parses the user, system and real times in seconds, each after its label.
 #[inline]
 pub fn cpu_times(text: &[u8], labels: [&[u8]; 3]) -> Option<CpuTimes> {
     let mut text = Cursor(text);
@@ -64,7 +64,7 @@ pub fn cpu_times(text: &[u8], labels: [&[u8]; 3]) -> Option<CpuTimes> {
     Some(CpuTimes { user: next(labels[0])?, system: next(labels[1])?, real: next(labels[2])? })
 }
 
-/// `Clear CT: 0.3 ms`, or the average of `Object Copy (ms): Min: 0.1, Avg: 0.6, …`.
+/// Parses a phase's name and time: `Clear CT: 0.3 ms`, or `Object Copy (ms): Min: 0.1, Avg: 0.6`.
 #[inline]
 pub fn phase(text: &[u8]) -> Option<(&[u8], f64)> {
     if text.ends_with(b"ms")
@@ -95,11 +95,11 @@ pub enum Space {
     Metaspace,
 }
 
-/// What a line shows of the collector.
+/// The collector that a line suggests, and how strong that evidence is.
 pub type Clue = (Collector, Evidence);
 pub const NO_CLUE: Clue = (Collector::Unspecified, Evidence::None);
 
-/// What a label stands for, and the collector that uses it.
+/// Returns the memory space that a label names, and the collector that uses that label.
 #[inline]
 pub fn space(label: &[u8]) -> Option<(Space, Clue)> {
     use Collector::{Cms, Parallel, Serial};
@@ -115,7 +115,8 @@ pub fn space(label: &[u8]) -> Option<(Space, Clue)> {
     })
 }
 
-/// What a line of a printed heap layout says is in use, and whether that is an old generation.
+/// Returns the bytes in use on a line of a printed heap layout, and whether it is the old
+/// generation.
 #[inline]
 pub fn heap_in_use(text: &[u8]) -> Option<(u64, bool)> {
     const FIRST: [&[u8]; 6] =

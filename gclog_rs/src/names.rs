@@ -13,7 +13,7 @@ impl Name {
     /// Stands for every text that came after the table was full.
     const OTHER: Self = Self(1);
 
-    /// Its place in [`Names::texts`].
+    /// Returns this name's index in [`Names::texts`].
     #[must_use]
     pub fn index(self) -> usize {
         usize::from(self.0)
@@ -37,7 +37,6 @@ impl Default for Names {
 }
 
 impl Names {
-    /// The text of a name from this table.
     #[must_use]
     pub fn text(&self, name: Name) -> &str {
         self.texts.get(name.index()).map_or("", String::as_str)
@@ -53,12 +52,12 @@ impl Names {
         self.intern_within(text, MAX_NAMES)
     }
 
-    /// A program can have any number of threads, so they get only part of the table.
+    /// Interns a thread's name. Threads are unbounded, so they may fill only part of the table.
     pub(crate) fn intern_thread(&mut self, text: &[u8]) -> Name {
         self.intern_within(text, MAX_NAMES / 4)
     }
 
-    /// Finer levels print sentences that end in a duration. Their numbers tell them from phases.
+    /// Interns a phase's name, or returns `None` for a debug sentence, which has numbers in it.
     #[inline]
     pub(crate) fn intern_phase(&mut self, text: &[u8]) -> Option<Name> {
         if let Some(&name) = self.numbers.get(text) {

@@ -1,14 +1,14 @@
-//! The pods, services or processes whose GC lines are in one file.
+//! Tracks the pods, services or processes whose GC lines are in one file.
 //!
-//! One after another, they are JVM runs. Taking turns, they are JVMs that ran side by side, and
-//! no figure over time means anything.
+//! If they follow one another, each is a JVM run. If they alternate, the JVMs ran side by side, and
+//! figures over time would be meaningless.
 
 const MAX_ORIGINS: usize = 1024;
 const MAX_ORIGIN_BYTES: usize = 400;
 
 #[derive(Debug, Default)]
 pub struct Origins {
-    /// The one that printed the latest GC line comes last.
+    /// The origins seen so far. The one that printed the latest GC line comes last.
     names: Vec<Box<[u8]>>,
     take_turns: bool,
 }
@@ -35,14 +35,14 @@ impl Origins {
         self.names.push(origin.into());
     }
 
-    /// Only the origin that may go on in the next file still matters.
+    /// Forgets all origins but the last, which may continue in the next file.
     pub fn end_file(&mut self) {
         if !self.take_turns {
             self.names.drain(..self.names.len().saturating_sub(1));
         }
     }
 
-    /// Their names in order if they take turns, and else none.
+    /// Returns the origins' sorted names if their lines alternate, and otherwise nothing.
     pub fn mixed(&self) -> Vec<String> {
         let names = self.names.iter().filter(|_| self.take_turns);
         let mut names: Vec<_> =

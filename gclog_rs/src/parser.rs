@@ -1,4 +1,4 @@
-//! The front of the crate: bytes in, events and a summary out.
+//! The crate's entry point, which turns bytes into events and a summary.
 
 use crate::envelope;
 use crate::event::Batch;
@@ -28,12 +28,13 @@ struct Readers {
     legacy: LegacyReader,
     recorder: Recorder,
     origins: Origins,
-    /// Tries the lines of other origins first, to tell another JVM from a sidecar.
+    /// A second reader that tries lines of a new origin, to tell another JVM from a sidecar.
     scout: Option<Box<Readers>>,
 }
 
 impl Readers {
-    /// The format is told line by line, since one file may hold runs of different JDKs.
+    /// Reads one line. The format is detected per line, since a file may hold runs of different
+    /// JDKs.
     #[inline]
     fn read(&mut self, line: &[u8]) {
         if !line.is_empty()
@@ -98,7 +99,6 @@ impl Readers {
 }
 
 impl Parser {
-    /// A parser that keeps events until they are taken.
     #[must_use]
     pub fn new() -> Self {
         let mut parser = Self::summary_only();
@@ -106,7 +106,7 @@ impl Parser {
         parser
     }
 
-    /// A parser that only sums events up, which is faster.
+    /// Creates a parser that keeps only the summary and no events, which is faster.
     #[must_use]
     pub fn summary_only() -> Self {
         Self::default()
@@ -144,7 +144,6 @@ impl Parser {
         self.readers.recorder.sink.batch.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
-    /// The texts that events refer to.
     #[must_use]
     pub fn names(&self) -> &Names {
         &self.readers.recorder.names
@@ -156,8 +155,8 @@ impl Parser {
         self.readers.recorder.gc_line_count
     }
 
-    /// The pods, services or processes with GC lines, if those of several alternate in a file.
-    /// They are then JVMs that ran side by side, and each change counts as a run.
+    /// Returns the pods, services or processes whose GC lines alternate in a file, if any do. They
+    /// are then JVMs that ran side by side, and each change counts as a run.
     #[must_use]
     pub fn mixed_origins(&self) -> Vec<String> {
         self.readers.origins.mixed()

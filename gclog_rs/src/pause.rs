@@ -1,5 +1,3 @@
-//! A pause with its details, while it is being put together.
-
 use crate::event::{Event, Kind};
 use crate::names::Name;
 
@@ -32,7 +30,7 @@ impl Pause {
         }
     }
 
-    /// Takes over what a pause that ran inside this one showed.
+    /// Merges in the details of a pause that ran inside this one.
     pub fn absorb(&mut self, inner: &Self) {
         let event = &mut self.event;
         if inner.event.kind == Kind::Full {

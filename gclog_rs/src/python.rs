@@ -1,4 +1,4 @@
-//! The `groningen._gclog` extension. `groningen.gclog` gives it its public shape.
+//! The `groningen._gclog` extension module, which `groningen.gclog` wraps.
 
 use numpy::{Element, PyArray1};
 use pyo3::exceptions::PyRuntimeError;
@@ -37,7 +37,7 @@ const MEASURES: [(&str, Measure); 23] = [
     ("time_to_safepoint_seconds", |e| e.time_to_safepoint),
 ];
 
-/// A block of rows at a time, so that each event is fetched from memory once.
+/// Converts events to columns, a block of rows at a time so that each is fetched from memory once.
 fn measure_columns(events: &[Event]) -> [Vec<f64>; MEASURES.len()] {
     let mut columns = MEASURES.map(|_| Vec::with_capacity(events.len()));
     for block in events.chunks(64) {

@@ -1,7 +1,7 @@
-//! Where the readers of both formats put what they find.
+//! Collects the events that the readers of both formats find.
 //!
-//! A pause isn't finished when its duration is read: details follow it, and the next pause may
-//! turn out to enclose it. So the latest pause is held back, with the few events behind it.
+//! A pause isn't finished when its duration is read: details follow it, and the next pause may turn
+//! out to enclose it. So the latest pause is held back, with the few events behind it.
 
 use crate::clock::Stamp;
 use crate::event::Event;
@@ -45,7 +45,7 @@ impl Recorder {
     /// Notes a line that a JVM prints once. A second one, or one after events, is a new JVM's.
     pub fn note_banner(&mut self, banner: Banners, format: Format) {
         let run = &self.run;
-        // Nothing of its JVM's log comes before ZGC's first line.
+        // ZGC's first line is always the first of its JVM's log.
         let is_repeat = run.banners.intersects(banner)
             || (banner == Banners::INITIALIZING && !run.banners.is_empty());
         if run.has_events || is_repeat || run.summary.format != format {
@@ -89,7 +89,7 @@ impl Recorder {
         }
     }
 
-    /// Records anything but a pause.
+    /// Records an event that isn't a pause.
     #[inline]
     pub fn add(&mut self, event: &Event, end: Stamp, format: Format) {
         self.enter_run(event.gc_id, end, format);

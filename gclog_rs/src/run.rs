@@ -1,5 +1,3 @@
-//! What is known of one JVM run.
-
 use crate::clock::{Clock, Stamp};
 use crate::event::Event;
 use crate::gc_ids::GcIds;
@@ -16,7 +14,7 @@ pub enum Evidence {
     Likely,
     /// A record that only this collector writes.
     Record,
-    /// The JVM says so.
+    /// The JVM names its collector.
     Stated,
 }
 
@@ -32,7 +30,7 @@ bitflags::bitflags! {
 
 #[derive(Debug, Default)]
 pub struct Run {
-    /// How many runs came before it.
+    /// How many runs came before this one.
     pub index: u32,
     pub summary: RunSummary,
     pub clock: Clock,
@@ -40,8 +38,8 @@ pub struct Run {
     pub banners: Banners,
     pub has_events: bool,
     pub trigger: Trigger,
-    /// By a layout that was printed after the last pause, as one is at the exit. The old
-    /// generation comes second, if it is given apart.
+    /// The heap in use according to a layout printed after the last pause, as at the JVM's exit.
+    /// The second number is the old generation, if it is given separately.
     pub final_heap: Option<[u64; 2]>,
     evidence: Evidence,
 }
@@ -69,7 +67,7 @@ impl Run {
         self.final_heap.map(|[rest, old]| rest.saturating_add(old))
     }
 
-    /// Gives `event`, which ended at `end`, its place in this run.
+    /// Sets the run and the start time of `event`, which ended at `end`.
     #[inline]
     pub fn place(&mut self, event: &mut Event, end: Stamp) {
         let duration = event.duration.unwrap_or_default();
@@ -89,7 +87,8 @@ impl Run {
         self.clock.uses_uptime() && (!self.banners.is_empty() || self.ids.first() == Some(0))
     }
 
-    /// CMS and Shenandoah spend a number, silently, on a cycle that is cancelled as it starts.
+    /// Counts skipped collection numbers, except for CMS and Shenandoah, which skip cancelled
+    /// cycles.
     pub fn missing_collection_count(&self) -> u64 {
         match self.summary.collector {
             Collector::Cms | Collector::Shenandoah | Collector::Unspecified => 0,

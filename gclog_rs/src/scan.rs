@@ -47,7 +47,7 @@ impl Decimal {
     }
 }
 
-/// Reads a text from the front. After a method has failed, its position means nothing.
+/// Parses a text from the front. After a method has failed, the position is unspecified.
 #[derive(Clone, Copy)]
 pub struct Cursor<'a>(pub &'a [u8]);
 
@@ -111,7 +111,7 @@ impl Cursor<'_> {
         Some(self.decimal()?.seconds(unit))
     }
 
-    /// `512K` or `17.2M`, in bytes.
+    /// Parses a size like `512K` or `17.2M`, in bytes.
     #[inline(always)]
     pub fn size(&mut self) -> Option<u64> {
         let number = self.decimal()?;
@@ -132,7 +132,7 @@ impl Cursor<'_> {
         })
     }
 
-    /// A size, and the capacity behind it if there is one: `4M`, `4M(256M)` or `4M(2%)`.
+    /// Parses a size, and the capacity after it if there is one: `4M`, `4M(256M)` or `4M(2%)`.
     #[inline(always)]
     pub fn occupancy(&mut self) -> Option<(u64, Option<u64>)> {
         let used = self.size()?;
@@ -145,7 +145,7 @@ impl Cursor<'_> {
         Some((used, capacity))
     }
 
-    /// `24M->4M(256M)` and its like: the change, and the capacity after it.
+    /// Parses text like `24M->4M(256M)` into the change and the capacity after it.
     #[inline]
     pub fn change(&mut self) -> Option<(Change, Option<u64>)> {
         let (before, _) = self.occupancy()?;
@@ -166,7 +166,6 @@ pub fn contains(text: &[u8], needle: &[u8]) -> bool {
     find(text, needle).is_some()
 }
 
-/// `text` without the digits at its end.
 #[inline]
 pub fn trim_digits_end(mut text: &[u8]) -> &[u8] {
     while let [rest @ .., b'0'..=b'9'] = text {

@@ -8,7 +8,7 @@ use crate::names::Names;
 use crate::scan::Cursor;
 use crate::title::{self, Title};
 
-/// Why the next collection runs. Its own records don't say.
+/// The cause of Shenandoah's next collection, which its own records don't give.
 #[derive(Debug, Default)]
 pub struct Trigger(Option<Title>);
 

@@ -4,7 +4,6 @@ use serde::Serialize;
 
 const MAX_VERSION_BYTES: usize = 80;
 
-/// A HotSpot garbage collector. Generational modes count as their collector.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub enum Collector {
     #[default]
@@ -26,7 +25,6 @@ pub enum Collector {
     Epsilon,
 }
 
-/// The syntax of a log.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub enum Format {
     #[default]
@@ -46,7 +44,7 @@ pub struct RunSummary {
     pub collector: Collector,
     pub format: Format,
     pub java_version: String,
-    /// Kept once, in the summary of the log.
+    /// Not serialized here, since the summary of the whole log has the flags.
     #[serde(skip)]
     pub(crate) jvm_flags: Vec<String>,
     pub heap_limit_bytes: u64,
@@ -66,7 +64,6 @@ impl RunSummary {
     }
 }
 
-/// The pauses of one kind and cause.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct PauseGroup {
     pub kind: &'static str,

@@ -21,9 +21,9 @@ pub struct Title {
     pub cause: Name,
     /// The collector that alone prints such a title.
     pub collector: Option<Collector>,
-    /// It names a worker thread, so it is a step of a phase and no event.
+    /// Whether the title names a worker thread, and so is a step of a phase and not an event.
     pub is_worker_step: bool,
-    /// It holds the start of another record.
+    /// Whether the start of another record was printed into the title.
     pub is_garbled: bool,
 }
 
@@ -34,7 +34,7 @@ impl Title {
     }
 }
 
-/// A log repeats a few titles endlessly, so each is analysed once.
+/// A cache of parsed titles, since a log repeats the same few.
 #[derive(Debug, Default)]
 pub struct Titles(HashMap<Box<[u8]>, Title>);
 

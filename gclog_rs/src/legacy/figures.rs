@@ -7,7 +7,7 @@ use crate::scan::{Cursor, find_change};
 use crate::summary::Collector;
 use crate::title::{self, Title};
 
-/// Reads `text`, which stands directly inside a bracket with `role`.
+/// Reads the sizes and qualifiers in `text`, which is directly inside a bracket with `role`.
 #[inline]
 pub fn read(text: &[u8], role: Role, title: &mut Title, event: &mut Event) {
     match role {
@@ -50,7 +50,7 @@ fn read_heap(text: &[u8], title: &mut Title, event: &mut Event) {
     }
 }
 
-/// The generations that a pause collected say more than its name does.
+/// Corrects a pause's kind by the generations that it collected, which say more than its name.
 #[inline]
 pub fn settle_kind(event: &mut Event) {
     match (event.kind, event.young, event.old) {

@@ -1,4 +1,4 @@
-//! What an opening bracket starts, and the duration that a closing one brings.
+//! Classifies the opening brackets of a legacy log, and reads the durations at closing ones.
 
 use crate::messages::{self, Clue, Space};
 use crate::scan::{Unit, split_last_number};
@@ -19,7 +19,7 @@ pub enum Role {
     Other,
 }
 
-/// The role of the bracket that `text` follows. `None` if nothing will close it.
+/// Returns the role of the bracket that `text` follows, or `None` if nothing will close it.
 #[inline]
 pub fn role(text: &[u8]) -> Option<Role> {
     if let Some(rest) = text.strip_prefix(b"GC") {
@@ -48,7 +48,7 @@ pub fn role(text: &[u8]) -> Option<Role> {
     })
 }
 
-/// Anything can be printed right behind `[GC`, so the exceptions are listed and not the pauses.
+/// Classifies a bracket that starts with `[GC`. It is a pause unless it is a known exception.
 fn gc_role(rest: &[u8]) -> Role {
     const STEPS: [&[u8]; 4] = [b" ref-proc", b" aggregate-data", b" Worker", b" locker"];
     if rest.starts_with(b" concurrent-") {
@@ -60,7 +60,7 @@ fn gc_role(rest: &[u8]) -> Role {
     }
 }
 
-/// As a generation inside a pause, ParNew has a colon before its sizes.
+/// Whether a ParNew bracket is a whole pause. As part of a pause it has a colon before its sizes.
 fn is_whole_pause(text: &[u8]) -> bool {
     text.iter().find(|byte| b":>".contains(byte)) == Some(&b'>')
 }
@@ -69,7 +69,7 @@ fn first_word(text: &[u8]) -> &[u8] {
     &text[..text.iter().take_while(|byte| byte.is_ascii_alphabetic()).count()]
 }
 
-/// Whether a pause is named just `GC`. Other output may touch the word, as in `[GCAdaptiveSizePolicy::…`.
+/// Whether a pause is named just `GC`. Other output may touch the word: `[GCAdaptiveSizePolicy`.
 pub fn is_plain_gc(text: &[u8]) -> bool {
     text.strip_prefix(b"GC").is_some_and(|rest| !matches!(rest, [b' ', b'(' | b'a'..=b'z', ..]))
 }
@@ -97,7 +97,7 @@ pub fn may_span_lines(text: &[u8]) -> bool {
 pub struct Closing<'a> {
     pub front: &'a [u8],
     pub seconds: f64,
-    /// It has as many decimals as the JVM prints, which a program's own output rarely has.
+    /// Whether the duration has as many decimals as the JVM prints, which other output rarely has.
     pub is_precise: bool,
 }
 

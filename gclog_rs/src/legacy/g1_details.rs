@@ -20,8 +20,8 @@ struct Label {
     next: usize,
 }
 
-/// Every pause prints much the same lines in the same order, so each line is first compared with
-/// the label that is expected. That halves the time that a detailed G1 log takes.
+/// Reads G1's detail lines. Every pause prints much the same lines in the same order, so each is
+/// first compared with the expected label. That halves the time that a detailed G1 log takes.
 #[derive(Debug, Default)]
 pub struct G1Details {
     labels: Vec<Label>,
@@ -29,14 +29,14 @@ pub struct G1Details {
 }
 
 impl G1Details {
-    /// Reads `line` if it is one of them.
+    /// Reads `line` if it is a G1 detail line, and returns whether it was.
     #[inline]
     pub fn read(&mut self, line: &[u8], recorder: &mut Recorder) -> bool {
         let [b' ', b' ', b' ', text @ .., b']'] = line else { return false };
         self.read_text(text, recorder)
     }
 
-    /// Reads one that a log collector has trimmed. Only its shape tells it from other brackets.
+    /// Reads a detail line whose indentation was trimmed, recognising it by its shape alone.
     #[inline]
     pub fn read_unindented(&mut self, line: &[u8], recorder: &mut Recorder) -> bool {
         let [b'[', inside @ .., b']'] = line else { return false };
@@ -99,7 +99,7 @@ impl G1Details {
     }
 }
 
-/// Words, a colon and figures; or the heap's sizes alone.
+/// Whether the text is words, a colon and figures, or else the heap's sizes alone.
 fn has_detail_shape(inside: &[u8]) -> bool {
     let is_label = |byte: &&u8| byte.is_ascii_alphabetic() || b" ()".contains(byte);
     let (label, rest) = inside.split_at(inside.iter().take_while(is_label).count());
@@ -109,7 +109,7 @@ fn has_detail_shape(inside: &[u8]) -> bool {
     }
 }
 
-/// ` 0.3 ms`, or the average of ` Min: 0.1, Avg: 0.6, …`.
+/// Parses a duration like ` 0.3 ms`, or the average in ` Min: 0.1, Avg: 0.6, …`.
 #[inline]
 fn duration(figures: &[u8]) -> Option<f64> {
     let mut figures = Cursor(figures);
@@ -120,8 +120,8 @@ fn duration(figures: &[u8]) -> Option<f64> {
     figures.skip_spaces().seconds(Unit::Millis)
 }
 
-/// `Eden: 48M(48M)->0B(52M) Survivors: 6M->4M Heap: 690M(1G)->571M(1G)], [Metaspace: …`, or the
-/// heap alone from JDK 6 and early JDK 7.
+/// Reads `Eden: 48M(48M)->0B(52M) Survivors: 6M->4M Heap: 690M(1G)->571M(1G)], [Metaspace: …`, or
+/// the heap alone from JDK 6 and early JDK 7.
 fn read_sizes(text: &[u8], event: &mut Event) -> Option<()> {
     let mut text = Cursor(text);
     if text.eat(b"Eden: ") {

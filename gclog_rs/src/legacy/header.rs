@@ -15,7 +15,7 @@ impl LegacyReader {
         if let Some(flags) = line.strip_prefix(b"CommandLine flags: ") {
             read_flags(flags, recorder);
         } else if line.starts_with(b"-XX:") && contains(line, b" -XX:+PrintCommandLineFlags") {
-            // Any JDK prints this first of all, and it doesn't make a text a GC log.
+            // Every JDK prints this line first, so it doesn't show that the text is a GC log.
             self.end_run(recorder);
             recorder.end_run();
             read_flags(line, recorder);
@@ -35,7 +35,7 @@ impl LegacyReader {
     }
 }
 
-/// `OpenJDK 64-Bit Server VM (25.342-b07) for linux-amd64 JRE (1.8.0_342-b07), built on …`
+/// Extracts the version from `OpenJDK 64-Bit Server VM (…) for linux-amd64 JRE (1.8.0_342-b07), …`.
 fn java_version(line: &[u8]) -> Option<&[u8]> {
     if !line.first()?.is_ascii_uppercase() {
         return None;

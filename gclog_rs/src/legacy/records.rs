@@ -19,13 +19,13 @@ const MAX_TITLE_BYTES: usize = 200;
 /// A CMS remark can hold a young collection, and that a full one.
 const MAX_OPEN_PAUSES: usize = 3;
 
-/// A bracket that is open.
+/// An opening bracket that hasn't been closed yet.
 #[derive(Clone, Copy, Debug)]
 struct Frame {
     role: Role,
-    /// For a step of a pause.
+    /// The step's name, if the bracket is a step of a pause.
     name: Name,
-    /// If not, it is a program's stray bracket unless it closes on its line.
+    /// If false, the bracket must close on its own line, or it is taken for the program's output.
     may_span_lines: bool,
     is_on_this_line: bool,
 }
@@ -36,16 +36,16 @@ struct Record {
     title: Title,
     began: Stamp,
     id: Option<u32>,
-    /// Its details so far, set aside while a pause inside it is read.
+    /// The pause's details so far, set aside while a pause inside it is read.
     shelved: Option<Box<Pause>>,
-    /// A pause has opened and closed inside it.
+    /// Whether another pause has opened and closed inside this one.
     has_inner_pause: bool,
 }
 
 #[derive(Debug, Default)]
 pub struct Records {
     frames: Vec<Frame>,
-    /// One for each frame that is a pause.
+    /// One record for each frame that is a pause.
     pauses: Vec<Record>,
     concurrent: Record,
     last_was_concurrent: bool,
@@ -161,7 +161,7 @@ impl Records {
         self.frames.push(frame);
     }
 
-    /// Whether a pause that is still open encloses this one or was cut short shows only later:
+    /// Opens a pause. Whether an earlier open pause encloses it or was cut short shows only later:
     /// an enclosing pause closes before yet another opens.
     fn open_pause(&mut self, before: &[u8], text: &[u8], recorder: &mut Recorder) {
         while self.pauses.len() == MAX_OPEN_PAUSES || self.pauses.iter().any(|p| p.has_inner_pause)
@@ -301,7 +301,7 @@ fn open_record(before: &[u8], title: &[u8], recorder: &mut Recorder) -> Record {
     Record { title: recorder.title(title), began, id, ..Record::default() }
 }
 
-/// The end of a pause whose start is missing is a lost pause, except where a log begins.
+/// Counts the end of a pause whose start is missing as a lost pause, unless the log begins there.
 fn note_stray_closing(text: &[u8], line: &[u8], recorder: &mut Recorder) -> bool {
     let ends_record = text.ends_with(b" secs") && Closing::of(text).is_some_and(|c| c.is_precise);
     if ends_record && recorder.run.has_events {

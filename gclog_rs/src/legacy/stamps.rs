@@ -6,7 +6,7 @@
 use crate::clock::{Clock, DATE_BYTES, Stamp, parse_date};
 use crate::scan::{Cursor, Unit, trim_digits_end};
 
-/// Any more before an uptime's point are a program's.
+/// Further digits before an uptime's decimal point are taken to be the program's output.
 const MAX_UPTIME_DIGITS: usize = 10;
 
 /// Whether a stamp ends `text`.
@@ -15,7 +15,7 @@ pub fn ends(text: &[u8]) -> bool {
     matches!(text, [.., b'0'..=b'9' | b' ', b':', b' '] | [b':', b' '])
 }
 
-/// The stamp and the GC id that end `text`.
+/// Parses the time stamp and the GC id at the end of `text`.
 #[inline]
 pub fn read(text: &[u8], clock: &mut Clock) -> (Stamp, Option<u32>) {
     let Some(stamp) = read_intact(text) else { return read_shuffled(text, clock) };
@@ -23,7 +23,7 @@ pub fn read(text: &[u8], clock: &mut Clock) -> (Stamp, Option<u32>) {
     (stamp, None)
 }
 
-/// The usual case, which is quicker to read: an uptime, perhaps a date before it, and no more.
+/// Parses the usual stamp quickly: an uptime, perhaps with a date before it, and nothing else.
 #[inline]
 fn read_intact(text: &[u8]) -> Option<Stamp> {
     let unix_time = parse_date(text);
@@ -65,7 +65,7 @@ fn read_shuffled(mut text: &[u8], clock: &mut Clock) -> (Stamp, Option<u32>) {
     (stamp, id)
 }
 
-/// Where the whole seconds that end `text` begin. The digits of another stamp may touch them.
+/// Returns where the whole seconds at the end of `text` begin. Another stamp's digits may adjoin.
 fn uptime_start(text: &[u8]) -> usize {
     let front = trim_digits_end(text);
     let foreign_digits = match front {

@@ -4,7 +4,7 @@ use crate::event::{Event, Kind};
 use crate::scan::{to_float, to_whole};
 use crate::summary::Collector;
 
-/// Bytes, and the time in which they came about.
+/// Bytes allocated and promoted, and the time that this took.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Flow {
     allocated: f64,
@@ -32,7 +32,7 @@ impl Flow {
     }
 }
 
-/// What the last collection left.
+/// The time of the last collection, and the memory in use after it.
 #[derive(Clone, Copy, Debug)]
 struct Level {
     time: f64,
@@ -46,10 +46,10 @@ const AT_START: Level = Level { time: 0.0, heap: 0.0, young: Some(0) };
 #[derive(Debug, Default)]
 pub struct Allocation {
     pub flow: Flow,
-    /// Up to the run's first collection in the log, supposing that there was none before it.
+    /// The flow up to the run's first logged collection, assuming that none came before it.
     first_flow: Flow,
     last: Option<Level>,
-    /// Between the runs' last collections and their exits.
+    /// The bytes allocated between each run's last collection and its exit.
     final_bytes: f64,
 }
 

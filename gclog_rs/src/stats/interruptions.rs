@@ -19,7 +19,7 @@ impl Stretch {
         self.start + self.duration
     }
 
-    /// Two pauses never overlap, even if their rounded times seem to.
+    /// Whether the two intervals overlap. Two pauses never do, even if their rounded times seem to.
     fn overlaps(&self, other: &Self) -> bool {
         (self.has_stall || other.has_stall) && self.start < other.end() && other.start < self.end()
     }

@@ -91,8 +91,8 @@ impl LiveSet {
         self.sample_count += 1;
     }
 
-    /// The largest sample, or 0 if none was taken under load. The stretch after the last marking
-    /// counts only if there is no other.
+    /// Returns the largest sample, or 0 if none was taken under load. The time after the last
+    /// marking counts only if there is no other sample.
     pub fn estimate(&self) -> u64 {
         match self.lowest_since_marking {
             _ if self.has_sample_under_load => self.largest,

@@ -1,4 +1,4 @@
-//! Sums events up as they pass, in bounded memory.
+//! Accumulates the summary's statistics from events, in bounded memory.
 
 mod allocation;
 mod distribution;
@@ -30,7 +30,7 @@ const MIN_STARVED_SECONDS: f64 = 0.1;
 pub struct Stats {
     /// The line being read ends its file without a line break, so it may have been cut.
     pub is_at_cut: bool,
-    /// The figures that need no work at the end.
+    /// The figures that are final as they are accumulated.
     plain: Summary,
     pauses: Distribution,
     run_pauses: Tally,
@@ -46,7 +46,7 @@ pub struct Stats {
     allocation: Allocation,
     live_set: LiveSet,
     left_by_last_collection: Option<u64>,
-    /// That of the run that shows it for longest.
+    /// The live set's trend, from the run whose samples span the longest time.
     trend: Trend,
 }
 

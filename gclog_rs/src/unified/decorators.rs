@@ -36,7 +36,7 @@ impl<'a> Decorators<'a> {
         Self(&text[start..])
     }
 
-    /// Whether one of them is a time or a GC tag, as the JVM prints those.
+    /// Whether one of the decorators is a time or a GC tag, as the JVM prints those.
     pub fn are_from_jvm(self) -> bool {
         let stamp = self.stamp();
         stamp.uptime.or(stamp.unix_time).is_some() || self.have_gc_tag()
@@ -57,7 +57,7 @@ impl<'a> Decorators<'a> {
         })
     }
 
-    /// The times among them, which always come first.
+    /// Returns the times among the decorators, which always come first.
     #[inline]
     pub fn stamp(self) -> Stamp {
         let mut stamp = Stamp::default();

@@ -7,7 +7,7 @@ use crate::scan::Cursor;
 
 const MIN_REGION_BYTES: u64 = 1 << 20;
 
-/// `PSYoungGen: 16384K->2536K(18944K)` and its like.
+/// Reads a generation's sizes from a line like `PSYoungGen: 16384K->2536K(18944K)`.
 pub fn read_space(text: &[u8], recorder: &mut Recorder) -> Option<()> {
     let colon = memchr::memchr(b':', text)?;
     let (space, (collector, evidence)) = messages::space(&text[..colon])?;
@@ -22,7 +22,7 @@ pub fn read_space(text: &[u8], recorder: &mut Recorder) -> Option<()> {
     Some(())
 }
 
-/// G1 gives its generations as counts of regions.
+/// The sizes of G1's generations, which it logs as counts of regions.
 #[derive(Debug, Default)]
 pub struct Regions {
     /// The size of a region, if the log has said it.
@@ -37,7 +37,7 @@ impl Regions {
         *self = Self { bytes: self.bytes, ..Self::default() };
     }
 
-    /// `Eden regions: 51->0(44)` and its like.
+    /// Reads a line like `Eden regions: 51->0(44)`.
     #[inline]
     pub fn read(&mut self, text: &[u8]) -> Option<()> {
         let mut text = Cursor(text);
@@ -71,8 +71,8 @@ impl Regions {
         self.clear();
     }
 
-    /// A rotated file lacks the line with the size. It is a power of two, and regions in use are
-    /// more than half full on average.
+    /// Infers the region size, which a rotated file doesn't state. The size is a power of two, and
+    /// regions in use are more than half full on average.
     fn infer_bytes(&self, heap: Change) -> Option<u64> {
         let regions = [self.young, self.old, self.humongous].into_iter().flatten();
         let average = heap.before.checked_div(regions.reduce(Change::plus)?.before)?;

@@ -38,7 +38,7 @@ pub struct UnifiedReader {
 }
 
 impl UnifiedReader {
-    /// Reads `line` if it is laid out as the last one was. Nearly all lines take this short way.
+    /// Reads `line` if it is laid out as the last one was. Nearly all lines take this fast path.
     #[inline]
     pub fn read_usual(&mut self, line: &[u8], recorder: &mut Recorder) -> bool {
         match line.split_at_checked(self.decorator_bytes) {
@@ -191,7 +191,7 @@ fn read_concurrent(message: &Message, recorder: &mut Recorder) {
     recorder.add_titled(&title, &event, message.decorators.stamp(), Format::Unified);
 }
 
-/// CPU times follow a pause or, with CMS, a concurrent phase.
+/// Attaches CPU times to the pause or, with CMS, the concurrent phase that they follow.
 fn attach_cpu_times(id: u32, cpu: CpuTimes, recorder: &mut Recorder) {
     let lacks_them = |event: &&mut Event| event.gc_id == Some(id) && event.cpu.is_none();
     if let Some(event) = recorder.last_pause().map(|pause| &mut pause.event).filter(lacks_them) {

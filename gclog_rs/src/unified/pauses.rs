@@ -15,7 +15,7 @@ const MAX_OPEN: usize = 3;
 #[derive(Debug)]
 struct Opening {
     id: u32,
-    /// How many pauses have closed since.
+    /// How many pauses have closed since this one opened.
     closed_since: u32,
 }
 
@@ -24,7 +24,7 @@ pub struct Pauses {
     open: Vec<Opening>,
     /// The collection that the details in the recorder's draft belong to.
     draft_id: Option<u32>,
-    /// The latest pause of a kind that has a new number each time.
+    /// The id of the latest pause that began a new collection.
     last_first_pause_id: Option<u32>,
 }
 
@@ -122,7 +122,7 @@ impl Pauses {
         recorder.note_title(&title);
     }
 
-    /// Without an uptime to fall, a restart shows in a collection with a lower number.
+    /// Detects a JVM restart in a log without uptimes, from a collection with a lower number.
     fn notice_restart(&mut self, id: u32, title: &Title, recorder: &mut Recorder) {
         let begins_collection = matches!(title.kind, Kind::Young | Kind::InitialMark)
             && title.collector != Some(Collector::Cms);
@@ -164,13 +164,13 @@ impl Pauses {
     }
 }
 
-/// A title alone, or with the start time that early builds of JDK 9 add.
+/// Whether the text opens a pause: a title alone, or with the start time of early JDK 9 builds.
 #[inline]
 fn is_opening(text: &[u8]) -> bool {
     if text.ends_with(b")") { !text.contains(&b'>') } else { title::split(text).1.is_empty() }
 }
 
-/// A row of Shenandoah's timing tables.
+/// Whether the text is a row of Shenandoah's timing tables.
 fn is_statistic(text: &[u8]) -> bool {
     contains(text, b" us") || contains(text, b" = ")
 }

@@ -107,14 +107,14 @@ fn named_collector(text: &[u8]) -> Option<Collector> {
     })
 }
 
-/// `Version: 21.0.2+13-LTS (release)`
+/// Extracts the version from a line like `Version: 21.0.2+13-LTS (release)`.
 fn version(text: &[u8]) -> Option<&[u8]> {
     let text = text.strip_prefix(b"Version: ")?;
     let builds: [&[u8]; 3] = [b" (release)", b" (fastdebug)", b" (slowdebug)"];
     builds.iter().find_map(|build| text.strip_suffix(*build))
 }
 
-/// `Safepoint "Cleanup", Time since last: 9 ns, Reaching safepoint: 3 ns, …, Total: 8 ns`
+/// Parses `Safepoint "Cleanup", Time since last: 9 ns, Reaching safepoint: 3 ns, …, Total: 8 ns`.
 fn safepoint(text: &[u8], names: &mut Names) -> Option<Event> {
     let text = text.strip_prefix(b"Safepoint \"")?;
     let (operation, figures) = text.split_at(memchr::memchr(b'"', text)?);

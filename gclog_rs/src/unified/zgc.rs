@@ -119,7 +119,7 @@ fn sizes(row: &[u8]) -> impl Iterator<Item = u64> {
     row.split(|&byte| byte == b' ').filter_map(|word| Cursor(word).size())
 }
 
-/// `Allocation Stall (main) 12.505ms`
+/// Parses a stall like `Allocation Stall (main) 12.505ms`.
 #[inline]
 pub fn stall(text: &[u8], names: &mut Names) -> Option<Event> {
     let (name, rest) = text.split_first_chunk()?;
