@@ -27,7 +27,7 @@ from groningen.config.groups import resolve
 from groningen.errors import MeasurementError
 from groningen.launcher.files import SubjectFiles, is_on_own_flags
 from groningen.services.executor.drivers.managed.driver import ManagedDriver
-from groningen.services.executor.server.health import complaint_of
+from groningen.services.executor.server.health import probe_failure
 from groningen.store import open_store
 from groningen.v1.executor_pb2 import StartTrialRequest
 from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
@@ -58,7 +58,7 @@ async def run_trial(driver, config, number, index, flags):
     with contextlib.suppress(MeasurementError):
         subject, has_passed = await driver.start(request, lambda *news: None), False
         try:
-            while await complaint_of(subject.server, "/"):
+            while await probe_failure(subject.server, "/"):
                 await subject.wait(POLL_SECONDS)
             await subject.finish_restart()
             has_passed = not await subject.wait(WINDOW_SECONDS)

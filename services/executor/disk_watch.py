@@ -28,7 +28,7 @@ class DiskWatch:
         """Return the "lost" ending for an error in writing the trial's own files."""
         return ENDING_LOST, disk.cause_of(error, self._work_folder)
 
-    def overrule(self, execution: Execution) -> None:
+    def mark_if_lost(self, execution: Execution) -> None:
         """Mark the execution as lost if a disk was full, or if its output says that one was."""
         lines = f"{execution.stderr_tail}\n{execution.stdout_tail}".splitlines()
         said = [line for line in lines if any(each in line for each in disk.DISK_FULL_MESSAGES)]

@@ -28,7 +28,7 @@ _POLL_SECONDS = 1.0
 # Beyond the trial's own deadline.
 _EXTRACTION_SECONDS = 600
 # How long to wait for an extractor after the trial has ended. Then the trial is lost.
-_PATIENCE_SECONDS = 300
+_MAX_WAIT_SECONDS = 300
 
 
 class Shipment:
@@ -81,7 +81,7 @@ class Shipment:
             with contextlib.suppress(UnavailableError, StoreError):
                 return await send()
             await wait_for_event(self._complete, _POLL_SECONDS)
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _MAX_WAIT_SECONDS
         pauses = takewhile(lambda _: time.monotonic() < deadline, repeat(_POLL_SECONDS))
         return await with_retries(send, UnavailableError, pauses)
 

@@ -63,7 +63,7 @@ class TrialRunner:
         try:
             with self._progress.being_saved():
                 execution = await self._execute(cold_trials)
-            self._disks.overrule(execution)
+            self._disks.mark_if_lost(execution)
         except OSError as error:
             if not disk.is_disk_full_error(error):
                 raise

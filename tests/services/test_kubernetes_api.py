@@ -111,7 +111,7 @@ async def test_usage_comes_from_the_metrics_api_once_it_knows_the_pod(api):
     ]
     meter = ContainerMeter(Pod(api.cluster, "shop", POD, "app"), USAGE_SOURCE_METRICS_API)
     reading = asyncio.create_task(meter.keep_reading(0.01))
-    await eventually(lambda: asyncio.sleep(0, not meter.trouble))
+    await eventually(lambda: asyncio.sleep(0, not meter.problem))
     first, last = meter.now(), meter.now()
     reading.cancel()
     cores = (last.cpu_seconds - first.cpu_seconds) / (last.uptime_seconds - first.uptime_seconds)
@@ -134,6 +134,6 @@ async def test_a_sample_that_is_repeated_or_older_than_its_container_is_no_news(
     meter = ContainerMeter(pod, USAGE_SOURCE_METRICS_API)
     reading = asyncio.create_task(meter.keep_reading(0.01))
     assert await memory_after(sample(10, "1")) == 0
-    assert meter.trouble
+    assert meter.problem
     assert await memory_after(sample(30, "2"), sample(30, "3"), sample(25, "4")) == 2
     reading.cancel()

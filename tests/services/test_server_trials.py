@@ -14,9 +14,9 @@ from groningen.rpc.peers import Peers
 from groningen.rpc.service_context import Offer
 from groningen.rpc.services import EXECUTOR, EXTRACTOR, VALIDATOR
 from groningen.scoring.reasons import BLAMELESS
-from groningen.services.executor.server.health import complaint_of
+from groningen.services.executor.server.health import probe_failure
 from groningen.services.executor.server.ready_line import ReadyLine
-from groningen.services.executor.server.settling import Settling
+from groningen.services.executor.server.settling import WarmupDetector
 from groningen.state_folder import lock_state_folder
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import Readiness, ServerConfig
@@ -256,16 +256,16 @@ async def test_probes_by_grpc_tcp_and_command(tmp_path):
     await listener.start()
     await servicer.set("shop", health_pb2.HealthCheckResponse.NOT_SERVING)
 
-    async def complaint(**ready):
-        return await complaint_of(ServerConfig(ready=ready), str(tmp_path))
+    async def failure(**ready):
+        return await probe_failure(ServerConfig(ready=ready), str(tmp_path))
 
-    assert await complaint(grpc_address=address) == await complaint(tcp_address=address) == ""
-    assert "NOT_SERVING" in await complaint(grpc_address=f"{address}/shop")
+    assert await failure(grpc_address=address) == await failure(tcp_address=address) == ""
+    assert "NOT_SERVING" in await failure(grpc_address=f"{address}/shop")
     await listener.stop(None)
-    assert "UNAVAILABLE" in await complaint(grpc_address=address)
-    assert "Connection refused" in await complaint(tcp_address=address)
-    assert await complaint(command=["true"]) == ""
-    assert "1: cold" in await complaint(command=[sys.executable, "-c", "exit('cold')"])
+    assert "UNAVAILABLE" in await failure(grpc_address=address)
+    assert "Connection refused" in await failure(tcp_address=address)
+    assert await failure(command=["true"]) == ""
+    assert "1: cold" in await failure(command=[sys.executable, "-c", "exit('cold')"])
 
 
 def test_a_ready_line_counts_only_when_new_and_whole_across_a_rotation(tmp_path):
@@ -287,7 +287,7 @@ def test_a_ready_line_counts_only_when_new_and_whole_across_a_rotation(tmp_path)
 def test_a_jvm_has_settled_once_its_compilers_and_its_memory_have(
     compiling_until, growing_until, settled_at
 ):
-    settling = Settling(max_warmup_seconds=60)
+    settling = WarmupDetector(max_warmup_seconds=60)
 
     def usage(second):
         return Usage(

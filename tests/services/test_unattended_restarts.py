@@ -150,7 +150,7 @@ async def test_of_those_who_try_at_once_only_one_gets_a_permit(tmp_path):
     async def ask(index):
         canaries = group.canaries()
         turns = Turns(None, canaries)
-        return await turns.ask(canaries[index], is_restoring=True, heeds_hours=False)
+        return await turns.ask(canaries[index], is_restoring=True, respects_hours=False)
 
     assert sorted(await asyncio.gather(*map(ask, range(3)))) == ["", ITS_TURN, ITS_TURN]
 
@@ -185,9 +185,9 @@ async def test_an_executor_that_comes_back_waits_for_a_launchers_restart(tmp_pat
     assert await awaited(group, 0) == ""
     canaries = group.canaries()
     turns = Turns(store.permits, canaries)
-    assert await turns.ask(canaries[1], is_restoring=False, heeds_hours=True) == ITS_TURN
+    assert await turns.ask(canaries[1], is_restoring=False, respects_hours=True) == ITS_TURN
     group.report(0)
-    assert await turns.ask(canaries[1], is_restoring=False, heeds_hours=True) == ""
+    assert await turns.ask(canaries[1], is_restoring=False, respects_hours=True) == ""
     assert ITS_TURN in await awaited(group, 2)
 
 
@@ -244,7 +244,7 @@ async def test_the_strictest_limits_of_a_pool_hold_for_all_its_groups(tmp_path, 
     )
     await Turns(store.permits, strict.canaries()).refresh()
     turns = Turns(store.permits, canaries := lax.canaries())
-    assert await turns.ask(canaries[0], is_restoring=False, heeds_hours=True) == f"6 {TOO_FEW}"
+    assert await turns.ask(canaries[0], is_restoring=False, respects_hours=True) == f"6 {TOO_FEW}"
     assert turns.rules().managed.min_healthy_count == 6
 
 

@@ -16,7 +16,7 @@ from groningen.errors import ConfigError, InputError
 from groningen.hotspot.flags import HEAP, merged_settings
 from groningen.hotspot.tuning.container import add_container_genes, resources_for
 from groningen.services.executor.drivers.kubernetes.autoscalers import targets_in
-from groningen.services.executor.drivers.kubernetes.manifest import Order, canary_manifest
+from groningen.services.executor.drivers.kubernetes.manifest import CanarySpec, canary_manifest
 from groningen.services.executor.drivers.kubernetes.preflight import check_workload
 from groningen.services.executor.drivers.kubernetes.workload import Workload, has_secrets
 from groningen.sizes import GIB, MIB, parse_size
@@ -49,7 +49,7 @@ def manifest_of(template, selectors=(), joins_traffic=False, **kubernetes):
     source = read(template, selectors)
     config = make_config(kubernetes={"workload": NAME} | kubernetes)
     return canary_manifest(
-        source, config, Order("e", 0, ["-Xmx1g"], Resources(), joins_traffic, 60)
+        source, config, CanarySpec("e", 0, ["-Xmx1g"], Resources(), joins_traffic, 60)
     )
 
 
@@ -69,7 +69,7 @@ def test_out_of_traffic_nothing_that_counts_the_workloads_pods_selects_a_canary(
 def test_no_disruption_budget_counts_a_canary():
     def labels(selector, joins_traffic):
         source = dataclasses.replace(read(workload()), budgets={"shop": selector})
-        order = Order("e", 0, [], Resources(), joins_traffic, 60)
+        order = CanarySpec("e", 0, [], Resources(), joins_traffic, 60)
         return canary_manifest(source, make_config(kubernetes={"workload": NAME}), order)[
             "metadata"
         ]["labels"]
@@ -119,7 +119,7 @@ def test_only_what_the_pod_no_longer_reserves_is_saved(pod, saved):
         workload=NAME,
         replica_count=1,
         resources=source.resources,
-        least_requests=source.least_requests,
+        least_requests=source.min_requests,
     )
     config = make_config(kubernetes={"workload": NAME, "tuned_resources": [RESOURCE_MEMORY]})
     args = ExperimentArgs(resources={"memory_request_bytes": 128 * MIB})

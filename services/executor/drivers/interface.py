@@ -25,7 +25,7 @@ class UnhealthyError(MeasurementError):
 
 
 class RefusedError(MeasurementError):
-    """A subject can't be made with a candidate's settings."""
+    """The subject can't be created with a candidate's settings, as when its pod is refused."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class SubjectStatus:
     usage: Usage = field(default_factory=Usage)
     ready_line_count: int = 0
     # Why the subject's supervisor considers it unhealthy, or "".
-    complaint: str = ""
+    health_problem: str = ""
     # Metrics that don't change during the trial, such as a container's cost.
     metrics: Mapping[str, float] = field(default_factory=dict)
     # Whether `usage` includes JIT time. If not, the server always gets the longest warm-up.

@@ -28,7 +28,7 @@ class FreezeDetector:
 
     def __init__(self, server: ServerConfig, *, is_on_this_host: bool) -> None:
         # How the server was frozen at the latest check, or "" if it wasn't.
-        self.complaint = ""
+        self.problem = ""
         named = _LOCAL_PORT.findall(f"{server.ready} {server.load_command}")
         self._ports = {server.first_port, *map(int, named)} if is_on_this_host else set()
         self._is_continuous = any(
@@ -36,7 +36,7 @@ class FreezeDetector:
             for word in server.load_command
             for tool in LOAD_TOOLS
         )
-        self._least_waiting_count = 1 if server.load_command else _MIN_LIVE_WAITING_COUNT
+        self._min_waiting_count = 1 if server.load_command else _MIN_LIVE_WAITING_COUNT
         self._silent_seconds = max(
             _MIN_SILENT_SECONDS,
             _WINDOW_SHARE * seconds_of(server.window),
@@ -44,7 +44,7 @@ class FreezeDetector:
         )
 
     async def look(self, *, is_loaded: bool) -> None:
-        """Inspect the server's connections, and set `complaint` if the server is frozen.
+        """Inspect the server's connections, and set `problem` if the server is frozen.
 
         `is_loaded` says whether the load command is running.
         """
@@ -54,9 +54,9 @@ class FreezeDetector:
             for each in connections
         )
         waiting_count = sum(self._has_waited(each, is_loaded) for each in connections)
-        self.complaint = ""
-        if is_silent and waiting_count >= self._least_waiting_count:
-            self.complaint = (
+        self.problem = ""
+        if is_silent and waiting_count >= self._min_waiting_count:
+            self.problem = (
                 f"it stopped answering: it sent nothing for {duration(self._silent_seconds)}, "
                 f"with {count(waiting_count, 'request')} waiting"
             )

@@ -22,7 +22,7 @@ _MAX_PROBE_SECONDS = 30.0
 _FIRST_BAD_STATUS = 400
 
 
-async def complaint_of(server: ServerConfig, cwd: str) -> str:
+async def probe_failure(server: ServerConfig, cwd: str) -> str:
     """Run the server's probe, and return why it failed.
 
     Return "" if it passed, or if there is no probe that can be repeated.
@@ -56,8 +56,10 @@ async def _ask_http(url: str) -> str:
     try:
         async with aiohttp.request("GET", url, allow_redirects=False) as response:
             await response.content.read(1 << 16)
-            is_well = response.status < _FIRST_BAD_STATUS
-            return "" if is_well else f"{response.url.path} answers with status {response.status}"
+            is_healthy = response.status < _FIRST_BAD_STATUS
+            return (
+                "" if is_healthy else f"{response.url.path} answers with status {response.status}"
+            )
     except aiohttp.ClientConnectorError as error:
         return _no_connection(error.host, error.port, error.os_error)
     except aiohttp.ClientError as error:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from groningen.v1.config_pb2 import Readiness
 
-_LONGEST_LINE_BYTES = 16 << 10
+_MAX_LINE_BYTES = 16 << 10
 _MAX_READ_BYTES = 4 << 20
 
 
@@ -54,7 +54,7 @@ class ReadyLine:
         def feed(chunk: bytes) -> None:
             nonlocal unfinished
             *lines, rest = (unfinished + chunk).split(b"\n")
-            unfinished = rest[-_LONGEST_LINE_BYTES:]
+            unfinished = rest[-_MAX_LINE_BYTES:]
             texts = (line.decode(errors="replace").rstrip() for line in lines)
             self._count += sum(bool(self._pattern.search(text)) for text in texts)
 

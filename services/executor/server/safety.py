@@ -18,11 +18,11 @@ from groningen.v1.trial_pb2 import Window
 _AT_ANY_TIME = (m.PEAK_MEMORY, m.PAUSE_MAX, m.ERROR_RATE, m.ERROR_SHARE)
 # These never come down again, so one breach is enough. Others need two polls in a row.
 _AT_ONCE = (m.PEAK_MEMORY, m.PAUSE_MAX, m.PAUSE_TOTAL, m.STALL_TOTAL)
-_MAX_BLIND_POLLS = 3
+_MAX_FAILED_POLLS = 3
 _MAX_READ_BYTES = 16 << 20
 
 
-class Safety:
+class SafetyMonitor:
     """Checks the safety limits through one warm-up, window or rest between trials.
 
     It reads the GC log from where the log ends now.
@@ -45,7 +45,7 @@ class Safety:
         self._parser = LogParser()
         self._usage = usage
         self._suspected: set[str] = set()
-        self._blind_count = 0
+        self._failed_poll_count = 0
 
     async def breach(self, usage: Usage) -> str:
         """Poll the metrics, and describe the safety limit that is broken, or return "" if none is.
@@ -54,8 +54,10 @@ class Safety:
         """
         found = await self._since_last_poll(usage)
         unknown = self._wanted - found.keys()
-        self._blind_count = self._blind_count + 1 if unknown and self._readings.problem else 0
-        if self._blind_count >= _MAX_BLIND_POLLS:
+        self._failed_poll_count = (
+            self._failed_poll_count + 1 if unknown and self._readings.problem else 0
+        )
+        if self._failed_poll_count >= _MAX_FAILED_POLLS:
             limit = f"the limit on {min(unknown)}"
             raise MeasurementError(f"{limit} can't be watched: {self._readings.problem}")
         breaches = {
@@ -75,17 +77,17 @@ class Safety:
         """Return the metrics since the last poll, and the GC log's since this object was made."""
         before, self._usage = self._usage, usage
         needs_rate = m.REQUEST_COST in self._wanted
-        stretch = Window(
+        period = Window(
             seconds=max(usage.uptime_seconds - before.uptime_seconds, m.SMALLEST_VALUE),
             cpu_seconds=usage.cpu_seconds - before.cpu_seconds,
             peak_memory_bytes=usage.memory_bytes,
             metrics=await self._readings.poll([*self._wanted, *[m.REQUEST_RATE] * needs_rate]),
         )
-        found = of_window(stretch, [])
+        found = of_window(period, [])
         if self._log:
             await asyncio.to_thread(self._read_log, self._log)
         pauses = of_logs([self._parser.summary()])
-        if m.LATENCY not in stretch.metrics:
+        if m.LATENCY not in period.metrics:
             # Only the window's end shows whether the application has a latency of its own.
             del found[m.LATENCY]
         del pauses[m.LATENCY]

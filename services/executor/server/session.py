@@ -24,11 +24,11 @@ from groningen.services.executor.drivers.interface import (
     SubjectStatus,
 )
 from groningen.services.executor.server.freezing import FreezeDetector
-from groningen.services.executor.server.health import FATAL_FAILURE_COUNT, complaint_of
+from groningen.services.executor.server.health import FATAL_FAILURE_COUNT, probe_failure
 from groningen.services.executor.server.load import Load
 from groningen.services.executor.server.metrics.readings import Readings
-from groningen.services.executor.server.safety import Safety
-from groningen.services.executor.server.settling import Settling
+from groningen.services.executor.server.safety import SafetyMonitor
+from groningen.services.executor.server.settling import WarmupDetector
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.executor_pb2 import StartTrialRequest
 from groningen.v1.launch_pb2 import INJECTION_NONE
@@ -41,7 +41,7 @@ _LIVE_PROBE_SECONDS = 60
 # For a load that knows the window's length to end by itself.
 _OVERTIME_SECONDS = 30
 _MIN_WINDOW_SECONDS = 0.5
-_HOPELESS_ERROR_SHARE = 0.5
+_FATAL_ERROR_SHARE = 0.5
 
 
 @dataclass
@@ -127,21 +127,21 @@ class Session:
         started, origin = time.monotonic(), self._subject.observe().usage.uptime_seconds
         # After a restart by a script, the process tree is older than its JVM.
         head_start = 0.0 if self._subject.observe().restart_count else origin
-        while complaint := await self._unreadiness():
+        while problem := await self._not_ready_reason():
             seconds = time.monotonic() - started
             self._check({TIME_TO_READY: head_start + seconds})
             if seconds > timeout:
-                raise _Ended(pb.ENDING_NOT_READY, f"it wasn't ready in {timeout:g} s: {complaint}")
+                raise _Ended(pb.ENDING_NOT_READY, f"it wasn't ready in {timeout:g} s: {problem}")
             await asyncio.sleep(max(_READY_POLL_SECONDS, seconds / 50))
         self.window.ready_seconds = head_start + time.monotonic() - started
         await self._subject.finish_restart()
 
-    async def _unreadiness(self) -> str:
+    async def _not_ready_reason(self) -> str:
         status, pattern = self._subject.observe(), self._server.ready.log_line
         if pattern and status.ready_line_count <= self.seen_line_count:
             return f"no line of its log matched {pattern!r}"
-        if complaint := await self._complaint():
-            return complaint
+        if problem := await self._problem():
+            return problem
         if not (self._is_plain or any(run.tuned or self._is_probe for run in status.runs)):
             return "it has started no Java program"
         self.seen_line_count = status.ready_line_count
@@ -149,8 +149,8 @@ class Session:
 
     async def _warm_up(self, readings: Readings) -> None:
         bound = 0 if self._is_probe else seconds_of(self._server.max_warmup)
-        patience = len(self._cold_trials) * (seconds_of(self._server.ready_timeout) + bound)
-        settling, started = Settling(bound), time.monotonic()
+        max_wait = len(self._cold_trials) * (seconds_of(self._server.ready_timeout) + bound)
+        settling, started = WarmupDetector(bound), time.monotonic()
         if bound or len(self._cold_trials) > 1:
             self._report_progress("warming up", False)
             safety = await self._safety(readings, is_window=False)
@@ -162,7 +162,7 @@ class Session:
             self.window.settled |= has_settled if status.shows_compilers else seconds >= bound
             if self.window.settled or seconds >= bound:
                 self._cold_trials.discard(self._request.trial.number)
-            if not self._cold_trials or seconds > patience:
+            if not self._cold_trials or seconds > max_wait:
                 break
             if self._load.has_ended:
                 await self._load.finish()
@@ -208,7 +208,7 @@ class Session:
             throttled_seconds = last.usage.throttled_seconds - first.throttled_seconds
             window.metrics[THROTTLED_SHARE] = throttled_seconds / window.seconds
         await self._confirm_health()
-        if (share := window.metrics.get(ERROR_SHARE, 0)) >= _HOPELESS_ERROR_SHARE:
+        if (share := window.metrics.get(ERROR_SHARE, 0)) >= _FATAL_ERROR_SHARE:
             raise _Ended(pb.ENDING_UNHEALTHY, f"{share:.0%} of its requests failed")
         self._check(await safety.whole(window))
 
@@ -222,35 +222,37 @@ class Session:
             seconds, _LOADED_PROBE_SECONDS if self._load.times_itself else _LIVE_PROBE_SECONDS
         )
 
-    async def _safety(self, readings: Readings, *, is_window: bool) -> Safety:
+    async def _safety(self, readings: Readings, *, is_window: bool) -> SafetyMonitor:
         await readings.begin()
         log, usage = self._subject.gc_log(self._run_number()), self._subject.observe().usage
-        return Safety(self._limits, readings, log, usage, is_window=is_window)
+        return SafetyMonitor(self._limits, readings, log, usage, is_window=is_window)
 
-    async def _poll(self, safety: Safety, seconds: float) -> None:
+    async def _poll(self, safety: SafetyMonitor, seconds: float) -> None:
         await self._load.wait(seconds)
         if not self._load.has_ended:
-            breach, complaint = await asyncio.gather(
-                safety.breach(self._subject.observe().usage), self._complaint()
+            breach, problem = await asyncio.gather(
+                safety.breach(self._subject.observe().usage), self._problem()
             )
             if breach:
                 raise _Ended(pb.ENDING_SAFETY_LIMIT, breach)
-            self._count(complaint)
+            self._count_failure(problem)
 
-    async def _complaint(self) -> str:
-        return self._subject.observe().complaint or await complaint_of(self._server, self._cwd)
+    async def _problem(self) -> str:
+        return self._subject.observe().health_problem or await probe_failure(
+            self._server, self._cwd
+        )
 
     async def _confirm_health(self) -> None:
-        while complaint := await self._complaint():
-            self._count(complaint)
+        while problem := await self._problem():
+            self._count_failure(problem)
             await asyncio.sleep(self._poll_seconds)
-        if self._freeze.complaint:
-            raise _Ended(pb.ENDING_UNHEALTHY, self._freeze.complaint)
+        if self._freeze.problem:
+            raise _Ended(pb.ENDING_UNHEALTHY, self._freeze.problem)
 
-    def _count(self, complaint: str) -> None:
-        self._failure_count = self._failure_count + 1 if complaint else 0
+    def _count_failure(self, problem: str) -> None:
+        self._failure_count = self._failure_count + 1 if problem else 0
         if self._failure_count >= FATAL_FAILURE_COUNT:
-            detail = f"it failed {FATAL_FAILURE_COUNT} probes in a row: {complaint}"
+            detail = f"it failed {FATAL_FAILURE_COUNT} probes in a row: {problem}"
             raise _Ended(pb.ENDING_UNHEALTHY, detail)
 
     def _check(self, metrics: Metrics) -> None:

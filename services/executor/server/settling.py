@@ -9,7 +9,7 @@ _QUIET_COMPILER_SHARE = 0.05
 _STEADY_GROWTH = 0.01
 
 
-class Settling:
+class WarmupDetector:
     """Decides that a JVM is warm once its JIT has stayed nearly idle and its memory steady."""
 
     def __init__(self, max_warmup_seconds: float) -> None:

@@ -16,7 +16,7 @@ _OF_SERVERS = {THROUGHPUT: 0.05, m.LATENCY: 0.10, m.ERROR_SHARE: 0.10, m.PEAK_ME
 _OF_LIKE_JVMS = {m.ALLOCATION: 0.10, m.LIVE_SET: 0.20}
 
 
-def most_trials(block_count: int) -> int:
+def comparison_trial_count(block_count: int) -> int:
     """Return the most trials that a comparison of that many blocks runs, with each arm's probe."""
     return len(ARM_IDS) * (1 + block_count)
 

@@ -29,7 +29,7 @@ def planned_trial_count(config: PipelineConfig) -> int:
     """
     count = traces.trial_count(config) if config.HasField("trace") else 0
     if config.HasField("comparison"):
-        count += comparisons.most_trials(config.comparison.block_count)
+        count += comparisons.comparison_trial_count(config.comparison.block_count)
     return count
 
 

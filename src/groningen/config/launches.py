@@ -1,4 +1,4 @@
-"""Applies the command, folder, JDK or image that an arm or a release uses instead of its group's."""
+"""Applies an arm's or a release's own command, folder, JDK or image to its group's settings."""
 
 from copy import deepcopy
 

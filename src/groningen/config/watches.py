@@ -9,7 +9,7 @@ from google.protobuf.duration_pb2 import Duration
 
 from groningen.config.checks.pipeline import check_config
 from groningen.config.checks.violations import Violations
-from groningen.config.comparisons import DEFAULT_BLOCK_COUNT, most_trials
+from groningen.config.comparisons import DEFAULT_BLOCK_COUNT, comparison_trial_count
 from groningen.config.defaults import with_defaults
 from groningen.config.drivers import driver_of
 from groningen.config.files.formats import decode
@@ -151,7 +151,7 @@ def _check_artifacts(config: WatchConfig, found: Violations) -> None:
 
 def _check_pipeline(pipeline: PipelineConfig, found: Violations) -> bool:
     """Add the mistakes in a watch's pipeline to `found`, and tell whether there were none."""
-    complaints = {
+    problems = {
         "id": pipeline.id and "a watch names its own pipelines",
         "comparison": pipeline.HasField("comparison") and "a watch's pipeline tunes",
         "trace": pipeline.HasField("trace") and "a watch's trace goes beside its pipeline",
@@ -161,13 +161,13 @@ def _check_pipeline(pipeline: PipelineConfig, found: Violations) -> bool:
         "clusters": sum(len(each.groups) for each in pipeline.clusters) > 1
         and "a watch has one group; give each of the others its own",
     }
-    mistakes = [(field, str(complaint)) for field, complaint in complaints.items() if complaint]
+    mistakes = [(field, str(problem)) for field, problem in problems.items() if problem]
     try:
         check_config(pipeline)
     except ConfigError as error:
         mistakes = mistakes or list(error.violations)
-    for field, complaint in mistakes:
-        found.add(f"pipeline.{field}".rstrip("."), complaint)
+    for field, problem in mistakes:
+        found.add(f"pipeline.{field}".rstrip("."), problem)
     return not mistakes
 
 
@@ -191,16 +191,16 @@ def _check_section(name: str, pipeline: PipelineConfig, found: Violations) -> No
     try:
         check_config(with_defaults(pipeline))
     except ConfigError as error:
-        for field, complaint in error.violations:
+        for field, problem in error.violations:
             if field.startswith(name):
-                found.add(field, complaint)
+                found.add(field, problem)
 
 
 def _check_budget(config: WatchConfig, found: Violations) -> None:
     field, count = "budget.max_trial_count", config.budget.max_trial_count
     tuning = config.pipeline.budget.max_trial_count
-    checks = _MAX_CHECKS * most_trials(config.check_block_count)
-    releases = most_trials(config.comparison.block_count)
+    checks = _MAX_CHECKS * comparison_trial_count(config.check_block_count)
+    releases = comparison_trial_count(config.comparison.block_count)
     tracing = 0
     for model_id in ("", "any") if config.HasField("trace") else ():
         traced = as_trace(group_of(config).config, config.trace, model_id)

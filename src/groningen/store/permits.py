@@ -31,7 +31,7 @@ for index = 1, #ARGV, 2 do
 end
 """
 _ACQUIRE = """
-local subject, most, least = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
+local subject, max_restarting, least = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 if not redis.call("ZSCORE", KEYS[1], subject) then
   if redis.call("ZCARD", KEYS[1]) >= most then return 1 end
   local own = redis.call("ZSCORE", KEYS[2], subject) and 1 or 0
@@ -48,8 +48,8 @@ return redis.call("ZRANGE", KEYS[1], 0, -1)
 
 
 class Limits(NamedTuple):
-    most_restarting: int
-    least_healthy: int
+    max_restarting: int
+    min_healthy: int
 
 
 class Standing(enum.IntEnum):
@@ -80,7 +80,9 @@ class Permits:
         args: list[str | int] = [x for name, each in standings.items() for x in (name, int(each))]
         await self._report([keys.permits(pool), keys.healthy(pool)], args)
 
-    async def acquire(self, pool: str, subject: str, most: int, least_healthy: int) -> Answer:
+    async def acquire(
+        self, pool: str, subject: str, max_restarting: int, min_healthy: int
+    ) -> Answer:
         """For one restart, if at least that many others are healthy. Safe to repeat."""
         names = [keys.permits(pool), keys.healthy(pool)]
-        return Answer(await self._acquire(names, [subject, most, least_healthy]))
+        return Answer(await self._acquire(names, [subject, max_restarting, min_healthy]))

@@ -1,4 +1,4 @@
-"""The traits, defaults and checks of the driver that starts a command afresh for each trial."""
+"""Declares the traits, defaults and checks of the driver that starts a command for each trial."""
 
 import re
 import shlex

@@ -52,7 +52,7 @@ class CommandDriver(Driver):
         return await self._inspector_for(request.config).dry_run(request)
 
     def _inspector_for(self, config: PipelineConfig) -> Inspector:
-        """One whose JVMs see what the group's trials will."""
+        """Return an inspector whose JVMs have the same CPU and memory limits as the trials."""
         loop = self.allocation_loop
         if loop.isolates(config) or loop.within_cores.cpus:
             return ConfinedInspector(self._work_folder, self._inspector.slots, loop, config)

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from groningen.processes.tree import programs_below, real_memory_bytes
 
 _SAMPLE_SECONDS = 0.01
-_LONGEST_SCAN_GAP_SECONDS = 1.0
+_MAX_SCAN_GAP_SECONDS = 1.0
 # Costly reads are spaced so that they take about this share of one core.
-_DUTY = 0.02
+_CPU_SHARE = 0.02
 
 
 class MemorySampler(threading.Thread):
@@ -44,10 +44,10 @@ class MemorySampler(threading.Thread):
                 return
             if woke >= next_scan:
                 pids = programs_below(self._root_pid)
-                next_scan = time.monotonic() + min((woke - started) / 5, _LONGEST_SCAN_GAP_SECONDS)
+                next_scan = time.monotonic() + min((woke - started) / 5, _MAX_SCAN_GAP_SECONDS)
             cost_before = time.thread_time()
             self.peak_bytes = max(self.peak_bytes, sum(map(real_memory_bytes, pids)))
-            pause = max(_SAMPLE_SECONDS, (time.thread_time() - cost_before) / _DUTY)
+            pause = max(_SAMPLE_SECONDS, (time.thread_time() - cost_before) / _CPU_SHARE)
             if self.peak_bytes > self._limit_bytes:
                 self._on_excess()
                 return

@@ -22,7 +22,7 @@ from groningen.v1.work_pb2 import ProcessUsage
 _SCAN_SECONDS = 0.02
 _CONNECTION_SCAN_SECONDS = 0.1
 # Scans are spaced so that they take about this share of one core.
-_DUTY = 0.1
+_CPU_SHARE = 0.1
 _REPORTED_COUNT = 20
 
 
@@ -80,7 +80,7 @@ class ProcessSurvey(threading.Thread):
             self._read(
                 [pid for pid, each in self._seen.items() if each.usage.outside], outside=True
             )
-            pause = max(_SCAN_SECONDS, (time.thread_time() - cost_before) / _DUTY)
+            pause = max(_SCAN_SECONDS, (time.thread_time() - cost_before) / _CPU_SHARE)
 
     def _read(self, pids: Iterable[int], *, outside: bool) -> None:
         for pid in pids:

@@ -21,7 +21,7 @@ class Recorder:
         self.flags: list[str] = []
         self.recording: Recording | None = None
         # Why a batch job's recording couldn't be read, or "".
-        self.complaint = ""
+        self.problem = ""
         self._request = request
         self._folder = folder
         self._is_survey = request.trial.tracing == TRACING_SURVEY
@@ -35,11 +35,11 @@ class Recorder:
 
     async def read_runs(self, pids: Sequence[int]) -> None:
         """Read the recordings of a finished batch job's JVMs. This is safe to repeat."""
-        if self.flags and pids and not (self.recording or self.complaint):
+        if self.flags and pids and not (self.recording or self.problem):
             try:
                 await (self._survey(pids[-1]) if self._is_survey else self._add_up(pids))
             except MeasurementError as error:
-                self.complaint = str(error)
+                self.problem = str(error)
 
     async def _add_up(self, pids: Sequence[int]) -> None:
         whole = jfr.Timings()

@@ -274,8 +274,8 @@ class CommandSubject:
                 "it returned while its JVM still ran; it must run Java in the foreground, and a "
                 "build tool must run without its daemon",
             )
-        if self._recorder.complaint:
-            return pb.ENDING_UNMEASURED, self._recorder.complaint
+        if self._recorder.problem:
+            return pb.ENDING_UNMEASURED, self._recorder.problem
         return pb.ENDING_EXITED, ""
 
 

@@ -20,7 +20,7 @@ Json = dict[str, Any]
 
 _PAGE_SIZE = 200
 _CALL_TIMEOUT = aiohttp.ClientTimeout(total=20, sock_connect=5)
-_LONGEST_PAUSE_SECONDS = 5
+_MAX_PAUSE_SECONDS = 5
 _MESSAGE_LENGTH = 500
 _MERGE_PATCH = "application/merge-patch+json"
 
@@ -33,7 +33,7 @@ class ApiError(GroningenError):
         self.status, self.retry_seconds = status, retry_seconds
 
     @property
-    def may_pass(self) -> bool:
+    def is_transient(self) -> bool:
         is_the_servers = self.status >= HTTPStatus.INTERNAL_SERVER_ERROR
         return is_the_servers or self.status in (0, HTTPStatus.TOO_MANY_REQUESTS)
 
@@ -65,29 +65,29 @@ class Cluster:
         await self._client.close()
 
     async def call(
-        self, method: str, path: str, body: Json | None = None, patience: float = 30, **query: Any
+        self, method: str, path: str, body: Json | None = None, max_wait: float = 30, **query: Any
     ) -> Json:
-        """Call the API, retrying for `patience` seconds if it is down or busy. Raises ApiError."""
-        deadline, pause = time.monotonic() + patience, 0.2
+        """Call the API, retrying for `max_wait` seconds if it is down or busy. Raises ApiError."""
+        deadline, pause = time.monotonic() + max_wait, 0.2
         while True:
             try:
                 async with self._answer(method, path, body, query, _CALL_TIMEOUT) as response:
                     answer: Json = json.loads(await response.read())
                     return answer
             except ApiError as error:
-                pause = max(error.retry_seconds, min(2 * pause, _LONGEST_PAUSE_SECONDS))
-                if not error.may_pass or time.monotonic() + pause > deadline:
+                pause = max(error.retry_seconds, min(2 * pause, _MAX_PAUSE_SECONDS))
+                if not error.is_transient or time.monotonic() + pause > deadline:
                     raise
             await asyncio.sleep(pause)
 
-    async def items(self, path: str, patience: float = 30, **query: Any) -> list[Json]:
+    async def items(self, path: str, max_wait: float = 30, **query: Any) -> list[Json]:
         """Return the items on all pages of a list, starting over once if the list expires."""
         found: list[Json] = []
         token, may_restart = "", True
         while True:
             paging = {"limit": _PAGE_SIZE, "continue": token}
             try:
-                page = await self.call("GET", path, None, patience, **query | paging)
+                page = await self.call("GET", path, None, max_wait, **query | paging)
             except ApiError as error:
                 if error.status != HTTPStatus.GONE or not may_restart:
                     raise

@@ -115,8 +115,8 @@ class Canary:
         report_progress("waiting for its pod to start", False)
         while not await self.pod.until(lambda state: state.has_started and not state.loss, 0.5):
             state = self.pod.state
-            words, is_hopeless = state.obstacle
-            if state.loss or is_hopeless:
+            words, is_permanent = state.obstacle
+            if state.loss or is_permanent:
                 raise MeasurementError(state.loss or words)
             if time.monotonic() > deadline:
                 raise MeasurementError(

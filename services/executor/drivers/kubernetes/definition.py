@@ -1,4 +1,4 @@
-"""The traits, defaults and checks of the driver that runs each trial in a canary pod."""
+"""Declares the traits, defaults and checks of the driver that runs each trial in a canary pod."""
 
 import re
 from collections.abc import Sequence

@@ -22,7 +22,7 @@ from groningen.services.executor.drivers.interface import Driver, ReportProgress
 from groningen.services.executor.drivers.kubernetes import autoscalers, manifest, orphans, preflight
 from groningen.services.executor.drivers.kubernetes.api import ApiError, Cluster, Json
 from groningen.services.executor.drivers.kubernetes.canary import Canary
-from groningen.services.executor.drivers.kubernetes.manifest import Order, canary_manifest
+from groningen.services.executor.drivers.kubernetes.manifest import CanarySpec, canary_manifest
 from groningen.services.executor.drivers.kubernetes.owner import job_manifest, jobs_path
 from groningen.services.executor.drivers.kubernetes.pod import Pod, pods_path
 from groningen.services.executor.drivers.kubernetes.priority import at_lowest_priority
@@ -39,7 +39,7 @@ from groningen.v1.pipeline_pb2 import UnrestoredSubject
 from groningen.v1.trial_pb2 import Run
 
 _SWEEP_SECONDS = 60
-_PATIENCE_SECONDS = 60
+_MAX_WAIT_SECONDS = 60
 # The caller of a dry run waits a minute.
 _DRY_RUN_SECONDS = 40
 _DRY_RUNS_AT_ONCE = 2
@@ -66,7 +66,7 @@ class KubernetesDriver(Driver):
         self._permission = Permission(folders)
         self._allowed = None if namespaces is None else {e.rpartition("/")[::2] for e in namespaces}
         # Contexts and namespaces that may have orphans of ours.
-        self._places = set(self._allowed or ())
+        self._swept_namespaces = set(self._allowed or ())
         self._clusters: dict[str, Cluster] = {}
         self._opening = asyncio.Lock()
         self._dry_runs = asyncio.Semaphore(_DRY_RUNS_AT_ONCE)
@@ -82,13 +82,13 @@ class KubernetesDriver(Driver):
             await preflight.check_permissions(
                 cluster, name, bool(config.kubernetes.tuned_resources)
             )
-            workload = await read_workload(cluster, config.kubernetes, preflight.PATIENCE_SECONDS)
+            workload = await read_workload(cluster, config.kubernetes, preflight.MAX_WAIT_SECONDS)
             preflight.check_workload(workload, config)
             await preflight.usage_source(cluster, config.kubernetes)
-            pod = canary_manifest(workload, config, Order("", 0, [], Resources(), False, 1))
+            pod = canary_manifest(workload, config, CanarySpec("", 0, [], Resources(), False, 1))
             for path, each in ((pods_path, pod), (jobs_path, job_manifest(pod))):
-                patience = preflight.PATIENCE_SECONDS
-                await cluster.call("POST", path(name.namespace), each, patience, dryRun="All")
+                max_wait = preflight.MAX_WAIT_SECONDS
+                await cluster.call("POST", path(name.namespace), each, max_wait, dryRun="All")
         except ApiError as error:
             raise InputError(str(error)) from None
         return config.subjects.count
@@ -97,7 +97,7 @@ class KubernetesDriver(Driver):
         """Describe the JVM's container in the template. Raises InputError."""
         cluster, _ = await self._cluster_for(config)
         try:
-            workload = await read_workload(cluster, config.kubernetes, preflight.PATIENCE_SECONDS)
+            workload = await read_workload(cluster, config.kubernetes, preflight.MAX_WAIT_SECONDS)
         except ApiError as error:
             raise InputError(str(error)) from None
         return outline_of(workload.container, workload.index, workload.resources, our_flags)
@@ -108,7 +108,7 @@ class KubernetesDriver(Driver):
         profile = deepcopy(run.profile)
         if config.kubernetes.tuned_resources:
             cluster, _ = await self._cluster_for(config)
-            workload = await read_workload(cluster, config.kubernetes, preflight.PATIENCE_SECONDS)
+            workload = await read_workload(cluster, config.kubernetes, preflight.MAX_WAIT_SECONDS)
             targets = await autoscalers.read_targets(cluster, workload)
             profile.container.autoscaler_targets.CopyFrom(targets)
         return profile
@@ -131,7 +131,7 @@ class KubernetesDriver(Driver):
         # After a restart it is warmed up and measured anew.
         one_pass = sum(e.seconds for e in (server.ready_timeout, server.max_warmup, server.window))
         pass_count = 1 + config.kubernetes.max_restart_count
-        order = Order(
+        spec = CanarySpec(
             executor=self._executor,
             subject_index=request.trial.subject_index,
             options=[CANARY_PROPERTY, *instrumentation.to_stdout(profile), *args.flags],
@@ -142,14 +142,16 @@ class KubernetesDriver(Driver):
         )
         try:
             cluster, _ = await self._cluster_for(config)
-            workload = await read_workload(cluster, config.kubernetes, _PATIENCE_SECONDS)
+            workload = await read_workload(cluster, config.kubernetes, _MAX_WAIT_SECONDS)
             source = await preflight.usage_source(cluster, config.kubernetes)
             if profile is None:
-                look = functools.partial(self._look, cluster, workload, config, report_progress)
-                form = await choose_form(workload.container, look)
+                run_container = functools.partial(
+                    self._run_container, cluster, workload, config, report_progress
+                )
+                form = await choose_form(workload.container, run_container)
             else:
                 form = form_of(profile.container)
-            pod = canary_manifest(workload, config, dataclasses.replace(order, form=form))
+            pod = canary_manifest(workload, config, dataclasses.replace(spec, form=form))
         except (ApiError, InputError) as error:
             raise MeasurementError(str(error)) from None
         canary = await self._canary(cluster, workload, pod, args, profile)
@@ -160,9 +162,15 @@ class KubernetesDriver(Driver):
     async def restore(self, request: RestoreSubjectsRequest) -> list[UnrestoredSubject]:
         """Delete the group's unused canaries, including those of an executor that is gone."""
         cluster, name = await self._cluster_for(request.config)
-        group = {manifest.PIPELINE_NOTE: request.config.id, manifest.WORKLOAD_NOTE: str(name)}
+        group = {
+            manifest.PIPELINE_ANNOTATION: request.config.id,
+            manifest.WORKLOAD_ANNOTATION: str(name),
+        }
         left = await orphans.sweep(
-            cluster, name.namespace, self._in_use, lambda notes: group.items() <= notes.items()
+            cluster,
+            name.namespace,
+            self._in_use,
+            lambda annotations: group.items() <= annotations.items(),
         )
         return [_unrestored(each["metadata"]) for each in left]
 
@@ -188,9 +196,9 @@ class KubernetesDriver(Driver):
     async def _dry_run(self, request: DryRunRequest) -> str:
         config, args = request.config, request.args
         cluster, _ = await self._cluster_for(config)
-        workload = await read_workload(cluster, config.kubernetes, preflight.PATIENCE_SECONDS)
+        workload = await read_workload(cluster, config.kubernetes, preflight.MAX_WAIT_SECONDS)
         options = [*instrumentation.to_stdout(request.profile), *args.flags, NO_PROGRAM]
-        order = Order(
+        spec = CanarySpec(
             self._executor,
             0,
             [CANARY_PROPERTY, *options],
@@ -200,14 +208,16 @@ class KubernetesDriver(Driver):
             args.drop_owner_flags,
             form_of(request.profile.container),
         )
-        pod = canary_manifest(workload, config, order)
+        pod = canary_manifest(workload, config, spec)
         canary = await self._canary(cluster, workload, _run_once(pod), args, request.profile)
-        jvm = await canary.run(_DRY_RUN_SECONDS, _DRY_RUN_SECONDS, lambda *news: None, waits=False)
+        jvm = await canary.run(
+            _DRY_RUN_SECONDS, _DRY_RUN_SECONDS, lambda *progress: None, waits=False
+        )
         if jvm.has_shown_flags:
             return first_mismatch(args.flags, args.flags, jvm.run.effective_flags)
         return jvm.run.detail
 
-    async def _look(
+    async def _run_container(
         self,
         cluster: Cluster,
         workload: Workload,
@@ -217,8 +227,8 @@ class KubernetesDriver(Driver):
     ) -> list[str]:
         """Run the JVM's container once with changed fields, and return its "Picked up" lines."""
         seconds, echoes = config.kubernetes.start_timeout.seconds, list[bytes]()
-        order = Order(self._executor, 0, [], Resources(), False, seconds + _DRY_RUN_SECONDS)
-        pod = _run_once(canary_manifest(workload, config, order))
+        spec = CanarySpec(self._executor, 0, [], Resources(), False, seconds + _DRY_RUN_SECONDS)
+        pod = _run_once(canary_manifest(workload, config, spec))
         pod["spec"]["containers"][workload.index] |= fields
         canary = await self._canary(cluster, workload, pod, ExperimentArgs(), None)
         canary.listeners.append(lambda lines: echoes.extend(e for e in lines if b"Picked up " in e))
@@ -250,7 +260,7 @@ class KubernetesDriver(Driver):
         if commands_of(config):
             self._permission.check(config)
         cluster = await self._open(place[0])
-        self._places.add(place)
+        self._swept_namespaces.add(place)
         return cluster, name
 
     async def _open(self, context: str) -> Cluster:
@@ -265,10 +275,10 @@ class KubernetesDriver(Driver):
             await asyncio.sleep(_SWEEP_SECONDS)
 
     async def _sweep(self) -> None:
-        def is_ours(notes: Json) -> bool:
-            return bool(notes.get(manifest.EXECUTOR_NOTE) == self._executor)
+        def is_ours(annotations: Json) -> bool:
+            return bool(annotations.get(manifest.EXECUTOR_ANNOTATION) == self._executor)
 
-        for context, namespace in sorted(self._places):
+        for context, namespace in sorted(self._swept_namespaces):
             try:
                 await orphans.sweep(await self._open(context), namespace, self._in_use, is_ours)
             except GroningenError as error:
@@ -282,7 +292,7 @@ def _run_once(pod: Json) -> Json:
 
 def _unrestored(metadata: Json) -> UnrestoredSubject:
     return UnrestoredSubject(
-        index=int(metadata["annotations"][manifest.SUBJECT_NOTE]),
+        index=int(metadata["annotations"][manifest.SUBJECT_ANNOTATION]),
         detail=f"its pod {metadata['name']} is being deleted",
         stuck=orphans.is_long_past(metadata.get("deletionTimestamp", "")),
     )

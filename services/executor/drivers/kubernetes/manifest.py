@@ -24,11 +24,11 @@ from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.container_pb2 import Resources
 
 CANARY_LABEL = "groningen/canary"
-EXECUTOR_NOTE = "groningen/executor"
-PIPELINE_NOTE = "groningen/pipeline"
-WORKLOAD_NOTE = "groningen/workload"
-SUBJECT_NOTE = "groningen/subject"
-EXPIRY_NOTE = "groningen/expire-time"
+EXECUTOR_ANNOTATION = "groningen/executor"
+PIPELINE_ANNOTATION = "groningen/pipeline"
+WORKLOAD_ANNOTATION = "groningen/workload"
+SUBJECT_ANNOTATION = "groningen/subject"
+EXPIRY_ANNOTATION = "groningen/expire-time"
 
 # A ReplicaSet adopts only pods that have its hash. A StatefulSet goes by the pod's name.
 _CONTROLLERS_LABELS = ("pod-template-hash", "controller-revision-hash")
@@ -36,7 +36,7 @@ _NAME_LENGTH = 40
 
 
 @dataclass(frozen=True)
-class Order:
+class CanarySpec:
     """The values that differ between the canary pods of one group."""
 
     executor: str
@@ -50,37 +50,39 @@ class Order:
     form: PodForm = PodForm()  # noqa: RUF009 - it is a tuple
 
 
-def canary_manifest(workload: Workload, config: PipelineConfig, order: Order) -> Json:
+def canary_manifest(workload: Workload, config: PipelineConfig, canary: CanarySpec) -> Json:
     """Return the manifest of a canary pod. Raises InputError if no safe one can be made."""
     template = copy.deepcopy(workload.spec["template"])
     spec = template["spec"]
     container = spec["containers"][workload.index]
-    if order.drops_owner_flags:
+    if canary.drops_owner_flags:
         _drop_tuning_flags(container)
-    if order.options:
-        container.update(with_flags(container, order.form, order.options))
-    for (side, resource), quantity in quantities(order.resources).items():
+    if canary.options:
+        container.update(with_flags(container, canary.form, canary.options))
+    for (side, resource), quantity in quantities(canary.resources).items():
         container.setdefault("resources", {}).setdefault(side, {})[resource] = quantity
     protect_volumes(spec, workload)
-    if not order.joins_traffic:
+    if not canary.joins_traffic:
         allow_beside_workload(spec, workload)
-    spec["activeDeadlineSeconds"] = order.life_seconds
+    spec["activeDeadlineSeconds"] = canary.life_seconds
     # It must not push the workload's own pods off a node, nor take over their names.
     for field in ("priorityClassName", "priority", "preemptionPolicy", "hostname", "subdomain"):
         spec.pop(field, None)
-    seconds = config.kubernetes.start_timeout.seconds + order.life_seconds
-    notes = {
-        EXECUTOR_NOTE: order.executor,
-        PIPELINE_NOTE: config.id,
-        WORKLOAD_NOTE: str(workload.name),
-        SUBJECT_NOTE: str(order.subject_index),
-        EXPIRY_NOTE: (datetime.now(UTC) + timedelta(seconds=seconds)).isoformat(timespec="seconds"),
+    seconds = config.kubernetes.start_timeout.seconds + canary.life_seconds
+    annotations = {
+        EXECUTOR_ANNOTATION: canary.executor,
+        PIPELINE_ANNOTATION: config.id,
+        WORKLOAD_ANNOTATION: str(workload.name),
+        SUBJECT_ANNOTATION: str(canary.subject_index),
+        EXPIRY_ANNOTATION: (datetime.now(UTC) + timedelta(seconds=seconds)).isoformat(
+            timespec="seconds"
+        ),
     }
     stem = workload.name.name[:_NAME_LENGTH].rstrip(".-")
     metadata = {
         "name": f"{stem}-canary-{secrets.token_hex(4)}",
-        "labels": _labels(workload, config, order.joins_traffic),
-        "annotations": template["metadata"].get("annotations", {}) | notes,
+        "labels": _labels(workload, config, canary.joins_traffic),
+        "annotations": template["metadata"].get("annotations", {}) | annotations,
     }
     make_evictable(metadata)
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}

@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection
 from datetime import UTC, datetime, timedelta
 
 from groningen.services.executor.drivers.kubernetes.api import Cluster, Json
-from groningen.services.executor.drivers.kubernetes.manifest import CANARY_LABEL, EXPIRY_NOTE
+from groningen.services.executor.drivers.kubernetes.manifest import CANARY_LABEL, EXPIRY_ANNOTATION
 from groningen.services.executor.drivers.kubernetes.pod import delete_pod, pods_path
 
 # Another executor's clock may differ from ours.
 _SLACK = timedelta(minutes=1)
-_PATIENCE_SECONDS = 5
+_MAX_WAIT_SECONDS = 5
 
 
 async def sweep(
@@ -23,14 +23,16 @@ async def sweep(
     path, left = pods_path(namespace), []
     # A pod that leaves `in_use` during the listing is being deleted by its trial.
     held = set(in_use)
-    for pod in await cluster.items(path, _PATIENCE_SECONDS, labelSelector=CANARY_LABEL):
+    for pod in await cluster.items(path, _MAX_WAIT_SECONDS, labelSelector=CANARY_LABEL):
         metadata = pod["metadata"]
-        notes, name = metadata.get("annotations", {}), metadata["name"]
+        annotations, name = metadata.get("annotations", {}), metadata["name"]
         is_unused = name not in held and name not in in_use
-        is_orphan = is_unused and (is_ours(notes) or is_long_past(notes.get(EXPIRY_NOTE, "")))
+        is_orphan = is_unused and (
+            is_ours(annotations) or is_long_past(annotations.get(EXPIRY_ANNOTATION, ""))
+        )
         if is_orphan and "deletionTimestamp" not in metadata:
-            await delete_pod(cluster, f"{path}/{name}", metadata["uid"], _PATIENCE_SECONDS)
-        left += [pod] if is_ours(notes) else []
+            await delete_pod(cluster, f"{path}/{name}", metadata["uid"], _MAX_WAIT_SECONDS)
+        left += [pod] if is_ours(annotations) else []
     return left
 
 

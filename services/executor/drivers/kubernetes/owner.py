@@ -1,6 +1,6 @@
-"""The Job that owns a canary pod, and takes the pod with it when the executor falls silent.
+"""Manages the Job that owns a canary pod, so that the pod is deleted if the executor dies.
 
-A pod's own deadline can't be moved on, but a finished Job's time to live can. The Job has no
+A pod's own deadline can't be extended, but a finished Job's time to live can. The Job has no
 completions, so it finishes at once, and its controller then leaves its pods alone. It also gives
 the pod a controller, without which `kubectl drain` would stop at it.
 """
@@ -88,7 +88,7 @@ class Owner:
         """Extend the Job's time to live to LAPSE_SECONDS from now. Raises ApiError."""
         seconds = math.ceil(time.monotonic() - self._finished) + LAPSE_SECONDS
         patch = {"spec": {"ttlSecondsAfterFinished": seconds}}
-        await self._cluster.call("PATCH", self._path, patch, patience=0)
+        await self._cluster.call("PATCH", self._path, patch, max_wait=0)
 
     async def delete(self) -> None:
         """Delete the Job. If that fails, the Job expires by itself."""

@@ -22,11 +22,11 @@ def pods_path(namespace: str) -> str:
     return f"/api/v1/namespaces/{namespace}/pods"
 
 
-async def delete_pod(cluster: Cluster, path: str, uid: str | None, patience: float = 30) -> None:
+async def delete_pod(cluster: Cluster, path: str, uid: str | None, max_wait: float = 30) -> None:
     """Delete a pod with its own grace period, unless another pod has since taken its name."""
     options = {"kind": "DeleteOptions", "apiVersion": "v1", "preconditions": {"uid": uid}}
     try:
-        await cluster.call("DELETE", path, options, patience)
+        await cluster.call("DELETE", path, options, max_wait)
     except ApiError as error:
         if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
             raise
@@ -55,10 +55,10 @@ class Pod:
                 raise
         self._watching = asyncio.create_task(self._watch())
 
-    async def refresh(self, patience: float) -> str:
+    async def refresh(self, max_wait: float) -> str:
         """Fetch the pod's state, and return the resource version to watch from. Raises ApiError."""
         found = await self.cluster.call(
-            "GET", pods_path(self.namespace), None, patience, fieldSelector=self._selector
+            "GET", pods_path(self.namespace), None, max_wait, fieldSelector=self._selector
         )
         self._note(next(iter(found["items"] or []), {}))
         return str(found["metadata"]["resourceVersion"])
@@ -101,7 +101,7 @@ class Pod:
         while True:
             pause: float = _RETRY_SECONDS
             try:
-                await self._follow(await self.refresh(patience=0))
+                await self._follow(await self.refresh(max_wait=0))
             except ApiError as error:
                 pause = max(pause, error.retry_seconds)
             await asyncio.sleep(pause)

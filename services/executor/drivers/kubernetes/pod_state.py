@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from groningen.services.executor.drivers.kubernetes.api import Json
 
 # The reasons for a waiting container that more time won't cure.
-_HOPELESS = (
+_PERMANENT_REASONS = (
     *("ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"),
     "CreateContainerConfigError",
 )
@@ -79,10 +79,10 @@ class PodState:
         """Return why one of the pod's other containers isn't running, or "" if all are well."""
         for each in self._all_containers:
             state = each.get("state", {})
-            trouble = state.get("waiting") or state.get("terminated") or {}
-            is_done = trouble.get("exitCode") == 0
-            if trouble and not is_done and each["name"] != self.container_name:
-                return f"its container {each['name']} isn't running: {trouble.get('reason')}"
+            problem = state.get("waiting") or state.get("terminated") or {}
+            is_done = problem.get("exitCode") == 0
+            if problem and not is_done and each["name"] != self.container_name:
+                return f"its container {each['name']} isn't running: {problem.get('reason')}"
         return ""
 
     @property
@@ -95,7 +95,7 @@ class PodState:
             waiting = each.get("state", {}).get("waiting", {})
             if "message" in waiting:
                 words = f"container {each['name']}: {waiting.get('reason')}: {waiting['message']}"
-                return words, waiting.get("reason") in _HOPELESS
+                return words, waiting.get("reason") in _PERMANENT_REASONS
         return self._condition("Ready").get("message", ""), False
 
     @property

@@ -19,7 +19,7 @@ from groningen.v1 import config_pb2 as pb
 from groningen.v1.config_pb2 import KubernetesConfig, PipelineConfig, UsageSource
 
 # Retries are short, because the user is waiting.
-PATIENCE_SECONDS = 2
+MAX_WAIT_SECONDS = 2
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _METRICS_GROUP = "metrics.k8s.io"
 
@@ -47,19 +47,19 @@ async def usage_source(cluster: Cluster, config: KubernetesConfig) -> UsageSourc
 
     Raises InputError if the configuration allows none that can be used.
     """
-    namespace, complaints = WorkloadName.parse(config.workload).namespace, []
+    namespace, problems = WorkloadName.parse(config.workload).namespace, []
     if config.usage_source != pb.USAGE_SOURCE_METRICS_API:
         if await _may(cluster, "", "get", "nodes/proxy", ""):
             return pb.USAGE_SOURCE_KUBELET
-        complaints.append("the credentials may not get nodes/proxy")
+        problems.append("the credentials may not get nodes/proxy")
     if config.usage_source != pb.USAGE_SOURCE_KUBELET:
         if not await _has_metrics_api(cluster):
-            complaints.append("the cluster has no Metrics API")
+            problems.append("the cluster has no Metrics API")
         elif await _may(cluster, namespace, "get", "pods", _METRICS_GROUP):
             return pb.USAGE_SOURCE_METRICS_API
         else:
-            complaints.append(f"the credentials may not get pods.{_METRICS_GROUP}")
-    raise InputError(f"a canary's CPU and memory can't be read: {', and '.join(complaints)}")
+            problems.append(f"the credentials may not get pods.{_METRICS_GROUP}")
+    raise InputError(f"a canary's CPU and memory can't be read: {', and '.join(problems)}")
 
 
 def check_workload(workload: Workload, config: PipelineConfig) -> None:
@@ -81,7 +81,7 @@ def check_workload(workload: Workload, config: PipelineConfig) -> None:
             continue
         if not request(workload.resources):
             raise InputError(f"{who} requests no {name}, so there is none to save")
-        if request(workload.resources) <= request(workload.least_requests):
+        if request(workload.resources) <= request(workload.min_requests):
             raise InputError(
                 f"less {name} for {who} would save none, as an init container or the pod's own "
                 f"`resources` reserve as much; lower that request first"
@@ -98,13 +98,13 @@ async def _may(cluster: Cluster, namespace: str, verb: str, resource: str, group
     resource, _, subresource = resource.partition("/")
     asked = {"namespace": namespace, "verb": verb, "group": group, "resource": resource}
     review = {"spec": {"resourceAttributes": asked | {"subresource": subresource}}}
-    answer = await cluster.call("POST", _REVIEWS, review, PATIENCE_SECONDS)
+    answer = await cluster.call("POST", _REVIEWS, review, MAX_WAIT_SECONDS)
     return bool(answer["status"]["allowed"])
 
 
 async def _has_metrics_api(cluster: Cluster) -> bool:
     try:
-        await cluster.call("GET", f"/apis/{_METRICS_GROUP}/v1beta1", None, PATIENCE_SECONDS)
+        await cluster.call("GET", f"/apis/{_METRICS_GROUP}/v1beta1", None, MAX_WAIT_SECONDS)
     except ApiError as error:
         if error.status != HTTPStatus.NOT_FOUND:
             raise

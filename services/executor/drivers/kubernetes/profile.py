@@ -47,7 +47,7 @@ def profile_of(jvm: Jvm, workload: Workload, form: PodForm, image_id: str) -> Jv
             image_id=image_id,
             replica_count=workload.spec["replicas"],
             resources=resources,
-            least_requests=workload.least_requests,
+            least_requests=workload.min_requests,
             emptied_paths=emptied_paths(workload),
         ),
     )

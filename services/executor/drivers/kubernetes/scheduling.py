@@ -8,7 +8,7 @@ from groningen.services.executor.drivers.kubernetes.workload import Workload
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
-_HOLDING_NOTES = ("karpenter.sh/do-not-disrupt", "karpenter.sh/do-not-evict")
+_HOLDING_ANNOTATIONS = ("karpenter.sh/do-not-disrupt", "karpenter.sh/do-not-evict")
 _EVICTABLE = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"}
 
 
@@ -19,7 +19,7 @@ def repelling_terms(pod_spec: Json, labels: Mapping[str, str]) -> list[Json]:
 
 
 def allow_beside_workload(pod_spec: Json, workload: Workload) -> None:
-    """Let the pod share a node with the workload's, which may have one on every node."""
+    """Relax anti-affinity and drop host ports, so the pod can share a node with the workload's."""
     for term in repelling_terms(pod_spec, workload.labels):
         rules = pod_spec["affinity"]["podAntiAffinity"]
         rules[_REQUIRED].remove(term)
@@ -31,5 +31,7 @@ def allow_beside_workload(pod_spec: Json, workload: Workload) -> None:
 
 def make_evictable(metadata: Json) -> None:
     """Let node autoscalers evict the pod, whatever the workload's own pods ask of them."""
-    notes = {k: v for k, v in metadata["annotations"].items() if k not in _HOLDING_NOTES}
-    metadata["annotations"] = notes | _EVICTABLE
+    annotations = {
+        k: v for k, v in metadata["annotations"].items() if k not in _HOLDING_ANNOTATIONS
+    }
+    metadata["annotations"] = annotations | _EVICTABLE

@@ -49,7 +49,7 @@ class PodSubject:
         self._request = request
         self._ready_line = ReadyLine(request.config.server.ready, "/")
         resources = reserved(
-            changed(workload.resources, request.args.resources), workload.least_requests
+            changed(workload.resources, request.args.resources), workload.min_requests
         )
         self._metrics = metrics_of(resources, request.config.kubernetes.prices)
         self._peak_memory_bytes = 0
@@ -94,7 +94,7 @@ class PodSubject:
             restart_count=state.death_count,
             usage=usage,
             ready_line_count=self._ready_line.count(),
-            complaint="" if is_ready else "its container isn't ready",
+            health_problem="" if is_ready else "its container isn't ready",
             metrics=self._metrics,
             shows_compilers=False,
         )
@@ -112,14 +112,14 @@ class PodSubject:
                 f"its JVM is ready, but not its pod: {self._pod.state.obstacle[0]}"
             )
         deadline = time.monotonic() + _FIRST_USAGE_SECONDS
-        while trouble := self._meter.trouble:
+        while problem := self._meter.problem:
             if time.monotonic() > deadline:
-                raise MeasurementError(trouble)
+                raise MeasurementError(problem)
             await asyncio.sleep(_POLL_SECONDS)
 
     async def catch_up(self) -> None:
-        if trouble := self._meter.trouble:
-            raise MeasurementError(trouble)
+        if problem := self._meter.problem:
+            raise MeasurementError(problem)
         try:
             await self._canary.log.catch_up()
         except (ApiError, OSError) as error:
@@ -158,9 +158,9 @@ class PodSubject:
                 self._stop = (pb.ENDING_LOST, f"it failed, and the cause can't be read: {error}")
 
     def _blame_sidecar(self) -> None:
-        trouble = self._pod.state.broken_sidecar
-        if trouble and not any(run.ending for run in self._runs()):
-            self._stop = (pb.ENDING_LOST, trouble)
+        problem = self._pod.state.broken_sidecar
+        if problem and not any(run.ending for run in self._runs()):
+            self._stop = (pb.ENDING_LOST, problem)
 
     async def _end(self, *, has_failed: bool) -> None:
         if self._execution is not None:

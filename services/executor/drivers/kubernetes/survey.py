@@ -17,11 +17,11 @@ from groningen.services.executor.drivers.interface import RefusedError
 from groningen.services.executor.drivers.kubernetes.api import Json
 
 # Runs the container with these fields replaced, and returns the lines that begin "Picked up".
-Look = Callable[[Json], Awaitable[Sequence[str]]]
+RunContainer = Callable[[Json], Awaitable[Sequence[str]]]
 
 # The kubelet leaves a reference as it is unless the template gives the variable a value.
 _MARK = "-Dgroningen.own="
-_ASKING = {"name": TOOL_OPTIONS, "value": f"{NO_PROGRAM} {_MARK}{INHERITED}"}
+_QUERY_VARIABLE = {"name": TOOL_OPTIONS, "value": f"{NO_PROGRAM} {_MARK}{INHERITED}"}
 # This script prints what a JVM would, but with a stand-in for the value, which the owner's script
 # keeps out of the log. The kubelet turns $$ into $.
 _WITHOUT_VALUES = f"""
@@ -37,24 +37,24 @@ _WITHOUT_SCRIPT = {"command": ["sh", "-c", _WITHOUT_VALUES], "args": []}
 _OWN = re.compile(f"Picked up {STRONGEST_OPTIONS}:(.*)")
 
 
-class _Sighting(NamedTuple):
+class _EchoedOptions(NamedTuple):
     is_in_template: bool
     options: set[str]
 
 
-async def choose_form(container: Json, look: Look) -> PodForm:
+async def choose_form(container: Json, run_container: RunContainer) -> PodForm:
     """Return a way to pass flags to the container that hides none of the owner's options.
 
     Raises RefusedError if there is none, and MeasurementError if a pod can't be run.
     """
     entries = container.get("env", [])
-    fields: Json = {"env": [*entries, _ASKING]}
-    seen = _read(await look(fields))
+    fields: Json = {"env": [*entries, _QUERY_VARIABLE]}
+    seen = _read(await run_container(fields))
     if seen is None:
         # A start script has kept the JVM's output or the variable to itself.
         fields |= _WITHOUT_SCRIPT
         try:
-            seen = _read(await look(fields))
+            seen = _read(await run_container(fields))
         except MeasurementError as error:
             if "StartError" not in str(error):
                 raise
@@ -68,21 +68,21 @@ async def choose_form(container: Json, look: Look) -> PodForm:
     if seen.options and not seen.is_in_template:
         # Those that a start script adds are there whatever the variable held.
         ours = {"name": STRONGEST_OPTIONS, "value": CANARY_PROPERTY}
-        again = _read(await look(fields | {"env": [*fields["env"], ours]}))
+        again = _read(await run_container(fields | {"env": [*fields["env"], ours]}))
         if again is None or seen.options - again.options:
             raise _refusal(container, f"has {STRONGEST_OPTIONS} from its image")
     return PodForm(inherits_options=seen.is_in_template and bool(seen.options))
 
 
-def _read(lines: Sequence[str]) -> _Sighting | None:
+def _read(lines: Sequence[str]) -> _EchoedOptions | None:
     if not (marked := [each for each in lines if _MARK in each]):
         return None
     options = {word for match in map(_OWN.search, lines) if match for word in match[1].split()}
-    return _Sighting(_MARK + INHERITED not in marked[0], options)
+    return _EchoedOptions(_MARK + INHERITED not in marked[0], options)
 
 
-def _refusal(container: Json, trouble: str) -> RefusedError:
+def _refusal(container: Json, problem: str) -> RefusedError:
     return RefusedError(
-        f"the container {container['name']} {trouble}, and our flags would hide what that holds; "
+        f"the container {container['name']} {problem}, and our flags would hide what that holds; "
         f"give {STRONGEST_OPTIONS} the image's value, if any, under `env` in the template"
     )

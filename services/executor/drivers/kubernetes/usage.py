@@ -51,7 +51,7 @@ class ContainerMeter:
         self._error = "it has no new figures for the pod"
 
     @property
-    def trouble(self) -> str:
+    def problem(self) -> str:
         """Return why there are no fresh usage figures, or "" if there are."""
         is_fresh = self._level and time.monotonic() - self._level_at < _STALE_SECONDS
         return "" if is_fresh else f"its CPU and memory can't be read: {self._error}"

@@ -47,8 +47,8 @@ def protect_volumes(pod_spec: Json, workload: Workload) -> None:
 def emptied_paths(workload: Workload) -> list[str]:
     """List the mount paths that are empty in a canary, but may hold data in the workload's pods."""
     own = workload.spec["template"]["spec"]
-    protect_volumes(canarys := copy.deepcopy(own), workload)
-    emptied = {each["name"] for each in canarys["volumes"] if each not in own.get("volumes", [])}
+    protect_volumes(copied := copy.deepcopy(own), workload)
+    emptied = {each["name"] for each in copied["volumes"] if each not in own.get("volumes", [])}
     for each in own.get("volumes", []):
         if each.get("hostPath", {}).get("path", "").startswith(_HOSTS_LOGS):
             emptied.discard(each["name"])

@@ -66,18 +66,18 @@ class Workload:
         return resources_of(self.spec["template"]["spec"])
 
     @property
-    def least_requests(self) -> Resources:
+    def min_requests(self) -> Resources:
         """Return the container's requests below which lowering them would save nothing.
 
         Init containers and the pod's own resources set this floor.
         """
         own = self.pod_resources
         return Resources(
-            cpu_request_millicores=self._least(cpu_request, own.cpu_request_millicores),
-            memory_request_bytes=self._least(memory_request, own.memory_request_bytes),
+            cpu_request_millicores=self._min_request(cpu_request, own.cpu_request_millicores),
+            memory_request_bytes=self._min_request(memory_request, own.memory_request_bytes),
         )
 
-    def _least(self, request: Callable[[Resources], int], floor: int) -> int:
+    def _min_request(self, request: Callable[[Resources], int], floor: int) -> int:
         pod, beside = self.spec["template"]["spec"], 0
         for each in pod.get("initContainers", []):
             floor = max(floor, beside + request(resources_of(each)))
@@ -107,13 +107,13 @@ def quantity(text: str) -> float:
     return float(parse_quantity(text))  # type: ignore[no-untyped-call]
 
 
-async def read_workload(cluster: Cluster, config: KubernetesConfig, patience: float) -> Workload:
+async def read_workload(cluster: Cluster, config: KubernetesConfig, max_wait: float) -> Workload:
     """Fetch a workload and the objects that bear on its canaries. Raises InputError or ApiError."""
     name = WorkloadName.parse(config.workload)
     core = f"/api/v1/namespaces/{name.namespace}"
     path = f"/apis/apps/v1/namespaces/{name.namespace}/{name.resource}/{name.name}"
     try:
-        document = await cluster.call("GET", path, None, patience)
+        document = await cluster.call("GET", path, None, max_wait)
     except ApiError as error:
         if error.status == HTTPStatus.NOT_FOUND:
             where = f"in the namespace {name.namespace}"
@@ -124,7 +124,7 @@ async def read_workload(cluster: Cluster, config: KubernetesConfig, patience: fl
         raise
     spec = document["spec"]
     pod = spec["template"]["spec"]
-    services = await cluster.items(f"{core}/services", patience)
+    services = await cluster.items(f"{core}/services", max_wait)
     selectors = [selector for each in services if (selector := each["spec"].get("selector"))]
     shared = set()
     for volume in pod.get("volumes", []):
@@ -135,7 +135,7 @@ async def read_workload(cluster: Cluster, config: KubernetesConfig, patience: fl
     index = jvm_index(pod["containers"], config.container)
     if config.image:
         pod["containers"][index]["image"] = config.image
-    listed = await cluster.items(f"/apis/policy/v1/namespaces/{name.namespace}/{BUDGETS}", patience)
+    listed = await cluster.items(f"/apis/policy/v1/namespaces/{name.namespace}/{BUDGETS}", max_wait)
     budgets = {
         e["metadata"]["name"]: e["spec"]["selector"] for e in listed if "selector" in e["spec"]
     }

@@ -12,7 +12,7 @@ from groningen.messages import seconds_of
 from groningen.scoring.reasons import BLAMELESS, explain
 from groningen.services.executor.drivers.managed.canary import Canary
 from groningen.services.executor.server.metrics.readings import Readings
-from groningen.services.executor.server.safety import Safety
+from groningen.services.executor.server.safety import SafetyMonitor
 from groningen.store import StoreError
 from groningen.store.trials import Trials
 from groningen.v1.executor_pb2 import StartTrialRequest
@@ -21,7 +21,7 @@ from groningen.v1.trial_pb2 import Trial
 _STORE_SECONDS = 2
 
 
-async def await_harm(
+async def await_failure(
     canary: Canary, request: StartTrialRequest, log: Path | None, trials: Trials
 ) -> str:
     """Wait until the subject dies, breaks a safety limit or is judged invalid, and say which.
@@ -37,7 +37,7 @@ async def await_harm(
             readings = Readings.of(server, http, working_directory(canary.config))
             if limits:
                 await readings.begin()
-            safety = Safety(limits, readings, log, first.usage, is_window=False)
+            safety = SafetyMonitor(limits, readings, log, first.usage, is_window=False)
             while True:
                 await asyncio.sleep(seconds_of(server.poll_interval))
                 report = canary.files.running()

@@ -19,7 +19,7 @@ from groningen.launcher.files import InvalidSettingsError, SubjectFiles, is_on_o
 from groningen.launcher.start import has_expired
 from groningen.messages import seconds_of
 from groningen.services.executor.drivers.managed.permit_files import PermitFiles
-from groningen.services.executor.server.health import complaint_of
+from groningen.services.executor.server.health import probe_failure
 from groningen.services.executor.server.ready_line import ReadyLine
 from groningen.v1.config_pb2 import PipelineConfig, ServerConfig
 from groningen.v1.executor_pb2 import StartTrialRequest
@@ -36,7 +36,9 @@ class Canary:
         # The settings that we have written, for as long as we keep extending their deadline.
         self.args: ExperimentArgs | None = self._left_by_another_process()
         # Whether it runs on a candidate's flags that haven't yet passed a trial.
-        self.is_exposed = self.runs_candidate or bool(self.args and changes_the_flags(self.args))
+        self.has_unproven_flags = self.runs_candidate or bool(
+            self.args and changes_the_flags(self.args)
+        )
         self.permits = PermitFiles(self.files)
         # How many probes in a row have failed, and when the last failure was counted.
         self.failure_count, self._counted_at = 0, 0.0
@@ -44,7 +46,7 @@ class Canary:
         # The folder of its current trial, from before the restart until the logs are shipped.
         self.claimed_folder: Path | None = None
         # How long a start is taken to last, where there is no probe to say.
-        self.blind_seconds = seconds_of(config.server.ready_timeout) / 2
+        self.assumed_start_seconds = seconds_of(config.server.ready_timeout) / 2
         self._ready_line = ReadyLine(self.server.ready, working_directory(config))
         self._used_line_count = 0
         self._start_id = (self.files.running() or LaunchReport()).start_id
@@ -99,25 +101,25 @@ class Canary:
         has_files = self.files.settings.exists() or self.files.trial_folders()
         return bool(has_files or (report and not is_on_own_flags(report)))
 
-    async def complaint(self) -> str:
+    async def health_problem(self) -> str:
         """Check the subject's health, and return why it is unhealthy, or "" if it is healthy."""
         if (report := self.files.running()) is None:
             return f"no `groningen launch --settings {self.files.settings}` is running"
         if report.stopping:
             return "it is stopping"
         cwd = working_directory(self.config)
-        if not (complaint := self.unreadiness() or await complaint_of(self.server, cwd)):
+        if not (problem := self.not_ready_reason() or await probe_failure(self.server, cwd)):
             if self.start_id != report.start_id:
                 return "it has just restarted"
             self.permits.remove_finished(report.start_id)
-        return complaint
+        return problem
 
     async def probe(self) -> bool:
         """Check the subject's health, update its count of failures, and tell whether it passed.
 
         At most one failure is counted in each poll interval, however often this is called.
         """
-        if not await self.complaint():
+        if not await self.health_problem():
             self.failure_count = 0
             return True
         now, interval = time.monotonic(), seconds_of(self.server.poll_interval)
@@ -125,7 +127,7 @@ class Canary:
             self.failure_count, self._counted_at = self.failure_count + 1, now
         return False
 
-    def unreadiness(self) -> str:
+    def not_ready_reason(self) -> str:
         """Return why the subject's latest start may not be over, or "" if it is.
 
         This matters only if the subject has no probe, or one that can't be repeated: a log line.
@@ -140,8 +142,11 @@ class Canary:
             return ""
         if ready.log_line and self._ready_line.count() == self._used_line_count:
             return f"no line of its log has matched {ready.log_line!r}"
-        if not ready.ListFields() and time.time() - self._starting_since < self.blind_seconds:
-            return f"it has no probe, so it gets {self.blind_seconds:.0f} s to start"
+        if (
+            not ready.ListFields()
+            and time.time() - self._starting_since < self.assumed_start_seconds
+        ):
+            return f"it has no probe, so it gets {self.assumed_start_seconds:.0f} s to start"
         self._starting_since, self._used_line_count = None, self._ready_line.count()
         return ""
 
@@ -154,7 +159,7 @@ class Canary:
         args = _settings_for(request, folder)
         args.terms.MergeFrom(terms)
         self.files.write_settings(args)
-        self.args, self.is_exposed = args, changes_the_flags(args)
+        self.args, self.has_unproven_flags = args, changes_the_flags(args)
 
     def check_settings(self) -> None:
         """Forget the settings that we wrote if they have expired, or someone else changed them."""
@@ -175,7 +180,7 @@ class Canary:
         if self.args is not None:
             later = deepcopy(self.args)
             later.terms.MergeFrom(terms)
-            later.terms.proven = not self.is_exposed
+            later.terms.proven = not self.has_unproven_flags
             with contextlib.suppress(OSError):
                 self.files.write_settings(later)
                 self.args = later

@@ -1,4 +1,4 @@
-"""The traits, defaults and checks of the driver that restarts the owner's running servers."""
+"""Declares the traits, defaults and checks of the driver that restarts the owner's servers."""
 
 import shlex
 from collections.abc import Sequence
@@ -125,6 +125,6 @@ class Definition(DriverDefinition):
 
 
 def restarts_whole_group(config: PipelineConfig) -> bool:
-    """Tell whether the group has several subjects, and a restart command that names none."""
+    """Tell whether the restart command has no {index}, and so would restart several subjects."""
     command = config.managed.restart_command
     return config.subjects.count > 1 and bool(command) and not any(INDEX in a for a in command)

@@ -55,14 +55,12 @@ class ManagedDriver(Driver):
             ) from None
         check_programs(config)
         count = config.subjects.count or _running_count(directory)
-        if hazard := _hazard(config, count):
-            raise InputError(hazard)
+        if reason := _unsafe_reason(config, count):
+            raise InputError(reason)
         _check_count(config, count)
-        for complaint in await asyncio.gather(
-            *(_complaint(Canary(config, i)) for i in range(count))
-        ):
-            if complaint:
-                raise InputError(complaint)
+        for problem in await asyncio.gather(*(_problem(Canary(config, i)) for i in range(count))):
+            if problem:
+                raise InputError(problem)
         return count
 
     async def probe(self, config: PipelineConfig, run: Run) -> JvmProfile:
@@ -74,15 +72,15 @@ class ManagedDriver(Driver):
     async def start(
         self, request: StartTrialRequest, report_progress: ReportProgress
     ) -> ManagedSubject:
-        if hazard := _hazard(request.config, request.config.subjects.count):
-            raise MeasurementError(hazard)
+        if reason := _unsafe_reason(request.config, request.config.subjects.count):
+            raise MeasurementError(reason)
         subject = ManagedSubject(await self._group(request.config), request)
         await subject.start(report_progress)
         return subject
 
     async def restore(self, request: RestoreSubjectsRequest) -> list[UnrestoredSubject]:
         group = await self._group(request.config)
-        await group.put_all_back(_ANSWER_SECONDS, heeds_hours=request.within_allowed_hours)
+        await group.put_all_back(_ANSWER_SECONDS, respects_hours=request.within_allowed_hours)
         # The rest of its pool may count on its health, which only a group reports.
         if group.is_idle and not request.config.managed.pool:
             self._groups.pop(_directory_of(request.config), None)
@@ -124,7 +122,7 @@ def _running_count(directory: Path) -> int:
     return max((number for number, each in enumerate(known, 1) if each.running()), default=1)
 
 
-def _hazard(config: PipelineConfig, count: int) -> str:
+def _unsafe_reason(config: PipelineConfig, count: int) -> str:
     """Return why restarting the group's subjects would break its limits, or "" if it is safe."""
     counted = deepcopy(config)
     counted.subjects.count = count
@@ -150,12 +148,12 @@ def _check_count(config: PipelineConfig, count: int) -> None:
         raise InputError(f"{found}, and all must stay healthy, so none could restart")
 
 
-async def _complaint(canary: Canary) -> str:
+async def _problem(canary: Canary) -> str:
     for _ in range(FATAL_FAILURE_COUNT):
-        if not (complaint := await canary.complaint()):
+        if not (problem := await canary.health_problem()):
             return ""
         await asyncio.sleep(_RETRY_SECONDS)
-    return f"subject {canary.index} isn't healthy on its own flags: {complaint}"
+    return f"subject {canary.index} isn't healthy on its own flags: {problem}"
 
 
 def create_driver(context: ServiceContext, loop: AllocationLoop) -> ManagedDriver:

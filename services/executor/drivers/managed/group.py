@@ -14,7 +14,7 @@ from groningen.hotspot.options import changes_the_flags
 from groningen.launcher.files import start_count
 from groningen.messages import seconds_of
 from groningen.services.executor.drivers.interface import ReportProgress, UnhealthyError
-from groningen.services.executor.drivers.managed.between_trials import await_harm
+from groningen.services.executor.drivers.managed.between_trials import await_failure
 from groningen.services.executor.drivers.managed.canary import Canary
 from groningen.services.executor.drivers.managed.restarts import Restarts, await_effect
 from groningen.services.executor.drivers.managed.restoration import Restoration
@@ -48,7 +48,7 @@ class ManagedGroup:
         self._in_trial: set[int] = set()
         self._last_arrival = self._last_use = time.monotonic()
         self._restart_seconds = 0.0
-        self._loops = [asyncio.create_task(each()) for each in (self._extend, self._tend)]
+        self._loops = [asyncio.create_task(each()) for each in (self._extend, self._monitor)]
 
     @property
     def is_idle(self) -> bool:
@@ -81,7 +81,7 @@ class ManagedGroup:
                 canary.permits.give_back()
                 return
             self._in_trial.add(canary.index)
-            self._end_vigil(canary)
+            self._stop_watching(canary)
             canary.apply(request, folder, self._terms())
         except OSError as error:
             raise MeasurementError(f"{folder.parent} can't be written: {error.strerror}") from None
@@ -96,7 +96,7 @@ class ManagedGroup:
         `began` is the monotonic time at which we began the restart, or None if it wasn't ours.
         Raises MeasurementError.
         """
-        while canary.unreadiness():
+        while canary.not_ready_reason():
             await asyncio.sleep(retry_seconds(canary, ITS_TURN))
         if failure := await self._restarts.outcome(canary):
             raise MeasurementError(failure)
@@ -119,28 +119,30 @@ class ManagedGroup:
         self, canary: Canary, request: StartTrialRequest, gc_log: Path | None
     ) -> None:
         async def watch() -> None:
-            harm = await await_harm(canary, request, gc_log, self._trials)
+            failure = await await_failure(canary, request, gc_log, self._trials)
             if canary.args:
-                log.warning("Putting subject %d back between its trials: %s", canary.index, harm)
+                log.warning("Putting subject %d back between its trials: %s", canary.index, failure)
                 self.put_back(canary).is_urgent = True
 
         self._watching[canary.index] = asyncio.create_task(watch())
 
-    def put_back(self, canary: Canary, *, heeds_hours: bool = False) -> Restoration:
+    def put_back(self, canary: Canary, *, respects_hours: bool = False) -> Restoration:
         """Begin restoring the subject to its own flags, unless that is already under way."""
         restoration = self._restorations.get(canary.index)
         if restoration is None or restoration.task.done():
-            restoration = Restoration(canary, self._turns, self._restarts, heeds_hours)
+            restoration = Restoration(canary, self._turns, self._restarts, respects_hours)
             self._restorations[canary.index] = restoration
-        restoration.heeds_hours &= heeds_hours
+        restoration.respects_hours &= respects_hours
         return restoration
 
-    async def put_all_back(self, seconds: float, *, heeds_hours: bool = False) -> None:
+    async def put_all_back(self, seconds: float, *, respects_hours: bool = False) -> None:
         """Begin restoring all subjects that no trial uses, and wait at most `seconds` for them."""
         for canary in self.canaries:
             canary.was_restored_by_hand = False
             if canary.claimed_folder is None and (canary.args or canary.is_touched):
-                self.put_back(canary, heeds_hours=heeds_hours and not canary.is_exposed)
+                self.put_back(
+                    canary, respects_hours=respects_hours and not canary.has_unproven_flags
+                )
         if tasks := [each.task for each in self._restorations.values()]:
             await asyncio.wait(tasks, timeout=seconds)
 
@@ -149,14 +151,14 @@ class ManagedGroup:
 
     async def close(self) -> None:
         """Restore all subjects. Give up if none recovers for as long as a restart may take."""
-        patience = seconds_of(self._config.managed.command_timeout)
-        patience += seconds_of(self._config.server.ready_timeout)
+        max_wait = seconds_of(self._config.managed.command_timeout)
+        max_wait += seconds_of(self._config.server.ready_timeout)
         await self.put_all_back(0)
         left = {each.task for each in self._restorations.values() if not each.task.done()}
         if left:
             log.warning("Putting %d subject(s) back on their own flags first.", len(left))
         while left:
-            done, left = await asyncio.wait(left, timeout=patience, return_when="FIRST_COMPLETED")
+            done, left = await asyncio.wait(left, timeout=max_wait, return_when="FIRST_COMPLETED")
             if not done:
                 break
         for each in self.unrestored():
@@ -172,7 +174,7 @@ class ManagedGroup:
             canary.check_settings()
         return any(each.was_restored_by_hand for each in self.canaries)
 
-    def _end_vigil(self, canary: Canary) -> None:
+    def _stop_watching(self, canary: Canary) -> None:
         if watching := self._watching.pop(canary.index, None):
             watching.cancel()
 
@@ -189,7 +191,7 @@ class ManagedGroup:
         while not self._is_taken_back:
             awaited = ITS_TURN
             if place == min(self._queue) and not self._is_restoring(canary):
-                awaited = await self._turns.ask(canary, is_restoring=False, heeds_hours=True)
+                awaited = await self._turns.ask(canary, is_restoring=False, respects_hours=True)
             if not awaited:
                 break
             report_progress(f"waiting for {awaited}", awaited != ITS_TURN)
@@ -202,19 +204,21 @@ class ManagedGroup:
         replaces those flags anyway.
         """
         restoration = self._restorations.get(canary.index)
-        if restoration and not (restoration.is_under_way or canary.has_permit or canary.is_exposed):
+        if restoration and not (
+            restoration.is_under_way or canary.has_permit or canary.has_unproven_flags
+        ):
             restoration.task.cancel()
         return bool(restoration and not restoration.task.done())
 
     async def _await_health(self, canary: Canary, report_progress: ReportProgress) -> None:
         """Wait until the subject is healthy, so that no candidate is blamed for an old fault."""
         config, started = self._config, time.monotonic()
-        while complaint := await canary.complaint():
-            patience = seconds_of(config.server.ready_timeout)
-            patience += seconds_of(config.managed.command_timeout) * self._is_restoring(canary)
-            if time.monotonic() - started > patience:
+        while problem := await canary.health_problem():
+            max_wait = seconds_of(config.server.ready_timeout)
+            max_wait += seconds_of(config.managed.command_timeout) * self._is_restoring(canary)
+            if time.monotonic() - started > max_wait:
                 raise UnhealthyError(
-                    f"subject {canary.index} was unhealthy before its trial: {complaint}"
+                    f"subject {canary.index} was unhealthy before its trial: {problem}"
                 )
             report_progress("waiting to be healthy", False)
             await asyncio.sleep(retry_seconds(canary, ""))
@@ -238,7 +242,7 @@ class ManagedGroup:
                     canary.extend(self._terms())
             await asyncio.sleep(min(1, seconds_of(self._config.managed.unattended_time) / 8))
 
-    async def _tend(self) -> None:
+    async def _monitor(self) -> None:
         """Keep renewing permits and probing resting subjects, and restore those that are due."""
         while True:
             interval = seconds_of(self._config.server.poll_interval)
@@ -257,8 +261,8 @@ class ManagedGroup:
         )
         if canary.failure_count >= FATAL_FAILURE_COUNT:
             self.put_back(canary).is_urgent |= bool(canary.args and changes_the_flags(canary.args))
-        elif canary.is_exposed:
+        elif canary.has_unproven_flags:
             # It doesn't count as healthy, so no other could have its turn.
             self.put_back(canary)
         elif is_overdue and canary.claimed_folder is None:
-            self.put_back(canary, heeds_hours=True)
+            self.put_back(canary, respects_hours=True)

@@ -64,9 +64,9 @@ async def await_effect(canary: Canary, restart: Restart, has_effect: Callable[[]
     Call this before the subject can have restarted.
     """
     managed, before = canary.config.managed, canary.files.running()
-    patience = seconds_of(managed.command_timeout)
+    max_wait = seconds_of(managed.command_timeout)
     if managed.restart_command:
-        patience = min(patience, _STOPPING_SECONDS)
+        max_wait = min(max_wait, _STOPPING_SECONDS)
     ended = time.monotonic()
     while True:
         now = canary.files.running()
@@ -80,9 +80,9 @@ async def await_effect(canary: Canary, restart: Restart, has_effect: Callable[[]
         waited, who = time.monotonic() - ended, f"subject {canary.index}"
         if now and now.refusal and not is_the_same:
             raise MeasurementError(f"the launcher of {who} refused its settings: {now.refusal}")
-        if is_the_same and waited > patience:
+        if is_the_same and waited > max_wait:
             by = "the restart command" if managed.restart_command else "its launcher"
             raise MeasurementError(f"{by} restarted nothing: {who} runs on as before")
-        if waited > patience + seconds_of(canary.config.server.ready_timeout):
+        if waited > max_wait + seconds_of(canary.config.server.ready_timeout):
             raise MeasurementError(f"{who} was stopped, and not started under its launcher again")
         await asyncio.sleep(_POLL_SECONDS)

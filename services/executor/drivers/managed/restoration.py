@@ -19,8 +19,10 @@ log = logging.getLogger(__name__)
 
 
 class Restoration:
-    def __init__(self, canary: Canary, turns: Turns, restarts: Restarts, heeds_hours: bool) -> None:
-        self.heeds_hours = heeds_hours
+    def __init__(
+        self, canary: Canary, turns: Turns, restarts: Restarts, respects_hours: bool
+    ) -> None:
+        self.respects_hours = respects_hours
         self.is_urgent = False
         self.is_under_way = False
         self._has_run_command = False
@@ -41,11 +43,11 @@ class Restoration:
         return not task.done() or (not task.cancelled() and task.exception() is not None)
 
     def status(self) -> UnrestoredSubject:
-        is_stuck = time.monotonic() - self._since > self._patience
+        is_stuck = time.monotonic() - self._since > self._max_wait
         return UnrestoredSubject(index=self._canary.index, detail=self._detail, stuck=is_stuck)
 
     @property
-    def _patience(self) -> float:
+    def _max_wait(self) -> float:
         config = self._canary.config
         return seconds_of(config.managed.command_timeout) + seconds_of(config.server.ready_timeout)
 
@@ -60,7 +62,7 @@ class Restoration:
             log.error("Subject %s can't be restored: %s", canary.files.settings, self._detail)
         if self._has_run_command and (failure := await self._restarts.outcome(canary)):
             log.error("Subject %s is on its own flags, but %s", canary.files.settings, failure)
-        canary.is_exposed = False
+        canary.has_unproven_flags = False
         canary.permits.give_back()
         canary.remove_unused_folders()
         await self._turns.refresh()
@@ -70,25 +72,29 @@ class Restoration:
         while not (self.is_urgent or canary.has_permit):
             if canary.is_on_own_flags:
                 return
-            awaited = await self._turns.ask(canary, is_restoring=True, heeds_hours=self.heeds_hours)
+            awaited = await self._turns.ask(
+                canary, is_restoring=True, respects_hours=self.respects_hours
+            )
             if awaited:
                 self._detail = f"it waits for {awaited}"
-                if awaited == ITS_TURN or (self.heeds_hours and not self._turns.are_hours_open()):
+                if awaited == ITS_TURN or (
+                    self.respects_hours and not self._turns.are_hours_open()
+                ):
                     self._since = time.monotonic()
                 await asyncio.sleep(retry_seconds(canary, awaited))
         canary.take_permit()
 
     async def _attempt(self) -> bool:
-        canary, deadline = self._canary, time.monotonic() + self._patience
-        trouble = await self._restart()
+        canary, deadline = self._canary, time.monotonic() + self._max_wait
+        restart_failure = await self._restart()
         while time.monotonic() < deadline:
-            complaint = await canary.complaint()
+            problem = await canary.health_problem()
             if canary.files.running() and not canary.is_on_own_flags:
-                complaint = "it still runs on the flags of a trial"
-            complaint = complaint or self._remove_settings()
-            if not complaint or not (canary.files.status.exists() or self._remove_settings()):
+                problem = "it still runs on the flags of a trial"
+            problem = problem or self._remove_settings()
+            if not problem or not (canary.files.status.exists() or self._remove_settings()):
                 return True
-            self._detail = complaint + (trouble and f"; {trouble}")
+            self._detail = problem + (restart_failure and f"; {restart_failure}")
             await asyncio.sleep(_POLL_SECONDS)
         return False
 
@@ -98,22 +104,22 @@ class Restoration:
         The owner's command is tried first, as it may drain the subject. Otherwise the launcher is
         told to restart it.
         """
-        canary, managed, trouble = self._canary, self._canary.config.managed, ""
+        canary, managed, problem = self._canary, self._canary.config.managed, ""
         self._detail = "it is restarting"
         has_own_command = managed.restart_command and not restarts_whole_group(canary.config)
         is_in_a_hurry = self.is_urgent and canary.files.running()
         if has_own_command and not (is_in_a_hurry or canary.is_on_own_flags):
             try:
-                if not (trouble := self._remove_settings()):
+                if not (problem := self._remove_settings()):
                     restart, self._has_run_command = self._restarts.begin(canary), True
                     await await_effect(canary, restart, lambda: canary.is_on_own_flags)
             except MeasurementError as error:
-                trouble = str(error)
+                problem = str(error)
         if not canary.is_on_own_flags:
             # If this fails too, the settings still expire at their deadline.
             with contextlib.suppress(OSError):
                 canary.files.expire()
-        return trouble
+        return problem
 
     def _remove_settings(self) -> str:
         try:

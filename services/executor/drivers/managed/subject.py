@@ -87,7 +87,7 @@ class ManagedSubject:
     async def release(self, has_passed: bool) -> None:
         if self._execution is None:
             self._execution = self._conclude()
-            self._canary.is_exposed &= not has_passed
+            self._canary.has_unproven_flags &= not has_passed
             self._group.rest(self._canary)
             if has_passed and changes_the_flags(self._request.args):
                 run = max((each.number for each in self._execution.runs if each.tuned), default=0)

@@ -48,14 +48,14 @@ class Turns:
 
     @property
     def _own_limits(self) -> Limits:
-        least = Canaries(self._config, len(self._canaries)).min_healthy_count
-        return Limits(self._config.managed.max_restarting_count, least)
+        min_healthy = Canaries(self._config, len(self._canaries)).min_healthy_count
+        return Limits(self._config.managed.max_restarting_count, min_healthy)
 
     @property
     def _limits(self) -> Limits:
         """Return the strictest restart limits that any group in the pool has."""
-        most, least = zip(self._own_limits, *self._limits_of_pool, strict=True)
-        return Limits(min(most), max(least))
+        max_restarting, min_healthy = zip(self._own_limits, *self._limits_of_pool, strict=True)
+        return Limits(min(max_restarting), max(min_healthy))
 
     def rules(self) -> PipelineConfig:
         """Return as much of the configuration as a launcher needs to wait for its turn."""
@@ -75,14 +75,14 @@ class Turns:
     def are_hours_open(self) -> bool:
         return allows_restarts(self._config.managed, datetime.now(UTC))
 
-    async def ask(self, canary: Canary, *, is_restoring: bool, heeds_hours: bool) -> str:
+    async def ask(self, canary: Canary, *, is_restoring: bool, respects_hours: bool) -> str:
         """Try to get a restart permit. Return "" if granted, or else what the subject waits for.
 
         Restoring goes on without the store, and ignores the minimum of healthy subjects if this one
         is down anyway.
         """
         managed = self._config.managed
-        if heeds_hours and not self.are_hours_open():
+        if respects_hours and not self.are_hours_open():
             return f"the allowed hours, {', '.join(managed.allowed_hours)}"
         # Only a passed probe removes the permit of a launcher, or of an executor that has died.
         await asyncio.gather(*(c.probe() for c in self._canaries if c.permits.of_others()))
@@ -104,7 +104,7 @@ class Turns:
             if answer is None:
                 answer = self._answer_alone(canary, is_down)
             if answer == Answer.TOO_FEW_HEALTHY:
-                return f"{self._limits.least_healthy} other subject(s) to be healthy"
+                return f"{self._limits.min_healthy} other subject(s) to be healthy"
             if answer != Answer.GRANTED:
                 return ITS_TURN
             if not canary.take_permit() and self._permits is None:
@@ -133,7 +133,7 @@ class Turns:
         if any(map(is_command_running, canary.permits.of_others().values())):
             return False
         standings = [self._standing(each, canary) for each in self._canaries]
-        return standings.count(Standing.RESTARTING) < self._limits.most_restarting
+        return standings.count(Standing.RESTARTING) < self._limits.max_restarting
 
     async def _acquire(self, canary: Canary, is_down: bool) -> Answer | None:
         """Ask the store for a permit. Return None if there is no answer."""
@@ -142,21 +142,27 @@ class Turns:
         try:
             async with asyncio.timeout(_STORE_SECONDS):
                 await self._report(canary)
-                most, least = self._limits
+                max_restarting, min_healthy = self._limits
                 return await self._permits.acquire(
-                    self._pool, canary.name, most, 0 if is_down else least
+                    self._pool, canary.name, max_restarting, 0 if is_down else min_healthy
                 )
         except (StoreError, TimeoutError):
             return None
 
     def _answer_alone(self, canary: Canary, is_down: bool) -> Answer:
         """Decide without the store, from the health of this group's subjects alone."""
-        others, least = [c for c in self._canaries if c is not canary], self._limits.least_healthy
+        others, min_healthy = (
+            [c for c in self._canaries if c is not canary],
+            self._limits.min_healthy,
+        )
         counted = [each for each in others if self._standing(each) == Standing.HEALTHY]
-        if canary.is_exposed:
+        if canary.has_unproven_flags:
             # It doesn't count as healthy anyway, so require no more subjects than this group has.
-            counted, least = list(filter(self._is_serving, others)), min(least, len(others))
-        return Answer.GRANTED if is_down or len(counted) >= least else Answer.TOO_FEW_HEALTHY
+            counted, min_healthy = (
+                list(filter(self._is_serving, others)),
+                min(min_healthy, len(others)),
+            )
+        return Answer.GRANTED if is_down or len(counted) >= min_healthy else Answer.TOO_FEW_HEALTHY
 
     async def _report(self, asker: Canary | None = None) -> None:
         assert self._permits is not None
@@ -172,9 +178,11 @@ class Turns:
         """
         if canary.has_permit or (canary is not asker and canary.permits.of_others()):
             return Standing.RESTARTING
-        is_exposed = canary.is_exposed and not canary.is_on_own_flags
+        has_unproven_flags = canary.has_unproven_flags and not canary.is_on_own_flags
         return (
-            Standing.HEALTHY if self._is_serving(canary) and not is_exposed else Standing.DOUBTFUL
+            Standing.HEALTHY
+            if self._is_serving(canary) and not has_unproven_flags
+            else Standing.DOUBTFUL
         )
 
     def _is_serving(self, canary: Canary) -> bool:
@@ -184,7 +192,7 @@ class Turns:
 
     async def _probe_all(self) -> None:
         results = await asyncio.gather(*(each.probe() for each in self._canaries))
-        self._healthy = {index for index, is_well in enumerate(results) if is_well}
+        self._healthy = {index for index, is_healthy in enumerate(results) if is_healthy}
 
     async def _gate(self, canary: Canary) -> str:
         """Run the owner's gate command, and return why it forbids a restart, or "" if it allows."""

@@ -25,11 +25,11 @@ async def await_turn(config: PipelineConfig, index: int) -> None:
     canary, turns, said = canaries[index], Turns(None, canaries), set()
     while True:
         for each in canaries:
-            each.is_exposed = each.runs_candidate and not each.is_proven
+            each.has_unproven_flags = each.runs_candidate and not each.is_proven
         await canary.probe()
         # Nobody watches a candidate now, so only a healthy baseline can wait for the hours.
         can_wait = not canary.runs_candidate and canary.failure_count < FATAL_FAILURE_COUNT
-        if not (awaited := await turns.ask(canary, is_restoring=True, heeds_hours=can_wait)):
+        if not (awaited := await turns.ask(canary, is_restoring=True, respects_hours=can_wait)):
             return
         # What a gate prints may be a secret.
         if (words := THE_GATE if awaited.startswith(THE_GATE) else awaited) not in said:

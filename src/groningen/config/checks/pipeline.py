@@ -107,8 +107,8 @@ def _check_rule(path: str, rule: FlagRule, found: Violations) -> None:
         return
     match kind := rule.WhichOneof("rule"):
         case "range":
-            if complaint := _range_complaint(rule):
-                found.add(f"{path}.range", complaint)
+            if problem := _range_problem(rule):
+                found.add(f"{path}.range", problem)
         case "pin" | "choices":
             field, values = f"{path}.{kind}", rule.choices.values or [rule.pin]
             what = f"the number of values of {rule.name}"
@@ -120,7 +120,7 @@ def _check_rule(path: str, rule: FlagRule, found: Violations) -> None:
             found.add(path, f"the rule for {rule.name} says nothing")
 
 
-def _range_complaint(rule: FlagRule) -> str:
+def _range_problem(rule: FlagRule) -> str:
     given = rule.range
     low, high, step = (parse_size(text) for text in (given.low, given.high, given.step or "1"))
     if low is None or high is None or step is None:
@@ -142,9 +142,9 @@ def _check_search(search: pb.SearchConfig, found: Violations) -> None:
         found.add("search.algorithm", f"there is no algorithm number {search.algorithm}")
     if search.warm_start_pipeline_id and search.algorithm != pb.ALGORITHM_GUIDED:
         found.add("search.algorithm", "only the guided algorithm can take a warm start")
-    most = max(1, search.population_size - 1)
-    if search.elite_count > most:
-        found.between("search.elite_count", "the number of elites", search.elite_count, 0, most)
+    maximum = max(1, search.population_size - 1)
+    if search.elite_count > maximum:
+        found.between("search.elite_count", "the number of elites", search.elite_count, 0, maximum)
     _check_candidates("search.candidates", search.candidates, found)
     if blocks := search.confirm_only_block_count:
         field = "search.confirm_only_block_count"

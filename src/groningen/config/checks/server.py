@@ -46,8 +46,8 @@ def check_server(group: Resolved, found: Violations) -> None:
     def at(field: str) -> str:
         return group.path_of("server", field)
 
-    most = _LAST_PORT + 1 - max(1, config.subjects.count)
-    found.between(at("first_port"), "the first port", config.server.first_port, 0, most)
+    maximum = _LAST_PORT + 1 - max(1, config.subjects.count)
+    found.between(at("first_port"), "the first port", config.server.first_port, 0, maximum)
     for field, command in server_fields(server, "_command").items():
         check_arguments(at(field), command, found)
     _check_readiness(at("ready"), server.ready, driver, found)

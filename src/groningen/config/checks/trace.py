@@ -27,8 +27,8 @@ def check_trace(snapshot: PipelineConfig, found: Violations) -> None:
     found.between("trace.packages", "the number of packages", count, 0, traces.MAX_PACKAGE_COUNT)
     for index, name in enumerate(trace.packages[: traces.MAX_PACKAGE_COUNT]):
         found.parses(f"trace.packages[{index}]", check_package, name)
-    if (most := traces.max_overhead_of(trace)) is not None:
-        found.between("trace.max_overhead", "the overhead in %", 100 * most, 0.01, 1e5)
+    if (maximum := traces.max_overhead_of(trace)) is not None:
+        found.between("trace.max_overhead", "the overhead in %", 100 * maximum, 0.01, 1e5)
     if snapshot.HasField("comparison"):
         for name in (e.name for e, _ in trace.ListFields() if e.name not in _OF_COMPARISONS):
             found.add(f"trace.{name}", f"a comparison's trace takes no {name}")
@@ -57,8 +57,8 @@ def check_against_model(config: PipelineConfig, model: TraceModel | None) -> Non
     if trace.filter or trace.fit_model or config.HasField("comparison"):
         found.add("trace", "a check traces its model's methods; it fits and compares nothing")
     if (count := traces.run_count(trace)) < MIN_CHECK_RUN_COUNT:
-        least = MIN_CHECK_RUN_COUNT
-        found.add("trace", f"there are too few runs: a check takes {least}, not {count}")
+        minimum = MIN_CHECK_RUN_COUNT
+        found.add("trace", f"there are too few runs: a check takes {minimum}, not {count}")
     try:
         check_filter(";".join(model.runs.methods))
     except ValueError as error:
@@ -102,5 +102,5 @@ def _check_tracings(trace: TraceConfig, found: Violations) -> None:
     if traces.selects_first(trace) and pb.TRACING_FULL not in tracings:
         found.add("trace.tracings", "a model takes a filter, or full runs to choose one from")
     if trace.fit_model and (count := traces.run_count(trace)) < MIN_MODEL_RUN_COUNT:
-        least = MIN_MODEL_RUN_COUNT
-        found.add("trace", f"there are too few runs: a model takes {least}, not {count}")
+        minimum = MIN_MODEL_RUN_COUNT
+        found.add("trace", f"there are too few runs: a model takes {minimum}, not {count}")

@@ -39,12 +39,12 @@ class Violations:
         except ValueError as error:
             self.add(field, str(error))
 
-    def once_each(self, field: str, complaint: str, names: Iterable[str]) -> None:
+    def once_each(self, field: str, problem: str, names: Iterable[str]) -> None:
         """Add a mistake for each repeated name. `field` is a path with {} for the name's index."""
         seen = set()
         for index, name in enumerate(names):
             if name in seen:
-                self.add(field.format(index), f"{name} {complaint}")
+                self.add(field.format(index), f"{name} {problem}")
             seen.add(name)
 
     def raise_any(self) -> None:

@@ -96,7 +96,7 @@ class Reader(BaseReader):
     async def _query(
         self, metric: MetricConfig, ranges: Sequence[float], timeout_seconds: float
     ) -> float:
-        """Return the query's value over the first of the ranges that spans two scrapes."""
+        """Run the metric's query over the first of the ranges that spans two scrapes."""
 
         def ask(query: str) -> Awaitable[float | None]:
             return self._instant_query(query, timeout_seconds)

@@ -61,7 +61,7 @@ def _canaries_of(config: PipelineConfig) -> list[Canary]:
     if not indexes:
         raise InputError(f"{directory} has no file of any subject's; is it a settings directory?")
     canaries = [Canary(_with_probe(config, directory / str(each)), each) for each in indexes]
-    return sorted(canaries, key=lambda each: not each.is_exposed)
+    return sorted(canaries, key=lambda each: not each.has_unproven_flags)
 
 
 def _with_probe(config: PipelineConfig, settings: Path) -> PipelineConfig:
@@ -109,7 +109,7 @@ async def _await_others(
 
     Return why this healthy canary must be left alone, or "" if it may be restarted.
     """
-    if canary.is_on_own_flags or await canary.complaint():
+    if canary.is_on_own_flags or await canary.health_problem():
         return ""
     for earlier, problem in zip(canaries, problems, strict=False):
         if problem and not earlier.is_touched:
@@ -139,7 +139,7 @@ async def _restore(canary: Canary, seconds: float) -> str:
     """Put the canary back on its own flags. Return why that failed, or "" on success."""
     deadline, was_running = time.monotonic() + seconds, canary.files.running() is not None
     # Without a probe, wait twice as long as the canary has needed to get ready before.
-    canary.blind_seconds = (
+    canary.assumed_start_seconds = (
         min(seconds / 2, 2 * canary.args.terms.restart_seconds) if canary.args else 0
     )
     canary.args = None
@@ -155,7 +155,7 @@ async def _restore(canary: Canary, seconds: float) -> str:
         await asyncio.sleep(_POLL_SECONDS)
     canary.files.settings.unlink(missing_ok=True)
     canary.remove_unused_folders()
-    while was_running and (problem := await canary.complaint()):
+    while was_running and (problem := await canary.health_problem()):
         if time.monotonic() > deadline:
             return f"it was restarted on its own flags, but {problem}"
         await asyncio.sleep(_POLL_SECONDS)
