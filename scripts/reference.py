@@ -8,7 +8,7 @@ from pathlib import Path
 
 from google.protobuf import descriptor_pb2 as pb
 
-from groningen.config.ranges import RANGES
+from groningen.config.ranges import all_ranges
 from groningen.v1.config_pb2 import PipelineConfig
 
 Type = pb.DescriptorProto | pb.EnumDescriptorProto
@@ -17,7 +17,7 @@ _PACKAGE = ".groningen.v1."
 _CONFIGURATIONS = ("PipelineConfig", "WatchConfig")
 _RANGES = {
     (getattr(PipelineConfig(), section).DESCRIPTOR.name, each.field): each
-    for section, parameters in RANGES.items()
+    for section, parameters in all_ranges().items()
     for each in parameters
 }
 _NOTE = "<!-- `make protos` writes this page from protos/groningen/v1. -->"

@@ -16,7 +16,7 @@ import yaml
 from groningen.cli.launch import argument_parser
 from groningen.cli.main import app
 from groningen.cli.running.embedded_run import EmbeddedRun
-from groningen.config.ranges import RANGES
+from groningen.config.ranges import all_ranges
 from groningen.v1.config_pb2 import PipelineConfig
 from tests.docs.pages import PAGES, ROOT, blocks, commands, prose
 from tests.support.processes import GRONINGEN
@@ -112,7 +112,7 @@ def test_the_readme_lists_every_page():
 
 def test_the_reference_gives_each_plain_default():
     reference = (ROOT / "docs/reference/configuration.md").read_text()
-    for section, parameters in RANGES.items():
+    for section, parameters in all_ranges().items():
         message = getattr(PipelineConfig(), section).DESCRIPTOR.name
         table = reference.split(f"## {message}\n")[1]
         for each in (each for each in parameters if each.default is not None):

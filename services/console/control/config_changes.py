@@ -6,6 +6,7 @@ from groningen.config import ranges
 from groningen.config.checks.pipeline import check_config
 from groningen.config.checks.violations import Violations
 from groningen.config.defaults import with_defaults
+from groningen.config.drivers import all_drivers
 from groningen.config.groups import SECTIONS, resolve
 from groningen.config.limits import LAST
 from groningen.v1.config_pb2 import PipelineConfig
@@ -28,11 +29,7 @@ _FIXED = (
 # The fields of a group's own sections that may change, as they don't affect what a trial measures.
 _CHANGEABLE = {
     *ranges.paths(changeable=True),
-    "managed.restart_command",
-    "managed.min_healthy_count",
-    "managed.gate_command",
-    "managed.allowed_hours",
-    "managed.time_zone",
+    *(f"{each.name}.{field}" for each in all_drivers() for field in each.changeable_fields),
     "placement.constraints",
     "placement.any_hardware",
 }

@@ -42,7 +42,7 @@ def with_defaults(given: PipelineConfig) -> PipelineConfig:
     if given.HasField("comparison"):
         config.comparison.block_count = comparisons.DEFAULT_BLOCK_COUNT
     config.MergeFrom(given)
-    ranges.fill(config, *(name for name in ranges.RANGES if name not in SECTIONS))
+    ranges.fill(config, *(name for name in ranges.all_ranges() if name not in SECTIONS))
     if config.HasField("trace"):
         traces.fill_defaults(config)
     if (count := planned_trial_count(config)) and not given.budget.HasField("max_trial_count"):

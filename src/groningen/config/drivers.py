@@ -32,6 +32,8 @@ class DriverDefinition(ABC):
     ranges: Sequence["FieldRange"]
     # The fields of its section that an arm or a release may replace.
     launch_fields: Sequence[str] = ()
+    # The fields of its section, beyond those in `ranges`, that a running pipeline may change.
+    changeable_fields: Sequence[str] = ()
     # The fields of its section that name the owner's service, and so can't change in a watch.
     identity_fields: Sequence[str] = ()
     # What the operator of a shared executor must list in order to offer the driver.
@@ -97,7 +99,7 @@ class DriverDefinition(ABC):
         return ""
 
     def written_folders(self, config: PipelineConfig) -> list[str]:
-        """Return the folders on the executor's host in which a full disk would spoil a trial."""
+        """Return the folders on the executor's host where a full disk would ruin a trial."""
         return []
 
     def tuned_resources(self, config: PipelineConfig) -> Sequence[Resource.ValueType]:

@@ -32,7 +32,7 @@ class FieldRange:
     is_changeable: bool = False
 
 
-RANGES = {
+_RANGES = {
     "search_space": [
         FieldRange("heap_floor_ratio", "the heap floor", 0, 100, 1.5, True),
         FieldRange("known_live_set_bytes", "the known live set", 0, 1 << 50, None, True),
@@ -59,15 +59,16 @@ RANGES = {
 }
 
 
-def _all_ranges() -> dict[str, Sequence[FieldRange]]:
-    return {**RANGES, **{each.name: each.ranges for each in all_drivers()}}
+def all_ranges() -> dict[str, Sequence[FieldRange]]:
+    """Return the rows of every section, including the drivers', by the section's name."""
+    return {**_RANGES, **{each.name: each.ranges for each in all_drivers()}}
 
 
 def fill(config: PipelineConfig, *sections: str) -> PipelineConfig:
     """Set the unset fields of those sections to their defaults, in place, and return the config."""
     for name in sections:
         section = getattr(config, name)
-        for each in _all_ranges()[name]:
+        for each in all_ranges()[name]:
             if each.default is not None and not section.HasField(each.field):
                 is_duration = isinstance(getattr(section, each.field), Duration)
                 value = timedelta(seconds=each.default) if is_duration else each.default
@@ -79,7 +80,7 @@ def check_ranges(
     config: PipelineConfig, path_of: Callable[[str, str], str], found: Violations
 ) -> None:
     """Add each field that is out of range to `found`. `path_of` says where it was written."""
-    for name, ranges in _all_ranges().items():
+    for name, ranges in all_ranges().items():
         given = {field.name: value for field, value in getattr(config, name).ListFields()}
         for each in (each for each in ranges if each.field in given):
             value = given[each.field]
@@ -88,5 +89,5 @@ def check_ranges(
 
 
 def paths(*, changeable: bool) -> Iterator[str]:
-    for name, ranges in _all_ranges().items():
+    for name, ranges in all_ranges().items():
         yield from (f"{name}.{e.field}" for e in ranges if e.is_changeable == changeable)

@@ -3,6 +3,7 @@
 import collections
 
 from groningen.arms import BASELINE
+from groningen.config.drivers import driver_of
 from groningen.containers.resources import genes_of
 from groningen.delivery.launch import flag_location
 from groningen.delivery.pods import change_of
@@ -100,7 +101,8 @@ def completed(state: GroupState, verdict: Verdict) -> Verdict:
         verdict.replaced_flags.extend(arm.args.replaced_flags)
         verdict.flag_location = flag_location(state.profile)
         if state.profile.HasField("container"):
-            change = change_of(state.profile.container, arm.args, state.config.kubernetes)
+            section = driver_of(state.config).section(state.config)
+            change = change_of(state.profile.container, arm.args, section)
             verdict.workload_change.CopyFrom(change)
     return verdict
 

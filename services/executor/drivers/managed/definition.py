@@ -32,6 +32,13 @@ class Definition(DriverDefinition):
         FieldRange("max_restarting_count", "the number restarting", 1, MAX_SUBJECT_COUNT, 1, True),
         FieldRange("max_failure_count", "the number of failures", 0, 10, 3, True),
     )
+    changeable_fields = (
+        "restart_command",
+        "min_healthy_count",
+        "gate_command",
+        "allowed_hours",
+        "time_zone",
+    )
     has_permanent_subjects = True
     shows_output = False
     needs_restoring = True
