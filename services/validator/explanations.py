@@ -1,95 +1,111 @@
-"""Gives the reason for each of the judge's decisions."""
+"""Builds the reason for each of the judge's decisions from its findings."""
 
-from collections.abc import Sequence
-
-from groningen.formatting.headline import headline
-from groningen.quantities import percent
-from groningen.scoring.metrics import allowed_change, metric_named
+from groningen.reasons import make_reason, sentences
+from groningen.scoring.fitness import log_limits, measures_of, weights_of
+from groningen.scoring.metrics import metric_named
 from groningen.services.validator.findings import Claim, Finding, Status, undecided, with_status
 from groningen.stats.power import MIN_BLOCK_COUNT
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.validator_pb2 import JudgeRequest
 from groningen.v1.verdict_pb2 import Verdict
 
 
 class Explainer:
+    """Gives the reason for a decision. It has one method for each way in which a test can end."""
+
     def __init__(self, request: JudgeRequest, findings: list[Finding], figures: Verdict) -> None:
         self._request, self._findings, self._figures = request, findings, figures
-        self._count, self._planned = figures.block_count, figures.planned_block_count
+        self._count = figures.block_count
         self._claims_gain = request.hypothesis.HasField("min_gain")
-        cause = "It was stopped" if request.stopped else "Time ran out"
-        self._cut_short = f"{cause} after {self._count} of {self._planned} blocks"
+        self._cut_short = make_reason(
+            "CUT_SHORT",
+            stopped=request.stopped,
+            block_count=self._count,
+            planned_block_count=figures.planned_block_count,
+        )
 
-    def refuted(self) -> str:
+    def refuted(self) -> Reason:
         refuted = with_status(self._findings, Status.REFUTED)
         first = refuted[0]
         if first.claim == Claim.MARGIN:
-            return f"Over {self._count} blocks, it got worse: {_listed(refuted)}."
-        text = f"No gain of {first.limit:.0%} or more was proven in {self._count} fresh blocks."
+            return make_reason("METRICS_WORSE", block_count=self._count, changes=_changes(refuted))
+        reason = make_reason("GAIN_NOT_PROVEN", min_gain=first.limit, block_count=self._count)
         if first.claim == Claim.GUARDRAIL:
-            text = (
-                f"The candidate changed {metric_named(first.metric).label} by {first.change:+.1%}, "
-                f"beyond the guardrail of {allowed_change(first.metric, first.limit)}."
+            reason = make_reason(
+                "GUARDRAIL_BROKEN",
+                metric=first.metric,
+                change=first.change,
+                max_worsening=first.limit,
             )
-        return self._led(text, "the best candidate: ")
+        return self._with_headline(reason, is_rejected=True)
 
-    def unpromising(self) -> str:
-        text = f"{self._cut_short}, which showed no gain within the guardrails."
-        return self._led(text, "the best candidate: ")
+    def unpromising(self) -> Reason:
+        reason = make_reason("GAIN_NOT_SEEN", cut_short=self._cut_short)
+        return self._with_headline(reason, is_rejected=True)
 
-    def proven(self) -> str:
+    def proven(self) -> Reason:
         if self._claims_gain:
-            return self._led(
-                f"{self._count} fresh blocks prove the gain, and every guardrail holds."
-            )
-        opening = f"Over {self._count} blocks"
+            return self._with_headline(make_reason("GAIN_PROVEN", block_count=self._count))
         if better := with_status(self._findings, Status.BETTER):
-            return f"{opening}, it got better, and in nothing worse: {_listed(better)}."
-        margins = (f"{metric_named(e.metric).label} {100 * e.limit:g}%" for e in self._findings)
-        return f"{opening}, each metric stayed within its margin: {', '.join(margins)}."
+            return make_reason("METRICS_BETTER", block_count=self._count, changes=_changes(better))
+        margins = [
+            make_reason("METRIC_MARGIN", metric=e.metric, margin=e.limit) for e in self._findings
+        ]
+        return make_reason("METRICS_UNCHANGED", block_count=self._count, margins=margins)
 
-    def undecided(self) -> str:
-        doubts, is_cut_short = undecided(self._findings), self._count < self._planned
+    def undecided(self) -> Reason:
+        still_open = undecided(self._findings)
+        is_cut_short = self._count < self._figures.planned_block_count
         if self._claims_gain and is_cut_short:
-            return self._led(
-                f"{self._cut_short}, so neither the gain nor the guardrails are proven."
-            )
+            return self._with_headline(make_reason("GAIN_UNTESTED", cut_short=self._cut_short))
         if self._claims_gain:
-            text = " and ".join(
-                f"{metric_named(e.metric).label} changed by {e.change:+.1%} and may be as much as "
-                f"{e.worst_change:+.1%} (its one-sided bound), where "
-                f"{allowed_change(e.metric, e.limit)} is allowed"
-                for e in doubts
-            )
-            return self._led(
-                f"{self._count} fresh blocks prove the gain, but noise leaves a guardrail open: "
-                f"{text}."
-            )
+            bounds = list(map(_bound, still_open))
+            reason = make_reason("GUARDRAIL_OPEN", block_count=self._count, bounds=bounds)
+            return self._with_headline(reason)
         if self._request.stopped or self._count < MIN_BLOCK_COUNT:
-            return f"{self._cut_short}, so nothing is proven."
+            return make_reason("METRICS_UNTESTED", cut_short=self._cut_short)
         if not self._findings:
-            return "No metric that has a margin was measured in every run."
-        opening = f"Over {self._count} blocks, no regression is proven"
-        if is_cut_short:
-            opening = f"{self._cut_short}. No regression is proven"
-        if not any(each.may_be_worse for each in doubts):
-            return (
-                f"{opening}, and nothing is worse by its margin. May be better: {_listed(doubts)}."
-            )
-        gains = _listed(with_status(self._findings, Status.BETTER))
-        return f"{opening}, but noise leaves these open: {_listed(doubts)}." + (
-            gains and f" These are better: {gains}."
+            return make_reason("NO_METRIC_MEASURED")
+        return make_reason(
+            "METRICS_OPEN",
+            block_count=self._count,
+            cut_short=self._cut_short if is_cut_short else None,
+            may_be_worse=any(each.may_be_worse for each in still_open),
+            undecided=_changes(still_open),
+            better=_changes(with_status(self._findings, Status.BETTER)),
         )
 
-    def _led(self, text: str, opening: str = "") -> str:
-        if not self._findings:
-            return text
-        lead = opening + headline(self._figures, self._request.hypothesis.scoring)
-        return f"{lead[:1].upper()}{lead[1:]}. {text}"
+    def _with_headline(self, reason: Reason, is_rejected: bool = False) -> Reason:
+        """Put the changes of the scored metrics before a reason, the best clear gain first."""
+        scoring = self._request.hypothesis.scoring
+        scored = {*weights_of(scoring), *measures_of(scoring)[1:], *log_limits(scoring)}
+        rows = [row for row in self._figures.metrics if row.metric in scored]
+        rows.sort(key=lambda e: (e.low * e.high <= 0, metric_named(e.metric).sign * e.change))
+        changes = [
+            make_reason(
+                "METRIC_ESTIMATE",
+                metric=row.metric,
+                baseline=row.baseline,
+                candidate=row.candidate,
+                low=row.low,
+                high=row.high,
+            )
+            for row in rows
+            if row.baseline or row.candidate
+        ]
+        headline = make_reason("HEADLINE", changes=changes, is_rejected=is_rejected)
+        return sentences(headline if changes else None, reason)
 
 
-def unmeasured(metrics: Sequence[str]) -> str:
-    return f" Not every run showed {' or '.join(metrics)}, so its margin is untested."
+def _changes(findings: list[Finding]) -> list[Reason]:
+    return [make_reason("METRIC_CHANGE", metric=e.metric, change=e.change) for e in findings]
 
 
-def _listed(findings: Sequence[Finding]) -> str:
-    return ", ".join(f"{metric_named(e.metric).label} {percent(e.change)}" for e in findings)
+def _bound(guardrail: Finding) -> Reason:
+    return make_reason(
+        "GUARDRAIL_BOUND",
+        metric=guardrail.metric,
+        change=guardrail.change,
+        worst_change=guardrail.worst_change,
+        max_worsening=guardrail.limit,
+    )

@@ -2,8 +2,9 @@
 
 import math
 
-from groningen.services.validator import explanations
+from groningen.reasons import make_reason, sentences
 from groningen.services.validator.evidence import Evidence, gain_status
+from groningen.services.validator.explanations import Explainer
 from groningen.services.validator.findings import (
     Claim,
     Finding,
@@ -17,6 +18,7 @@ from groningen.services.validator.findings import (
 from groningen.services.validator.looks import Look, current_look
 from groningen.stats.power import MAX_BLOCK_COUNT, SIGNIFICANCE
 from groningen.v1 import verdict_pb2 as pb
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.validator_pb2 import JudgeRequest, JudgeResponse
 from groningen.v1.verdict_pb2 import Outcome, Verdict
 
@@ -41,14 +43,15 @@ def judge(request: JudgeRequest) -> JudgeResponse:
     findings = _measure(request, look, verdict) if len(request.blocks) > 1 else []
     if (decision := _decide(request, look, findings, verdict)) is None:
         return JudgeResponse()
-    verdict.outcome, verdict.reason = decision
+    verdict.outcome, reason = decision
     if verdict.outcome == hypothesis.undecided_outcome:
         verdict.deciding_block_count = _deciding_block_count(verdict, findings)
     tested = {each.metric for each in findings}
     if verdict.metrics and (missing := [e for e in hypothesis.required_metrics if e not in tested]):
-        verdict.reason += explanations.unmeasured(missing)
+        reason = sentences(reason, make_reason("METRICS_MISSING", metrics=missing))
         if verdict.outcome != hypothesis.rejected_outcome:
             verdict.outcome = hypothesis.undecided_outcome
+    verdict.coded_reason.CopyFrom(reason)
     return JudgeResponse(
         verdict=verdict, significance_level=look.level, gain_status=gain_status(verdict)
     )
@@ -79,9 +82,9 @@ def _measure(request: JudgeRequest, look: Look, verdict: Verdict) -> list[Findin
 
 def _decide(
     request: JudgeRequest, look: Look, findings: list[Finding], figures: Verdict
-) -> tuple[Outcome.ValueType, str] | None:
+) -> tuple[Outcome.ValueType, Reason] | None:
     """Return the outcome and its reason, or None if more blocks are needed."""
-    hypothesis, explain = request.hypothesis, explanations.Explainer(request, findings, figures)
+    hypothesis, explain = request.hypothesis, Explainer(request, findings, figures)
     is_proven = look.can_prove and bool(findings) and not undecided(findings)
     if request.fault_count:
         return hypothesis.rejected_outcome, request.fault
@@ -91,7 +94,7 @@ def _decide(
         return None
     if any(each.is_unpromising for each in findings):
         return hypothesis.rejected_outcome, explain.unpromising()
-    if request.objection:
+    if request.HasField("objection"):
         return hypothesis.rejected_outcome, request.objection
     if not is_proven:
         return hypothesis.undecided_outcome, explain.undecided()

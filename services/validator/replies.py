@@ -5,8 +5,9 @@ import statistics
 from collections.abc import Sequence
 from http import HTTPStatus
 
-from groningen.quantities import size
+from groningen.reasons import make_reason
 from groningen.stats.paired import Differences
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.replies_pb2 import Replies
 from groningen.v1.trial_pb2 import Window
 
@@ -22,14 +23,14 @@ _TOLERATED_SHARE_EFFECT = 0.2
 _STANDARD_ERRORS = 3
 
 
-def reply_difference(baselines: Sequence[Window], window: Window) -> str:
-    """Say how the window's replies differ from what is stable across the baseline's windows.
+def reply_difference(baselines: Sequence[Window], window: Window) -> Reason | None:
+    """Return how the window's replies differ from what is stable across the baseline's windows.
 
-    Return an empty string if they don't, or if too little was reported to tell.
+    Return None if they don't, or if too little was reported to tell.
     """
     usual, replies = [each.replies for each in baselines if each.replies.count], window.replies
     if len(usual) < _MIN_BASELINE_COUNT or not replies.count:
-        return ""
+        return None
     return (
         _status_difference(usual, replies)
         or _error_difference(usual, replies)
@@ -37,7 +38,7 @@ def reply_difference(baselines: Sequence[Window], window: Window) -> str:
     )
 
 
-def _status_difference(usual: Sequence[Replies], replies: Replies) -> str:
+def _status_difference(usual: Sequence[Replies], replies: Replies) -> Reason | None:
     everyone = [each.status_counts for each in (*usual, replies)]
     rises = []
     for status in sorted(replies.status_counts):
@@ -49,25 +50,25 @@ def _status_difference(usual: Sequence[Replies], replies: Replies) -> str:
         if rise := _rise([counts.get(status, 0) for counts in everyone], totals):
             rises.append((status, *rise))
     if not rises:
-        return ""
+        return None
     status, before, after = max(rises, key=lambda rise: rise[2] - rise[1])
-    return (
-        f"{after:.1%} of its replies had the status {status}, "
-        f"where {before:.1%} of the baseline's had"
-    )
+    return make_reason("REPLY_STATUS_DIFFERS", status=status, share=after, usual_share=before)
 
 
-def _error_difference(usual: Sequence[Replies], replies: Replies) -> str:
+def _error_difference(usual: Sequence[Replies], replies: Replies) -> Reason | None:
     everyone = [*usual, replies]
     totals = [each.count if each.HasField("error_count") else 0 for each in everyone]
     if not (rise := _rise([each.error_count for each in everyone], totals)):
-        return ""
+        return None
     before, after = rise
-    return f"{after:.1%} of its replies were errors, where {before:.1%} of the baseline's were"
+    return make_reason("REPLY_ERRORS_DIFFER", share=after, usual_share=before)
 
 
 def _rise(counts: Sequence[int], totals: Sequence[int]) -> tuple[float, float] | None:
-    """Return the share in all windows but the last and that in the last, if that is higher."""
+    """Return the usual share and the last window's, or None unless the last is clearly higher.
+
+    Each window's share is its count divided by its total.
+    """
     if not all(totals):
         return None
     shares = [min(count / total, 1) for count, total in zip(counts, totals, strict=True)]
@@ -89,25 +90,22 @@ def _failed_share(replies: Replies) -> float:
     return max(failed, replies.error_count) / replies.count
 
 
-def _size_difference(usual: Sequence[Replies], replies: Replies) -> str:
+def _size_difference(usual: Sequence[Replies], replies: Replies) -> Reason | None:
     if not (replies.HasField("mean_bytes") and all(each.mean_bytes for each in usual)):
-        return ""
+        return None
     logs = [math.log1p(each.mean_bytes) for each in usual]
     count_ratio = replies.count / statistics.fmean(each.count for each in usual)
     # The mean of fewer replies is noisier.
     noise = _prediction_margin(logs) / math.sqrt(min(count_ratio, 1))
     allowed = math.log(_TOLERATED_SIZE_RATIO) + _STRAY_REPLY_COUNT / replies.count + noise
     # Replies that list what the load has stored grow with the number of its requests.
-    least, most = sorted((0, math.log(count_ratio)))
+    low, high = sorted((0, math.log(count_ratio)))
     # Full replies may take the place of the baseline's short errors.
-    most -= math.log1p(-min(max(map(_failed_share, usual)), _MAX_FAILED_SHARE))
-    if least - allowed <= math.log1p(replies.mean_bytes) - statistics.fmean(logs) <= most + allowed:
-        return ""
+    high -= math.log1p(-min(max(map(_failed_share, usual)), _MAX_FAILED_SHARE))
+    if low - allowed <= math.log1p(replies.mean_bytes) - statistics.fmean(logs) <= high + allowed:
+        return None
     before = statistics.fmean(each.mean_bytes for each in usual)
-    return (
-        f"its replies had {size(replies.mean_bytes)} on average, "
-        f"where the baseline's had {size(before)}"
-    )
+    return make_reason("REPLY_SIZE_DIFFERS", mean_bytes=replies.mean_bytes, usual_bytes=before)
 
 
 def _prediction_margin(values: Sequence[float]) -> float:

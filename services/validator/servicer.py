@@ -6,12 +6,14 @@ from collections.abc import AsyncIterator
 
 from groningen.errors import ConflictError, GroningenError
 from groningen.messages import enum_word
+from groningen.reasons import make_reason
 from groningen.rpc.service_context import ServiceContext
-from groningen.scoring.reasons import BLAMELESS, explain
+from groningen.scoring.reasons import BLAMELESS, why_invalid
 from groningen.services.validator.judge import judge
 from groningen.services.validator.validity import judge_trial
 from groningen.store import Store
 from groningen.telemetry import instruments, logs
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trial_pb2 import (
     PURPOSE_CONFIRMATION,
     PURPOSE_PROBE,
@@ -75,15 +77,16 @@ def _analyze_traces(request: AnalyzeTracesRequest, trials: list[Trial]) -> Analy
     return analyze(request, trials)
 
 
-def _announcement(trial: Trial, validity: Validity) -> str:
+def _announcement(trial: Trial, validity: Validity) -> Reason | None:
+    """Return what the event log says about an invalid trial, or None for a valid one or a probe."""
     if validity.valid or trial.purpose == PURPOSE_PROBE:
-        return ""
+        return None
     if validity.reason in BLAMELESS:
-        return f"Trial {trial.number} doesn't count: {validity.detail}"
+        return make_reason("TRIAL_NOT_COUNTED", number=trial.number, detail=validity.coded_detail)
+    cause, flags = why_invalid(validity), " ".join(trial.execution.requested_flags)
     if trial.purpose > PURPOSE_CONFIRMATION:
-        return f"Trial {trial.number} failed, {explain(validity)}"
-    flags = " ".join(trial.execution.requested_flags) or "the baseline"
-    return f"Trial {trial.number} scores 0, {explain(validity)} ({flags})"
+        return make_reason("TRIAL_FAILED", number=trial.number, cause=cause)
+    return make_reason("TRIAL_SCORES_ZERO", number=trial.number, cause=cause, flags=flags)
 
 
 @contextlib.asynccontextmanager

@@ -1,13 +1,13 @@
-"""The steps in the analysis of a group's traced trials."""
+"""Analyses a group's traced trials, one step for each request."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from groningen import quantities
 from groningen.config.comparisons import ARM_IDS
 from groningen.config.traces import max_overhead_of
 from groningen.errors import InputError
+from groningen.reasons import make_reason, sentences
 from groningen.tracing import renames, suspects
 from groningen.tracing.check import check
 from groningen.tracing.filters import entries_for, entries_of
@@ -17,6 +17,7 @@ from groningen.tracing.overhead import Costs, measured_overhead
 from groningen.tracing.selection import select
 from groningen.tracing.table import Table
 from groningen.v1 import validator_pb2 as pb
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trace_pb2 import (
     TRACING_FILTER,
     TRACING_FULL,
@@ -38,7 +39,7 @@ _MIN_SUSPECT_RUN_COUNT = 3
 
 
 def analyze(request: AnalyzeTracesRequest, trials: Sequence[Trial]) -> AnalyzeTracesResponse:
-    """Raises InputError if the runs don't allow it."""
+    """Take the requested step of the analysis. Raises InputError if the runs don't allow it."""
     response, trace = AnalyzeTracesResponse(analysis=request.analysis), request.config.trace
     analysis = response.analysis
     if request.config.HasField("comparison"):
@@ -57,7 +58,8 @@ def analyze(request: AnalyzeTracesRequest, trials: Sequence[Trial]) -> AnalyzeTr
         checked = check(analysis.model, table, trace.margin, analysis.changed_methods)
         if request.is_cut_short and checked.outcome != OUTCOME_REGRESSED:
             checked.outcome = OUTCOME_INCONCLUSIVE
-            checked.reason = f"Time ran out before all its runs were made. {checked.reason}"
+            reason = make_reason("TRACE_CUT_SHORT", finding=checked.coded_reason)
+            checked.coded_reason.CopyFrom(reason)
         response.verdict.CopyFrom(checked)
     else:
         response.verdict.CopyFrom(_summary(analysis, table, trace))
@@ -65,7 +67,7 @@ def analyze(request: AnalyzeTracesRequest, trials: Sequence[Trial]) -> AnalyzeTr
 
 
 def _likely_methods(before: Table, after: Table, max_overhead: float) -> str:
-    """Those that one full run of each arm has shown to be slower, and then landmarks."""
+    """Return a filter for the methods that were slower in the arm after, and for landmarks."""
     both = Table.joined([before, after]).traced_as(TRACING_FULL)
     before, after = (e.traced_as(TRACING_FULL).with_methods(both.methods) for e in (before, after))
     slower = both.columns_of(each.method for each in suspects.between(before, after))
@@ -96,17 +98,20 @@ def _find_renames(analysis: TraceAnalysis, table: Table) -> None:
 
 
 def _summary(analysis: TraceAnalysis, table: Table, trace: TraceConfig) -> Verdict:
-    """With whatever its runs allow. Only a model that was asked for must succeed."""
+    """Return a trace's verdict, with a selection of methods and a model if the runs allow them.
+
+    Raises InputError if the owner asked for a model and none can be fitted.
+    """
     full, filtered = table.traced_as(TRACING_FULL), table.traced_as(TRACING_FILTER)
     if not table or ((full or filtered) and not table.methods):
         raise InputError("no traced method was called" if table else "the time ran out")
     verdict, input_count = Verdict(outcome=OUTCOME_TRACED), len(set(table.inputs))
-    summary, remarks = verdict.trace, _on_idle_entries(filtered, trace.filter)
+    summary, remarks = verdict.trace, _unused_entries(filtered, trace.filter)
     if full and not analysis.HasField("selection"):
         try:
             analysis.selection.CopyFrom(select(table, trace.criterion, max_overhead_of(trace)))
         except InputError as error:
-            remarks.append(f"No methods are selected, as {error}.")
+            remarks.append(make_reason("TRACE_NO_SELECTION", error=str(error)))
     try:
         if filtered or trace.fit_model:
             analysis.model.CopyFrom(fit_model(table.traced_as(TRACING_NONE, TRACING_FILTER)))
@@ -114,7 +119,7 @@ def _summary(analysis: TraceAnalysis, table: Table, trace: TraceConfig) -> Verdi
     except InputError as error:
         if trace.fit_model:
             raise
-        remarks.append(f"There is no model, as {error}.")
+        remarks.append(make_reason("TRACE_NO_MODEL", error=str(error)))
     if analysis.HasField("selection"):
         summary.selection.CopyFrom(analysis.selection)
         summary.selection.ClearField("scores")
@@ -123,19 +128,14 @@ def _summary(analysis: TraceAnalysis, table: Table, trace: TraceConfig) -> Verdi
     summary.method_count = len(table.methods)
     overheads = (measured_overhead(table, each) for each in (TRACING_FULL, TRACING_FILTER))
     summary.overheads.extend(each for each in overheads if each)
-    verdict.reason = " ".join(
-        [
-            f"{len(table):,} runs of {quantities.count(input_count, 'input')} "
-            f"called {len(table.methods):,} traced methods.",
-            *remarks,
-        ]
+    traced = make_reason(
+        "TRACED", run_count=len(table), input_count=input_count, method_count=len(table.methods)
     )
+    verdict.coded_reason.CopyFrom(sentences(traced, *remarks))
     return verdict
 
 
-def _on_idle_entries(filtered: Table, method_filter: str) -> list[str]:
+def _unused_entries(filtered: Table, method_filter: str) -> list[Reason]:
     matching = {entry for each in filtered.called().methods for entry in entries_for(each)}
     idle = [e for e in entries_of(method_filter) if e not in matching and not e.startswith("@")]
-    if not idle:
-        return []
-    return [f"{len(idle):,} of the filter's entries matched no call, such as {idle[0]}."]
+    return [make_reason("TRACE_UNUSED_ENTRIES", count=len(idle), example=e) for e in idle[:1]]

@@ -1,4 +1,4 @@
-"""Whether a trial can be scored, and if not, why."""
+"""Decides whether a trial can be scored, and if not, why."""
 
 import itertools
 import signal
@@ -8,6 +8,7 @@ from groningen.arms import BASELINE
 from groningen.config.comparisons import AFTER
 from groningen.config.groups import is_server, max_restart_count, safety_limits_of
 from groningen.hotspot.flags import first_mismatch
+from groningen.reasons import make_reason, verbatim
 from groningen.scoring.measuring import lower_bounds, measure
 from groningen.scoring.metrics import breach_of
 from groningen.scoring.same_work import new_exception, shortfall, work_difference
@@ -16,6 +17,7 @@ from groningen.services.validator.windows import Fault, window_faults
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.launch_pb2 import INJECTION_NONE
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trial_pb2 import Execution, Trial, Validity
 
 _BY_ENDING = {
@@ -47,25 +49,27 @@ _TOLERATED_LINE_SHARE = 0.01
 def judge_trial(
     trial: Trial, config: PipelineConfig, java_version: str, baselines: Sequence[Trial] = ()
 ) -> Validity:
-    """Judge a trial by its first fault, with causes checked before their effects.
+    """Return the trial's metrics if it is valid, and otherwise its first fault.
 
-    `baselines` are the trials whose work it must match.
+    Causes are checked before their effects. `baselines` are the trials whose work it must match.
     """
     if trial.execution.ending == pb.ENDING_CUT_OFF:
         return Validity(valid=True, lower_bounds=lower_bounds(trial))
-    # However a run with nothing of ours ends, it shows what the command does.
+    # A run without instrumentation shows what the command does, however it ends.
     if trial.injection == INJECTION_NONE and trial.execution.ending not in _NOT_RUN:
         return Validity(valid=True)
     faults = itertools.chain(_faults(trial, config, java_version), _work_faults(trial, baselines))
     for reason, detail in faults:
-        return Validity(reason=reason, detail=detail)
+        return Validity(
+            reason=reason, coded_detail=verbatim(detail) if isinstance(detail, str) else detail
+        )
     if trial.purpose == pb.PURPOSE_PROBE:
         return Validity(valid=True)
     metrics = measure(trial)
-    # The baseline is the yardstick even when it breaks a limit: that may be why we're tuning.
+    # The baseline has no safety limits, since a broken limit may be the reason for tuning.
     for limit in safety_limits_of(config, trial.arm_id):
         if breach := breach_of(limit, metrics):
-            return Validity(reason=pb.INVALID_REASON_SAFETY_LIMIT, detail=breach)
+            return Validity(reason=pb.INVALID_REASON_SAFETY_LIMIT, coded_detail=breach)
     return Validity(valid=True, metrics=metrics)
 
 
@@ -73,7 +77,7 @@ def _faults(trial: Trial, config: PipelineConfig, java_version: str) -> Iterator
     execution = trial.execution
     ending = _BY_ENDING.get(execution.ending)
     if is_server(config) and ending != pb.INVALID_REASON_LOST:
-        # No allowance of restarts excuses these: they would be outages.
+        # A server's failed run would be an outage, so it counts even if restarts are allowed.
         for run in execution.runs:
             if run.ending in _BY_RUN_ENDING:
                 yield _BY_RUN_ENDING[run.ending], run.detail
@@ -82,14 +86,17 @@ def _faults(trial: Trial, config: PipelineConfig, java_version: str) -> Iterator
     if execution.work.direct_memory_error:
         yield pb.INVALID_REASON_OUT_OF_MEMORY, execution.work.direct_memory_error
     if trial.restart_count > max_restart_count(config):
-        yield pb.INVALID_REASON_TOO_MANY_RESTARTS, f"its JVM restarted {trial.restart_count} times"
+        yield (
+            pb.INVALID_REASON_TOO_MANY_RESTARTS,
+            make_reason("JVM_RESTARTED", count=trial.restart_count),
+        )
     if execution.ending != pb.ENDING_MEASURED:
         yield from _run_faults(trial)
         yield from _exit_faults(execution, config.command.ok_statuses)
         if is_server(config):
-            yield pb.INVALID_REASON_CRASH, "it exited, where a server must keep running"
+            yield pb.INVALID_REASON_CRASH, make_reason("SERVER_EXITED")
     if trial.purpose != pb.PURPOSE_PROBE:
-        yield from _evidence_faults(trial, java_version)
+        yield from _measurement_faults(trial, java_version)
     if is_server(config):
         yield from window_faults(execution.window, config)
 
@@ -97,13 +104,13 @@ def _faults(trial: Trial, config: PipelineConfig, java_version: str) -> Iterator
 def _work_faults(trial: Trial, baselines: Sequence[Trial]) -> Iterator[Fault]:
     execution, executions = trial.execution, [each.execution for each in baselines]
     # In a comparison, a failed check of the arm after is a regression.
-    found = [execution.work.check_failure] if trial.arm_id != AFTER else []
+    found: list[Reason | str | None] = [execution.work.check_failure] * (trial.arm_id != AFTER)
     is_batch_job = not execution.HasField("window")
     if baselines and trial.arm_id == BASELINE:
         found += [shortfall(baselines, trial)] * is_batch_job
     elif baselines:
         if line := new_exception(executions, execution):
-            found.append(f"a thread died, as none of the baseline's did: {line}")
+            found.append(make_reason("THREAD_DIED", exception=line))
         if is_batch_job:
             found.append(work_difference(baselines, trial))
         else:
@@ -112,69 +119,50 @@ def _work_faults(trial: Trial, baselines: Sequence[Trial]) -> Iterator[Fault]:
 
 
 def _run_faults(trial: Trial) -> Iterator[Fault]:
-    """Runs that were followed by an allowed restart are excused."""
+    """Yield the faults of the trial's JVM runs, except runs that an allowed restart followed."""
     runs = trial.execution.runs
     excused = [run.number for run in runs if run.tuned][: trial.restart_count]
     for run in runs:
         if run.ending in _BY_RUN_ENDING and run.number not in excused:
             yield _BY_RUN_ENDING[run.ending], run.detail
     if not any(run.tuned or trial.purpose == pb.PURPOSE_PROBE for run in runs):
-        yield (
-            pb.INVALID_REASON_NO_START,
-            f"it {_exit_words(trial.execution)} without running a Java program",
-        )
+        status = trial.execution.exit_status
+        yield pb.INVALID_REASON_NO_START, make_reason("EXITED_WITHOUT_JAVA", status=status)
     for run in runs:
         if run.tuned and run.ending == pb.RUN_ENDING_UNSPECIFIED and run.number not in excused:
             if trial.execution.exit_status in _KILLED:
-                yield (
-                    pb.INVALID_REASON_OUT_OF_MEMORY,
-                    "it was killed with SIGKILL, as the kernel does when memory runs out",
-                )
-            yield pb.INVALID_REASON_CRASH, "its JVM was killed"
+                yield pb.INVALID_REASON_OUT_OF_MEMORY, make_reason("JVM_GOT_SIGKILL")
+            yield pb.INVALID_REASON_CRASH, make_reason("JVM_KILLED")
 
 
 def _exit_faults(execution: Execution, ok_statuses: Sequence[int]) -> Iterator[Fault]:
     if execution.work.out_of_memory_error:
         yield pb.INVALID_REASON_OUT_OF_MEMORY, execution.work.out_of_memory_error
     if execution.exit_status not in (0, *ok_statuses):
-        yield pb.INVALID_REASON_CRASH, f"it {_exit_words(execution)}"
+        yield pb.INVALID_REASON_CRASH, make_reason("BAD_EXIT", status=execution.exit_status)
     if execution.work.main_failure:
         yield pb.INVALID_REASON_CRASH, execution.work.main_failure
 
 
-def _exit_words(execution: Execution) -> str:
-    if execution.exit_status < 0:
-        return f"was ended by signal {-execution.exit_status}"
-    return f"exited with status {execution.exit_status}"
-
-
-def _evidence_faults(trial: Trial, java_version: str) -> Iterator[Fault]:
+def _measurement_faults(trial: Trial, java_version: str) -> Iterator[Fault]:
     execution = trial.execution
     for run in execution.runs:
         if not run.tuned or run.ending == pb.RUN_ENDING_FAILED_TO_START:
             continue
         if not execution.peak_memory_bytes:
-            yield pb.INVALID_REASON_LOST, "its memory couldn't be sampled"
+            yield pb.INVALID_REASON_LOST, make_reason("MEMORY_NOT_SAMPLED")
         if run.version != java_version:
-            yield (
-                pb.INVALID_REASON_LOST,
-                f"the JVM has changed from {java_version} to {run.version}",
-            )
+            change = make_reason("JVM_CHANGED", before=java_version, after=run.version)
+            yield pb.INVALID_REASON_LOST, change
         if mismatch := first_mismatch(execution.requested_flags, run.flags, run.effective_flags):
             yield pb.INVALID_REASON_FLAGS_NOT_IN_EFFECT, mismatch
         log = trial.gc_summaries.get(run.number)
         if log is None or not log.collector:
-            yield pb.INVALID_REASON_MISSING_LOG, "its JVM left no GC log"
+            yield pb.INVALID_REASON_MISSING_LOG, make_reason("GC_LOG_MISSING")
             continue
-        if log.missing_collection_count:
-            yield (
-                pb.INVALID_REASON_LOST,
-                f"its GC log lacks {log.missing_collection_count} collections",
-            )
-        if (
-            log.unparsed_line_count
-            > _TOLERATED_LINE_COUNT + _TOLERATED_LINE_SHARE * log.pause_count
-        ):
-            lines = f"{log.unparsed_line_count} lines of its GC log"
-            example = f", such as {log.unparsed_samples[0]!r}" if log.unparsed_samples else ""
-            yield pb.INVALID_REASON_UNTRUSTED_LOG, f"Groningen can't read {lines}{example}"
+        if missing := log.missing_collection_count:
+            yield pb.INVALID_REASON_LOST, make_reason("GC_LOG_INCOMPLETE", count=missing)
+        unparsed, example = log.unparsed_line_count, next(iter(log.unparsed_samples), None)
+        if unparsed > _TOLERATED_LINE_COUNT + _TOLERATED_LINE_SHARE * log.pause_count:
+            detail = make_reason("GC_LOG_UNREADABLE", line_count=unparsed, example=example)
+            yield pb.INVALID_REASON_UNTRUSTED_LOG, detail

@@ -1,45 +1,48 @@
-"""Whether a server's window shows work, and all the metrics that count."""
+"""Checks that a server did work while it was measured, and reported the metrics that are needed."""
 
 from collections.abc import Iterator
 
 from groningen.messages import seconds_of
-from groningen.quantities import count
+from groningen.reasons import make_reason
 from groningen.scoring import metrics as m
 from groningen.scoring.fitness import needed_metrics
 from groningen.scoring.measuring import of_window
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trial_pb2 import InvalidReason, Window
 
-Fault = tuple[InvalidReason.ValueType, str]
+# A detail that is a string holds the words of the executor or of the JVM.
+Fault = tuple[InvalidReason.ValueType, Reason | str]
 
-# Of one core. A JVM's own housekeeping takes less.
+# A share of one core. An idle JVM's housekeeping takes less.
 _IDLE_CPU_SHARE = 0.01
-# A probe and a scrape, which the application may count as requests.
+# The application may count our health probe and our scrape of its metrics as requests.
 _OWN_REQUESTS_PER_POLL = 2
 
 
 def window_faults(window: Window, config: PipelineConfig) -> Iterator[Fault]:
     server, rate = config.server, window.metrics.get(m.REQUEST_RATE)
-    cause = "the load command sent nothing" if server.load_command else "it got no traffic"
+    has_load, seconds = bool(server.load_command), window.seconds
     share = max(0.0, window.cpu_seconds - window.compile_seconds) / window.seconds
     own_rate = _OWN_REQUESTS_PER_POLL / (seconds_of(server.poll_interval))
     is_idle = rate == 0 or (share < _IDLE_CPU_SHARE and (rate or 0) <= own_rate)
-    if is_idle and (unanswered := window.replies.unanswered_count) > window.replies.count:
-        yield (
-            pb.INVALID_REASON_UNHEALTHY,
-            f"it left {count(unanswered, 'request')} unanswered in {window.seconds:.0f} s, "
-            f"and answered {window.replies.count or 'none'}",
+    answered, unanswered = window.replies.count, window.replies.unanswered_count
+    if is_idle and unanswered > answered:
+        detail = make_reason(
+            "SERVER_UNRESPONSIVE",
+            unanswered_count=unanswered,
+            answered_count=answered,
+            seconds=seconds,
         )
+        yield pb.INVALID_REASON_UNHEALTHY, detail
     if rate == 0:
-        yield pb.INVALID_REASON_IDLE, f"{cause}: it served no request in {window.seconds:.0f} s"
+        detail = make_reason("SERVER_NO_REQUESTS", has_load=has_load, seconds=seconds)
+        yield pb.INVALID_REASON_IDLE, detail
     if is_idle:
-        yield pb.INVALID_REASON_IDLE, f"{cause}: it used {share:.1%} of a core"
+        yield pb.INVALID_REASON_IDLE, make_reason("SERVER_IDLE", has_load=has_load, cpu_share=share)
     found = {*of_window(window, []), m.MAX_HEAP}
     for name in sorted(needed_metrics(config.scoring) - found):
         source = m.REQUEST_RATE if name == m.REQUEST_COST else name
-        reported = ", ".join(sorted(window.metrics)) or "no metric"
-        yield (
-            pb.INVALID_REASON_UNMEASURED,
-            f"the metric {source} is needed, but the server and its load report {reported}",
-        )
+        detail = make_reason("SERVER_LACKS_METRIC", metric=source, reported=sorted(window.metrics))
+        yield pb.INVALID_REASON_UNMEASURED, detail

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from groningen.formatting.reasons import render
 from groningen.scoring.same_output import output_difference
 from groningen.services.executor.output.digest import OutputReader
 
@@ -19,7 +20,8 @@ def read(text, chunk_bytes=4096):
 def difference(baselines, output, seconds=1.0):
     texts = baselines if isinstance(baselines, list) else [baselines] * 3
     digests = [read(each).digest() for each in texts]
-    return output_difference(digests, read(output, 1000).digest(), 1.0, seconds)
+    found = output_difference(digests, read(output, 1000).digest(), 1.0, seconds)
+    return render(found) if found else ""
 
 
 NOW = int(time.time())

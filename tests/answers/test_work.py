@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from groningen.formatting.reasons import render
 from groningen.gclog import summarize_files
 from groningen.processes.sockets import called_processes
 from groningen.scoring.same_work import shortfall_after_first, work_difference
@@ -34,7 +35,7 @@ def trial(allocated_mib, **flags):
 )
 def test_only_smaller_objects_excuse_a_much_smaller_allocation(candidate, is_same):
     found = work_difference([trial(1000), trial(1010), trial(1005)], candidate)
-    assert (not found) if is_same else "and the baseline 1,005 MiB" in found
+    assert (not found) if is_same else "and the baseline 1,005 MiB" in render(found)
 
 
 def test_a_jvm_that_was_too_brief_to_be_surveyed_is_no_other_launch():
@@ -46,7 +47,8 @@ def test_a_jvm_that_was_too_brief_to_be_surveyed_is_no_other_launch():
 def test_a_first_run_on_a_cold_host_did_no_more_work():
     later = [Execution(cpu_seconds=1.4, system_seconds=0.4)] * 2
     assert not shortfall_after_first(Execution(cpu_seconds=4.1, system_seconds=3), later)
-    assert "3.70 s" in shortfall_after_first(Execution(cpu_seconds=4.1, system_seconds=0.4), later)
+    found = shortfall_after_first(Execution(cpu_seconds=4.1, system_seconds=0.4), later)
+    assert "3.70 s" in render(found)
 
 
 @pytest.mark.parametrize("collector", ["Serial", "Parallel"])

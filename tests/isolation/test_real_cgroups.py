@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from groningen.errors import InputError
+from groningen.formatting.reasons import text_of
 from groningen.processes.cpu_lists import parse_list
 from groningen.processes.kept import Confinement, KeptProcess
 from groningen.rpc.service_context import Isolation, Offer
@@ -66,7 +67,7 @@ async def test_a_kill_at_the_limit_is_the_candidates_out_of_memory(driver, tmp_p
     config = config_of([java, "-Xmx500m", *job, "300", "1"], tmp_path, memory_bytes=96 * MIB)
     validity = judge_trial(pb.Trial(execution=await executed(driver, config)), config, "")
     assert validity.reason == pb.INVALID_REASON_OUT_OF_MEMORY
-    assert validity.detail == "the kernel killed it at its memory limit of 96 MiB"
+    assert text_of(validity, "detail") == "the kernel killed it at its memory limit of 96 MiB"
 
 
 async def test_what_is_written_is_read_back(real_cgroups, admit):

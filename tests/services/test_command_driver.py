@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from groningen.formatting.reasons import fill_texts
 from groningen.gclog import Events
 from groningen.host import Hosting, shared_services
 from groningen.rpc.peers import Peers
@@ -71,7 +72,7 @@ async def run_trial(store, redis_url, tmp_path, java, job):
             pipeline_id="p", trial_number=1, config=config, java_version=version
         )
         await peers.call(VALIDATOR, lambda stub: stub.ValidateTrial, judge)
-        return await store.trials.get("p", 1)
+        return fill_texts(await store.trials.get("p", 1))
 
     # The JVM must cope with these characters in the path of its logs.
     with lock_state_folder(tmp_path / "the state: a,b") as state:

@@ -163,5 +163,5 @@ async def test_a_candidate_that_is_judged_invalid_does_not_rest_on_its_flags(gro
     subject.discard()
     assert CANDIDATE in group.service.flags(0)
     validity = Validity(reason=INVALID_REASON_DIFFERENT_WORK, detail="its replies were shorter")
-    await store.trials.save_validity(trial, validity, "")
+    await store.trials.save_validity(trial, validity)
     await group.until(group.service.is_restored)

@@ -7,6 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 
+from groningen.formatting.reasons import render
 from groningen.services.executor.server.metrics.load_output import read_load_output
 from groningen.services.validator.replies import reply_difference
 from groningen.v1.trial_pb2 import Window
@@ -58,14 +59,13 @@ def baselines(catalogue):
 def test_other_replies_of_a_real_server_are_shown(catalogue, baselines, flag, words):
     with catalogue(flag) as window:
         for tool, expected in words.items():
-            assert expected in reply_difference(baselines[tool], window(tool))
+            assert expected in render(reply_difference(baselines[tool], window(tool)))
 
 
 def test_random_ids_and_lengths_of_a_real_server_are_no_difference(catalogue, baselines):
     with catalogue("-Xms16m") as window:
-        assert [reply_difference(each, window(tool)) for tool, each in baselines.items()] == [
-            ""
-        ] * 2
+        found = [reply_difference(each, window(tool)) for tool, each in baselines.items()]
+        assert found == [None] * 2
 
 
 def window(count=10_000, **fields):
@@ -109,7 +109,7 @@ def test_a_random_mix_of_requests_is_seldom_a_difference(count):
     ],
 )
 def test_what_is_no_difference(usual, found):
-    assert reply_difference(usual, found) == ""
+    assert reply_difference(usual, found) is None
 
 
 @pytest.mark.parametrize(
@@ -124,4 +124,4 @@ def test_what_is_no_difference(usual, found):
 )
 def test_what_is_a_difference(found, words):
     usual = [window(mean_bytes=size, status_counts={200: 10_000}) for size in (18_500, 18_520) * 2]
-    assert words in reply_difference(usual, found)
+    assert words in render(reply_difference(usual, found))

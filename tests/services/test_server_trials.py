@@ -9,6 +9,7 @@ import grpc
 import pytest
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
+from groningen.formatting.reasons import fill_texts
 from groningen.host import Hosting, shared_services
 from groningen.rpc.peers import Peers
 from groningen.rpc.service_context import Offer
@@ -99,7 +100,7 @@ async def run_trial(store, redis_url, tmp_path, java, server, wrk):
             pipeline_id="p", trial_number=1, config=config, java_version=version
         )
         await peers.call(VALIDATOR, lambda stub: stub.ValidateTrial, judge)
-        return await store.trials.get("p", 1)
+        return fill_texts(await store.trials.get("p", 1))
 
     with lock_state_folder(tmp_path / "state") as state:
         hosting = Hosting(offer=Offer(drivers=("command",)))

@@ -92,7 +92,7 @@ async def test_a_log_that_comes_after_the_judgement_changes_nothing(store, redis
     trial = await planned_trial(store)
     late = store.gc_events.begin(trial, 0)
     await late.append(b"events")
-    await store.trials.save_validity(trial, Validity(reason=INVALID_REASON_LOST), "")
+    await store.trials.save_validity(trial, Validity(reason=INVALID_REASON_LOST))
     judged = await store.trials.get("p", trial.number)
 
     await late.commit(GcSummary(pause_count=1))

@@ -10,6 +10,7 @@ from groningen.config.checks.pipeline import check_config
 from groningen.config.defaults import with_defaults
 from groningen.config.groups import resolve
 from groningen.config.pipelines import has_ended
+from groningen.formatting.reasons import fill_texts
 from groningen.hotspot.collectors import BY_NAME, SELECTORS
 from groningen.hotspot.flags import HEAP, merged_settings
 from groningen.hotspot.tuning.catalogue import CATALOGUE
@@ -228,6 +229,7 @@ async def conduct(state, host, until=lambda state: False):
                 for number, trial in enumerate(change.records.trials, len(state.trials) + 1):
                     trial.number = number
                 state.add(change.records)
+    fill_texts(state.group)
     return state
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from groningen.errors import InputError
+from groningen.formatting.reasons import fill_texts
 from groningen.tracing.check import check
 from groningen.tracing.cut import cut
 from groningen.tracing.model import fit_model
@@ -29,7 +30,7 @@ def model():
 
 
 def checked(model, runs):
-    verdict = check(model, runs, 0.05)
+    verdict = fill_texts(check(model, runs, 0.05))
     return Outcome.Name(verdict.outcome).removeprefix("OUTCOME_"), verdict, verdict.trace.check
 
 

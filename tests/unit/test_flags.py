@@ -1,5 +1,6 @@
 import pytest
 
+from groningen.formatting.reasons import render
 from groningen.hotspot.flags import first_mismatch, full_name, is_tuning_flag, merged_settings
 from groningen.sizes import MIB, format_size, parse_size
 
@@ -47,15 +48,15 @@ def test_arguments_with_secrets_or_side_effects_are_not_kept(argument):
 def test_a_mismatch_names_the_flag_that_won():
     effective = {"MaxHeapSize": str(1024 * MIB)}
     mismatch = first_mismatch(["-Xmx64m"], ["-Xmx64m", "-Xmx1g"], effective)
-    assert mismatch == "-Xmx64m was overridden by -Xmx1g"
+    assert render(mismatch) == "-Xmx64m was overridden by -Xmx1g"
 
 
 def test_a_mismatch_names_what_the_jvm_chose():
     mismatch = first_mismatch(["-Xmn24m"], ["-Xmn24m"], {"NewSize": str(76 * MIB)})
-    assert mismatch == "-Xmn24m was overridden by the JVM, which chose NewSize=76m"
+    assert render(mismatch) == "-Xmn24m was overridden by the JVM, which chose NewSize=76m"
 
 
 def test_alignment_and_number_formats_are_no_mismatch():
     flags = ["-Xmx33m", "-XX:ZAllocationSpikeTolerance=1.5"]
     effective = {"MaxHeapSize": str(34 * MIB), "ZAllocationSpikeTolerance": "1.500000"}
-    assert first_mismatch(flags, ["-Xmx1g", *flags], effective) == ""
+    assert first_mismatch(flags, ["-Xmx1g", *flags], effective) is None

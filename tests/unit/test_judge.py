@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from groningen.formatting.reasons import fill_texts
+from groningen.reasons import verbatim
 from groningen.scoring.metrics import METRICS
 from groningen.services.console.conductor.tune.verdict import hypothesis
 from groningen.services.validator.judge import judge as decide
@@ -28,7 +30,7 @@ def judge(count, memory, time=1.0, time_wobble=0.01, planned=None, **fields):
         hypothesis=hypothesis(scoring, planned or count), blocks=blocks, **fields
     )
     response = decide(request)
-    return response.verdict if response.HasField("verdict") else None
+    return fill_texts(response.verdict) if response.HasField("verdict") else None
 
 
 def test_a_clear_gain_within_the_guardrails_is_improved():
@@ -87,14 +89,14 @@ def test_running_out_of_time_never_improves(count):
 
 
 def test_one_failure_of_the_candidate_outweighs_any_gain():
-    verdict = judge(10, memory=0.5, fault_count=1, fault="out of memory")
+    verdict = judge(10, memory=0.5, fault_count=1, fault=verbatim("out of memory"))
     assert verdict.outcome == pb.OUTCOME_KEEP_CURRENT
     assert "out of memory" in verdict.reason
 
 
 def test_an_objection_outweighs_any_gain_but_waits_for_a_look():
-    assert judge(9, memory=0.5, planned=30, objection="too small a heap") is None
-    verdict = judge(10, memory=0.5, planned=30, objection="too small a heap")
+    assert judge(9, memory=0.5, planned=30, objection=verbatim("too small a heap")) is None
+    verdict = judge(10, memory=0.5, planned=30, objection=verbatim("too small a heap"))
     assert (verdict.outcome, verdict.reason) == (pb.OUTCOME_KEEP_CURRENT, "too small a heap")
 
 
@@ -108,4 +110,4 @@ def test_only_the_validator_sets_an_outcome():
             match node:
                 case ast.Attribute(attr="outcome", ctx=ast.Store()) | ast.keyword(arg="outcome"):
                     setters.add(f"{path.parent.name}: {ast.unparse(node)}")
-    assert setters == {"watcher: ended.outcome", "tracing: verdict.outcome"}
+    assert setters == {"watcher: ended.outcome", "tracing: outcome=outcome"}

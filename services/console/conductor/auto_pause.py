@@ -2,7 +2,8 @@
 
 from groningen.arms import BASELINE
 from groningen.config.groups import max_failure_count
-from groningen.scoring.reasons import BLAMELESS, explain
+from groningen.formatting.reasons import render
+from groningen.scoring.reasons import BLAMELESS, why_invalid
 from groningen.services.console.conductor.state import GroupState
 from groningen.v1 import trial_pb2 as pb
 
@@ -23,13 +24,13 @@ def reason_to_pause(state: GroupState) -> str:
         is_control = trial.arm_id == BASELINE and trial.purpose > pb.PURPOSE_CALIBRATION
         if is_control and not trial.validity.valid:
             who = f"subject {trial.subject_index}"
-            return f"{who} failed on the owner's own flags ({explain(trial.validity)})"
+            return f"{who} failed on the owner's own flags ({render(why_invalid(trial.validity))})"
     recent = [each for each in judged if each.arm_id != BASELINE][-_RECENT_COUNT:]
     failed = [each for each in recent if not each.validity.valid]
     is_searching = state.group.progress.stage != pb.PURPOSE_CONFIRMATION
     if is_searching and len(failed) > max_failure_count(state.config):
         return (
             f"{len(failed)} of the last {len(recent)} canaries have failed "
-            f"(the latest: {explain(failed[-1].validity)})"
+            f"(the latest: {render(why_invalid(failed[-1].validity))})"
         )
     return ""

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from groningen.config.drivers import driver_of
 from groningen.config.groups import is_server
-from groningen.scoring.reasons import BLAMELESS, explain
+from groningen.formatting.reasons import render, text_of
+from groningen.scoring.reasons import BLAMELESS, why_invalid
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.launch_pb2 import INJECTION_WRAPPER
@@ -56,7 +57,7 @@ def ran_out_of_time(trial: Trial, config: PipelineConfig) -> bool:
 
 
 def of_lost_trial(trial: Trial) -> Failure:
-    detail = trial.validity.detail
+    detail = text_of(trial.validity, "detail")
     return Failure(message=f"a trial couldn't be measured, however often it was run: {detail}")
 
 
@@ -77,8 +78,8 @@ def of_run(name: str, trial: Trial, config: PipelineConfig) -> Failure:
     """Describe a failed trial, calling it `name` in the message."""
     validity, ending = trial.validity, trial.execution.ending
     if validity.reason in BLAMELESS:
-        return Failure(message=f"{name} can't be measured: {validity.detail}")
-    message = f"{name} failed in trial {trial.number} ({explain(validity)})"
+        return Failure(message=f"{name} can't be measured: {text_of(validity, 'detail')}")
+    message = f"{name} failed in trial {trial.number} ({render(why_invalid(validity))})"
     ran_no_java = not trial.execution.runs and not trial.execution.exit_status
     hints = HINTS | ({pb.ENDING_NOT_READY: NOT_READY} if driver_of(config).assigns_ports else {})
     if hint := hints.get(ending, NOT_JAVA if ran_no_java and not is_server(config) else ""):

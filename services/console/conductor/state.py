@@ -11,6 +11,7 @@ from groningen.config.canaries import Canaries
 from groningen.config.comparisons import arm_snapshot
 from groningen.config.groups import is_live
 from groningen.config.traces import with_input
+from groningen.formatting.reasons import text_of
 from groningen.formatting.verdicts import format_outcome
 from groningen.scoring.metrics import Metrics
 from groningen.scoring.reasons import BLAMELESS
@@ -49,7 +50,7 @@ class Change:
 
     def finish(self, verdict: Verdict) -> None:
         self.records.group.verdict.CopyFrom(verdict)
-        self.end(f"{format_outcome(verdict.outcome)}: {verdict.reason}")
+        self.end(f"{format_outcome(verdict.outcome)}: {text_of(verdict, 'reason')}")
 
     def fail(self, failure: Failure, pipeline: Pipeline) -> None:
         self.records.group.failure.CopyFrom(failure)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from groningen.config.drivers import driver_of
 from groningen.formatting.pipelines import format_result
-from groningen.scoring.reasons import BLAMELESS, explain
+from groningen.formatting.reasons import render
+from groningen.scoring.reasons import BLAMELESS, why_invalid
 from groningen.services.console.web.history import History
 from groningen.services.console.web.summary import Badge
 from groningen.v1.trial_pb2 import TrialSummary
@@ -75,7 +76,7 @@ def _condition(
         return Badge("Restored", "good"), "verified healthy", ""
     if trial.validity.valid or trial.validity.reason in BLAMELESS:
         return Badge("Resting", "good"), "until its next trial", _resting_flags(trial)
-    return Badge("Put back", "warn"), explain(trial.validity), ""
+    return Badge("Put back", "warn"), render(why_invalid(trial.validity)), ""
 
 
 def _resting_flags(trial: TrialSummary | None) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from groningen.errors import MeasurementError
+from groningen.formatting.reasons import render
 from groningen.gclog import LogParser
 from groningen.scoring import metrics as m
 from groningen.scoring.measuring import of_logs, of_window
@@ -61,7 +62,7 @@ class SafetyMonitor:
             limit = f"the limit on {min(unknown)}"
             raise MeasurementError(f"{limit} can't be watched: {self._readings.problem}")
         breaches = {
-            each.metric: words for each in self._limits if (words := breach_of(each, found))
+            each.metric: render(why) for each in self._limits if (why := breach_of(each, found))
         }
         certain = [each for each in breaches if each in (*_AT_ONCE, *self._suspected)]
         self._suspected = set(breaches) | self._suspected & unknown

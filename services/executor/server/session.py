@@ -9,6 +9,7 @@ import aiohttp
 from groningen.config.drivers import driver_of
 from groningen.config.groups import safety_limits_of, working_directory
 from groningen.errors import MeasurementError
+from groningen.formatting.reasons import render
 from groningen.messages import seconds_of
 from groningen.scoring.metrics import (
     ERROR_SHARE,
@@ -258,7 +259,7 @@ class Session:
     def _check(self, metrics: Metrics) -> None:
         for limit in self._limits:
             if breach := breach_of(limit, metrics):
-                raise _Ended(pb.ENDING_SAFETY_LIMIT, breach)
+                raise _Ended(pb.ENDING_SAFETY_LIMIT, render(breach))
 
     def _run_number(self) -> int:
         runs = self._subject.observe().runs

@@ -4,7 +4,9 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+from groningen.reasons import make_reason
 from groningen.sizes import MIB, format_size, parse_size
+from groningen.v1.reason_pb2 import Reason
 
 HEAP = "MaxHeapSize"
 INITIAL_HEAP = "InitialHeapSize"
@@ -75,20 +77,20 @@ def is_tuning_flag(argument: str) -> bool:
 
 def first_mismatch(
     requested: Sequence[str], received: Sequence[str], effective: Mapping[str, str]
-) -> str:
-    """Names a requested flag that isn't in effect, and what won; empty if all are."""
+) -> Reason | None:
+    """Return which requested flag isn't in effect and what overrode it, or None if all are."""
     for flag in requested:
         name, wanted = next(iter(settings_of(flag).items()))
         last = next((each for each in reversed(received) if name in settings_of(each)), flag)
         if not _same(settings_of(last)[name], wanted):
-            return f"{flag} was overridden by {last}"
+            return make_reason("FLAG_OVERRIDDEN", flag=flag, winner=last)
         if name not in effective:
-            return f"{flag} was ignored by the JVM"
+            return make_reason("FLAG_IGNORED", flag=flag)
         if not _same(effective[name], wanted) and not _aligned(name, effective[name], wanted):
             value = parse_size(effective[name])
             shown = format_size(value) if value and value >= MIB else effective[name]
-            return f"{flag} was overridden by the JVM, which chose {name}={shown}"
-    return ""
+            return make_reason("FLAG_ADJUSTED", flag=flag, setting=f"{name}={shown}")
+    return None
 
 
 def _as_number(text: str) -> float | None:

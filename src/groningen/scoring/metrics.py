@@ -4,8 +4,10 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from groningen.reasons import make_reason
 from groningen.sizes import KIB, MIB, megabytes
 from groningen.v1.config_pb2 import SafetyLimit
+from groningen.v1.reason_pb2 import Reason
 
 Metrics = Mapping[str, float]
 
@@ -143,12 +145,9 @@ def allowed_change(name: str, max_worsening: float) -> str:
     return f"{metric_named(name).sign * max_worsening * 100:+g}%"
 
 
-def breach_of(limit: SafetyLimit, metrics: Metrics) -> str:
-    """In words; empty if the limit holds, or the metric isn't there."""
-    metric, value = metric_named(limit.metric), metrics.get(limit.metric)
-    if value is None or metric.sign * value <= metric.sign * limit.worst_value:
-        return ""
-    return (
-        f"its {metric.label} was {metric.format(value)}, {'over' if metric.sign > 0 else 'under'} "
-        f"the limit of {metric.format(limit.worst_value)}"
-    )
+def breach_of(limit: SafetyLimit, metrics: Metrics) -> Reason | None:
+    """Return how the metrics break a safety limit, or None if it holds or wasn't measured."""
+    sign, value = metric_named(limit.metric).sign, metrics.get(limit.metric)
+    if value is None or sign * value <= sign * limit.worst_value:
+        return None
+    return make_reason("LIMIT_BROKEN", metric=limit.metric, value=value, limit=limit.worst_value)

@@ -1,9 +1,12 @@
-"""An invalid trial's reason in words."""
+"""Classifies the reasons why a trial is invalid."""
 
+from groningen.messages import enum_word
+from groningen.reasons import make_reason, reason_in
 from groningen.v1 import trial_pb2 as pb
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trial_pb2 import InvalidReason, Validity
 
-# They say nothing of the trial's flags, so it is run again.
+# These reasons aren't the fault of the trial's flags, so the trial is run again.
 BLAMELESS = (
     pb.INVALID_REASON_LOST,
     pb.INVALID_REASON_IDLE,
@@ -13,10 +16,11 @@ BLAMELESS = (
 
 
 def reason_words(validity: Validity) -> str:
-    """Such as "out of memory"."""
-    name = InvalidReason.Name(validity.reason).removeprefix("INVALID_REASON_")
-    return name.lower().replace("_", " ")
+    """Return the name of an invalid trial's reason, such as "out of memory"."""
+    return enum_word(InvalidReason, validity.reason).replace("_", " ")
 
 
-def explain(validity: Validity) -> str:
-    return f"{reason_words(validity)}: {validity.detail}"
+def why_invalid(validity: Validity) -> Reason:
+    """Return an invalid trial's reason together with its detail."""
+    kind = enum_word(InvalidReason, validity.reason)
+    return make_reason("INVALID", kind=kind, detail=reason_in(validity, "detail"))

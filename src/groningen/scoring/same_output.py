@@ -1,7 +1,9 @@
-"""Whether a run printed what all of the baseline's runs did."""
+"""Checks that a run printed the lines that all of the baseline's runs printed."""
 
 from collections.abc import Iterator, Sequence
 
+from groningen.reasons import make_reason
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.work_pb2 import LineTemplate, OutputDigest
 
 # Lines that come no faster than this may be a timer's, whose number follows the run's length.
@@ -13,10 +15,10 @@ _SURE_LINE_COUNT = 5
 
 def output_difference(
     baselines: Sequence[OutputDigest], output: OutputDigest, usual_seconds: float, seconds: float
-) -> str:
-    """Show how the output departs from what is stable in the baseline's, or return ""."""
+) -> Reason | None:
+    """Return how the output departs from what is stable in the baseline's, or None."""
     if output.partial or any(each.partial for each in baselines):
-        return next(_long_differences(baselines, output), "")
+        return next(_long_differences(baselines, output), None)
     by_words = [{each.checksum: each for each in digest.templates} for digest in baselines]
     own = {each.checksum: each for each in output.templates}
     new = [each for words, each in own.items() if not any(words in run for run in by_words)]
@@ -25,26 +27,27 @@ def output_difference(
         usual = [run[words] for run in by_words]
         if found := _line_difference(usual, own.get(words), new, usual_seconds, seconds):
             return found
-    # These have an id among their words, so no two runs share them.
+    # The remaining lines have an id among their words, so no two runs share them.
     others = [[each for words, each in run.items() if words not in common] for run in by_words]
     if lost := _with_lost_numbers(others, output):
-        return _instead(lost, new)
+        return _missing_line(lost, new)
     usual_trouble_count = max(sum(each.reports_trouble for each in run) for run in others)
     if len(trouble := [each for each in new if each.reports_trouble]) > usual_trouble_count:
-        return f"it printed {_quoted(trouble[-1])}, which the baseline never did"
-    return ""
+        return make_reason("LINE_NEW", line=trouble[-1].example)
+    return None
 
 
-def lost_line(first: OutputDigest, later: Sequence[OutputDigest]) -> str:
-    """Show a line of a first run that later ones lack, or return "" if their lines vary anyway."""
+def lost_line(first: OutputDigest, later: Sequence[OutputDigest]) -> Reason | None:
+    """Return a line that only the first run printed. Return None if the later runs vary anyway."""
     kinds = [{each.checksum for each in digest.templates} for digest in later]
     lost = [each for each in first.templates if each.checksum not in kinds[0]]
     if not lost or any(each != kinds[0] for each in kinds):
-        return ""
+        return None
     known = {each.checksum for each in first.templates}
     gained = [each for each in later[0].templates if each.checksum not in known]
-    words = f"the first printed {_quoted(lost[-1])}"
-    return f"{words}, and later ones {_quoted(gained[-1])}" if gained else f"only {words}"
+    if gained:
+        return make_reason("FIRST_RUN_OTHER_LINE", line=lost[-1].example, later=gained[-1].example)
+    return make_reason("FIRST_RUN_EXTRA_LINE", line=lost[-1].example)
 
 
 def _line_difference(
@@ -53,17 +56,17 @@ def _line_difference(
     new: Sequence[LineTemplate],
     usual_seconds: float,
     seconds: float,
-) -> str:
+) -> Reason | None:
     first, count = usual[0], own.line_count if own else 0
     if any(each.line_count != first.line_count for each in usual):
         is_sure = min(each.line_count for each in usual) >= _SURE_LINE_COUNT
-        return _instead(first, new) if is_sure and not own else ""
+        return _missing_line(first, new) if is_sure and not own else None
     columns = list(zip(*(each.number_checksums for each in usual), strict=False))
     stable = {place: column[0] for place, column in enumerate(columns) if len({*column}) == 1}
     has_ids = len(stable) < len(columns)
     if own and count == first.line_count:
         is_same = all(own.number_checksums[place] == each for place, each in stable.items())
-        return "" if is_same else _other_numbers(first, own)
+        return None if is_same else _other_numbers(first, own)
     # A random id with no digit in it passes for a word.
     alike = [
         each for each in new if each.word_count == first.word_count and not each.reports_trouble
@@ -72,14 +75,16 @@ def _line_difference(
         is_same = first.line_count > 1 or any(
             {*stable.values()} <= {*e.number_checksums} for e in alike
         )
-        return "" if is_same else _instead(first, alike)
+        return None if is_same else _missing_line(first, alike)
     if (first.uniform or has_ids) and _may_be_timed(
         first.line_count, count, usual_seconds, seconds
     ):
-        return ""
+        return None
     if not own:
-        return _instead(first, new)
-    return f"it printed {count:,} lines like {_quoted(own)}, and the baseline {first.line_count:,}"
+        return _missing_line(first, new)
+    return make_reason(
+        "LINE_COUNT_DIFFERS", line=own.example, count=count, usual_count=first.line_count
+    )
 
 
 def _may_be_timed(usual_count: int, count: int, usual_seconds: float, seconds: float) -> bool:
@@ -98,17 +103,17 @@ def _with_lost_numbers(
     return next((each for each in others[0] if lost.intersection(each.number_checksums)), None)
 
 
-def _long_differences(baselines: Sequence[OutputDigest], output: OutputDigest) -> Iterator[str]:
-    """Compare outputs of which only the ends, the length and a checksum are known."""
+def _long_differences(baselines: Sequence[OutputDigest], output: OutputDigest) -> Iterator[Reason]:
+    """Yield the differences of outputs so long that only their ends and checksums were kept."""
     counts = {each.line_count for each in baselines}
     if len(counts) == 1 and (count := min(counts)) and output.line_count not in (0, count):
-        yield f"it printed {output.line_count:,} lines, and the baseline {count:,}"
+        yield make_reason("OUTPUT_LENGTH_DIFFERS", count=output.line_count, usual_count=count)
     checksums = {(each.volatile_checksum, each.checksum) for each in baselines}
     if not all(each.partial for each in (*baselines, output)):
         return
     if len(checksums) == 1 and output.volatile_checksum == baselines[0].volatile_checksum:
         if output.checksum != baselines[0].checksum:
-            yield f"it printed {output.line_count:,} lines like the baseline, but not the same ones"
+            yield make_reason("OUTPUT_DIFFERS", count=output.line_count)
     else:
         own = {each.checksum: each for each in output.templates}
         ends = [
@@ -123,19 +128,13 @@ def _long_differences(baselines: Sequence[OutputDigest], output: OutputDigest) -
                 yield from filter(None, [_line_difference(usual, own.get(words), new, 0, 0)])
 
 
-def _other_numbers(usual: LineTemplate, own: LineTemplate) -> str:
+def _other_numbers(usual: LineTemplate, own: LineTemplate) -> Reason:
     if usual.line_count == 1:
-        return _instead(usual, [own])
-    return (
-        f"its {own.line_count:,} lines like {_quoted(own)} have other numbers than the baseline's"
-    )
+        return _missing_line(usual, [own])
+    return make_reason("LINE_NUMBERS_DIFFER", line=own.example, count=own.line_count)
 
 
-def _instead(usual: LineTemplate, new: Sequence[LineTemplate]) -> str:
+def _missing_line(usual: LineTemplate, new: Sequence[LineTemplate]) -> Reason:
     if shown := [each for each in new if each.example]:
-        return f"it printed {_quoted(shown[-1])} where the baseline printed {_quoted(usual)}"
-    return f"it didn't print {_quoted(usual)}, as the baseline did"
-
-
-def _quoted(template: LineTemplate) -> str:
-    return f'"{template.example}"' if template.example else "a line in the middle of the output"
+        return make_reason("LINE_REPLACED", line=shown[-1].example, usual=usual.example)
+    return make_reason("LINE_MISSING", usual=usual.example)

@@ -1,11 +1,13 @@
-"""Whether a run did the work that the baseline's runs did."""
+"""Checks that a run did the same work as the baseline's runs."""
 
 import statistics
 from collections.abc import Iterator, Sequence
 
 from groningen.hotspot.flags import RENEW_ARCHIVE
+from groningen.reasons import make_reason
 from groningen.scoring.same_output import lost_line, output_difference
-from groningen.sizes import MIB, megabytes
+from groningen.sizes import MIB
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trial_pb2 import Execution, Trial
 
 # Collectors differ by less than this in what the same work allocates.
@@ -27,77 +29,84 @@ _CLEAR_CPU_SECONDS = 0.3
 
 
 def new_exception(baselines: Sequence[Execution], execution: Execution) -> str:
-    """Show an uncaught exception of a class that no baseline run had, or return ""."""
+    """Return the first line of an uncaught exception whose class no baseline run had, or ""."""
     known = {name for each in baselines for name in each.work.uncaught_exceptions}
     found = sorted(execution.work.uncaught_exceptions.items())
     return next((line or name for name, line in found if name not in known), "")
 
 
-def work_difference(baselines: Sequence[Trial], trial: Trial) -> str:
-    """Show how a batch job's run departs from what is stable in the baseline's, or return ""."""
+def work_difference(baselines: Sequence[Trial], trial: Trial) -> Reason | None:
+    """Return how a batch job's run departs from what is stable in the baseline's, or None."""
     executions = [each.execution for each in baselines]
     found = visible_difference(executions, trial.execution)
     return found or _allocation_difference(baselines, trial)
 
 
-def visible_difference(baselines: Sequence[Execution], execution: Execution) -> str:
-    """Show how a run's status or output departs from what is stable in others, or return ""."""
-    return "; ".join(_visible_differences(baselines, execution))
+def visible_difference(baselines: Sequence[Execution], execution: Execution) -> Reason | None:
+    """Return how a run's status or output departs from the baseline's stable parts, or None."""
+    found = list(_visible_differences(baselines, execution))
+    return make_reason("DIFFERENCES", parts=found) if found else None
 
 
-def shortfall(baselines: Sequence[Trial], trial: Trial) -> str:
-    """Show how a later run of the baseline did less than the earlier ones, or return "".
+def shortfall(baselines: Sequence[Trial], trial: Trial) -> Reason | None:
+    """Return how a later run of the baseline did less than the earlier ones, or None.
 
-    A difference alone only shows that something isn't as stable as it seemed.
+    A difference counts only if the run also allocated less or used less memory. Otherwise it
+    shows just that the baseline is less stable than it seemed.
     """
-    allocated, least = _allocated(trial), min(map(_allocated, baselines))
-    least_memory = min(each.execution.peak_memory_bytes for each in baselines)
+    allocated, min_allocated = _allocated(trial), min(map(_allocated, baselines))
+    min_memory = min(each.execution.peak_memory_bytes for each in baselines)
     is_less = (
-        0 < allocated < _MIN_OWN_ALLOCATION_SHARE * least
-        or trial.execution.peak_memory_bytes < _MIN_MEMORY_SHARE * least_memory
+        0 < allocated < _MIN_OWN_ALLOCATION_SHARE * min_allocated
+        or trial.execution.peak_memory_bytes < _MIN_MEMORY_SHARE * min_memory
     )
-    return work_difference(baselines, trial) if is_less else ""
+    return work_difference(baselines, trial) if is_less else None
 
 
-def shortfall_after_first(first: Execution, later: Sequence[Execution]) -> str:
-    """Show how runs on the owner's flags all did less than the very first, or return ""."""
+def shortfall_after_first(first: Execution, later: Sequence[Execution]) -> Reason | None:
+    """Return how all later runs of a command did less work than its first run, or None."""
     memory = max(each.peak_memory_bytes for each in later)
     first_cpu, cpu = _user_seconds(first), max(map(_user_seconds, later))
     wall = max(each.wall_seconds for each in later)
     has_less_memory = memory < _MIN_MEMORY_SHARE * first.peak_memory_bytes
     has_less_cpu = cpu < _MIN_CPU_SHARE * first_cpu
-    figures = (
-        f"it used {first_cpu:.2f} s of user CPU and {megabytes(first.peak_memory_bytes)}, "
-        f"and they at most {cpu:.2f} s and {megabytes(memory)}"
+    figures = make_reason(
+        "FIRST_RUN_USED_MORE",
+        first_seconds=first_cpu,
+        first_bytes=first.peak_memory_bytes,
+        later_seconds=cpu,
+        later_bytes=memory,
     )
     is_less = has_less_memory or has_less_cpu or wall < _MIN_WALL_SHARE * first.wall_seconds
     if is_less and (visible := printed_differently(first, later)):
-        return f"{figures}; {visible}"
+        return make_reason("DIFFERENCES", parts=[figures, visible])
     is_clear = has_less_cpu and memory < _CLEAR_MEMORY_SHARE * first.peak_memory_bytes
     is_clear |= cpu < min(_CLEAR_CPU_SHARE * first_cpu, first_cpu - _CLEAR_CPU_SECONDS)
-    # Writing a class archive spares later runs none of the program's work.
-    return figures if is_clear and not any(RENEW_ARCHIVE in e.flags for e in first.runs) else ""
+    # A first run that writes a class archive costs more, though the program does the same work.
+    return figures if is_clear and not any(RENEW_ARCHIVE in e.flags for e in first.runs) else None
 
 
-def printed_differently(first: Execution, later: Sequence[Execution]) -> str:
-    """Show how a first run's output or status differs from that of later ones, or return ""."""
+def printed_differently(first: Execution, later: Sequence[Execution]) -> Reason | None:
+    """Return how a first run's output or status differs from that of later ones, or None."""
     if not all(each.work.HasField("stdout") for each in (first, *later)):
-        return ""
+        return None
     lost = lost_line(first.work.stdout, [each.work.stdout for each in later])
     lost = lost or lost_line(first.work.stderr, [each.work.stderr for each in later])
-    found = next(_visible_differences(later, first), "")
-    return lost or (found and f"in the first run {found.replace('the baseline', 'a later one')}")
+    found = next(_visible_differences(later, first), None)
+    return lost or (found and make_reason("FIRST_RUN_DIFFERS", difference=found))
 
 
 def _user_seconds(execution: Execution) -> float:
-    """Leave out the kernel's time, which a cold host spends on reading files and on pages."""
+    """Return a run's user CPU time. System time is left out, as cold caches inflate it."""
     return execution.cpu_seconds - execution.system_seconds
 
 
-def _visible_differences(baselines: Sequence[Execution], execution: Execution) -> Iterator[str]:
+def _visible_differences(baselines: Sequence[Execution], execution: Execution) -> Iterator[Reason]:
     statuses = {each.exit_status for each in baselines}
     if len(statuses) == 1 and execution.exit_status not in statuses:
-        yield f"its exit status was {execution.exit_status}, and the baseline's {min(statuses)}"
+        yield make_reason(
+            "EXIT_STATUS_DIFFERS", status=execution.exit_status, usual_status=min(statuses)
+        )
     if not (read := [each for each in baselines if each.work.HasField("stdout")])[1:]:
         return
     seconds = statistics.median(each.wall_seconds for each in read), execution.wall_seconds
@@ -117,15 +126,17 @@ def _object_layout(trial: Trial) -> tuple[bool, ...]:
     return tuple(any(each.get(name) == "true" for each in tuned) for name in _LAYOUT_SWITCHES)
 
 
-def _allocation_difference(baselines: Sequence[Trial], trial: Trial) -> str:
+def _allocation_difference(baselines: Sequence[Trial], trial: Trial) -> Reason | None:
     usual, own = sorted(map(_allocated, baselines)), _allocated(trial)
     if not (usual[0] and own):
-        return ""
+        return None
     spread = usual[-1] / usual[0]
     is_same_layout = _object_layout(trial) == _object_layout(baselines[0])
     share = _MIN_ALLOCATION_SHARE if is_same_layout else _MIN_SHARE_IN_ANOTHER_LAYOUT
     low = share * usual[0] / spread - _ALLOCATION_RESOLUTION
     high = _MAX_ALLOCATION_FACTOR * usual[-1] * spread + 4 * _ALLOCATION_RESOLUTION
     if low <= own <= high:
-        return ""
-    return f"it allocated {megabytes(own)}, and the baseline {megabytes(statistics.median(usual))}"
+        return None
+    return make_reason(
+        "ALLOCATION_DIFFERS", allocated_bytes=own, usual_bytes=statistics.median(usual)
+    )

@@ -20,6 +20,7 @@ from groningen.v1.pipeline_pb2 import (
     EVENT_KIND_TRIAL_STARTED,
     Event,
 )
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trial_pb2 import ENDING_LOST, Execution, Trial, TrialSummary, Validity
 
 _ENDED = b"ended"
@@ -100,7 +101,9 @@ class Trials:
             with contextlib.suppress(ConflictError):
                 await self.save_execution(trial, lost, claim)
 
-    async def save_validity(self, trial: Trial, validity: Validity, message: str) -> None:
+    async def save_validity(
+        self, trial: Trial, validity: Validity, message: Reason | None = None
+    ) -> None:
         """Raises ConflictError if the trial has been judged otherwise."""
         key = keys.trial(trial.pipeline_id, trial.number)
         write = Write(key, keys.VALIDITY, encode(Trial(validity=validity)), expected=ABSENT)
@@ -108,7 +111,7 @@ class Trials:
             kind=EVENT_KIND_TRIAL_JUDGED,
             trial_number=trial.number,
             group=trial.group,
-            message=message,
+            coded_message=message,
         )
         await self._journal.commit(trial.pipeline_id, [write, _summarize(trial, validity)], [event])
 

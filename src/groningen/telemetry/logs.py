@@ -10,7 +10,9 @@ from typing import Literal
 
 from opentelemetry import trace
 
+from groningen.formatting.reasons import render
 from groningen.masking import known
+from groningen.v1.reason_pb2 import Reason
 
 LogFormat = Literal["plain", "text", "json"]
 
@@ -30,9 +32,10 @@ def about(**ids: str | int) -> Iterator[None]:
         _ids.reset(token)
 
 
-def log_event(message: str, *, is_warning: bool = False) -> None:
+def log_event(message: str | Reason, *, is_warning: bool = False) -> None:
     """Log a message that is also recorded in a pipeline's event log."""
-    _events.log(logging.WARNING if is_warning else logging.INFO, "%s", message)
+    text = message if isinstance(message, str) else render(message)
+    _events.log(logging.WARNING if is_warning else logging.INFO, "%s", text)
 
 
 def start_logging(form: LogFormat) -> None:

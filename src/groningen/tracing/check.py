@@ -2,12 +2,13 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy import stats
 
 from groningen.errors import InputError
+from groningen.reasons import make_reason
 from groningen.stats.paired import RankComparison, compare_ranks
 from groningen.tracing import renames, suspects
 from groningen.tracing.inputs import same_inputs
@@ -15,6 +16,7 @@ from groningen.tracing.limits import MIN_CHECK_RUN_COUNT
 from groningen.tracing.prediction import predict
 from groningen.tracing.table import Floats, Table
 from groningen.v1 import verdict_pb2 as pb
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trace_pb2 import MethodChange, TraceCheck, TraceModel
 from groningen.v1.verdict_pb2 import Outcome, Verdict
 
@@ -76,18 +78,17 @@ class _Check:
         raw = compare_ranks(self._all.seconds.tolist(), old.seconds.tolist(), "greater")
         found.raw_change = _shift(np.log(self._all.seconds), np.log(old.seconds))[0]
         found.raw_p_value, found.raw_cliffs_delta = raw.p_value, raw.cliffs_delta
-        found.warnings.extend(self._warnings())
-        verdict = Verdict()
-        verdict.outcome, verdict.reason = self._outcome(residuals, usual)
+        found.coded_warnings.extend(self._warnings())
+        outcome, reason = self._outcome(residuals, usual)
+        verdict = Verdict(outcome=outcome, coded_reason=reason)
         if verdict.outcome in (pb.OUTCOME_REGRESSED, pb.OUTCOME_INCONCLUSIVE) and _is_slower(ranks):
             self._explain(verdict, float((seconds - self._predicted).mean()))
         verdict.trace.check.CopyFrom(found)
         return verdict
 
-    def _outcome(self, residuals: Floats, usual: Floats) -> tuple[Outcome.ValueType, str]:
+    def _outcome(self, residuals: Floats, usual: Floats) -> tuple[Outcome.ValueType, Reason]:
         found = self._found
-        change = f"{found.change:+.1%} ({found.low:+.1%} to {found.high:+.1%})"
-        measured = f"For its call counts, its time is {change} from the model's"
+        change = make_reason("TRACE_CHANGE", change=found.change, low=found.low, high=found.high)
         outcome, unpaced = (
             _judged(each, usual, found.margin)
             for each in (residuals, residuals + math.log(self._pace))
@@ -97,22 +98,24 @@ class _Check:
         overall = _judged(residuals + math.log(growth), usual, found.margin)
         is_decisive = outcome in _PASSES or growth >= 1 + found.margin
         if outcome != pb.OUTCOME_REGRESSED and overall not in _PASSES and is_decisive:
-            return pb.OUTCOME_INCONCLUSIVE, f"{cause} {measured}."
+            return pb.OUTCOME_INCONCLUSIVE, make_reason(
+                "TRACE_MORE_WORK", cause=cause, change=change
+            )
         if self._is_extrapolating:
-            return pb.OUTCOME_INCONCLUSIVE, f"{measured}, but the model never saw such counts."
+            return pb.OUTCOME_INCONCLUSIVE, make_reason("TRACE_EXTRAPOLATED", change=change)
         # A release's own flags can change how fast it starts, so the host's pace decides nothing.
         is_claim = outcome in (pb.OUTCOME_REGRESSED, pb.OUTCOME_IMPROVED)
         if outcome != unpaced and (is_claim or unpaced == pb.OUTCOME_REGRESSED):
-            way = "slower" if self._pace > 1 else "faster"
-            return pb.OUTCOME_INCONCLUSIVE, f"{measured}, but only if the host has become {way}."
+            reason = make_reason("TRACE_DEPENDS_ON_HOST", change=change, host_change=self._pace - 1)
+            return pb.OUTCOME_INCONCLUSIVE, reason
         if outcome in _PASSES:
             outcome = overall
-        margin = f"the margin of {100 * found.margin:g}%"
-        ending = {
-            pb.OUTCOME_UNCHANGED: f", so it isn't slower by {margin}.",
-            pb.OUTCOME_INCONCLUSIVE: f". More runs would tell that from {margin}.",
-        }
-        return outcome, measured + ending.get(outcome, ".")
+        return outcome, {
+            pb.OUTCOME_UNCHANGED: make_reason(
+                "TRACE_UNCHANGED", change=change, margin=found.margin
+            ),
+            pb.OUTCOME_INCONCLUSIVE: make_reason("TRACE_OPEN", change=change, margin=found.margin),
+        }.get(outcome, make_reason("TRACE_CHANGED", change=change))
 
     def _beyond(self, new: Table) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
         """A count matters by what the model makes of it, and a tree may use any."""
@@ -124,12 +127,12 @@ class _Check:
         moved = np.log(predict(regressor, new.calls) / predict(regressor, within))
         return np.asarray(np.abs(moved) > 0.01)
 
-    def _growth_on_same_inputs(self) -> tuple[float, str]:
-        """Return by what factor, of at least 1, the model expects more time, and why in words."""
+    def _growth_on_same_inputs(self) -> tuple[float, Reason | None]:
+        """Return by what factor, of at least 1, the model expects more time, and why."""
         old, matches = self._old, same_inputs(self._old, self._all)
         now = self._all.rows(map(bool, matches))
         if not now:
-            return 1.0, ""
+            return 1.0, None
         # Each new run meets the mean of the old runs that had its input.
         weights = np.zeros(len(old))
         for places in filter(None, matches):
@@ -140,41 +143,29 @@ class _Check:
         if any(then_requests) and any(now_requests):
             # A saturated server takes the same CPU time, however few requests it serves.
             growth *= float(weights @ then_requests) / sum(now_requests)
-            cause = (
-                f"Under the same load the model expects a request to take {growth - 1:.1%} more "
-                "CPU time. `compare` would tell whether that is a regression."
-            )
+            cause = make_reason("TRACE_COSTLIER_REQUESTS", growth=growth - 1)
         else:
             ratios = (now.calls.sum(axis=0) + 1) / (weights @ old.calls + 1)
-            most = ratios.max()
-            cause = (
-                f"On the same inputs it makes more calls, which add {growth - 1:.1%} to its time: "
-                f"{most:,.{1 if most >= 1.5 else 2}f} times as many of "
-                f"{old.methods[ratios.argmax()]}. Unless the inputs' content has changed, that "
-                "counts against its margin."
-            )
+            method, ratio = old.methods[ratios.argmax()], ratios.max()
+            cause = make_reason("TRACE_MORE_CALLS", growth=growth - 1, ratio=ratio, method=method)
         return max(1.0, growth), cause
 
-    def _warnings(self) -> list[str]:
-        found, warnings = self._found, []
+    def _warnings(self) -> Iterator[Reason]:
+        found = self._found
         if found.beyond_count:
-            ending = "" if self._is_extrapolating else ", and are left out"
-            warnings.append(
-                f"{found.beyond_count} of {len(self._all)} runs have call counts beyond what the "
-                f"model saw{ending}. Fit it to inputs like theirs."
+            yield make_reason(
+                "TRACE_RUNS_BEYOND_MODEL",
+                beyond_count=found.beyond_count,
+                run_count=len(self._all),
+                are_left_out=not self._is_extrapolating,
             )
         if not self._new.times.any():
-            warnings.append("The runs have no times of methods, so there can be no suspects.")
-        versions = [table.runs[0].java_version for table in (self._old, self._new)]
-        if all(versions) and versions[0] != versions[1]:
-            warnings.append("The model is of Java {}, and these runs of {}.".format(*versions))
+            yield make_reason("TRACE_NO_METHOD_TIMES")
+        old, new = (table.runs[0].java_version for table in (self._old, self._new))
+        if old and new and old != new:
+            yield make_reason("TRACE_OTHER_JAVA", model_version=old, run_version=new)
         if abs(found.host_change) >= found.margin:
-            warnings.append(
-                "By how fast it starts the recorder, the host accounts for "
-                f"{found.host_change:+.0%} in time, and that is taken out. `compare --trace` needs "
-                "no such correction."
-            )
-        return warnings
+            yield make_reason("TRACE_HOST_CORRECTED", host_change=found.host_change)
 
     def _explain(self, verdict: Verdict, added_seconds: float) -> None:
         old, new, found = self._old, self._new, self._found

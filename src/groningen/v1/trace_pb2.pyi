@@ -10,6 +10,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from groningen.v1 import reason_pb2 as _reason_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -814,6 +815,7 @@ class TraceCheck(_message.Message):
     RETUNE_MAY_HELP_FIELD_NUMBER: _builtins.int
     CHANGED_METHODS_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    CODED_WARNINGS_FIELD_NUMBER: _builtins.int
     run_count: _builtins.int
     """The runs that were tested. beyond_count is those with call counts outside the model's range."""
     beyond_count: _builtins.int
@@ -842,6 +844,8 @@ class TraceCheck(_message.Message):
     def changed_methods(self) -> _containers.RepeatedCompositeFieldContainer[Global___MethodChange]: ...
     @_builtins.property
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def coded_warnings(self) -> _containers.RepeatedCompositeFieldContainer[_reason_pb2.Reason]: ...
     def __init__(
         self,
         *,
@@ -863,10 +867,11 @@ class TraceCheck(_message.Message):
         retune_may_help: _builtins.bool = ...,
         changed_methods: _abc.Iterable[Global___MethodChange] | None = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        coded_warnings: _abc.Iterable[_reason_pb2.Reason] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["beyond_count", b"beyond_count", "change", b"change", "changed_methods", b"changed_methods", "cliffs_delta", b"cliffs_delta", "collector_share", b"collector_share", "effect_size", b"effect_size", "high", b"high", "host_change", b"host_change", "low", b"low", "mann_whitney_u", b"mann_whitney_u", "margin", b"margin", "p_value", b"p_value", "raw_change", b"raw_change", "raw_cliffs_delta", b"raw_cliffs_delta", "raw_p_value", b"raw_p_value", "retune_may_help", b"retune_may_help", "run_count", b"run_count", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["beyond_count", b"beyond_count", "change", b"change", "changed_methods", b"changed_methods", "cliffs_delta", b"cliffs_delta", "coded_warnings", b"coded_warnings", "collector_share", b"collector_share", "effect_size", b"effect_size", "high", b"high", "host_change", b"host_change", "low", b"low", "mann_whitney_u", b"mann_whitney_u", "margin", b"margin", "p_value", b"p_value", "raw_change", b"raw_change", "raw_cliffs_delta", b"raw_cliffs_delta", "raw_p_value", b"raw_p_value", "retune_may_help", b"retune_may_help", "run_count", b"run_count", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from groningen.v1 import config_pb2 as _config_pb2
+from groningen.v1 import reason_pb2 as _reason_pb2
 from groningen.v1 import trace_pb2 as _trace_pb2
 from groningen.v1 import verdict_pb2 as _verdict_pb2
 import builtins as _builtins
@@ -213,14 +214,17 @@ class JudgeRequest(_message.Message):
     """Set if the owner has stopped the pipeline."""
     fault_count: _builtins.int
     """The number of the candidate's runs that failed, and how. One is enough to reject it."""
-    fault: _builtins.str
-    objection: _builtins.str
-    """Why the candidate must be rejected even if its figures are good, such as too small a heap."""
     @_builtins.property
     def hypothesis(self) -> Global___Hypothesis: ...
     @_builtins.property
     def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___BlockMetrics]:
         """The complete blocks, in order."""
+
+    @_builtins.property
+    def fault(self) -> _reason_pb2.Reason: ...
+    @_builtins.property
+    def objection(self) -> _reason_pb2.Reason:
+        """Why the candidate must be rejected even if its figures are good, such as too small a heap."""
 
     def __init__(
         self,
@@ -230,10 +234,10 @@ class JudgeRequest(_message.Message):
         out_of_time: _builtins.bool = ...,
         stopped: _builtins.bool = ...,
         fault_count: _builtins.int = ...,
-        fault: _builtins.str = ...,
-        objection: _builtins.str = ...,
+        fault: _reason_pb2.Reason | None = ...,
+        objection: _reason_pb2.Reason | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["hypothesis", b"hypothesis"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["fault", b"fault", "hypothesis", b"hypothesis", "objection", b"objection"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
     _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "fault", b"fault", "fault_count", b"fault_count", "hypothesis", b"hypothesis", "objection", b"objection", "out_of_time", b"out_of_time", "stopped", b"stopped"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...

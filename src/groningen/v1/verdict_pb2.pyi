@@ -269,8 +269,10 @@ class Comparison(_message.Message):
     BEFORE_FIELD_NUMBER: _builtins.int
     AFTER_FIELD_NUMBER: _builtins.int
     COLLECTOR_CHANGES_FIELD_NUMBER: _builtins.int
+    CODED_COLLECTOR_CHANGES_FIELD_NUMBER: _builtins.int
     SIGNIFICANCE_LEVEL_FIELD_NUMBER: _builtins.int
     WHY_NO_SUSPECTS_FIELD_NUMBER: _builtins.int
+    CODED_WHY_NO_SUSPECTS_FIELD_NUMBER: _builtins.int
     FAULT_FIELD_NUMBER: _builtins.int
     GAIN_STATUS_FIELD_NUMBER: _builtins.int
     significance_level: _builtins.float
@@ -289,20 +291,26 @@ class Comparison(_message.Message):
     def collector_changes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What changed in the collector's work, in sentences; empty if nothing did."""
 
+    @_builtins.property
+    def coded_collector_changes(self) -> _containers.RepeatedCompositeFieldContainer[_reason_pb2.Reason]: ...
+    @_builtins.property
+    def coded_why_no_suspects(self) -> _reason_pb2.Reason: ...
     def __init__(
         self,
         *,
         before: Global___TestedArm | None = ...,
         after: Global___TestedArm | None = ...,
         collector_changes: _abc.Iterable[_builtins.str] | None = ...,
+        coded_collector_changes: _abc.Iterable[_reason_pb2.Reason] | None = ...,
         significance_level: _builtins.float = ...,
         why_no_suspects: _builtins.str = ...,
+        coded_why_no_suspects: _reason_pb2.Reason | None = ...,
         fault: _builtins.str = ...,
         gain_status: Global___GainStatus.ValueType = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "coded_why_no_suspects", b"coded_why_no_suspects"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "collector_changes", b"collector_changes", "fault", b"fault", "gain_status", b"gain_status", "significance_level", b"significance_level", "why_no_suspects", b"why_no_suspects"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "coded_collector_changes", b"coded_collector_changes", "coded_why_no_suspects", b"coded_why_no_suspects", "collector_changes", b"collector_changes", "fault", b"fault", "gain_status", b"gain_status", "significance_level", b"significance_level", "why_no_suspects", b"why_no_suspects"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,6 +1,7 @@
 """Decides the next action of a comparison: probe both arms, run blocks, and find suspects."""
 
 from groningen.config.comparisons import ARM_IDS, BEFORE, distinct_arm_ids
+from groningen.reasons import make_reason, reason_in
 from groningen.services.console.conductor import probes, repeatability, traced_blocks, updates
 from groningen.services.console.conductor.actions import Action, Update
 from groningen.services.console.conductor.budget import Budget
@@ -38,14 +39,15 @@ class Comparing(Kind):
 
     def when_stopping(self) -> Action:
         if self.state.group.HasField("held_verdict"):
-            return suspects.give_up("it was stopped")
+            return suspects.give_up(make_reason("TRACING_STOPPED"))
         if self.state.group.progress.stage == pb.PURPOSE_COMPARISON:
             return actions.judge(out_of_time=False)
         return updates.stop_without_verdict()
 
     def fail(self, failure: Failure) -> Update:
         if self.state.group.HasField("held_verdict"):
-            return suspects.give_up(failure.message)
+            cause = reason_in(failure, "message")
+            return suspects.give_up(make_reason("TRACING_FAILED", failure=cause))
         return super().fail(failure)
 
     def failure_of(self, trial: Trial) -> Failure:

@@ -5,12 +5,14 @@ from copy import deepcopy
 
 from groningen.config.comparisons import ARM_IDS
 from groningen.config.traces import SUSPECT_BLOCK_COUNT
+from groningen.reasons import make_reason, set_reason
 from groningen.services.console.conductor import traced_blocks
 from groningen.services.console.conductor.actions import UpdateContext, update
 from groningen.services.console.conductor.conditions import conditions
 from groningen.services.console.conductor.state import GroupState
 from groningen.services.console.conductor.traced_blocks import Planned, Step
 from groningen.v1 import trace_pb2 as pb
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.validator_pb2 import TRACE_STEP_CONCLUDE, TRACE_STEP_SELECT, TraceStep
 
 
@@ -28,20 +30,19 @@ async def analyze(context: UpdateContext, step: TraceStep.ValueType) -> None:
     found = await traced_blocks.analyze(context, step)
     if step == TRACE_STEP_CONCLUDE:
         context.change.group.held_verdict.suspects.extend(found.suspects)
-        _release_verdict(context, "" if found.suspects else "no traced method took clearly longer")
+        _release_verdict(context, None if found.suspects else make_reason("NO_SLOWER_METHOD"))
 
 
 @update()
-async def give_up(context: UpdateContext, why: str) -> None:
+async def give_up(context: UpdateContext, why: Reason) -> None:
     """End the comparison with the outcome that it already has, but with no suspects."""
     context.change.group.seen_resume_count = context.state.pipeline.resume_count
     _release_verdict(context, why)
 
 
-def _release_verdict(context: UpdateContext, why_no_suspects: str) -> None:
+def _release_verdict(context: UpdateContext, why_no_suspects: Reason | None) -> None:
     verdict = deepcopy(context.change.group.held_verdict)
     context.change.group.ClearField("held_verdict")
     verdict.tested.CopyFrom(conditions(context.state))
-    if why_no_suspects:
-        verdict.comparison.why_no_suspects = why_no_suspects.splitlines()[0].rstrip(".")
+    set_reason(verdict.comparison, "why_no_suspects", why_no_suspects)
     context.change.finish(verdict)

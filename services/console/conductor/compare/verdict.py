@@ -1,21 +1,24 @@
-"""A comparison's blocks for the validator, and the rest of its verdict."""
+"""Builds a comparison's request to the judge, and describes the arms in its verdict."""
 
 import collections
 import statistics
+from collections.abc import Iterator
 
 from groningen.config.comparisons import AFTER, ARM_IDS, BEFORE, arm_of, margins_of
 from groningen.hotspot.collectors import collector_name
 from groningen.hotspot.flags import merged_settings
+from groningen.reasons import make_reason, sentences
 from groningen.scoring.fitness import THROUGHPUT
 from groningen.scoring.gc_work import gc_work
 from groningen.scoring.live_set import keeps_growing, largest_live_set
-from groningen.scoring.metrics import LIVE_SET, OF_COLLECTORS, PAUSE_TOTAL, Metrics, metric_named
+from groningen.scoring.metrics import LIVE_SET, OF_COLLECTORS, PAUSE_TOTAL, Metrics
 from groningen.scoring.same_work import new_exception
 from groningen.services.console.conductor.conditions import conditions
 from groningen.services.console.conductor.state import GroupState
 from groningen.sizes import MIB
 from groningen.v1.config_pb2 import ScoringConfig
 from groningen.v1.gc_pb2 import GcSummary
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trial_pb2 import Trial
 from groningen.v1.validator_pb2 import (
     BlockMetrics,
@@ -78,10 +81,13 @@ def judge_request(state: GroupState, out_of_time: bool) -> JudgeRequest:
     request.hypothesis.required_metrics.extend(filter(_expected(state).__contains__, margins))
     if faults := _faults(state):
         request.fault_count = len(faults)
-        request.fault = (
-            f"In {len(faults)} of {len(request.blocks)} runs of the arm after, "
-            f"{faults[0].rstrip('.')}. So it may have done less work than the arm before."
+        fault = make_reason(
+            "ARM_AFTER_FAULTY",
+            fault_count=len(faults),
+            block_count=len(request.blocks),
+            fault=faults[0],
         )
+        request.fault.CopyFrom(fault)
     return request
 
 
@@ -94,16 +100,15 @@ def completed(state: GroupState, judged: JudgeResponse) -> Verdict:
         Comparison(
             before=_tested(state, BEFORE),
             after=_tested(state, AFTER),
-            collector_changes=_collector_changes(state, verdict),
+            coded_collector_changes=_collector_changes(state, verdict),
             significance_level=judged.significance_level,
             gain_status=judged.gain_status,
             fault=next(iter(_faults(state)), ""),
         )
     )
     if line := _fixed_exception(state):
-        verdict.reason += (
-            f" Only the arm before lost a thread, so it may have done less work: {line}"
-        )
+        remark = make_reason("ARM_BEFORE_LOST_THREAD", exception=line)
+        verdict.coded_reason.CopyFrom(sentences(verdict.coded_reason, remark))
     return verdict
 
 
@@ -119,6 +124,7 @@ def _faults(state: GroupState) -> list[str]:
 
 
 def _fixed_exception(state: GroupState) -> str:
+    """Return an uncaught exception that only the arm before had, or ""."""
     after = [each.execution for each in state.trials if each.arm_id == AFTER]
     lines = (new_exception(after, each.execution) for each in _trials_of(state, BEFORE))
     return next(filter(None, lines), "")
@@ -143,7 +149,7 @@ def _logs_of(state: GroupState, arm_id: str) -> list[GcSummary]:
 
 
 def _flags_of(state: GroupState, arm_id: str) -> list[str]:
-    """Those that its JVM got. Only a run shows which of the owner's could be dropped."""
+    """Return the flags that an arm's JVM got. Only a run shows which own flags were dropped."""
     args, profile = state.arms[arm_id].args, state.arms[arm_id].profile
     kept = list(profile.owner_flags)
     for trial in _trials_of(state, arm_id)[:1] if args.drop_owner_flags else ():
@@ -174,22 +180,22 @@ def _tested(state: GroupState, arm_id: str) -> TestedArm:
     )
 
 
-def _collector_changes(state: GroupState, verdict: Verdict) -> list[str]:
+def _collector_changes(state: GroupState, verdict: Verdict) -> Iterator[Reason]:
     before, after = (_logs_of(state, each) for each in ARM_IDS)
-    changes = []
     if before and after and before[0].collector != after[0].collector:
         old, new = (collector_name(logs[0].collector) for logs in (before, after))
-        changes.append(f"The collector is {new}, where it was {old}.")
+        yield make_reason("COLLECTOR_CHANGED", before=old, after=new)
     for row in verdict.metrics:
         if row.metric in (*OF_COLLECTORS, PAUSE_TOTAL) and _is_notable(row):
-            metric, verb = metric_named(row.metric), "rose" if row.change > 0 else "fell"
-            values = f"from {metric.format(row.baseline)} to {metric.format(row.candidate)}"
-            if row.metric == LIVE_SET and not _have_like_jvms(state):
-                values += ", though logs of unlike JVMs show it differently"
-            changes.append(f"{metric.label.capitalize()} {verb} {values}.")
+            yield make_reason(
+                "COLLECTOR_METRIC_CHANGED",
+                metric=row.metric,
+                before=row.baseline,
+                after=row.candidate,
+                is_comparable=row.metric != LIVE_SET or _have_like_jvms(state),
+            )
     if keeps_growing(after) and not keeps_growing(before):
-        changes.append("The live set now keeps growing during a run, as it does with a leak.")
-    return changes
+        yield make_reason("LIVE_SET_NOW_GROWS")
 
 
 def _is_notable(row: MetricChange) -> bool:

@@ -7,9 +7,10 @@ from typing import Any
 from groningen.config.drivers import driver_of
 from groningen.config.groups import resolve
 from groningen.errors import GroningenError, UnavailableError
+from groningen.formatting.reasons import render
 from groningen.rpc.service_context import ServiceContext
 from groningen.rpc.services import EXECUTOR
-from groningen.scoring.reasons import explain
+from groningen.scoring.reasons import why_invalid
 from groningen.services.console.conductor import notices, subjects
 from groningen.services.console.conductor.hosts import executors, steps
 from groningen.services.console.conductor.leased_pipeline import LeasedPipeline
@@ -86,7 +87,7 @@ class Tickets:
         if not is_host_probe(trial) or validity.reason == INVALID_REASON_LOST:
             return None
         if not validity.valid:
-            why = f"the command fails there on its own flags ({explain(validity)})"
+            why = f"the command fails there on its own flags ({render(why_invalid(validity))})"
         elif not steps.shows_the_jvm(trial, self._state):
             why = (
                 f"the command runs another JVM there than Java {self._state.brief_profile.version}"

@@ -6,9 +6,10 @@ import shlex
 from groningen.config.checks.pipeline import min_trial_count
 from groningen.config.drivers import driver_of
 from groningen.config.groups import is_server
+from groningen.formatting.reasons import render, text_of
 from groningen.messages import seconds_of
 from groningen.scoring.metrics import ERROR_SHARE
-from groningen.scoring.reasons import BLAMELESS, explain
+from groningen.scoring.reasons import BLAMELESS, why_invalid
 from groningen.services.console.conductor import failures
 from groningen.services.console.conductor.budget import Budget
 from groningen.services.console.conductor.state import GroupState
@@ -23,7 +24,7 @@ def of_trial(trial: Trial, config: PipelineConfig) -> Failure:
         return Failure(
             message=(
                 f"the time budget is too small to confirm anything: {min_trial_count(config)} "
-                f"runs are needed, and in the first {trial.validity.detail}"
+                f"runs are needed, and in the first {text_of(trial.validity, 'detail')}"
             ),
             bad_input=True,
         )
@@ -35,25 +36,26 @@ def of_trial(trial: Trial, config: PipelineConfig) -> Failure:
 def _of_job(trial: Trial) -> Failure:
     execution, validity = trial.execution, trial.validity
     if validity.reason in BLAMELESS:
-        return Failure(message=f"the command can't be measured: {validity.detail}")
+        return Failure(message=f"the command can't be measured: {text_of(validity, 'detail')}")
     if execution.work.check_failure:
         return Failure(message=f"on the command's own flags, {execution.work.check_failure}")
     if validity.reason == pb.INVALID_REASON_DIFFERENT_WORK:
         return failures.not_repeated(
-            f"its runs no longer do what the earlier ones did: {validity.detail}"
+            f"its runs no longer do what the earlier ones did: {text_of(validity, 'detail')}"
         )
     hint = failures.HINTS.get(
         execution.ending, "" if execution.runs or execution.exit_status else failures.NOT_JAVA
     )
     if trial.purpose != pb.PURPOSE_PROBE:
-        message = f"the command failed three times in a row on its own flags ({explain(validity)})"
+        cause = render(why_invalid(validity))
+        message = f"the command failed three times in a row on its own flags ({cause})"
         hint = hint or f"Its first run went well. {failures.PREPARE}"
     elif validity.reason in (pb.INVALID_REASON_NO_START, pb.INVALID_REASON_DEADLINE) and not (
         execution.runs or trial.injection
     ):
-        message = f"the command can't be tuned: {validity.detail}"
+        message = f"the command can't be tuned: {text_of(validity, 'detail')}"
     else:
-        message = f"the command fails on its own flags ({explain(validity)})"
+        message = f"the command fails on its own flags ({render(why_invalid(validity))})"
         if execution.ending == pb.ENDING_EXITED and execution.exit_status > 0:
             status = execution.exit_status
             hint = f"{failures.PREPARE} If that status means success, give --ok-status {status}."
@@ -66,10 +68,10 @@ def _of_server(trial: Trial, config: PipelineConfig) -> Failure:
     who = f"subject {trial.subject_index}" if driver.has_permanent_subjects else "the server"
     often = "" if trial.purpose == pb.PURPOSE_PROBE else ", three times in a row"
     if validity.reason in BLAMELESS:
-        return Failure(message=f"{who} can't be measured{often}: {validity.detail}")
+        return Failure(message=f"{who} can't be measured{often}: {text_of(validity, 'detail')}")
     if ending == pb.ENDING_NOT_EXECUTABLE and driver.runs_in_container:
-        return Failure(message=f"the workload can't be tuned: {validity.detail}")
-    message = f"{who} fails on its own flags{often} ({explain(validity)})"
+        return Failure(message=f"the workload can't be tuned: {text_of(validity, 'detail')}")
+    message = f"{who} fails on its own flags{often} ({render(why_invalid(validity))})"
     if ending == pb.ENDING_NO_JVM:
         message += f".\n{failures.HINTS[ending]}"
     elif ending == pb.ENDING_NOT_READY and driver.assigns_ports:

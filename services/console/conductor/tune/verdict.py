@@ -1,4 +1,4 @@
-"""Completes a verdict with its flags, and with what was tested."""
+"""Builds a tuning's request to the judge, and adds the flags to the verdict that comes back."""
 
 import collections
 
@@ -9,14 +9,15 @@ from groningen.delivery.launch import flag_location
 from groningen.delivery.pods import change_of
 from groningen.hotspot.candidates import Genome
 from groningen.hotspot.flags import HEAP
+from groningen.reasons import make_reason, verbatim
 from groningen.scoring.fitness import MIN_GAIN
-from groningen.scoring.reasons import explain, reason_words
+from groningen.scoring.reasons import reason_words, why_invalid
 from groningen.services.console.conductor.conditions import conditions
 from groningen.services.console.conductor.state import GroupState, is_candidates_failure
 from groningen.services.console.conductor.tune import history
-from groningen.sizes import megabytes
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.config_pb2 import ScoringConfig
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trial_pb2 import PURPOSE_CONFIRMATION, Arm
 from groningen.v1.validator_pb2 import BlockMetrics, Hypothesis, JudgeRequest, LookPlan
 from groningen.v1.verdict_pb2 import Tested, Verdict
@@ -44,10 +45,10 @@ def judge_request(state: GroupState, out_of_time: bool = False) -> JudgeRequest:
         stopped=state.is_stopping,
     )
     if not state.group.HasField("block_plan"):
-        request.objection = _why_no_candidate(state)
+        request.objection.CopyFrom(_why_no_candidate(state))
         return request
     arm = state.arms[plan.arm_id]
-    faults = [arm.rejection] if arm.rejection else []
+    faults = [verbatim(arm.rejection)] if arm.rejection else []
     blocks: dict[int, BlockMetrics] = collections.defaultdict(BlockMetrics)
     for trial in state.trials:
         if trial.purpose == PURPOSE_CONFIRMATION:
@@ -55,37 +56,33 @@ def judge_request(state: GroupState, out_of_time: bool = False) -> JudgeRequest:
             side = block.candidate if trial.arm_id == arm.id else block.baseline
             side.update(trial.validity.metrics)
             if is_candidates_failure(trial):
-                faults.append(explain(trial.validity))
+                faults.append(why_invalid(trial.validity))
     request.blocks.extend(block for block in blocks.values() if block.baseline and block.candidate)
-    request.objection, request.fault_count = _objection(state, arm), len(faults)
+    if objection := _objection(state, arm):
+        request.objection.CopyFrom(objection)
     if faults:
-        request.fault = f"The candidate failed when run again ({faults[-1]})."
+        request.fault_count = len(faults)
+        request.fault.CopyFrom(make_reason("CANDIDATE_FAILED", cause=faults[-1]))
     return request
 
 
-def _why_no_candidate(state: GroupState) -> str:
+def _why_no_candidate(state: GroupState) -> Reason:
     failed = [trial.validity for trial in state.trials if is_candidates_failure(trial)]
     rejected = [arm.rejection for arm in state.arms.values() if arm.rejection]
     tried = {trial.arm_id for trial in state.trials if trial.validity.valid} - {BASELINE}
     if state.config.search.confirm_only_block_count:
-        reason = "None of the earlier candidates is likely to win within these bounds."
-    elif not (tried or failed or rejected):
-        reason = "The rules leave no candidate that differs from the current flags."
-        reason = "No candidate was run." if len(state.arms) > 1 else reason
-    elif tried:
-        has_floor = state.space and not state.space.HasField("room")
-        reason = (
-            f"None of the {len(tried)} candidates tried beat the current flags within "
-            f"the guardrails{' and the heap floor' if has_floor else ''}."
-        )
-    else:
-        reason = (
-            f"No candidate ran successfully ({explain(failed[-1]) if failed else rejected[-1]})."
-        )
-    return reason
+        return make_reason("NO_EARLIER_CANDIDATE")
+    if tried:
+        has_floor = bool(state.space and not state.space.HasField("room"))
+        return make_reason("NO_CANDIDATE_BETTER", tried_count=len(tried), has_heap_floor=has_floor)
+    if failed or rejected:
+        cause = why_invalid(failed[-1]) if failed else rejected[-1]
+        return make_reason("NO_CANDIDATE_VALID", cause=cause)
+    return make_reason("NO_CANDIDATE_RUN" if len(state.arms) > 1 else "NO_CANDIDATE_ALLOWED")
 
 
 def completed(state: GroupState, verdict: Verdict) -> Verdict:
+    """Return the judge's verdict with the flags to ship and a description of what was tested."""
     assert state.profile is not None
     verdict.pipeline_id, verdict.group = state.pipeline.id, state.group.name
     verdict.tested.CopyFrom(_tested(state))
@@ -107,20 +104,21 @@ def completed(state: GroupState, verdict: Verdict) -> Verdict:
     return verdict
 
 
-def _objection(state: GroupState, arm: Arm) -> str:
-    """Return why a candidate can't be recommended whatever it gains, or nothing if it can."""
+def _objection(state: GroupState, arm: Arm) -> Reason | None:
+    """Return why a candidate can't be recommended whatever it gains, or None if it can."""
     assert state.space is not None
     genome = Genome(state.space)
     if genome.takes_room(arm.candidate.settings):
-        return "The candidate leaves the program less room than it has. Tune again."
+        return make_reason("CANDIDATE_TAKES_ROOM")
     heap, floor = arm.candidate.settings[HEAP], history.heap_floor_bytes(state)
     if genome.clears_floor(heap, floor):
-        return ""
-    return (
-        f"The candidate's heap of {megabytes(heap)} is below the heap floor of "
-        f"{megabytes(floor)}, as its runs showed a live set of "
-        f"{megabytes(history.live_set_bytes(state))}"
-        + (" that keeps growing." if history.is_live_set_growing(state) else ".")
+        return None
+    return make_reason(
+        "CANDIDATE_BELOW_HEAP_FLOOR",
+        heap_bytes=heap,
+        floor_bytes=floor,
+        live_set_bytes=history.live_set_bytes(state),
+        is_growing=history.is_live_set_growing(state),
     )
 
 

@@ -14,6 +14,7 @@ from groningen.containers.workloads import WorkloadName
 from groningen.delivery.outlines import outline_of
 from groningen.delivery.pods import form_of
 from groningen.errors import GroningenError, InputError, MeasurementError
+from groningen.formatting.reasons import render
 from groningen.hotspot import instrumentation
 from groningen.hotspot.flags import first_mismatch
 from groningen.hotspot.probing.console_output import CANARY_PROPERTY, NO_PROGRAM
@@ -214,7 +215,8 @@ class KubernetesDriver(Driver):
             _DRY_RUN_SECONDS, _DRY_RUN_SECONDS, lambda *progress: None, waits=False
         )
         if jvm.has_shown_flags:
-            return first_mismatch(args.flags, args.flags, jvm.run.effective_flags)
+            mismatch = first_mismatch(args.flags, args.flags, jvm.run.effective_flags)
+            return render(mismatch) if mismatch else ""
         return jvm.run.detail
 
     async def _run_container(

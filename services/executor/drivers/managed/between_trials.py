@@ -8,8 +8,9 @@ import aiohttp
 
 from groningen.config.groups import working_directory
 from groningen.errors import MeasurementError
+from groningen.formatting.reasons import render
 from groningen.messages import seconds_of
-from groningen.scoring.reasons import BLAMELESS, explain
+from groningen.scoring.reasons import BLAMELESS, why_invalid
 from groningen.services.executor.drivers.managed.canary import Canary
 from groningen.services.executor.server.metrics.readings import Readings
 from groningen.services.executor.server.safety import SafetyMonitor
@@ -59,5 +60,5 @@ async def _fault_of(trial: Trial, trials: Trials) -> str:
         async with asyncio.timeout(_STORE_SECONDS):
             for each in await trials.get_many(trial.pipeline_id, [trial.number]):
                 if each.validity.reason and each.validity.reason not in BLAMELESS:
-                    return explain(each.validity)
+                    return render(why_invalid(each.validity))
     return ""

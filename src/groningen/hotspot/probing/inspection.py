@@ -12,6 +12,7 @@ from pathlib import Path
 
 from groningen.delivery.launch import in_variables, is_in_environment, shows_all_options
 from groningen.errors import GroningenError
+from groningen.formatting.reasons import render
 from groningen.hotspot.collectors import SELECTORS
 from groningen.hotspot.flags import (
     UNLOCK_DIAGNOSTIC,
@@ -133,7 +134,7 @@ class Inspector:
                 return f"the JVM would print a warning among the program's output: {warning}"
         checked = [flag for flag in args.flags if flag != _PRE_TOUCH]
         if mismatch := first_mismatch(checked, args.flags, tested.values):
-            return mismatch
+            return render(mismatch)
         for name in filter(_ABOUT_THE_COLLECTOR.search, tested.values):
             if tested.values[name] != pasted.values.get(name):
                 return (

@@ -60,9 +60,10 @@ def run_trace(
 def check_stored(
     model: TraceModel, table: Table, margin: float | None, as_json: bool, allows_inconclusive: bool
 ) -> None:
+    from groningen.formatting.reasons import fill_texts
     from groningen.tracing.check import check
 
-    verdict = check(model, table, margin or DEFAULT_MARGIN)
+    verdict = fill_texts(check(model, table, margin or DEFAULT_MARGIN))
     (print_json if as_json else print_trace)(verdict)
     exit_unless_passed([verdict], allows_inconclusive)
 
