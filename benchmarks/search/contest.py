@@ -19,7 +19,7 @@ class Arena:
         self.landscape = landscape
         baseline = landscape.true_logs(())
         self.task = asyncio.run(make_task(self.host(0), goal, landscape.live_set_bytes, baseline))
-        least_heap = self.task.encoding.heap.values[0]
+        least_heap = self.task.encoding.space.by_name[HEAP].values[0]
         allowed = [
             flags
             for flags in landscape.recorded_flags

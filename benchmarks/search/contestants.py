@@ -9,9 +9,10 @@ import warnings
 from dataclasses import dataclass
 
 from benchmarks.search.real_subject import judged_trial
-from groningen.hotspot.candidates import COLLECTOR
+from groningen.hotspot.collectors import COLLECTOR
 from groningen.hotspot.flags import HEAP
-from groningen.hotspot.tuning.launch_settings import launch_settings
+from groningen.hotspot.runtime import HOTSPOT
+from groningen.parameters.runtime import launch_spec
 from groningen.scoring.fitness import log_limits, weights_of
 from groningen.scoring.metrics import log_of
 from groningen.services.console.conductor.tune.history import search_history
@@ -19,10 +20,9 @@ from groningen.services.hypothesizer.chromosomes import Encoding
 from groningen.services.hypothesizer.ranking import rank
 from groningen.sizes import GIB
 from groningen.v1.config_pb2 import ScoringConfig
-from groningen.v1.hypothesizer_pb2 import RankCandidatesRequest
-from groningen.v1.jvm_pb2 import Candidate, JvmProfile, SearchSpace
+from groningen.v1.jvm_pb2 import JvmProfile, SearchSpace
 from groningen.v1.trial_pb2 import PURPOSE_CONFIRMATION
-from tests.support.simulation import conduct, new_state
+from tests.support.simulation import conduct, model_of, new_state
 
 # Going past a guardrail costs this many times the excess.
 _PENALTY = 2
@@ -47,10 +47,10 @@ class Task:
 
     @property
     def encoding(self):
-        return Encoding(self.space, math.ceil(1.5 * self.live_set_bytes))
+        return Encoding(HOTSPOT.load_space(self.space), math.ceil(1.5 * self.live_set_bytes))
 
     def flags(self, settings):
-        return tuple(launch_settings(Candidate(settings=settings), self.space, self.profile).flags)
+        return tuple(launch_spec(HOTSPOT, settings, self.space, self.profile).flags)
 
     def value(self, logs):
         """Log fitness, less the penalty. `logs` is None for a failure."""
@@ -86,10 +86,8 @@ async def run_ours(task, host, seed, counts, earlier=None, **search):
     def recommendation(state):
         if state.group.HasField("block_plan"):
             return tuple(state.arms[state.group.block_plan.arm_id].args.flags)
-        request = RankCandidatesRequest(
-            history=search_history(state), block_count=_CONFIRMATION_BLOCK_COUNT, max_result_count=1
-        )
-        return next((task.flags(each.candidate.settings) for each in rank(request)), ())
+        ranked = rank(model_of(search_history(state)), _CONFIRMATION_BLOCK_COUNT)
+        return next((task.flags(each.candidate.settings) for each in ranked), ())
 
     def is_done(state):
         if len(state.trials) in counts:
@@ -122,8 +120,8 @@ async def defaults(task, host, seed, counts):
 
 
 async def rule_of_thumb(task, host, seed, counts):
-    heap = task.encoding.heap.nearest(4 * task.live_set_bytes)
-    return [task.flags(task.encoding.genome.baseline | {HEAP: heap})] * len(counts)
+    heap = task.encoding.space.by_name[HEAP].nearest(4 * task.live_set_bytes)
+    return [task.flags(task.encoding.space.baseline | {HEAP: heap})] * len(counts)
 
 
 async def tpe(task, host, seed, counts):
@@ -143,11 +141,11 @@ async def _optuna(sampler, task, host, seed, counts):
     study = optuna.create_study(
         direction="maximize", sampler=getattr(optuna.samplers, sampler)(seed=seed)
     )
-    genome, best, found = task.encoding.genome, (0.0, ()), []
+    space, best, found = task.encoding.space, (0.0, ()), []
     deadline = 3 * math.exp(task.baseline["wall_time"]) + 2
     for number in range(1, max(counts) + 1):
         asked = study.ask()
-        flags = task.flags(_suggest(asked, genome))
+        flags = task.flags(_suggest(asked, space))
         metrics = (await judged_trial(host, flags, deadline)).validity.metrics
         logs = {name: log_of(metrics, name) for name in task.baseline} if metrics else None
         value = max(_FAILED, task.value(logs))
@@ -157,21 +155,25 @@ async def _optuna(sampler, task, host, seed, counts):
     return found
 
 
-def _suggest(asked, genome):
+def _suggest(asked, space):
     """Asks only for the flags that apply, and lets each be left at its default."""
-    settings = {COLLECTOR: asked.suggest_categorical(COLLECTOR, genome.genes[0].values)}
-    for gene in genome.genes[1:]:
-        if not genome.applies(gene, settings):
+    settings = {COLLECTOR: asked.suggest_categorical(COLLECTOR, space.branches)}
+    for parameter in space.parameters[1:]:
+        if not space.applies(parameter, settings):
             continue
-        if not gene.is_ordered:
-            value = asked.suggest_categorical(gene.name, [None, *gene.values])
-        elif gene.required or asked.suggest_categorical(f"set {gene.name}", [False, True]):
-            value = gene.values[asked.suggest_int(gene.name, 0, len(gene.values) - 1)]
+        if not parameter.is_ordered:
+            value = asked.suggest_categorical(parameter.name, [None, *parameter.values])
+        elif parameter.required or asked.suggest_categorical(
+            f"set {parameter.name}", [False, True]
+        ):
+            value = parameter.values[
+                asked.suggest_int(parameter.name, 0, len(parameter.values) - 1)
+            ]
         else:
             value = None
         if value is not None:
-            settings[gene.name] = value
-    return genome.normalize(settings)
+            settings[parameter.name] = value
+    return space.normalize(settings)
 
 
 CONTESTANTS = {

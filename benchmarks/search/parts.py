@@ -23,18 +23,21 @@ from benchmarks.search.compare import DEVELOPED_ON
 from benchmarks.search.contest import arena, seeds
 from benchmarks.search.contestants import run_ours
 from groningen.hotspot.flags import HEAP
-from groningen.services.hypothesizer import beliefs, guided, proposal, ranking, screening
-from groningen.services.hypothesizer.layout import Layout
+from groningen.hotspot.tuning.layout import Layout
+from groningen.hotspot.tuning.space import HotSpotSpace
+from groningen.services.hypothesizer import acquisition, guided, proposal, ranking, surrogate
+from groningen.services.hypothesizer.chromosomes import Encoding
 
-_STEADY_TIME = replace(beliefs._TIME, drifts=(0.0,))
+_STEADY_TIME = replace(surrogate._TIME, drifts=(0.0,))
 
 
-def _random_starts(history, encoding):
+def _random_starts(space, history):
+    encoding = Encoding(space, history.heap_floor_bytes)
     rng = random.Random(history.config.search.seed)
-    return [[encoding.draw(rng, each) for each in encoding.collectors] for _ in range(2)]
+    return [encoding.draw(rng, each) for each in 2 * space.branches]
 
 
-def _random_promise(model, arms):
+def _random_scores(model, arms):
     return 1 + np.random.default_rng(len(model.history.observations)).random(len(arms))
 
 
@@ -42,21 +45,18 @@ def _young_is_a_third(layout, settings, sizes=Layout.sizes):
     return sizes(layout, settings)[0], settings[HEAP] / 3
 
 
-def _top(model, arms, promises, count, most_repeats):
-    return [arms[index] for index in np.argsort(-promises)[:count]]
+def _top(model, arms, scores, count, max_repeats):
+    return [arms[index] for index in np.argsort(-scores)[:count]]
 
 
 WITHOUT = {
     "nothing": [],
-    "starts from the log": [(guided, "starts", _random_starts)],
-    "steering by the log": [(guided, "chance_of_growing", lambda pressure: 0.5)],
-    "screening offspring": [(screening, "promise", _random_promise)],
+    "starts from the log": [(HotSpotSpace, "starts", _random_starts)],
+    "screening offspring": [(acquisition, "expected_improvement", _random_scores)],
     "the young generation's size": [(Layout, "sizes", _young_is_a_third)],
-    "drift": [(beliefs, "_PRIORS", beliefs._PRIORS | {"wall_time": _STEADY_TIME})],
-    "varied batches": [(screening, "varied_batch", _top)],
-    "screening out flags": [(screening, "idle_flags", lambda *_: set())],
-    "cutoffs": [(proposal, "cutoffs", lambda _: {})],
-    "stopping": [(guided, "_MIN_PROMISE", 0), (proposal, "_is_stagnant", lambda _: False)],
+    "drift": [(surrogate, "_PRIORS", surrogate._PRIORS | {"wall_time": _STEADY_TIME})],
+    "varied batches": [(acquisition, "diverse_batch", _top)],
+    "stopping": [(guided, "_MIN_IMPROVEMENT", 0), (proposal, "_is_stagnant", lambda _: False)],
     "dropping flags": [(ranking, "simplified", lambda _, settings, *__: settings)],
 }
 

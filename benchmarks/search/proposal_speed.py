@@ -14,7 +14,7 @@ from benchmarks.search.contestants import LOWER_CEILING
 from groningen.services.console.conductor.tune.history import search_history
 from groningen.services.hypothesizer.proposal import propose
 from groningen.v1.config_pb2 import ALGORITHM_GUIDED
-from tests.support.simulation import conduct, new_state
+from tests.support.simulation import conduct, model_of, new_state
 
 TARGET_SECONDS = {200: 1, 2000: 10}
 
@@ -41,7 +41,7 @@ def main():
         history = history_of(trial_count)
         with threadpool_limits(1):
             started = time.perf_counter()
-            propose(history)
+            propose(model_of(history))
             seconds = time.perf_counter() - started
         all_met &= seconds < target
         print(f"{trial_count} trials: {seconds:.2f} s, {seconds / target:.0%} of the target")

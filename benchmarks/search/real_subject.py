@@ -44,15 +44,14 @@ class RealSubject:
             profile=self.profile,
         )
         deadline = trial.deadline.ToMilliseconds() / 1000
-        cutoff = trial.cutoffs.get(WALL_TIME, deadline)
         subject = await self._driver.start(request, lambda *news: None)
-        has_ended = await subject.wait(min(cutoff, deadline))
+        has_ended = await subject.wait(deadline)
         await subject.restore()
         execution = trial.execution
         execution.CopyFrom(subject.collect())
         execution.requested_flags.extend(flags)
         if not has_ended:
-            execution.ending = pb.ENDING_CUT_OFF if cutoff < deadline else pb.ENDING_DEADLINE
+            execution.ending = pb.ENDING_DEADLINE
             execution.detail = WALL_TIME
         for run in execution.runs:
             if log := subject.gc_log(run.number):

@@ -24,18 +24,16 @@ from benchmarks.search.contestants import LOWER_CEILING
 from benchmarks.search.programs import PROGRAMS
 from benchmarks.search.real_subject import RealSubject, judged_trial
 from groningen.arms import BASELINE
-from groningen.hotspot.candidates import COLLECTOR
-from groningen.hotspot.collectors import SELECTORS
+from groningen.hotspot.collectors import COLLECTOR, SELECTORS
 from groningen.hotspot.flags import HEAP
+from groningen.hotspot.runtime import HOTSPOT
 from groningen.hotspot.tuning.catalogue import CATALOGUE
-from groningen.hotspot.tuning.launch_settings import launch_settings
-from groningen.hotspot.tuning.space import build_space
+from groningen.parameters.runtime import build_space, launch_spec
 from groningen.scoring.live_set import largest_live_set
 from groningen.scoring.reasons import reason_words
 from groningen.services.hypothesizer.chromosomes import Encoding
 from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.generator_pb2 import BaselineUsage
-from groningen.v1.jvm_pb2 import Candidate
 from tests.support.simulation import make_config
 
 LANDSCAPES = Path(__file__).parent / "landscapes"
@@ -60,7 +58,7 @@ def _live_set(trials):
 
 
 def _draw(encoding, rng, measured, is_focused):
-    collector, heap = rng.choice(encoding.genome.genes[0].values), None
+    collector, heap = rng.choice(encoding.space.branches), None
     if is_focused:
         weights = list(
             zip(rng.choice(_GOALS), ("wall_time", "peak_memory", "latency"), strict=True)
@@ -68,7 +66,7 @@ def _draw(encoding, rng, measured, is_focused):
         ranked = sorted(measured, key=lambda m: sum(w * math.log(m[1][n]) for w, n in weights))
         settings, _ = rng.choice(ranked[: max(5, len(ranked) // 5)])
         collector, wanted = settings[COLLECTOR], settings[HEAP] * 2 ** rng.gauss(0, 0.5)
-        heaps = encoding.genome.by_name[HEAP].values
+        heaps = encoding.space.by_name[HEAP].values
         heap = min(heaps, key=lambda size: abs(math.log(size / wanted)))
     return encoding.draw(rng, collector, heap, set_probability=rng.choice((0.05, 0.2, 0.4, 0.5)))
 
@@ -82,15 +80,15 @@ async def _measure_all(subject, seconds):
         heap_capacity_bytes=max(t.gc_summaries[1].heap_capacity_max_bytes for t in trials),
         peak_memory_bytes=max(trial.execution.peak_memory_bytes for trial in trials),
     )
-    space = build_space(make_config(**LOWER_CEILING), subject.profile, usage)
+    space = build_space(HOTSPOT, make_config(**LOWER_CEILING), subject.profile, usage)
     measured = []
     while (elapsed := time.monotonic() - started) < seconds:
         if len(trials) % _BASELINE_EVERY == 0:
             trials.append(await judged_trial(subject, []))
-        encoding = Encoding(space, round(1.5 * _live_set(trials)))
+        encoding = Encoding(HOTSPOT.load_space(space), round(1.5 * _live_set(trials)))
         is_focused = elapsed > seconds / 2 and rng.random() < _FOCUSED_SHARE
         settings = _draw(encoding, rng, measured, is_focused)
-        flags = launch_settings(Candidate(settings=settings), space, subject.profile).flags
+        flags = launch_spec(HOTSPOT, settings, space, subject.profile).flags
         trials.append(await judged_trial(subject, flags, DEADLINE_RATIO * usual))
         if trials[-1].validity.valid:
             measured.append((settings, trials[-1].validity.metrics))

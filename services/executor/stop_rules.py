@@ -65,9 +65,6 @@ def _time_limit(request: StartTrialRequest) -> tuple[float, Stop]:
     deadline = seconds_of(request.trial.deadline)
     limits = safety_limits_of(request.config, request.trial.arm_id)
     limit = min((each.worst_value for each in limits if each.metric == WALL_TIME), default=math.inf)
-    cutoff = request.trial.cutoffs.get(WALL_TIME, math.inf)
-    if cutoff < min(limit, deadline):
-        return cutoff, (pb.ENDING_CUT_OFF, WALL_TIME)
     if limit < deadline:
         return limit, (pb.ENDING_SAFETY_LIMIT, f"it ran longer than the limit of {limit:g} s")
     return deadline, (pb.ENDING_DEADLINE, f"it was still running after {deadline:,.1f} s")

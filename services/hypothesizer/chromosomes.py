@@ -10,21 +10,17 @@ from deap import base, tools
 from deap.tools import crossover, selection
 
 from groningen.arms import Settings
-from groningen.hotspot.candidates import COLLECTOR, Genome, Locus
-from groningen.hotspot.flags import HEAP, INITIAL_HEAP
+from groningen.parameters.space import Parameter, Space
 from groningen.v1.config_pb2 import SearchConfig
-from groningen.v1.jvm_pb2 import SearchSpace
 
-# An allele is an index of its gene's values, or this.
-LEFT_OUT = -1
+# An allele is an index of its parameter's values, or this.
+_UNSET = -1
 
-# The JVM's defaults are good, so a drawn candidate departs from few of them.
+# Defaults are usually good, so a random candidate departs from few of them.
 _SET_PROBABILITY = 0.2
-# Under the owner's ceiling, it is the initial heap that decides most.
-_INITIAL_HEAP_PROBABILITY = 0.8
 _STEP_PROBABILITY = 0.7
 _STEPS = (-2, -1, -1, 1, 1, 2)
-# The live set varies a little from run to run; the verdict's heap must still clear the floor.
+# The live set varies a little from run to run, and the answer must still clear the floor.
 _FLOOR_MARGIN = 1.1
 
 _deap_lock = threading.Lock()
@@ -35,128 +31,109 @@ class Fitness(base.Fitness):  # type: ignore[misc]
 
 
 class Chromosome(list[int]):
-    def __init__(self, alleles: list[int], fitness: float, origin: str) -> None:
-        """`origin` is the arm that it was made from."""
+    def __init__(self, alleles: list[int], fitness: float) -> None:
         super().__init__(alleles)
         self.fitness = Fitness((fitness,))
-        self.origin = origin
 
 
 class Encoding:
-    """A search space without the heaps below the floor."""
+    """Converts between a space's candidates and chromosomes, and draws random candidates."""
 
-    def __init__(self, space: SearchSpace, heap_floor_bytes: int) -> None:
-        self.genome = Genome(space)
-        self.heap = self.genome.by_name[HEAP]
-        self._heap_floor_bytes = heap_floor_bytes
-        roomy = [size for size in self.heap.values if self._is_roomy(size)]
-        self.heap.values[:] = roomy or self.heap.values[-1:]
+    def __init__(self, space: Space, floor_bytes: int) -> None:
+        """Remove from the space the values of its capacity that are below the floor."""
+        self.space = space
+        self._floor_bytes = floor_bytes
+        if space.capacity:
+            sizes = space.by_name[space.capacity].values
+            sizes[:] = list(filter(self._is_above_floor, sizes)) or sizes[-1:]
 
-    def _is_roomy(self, heap: int) -> bool:
-        return self.genome.clears_floor(heap, self._heap_floor_bytes * _FLOOR_MARGIN)
+    def _is_above_floor(self, size: int) -> bool:
+        return self.space.clears_floor(size, self._floor_bytes * _FLOOR_MARGIN)
 
-    @property
-    def collectors(self) -> list[int]:
-        return self.genome.by_name[COLLECTOR].values
-
-    def encode(self, settings: Settings, fitness: float, origin: str) -> Chromosome:
-        """A value between two of a gene's takes the higher."""
-        return Chromosome([_allele(gene, settings) for gene in self.genome.genes], fitness, origin)
+    def encode(self, settings: Settings, fitness: float) -> Chromosome:
+        """Return the settings as a chromosome. A value between two allowed ones is rounded up."""
+        return Chromosome([_allele(each, settings) for each in self.space.parameters], fitness)
 
     def decode(self, alleles: Sequence[int]) -> dict[str, int]:
-        return self.genome.normalize(
-            {
-                gene.name: gene.values[allele]
-                for gene, allele in zip(self.genome.genes, alleles, strict=True)
-                if allele != LEFT_OUT
-            }
-        )
+        pairs = zip(self.space.parameters, alleles, strict=True)
+        return self.space.normalize({p.name: p.values[n] for p, n in pairs if n != _UNSET})
 
-    def lifted(self, settings: Settings) -> dict[str, int] | None:
-        """Return the settings with the room kept and a heap above the floor, if there is one."""
-        settings = self.genome.with_room(settings)
-        if self._is_roomy(settings[HEAP]):
+    def raised_to_floor(self, settings: Settings) -> dict[str, int] | None:
+        """Return the settings with a capacity that clears the floor, or None if none does."""
+        space, settings = self.space, self.space.with_room(settings)
+        if not space.capacity or self._is_above_floor(settings[space.capacity]):
             return dict(settings)
-        heap = max(settings[HEAP], self.heap.values[0])
-        if not self.genome.clears_floor(heap, self._heap_floor_bytes):
+        size = max(settings[space.capacity], space.by_name[space.capacity].values[0])
+        if not space.clears_floor(size, self._floor_bytes):
             return None
-        # Where the room is kept, that raises the heap too, and starts it at the lower size.
-        return (
-            self.genome.normalize(settings) if self.genome.keeps_room else {**settings, HEAP: heap}
-        )
-
-    def resized(self, settings: Settings, heap: int) -> dict[str, int]:
-        """With another heap, of which its parts keep their shares."""
-        scale = heap / settings[HEAP]
-        parts = {
-            name: gene.nearest(scale * value)
-            for name, value in settings.items()
-            if (gene := self.genome.by_name[name]).is_part_of_heap
-        }
-        return self.genome.normalize({**settings, **parts, HEAP: heap})
+        # Where the room is kept, normalizing raises the capacity.
+        return space.normalize(settings) if space.keeps_room else {**settings, space.capacity: size}
 
     def draw(
         self,
         rng: random.Random,
-        collector: int,
-        heap: int | None = None,
+        branch: int,
+        capacity: int | None = None,
         set_probability: float = _SET_PROBABILITY,
     ) -> dict[str, int]:
-        settings = {COLLECTOR: collector} | ({HEAP: heap} if heap else {})
-        for gene in self.genome.genes:
-            if gene.name not in settings and self.genome.applies(gene, settings):
-                allele = self._draw_allele(gene, settings, rng, set_probability)
-                if allele != LEFT_OUT:
-                    settings[gene.name] = gene.values[allele]
-        return self.genome.normalize(settings)
+        """Return a random candidate of this branch, with this capacity if one is given."""
+        settings = self.space.in_branch({self.space.capacity: capacity} if capacity else {}, branch)
+        for each in self.space.parameters:
+            if each.name not in settings and self.space.applies(each, settings):
+                allele = self._draw_allele(each, settings, rng, set_probability)
+                if allele != _UNSET:
+                    settings[each.name] = each.values[allele]
+        return self.space.normalize(settings)
 
     def mutate(self, alleles: list[int], rng: random.Random, probability: float) -> None:
-        """Each gene that applies takes a step up or down, or is drawn again."""
+        """Step or redraw each allele that applies, in place and with this probability."""
         settings = self.decode(alleles)
-        for index, gene in enumerate(self.genome.genes):
-            if rng.random() >= probability or not self.genome.applies(gene, settings):
+        for index, each in enumerate(self.space.parameters):
+            if rng.random() >= probability or not self.space.applies(each, settings):
                 continue
-            if gene.is_ordered and alleles[index] != LEFT_OUT and rng.random() < _STEP_PROBABILITY:
+            if each.is_ordered and alleles[index] != _UNSET and rng.random() < _STEP_PROBABILITY:
                 stepped = alleles[index] + rng.choice(_STEPS)
-                alleles[index] = max(0, min(len(gene.values) - 1, stepped))
+                alleles[index] = max(0, min(len(each.values) - 1, stepped))
             else:
-                alleles[index] = self._draw_allele(gene, settings, rng, 2 * _SET_PROBABILITY)
+                alleles[index] = self._draw_allele(each, settings, rng, 2 * _SET_PROBABILITY)
 
     def _draw_allele(
-        self, gene: Locus, settings: Settings, rng: random.Random, set_probability: float
+        self, parameter: Parameter, settings: Settings, rng: random.Random, set_probability: float
     ) -> int:
-        count = len(self.genome.allowed_values(gene, settings))
-        if gene.required:
+        count = len(self.space.allowed_values(parameter, settings))
+        if parameter.required:
             return rng.randrange(max(1, count))
-        if gene.name == INITIAL_HEAP and self.genome.keeps_room:
-            set_probability = _INITIAL_HEAP_PROBABILITY
-        return rng.randrange(count) if count and rng.random() < set_probability else LEFT_OUT
+        set_probability = self.space.set_probabilities.get(parameter.name, set_probability)
+        return rng.randrange(count) if count and rng.random() < set_probability else _UNSET
 
 
-def _allele(gene: Locus, settings: Settings) -> int:
-    if gene.name not in settings:
-        return len(gene.values) // 2 if gene.required else LEFT_OUT
-    return min(len(gene.values) - 1, bisect.bisect_left(gene.values, settings[gene.name]))
+def _allele(parameter: Parameter, settings: Settings) -> int:
+    values = parameter.values
+    if parameter.name not in settings:
+        return len(values) // 2 if parameter.required else _UNSET
+    return min(len(values) - 1, bisect.bisect_left(values, settings[parameter.name]))
 
 
 def mate(
     parents: list[Chromosome], search: SearchConfig, rng: random.Random, count: int
-) -> list[tuple[list[int], str]]:
-    """Children of tournament winners, each with the origin of the parent that gave its start."""
+) -> list[list[int]]:
+    """Return the alleles of `count` children, bred by tournament selection and crossover."""
     children = []
     with _deap_drawing_from(rng):
         for _ in range(0, count, 2):
-            winners = tools.selTournament(parents, 2, search.tournament_size)
-            pair = [list(each) for each in winners]
+            pair = [list(each) for each in tools.selTournament(parents, 2, search.tournament_size)]
             for _ in range(search.crossover_count):
                 tools.cxOnePoint(*pair)
-            children += [(child, each.origin) for child, each in zip(pair, winners, strict=True)]
+            children += pair
     return children
 
 
 @contextlib.contextmanager
 def _deap_drawing_from(rng: random.Random) -> Iterator[None]:
-    """DEAP draws from the global generator. Seeding that won't do: tracing draws from it too."""
+    """Make DEAP draw from `rng` in place of the global generator.
+
+    Seeding the global generator would not be repeatable, because telemetry draws from it too.
+    """
     with _deap_lock:
         selection.random = crossover.random = rng
         try:

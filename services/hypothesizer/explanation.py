@@ -1,4 +1,4 @@
-"""What the models say each flag is worth, and what else the owner could choose."""
+"""Estimates what each parameter contributes, and which trade-offs the owner could choose."""
 
 import itertools
 import random
@@ -6,52 +6,44 @@ import random
 import numpy as np
 
 from groningen.arms import Settings, arm_id
-from groningen.hotspot.candidates import COLLECTOR
+from groningen.parameters.space import Parameter, Space
 from groningen.scoring.fitness import measures_of
-from groningen.services.hypothesizer.beliefs import Beliefs
 from groningen.services.hypothesizer.ranking import best_measured, known_arms
-from groningen.services.hypothesizer.screening import variations
-from groningen.v1.hypothesizer_pb2 import (
-    ExplainSearchRequest,
-    ExplainSearchResponse,
-    RankedCandidate,
-)
+from groningen.services.hypothesizer.surrogate import SurrogateModel
+from groningen.v1.hypothesizer_pb2 import ExplainSearchResponse, RankedCandidate
 from groningen.v1.jvm_pb2 import Candidate
 from groningen.v1.verdict_pb2 import FlagImportance
 
 _ORDER_COUNT = 120
 _ANCHOR_COUNT = 5
+_PROBED_VALUE_COUNT = 4
 _MAX_FRONT_POINTS = 6
 # A point must beat each other one by this much in something. It grows until few points are left.
 _FIRST_RESOLUTION = 0.05
 
 
-def explain(request: ExplainSearchRequest) -> ExplainSearchResponse:
-    beliefs, chosen = (
-        Beliefs(request.history, also=measures_of(request.history.config.scoring)),
-        dict(request.chosen.settings),
-    )
+def explain(model: SurrogateModel, chosen: Settings) -> ExplainSearchResponse:
     return ExplainSearchResponse(
-        gain_shares=_gain_shares(beliefs, chosen) if chosen else None,
-        importances=importances(beliefs),
-        leaders=best_measured(beliefs),
-        front=_front(beliefs, chosen),
+        gain_shares=_gain_shares(model, chosen) if chosen else None,
+        importances=importances(model),
+        leaders=best_measured(model),
+        front=_front(model, chosen),
     )
 
 
-def _gain_shares(beliefs: Beliefs, chosen: Settings) -> dict[str, float]:
-    """Shapley values: what each flag adds, averaged over the orders in which all could be added."""
-    genome, names = beliefs.genome, sorted(beliefs.genome.changes(chosen))
+def _gain_shares(model: SurrogateModel, chosen: Settings) -> dict[str, float]:
+    """Return each changed parameter's share of the candidate's gain, as a Shapley value."""
+    space, names = model.space, sorted(model.space.changes(chosen))
     orders = [*itertools.islice(itertools.permutations(names), _ORDER_COUNT + 1)]
     if len(orders) > _ORDER_COUNT:
         rng = random.Random(0)
         orders = [tuple(rng.sample(names, len(names))) for _ in range(_ORDER_COUNT)]
     steps = [
-        genome.normalize(genome.baseline | {name: chosen[name] for name in order[:count]})
+        space.normalize(space.baseline | {name: chosen[name] for name in order[:count]})
         for order in orders
         for count in range(len(names) + 1)
     ]
-    added = np.diff(beliefs.of(steps).gain.mean.reshape(len(orders), -1))
+    added = np.diff(model.predict(steps).gain.mean.reshape(len(orders), -1))
     totals = dict.fromkeys(names, 0.0)
     for order, gains in zip(orders, added, strict=True):
         for name, gain in zip(order, gains, strict=True):
@@ -60,19 +52,21 @@ def _gain_shares(beliefs: Beliefs, chosen: Settings) -> dict[str, float]:
     return {name: total / whole for name, total in totals.items()} if whole > 0 else {}
 
 
-def importances(beliefs: Beliefs) -> list[FlagImportance]:
-    """The spread of fitness as one flag varies, averaged over the best candidates."""
-    arms = known_arms(beliefs)
-    anchors = [arms[index] for index in np.argsort(-beliefs.of(arms).worth)[:_ANCHOR_COUNT]]
-    tried = {COLLECTOR}.union(*(row.settings for row in beliefs.samples.rows))
-    groups = [
-        (gene.name, varied)
-        for gene in beliefs.genome.genes
-        if gene.name in tried
-        for anchor in anchors
-        if (varied := variations(beliefs.genome, anchor, gene))
+def importances(model: SurrogateModel) -> list[FlagImportance]:
+    """Rank the parameters by how far varying each one moves the best candidates' fitness."""
+    arms = known_arms(model)
+    anchors = [
+        arms[index] for index in np.argsort(-model.predict(arms).penalized_gain)[:_ANCHOR_COUNT]
     ]
-    gains = iter(beliefs.of([each for _, varied in groups for each in varied]).gain.mean)
+    tried = {model.space.selector}.union(*(row.settings for row in model.samples.rows))
+    groups = [
+        (parameter.name, varied)
+        for parameter in model.space.parameters
+        if parameter.name in tried
+        for anchor in anchors
+        if (varied := _variations(model.space, anchor, parameter))
+    ]
+    gains = iter(model.predict([each for _, varied in groups for each in varied]).gain.mean)
     spreads: dict[str, float] = {}
     for name, varied in groups:
         spreads[name] = spreads.get(name, 0.0) + float(np.ptp([next(gains) for _ in varied]))
@@ -84,12 +78,24 @@ def importances(beliefs: Beliefs) -> list[FlagImportance]:
     ]
 
 
-def _front(beliefs: Beliefs, chosen: Settings) -> list[RankedCandidate]:
-    """The chosen one comes first, unless it failed. What the baseline beats is left out."""
-    others = [each for each in known_arms(beliefs) if arm_id(each) != arm_id(chosen)]
-    given = [chosen] if chosen and arm_id(chosen) not in beliefs.invalid else []
-    estimates = beliefs.of([beliefs.genome.baseline, *given, *others])
-    measures = measures_of(beliefs.history.config.scoring)
+def _variations(space: Space, settings: Settings, parameter: Parameter) -> list[Settings]:
+    """Return copies of the settings with a few values of one parameter, and with it unset."""
+    values = space.allowed_values(parameter, settings)
+    if not values or not space.applies(parameter, settings):
+        return []
+    count = len(values) if parameter.name == space.selector else _PROBED_VALUE_COUNT
+    picks = sorted({round(share * (len(values) - 1)) for share in np.linspace(0, 1, count)})
+    varied = [space.normalize({**settings, parameter.name: values[index]}) for index in picks]
+    without = {name: value for name, value in settings.items() if name != parameter.name}
+    return [*varied] if parameter.required else [*varied, space.normalize(without)]
+
+
+def _front(model: SurrogateModel, chosen: Settings) -> list[RankedCandidate]:
+    """Return a few points of the Pareto front, after the chosen candidate unless that failed."""
+    others = [each for each in known_arms(model) if arm_id(each) != arm_id(chosen)]
+    given = [chosen] if chosen and arm_id(chosen) not in model.invalid else []
+    estimates = model.predict([model.space.baseline, *given, *others])
+    measures = measures_of(model.history.config.scoring)
     costs = np.array([estimates.metrics[name].mean for name in measures]).T
     simplicity = costs.sum(axis=1) + 0.03 * np.array([len(arm) for arm in estimates.arms])
     fixed = list(range(1 + len(given)))
@@ -108,7 +114,7 @@ def _front(beliefs: Beliefs, chosen: Settings) -> list[RankedCandidate]:
     return [
         RankedCandidate(
             candidate=Candidate(settings=estimates.arms[index]),
-            estimate=beliefs.message(estimates, index),
+            estimate=model.message(estimates, index),
         )
         for index in kept[1:]
     ]

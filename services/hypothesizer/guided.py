@@ -1,4 +1,4 @@
-"""The guided genetic algorithm: it starts from the GC log, breeds many and tries few."""
+"""The guided genetic algorithm: it breeds many candidates, and tries those the models favour."""
 
 import itertools
 import random
@@ -7,121 +7,117 @@ from collections.abc import Sequence
 import numpy as np
 
 from groningen.arms import Settings, arm_id
-from groningen.hotspot.candidates import COLLECTOR
-from groningen.services.hypothesizer import screening, warm_start
-from groningen.services.hypothesizer.beliefs import Beliefs
-from groningen.services.hypothesizer.caution import Caution
-from groningen.services.hypothesizer.chromosomes import Chromosome, mate
-from groningen.services.hypothesizer.mutation import Mutator, chance_of_growing
+from groningen.services.hypothesizer import acquisition, warm_start
+from groningen.services.hypothesizer.chromosomes import mate
+from groningen.services.hypothesizer.mutation import mutated
 from groningen.services.hypothesizer.simplification import simpler_forms
-from groningen.services.hypothesizer.starts import starts
+from groningen.services.hypothesizer.surrogate import SurrogateModel
+from groningen.services.hypothesizer.trust_region import TrustRegion
 
 _OFFSPRING_COUNT = 300
-_STRANGER_COUNT = 20
+_IMMIGRANT_COUNT = 20
 _PARENT_COUNT = 10
 _SIMPLIFIED_COUNT = 2
-# The search stops when no candidate promises this much more fitness.
-_MIN_PROMISE = 0.002
+# The search stops when no candidate is expected to add this much fitness.
+_MIN_IMPROVEMENT = 0.002
 _MIN_GENERATION_COUNT = 3
-# Of the leader's gain.
+# After a warm start, a usual start is tried if it may reach this share of the leader's gain.
 _CONTENDING_SHARE = 0.8
 
 
-def next_generation(beliefs: Beliefs, rng: random.Random) -> list[Settings]:
-    """Empty when more search isn't likely to pay."""
-    history, search = beliefs.history, beliefs.history.config.search
-    within_one_step = Caution(beliefs).within_one_step
-    tight, roomy = (list(map(within_one_step, each)) for each in starts(history, beliefs.encoding))
-    first = _untried(beliefs, beliefs.untried_hand_picked)
+def next_generation(model: SurrogateModel, rng: random.Random) -> list[Settings]:
+    """Return the candidates to try next, or none if more search is unlikely to pay."""
+    history, space, search = model.history, model.space, model.history.config.search
+    within_one_step = TrustRegion(model).within_one_step
+    starts = list(map(within_one_step, space.starts(history)))
+    first = _untried(model, model.untried_hand_picked)
     if not warm_start.is_warm(history):
-        if not history.generations and (first := _untried(beliefs, [*first, *tight, *roomy])):
+        if not history.generations and (first := _untried(model, [*first, *starts])):
             return first
-    elif len(history.generations) == 1 and (due := _starts_due(beliefs, [*tight, *roomy])):
-        return _untried(beliefs, [*first, *due])
+    elif len(history.generations) == 1 and (due := _starts_due(model, starts)):
+        return _untried(model, [*first, *due])
 
-    if beliefs.genome.keeps_room:
-        first = _untried(beliefs, [*first, *map(within_one_step, _second_chances(beliefs))])
-    parents = _parents(beliefs)
-    pool = [*tight, *roomy, *parents.values(), *_offspring(beliefs, parents, rng)]
-    for leader in itertools.islice(parents.values(), _SIMPLIFIED_COUNT):
-        pool += simpler_forms(beliefs.genome, leader)
-    for _ in range(_STRANGER_COUNT if parents else _OFFSPRING_COUNT):
-        pool.append(beliefs.encoding.draw(rng, rng.choice(beliefs.encoding.collectors)))
-    elites = [beliefs.measured.arms[index] for index in np.argsort(-beliefs.measured.worth)]
-    elites = [each for each in elites if not beliefs.genome.takes_room(each)]
+    if space.keeps_room:
+        first = _untried(model, [*first, *map(within_one_step, _failed_branches(model))])
+    parents = _parents(model)
+    pool = [*starts, *parents, *_offspring(model, parents, rng)]
+    for leader in itertools.islice(parents, _SIMPLIFIED_COUNT):
+        pool += simpler_forms(space, leader)
+    for _ in range(_IMMIGRANT_COUNT if parents else _OFFSPRING_COUNT):
+        pool.append(model.encoding.draw(rng, rng.choice(space.branches)))
+    elites = [model.measured.arms[index] for index in np.argsort(-model.measured.penalized_gain)]
+    elites = [each for each in elites if not space.takes_room(each)]
     pool = [
-        *_untried(beliefs, [*first, *map(within_one_step, pool)])[len(first) :],
+        *_untried(model, [*first, *map(within_one_step, pool)])[len(first) :],
         *elites[: 2 * search.elite_count],
     ]
     if not pool:
         return first
-    promises = screening.promise(beliefs, pool)
-    if promises.max() < _MIN_PROMISE and len(history.generations) >= _MIN_GENERATION_COUNT:
+    scores = acquisition.expected_improvement(model, pool)
+    if scores.max() < _MIN_IMPROVEMENT and len(history.generations) >= _MIN_GENERATION_COUNT:
         return first
     count = search.population_size
-    return [*first, *screening.varied_batch(beliefs, pool, promises, count, search.elite_count)]
+    return [*first, *acquisition.diverse_batch(model, pool, scores, count, search.elite_count)]
 
 
-def _starts_due(beliefs: Beliefs, cold_starts: list[Settings]) -> list[Settings]:
-    """Once a warm start's favourites have run: the cold starts that it can't rule out.
+def _starts_due(model: SurrogateModel, cold_starts: list[Settings]) -> list[Settings]:
+    """Return the usual starts that a warm start's first generation has not ruled out.
 
-    It may not rule out a whole collector, as only a new trial can show that one has improved.
+    A whole branch is never ruled out, as only a new trial can show that it has improved.
     """
-    untried = _untried(beliefs, cold_starts)
-    gain = beliefs.of(untried).gain
-    needed = _CONTENDING_SHARE * beliefs.measured.worth.max(initial=0.0)
-    seen = {each[COLLECTOR] for each in beliefs.tried.values()}
+    untried = _untried(model, cold_starts)
+    gain = model.predict(untried).gain
+    needed = _CONTENDING_SHARE * model.measured.penalized_gain.max(initial=0.0)
+    seen = set(map(model.space.branch_of, model.tried.values()))
     due = []
     for index in np.argsort(-gain.mean, kind="stable"):
-        if gain.mean[index] + gain.error[index] > needed or untried[index][COLLECTOR] not in seen:
+        branch = model.space.branch_of(untried[index])
+        if gain.mean[index] + gain.error[index] > needed or branch not in seen:
             due.append(untried[index])
-            seen.add(untried[index][COLLECTOR])
+            seen.add(branch)
     return due
 
 
-def _second_chances(beliefs: Beliefs) -> list[Settings]:
-    """Return by itself each collector that has only failed, as its sizes may have been to blame."""
-    candidates, genome = beliefs.history.candidates, beliefs.genome
-    failed = {candidates[name].settings[COLLECTOR] for name in beliefs.invalid & set(candidates)}
-    failed -= {each[COLLECTOR] for each in beliefs.tried.values()}
-    return [genome.normalize(genome.baseline | {COLLECTOR: each}) for each in sorted(failed)]
+def _failed_branches(model: SurrogateModel) -> list[Settings]:
+    """Return the baseline moved to each branch in which every candidate has failed.
+
+    The failures may have been due to the candidates' other settings.
+    """
+    candidates, space = model.history.candidates, model.space
+    failed = {
+        space.branch_of(candidates[name].settings) for name in model.invalid & set(candidates)
+    }
+    failed -= set(map(space.branch_of, model.tried.values()))
+    return [space.normalize(space.in_branch(space.baseline, each)) for each in sorted(failed)]
 
 
-def _untried(beliefs: Beliefs, arms: Sequence[Settings]) -> list[Settings]:
-    """Each once, in order. The owner's own flags are no candidate."""
-    by_id = {arm_id(each): each for each in arms if beliefs.genome.changes(each)}
-    return [each for name, each in by_id.items() if name not in beliefs.history.candidates]
+def _untried(model: SurrogateModel, arms: Sequence[Settings]) -> list[Settings]:
+    """Return the arms in order, without duplicates, tried candidates and the baseline."""
+    by_id = {arm_id(each): each for each in arms if model.space.changes(each)}
+    return [each for name, each in by_id.items() if name not in model.history.candidates]
 
 
-def _parents(beliefs: Beliefs) -> dict[str, Settings]:
-    """The best candidates, and the best of each collector, lest the population collapse."""
-    arms = {name: beliefs.genome.with_room(each) for name, each in beliefs.tried.items()}
-    for row in beliefs.samples.rows:
-        if row.is_earlier and row.observation and row.observation.metrics:
-            fitted = warm_start.fitted(row.settings, beliefs.genome, beliefs.samples.growth)
+def _parents(model: SurrogateModel) -> list[Settings]:
+    """Return the best candidates, and the best of each branch to keep the population diverse."""
+    arms = {name: model.space.with_room(each) for name, each in model.tried.items()}
+    for row in model.samples.rows:
+        if row.is_earlier and row.metrics:
+            fitted = warm_start.fitted(row.settings, model.space, model.samples.live_set_growth)
             arms |= {arm_id(fitted): fitted} if fitted else {}
     names = list(arms)
-    ranked = [names[index] for index in np.argsort(-beliefs.of(list(arms.values())).worth)]
-    best_of_collector = {arms[name][COLLECTOR]: name for name in reversed(ranked)}
-    return {name: arms[name] for name in [*ranked[:_PARENT_COUNT], *best_of_collector.values()]}
+    ranked = [names[n] for n in np.argsort(-model.predict(list(arms.values())).penalized_gain)]
+    best_of_branch = {model.space.branch_of(arms[name]): name for name in reversed(ranked)}
+    return [arms[n] for n in dict.fromkeys([*ranked[:_PARENT_COUNT], *best_of_branch.values()])]
 
 
 def _offspring(
-    beliefs: Beliefs, parents: dict[str, Settings], rng: random.Random
+    model: SurrogateModel, parents: list[Settings], rng: random.Random
 ) -> list[Settings]:
     if not parents:
         return []
-    encoding, search = beliefs.encoding, beliefs.history.config.search
-    worths = beliefs.of(list(parents.values())).worth
-    chromosomes: list[Chromosome] = [
-        encoding.encode(settings, worth, name)
-        for (name, settings), worth in zip(parents.items(), worths, strict=True)
-    ]
-    idle = screening.idle_flags(beliefs, next(iter(parents.values())))
-    mutator = Mutator(encoding, rng, search.mutation_probability, idle)
-    pressures = {each.arm_id: each.pressure for each in beliefs.history.observations}
-    growing = {name: chance_of_growing(pressures[name]) for name in parents.keys() & pressures}
+    encoding, search = model.encoding, model.history.config.search
+    chromosomes = list(map(encoding.encode, parents, model.predict(parents).penalized_gain))
     return [
-        mutator.mutated(encoding.decode(alleles), growing.get(origin, 0.5))
-        for alleles, origin in mate(chromosomes, search, rng, _OFFSPRING_COUNT)
+        mutated(model.space, encoding.decode(alleles), rng, search.mutation_probability)
+        for alleles in mate(chromosomes, search, rng, _OFFSPRING_COUNT)
     ]

@@ -1,7 +1,7 @@
-"""Chooses the candidates worth confirming."""
+"""Chooses the candidates utility confirming."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 from scipy import special
@@ -9,105 +9,104 @@ from scipy import special
 from groningen.arms import Settings, arm_id
 from groningen.scoring.fitness import MIN_GAIN
 from groningen.services.hypothesizer import warm_start
-from groningen.services.hypothesizer.beliefs import Beliefs, Estimates
-from groningen.services.hypothesizer.likeness import Floats
+from groningen.services.hypothesizer.kernel import Floats
 from groningen.services.hypothesizer.simplification import simpler_forms, simplified
+from groningen.services.hypothesizer.surrogate import Estimates, SurrogateModel
 from groningen.stats.power import CRITICAL_VALUE
-from groningen.v1.hypothesizer_pb2 import (
-    RankCandidatesRequest,
-    RankedCandidate,
-)
+from groningen.v1.hypothesizer_pb2 import RankedCandidate
 from groningen.v1.jvm_pb2 import Candidate
 from groningen.v1.pipeline_pb2 import Estimate
 
 # Below this chance that the guardrails hold, a confirmation only wastes the owner's time.
-_HOPELESS = 0.01
+_MIN_FEASIBILITY = 0.01
 _SIMPLIFIED_COUNT = 8
 _LEADER_COUNT = 8
-# Of two candidates that gain alike, the one with fewer flags wins.
-_FLAG_COST = 0.02
+# Of two candidates that gain alike, the one with fewer changes wins.
+_CHANGE_COST = 0.02
 _SHORTEST_OPTIMISM = 2.5
 
 
-def rank(request: RankCandidatesRequest) -> list[RankedCandidate]:
-    """By the gain to expect from a confirmation.
+def rank(
+    model: SurrogateModel, block_count: int, among: Collection[str] = ()
+) -> list[RankedCandidate]:
+    """Return the contenders, ordered by the gain that a confirmation is expected to prove.
 
-    Among candidates that gain alike, that prefers the one with most room inside its guardrails.
+    Of candidates that gain alike, that prefers the one that is furthest inside its guardrails.
+    If `among` has arm ids, only those arms are considered.
     """
-    beliefs = Beliefs(request.history)
 
-    def worth(estimates: Estimates) -> Floats:
-        return estimates.gain.mean * _chance_of_passing(estimates, max(1, request.block_count))
+    def utility(estimates: Estimates) -> Floats:
+        return estimates.gain.mean * _chance_of_passing(estimates, max(1, block_count))
 
     def best(arms: list[Settings], count: int) -> list[Settings]:
-        return [arms[i] for i in np.argsort(-worth(beliefs.of(arms)), kind="stable")[:count]]
+        return [arms[i] for i in np.argsort(-utility(model.predict(arms)), kind="stable")[:count]]
 
-    arms = known_arms(beliefs)
-    if among := set(request.arm_ids):
-        arms = [simplified(beliefs, each, worth, among) for each in arms if arm_id(each) in among]
+    arms = known_arms(model)
+    if among:
+        arms = [simplified(model, each, utility, among) for each in arms if arm_id(each) in among]
     else:
-        arms = [simplified(beliefs, each, worth) for each in best(arms, _SIMPLIFIED_COUNT)]
-        # Flags that were always tried together share the credit, until the finals part them.
-        arms += [form for each in best(arms, 1) for form in simpler_forms(beliefs.genome, each)]
-    arms = _usable(beliefs, arms)
+        arms = [simplified(model, each, utility) for each in best(arms, _SIMPLIFIED_COUNT)]
+        # Changes that were always tried together share the credit, until the finals part them.
+        arms += [form for each in best(arms, 1) for form in simpler_forms(model.space, each)]
+    arms = _usable(model, arms)
 
-    estimates = beliefs.of(arms)
-    discount = (1 - _FLAG_COST) ** np.array([len(beliefs.genome.changes(each)) for each in arms])
-    worths, gain = discount * worth(estimates), estimates.gain
+    estimates = model.predict(arms)
+    discount = (1 - _CHANGE_COST) ** np.array([len(model.space.changes(each)) for each in arms])
+    utilities, gain = discount * utility(estimates), estimates.gain
     is_eligible = (gain.mean >= math.log1p(MIN_GAIN) / 2) & (
-        estimates.chance_of_holding() > _HOPELESS
+        estimates.feasibility() > _MIN_FEASIBILITY
     )
-    order = [int(index) for index in np.argsort(-worths, kind="stable") if is_eligible[index]]
+    order = [int(index) for index in np.argsort(-utilities, kind="stable") if is_eligible[index]]
     if not order:
         return []
-    doubt = beliefs.of(arms, reference=arms[order[0]]).gain.error
+    error = model.predict(arms, reference=arms[order[0]]).gain.error
 
     def rivals(optimism: float) -> list[int]:
-        """Those that would lead if they were this many standard errors better."""
-        at_best = discount * (gain.mean + optimism * doubt) * estimates.chance_of_holding(optimism)
-        return order[:1] + [index for index in order[1:] if at_best[index] > worths[order[0]]]
+        """Return the leader, and the arms that would lead if this many errors better."""
+        at_best = discount * (gain.mean + optimism * error) * estimates.feasibility(optimism)
+        return order[:1] + [index for index in order[1:] if at_best[index] > utilities[order[0]]]
 
-    # The shortest gets more benefit of the doubt, as it seldom looks best while it is untried.
+    # The shortest gets more benefit of the error, as it seldom looks best while it is untried.
     shortest = max(rivals(_SHORTEST_OPTIMISM), key=lambda index: discount[index])
     contenders = list(dict.fromkeys([order[0], shortest, *rivals(1)]))
     return [
         RankedCandidate(
-            candidate=Candidate(settings=arms[index]), estimate=beliefs.message(estimates, index)
+            candidate=Candidate(settings=arms[index]), estimate=model.message(estimates, index)
         )
-        for index in contenders[: request.max_result_count or None]
+        for index in contenders
     ]
 
 
-def best_measured(beliefs: Beliefs, count: int = _LEADER_COUNT) -> list[Estimate]:
-    order = np.argsort(-beliefs.measured.worth, kind="stable")[:count]
-    return [beliefs.message(beliefs.measured, index) for index in order]
+def best_measured(model: SurrogateModel, count: int = _LEADER_COUNT) -> list[Estimate]:
+    """Return the estimates of the best candidates that have been measured, best first."""
+    order = np.argsort(-model.measured.penalized_gain, kind="stable")[:count]
+    return [model.message(model.measured, index) for index in order]
 
 
-def _usable(beliefs: Beliefs, arms: Iterable[Settings | None]) -> list[Settings]:
-    """Each once, with its heap raised to the floor; none that failed or is the baseline."""
-    lifted = (beliefs.encoding.lifted(each) for each in arms if each)
-    by_id = {arm_id(each): each for each in lifted if each and beliefs.genome.changes(each)}
-    return [each for name, each in by_id.items() if name not in beliefs.invalid]
+def _usable(model: SurrogateModel, arms: Iterable[Settings | None]) -> list[Settings]:
+    """Return the arms raised to the floor, without duplicates, failures and the baseline."""
+    raised = (model.encoding.raised_to_floor(each) for each in arms if each)
+    by_id = {arm_id(each): each for each in raised if each and model.space.changes(each)}
+    return [each for name, each in by_id.items() if name not in model.invalid]
 
 
-def known_arms(beliefs: Beliefs) -> list[Settings]:
-    """Those that ran to their end, with heaps raised to the floor.
+def known_arms(model: SurrogateModel) -> list[Settings]:
+    """Return the measured candidates, with their capacity raised to the floor.
 
-    A pipeline that doesn't search chooses among its warm start's.
+    A pipeline that doesn't search also gets the candidates of its warm start.
     """
-    arms: list[Settings | None] = list(beliefs.measured.arms)
-    if not beliefs.history.generations:
+    arms: list[Settings | None] = list(model.measured.arms)
+    if not model.history.generations:
         arms += [
-            warm_start.fitted(row.settings, beliefs.genome, beliefs.samples.growth)
-            for row in beliefs.samples.rows
-            if row.is_earlier and row.arm_id not in beliefs.invalid
-            if row.observation and row.observation.metrics
+            warm_start.fitted(row.settings, model.space, model.samples.live_set_growth)
+            for row in model.samples.rows
+            if row.is_earlier and row.metrics and row.arm_id not in model.invalid
         ]
-    return _usable(beliefs, arms)
+    return _usable(model, arms)
 
 
 def _chance_of_passing(estimates: Estimates, block_count: int) -> Floats:
-    """That this many new blocks prove the gain and clear each guardrail."""
+    """Return the chance that this many new blocks prove the gain and clear every guardrail."""
     rooms = [(estimates.gain.mean, estimates.gain)]
     for name, limit in estimates.limits.items():
         rooms.append((limit - estimates.metrics[name].mean, estimates.metrics[name]))

@@ -1,4 +1,4 @@
-"""Takes from a candidate whatever doesn't earn its place."""
+"""Shortens a candidate by undoing the changes that add no gain, and rounds its values."""
 
 import math
 from collections.abc import Callable, Collection, Iterator
@@ -6,101 +6,104 @@ from collections.abc import Callable, Collection, Iterator
 import numpy as np
 
 from groningen.arms import Settings, arm_id
-from groningen.containers.resources import CPU_GENE, HEADROOM_GENE
-from groningen.hotspot.candidates import Genome, Locus
-from groningen.hotspot.flags import HEAP
-from groningen.services.hypothesizer.beliefs import Beliefs, Estimates
-from groningen.services.hypothesizer.likeness import Floats
+from groningen.parameters.space import Parameter, Space
+from groningen.services.hypothesizer.kernel import Floats
+from groningen.services.hypothesizer.surrogate import Estimates, SurrogateModel
 from groningen.v1.jvm_pb2 import GENE_KIND_SIZE
 
-# A flag must add this much fitness, and this share of the candidate's whole gain.
+# A change must add this much fitness, and this share of the candidate's whole gain.
 _MIN_GAIN = 0.005
 _MIN_SHARE = 0.02
 # Nor does a gain count that is within this many standard errors of nothing, unless it is large.
-_DOUBT = 0.5
-_DOUBT_OF_TRIED = 1.5
-_MAX_DOUBTED_GAIN = 0.03
-# Rounding saves no flag, so it may cost only this part of what dropping one may.
+_ERRORS = 0.5
+_ERRORS_OF_TRIED = 1.5
+_MAX_UNCERTAIN_GAIN = 0.03
+# Rounding saves no change, so it may cost only this part of what dropping one may.
 _ROUNDING_ALLOWANCE = 0.2
 _ROUNDING_REACH = 1.15
 _MAX_FORMS = 20
 
-Worth = Callable[[Estimates], Floats]
+Utility = Callable[[Estimates], Floats]
 
 
 def simplified(
-    beliefs: Beliefs, settings: Settings, worth: Worth, among: Collection[str] = ()
+    model: SurrogateModel, settings: Settings, utility: Utility, among: Collection[str] = ()
 ) -> Settings:
-    """Drops flags one at a time, the least missed first; then rounds the values.
+    """Undo the candidate's changes one at a time, the smallest gain first, then round its values.
 
-    With `among`, only by way of those arms.
+    If `among` has arm ids, every intermediate form must be one of those arms.
     """
     for forms_of, allowance in (
-        (simpler_forms if among else _with_a_flag_less, 1.0),
+        (simpler_forms if among else _with_one_change_fewer, 1.0),
         (_rounder, _ROUNDING_ALLOWANCE),
     ):
         while forms := [
             form
-            for form in forms_of(beliefs.genome, settings)
-            if arm_id(form) not in beliefs.invalid and beliefs.genome.changes(form)
+            for form in forms_of(model.space, settings)
+            if arm_id(form) not in model.invalid and model.space.changes(form)
             if not among or arm_id(form) in among
         ]:
             # A form isn't worse for being untried: the finals and the confirmation will try it.
-            estimates = beliefs.of([settings, *forms]).as_sure_as_the_first()
-            own, *worths = worth(estimates)
+            estimates = model.predict([settings, *forms]).with_equal_errors()
+            own, *utilities = utility(estimates)
             gain = max(estimates.gain.mean[0], _MIN_GAIN)
-            doubt = (_DOUBT_OF_TRIED if among else _DOUBT) * beliefs.of(
+            error = (_ERRORS_OF_TRIED if among else _ERRORS) * model.predict(
                 forms, reference=settings
             ).gain.error
-            least = max(_MIN_GAIN, _MIN_SHARE * gain)
-            tolerated = allowance * np.clip(doubt, least, max(least, _MAX_DOUBTED_GAIN))
-            is_harmless = np.array(worths) > own * (1 - tolerated / gain)
+            needed = max(_MIN_GAIN, _MIN_SHARE * gain)
+            tolerated = allowance * np.clip(error, needed, max(needed, _MAX_UNCERTAIN_GAIN))
+            is_harmless = np.array(utilities) > own * (1 - tolerated / gain)
             if not is_harmless.any():
                 break
-            settings = forms[int(np.where(is_harmless, worths, -np.inf).argmax())]
+            settings = forms[int(np.where(is_harmless, utilities, -np.inf).argmax())]
     return settings
 
 
-def simpler_forms(genome: Genome, settings: Settings) -> list[Settings]:
-    """With up to three flags less."""
+def simpler_forms(space: Space, settings: Settings) -> list[Settings]:
+    """Return the forms of the candidate that have up to three changes fewer."""
     forms: dict[str, Settings] = {}
     latest = [settings]
     for _ in range(3):
-        found = {arm_id(form): form for each in latest for form in _with_a_flag_less(genome, each)}
+        found = {
+            arm_id(form): form for each in latest for form in _with_one_change_fewer(space, each)
+        }
         forms |= found
         latest = list(found.values())[:_MAX_FORMS]
     return list(forms.values())
 
 
-def _with_a_flag_less(genome: Genome, settings: Settings) -> Iterator[Settings]:
-    changes = genome.changes(settings)
-    # A container's price follows these exactly, and the models can't be trusted to know that.
-    priced = {CPU_GENE, HEAP} if HEADROOM_GENE in settings else {CPU_GENE}
-    for gene in (genome.by_name[name] for name in sorted(changes) if name not in priced):
-        rest = {name: value for name, value in settings.items() if name != gene.name}
-        if gene.required and gene.baseline_value in gene.values and not gene.ruled:
-            assert gene.baseline_value is not None
-            rest[gene.name] = gene.baseline_value
-        elif gene.required:
+def _with_one_change_fewer(space: Space, settings: Settings) -> Iterator[Settings]:
+    changes = space.changes(settings)
+    # The models can't be trusted to know what a container's price follows exactly.
+    for parameter in (space.by_name[n] for n in sorted(changes) if not space.is_priced(n)):
+        rest = {name: value for name, value in settings.items() if name != parameter.name}
+        if (
+            parameter.required
+            and parameter.baseline_value in parameter.values
+            and not parameter.ruled
+        ):
+            assert parameter.baseline_value is not None
+            rest[parameter.name] = parameter.baseline_value
+        elif parameter.required:
             continue
-        form = genome.normalize(rest)
-        if len(genome.changes(form)) < len(changes):
+        form = space.normalize(rest)
+        if len(space.changes(form)) < len(changes):
             yield form
 
 
-def _rounder(genome: Genome, settings: Settings) -> Iterator[Settings]:
-    for name in sorted(genome.changes(settings)):
-        gene, value = genome.by_name[name], settings[name]
-        for other in gene.values if gene.is_ordered else ():
+def _rounder(space: Space, settings: Settings) -> Iterator[Settings]:
+    for name in sorted(space.changes(settings)):
+        parameter, value = space.by_name[name], settings[name]
+        for other in parameter.values if parameter.is_ordered else ():
             is_near = value / _ROUNDING_REACH <= other <= value * _ROUNDING_REACH
-            if is_near and _digit_count(gene, other) < _digit_count(gene, value):
-                form = genome.normalize({**settings, name: other})
+            if is_near and _digit_count(parameter, other) < _digit_count(parameter, value):
+                form = space.normalize({**settings, name: other})
                 if form == {**settings, name: other}:
                     yield form
 
 
-def _digit_count(gene: Locus, value: int) -> float:
-    """Its significant digits: 384m has two in binary, and 250 two in decimal."""
-    if gene.kind == GENE_KIND_SIZE:
+def _digit_count(parameter: Parameter, value: int) -> float:
+    """Count a value's significant digits: 384m has two in binary, and 250 has two in decimal."""
+    if parameter.kind == GENE_KIND_SIZE:
         return len(f"{value:b}".rstrip("0"))
     return len(str(value).rstrip("0")) if value else math.inf

@@ -1,11 +1,10 @@
-"""Carries an earlier pipeline's trials over to this one's JVM, ranges and catalogue."""
+"""Carries an earlier pipeline's trials over to this pipeline's search space."""
 
 import math
 import statistics
 
 from groningen.arms import BASELINE, Settings
-from groningen.hotspot.candidates import COLLECTOR, Genome
-from groningen.hotspot.flags import HEAP
+from groningen.parameters.space import Space
 from groningen.scoring.fitness import measures_of
 from groningen.scoring.metrics import metric_named
 from groningen.v1.hypothesizer_pb2 import SearchHistory
@@ -14,18 +13,18 @@ from groningen.v1.jvm_pb2 import GENE_KIND_LABEL
 # A baseline that is this factor beyond all the earlier trials is taken for another program's.
 _MAX_CHANGE = 3.0
 _LIVE_SET_NOISE = 0.1
-_AGREEMENTS = (0.2, 0.85, 0.98)
+_CORRELATIONS = (0.2, 0.85, 0.98)
 
 
 def is_same_program(history: SearchHistory) -> bool:
-    """A pipeline that only confirms runs the earlier one's command."""
+    """Tell whether the pipeline only confirms, and so runs the earlier pipeline's command."""
     return bool(history.config.search.confirm_only_block_count)
 
 
-def objection(history: SearchHistory) -> str:
-    """Why the earlier pipeline says nothing of this one; empty if it may.
+def mismatch(history: SearchHistory) -> str:
+    """Return why the earlier pipeline seems to have run another program, or "" if it doesn't.
 
-    Any of its trials may be like this baseline, as the owner may have adopted its flags.
+    The baseline is compared with all earlier trials, as the owner may have adopted a candidate.
     """
     for name in measures_of(history.config.scoring)[1:]:
         metric = metric_named(name)
@@ -44,67 +43,74 @@ def objection(history: SearchHistory) -> str:
 
 
 def is_warm(history: SearchHistory) -> bool:
-    return history.HasField("earlier") and (is_same_program(history) or not objection(history))
+    """Tell whether the search has an earlier pipeline's trials that it can use."""
+    return history.HasField("earlier") and (is_same_program(history) or not mismatch(history))
 
 
-def agreements(history: SearchHistory) -> tuple[float, ...]:
-    """The correlations to consider between the earlier pipeline's effects and this one's."""
-    return _AGREEMENTS if is_warm(history) and not is_same_program(history) else (1.0,)
+def correlations(history: SearchHistory) -> tuple[float, ...]:
+    """Return the correlations to consider between the earlier pipeline's effects and this one's."""
+    return _CORRELATIONS if is_warm(history) and not is_same_program(history) else (1.0,)
 
 
-def growth(history: SearchHistory) -> float:
-    """Of the live set. Only baselines with one collector and heap show it in the same way."""
+def live_set_growth(history: SearchHistory) -> float:
+    """Return by what factor the live set has grown since the earlier pipeline, or 1 if unclear.
+
+    Live sets are comparable only between baselines that have the same settings.
+    """
     if is_same_program(history):
         return 1.0
     now, before = history.baseline_live_set_bytes, history.earlier.baseline_live_set_bytes
-    is_alike = Genome(history.space).baseline == Genome(history.earlier.space).baseline
+    is_alike = Space(history.space).baseline == Space(history.earlier.space).baseline
     is_clear = is_alike and now and before and abs(math.log(now / before)) > _LIVE_SET_NOISE
     return now / before if is_clear else 1.0
 
 
-def earlier_arms(history: SearchHistory, genome: Genome) -> dict[str, Settings]:
-    """By arm id, without the flags that no longer exist. Values may lie outside today's ranges."""
-    earlier = Genome(history.earlier.space)
+def earlier_arms(history: SearchHistory, space: Space) -> dict[str, Settings]:
+    """Return the earlier pipeline's arms by id, without the parameters that this space lacks.
+
+    Their values may lie outside this space's ranges.
+    """
+    earlier, capacity = Space(history.earlier.space), space.capacity
     arms = {name: dict(each.settings) for name, each in history.earlier.candidates.items()}
     carried: dict[str, Settings] = {}
-    for name, settings in (arms | {BASELINE: earlier.baseline}).items():
-        carried[name] = {
-            gene: value
-            for gene in settings
-            if (value := _carried_value(gene, settings[gene], earlier, genome)) is not None
+    for arm, settings in (arms | {BASELINE: earlier.baseline}).items():
+        carried[arm] = {
+            name: value
+            for name in settings
+            if (value := _carried_value(name, settings[name], earlier, space)) is not None
         }
-        if history.earlier.space.HasField("room") and settings[HEAP] == earlier.baseline[HEAP]:
-            # It left the ceiling to the owner, who may since have changed it.
-            carried[name] = {**carried[name], HEAP: genome.baseline[HEAP]}
+        if earlier.keeps_room and settings[capacity] == earlier.baseline[capacity]:
+            # The arm left the capacity to the owner, who may since have changed it.
+            carried[arm] = {**carried[arm], capacity: space.baseline[capacity]}
     return carried
 
 
-def fitted(settings: Settings, genome: Genome, heap_scale: float) -> dict[str, int] | None:
-    """Move an earlier arm into today's ranges. Return None if its collector is no longer tried."""
-    if settings[COLLECTOR] not in genome.by_name[COLLECTOR].values:
+def fitted(settings: Settings, space: Space, size_scale: float) -> dict[str, int] | None:
+    """Move an earlier arm into this space's ranges. Return None if its branch isn't searched."""
+    if space.branch_of(settings) not in space.branches:
         return None
-    inside = {}
+    inside, capacity = {}, space.capacity
     for name, value in settings.items():
-        gene = genome.by_name[name]
-        scale = heap_scale if name == HEAP or gene.is_part_of_heap else 1
-        if gene.is_ordered:
-            inside[name] = gene.nearest(scale * value)
-        elif value in gene.values:
+        parameter = space.by_name[name]
+        scale = size_scale if name == capacity or parameter.is_part_of_capacity else 1
+        if parameter.is_ordered:
+            inside[name] = parameter.nearest(scale * value)
+        elif value in parameter.values:
             inside[name] = value
-    if genome.keeps_room and settings[HEAP] <= genome.baseline[HEAP]:
-        # Normalizing raises a lower ceiling, and starts the heap at that size instead.
-        inside[HEAP] = settings[HEAP]
-    return genome.normalize(inside)
+    if space.keeps_room and settings[capacity] <= space.baseline[capacity]:
+        # Normalizing turns a lower capacity into settings that keep the room.
+        inside[capacity] = settings[capacity]
+    return space.normalize(inside)
 
 
-def _carried_value(name: str, value: int, earlier: Genome, genome: Genome) -> int | None:
-    gene = genome.by_name.get(name)
-    if gene is None or gene.kind != earlier.by_name[name].kind:
+def _carried_value(name: str, value: int, earlier: Space, space: Space) -> int | None:
+    parameter = space.by_name.get(name)
+    if parameter is None or parameter.kind != earlier.by_name[name].kind:
         return None
-    if gene.kind != GENE_KIND_LABEL:
+    if parameter.kind != GENE_KIND_LABEL:
         return value
     label = earlier.by_name[name].labels[value]
-    return gene.labels.index(label) if label in gene.labels else None
+    return parameter.labels.index(label) if label in parameter.labels else None
 
 
 def _baseline_median(history: SearchHistory, metric: str) -> float:

@@ -9,7 +9,7 @@ from groningen.config.comparisons import AFTER
 from groningen.config.groups import is_server, max_restart_count, safety_limits_of
 from groningen.hotspot.flags import first_mismatch
 from groningen.reasons import make_reason, verbatim
-from groningen.scoring.measuring import lower_bounds, measure
+from groningen.scoring.measuring import measure
 from groningen.scoring.metrics import breach_of
 from groningen.scoring.same_work import new_exception, shortfall, work_difference
 from groningen.services.validator.replies import reply_difference
@@ -54,7 +54,8 @@ def judge_trial(
     Causes are checked before their effects. `baselines` are the trials whose work it must match.
     """
     if trial.execution.ending == pb.ENDING_CUT_OFF:
-        return Validity(valid=True, lower_bounds=lower_bounds(trial))
+        # An earlier version ended this trial as hopeless. It didn't fail, but has no metrics.
+        return Validity(valid=True)
     # A run without instrumentation shows what the command does, however it ends.
     if trial.injection == INJECTION_NONE and trial.execution.ending not in _NOT_RUN:
         return Validity(valid=True)

@@ -34,16 +34,14 @@ async def run_trial(store, redis_url, tmp_path, java, job):
     work = tmp_path / "work"
     work.mkdir()
 
-    async def run(
-        body, flags=SERIAL, deadline_seconds=60, meanwhile=None, cutoffs=None, **sections
-    ):
+    async def run(body, flags=SERIAL, deadline_seconds=60, meanwhile=None, **sections):
         script = write_script(
             work / "start.sh", f"JOB={shlex.quote(shlex.join([java, *job]))}\n{body}"
         )
         command = {"args": [script], "working_directory": str(work)} | sections.pop("command", {})
         config = make_config(command=command, **sections)
         request = StartTrialRequest(
-            trial=await planned_trial(store, deadline_seconds=deadline_seconds, cutoffs=cutoffs),
+            trial=await planned_trial(store, deadline_seconds=deadline_seconds),
             config=config,
             args=ExperimentArgs(flags=flags),
             profile=JvmProfile(main="Job", start_count=1, unified_logging=True),
@@ -238,12 +236,3 @@ async def test_a_kernel_kill_is_told_from_an_out_of_memory_error(run_trial):
 async def test_a_killed_keeper_is_our_failure_and_leaves_no_jvm(run_trial):
     trial = await run_trial("$JOB 1 1 sleep; true", meanwhile=killing("keeper.py"))
     assert trial.validity.reason == pb.INVALID_REASON_LOST
-
-
-@pytest.mark.parametrize(("metric", "cutoff"), [("wall_time", 1.0), ("peak_memory", 30 * MIB)])
-async def test_a_trial_past_its_cutoff_is_a_bound_and_no_failure(run_trial, metric, cutoff):
-    trial = await run_trial("$JOB 30 100 sleep", cutoffs={metric: cutoff})
-    assert trial.execution.ending == pb.ENDING_CUT_OFF
-    assert trial.validity.valid
-    assert not trial.validity.metrics
-    assert trial.validity.lower_bounds[metric] >= 0.5 * cutoff

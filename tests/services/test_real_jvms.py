@@ -6,16 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from groningen.hotspot.candidates import Genome
 from groningen.hotspot.collectors import collector_name
 from groningen.hotspot.probing.inspection import Inspector
-from groningen.hotspot.tuning.launch_settings import launch_settings
-from groningen.hotspot.tuning.space import build_space
+from groningen.hotspot.runtime import HOTSPOT
+from groningen.parameters.runtime import build_space, launch_spec
 from groningen.services.hypothesizer.chromosomes import Encoding
 from groningen.sizes import MIB
 from groningen.v1.executor_pb2 import DryRunRequest
 from groningen.v1.generator_pb2 import BaselineUsage
-from groningen.v1.jvm_pb2 import Candidate, ExperimentArgs
+from groningen.v1.jvm_pb2 import ExperimentArgs
 from groningen.v1.trial_pb2 import Run
 from tests.support import jdks
 from tests.support.simulation import make_config
@@ -49,16 +48,16 @@ async def test_drawn_candidates_start_over_the_owners_flags(version, java_of, tm
     assert ("cms" in collectors) == (version <= 11)
     assert profile.unified_logging == (version > 8)
 
-    classic = build_space(make_config(scoring={"classic": True}), profile, USAGE)
-    assert ORIGINALS_FLAGS & profile.flags.keys() <= Genome(classic).by_name.keys()
+    classic = build_space(HOTSPOT, make_config(scoring={"classic": True}), profile, USAGE)
+    assert ORIGINALS_FLAGS & profile.flags.keys() <= HOTSPOT.load_space(classic).by_name.keys()
     assert (profile.flags.keys() >= ORIGINALS_FLAGS) == (version == 8)
 
     rng, requests = random.Random(0), []
-    for space in (classic, build_space(make_config(), profile, USAGE)):
-        encoding = Encoding(space, USAGE.heap_floor_bytes)
-        for collector in encoding.collectors * 2:
-            drawn = Candidate(settings=encoding.draw(rng, collector))
-            args = launch_settings(drawn, space, profile)
+    for space in (classic, build_space(HOTSPOT, make_config(), profile, USAGE)):
+        encoding = Encoding(HOTSPOT.load_space(space), USAGE.heap_floor_bytes)
+        for collector in encoding.space.branches * 2:
+            drawn = encoding.draw(rng, collector)
+            args = launch_spec(HOTSPOT, drawn, space, profile).to_message()
             requests.append(DryRunRequest(profile=profile, args=args))
     rejections = [each for each in await asyncio.gather(*map(inspector.dry_run, requests)) if each]
     assert len(rejections) <= len(requests) // 4, rejections

@@ -13,14 +13,15 @@ from groningen.config.pipelines import has_ended
 from groningen.formatting.reasons import fill_texts
 from groningen.hotspot.collectors import BY_NAME, SELECTORS
 from groningen.hotspot.flags import HEAP, merged_settings
+from groningen.hotspot.runtime import HOTSPOT
 from groningen.hotspot.tuning.catalogue import CATALOGUE
-from groningen.scoring.metrics import PEAK_MEMORY, WALL_TIME
 from groningen.services.console.conductor import actions
 from groningen.services.console.conductor.procedure import next_action_on_host, update_progress
 from groningen.services.console.conductor.state import GroupState
 from groningen.services.console.conductor.tune.history import search_history
 from groningen.services.generator.servicer import Generator
 from groningen.services.hypothesizer.servicer import Hypothesizer
+from groningen.services.hypothesizer.surrogate import SurrogateModel
 from groningen.services.validator.servicer import Validator
 from groningen.services.validator.validity import judge_trial
 from groningen.sizes import GIB, MIB, parse_size
@@ -79,8 +80,8 @@ class Subject:
 class _DirectCalls:
     def __init__(self, host):
         self._servicers = {
-            "hypothesizer": Hypothesizer(),
-            "generator": Generator(),
+            "hypothesizer": Hypothesizer(HOTSPOT.load_space),
+            "generator": Generator(HOTSPOT),
             "executor": host,
             "validator": Validator(store=None),
         }
@@ -116,22 +117,6 @@ class SimulatedHost:
             effective_flags=effective,
         )
         self.measure(trial, flags)
-        _cut_off(trial)
-
-
-def _cut_off(trial):
-    execution, log = trial.execution, trial.gc_summaries[1]
-    if execution.peak_memory_bytes > trial.cutoffs.get(PEAK_MEMORY, math.inf):
-        execution.peak_memory_bytes = round(trial.cutoffs[PEAK_MEMORY])
-        execution.ending, execution.detail = pb.ENDING_CUT_OFF, PEAK_MEMORY
-    elif execution.wall_seconds > trial.cutoffs.get(WALL_TIME, math.inf):
-        done = trial.cutoffs[WALL_TIME] / execution.wall_seconds
-        execution.wall_seconds *= done
-        execution.cpu_seconds *= done
-        log.pause_total_seconds *= done
-        log.stall_total_seconds *= done
-        log.pacing_total_seconds *= done
-        execution.ending, execution.detail = pb.ENDING_CUT_OFF, WALL_TIME
 
 
 class FormulaHost(SimulatedHost):
@@ -231,6 +216,10 @@ async def conduct(state, host, until=lambda state: False):
                 state.add(change.records)
     fill_texts(state.group)
     return state
+
+
+def model_of(history):
+    return SurrogateModel(history, HOTSPOT.load_space(history.space))
 
 
 def only_with(flag, time, memory):

@@ -9,6 +9,7 @@ from groningen.client import AsyncClient
 from groningen.errors import InputError
 from groningen.host import Hosting, shared_services
 from groningen.host.heartbeat import registered
+from groningen.hotspot.runtime import HOTSPOT
 from groningen.rpc.access import ADMIN, SERVICE, Tokens
 from groningen.rpc.peers import Peers
 from groningen.rpc.server import serving
@@ -139,7 +140,7 @@ async def simulated_executor(redis_url, driver, clusters=(), slot_count=8, **hos
             Offer(("command",), clusters=clusters, slot_count=slot_count, host=HostOffer(**host)),
         )
         stack.push_async_callback(peers.close)
-        context = ServiceContext(store, peers, secrets.token_hex(6), offer=offer)
+        context = ServiceContext(store, peers, secrets.token_hex(6), HOTSPOT, offer=offer)
         executor = Executor(context, {"command": driver})
         driver.subject.profile.available_memory_bytes = slot_count << 34
         stack.push_async_callback(executor.drain, 0)

@@ -9,21 +9,26 @@ import pytest
 from groningen.config.checks.pipeline import check_config
 from groningen.config.confirming import confirmation_of
 from groningen.config.defaults import with_defaults
-from groningen.containers.resources import HEADROOM_GENE, changed, metrics_of
+from groningen.containers.resources import changed, metrics_of
 from groningen.containers.workloads import WorkloadName
 from groningen.delivery.pods import change_of
 from groningen.errors import ConfigError, InputError
 from groningen.hotspot.flags import HEAP, merged_settings
-from groningen.hotspot.tuning.container import add_container_genes, resources_for
+from groningen.parameters.resources import (
+    MEMORY_HEADROOM,
+    cpu_requests,
+    outside_heap_bytes,
+    resources_for,
+)
 from groningen.services.executor.drivers.kubernetes.autoscalers import targets_in
 from groningen.services.executor.drivers.kubernetes.manifest import CanarySpec, canary_manifest
 from groningen.services.executor.drivers.kubernetes.preflight import check_workload
 from groningen.services.executor.drivers.kubernetes.workload import Workload, has_secrets
 from groningen.sizes import GIB, MIB, parse_size
-from groningen.v1.config_pb2 import RESOURCE_MEMORY, KubernetesConfig, PipelineConfig, ScoringConfig
+from groningen.v1.config_pb2 import RESOURCE_MEMORY, PipelineConfig, ScoringConfig
 from groningen.v1.container_pb2 import ContainerProfile, Resources
 from groningen.v1.generator_pb2 import BaselineUsage
-from groningen.v1.jvm_pb2 import ExperimentArgs, SearchSpace
+from groningen.v1.jvm_pb2 import ExperimentArgs
 from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED
 from tests.support.simulation import (
     BASELINE_BYTES,
@@ -175,16 +180,16 @@ def test_requests_stay_so_high_that_no_autoscaler_adds_replicas():
     own = [above("cpu", 50), above("memory", 60, container="app"), {"external": {}}]
     autoscalers = [autoscaler("shop", *own, above("memory", 10, container="proxy"))]
     autoscalers += [autoscaler("cart", above("cpu", 10))]
-    source, space = read(workload()), SearchSpace()
+    source = read(workload())
     targets = targets_in(autoscalers, source)
     assert (targets.cpu_percent, targets.memory_percent) == (50, 60)
 
     container = ContainerProfile(resources=source.resources, autoscaler_targets=targets)
-    profile, config = make_profile(container=container), KubernetesConfig(tuned_resources=[1, 2])
     usage = BaselineUsage(cpu_load=0.02, peak_memory_bytes=150 * MIB, heap_used_bytes=50 * MIB)
-    add_container_genes(space, config, profile, usage)
-    assert space.genes[0].values[0] == 40
-    resources = resources_for({HEAP: 100 * MIB, HEADROOM_GENE: 15}, space, profile)
+    assert cpu_requests(container, usage)[0] == 40
+    resources = resources_for(
+        {MEMORY_HEADROOM: 15}, 100 * MIB, outside_heap_bytes(usage), container
+    )
     assert 0.55 < 200 * MIB / resources.memory_request_bytes < 0.6
 
 

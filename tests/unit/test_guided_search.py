@@ -2,7 +2,6 @@
 
 import asyncio
 import collections
-import math
 from dataclasses import replace
 
 import pytest
@@ -15,15 +14,11 @@ from groningen.hotspot.collectors import BY_NAME
 from groningen.hotspot.flags import HEAP, INITIAL_HEAP, merged_settings
 from groningen.hotspot.tuning.catalogue import CATALOGUE
 from groningen.services.console.conductor.tune.history import search_history
-from groningen.services.hypothesizer.beliefs import Beliefs
-from groningen.services.hypothesizer.mutation import chance_of_growing
 from groningen.services.hypothesizer.proposal import propose
-from groningen.services.hypothesizer.screening import idle_flags
 from groningen.services.hypothesizer.simplification import simplified
 from groningen.sizes import GIB, MIB, parse_size
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import GOAL_FOOTPRINT, GOAL_LATENCY, ScoringConfig
-from groningen.v1.hypothesizer_pb2 import GcPressure
 from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED, OUTCOME_KEEP_CURRENT
 from tests.support.simulation import (
     ANY_HEAP,
@@ -31,6 +26,7 @@ from tests.support.simulation import (
     Subject,
     conduct,
     make_profile,
+    model_of,
     new_state,
     only_with,
     simulate,
@@ -92,13 +88,6 @@ def test_under_the_owners_ceiling_the_first_start_is_serial_with_a_small_heap(tu
     assert first.args.flags == [SERIAL, "-Xms24m", "-XX:NewRatio=9"]
 
 
-def test_a_log_steers_the_heap_but_never_forbids_a_step():
-    idle = chance_of_growing(GcPressure(stopped_share=0.01))
-    calm = chance_of_growing(GcPressure(stopped_share=0.05))
-    stalled = chance_of_growing(GcPressure(stopped_share=0.05, distress_count=3))
-    assert 0 < idle < calm < stalled < 1
-
-
 def test_the_verdict_has_the_flags_that_matter_and_seldom_another():
     verdicts = [simulate(JVM_LIKE, seed).group.verdict for seed in range(6)]
     for verdict in verdicts:
@@ -133,9 +122,9 @@ def test_even_the_initial_heap_is_left_out_if_it_changes_nothing():
 
 def test_an_odd_value_is_rounded_if_that_loses_nothing():
     subject = Subject(truth=only_with("UseParallelGC", 0.8, 0.8))
-    beliefs = Beliefs(search_history(simulate(subject, 1, search_space=ANY_HEAP)))
+    model = model_of(search_history(simulate(subject, 1, search_space=ANY_HEAP)))
     odd = {"collector": BY_NAME["parallel"], HEAP: 77 * MIB}
-    rounded = simplified(beliefs, odd, lambda estimates: estimates.gain.mean)
+    rounded = simplified(model, odd, lambda estimates: estimates.gain.mean)
     assert rounded[HEAP] == 80 * MIB
 
 
@@ -147,23 +136,12 @@ def test_only_one_candidate_of_a_generation_is_tried_again(tuned):
         seen.update(generation.arm_ids)
 
 
-def test_flags_without_an_effect_are_screened_out(tuned):
-    beliefs = Beliefs(search_history(tuned))
-    leader = {"collector": BY_NAME["serial"], HEAP: 4 * GIB, INITIAL_HEAP: 32 * MIB, "NewRatio": 9}
-    idle = idle_flags(beliefs, leader)
-    assert "SoftRefLRUPolicyMSPerMB" in idle
-    assert "UseCompactObjectHeaders" not in idle
-
-
-def test_a_hopeless_trial_is_cut_off_and_teaches_a_bound(tuned):
-    cut = [trial for trial in tuned.trials if trial.execution.ending == pb.ENDING_CUT_OFF]
-    assert cut
-    assert all(t.purpose == pb.PURPOSE_SEARCH and t.arm_id != BASELINE for t in cut)
-    assert not tuned.group.verdict.tested.invalid_trial_counts
-    slowest = max(trial.execution.wall_seconds for trial in cut) / JVM_LIKE.seconds
-    estimates = Beliefs(search_history(tuned)).of([tuned.arms[cut[0].arm_id].candidate.settings])
-    assert slowest < 1.6
-    assert math.exp(estimates.metrics["wall_time"].mean[0]) > 0.95 * slowest
+def test_a_stored_trial_that_was_cut_off_is_ignored(tuned):
+    history = search_history(tuned)
+    expected = propose(model_of(history))
+    arm = tuned.generations[0].arm_ids[0]
+    history.observations.add(arm_id=arm, trial_number=999, lower_bounds={"wall_time": 9})
+    assert propose(model_of(history)) == expected
 
 
 def test_the_hosts_drift_is_not_taken_for_a_gain():
@@ -171,15 +149,17 @@ def test_the_hosts_drift_is_not_taken_for_a_gain():
         trial.execution.wall_seconds *= 0.99**trial.number
 
     state = simulate(Subject(tamper=speeds_up), 1, scoring={"goal": "GOAL_THROUGHPUT"})
-    assert Beliefs(search_history(state)).measured.gain.mean.max() < 0.06
+    assert model_of(search_history(state)).measured.gain.mean.max() < 0.06
 
 
 def test_one_history_gives_one_proposal(tuned):
     history = search_history(tuned)
     history.config.search.stagnant_generation_count = 0
     del history.generations[2:], history.observations[20:]
-    assert propose(history).candidates
-    assert propose(history) == propose(type(history).FromString(history.SerializeToString()))
+    assert propose(model_of(history)).candidates
+    assert propose(model_of(history)) == propose(
+        model_of(type(history).FromString(history.SerializeToString()))
+    )
 
 
 def confirm(tuned, changes=None, point=None, subject=JVM_LIKE):
@@ -287,7 +267,7 @@ def test_a_warm_start_is_kept_after_its_flags_were_adopted(tuned):
 
     history = search_history(simulate(Subject(tamper=as_lean_as_the_answer), 2, earlier=tuned))
     del history.generations[:]
-    assert "Starting from" in propose(history).notice
+    assert "Starting from" in propose(model_of(history)).notice
 
 
 def test_a_warm_start_from_another_program_is_set_aside(tuned):
@@ -296,7 +276,7 @@ def test_a_warm_start_from_another_program_is_set_aside(tuned):
     assert first_generation(warm) == first_generation(cold)
     history = search_history(warm)
     del history.generations[:]
-    assert "another program" in propose(history).notice
+    assert "another program" in propose(model_of(history)).notice
 
 
 def test_a_baseline_that_never_collects():

@@ -9,8 +9,9 @@ import pytest
 
 from groningen.arms import BASELINE
 from groningen.config.syntax.hours import allows_restarts
-from groningen.hotspot.candidates import COLLECTOR, Genome
+from groningen.hotspot.collectors import COLLECTOR
 from groningen.hotspot.flags import HEAP
+from groningen.hotspot.runtime import HOTSPOT
 from groningen.scoring.terms import settled
 from groningen.sizes import GIB
 from groningen.v1 import trial_pb2 as pb
@@ -63,7 +64,7 @@ def test_the_arms_swap_places_in_the_confirmation(tuned):
 
 
 def test_the_first_candidates_are_one_step_from_the_owners_flags(tuned):
-    own = Genome(tuned.space).baseline
+    own = HOTSPOT.load_space(tuned.space).baseline
     first = next(each for each in tuned.blocks if each.purpose == pb.PURPOSE_SEARCH)
     for name in set(first.arm_ids) - {BASELINE}:
         settings = dict(tuned.arms[name].candidate.settings)

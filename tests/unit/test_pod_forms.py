@@ -7,10 +7,10 @@ import pytest
 from groningen.delivery import pods
 from groningen.delivery.pods import PodForm
 from groningen.errors import InputError
-from groningen.hotspot.candidates import Genome
 from groningen.hotspot.flags import HEAP, MAX_PERCENTAGE, MIN_PERCENTAGE, merged_settings
+from groningen.hotspot.runtime import HOTSPOT
 from groningen.hotspot.tuning.ceiling import ceiling_flags
-from groningen.hotspot.tuning.space import build_space
+from groningen.parameters.runtime import build_space
 from groningen.sizes import GIB, MIB, parse_size
 from groningen.v1.config_pb2 import RESOURCE_MEMORY, KubernetesConfig
 from groningen.v1.container_pb2 import ContainerProfile
@@ -77,7 +77,9 @@ def profile_with(own=(), **container):
 
 
 def space_of(profile, **sections):
-    return build_space(make_config(**{"kubernetes": WORKLOAD} | sections), profile, BaselineUsage())
+    return build_space(
+        HOTSPOT, make_config(**{"kubernetes": WORKLOAD} | sections), profile, BaselineUsage()
+    )
 
 
 @pytest.mark.parametrize("own", [[], ["-XX:InitialHeapSize=268435456"]])
@@ -91,7 +93,7 @@ async def test_no_candidate_in_the_variable_makes_other_jvms_take_memory(own):
     sizes = {f for arm in state.arms.values() for f in arm.args.flags if f.startswith("-Xms")}
     assert max(parse_size(each[4:]) for each in sizes) <= 16 * MIB
     direct = space_of(profile_with(own, argument_place={"field": "args"}))
-    assert Genome(direct).by_name.keys() >= {"InitialHeapSize", "AlwaysPreTouch"}
+    assert HOTSPOT.load_space(direct).by_name.keys() >= {"InitialHeapSize", "AlwaysPreTouch"}
 
 
 @pytest.mark.parametrize(
@@ -113,9 +115,9 @@ def test_a_heap_of_a_fixed_size_can_be_lowered_through_the_variable():
     profile = profile_with(["-Xms4g", "-Xmx4g"])
     profile.flags["InitialHeapSize"].value = profile.flags[HEAP].value = str(4 * GIB)
     space = space_of(profile, kubernetes=WORKLOAD | {"tuned_resources": [RESOURCE_MEMORY]})
-    genome = Genome(space)
+    loaded = HOTSPOT.load_space(space)
     wanted = {gene.name: gene.values[-1] for gene in space.genes if gene.required}
-    settings = genome.normalize(wanted | {HEAP: 256 * MIB})
+    settings = loaded.normalize(wanted | {HEAP: 256 * MIB})
     assert (settings[HEAP], settings["InitialHeapSize"]) == (256 * MIB, 16 * MIB)
 
 

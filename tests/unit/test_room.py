@@ -7,18 +7,17 @@ import pytest
 
 from groningen.config.confirming import confirmation_of
 from groningen.config.groups import resolve
-from groningen.hotspot.candidates import Genome
 from groningen.hotspot.collectors import BY_NAME, SELECTORS
 from groningen.hotspot.flags import HEAP, merged_settings
-from groningen.hotspot.tuning.launch_settings import launch_settings
-from groningen.hotspot.tuning.space import build_space
+from groningen.hotspot.runtime import HOTSPOT
+from groningen.parameters.runtime import build_space, launch_spec
 from groningen.services.console.conductor.tune.history import heap_floor_bytes, search_history
 from groningen.services.hypothesizer.chromosomes import Encoding
 from groningen.sizes import GIB, MIB, parse_size
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import ScoringConfig
 from groningen.v1.generator_pb2 import BaselineUsage
-from groningen.v1.jvm_pb2 import Candidate, JvmFlag
+from groningen.v1.jvm_pb2 import JvmFlag
 from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED, OUTCOME_KEEP_CURRENT
 from tests.support.simulation import (
     ANY_HEAP,
@@ -58,10 +57,10 @@ def jvm(*owner_flags):
 
 def drawn(profile, **sections):
     """Return the flags of many random candidates, by -XX name."""
-    space = build_space(make_config(**sections), profile, USAGE)
-    encoding, rng = Encoding(space, USAGE.heap_floor_bytes), random.Random(0)
-    draws = [encoding.draw(rng, c, None, 0.5) for c in encoding.collectors for _ in range(40)]
-    written = (launch_settings(Candidate(settings=each), space, profile) for each in draws)
+    space = build_space(HOTSPOT, make_config(**sections), profile, USAGE)
+    encoding, rng = Encoding(HOTSPOT.load_space(space), USAGE.heap_floor_bytes), random.Random(0)
+    draws = [encoding.draw(rng, c, None, 0.5) for c in encoding.space.branches for _ in range(40)]
+    written = (launch_spec(HOTSPOT, each, space, profile) for each in draws)
     return [merged_settings(each.flags) for each in written]
 
 
@@ -84,7 +83,11 @@ def test_no_candidate_takes_room_away_or_stops_a_generation_from_growing(own):
 def test_a_heap_that_is_short_is_raised_only_if_no_other_jvm_gets_the_flags():
     def heaps(profile):
         usage = BaselineUsage(heap_floor_bytes=6 * GIB, peak_memory_bytes=4 * GIB)
-        return Genome(build_space(make_config(), profile, usage)).by_name[HEAP].values
+        return (
+            HOTSPOT.load_space(build_space(HOTSPOT, make_config(), profile, usage))
+            .by_name[HEAP]
+            .values
+        )
 
     profile = jvm("-Xmx4g")
     assert max(heaps(profile)) > 4 * GIB

@@ -5,16 +5,15 @@ import pytest
 from groningen.arms import arm_id
 from groningen.config.checks.pipeline import check_config
 from groningen.errors import InputError
-from groningen.hotspot.candidates import Genome
 from groningen.hotspot.collectors import BY_NAME, SELECTORS
 from groningen.hotspot.flags import merged_settings
+from groningen.hotspot.runtime import HOTSPOT
 from groningen.hotspot.tuning.catalogue import CATALOGUE
-from groningen.hotspot.tuning.launch_settings import launch_settings
-from groningen.hotspot.tuning.space import build_space
+from groningen.parameters.runtime import build_space, launch_spec
 from groningen.services.hypothesizer.chromosomes import Encoding
 from groningen.sizes import GIB, MIB, parse_size
 from groningen.v1.generator_pb2 import BaselineUsage
-from groningen.v1.jvm_pb2 import Candidate, JvmFlag
+from groningen.v1.jvm_pb2 import JvmFlag
 from tests.support.simulation import ANY_HEAP, make_config, make_profile
 
 USAGE = BaselineUsage(
@@ -28,13 +27,13 @@ def space_for(profile=None, rules=(), candidates=(), **search_space):
         search={"candidates": [{"flags": flags.split()} for flags in candidates]},
     )
     check_config(config)
-    return build_space(config, profile or make_profile(), USAGE)
+    return build_space(HOTSPOT, config, profile or make_profile(), USAGE)
 
 
 def drawn_args(space, profile=None):
-    encoding, rng = Encoding(space, USAGE.heap_floor_bytes), random.Random(0)
+    encoding, rng = Encoding(HOTSPOT.load_space(space), USAGE.heap_floor_bytes), random.Random(0)
     draws = [encoding.draw(rng, each) for each in space.genes[0].values for _ in range(60)]
-    return [launch_settings(Candidate(settings=s), space, profile or make_profile()) for s in draws]
+    return [launch_spec(HOTSPOT, s, space, profile or make_profile()) for s in draws]
 
 
 def drawn_settings(space):
@@ -51,7 +50,7 @@ def test_constraints_name_only_earlier_entries():
 def test_only_what_the_jvm_has_is_searched():
     profile = make_profile()
     del profile.flags["UseCompactObjectHeaders"]
-    names = Genome(space_for(profile)).by_name
+    names = HOTSPOT.load_space(space_for(profile)).by_name
     assert "AlwaysPreTouch" in names
     assert "UseCompactObjectHeaders" not in names
     assert "CMSIncrementalMode" not in names
@@ -71,7 +70,7 @@ def test_an_experimental_collector_is_tried_only_when_named():
 def test_ranges_fit_the_cpus_and_memory():
     small = make_profile(cpu_count=2, available_memory_bytes=512 * MIB)
     wide = [{"name": "Xmx", "range": {"low": "64m", "high": "64g"}}]
-    genes = Genome(space_for(small, wide)).by_name
+    genes = HOTSPOT.load_space(space_for(small, wide)).by_name
     assert genes["ParallelGCThreads"].values == [1, 2]
     assert 256 * MIB <= genes["MaxHeapSize"].values[-1] <= 384 * MIB
 
@@ -86,9 +85,9 @@ def test_sizes_within_the_heap_fit_it_and_the_heap_clears_the_floor():
 
 
 def test_genes_of_another_collector_do_not_make_candidates_differ():
-    genome = Genome(space_for())
+    loaded = HOTSPOT.load_space(space_for())
     serial = {"collector": BY_NAME["serial"], "MaxHeapSize": 4 * GIB, "NewRatio": 9}
-    assert arm_id(genome.normalize(serial | {"G1ReservePercent": 20})) == arm_id(serial)
+    assert arm_id(loaded.normalize(serial | {"G1ReservePercent": 20})) == arm_id(serial)
 
 
 def test_the_owners_collector_and_sizes_are_always_overridden():
@@ -132,7 +131,8 @@ def test_a_hand_picked_candidate_is_tried_as_written():
         candidates=["-Xmx77m -XX:+UseSerialGC -XX:NewRatio=11", "-XX:+AlwaysPreTouch"]
     )
     first, second = (
-        launch_settings(each, space, make_profile()).flags for each in space.hand_picked
+        launch_spec(HOTSPOT, each.settings, space, make_profile()).flags
+        for each in space.hand_picked
     )
     assert first == ["-XX:+UseSerialGC", "-Xmx77m", "-XX:NewRatio=11"]
     assert second == ["-XX:+UseG1GC", "-XX:+AlwaysPreTouch"]

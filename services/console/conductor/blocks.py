@@ -118,7 +118,6 @@ def plan_trial(kind: Kind, position: int, subject_index: int) -> Trial:
         purpose=block.purpose,
         generation_number=len(state.generations) if block.purpose == pb.PURPOSE_SEARCH else 0,
         arm_id=arm_id,
-        cutoffs=None if arm_id == BASELINE else block.cutoffs,
         input=block.input,
         tracing=block.tracing or TRACING_OF_ARMS.get(arm_id, TRACING_UNSPECIFIED),
     )

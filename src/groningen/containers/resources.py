@@ -1,30 +1,14 @@
-"""A container's requests and limits: their genes, their cost, and how they are written."""
+"""A container's requests and limits: their cost, and how they are written."""
 
 from copy import deepcopy
 
-from groningen.arms import Settings
-from groningen.hotspot.flags import HEAP
 from groningen.scoring.metrics import CPU_REQUEST, MEMORY_REQUEST, RESOURCE_COST
 from groningen.sizes import GIB, MIB
 from groningen.v1.config_pb2 import Prices
-from groningen.v1.container_pb2 import ContainerGenes, Resources
-
-CPU_GENE = "cpu_request_millicores"
-HEADROOM_GENE = "memory_headroom_percent"
-CONTAINER_GENES = (CPU_GENE, HEADROOM_GENE)
+from groningen.v1.container_pb2 import Resources
 
 # In cores: about how the large clouds price memory.
 _GIB_IN_CORES = 1 / 8
-
-
-def genes_of(settings: Settings) -> ContainerGenes | None:
-    if settings.keys().isdisjoint(CONTAINER_GENES):
-        return None
-    return ContainerGenes(
-        cpu_request_millicores=settings.get(CPU_GENE, 0),
-        memory_headroom_percent=settings.get(HEADROOM_GENE, 0),
-        max_heap_bytes=settings[HEAP] if HEADROOM_GENE in settings else 0,
-    )
 
 
 def changed(own: Resources, changes: Resources) -> Resources:

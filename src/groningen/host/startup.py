@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
+from groningen.hotspot.runtime import HOTSPOT
 from groningen.rpc.peers import Peers
 from groningen.rpc.service_context import Drainable, ServiceContext
 from groningen.rpc.services import CONSOLE, EXECUTOR, Service
@@ -45,6 +46,7 @@ async def open_context(
         store=store,
         peers=peers,
         replica_name=state.id if state else secrets.token_hex(6),
+        runtime=HOTSPOT,
         scope=scope,
         folder_scope=state.id if state else "",
         work_folder=state.private("trials") if state else None,

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-from groningen.hotspot.flags import merged_settings, settings_of
+from groningen.hotspot.flags import CATALOGUE_DATA, merged_settings, settings_of
 from groningen.messages import enum_word
 from groningen.v1 import gc_pb2
 from groningen.v1.gc_pb2 import Collector
 from groningen.v1.jvm_pb2 import JvmProfile
+
+# The name of the parameter that chooses the collector.
+COLLECTOR = "collector"
 
 SELECTORS: dict[Collector.ValueType, str] = {
     gc_pb2.COLLECTOR_SERIAL: "UseSerialGC",
@@ -21,15 +24,6 @@ SELECTORS: dict[Collector.ValueType, str] = {
 FIXED_GENERATIONS = (gc_pb2.COLLECTOR_SERIAL, gc_pb2.COLLECTOR_PARALLEL, gc_pb2.COLLECTOR_CMS)
 # These move objects while the program runs, and fill whatever heap they are given.
 CONCURRENT = (gc_pb2.COLLECTOR_ZGC, gc_pb2.COLLECTOR_SHENANDOAH)
-
-# Each of these is fatal beside the selector of another collector.
-OWNED_BY: dict[str, Collector.ValueType] = {
-    **{flag: collector for collector, flag in SELECTORS.items()},
-    "UseEpsilonGC": gc_pb2.COLLECTOR_EPSILON,
-    "UseParallelOldGC": gc_pb2.COLLECTOR_PARALLEL,
-    "UseParNewGC": gc_pb2.COLLECTOR_CMS,
-    "CMSIncrementalMode": gc_pb2.COLLECTOR_CMS,
-}
 
 
 def collector_name(collector: int) -> str:
@@ -48,6 +42,14 @@ def collector_in_use(profile: JvmProfile) -> Collector.ValueType:
 
 
 BY_NAME = {collector_name(collector): collector for collector in SELECTORS}
+
+# A JVM refuses to start if one of these switches is on beside another collector's selector.
+OWNED_BY: dict[str, Collector.ValueType] = {
+    **{flag: collector for collector, flag in SELECTORS.items()},
+    **{n: BY_NAME[e["collectors"][0]] for n, e in CATALOGUE_DATA.items() if e.get("exclusive")},
+    "UseEpsilonGC": gc_pb2.COLLECTOR_EPSILON,
+    "UseParNewGC": gc_pb2.COLLECTOR_CMS,
+}
 
 
 def rival_switches(inherited: Iterable[str], collector: int) -> list[str]:

@@ -2,11 +2,15 @@
 
 import math
 import re
+import tomllib
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 from groningen.reasons import make_reason
 from groningen.sizes import MIB, format_size, parse_size
 from groningen.v1.reason_pb2 import Reason
+
+CATALOGUE_DATA = tomllib.loads(Path(__file__).with_name("catalogue.toml").read_text())
 
 HEAP = "MaxHeapSize"
 INITIAL_HEAP = "InitialHeapSize"
@@ -36,7 +40,9 @@ _FLAG = re.compile(
     re.ASCII,
 )
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+|[kmgtKMGT])?")
-# A JVM rounds heap and generation sizes to its alignment.
+_TAKING_A_WORD = {name for name, entry in CATALOGUE_DATA.items() if entry["kind"] == "label"}
+# A JVM rounds these, and all other heap and generation sizes, to its alignment.
+_ROUNDED = {n for n, e in CATALOGUE_DATA.items() if e["kind"] == "size" and "scale" not in e}
 _ALIGNMENT_BYTES = 4 * MIB
 _ALIGNMENT_SHARE = 0.05
 
@@ -70,7 +76,7 @@ def is_tuning_flag(argument: str) -> bool:
     Other arguments can hold secrets, open ports or name files that a JVM overwrites.
     """
     return any(
-        value in ("true", "false") or _NUMBER.fullmatch(value) or name.startswith("ShenandoahGC")
+        value in ("true", "false") or _NUMBER.fullmatch(value) or name in _TAKING_A_WORD
         for name, value in settings_of(argument).items()
     )
 
@@ -106,6 +112,7 @@ def _same(first: str, second: str) -> bool:
 
 def _aligned(name: str, effective: str, wanted: str) -> bool:
     got, asked = parse_size(effective), parse_size(wanted)
-    if not name.endswith(("HeapSize", "NewSize")) or got is None or asked is None:
+    is_rounded = name in _ROUNDED or name.endswith(("HeapSize", "NewSize"))
+    if not is_rounded or got is None or asked is None:
         return False
     return abs(got - asked) <= max(_ALIGNMENT_BYTES, _ALIGNMENT_SHARE * asked)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from groningen.config.webhooks import WebhookPolicy
+from groningen.parameters.runtime import Runtime
 from groningen.placement.policy import Policy
 from groningen.rpc.peers import Peers
 from groningen.store import Store
@@ -50,6 +51,8 @@ class ServiceContext:
     peers: Peers
     # The same after a restart if the process has a state folder.
     replica_name: str
+    # For the generator and the hypothesizer: the kind of JVM that is tuned.
+    runtime: Runtime
     # Set when the services are embedded in one command, and serve nobody else.
     scope: str = ""
     # That of the commands that have run in its state folder. While it has the folder, none runs.

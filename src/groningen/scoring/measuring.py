@@ -20,13 +20,6 @@ def measure(trial: Trial) -> dict[str, float]:
     return found | {m.MAX_HEAP: max(heaps)}
 
 
-def lower_bounds(trial: Trial) -> dict[str, float]:
-    """Of a trial that was cut off. Memory can pass its cutoff before anything else has shown."""
-    if trial.execution.detail == m.PEAK_MEMORY:
-        return {m.PEAK_MEMORY: trial.execution.peak_memory_bytes}
-    return {name: value for name, value in _of_batch_job(trial).items() if value}
-
-
 def measured_logs(trial: Trial) -> list[GcSummary]:
     """Of a server, only what happened in its window."""
     if not trial.execution.HasField("window"):

@@ -6,8 +6,6 @@ from groningen.v1.trial_pb2 import Trial
 
 # Stopped for this share of its time, a program would gain from more room.
 BUSY_SHARE = 0.10
-# Stopped for less than this, it has room to spare.
-IDLE_SHARE = 0.03
 # Stalls are summed over threads, so they can come to more than the whole run.
 _MAX_STOPPED_SHARE = 0.9
 
@@ -15,13 +13,6 @@ _MAX_STOPPED_SHARE = 0.9
 def pressure_of(trial: Trial) -> GcPressure:
     pressure, logs = GcPressure(), measured_logs(trial)
     for log in logs:
-        pressure.distress_count += (
-            log.full_collection_count
-            - log.explicit_full_collection_count
-            + log.stall_count
-            + log.degenerated_collection_count
-            + log.evacuation_failure_count
-        )
         if log.allocation_bytes_per_second > pressure.allocation_bytes_per_second:
             pressure.allocation_bytes_per_second = log.allocation_bytes_per_second
             pressure.promotion_bytes_per_second = log.promotion_bytes_per_second

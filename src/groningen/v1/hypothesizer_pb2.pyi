@@ -161,11 +161,11 @@ class Observation(_message.Message):
     trial_number: _builtins.int
     """Its place among its group's trials."""
     @_builtins.property
-    def metrics(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """As in its validity, which has one or the other."""
-
+    def metrics(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
     @_builtins.property
-    def lower_bounds(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
+    def lower_bounds(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """Only in stored histories, in place of the metrics of a trial that was cut off."""
+
     @_builtins.property
     def pressure(self) -> Global___GcPressure: ...
     def __init__(
@@ -198,7 +198,7 @@ class GcPressure(_message.Message):
     stopped_share: _builtins.float
     """The share of the time that pauses, stalls and pacing took, from 0 to 1."""
     distress_count: _builtins.int
-    """Forced full collections, stalls, degenerated collections and evacuation failures."""
+    """Only in stored histories: forced full collections, stalls and evacuation failures."""
     allocation_bytes_per_second: _builtins.float
     """0 if the log doesn't show them."""
     promotion_bytes_per_second: _builtins.float
@@ -242,30 +242,9 @@ Global___ProposeGenerationRequest: _TypeAlias = ProposeGenerationRequest  # noqa
 class ProposeGenerationResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
-    @_typing.final
-    class CutoffsEntry(_message.Message):
-        DESCRIPTOR: _descriptor.Descriptor
-
-        KEY_FIELD_NUMBER: _builtins.int
-        VALUE_FIELD_NUMBER: _builtins.int
-        key: _builtins.str
-        value: _builtins.float
-        def __init__(
-            self,
-            *,
-            key: _builtins.str = ...,
-            value: _builtins.float = ...,
-        ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
-        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
-
     CANDIDATES_FIELD_NUMBER: _builtins.int
     LEADERS_FIELD_NUMBER: _builtins.int
     STOP_REASON_FIELD_NUMBER: _builtins.int
-    CUTOFFS_FIELD_NUMBER: _builtins.int
     NOTICE_FIELD_NUMBER: _builtins.int
     IMPORTANCES_FIELD_NUMBER: _builtins.int
     stop_reason: _builtins.str
@@ -281,10 +260,6 @@ class ProposeGenerationResponse(_message.Message):
         """Of the candidates measured so far, the fittest few, best first."""
 
     @_builtins.property
-    def cutoffs(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """For the generation's block."""
-
-    @_builtins.property
     def importances(self) -> _containers.RepeatedCompositeFieldContainer[_verdict_pb2.FlagImportance]: ...
     def __init__(
         self,
@@ -292,13 +267,12 @@ class ProposeGenerationResponse(_message.Message):
         candidates: _abc.Iterable[_jvm_pb2.Candidate] | None = ...,
         leaders: _abc.Iterable[_pipeline_pb2.Estimate] | None = ...,
         stop_reason: _builtins.str = ...,
-        cutoffs: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         notice: _builtins.str = ...,
         importances: _abc.Iterable[_verdict_pb2.FlagImportance] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "cutoffs", b"cutoffs", "importances", b"importances", "leaders", b"leaders", "notice", b"notice", "stop_reason", b"stop_reason"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "importances", b"importances", "leaders", b"leaders", "notice", b"notice", "stop_reason", b"stop_reason"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -443,6 +443,26 @@ class ExperimentArgs(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class VariablesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ARGS_FIELD_NUMBER: _builtins.int
     MASTER_SERVING_ADDRESS_FIELD_NUMBER: _builtins.int
     TUNED_ARG_FIELD_NUMBER: _builtins.int
@@ -454,6 +474,8 @@ class ExperimentArgs(_message.Message):
     CHECKSUM_FIELD_NUMBER: _builtins.int
     RESOURCES_FIELD_NUMBER: _builtins.int
     DROP_OWNER_FLAGS_FIELD_NUMBER: _builtins.int
+    VARIABLES_FIELD_NUMBER: _builtins.int
+    ARGUMENTS_FIELD_NUMBER: _builtins.int
     args: _builtins.str
     """The flags, with spaces between them."""
     master_serving_address: _builtins.str
@@ -485,6 +507,14 @@ class ExperimentArgs(_message.Message):
     def resources(self) -> _container_pb2.Resources:
         """Those of a container's requests and limits that are tuned."""
 
+    @_builtins.property
+    def variables(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Environment variables to set, by name."""
+
+    @_builtins.property
+    def arguments(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Arguments to add after the owner's."""
+
     def __init__(
         self,
         *,
@@ -499,10 +529,12 @@ class ExperimentArgs(_message.Message):
         checksum: _builtins.int | None = ...,
         resources: _container_pb2.Resources | None = ...,
         drop_owner_flags: _builtins.bool = ...,
+        variables: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        arguments: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_checksum", b"_checksum", "checksum", b"checksum", "resources", b"resources", "terms", b"terms"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_checksum", b"_checksum", "args", b"args", "checksum", b"checksum", "drop_owner_flags", b"drop_owner_flags", "flags", b"flags", "master_serving_address", b"master_serving_address", "notes", b"notes", "pipeline_id", b"pipeline_id", "replaced_flags", b"replaced_flags", "resources", b"resources", "terms", b"terms", "tuned_arg", b"tuned_arg"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_checksum", b"_checksum", "args", b"args", "arguments", b"arguments", "checksum", b"checksum", "drop_owner_flags", b"drop_owner_flags", "flags", b"flags", "master_serving_address", b"master_serving_address", "notes", b"notes", "pipeline_id", b"pipeline_id", "replaced_flags", b"replaced_flags", "resources", b"resources", "terms", b"terms", "tuned_arg", b"tuned_arg", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__checksum: _TypeAlias = _typing.Literal["checksum"]  # noqa: Y015
     _WhichOneofArgType__checksum: _TypeAlias = _typing.Literal["_checksum", b"_checksum"]  # noqa: Y015

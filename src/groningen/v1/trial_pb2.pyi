@@ -92,7 +92,7 @@ class _EndingEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Ending.ValueTy
     ENDING_LOST: _Ending.ValueType  # 9
     """The executor stopped, froze or couldn't ship a log, or the pipeline was stopped."""
     ENDING_CUT_OFF: _Ending.ValueType  # 10
-    """Ended for exceeding a cutoff. The execution's detail names the metric."""
+    """Only in stored records: ended for exceeding a cutoff. The execution's detail names the metric."""
     ENDING_MEASURED: _Ending.ValueType  # 11
     """A server has been measured for its window."""
     ENDING_NOT_READY: _Ending.ValueType  # 12
@@ -126,7 +126,7 @@ ENDING_LEFT_RUNNING: Ending.ValueType  # 8
 ENDING_LOST: Ending.ValueType  # 9
 """The executor stopped, froze or couldn't ship a log, or the pipeline was stopped."""
 ENDING_CUT_OFF: Ending.ValueType  # 10
-"""Ended for exceeding a cutoff. The execution's detail names the metric."""
+"""Only in stored records: ended for exceeding a cutoff. The execution's detail names the metric."""
 ENDING_MEASURED: Ending.ValueType  # 11
 """A server has been measured for its window."""
 ENDING_NOT_READY: Ending.ValueType  # 12
@@ -322,7 +322,7 @@ class Block(_message.Message):
 
     @_builtins.property
     def cutoffs(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """For wall_time or peak_memory, the value beyond which a candidate can no longer win."""
+        """Only in stored records: the time or memory at which a hopeless trial was ended."""
 
     def __init__(
         self,
@@ -446,7 +446,7 @@ class Trial(_message.Message):
 
     @_builtins.property
     def cutoffs(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """The block's cutoffs. The trial is ended when it exceeds one. The baseline has none."""
+        """Only in stored records: the time or memory at which a hopeless trial was ended."""
 
     def __init__(
         self,
@@ -882,7 +882,7 @@ class Validity(_message.Message):
 
     @_builtins.property
     def lower_bounds(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """For a valid trial that was cut off, the lowest values that these metrics could have reached."""
+        """Only in stored records: the least that a cut-off trial's metrics would have come to."""
 
     def __init__(
         self,

@@ -749,7 +749,7 @@ class Tested(_message.Message):
     """Candidates that a dry run refused."""
     seed: _builtins.int
     cut_off_trial_count: _builtins.int
-    """Trials that were ended once they could no longer win."""
+    """Only in stored verdicts: the number of trials that were ended once they could no longer win."""
     warmup_seconds: _builtins.float
     """Of a server: the medians of the baseline's trials."""
     window_seconds: _builtins.float

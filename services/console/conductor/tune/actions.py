@@ -67,7 +67,6 @@ async def breed(context: UpdateContext, max_count: int) -> None:
     )
     runnable = [arm.id for arm in arms if not arm.rejection]
     append_block(context, trial_pb2.PURPOSE_SEARCH, [*baselines(context.state), *runnable])
-    context.change.records.blocks[-1].cutoffs.update(proposal.cutoffs)
 
 
 @update()

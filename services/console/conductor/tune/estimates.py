@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from groningen.arms import arm_id
-from groningen.containers.resources import genes_of
 from groningen.hotspot.flags import HEAP
+from groningen.parameters.resources import genes_of
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import GENERATOR, HYPOTHESIZER
 from groningen.services.console.conductor.state import GroupState
@@ -52,7 +52,7 @@ async def add_estimates(peers: Peers, state: GroupState, group: SubjectGroup) ->
     for point, args in zip(explained.front, written.args, strict=True):
         estimates.front.add(
             number=len(estimates.front) + 1,
-            container_genes=genes_of(point.candidate.settings),
+            container_genes=genes_of(point.candidate.settings, HEAP),
             flags=args.flags,
             changes=point.estimate.changes,
             chosen=arm_id(point.candidate.settings) == chosen.id,

@@ -92,12 +92,10 @@ def search_history(state: GroupState) -> SearchHistory:
                 arm_id=each.arm_id,
                 trial_number=number,
                 metrics=each.validity.metrics,
-                lower_bounds=each.validity.lower_bounds,
                 pressure=pressure_of(each),
             )
             for number, each in enumerate(state.trials, 1)
-            if each.validity.metrics or each.validity.lower_bounds
-            if each.arm_id in allowed
+            if each.validity.metrics and each.arm_id in allowed
         ],
         invalid_arm_ids=sorted(failed_arm_ids(state) & allowed),
         heap_floor_bytes=heap_floor_bytes(state),

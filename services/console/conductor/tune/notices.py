@@ -5,9 +5,9 @@ import statistics
 
 from groningen.arms import BASELINE, arm_id
 from groningen.config.groups import is_server
-from groningen.hotspot.candidates import Genome
 from groningen.hotspot.collectors import collector_in_use, collector_name
 from groningen.hotspot.flags import HEAP, RENEW_ARCHIVE
+from groningen.hotspot.runtime import HOTSPOT
 from groningen.scoring.fitness import MIN_GAIN, log_limits, measures_of
 from groningen.scoring.metrics import LATENCY, PEAK_MEMORY, metric_named
 from groningen.services.console.conductor.notices import notice, warning
@@ -51,13 +51,13 @@ def on_calibration(state: GroupState, space: SearchSpace) -> list[Event]:
 
 def _heaps(state: GroupState, space: SearchSpace) -> str:
     """Describe the maximum heaps that the search tries."""
-    genome, floor = Genome(space), history.heap_floor_bytes(state)
-    heap = genome.by_name[HEAP]
+    loaded, floor = HOTSPOT.load_space(space), history.heap_floor_bytes(state)
+    heap = loaded.by_name[HEAP]
     if heap.values == [heap.baseline_value]:
         return f"keeping the maximum heap of {megabytes(heap.values[0])}"
     # The owner's own size is among the values, however far beyond the range it is.
-    heaps = [size for size in heap.values if size != heap.baseline_value or genome.keeps_room]
-    lowest = min((size for size in heaps if genome.clears_floor(size, floor)), default=heaps[-1])
+    heaps = [size for size in heap.values if size != heap.baseline_value or loaded.keeps_room]
+    lowest = min((size for size in heaps if loaded.clears_floor(size, floor)), default=heaps[-1])
     if lowest == heaps[-1]:
         return f"with a maximum heap of {megabytes(lowest)}"
     return f"with maximum heaps from {megabytes(lowest)} to {megabytes(heaps[-1])}"

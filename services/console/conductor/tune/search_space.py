@@ -7,7 +7,8 @@ from copy import deepcopy
 from groningen.arms import BASELINE, Settings
 from groningen.config.groups import is_server
 from groningen.errors import InputError
-from groningen.hotspot.candidates import COLLECTOR, Genome
+from groningen.hotspot.runtime import HOTSPOT
+from groningen.parameters.space import Space
 from groningen.rpc.services import GENERATOR
 from groningen.scoring.fitness import needed_metrics
 from groningen.scoring.metrics import CPU_LOAD, PEAK_MEMORY
@@ -89,7 +90,7 @@ def _adopt(context: UpdateContext, config: PipelineConfig, space: SearchSpace) -
     Raises InputError if earlier candidates would change their meaning.
     """
     assert context.state.space is not None
-    old, new = Genome(context.state.space), Genome(space)
+    old, new = HOTSPOT.load_space(context.state.space), HOTSPOT.load_space(space)
     for name in old.by_name.keys() & new.by_name.keys():
         labels = old.by_name[name].labels
         if labels != new.by_name[name].labels[: len(labels)]:
@@ -136,14 +137,18 @@ async def _build(
     return await context.peers.call(GENERATOR, lambda stub: stub.BuildSearchSpace, request)
 
 
-def _fits(settings: Settings, genome: Genome, config: PipelineConfig) -> bool:
+def _fits(settings: Settings, space: Space, config: PipelineConfig) -> bool:
     """Return whether the owner's rules allow a candidate, which needn't lie on a range's grid."""
     ranges = {rule.name for rule in config.search_space.flags if rule.HasField("range")}
     for name, value in settings.items():
-        if (gene := genome.by_name.get(name)) is None:
+        if (parameter := space.by_name.get(name)) is None:
             return False
-        is_within = name in ranges and gene.values[0] <= value <= gene.values[-1]
-        if (gene.ruled or name == COLLECTOR) and value not in gene.values and not is_within:
+        is_within = name in ranges and parameter.values[0] <= value <= parameter.values[-1]
+        if (
+            (parameter.ruled or name == space.selector)
+            and value not in parameter.values
+            and not is_within
+        ):
             return False
-    needed = (gene for gene in genome.genes if gene.required and genome.applies(gene, settings))
-    return all(gene.name in settings for gene in needed)
+    needed = (each for each in space.parameters if each.required and space.applies(each, settings))
+    return all(each.name in settings for each in needed)

@@ -4,11 +4,11 @@ import collections
 
 from groningen.arms import BASELINE
 from groningen.config.drivers import driver_of
-from groningen.containers.resources import genes_of
 from groningen.delivery.launch import flag_location
 from groningen.delivery.pods import change_of
-from groningen.hotspot.candidates import Genome
 from groningen.hotspot.flags import HEAP
+from groningen.hotspot.runtime import HOTSPOT
+from groningen.parameters.resources import genes_of
 from groningen.reasons import make_reason, verbatim
 from groningen.scoring.fitness import MIN_GAIN
 from groningen.scoring.reasons import reason_words, why_invalid
@@ -90,7 +90,7 @@ def completed(state: GroupState, verdict: Verdict) -> Verdict:
         return verdict
     arm = state.arms[state.group.block_plan.arm_id]
     verdict.tested.candidate_flags.extend(arm.args.flags)
-    if genes := genes_of(arm.candidate.settings):
+    if genes := genes_of(arm.candidate.settings, HEAP):
         verdict.tested.container_genes.CopyFrom(genes)
     verdict.tested.candidate_max_heap_bytes = arm.candidate.settings[HEAP]
     if verdict.outcome != pb.OUTCOME_KEEP_CURRENT:
@@ -107,11 +107,11 @@ def completed(state: GroupState, verdict: Verdict) -> Verdict:
 def _objection(state: GroupState, arm: Arm) -> Reason | None:
     """Return why a candidate can't be recommended whatever it gains, or None if it can."""
     assert state.space is not None
-    genome = Genome(state.space)
-    if genome.takes_room(arm.candidate.settings):
+    space = HOTSPOT.load_space(state.space)
+    if space.takes_room(arm.candidate.settings):
         return make_reason("CANDIDATE_TAKES_ROOM")
     heap, floor = arm.candidate.settings[HEAP], history.heap_floor_bytes(state)
-    if genome.clears_floor(heap, floor):
+    if space.clears_floor(heap, floor):
         return None
     return make_reason(
         "CANDIDATE_BELOW_HEAP_FLOOR",
@@ -137,7 +137,6 @@ def _tested(state: GroupState) -> Tested:
             reason_words(trial.validity) for trial in state.trials if is_candidates_failure(trial)
         ),
         rejected_candidate_count=sum(bool(arm.rejection) for arm in state.arms.values()),
-        cut_off_trial_count=sum(bool(trial.validity.lower_bounds) for trial in state.trials),
         live_set_growing=history.is_live_set_growing(state),
     )
     tested.MergeFrom(conditions(state))

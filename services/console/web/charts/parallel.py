@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from groningen.hotspot.candidates import COLLECTOR
-from groningen.hotspot.collectors import SELECTORS, collector_name
+from groningen.hotspot.collectors import COLLECTOR, SELECTORS, collector_name
 from groningen.hotspot.flags import merged_settings
 from groningen.services.console.web.charts.figures import Figure, Trace, hover, line, plain
 from groningen.services.console.web.history import History

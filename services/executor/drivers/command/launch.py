@@ -22,6 +22,7 @@ def launch_of(
     )
     if request.args.drop_owner_flags:
         args, environment = without_tuning_flags(args), without_tuning_flags_in(environment)
+    args, environment = [*args, *request.args.arguments], {**environment, **request.args.variables}
     injection = request.trial.injection or request.profile.injection
     if injection == INJECTION_NONE:
         return args, environment

@@ -91,9 +91,8 @@ class CommandSubject:
         self._owners_limit = min(
             (each.worst_value for each in safety if each.metric == PEAK_MEMORY), default=math.inf
         )
-        self._cutoff = request.trial.cutoffs.get(PEAK_MEMORY, math.inf)
         self._host_limit = _HOST_MEMORY_SHARE * limits.available_memory_bytes()
-        limit, loop = min(self._owners_limit, self._cutoff), asyncio.get_running_loop()
+        limit, loop = self._owners_limit, asyncio.get_running_loop()
         end = functools.partial(process.request_end, urgently=self._host_limit < 2 * limit)
         self._sampler = MemorySampler(
             process.keeper_pid, min(limit, self._host_limit), lambda: loop.call_soon_threadsafe(end)
@@ -261,8 +260,6 @@ class CommandSubject:
                 pb.ENDING_HOST_MEMORY,
                 f"it was ended at {megabytes(peak)}, nearly all that the host had free",
             )
-        if peak > self._cutoff:
-            return pb.ENDING_CUT_OFF, PEAK_MEMORY
         gap = min(max(exited.wall_seconds / 2, _MIN_SUSPENDED_SECONDS), _MAX_SUSPENDED_SECONDS)
         if self._sampler.longest_gap_seconds > gap:
             return pb.ENDING_LOST, "the executor was suspended while it ran"

@@ -3,10 +3,14 @@
 import re
 from collections.abc import Mapping
 
-from groningen.containers.resources import CONTAINER_GENES
 from groningen.errors import InputError
-from groningen.hotspot.candidates import COLLECTOR, Genome, Locus
-from groningen.hotspot.collectors import OWNED_BY, SELECTORS, collector_in_use, collector_name
+from groningen.hotspot.collectors import (
+    COLLECTOR,
+    OWNED_BY,
+    SELECTORS,
+    collector_in_use,
+    collector_name,
+)
 from groningen.hotspot.flags import (
     DIRECT_MEMORY,
     HEAP,
@@ -20,8 +24,10 @@ from groningen.hotspot.flags import (
 from groningen.hotspot.tuning import ceiling
 from groningen.hotspot.tuning.catalogue import CATALOGUE
 from groningen.hotspot.tuning.heap_limits import HeapLimits
-from groningen.hotspot.tuning.launch_settings import companions
+from groningen.hotspot.tuning.space import HotSpotSpace
 from groningen.hotspot.tuning.values import entry_for, value_of
+from groningen.hotspot.tuning.writing import companions
+from groningen.parameters.space import Parameter, Space
 from groningen.sizes import megabytes, parse_size
 from groningen.v1.config_pb2 import FlagRule, HandPickedCandidate
 from groningen.v1.jvm_pb2 import Candidate, Gene, JvmProfile, SearchSpace
@@ -52,25 +58,23 @@ def read_hand_picked(
     for name, text in written.items():
         if name not in SELECTORS.values() and (name not in OWNED_BY or text == "true"):
             settings[name] = _value(name, text, space, profile, rules)
-        elif name in Genome(space).by_name and OWNED_BY[name] == settings[COLLECTOR]:
+        elif name in HotSpotSpace(space).by_name and OWNED_BY[name] == settings[COLLECTOR]:
             settings[name] = 0
     if settings.get(HEAP, 0) > max(limits.safe, limits.kept):
         raise InputError(
             f"a candidate's heap of {megabytes(settings[HEAP])} could exhaust this host, "
             f"where at most {megabytes(limits.safe)} is safe"
         )
-    genome = Genome(space)
-    for gene in genome.genes:
-        if gene.name in CONTAINER_GENES:
-            settings[gene.name] = getattr(picked.container_genes, gene.name) or gene.values[-1]
-        elif gene.required and gene.name not in settings and genome.applies(gene, settings):
-            settings[gene.name] = _nearest_to_baseline(gene, genome, settings, profile, limits)
+    loaded = HotSpotSpace(space)
+    for each in loaded.parameters:
+        if each.required and each.name not in settings and loaded.applies(each, settings):
+            settings[each.name] = _nearest_to_baseline(each, loaded, settings, profile, limits)
     implied = merged_settings(companions(settings, space, profile))
     for name, text in last.items():
         if name in rules or implied.get(name) != text:
             settings[name] = _value(name, text, space, profile, rules)
     return Candidate(
-        settings=Genome(space).with_room(settings) if picked.found_by_search else settings
+        settings=HotSpotSpace(space).with_room(settings) if picked.found_by_search else settings
     )
 
 
@@ -124,15 +128,15 @@ def _value(
 
 
 def _nearest_to_baseline(
-    gene: Locus,
-    genome: Genome,
+    parameter: Parameter,
+    space: Space,
     settings: Mapping[str, int],
     profile: JvmProfile,
     limits: HeapLimits,
 ) -> int:
-    baseline = gene.baseline_value or parse_size(profile.flags[gene.name].value) or 0
-    most = min(max(limits.safe, limits.kept), genome.ceiling(gene, settings))
-    if not gene.ruled and 0 < baseline <= most:
+    baseline = parameter.baseline_value or parse_size(profile.flags[parameter.name].value) or 0
+    highest = min(max(limits.safe, limits.kept), space.upper_bound(parameter, settings))
+    if not parameter.ruled and 0 < baseline <= highest:
         return baseline
-    allowed = genome.allowed_values(gene, settings) or gene.values[:1]
+    allowed = space.allowed_values(parameter, settings) or parameter.values[:1]
     return min(allowed, key=lambda value: abs(value - baseline))

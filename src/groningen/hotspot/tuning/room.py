@@ -1,15 +1,12 @@
 """Changes a candidate so that whatever fits the owner's heap also fits its own."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from groningen.hotspot.collectors import CONCURRENT, FIXED_GENERATIONS
 from groningen.hotspot.flags import HEAP, INITIAL_HEAP, MAX_NEW_SIZE, NEW_RATIO, NEW_SIZE, SOFT_HEAP
+from groningen.parameters.space import Parameter
 from groningen.v1.gc_pb2 import COLLECTOR_ZGC
 from groningen.v1.jvm_pb2 import Room
-
-if TYPE_CHECKING:
-    from groningen.hotspot.candidates import Locus
 
 # Where the generations have fixed bounds, only the old one is sure to hold live data. G1 itself
 # keeps this share of its heap in reserve.
@@ -19,15 +16,15 @@ _ALIGNMENT = 1.02
 
 
 class RoomKeeper:
-    """Applies the bounds of a `Room`. A gene that the owner has ruled is never changed."""
+    """Applies the bounds of a `Room`. A parameter that the owner has ruled is never changed."""
 
-    def __init__(self, room: Room, genes: Mapping[str, "Locus"]) -> None:
+    def __init__(self, room: Room, parameters: Mapping[str, Parameter]) -> None:
         self._room = room
-        self._genes = genes
+        self._parameters = parameters
         self._least_values = {
             name: least
             for name, least in room.least_values.items()
-            if name in genes and not genes[name].ruled
+            if name in parameters and not parameters[name].ruled
         }
 
     def restored(self, settings: Mapping[str, int], collector: int) -> dict[str, int]:
@@ -46,19 +43,19 @@ class RoomKeeper:
         """Tell whether this setting is no choice, but comes with the collector."""
         if name != NEW_RATIO or collector == self._room.collector:
             return False
-        return value == self._genes[name].values[-1] and not self._genes[name].ruled
+        return value == self._parameters[name].values[-1] and not self._parameters[name].ruled
 
     def _restore_heap(self, settings: dict[str, int], collector: int) -> None:
         """Turn a lower ceiling into the size at which the heap starts, or tries to stay."""
         heap, room = settings[HEAP], self._room
         if heap < room.heap_bytes:
             for name in (INITIAL_HEAP, SOFT_HEAP) if collector in CONCURRENT else (INITIAL_HEAP,):
-                if name in self._genes:
-                    settings.setdefault(name, self._genes[name].nearest(heap))
+                if name in self._parameters:
+                    settings.setdefault(name, self._parameters[name].nearest(heap))
         if collector == COLLECTOR_ZGC:
             settings[HEAP] = max(heap, room.zgc_heap_bytes)
-        elif heap == room.zgc_heap_bytes and heap not in self._genes[HEAP].values:
-            settings[HEAP] = self._genes[HEAP].values[0]
+        elif heap == room.zgc_heap_bytes and heap not in self._parameters[HEAP].values:
+            settings[HEAP] = self._parameters[HEAP].values[0]
         else:
             settings[HEAP] = max(heap, room.heap_bytes)
 
@@ -72,6 +69,10 @@ class RoomKeeper:
         names = [name for name in (NEW_SIZE, MAX_NEW_SIZE, NEW_RATIO) if name in settings]
         if fits(names[0], settings[names[0]]) if names else is_owners:
             return
-        gene = self._genes.get(names[0] if names else NEW_RATIO)
-        if gene and not gene.ruled and (fitting := [v for v in gene.values if fits(gene.name, v)]):
-            settings[gene.name] = fitting[0 if gene.name == NEW_RATIO else -1]
+        parameter = self._parameters.get(names[0] if names else NEW_RATIO)
+        if (
+            parameter
+            and not parameter.ruled
+            and (fitting := [v for v in parameter.values if fits(parameter.name, v)])
+        ):
+            settings[parameter.name] = fitting[0 if parameter.name == NEW_RATIO else -1]

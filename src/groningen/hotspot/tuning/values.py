@@ -3,7 +3,7 @@
 from groningen.errors import InputError, suggestion
 from groningen.hotspot.collectors import OWNED_BY
 from groningen.hotspot.instrumentation import reserved_names
-from groningen.hotspot.tuning.catalogue import CATALOGUE, Entry
+from groningen.hotspot.tuning.catalogue import CATALOGUE, FlagEntry
 from groningen.sizes import parse_size
 from groningen.v1.jvm_pb2 import GENE_KIND_BOOLEAN, GENE_KIND_LABEL, Gene, JvmFlag, JvmProfile
 
@@ -11,7 +11,7 @@ _BOOLEANS = {"true": 1, "on": 1, "+": 1, "1": 1, "false": 0, "off": 0, "-": 0, "
 _KINDS = {"bool": "boolean", "size_t": "size", "double": "label", "ccstr": "label"}
 
 
-def entry_for(name: str, profile: JvmProfile) -> Entry:
+def entry_for(name: str, profile: JvmProfile) -> FlagEntry:
     """The catalogue's entry, or one made from what the JVM says of the flag."""
     if name not in profile.flags:
         hint = suggestion(name, profile.flags)
@@ -22,7 +22,7 @@ def entry_for(name: str, profile: JvmProfile) -> Entry:
         raise InputError(f"{name} selects a collector; name the collectors to try instead")
     if name in reserved_names():
         raise InputError(f"{name} can't be tuned: Groningen uses it to watch the JVM")
-    return Entry(name, _KINDS.get(profile.flags[name].type, "integer"))
+    return FlagEntry(name, _KINDS.get(profile.flags[name].type, "integer"))
 
 
 def value_of(gene: Gene, text: str, flag: JvmFlag) -> int:

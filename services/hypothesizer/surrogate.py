@@ -1,4 +1,4 @@
-"""What all the trials together say of any candidate, so that no lucky trial decides anything."""
+"""Gaussian-process models that predict each metric of a candidate from all the trials."""
 
 import collections
 import math
@@ -10,14 +10,14 @@ import numpy as np
 from scipy import special
 
 from groningen.arms import BASELINE, Settings, arm_id
-from groningen.hotspot.flags import HEAP
+from groningen.parameters.space import Space
 from groningen.scoring import metrics as m
 from groningen.scoring.fitness import log_limits, measures_of, weights_of
 from groningen.scoring.metrics import MAX_HEAP, PEAK_MEMORY, change_of, log_of
-from groningen.services.hypothesizer import likeness, warm_start
+from groningen.services.hypothesizer import warm_start
 from groningen.services.hypothesizer.chromosomes import Encoding
-from groningen.services.hypothesizer.likeness import Floats, Likeness
-from groningen.services.hypothesizer.regression import Prior, Regression
+from groningen.services.hypothesizer.gaussian_process import GaussianProcess, Prior
+from groningen.services.hypothesizer.kernel import Covariance, Floats
 from groningen.services.hypothesizer.samples import Samples
 from groningen.sizes import MIB
 from groningen.v1.hypothesizer_pb2 import SearchHistory
@@ -28,16 +28,16 @@ _TIMES = (m.WALL_TIME, m.CPU_TIME, m.REQUEST_RATE, m.REQUEST_COST, m.CPU_LOAD, m
 _PRIORS = dict.fromkeys(_TIMES, _TIME) | {PEAK_MEMORY: Prior(signal=0.5, noise=0.025)}
 _PAUSES = Prior(signal=0.8, noise=0.2)
 _FAILURE = Prior(signal=0.3, noise=0.15)
-# How much worse than hopeless a trial was doesn't matter, and would swamp the small differences
+# Metrics are clipped this far past their limit. Larger values would swamp the small differences
 # between good candidates.
 _HOPELESS_EXCESS = 0.5
-# A run without pauses has a logarithm that is as low as we care to make it.
+# Logarithms are clipped at this distance from the baseline's, as a run may have no pauses at all.
 _MAX_CHANGE = 5.0
 
 
 @dataclass(frozen=True)
 class Effect:
-    """For each of some candidates, the logarithm of its ratio to the baseline."""
+    """One metric's predicted logarithm for each candidate, relative to the reference arm."""
 
     mean: Floats
     error: Floats
@@ -47,49 +47,55 @@ class Effect:
 
 @dataclass(frozen=True)
 class Estimates:
+    """The predictions for a list of candidates. Every array has one element for each."""
+
     arms: Sequence[Settings]
     gain: Effect
     metrics: dict[str, Effect]
     # The guardrails and safety limits, as limits on `metrics`.
     limits: dict[str, float]
-    chance_of_running: Floats
+    success_probability: Floats
 
-    def chance_of_holding(self, optimism: float = 0.0) -> Floats:
-        """That every guardrail holds. Optimism is in standard errors."""
+    def feasibility(self, optimism: float = 0.0) -> Floats:
+        """Return the chance that all limits hold, with `optimism` standard errors of leeway."""
         chance = np.ones(len(self.arms))
         for name, limit in self.limits.items():
             effect = self.metrics[name]
             chance *= special.ndtr((limit - effect.mean) / effect.error + optimism)
         return chance
 
-    def as_sure_as_the_first(self) -> "Estimates":
-        def surer(effect: Effect) -> Effect:
+    def with_equal_errors(self) -> "Estimates":
+        """Return a copy in which every arm has the standard errors of the first arm."""
+
+        def equalized(effect: Effect) -> Effect:
             return replace(effect, error=np.full(len(self.arms), effect.error[0]))
 
-        metrics = {name: surer(effect) for name, effect in self.metrics.items()}
-        return replace(self, gain=surer(self.gain), metrics=metrics)
+        metrics = {name: equalized(effect) for name, effect in self.metrics.items()}
+        return replace(self, gain=equalized(self.gain), metrics=metrics)
 
     @cached_property
-    def worth(self) -> Floats:
-        """The gain times the chance that the guardrails hold, less the excess over them.
+    def penalized_gain(self) -> Floats:
+        """Return the gain times the chance that the limits hold, less the excess over them.
 
         The excess keeps candidates that all break a guardrail in order.
         """
-        worth: Floats = np.minimum(self.gain.mean, self.gain.mean * self.chance_of_holding())
+        gain: Floats = np.minimum(self.gain.mean, self.gain.mean * self.feasibility())
         for name, limit in self.limits.items():
-            worth -= np.maximum(0.0, self.metrics[name].mean - limit)
-        return worth
+            gain -= np.maximum(0.0, self.metrics[name].mean - limit)
+        return gain
 
 
-class Beliefs:
-    """Of a history that has a baseline trial."""
+class SurrogateModel:
+    """Predicts any candidate's metrics from a history, which must have a trial of the baseline."""
 
-    def __init__(self, history: SearchHistory, also: Sequence[str] = ()) -> None:
-        """`also` names metrics to estimate though they don't count."""
+    def __init__(
+        self, history: SearchHistory, space: Space, extra_metrics: Sequence[str] = ()
+    ) -> None:
+        """Fit a model to each metric that the scoring uses, and to the extra metrics."""
         self.history = history
-        self.encoding = Encoding(history.space, history.heap_floor_bytes)
-        self.genome = self.encoding.genome
-        self.samples = Samples(history, self.genome)
+        self.space = space
+        self.encoding = Encoding(space, history.heap_floor_bytes)
+        self.samples = Samples(history, self.space)
         self.invalid = set(history.invalid_arm_ids)
         if warm_start.is_same_program(history):
             self.invalid.update(history.earlier.invalid_arm_ids)
@@ -104,17 +110,16 @@ class Beliefs:
             self.limits[limit.metric] = min(room, self.limits.get(limit.metric, math.inf))
         self.weights = weights_of(self._scoring)
         shown = measures_of(self._scoring)[1:]
-        names = sorted({*shown, *self.limits, *self.weights, *also} - {MAX_HEAP})
+        names = sorted({*shown, *self.limits, *self.weights, *extra_metrics} - {MAX_HEAP})
         self._models = {name: self._model(name) for name in names}
-        has_failed = np.array([row.observation is None for row in self.samples.rows])
+        has_failed = np.array([not row.metrics for row in self.samples.rows])
         self._failure = None
         if has_failed.any():
-            exact = np.zeros_like(has_failed)
-            self._failure = Regression(self.samples.trials, 1.0 * has_failed, exact, _FAILURE)
+            self._failure = GaussianProcess(self.samples.trials, 1.0 * has_failed, _FAILURE)
 
     @cached_property
     def tried(self) -> dict[str, Settings]:
-        """This pipeline's candidates that the models have seen run, and that never failed."""
+        """Return this pipeline's candidates that have run and never failed, by arm id."""
         return {
             row.arm_id: row.settings
             for row in self.samples.rows
@@ -127,40 +132,37 @@ class Beliefs:
         return [
             each
             for each in picked
-            if arm_id(each) not in self.history.candidates and self.genome.changes(each)
+            if arm_id(each) not in self.history.candidates and self.space.changes(each)
         ]
 
     @cached_property
     def measured(self) -> Estimates:
-        """Of those that ran to their end."""
-        return self.of([each for name, each in self.tried.items() if self.trial_counts[name]])
-
-    def noise(self, metric: str) -> float:
-        return self._models[metric].noise
+        """Return the predictions for the candidates that have run and never failed."""
+        return self.predict(list(self.tried.values()))
 
     def baseline_level(self, metric: str) -> float:
-        """The logarithm of the metric in the latest baseline trials."""
+        """Return the mean logarithm of the metric in the latest trials of the baseline."""
         baselines = [each for each in self.history.observations if each.arm_id == BASELINE]
         return float(np.mean([log_of(each.metrics, metric) for each in baselines[-4:]]))
 
-    def of(self, arms: Sequence[Settings], reference: Settings | None = None) -> Estimates:
-        """Against the baseline, unless a reference is given."""
-        reference = reference or self.genome.baseline
-        points = self.samples.locate([reference, *arms])
-        near = likeness.between(points, self.samples.points)
-        to_trials = Likeness(near.main[1:] - near.main[0], near.minor[1:] - near.minor[0])
-        each, shared = (
-            likeness.own(points),
-            likeness.between(points, self.samples.locate([reference])),
-        )
-        own = Likeness(
+    def predict(self, arms: Sequence[Settings], reference: Settings | None = None) -> Estimates:
+        """Predict each arm's metrics relative to the reference, by default the baseline."""
+        reference = reference or self.space.baseline
+        kernel, points = self.samples.kernel, self.samples.embed([reference, *arms])
+        near = kernel.covariance(points, self.samples.points)
+        to_trials = Covariance(near.main[1:] - near.main[0], near.minor[1:] - near.minor[0])
+        each = kernel.variance(points)
+        shared = kernel.covariance(points, self.samples.embed([reference]))
+        own = Covariance(
             each.main[1:] + each.main[0] - 2 * shared.main[1:, 0],
             each.minor[1:] + each.minor[0] - 2 * shared.minor[1:, 0],
         )
 
-        # The one metric that a candidate's flags state.
-        heaps = np.log(np.array([arm[HEAP] for arm in arms]) / reference[HEAP])
-        metrics = {MAX_HEAP: Effect(heaps, np.full(len(arms), 1e-6), 0.0)}
+        metrics = {}
+        if capacity := self.space.capacity:
+            # This metric needs no model, as the settings state it.
+            sizes = np.log(np.array([arm[capacity] for arm in arms]) / reference[capacity])
+            metrics[MAX_HEAP] = Effect(sizes, np.full(len(arms), 1e-6), 0.0)
         for name, model in self._models.items():
             mean, variance = model.predict(to_trials, own)
             metrics[name] = Effect(mean, np.sqrt(variance), model.noise)
@@ -169,12 +171,13 @@ class Beliefs:
         return Estimates(arms, self._gain(metrics), metrics, self.limits, running)
 
     def message(self, estimates: Estimates, index: int) -> Estimate:
+        """Return the prediction for the arm at this index as an `Estimate` message."""
         name = arm_id(estimates.arms[index])
         return Estimate(
             arm_id=name,
             trial_count=self.trial_counts[name],
             fitness=math.exp(estimates.gain.mean[index]),
-            penalized_fitness=math.exp(estimates.worth[index]),
+            penalized_fitness=math.exp(estimates.penalized_gain[index]),
             changes={n: change_of(n, each.mean[index]) for n, each in estimates.metrics.items()},
         )
 
@@ -194,10 +197,9 @@ class Beliefs:
         error = np.sqrt(((shares * [each.error for each in effects]) ** 2).sum(axis=0))
         return Effect(mean, error, math.hypot(*(weights * [each.noise for each in effects])))
 
-    def _model(self, name: str) -> Regression:
-        values, is_bound = self.samples.logarithms(name)
-        prior = _PRIORS.get(name, _PAUSES)
-        return Regression(self.samples.trials, self._clipped(name, values), is_bound, prior)
+    def _model(self, name: str) -> GaussianProcess:
+        values = self._clipped(name, self.samples.logarithms(name))
+        return GaussianProcess(self.samples.trials, values, _PRIORS.get(name, _PAUSES))
 
     def _clipped(self, name: str, values: Floats) -> Floats:
         is_earlier, is_baseline = self.samples.trials.is_earlier, self.samples.is_baseline
@@ -205,7 +207,7 @@ class Beliefs:
         for task in (is_earlier, ~is_earlier):
             if (task & is_baseline).any():
                 levels[task] = values[task & is_baseline].mean()
-        most = _MAX_CHANGE
+        max_rise = _MAX_CHANGE
         if name in self.limits or self.weights.keys() == {name}:
-            most = max(0.0, self.limits.get(name, 0.0)) + _HOPELESS_EXCESS
-        return np.clip(values, levels - _MAX_CHANGE, levels + most)
+            max_rise = max(0.0, self.limits.get(name, 0.0)) + _HOPELESS_EXCESS
+        return np.clip(values, levels - _MAX_CHANGE, levels + max_rise)

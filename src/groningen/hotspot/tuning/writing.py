@@ -1,9 +1,13 @@
 """Writes a candidate as the flags that follow, and so override, the owner's."""
 
 from groningen.arms import Settings
-from groningen.containers.resources import CONTAINER_GENES
-from groningen.hotspot.candidates import COLLECTOR
-from groningen.hotspot.collectors import OWNED_BY, SELECTORS, collector_name, rival_switches
+from groningen.hotspot.collectors import (
+    COLLECTOR,
+    OWNED_BY,
+    SELECTORS,
+    collector_name,
+    rival_switches,
+)
 from groningen.hotspot.flags import (
     HEAP,
     SHORT_FORMS,
@@ -13,13 +17,13 @@ from groningen.hotspot.flags import (
     settings_of,
 )
 from groningen.hotspot.tuning import ceiling
-from groningen.hotspot.tuning.catalogue import CATALOGUE, Entry
-from groningen.hotspot.tuning.container import resources_for
+from groningen.hotspot.tuning.catalogue import CATALOGUE, FlagEntry
+from groningen.parameters.catalogue import format_value
+from groningen.parameters.runtime import LaunchSpec
 from groningen.sizes import format_size
 from groningen.v1 import jvm_pb2
-from groningen.v1.container_pb2 import Resources
 from groningen.v1.gc_pb2 import Collector
-from groningen.v1.jvm_pb2 import Candidate, ExperimentArgs, FlagNote, Gene, JvmProfile, SearchSpace
+from groningen.v1.jvm_pb2 import FlagNote, Gene, JvmProfile, SearchSpace
 
 _SHORT_FORM_OF = {names[0]: short for short, names in SHORT_FORMS.items()}
 _COLLECTORS_DO = {
@@ -32,20 +36,21 @@ _COLLECTORS_DO = {
 }
 
 
-def launch_settings(
-    candidate: Candidate, space: SearchSpace, profile: JvmProfile
-) -> ExperimentArgs:
-    """Write the flags, which give the same JVM whether or not the replaced flags are removed."""
-    settings = candidate.settings
+def write_flags(
+    settings: Settings, space: SearchSpace, profile: JvmProfile, memory_limit: int
+) -> LaunchSpec:
+    """Return a candidate's flags, and the owner's flags that they replace.
+
+    The flags give the same JVM whether or not the replaced flags are removed.
+    """
     collector = Collector.ValueType(settings[COLLECTOR])
     notes = {
         flag: FlagNote(description="switches off a collector that your own flags may select")
         for flag in rival_switches(_inherited(profile), collector)
     }
-    resources = resources_for(settings, space, profile)
     for gene in space.genes:
-        if gene.name in settings and gene.name not in CONTAINER_GENES:
-            notes |= _written(gene, settings, profile, resources)
+        if gene.name in settings:
+            notes |= _written(gene, settings, profile, memory_limit)
     notes |= {
         flag: FlagNote(description=description)
         for flag, description in companions(settings, space, profile).items()
@@ -63,12 +68,7 @@ def launch_settings(
         if settings_of(flag).keys() <= names
         if flag not in notes and not profile.HasField("container")
     ]
-    return ExperimentArgs(
-        flags=notes,
-        notes=notes.values(),
-        replaced_flags=dict.fromkeys(replaced),
-        resources=resources if resources.ListFields() else None,
-    )
+    return LaunchSpec(list(notes), list(notes.values()), list(dict.fromkeys(replaced)))
 
 
 def companions(settings: Settings, space: SearchSpace, profile: JvmProfile) -> dict[str, str]:
@@ -96,7 +96,7 @@ def _inherited(profile: JvmProfile) -> list[str]:
 
 
 def _written(
-    gene: Gene, settings: Settings, profile: JvmProfile, resources: Resources
+    gene: Gene, settings: Settings, profile: JvmProfile, memory_limit: int
 ) -> dict[str, FlagNote]:
     """Return a gene's flags. There are none if it stays as the owner has it on any host."""
     value = settings[gene.name]
@@ -106,10 +106,9 @@ def _written(
         is_shared = profile.other_jvm_count and settings[HEAP] != ceiling.owners_heap(profile)
         is_kept = _is_unchanged(gene, value) and _is_stated(gene, profile) and not is_shared
         return {} if is_kept else {_flag(gene, value): note}
-    limit = resources.memory_limit_bytes
-    if _is_unchanged(gene, value) and not (limit and ceiling.follows_memory(profile)):
+    if _is_unchanged(gene, value) and not (memory_limit and ceiling.follows_memory(profile)):
         return {}
-    first, *rest = ceiling.ceiling_flags(value, profile, gene.ruled, limit)
+    first, *rest = ceiling.ceiling_flags(value, profile, gene.ruled, memory_limit)
     return {first: note} | dict.fromkeys(rest, FlagNote(description="does so for a small heap"))
 
 
@@ -126,7 +125,7 @@ def _is_stated(gene: Gene, profile: JvmProfile) -> bool:
 def _does(gene: Gene, value: int) -> str:
     if gene.kind == jvm_pb2.GENE_KIND_COLLECTOR:
         return _COLLECTORS_DO[collector_name(value)]
-    does = CATALOGUE.get(gene.name, Entry(gene.name, "")).does
+    does = CATALOGUE.get(gene.name, FlagEntry(gene.name, "")).does
     is_off = gene.kind == jvm_pb2.GENE_KIND_BOOLEAN and not value and gene.name in CATALOGUE
     return f"no longer {does}" if is_off else does
 
@@ -137,11 +136,7 @@ def _flag(gene: Gene, value: int) -> str:
             return f"-XX:+{SELECTORS[Collector.ValueType(value)]}"
         case jvm_pb2.GENE_KIND_BOOLEAN:
             return f"-XX:{'+' if value else '-'}{gene.name}"
-        case jvm_pb2.GENE_KIND_LABEL:
-            return f"-XX:{gene.name}={gene.labels[value]}"
         case jvm_pb2.GENE_KIND_SIZE if gene.name in _SHORT_FORM_OF:
             return f"-{_SHORT_FORM_OF[gene.name]}{format_size(value)}"
-        case jvm_pb2.GENE_KIND_SIZE:
-            return f"-XX:{gene.name}={format_size(value)}"
         case _:
-            return f"-XX:{gene.name}={value}"
+            return f"-XX:{gene.name}={format_value(gene, value)}"

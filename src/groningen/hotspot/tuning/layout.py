@@ -4,9 +4,10 @@ import math
 from dataclasses import dataclass
 
 from groningen.arms import Settings
-from groningen.hotspot.candidates import COLLECTOR
-from groningen.hotspot.collectors import CONCURRENT
+from groningen.hotspot.collectors import COLLECTOR, CONCURRENT
 from groningen.hotspot.flags import HEAP, INITIAL_HEAP, MAX_NEW_SIZE, NEW_RATIO, NEW_SIZE, SOFT_HEAP
+from groningen.parameters.space import Features
+from groningen.sizes import MIB
 from groningen.v1 import gc_pb2
 
 # The JVM's defaults.
@@ -20,6 +21,15 @@ _GROWN_OLD = 1.7
 # about this share of the heap that the program has any use for.
 _ADAPTED_SHARE = 0.2
 _MIN_ROOM_SHARE = 0.1
+# The weights and length scales, in doublings, of two features: the heap's room beyond the live
+# set, and the young generation.
+FEATURE_WEIGHTS = (0.15, 0.5)
+_ROOM_SCALE = 2.5
+_YOUNG_SCALE = 3.0
+_MIN_ROOM_IN_LIVE_SETS = 0.1
+# A JVM that is asked for no young generation makes a small one.
+_MIN_YOUNG_BYTES = MIB
+_TREND_WEIGHT = 0.3
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,22 @@ class Layout:
     useful_heap_bytes: float
     # Whether the search lowers the ceiling, so that a candidate's heap comes to fill it.
     fills_ceiling: bool
+
+    def features(self, settings: Settings, owners_heap: int) -> Features:
+        """Return a candidate's estimated heap and young generation as features for the models."""
+        heap_bytes, young_bytes = self.sizes(settings)
+        room = math.log2(max(heap_bytes / self.live_set_bytes - 1, 0) + _MIN_ROOM_IN_LIVE_SETS)
+        young = math.log2(max(young_bytes, _MIN_YOUNG_BYTES) / self.live_set_bytes)
+        # Collecting costs with the inverse of the room; memory is the live set plus the young.
+        trends = (
+            2 ** -max(room, -1),
+            math.log(2 + 2 ** min(young, 4)),
+            settings[HEAP] == owners_heap,
+        )
+        return Features(
+            coordinates=(room / _ROOM_SCALE, young / _YOUNG_SCALE),
+            trends=tuple(_TREND_WEIGHT * each for each in trends),
+        )
 
     def sizes(self, settings: Settings) -> tuple[float, float]:
         """Return about how large the heap grows, and how much is allocated between collections."""
@@ -50,10 +76,10 @@ class Layout:
         if collector == gc_pb2.COLLECTOR_G1:
             return self._g1_young(settings, heap)
         share = _young_share(settings)
-        most = settings.get(MAX_NEW_SIZE, share * heap)
+        max_young = settings.get(MAX_NEW_SIZE, share * heap)
         if collector == gc_pb2.COLLECTOR_PARALLEL or INITIAL_HEAP not in settings:
-            return most
-        return min(most, share * max(settings[INITIAL_HEAP], _GROWN_OLD * self.live_set_bytes))
+            return max_young
+        return min(max_young, share * max(settings[INITIAL_HEAP], _GROWN_OLD * self.live_set_bytes))
 
     def _grown_sizes(self, settings: Settings, ceiling: float) -> tuple[float, float]:
         collector = settings[COLLECTOR]
@@ -69,8 +95,8 @@ class Layout:
         young = share * max(initial, old)
         if collector == gc_pb2.COLLECTOR_PARALLEL and settings.get("UseAdaptiveSizePolicy", 1):
             young = max(young, self._adapted(settings, _PARALLEL_TIME_RATIO))
-        most = settings.get(MAX_NEW_SIZE, share * settings[HEAP])
-        young = settings.get(NEW_SIZE, min(young, most))
+        max_young = settings.get(MAX_NEW_SIZE, share * settings[HEAP])
+        young = settings.get(NEW_SIZE, min(young, max_young))
         return min(ceiling, max(initial, old + young)), young
 
     def _g1_young(self, settings: Settings, heap: float) -> float:

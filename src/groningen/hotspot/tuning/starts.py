@@ -3,13 +3,11 @@
 import statistics
 
 from groningen.arms import BASELINE, Settings
-from groningen.containers.resources import CONTAINER_GENES
-from groningen.hotspot.candidates import COLLECTOR
-from groningen.hotspot.collectors import CONCURRENT, collector_name
+from groningen.hotspot.collectors import COLLECTOR, CONCURRENT, collector_name
 from groningen.hotspot.flags import HEAP, INITIAL_HEAP, MAX_NEW_SIZE, NEW_SIZE, SOFT_HEAP
+from groningen.parameters.space import Space
 from groningen.scoring.metrics import PEAK_MEMORY
 from groningen.scoring.pressure import BUSY_SHARE
-from groningen.services.hypothesizer.chromosomes import Encoding
 from groningen.v1.hypothesizer_pb2 import SearchHistory
 
 # In live sets. A collector that works while the program allocates needs more room.
@@ -22,8 +20,8 @@ _ROOMY_FACTOR = 2
 _FRUGAL_TIME_RATIO = 4
 
 
-def starts(history: SearchHistory, encoding: Encoding) -> tuple[list[Settings], list[Settings]]:
-    """Return for each collector a candidate that uses little heap, and one that uses more."""
+def starts(history: SearchHistory, space: Space) -> list[Settings]:
+    """Return a candidate with a tight heap for each collector, then a roomier one for each."""
     baselines = [each for each in history.observations if each.arm_id == BASELINE]
     allocation = statistics.median(each.pressure.allocation_bytes_per_second for each in baselines)
     promotion = statistics.median(each.pressure.promotion_bytes_per_second for each in baselines)
@@ -32,28 +30,27 @@ def starts(history: SearchHistory, encoding: Encoding) -> tuple[list[Settings], 
     live_set = history.live_set_bytes or baselines[0].metrics[PEAK_MEMORY] / 8
     young = _YOUNG_SECONDS * max(allocation - promotion, allocation / 4) or live_set / 2
 
-    genes, wants_footprint = encoding.genome.by_name, history.config.scoring.footprint_weight > 0
+    by_name, wants_footprint = space.by_name, history.config.scoring.footprint_weight > 0
 
     def start(collector: int, is_roomy: bool) -> Settings:
         wanted_heap = _TIGHT_HEAPS.get(collector_name(collector), _USUAL_TIGHT_HEAP) * live_set
         size = (_ROOMY_FACTOR + is_busy if is_roomy else 1) * (wanted_heap + young)
-        heap = encoding.heap.nearest(size)
+        heap = by_name[HEAP].nearest(size)
         wanted: dict[str, float] = {"UseCompactObjectHeaders": 1} if is_roomy else {}
-        if encoding.genome.keeps_room:
+        if space.keeps_room:
             wanted |= _under_a_kept_ceiling(collector, is_roomy, size, wants_footprint)
         elif wants_footprint:
             # Most of the memory beyond the live set is the young generation.
             wanted |= {MAX_NEW_SIZE: young, "G1MaxNewSizePercent": 100 * young / heap}
-        for name in genes.keys() & CONTAINER_GENES:
-            wanted[name] = genes[name].values[len(genes[name].values) // 2 if is_roomy else 0]
-        for name, gene in genes.items():
-            if gene.is_part_of_heap and gene.baseline_value and encoding.genome.keeps_room:
-                wanted.setdefault(name, young if name == NEW_SIZE else gene.baseline_value)
-        flags = {name: genes[name].nearest(each) for name, each in wanted.items() if name in genes}
-        return encoding.genome.normalize({COLLECTOR: collector, HEAP: heap} | flags)
+        for name, each in by_name.items():
+            if each.resource:
+                wanted[name] = each.values[len(each.values) // 2 if is_roomy else 0]
+            elif each.is_part_of_capacity and each.baseline_value and space.keeps_room:
+                wanted.setdefault(name, young if name == NEW_SIZE else each.baseline_value)
+        values = {n: by_name[n].nearest(each) for n, each in wanted.items() if n in by_name}
+        return space.normalize({COLLECTOR: collector, HEAP: heap} | values)
 
-    tight, roomy = ([start(c, is_roomy) for c in encoding.collectors] for is_roomy in (False, True))
-    return tight, roomy
+    return [start(each, is_roomy) for is_roomy in (False, True) for each in space.branches]
 
 
 def _under_a_kept_ceiling(

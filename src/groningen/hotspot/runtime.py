@@ -1,0 +1,8 @@
+"""HotSpot as the generator, the hypothesizer and the conductor's search see it."""
+
+from groningen.hotspot.tuning.building import build_space
+from groningen.hotspot.tuning.space import HotSpotSpace
+from groningen.hotspot.tuning.writing import write_flags
+from groningen.parameters.runtime import Runtime
+
+HOTSPOT = Runtime(build_space, HotSpotSpace, write_flags)

@@ -1,0 +1,78 @@
+"""The parameters that size a container: their values, and the requests and limits they imply."""
+
+import math
+
+from groningen.arms import Settings
+from groningen.containers.resources import cpu_request
+from groningen.sizes import MIB
+from groningen.v1.container_pb2 import ContainerGenes, ContainerProfile, Resources
+from groningen.v1.generator_pb2 import BaselineUsage
+
+CPU_REQUEST = "cpu_request_millicores"
+MEMORY_HEADROOM = "memory_headroom_percent"
+
+# On a node with spare CPUs a lower request costs nothing, so no trial could find its floor.
+_CPU_HEADROOM = 1.3
+_CPU_STEP = 0.8
+_MAX_CPU_STEPS = 14
+_CPU_GRAIN = 10
+# A collector's own tables, as a share of the heap.
+_TABLE_SHARE = 0.06
+_MIN_OUTSIDE_HEAP = 48 * MIB
+_MEMORY_GRAIN = 16 * MIB
+
+
+def cpu_requests(container: ContainerProfile, usage: BaselineUsage) -> list[int]:
+    """Return the CPU requests to try, in ascending order and ending with the owner's."""
+    own, free = cpu_request(container.resources), cpu_request(container.least_requests)
+    steps = (round(own * _CPU_STEP**n / _CPU_GRAIN) for n in range(1, _MAX_CPU_STEPS))
+    headroom = _headroom(_CPU_HEADROOM, container.autoscaler_targets.cpu_percent)
+    lowest = max(_CPU_GRAIN, 1000 * headroom * usage.cpu_load)
+    requests = (max(each * _CPU_GRAIN, free) for each in steps)
+    return sorted({own, *(each for each in requests if lowest <= each < own)})
+
+
+def outside_heap_bytes(usage: BaselineUsage) -> int:
+    """Return the most memory that the baseline can have used outside its heap."""
+    # What was in use before a collection was resident, so the rest of the peak is a bound.
+    return max(_MIN_OUTSIDE_HEAP, usage.peak_memory_bytes - usage.heap_used_bytes)
+
+
+def resources_for(
+    settings: Settings, heap_bytes: int, outside_bytes: int, container: ContainerProfile
+) -> Resources:
+    """Return the requests and limits that a candidate changes.
+
+    Only those that the owner has set change. A CPU limit keeps its ratio to the request.
+    """
+    own, new = container.resources, Resources()
+    if cpu := settings.get(CPU_REQUEST):
+        new.cpu_request_millicores = own.cpu_request_millicores and cpu
+        new.cpu_limit_millicores = math.ceil(own.cpu_limit_millicores * cpu / cpu_request(own))
+    if percent := settings.get(MEMORY_HEADROOM):
+        needed = heap_bytes * (1 + _TABLE_SHARE) + outside_bytes
+        headroom = _headroom(1 + percent / 100, container.autoscaler_targets.memory_percent)
+        size = math.ceil(needed * headroom / _MEMORY_GRAIN) * _MEMORY_GRAIN
+        size = max(size, container.least_requests.memory_request_bytes)
+        new.memory_request_bytes = own.memory_request_bytes and size
+        new.memory_limit_bytes = own.memory_limit_bytes and size
+    return new
+
+
+def genes_of(settings: Settings, capacity: str) -> ContainerGenes | None:
+    """Return a candidate's container settings as a verdict stores them, or None if it has none.
+
+    `capacity` is the name of the parameter that sets the maximum heap.
+    """
+    if settings.keys().isdisjoint((CPU_REQUEST, MEMORY_HEADROOM)):
+        return None
+    return ContainerGenes(
+        cpu_request_millicores=settings.get(CPU_REQUEST, 0),
+        memory_headroom_percent=settings.get(MEMORY_HEADROOM, 0),
+        max_heap_bytes=settings[capacity] if MEMORY_HEADROOM in settings else 0,
+    )
+
+
+def _headroom(wanted: float, target_percent: int) -> float:
+    """Return by what factor a request must exceed its use, so that no autoscaler adds replicas."""
+    return max(wanted, 100 / target_percent) if target_percent else wanted

@@ -1,0 +1,200 @@
+"""A search space's typed parameters, and the constraints between them."""
+
+import bisect
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from groningen.arms import Settings
+from groningen.parameters.catalogue import CATALOGUE
+from groningen.v1.hypothesizer_pb2 import SearchHistory
+from groningen.v1.jvm_pb2 import GENE_KIND_INTEGER, GENE_KIND_SIZE, Gene, SearchSpace
+
+_MIN_PART_SHARE = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    """A copy of a stored `Gene` in plain Python, whose fields are much faster to read."""
+
+    name: str
+    kind: int
+    values: list[int]
+    labels: tuple[str, ...]
+    required: bool
+    # The values of the space's selector under which the parameter applies; empty for all.
+    branches: frozenset[int]
+    needs: str
+    unless: tuple[str, ...]
+    at_most: str
+    at_most_share: float
+    baseline_value: int | None
+    ruled: bool
+    influence: float
+    # "cpu" or "memory" if the parameter sizes a container.
+    resource: str
+
+    @classmethod
+    def from_gene(cls, gene: Gene) -> Self:
+        return cls(
+            name=gene.name,
+            kind=gene.kind,
+            values=list(gene.values),
+            labels=tuple(gene.labels),
+            required=gene.required,
+            branches=frozenset(gene.collectors),
+            needs=gene.needs,
+            unless=tuple(gene.unless),
+            at_most=gene.at_most,
+            at_most_share=gene.at_most_share,
+            baseline_value=gene.baseline_value if gene.HasField("baseline_value") else None,
+            ruled=gene.ruled,
+            influence=gene.influence,
+            resource=CATALOGUE[gene.name].resource if gene.name in CATALOGUE else "",
+        )
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.kind in (GENE_KIND_INTEGER, GENE_KIND_SIZE)
+
+    @property
+    def is_part_of_capacity(self) -> bool:
+        """Tell whether this is a size that is carved out of a larger size, and scales with it."""
+        is_bounded_size = self.kind == GENE_KIND_SIZE and bool(self.at_most)
+        return is_bounded_size and self.at_most_share >= _MIN_PART_SHARE
+
+    def nearest(self, value: float) -> int:
+        """Return the allowed value that differs from `value` by the smallest factor."""
+        above = bisect.bisect_left(self.values, value)
+        either_side = self.values[max(0, above - 1) : above + 1]
+        return either_side[0] if value**2 <= either_side[0] * either_side[-1] else either_side[-1]
+
+
+class Features(NamedTuple):
+    """Numbers derived from a candidate that predict its behaviour better than its settings do."""
+
+    # Candidates behave alike if these differ by much less than 1.
+    coordinates: tuple[float, ...] = ()
+    # Metrics are expected to change linearly with these.
+    trends: tuple[float, ...] = ()
+
+
+class Space:
+    """The parameters of one search, in order, with their constraints.
+
+    The search works with this class as it is. A JVM's package subclasses it to name the selector
+    and the capacity, and to supply features, starts and constraints of its own.
+    """
+
+    # The categorical parameter that decides which others apply, if there is one. Its values are
+    # called branches.
+    selector = ""
+    # The size that caps the subject's memory, if there is one.
+    capacity = ""
+    # The share of the variance that each feature coordinate explains alone. Their interaction
+    # explains the rest.
+    feature_weights: tuple[float, ...] = ()
+
+    def __init__(self, message: SearchSpace) -> None:
+        self.parameters = [Parameter.from_gene(gene) for gene in message.genes]
+        self.by_name = {each.name: each for each in self.parameters}
+        # The owner's own settings. They may lie outside the space.
+        self.baseline = {
+            p.name: p.baseline_value for p in self.parameters if p.baseline_value is not None
+        }
+        # Whether a candidate must have room for as much data as the baseline has.
+        self.keeps_room = message.HasField("room")
+        # How often a random candidate sets a parameter, for those that matter more than most.
+        self.set_probabilities: dict[str, float] = {}
+
+    def features(
+        self, arms: Sequence[Settings], live_set_bytes: float, baseline: Settings
+    ) -> list[Features]:
+        """Return each arm's features, for a program with this live set and baseline."""
+        return [Features()] * len(arms)
+
+    def starts(self, history: SearchHistory) -> list[Settings]:
+        """Return the candidates that the baseline's trials suggest trying first, best first."""
+        return []
+
+    def takes_room(self, settings: Settings) -> bool:
+        """Tell whether less data fits in the candidate than in the baseline, without permission."""
+        return False
+
+    def choices(self, settings: Settings) -> list[str]:
+        """Return the names of the parameters that are set, except any that another one implies."""
+        return list(settings)
+
+    def normalize(self, settings: Settings) -> dict[str, int]:
+        """Return the nearest settings that meet all constraints.
+
+        Parameters that don't apply are dropped, and values above their bound are lowered.
+        """
+        normal: dict[str, int] = {}
+        for each in self.parameters:
+            value = settings.get(each.name, each.values[-1] if each.required else None)
+            if value is None or not self.applies(each, normal):
+                continue
+            if value <= self.upper_bound(each, normal):
+                normal[each.name] = value
+            elif allowed := self.allowed_values(each, normal):
+                normal[each.name] = allowed[-1]
+            elif each.required:
+                normal[each.name] = each.values[0]
+        return normal
+
+    @property
+    def branches(self) -> list[int]:
+        """Return the selector's values. A space with no selector has the one branch 0."""
+        return self.by_name[self.selector].values if self.selector else [0]
+
+    def branch_of(self, settings: Settings) -> int:
+        return settings.get(self.selector, 0)
+
+    def in_branch(self, settings: Settings, branch: int) -> dict[str, int]:
+        """Return a copy of the settings with the selector set to this branch."""
+        return {**settings, self.selector: branch} if self.selector else dict(settings)
+
+    def with_room(self, settings: Settings) -> Settings:
+        """Return the settings unchanged, or normalized if they take room away."""
+        return self.normalize(settings) if self.takes_room(settings) else settings
+
+    def clears_floor(self, size: int, floor: float) -> bool:
+        """Tell whether the capacity may have this size, given the floor that the live set implies.
+
+        The owner's own size, or more, is always allowed unless the owner has a rule for it.
+        """
+        is_owners = size >= self.baseline[self.capacity] and not self.by_name[self.capacity].ruled
+        return size >= floor or is_owners
+
+    def is_priced(self, name: str) -> bool:
+        """Tell whether the price of the subject's container follows directly from a parameter."""
+        if name == self.capacity:
+            return any(each.resource == "memory" for each in self.parameters)
+        return bool(self.by_name[name].resource)
+
+    def applies(self, parameter: Parameter, settings: Settings) -> bool:
+        """Tell whether the parameter has any effect under the other settings."""
+        return (
+            (not parameter.branches or settings.get(self.selector) in parameter.branches)
+            and (not parameter.needs or settings.get(parameter.needs) == 1)
+            and (not parameter.unless or settings.keys().isdisjoint(parameter.unless))
+        )
+
+    def upper_bound(self, parameter: Parameter, settings: Settings) -> float:
+        """Return the largest value that the other settings allow the parameter."""
+        if parameter.at_most not in self.by_name:
+            return math.inf
+        bounding = self.by_name[parameter.at_most]
+        if bounding.name in settings:
+            return parameter.at_most_share * settings[bounding.name]
+        return parameter.at_most_share * self.upper_bound(bounding, settings)
+
+    def allowed_values(self, parameter: Parameter, settings: Settings) -> Sequence[int]:
+        count = bisect.bisect_right(parameter.values, self.upper_bound(parameter, settings))
+        return parameter.values[:count]
+
+    def changes(self, settings: Settings) -> list[str]:
+        """Return the names of the chosen parameters whose values differ from the baseline's."""
+        return [n for n in self.choices(settings) if self.baseline.get(n) != settings[n]]
