@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 
 from groningen.hotspot.flags import HEAP
 from groningen.hotspot.tuning.catalogue import CATALOGUE
-from groningen.scoring.reasons import BLAMELESS, explain
+from groningen.scoring.reasons import BLAMELESS
 from groningen.services.console.conductor.state import is_host_probe
+from groningen.services.hypothesizer.explanation import explain
 from groningen.v1 import pipeline_pb2 as pb
 from tests.support.excuses import Fault, is_explained
 from tests.support.site import listed

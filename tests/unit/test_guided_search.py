@@ -13,7 +13,7 @@ from groningen.errors import InputError
 from groningen.hotspot.collectors import BY_NAME
 from groningen.hotspot.flags import HEAP, INITIAL_HEAP, merged_settings
 from groningen.hotspot.tuning.catalogue import CATALOGUE
-from groningen.services.console.conductor.tune.history import search_history
+from groningen.services.console.conductor.tune.history import failed_arm_ids, search_history
 from groningen.services.hypothesizer.proposal import propose
 from groningen.services.hypothesizer.simplification import simplified
 from groningen.sizes import GIB, MIB, parse_size
@@ -201,7 +201,7 @@ def test_a_candidate_that_failed_is_not_chosen_for_another_scoring():
     subject = Subject(truth=only_with("UseSerialGC", 0.7, 0.7))
     picked = {"candidates": [{"flags": [SERIAL, "-Xmx4g"]}]}
     earlier = simulate(replace(subject, tamper=lean_crashes), 1, search=picked)
-    assert earlier.failed_arm_ids()
+    assert failed_arm_ids(earlier)
     verdict = confirm(earlier, ScoringConfig(goal=GOAL_FOOTPRINT), subject=subject)
     assert SERIAL in verdict.flags
     assert verdict.flags != [SERIAL]
