@@ -30,7 +30,7 @@ from groningen.hotspot.runtime import HOTSPOT
 from groningen.hotspot.tuning.catalogue import CATALOGUE
 from groningen.parameters.runtime import build_space, launch_spec
 from groningen.scoring.live_set import largest_live_set
-from groningen.scoring.reasons import reason_words
+from groningen.scoring.reasons import invalid_reason_name
 from groningen.services.hypothesizer.chromosomes import Encoding
 from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.generator_pb2 import BaselineUsage
@@ -103,7 +103,7 @@ def _write(name, profile, trials):
             log = trial.gc_summaries.get(1, GcSummary())
             figures = [getattr(trial.execution, figure) for figure in EXECUTION_FIGURES]
             figures += [getattr(log, figure) for figure in LOG_FIGURES]
-            outcome = "ok" if trial.validity.valid else reason_words(trial.validity)
+            outcome = "ok" if trial.validity.valid else invalid_reason_name(trial.validity)
             flags = " ".join(trial.execution.requested_flags)
             writer.writerow([outcome, *(f"{figure:.5g}" for figure in figures), flags])
     for unused in profile.flags.keys() - {*CATALOGUE, *SELECTORS.values()}:

@@ -1,1 +1,1 @@
-"""The validator: says whether a trial can be trusted, and judges confirmations."""
+"""The validator decides whether each trial is valid, and gives every verdict."""

@@ -1,4 +1,4 @@
-"""What the confirmation blocks show, before any decision is drawn from it."""
+"""Computes the statistics of a set of blocks, from which the judge decides."""
 
 import math
 from collections.abc import Container, Sequence
@@ -17,7 +17,7 @@ _INTERVAL_TAIL = 0.025
 
 
 class Evidence:
-    """Of two or more blocks, judged at one significance level."""
+    """Compares the two arms over two or more blocks, at one significance level."""
 
     def __init__(
         self, scoring: ScoringConfig, blocks: Sequence[BlockMetrics], level: float
@@ -37,7 +37,7 @@ class Evidence:
         )
 
     def max_gain(self) -> float:
-        """The gain's one-sided upper bound."""
+        """Return the one-sided upper confidence bound of the gain in fitness, as a fraction."""
         return _fraction(self.gains.mean + self.gains.margin(self._level))
 
     def detectable_gain(self) -> float:
@@ -65,13 +65,16 @@ class Evidence:
         return checks
 
     def shared_metrics(self) -> list[str]:
-        """Those that were never missing."""
+        """Return the names of the metrics that both arms measured in every block."""
         sides = [side for block in self._blocks for side in (block.baseline, block.candidate)]
         shared = set.intersection(*map(set, sides))
         return [*filter(shared.__contains__, METRICS), *sorted(shared - METRICS.keys())]
 
     def metric_changes(self, always: Container[str] = ()) -> list[pb.MetricChange]:
-        """Leaves out a metric that was always zero, unless it has a guardrail."""
+        """Return a row of statistics for each metric that both arms measured in every block.
+
+        A metric that was always zero is left out, unless it has a guardrail or is in `always`.
+        """
         rows = []
         for name in self.shared_metrics():
             before = [block.baseline[name] for block in self._blocks]
@@ -100,6 +103,7 @@ class Evidence:
         return rows
 
     def changes(self, metric: str) -> Differences:
+        """Return each block's log ratio of the metric, signed so that positive is worse."""
         return Differences(
             [log_of(b.candidate, metric) - log_of(b.baseline, metric) for b in self._blocks]
         )
@@ -117,7 +121,7 @@ def gain_status(verdict: pb.Verdict) -> pb.GainStatus.ValueType:
 
 
 def _fraction(log_ratio: float) -> float:
-    """Two blocks can give a bound beyond what a float holds."""
+    """Convert a log ratio to a fractional change, capped so that a wide bound can't overflow."""
     return math.expm1(min(log_ratio, 100.0))
 
 

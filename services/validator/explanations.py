@@ -76,7 +76,7 @@ class Explainer:
         )
 
     def _with_headline(self, reason: Reason, is_rejected: bool = False) -> Reason:
-        """Put the changes of the scored metrics before a reason, the best clear gain first."""
+        """Return the reason, preceded by the changes in the scored metrics, the best first."""
         scoring = self._request.hypothesis.scoring
         scored = {*weights_of(scoring), *measures_of(scoring)[1:], *log_limits(scoring)}
         rows = [row for row in self._figures.metrics if row.metric in scored]

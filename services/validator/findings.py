@@ -24,7 +24,7 @@ class Claim(enum.Enum):
 
 
 class Status(enum.Enum):
-    """What the blocks show about a claim."""
+    """Says what the blocks show about a claim."""
 
     BETTER = enum.auto()
     HOLDS = enum.auto()
@@ -47,9 +47,9 @@ class Finding:
     may_be_worse: bool = True
     # True if the estimate is bad enough to give up on the candidate when the blocks end early.
     is_unpromising: bool = False
-    # Of a guardrail, the one-sided bound of the change.
+    # For a guardrail, this is the one-sided bound of the change.
     worst_change: float = 0.0
-    # Of a margin, the p-value, and the size of the change as a multiple of the margin.
+    # For a margin, these are the p-value and the size of the change as a multiple of the margin.
     p_value: float = 1.0
     severity: float = 0.0
 
@@ -62,7 +62,7 @@ _GUARDRAIL_STATUSES = {
 
 
 def guardrail_findings(evidence: Evidence, figures: Verdict) -> Iterator[Finding]:
-    """Yield a finding for each guardrail in the figures."""
+    """Convert each of the verdict's guardrail checks into a finding."""
     for check in figures.guardrails:
         changes, status = evidence.changes(check.metric), _GUARDRAIL_STATUSES[check.status]
         room = abs(evidence.limits[check.metric] - changes.mean)
@@ -79,7 +79,10 @@ def guardrail_findings(evidence: Evidence, figures: Verdict) -> Iterator[Finding
 
 
 def gain_finding(evidence: Evidence, gain: pb.Gain, min_gain: float, look: Look) -> Finding:
-    """Test whether fitness is better by `min_gain`. A gain that can't be proven is refuted."""
+    """Test whether fitness is better by `min_gain` or more.
+
+    The claim is refuted if such a gain is ruled out, or is still unproven after the last block.
+    """
     status = Status.OPEN
     if gain.p_value <= look.level and gain.change >= min_gain:
         status = Status.BETTER
@@ -128,7 +131,7 @@ def margin_findings(
 
 
 def with_status(findings: list[Finding], status: Status) -> list[Finding]:
-    """Return the findings that have this status, the most severe first."""
+    """Return the findings that have this status, with the largest change for its margin first."""
     found = (each for each in findings if each.status == status)
     return sorted(found, key=lambda each: -each.severity)
 

@@ -1,4 +1,4 @@
-"""The stopping rule: when the judge may decide, and at which significance level.
+"""Holds the stopping rule: when the judge may decide, and at which significance level.
 
 A look is a test of the blocks so far. All looks of one hypothesis share the 5% between them.
 """

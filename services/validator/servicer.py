@@ -1,4 +1,4 @@
-"""The validator's RPCs."""
+"""Serves the validator's RPCs."""
 
 import asyncio
 import contextlib

@@ -6,7 +6,7 @@ from groningen.messages import seconds_of
 from groningen.reasons import make_reason
 from groningen.scoring import metrics as m
 from groningen.scoring.fitness import needed_metrics
-from groningen.scoring.measuring import of_window
+from groningen.scoring.measuring import window_metrics
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.reason_pb2 import Reason
@@ -41,7 +41,7 @@ def window_faults(window: Window, config: PipelineConfig) -> Iterator[Fault]:
         yield pb.INVALID_REASON_IDLE, detail
     if is_idle:
         yield pb.INVALID_REASON_IDLE, make_reason("SERVER_IDLE", has_load=has_load, cpu_share=share)
-    found = {*of_window(window, []), m.MAX_HEAP}
+    found = {*window_metrics(window, []), m.MAX_HEAP}
     for name in sorted(needed_metrics(config.scoring) - found):
         source = m.REQUEST_RATE if name == m.REQUEST_COST else name
         detail = make_reason("SERVER_LACKS_METRIC", metric=source, reported=sorted(window.metrics))

@@ -184,7 +184,7 @@ def _comparing(snapshot: PipelineConfig, comparison: ComparisonConfig) -> Pipeli
     if (driver := driver_of(config)).tuned_resources(config):
         # Both arms get the template's container, so its cost can't tell them apart.
         driver.section(config).ClearField("tuned_resources")
-        if config.scoring.footprint_metric in m.OF_CONTAINERS:
+        if config.scoring.footprint_metric in m.CONTAINER_METRICS:
             config.scoring.footprint_metric = m.PEAK_MEMORY
     return config
 

@@ -8,7 +8,7 @@ from groningen.errors import MeasurementError
 from groningen.formatting.reasons import render
 from groningen.gclog import LogParser
 from groningen.scoring import metrics as m
-from groningen.scoring.measuring import of_logs, of_window
+from groningen.scoring.measuring import pause_metrics, window_metrics
 from groningen.scoring.metrics import Metrics, breach_of
 from groningen.services.executor.server.metrics.readings import Readings
 from groningen.v1.config_pb2 import SafetyLimit
@@ -72,7 +72,7 @@ class SafetyMonitor:
         """Return the metrics of the window that has just ended, as the validator will see them."""
         if self._log:
             await asyncio.to_thread(self._read_log, self._log)
-        return of_window(window, [self._parser.summary()])
+        return window_metrics(window, [self._parser.summary()])
 
     async def _since_last_poll(self, usage: Usage) -> Metrics:
         """Return the metrics since the last poll, and the GC log's since this object was made."""
@@ -84,10 +84,10 @@ class SafetyMonitor:
             peak_memory_bytes=usage.memory_bytes,
             metrics=await self._readings.poll([*self._wanted, *[m.REQUEST_RATE] * needs_rate]),
         )
-        found = of_window(period, [])
+        found = window_metrics(period, [])
         if self._log:
             await asyncio.to_thread(self._read_log, self._log)
-        pauses = of_logs([self._parser.summary()])
+        pauses = pause_metrics([self._parser.summary()])
         if m.LATENCY not in period.metrics:
             # Only the window's end shows whether the application has a latency of its own.
             del found[m.LATENCY]

@@ -4,7 +4,7 @@ from groningen.formatting.verdicts import format_outcome
 from groningen.messages import enum_word
 from groningen.scoring.fitness import measures_of
 from groningen.scoring.metrics import metric_named
-from groningen.scoring.reasons import reason_words
+from groningen.scoring.reasons import invalid_reason_name
 from groningen.v1 import trial_pb2
 from groningen.v1.pipeline_pb2 import SubjectGroup
 
@@ -59,6 +59,10 @@ def format_result(trial: trial_pb2.Trial | trial_pb2.TrialSummary) -> str:
     if trial.HasField("validity"):
         validity = trial.validity
         is_whole = validity.metrics or trial.purpose == trial_pb2.PURPOSE_PROBE
-        return ("valid" if is_whole else "cut short") if validity.valid else reason_words(validity)
+        return (
+            ("valid" if is_whole else "cut short")
+            if validity.valid
+            else invalid_reason_name(validity)
+        )
     execution = trial.execution if isinstance(trial, trial_pb2.Trial) else trial
     return (execution.activity or "running") if execution.HasField("start_time") else "queued"

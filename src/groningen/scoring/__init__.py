@@ -1,1 +1,1 @@
-"""What is measured, and what counts as better."""
+"""Defines the metrics of a trial, and how they combine into fitness."""

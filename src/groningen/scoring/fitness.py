@@ -1,4 +1,4 @@
-"""Fitness: A·latency + B·throughput + C·footprint."""
+"""Computes fitness, which is A·latency + B·throughput + C·footprint, and guardrail limits."""
 
 import math
 from collections.abc import Callable
@@ -10,30 +10,30 @@ from groningen.v1.config_pb2 import ScoringConfig
 
 # A smaller gain isn't worth a change of flags.
 MIN_GAIN = 0.02
-# In a guardrail, or until a server's baseline has been measured: what stands for that term.
+# A placeholder for the throughput metric, which for a server is known only after calibration.
 THROUGHPUT = "throughput"
 CLASSIC_MEASURES = (metrics.PAUSE_P99, metrics.PAUSE_TOTAL, metrics.MAX_HEAP)
 
 
 def measures_of(scoring: ScoringConfig) -> tuple[str, str, str]:
-    """What stands for latency, throughput and footprint, whether or not fitness is classic."""
+    """Return the names of the latency, throughput and footprint metrics, ignoring classic mode."""
     throughput = scoring.throughput_metric or THROUGHPUT
     return scoring.latency_metric, throughput, scoring.footprint_metric
 
 
 def needed_metrics(scoring: ScoringConfig) -> set[str]:
-    """Those that every trial must have."""
+    """Return the names of the metrics that the scoring needs every trial to measure."""
     limited = (limit.metric for limit in scoring.safety_limits)
     return {*measures_of(scoring), *log_limits(scoring), *limited} - {THROUGHPUT}
 
 
 def log_score(scoring: ScoringConfig, measured: Metrics) -> float:
-    """Higher is better. Fitness is exp(an arm's log score - the baseline's)."""
+    """Return a trial's score, higher being better. Fitness is exp(score - the baseline's score)."""
     return log_scorer(scoring)(measured)
 
 
 def log_scorer(scoring: ScoringConfig) -> Callable[[Metrics], float]:
-    """The same, for many trials."""
+    """Return a function that computes `log_score`, which is quicker for many trials."""
     if scoring.classic:
         return lambda measured: math.log(classic_score(scoring, measured))
     weights = weights_of(scoring).items()
@@ -41,7 +41,7 @@ def log_scorer(scoring: ScoringConfig) -> Callable[[Metrics], float]:
 
 
 def weights_of(scoring: ScoringConfig) -> dict[str, float]:
-    """By the metric that stands for each term, where that counts. They add up to 1."""
+    """Return the weight of each metric that counts towards fitness. The weights add up to 1."""
     weights = (scoring.latency_weight, scoring.throughput_weight, scoring.footprint_weight)
     names = CLASSIC_MEASURES if scoring.classic else measures_of(scoring)
     shares: dict[str, float] = {}
@@ -52,7 +52,7 @@ def weights_of(scoring: ScoringConfig) -> dict[str, float]:
 
 
 def classic_score(scoring: ScoringConfig, measured: Metrics) -> float:
-    """The original's fitness, except that a run with no pauses scores best, not worst."""
+    """Return the original Groningen's fitness, except that a run with no pauses scores best."""
     weights = (scoring.latency_weight, scoring.throughput_weight, scoring.footprint_weight)
     return sum(weight * term for weight, term in zip(weights, classic_terms(measured), strict=True))
 
@@ -66,7 +66,7 @@ def classic_terms(measured: Metrics) -> tuple[float, float, float]:
 
 
 def log_limits(scoring: ScoringConfig) -> dict[str, float]:
-    """By metric, the most that its `log_of` may exceed the baseline's."""
+    """Return, for each metric with a guardrail, how far its `log_of` may exceed the baseline's."""
     return {
         each.metric: log_limit(each.metric, each.max_worsening)
         for each in scoring.guardrails

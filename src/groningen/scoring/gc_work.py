@@ -1,4 +1,4 @@
-"""What a trial asked of the collector."""
+"""Derives metrics of the garbage collector's workload from a trial's GC logs."""
 
 from groningen.gclog import peak_live_set
 from groningen.scoring import metrics as m
@@ -7,7 +7,10 @@ from groningen.v1.trial_pb2 import Trial
 
 
 def gc_work(trial: Trial) -> dict[str, float]:
-    """By metric, of those that its logs show. Allocation is of one run, or of one request."""
+    """Return the live set, allocation and promotion metrics that the trial's GC logs show.
+
+    Allocation is per run for a batch job, and per request for a server.
+    """
     logs, execution, work = measured_logs(trial), trial.execution, {}
     if live_set := max(map(peak_live_set, logs), default=0):
         work[m.LIVE_SET] = float(live_set)

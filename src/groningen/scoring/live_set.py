@@ -1,4 +1,4 @@
-"""The largest live set that GC logs show, from which the heap floor follows."""
+"""Estimates a program's live set from its GC logs. The heap floor is a multiple of it."""
 
 from collections.abc import Iterable, Sequence
 
@@ -14,11 +14,11 @@ _SAME_SIZE_RATIO = 1.5
 
 
 def largest_live_set(trials: Iterable[Trial], reference_arm_id: str) -> int:
-    """Return the most live data that any run of these trials had, or 0 if none ever collected.
+    """Return the largest live set, in bytes, of these trials' runs, or 0 if none ever collected.
 
-    A collection of the whole heap measures the live set, but only at that moment. Otherwise a run
-    only bounds it, and the tightest bound may be that of a small run. So it is raised by as much
-    as the runs of one arm, which should have many, differ in size.
+    A collection of the whole heap measures the live set, but only at that moment. Other collections
+    give an upper bound, and the tightest bound may come from a run that held little data. So the
+    bound is raised by as much as the runs of the reference arm differ in size.
     """
     trials = [each for each in trials if each.gc_summaries]
     complete = [each for each in trials if each.validity.metrics]
@@ -29,7 +29,7 @@ def largest_live_set(trials: Iterable[Trial], reference_arm_id: str) -> int:
 
 
 def measured_live_set(logs: Iterable[GcSummary]) -> int:
-    """Return the most that a collection of the whole heap found alive."""
+    """Return the most live bytes that any collection of the whole heap found."""
     return max((log.measured_live_set_bytes for log in logs), default=0)
 
 
@@ -38,10 +38,11 @@ def _largest_run(trial: Trial) -> GcSummary:
 
 
 def _tightest_bound(logs: Sequence[GcSummary]) -> int:
-    """Return the least of what the runs' collections left at most, which includes old garbage.
+    """Return the lowest upper bound on the live set, in bytes, that any of the runs gives.
 
-    A peak between two collections escapes that. So runs that collected often enough to show any
-    peak come first, though no peak can be above the most that a run ever had in its heap.
+    A run's bound is its highest heap use after a collection, which includes old garbage but can
+    miss a peak between collections. So runs that collected often enough to show any peak are
+    preferred, unless another run's heap never held as much.
     """
     needed = min(max((log.collection_count for log in logs), default=0), _WELL_SAMPLED_COUNT)
     logs = [log for log in logs if log.collection_count >= needed]
@@ -55,7 +56,10 @@ def _tightest_bound(logs: Sequence[GcSummary]) -> int:
 
 
 def _difference_in_size(logs: Sequence[GcSummary]) -> int:
-    """Return how much more the largest run held than the smallest. It allocated that much more."""
+    """Return how many more bytes the largest run held than the smallest, or 0 if they are alike.
+
+    The result is capped by how much more the largest run allocated.
+    """
     logs = sorted(
         (log for log in logs if log.collection_count), key=lambda log: log.heap_after_max_bytes
     )
@@ -66,6 +70,6 @@ def _difference_in_size(logs: Sequence[GcSummary]) -> int:
 
 
 def keeps_growing(logs: Sequence[GcSummary]) -> bool:
-    """Whether it grew in most of the runs that show it, and in more than one."""
+    """Return whether the live set grew in most runs that have an estimate, and in at least two."""
     showing = [log for log in logs if log.estimated_live_set_bytes]
     return sum(log.live_set_growing for log in showing) > max(1, len(showing) / 2)

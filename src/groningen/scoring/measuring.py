@@ -1,4 +1,4 @@
-"""From a trial's raw measurements to its metrics."""
+"""Computes a trial's metrics from its raw measurements."""
 
 from collections.abc import Sequence
 
@@ -7,21 +7,24 @@ from groningen.scoring import metrics as m
 from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.trial_pb2 import Trial, Window
 
-# Nobody notices less, so going from 1 ms to 0.01 ms is no hundredfold gain.
-_UNNOTICED_SECONDS = 0.010
+# This is added to latency, so that going from 1 ms to 0.01 ms isn't a hundredfold gain.
+_LATENCY_OFFSET_SECONDS = 0.010
 
 
 def measure(trial: Trial) -> dict[str, float]:
-    """Every metric of a trial whose logs have been extracted. Of several runs the worst counts."""
+    """Return every metric of a trial whose GC logs have been parsed.
+
+    If it had several JVM runs, totals are summed and every other metric takes the worst run.
+    """
     execution, logs = trial.execution, measured_logs(trial)
     heaps = [int(run.effective_flags[HEAP]) for run in execution.runs if run.tuned]
     is_server = execution.HasField("window")
-    found = of_window(execution.window, logs) if is_server else _of_batch_job(trial)
+    found = window_metrics(execution.window, logs) if is_server else _batch_metrics(trial)
     return found | {m.MAX_HEAP: max(heaps)}
 
 
 def measured_logs(trial: Trial) -> list[GcSummary]:
-    """Of a server, only what happened in its window."""
+    """Return a trial's GC summaries. For a server, they cover only the measured window."""
     if not trial.execution.HasField("window"):
         return list(trial.gc_summaries.values())
     log = trial.gc_summaries.get(trial.execution.window.run_number)
@@ -34,10 +37,10 @@ def stopped_seconds(logs: Sequence[GcSummary]) -> float:
     )
 
 
-def of_window(window: Window, logs: Sequence[GcSummary]) -> dict[str, float]:
-    """The application's own latency replaces that of the pauses."""
+def window_metrics(window: Window, logs: Sequence[GcSummary]) -> dict[str, float]:
+    """Return the metrics of a server's window. Those that the server reports override ours."""
     load = (window.cpu_seconds + stopped_seconds(logs)) / window.seconds
-    found = of_logs(logs) | {
+    found = pause_metrics(logs) | {
         m.TIME_TO_READY: window.ready_seconds,
         m.PEAK_MEMORY: window.peak_memory_bytes,
         m.CPU_LOAD: load,
@@ -47,10 +50,10 @@ def of_window(window: Window, logs: Sequence[GcSummary]) -> dict[str, float]:
     return found | dict(window.metrics)
 
 
-def of_logs(logs: Sequence[GcSummary]) -> dict[str, float]:
+def pause_metrics(logs: Sequence[GcSummary]) -> dict[str, float]:
     logs = logs or [GcSummary()]
     return {
-        m.LATENCY: max(log.interruption_p99_seconds for log in logs) + _UNNOTICED_SECONDS,
+        m.LATENCY: max(log.interruption_p99_seconds for log in logs) + _LATENCY_OFFSET_SECONDS,
         m.PAUSE_P99: max(log.pause_p99_seconds for log in logs),
         m.PAUSE_MAX: max(log.pause_max_seconds for log in logs),
         m.PAUSE_TOTAL: sum(log.pause_total_seconds for log in logs),
@@ -58,8 +61,8 @@ def of_logs(logs: Sequence[GcSummary]) -> dict[str, float]:
     }
 
 
-def _of_batch_job(trial: Trial) -> dict[str, float]:
-    return of_logs(measured_logs(trial)) | {
+def _batch_metrics(trial: Trial) -> dict[str, float]:
+    return pause_metrics(measured_logs(trial)) | {
         m.WALL_TIME: trial.execution.wall_seconds,
         m.CPU_TIME: trial.execution.cpu_seconds,
         m.PEAK_MEMORY: trial.execution.peak_memory_bytes,

@@ -1,4 +1,4 @@
-"""The metrics of a trial. For every one but the request rate, less is better."""
+"""Defines the metrics of a trial. Less is better for every one but the request rate."""
 
 import math
 from collections.abc import Mapping
@@ -53,7 +53,7 @@ class Metric:
     # -1 if more is better.
     sign: int = 1
     # Added before a ratio is taken, so that one error is not infinitely worse than none.
-    unnoticed: float = 0.0
+    offset: float = 0.0
 
     def format(self, value: float) -> str:
         if self.unit in (BYTES, BYTES_PER_SECOND):
@@ -79,16 +79,16 @@ def _time(seconds: float) -> str:
     return f"{seconds * 1000:.{digits}f} ms"
 
 
-OF_BATCH_JOBS = {WALL_TIME: Metric("wall time", SECONDS), CPU_TIME: Metric("CPU time", SECONDS)}
-OF_SERVERS = {
+BATCH_METRICS = {WALL_TIME: Metric("wall time", SECONDS), CPU_TIME: Metric("CPU time", SECONDS)}
+SERVER_METRICS = {
     REQUEST_RATE: Metric("request rate", PER_SECOND, sign=-1),
     REQUEST_COST: Metric("request cost", SECONDS),
     CPU_LOAD: Metric("CPU load", CORES),
-    ERROR_SHARE: Metric("error share", SHARE, unnoticed=0.001),
-    ERROR_RATE: Metric("error rate", PER_SECOND, unnoticed=0.1),
+    ERROR_SHARE: Metric("error share", SHARE, offset=0.001),
+    ERROR_RATE: Metric("error rate", PER_SECOND, offset=0.1),
     TIME_TO_READY: Metric("time to ready", SECONDS),
 }
-OF_BOTH = {
+COMMON_METRICS = {
     PEAK_MEMORY: Metric("peak memory", BYTES),
     MAX_HEAP: Metric("maximum heap", BYTES),
     LATENCY: Metric("latency", SECONDS),
@@ -97,26 +97,26 @@ OF_BOTH = {
     PAUSE_TOTAL: Metric("total pause", SECONDS),
     STALL_TOTAL: Metric("total stall", SECONDS),
 }
-OF_CONTAINERS = {
+CONTAINER_METRICS = {
     RESOURCE_COST: Metric("resource cost", ""),
     CPU_REQUEST: Metric("CPU request", CORES),
     MEMORY_REQUEST: Metric("memory request", BYTES),
-    THROTTLED_SHARE: Metric("throttled share", SHARE, unnoticed=0.01),
+    THROTTLED_SHARE: Metric("throttled share", SHARE, offset=0.01),
 }
-# Only comparisons have these.
-OF_COLLECTORS = {
+# Only comparisons compute these.
+GC_METRICS = {
     ALLOCATION: Metric("allocation", BYTES),
     ALLOCATION_RATE: Metric("allocation rate", BYTES_PER_SECOND),
     LIVE_SET: Metric("live set", BYTES),
-    PROMOTION_RATE: Metric("promotion rate", BYTES_PER_SECOND, unnoticed=MIB),
+    PROMOTION_RATE: Metric("promotion rate", BYTES_PER_SECOND, offset=MIB),
 }
-METRICS = OF_BATCH_JOBS | OF_SERVERS | OF_CONTAINERS | OF_BOTH | OF_COLLECTORS
-# Those of ours that an application can report.
-OF_APPLICATIONS = (LATENCY, REQUEST_RATE, ERROR_RATE, ERROR_SHARE)
+METRICS = BATCH_METRICS | SERVER_METRICS | CONTAINER_METRICS | COMMON_METRICS | GC_METRICS
+# The built-in metrics that an application can report itself.
+APPLICATION_METRICS = (LATENCY, REQUEST_RATE, ERROR_RATE, ERROR_SHARE)
 
 
 def metric_named(name: str) -> Metric:
-    """Any other name is of the application's own."""
+    """Return a metric's definition. An unknown name is taken as one of the application's own."""
     if name in METRICS:
         return METRICS[name]
     unit = name.rpartition("_")[2]
@@ -124,24 +124,24 @@ def metric_named(name: str) -> Metric:
 
 
 def log_of(metrics: Metrics, name: str) -> float:
-    """On a scale on which less is always better."""
+    """Return the logarithm of a metric's value, negated if more is better, so less always is."""
     metric = metric_named(name)
-    return metric.sign * math.log(max(metrics[name] + metric.unnoticed, SMALLEST_VALUE))
+    return metric.sign * math.log(max(metrics[name] + metric.offset, SMALLEST_VALUE))
 
 
 def value_of(name: str, logarithm: float) -> float:
-    """Undoes `log_of`."""
+    """Return the metric's value for which `log_of` gives this logarithm."""
     metric = metric_named(name)
-    return max(0.0, math.exp(metric.sign * logarithm) - metric.unnoticed)
+    return max(0.0, math.exp(metric.sign * logarithm) - metric.offset)
 
 
 def change_of(name: str, log_difference: float) -> float:
-    """As a fraction of the metric itself. Two blocks can give a bound beyond any float."""
+    """Convert a difference in `log_of` to a fractional change, capped so that it can't overflow."""
     return math.expm1(min(metric_named(name).sign * log_difference, 100.0))
 
 
 def allowed_change(name: str, max_worsening: float) -> str:
-    """A guardrail in words: "+5%", or of the request rate "-5%"."""
+    """Format the change that a guardrail allows, such as "+5%", or "-5%" if more is better."""
     return f"{metric_named(name).sign * max_worsening * 100:+g}%"
 
 

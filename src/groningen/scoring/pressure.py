@@ -1,10 +1,10 @@
-"""How hard the collector had to work, from a trial's GC logs."""
+"""Measures how hard the garbage collector had to work, from a trial's GC logs."""
 
 from groningen.scoring.measuring import measured_logs, stopped_seconds
 from groningen.v1.hypothesizer_pb2 import GcPressure
 from groningen.v1.trial_pb2 import Trial
 
-# Stopped for this share of its time, a program would gain from more room.
+# A program that GC stops for this share of its time would gain from a larger heap.
 BUSY_SHARE = 0.10
 # Stalls are summed over threads, so they can come to more than the whole run.
 _MAX_STOPPED_SHARE = 0.9

@@ -15,7 +15,7 @@ BLAMELESS = (
 )
 
 
-def reason_words(validity: Validity) -> str:
+def invalid_reason_name(validity: Validity) -> str:
     """Return the name of an invalid trial's reason, such as "out of memory"."""
     return enum_word(InvalidReason, validity.reason).replace("_", " ")
 

@@ -6,10 +6,10 @@ from groningen.reasons import make_reason
 from groningen.v1.reason_pb2 import Reason
 from groningen.v1.work_pb2 import LineTemplate, OutputDigest
 
-# Lines that come no faster than this may be a timer's, whose number follows the run's length.
+# A timer may print lines this often, and then their count depends on the run's length.
 _MAX_TIMED_LINES_PER_SECOND = 20
 _TIMING_SLACK = 0.25
-# A line whose count varies may be missing, unless there were always this many.
+# A line whose count varies may be missing, unless the baseline always printed this many.
 _SURE_LINE_COUNT = 5
 
 

@@ -10,9 +10,9 @@ from groningen.sizes import MIB
 from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trial_pb2 import Execution, Trial
 
-# Collectors differ by less than this in what the same work allocates.
+# On any collector, the same work allocates at least this share of what the baseline does.
 _MIN_ALLOCATION_SHARE = 0.8
-# Smaller headers or references can save this much.
+# With smaller object headers or references, the share can be this low.
 _MIN_SHARE_IN_ANOTHER_LAYOUT = 0.5
 _MAX_ALLOCATION_FACTOR = 2.5
 _ALLOCATION_RESOLUTION = 16 * MIB
@@ -22,7 +22,7 @@ _MIN_OWN_ALLOCATION_SHARE = 0.9
 _MIN_MEMORY_SHARE = 0.85
 _MIN_CPU_SHARE = 0.7
 _MIN_WALL_SHARE = 0.5
-# Below these, runs are taken to do less though their output is the same.
+# Below these shares, a run counts as doing less work even if its output is the same.
 _CLEAR_MEMORY_SHARE = 0.65
 _CLEAR_CPU_SHARE = 0.4
 _CLEAR_CPU_SECONDS = 0.3

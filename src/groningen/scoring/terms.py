@@ -24,8 +24,8 @@ _SATURATED_SHARE = 0.7
 
 
 def fill_scoring(scoring: ScoringConfig, is_server: bool) -> None:
-    """All that can be known before anything has run. Applying it twice changes nothing."""
-    # Nobody waits on a batch job's pauses, unless its owner says so.
+    """Fill in the default weights, metrics and guardrails that don't depend on any measurement."""
+    # A batch job's pauses don't count by default, since no request waits for them.
     balanced = (float(is_server or scoring.classic), 1.0, 1.0)
     for field, weight in zip(WEIGHT_FIELDS, _WEIGHTS.get(scoring.goal, balanced), strict=True):
         if not any(each.name == field for each, _ in scoring.ListFields()):
@@ -37,7 +37,7 @@ def fill_scoring(scoring: ScoringConfig, is_server: bool) -> None:
 
 
 def settled(given: ScoringConfig, baselines: Sequence[Window], cpu_count: int) -> ScoringConfig:
-    """With the rest, which depends on what a server's baseline reports."""
+    """Return a copy of the scoring, with the defaults that depend on a server's baseline."""
     scoring = deepcopy(given)
     if baselines:
         scoring.throughput_metric = scoring.throughput_metric or _throughput(baselines, cpu_count)
@@ -47,7 +47,10 @@ def settled(given: ScoringConfig, baselines: Sequence[Window], cpu_count: int) -
 
 
 def _throughput(baselines: Sequence[Window], cpu_count: int) -> str:
-    """Live traffic has a rate of its own, so only a load command can saturate a server."""
+    """Choose a server's throughput metric: request rate if it is saturated, and else a cost.
+
+    Live traffic has a rate of its own, so only a load command counts as saturating a server.
+    """
     if not all(m.REQUEST_RATE in each.metrics for each in baselines):
         return m.CPU_LOAD
     busy = statistics.median((w.cpu_seconds + w.load_cpu_seconds) / w.seconds for w in baselines)

@@ -1,7 +1,7 @@
-"""Tests several metrics of the same blocks at once, with one chance of a false alarm among them.
+"""Tests several metrics of the same blocks at once, controlling the family-wise error rate.
 
-It is Westfall and Young's step-down test on the largest statistic. Swapping a block's arms flips
-all its metrics together, so metrics that move together cost no more than one would.
+The method is Westfall and Young's step-down max-T test. Swapping a block's arms flips all its
+metrics together, so metrics that move together cost no more power than one would.
 """
 
 from collections.abc import Sequence
@@ -10,13 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 _MAX_ENUMERATED = 14
-# A difference counts for at most this many median ones, lest one stray run hide a steady change.
+# A difference is clipped to this many times the median, so that one outlier can't hide a change.
 _MAX_MEDIANS = 2.5
 _ROUNDING = 1e-9
 
 
 def adjusted_p_values(differences: Sequence[Sequence[float]]) -> list[float]:
-    """Two-sided, for each metric's paired differences. Each is signed like what it found."""
+    """Return a two-sided p-value for each metric's paired differences, adjusted for all metrics.
+
+    Each p-value is negated if the metric's differences are negative on the whole.
+    """
     scaled = np.column_stack([_scaled(np.asarray(each)) for each in differences])
     observed = scaled.sum(axis=0)
     order = np.argsort(-np.abs(observed))
@@ -29,16 +32,16 @@ def adjusted_p_values(differences: Sequence[Sequence[float]]) -> list[float]:
 
 
 def _scaled(differences: NDArray[np.float64]) -> NDArray[np.float64]:
-    """By their sizes alone, which no flip changes, so that the test stays exact."""
+    """Clip outliers and scale to unit length. Both ignore signs, so the test stays exact."""
     if not differences.any():
         return differences
-    most = _MAX_MEDIANS * np.median(np.abs(differences[differences != 0]))
-    clipped = np.clip(differences, -most, most)
+    limit = _MAX_MEDIANS * np.median(np.abs(differences[differences != 0]))
+    clipped = np.clip(differences, -limit, limit)
     return np.asarray(clipped / np.linalg.norm(clipped))
 
 
 def _sign_patterns(count: int) -> NDArray[np.float64]:
-    """All of them, or a sample. The first flips nothing."""
+    """Return all patterns of `count` signs, or a sample if they are many. The first is all +1."""
     if count <= _MAX_ENUMERATED:
         bits = np.arange(1 << count)[:, None] >> np.arange(count) & 1
     else:

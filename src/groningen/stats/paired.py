@@ -1,4 +1,4 @@
-"""Tests and intervals for differences within blocks."""
+"""Provides significance tests and confidence intervals for paired measurements."""
 
 import math
 from collections.abc import Sequence
@@ -10,13 +10,13 @@ from scipy import special
 
 # Up to this many sign patterns are all counted; beyond it, this many are drawn.
 _PERMUTATION_COUNT = 1 << 14
-# Of Cliff's delta, after Romano and others.
+# The lowest Cliff's delta for each effect size, after Romano and others.
 _EFFECT_SIZES = ((0.474, "large"), (0.33, "medium"), (0.147, "small"), (0.0, "negligible"))
 
 
 @dataclass(frozen=True)
 class Differences:
-    """Two or more paired differences."""
+    """Holds two or more paired differences, one for each block."""
 
     values: Sequence[float]
 
@@ -29,13 +29,13 @@ class Differences:
         return float(np.std(self.values, ddof=1))
 
     def margin(self, tail: float) -> float:
-        """How far from the mean the t-bound lies that leaves out `tail` on one side."""
+        """Return the distance from the mean to its one-sided t-bound at the level `tail`."""
         count = len(self.values)
         return float(special.stdtrit(count - 1, 1 - tail)) * self.deviation / math.sqrt(count)
 
     def permutation_p_value(self) -> float:
-        """The chance of a mean this high or higher if each difference had a random sign."""
-        # It takes a second to import, and only a verdict needs it.
+        """Return the probability of a mean at least this high if each sign were random."""
+        # scipy.stats takes a second to import, and only a verdict needs it.
         from scipy import stats
 
         result = stats.permutation_test(
@@ -58,7 +58,7 @@ class RankComparison:
 
     @property
     def effect_size(self) -> str:
-        return next(word for least, word in _EFFECT_SIZES if abs(self.cliffs_delta) >= least)
+        return next(word for bound, word in _EFFECT_SIZES if abs(self.cliffs_delta) >= bound)
 
 
 def compare_ranks(
@@ -66,7 +66,7 @@ def compare_ranks(
     second: Sequence[float],
     alternative: Literal["two-sided", "greater"] = "two-sided",
 ) -> RankComparison:
-    """Mann-Whitney's U of the first sample. Cliff's delta is positive if that is higher."""
+    """Run a Mann-Whitney U test. Cliff's delta is positive if the first sample is higher."""
     from scipy import stats
 
     result = stats.mannwhitneyu(first, second, alternative=alternative)

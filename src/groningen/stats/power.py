@@ -1,4 +1,7 @@
-"""How many blocks a one-sided test at 5% takes. Deviations are of a paired difference."""
+"""Estimates how many blocks a one-sided paired test needs, and what effect it can detect.
+
+Each `deviation` here is the standard deviation of the paired differences.
+"""
 
 import itertools
 import math
@@ -6,13 +9,13 @@ from collections.abc import Sequence
 from statistics import NormalDist
 
 SIGNIFICANCE = 0.05
-# With fewer, a permutation test can hardly reach 5%.
+# With fewer blocks, a permutation test can hardly reach 5%.
 MIN_BLOCK_COUNT = 6
 MAX_BLOCK_COUNT = 1000
 
 NORMAL = NormalDist()
 CRITICAL_VALUE = NORMAL.inv_cdf(1 - SIGNIFICANCE)
-# What a t-test needs beyond a test whose deviation is known (Guenther's correction).
+# The extra blocks that a t-test needs over a test whose deviation is known (Guenther's correction).
 _UNKNOWN_DEVIATION_BLOCKS = CRITICAL_VALUE**2 / 2
 
 
@@ -33,6 +36,6 @@ def detectable_effect(deviation: float, block_count: int, power: float = 0.8) ->
 
 
 def neighbour_deviation(series: Sequence[float]) -> float:
-    """From successive values, so that slow drift, which blocks cancel, isn't taken for noise."""
+    """Estimate the deviation of a difference from successive values, which ignores slow drift."""
     steps = [after - before for before, after in itertools.pairwise(series)]
     return math.sqrt(sum(step * step for step in steps) / len(steps)) if steps else 0.0

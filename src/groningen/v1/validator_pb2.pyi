@@ -31,22 +31,22 @@ class _TraceStepEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_TraceStep.V
     DESCRIPTOR: _descriptor.EnumDescriptor
     TRACE_STEP_UNSPECIFIED: _TraceStep.ValueType  # 0
     TRACE_STEP_SELECT: _TraceStep.ValueType  # 1
-    """The methods to trace from now on."""
+    """Select the methods to trace from now on."""
     TRACE_STEP_FIND_RENAMES: _TraceStep.ValueType  # 2
-    """What has become of the model's methods that weren't called."""
+    """Find out whether the model's methods that weren't called were renamed or removed."""
     TRACE_STEP_CONCLUDE: _TraceStep.ValueType  # 3
-    """The verdict; of a comparison, only its suspects."""
+    """Give the verdict. For a comparison, give only the suspect methods."""
 
 class TraceStep(_TraceStep, metaclass=_TraceStepEnumTypeWrapper):
-    """What is asked of traces."""
+    """One step in the analysis of traces."""
 
 TRACE_STEP_UNSPECIFIED: TraceStep.ValueType  # 0
 TRACE_STEP_SELECT: TraceStep.ValueType  # 1
-"""The methods to trace from now on."""
+"""Select the methods to trace from now on."""
 TRACE_STEP_FIND_RENAMES: TraceStep.ValueType  # 2
-"""What has become of the model's methods that weren't called."""
+"""Find out whether the model's methods that weren't called were renamed or removed."""
 TRACE_STEP_CONCLUDE: TraceStep.ValueType  # 3
-"""The verdict; of a comparison, only its suspects."""
+"""Give the verdict. For a comparison, give only the suspect methods."""
 Global___TraceStep: _TypeAlias = TraceStep  # noqa: Y015
 
 @_typing.final
@@ -61,12 +61,12 @@ class ValidateTrialRequest(_message.Message):
     pipeline_id: _builtins.str
     trial_number: _builtins.int
     java_version: _builtins.str
-    """The JVM that the probe found; empty for the probe itself."""
+    """The version that the probe found. Empty when the probe itself is validated."""
     @_builtins.property
     def config(self) -> _config_pb2.PipelineConfig: ...
     @_builtins.property
     def baseline_trial_numbers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Of a tuning: the baseline's trials whose work this one must match."""
+        """When tuning, the baseline's trials whose work this one must match."""
 
     def __init__(
         self,
@@ -356,11 +356,11 @@ class AnalyzeTracesRequest(_message.Message):
     """Set if time ran out before all planned runs were made."""
     @_builtins.property
     def trial_numbers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """The valid ones."""
+        """The valid trials to analyse."""
 
     @_builtins.property
     def config(self) -> _config_pb2.PipelineConfig:
-        """The group's snapshot."""
+        """The group's own configuration."""
 
     @_builtins.property
     def analysis(self) -> _trace_pb2.TraceAnalysis: ...
@@ -392,7 +392,7 @@ class AnalyzeTracesResponse(_message.Message):
     def analysis(self) -> _trace_pb2.TraceAnalysis: ...
     @_builtins.property
     def verdict(self) -> _verdict_pb2.Verdict:
-        """Only of the last step."""
+        """Set only by TRACE_STEP_CONCLUDE."""
 
     def __init__(
         self,

@@ -27,7 +27,7 @@ if _version_not_supported:
 
 
 class ValidatorServiceStub:
-    """Says what can be trusted.
+    """Decides whether trials are valid, and gives verdicts.
     """
 
     def __init__(self, channel):
@@ -54,11 +54,11 @@ class ValidatorServiceStub:
 
 
 class ValidatorServiceServicer:
-    """Says what can be trusted.
+    """Decides whether trials are valid, and gives verdicts.
     """
 
     def ValidateTrial(self, request, context):
-        """Judges a trial that has ended, and stores the judgement. The first one stands.
+        """Validates a trial that has ended, and stores the result. A repeated call returns that result.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -105,7 +105,7 @@ def add_ValidatorServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class ValidatorService:
-    """Says what can be trusted.
+    """Decides whether trials are valid, and gives verdicts.
     """
 
     @staticmethod

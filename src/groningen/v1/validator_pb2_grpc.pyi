@@ -28,14 +28,14 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class ValidatorServiceStub:
-    """Says what can be trusted."""
+    """Decides whether trials are valid, and gives verdicts."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ValidatorServiceAsyncStub: ...
     ValidateTrial: _grpc.UnaryUnaryMultiCallable[_validator_pb2.ValidateTrialRequest, _trial_pb2.Validity]
-    """Judges a trial that has ended, and stores the judgement. The first one stands."""
+    """Validates a trial that has ended, and stores the result. A repeated call returns that result."""
     Judge: _grpc.UnaryUnaryMultiCallable[_validator_pb2.JudgeRequest, _validator_pb2.JudgeResponse]
     """Decides a hypothesis about two arms from their blocks so far."""
     AnalyzeTraces: _grpc.UnaryUnaryMultiCallable[_validator_pb2.AnalyzeTracesRequest, _validator_pb2.AnalyzeTracesResponse]
@@ -43,18 +43,18 @@ class ValidatorServiceStub:
 
 @_typing.type_check_only
 class ValidatorServiceAsyncStub(ValidatorServiceStub):
-    """Says what can be trusted."""
+    """Decides whether trials are valid, and gives verdicts."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ValidateTrial: _aio.UnaryUnaryMultiCallable[_validator_pb2.ValidateTrialRequest, _trial_pb2.Validity]  # type: ignore[assignment]
-    """Judges a trial that has ended, and stores the judgement. The first one stands."""
+    """Validates a trial that has ended, and stores the result. A repeated call returns that result."""
     Judge: _aio.UnaryUnaryMultiCallable[_validator_pb2.JudgeRequest, _validator_pb2.JudgeResponse]  # type: ignore[assignment]
     """Decides a hypothesis about two arms from their blocks so far."""
     AnalyzeTraces: _aio.UnaryUnaryMultiCallable[_validator_pb2.AnalyzeTracesRequest, _validator_pb2.AnalyzeTracesResponse]  # type: ignore[assignment]
     """Takes one step in the analysis of traced trials. INVALID_ARGUMENT if they don't allow it."""
 
 class ValidatorServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Says what can be trusted."""
+    """Decides whether trials are valid, and gives verdicts."""
 
     @_abc_1.abstractmethod
     def ValidateTrial(
@@ -62,7 +62,7 @@ class ValidatorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _validator_pb2.ValidateTrialRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_trial_pb2.Validity, _abc.Awaitable[_trial_pb2.Validity]]:
-        """Judges a trial that has ended, and stores the judgement. The first one stands."""
+        """Validates a trial that has ended, and stores the result. A repeated call returns that result."""
 
     @_abc_1.abstractmethod
     def Judge(

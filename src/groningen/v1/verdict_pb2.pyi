@@ -40,15 +40,15 @@ class _OutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Outcome.Value
     OUTCOME_REGRESSED: _Outcome.ValueType  # 4
     """A metric is worse."""
     OUTCOME_UNCHANGED: _Outcome.ValueType  # 5
-    """Every metric that decides is within its margin."""
+    """Every metric that has a margin is within it."""
     OUTCOME_INCONCLUSIVE: _Outcome.ValueType  # 6
-    """Noise leaves a metric open."""
+    """The runs were too noisy or too few to decide about some metric."""
     OUTCOME_TRACED: _Outcome.ValueType  # 7
     """Traces were collected, with nothing to check them against."""
 
 class Outcome(_Outcome, metaclass=_OutcomeEnumTypeWrapper):
-    """What the owner should do. Tuning has the first three. A comparison or a check of traces has the
-    first and the next three.
+    """A verdict's conclusion. Tuning ends in IMPROVED, KEEP_CURRENT or UNCONFIRMED. A comparison or a
+    check of traces ends in IMPROVED, REGRESSED, UNCHANGED or INCONCLUSIVE.
     """
 
 OUTCOME_UNSPECIFIED: Outcome.ValueType  # 0
@@ -60,9 +60,9 @@ OUTCOME_UNCONFIRMED: Outcome.ValueType  # 3
 OUTCOME_REGRESSED: Outcome.ValueType  # 4
 """A metric is worse."""
 OUTCOME_UNCHANGED: Outcome.ValueType  # 5
-"""Every metric that decides is within its margin."""
+"""Every metric that has a margin is within it."""
 OUTCOME_INCONCLUSIVE: Outcome.ValueType  # 6
-"""Noise leaves a metric open."""
+"""The runs were too noisy or too few to decide about some metric."""
 OUTCOME_TRACED: Outcome.ValueType  # 7
 """Traces were collected, with nothing to check them against."""
 Global___Outcome: _TypeAlias = Outcome  # noqa: Y015
@@ -77,8 +77,8 @@ class _FlagLocationEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FlagLoca
     FLAG_LOCATION_COMMAND_LINE: _FlagLocation.ValueType  # 1
     """On the `java` command line, after its other flags."""
     FLAG_LOCATION_ENVIRONMENT: _FlagLocation.ValueType  # 2
-    """At the end of _JAVA_OPTIONS: the command starts several JVMs, and all had the flags; or that
-    variable, which beats the command line, has flags of the owner's.
+    """At the end of _JAVA_OPTIONS. Either the command starts several JVMs that all had the flags, or
+    the owner has flags in that variable, which overrides the command line.
     """
 
 class FlagLocation(_FlagLocation, metaclass=_FlagLocationEnumTypeWrapper):
@@ -88,8 +88,8 @@ FLAG_LOCATION_UNSPECIFIED: FlagLocation.ValueType  # 0
 FLAG_LOCATION_COMMAND_LINE: FlagLocation.ValueType  # 1
 """On the `java` command line, after its other flags."""
 FLAG_LOCATION_ENVIRONMENT: FlagLocation.ValueType  # 2
-"""At the end of _JAVA_OPTIONS: the command starts several JVMs, and all had the flags; or that
-variable, which beats the command line, has flags of the owner's.
+"""At the end of _JAVA_OPTIONS. Either the command starts several JVMs that all had the flags, or
+the owner has flags in that variable, which overrides the command line.
 """
 Global___FlagLocation: _TypeAlias = FlagLocation  # noqa: Y015
 
@@ -214,17 +214,17 @@ class Verdict(_message.Message):
 
     @_builtins.property
     def comparison(self) -> Global___Comparison:
-        """Of a comparison. There "baseline" is the arm before and "candidate" the one after; the gain and
-        the guardrails are by the configuration's scoring, and decide nothing.
+        """Set for a comparison, where "baseline" means the arm before and "candidate" the arm after. Its
+        gain and guardrails follow the configuration's scoring, but don't affect the outcome.
         """
 
     @_builtins.property
     def trace(self) -> _trace_pb2.TraceSummary:
-        """Of a trace."""
+        """Set for a trace pipeline."""
 
     @_builtins.property
     def suspects(self) -> _containers.RepeatedCompositeFieldContainer[_trace_pb2.Suspect]:
-        """Of a check or a traced comparison: the methods most likely at fault, the likeliest first."""
+        """The methods most likely at fault in a check or a traced comparison, the likeliest first."""
 
     def __init__(
         self,
@@ -278,7 +278,7 @@ class Comparison(_message.Message):
     significance_level: _builtins.float
     """The share of the 5% that the last look at the data was given, for all metrics together."""
     why_no_suspects: _builtins.str
-    """If its arms were to be traced for suspects, and that gave none."""
+    """Why there are no suspects, if the arms were to be traced for them."""
     fault: _builtins.str
     """A check that the arm after failed, or an exception that only it had. Either is a regression."""
     gain_status: Global___GainStatus.ValueType
@@ -334,7 +334,7 @@ class TestedArm(_message.Message):
     java_version: _builtins.str
     java_home: _builtins.str
     live_set_bytes: _builtins.int
-    """The largest that its runs showed; 0 if none collected."""
+    """The largest live set that its runs showed, or 0 if none had a collection."""
     @_builtins.property
     def command(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -362,7 +362,7 @@ Global___TestedArm: _TypeAlias = TestedArm  # noqa: Y015
 
 @_typing.final
 class Verdicts(_message.Message):
-    """The verdicts of a pipeline's groups, of those that have one."""
+    """The verdicts that a pipeline's groups have so far."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -397,7 +397,7 @@ class SearchEstimates(_message.Message):
 
     @_builtins.property
     def importances(self) -> _containers.RepeatedCompositeFieldContainer[Global___FlagImportance]:
-        """Of each flag that was tried, most important first."""
+        """One for each flag that was tried, most important first."""
 
     @_builtins.property
     def front(self) -> _containers.RepeatedCompositeFieldContainer[Global___FrontPoint]:
@@ -430,7 +430,7 @@ class FlagEffect(_message.Message):
     flag: _builtins.str
     description: _builtins.str
     gain_share: _builtins.float
-    """Its part of the gain. The parts add up to 1."""
+    """The flag's share of the gain. The shares add up to 1."""
     def __init__(
         self,
         *,
@@ -504,14 +504,14 @@ class FrontPoint(_message.Message):
     CHOSEN_FIELD_NUMBER: _builtins.int
     CONTAINER_GENES_FIELD_NUMBER: _builtins.int
     number: _builtins.int
-    """From 1."""
+    """The first point has the number 1."""
     chosen: _builtins.bool
     """Whether it is the candidate that went to confirmation."""
     @_builtins.property
     def flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def changes(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """By metric, as fractions."""
+        """The estimated change in each metric, as a fraction."""
 
     @_builtins.property
     def container_genes(self) -> _container_pb2.ContainerGenes: ...
@@ -548,7 +548,7 @@ class Gain(_message.Message):
     """The 95% t-interval."""
     high: _builtins.float
     p_value: _builtins.float
-    """Of the one-sided paired permutation test."""
+    """The p-value of the one-sided paired permutation test."""
     significance_level: _builtins.float
     """The share of the 5% that this look at the data was given."""
     def __init__(
@@ -600,16 +600,16 @@ class MetricChange(_message.Message):
     high: _builtins.float
     mann_whitney_u: _builtins.float
     mann_whitney_p_value: _builtins.float
-    """Two-sided."""
+    """The test is two-sided."""
     cliffs_delta: _builtins.float
     """From -1, when the candidate is always lower, to 1."""
     effect_size: _builtins.str
-    """Of that: "negligible", "small", "medium" or "large"."""
+    """The size of Cliff's delta: "negligible", "small", "medium" or "large"."""
     outcome: Global___Outcome.ValueType
-    """These three are set for the metrics that decide a comparison."""
+    """This field and the next two are set in a comparison, for each metric that has a margin."""
     margin: _builtins.float
     adjusted_p_value: _builtins.float
-    """Of the two-sided paired permutation test, adjusted for all those metrics together."""
+    """The p-value of a two-sided paired permutation test, adjusted for all metrics with a margin."""
     def __init__(
         self,
         *,
@@ -658,7 +658,7 @@ class GuardrailCheck(_message.Message):
     max_worsening: _builtins.float
     change: _builtins.float
     worst_change: _builtins.float
-    """Its one-sided bound, at the gain's significance level."""
+    """The one-sided bound of the change, at the gain's significance level."""
     status: Global___GuardrailStatus.ValueType
     def __init__(
         self,
@@ -679,7 +679,7 @@ Global___GuardrailCheck: _TypeAlias = GuardrailCheck  # noqa: Y015
 
 @_typing.final
 class Tested(_message.Message):
-    """What the verdict holds for."""
+    """The program and the conditions that were tested."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -751,16 +751,16 @@ class Tested(_message.Message):
     cut_off_trial_count: _builtins.int
     """Only in stored verdicts: the number of trials that were ended once they could no longer win."""
     warmup_seconds: _builtins.float
-    """Of a server: the medians of the baseline's trials."""
+    """A server's median warm-up and window lengths, over the baseline's trials."""
     window_seconds: _builtins.float
     settings_directory: _builtins.str
-    """Of a managed group."""
+    """Set for a managed group."""
     live_set_growing: _builtins.bool
     """Whether a server's live set kept growing, so that the floor is the owner's own heap."""
     disturbed_trial_count: _builtins.int
     """Trials that count though a neighbour disturbed them, as their blocks had been rerun too often."""
     cpu_limit_cores: _builtins.float
-    """What each run was held to; 0 for no limit."""
+    """The limits on each run, or 0 for no limit."""
     memory_limit_bytes: _builtins.int
     stdin_file: _builtins.str
     injection: _launch_pb2.Injection.ValueType
@@ -774,33 +774,33 @@ class Tested(_message.Message):
     def baseline_flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def candidate_flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Of the candidate that went to confirmation, whatever the outcome."""
+        """The flags of the candidate that went to confirmation, whatever the outcome."""
 
     @_builtins.property
     def invalid_trial_counts(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
-        """By reason."""
+        """The number of candidates' invalid trials for each reason."""
 
     @_builtins.property
     def duration(self) -> _duration_pb2.Duration: ...
     @_builtins.property
     def scoring(self) -> _config_pb2.ScoringConfig:
-        """What the gain is a gain in."""
+        """The scoring that defines fitness, and so the gain."""
 
     @_builtins.property
     def server(self) -> _config_pb2.ServerConfig:
-        """Of a server: how it was loaded and measured."""
+        """How a server was loaded and measured."""
 
     @_builtins.property
     def container(self) -> _container_pb2.ContainerProfile:
-        """Of a Kubernetes workload."""
+        """Set for a Kubernetes workload."""
 
     @_builtins.property
     def container_genes(self) -> _container_pb2.ContainerGenes:
-        """Those of the candidate that went to confirmation."""
+        """The container sizes of the candidate that went to confirmation."""
 
     @_builtins.property
     def prepare_command(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Of a command: what came before and after each run, and the file that each read."""
+        """The commands that ran before and after each run, and the file on each run's standard input."""
 
     @_builtins.property
     def check_command(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...

@@ -11,7 +11,7 @@ from groningen.reasons import make_reason, sentences
 from groningen.scoring.fitness import THROUGHPUT
 from groningen.scoring.gc_work import gc_work
 from groningen.scoring.live_set import keeps_growing, largest_live_set
-from groningen.scoring.metrics import LIVE_SET, OF_COLLECTORS, PAUSE_TOTAL, Metrics
+from groningen.scoring.metrics import GC_METRICS, LIVE_SET, PAUSE_TOTAL, Metrics
 from groningen.scoring.same_work import new_exception
 from groningen.services.console.conductor.conditions import conditions
 from groningen.services.console.conductor.state import GroupState
@@ -137,7 +137,7 @@ def _expected(state: GroupState) -> set[str]:
     """
     named = {each.metric for each in state.config.comparison.margins}
     shown = {name for each in _trials_of(state, BEFORE) for name in each.validity.metrics}
-    return (named | (shown - OF_COLLECTORS.keys())) - {THROUGHPUT}
+    return (named | (shown - GC_METRICS.keys())) - {THROUGHPUT}
 
 
 def _trials_of(state: GroupState, arm_id: str) -> list[Trial]:
@@ -186,7 +186,7 @@ def _collector_changes(state: GroupState, verdict: Verdict) -> Iterator[Reason]:
         old, new = (collector_name(logs[0].collector) for logs in (before, after))
         yield make_reason("COLLECTOR_CHANGED", before=old, after=new)
     for row in verdict.metrics:
-        if row.metric in (*OF_COLLECTORS, PAUSE_TOTAL) and _is_notable(row):
+        if row.metric in (*GC_METRICS, PAUSE_TOTAL) and _is_notable(row):
             yield make_reason(
                 "COLLECTOR_METRIC_CHANGED",
                 metric=row.metric,

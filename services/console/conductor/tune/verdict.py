@@ -11,7 +11,7 @@ from groningen.hotspot.runtime import HOTSPOT
 from groningen.parameters.resources import genes_of
 from groningen.reasons import make_reason, verbatim
 from groningen.scoring.fitness import MIN_GAIN
-from groningen.scoring.reasons import reason_words, why_invalid
+from groningen.scoring.reasons import invalid_reason_name, why_invalid
 from groningen.services.console.conductor.conditions import conditions
 from groningen.services.console.conductor.state import GroupState, is_candidates_failure
 from groningen.services.console.conductor.tune import history
@@ -134,7 +134,9 @@ def _tested(state: GroupState) -> Tested:
         baseline_max_heap_bytes=int(state.profile.flags[HEAP].value),
         generation_count=len(state.generations),
         invalid_trial_counts=collections.Counter(
-            reason_words(trial.validity) for trial in state.trials if is_candidates_failure(trial)
+            invalid_reason_name(trial.validity)
+            for trial in state.trials
+            if is_candidates_failure(trial)
         ),
         rejected_candidate_count=sum(bool(arm.rejection) for arm in state.arms.values()),
         live_set_growing=history.is_live_set_growing(state),

@@ -7,7 +7,7 @@ from groningen.config.comparisons import margins_of
 from groningen.config.files.documents import to_document
 from groningen.formatting import comparisons as formatting
 from groningen.formatting import junit
-from groningen.scoring.metrics import METRICS, OF_COLLECTORS, PAUSE_TOTAL
+from groningen.scoring.metrics import GC_METRICS, METRICS, PAUSE_TOTAL
 from groningen.services.console.web.access import Visit
 from groningen.services.console.web.blocks import Block, blocks_of
 from groningen.services.console.web.charts.arms import block_by_block
@@ -49,7 +49,7 @@ def measures(history: History) -> list[str]:
     return [
         name
         for name in dict.fromkeys([*names, PAUSE_TOTAL])
-        if name not in OF_COLLECTORS
+        if name not in GC_METRICS
         and (name in METRICS or any(name in each.metrics for each in history.trials))
     ]
 

@@ -6,7 +6,7 @@ import re
 from typing import Any, NamedTuple
 
 from groningen.errors import MeasurementError, suggestion
-from groningen.scoring.metrics import OF_APPLICATIONS
+from groningen.scoring.metrics import APPLICATION_METRICS
 from groningen.services.executor.server.metrics.common import short_list
 from groningen.v1.replies_pb2 import Replies
 
@@ -63,7 +63,7 @@ def amount(value: object) -> float | None:
 
 
 def standard_values(document: Document | None) -> dict[str, float]:
-    found = {name: amount((document or {}).get(name)) for name in OF_APPLICATIONS}
+    found = {name: amount((document or {}).get(name)) for name in APPLICATION_METRICS}
     return {name: value for name, value in found.items() if value is not None}
 
 

@@ -7,7 +7,7 @@ from groningen.config.comparisons import ARM_IDS, arm_of, margins_of
 from groningen.config.drivers import driver_of
 from groningen.config.launches import check_launch, launch_in
 from groningen.scoring.fitness import THROUGHPUT
-from groningen.scoring.metrics import OF_COLLECTORS
+from groningen.scoring.metrics import GC_METRICS
 from groningen.stats.power import MAX_BLOCK_COUNT, MIN_BLOCK_COUNT
 from groningen.v1.config_pb2 import ArmConfig, PipelineConfig
 
@@ -26,7 +26,7 @@ def check_comparison(snapshot: PipelineConfig, found: Violations) -> None:
     for index, margin in enumerate(comparison.margins):
         path = f"comparison.margins[{index}]"
         if margin.metric != THROUGHPUT:
-            check_metric(f"{path}.metric", margin.metric, snapshot, found, OF_COLLECTORS)
+            check_metric(f"{path}.metric", margin.metric, snapshot, found, GC_METRICS)
         if margin.HasField("max_change"):
             what = f"the margin of {margin.metric} in %"
             found.between(f"{path}.max_change", what, 100 * margin.max_change, 0.1, 1000)

@@ -6,7 +6,12 @@ from groningen.config.checks.violations import Violations
 from groningen.config.drivers import driver_of
 from groningen.config.groups import is_server
 from groningen.errors import suggestion
-from groningen.scoring.metrics import OF_BATCH_JOBS, OF_BOTH, OF_CONTAINERS, OF_SERVERS
+from groningen.scoring.metrics import (
+    BATCH_METRICS,
+    COMMON_METRICS,
+    CONTAINER_METRICS,
+    SERVER_METRICS,
+)
 from groningen.v1.config_pb2 import PipelineConfig
 
 
@@ -14,12 +19,12 @@ def check_metric(
     field: str, metric: str, snapshot: PipelineConfig, found: Violations, more: Iterable[str] = ()
 ) -> None:
     own = [each.name for each in snapshot.server.metrics]
-    of_kind = OF_SERVERS if is_server(snapshot) else OF_BATCH_JOBS
-    of_container = OF_CONTAINERS if driver_of(snapshot).runs_in_container else {}
-    names = list(dict.fromkeys([*of_kind, *of_container, *OF_BOTH, *more, *own]))
+    of_kind = SERVER_METRICS if is_server(snapshot) else BATCH_METRICS
+    of_container = CONTAINER_METRICS if driver_of(snapshot).runs_in_container else {}
+    names = list(dict.fromkeys([*of_kind, *of_container, *COMMON_METRICS, *more, *own]))
     if metric in names:
         return
-    if metric in OF_SERVERS | OF_BATCH_JOBS:
+    if metric in SERVER_METRICS | BATCH_METRICS:
         kind = "server" if is_server(snapshot) else "batch job"
         found.add(field, f"a {kind} has no {metric}; its metrics are {', '.join(names)}")
     else:

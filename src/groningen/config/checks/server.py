@@ -13,7 +13,7 @@ from groningen.errors import either
 from groningen.hotspot.command_line import end_of_options, is_java
 from groningen.masking.references import REFERENCE
 from groningen.scoring.fitness import THROUGHPUT
-from groningen.scoring.metrics import METRICS, OF_APPLICATIONS
+from groningen.scoring.metrics import APPLICATION_METRICS, METRICS
 from groningen.v1.config_pb2 import MetricConfig, Readiness, ServerConfig
 
 _MAX_METRIC_COUNT = 20
@@ -88,7 +88,7 @@ def _check_metric(path: str, metric: MetricConfig, server: ServerConfig, found: 
     name, source = metric.name, metric.WhichOneof("source")
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,62}", name):
         found.add(f"{path}.name", f"a metric's name has a-z, digits and _, unlike {name[:70]!r}")
-    elif name in (*METRICS, THROUGHPUT) and name not in OF_APPLICATIONS:
+    elif name in (*METRICS, THROUGHPUT) and name not in APPLICATION_METRICS:
         found.add(f"{path}.name", f"Groningen measures {name} itself; choose another name")
     if source is None or not getattr(metric, source):
         found.add(path, f"the metric {name} needs {either(f'a {e}' for e in METRIC_SOURCES)}")

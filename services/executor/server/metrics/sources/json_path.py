@@ -4,7 +4,7 @@ import asyncio
 
 from groningen.config.checks.violations import Violations
 from groningen.errors import MeasurementError
-from groningen.scoring.metrics import OF_APPLICATIONS
+from groningen.scoring.metrics import APPLICATION_METRICS
 from groningen.services.executor.server.metrics.json_values import (
     Output,
     last_object,
@@ -35,7 +35,7 @@ class Reader(BaseReader):
 
     async def poll(self, needed: set[str], seconds: float) -> dict[str, float]:
         configured = {each.name for each in self.server.metrics}
-        offered = {each.name for each in self.metrics} | set(OF_APPLICATIONS) - configured
+        offered = {each.name for each in self.metrics} | set(APPLICATION_METRICS) - configured
         if not (self.server.metrics_command and needed & offered):
             return {}
         try:
