@@ -1,6 +1,7 @@
 """Helpers for protobuf messages: durations, enum names, and walking over string fields."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,18 +37,32 @@ def enum_word(enum: Any, value: int) -> str:
     return str(enum.Name(value).removeprefix(prefix).lower())
 
 
+@functools.cache
 def is_text(field: Any) -> bool:
     """Tell whether a field holds strings: a single one, a list, or a map's values."""
-    inner = field.message_type.fields_by_name["value"] if _is_map(field) else field
-    return bool(inner.type == field.TYPE_STRING)
+    return bool(_value_field(field).type == field.TYPE_STRING)
 
 
-def children(message: Message) -> Iterator[Message]:
+@functools.cache
+def held_type(field: Any) -> Any:
+    """Return the descriptor of the messages in a field or in a map's values, or else None."""
+    return _value_field(field).message_type
+
+
+@functools.cache
+def types_within(kind: Any) -> frozenset[Any]:
+    """Return a message type's descriptor, and those of the messages it can hold at any depth."""
+    found = [kind]
+    for each in found:
+        found += {field.message_type for field in each.fields} - {None, *found}
+    return frozenset(found)
+
+
+def children(message: Message, is_wanted: Callable[[Any], bool]) -> Iterator[Message]:
+    """Yield the messages in a message's fields whose descriptor `is_wanted` accepts."""
     for field, value in message.ListFields():
-        if _is_map(field):
-            yield from (each for each in value.values() if isinstance(each, Message))
-        elif field.message_type:
-            yield from value if field.is_repeated else [value]
+        if (kind := held_type(field)) and is_wanted(kind):
+            yield from value.values() if _is_map(field) else value if field.is_repeated else [value]
 
 
 def texts_of(message: Message, prefix: str = "") -> Iterator[Text]:
@@ -62,5 +77,10 @@ def texts_of(message: Message, prefix: str = "") -> Iterator[Text]:
                     yield Text(message, field, index, path, each)
 
 
+def _value_field(field: Any) -> Any:
+    return field.message_type.fields_by_name["value"] if _is_map(field) else field
+
+
+@functools.cache
 def _is_map(field: Any) -> bool:
     return bool(field.message_type and field.message_type.GetOptions().map_entry)

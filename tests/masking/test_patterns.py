@@ -6,17 +6,22 @@ import shlex
 from pathlib import Path
 
 import pytest
+from google.protobuf.message_factory import GetMessageClass
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import groningen
 from groningen.config.webhooks import WebhookPolicy
 from groningen.errors import InputError
+from groningen.masking.fields import is_maskable, maskable_bytes
 from groningen.masking.files import secrets_in_file
 from groningen.masking.names import MASK
 from groningen.masking.records import masked
 from groningen.masking.references import for_shell, with_variables
 from groningen.masking.texts import masked_text, masked_words, secrets_in_words
+from groningen.messages import is_text, types_within
+from groningen.reasons import make_reason
+from groningen.v1 import control_pb2
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.pipeline_pb2 import Pipeline
 
@@ -135,6 +140,26 @@ def test_none_of_our_own_messages_is_taken_for_a_secret():
     with pytest.raises(InputError) as refusal:
         WebhookPolicy.parse(["example.com"], "")
     assert masked_text(str(refusal.value)) == str(refusal.value)
+
+
+def test_the_quick_test_for_secrets_sees_every_maskable_text_and_no_name():
+    responses = [
+        each.output_type
+        for each in control_pb2.DESCRIPTOR.services_by_name["ControlService"].methods
+    ]
+    for kind in frozenset().union(*map(types_within, responses)):
+        for field in () if kind.GetOptions().map_entry else filter(is_text, kind.fields):
+            value = (
+                {"name": "planted"}
+                if field.message_type
+                else ["planted"]
+                if field.is_repeated
+                else "planted"
+            )
+            found = b"planted" in maskable_bytes(GetMessageClass(kind)(**{field.name: value}))
+            assert found == is_maskable(field), field.full_name
+    reason = make_reason("A", parts=[make_reason("B", text="password=hunter2-hunter2")])
+    assert "hunter2" not in str(masked(Pipeline(groups=[{"verdict": {"coded_reason": reason}}])))
 
 
 def test_inputs_are_masked_one_by_one():

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from google.protobuf.message import Message
 
 from groningen.formatting import templates
+from groningen.messages import types_within
 from groningen.reasons import CODED_PREFIX
 from groningen.v1.reason_pb2 import Reason, ReasonValue
 
@@ -81,16 +82,11 @@ def _fields_to_visit(message_type: Any) -> list[tuple[str, bool, str]]:
     for field in message_type.fields:
         if field.name.startswith(CODED_PREFIX):
             found.append((field.name, field.is_repeated, field.name.removeprefix(CODED_PREFIX)))
-        elif _can_hold_reason(field.message_type):
+        elif field.message_type and _can_hold_reason(field.message_type):
             found.append((field.name, field.is_repeated, ""))
     return found
 
 
-def _can_hold_reason(message_type: Any, enclosing: tuple[Any, ...] = ()) -> bool:
-    if message_type is None or message_type in enclosing:
-        return False
-    return any(
-        each.name.startswith(CODED_PREFIX)
-        or _can_hold_reason(each.message_type, (*enclosing, message_type))
-        for each in message_type.fields
-    )
+def _can_hold_reason(message_type: Any) -> bool:
+    fields = (field for each in types_within(message_type) for field in each.fields)
+    return any(each.name.startswith(CODED_PREFIX) for each in fields)

@@ -10,6 +10,7 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
+from groningen.masking.fields import can_hold_maskable, is_maskable, maskable_bytes
 from groningen.masking.names import MASK, is_secret_value
 from groningen.masking.patterns import HINTS
 from groningen.masking.texts import (
@@ -20,18 +21,10 @@ from groningen.masking.texts import (
     secrets_in_words,
     spellings,
 )
-from groningen.messages import children, is_text
+from groningen.messages import children, types_within
 
 MessageT = TypeVar("MessageT", bound=Message)
 
-# Callers look things up by these, or ship them. They are names, or are made of checked flags, and
-# a password that happens to equal one mustn't change it.
-_VERBATIM = re.compile(
-    r"(\w+_)?(ids?|name|group|user|clusters?|scope|executor|metric|unit|cursor|page_token|digest"
-    r"|flag|(?<!jvm_)flags|patch|methods?|classes|filter|version|main|workload|context)"
-    r"|argument_file|environment_value|option_variables|options_prefix|held_subjects"
-    r"|image|java|value|type|field|word|code"
-)
 _SOURCES = ("Config", "Release")
 _WEBHOOK_URL = "groningen.v1.WebhookConfig.url"
 # Knowing a webhook's path is often all that it takes to post there.
@@ -52,44 +45,44 @@ def masked(record: MessageT, values: frozenset[str] = frozenset()) -> MessageT:
 
 def secrets_of(record: Message) -> frozenset[str]:
     """Return the values of the secrets in a record's configurations and releases."""
-    if not _signs_in(record, _signs_of(frozenset())):
-        return frozenset()
     if _is_source(record):
         return _secrets_in(record.DESCRIPTOR, record.SerializeToString(deterministic=True))
-    return frozenset().union(*map(secrets_of, children(record)))
+    return frozenset().union(*map(secrets_of, children(record, _can_hold_source)))
 
 
 @functools.lru_cache(2048)
 def _secrets_in(kind: Any, data: bytes) -> frozenset[str]:
-    return frozenset(_declared(GetMessageClass(kind).FromString(data)))
+    source = GetMessageClass(kind).FromString(data)
+    return frozenset(_declared(source) if _signs_in(source, _signs_of(frozenset())) else ())
 
 
 def _declared(source: Message) -> Iterator[str]:
     for field, value in source.ListFields():
         if _is_command(field):
             yield from secrets_in_words(value)
-        elif is_text(field) and not _is_verbatim(field):
+        elif is_maskable(field):
             for text in value if field.is_repeated else [value]:
                 yield from secrets_in_text(text)
         if field.full_name == _WEBHOOK_URL and (url := _WEBHOOK_PATH.fullmatch(value)):
             parts = [url[2], *re.split("[/?&=]", url[2])]
             # A path of mere words, like the service's name, turns up elsewhere too.
             yield from spellings(e for e in parts if is_distinctive(e) and re.search(r"\d", e))
-    for child in children(source):
+    for child in children(source, can_hold_maskable):
         yield from _declared(child)
 
 
 def _mask(
     record: Message, values: frozenset[str], signs: list[bytes], is_in_source: bool = False
 ) -> None:
-    if "config" in record.DESCRIPTOR.fields_by_name or (_is_source(record) and not is_in_source):
-        values |= secrets_of(record)
+    has_config = "config" in record.DESCRIPTOR.fields_by_name
+    if (has_config or (_is_source(record) and not is_in_source)) and (own := secrets_of(record)):
+        values |= own
         signs = _signs_in(record, _signs_of(values))
     is_in_source = is_in_source or _is_source(record)
     # A password like "shop" is masked in prose. In a path, a mask would only give it away.
     distinctive = _distinctive(values)
     for field, value in record.ListFields():
-        if not is_text(field) or _is_verbatim(field):
+        if not is_maskable(field):
             continue
         if field.message_type:
             value.update({key: masked_text(text, values) for key, text in value.items()})
@@ -102,7 +95,7 @@ def _mask(
         else:
             is_prose = not (is_in_source or field.name.endswith(("home", "directory", "file")))
             setattr(record, field.name, _masked(field, value, values if is_prose else distinctive))
-    for child in children(record):
+    for child in children(record, can_hold_maskable):
         if own_signs := _signs_in(child, signs):
             _mask(child, values, own_signs, is_in_source)
 
@@ -121,8 +114,8 @@ def _signs_of(values: frozenset[str]) -> list[bytes]:
 
 
 def _signs_in(record: Message, signs: list[bytes]) -> list[bytes]:
-    """Look at its bytes, which is far quicker than looking at each of its fields."""
-    data = record.SerializeToString().lower()
+    """Return the signs that occur in the record's maskable texts."""
+    data = maskable_bytes(record).lower()
     return [each for each in signs if each in data]
 
 
@@ -135,8 +128,8 @@ def _is_source(record: Message) -> bool:
 
 
 @functools.cache
-def _is_verbatim(field: Any) -> bool:
-    return bool(_VERBATIM.fullmatch(field.name))
+def _can_hold_source(kind: Any) -> bool:
+    return any(each.name.endswith(_SOURCES) for each in types_within(kind))
 
 
 @functools.lru_cache(64)

@@ -1,7 +1,6 @@
 """Reads metrics by scraping a server's page in Prometheus's text format."""
 
 import asyncio
-import contextlib
 import time
 
 from groningen.config.checks.violations import Violations
@@ -21,6 +20,7 @@ from groningen.services.executor.server.metrics.sources.base import (
 )
 from groningen.services.executor.server.metrics.time_series import Series
 from groningen.v1.config_pb2 import MetricConfig, ServerConfig
+from groningen.waiting import with_retries
 
 _TEXT_FORMAT = "text/plain;version=0.0.4,*/*;q=0.1"
 _RETRY_PAUSES_SECONDS = (0.05, 0.2)
@@ -93,11 +93,7 @@ class Reader(BaseReader):
             self._scraped_at = now
 
     async def _scrape_with_retries(self) -> None:
-        for pause in _RETRY_PAUSES_SECONDS:
-            with contextlib.suppress(MeasurementError):
-                return await self._scrape()
-            await asyncio.sleep(pause)
-        return await self._scrape()
+        await with_retries(self._scrape, MeasurementError, _RETRY_PAUSES_SECONDS)
 
     def _nonzero(self, seconds: float) -> float:
         if not seconds:
