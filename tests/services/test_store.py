@@ -12,7 +12,7 @@ from groningen.errors import ConflictError, InputError, UnavailableError
 from groningen.state_folder import lock_state_folder
 from groningen.store import StoreError, embedded, embedded_redis, keys, open_store
 from groningen.store.groups import GroupRecords
-from groningen.store.permits import Answer, Standing
+from groningen.store.permits import Answer, SubjectStatus
 from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.pipeline_pb2 import EVENT_KIND_NOTICE, Event, Pipeline
 from groningen.v1.trial_pb2 import (
@@ -165,14 +165,14 @@ async def test_the_embedded_store_comes_back_after_a_kill(tmp_path):
 async def test_permits_are_shared_by_all_who_name_a_pool(store, redis_url):
     async with open_store(redis_url) as other:
         east, west = store.permits, other.permits
-        await east.report("shop", {"a": Standing.HEALTHY, "b": Standing.HEALTHY})
-        await west.report("shop", {"c": Standing.HEALTHY})
+        await east.report("shop", {"a": SubjectStatus.HEALTHY, "b": SubjectStatus.HEALTHY})
+        await west.report("shop", {"c": SubjectStatus.HEALTHY})
         for _ in range(2):
             assert await east.acquire("shop", "a", 1, 2) == Answer.GRANTED
         assert await west.acquire("shop", "c", 1, 0) == Answer.TOO_MANY_RESTARTING
         assert await west.acquire("shop", "c", 2, 2) == Answer.TOO_FEW_HEALTHY
         assert await west.acquire("another", "c", 1, 0) == Answer.GRANTED
-        await east.report("shop", {"a": Standing.HEALTHY})
+        await east.report("shop", {"a": SubjectStatus.HEALTHY})
         assert await west.acquire("shop", "c", 1, 2) == Answer.GRANTED
 
 

@@ -217,7 +217,7 @@ def test_source_is_scored_under_the_names_that_jfr_uses(tmp_path):
         "B::good",
     }
     assert scores.by_method["a.b.A$Kind::grind"] == pytest.approx(1)
-    assert "B.java: line 2 doesn't parse" in scores.complaints[0]
+    assert "B.java: line 2 doesn't parse" in scores.warnings[0]
     assert select_from_source(scores.by_method).methods[0] == "a.b.A$Kind::grind"
 
 

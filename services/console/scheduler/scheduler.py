@@ -22,7 +22,7 @@ from groningen.rpc.service_context import ServiceContext
 from groningen.rpc.services import EXECUTOR
 from groningen.services.console.scheduler.view import TicketChange, View
 from groningen.store import StoreError
-from groningen.store.cluster_leases import Standing
+from groningen.store.cluster_leases import LeaseState
 from groningen.store.journal import Changes
 from groningen.waiting import wait_for_event
 
@@ -45,7 +45,7 @@ class Scheduler:
         self._plugins = plugins
         self._changes = changes
         self._view = View(Search(context.policy, plugins))
-        self._standing = Standing()
+        self._lease_state = LeaseState()
         self._seen_at: dict[str, float] = {}
         self._hosts_read_at = -math.inf
         self._has_new_cluster = asyncio.Event()
@@ -61,12 +61,12 @@ class Scheduler:
         factor = _EMBEDDED_FACTOR if self._scope else 1
         while True:
             self._has_new_cluster.clear()
-            before = self._standing
+            before = self._lease_state
             with contextlib.suppress(StoreError):
                 await self._renew(factor * LEASE_SECONDS)
-            if self._standing != before:
+            if self._lease_state != before:
                 self._changes.wake()
-            if self._standing.schedulers == before.schedulers:
+            if self._lease_state.schedulers == before.schedulers:
                 await wait_for_event(self._has_new_cluster, factor * RENEWAL_SECONDS)
 
     async def leave(self) -> None:
@@ -89,14 +89,14 @@ class Scheduler:
             await self._changes.wait(ROUND_SECONDS)
 
     async def _renew(self, seconds: float) -> None:
-        wanted = clusters_for(self._name, self._standing.schedulers, self._seen_at)
-        self._standing = await self._store.cluster_leases.renew(
+        wanted = clusters_for(self._name, self._lease_state.schedulers, self._seen_at)
+        self._lease_state = await self._store.cluster_leases.renew(
             self._scope, self._name, wanted, seconds
         )
 
     async def _round(self) -> None:
         # Copy the fencing tokens first, so that the reads below see all the last holder's writes.
-        fences = dict(self._standing.fences)
+        fences = dict(self._lease_state.fences)
         records = await self._store.tickets.all(self._scope)
         hosts = await self._hosts()
 

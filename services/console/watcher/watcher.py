@@ -30,7 +30,7 @@ from groningen.services.console.watcher.procedure import Observation, Save, Slee
 from groningen.services.console.watcher.reports import Report, report_of
 from groningen.store import StoreError
 from groningen.store.pipelines import ACTIVE_STATES
-from groningen.store.watches import Claim, replacing
+from groningen.store.watches import Claim, update_writes
 from groningen.telemetry import logs
 from groningen.telemetry.tracing import tracer
 from groningen.v1.watch_record_pb2 import WatchRecord
@@ -149,7 +149,7 @@ class Watcher:
         The request id appears in no API response, so no caller can have used it first.
         """
         config = start.config
-        writes = replacing(record, start.record, deliveries(record, start.record))
+        writes = update_writes(record, start.record, deliveries(record, start.record))
         request_id = f"{record.request_digest}/{record.version}"
 
         async def create() -> None:

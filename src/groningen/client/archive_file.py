@@ -1,4 +1,4 @@
-"""Archive records in a file, each after its length as a varint."""
+"""Reads and writes an exported pipeline: a file of records, each preceded by its length."""
 
 import contextlib
 import os
@@ -15,7 +15,7 @@ from groningen.v1.archive_pb2 import ArchiveRecord
 
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[Callable[[ArchiveRecord], None]]:
-    """The file appears only when it is whole."""
+    """Yield a function that writes one record. The file appears only once it is complete."""
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         with partial.open("wb") as file:
@@ -30,7 +30,7 @@ def writing(path: Path) -> Iterator[Callable[[ArchiveRecord], None]]:
 
 
 def records_in(path: Path) -> Iterator[ArchiveRecord]:
-    """Raises InputError."""
+    """Yield the records of an exported pipeline. Raises InputError if the file is unreadable."""
     try:
         with path.open("rb") as file:
             while (record := proto.parse_length_prefixed(ArchiveRecord, file)) is not None:  # type: ignore[arg-type]

@@ -1,4 +1,4 @@
-"""The Control API for asyncio. `control.proto` says what each call does."""
+"""Calls the Control API from asyncio code. `control.proto` describes each call."""
 
 import asyncio
 import collections
@@ -42,9 +42,9 @@ class AsyncClient:
     def __init__(
         self, address: str, token: str = "", tls: Tls | None = None, patience_seconds: float = 30
     ) -> None:
-        """The address is HOST:PORT or unix:PATH, or several consoles' with commas between.
+        """Connect to HOST:PORT or unix:PATH, or to several consoles separated by commas.
 
-        A call that gets no answer is repeated for `patience_seconds`.
+        A call that gets no answer is retried for `patience_seconds`.
         """
         if not all("!" <= each <= "~" for each in token):
             raise InputError("a token has only ASCII characters, and no spaces")
@@ -67,7 +67,11 @@ class AsyncClient:
         model: TraceModel | None = None,
         secrets_of: str = "",
     ) -> Pipeline:
-        """Start a pipeline. `secrets_of` names the one from which a masked `config` was read."""
+        """Create and start a pipeline.
+
+        If `config` has masked secrets, `secrets_of` is the id of the pipeline that it was read
+        from.
+        """
         request_id = request_id or uuid.uuid4().hex
         request = pb.CreatePipelineRequest(
             config=config, request_id=request_id, model=model, secrets_pipeline_id=secrets_of
@@ -98,7 +102,7 @@ class AsyncClient:
         kind: PipelineKind.ValueType = PIPELINE_KIND_UNSPECIFIED,
         watch_id: str = "",
     ) -> AsyncIterator[Pipeline]:
-        """Newest first, without their configurations or the details of their verdicts."""
+        """List the matching pipelines, newest first, without configurations or verdict details."""
         request = pb.ListPipelinesRequest(
             user=user,
             cluster=cluster,
@@ -141,7 +145,7 @@ class AsyncClient:
     async def delete_pipeline(self, pipeline_id: str, *, force: bool = False) -> None:
         request = pb.DeletePipelineRequest(pipeline_id=pipeline_id, force=force)
         await self.get_pipeline(pipeline_id)
-        # A retry finds it gone if the first attempt's reply was lost.
+        # A retry finds the pipeline gone if the first attempt's reply was lost.
         with contextlib.suppress(NotFoundError):
             await self._call(lambda stub: stub.DeletePipeline, request)
 
@@ -160,7 +164,7 @@ class AsyncClient:
         return await self._call(lambda stub: stub.GetTrial, request)
 
     async def trial_summaries(self, pipeline_id: str) -> list[TrialSummary]:
-        """Oldest first."""
+        """Return a short summary of each of the pipeline's trials, oldest first."""
         request = pb.ListTrialSummariesRequest(pipeline_id=pipeline_id)
         found = self._items(lambda stub: stub.ListTrialSummaries, request, lambda p: p.summaries)
         return sorted([each async for each in found], key=operator.attrgetter("number"))
@@ -191,7 +195,7 @@ class AsyncClient:
         return self._items(lambda stub: stub.ListGcEvents, request, lambda page: page.events)
 
     def candidates(self, pipeline_id: str, group: str = "") -> AsyncIterator[MeasuredCandidate]:
-        """Best first."""
+        """List the candidates that a subject group has measured, best first."""
         request = pb.ListCandidatesRequest(pipeline_id=pipeline_id, group=group)
         return self._items(lambda stub: stub.ListCandidates, request, lambda page: page.candidates)
 
@@ -211,7 +215,7 @@ class AsyncClient:
         return await self._call(lambda stub: stub.GetTraceAnalysis, request)
 
     async def check_secrets(self, pipeline_id: str, config: PipelineConfig) -> None:
-        """Raise ConfigError unless each secret of the configuration is the pipeline's own."""
+        """Raise ConfigError unless each secret in `config` equals the pipeline's stored one."""
         request = pb.CheckSecretsRequest(pipeline_id=pipeline_id, config=config)
         await self._call(lambda stub: stub.CheckSecrets, request)
 
@@ -222,7 +226,10 @@ class AsyncClient:
     async def events(
         self, pipeline_id: str, cursor: str = "", *, follow: bool = True
     ) -> AsyncIterator[Event]:
-        """Until the pipeline has ended, each event once, through the loss of a console."""
+        """Yield each event after `cursor` once, reconnecting if a console is lost.
+
+        With `follow`, wait for new events until the pipeline ends.
+        """
         request = pb.StreamEventsRequest(
             pipeline_id=pipeline_id, cursor=cursor, no_follow=not follow
         )
@@ -240,14 +247,14 @@ class AsyncClient:
         page_size: int = 0,
         page_token: str = "",
     ) -> pb.ListEventsResponse:
-        """One page, newest first."""
+        """Return one page of the pipeline's events, newest first."""
         request = pb.ListEventsRequest(
             pipeline_id=pipeline_id, kinds=kinds, page_size=page_size, page_token=page_token
         )
         return await self._call(lambda stub: stub.ListEvents, request)
 
     async def wait(self, pipeline_id: str) -> Pipeline:
-        """Until it has finished, failed or stopped."""
+        """Wait until the pipeline has finished, failed or stopped, and return it."""
         async for _ in self.events(pipeline_id):
             pass
         return await self.get_pipeline(pipeline_id)
@@ -277,8 +284,11 @@ class AsyncClient:
         await self._connection.attempt(download)
 
     async def import_pipeline(self, path: Path, config: PipelineConfig | None = None) -> Pipeline:
-        """Store an export. It has no secrets, so `config` supplies those that a resume needs."""
-        # Read through first: an error within a request stream would only cancel the call.
+        """Store a pipeline from an export file.
+
+        An export has no secrets, so `config` supplies the ones that are needed to resume it.
+        """
+        # Check the whole file first: an error within a request stream would only cancel the call.
         await asyncio.to_thread(collections.deque, archive_file.records_in(path), 0)
         return await self._connection.attempt(
             lambda stub: stub.ImportPipeline(
@@ -328,17 +338,17 @@ class AsyncClient:
         return await self._call(lambda stub: stub.AnnounceRelease, request)
 
     def firings(self, watch_id: str) -> AsyncIterator[Firing]:
-        """Newest first."""
+        """List a watch's runs, newest first."""
         request = pb.ListFiringsRequest(watch_id=watch_id)
         return self._items(lambda stub: stub.ListFirings, request, lambda page: page.firings)
 
     async def acknowledge_alarms(self, watch_id: str, numbers: Sequence[int] = ()) -> Watch:
-        """End the alarms with these numbers, or all if none are given."""
+        """Dismiss the watch's alarms with these numbers, or all of them if none are given."""
         request = pb.AcknowledgeAlarmsRequest(watch_id=watch_id, alarm_numbers=numbers)
         return await self._call(lambda stub: stub.AcknowledgeAlarms, request)
 
     async def get_recommendation(self, watch_id: str, release_name: str = "") -> Recommendation:
-        """Return the flags for that release, or else for the latest."""
+        """Return the flags that a watch recommends for the named release, or for the latest."""
         request = pb.GetRecommendationRequest(watch_id=watch_id, release_name=release_name)
         return await self._call(lambda stub: stub.GetRecommendation, request)
 
@@ -353,7 +363,7 @@ class AsyncClient:
     async def analyze_gc_log(
         self, files: Sequence[tuple[str, BinaryIO]]
     ) -> pb.AnalyzeGcLogResponse:
-        """Takes each file's name, and the file, which it reads from the start."""
+        """Upload GC logs, as pairs of a name and a seekable file, and return their analysis."""
 
         def chunks() -> Iterator[pb.AnalyzeGcLogRequest]:
             for name, file in files:

@@ -1,4 +1,4 @@
-"""The Control API for code that doesn't use asyncio."""
+"""Calls the Control API from code that doesn't use asyncio."""
 
 import asyncio
 import functools
@@ -40,7 +40,7 @@ def _iterating(
 
 
 class Client:
-    """Runs the methods of `AsyncClient` on a thread of its own. Any thread may call them."""
+    """A blocking client with the methods of `AsyncClient`. Any thread may call them."""
 
     def __init__(
         self, address: str, token: str = "", tls: Tls | None = None, patience_seconds: float = 30
@@ -66,7 +66,7 @@ class Client:
         self._thread.join()
 
     def using(self, work: Callable[[AsyncClient], Coroutine[Any, Any, T]]) -> T:
-        """Runs code that was written for `AsyncClient`."""
+        """Call an async function with the underlying `AsyncClient`, and return its result."""
         return self._run(work(self._client))
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:

@@ -1,4 +1,4 @@
-"""Reaches a console: retries, and turns to the next one when one doesn't answer."""
+"""Sends calls to a console, and retries them on the next console when one doesn't answer."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ ResponseT = TypeVar("ResponseT")
 ItemT = TypeVar("ItemT")
 
 _TIMEOUT_SECONDS = 60
-_LONGEST_PAUSE_SECONDS = 1.0
+_MAX_PAUSE_SECONDS = 1.0
 _QUIET_SECONDS = 6
 # gRPC reports a failed handshake as a closed socket or a refused connection.
 _PLAIN_HINT = "Is a console serving there, and without TLS?"
@@ -49,7 +49,7 @@ class Connection:
         self._channels = [open_channel(each, tls, traced=False) for each in addresses]
         self._stubs = [CONSOLE.stub(each) for each in self._channels]
         self._patience = patience
-        self._turn = 0
+        self._index = 0
 
     async def close(self) -> None:
         for channel in self._channels:
@@ -67,12 +67,12 @@ class Connection:
     async def attempt(self, send: Callable[[Stub], Awaitable[ResponseT]]) -> ResponseT:
         failing_since = None
         while True:
-            turn = self._turn
+            index = self._index
             try:
-                return await send(self._stubs[turn])
+                return await send(self._stubs[index])
             except grpc.aio.AioRpcError as failure:
                 failing_since = failing_since or time.monotonic()
-                await self._bear(failure, turn, failing_since)
+                await self._prepare_retry(failure, index, failing_since)
 
     async def items(
         self,
@@ -90,26 +90,29 @@ class Connection:
             request.page_token = page.next_page_token
 
     async def stream(self, start: Callable[[Stub], Any]) -> AsyncIterator[Any]:
-        """`start` is called again after a break, and must go on from there."""
+        """Yield the responses of a streaming call, reconnecting after a failure.
+
+        `start` is called again for each reconnection, and must continue after the last response.
+        """
         failing_since = None
         while True:
-            turn, started = self._turn, time.monotonic()
-            call = start(self._stubs[turn])
+            index, started = self._index, time.monotonic()
+            call = start(self._stubs[index])
             try:
                 async for response in call:
                     failing_since = None
                     yield response
                 return
             except grpc.aio.AioRpcError as failure:
-                # A stream may be in good order for hours with nothing to say.
+                # A healthy stream may be silent for hours, so a failure after a long call is new.
                 if failing_since is None or time.monotonic() - started > _TIMEOUT_SECONDS:
                     failing_since = time.monotonic()
-                await self._bear(failure, turn, failing_since)
+                await self._prepare_retry(failure, index, failing_since)
             finally:
                 call.cancel()
 
-    async def _bear(self, failure: grpc.aio.AioRpcError, turn: int, since: float) -> None:
-        """Raises unless another attempt may do better."""
+    async def _prepare_retry(self, failure: grpc.aio.AioRpcError, index: int, since: float) -> None:
+        """Switch to the next console and pause, or raise the error if a retry can't help."""
         error, waited = to_error(failure), time.monotonic() - since
         if not isinstance(error, UnavailableError):
             raise error from None
@@ -121,5 +124,5 @@ class Connection:
         elif not self._has_warned:
             self._has_warned = True
             log.warning("No answer from %s; trying for %.0f s", where, self._patience)
-        self._turn = (turn + 1) % len(self._stubs)
-        await asyncio.sleep(min(_LONGEST_PAUSE_SECONDS, 0.05 + waited / 2))
+        self._index = (index + 1) % len(self._stubs)
+        await asyncio.sleep(min(_MAX_PAUSE_SECONDS, 0.05 + waited / 2))

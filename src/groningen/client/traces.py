@@ -1,4 +1,4 @@
-"""A pipeline's traced runs, as a table."""
+"""Fetches a trace pipeline's runs as a table."""
 
 from groningen.client.asynchronous import AsyncClient
 from groningen.config.pipelines import group_index

@@ -48,5 +48,5 @@ async def embedded_services(
                 serving_pages(servicers[CONSOLE], store, port, _LOOPBACK, tokens, secret)
             )
             hosted = replace(hosted, url=url, new_login_link=new_link)
-        stack.callback(context.store.hurry)
+        stack.callback(context.store.shorten_timeout)
         yield hosted

@@ -98,7 +98,7 @@ async def shared_services(
         finally:
             # The other services keep serving during the drain, as the last trials need them.
             draining.set()
-            context.store.hurry()
+            context.store.shorten_timeout()
             await server.health.enter_graceful_shutdown()
             # Deregister the console now, so that the other consoles take over its pipelines.
             await as_console.aclose()

@@ -1,1 +1,1 @@
-"""Keeps secrets out of all that leaves Groningen."""
+"""Replaces secrets with a mask in everything that Groningen shows, logs or sends."""

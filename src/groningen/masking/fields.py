@@ -11,8 +11,8 @@ from google.protobuf.message_factory import GetMessageClass
 
 from groningen.messages import held_type, is_text, types_within
 
-# Callers look things up by these, or ship them. They are names, or are made of checked flags, and
-# a password that happens to equal one mustn't change it.
+# The fields that are never masked. Callers look things up by them, or deploy them. They are names
+# or are made of checked flags, and a password that happens to equal one mustn't change it.
 _VERBATIM = re.compile(
     r"(\w+_)?(ids?|name|group|user|clusters?|scope|executor|metric|unit|cursor|page_token|digest"
     r"|flag|(?<!jvm_)flags|patch|methods?|classes|filter|version|main|workload|context)"

@@ -17,7 +17,11 @@ _ESCAPE = re.compile(r"\\(.)")
 
 
 def secrets_in_file(text: str, option: str = "") -> set[str]:
-    """Return their values. `option` names the file, which is all secret if that is --key-file."""
+    """Return the secret values in a file's text.
+
+    `option` is the command-line option that named the file. If it is one like `--key-file`, the
+    whole text is the secret.
+    """
     if (about := _FILE_OF_A_SECRET.fullmatch(option)) and is_secret_name(about[1]):
         return spellings([text.strip()])
     found = secrets_in_text(text) | secrets_in_words(text.split()) | spellings(_settings(text))

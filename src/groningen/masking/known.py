@@ -1,4 +1,4 @@
-"""The secrets that are known in the call, the trial or the pipeline that is being worked on."""
+"""Keeps the secret values that are known to the current call, trial or pipeline."""
 
 import contextvars
 import functools
@@ -16,7 +16,7 @@ from groningen.masking.texts import is_distinctive, masked_text, secrets_in_vari
 @dataclass
 class _Known:
     values: set[str] = field(default_factory=set)
-    # These are searched only when something is to be masked.
+    # Records whose secrets haven't been extracted yet. That waits until something is masked.
     unread: list[Message] = field(default_factory=list)
 
 
@@ -25,12 +25,12 @@ _MAX_UNREAD = 8
 
 
 def begin(*sources: Message) -> None:
-    """Have this task, and those that it starts, know the secrets of these records and no others."""
+    """Reset the known secrets of this asyncio task and its children to those in `sources`."""
     _known.set(_Known(unread=list(sources)))
 
 
 def learn(source: Message | Iterable[str]) -> None:
-    """Add the secrets of a record's configuration, or some values, to those that are known."""
+    """Add to the known secrets the given values, or the secrets in a record's configuration."""
     if known := _known.get():
         if not isinstance(source, Message):
             known.values.update(source)
@@ -41,7 +41,7 @@ def learn(source: Message | Iterable[str]) -> None:
 
 
 def values() -> frozenset[str]:
-    """Return the known secrets, with those of this process's environment."""
+    """Return the known secrets, including those in this process's environment."""
     known = _known.get() or _Known()
     while known.unread:
         known.values |= records.secrets_of(known.unread.pop())
@@ -49,12 +49,12 @@ def values() -> frozenset[str]:
 
 
 def text(given: str) -> str:
-    """Return the text with a mask for each secret."""
+    """Return the text with each known or recognisable secret masked."""
     return masked_text(given, values())
 
 
 def record(given: MessageT) -> MessageT:
-    """Return the record itself if it has no secret, and else a copy with a mask for each."""
+    """Return a copy of the record with its secrets masked, or the record itself if it has none."""
     return records.masked(given, values())
 
 

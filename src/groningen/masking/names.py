@@ -1,4 +1,4 @@
-"""Tells which names, and which values under them, are those of secrets."""
+"""Decides from a setting's name and value whether the value is a secret."""
 
 import functools
 import re
@@ -6,7 +6,7 @@ import re
 MASK = "******"
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-# Of a property for the JVM, JMeter or Gradle.
+# The prefix of a property for the JVM, JMeter or Gradle.
 _PROPERTY_PREFIX = re.compile(r"^-[DJGP](?!ass|wd)")
 _PASSWORD = re.compile(r"\w*(?:password|passwd|passphrase|passcode|secret)s?|pin")
 _ANYWHERE = re.compile(
@@ -14,11 +14,11 @@ _ANYWHERE = re.compile(
     r"|(?!(?:by|com|sur|tres|multi)pass|oldpwd)\w*(?:pass|pwd)|pw|creds|authorization"
 )
 _AT_THE_END = re.compile(r"keys?|pin|o?auth|cookie|sig|signature|j?session(?:id)?")
-# These are looked for with nothing between their words.
+# These phrases are matched against a name's words joined together.
 _PHRASE = re.compile(
     r"(?:api|access|account|secret|private|license|signing|master|encryption)key|sonarlogin"
 )
-# A name that ends or begins with one of these is about a secret, and holds none.
+# A name that ends or begins with one of these describes a secret, and holds none.
 _LAST_WORD_ABOUT = re.compile(
     r"file|path|dir|location|url|uri|host|port|endpoint|enabled|required|count|length|size|limit"
     r"|type|mode|method|name|user|username|alias|timeout|ttl|provider|algorithm|class|factory"
@@ -51,17 +51,17 @@ def is_secret_name(name: str) -> bool:
 
 
 def is_password_name(name: str) -> bool:
-    """Tell whether a name leaves no doubt, as `password` does and `key` doesn't."""
+    """Tell whether a name always denotes a secret, as `password` does and `key` doesn't."""
     return is_secret_name(name) and any(map(_PASSWORD.fullmatch, _words_of(name)))
 
 
 def is_secret_value(value: str) -> bool:
-    """Tell whether it could be a secret, unlike a switch, a mask or a reference to a variable."""
+    """Tell whether a value could be a secret. A boolean, a mask or a variable reference can't."""
     return not _NO_SECRET.fullmatch(value)
 
 
 def is_secret(name: str, value: str) -> bool:
-    """Tell whether the value is a secret, by the name that it has."""
+    """Tell whether the value of a variable, property or option with this name is a secret."""
     is_count = _SMALL_NUMBER.fullmatch(value) and not is_password_name(name)
     # Maps, labels and tables have keys too.
     is_label = _words_of(name) in (["key"], ["keys"]) and not _RANDOM.fullmatch(value)

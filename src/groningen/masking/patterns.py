@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 from groningen.masking.names import is_password_name, is_secret, is_secret_name, is_secret_value
 
-# Whatever is found here has one of these in it, in upper or lower case.
+# Every text in which this module finds a secret contains one of these, in upper or lower case.
 HINTS = (
     *("pass", "pw", "secret", "token", "key", "pin", "auth", "cred", "cookie", "sig", "session"),
     *("login", "://", ":oracle:", "sql", "mariadb", "curl", "-u", "-a", "bearer", "eyj", "ghp_"),
@@ -25,7 +25,7 @@ _QUOTED = re.compile(
 # A shell's or Spring's reference to a variable, with the value for when that isn't set.
 _DEFAULT = re.compile(r"""["']?\$\{[\w.]{1,200}:[-=]?([^}\n]{0,500})\}""")
 _REFERENCE = re.compile(r"\{env:|\$\{|\$[A-Z_0-9]+\b")
-# It ends at the next parameter of a URL, and before what closes a sentence or a list.
+# An unquoted value. It ends at a URL's next parameter, or at the end of a sentence or a list.
 _BARE = re.compile(
     r"""(?:(?:Basic|Bearer) )?(?:(?![&;,|][\w.-]{1,80}=|[,;)\]}"'`]{0,8}+(?:\s|$)).)+"""
 )
@@ -61,7 +61,7 @@ _ANOTHER_OPTION = re.compile(r"--?[a-zA-Z][a-z.-]*(?:=.*)?|-[DX].*")
 
 
 def spans_in(text: str) -> list[Span]:
-    """Find where the secrets in a text begin and end. The spans may overlap."""
+    """Return the start and end offsets of each secret in a text. The spans may overlap."""
     lowered = text.lower()
     if not any(hint in lowered for hint in HINTS):
         return []
@@ -70,21 +70,24 @@ def spans_in(text: str) -> list[Span]:
 
 
 def spans_in_words(words: Sequence[str]) -> list[list[Span]]:
-    """Find the secrets in each word of a command, where a value may hold any character."""
+    """Return, for each argument of a command, the start and end offsets of its secrets."""
     program = PurePath(words[0]).name if words else ""
     has_user = any(map(_USER_OPTION.fullmatch, words))
     found = []
     for before, word in zip(["", *words], words, strict=False):
         start = _start_by_name(before, word)
         if start is None:
-            start = _start_by_custom(program, before, word, has_user)
+            start = _start_by_convention(program, before, word, has_user)
         is_whole = start is not None and is_secret_value(word[start:])
         found.append([(start or 0, len(word))] if is_whole else spans_in(word))
     return found
 
 
 def _start_by_name(before: str, word: str) -> int | None:
-    """Return the place from which the rest of a word is the value of a secret's name, if any."""
+    """Return the offset at which a secret starts in `word`, or None.
+
+    The secret is recognised by its name, as in `--password VALUE` or `password=VALUE`.
+    """
     takes_value = before.startswith("-") and "=" not in before and before[1:2] not in ("D", "X")
     if takes_value and not _ANOTHER_OPTION.fullmatch(word) and is_secret(before, word):
         return 0
@@ -94,8 +97,8 @@ def _start_by_name(before: str, word: str) -> int | None:
     return None
 
 
-def _start_by_custom(program: str, before: str, word: str, has_user: bool) -> int | None:
-    """Return the place of a password that follows one of the short options of common tools."""
+def _start_by_convention(program: str, before: str, word: str, has_user: bool) -> int | None:
+    """Return the offset of a password in `word` by a common tool's syntax, such as `mysql -p`."""
     is_login = _LOGIN_OPTION.fullmatch(before) or program == "sqlplus"
     if is_login and (user := _LOGIN.match(word)):
         return user.end()
@@ -108,7 +111,10 @@ def _start_by_custom(program: str, before: str, word: str, has_user: bool) -> in
 
 
 def _named_spans(text: str) -> Iterator[Span]:
-    """Go on after each value that is found, so that the time grows only with the text's length."""
+    """Yield the span of each value that is assigned to a secret's name.
+
+    The search continues after each value, so its time is linear in the text's length.
+    """
     position = 0
     while match := _ASSIGNMENT.search(text, position):
         position = match.end()

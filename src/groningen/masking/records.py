@@ -1,4 +1,4 @@
-"""Masks every text of a protobuf message, whichever fields it has."""
+"""Masks the secrets in the text fields of any protobuf message."""
 
 import functools
 import re
@@ -32,14 +32,14 @@ _WEBHOOK_PATH = re.compile(r"(?s)(\w+://[^/?#]*)/?(.+)")
 
 
 def masked(record: MessageT, values: frozenset[str] = frozenset()) -> MessageT:
-    """Return the record itself if it has no secret, and else a copy with a mask for each.
+    """Return a copy of the record with its secrets masked, or the record itself if it has none.
 
-    A record that has a configuration is also masked by the values of the secrets in that.
+    Besides `values`, the secrets in the record's own configuration are masked wherever they occur.
     """
-    if not (signs := _signs_in(record, _signs_of(values))):
+    if not (hints := _hints_in(record, _hints_for(values))):
         return record
-    _mask(copy := deepcopy(record), values, signs)
-    # Once more, until masking changes nothing: an export is masked before and after its checksum.
+    _mask(copy := deepcopy(record), values, hints)
+    # Repeat until nothing changes, since an export is masked both before and after its checksum.
     return record if copy == record else masked(copy, values)
 
 
@@ -53,7 +53,7 @@ def secrets_of(record: Message) -> frozenset[str]:
 @functools.lru_cache(2048)
 def _secrets_in(kind: Any, data: bytes) -> frozenset[str]:
     source = GetMessageClass(kind).FromString(data)
-    return frozenset(_declared(source) if _signs_in(source, _signs_of(frozenset())) else ())
+    return frozenset(_declared(source) if _hints_in(source, _hints_for(frozenset())) else ())
 
 
 def _declared(source: Message) -> Iterator[str]:
@@ -72,12 +72,12 @@ def _declared(source: Message) -> Iterator[str]:
 
 
 def _mask(
-    record: Message, values: frozenset[str], signs: list[bytes], is_in_source: bool = False
+    record: Message, values: frozenset[str], hints: list[bytes], is_in_source: bool = False
 ) -> None:
     has_config = "config" in record.DESCRIPTOR.fields_by_name
     if (has_config or (_is_source(record) and not is_in_source)) and (own := secrets_of(record)):
         values |= own
-        signs = _signs_in(record, _signs_of(values))
+        hints = _hints_in(record, _hints_for(values))
     is_in_source = is_in_source or _is_source(record)
     # A password like "shop" is masked in prose. In a path, a mask would only give it away.
     distinctive = _distinctive(values)
@@ -96,8 +96,8 @@ def _mask(
             is_prose = not (is_in_source or field.name.endswith(("home", "directory", "file")))
             setattr(record, field.name, _masked(field, value, values if is_prose else distinctive))
     for child in children(record, can_hold_maskable):
-        if own_signs := _signs_in(child, signs):
-            _mask(child, values, own_signs, is_in_source)
+        if own_hints := _hints_in(child, hints):
+            _mask(child, values, own_hints, is_in_source)
 
 
 def _masked(field: FieldDescriptor, text: str, values: frozenset[str]) -> str:
@@ -108,15 +108,15 @@ def _masked(field: FieldDescriptor, text: str, values: frozenset[str]) -> str:
 
 
 @functools.lru_cache(64)
-def _signs_of(values: frozenset[str]) -> list[bytes]:
-    """List the bytes, in lower case, of which a record with a secret has at least one."""
+def _hints_for(values: frozenset[str]) -> list[bytes]:
+    """List lower-case byte strings, at least one of which occurs in any text with a secret."""
     return [each.encode(errors="replace").lower() for each in (*HINTS, *values)]
 
 
-def _signs_in(record: Message, signs: list[bytes]) -> list[bytes]:
-    """Return the signs that occur in the record's maskable texts."""
+def _hints_in(record: Message, hints: list[bytes]) -> list[bytes]:
+    """Return the byte strings of `hints` that occur in the record's maskable texts."""
     data = maskable_bytes(record).lower()
-    return [each for each in signs if each in data]
+    return [each for each in hints if each in data]
 
 
 def _is_command(field: FieldDescriptor) -> bool:

@@ -1,4 +1,4 @@
-"""{env:NAME}, by which a configuration refers to a variable of the executor's."""
+"""Handles {env:NAME}, by which a configuration refers to an executor's environment variable."""
 
 import re
 import shlex
@@ -11,19 +11,19 @@ from groningen.errors import InputError
 from groningen.masking.records import MessageT
 from groningen.messages import texts_of
 
-# With a dollar sign in front it is Log4j's own, and stays.
+# ${env:NAME} is Log4j's own syntax, and is left as it is.
 REFERENCE = re.compile(r"(?<!\$)\{env:([A-Za-z_]\w*)\}", re.ASCII)
 
 
 def referred_to(config: Message) -> set[str]:
-    """Name the variables that a configuration refers to."""
+    """Return the names of the environment variables that a configuration refers to."""
     if b"{env:" not in config.SerializeToString():
         return set()
     return {name for text in texts_of(config) for name in REFERENCE.findall(text.value)}
 
 
 def with_variables(config: MessageT, environment: Mapping[str, str]) -> MessageT:
-    """Return it with the variables' values. Raises InputError if one isn't set."""
+    """Return the configuration with each {env:NAME} filled in. Raises InputError if unset."""
     names = referred_to(config)
     if missing := sorted(names - environment.keys()):
         raise InputError(
@@ -39,7 +39,7 @@ def with_variables(config: MessageT, environment: Mapping[str, str]) -> MessageT
 
 
 def for_shell(command: Sequence[str]) -> str:
-    """Write a command as a shell takes it, with "$NAME" for each reference."""
+    """Quote a command for a shell, writing each {env:NAME} as "$NAME"."""
     return " ".join(map(_shell_word, command))
 
 

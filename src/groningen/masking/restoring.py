@@ -13,23 +13,23 @@ from groningen.masking.names import MASK
 from groningen.masking.records import MessageT
 from groningen.messages import Text, texts_of
 
-_COMPLAINT = (
+_UNKNOWN_SECRET = (
     f"{MASK} stands for a secret that isn't known here; write the secret itself, or {{env:NAME}} "
     "for a variable of the executor's"
 )
 
 
 class _Place(NamedTuple):
-    """Two ways to recognise a masked text, the surer one first."""
+    """Two keys for matching a masked text to its original. The first is the more reliable."""
 
     in_same_message: Hashable
     in_same_field: Hashable
 
 
 def with_secrets(given: MessageT, source: Message) -> MessageT:
-    """Return a copy in which each masked text is the one of `source` that is shown as that.
+    """Return a copy of `given` with each masked text replaced by its original from `source`.
 
-    A text that has been edited matches none. Raises ConfigError if a mask is left.
+    A masked text that has been edited matches no original. Raises ConfigError if a mask is left.
     """
     originals = collections.defaultdict(list)
     pairs = zip(texts_of(known.record(source)), texts_of(source), strict=True)
@@ -53,12 +53,12 @@ def with_secrets(given: MessageT, source: Message) -> MessageT:
 
 def refuse_masks(config: Message) -> None:
     """Raise ConfigError if a configuration has a mask where a secret should be."""
-    if violations := [Violation(each.path, _COMPLAINT) for each in _masks_in(config)]:
+    if violations := [Violation(each.path, _UNKNOWN_SECRET) for each in _masks_in(config)]:
         raise ConfigError(violations)
 
 
 def require_same_secrets(given: Message, stored: Message) -> None:
-    """Raise ConfigError if a text that would be masked isn't the same in both."""
+    """Raise ConfigError if `given` has a secret that `stored` doesn't have in the same field."""
     own = {(each.field, each.index, each.value) for each in texts_of(stored)}
     violations = [
         Violation(text.path, "its secret isn't the pipeline's")
@@ -80,7 +80,7 @@ def _masks_in(config: Message) -> Iterator[Text]:
 
 def _place_of(text: Text) -> _Place:
     name, index = text.field.full_name, text.index
-    # A word that is all mask is told by the option in front of it.
+    # An argument that is nothing but a mask is identified by the option in front of it.
     option = getattr(text.owner, text.field.name)[index - 1] if index and text.value == MASK else ""
     whole = text.owner.SerializeToString(deterministic=True)
     return _Place((name, whole, index), (name, option, text.value))

@@ -1,4 +1,4 @@
-"""Masks a text: the secrets that are known by their values, and those that its patterns show."""
+"""Masks the secrets in a text, both the known values and those that are found by pattern."""
 
 import json
 import re
@@ -9,15 +9,15 @@ from groningen.masking.names import MASK, is_secret, is_secret_value
 from groningen.masking.patterns import Span, spans_in, spans_in_words
 
 _TOO_COMMON = re.compile(r".?|\d{1,3}")
-_SHORTEST_DISTINCTIVE = 8
+_MIN_DISTINCTIVE_LENGTH = 8
 _SCHEME = re.compile(r"(?:Bearer|Basic|Token) +", re.I)
 _PLAIN_WORD = re.compile(r"[a-z]+|[A-Z][a-z]+")
 
 
 def is_distinctive(value: str) -> bool:
-    """Tell whether a text that has this value in it has it by no coincidence."""
-    is_word = len(value) < 2 * _SHORTEST_DISTINCTIVE and _PLAIN_WORD.fullmatch(value)
-    return len(value) >= _SHORTEST_DISTINCTIVE and not is_word
+    """Tell whether a value is long and unusual enough not to occur in a text by chance."""
+    is_word = len(value) < 2 * _MIN_DISTINCTIVE_LENGTH and _PLAIN_WORD.fullmatch(value)
+    return len(value) >= _MIN_DISTINCTIVE_LENGTH and not is_word
 
 
 def masked_text(text: str, values: Collection[str] = ()) -> str:
@@ -34,25 +34,25 @@ def masked_words(words: Sequence[str], values: Collection[str] = ()) -> list[str
 
 
 def secrets_in_text(text: str) -> set[str]:
-    """Return the values of the secrets that a text names, as a program might print them."""
+    """Return the secret values in a text, in each spelling that a program might print."""
     return spellings(text[start:end] for start, end in spans_in(text))
 
 
 def secrets_in_words(words: Sequence[str]) -> set[str]:
-    """Return the values of the secrets in a command, as a program might print them."""
+    """Return the secret values in a command, in each spelling that a program might print."""
     found = zip(words, spans_in_words(words), strict=True)
     return spellings(word[start:end] for word, spans in found for start, end in spans)
 
 
 def secrets_in_variables(variables: Mapping[str, str]) -> set[str]:
-    """Return the values of the secrets in an environment, as a program might print them."""
+    """Return the secret values in an environment, in each spelling that a program might print."""
     # The shell's own name for the working directory would pass for a password's.
     named = (value for name, value in variables.items() if name != "PWD" and is_secret(name, value))
     return spellings(named).union(*map(secrets_in_text, variables.values()))
 
 
 def spellings(values: Iterable[str]) -> set[str]:
-    """Return the values as they are, as in a URL, as in JSON, and each line and part of them."""
+    """Return each value as it is, URL-encoded, JSON-escaped, line by line and without "Bearer"."""
     found = set()
     for value in filter(is_secret_value, values):
         plain, data = unquote(value), unquote(value).encode(errors="replace")

@@ -1,1 +1,1 @@
-"""gRPC for every service: servers, channels, tokens, and errors as statuses."""
+"""Holds the gRPC code that all services share: servers, channels, tokens and error statuses."""

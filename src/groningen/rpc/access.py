@@ -1,4 +1,4 @@
-"""Who is calling, and what their token allows."""
+"""Identifies the caller of an RPC by its token, and checks what the token allows."""
 
 import contextvars
 import functools
@@ -24,7 +24,7 @@ class Caller:
     # Whether it may call every service. Whoever may call an executor can run commands there.
     is_operator: bool = False
     read_only: bool = False
-    # Empty for any.
+    # The users and clusters whose pipelines it may access. Empty means any.
     users: frozenset[str] = frozenset()
     clusters: frozenset[str] = frozenset()
 
@@ -38,24 +38,24 @@ class Caller:
         return next(iter(self.users)) if len(self.users) == 1 else self.name
 
 
-# Of the call that is being served.
+# The caller of the RPC that is being served.
 current_caller: contextvars.ContextVar[Caller] = contextvars.ContextVar("caller")
 
 
 def local_caller() -> Caller:
-    """On a Unix socket in a private folder."""
+    """Return the current Unix user as an operator, for calls over a private Unix socket."""
     try:
         return Caller(getpass.getuser(), is_operator=True)
     except (KeyError, OSError):
         return Caller(ADMIN, is_operator=True)
 
 
-class _Allowance:
+class _RateLimit:
     def __init__(self, per_second: int) -> None:
         self._per_second = per_second
         self._full_at = 0.0
 
-    def spend(self, name: str) -> None:
+    def count_call(self, name: str) -> None:
         now = time.monotonic()
         full_at = max(self._full_at, now) + 1 / self._per_second
         if full_at - now > _BURST_SECONDS:
@@ -71,7 +71,7 @@ class Token:
 
     @functools.cached_property
     def digest(self) -> str:
-        """A hash that changes with the token's name, its secret or its rights."""
+        """Return a hash that changes with the token's name, its secret or its rights."""
         caller = self.caller
         rights = [caller.read_only, sorted(caller.users), sorted(caller.clusters), self.is_disabled]
         return _digest(json.dumps([caller.name, self.secret, *rights])).hex()
@@ -86,10 +86,10 @@ class Token:
 
 
 class Tokens:
-    """Looked up by digest, so that the time of a refusal says nothing about a secret."""
+    """A server's tokens. They are looked up by hash, so response times reveal no secret."""
 
     def __init__(self) -> None:
-        self._tokens: dict[bytes, tuple[Token, _Allowance | None]] = {}
+        self._tokens: dict[bytes, tuple[Token, _RateLimit | None]] = {}
 
     def add_operator(self, name: str, secret: str) -> None:
         self._tokens[_digest(secret)] = (Token(Caller(name, is_operator=True), secret), None)
@@ -101,33 +101,36 @@ class Tokens:
             users=frozenset(token.users),
             clusters=frozenset(token.clusters),
         )
-        allowance = _Allowance(token.max_calls_per_second or _DEFAULT_CALLS_PER_SECOND)
+        rate_limit = _RateLimit(token.max_calls_per_second or _DEFAULT_CALLS_PER_SECOND)
         self._tokens[_digest(token.secret)] = (
             Token(caller, token.secret, token.disabled),
-            allowance,
+            rate_limit,
         )
 
     def with_secret(self, secret: str) -> Token | None:
-        """Find a token, spending none of its allowance."""
+        """Return the token with this secret, if any, without counting against its rate limit."""
         return self._tokens.get(_digest(secret), (None, None))[0]
 
     def with_digest(self, digest: str) -> Token | None:
         return next((each for each, _ in self._tokens.values() if each.digest == digest), None)
 
     def admit(self, authorization: str) -> Caller:
-        """Takes the header's value. Raises UnauthenticatedError, DeniedError or LimitError."""
+        """Return the caller for an Authorization header, and count the call against its rate limit.
+
+        Raises UnauthenticatedError, DeniedError or LimitError.
+        """
         scheme, _, secret = authorization.partition(" ")
-        token, allowance = self._tokens.get(_digest(secret), (None, None))
+        token, rate_limit = self._tokens.get(_digest(secret), (None, None))
         if token is None or scheme.lower() != "bearer":
             raise UnauthenticatedError("a valid bearer token is needed")
         token.require_enabled()
-        if allowance:
-            allowance.spend(token.caller.name)
+        if rate_limit:
+            rate_limit.count_call(token.caller.name)
         return token.caller
 
 
 def require_scope(caller: Caller, places: Iterable[tuple[str, str]]) -> None:
-    """Takes each group's user and cluster. Raises DeniedError."""
+    """Raise DeniedError unless the caller may access every (user, cluster) pair in `places`."""
     if not all(caller.covers(user, cluster) for user, cluster in places):
         scopes = [
             f"{kind} {', '.join(sorted(names))}"

@@ -1,4 +1,4 @@
-"""Channels as every caller opens them."""
+"""Opens gRPC channels with the options that all callers share."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from groningen.rpc.tls import Tls
 MAX_MESSAGE_BYTES = 32 << 20
 _OPTIONS = [
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
-    # Services are neighbours; a proxy from the environment is for the internet.
+    # Services reach each other directly. A proxy in the environment is meant for the internet.
     ("grpc.enable_http_proxy", 0),
     # Notices a frozen or vanished server during a stream that may last a day.
     ("grpc.keepalive_time_ms", 10_000),
@@ -34,5 +34,5 @@ def open_channel(address: str, tls: Tls | None = None, *, traced: bool = True) -
 
 
 def bearer(token: str) -> tuple[tuple[str, str], ...]:
-    """The metadata that shows a token."""
+    """Return the gRPC metadata that presents a bearer token."""
     return (("authorization", f"Bearer {token}"),)

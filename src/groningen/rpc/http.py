@@ -1,4 +1,4 @@
-"""The HTTP port: Prometheus metrics, a health check, and a console's pages."""
+"""Serves the HTTP port: Prometheus metrics, a health check, and a console's pages."""
 
 import asyncio
 import contextlib
@@ -22,7 +22,7 @@ from groningen.rpc.tls import Tls
 @dataclass(frozen=True)
 class HttpPort:
     host: str
-    # The first that is free is taken; 0 is any.
+    # The port numbers to try, in order. 0 means any free port.
     numbers: tuple[int, ...]
     tls: Tls | None = None
     is_draining: Callable[[], bool] = lambda: False
@@ -34,7 +34,7 @@ class HttpPort:
 class _Server(uvicorn.Server):
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """They are the whole process's to handle."""
+        """Install no signal handlers, since the process handles its signals itself."""
         yield
 
 
@@ -42,7 +42,7 @@ class _Server(uvicorn.Server):
 async def serving_http(
     port: HttpPort, tokens: Tokens, routes: Sequence[Route] = ()
 ) -> AsyncIterator[int]:
-    """Gives the port that was bound."""
+    """Serve HTTP for the length of the `with` block, and yield the port that was bound."""
 
     async def health(request: Request) -> Response:
         return (
@@ -89,5 +89,5 @@ def _listen(host: str, numbers: Sequence[int]) -> socket.socket:
         try:
             return socket.create_server((host.strip("[]"), number), family=family)
         except OSError as error:
-            complaint = f"can't listen on {host}:{number}: {error.strerror}"
-    raise InputError(complaint)
+            problem = f"can't listen on {host}:{number}: {error.strerror}"
+    raise InputError(problem)

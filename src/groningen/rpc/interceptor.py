@@ -1,7 +1,7 @@
-"""What surrounds every handler: the check of the token, errors as statuses, and masks on secrets.
+"""Wraps every RPC handler: checks the token, turns errors into statuses, and masks secrets.
 
-Pages, reports, exports and the command line all read through here, so this is the one boundary
-that a record crosses on its way out.
+Pages, reports, exports and the command line all read through here, so every stored record crosses
+this boundary on its way out.
 """
 
 import contextlib
@@ -28,20 +28,24 @@ HEALTH_SERVICE = "grpc.health.v1.Health"
 Context = grpc.aio.ServicerContext[Any, Any]
 
 _CONTROL = control_pb2.DESCRIPTOR.services_by_name["ControlService"]
-# By path, whether the method only reads.
+# Maps each method's path to whether the method only reads.
 _CONTROL_METHODS = {
     f"/{_CONTROL.full_name}/{method.name}": method.GetOptions().idempotency_level
     == MethodOptions.NO_SIDE_EFFECTS
     for method in _CONTROL.methods
 }
-# The other services answer with numbers and flags.
+# The other services answer only with numbers and flags, so their responses need no masking.
 _KNOW_SECRETS = (f"/{CONSOLE.proto_name}/", f"/{EXECUTOR.proto_name}/")
 
 log = logging.getLogger(__name__)
 
 
-class Guard(grpc.aio.ServerInterceptor):
-    """With a caller for tokens, anyone is let in as that: for Unix sockets in a private folder."""
+class AccessInterceptor(grpc.aio.ServerInterceptor):
+    """An interceptor that authorizes each call and masks its response.
+
+    Given a Caller in place of Tokens, it admits every call as that caller. This is for Unix sockets
+    in a private folder.
+    """
 
     def __init__(self, tokens: Tokens | Caller) -> None:
         self._tokens = tokens
@@ -101,7 +105,7 @@ class Guard(grpc.aio.ServerInterceptor):
 
 
 def _require_method(caller: Caller, method: str) -> None:
-    """Which pipelines it may touch is the Control API's to check."""
+    """Raise DeniedError unless the caller may use the RPC. Handlers check access to pipelines."""
     if caller.is_operator or method.startswith("/grpc.reflection."):
         return
     if method not in _CONTROL_METHODS:

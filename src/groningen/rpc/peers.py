@@ -25,7 +25,7 @@ from groningen.v1.replica_pb2 import Replica
 RequestT = TypeVar("RequestT")
 ResponseT = TypeVar("ResponseT")
 
-# Together longer than a dead replica stays in the registry.
+# These add up to more than the time that a dead replica stays in the registry.
 _RETRY_DELAYS = (0, 0, 0.1, 0.2, 0.5, 1, 2, 2, 2, 2, 2)
 # How old a view of the registry may be, for a first attempt and for the others.
 _STALE_SECONDS = 1.0
@@ -33,17 +33,17 @@ _FRESH_SECONDS = 0.05
 
 
 class Peers:
-    """Every call that goes through here must be safe to repeat."""
+    """A client for the other services. It retries, so every call must be safe to repeat."""
 
     def __init__(self, store: Store, token: str, scope: str = "", tls: Tls | None = None) -> None:
         self._tls = tls or Tls()
-        self._sightings: dict[str, tuple[float, list[Replica]]] = {}
+        self._cache: dict[str, tuple[float, list[Replica]]] = {}
         self._registry = asyncio.Lock()
         self._store = store
         self._scope = scope
         self.metadata = bearer(token)
         self._channels: defaultdict[str, dict[str, grpc.aio.Channel]] = defaultdict(dict)
-        self._turns: defaultdict[str, itertools.count[int]] = defaultdict(
+        self._round_robin: defaultdict[str, itertools.count[int]] = defaultdict(
             lambda: itertools.count(random.SystemRandom().randrange(1 << 16))
         )
         self._calls_in_flight: defaultdict[grpc.aio.Channel, int] = defaultdict(int)
@@ -57,7 +57,10 @@ class Peers:
         replica: str = "",
         timeout: float = 60,
     ) -> ResponseT:
-        """Raises the GroningenError that the service raised, or UnavailableError."""
+        """Call a method on a live replica of the service, or on the named one, with retries.
+
+        Raises the GroningenError that the service raised, or UnavailableError.
+        """
         return await self.attempt(
             service,
             lambda stub: method(stub)(request, timeout=timeout, metadata=self.metadata),
@@ -71,8 +74,8 @@ class Peers:
         *,
         replica: str = "",
     ) -> ResponseT:
-        """Like `call`, for calls that need more than one request message."""
-        trouble = "none is running"
+        """Run `send` with a live replica's stub, retrying as `call` does. This suits streams."""
+        cause = "none is running"
         failed: set[str] = set()
         for attempt, delay in enumerate(_RETRY_DELAYS):
             await asyncio.sleep(delay)
@@ -86,9 +89,9 @@ class Peers:
                 error = to_error(failure)
                 if not isinstance(error, UnavailableError):
                     raise error from None
-                trouble = str(error)
+                cause = str(error)
                 failed.add(chosen.address)
-        raise UnavailableError(f"no {service.name} {replica}".strip() + f" answers: {trouble}")
+        raise UnavailableError(f"no {service.name} {replica}".strip() + f" answers: {cause}")
 
     async def close(self) -> None:
         for channels in self._channels.values():
@@ -96,20 +99,23 @@ class Peers:
                 await channel.close()
 
     async def live(self, service: Service[Any], max_age: float = _STALE_SECONDS) -> list[Replica]:
-        """As they were at most that many seconds ago, or before Redis stopped answering."""
+        """Return the service's live replicas, from a cache that is at most `max_age` seconds old.
+
+        While Redis doesn't answer, the last known replicas are returned.
+        """
 
         def is_due() -> bool:
-            seen_at, _ = self._sightings.get(service.name, (-math.inf, []))
+            seen_at, _ = self._cache.get(service.name, (-math.inf, []))
             return time.monotonic() - seen_at >= max_age
 
         if is_due():
             async with self._registry:
                 if is_due():
-                    _, replicas = self._sightings.get(service.name, (0.0, []))
+                    _, replicas = self._cache.get(service.name, (0.0, []))
                     with contextlib.suppress(StoreError):
                         replicas = await self._look_up(service)
-                    self._sightings[service.name] = (time.monotonic(), replicas)
-        return self._sightings[service.name][1]
+                    self._cache[service.name] = (time.monotonic(), replicas)
+        return self._cache[service.name][1]
 
     async def _look_up(self, service: Service[Any]) -> list[Replica]:
         replicas = await self._store.replicas.live(service.name)
@@ -123,7 +129,7 @@ class Peers:
         return reachable
 
     def _choose(self, replicas: list[Replica]) -> Replica:
-        return replicas[next(self._turns[replicas[0].service]) % len(replicas)]
+        return replicas[next(self._round_robin[replicas[0].service]) % len(replicas)]
 
     async def _send(
         self,

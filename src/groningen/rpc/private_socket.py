@@ -1,4 +1,4 @@
-"""A server for calls from its own process."""
+"""Runs a gRPC server that is meant only for calls from its own process."""
 
 import contextlib
 import os
@@ -15,7 +15,10 @@ from groningen.rpc.services import Service
 async def serving_privately(
     servicers: Mapping[Service[Any], object], tokens: Tokens | Caller
 ) -> AsyncIterator[str]:
-    """Gives its address. The socket keeps no name on disk, so a kill leaves nothing behind."""
+    """Serve on a private Unix socket, and yield its address.
+
+    The socket keeps no name on disk, so a killed process leaves nothing behind.
+    """
     async with contextlib.AsyncExitStack() as stack:
         with tempfile.TemporaryDirectory(prefix="groningen-") as folder:
             await stack.enter_async_context(serving(servicers, f"unix:{folder}/socket", tokens))

@@ -1,4 +1,4 @@
-"""One gRPC server, with health checks, reflection and tracing."""
+"""Runs a gRPC server with health checks, reflection and tracing."""
 
 import contextlib
 from collections.abc import AsyncIterator, Mapping
@@ -13,14 +13,14 @@ from opentelemetry.instrumentation.grpc import aio_server_interceptor, filters
 from groningen.errors import InputError
 from groningen.rpc.access import Caller, Tokens
 from groningen.rpc.channels import MAX_MESSAGE_BYTES
-from groningen.rpc.interceptor import HEALTH_SERVICE, Guard
+from groningen.rpc.interceptor import HEALTH_SERVICE, AccessInterceptor
 from groningen.rpc.services import Service
 from groningen.rpc.tls import Tls
 
 _GRACE_SECONDS = 1.0
 _OPTIONS = [
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
-    # Otherwise two servers share a port without a word.
+    # Otherwise two servers silently share a port.
     ("grpc.so_reuseport", 0),
     # Callers ping during long, quiet streams; see `channels.py`.
     ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
@@ -40,11 +40,11 @@ async def serving(
     tokens: Tokens | Caller,
     tls: Tls | None = None,
 ) -> AsyncIterator[Server]:
-    """Serves at HOST:PORT or unix:PATH."""
+    """Serve the services at HOST:PORT or unix:PATH for the length of the `with` block."""
     tracing: Any = aio_server_interceptor
     not_health = filters.negate(filters.health_check())
     server = grpc.aio.server(
-        interceptors=[tracing(filter_=not_health), Guard(tokens)], options=_OPTIONS
+        interceptors=[tracing(filter_=not_health), AccessInterceptor(tokens)], options=_OPTIONS
     )
     checks = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)

@@ -1,4 +1,4 @@
-"""What a service is given by the process that hosts it."""
+"""Defines the connections and settings that a process passes to each service that it hosts."""
 
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -16,7 +16,7 @@ from groningen.v1.replica_pb2 import ReplicaLoad
 
 @dataclass(frozen=True)
 class Isolation:
-    """How an executor keeps its trials apart, as its operator wrote it."""
+    """The operator's settings for how an executor keeps its trials from disturbing each other."""
 
     # "cores", "none" or a plug-in. By default "cores", and only for trials that have a size.
     allocator: str = ""
@@ -29,18 +29,18 @@ class Isolation:
 
 @dataclass(frozen=True)
 class Offer:
-    """What an executor's operator allows."""
+    """The drivers, folders, namespaces and capacity that an executor's operator lets trials use."""
 
     drivers: tuple[str, ...] = ()
     # The folders that commands may run in; None for any.
     folders: tuple[Path, ...] | None = None
     # [CONTEXT/]NAMESPACE, where canary pods may be made; None for any.
     namespaces: tuple[str, ...] | None = None
-    # Empty for all.
+    # The clusters that it serves. Empty means all.
     clusters: tuple[str, ...] = ()
     # How many trials that have no size run at once.
     slot_count: int = 1
-    # What it leaves unset is measured.
+    # The host's capacity. Any field that is unset is measured.
     host: HostOffer = field(default_factory=HostOffer)
     isolation: Isolation = Isolation()
 
@@ -49,13 +49,13 @@ class Offer:
 class ServiceContext:
     store: Store
     peers: Peers
-    # The same after a restart if the process has a state folder.
+    # It stays the same after a restart if the process has a state folder.
     replica_name: str
     # For the generator and the hypothesizer: the kind of JVM that is tuned.
     runtime: Runtime
     # Set when the services are embedded in one command, and serve nobody else.
     scope: str = ""
-    # That of the commands that have run in its state folder. While it has the folder, none runs.
+    # The scope of earlier commands in the same state folder. None runs while this process has it.
     folder_scope: str = ""
     # For the executor: where trials keep their files, and what it may do.
     work_folder: Path | None = None
@@ -68,9 +68,9 @@ class ServiceContext:
 
 @runtime_checkable
 class Drainable(Protocol):
-    """A servicer with work of its own, which outlasts a call."""
+    """A servicer with background work that continues after the call that started it."""
 
     async def drain(self, seconds: float) -> None:
-        """Takes on no more work, and gives what it has that long to end."""
+        """Stop accepting work, and wait at most `seconds` for the running work to end."""
 
     def load(self) -> ReplicaLoad: ...

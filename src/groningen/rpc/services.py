@@ -1,4 +1,4 @@
-"""The six services, as their callers name them."""
+"""Describes the six services: each one's name, its stub and how to add it to a server."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Our errors as gRPC statuses, and back. No servicer does this itself."""
+"""Converts Groningen's errors to gRPC statuses and back, so that no servicer has to."""
 
 import grpc
 from google.rpc import error_details_pb2, status_pb2
@@ -26,7 +26,7 @@ _TRANSIENT = (
     grpc.StatusCode.CANCELLED,
     grpc.StatusCode.INTERNAL,
 )
-# All of it travels in the trailers, which gRPC limits to 8 kB, and the message does so twice.
+# A status travels in the trailers, which gRPC limits to 8 kB, and its message is in them twice.
 _MAX_MESSAGE_BYTES = 1000
 _MAX_VIOLATION_BYTES = 240
 _DETAILS_KEY = "grpc-status-details-bin"
@@ -34,14 +34,16 @@ _DETAILS_KEY = "grpc-status-details-bin"
 
 def to_status(error: GroningenError) -> grpc.Status:
     code = next(code for kind, code in _CODES.items() if isinstance(error, kind))
-    proto = status_pb2.Status(code=code.value[0], message=_cut(str(error), _MAX_MESSAGE_BYTES))
+    proto = status_pb2.Status(
+        code=code.value[0], message=_truncated(str(error), _MAX_MESSAGE_BYTES)
+    )
     proto.details.add().Pack(error_details_pb2.ErrorInfo(reason=code.name, domain="groningen"))
     if isinstance(error, ConfigError):
         bad = error_details_pb2.BadRequest()
         for field, description in error.violations:
-            field = _cut(field, _MAX_VIOLATION_BYTES // 3)
+            field = _truncated(field, _MAX_VIOLATION_BYTES // 3)
             room = _MAX_VIOLATION_BYTES - len(field.encode())
-            bad.field_violations.add(field=field, description=_cut(description, room))
+            bad.field_violations.add(field=field, description=_truncated(description, room))
         proto.details.add().Pack(bad)
     status: grpc.Status = rpc_status.to_status(proto)
     return status
@@ -62,6 +64,6 @@ def to_error(failure: grpc.aio.AioRpcError) -> GroningenError:
     return kind(message)
 
 
-def _cut(text: str, most_bytes: int) -> str:
-    """Mask its secrets first, as a part of one wouldn't be recognised."""
-    return known.text(text).encode(errors="replace")[:most_bytes].decode(errors="ignore")
+def _truncated(text: str, max_bytes: int) -> str:
+    """Mask the text's secrets, then truncate it. A truncated secret wouldn't be recognised."""
+    return known.text(text).encode(errors="replace")[:max_bytes].decode(errors="ignore")

@@ -1,4 +1,4 @@
-"""Certificates, for servers and their callers."""
+"""Loads TLS certificates for servers and clients."""
 
 import ssl
 from dataclasses import dataclass
@@ -11,11 +11,11 @@ from groningen.errors import InputError
 
 @dataclass(frozen=True)
 class Tls:
-    """Paths of PEM files. Raises InputError if they can't be used."""
+    """The paths of the PEM files for TLS. Creating one raises InputError if they are unusable."""
 
     # What the other side's certificate must be signed by. Default: a public authority.
     authority: Path | None = None
-    # Our own, which a server needs, and so does the caller of one that asks for it.
+    # This side's certificate. A server needs one, and so does a client under mutual TLS.
     certificate: Path | None = None
     key: Path | None = None
     requires_client_certificate: bool = False

@@ -36,7 +36,7 @@ def read_tokens(path: Path) -> list[TokenConfig]:
 
 
 def is_usable_secret(secret: str) -> bool:
-    """Tell whether the secret is long enough, and fits in a header."""
+    """Tell whether the secret is long enough, and has only characters that a header allows."""
     return len(secret) >= MIN_SECRET_LENGTH and all("!" <= each <= "~" for each in secret)
 
 
@@ -61,7 +61,7 @@ def _check_token(path: str, token: TokenConfig, found: Violations) -> None:
     if token.name in ("", ADMIN, SERVICE) or "/" in token.name or not token.name.isprintable():
         found.add(f"{path}.name", f"a printable name with no / is needed, not {ADMIN} or {SERVICE}")
     if not is_usable_secret(token.secret):
-        complaint = f"a secret has {MIN_SECRET_LENGTH} or more ASCII characters, and no spaces"
-        found.add(f"{path}.secret", complaint)
+        problem = f"a secret has {MIN_SECRET_LENGTH} or more ASCII characters, and no spaces"
+        found.add(f"{path}.secret", problem)
     if token.HasField("max_calls_per_second"):
         found.between(f"{path}.max_calls_per_second", "it", token.max_calls_per_second, 1, 100_000)

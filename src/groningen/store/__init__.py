@@ -1,4 +1,4 @@
-"""All lasting state. Nothing outside this package knows a key name or imports redis."""
+"""Stores all lasting state in Redis. No other package knows a key name or imports redis."""
 
 from redis import RedisError as StoreError
 

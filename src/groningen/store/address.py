@@ -14,7 +14,7 @@ from redis.asyncio.sentinel import MasterNotFoundError, Sentinel, SentinelConnec
 from redis.backoff import ExponentialBackoff
 
 from groningen.errors import InputError
-from groningen.store.transport import mended
+from groningen.store.transport import patched
 
 UNSAFE_OPTION = "unsafe_no_password"
 _SENTINEL_URL = re.compile(
@@ -22,7 +22,7 @@ _SENTINEL_URL = re.compile(
 )
 _SENTINEL_PORT = 26379
 _CONNECT_SECONDS = 3
-# The parser's own words can quote a part of the password.
+# The parser's own message can quote a part of the password.
 _BAD_URL = (
     "bad Redis URL: it must be like redis://:PASSWORD@HOST:6379, rediss://..., unix:///PATH or "
     "redis+sentinel://:PASSWORD@HOST:26379,HOST:26379/NAME, with the password percent-encoded "
@@ -31,13 +31,13 @@ _BAD_URL = (
 
 
 class _PrimaryPool(SentinelConnectionPool, BlockingConnectionPool):  # type: ignore[misc]
-    """Sentinel's pool, which waits for a free connection where that one would fail."""
+    """A Sentinel connection pool that waits for a free connection instead of failing."""
 
     async def get_master_address(self) -> Any:
         try:
             return await super().get_master_address()  # type: ignore[no-untyped-call]
         except MasterNotFoundError:
-            # Its own words describe each client, settings included.
+            # The original message describes each client, including its settings.
             raise MasterNotFoundError(
                 f"no Sentinel names a live primary for {self.service_name!r}: they are down, "
                 "refuse the URL's sentinel_password, don't know that name or are failing over"
@@ -46,7 +46,7 @@ class _PrimaryPool(SentinelConnectionPool, BlockingConnectionPool):  # type: ign
 
 @dataclass(frozen=True)
 class Address:
-    """Where the store is, and how to log in to it."""
+    """The location of the Redis server or its Sentinels, with the credentials for them."""
 
     options: dict[str, Any] = field(repr=False)
     allows_no_password: bool = False
@@ -56,7 +56,7 @@ class Address:
 
     @classmethod
     def parse(cls, url: str) -> Self:
-        """Read the URL. Raises InputError, which quotes no part of it."""
+        """Parse a Redis URL. Raises InputError, whose message quotes no part of the URL."""
         try:
             match = _SENTINEL_URL.fullmatch(url)
             address = cls._of_sentinel(*match.groups("")) if match else cls._of_server(url)
@@ -90,7 +90,7 @@ class Address:
 
     @property
     def socket_path(self) -> str:
-        """The Unix socket's path, which is empty for TCP."""
+        """Return the Unix socket's path, or an empty string for TCP."""
         return str(self.options.get("path", ""))
 
     def anonymous(self) -> Self:
@@ -99,7 +99,7 @@ class Address:
 
     @contextlib.asynccontextmanager
     async def pool(self, retry_count: int = 3) -> AsyncIterator[ConnectionPool]:
-        """Give a pool of connections, and close them afterwards."""
+        """Yield a pool of connections, and close them afterwards."""
         options = {
             "max_connections": 64,
             "socket_timeout": 30,
@@ -117,7 +117,7 @@ class Address:
                 pool = _PrimaryPool(self.service_name, manager, ssl=uses_tls, **options)  # type: ignore[no-untyped-call]
             else:
                 pool = BlockingConnectionPool(**options)
-            pool.connection_class = mended(pool.connection_class)
+            pool.connection_class = patched(pool.connection_class)
             stack.push_async_callback(pool.disconnect)
             yield pool
 

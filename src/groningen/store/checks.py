@@ -1,4 +1,4 @@
-"""Checks that a Redis server is one that we can use and trust."""
+"""Checks that a Redis server has the version, mode, password and format that Groningen needs."""
 
 import asyncio
 import contextlib
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 async def check_server(redis: Redis, address: Address) -> None:
-    """Raise InputError for a server that won't do, and warn of one that may lose data."""
+    """Raise InputError if the server is unusable, and log a warning if it may lose data."""
     await _check_version(redis)
     await _check_is_no_cluster(redis)
     if not (address.socket_path or address.allows_no_password):
@@ -42,7 +42,7 @@ async def _check_version(redis: Redis) -> None:
 
 
 async def _check_is_no_cluster(redis: Redis) -> None:
-    """Ask for keys of two hash slots at once, which no node of a cluster allows."""
+    """Raise InputError if Redis is in cluster mode, found by asking for keys of two hash slots."""
     try:
         await redis.exists(keys.FORMAT, keys.SERVICE_TOKEN)
     except (exceptions.ClusterError, exceptions.ClusterCrossSlotError, exceptions.AskError):
@@ -53,11 +53,14 @@ async def _check_is_no_cluster(redis: Redis) -> None:
 
 
 async def _check_passwords(address: Address) -> None:
-    """Try to get in without one, since a server that has none accepts any that the URL gives."""
+    """Raise InputError if Redis or a Sentinel accepts a client that gives no password.
+
+    The URL proves nothing, since a server without a password accepts any that it is given.
+    """
     if await _lets_anyone(address, "GET", keys.FORMAT):
         raise _no_password("Redis")
     for sentinel in address.sentinels:
-        # One may be down.
+        # A Sentinel may be down.
         with contextlib.suppress(RedisError, TimeoutError):
             async with asyncio.timeout(_SENTINEL_SECONDS):
                 if await _lets_anyone(sentinel, "SENTINEL", "MYID"):

@@ -1,4 +1,4 @@
-"""The Redis client of the store, whose answers survive a failover."""
+"""Extends the Redis client so that nobody acts on a write that a failover could undo."""
 
 import asyncio
 import time
@@ -19,11 +19,11 @@ T = TypeVar("T")
 # The first line of a script that must work at maxmemory, as deleting depends on it.
 ALLOW_OOM = "#!lua flags=allow-oom\n"
 _WAIT_MILLISECONDS = 2000
-_HURRIED_SECONDS = 2
+_SHORT_TIMEOUT_SECONDS = 2
 
 
 class Client(Redis):
-    """A client that answers only once the primary's replicas have all that the answer shows.
+    """A Redis client that returns a reply only once the replicas have caught up with it.
 
     That holds for reads too, so nobody acts on a write that a failover could undo. It doesn't hold
     for transactions, in which WAIT doesn't wait.
@@ -33,12 +33,12 @@ class Client(Redis):
         super().__init__(connection_pool=pool)
         self.replication = Replication(pool)
         self._socket_folder = Path(socket_path).parent if socket_path else None
-        self._patience_seconds: float | None = None
+        self._timeout_seconds: float | None = None
         self._given_up_until = 0.0
 
-    def hurry(self) -> None:
-        """From now on, give up quickly on a server that doesn't answer."""
-        self._patience_seconds = _HURRIED_SECONDS
+    def shorten_timeout(self) -> None:
+        """Use a short timeout for all further commands."""
+        self._timeout_seconds = _SHORT_TIMEOUT_SECONDS
 
     async def execute_command(self, *args: Any, **options: Any) -> Any:
         if not self.replication.replica_count:
@@ -52,14 +52,14 @@ class Client(Redis):
         return _Batch(self, transaction)
 
     async def attempt(self, call: Callable[[], Awaitable[T]]) -> T:
-        """Make the call within the time that is allowed, and name a full disk if it fails."""
+        """Await the call within the current timeout. If a full disk is why it fails, say so."""
         try:
             if time.monotonic() < self._given_up_until:
                 raise exceptions.TimeoutError("it doesn't answer")
-            async with asyncio.timeout(self._patience_seconds):
+            async with asyncio.timeout(self._timeout_seconds):
                 return await call()
         except TimeoutError:
-            self._given_up_until = time.monotonic() + _HURRIED_SECONDS
+            self._given_up_until = time.monotonic() + _SHORT_TIMEOUT_SECONDS
             raise exceptions.TimeoutError("it doesn't answer") from None
         except exceptions.ConnectionError:
             if self._socket_folder and disk.is_full(self._socket_folder):

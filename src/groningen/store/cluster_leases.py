@@ -1,4 +1,4 @@
-"""Which scheduler serves each cluster. Its leases last while it renews them, all in one call."""
+"""Stores the leases that decide which scheduler serves each cluster."""
 
 import secrets
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from redis.asyncio import Redis
 from groningen.store import keys
 from groningen.store.client import ALLOW_OOM
 
-# A lease is "HOLDER TOKEN", which as a whole is its fence. Time is the store's own.
+# A lease is "HOLDER TOKEN", which as a whole is its fencing token. Times are by Redis's clock.
 _RENEW = """
 local name, token, milliseconds = ARGV[1], ARGV[2], tonumber(ARGV[3])
 local time = redis.call("TIME")
@@ -35,10 +35,10 @@ return {redis.call("ZRANGE", KEYS[1], 0, -1), redis.call("HGETALL", KEYS[2])}
 
 
 @dataclass(frozen=True)
-class Standing:
-    # All that are alive.
+class LeaseState:
+    # The names of all live schedulers.
     schedulers: frozenset[str] = frozenset()
-    # Of the caller's own clusters.
+    # Each cluster that the caller holds, with its fencing token.
     fences: tuple[tuple[str, str], ...] = ()
 
 
@@ -49,8 +49,11 @@ class ClusterLeases:
 
     async def renew(
         self, scope: str, holder: str, wanted: Sequence[str], seconds: float
-    ) -> Standing:
-        """Takes those of them that are free, and lets go of all others. With 0 s it leaves."""
+    ) -> LeaseState:
+        """Renew a scheduler's leases: take the wanted clusters that are free, and release the rest.
+
+        With `seconds` of 0, the scheduler gives up every lease and is no longer listed as alive.
+        """
         names = [keys.schedulers(scope), keys.cluster_leases(scope)]
         args = [holder, secrets.token_hex(8), str(round(1000 * seconds)), *wanted]
         alive, leases = (
@@ -58,7 +61,7 @@ class ClusterLeases:
         )
         fences = zip(leases[::2], leases[1::2], strict=True)
         own = sorted(each for each in fences if each[1].startswith(f"{holder} "))
-        return Standing(frozenset(alive), tuple(own))
+        return LeaseState(frozenset(alive), tuple(own))
 
     async def holders(self, scope: str) -> dict[str, str]:
         leases: Any = await self._redis.hgetall(keys.cluster_leases(scope))

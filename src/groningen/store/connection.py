@@ -47,9 +47,9 @@ class Store:
         self.replicas = Replicas(redis)
         self.sessions = Sessions(redis)
 
-    def hurry(self) -> None:
-        """Give up quickly on a Redis that doesn't answer, as this process is shutting down."""
-        self._redis.hurry()
+    def shorten_timeout(self) -> None:
+        """Use a short timeout for all further commands, so that Redis can't delay a shutdown."""
+        self._redis.shorten_timeout()
 
 
 @contextlib.asynccontextmanager
@@ -67,7 +67,7 @@ async def open_store(url: str) -> AsyncIterator[Store]:
                 "can't use Redis: the URL's password is missing or wrong"
             ) from None
         except (RedisError, TimeoutError) as error:
-            # Not the URL: it may hold a password.
+            # The message leaves out the URL, which may hold a password.
             raise UnavailableError(f"can't use Redis: {str(error) or 'no answer'}") from None
         store = Store(redis)
         async with in_background(store.journal.relay_changes(), redis.replication.keep_counting()):

@@ -1,4 +1,4 @@
-"""A Redis server of our own, in the state folder."""
+"""Runs a private Redis server that keeps its data in the state folder."""
 
 import asyncio
 import contextlib
@@ -22,12 +22,12 @@ from groningen.errors import UnavailableError
 from groningen.processes.kept import KeptProcess
 from groningen.state_folder import StateFolder
 from groningen.store.checks import FIRST_REDIS_VERSION
-from groningen.store.mending import mend
+from groningen.store.repair import repair_file
 
 _FOLDER = "store"
 _SOCKET = "redis.sock"
 _STOP_SECONDS = 5
-# It has synced every write, so a kill loses nothing.
+# The server has synced every write, so a kill loses nothing.
 _GRACE_SECONDS = 2
 _ROOM_POLL_SECONDS = 0.5
 _SETTINGS = {
@@ -38,7 +38,7 @@ _SETTINGS = {
     "appendfsync": "always",
     # Plain commands, which both Redis and Valkey read; their snapshot formats differ.
     "aof-use-rdb-preamble": "no",
-    # Otherwise it cuts a torn file by itself, with no copy and no word to the user.
+    # Otherwise the server truncates a damaged file by itself, with no copy and no warning.
     "aof-load-truncated": "no",
     "save": "",
     "maxmemory-policy": "noeviction",
@@ -49,7 +49,7 @@ log = logging.getLogger(__name__)
 
 @contextlib.asynccontextmanager
 async def embedded_redis(state: StateFolder) -> AsyncIterator[str]:
-    """Runs the server and gives its URL. It stops when we leave the block or are killed."""
+    """Run the server and yield its URL. It stops when the block ends or this process is killed."""
     server = _Server(state)
     try:
         await server.start()
@@ -66,22 +66,22 @@ class _Server:
         self._process: KeptProcess | None = None
 
     async def start(self) -> None:
-        """Start the server, mending its file if need be. Raises UnavailableError."""
+        """Start the server, repairing its data file if necessary. Raises UnavailableError."""
         try:
             if disk.is_full(self._folder):
-                trouble = disk.full_disk(self._folder)
-            elif "check-aof" in (trouble := await self._launch()) and (
-                loss := await asyncio.to_thread(mend, self._folder, server_command()[0])
+                cause = disk.full_disk(self._folder)
+            elif "check-aof" in (cause := await self._launch()) and (
+                loss := await asyncio.to_thread(repair_file, self._folder, server_command()[0])
             ):
                 log.warning("%s", loss)
-                trouble = await self._launch()
+                cause = await self._launch()
         except OSError as error:
-            trouble = disk.cause_of(error, self._folder)
-        if trouble:
-            raise UnavailableError(f"the embedded Redis server didn't start: {trouble}")
+            cause = disk.cause_of(error, self._folder)
+        if cause:
+            raise UnavailableError(f"the embedded Redis server didn't start: {cause}")
 
     async def _launch(self) -> str:
-        """Return why the server didn't start, or nothing once it answers."""
+        """Start the server process. Return "" once it answers, or else why it didn't start."""
         options = [word for name, value in _SETTINGS.items() for word in (f"--{name}", value)]
         with (self._folder / "server.lock").open("w") as lock:
             await _await_predecessor(lock)
@@ -131,7 +131,7 @@ def server_command() -> tuple[str, ...]:
 
 
 async def _await_predecessor(lock: IO[str]) -> None:
-    """The server inherits this lock, so the one of a killed run holds it until it has stopped."""
+    """Take the file lock, which an earlier run's server holds until it has exited."""
     for _ in range(40 * _STOP_SECONDS):
         with contextlib.suppress(BlockingIOError):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,4 +1,4 @@
-"""The GC events of each run, as compressed column chunks."""
+"""Stores each JVM run's GC events, as compressed chunks of columns."""
 
 import secrets
 from collections.abc import AsyncIterator
@@ -22,7 +22,7 @@ redis.call("EXPIRE", KEYS[1], ARGV[3])
 
 
 class Extraction:
-    """One attempt at one run's log. Readers see nothing of it until it is committed."""
+    """An attempt to store the events of one GC log. Readers see none until it is committed."""
 
     def __init__(self, redis: Redis, journal: Journal, trial: Trial, run_number: int) -> None:
         self._redis = redis
@@ -39,10 +39,10 @@ class Extraction:
         self._chunk_count += 1
 
     async def commit(self, summary: GcSummary | None) -> None:
-        """If another attempt was committed first, that one stands and this one is dropped.
+        """Make the appended events visible, and store the log's summary.
 
-        So is one that comes after the trial was judged, from an executor that was taken for lost.
-        An import has no summary to store, as its trial came with one.
+        The events are dropped if another attempt was committed first, or if the trial has already
+        been judged. An import passes no summary, as its trial already has one.
         """
         trial, run = self._trial, self._run_number
         key = keys.trial(trial.pipeline_id, trial.number)
@@ -75,7 +75,7 @@ class GcEvents:
         return Extraction(self._redis, self._journal, trial, run_number)
 
     async def chunks(self, trial: Trial, run_number: int, first: int = 0) -> AsyncIterator[bytes]:
-        """In order; none if the run's log hasn't been extracted."""
+        """Yield a run's chunks of GC events in order, or nothing if its log isn't extracted."""
         extraction_id: Any = await self._redis.hget(
             keys.trial(trial.pipeline_id, trial.number), keys.numbered(keys.EXTRACTION, run_number)
         )

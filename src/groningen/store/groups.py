@@ -1,4 +1,7 @@
-"""What a pipeline's lease holder writes: each group, with its arms, blocks and planned trials."""
+"""Stores each subject group of a pipeline, with its arms, blocks and planned trials.
+
+Only the console that holds the pipeline's lease writes them.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,8 +13,8 @@ from redis.asyncio import Redis
 
 from groningen.store import keys
 from groningen.store.journal import Journal, Write, encode
-from groningen.store.outbox import posting
-from groningen.store.trials import Trials, setting_aside
+from groningen.store.outbox import delivery_writes
+from groningen.store.trials import Trials, set_aside_writes
 from groningen.v1.hypothesizer_pb2 import SearchHistory
 from groningen.v1.jvm_pb2 import JvmProfile, SearchSpace
 from groningen.v1.pipeline_pb2 import Event, Generation, Pipeline, SubjectGroup
@@ -24,12 +27,12 @@ _TRIALS_PER_READ = 500
 
 @dataclass
 class GroupRecords:
-    """All of a group's records, or those that one step adds or changes."""
+    """The records of a subject group: either all of them, or those that one step changes."""
 
     group: SubjectGroup
     profile: JvmProfile | None = None
     space: SearchSpace | None = None
-    # What its warm start's pipeline had learned when this one was created.
+    # For a warm start: the earlier pipeline's history, as it was when this one was created.
     earlier: SearchHistory | None = None
     analysis: TraceAnalysis | None = None
     arms: list[Arm] = field(default_factory=list)
@@ -38,7 +41,7 @@ class GroupRecords:
     trials: list[Trial] = field(default_factory=list)
     # Judged trials that no longer count, each with the validity that says why.
     set_aside: list[Trial] = field(default_factory=list)
-    # For the outbox.
+    # Webhook deliveries to queue.
     deliveries: list[Delivery] = field(default_factory=list)
 
 
@@ -56,9 +59,10 @@ class Groups:
         events: Sequence[Event],
         fence: str = "",
     ) -> None:
-        """Raises ConflictError if the lease is lost, or the pipeline has a newer version.
+        """Store the changed records of the group at `index`, atomically with the events.
 
-        So no step is stored that was decided before a pause or an update.
+        Raises ConflictError if the lease is lost or the pipeline has a newer version. That keeps a
+        step that was decided before a pause or an update from being stored.
         """
         fields: dict[str, Message | None] = {
             keys.PROFILE: records.profile,
@@ -79,12 +83,12 @@ class Groups:
             plan = keys.numbered(keys.TRIAL, trial.number)
             writes.append(Write(keys.plans(pipeline.id), plan, encode(trial)))
             writes.append(Write(key, keys.TRIAL_COUNT, b"%d" % trial.number))
-        writes += [write for each in records.set_aside for write in setting_aside(each)]
-        writes += [write for each in records.deliveries for write in posting(each)]
+        writes += [write for each in records.set_aside for write in set_aside_writes(each)]
+        writes += [write for each in records.deliveries for write in delivery_writes(each)]
         await self._journal.commit(pipeline.id, writes, events, fence)
 
     async def load(self, pipeline: Pipeline, index: int) -> GroupRecords:
-        """Without its trials."""
+        """Read the records of the pipeline's group at `index`, except its trials."""
         stored: Any = await self._redis.hgetall(keys.group(pipeline.id, index))
         kinds = defaultdict(list)
         for name, record in stored.items():
@@ -101,7 +105,10 @@ class Groups:
         )
 
     async def load_all(self, pipeline: Pipeline) -> list[GroupRecords]:
-        """With their trials, which are read first so that the arms and blocks cover them."""
+        """Read the records of all the pipeline's groups, including their trials.
+
+        The trials are read first, so that every arm and block that they refer to is read too.
+        """
         trials: list[Trial] = []
         count = int(await self._redis.hget(keys.pipeline(pipeline.id), keys.TRIAL_COUNT) or 0)
         for first in range(1, count + 1, _TRIALS_PER_READ):

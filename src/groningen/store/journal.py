@@ -1,4 +1,4 @@
-"""Atomic changes, and the event log that reports them."""
+"""Commits changes atomically with their events, and reads and follows the event log."""
 
 import asyncio
 import contextlib
@@ -36,10 +36,11 @@ class WriteConflictError(ConflictError):
 
 @dataclass(frozen=True)
 class Write:
-    """One hash field to set. With `expected`, the commit is refused unless the field holds that.
+    """A write to one field of a Redis hash, as part of an atomic commit.
 
-    An "index" write adds the field to a sorted set instead, an "append" adds the value to a
-    string, and a "check" writes nothing.
+    With `expected`, the commit is refused unless the field holds that value. An "index" write adds
+    the field to a sorted set instead, an "append" appends to a string, and a "check" writes
+    nothing.
     """
 
     key: str
@@ -50,18 +51,21 @@ class Write:
 
 
 def encode(record: Message) -> bytes:
-    """Always to the same bytes, so that a repeated write is recognised."""
+    """Serialize a record deterministically, so that a repeated write can be recognised."""
     return record.SerializeToString(deterministic=True)
 
 
 class Journal:
-    """All of a process's watchers share one subscription, as a connection for each won't scale."""
+    """The pipelines' event logs, and the commits that append to them.
+
+    All listeners in a process share one subscription, as a connection for each wouldn't scale.
+    """
 
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
         self._commit = redis.register_script(_COMMIT)
         self._commit_at_maxmemory = redis.register_script(ALLOW_OOM + _COMMIT)
-        self._watchers: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
+        self._listeners: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
 
     async def commit(
         self,
@@ -71,14 +75,14 @@ class Journal:
         fence: str = "",
         *,
         creates: bool = False,
-        winds_up: bool = False,
+        frees_memory: bool = False,
     ) -> None:
-        """Store the writes and the events, all or nothing. It is safe to repeat.
+        """Store the writes and the events atomically. It is safe to repeat.
 
-        At maxmemory it stores only what leads to a deletion: a change that `winds_up` the
-        pipeline, or any of one that is stopping.
+        At Redis's maxmemory, only a change that leads towards deleting the pipeline is stored: one
+        with `frees_memory`, or any change to a pipeline that is stopping.
 
-        Raises ConflictError for a stale fence, an unexpected value or a deleted pipeline.
+        Raises ConflictError for a stale fencing token, an unexpected value or a deleted pipeline.
         """
         args: list[str | bytes | int] = [fence, int(creates), keys.CHANGES, pipeline_id]
         args += [MAX_EVENT_COUNT, len(events)]
@@ -93,7 +97,7 @@ class Journal:
         try:
             is_stored = await self._commit(names, args)
         except OutOfMemoryError:
-            if not (winds_up or await self._is_stopping(pipeline_id)):
+            if not (frees_memory or await self._is_stopping(pipeline_id)):
                 raise
             is_stored = await self._commit_at_maxmemory(names, args)
         if not is_stored:
@@ -104,11 +108,11 @@ class Journal:
         return Pipeline.FromString(record or b"").state == PIPELINE_STATE_STOPPING
 
     async def write(self, topic: str, writes: Sequence[Write]) -> None:
-        """The same, for what belongs to no pipeline. It wakes those who wait on the topic."""
+        """Atomically store writes that belong to no pipeline, and wake the topic's listeners."""
         await self.commit(topic, writes, [], creates=True)
 
     async def import_events(self, pipeline_id: str, events: Sequence[Event]) -> None:
-        """Of an import, under their own cursors. One that is there already is left as it is."""
+        """Append imported events under their original cursors, skipping any that are stored."""
         async with self._redis.pipeline(transaction=False) as batch:
             for event in events:
                 for key in (keys.events, keys.warnings) if _is_warning(event) else (keys.events,):
@@ -116,7 +120,7 @@ class Journal:
             await batch.execute(raise_on_error=False)
 
     async def events_after(self, pipeline_id: str, cursor: str) -> list[Event]:
-        """One page of events; empty when there are no more yet."""
+        """Return the next page of events after `cursor`. It is empty if there are no more yet."""
         start = _past(cursor) or "-"
         entries: Any = await self._redis.xrange(keys.events(pipeline_id), start, count=_PAGE_SIZE)
         return [_event(*entry) for entry in entries]
@@ -124,7 +128,7 @@ class Journal:
     async def events_before(
         self, pipeline_id: str, cursor: str, count: int, *, only_warnings: bool = False
     ) -> list[Event]:
-        """Newest first; with no cursor, from the last."""
+        """Return up to `count` events before `cursor`, or the latest ones, newest first."""
         key = (keys.warnings if only_warnings else keys.events)(pipeline_id)
         entries: Any = await self._redis.xrevrange(key, _past(cursor) or "+", count=count)
         return [_event(*entry) for entry in entries]
@@ -132,16 +136,16 @@ class Journal:
     @contextlib.contextmanager
     def changes(self, pipeline_id: str) -> Iterator["Changes"]:
         changed = asyncio.Event()
-        self._watchers[pipeline_id].add(changed)
+        self._listeners[pipeline_id].add(changed)
         try:
             yield Changes(changed)
         finally:
-            self._watchers[pipeline_id].discard(changed)
-            if not self._watchers[pipeline_id]:
-                del self._watchers[pipeline_id]
+            self._listeners[pipeline_id].discard(changed)
+            if not self._listeners[pipeline_id]:
+                del self._listeners[pipeline_id]
 
     async def relay_changes(self) -> None:
-        """Wakes watchers, until cancelled."""
+        """Wake this process's listeners whenever Redis announces a change, until cancelled."""
         while True:
             with contextlib.suppress(RedisError):
                 async with self._redis.pubsub() as subscription:
@@ -158,15 +162,19 @@ class Journal:
             await asyncio.sleep(1)
 
     def _wake(self, message: dict[str, Any]) -> None:
-        """A subscription that is new, as after a restart of Redis, may have missed anything."""
+        """Wake the listeners of the message's topic.
+
+        After a new subscription, as when Redis has restarted, wake all: any may have missed a
+        change.
+        """
         is_new = message["type"] == "subscribe"
-        for topic in self._watchers if is_new else [message["data"].decode()]:
-            for changed in self._watchers.get(topic, ()):
+        for topic in self._listeners if is_new else [message["data"].decode()]:
+            for changed in self._listeners.get(topic, ()):
                 changed.set()
 
 
 class Changes:
-    """Tells when a pipeline's event log may have grown."""
+    """A listener that is woken when a pipeline, or another topic, may have changed."""
 
     def __init__(self, changed: asyncio.Event) -> None:
         self._changed = changed
@@ -175,7 +183,7 @@ class Changes:
         self._changed.set()
 
     async def wait(self, seconds: float = _POLL_SECONDS) -> bool:
-        """Whether a change was announced since the last call, waiting at most that long."""
+        """Wait at most `seconds`, and tell whether a change was announced since the last call."""
         has_changed = await wait_for_event(self._changed, min(seconds, _POLL_SECONDS))
         self._changed.clear()
         return has_changed

@@ -1,4 +1,4 @@
-"""Every key, field and channel name in Redis. `docs/architecture.md` describes the layout."""
+"""Names every key, field and channel in Redis. `docs/architecture.md` describes the layout."""
 
 FORMAT = "groningen:format"
 SERVICE_TOKEN = "groningen:service-token"

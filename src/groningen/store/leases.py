@@ -1,4 +1,7 @@
-"""Which console conducts a pipeline. Each lease has a new fencing token, checked on every write."""
+"""Stores the leases that decide which console runs each pipeline.
+
+Each lease has a new fencing token, which is checked on every write.
+"""
 
 import secrets
 from collections.abc import Sequence
@@ -44,20 +47,22 @@ class Lease:
 
 
 class Leases:
-    """Each call takes many leases, since every write waits for the disk."""
+    """The pipelines' leases. Each method handles many at once, since every write syncs the disk."""
 
     def __init__(self, redis: Redis) -> None:
         self._acquire = redis.register_script(ALLOW_OOM + _ACQUIRE)
         self._extend = redis.register_script(_EXTEND)
 
-    async def acquire(self, pipeline_ids: Sequence[str], holder: str, most: int = 1) -> list[Lease]:
-        """Of those that no other holder has."""
+    async def acquire(
+        self, pipeline_ids: Sequence[str], holder: str, limit: int = 1
+    ) -> list[Lease]:
+        """Take and return the leases of up to `limit` pipelines that no other console holds."""
         fence, names = secrets.token_hex(8), [keys.lease(each) for each in pipeline_ids]
-        taken = await self._acquire(names, [holder, fence, LEASE_SECONDS, most])
+        taken = await self._acquire(names, [holder, fence, LEASE_SECONDS, limit])
         return [Lease(pipeline_ids[index], fence) for index in taken]
 
     async def renew(self, leases: Sequence[Lease]) -> list[Lease]:
-        """Gives those that have expired or passed to another holder."""
+        """Extend the leases, and return the ones that have expired or passed to another console."""
         return await self._extend_by(LEASE_SECONDS, leases)
 
     async def release(self, leases: Sequence[Lease]) -> None:

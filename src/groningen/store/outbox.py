@@ -1,4 +1,4 @@
-"""Announcements that haven't been delivered. They enter with the change that they tell of."""
+"""Queues webhook deliveries. Each is stored atomically with the change that it announces."""
 
 import hashlib
 from typing import Any
@@ -32,7 +32,7 @@ end
 _KEYS = (keys.OUTBOX, keys.OUTBOX_TIMES)
 
 
-def posting(delivery: Delivery) -> list[Write]:
+def delivery_writes(delivery: Delivery) -> list[Write]:
     return [
         Write(keys.OUTBOX, delivery.id, encode(delivery)),
         Write(keys.OUTBOX_TIMES, delivery.id, b"1", kind="index"),
@@ -50,16 +50,19 @@ class Outbox:
         self._postpone = redis.register_script(_POSTPONE)
         self._remove = redis.register_script(_REMOVE)
 
-    async def claim(self, most: int, seconds: float) -> list[Delivery]:
-        """Those that are due. Unless removed or postponed, they are due again after that long."""
-        records: Any = await self._claim(_KEYS, [most, seconds])
+    async def claim(self, limit: int, seconds: float) -> list[Delivery]:
+        """Return up to `limit` deliveries that are due, and reserve them for `seconds`.
+
+        A delivery that is neither removed nor postponed is then due again.
+        """
+        records: Any = await self._claim(_KEYS, [limit, seconds])
         return list(map(Delivery.FromString, records))
 
     async def postpone(self, delivery: Delivery, seconds: float) -> None:
         await self._postpone(_KEYS, [delivery.id, encode(delivery), seconds])
 
     async def note_gone(self, url: str, seconds: int) -> None:
-        """Remember for that long that the address has answered 410 Gone."""
+        """Remember for `seconds` that the URL has answered 410 Gone."""
         await self._redis.set(_gone_key(url), 1, ex=seconds)
 
     async def is_gone(self, url: str) -> bool:

@@ -1,6 +1,7 @@
-"""Which subjects of a pool are restarting, and which are healthy. All executors share them.
+"""Limits how many of a pool's subjects restart at once, across all executors.
 
-Each is a sorted set of subjects, scored by when the entry lapses, so a dead executor blocks nobody.
+The restarting and the healthy subjects are each a sorted set, scored by when an entry expires, so a
+dead executor blocks nobody.
 """
 
 import enum
@@ -11,7 +12,7 @@ from redis.asyncio import Redis
 
 from groningen.store import keys
 
-# What isn't said again within this time lapses.
+# An entry expires unless it is reported again within this time.
 LAPSE_SECONDS = 60
 
 _PREAMBLE = f"""
@@ -31,11 +32,11 @@ for index = 1, #ARGV, 2 do
 end
 """
 _ACQUIRE = """
-local subject, max_restarting, least = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
+local subject, max_restarting, min_healthy = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 if not redis.call("ZSCORE", KEYS[1], subject) then
-  if redis.call("ZCARD", KEYS[1]) >= most then return 1 end
+  if redis.call("ZCARD", KEYS[1]) >= max_restarting then return 1 end
   local own = redis.call("ZSCORE", KEYS[2], subject) and 1 or 0
-  if redis.call("ZCARD", KEYS[2]) - own < least then return 2 end
+  if redis.call("ZCARD", KEYS[2]) - own < min_healthy then return 2 end
 end
 redis.call("ZREM", KEYS[2], subject)
 add(KEYS[1], subject)
@@ -52,8 +53,8 @@ class Limits(NamedTuple):
     min_healthy: int
 
 
-class Standing(enum.IntEnum):
-    DOUBTFUL = 0
+class SubjectStatus(enum.IntEnum):
+    UNCERTAIN = 0
     RESTARTING = 1
     HEALTHY = 2
 
@@ -71,18 +72,18 @@ class Permits:
         self._share = redis.register_script(_PREAMBLE + _SHARE)
 
     async def share_limits(self, pool: str, own: Limits) -> list[Limits]:
-        """Tell the pool of one group's limits, and return those of all its groups."""
+        """Publish one group's restart limits, and return the limits of all the pool's groups."""
         entries = await self._share([keys.pool_limits(pool)], [" ".join(map(str, own))])
         return [Limits(*map(int, each.split())) for each in entries]
 
-    async def report(self, pool: str, standings: Mapping[str, Standing]) -> None:
-        """Also renews a subject's permit, or gives it back."""
-        args: list[str | int] = [x for name, each in standings.items() for x in (name, int(each))]
+    async def report(self, pool: str, statuses: Mapping[str, SubjectStatus]) -> None:
+        """Store each subject's status. This renews or releases the subject's restart permit."""
+        args: list[str | int] = [x for name, each in statuses.items() for x in (name, int(each))]
         await self._report([keys.permits(pool), keys.healthy(pool)], args)
 
     async def acquire(
         self, pool: str, subject: str, max_restarting: int, min_healthy: int
     ) -> Answer:
-        """For one restart, if at least that many others are healthy. Safe to repeat."""
+        """Ask for a permit to restart a subject within the pool's limits. It is safe to repeat."""
         names = [keys.permits(pool), keys.healthy(pool)]
         return Answer(await self._acquire(names, [subject, max_restarting, min_healthy]))

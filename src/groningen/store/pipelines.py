@@ -1,4 +1,4 @@
-"""Pipelines, their indexes and the subjects that they hold.
+"""Stores pipelines, their indexes and the subjects that they hold.
 
 Any console may change a pipeline's own record, by comparing its version. Its groups are written
 only by the holder of its lease; see `groups.py`.
@@ -14,16 +14,16 @@ from redis.asyncio import Redis
 from groningen.errors import NotFoundError
 from groningen.store import keys
 from groningen.store.journal import ABSENT, Journal, Write, encode
-from groningen.store.watches import waking
+from groningen.store.watches import wake_write
 from groningen.v1 import pipeline_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.hypothesizer_pb2 import SearchHistory
 from groningen.v1.pipeline_pb2 import Event, Pipeline, SubjectGroup
 from groningen.v1.trace_pb2 import TraceAnalysis
 
-# A console conducts these.
+# The states in which a console is running the pipeline.
 ACTIVE_STATES = (pb.PIPELINE_STATE_RUNNING, pb.PIPELINE_STATE_PAUSED, pb.PIPELINE_STATE_STOPPING)
-_WINDING_UP_STATES = (pb.PIPELINE_STATE_STOPPING, pb.PIPELINE_STATE_STOPPED)
+_STOPPING_STATES = (pb.PIPELINE_STATE_STOPPING, pb.PIPELINE_STATE_STOPPED)
 
 
 class Pipelines:
@@ -39,10 +39,11 @@ class Pipelines:
         alongside: Sequence[Write] = (),
         analysis: TraceAnalysis | None = None,
     ) -> None:
-        """`earlier` has each group's warm start, and `analysis` a check's model.
+        """Store a new pipeline, atomically with its events and the writes in `alongside`.
 
-        It is stored with `alongside`, or not at all. Raises ConflictError if the id is taken or
-        one of its subjects is held.
+        `earlier` has each group's history for a warm start, and `analysis` the model for a trace
+        check. Raises ConflictError if the id is taken or another pipeline holds one of its
+        subjects.
         """
         key = keys.pipeline(pipeline.id)
         writes = [*_changes(Pipeline(), pipeline), _listing(pipeline), *alongside]
@@ -59,44 +60,44 @@ class Pipelines:
     async def update(
         self, before: Pipeline, after: Pipeline, events: Sequence[Event], fence: str = ""
     ) -> None:
-        """Of all but its groups. Gives `after` its version.
+        """Replace the stored pipeline, except its groups, and set `after.version` to the next one.
 
-        Raises ConflictError unless `before` is what is stored.
+        Raises ConflictError if the pipeline has changed since `before` was read.
         """
         after.version = before.version + 1
-        winds_up = after.pruned or after.state in _WINDING_UP_STATES
+        frees_memory = after.pruned or after.state in _STOPPING_STATES
         writes = _changes(before, after)
-        await self._journal.commit(before.id, writes, events, fence, winds_up=winds_up)
+        await self._journal.commit(before.id, writes, events, fence, frees_memory=frees_memory)
 
     async def warn(self, pipeline: Pipeline, event: Event) -> None:
-        """Does nothing if it is the same as the last, under the same configuration."""
+        """Log a warning event, unless it repeats the last warning under the same configuration."""
         digest = hashlib.sha256(b"%d " % pipeline.config_revision + encode(event)).digest()
         write = Write(keys.pipeline(pipeline.id), keys.LAST_WARNING, digest)
         await self._journal.commit(pipeline.id, [write], [event])
 
     async def get(self, pipeline_id: str) -> Pipeline:
-        """Raises NotFoundError."""
+        """Read a pipeline with its groups. Raises NotFoundError."""
         stored: Any = await self._redis.hgetall(keys.pipeline(pipeline_id))
         if not stored:
             raise NotFoundError(f"there is no pipeline {pipeline_id[:100]!r}")
         return _assemble(stored)
 
     async def get_many(self, pipeline_ids: Sequence[str]) -> list[Pipeline]:
-        """Leaves out those that are gone."""
+        """Read the pipelines with these ids, skipping any that don't exist."""
         async with self._redis.pipeline(transaction=False) as batch:
             for pipeline_id in pipeline_ids:
                 batch.hgetall(keys.pipeline(pipeline_id))
             return [_assemble(stored) for stored in await batch.execute() if stored]
 
     async def version(self, pipeline_id: str) -> int:
-        """0 if it is gone."""
+        """Return the pipeline's version, or 0 if it doesn't exist."""
         return await self._count(pipeline_id, keys.VERSION)
 
     async def trial_count(self, pipeline_id: str) -> int:
         return await self._count(pipeline_id, keys.TRIAL_COUNT)
 
     async def config(self, pipeline_id: str, revision: int) -> PipelineConfig:
-        """Raises NotFoundError."""
+        """Read one revision of a pipeline's configuration. Raises NotFoundError."""
         field = keys.numbered(keys.CONFIG, revision)
         record: Any = await self._redis.hget(keys.plans(pipeline_id), field)
         if record is None:
@@ -107,7 +108,7 @@ class Pipelines:
         await self._journal.commit(pipeline_id, [_revision(pipeline_id, revision, config)], [])
 
     async def ids(self, scopes: Iterable[str], count: int, after: str = "") -> list[str]:
-        """Newest first, from past the `position` of another."""
+        """Return up to `count` pipeline ids, newest first, starting past the position `after`."""
         start = f"({after}" if after else "+"
         names: list[Any] = []
         for scope in scopes:
@@ -122,12 +123,12 @@ class Pipelines:
         return int(await self._redis.hlen(keys.active(scope)))
 
     async def ids_ended_before(self, scope: str, unix_seconds: float) -> list[str]:
-        """Of those that haven't been pruned."""
+        """Return the ids of the pipelines that ended before that time and haven't been pruned."""
         ended: Any = await self._redis.hgetall(keys.ended(scope))
         return [name.decode() for name, time in ended.items() if int(time) < unix_seconds]
 
     async def holders(self, subjects: Sequence[str]) -> dict[str, str]:
-        """For each of them that is held, the pipeline that holds it."""
+        """Map each of the subjects that a pipeline holds to that pipeline's id."""
         ids: Any = await self._redis.hmget(keys.HELD_SUBJECTS, list(subjects)) if subjects else []
         return {name: each.decode() for name, each in zip(subjects, ids, strict=True) if each}
 
@@ -136,12 +137,12 @@ class Pipelines:
 
 
 def kept_since(pipeline: Pipeline) -> int:
-    """The Unix time from which an ended pipeline's retention counts."""
+    """Return the Unix time from which an ended pipeline's retention period counts."""
     return max(pipeline.end_time.seconds, pipeline.import_time.seconds)
 
 
 def position(pipeline: Pipeline) -> str:
-    """Its place in the order of creation."""
+    """Return a string that sorts pipelines by their time of creation."""
     return f"{pipeline.create_time.ToMicroseconds():018}:{pipeline.id}"
 
 
@@ -168,7 +169,7 @@ def _changes(before: Pipeline, after: Pipeline) -> list[Write]:
     if after.config_revision != before.config_revision:
         writes.append(_revision(after.id, after.config_revision, after.config))
     if after.watch_id and before.id and after.state != before.state:
-        writes.append(waking(after.watch_id))
+        writes.append(wake_write(after.watch_id))
     held, holding = set(before.held_subjects), set(after.held_subjects)
     writes += [Write(keys.HELD_SUBJECTS, name, own_id, ABSENT) for name in holding - held]
     writes += [Write(keys.HELD_SUBJECTS, name, ABSENT, own_id) for name in held - holding]

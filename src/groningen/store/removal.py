@@ -1,4 +1,4 @@
-"""Removes what a pipeline stored. A removal that is cut short can be repeated."""
+"""Removes what a pipeline stored. An interrupted removal can be repeated."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -21,7 +21,7 @@ redis.call("PUBLISH", ARGV[3], ARGV[2])
 
 
 class Removal:
-    """Of pipelines that no console conducts or can resume."""
+    """Removes the data of pipelines that no console is running or can resume."""
 
     def __init__(self, redis: Redis, pipelines: Pipelines) -> None:
         self._redis = redis
@@ -29,12 +29,12 @@ class Removal:
         self._delete = redis.register_script(_DELETE)
 
     async def prune(self, pipeline: Pipeline) -> None:
-        """Removes all but the pipeline's own record and its groups', which have the verdicts."""
+        """Remove a pipeline's trials, events and other details, but not its record and verdicts."""
         await self._remove_details(pipeline)
         await self._redis.hdel(keys.ended(pipeline.scope), pipeline.id)
 
     async def free_gc_events(self, pipeline: Pipeline) -> None:
-        """Remove the GC events of its trials, and nothing else."""
+        """Remove the GC events of the pipeline's trials, and nothing else."""
         for trials in _trial_keys(pipeline.id, await self._pipelines.trial_count(pipeline.id)):
             if extractions := await self._extractions(pipeline.id, trials):
                 await self._redis.unlink(*extractions)
@@ -49,7 +49,7 @@ class Removal:
         await self._redis.unlink(*own, *groups, *pages)
 
     async def delete(self, pipeline: Pipeline) -> None:
-        """It must hold no subjects."""
+        """Remove the pipeline completely. It must have released its subjects."""
         await self._remove_details(pipeline)
         names = [keys.pipelines(pipeline.scope), keys.ended(pipeline.scope)]
         names += [each(pipeline.id) for each in (keys.pipeline, keys.events, keys.lease)]

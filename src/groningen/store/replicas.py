@@ -1,4 +1,4 @@
-"""The registry of live replicas, and the token that they show each other."""
+"""Stores the registry of live service replicas, and the token that they use among themselves."""
 
 import secrets
 from typing import Any
@@ -27,7 +27,7 @@ class Replicas:
         self._announce = redis.register_script(ALLOW_OOM + _ANNOUNCE)
 
     async def announce(self, replicas: list[Replica]) -> None:
-        """Must be repeated every HEARTBEAT_SECONDS."""
+        """Register the replicas as alive. This must be repeated every HEARTBEAT_SECONDS."""
         names: list[str] = []
         args: list[bytes | str] = []
         for replica in replicas:
@@ -49,7 +49,10 @@ class Replicas:
         return [Replica.FromString(record) for record in records if record]
 
     async def service_token(self) -> str:
-        """Whoever can write to Redis can run commands anyway, so the token is safe there."""
+        """Return the token for calls between services, creating it if there is none.
+
+        Whoever can write to Redis can run commands anyway, so the token is safe there.
+        """
         if not await self._redis.exists(keys.SERVICE_TOKEN):
             await self._redis.set(keys.SERVICE_TOKEN, secrets.token_urlsafe(32), nx=True)
         token: Any = await self._redis.get(keys.SERVICE_TOKEN)

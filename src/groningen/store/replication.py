@@ -1,4 +1,4 @@
-"""Counts the replicas that must have a change before anyone may rely on it."""
+"""Counts the Redis replicas that must confirm a write before anyone may rely on it."""
 
 import asyncio
 import contextlib
@@ -9,8 +9,8 @@ from typing import Any
 from redis import RedisError, ResponseError
 from redis.asyncio import ConnectionPool, Redis
 
-# A replica that leaves may have been promoted, and what the old primary takes from then on is
-# lost. So it is awaited for this long, by when the address or Sentinel leads to the new primary.
+# A replica that leaves may have been promoted, and later writes to the old primary would be lost.
+# So writes still wait for it this long, by when the address or Sentinel leads to the new primary.
 HANDOVER_SECONDS = 10
 _POLL_SECONDS = 1
 # A replica reports every second.
@@ -28,7 +28,7 @@ class Replication:
         self._is_allowed = True
 
     async def start(self) -> None:
-        """Count the replicas for the first time, or warn that this account can't."""
+        """Count the Redis replicas for the first time, or warn if the account isn't allowed to."""
         try:
             await self._count()
             await self._redis.wait(0, 1)
@@ -37,7 +37,7 @@ class Replication:
             log.warning("Redis denies INFO or WAIT, so a failover may lose its last writes")
 
     async def keep_counting(self) -> None:
-        """Follow the number of replicas until cancelled."""
+        """Recount the Redis replicas every second, until cancelled."""
         while self._is_allowed:
             await asyncio.sleep(_POLL_SECONDS)
             with contextlib.suppress(RedisError):

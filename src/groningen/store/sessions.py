@@ -1,4 +1,4 @@
-"""Browsers' sessions and the keys of login links. Only a hash of each secret is stored."""
+"""Stores browser sessions and the keys of login links. Only a hash of each secret is stored."""
 
 import contextlib
 import hashlib
@@ -28,14 +28,17 @@ end
 
 
 class Sessions:
-    """Its methods raise UnavailableError, since the pages that call them know nothing of Redis."""
+    """The browser sessions. Methods raise UnavailableError, as pages know nothing of Redis."""
 
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
         self._add = redis.register_script(ALLOW_OOM + _ADD)
 
     async def begin(self, session: Session, seconds: int) -> str:
-        """Store the session for that long and return its cookie. A token's oldest give way."""
+        """Store the session for `seconds`, and return its cookie.
+
+        If the token has too many sessions, its oldest one is ended.
+        """
         return await self._store(keys.session, session, seconds)
 
     async def find(self, cookie: str) -> Session | None:
@@ -49,11 +52,11 @@ class Sessions:
                 await self._redis.delete(*names)
 
     async def issue_link_key(self, token_digest: str, seconds: int) -> str:
-        """Return a key that `redeem_link_key` takes once, within that time."""
+        """Return a key for a login link, which `redeem_link_key` accepts once within `seconds`."""
         return await self._store(keys.login_link, Session(token_digest=token_digest), seconds)
 
     async def redeem_link_key(self, key: str) -> str:
-        """Use the key up and return the digest of its token, or "" if it is not valid."""
+        """Consume a login link's key, and return its token's digest, or "" if it is invalid."""
         with _reaching_redis():
             record: Any = await self._redis.getdel(keys.login_link(_digest(key)))
         return Session.FromString(record or b"").token_digest

@@ -1,4 +1,7 @@
-"""The fleet's blocks, waiting or placed. A conductor adds and removes one; a scheduler moves it."""
+"""Stores tickets, each of which is a block of trials that waits for a host or has one.
+
+A pipeline's console adds and removes its tickets, and a scheduler places them.
+"""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -37,7 +40,7 @@ class Tickets:
         return Ticket.FromString(stored) if stored else None
 
     async def put(self, pipeline: Pipeline, group: str, ticket: Ticket | None, fence: str) -> None:
-        """In place of the group's last, whose host is then free.
+        """Replace the group's ticket, or remove it if `ticket` is None. This frees its old host.
 
         Raises ConflictError if the pipeline's lease is lost.
         """
@@ -48,14 +51,18 @@ class Tickets:
         await self._redis.publish(keys.CHANGES, key)
 
     async def all(self, scope: str) -> dict[str, bytes]:
-        """Unparsed, as few change between two readings."""
+        """Return every ticket by name. They are left serialized, as few change between reads."""
         stored: Any = await self._redis.hgetall(keys.tickets(scope))
         return {name.decode(): record for name, record in stored.items()}
 
     async def replace(
         self, scope: str, cluster: str, fence: str, changes: Sequence[tuple[str, bytes, Ticket]]
     ) -> None:
-        """Each by its name, if it is still as it was read, and if the cluster's lease holds."""
+        """Store new versions of tickets, given as (name, bytes as read, new ticket).
+
+        A ticket that has changed since it was read is skipped. All are skipped if the scheduler has
+        lost the cluster's lease.
+        """
         key, args = keys.tickets(scope), list[str | bytes]((keys.CHANGES, cluster, fence))
         for name, before, ticket in changes:
             has_moved = ticket.queue != cluster
@@ -67,7 +74,10 @@ class Tickets:
 
     @contextlib.contextmanager
     def changes(self, scope: str) -> Iterator[Changes]:
-        """For a block that is queued or has ended. Its placing is a change to its pipeline."""
+        """Yield a listener that is woken when a ticket is added, removed or moved to another queue.
+
+        Placing a ticket wakes the listeners of its pipeline instead.
+        """
         with self._journal.changes(keys.tickets(scope)) as changes:
             yield changes
 

@@ -1,4 +1,4 @@
-"""Redis connections that leave a demoted primary, name a refusal and keep a cancellation."""
+"""Adapts redis-py's connections to survive failovers, explain errors and honour cancellation."""
 
 import asyncio
 from typing import Any
@@ -9,8 +9,8 @@ from redis.asyncio.connection import AbstractConnection
 _AT_MAXMEMORY = "Redis has reached its maxmemory; delete pipelines, or raise that limit"
 
 
-def mended(base: type[AbstractConnection]) -> type[AbstractConnection]:
-    """Return a subclass of one of redis-py's connection classes."""
+def patched(base: type[AbstractConnection]) -> type[AbstractConnection]:
+    """Return a subclass of a redis-py connection class that has this module's fixes."""
 
     async def send_packed_command(self: AbstractConnection, *args: Any, **kwargs: Any) -> None:
         # redis-py sends through `asyncio.wait_for`, which before Python 3.12 swallows a

@@ -1,4 +1,4 @@
-"""What becomes of a trial. Executor, extractor and validator each write their own part of it.
+"""Stores the results of trials. The executor, extractor and validator each write their own part.
 
 Every part is stored as a partial `Trial`, so merging the parts gives the whole.
 """
@@ -34,14 +34,14 @@ class Trials:
         self._journal = journal
 
     async def get(self, pipeline_id: str, number: int) -> Trial:
-        """Raises NotFoundError."""
+        """Read a trial, with all the results that are stored so far. Raises NotFoundError."""
         trials = await self.get_many(pipeline_id, [number])
         if not trials:
             raise NotFoundError(f"pipeline {pipeline_id!r} has no trial {number}")
         return trials[0]
 
     async def get_many(self, pipeline_id: str, numbers: Iterable[int]) -> list[Trial]:
-        """Leaves out the numbers that have no trial."""
+        """Read the pipeline's trials with these numbers, skipping any that don't exist."""
         async with self._redis.pipeline(transaction=False) as batch:
             for number in numbers:
                 batch.hget(keys.plans(pipeline_id), keys.numbered(keys.TRIAL, number))
@@ -53,14 +53,17 @@ class Trials:
     async def summaries(
         self, pipeline_id: str, page: int, trial_count: int
     ) -> ListTrialSummariesResponse:
-        """From page 0. Only those that have been judged are stored in brief."""
+        """Return one page of the pipeline's trial summaries. Pages count from 0.
+
+        A judged trial has a stored summary. The summary of any other is made from the whole trial.
+        """
         stored: Any = await self._redis.get(keys.summaries(pipeline_id, page))
         found = ListTrialSummariesResponse.FromString(stored or b"")
         first = page * _SUMMARIES_PER_PAGE + 1
         numbers = range(first, min(trial_count + 1, first + _SUMMARIES_PER_PAGE))
         latest = {each.number: each for each in found.summaries}
         if len(latest) < len(found.summaries):
-            # A trial that was set aside has two.
+            # A trial that was set aside has two summaries, and the later one counts.
             found = ListTrialSummariesResponse(summaries=latest.values())
         if unjudged := set(numbers).difference(latest):
             found.summaries.extend(map(_summary_of, await self.get_many(pipeline_id, unjudged)))
@@ -74,9 +77,10 @@ class Trials:
         restart_count: int = 0,
         message: str = "",
     ) -> None:
-        """With no `previous` it claims the trial.
+        """Store a trial's progress or ending. With no `previous`, claim the trial for an executor.
 
-        Raises ConflictError if the trial has ended, or has been claimed by another than `previous`.
+        Raises ConflictError if the trial has ended, or if its claim is no longer that of
+        `previous`.
         """
         key = keys.trial(trial.pipeline_id, trial.number)
         claim = _ENDED if execution.ending else _claim(execution)
@@ -92,7 +96,7 @@ class Trials:
         await self._journal.commit(trial.pipeline_id, writes, [event])
 
     async def mark_lost(self, trial: Trial, why: str) -> None:
-        """Unless it has ended, or has been claimed since it was read."""
+        """End the trial as lost, unless it has ended or has been claimed since it was read."""
         if not trial.execution.ending:
             lost = Execution(ending=ENDING_LOST, detail=why)
             lost.MergeFrom(trial.execution)
@@ -104,7 +108,7 @@ class Trials:
     async def save_validity(
         self, trial: Trial, validity: Validity, message: Reason | None = None
     ) -> None:
-        """Raises ConflictError if the trial has been judged otherwise."""
+        """Store whether the trial is valid. Raises ConflictError if another result is stored."""
         key = keys.trial(trial.pipeline_id, trial.number)
         write = Write(key, keys.VALIDITY, encode(Trial(validity=validity)), expected=ABSENT)
         event = Event(
@@ -116,7 +120,7 @@ class Trials:
         await self._journal.commit(trial.pipeline_id, [write, _summarize(trial, validity)], [event])
 
     async def restore(self, trial: Trial) -> None:
-        """Of an import: the whole trial as its plan, since no part of it will be written again."""
+        """Store an imported trial as a single record, since no part of it will be written again."""
         plan = Write(
             keys.plans(trial.pipeline_id), keys.numbered(keys.TRIAL, trial.number), encode(trial)
         )
@@ -126,8 +130,8 @@ class Trials:
         await self._journal.commit(trial.pipeline_id, [plan, claim, count, *summary], [])
 
 
-def setting_aside(trial: Trial) -> list[Write]:
-    """Its validity takes the place of the validator's."""
+def set_aside_writes(trial: Trial) -> list[Write]:
+    """Return the writes that replace the validator's judgement with `trial.validity`."""
     key = keys.trial(trial.pipeline_id, trial.number)
     return [Write(key, keys.SET_ASIDE, encode(trial.validity)), _summarize(trial, trial.validity)]
 
@@ -137,7 +141,10 @@ def summary_page_count(trial_count: int) -> int:
 
 
 def _summarize(trial: Trial, validity: Validity) -> Write:
-    """Messages that are joined read as one, so a whole page is one value to fetch and parse."""
+    """Return the write that appends the trial's summary to its page of summaries.
+
+    Concatenated protobuf messages parse as one, so a whole page is one value to fetch.
+    """
     summary = _summary_of(trial)
     summary.validity.CopyFrom(validity)
     summary.validity.detail = validity.detail[:_DETAIL_LENGTH]

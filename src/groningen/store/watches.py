@@ -1,4 +1,4 @@
-"""Watches, their runs, and when each next needs a console."""
+"""Stores watches, their runs, and the time at which each watch next needs a console."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from redis.asyncio import Redis
 from groningen.errors import NotFoundError
 from groningen.store import keys
 from groningen.store.journal import ABSENT, Changes, Journal, Write, WriteConflictError, encode
-from groningen.store.outbox import posting
+from groningen.store.outbox import delivery_writes
 from groningen.v1.watch_pb2 import Firing
 from groningen.v1.watch_record_pb2 import WatchRecord
 from groningen.v1.webhook_pb2 import Delivery
@@ -54,20 +54,26 @@ return 1
 
 @dataclass(frozen=True)
 class Claim:
-    """It only spares other consoles the same work. Versions are what keeps them apart."""
+    """A console's reservation of a watch that is due.
+
+    It only spares other consoles the same work. Version checks are what prevent conflicting writes.
+    """
 
     watch_id: str
     end_microseconds: int
 
 
-def waking(watch_id: str) -> Write:
+def wake_write(watch_id: str) -> Write:
     return Write(keys.WATCH_TIMES, watch_id, b"1", kind="index")
 
 
-def replacing(
+def update_writes(
     before: WatchRecord, after: WatchRecord, deliveries: Sequence[Delivery]
 ) -> list[Write]:
-    """Gives `after` its version. They are refused unless `before` is what is stored."""
+    """Return the writes that replace a watch's record, and set `after.version` to the next one.
+
+    Their commit is refused if the watch has changed since `before` was read.
+    """
     after.version = before.version + 1
     key, run = keys.watch(after.watch.id), after.watch.last_firing
     writes = _record(after, expected_version=b"%d" % before.version)
@@ -75,7 +81,7 @@ def replacing(
         oldest = keys.numbered(keys.WATCH_RUN, run.number - KEPT_RUN_COUNT)
         writes.append(Write(key, keys.numbered(keys.WATCH_RUN, run.number), encode(run)))
         writes.append(Write(key, oldest, ABSENT))
-    return [*writes, *(write for each in deliveries for write in posting(each))]
+    return [*writes, *(write for each in deliveries for write in delivery_writes(each))]
 
 
 class Watches:
@@ -88,10 +94,10 @@ class Watches:
         self._delete = redis.register_script(_DELETE)
 
     async def create(self, record: WatchRecord) -> None:
-        """Raises ConflictError if the id is taken."""
+        """Store a new watch, which is due at once. Raises ConflictError if the id is taken."""
         watch_id = record.watch.id
         listing = Write(keys.WATCHES, watch_id, b"1", kind="index")
-        writes = [*_record(record, expected_version=ABSENT), listing, waking(watch_id)]
+        writes = [*_record(record, expected_version=ABSENT), listing, wake_write(watch_id)]
         await self._journal.write(keys.WATCH_TIMES, writes)
 
     async def update(
@@ -102,10 +108,13 @@ class Watches:
         *,
         wakes: bool,
     ) -> None:
-        """Raises ConflictError unless `before` is what is stored."""
-        writes = replacing(before, after, deliveries)
+        """Replace a watch's record and queue the webhook deliveries. `wakes` makes it due now.
+
+        Raises ConflictError if the watch has changed since `before` was read.
+        """
+        writes = update_writes(before, after, deliveries)
         if wakes:
-            await self._journal.write(keys.WATCH_TIMES, [*writes, waking(after.watch.id)])
+            await self._journal.write(keys.WATCH_TIMES, [*writes, wake_write(after.watch.id)])
         else:
             await self._journal.write(keys.watch(after.watch.id), writes)
 
@@ -114,21 +123,21 @@ class Watches:
         await self._wake([keys.watch(watch_id), keys.WATCH_TIMES], [watch_id])
 
     async def delete(self, record: WatchRecord) -> None:
-        """Raises ConflictError if it has changed."""
+        """Delete a watch. Raises ConflictError if it has changed since `record` was read."""
         watch_id = record.watch.id
         names = [keys.watch(watch_id), keys.WATCHES, keys.WATCH_TIMES]
         if not await self._delete(names, [watch_id, keys.VERSION, record.version]):
             raise WriteConflictError(f"another process has changed watch {watch_id}")
 
     async def get(self, watch_id: str) -> WatchRecord:
-        """Raises NotFoundError."""
+        """Read a watch's record. Raises NotFoundError."""
         stored: Any = await self._redis.hget(keys.watch(watch_id), keys.WATCH)
         if not stored:
             raise NotFoundError(f"there is no watch {watch_id[:100]!r}")
         return WatchRecord.FromString(stored)
 
     async def get_many(self, watch_ids: Sequence[str]) -> list[WatchRecord]:
-        """Leaves out those that are gone."""
+        """Read the watches with these ids, skipping any that don't exist."""
         async with self._redis.pipeline(transaction=False) as batch:
             for watch_id in watch_ids:
                 batch.hget(keys.watch(watch_id), keys.WATCH)
@@ -142,25 +151,28 @@ class Watches:
         return int(await self._redis.zcard(keys.WATCHES))
 
     async def runs(self, watch_id: str, numbers: Sequence[int]) -> list[Firing]:
-        """Those that are still kept."""
+        """Read the watch's runs with these numbers, skipping any that are no longer kept."""
         fields = [keys.numbered(keys.WATCH_RUN, number) for number in numbers]
         stored: Any = await self._redis.hmget(keys.watch(watch_id), fields) if fields else []
         return [Firing.FromString(each) for each in stored if each]
 
-    async def claim(self, now: datetime, most: int, length: timedelta) -> list[Claim]:
-        """Those that are due. Unless postponed, they are due again after that long."""
+    async def claim(self, now: datetime, limit: int, length: timedelta) -> list[Claim]:
+        """Reserve up to `limit` due watches for `length`, after which they are due again."""
         end = _microseconds(now + length)
-        names: Any = await self._claim([keys.WATCH_TIMES], [_microseconds(now), most, end])
+        names: Any = await self._claim([keys.WATCH_TIMES], [_microseconds(now), limit, end])
         return [Claim(name.decode(), end) for name in names]
 
     async def postpone(self, claim: Claim, until: datetime | None) -> None:
-        """With no time, until it is woken."""
+        """Make a claimed watch due at `until`, or with None only when it is woken.
+
+        Nothing changes if the watch has been woken since it was claimed.
+        """
         time = _microseconds(until) if until else ""
         await self._postpone([keys.WATCH_TIMES], [claim.watch_id, claim.end_microseconds, time])
 
     @contextlib.contextmanager
     def changes(self) -> Iterator[Changes]:
-        """For what an owner has asked of any watch."""
+        """Yield a listener that is woken when a user creates or changes any watch."""
         with self._journal.changes(keys.WATCH_TIMES) as changes:
             yield changes
 

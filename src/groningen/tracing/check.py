@@ -1,4 +1,4 @@
-"""Tests a release's runs against an earlier one's model."""
+"""Tests whether a release's runs take longer than an earlier release's model predicts."""
 
 import math
 import statistics
@@ -21,8 +21,8 @@ from groningen.v1.trace_pb2 import MethodChange, TraceCheck, TraceModel
 from groningen.v1.verdict_pb2 import Outcome, Verdict
 
 _SIGNIFICANCE_LEVEL = 0.05
-# Of the range of counts that the model saw.
-_REACH = 0.25
+# How far a count may lie outside the range that the model saw, as a share of that range.
+_MAX_EXTRAPOLATION = 0.25
 _COLLECTOR_SHARE = 0.5
 _PASSES = (pb.OUTCOME_UNCHANGED, pb.OUTCOME_IMPROVED)
 
@@ -30,7 +30,10 @@ _PASSES = (pb.OUTCOME_UNCHANGED, pb.OUTCOME_IMPROVED)
 def check(
     model: TraceModel, table: Table, margin: float, changes: Sequence[MethodChange] = ()
 ) -> Verdict:
-    """`changes` are those that earlier runs have shown. Raises InputError."""
+    """Compare the runs in `table` with the model's predictions, and return the verdict.
+
+    `changes` are the renamed methods that earlier runs have shown. Raises InputError.
+    """
     old = Table.of_message(model.runs)
     new = table.traced_as(old.runs[0].tracing)
     if len(new) < MIN_CHECK_RUN_COUNT:
@@ -55,8 +58,8 @@ class _Check:
         changes: Sequence[MethodChange],
     ) -> None:
         self._model, self._old, self._all = model, old, new
-        self._pace = _pace(old, new)
-        is_beyond = self._beyond(new)
+        self._host_factor = _host_factor(old, new)
+        is_beyond = self._out_of_range(new)
         self._is_extrapolating = bool((~is_beyond).sum() < MIN_CHECK_RUN_COUNT)
         self._new = new if self._is_extrapolating else new.rows(~is_beyond)
         self._predicted = predict(model.regressor, self._new.calls)
@@ -64,12 +67,12 @@ class _Check:
             run_count=len(self._new),
             beyond_count=int(is_beyond.sum()),
             margin=margin,
-            host_change=self._pace - 1,
+            host_change=self._host_factor - 1,
             changed_methods=changes,
         )
 
     def verdict(self) -> Verdict:
-        found, old, seconds = self._found, self._old, self._new.seconds / self._pace
+        found, old, seconds = self._found, self._old, self._new.seconds / self._host_factor
         residuals, usual = np.log(seconds / self._predicted), np.array(self._model.residuals)
         ranks = compare_ranks(residuals.tolist(), usual.tolist(), "greater")
         found.change, found.low, found.high = _shift(residuals, usual)
@@ -89,11 +92,11 @@ class _Check:
     def _outcome(self, residuals: Floats, usual: Floats) -> tuple[Outcome.ValueType, Reason]:
         found = self._found
         change = make_reason("TRACE_CHANGE", change=found.change, low=found.low, high=found.high)
-        outcome, unpaced = (
+        outcome, uncorrected = (
             _judged(each, usual, found.margin)
-            for each in (residuals, residuals + math.log(self._pace))
+            for each in (residuals, residuals + math.log(self._host_factor))
         )
-        # What the model takes for another load may, on the same inputs, be the regression.
+        # The model treats more calls as more load. On the same inputs, they may be the regression.
         growth, cause = self._growth_on_same_inputs()
         overall = _judged(residuals + math.log(growth), usual, found.margin)
         is_decisive = outcome in _PASSES or growth >= 1 + found.margin
@@ -103,10 +106,12 @@ class _Check:
             )
         if self._is_extrapolating:
             return pb.OUTCOME_INCONCLUSIVE, make_reason("TRACE_EXTRAPOLATED", change=change)
-        # A release's own flags can change how fast it starts, so the host's pace decides nothing.
+        # A release's own flags can change how fast it starts, so the host's speed decides nothing.
         is_claim = outcome in (pb.OUTCOME_REGRESSED, pb.OUTCOME_IMPROVED)
-        if outcome != unpaced and (is_claim or unpaced == pb.OUTCOME_REGRESSED):
-            reason = make_reason("TRACE_DEPENDS_ON_HOST", change=change, host_change=self._pace - 1)
+        if outcome != uncorrected and (is_claim or uncorrected == pb.OUTCOME_REGRESSED):
+            reason = make_reason(
+                "TRACE_DEPENDS_ON_HOST", change=change, host_change=self._host_factor - 1
+            )
             return pb.OUTCOME_INCONCLUSIVE, reason
         if outcome in _PASSES:
             outcome = overall
@@ -117,10 +122,14 @@ class _Check:
             pb.OUTCOME_INCONCLUSIVE: make_reason("TRACE_OPEN", change=change, margin=found.margin),
         }.get(outcome, make_reason("TRACE_CHANGED", change=change))
 
-    def _beyond(self, new: Table) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
-        """A count matters by what the model makes of it, and a tree may use any."""
+    def _out_of_range(self, new: Table) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
+        """Flag each run whose call counts are too far outside the range that the model saw.
+
+        For a linear model, an outlying count matters only if it moves the prediction. For trees,
+        every count that the model uses matters.
+        """
         regressor, calls = self._model.regressor, self._old.calls
-        reach = _REACH * np.ptp(calls, axis=0)
+        reach = _MAX_EXTRAPOLATION * np.ptp(calls, axis=0)
         within = np.clip(new.calls, calls.min(axis=0) - reach, calls.max(axis=0) + reach)
         if regressor.trees:
             return np.asarray((within != new.calls)[:, list(regressor.columns)].any(axis=1))
@@ -128,12 +137,15 @@ class _Check:
         return np.asarray(np.abs(moved) > 0.01)
 
     def _growth_on_same_inputs(self) -> tuple[float, Reason | None]:
-        """Return by what factor, of at least 1, the model expects more time, and why."""
+        """Return how much the predicted time has grown on the inputs that both releases ran.
+
+        The result is a factor of at least 1, and a sentence that explains it.
+        """
         old, matches = self._old, same_inputs(self._old, self._all)
         now = self._all.rows(map(bool, matches))
         if not now:
             return 1.0, None
-        # Each new run meets the mean of the old runs that had its input.
+        # Each new run is compared with the mean of the old runs that had its input.
         weights = np.zeros(len(old))
         for places in filter(None, matches):
             weights[places] += 1 / len(places)
@@ -171,7 +183,7 @@ class _Check:
         old, new, found = self._old, self._new, self._found
         totals = [predict(self._model.regressor, each.calls)[:, None] for each in (old, new)]
         gc = suspects.expect(old.gc_seconds[:, None], totals[:1], totals[1:])
-        added_gc_seconds = new.gc_seconds.mean() / self._pace - gc.seconds.mean()
+        added_gc_seconds = new.gc_seconds.mean() / self._host_factor - gc.seconds.mean()
         if added_seconds > 0 and (old.runs[0].java_version or old.gc_seconds.any()):
             found.collector_share = min(1, max(0, added_gc_seconds / added_seconds))
         found.retune_may_help = found.collector_share >= _COLLECTOR_SHARE
@@ -181,15 +193,16 @@ class _Check:
         )
         successors = {each.method: each.renamed_to for each in found.changed_methods}
         names = [successors.get(name) or name for name in old.methods]
-        paced = Table(names, new.runs, new.calls, new.times / self._pace)
+        corrected = Table(names, new.runs, new.calls, new.times / self._host_factor)
         expected = suspects.expect(old.times, old_loads, new_loads)
-        verdict.suspects.extend(suspects.rank(paced, expected, added_seconds))
+        verdict.suspects.extend(suspects.rank(corrected, expected, added_seconds))
 
 
-def _pace(old: Table, new: Table) -> float:
-    """How much longer the host would now take over the old release.
+def _host_factor(old: Table, new: Table) -> float:
+    """Estimate the factor by which the host has slowed between the old runs and the new ones.
 
-    Waits don't depend on the host, and another JDK does other work at its start.
+    It is taken from start-up times and applies only to the share of time that is spent on the CPU.
+    It is 1 if the JDK has changed, since another JDK does other work at start-up.
     """
     then, now = (statistics.median(run.startup_seconds for run in each.runs) for each in (old, new))
     is_comparable = then and now and old.runs[0].java_version == new.runs[0].java_version
@@ -212,7 +225,10 @@ def _is_slower(ranks: RankComparison) -> bool:
 
 
 def _shift(new: Floats, old: Floats) -> tuple[float, float, float]:
-    """Hodges and Lehmann's, of logarithms, with the interval that goes with Mann-Whitney's test."""
+    """Return the relative change from `old` to `new`, both logarithms, and its confidence bounds.
+
+    This is the Hodges-Lehmann estimate, with the interval that matches the Mann-Whitney test.
+    """
     differences = np.subtract.outer(new, old).ravel()
     spread = math.sqrt((len(new) + len(old) + 1) / (12 * len(differences)))
     reach = min(0.5, float(stats.norm.isf(_SIGNIFICANCE_LEVEL)) * spread)

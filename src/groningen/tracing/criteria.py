@@ -1,4 +1,4 @@
-"""How much each method's calls say of a run's time."""
+"""Scores each method by how well its call count explains the time of a run."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from groningen.tracing.table import Floats, Indexes, Table
 from groningen.v1 import trace_pb2 as pb
 from groningen.v1.trace_pb2 import Criterion, Cut
 
-# Clustering takes memory by the square.
+# Clustering takes memory in proportion to the square of this.
 MAX_SCORED_COUNT = 5000
 _CLUSTER_DISTANCE = 0.7
 _SIGNIFICANCE_LEVEL = 0.05
@@ -22,17 +22,24 @@ _RUNS_PER_WEIGHT = 3
 
 
 def varying_columns(table: Table) -> Indexes:
-    """The cheapest first. The paper wants 25 distinct counts, but of 2,500 runs."""
+    """Return the columns of the methods whose call counts vary enough, least called first.
+
+    The paper asks for 25 distinct counts in 2,500 runs. Fewer are enough here for fewer inputs.
+    """
     input_count = len(np.unique(table.calls, axis=0))
-    least = min(25, max(min(3, input_count), input_count // 4, 2))
+    min_distinct = min(25, max(min(3, input_count), input_count // 4, 2))
     distinct = 1 + (np.diff(np.sort(table.calls, axis=0), axis=0) > 0).sum(axis=0)
-    varying = np.flatnonzero(distinct >= least)
+    varying = np.flatnonzero(distinct >= min_distinct)
     return varying[np.argsort(table.calls.sum(axis=0)[varying], kind="stable")]
 
 
 @dataclass(frozen=True)
 class Scores:
-    """Of methods whose counts vary, the cheapest first. Sets of them are places in that order."""
+    """The selection scores of the methods whose call counts vary.
+
+    The columns are ordered by number of calls, fewest first. A set of methods is an array of
+    indexes into that order.
+    """
 
     calls: Floats
     # A table without times has the counts here too.
@@ -54,19 +61,22 @@ class Scores:
 
     @cached_property
     def p_values(self) -> Floats:
-        """Stepwise, as least squares needs few and unlike columns. NaN for those never tried."""
-        unlike = self._uncorrelated(np.arange(self.calls.shape[1]))
-        scaled = stats.zscore(self.calls[:, unlike])
-        most_count = max(1, len(scaled) // _RUNS_PER_WEIGHT)
+        """Return each method's p-value in a stepwise regression of run time, or NaN if untried.
+
+        The regression is stepwise because least squares needs few and uncorrelated columns.
+        """
+        uncorrelated = self._uncorrelated(np.arange(self.calls.shape[1]))
+        scaled = stats.zscore(self.calls[:, uncorrelated])
+        max_count = max(1, len(scaled) // _RUNS_PER_WEIGHT)
         p_values = np.full(self.calls.shape[1], np.nan)
-        for order in _most_telling(scaled, self.run_seconds, most_count):
+        for order in _forward_selection(scaled, self.run_seconds, max_count):
             design = np.column_stack([np.ones(len(scaled)), scaled[:, order]])
             with np.errstate(all="ignore"):
                 found = OLS(self.run_seconds, design).fit().pvalues[1:]
             if not found[-1] < _SIGNIFICANCE_LEVEL:
-                p_values[unlike[order[-1]]] = found[-1]
+                p_values[uncorrelated[order[-1]]] = found[-1]
                 break
-            p_values[unlike[order]] = found
+            p_values[uncorrelated[order]] = found
         return p_values
 
     @property
@@ -91,7 +101,10 @@ class Scores:
 
     @cached_property
     def _binned(self) -> list[Floats]:
-        """By Scott's rule, with one width for all, and without each one's highest values."""
+        """Return each method's times, rounded to histogram bins and without the highest 2.5%.
+
+        All methods share one bin width, from Scott's rule.
+        """
         scaled = self.times / np.maximum(self.times.max(axis=0), 1e-300)
         width = np.median(3.5 * scaled.std(axis=0, ddof=1) / np.cbrt(len(scaled))) or 1.0
         binned = np.round(scaled / width) * width
@@ -103,7 +116,10 @@ class Scores:
         return np.sort(places[np.unique(clusters, return_index=True)[1]])
 
     def _clusters_of(self, places: Indexes) -> Indexes:
-        """By the distances between the rows of Spearman's matrix, which is never built."""
+        """Cluster the given methods by the correlation of their call counts, and return the labels.
+
+        The distances are those between the rows of Spearman's matrix, which is never built.
+        """
         if len(places) < 2:
             return np.ones(len(places), dtype=np.intp)
         # A column at a time, since ranking all at once takes many times their memory.
@@ -113,8 +129,8 @@ class Scores:
         return hierarchy.fcluster(tree, _CLUSTER_DISTANCE, "distance").astype(np.intp)
 
 
-def _most_telling(scaled: Floats, seconds: Floats, count: int) -> Iterator[Indexes]:
-    """Ever longer lists of columns, in which each adds the most to those before it."""
+def _forward_selection(scaled: Floats, seconds: Floats, count: int) -> Iterator[Indexes]:
+    """Select columns greedily to explain `seconds`, and yield the selection after each step."""
     rest, left, chosen = scaled.copy(), seconds - seconds.mean(), list[int]()
     while len(chosen) < count and (lengths := np.linalg.norm(rest, axis=0)).max() > 1e-6:
         gains = np.abs(left @ rest) / np.where(lengths > 1e-6, lengths, np.inf)

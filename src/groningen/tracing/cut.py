@@ -1,4 +1,4 @@
-"""Cuts ranked scores where their slope changes."""
+"""Finds the elbow in a ranked list of scores, to keep the methods above it."""
 
 import numpy as np
 from ckmeans import ckmeans
@@ -12,16 +12,19 @@ _MAX_FITS = 200
 
 
 def cut(criterion: Criterion.ValueType, scores: Floats) -> tuple[Indexes, Cut]:
-    """Gives the places of those that are kept. A score of zero never is."""
+    """Return the indexes of the scores above the elbow, and a record of the cut for charts.
+
+    A score of zero is never kept.
+    """
     ranked = np.sort(scores[scores > 0])[::-1]
-    smoothed, least = ranked, ranked[-1] if len(ranked) else np.inf
-    if len(ranked) >= _MIN_COUNT and ranked[0] > least:
+    smoothed, threshold = ranked, ranked[-1] if len(ranked) else np.inf
+    if len(ranked) >= _MIN_COUNT and ranked[0] > threshold:
         smoothed = _smoothed(ranked)
         slopes = np.gradient(smoothed).round(12)
         if np.ptp(slopes):
             is_steep = slopes <= ckmeans(slopes, 2)[0].max()
-            least = ranked[np.argmax(is_steep != is_steep[0])]
-    kept = np.flatnonzero(scores >= least)
+            threshold = ranked[np.argmax(is_steep != is_steep[0])]
+    kept = np.flatnonzero(scores >= threshold)
     return kept, Cut(
         criterion=criterion, scores=ranked, smoothed_scores=smoothed, kept_count=len(kept)
     )

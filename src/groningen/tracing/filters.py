@@ -1,4 +1,4 @@
-"""JFR's filters: pkg.Class::method;pkg.Class;::method;@pkg.Annotation."""
+"""Parses JFR's method filters, such as pkg.Class::method;pkg.Class;::method;@pkg.Annotation."""
 
 import re
 
@@ -17,7 +17,7 @@ def is_entry(text: str) -> bool:
 
 
 def check_filter(text: str) -> None:
-    """Raises ValueError. JFR would take a bad one in silence, and time nothing."""
+    """Raise ValueError if a JFR filter is malformed. JFR would accept it, and time nothing."""
     for entry in entries_of(text):
         if "*" in entry:
             raise ValueError(f"JFR has no wildcards, as in {entry[:100]!r}; name the package")
@@ -30,12 +30,12 @@ def is_package(name: str) -> bool:
 
 
 def check_package(name: str) -> None:
-    """Raises ValueError."""
+    """Raise ValueError unless the name is a valid Java package name."""
     if not is_package(name):
         raise ValueError(f"{name[:100]!r} is not the name of a package, such as com.example")
 
 
 def entries_for(method: str) -> set[str]:
-    """Those that match it, annotations aside."""
+    """Return the JFR filter entries that match a method, other than those for annotations."""
     owner, _, name = method.rpartition("::")
     return {method, owner, f"::{name}"}

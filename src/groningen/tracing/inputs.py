@@ -10,7 +10,7 @@ from groningen.tracing.table import Table
 
 
 def same_inputs(old: Table, new: Table) -> list[list[int]]:
-    """Return, for each new run, the places of the old runs that had its input."""
+    """Return, for each new run, the indexes of the old runs that had the same input."""
     texts = {*old.inputs, *new.inputs}
     has_masks = any(MASK in each for each in texts)
     forms = {each: masked_text(each) if has_masks else each for each in texts}

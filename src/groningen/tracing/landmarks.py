@@ -1,4 +1,7 @@
-"""Cheap methods that take much of the time. They show where a run has slowed."""
+"""Picks landmarks: methods that are cheap to trace and take much of a run's time.
+
+Tracing them shows which part of a run has become slower.
+"""
 
 from collections.abc import Iterable
 
@@ -17,7 +20,7 @@ _WRAPPER_TIME_SHARE = 0.1
 def with_landmarks(
     full: Table, costs: Costs, chosen: Indexes, max_overhead: float, first: Iterable[int] = ()
 ) -> Indexes:
-    """Those that are chosen, and as many more as the overhead allows."""
+    """Return the chosen columns, followed by as many landmark methods as `max_overhead` allows."""
     kept = list(chosen)
     for column in dict.fromkeys([*first, *_ranked(full, costs)]):
         fits = column not in kept and costs.of(np.array([*kept, column])) <= max_overhead
@@ -27,7 +30,10 @@ def with_landmarks(
 
 
 def _ranked(full: Table, costs: Costs) -> list[int]:
-    """By how evenly they part the run, for their cost. A recursive one's time can exceed it."""
+    """Rank the possible landmarks by how evenly they divide a run's time, for their cost.
+
+    A share of the time is capped, since a recursive method's time can exceed the run's.
+    """
     shares = np.minimum((full.times / full.seconds[:, None]).mean(axis=0), _MAX_TIME_SHARE)
     notable = np.flatnonzero(shares >= _MIN_TIME_SHARE)
     innermost: list[int] = []

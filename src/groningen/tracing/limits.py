@@ -1,4 +1,4 @@
-"""The fewest runs that say anything. This needs no NumPy, so any process can refuse early."""
+"""Holds the minimum numbers of runs. It imports no NumPy, so any process can check them early."""
 
 MIN_MODEL_RUN_COUNT = 10
 MIN_CHECK_RUN_COUNT = 5

@@ -1,4 +1,4 @@
-"""Fits a release's run time to its call counts."""
+"""Fits a model that predicts a run's time from its methods' call counts."""
 
 from collections.abc import Collection
 
@@ -20,9 +20,9 @@ _TREES_HANDICAP = 1.25
 
 
 def fit_model(table: Table, entries: Collection[str] = ()) -> TraceModel:
-    """To its most lightly traced runs, and to the methods that a filter's entries match.
+    """Fit a model of run time to the table's most lightly traced runs. Raises InputError.
 
-    Raises InputError.
+    If JFR filter `entries` are given, only the methods that they match are used.
     """
     runs = table.lightest().called()
     require_runs(runs, "a model")
@@ -74,7 +74,10 @@ def require_runs(runs: Table, purpose: str, kind: str = "traced") -> None:
 
 
 def _held_out(runs: Table) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
-    """Whole inputs, spread over the sizes: R² of a few alike would say little."""
+    """Flag the runs to hold out for testing: all runs of a few inputs, from small to large.
+
+    R² on a few similar inputs would say little.
+    """
     groups = groups_of(runs)
     sizes = np.bincount(groups, runs.calls.sum(axis=1)) / np.bincount(groups)
     count = max(2, round(_HELD_OUT_SHARE * len(sizes)))

@@ -1,4 +1,4 @@
-"""A model as protobuf's JSON."""
+"""Reads and writes a trace model as protobuf's JSON."""
 
 import json
 
@@ -14,7 +14,7 @@ def write_model(model: TraceModel) -> str:
 
 
 def read_model(data: bytes) -> TraceModel:
-    """Raises InputError."""
+    """Parse a model file. Raises InputError if it is not a model or is damaged."""
     try:
         model = json_format.ParseDict(json.loads(data), TraceModel())
     except (ValueError, TypeError, RecursionError, json_format.ParseError):

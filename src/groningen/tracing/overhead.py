@@ -1,4 +1,4 @@
-"""What tracing has cost, and what tracing fewer methods would."""
+"""Measures the overhead of tracing, and estimates it for any subset of the methods."""
 
 import collections
 import math
@@ -13,7 +13,7 @@ from groningen.stats.paired import Differences
 from groningen.tracing.table import Floats, Indexes, Table
 from groningen.v1.trace_pb2 import TRACING_FULL, TRACING_NONE, Overhead, TraceRow, Tracing
 
-# JFR reads the clock twice and updates four atomic counters. For tables with no untraced runs.
+# The cost of a call, if no run was untraced: JFR reads the clock twice and updates four counters.
 _USUAL_CALL_SECONDS = 1e-7
 _MAX_CALL_SECONDS = 1e-6
 _MIN_INPUTS_FOR_A_LINE = 5
@@ -21,14 +21,14 @@ _BLOCK_REACH = 2
 
 
 def untraced_seconds(table: Table, traced: Table) -> Floats:
-    """For each traced run, what its work takes untraced; NaN where that isn't known."""
+    """Return the time that each traced run would take untraced, or NaN where that is unknown."""
     places = {id(run): index for index, run in enumerate(table.runs)}
     costs: dict[str, dict[int, float]] = collections.defaultdict(dict)
     for run in table.traced_as(TRACING_NONE).runs:
         costs[run.input][places[id(run)]] = run.seconds / _work(run)
 
     def cost_of(run: TraceRow) -> float:
-        """Its own block's is best, as a host drifts."""
+        """Return the untraced time per unit of work, preferring nearby runs, as hosts drift."""
         known, place = costs[run.input], places[id(run)]
         near = [cost for other, cost in known.items() if abs(other - place) <= _BLOCK_REACH]
         return statistics.median(near or known.values() or [math.nan])
@@ -51,10 +51,11 @@ def measured_overhead(table: Table, tracing: Tracing.ValueType) -> Overhead | No
 
 @dataclass(frozen=True)
 class Costs:
-    """As shares of an untraced run's time. Each array has a place for each method."""
+    """The estimated overhead of tracing each method, as a share of an untraced run's time."""
 
     of_calls: Floats
-    # Its class is rewritten whole when it is loaded, at a cost that is half by its methods.
+    # A traced method's whole class is rewritten when it is loaded. Half of that cost is taken to be
+    # the same for every class, and half to depend on the number of its methods.
     of_class: Floats
     classes: Indexes
 
@@ -76,7 +77,7 @@ class Costs:
         _, classes, sizes = np.unique(owners, return_inverse=True, return_counts=True)
         of_calls = call_seconds * full.calls.mean(axis=0) / untraced.mean()
         shares = (sizes[classes] / len(owners) + 1 / len(sizes)) / 2
-        # It is the same in every run, and so weighs most on the short ones.
+        # The cost of rewriting is the same in every run, and so weighs most on the short ones.
         return cls(of_calls, class_seconds * shares * (1 / untraced).mean(), classes)
 
     def of(self, columns: Indexes) -> float:
@@ -87,7 +88,7 @@ class Costs:
         return ordered[np.cumsum(self._added(ordered)) <= max_overhead]
 
     def _added(self, columns: Indexes) -> Floats:
-        """By each to those before it."""
+        """Return the overhead that each method adds to that of the methods before it."""
         is_first_of_class = np.zeros(len(columns), dtype=bool)
         is_first_of_class[np.unique(self.classes[columns], return_index=True)[1]] = True
         return self.of_calls[columns] + self.of_class[columns] * is_first_of_class
@@ -98,7 +99,7 @@ def is_measured(table: Table) -> bool:
 
 
 def _line(counts: Floats, extra: Floats) -> tuple[float, float]:
-    """The time for one call, and for all the classes."""
+    """Split the added time into a cost per call and a fixed cost for rewriting all classes."""
     if len(set(counts)) >= _MIN_INPUTS_FOR_A_LINE:
         (slope, offset), _ = nnls(np.column_stack([counts, np.ones(len(counts))]), extra)
         if slope:
@@ -107,5 +108,5 @@ def _line(counts: Floats, extra: Floats) -> tuple[float, float]:
 
 
 def _work(run: TraceRow) -> float:
-    """A server that is slowed serves fewer requests in its window."""
+    """Return a run's amount of work: the requests that a server served, or 1 for a batch job."""
     return run.request_count or 1.0

@@ -1,4 +1,4 @@
-"""What a stored model predicts, and whether it is whole. It needs no scikit-learn."""
+"""Validates a stored model and predicts run times with it, without scikit-learn."""
 
 import numpy as np
 
@@ -40,20 +40,22 @@ def predict(regressor: Regressor, calls: Floats) -> Floats:
 
 
 def check_model(model: TraceModel) -> None:
-    """Raises InputError."""
+    """Raise InputError if the model has another format, is too large or is damaged."""
     if model.format_version != FORMAT_VERSION:
         raise InputError(f"the model is of format {model.format_version}, not {FORMAT_VERSION}")
     check_model_size(model.ByteSize())
     regressor, rows, width = model.regressor, model.runs.rows, len(model.runs.methods)
-    is_whole = (
+    is_well_formed = (
         len(rows) == len(model.residuals) >= MIN_MODEL_RUN_COUNT
         and all(len(e.call_counts) == len(e.method_seconds) == width for e in rows)
         and all(0 <= column < width for column in regressor.columns)
         and len(regressor.weights) in (0, len(regressor.columns))
-        and all(_is_whole(tree, len(regressor.columns)) for tree in regressor.trees)
+        and all(_is_well_formed(tree, len(regressor.columns)) for tree in regressor.trees)
         and np.isfinite([regressor.intercept, *regressor.weights, *model.residuals]).all()
     )
-    if not (is_whole and regressor.columns and _has_sound_figures(Table.of_message(model.runs))):
+    if not (
+        is_well_formed and regressor.columns and _has_valid_figures(Table.of_message(model.runs))
+    ):
         raise InputError("the model is damaged; fit it again")
 
 
@@ -62,13 +64,13 @@ def check_model_size(byte_count: int) -> None:
         raise InputError(f"a model may have {MAX_MODEL_BYTES >> 20} MB; trace fewer methods")
 
 
-def _has_sound_figures(table: Table) -> bool:
+def _has_valid_figures(table: Table) -> bool:
     figures = np.column_stack([table.calls, table.times, table.seconds, table.gc_seconds])
     return bool(((figures >= 0) & (figures < 1e18)).all() and table.seconds.all())
 
 
-def _is_whole(tree: RegressionTree, feature_count: int) -> bool:
-    """A child comes after its parent, so every walk ends."""
+def _is_well_formed(tree: RegressionTree, feature_count: int) -> bool:
+    """Tell whether a tree is well formed. Each child must follow its parent, so every walk ends."""
     count, children = len(tree.values), zip(tree.lefts, tree.rights, strict=False)
     return (
         0 < count == len(tree.features) == len(tree.thresholds) == len(tree.lefts)

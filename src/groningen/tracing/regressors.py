@@ -41,7 +41,7 @@ class Recipe:
     def out_of_fold(
         self, calls: Floats, seconds: Floats, columns: Indexes, groups: Indexes
     ) -> Floats:
-        """Each run's time, as predicted by a fit that saw none of its group."""
+        """Cross-validate: predict each run's time from a fit that saw no run of the same group."""
         predicted = np.zeros(len(seconds))
         folds = GroupKFold(min(FOLD_COUNT, len(set(groups))), shuffle=True, random_state=0)
         for seen, unseen in folds.split(calls, groups=groups):
@@ -54,7 +54,7 @@ class Recipe:
 QUICK_RECIPES = (
     Recipe("non-negative least squares", lambda: LinearRegression(positive=True)),
     Recipe("ridge", lambda: RidgeCV(_ALPHAS)),
-    # The compilers make long runs cheaper for each call.
+    # JIT compilation makes each call cheaper in a long run.
     Recipe("ridge on logarithms", lambda: RidgeCV(_ALPHAS), pb.COUNT_SCALE_LOGARITHM),
     Recipe(
         "non-negative least squares on roots",
@@ -80,7 +80,10 @@ RECIPES = (
 
 
 def groups_of(table: Table) -> Indexes:
-    """Runs of one input stay together, or a fit would be tested on what it has seen."""
+    """Return each run's group for cross-validation: its input, if there are enough inputs.
+
+    Runs of one input stay together, or a fit would be tested on what it has seen.
+    """
     names, groups = np.unique(table.inputs, return_inverse=True)
     return groups if len(names) >= FOLD_COUNT else np.arange(len(table))
 
@@ -90,12 +93,12 @@ def r_squared(seconds: Floats, predicted: Floats) -> float:
 
 
 def _add_line(regressor: Regressor, estimator: Any, features: Floats, target: Floats) -> None:
-    """It is fitted to standard scores, which the weights then take in."""
+    """Fit a linear estimator to standardized features, and store its weights for raw ones."""
     means, scales, unit = features.mean(axis=0), features.std(axis=0), target.std() or 1.0
     scales[scales < 1e-9] = np.inf
-    # A host's noise is a share of the time, so short runs say more of the intercept.
-    trust = target**-2.0 if regressor.scale == pb.COUNT_SCALE_SQUARE_ROOT else None
-    estimator.fit((features - means) / scales, target / unit, sample_weight=trust)
+    # A host's noise is a share of the time, so short runs tell more about the intercept.
+    sample_weights = target**-2.0 if regressor.scale == pb.COUNT_SCALE_SQUARE_ROOT else None
+    estimator.fit((features - means) / scales, target / unit, sample_weight=sample_weights)
     weights = unit * estimator.coef_ / scales
     regressor.weights.extend(weights)
     regressor.intercept = unit * estimator.intercept_ - weights @ means

@@ -1,4 +1,4 @@
-"""What has become of a model's methods that a release no longer calls."""
+"""Finds out whether the model's methods that a release no longer calls were renamed or removed."""
 
 import difflib
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _RIDGE = 1e-3
 
 
 def missing_methods(old: Table, new: Table) -> list[str]:
-    """Those that other inputs can't explain."""
+    """Return the old methods that no new run calls, unless different inputs could explain that."""
     is_uncalled = ~new.with_methods(old.methods).calls.any(axis=0)
     shared = old.at(sorted({index for places in same_inputs(old, new) for index in places}))
     chance = (old.calls == 0).mean(axis=0) ** len(new)
@@ -24,7 +24,10 @@ def missing_methods(old: Table, new: Table) -> list[str]:
 
 
 def find_changes(old: Table, new: Table) -> list[MethodChange]:
-    """A rename keeps the class or the method's own name, and the number of calls."""
+    """Return a change for each missing method, with its new name if it seems to be renamed.
+
+    A renamed method keeps its class or its own name, and its number of calls.
+    """
     missing, changes = missing_methods(old, new), []
     expected = with_estimated_calls(old, new, missing).with_methods(missing).calls
     newcomers = sorted(set(new.called().methods) - set(old.methods))
@@ -42,7 +45,10 @@ def find_changes(old: Table, new: Table) -> list[MethodChange]:
 
 
 def in_old_terms(old: Table, new: Table, changes: Sequence[MethodChange]) -> Table:
-    """With the old methods. A removed one's work has often moved, so its calls are estimated."""
+    """Return the new runs with the old table's methods as columns, following renames.
+
+    A removed method's work has often moved elsewhere, so its calls are estimated.
+    """
     successors = {each.method: each.renamed_to for each in changes if each.renamed_to}
     renamed = new.with_methods([successors.get(name, name) for name in old.methods])
     table = Table(old.methods, new.runs, renamed.calls, renamed.times)
@@ -50,7 +56,10 @@ def in_old_terms(old: Table, new: Table, changes: Sequence[MethodChange]) -> Tab
 
 
 def with_estimated_calls(old: Table, new: Table, methods: Sequence[str]) -> Table:
-    """From the same input's, or else from those of the other methods."""
+    """Return the new runs with the old table's columns, and estimated call counts for `methods`.
+
+    An estimate comes from old runs of the same input, or else from the other methods' counts.
+    """
     table, lacking = new.with_methods(old.methods), old.columns_of(methods)
     if not len(lacking):
         return table

@@ -19,7 +19,7 @@ from groningen.v1.trace_pb2 import Criterion, CriterionResult, MethodScores, Sel
 # Less R² than this is within the noise of cross-validation, and not worth any overhead.
 _R_SQUARED_NOISE = 0.01
 _NOTABLE_R_SQUARED = 0.05
-# This much of the overhead is kept for landmarks, unless that costs more R² than this.
+# The share of the overhead that is kept for landmarks, and how much R² that may cost.
 _LANDMARK_SHARE = 0.6
 _LANDMARK_R_SQUARED = 0.03
 # Each try is a cross-validation.
@@ -54,7 +54,7 @@ def select(
     max_overhead: float | None,
     static_scores: Mapping[str, float] | None = None,
 ) -> Selection:
-    """From its fully traced runs. Raises InputError."""
+    """Choose the methods to trace, from the table's fully traced runs. Raises InputError."""
     return _Selector(table, static_scores or {}).select(criterion, max_overhead)
 
 
@@ -100,9 +100,9 @@ class _Selector:
         choices = {criterion: self._choices[criterion]} if criterion else self._choices
         affordable, results = self._within(choices, limit)
         if results and not criterion:
-            thrifty = self._within(choices, (1 - _LANDMARK_SHARE) * limit)
-            if _best_r_squared(thrifty[1]) >= _best_r_squared(results) - _LANDMARK_R_SQUARED:
-                affordable, results = thrifty
+            cheaper = self._within(choices, (1 - _LANDMARK_SHARE) * limit)
+            if _best_r_squared(cheaper[1]) >= _best_r_squared(results) - _LANDMARK_R_SQUARED:
+                affordable, results = cheaper
         if not results:
             is_empty = criterion and not len(self._choices[criterion])
             raise InputError(
@@ -118,7 +118,7 @@ class _Selector:
             kept = self._without_redundant(kept, enough, (1 - _LANDMARK_SHARE) * limit)
             best = self._result(kept, best.criterion)
             chosen = with_landmarks(self._full, self._costs, kept, limit)
-        self._note_price(best, [e for e in selection.criteria if e.criterion in affordable])
+        self._warn_of_better_fit(best, [e for e in selection.criteria if e.criterion in affordable])
         names = self._full.methods
         selection.criterion, selection.r_squared = best.criterion, best.r_squared
         selection.overhead = self._costs.of(chosen)
@@ -134,17 +134,20 @@ class _Selector:
         results = [self._result(kept, each) for each, kept in affordable.items() if len(kept)]
         return affordable, results
 
-    def _without_redundant(self, kept: Indexes, least_r_squared: float, limit: float) -> Indexes:
-        """Else methods that tell the model nothing new could leave no room for landmarks."""
+    def _without_redundant(self, kept: Indexes, min_r_squared: float, limit: float) -> Indexes:
+        """Drop costly methods that the model doesn't need, until the overhead is within `limit`.
+
+        This leaves room for landmarks.
+        """
         costs = (self._costs.of_calls + self._costs.of_class)[kept]
         for column in kept[np.argsort(-costs, kind="stable")][:_MAX_TRIED_COUNT]:
             if len(kept) == 1 or self._costs.of(kept) <= limit:
                 break
-            if self._result(rest := kept[kept != column]).r_squared >= least_r_squared:
+            if self._result(rest := kept[kept != column]).r_squared >= min_r_squared:
                 kept = rest
         return kept
 
-    def _note_price(self, best: CriterionResult, whole: list[CriterionResult]) -> None:
+    def _warn_of_better_fit(self, best: CriterionResult, whole: list[CriterionResult]) -> None:
         better = [each for each in whole if each.r_squared >= best.r_squared + _NOTABLE_R_SQUARED]
         if cheapest := min(better, key=lambda each: each.overhead, default=None):
             self._selection.warnings.append(

@@ -1,4 +1,4 @@
-"""Scores methods by the shape of their Java source, with no run."""
+"""Scores methods by the structure of their Java source, without running them."""
 
 import collections
 import os
@@ -33,29 +33,29 @@ _CALLS = ("method_invocation", "object_creation_expression", "explicit_construct
 @dataclass
 class StaticScores:
     by_method: dict[str, float] = field(default_factory=dict)
-    # Of what was left out, why.
-    complaints: list[str] = field(default_factory=list)
+    # One message for each file or method that was left out.
+    warnings: list[str] = field(default_factory=list)
 
 
 def score_source(folder: Path) -> StaticScores:
-    """Raises InputError if no method could be read."""
+    """Score each Java method in a folder. Raises InputError if no method can be read."""
     parser, scores = Parser(Language(tree_sitter_java.language())), StaticScores()
     names, features = [], []
     for path in _java_files(folder):
         try:
             root = _parse(parser, path)
         except ValueError as error:
-            scores.complaints.append(f"{path} is left out: {error}")
+            scores.warnings.append(f"{path} is left out: {error}")
             continue
         if root.has_error:
             where = f"line {_first_error(root).start_point.row + 1}"
-            scores.complaints.append(f"{path}: {where} doesn't parse, so its method is left out")
+            scores.warnings.append(f"{path}: {where} doesn't parse, so its method is left out")
         for name, method in _methods(root, path.stem):
             names.append(name)
             features.append(_features(method))
     if not names:
         raise InputError(
-            "\n".join([f"{folder} has no Java method that can be read", *scores.complaints[:10]])
+            "\n".join([f"{folder} has no Java method that can be read", *scores.warnings[:10]])
         )
     matrix = np.array(features, dtype=float)
     scaled = (matrix - matrix.min(axis=0)) / np.maximum(np.ptp(matrix, axis=0), 1)
@@ -79,7 +79,7 @@ def _java_files(folder: Path) -> list[Path]:
 
 
 def _parse(parser: Parser, path: Path) -> Node:
-    """Raises ValueError."""
+    """Parse a Java file into a syntax tree. Raises ValueError if the file can't be read."""
     try:
         if not path.is_file() or path.stat().st_size > _MAX_FILE_BYTES:
             raise ValueError(f"it isn't a file of up to {_MAX_FILE_BYTES >> 20} MB")
@@ -96,7 +96,10 @@ def _first_error(node: Node) -> Node:
 
 
 def _methods(root: Node, file_name: str) -> Iterator[tuple[str, Node]]:
-    """Those of local and anonymous classes are left out, as only the compiler knows their names."""
+    """Yield the full name and the syntax node of each method and constructor in a file.
+
+    Local and anonymous classes are skipped, as only the compiler knows their names.
+    """
     declared = (each for each in root.children if each.type == "package_declaration")
     parts = (part for each in declared for part in each.named_children if "identifier" in part.type)
     package = "".join(f"{''.join(_text(part).split())}." for part in parts)

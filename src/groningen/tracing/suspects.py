@@ -24,7 +24,7 @@ _SIGNS = (1.0, -1.0)
 
 @dataclass(frozen=True)
 class Expectation:
-    """Of times that were measured in old runs, for new ones. Each quantity has a column."""
+    """The times that the old runs predict for the new runs, with a column for each method."""
 
     seconds: Floats
     old_residuals: Floats
@@ -33,7 +33,10 @@ class Expectation:
 def expect(
     old_times: Floats, old_loads: Sequence[Floats], new_loads: Sequence[Floats]
 ) -> Expectation:
-    """Each time is a constant and its loads, with no negative weight. A load is a matrix too."""
+    """Predict the new runs' times by a non-negative linear fit of the old times to the old loads.
+
+    Each column is fitted by itself. A load is a matrix of one predictor, such as call counts.
+    """
     seconds, residuals = [], []
     for column, times in enumerate(old_times.T):
         old, new = (
@@ -54,7 +57,7 @@ def rank(new: Table, expected: Expectation, added_seconds: float) -> list[Suspec
     shares = np.minimum(excess / max(added_seconds, _MIN_ADDED_SHARE * new.seconds.mean()), 1)
     likely = np.flatnonzero((shares >= _MIN_SHARE) & (excess > _MIN_STANDARD_ERRORS * noise))
     scores = shares[likely] * excess[likely] / times[likely]
-    # One that is new may only be renamed, and if it is at fault then its caller shows that.
+    # New methods come last. One may only have been renamed, and its caller shows any slowdown.
     order = np.lexsort((-scores, usual[likely] == 0))
     return [
         Suspect(
@@ -69,7 +72,10 @@ def rank(new: Table, expected: Expectation, added_seconds: float) -> list[Suspec
 
 
 def between(before: Table, after: Table) -> list[Suspect]:
-    """Of runs with the same work and methods. A server's are scaled to its requests."""
+    """Rank the methods that are slower in `after` than in `before`, for the same work and methods.
+
+    A server's times are scaled by its number of requests.
+    """
     work = [np.mean([run.request_count or 1 for run in each.runs]) for each in (before, after)]
     times, seconds = (work[1] / work[0] * each for each in (before.times, before.seconds))
     usual = times.mean(axis=0, keepdims=True)

@@ -1,4 +1,4 @@
-"""Traced runs, with a column for each method."""
+"""Holds traced runs as a table, with a row for each run and a column for each method."""
 
 import itertools
 from collections.abc import Iterable, Sequence
@@ -34,14 +34,14 @@ MAX_CELL_COUNT = 10_000_000
 @dataclass(frozen=True)
 class Table:
     methods: Sequence[str]
-    # Without their methods' figures, which are in the two matrices.
+    # The runs' own figures. Those of their methods are in `calls` and `times`.
     runs: Sequence[TraceRow]
     calls: Floats
     times: Floats
 
     @classmethod
     def blank(cls, methods: Sequence[str], runs: Sequence[TraceRow]) -> Self:
-        """Raises InputError if it is too large."""
+        """Return a table in which every count and time is zero. Raises InputError if too large."""
         if len(runs) > MAX_RUN_COUNT or len(runs) * len(methods) > MAX_CELL_COUNT:
             raise InputError(
                 f"{len(runs):,} runs of {len(methods):,} methods are too many: the limits are "
@@ -51,7 +51,7 @@ class Table:
 
     @classmethod
     def of_trials(cls, trials: Iterable[Trial]) -> Self:
-        """Of those that are valid and were timed. A probe among them shows how busy they were."""
+        """Build a table from the valid, timed trials. The probe trial gives their CPU share."""
         valid = [each for each in trials if each.validity.valid]
         kept = [each for each in valid if each.tracing in _TIMED]
         busy_share = next((_busy_share(e.execution) for e in valid if not e.tracing), 0.0)
@@ -65,7 +65,7 @@ class Table:
 
     @classmethod
     def of_message(cls, message: TraceTable) -> Self:
-        """Raises ValueError if a row has too few or too many figures."""
+        """Build a table from a message. Raises ValueError if a row has the wrong length."""
         table = cls.blank(list(message.methods), [_bare(each) for each in message.rows])
         for index, row in enumerate(message.rows):
             table.calls[index], table.times[index] = row.call_counts, row.method_seconds
@@ -107,7 +107,7 @@ class Table:
         return {name: index for index, name in enumerate(self.methods)}
 
     def columns_of(self, methods: Iterable[str]) -> Indexes:
-        """Of those that it has."""
+        """Return the column indexes of the methods, skipping any that the table doesn't have."""
         return np.array([self._columns[e] for e in methods if e in self._columns], dtype=np.intp)
 
     def rows(self, wanted: Iterable[bool]) -> Self:
@@ -121,11 +121,11 @@ class Table:
         return self.rows(run.tracing in tracings for run in self.runs)
 
     def lightest(self) -> Self:
-        """Its runs with a filter; with none, those that were fully traced."""
+        """Return the runs that were traced with a filter, or else the fully traced runs."""
         return self.traced_as(TRACING_FILTER) or self.traced_as(TRACING_FULL)
 
     def with_methods(self, methods: Sequence[str]) -> Self:
-        """One that it lacks has no calls."""
+        """Return a table with exactly these methods as columns. An unknown method gets zeros."""
         table, known = self.blank(methods, self.runs), [e in self._columns for e in methods]
         columns = self.columns_of(methods)
         table.calls[:, known], table.times[:, known] = (
@@ -139,7 +139,7 @@ class Table:
 
 
 def _busy_share(probe: Execution) -> float:
-    """A server's time is CPU time."""
+    """Return the share of a run's time that is CPU time. For a server, that is all of it."""
     return 1.0 if probe.HasField("window") else min(1.0, probe.cpu_seconds / probe.wall_seconds)
 
 

@@ -19,7 +19,7 @@ from groningen.services.executor.drivers.managed.permit_files import is_command_
 from groningen.services.executor.programs import run_briefly
 from groningen.services.executor.server.health import FATAL_FAILURE_COUNT
 from groningen.store import StoreError
-from groningen.store.permits import Answer, Limits, Permits, Standing
+from groningen.store.permits import Answer, Limits, Permits, SubjectStatus
 from groningen.v1.config_pb2 import PipelineConfig
 
 ITS_TURN = "its turn to restart"
@@ -132,8 +132,8 @@ class Turns:
     def _has_room_for(self, canary: Canary) -> bool:
         if any(map(is_command_running, canary.permits.of_others().values())):
             return False
-        standings = [self._standing(each, canary) for each in self._canaries]
-        return standings.count(Standing.RESTARTING) < self._limits.max_restarting
+        statuses = [self._status(each, canary) for each in self._canaries]
+        return statuses.count(SubjectStatus.RESTARTING) < self._limits.max_restarting
 
     async def _acquire(self, canary: Canary, is_down: bool) -> Answer | None:
         """Ask the store for a permit. Return None if there is no answer."""
@@ -155,7 +155,7 @@ class Turns:
             [c for c in self._canaries if c is not canary],
             self._limits.min_healthy,
         )
-        counted = [each for each in others if self._standing(each) == Standing.HEALTHY]
+        counted = [each for each in others if self._status(each) == SubjectStatus.HEALTHY]
         if canary.has_unproven_flags:
             # It doesn't count as healthy anyway, so require no more subjects than this group has.
             counted, min_healthy = (
@@ -166,23 +166,23 @@ class Turns:
 
     async def _report(self, asker: Canary | None = None) -> None:
         assert self._permits is not None
-        standings = {each.name: self._standing(each, asker) for each in self._canaries}
-        await self._permits.report(self._pool, standings)
+        statuses = {each.name: self._status(each, asker) for each in self._canaries}
+        await self._permits.report(self._pool, statuses)
         if self._config.managed.pool:
             self._limits_of_pool = await self._permits.share_limits(self._pool, self._own_limits)
 
-    def _standing(self, canary: Canary, asker: Canary | None = None) -> Standing:
+    def _status(self, canary: Canary, asker: Canary | None = None) -> SubjectStatus:
         """Classify a subject as restarting, healthy or doubtful.
 
         For the `asker`, other processes' permits are ignored, as it may take over their restart.
         """
         if canary.has_permit or (canary is not asker and canary.permits.of_others()):
-            return Standing.RESTARTING
+            return SubjectStatus.RESTARTING
         has_unproven_flags = canary.has_unproven_flags and not canary.is_on_own_flags
         return (
-            Standing.HEALTHY
+            SubjectStatus.HEALTHY
             if self._is_serving(canary) and not has_unproven_flags
-            else Standing.DOUBTFUL
+            else SubjectStatus.UNCERTAIN
         )
 
     def _is_serving(self, canary: Canary) -> bool:

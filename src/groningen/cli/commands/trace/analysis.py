@@ -51,7 +51,7 @@ def select(
     wanted = trace.criterion_named(criterion)
     limit = trace.share("--max-overhead", max_overhead)
     scores = static.score_source(source) if source else static.StaticScores()
-    for problem in scores.complaints:
+    for problem in scores.warnings:
         print(printable(f"warning: {problem}"), file=sys.stderr)
     if source and not traces:
         if limit is not None or wanted not in (0, CRITERION_STATIC):

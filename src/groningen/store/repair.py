@@ -1,4 +1,4 @@
-"""Mends the embedded server's append-only file after a crash has torn it."""
+"""Repairs the embedded Redis server's append-only file after a crash has left it incomplete."""
 
 import re
 import shutil
@@ -11,10 +11,11 @@ _PIPELINE_KEY = re.compile(rb"groningen:(?:pipeline|plans|group|events):([\w-]+)
 _MAX_NAME_COUNT = 10
 
 
-def mend(folder: Path, program: str) -> str:
-    """Cut the newest file after its last whole change, keep a copy, and say what was lost.
+def repair_file(folder: Path, program: str) -> str:
+    """Truncate the newest append-only file after its last complete change, keeping a copy.
 
-    The answer is empty if the damage is elsewhere. Raises OSError if no copy can be made.
+    Return a description of what was lost, or "" if the damage is elsewhere. Raises OSError if no
+    copy can be made.
     """
     manifest = folder / "appendonlydir" / "appendonly.aof.manifest"
     if not (names := re.findall(r"^file (\S+) .*type i", manifest.read_text(), re.MULTILINE)):
