@@ -36,6 +36,7 @@ def readers_folder(tmp_path, monkeypatch):
         shutil.copy(log, tmp_path / name)
     (tmp_path / "inputs.txt").write_text("daily\nweekly\n")
     (tmp_path / "selection.json").write_text('{"filter": "shop.Main::run"}')
+    (tmp_path / "job.yaml").write_text(blocks(ROOT / "docs/configuration.md", "yaml")[0])
     (tmp_path / "old.cfg").write_text('command {args: "java"}')
     monkeypatch.chdir(tmp_path)
     with log.open() as piped:
