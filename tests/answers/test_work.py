@@ -41,7 +41,7 @@ def test_only_smaller_objects_excuse_a_much_smaller_allocation(candidate, is_sam
 def test_a_jvm_that_was_too_brief_to_be_surveyed_is_no_other_launch():
     plain = Execution(processes=[{"name": "Job", "java": "java"}])
     assert not launch_difference(plain, Execution(runs=[{"main": "Job"}]))
-    assert "no JVM" in launch_difference(plain, Execution())
+    assert "no JVM" in render(launch_difference(plain, Execution()))
 
 
 def test_a_first_run_on_a_cold_host_did_no_more_work():

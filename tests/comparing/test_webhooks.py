@@ -7,6 +7,7 @@ import pytest
 from groningen.client import AsyncClient
 from groningen.config.webhooks import WebhookPolicy
 from groningen.errors import ConfigError, InputError
+from groningen.formatting.reasons import render
 from groningen.host import Hosting, shared_services
 from groningen.rpc.services import EXECUTOR, SERVICES
 from groningen.services.console.conductor.announcements import deliveries
@@ -102,7 +103,9 @@ def test_each_subject_that_sticks_is_announced_once():
 
     def texts(before, after):
         pipeline = Pipeline(id="p", config={"webhooks": [{"url": "https://hooks.test/"}]})
-        return [each.announcement.text for each in deliveries(pipeline, before, after)]
+        return [
+            render(each.announcement.coded_text) for each in deliveries(pipeline, before, after)
+        ]
 
     assert texts(group(), group(1)) == ["p: subject 1 is NOT RESTORED: it is down"]
     assert texts(group(1), group(1)) == texts(group(1), group()) == []

@@ -15,6 +15,7 @@ from groningen.hotspot.collectors import BY_NAME, SELECTORS
 from groningen.hotspot.flags import HEAP, merged_settings
 from groningen.hotspot.runtime import HOTSPOT
 from groningen.hotspot.tuning.catalogue import CATALOGUE
+from groningen.reasons import set_reason
 from groningen.services.console.conductor import actions
 from groningen.services.console.conductor.procedure import next_action_on_host, update_progress
 from groningen.services.console.conductor.state import GroupState
@@ -206,7 +207,7 @@ async def conduct(state, host, until=lambda state: False):
             case actions.Restore():
                 state.group.needs_restoring = False
             case actions.Pause(reason):
-                state.group.pause_reason = reason
+                set_reason(state.group, "pause_reason", reason)
                 break
             case action:
                 change = await action.perform(state, calls)

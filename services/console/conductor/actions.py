@@ -7,6 +7,7 @@ from typing import Concatenate, ParamSpec
 
 from groningen.rpc.peers import Peers
 from groningen.services.console.conductor.state import Change, GroupState
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trial_pb2 import Trial
 
 P = ParamSpec("P")
@@ -88,7 +89,7 @@ class ValidateTrial:
 class Wait:
     """Waits for a change to the pipeline. Only a wait with `seconds` counts against the budget."""
 
-    reason: str
+    reason: Reason
     generation_number: int = 0
     seconds: float | None = None
     # Performed once, when the wait is announced.
@@ -106,7 +107,7 @@ class Restore:
 class Pause:
     """Pauses the whole pipeline, because going on could harm a live service."""
 
-    reason: str
+    reason: Reason
 
 
 @dataclass(frozen=True)

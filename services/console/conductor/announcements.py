@@ -4,8 +4,7 @@ import secrets
 from collections.abc import Iterator, Sequence
 
 from groningen.config.groups import DEFAULT_GROUP
-from groningen.formatting.reasons import text_of
-from groningen.formatting.verdicts import format_outcome
+from groningen.reasons import make_reason, reason_in, set_reason
 from groningen.v1 import config_pb2 as pb
 from groningen.v1.pipeline_pb2 import Pipeline, SubjectGroup
 from groningen.v1.verdict_pb2 import OUTCOME_REGRESSED
@@ -15,15 +14,12 @@ from groningen.v1.webhook_pb2 import Announcement, Delivery
 def deliveries(pipeline: Pipeline, before: SubjectGroup, after: SubjectGroup) -> list[Delivery]:
     found = []
     name = pipeline.id + (f", {after.name}" if after.name != DEFAULT_GROUP else "")
-    for announcement in _announcements(before, after) if pipeline.config.webhooks else ():
-        announcement.text = " ".join(f"{name}: {announcement.text}".split())
-        announcement.pipeline_id, announcement.kind, announcement.group = (
-            pipeline.id,
-            pipeline.kind,
-            after.name,
-        )
-        announcement.watch_id = pipeline.watch_id
-        found += addressed(announcement, pipeline.config.webhooks)
+    for each in _announcements(before, after) if pipeline.config.webhooks else ():
+        text = make_reason("ANNOUNCE_FOR_PIPELINE", name=name, text=each.coded_text)
+        set_reason(each, "text", text)
+        each.pipeline_id, each.kind, each.group = pipeline.id, pipeline.kind, after.name
+        each.watch_id = pipeline.watch_id
+        found += addressed(each, pipeline.config.webhooks)
     return found
 
 
@@ -39,21 +35,21 @@ def addressed(announcement: Announcement, webhooks: Sequence[pb.WebhookConfig]) 
 
 def _announcements(before: SubjectGroup, after: SubjectGroup) -> Iterator[Announcement]:
     if after.HasField("verdict") and not before.HasField("verdict"):
-        verdict = after.verdict
+        verdict, reason = after.verdict, reason_in(after.verdict, "reason")
         is_regression = verdict.outcome == OUTCOME_REGRESSED
         yield Announcement(
             topic=pb.WEBHOOK_TOPIC_REGRESSION if is_regression else pb.WEBHOOK_TOPIC_VERDICT,
-            text=f"{format_outcome(verdict.outcome)}. {text_of(verdict, 'reason')}",
+            coded_text=make_reason("ANNOUNCE_VERDICT", outcome=verdict.outcome, reason=reason),
             verdict=verdict,
         )
     if after.HasField("failure") and not before.HasField("failure"):
-        text = f"FAILED: {text_of(after.failure, 'message')}"
-        yield Announcement(topic=pb.WEBHOOK_TOPIC_FAILURE, text=text, failure=after.failure)
+        text = make_reason("ANNOUNCE_FAILURE", cause=reason_in(after.failure, "message"))
+        yield Announcement(topic=pb.WEBHOOK_TOPIC_FAILURE, coded_text=text, failure=after.failure)
     known = {each.index for each in before.unrestored_subjects if each.stuck}
     stuck = [each for each in after.unrestored_subjects if each.stuck]
     if new := [each for each in stuck if each.index not in known]:
         yield Announcement(
             topic=pb.WEBHOOK_TOPIC_UNRESTORED,
-            text=f"subject {new[0].index} is NOT RESTORED: {new[0].detail}",
+            coded_text=make_reason("ANNOUNCE_UNRESTORED", index=new[0].index, cause=new[0].detail),
             unrestored_subjects=stuck,
         )

@@ -1,51 +1,51 @@
 """Describes the failures that can end any kind of pipeline, with advice on what to change."""
 
 import re
-from collections.abc import Sequence
 
 from groningen.config.drivers import driver_of
 from groningen.config.groups import is_server
-from groningen.formatting.reasons import render, text_of
+from groningen.reasons import make_reason, reason_in
 from groningen.scoring.reasons import BLAMELESS, why_invalid
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.launch_pb2 import INJECTION_WRAPPER
 from groningen.v1.pipeline_pb2 import Failure
-from groningen.v1.trial_pb2 import Run, Trial
+from groningen.v1.reason_pb2 import Reason
+from groningen.v1.trial_pb2 import Trial
 
 _OUTPUT_LINE_COUNT = 15
 _DEEP_FRAMES = re.compile(r"((?:\n\tat .*){3})(?:\n\t(?:at|\.\.\.) .*){2,}")
-NOT_JAVA = (
-    "Groningen measures HotSpot JVMs that the command starts on this host, with _JAVA_OPTIONS "
-    "passed on to them. JDK 8 ignores that variable if it has 1,024 bytes or more, with our flags."
-)
-NOT_READY = (
-    "It must listen on {port}, which is also in GRONINGEN_PORT, or on the port that --server-port "
-    "names. If it needs longer, raise --ready-timeout."
-)
-PREPARE = (
-    "If a run leaves a cache, an output file or a lock behind, give --prepare a command that "
-    "removes it, as in --prepare 'rm -f out.txt'."
-)
-_PICKED_UP = (
-    "It checks Java's version, and a JVM first prints a line, 'Picked up _JAVA_OPTIONS'. Have the "
-    "script skip that line, or find `java` through the PATH or JAVA_HOME."
-)
-_GOES_BY_VARIABLE = (
-    "It must pass _JAVA_OPTIONS on, and go neither by that nor by the 'Picked up' line that a JVM "
-    "then prints on standard error."
-)
-HINTS = {
-    pb.ENDING_NO_JVM: f"{NOT_JAVA} If it needs longer to start one, raise --start-timeout.",
-    pb.ENDING_DEADLINE: "The command must come to its end by itself, within --deadline.",
-}
+
+
+def failure(reason: Reason, advice: Reason | None = None, trial: Trial | None = None) -> Failure:
+    """Return a failure with that reason and advice, and with the last output of that trial."""
+    advised = make_reason("WITH_ADVICE", failure=reason, advice=advice) if advice else reason
+    return Failure(coded_message=advised, output=output_of(trial) if trial else "")
+
+
+def bad_input(reason: Reason) -> Failure:
+    return Failure(coded_message=reason, bad_input=True)
+
+
+def advice_on(trial: Trial, config: PipelineConfig) -> Reason | None:
+    """Return what the owner could change about the way in which a trial ended, if anything."""
+    execution = trial.execution
+    if execution.ending == pb.ENDING_NO_JVM:
+        return make_reason("ADVISE_START_TIMEOUT")
+    if execution.ending == pb.ENDING_NOT_READY and driver_of(config).assigns_ports:
+        return make_reason("ADVISE_PORT")
+    if is_server(config):
+        return None
+    if execution.ending == pb.ENDING_DEADLINE:
+        return make_reason("ADVISE_DEADLINE")
+    return None if execution.runs or execution.exit_status else make_reason("ADVISE_JAVA")
 
 
 def of_wrapper(trial: Trial) -> Failure | None:
     """Return the failure if a script started no JVM when we gave it a stand-in for `java`."""
     execution = trial.execution
     if trial.injection == INJECTION_WRAPPER and not execution.runs and not execution.exit_status:
-        return Failure(message=f"the command fails under our instrumentation.\n{_PICKED_UP}")
+        return failure(make_reason("FAILS_WHEN_INSTRUMENTED"), make_reason("ADVISE_VERSION_CHECK"))
     return None
 
 
@@ -57,34 +57,30 @@ def ran_out_of_time(trial: Trial, config: PipelineConfig) -> bool:
 
 
 def of_lost_trial(trial: Trial) -> Failure:
-    detail = text_of(trial.validity, "detail")
-    return Failure(message=f"a trial couldn't be measured, however often it was run: {detail}")
+    return failure(make_reason("ALWAYS_LOST", cause=reason_in(trial.validity, "detail")))
 
 
-def not_repeated(finding: str) -> Failure:
-    return Failure(message=f"{finding}.\n{PREPARE}")
+def unmeasurable(what: Reason, cause: Reason | None, is_repeated: bool = False) -> Failure:
+    return failure(make_reason("CANNOT_MEASURE", what=what, is_repeated=is_repeated, cause=cause))
 
 
-def disturbed(difference: str, plain: Trial, has_checked_version: bool) -> Failure:
+def disturbed(difference: Reason, plain: Trial, has_checked_version: bool) -> Failure:
     """Describe a start script that behaves differently under our instrumentation."""
-    hint = _PICKED_UP if has_checked_version else _GOES_BY_VARIABLE
+    advice = make_reason(
+        "ADVISE_VERSION_CHECK" if has_checked_version else "ADVISE_OPTION_VARIABLE"
+    )
     if plain.execution.exit_status and plain.execution.ending == pb.ENDING_EXITED:
-        hint = f"That was its second run. {PREPARE}"
-    message = f"the command doesn't run the same each time: {difference}.\n{hint}"
-    return Failure(message=message, output=output_of(plain))
+        advice = make_reason("ADVISE_PREPARE_AFTER_SECOND_RUN")
+    return failure(make_reason("RUNS_DIFFER", difference=difference), advice, plain)
 
 
-def of_run(name: str, trial: Trial, config: PipelineConfig) -> Failure:
-    """Describe a failed trial, calling it `name` in the message."""
-    validity, ending = trial.validity, trial.execution.ending
-    if validity.reason in BLAMELESS:
-        return Failure(message=f"{name} can't be measured: {text_of(validity, 'detail')}")
-    message = f"{name} failed in trial {trial.number} ({render(why_invalid(validity))})"
-    ran_no_java = not trial.execution.runs and not trial.execution.exit_status
-    hints = HINTS | ({pb.ENDING_NOT_READY: NOT_READY} if driver_of(config).assigns_ports else {})
-    if hint := hints.get(ending, NOT_JAVA if ran_no_java and not is_server(config) else ""):
-        message += f".\n{hint}"
-    return Failure(message=message, output=output_of(trial))
+def of_run(what: Reason, trial: Trial, config: PipelineConfig) -> Failure:
+    """Describe a failed trial. `what` names the arm or the input that it ran."""
+    if trial.validity.reason in BLAMELESS:
+        return unmeasurable(what, reason_in(trial.validity, "detail"))
+    cause = why_invalid(trial.validity)
+    reason = make_reason("FAILED_IN_TRIAL", what=what, number=trial.number, cause=cause)
+    return failure(reason, advice_on(trial, config), trial)
 
 
 def output_of(trial: Trial) -> str:
@@ -92,8 +88,3 @@ def output_of(trial: Trial) -> str:
     tail = trial.execution.stderr_tail or trial.execution.stdout_tail
     lines = _DEEP_FRAMES.sub(r"\1\n\t...", tail).splitlines()
     return "\n".join(lines[-_OUTPUT_LINE_COUNT:])
-
-
-def no_such_jvm(wanted: str, runs: Sequence[Run]) -> Failure:
-    mains = ", ".join(dict.fromkeys(run.main for run in runs))
-    return Failure(message=f"no JVM matches {wanted!r}; the command runs {mains}", bad_input=True)

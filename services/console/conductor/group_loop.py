@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from groningen.config.pipelines import has_ended
 from groningen.errors import ConflictError, GroningenError, InputError, UnavailableError
 from groningen.messages import seconds_of
+from groningen.reasons import make_reason, set_reason, verbatim
 from groningen.rpc.service_context import ServiceContext
 from groningen.services.console.conductor import actions, blocks, notices, procedure
 from groningen.services.console.conductor.actions import HostAction
@@ -21,6 +22,7 @@ from groningen.store.journal import Changes
 from groningen.telemetry import logs
 from groningen.telemetry.tracing import tracer
 from groningen.v1.pipeline_pb2 import EVENT_KIND_WAITING, Event, Failure
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trial_pb2 import Trial
 
 # Each outage is a dozen seconds of retries. After this many the group fails, and can be resumed.
@@ -109,8 +111,8 @@ class GroupLoop:
             case HostAction.QUEUE_BLOCK:
                 await tickets.queue()
             case HostAction.AWAIT_HOST:
-                if state.ticket and state.ticket.lack not in ("", state.group.progress.waiting_for):
-                    await self._announce(actions.Wait(state.ticket.lack))
+                if state.ticket and state.ticket.lack:
+                    await self._announce(actions.Wait(verbatim(state.ticket.lack)))
                 await tickets.requeue_if_updated()
                 await self._idle(changes)
                 await tickets.read()
@@ -133,24 +135,27 @@ class GroupLoop:
         await (self._save(change) if change else self._idle(changes, _POLL_SECONDS))
 
     async def _wait(self, action: actions.Wait, changes: Changes) -> None:
-        if self._state.group.progress.waiting_for != action.reason:
-            await self._announce(action)
-        elif action.seconds is None:
+        if await self._announce(action):
+            return
+        if action.seconds is None:
             await self._idle(changes)
         else:
             await changes.wait(action.seconds)
             await self._leased.refresh()
 
-    async def _announce(self, wait: actions.Wait) -> None:
+    async def _announce(self, wait: actions.Wait) -> bool:
+        """Store what the group is waiting for, and return whether that is new."""
         state, number = self._state, wait.generation_number
+        if state.group.progress.coded_waiting_for == wait.reason:
+            return False
         change = await wait.first.perform(state, self._peers) if wait.first else state.change()
-        progress = change.group.progress
-        progress.waiting_for, progress.awaited_generation_number = wait.reason, number
-        message = f"Waiting for {wait.reason}."
-        change.events.append(
-            Event(kind=EVENT_KIND_WAITING, message=message, generation_number=number)
-        )
+        set_reason(change.group.progress, "waiting_for", wait.reason)
+        change.group.progress.awaited_generation_number = number
+        event = Event(kind=EVENT_KIND_WAITING, generation_number=number)
+        set_reason(event, "message", make_reason("WAITING", what=wait.reason))
+        change.events.append(event)
         await self._save(change)
+        return True
 
     async def _idle(self, changes: Changes, *seconds: float) -> None:
         """Wait for a change to the pipeline with the clock stopped, unless one has just come."""
@@ -165,20 +170,18 @@ class GroupLoop:
             await self._save(change)
             return
         missing = await executors.what_is_missing(self._context, group)
-        if group.progress.waiting_for != missing:
-            await self._announce(actions.Wait(missing))
-        else:
+        if not await self._announce(actions.Wait(verbatim(missing))):
             await self._idle(changes, REGISTRY_POLL_SECONDS)
 
-    async def _pause(self, reason: str) -> None:
+    async def _pause(self, reason: Reason) -> None:
         """Pause the pipeline, and on the next call store why. A crash in between is harmless."""
         if not self._state.is_paused:
             await self._leased.pause()
             return
         change = self._state.change()
-        change.group.pause_reason = reason
+        set_reason(change.group, "pause_reason", reason)
         change.group.resumed_after_trial_number = self._state.trials[-1].number
-        change.events.append(notices.warning(f"The pipeline has paused itself, as {reason}."))
+        change.events.append(notices.warning(make_reason("PAUSED_ITSELF", cause=reason)))
         await self._save(change)
 
     async def _run(self, trials: Sequence[Trial], changes: Changes) -> None:
@@ -205,12 +208,15 @@ class GroupLoop:
             await self._fail(str(error))
         elif self._outage_count == 1:
             change = self._state.change()
-            change.events.append(notices.warning(f"Waiting, as {error}"))
+            change.events.append(
+                notices.warning(make_reason("WAITING_OUT_OUTAGE", cause=str(error)))
+            )
             await self._save(change)
 
     async def _fail(self, message: str, bad_input: bool = False) -> None:
         await self._calls.stop(self._open_trials())
-        update = procedure.kind_for(self._state).fail(Failure(message=message, bad_input=bad_input))
+        failure = Failure(coded_message=verbatim(message), bad_input=bad_input)
+        update = procedure.kind_for(self._state).fail(failure)
         await self._save(await update.perform(self._state, self._peers))
 
     async def _save(self, change: Change) -> None:

@@ -4,7 +4,9 @@ import asyncio
 
 from groningen.config.pipelines import format_state
 from groningen.errors import ConflictError
+from groningen.formatting.reasons import render
 from groningen.masking import known
+from groningen.reasons import make_reason
 from groningen.rpc.service_context import ServiceContext
 from groningen.services.console.conductor.group_loop import GroupLoop
 from groningen.services.console.conductor.leased_pipeline import LeasedPipeline
@@ -60,8 +62,8 @@ class PipelineLoop:
             after.state = pb.PIPELINE_STATE_FAILED if failed else pb.PIPELINE_STATE_FINISHED
         if after.state != pb.PIPELINE_STATE_FAILED:
             after.ClearField("held_subjects")
-        message = f"The pipeline has {format_state(after.state)}."
-        event = Event(kind=pb.EVENT_KIND_PIPELINE_ENDED, message=message)
+        message = make_reason("PIPELINE_ENDED", state=format_state(after.state))
+        event = Event(kind=pb.EVENT_KIND_PIPELINE_ENDED, coded_message=message)
         try:
             await self._context.store.pipelines.update(before, after, [event], self.lease.fence)
         except ConflictError:
@@ -69,4 +71,4 @@ class PipelineLoop:
                 raise
         else:
             self.leased.pipeline = after
-            logs.log_event(message)
+            logs.log_event(render(message))

@@ -7,6 +7,7 @@ from groningen.config.traces import FIRST_JAVA_VERSION
 from groningen.errors import InputError
 from groningen.hotspot.command_line import is_java
 from groningen.hotspot.versions import feature_release
+from groningen.reasons import make_reason
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import EXECUTOR
 from groningen.services.console.conductor import actions, failures, start_scripts, updates
@@ -20,7 +21,6 @@ from groningen.v1.launch_pb2 import (
     INJECTION_WRAPPER,
     Injection,
 )
-from groningen.v1.pipeline_pb2 import Failure
 from groningen.v1.trial_pb2 import PURPOSE_PROBE, Block, Run, Trial
 
 
@@ -52,7 +52,7 @@ def next_step(state: GroupState, arm_id: str, input_text: str = "") -> actions.A
         if difference:
             return updates.fail(failures.disturbed(difference, plain, execution.checked_version))
     if where := start_scripts.unseen_work(execution, config.command.main_jvm):
-        return updates.fail(Failure(message=f"the command can't be measured: {where}"))
+        return updates.fail(failures.unmeasurable(make_reason("THE_COMMAND"), where))
     return None
 
 
@@ -98,7 +98,7 @@ def _probes(state: GroupState, arm_id: str, injection: int) -> Iterator[Trial]:
             yield trial
 
 
-def main_run(runs: Sequence[Run], wanted: str) -> Run | None:
+def _main_run(runs: Sequence[Run], wanted: str) -> Run | None:
     """Return the run that did the most work, among those whose main class contains `wanted`."""
     matching = [run for run in runs if wanted in run.main]
 
@@ -135,8 +135,9 @@ async def profile_of_main(
 ) -> JvmProfile:
     """Profile the main JVM of a probe. Raises InputError if no JVM matches the owner's choice."""
     runs = probe.execution.runs
-    if (run := main_run(runs, config.command.main_jvm)) is None:
-        raise InputError(failures.no_such_jvm(config.command.main_jvm, runs).message)
+    if (run := _main_run(runs, config.command.main_jvm)) is None:
+        mains = ", ".join(dict.fromkeys(run.main for run in runs))
+        raise InputError(f"no JVM matches {config.command.main_jvm!r}; the command runs {mains}")
     return await profile_of(peers, executor, config, run, probe)
 
 

@@ -1,7 +1,8 @@
 """Decides a group's next action from its stored state, with no side effect."""
 
 from groningen.config.groups import is_live
-from groningen.config.pipelines import A_RESUME, has_ended, kind_of
+from groningen.config.pipelines import has_ended, kind_of
+from groningen.reasons import make_reason, reason_in
 from groningen.services.console.conductor import (
     actions,
     auto_pause,
@@ -56,7 +57,7 @@ def next_action_on_host(state: GroupState) -> Action:
     if reason := auto_pause.reason_to_pause(state):
         return actions.StopBlock(open_trials) if open_trials else actions.Pause(reason)
     if state.is_paused and not open_trials:
-        return _restoration(state) or actions.Wait(A_RESUME)
+        return _restoration(state) or actions.Wait(make_reason("AWAITS_RESUME"))
     if not group.executor:
         return actions.HostAction.FIND_EXECUTOR
     return _in_block(kind, progress) or kind.between_blocks()
@@ -81,7 +82,7 @@ def _restoration(state: GroupState) -> Action | None:
     After a stop, a failure or an automatic pause, it doesn't wait for the allowed hours.
     """
     group = state.group
-    is_urgent = state.is_stopping or group.HasField("failure") or group.pause_reason
+    is_urgent = state.is_stopping or group.HasField("failure") or reason_in(group, "pause_reason")
     return actions.Restore(within_allowed_hours=not is_urgent) if group.needs_restoring else None
 
 

@@ -1,7 +1,7 @@
 """Checks that a job does the same work each time that it runs."""
 
 from groningen.config.groups import is_server
-from groningen.formatting.reasons import render
+from groningen.reasons import make_reason
 from groningen.scoring.same_work import shortfall_after_first, visible_difference
 from groningen.services.console.conductor import failures, probes
 from groningen.services.console.conductor.state import GroupState
@@ -20,10 +20,11 @@ def failure_to_repeat(state: GroupState, arm_id: str) -> Failure | None:
     # The one in between may still have had work to do.
     found = shortfall_after_first(first.execution, later[1:_MIN_LATER_COUNT])
     if found:
-        return failures.not_repeated(f"later runs do less than the first: {render(found)}")
+        reason = make_reason("LATER_RUNS_DO_LESS", cause=found)
+        return failures.failure(reason, make_reason("ADVISE_PREPARE"))
     # Only now is it known which parts of the output are stable.
     plain = probes.plain_run(state, arm_id)
     if plain and (found := visible_difference([first.execution, *later], plain.execution)):
-        difference = f"by itself {render(found).replace('the baseline', 'a watched run')}"
+        difference = make_reason("UNWATCHED_RUN_DIFFERS", difference=found)
         return failures.disturbed(difference, plain, first.execution.checked_version)
     return None

@@ -6,6 +6,7 @@ import time
 
 from groningen.config.drivers import driver_of
 from groningen.errors import GroningenError, InputError
+from groningen.reasons import make_reason, verbatim
 from groningen.rpc.service_context import ServiceContext
 from groningen.rpc.services import EXECUTOR
 from groningen.services.console.conductor import notices
@@ -35,15 +36,15 @@ class Restoring:
         driver = driver_of(group.config)
         stuck = [each for each in left if each.stuck]
         if not left:
-            change.events.append(notices.notice(driver.restored_text))
+            change.events.append(notices.notice(verbatim(driver.restored_text)))
         elif stuck and time.monotonic() - self._warned_at > _REMINDER_SECONDS:
             self._warned_at = time.monotonic()
             change.events += [
-                notices.warning(f"Subject {each.index} is NOT RESTORED: {each.detail}")
-                for each in stuck[:_MAX_NAMED]
+                notices.warning(make_reason("SUBJECT_NOT_RESTORED", index=e.index, cause=e.detail))
+                for e in stuck[:_MAX_NAMED]
             ]
         elif not before.unrestored_subjects:
-            change.events.append(notices.notice(driver.restoring_text))
+            change.events.append(notices.notice(verbatim(driver.restoring_text)))
         elif left == list(before.unrestored_subjects):
             return None
         change.events.append(Event(kind=EVENT_KIND_PROGRESS))

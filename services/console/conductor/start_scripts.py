@@ -1,12 +1,13 @@
 """Checks from a command's probes that we don't disturb it, and that we can see its work."""
 
 import math
-from collections.abc import Iterable
 
 from groningen.hotspot.flags import merged_settings
+from groningen.reasons import make_reason
 from groningen.scoring.same_work import printed_differently, shortfall_after_first
 from groningen.sizes import parse_size
 from groningen.v1 import trial_pb2 as pb
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trial_pb2 import Execution
 from groningen.v1.work_pb2 import ProcessUsage
 
@@ -15,17 +16,17 @@ _SIZE_TOLERANCE = 0.1
 _REMOTE_LAUNCHERS = {"ssh", "docker", "podman", "nerdctl", "kubectl", "oc", "srun", "systemd-run"}
 
 
-def launch_difference(plain: Execution, probe: Execution) -> str:
-    """Describe how a probe's JVM or exit differed from an uninstrumented run's, or return ""."""
+def launch_difference(plain: Execution, probe: Execution) -> Reason | None:
+    """Return how a probe's JVM or exit differed from an uninstrumented run's, if they did."""
     own, seen = _busiest_jvm(plain), _busiest_jvm(probe)
     # A brief JVM can come and go between two scans of the processes, and leave only its log.
     was_missed = probe.runs and not seen
     if own and not was_missed and not any(_is_alike(own, each) for each in probe.processes):
-        ours = _launch(seen, own) if seen else "no JVM"
-        return f"by itself it runs {_launch(own, seen)}, but with our instrumentation {ours}"
-    if (own_ending := _ending(plain)) != _ending(probe):
-        return f"by itself it {own_ending}, but with our instrumentation it {_ending(probe)}"
-    return ""
+        ours = _launch(seen, own) if seen else None
+        return make_reason("LAUNCH_DIFFERS", plain=_launch(own, seen), instrumented=ours)
+    if _ending(plain) != _ending(probe):
+        return make_reason("ENDING_DIFFERS", plain=_ending(plain), instrumented=_ending(probe))
+    return None
 
 
 def may_differ(plain: Execution, probe: Execution) -> bool:
@@ -39,50 +40,45 @@ def may_differ(plain: Execution, probe: Execution) -> bool:
     )
 
 
-def unseen_work(probe: Execution, wanted: str) -> str:
-    """Return advice if most of a probe's work happened outside the JVMs that we measure, or "".
+def unseen_work(probe: Execution, wanted: str) -> Reason | None:
+    """Return where most of a probe's work happened, if that was outside the JVMs that we measure.
 
     `wanted` names the JVM that the owner has chosen, who may know of work elsewhere.
     """
-    process, where = _busiest_unseen(probe)
+    process, share = _busiest_unseen(probe)
     if process is None or (wanted and wanted not in process.name):
-        return ""
+        return None
     if process.name in _REMOTE_LAUNCHERS:
-        words = f"{where} {process.name}. Run Groningen where the JVM runs."
+        where = make_reason("IN_REMOTE_LAUNCHER", name=process.name)
     elif process.outside:
-        words = (
-            f"{where} the JVM of {process.name} (process {process.pid}), which was running "
-            "already. Run the command without its daemon, or tune that JVM as a server."
-        )
-    elif process.java:
-        words = (
-            f"{where} the JVM of {process.name}, which was started without _JAVA_OPTIONS. Have the "
-            "script pass that variable on, or give its `java` command to Groningen directly."
-        )
+        where = make_reason("IN_DAEMON", name=process.name, pid=process.pid)
     else:
-        words = f"{where} {process.name}, which is no JVM. Give only the Java step to Groningen."
-    seen = " or ".join(dict.fromkeys(run.main for run in probe.runs if run.main != process.name))
-    return words + (seen and f"\nTo go by the JVM that we do see all the same, give --jvm {seen}.")
+        where = make_reason(
+            "IN_UNINSTRUMENTED_JVM" if process.java else "IN_OTHER_PROGRAM", name=process.name
+        )
+    finding = make_reason("WAITS_FOR_UNSEEN_WORK", where=where)
+    if share:
+        finding = make_reason("WORKS_UNSEEN", share=share, where=where)
+    mains = list(dict.fromkeys(run.main for run in probe.runs if run.main != process.name))
+    return make_reason("UNSEEN_WORK", finding=finding, mains=mains)
 
 
-def _busiest_unseen(probe: Execution) -> tuple[ProcessUsage | None, str]:
+def _busiest_unseen(probe: Execution) -> tuple[ProcessUsage | None, float]:
     """Return the busiest process that we can't measure, if such processes do most of the work.
 
-    The second value is the start of a sentence that says so.
+    The second value is their share of the CPU time, or 0 if the work is on another host.
     """
     is_server = probe.HasField("window")
     # A server may have a proxy or a database beside it.
     unseen = [e for e in probe.processes if not e.instrumented and (e.java or not is_server)]
     for each in unseen:
         if each.name in _REMOTE_LAUNCHERS and each.wall_seconds > probe.wall_seconds / 2:
-            return each, "it spends most of its time waiting for work that we can't see, behind"
+            return each, 0
     inside = sum(each.cpu_seconds for each in probe.processes if not each.outside)
     whole = sum(each.cpu_seconds for each in probe.processes if each.outside)
     whole += inside if is_server else max(inside, probe.cpu_seconds)
     seconds = sum(each.cpu_seconds for each in unseen)
-    if seconds <= whole / 2:
-        return None, ""
-    return unseen[0], f"{seconds / whole:.0%} of its CPU time is spent where we can't see it, in"
+    return (unseen[0], seconds / whole) if seconds > whole / 2 else (None, 0)
 
 
 def _busiest_jvm(execution: Execution) -> ProcessUsage | None:
@@ -104,13 +100,12 @@ def _is_near(first: str, second: str) -> bool:
 
 def _launch(jvm: ProcessUsage, other: ProcessUsage | None) -> str:
     java = jvm.java if other and other.java != jvm.java else "java"
-    words: Iterable[str] = (java, *jvm.flags, jvm.name)
-    return f"`{' '.join(words)}`"
+    return " ".join([java, *jvm.flags, jvm.name])
 
 
-def _ending(execution: Execution) -> str:
+def _ending(execution: Execution) -> Reason:
     if execution.ending == pb.ENDING_MEASURED:
-        return "gets ready"
+        return make_reason("GETS_READY")
     if execution.ending == pb.ENDING_EXITED:
-        return f"exits with status {execution.exit_status}"
-    return f"fails ({execution.detail})"
+        return make_reason("EXITS", status=execution.exit_status)
+    return make_reason("FAILS", cause=execution.detail)

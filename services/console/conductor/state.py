@@ -11,8 +11,7 @@ from groningen.config.canaries import Canaries
 from groningen.config.comparisons import arm_snapshot
 from groningen.config.groups import is_live
 from groningen.config.traces import with_input
-from groningen.formatting.reasons import text_of
-from groningen.formatting.verdicts import format_outcome
+from groningen.reasons import make_reason, reason_in, set_reason
 from groningen.scoring.metrics import Metrics
 from groningen.scoring.reasons import BLAMELESS
 from groningen.scoring.terms import settled
@@ -30,6 +29,7 @@ from groningen.v1.pipeline_pb2 import (
     Pipeline,
     SubjectGroup,
 )
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trace_pb2 import TraceAnalysis
 from groningen.v1.trial_pb2 import PURPOSE_PROBE, Arm, Block, Purpose, Trial
 from groningen.v1.verdict_pb2 import Verdict
@@ -50,15 +50,16 @@ class Change:
 
     def finish(self, verdict: Verdict) -> None:
         self.records.group.verdict.CopyFrom(verdict)
-        self.end(f"{format_outcome(verdict.outcome)}: {text_of(verdict, 'reason')}")
+        reason = reason_in(verdict, "reason")
+        self.end(make_reason("VERDICT_GIVEN", outcome=verdict.outcome, reason=reason))
 
     def fail(self, failure: Failure, pipeline: Pipeline) -> None:
         self.records.group.failure.CopyFrom(failure)
         self.records.group.seen_resume_count = pipeline.resume_count
-        self.end(failure.message)
+        self.end(failure.coded_message)
 
-    def end(self, message: str) -> None:
-        self.events.append(Event(kind=EVENT_KIND_GROUP_ENDED, message=message))
+    def end(self, reason: Reason) -> None:
+        self.events.append(Event(kind=EVENT_KIND_GROUP_ENDED, coded_message=reason))
 
 
 def is_rerun(trial: Trial) -> bool:
@@ -132,7 +133,7 @@ class GroupState:
     def change(self) -> Change:
         """Return an empty change, with a copy of the group to edit."""
         group = deepcopy(self.group)
-        group.progress.ClearField("waiting_for")
+        set_reason(group.progress, "waiting_for", None)
         group.progress.ClearField("awaited_generation_number")
         return Change(GroupRecords(group))
 

@@ -8,15 +8,18 @@ from groningen.arms import BASELINE
 from groningen.config import traces
 from groningen.config.traces import SCOUT, SURVEY
 from groningen.messages import seconds_of
+from groningen.reasons import make_reason
 from groningen.rpc.services import VALIDATOR
 from groningen.services.console.conductor import probes, updates
 from groningen.services.console.conductor.actions import Action, UpdateContext
 from groningen.services.console.conductor.budget import Budget
+from groningen.services.console.conductor.failures import bad_input
 from groningen.services.console.conductor.kind import Kind
 from groningen.services.console.conductor.state import GroupState
 from groningen.tracing.filters import entries_of
 from groningen.v1 import trace_pb2 as pb
-from groningen.v1.pipeline_pb2 import Failure, SubjectGroup
+from groningen.v1.pipeline_pb2 import SubjectGroup
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trace_pb2 import Tracing
 from groningen.v1.trial_pb2 import PURPOSE_TRACE, Block, Trial
 from groningen.v1.validator_pb2 import TRACE_STEP_CONCLUDE, AnalyzeTracesRequest, TraceStep
@@ -59,7 +62,7 @@ def next_action(
     if failed := state.failure_since_resume():
         return kind.fail(kind.failure_of(failed))
     if problem := _survey_problem(state) or _filter_problem(state):
-        return kind.fail(Failure(message=problem, bad_input=True))
+        return kind.fail(bad_input(problem))
     step = remaining(state, steps)[0] if Budget(state).seconds_left > 0 else TRACE_STEP_CONCLUDE
     if not isinstance(step, Planned):
         return analyze(step)
@@ -137,24 +140,21 @@ def classes_of(state: GroupState, arm_id: str) -> Sequence[str]:
     return next(e for e in surveys if e.arm_id in (arm_id, SURVEY)).execution.recording.classes
 
 
-def _survey_problem(state: GroupState) -> str:
-    packages = ", ".join(state.config.trace.packages)
-    where = f"in {packages}" if packages else "beside its main class"
+def _survey_problem(state: GroupState) -> Reason | None:
+    packages = list(state.config.trace.packages)
     for trial in recorded_trials(state):
         count = len(trial.execution.recording.classes)
         if trial.tracing == pb.TRACING_SURVEY and not count:
-            return f"the program has no class {where}; name a package of its own"
+            return make_reason("NO_CLASS_TO_TRACE", packages=packages)
         if count > traces.MAX_CLASS_COUNT:
-            return (
-                f"the program has more than {traces.MAX_CLASS_COUNT:,} classes {where}; "
-                "name narrower packages"
-            )
-    return ""
+            return make_reason("TOO_MANY_CLASSES", packages=packages, limit=traces.MAX_CLASS_COUNT)
+    return None
 
 
-def _filter_problem(state: GroupState) -> str:
-    for tracing, what in ((pb.TRACING_FILTER, "the filter"), (pb.TRACING_FULL, "the packages")):
+def _filter_problem(state: GroupState) -> Reason | None:
+    for tracing in (pb.TRACING_FILTER, pb.TRACING_FULL):
         runs = [each for each in recorded_trials(state) if each.tracing == tracing]
         if len(runs) >= _RUNS_TO_MATCH and not any(e.execution.recording.methods for e in runs):
-            return f"{what} matched no method that was called, in {len(runs)} runs"
-    return ""
+            is_filter = tracing == pb.TRACING_FILTER
+            return make_reason("NO_METHOD_MATCHED", is_filter=is_filter, count=len(runs))
+    return None

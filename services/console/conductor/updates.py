@@ -7,12 +7,14 @@ from copy import deepcopy
 from groningen.config.drivers import driver_of
 from groningen.config.groups import resolve
 from groningen.errors import InputError
+from groningen.reasons import make_reason, set_reason
 from groningen.services.console.conductor import notices
 from groningen.services.console.conductor.actions import Needs, UpdateContext, update
 from groningen.services.console.conductor.state import is_host_probe
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig, ScoringConfig
 from groningen.v1.pipeline_pb2 import Failure
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trial_pb2 import Block, Purpose, Trial, Validity
 
 
@@ -38,22 +40,23 @@ async def add_trials(context: UpdateContext, trials: Sequence[Trial]) -> None:
     group = context.change.group
     context.change.records.trials += trials
     group.needs_restoring = driver_of(context.state.config).needs_restoring
-    group.ClearField("pause_reason")
+    set_reason(group, "pause_reason", None)
     group.ClearField("unrestored_subjects")
 
 
 @update()
-async def restart_block(context: UpdateContext, reason: str, is_disturbed: bool = False) -> None:
+async def restart_block(context: UpdateContext, cause: Reason, is_disturbed: bool = False) -> None:
     """Begin the last block again, and set aside the measurements that it has so far."""
     state, records = context.state, context.change.records
     records.blocks.append(block := deepcopy(state.blocks[-1]))
     block.restarted_after_trial_number = state.trials[-1].number
     block.disturbed_count += is_disturbed
-    void = Validity(reason=pb.INVALID_REASON_LOST, detail=f"set aside, as {reason}")
+    detail = make_reason("TRIAL_SET_ASIDE", cause=cause)
+    void = Validity(reason=pb.INVALID_REASON_LOST, coded_detail=detail)
     for trial in filter(_depends_on_its_host, state.last_block_trials()):
         records.set_aside.append(overruled := deepcopy(trial))
         overruled.validity.CopyFrom(void)
-    message = f"Block {block.number} begins again, as {reason}."
+    message = make_reason("BLOCK_RESTARTED", number=block.number, cause=cause)
     context.change.events.append(notices.notice(message))
 
 
@@ -89,11 +92,13 @@ async def adopt_revision(
         else:
             group.config.CopyFrom(config)
     except InputError as error:
-        message = f"Revision {group.config_revision} stays, as {revision} can't be used: {error}"
+        kept = group.config_revision
+        message = make_reason("REVISION_REFUSED", kept=kept, revision=revision, cause=str(error))
         context.change.events.append(notices.warning(message))
     else:
         group.config_revision = revision
-        context.change.events.append(notices.notice(f"Revision {revision} is now in force."))
+        message = make_reason("REVISION_ADOPTED", revision=revision)
+        context.change.events.append(notices.notice(message))
 
 
 @update()
@@ -114,4 +119,4 @@ async def clear_failure(context: UpdateContext) -> None:
 async def stop_without_verdict(context: UpdateContext) -> None:
     context.change.group.seen_resume_count = context.state.pipeline.resume_count
     context.change.group.stopped = True
-    context.change.end("It was stopped with no verdict.")
+    context.change.end(make_reason("STOPPED_WITHOUT_VERDICT"))

@@ -5,6 +5,7 @@ from groningen.config.pipelines import format_state, has_ended
 from groningen.errors import GroningenError
 from groningen.formatting.reasons import fill_texts
 from groningen.masking import known
+from groningen.reasons import reason_in
 from groningen.store import Store
 from groningen.store.checks import FORMAT_VERSION
 from groningen.store.groups import GroupRecords
@@ -33,7 +34,8 @@ async def export_records(store: Store, pipeline: Pipeline) -> AsyncIterator[Arch
             f"pipeline {pipeline.id} is {format_state(pipeline.state)}; pause it first"
         )
     is_paused = pipeline.state == pb.PIPELINE_STATE_PAUSED
-    if is_paused and not all(has_ended(g) or g.progress.waiting_for for g in pipeline.groups):
+    is_idle = all(has_ended(g) or reason_in(g.progress, "waiting_for") for g in pipeline.groups)
+    if is_paused and not is_idle:
         raise GroningenError(
             f"pipeline {pipeline.id} is paused, but a trial of it hasn't ended yet"
         )

@@ -10,6 +10,7 @@ from groningen.config.checks.pipeline import check_config, is_pipeline_id
 from groningen.config.groups import resolve
 from groningen.errors import ConflictError, ExistsError, InputError, NotFoundError
 from groningen.masking.restoring import has_masks
+from groningen.reasons import make_reason
 from groningen.rpc.access import current_caller
 from groningen.rpc.service_context import ServiceContext
 from groningen.services.console.control import retention
@@ -62,7 +63,8 @@ async def import_pipeline(
     try:
         await importer.read(records, checksum)
         caller = current_caller.get().name
-        event = Event(kind=pb.EVENT_KIND_PIPELINE_IMPORTED, caller=caller, message="Imported.")
+        message = make_reason("IMPORTED")
+        event = Event(kind=pb.EVENT_KIND_PIPELINE_IMPORTED, caller=caller, coded_message=message)
         try:
             await store.pipelines.update(claimed, final, [event])
         except ConflictError:

@@ -7,6 +7,7 @@ from groningen.config.plan import plan_of
 from groningen.errors import GroningenError, InputError, LimitError, UnavailableError
 from groningen.formatting.reasons import text_of
 from groningen.masking.restoring import require_same_secrets
+from groningen.reasons import set_reason, verbatim
 from groningen.rpc.access import current_caller
 from groningen.rpc.service_context import ServiceContext
 from groningen.services.console.conductor.conductor import Conductor
@@ -279,9 +280,9 @@ class Control(WatchCalls, ControlServiceServicer):
         """
         is_left = pipeline.scope == self._context.folder_scope != self._scope
         if is_left and pipeline.state in ACTIVE_STATES:
-            again = f"groningen {command_of(pipeline.kind)} --resume"
+            again = verbatim(f"groningen {command_of(pipeline.kind)} --resume")
             for group in pipeline.groups:
-                group.progress.waiting_for = "" if has_ended(group) else again
+                set_reason(group.progress, "waiting_for", None if has_ended(group) else again)
         return pipeline
 
     async def _apply_transition(

@@ -12,6 +12,7 @@ from groningen.config.pipelines import format_state, group_index
 from groningen.errors import ConflictError, GroningenError, InputError, LimitError
 from groningen.formatting.reasons import text_of
 from groningen.masking.restoring import has_masks, with_secrets
+from groningen.reasons import make_reason
 from groningen.rpc.access import current_caller
 from groningen.services.console.control.config_changes import updated
 from groningen.services.console.control.permission import load_permitted
@@ -50,7 +51,7 @@ def pause(pipeline: Pipeline) -> Event | None:
         return None
     _require(pipeline, "paused", pb.PIPELINE_STATE_RUNNING)
     pipeline.state = pb.PIPELINE_STATE_PAUSED
-    return Event(kind=pb.EVENT_KIND_PIPELINE_PAUSED, message="Paused.")
+    return Event(kind=pb.EVENT_KIND_PIPELINE_PAUSED, coded_message=make_reason("PAUSED"))
 
 
 def resume(pipeline: Pipeline) -> Event | None:
@@ -70,7 +71,7 @@ def resume(pipeline: Pipeline) -> Event | None:
     pipeline.state = pb.PIPELINE_STATE_RUNNING
     pipeline.resume_count += has_failure
     pipeline.ClearField("end_time")
-    return Event(kind=pb.EVENT_KIND_PIPELINE_RESUMED, message="Resumed.")
+    return Event(kind=pb.EVENT_KIND_PIPELINE_RESUMED, coded_message=make_reason("RESUMED"))
 
 
 def stop(pipeline: Pipeline) -> Event | None:
@@ -78,7 +79,7 @@ def stop(pipeline: Pipeline) -> Event | None:
         return None
     pipeline.state = pb.PIPELINE_STATE_STOPPING
     pipeline.ClearField("end_time")
-    return Event(kind=pb.EVENT_KIND_PIPELINE_STOPPING, message="Stopping.")
+    return Event(kind=pb.EVENT_KIND_PIPELINE_STOPPING, coded_message=make_reason("STOPPING"))
 
 
 def abandon(pipeline: Pipeline) -> Event:
@@ -86,7 +87,7 @@ def abandon(pipeline: Pipeline) -> Event:
     pipeline.state = pb.PIPELINE_STATE_STOPPED
     pipeline.end_time.GetCurrentTime()
     pipeline.ClearField("held_subjects")
-    return Event(kind=pb.EVENT_KIND_PIPELINE_ENDED, message="Stopped, to make way for another.")
+    return Event(kind=pb.EVENT_KIND_PIPELINE_ENDED, coded_message=make_reason("ABANDONED"))
 
 
 def update(given: PipelineConfig, expected_revision: int) -> Transition:
@@ -106,9 +107,9 @@ def update(given: PipelineConfig, expected_revision: int) -> Transition:
             raise LimitError(f"a pipeline can have {_MAX_REVISION:,} revisions")
         pipeline.config.CopyFrom(config)
         pipeline.config_revision += 1
-        when = "block" if moves_only else "generation"
-        message = f"Revision {pipeline.config_revision} takes effect at the next {when}."
-        return Event(kind=pb.EVENT_KIND_PIPELINE_UPDATED, message=message)
+        revision = pipeline.config_revision
+        message = make_reason("REVISION_STORED", revision=revision, is_placement=moves_only)
+        return Event(kind=pb.EVENT_KIND_PIPELINE_UPDATED, coded_message=message)
 
     return transition
 
@@ -126,8 +127,8 @@ def follow_source(
         if pipeline.config_revision == (pipeline.source_revision or 1):
             return None
         pipeline.source_revision = pipeline.config_revision
-        message = f"Its source now matches revision {pipeline.config_revision}."
-        return event or Event(kind=pb.EVENT_KIND_PIPELINE_UPDATED, message=message)
+        message = make_reason("REVISION_MATCHES_SOURCE", revision=pipeline.config_revision)
+        return event or Event(kind=pb.EVENT_KIND_PIPELINE_UPDATED, coded_message=message)
 
     return transition
 
@@ -145,8 +146,10 @@ def add_candidate(candidate: AddedCandidate) -> Transition:
         if len(pipeline.added_candidates) >= MAX_CANDIDATE_COUNT:
             raise LimitError(f"a pipeline can be given {MAX_CANDIDATE_COUNT} candidates")
         pipeline.added_candidates.append(candidate)
-        message = f"Added for the next generation: {' '.join(candidate.flags)}"
-        return Event(kind=pb.EVENT_KIND_CANDIDATE_ADDED, message=message, group=candidate.group)
+        message = make_reason("CANDIDATE_ADDED", flags=" ".join(candidate.flags))
+        return Event(
+            kind=pb.EVENT_KIND_CANDIDATE_ADDED, coded_message=message, group=candidate.group
+        )
 
     return transition
 
@@ -160,8 +163,9 @@ def release_generation(number: int) -> Transition:
             return None
         _require(pipeline, "released", *_LIVE_STATES)
         pipeline.released_generation_number = number
-        kind, message = pb.EVENT_KIND_GENERATION_RELEASED, f"Generation {number} is released."
-        return Event(kind=kind, message=message, generation_number=number)
+        kind = pb.EVENT_KIND_GENERATION_RELEASED
+        message = make_reason("GENERATION_RELEASED", number=number)
+        return Event(kind=kind, coded_message=message, generation_number=number)
 
     return transition
 
@@ -176,8 +180,9 @@ def end_generation(number: int) -> Transition:
         if number <= pipeline.ended_generation_number or pipeline.state not in _LIVE_STATES:
             return None
         pipeline.ended_generation_number = number
-        kind, message = pb.EVENT_KIND_GENERATION_END_SIGNALLED, f"Generation {number} is to end."
-        return Event(kind=kind, message=message, generation_number=number)
+        kind = pb.EVENT_KIND_GENERATION_END_SIGNALLED
+        message = make_reason("GENERATION_TO_END", number=number)
+        return Event(kind=kind, coded_message=message, generation_number=number)
 
     return transition
 

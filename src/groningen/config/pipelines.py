@@ -7,9 +7,6 @@ from groningen.v1 import pipeline_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.pipeline_pb2 import Pipeline, PipelineKind, PipelineState, SubjectGroup
 
-# What a paused pipeline's groups are waiting for.
-A_RESUME = "a resume"
-
 
 def kind_of(config: PipelineConfig) -> PipelineKind.ValueType:
     if config.HasField("comparison"):
@@ -43,6 +40,11 @@ def format_state(state: PipelineState.ValueType) -> str:
 
 def has_ended(group: SubjectGroup) -> bool:
     return group.HasField("verdict") or group.HasField("failure") or group.stopped
+
+
+def awaits_resume(group: SubjectGroup) -> bool:
+    """Return whether a group has come to rest after its pipeline was paused."""
+    return group.progress.coded_waiting_for.code == "AWAITS_RESUME"
 
 
 def group_index(pipeline: Pipeline, name: str) -> int:

@@ -6,12 +6,11 @@ from groningen.config.comparisons import (
     BEFORE,
     arm_of,
     distinct_arm_ids,
-    format_arm,
 )
 from groningen.errors import GroningenError, UnavailableError
-from groningen.formatting.comparisons import HEADLINES
 from groningen.hotspot.collectors import switches_off
 from groningen.hotspot.flags import merged_settings, settings_of
+from groningen.reasons import make_reason, verbatim
 from groningen.rpc.services import EXECUTOR, VALIDATOR
 from groningen.services.console.conductor import notices, probes
 from groningen.services.console.conductor.actions import Needs, UpdateContext, update
@@ -23,29 +22,30 @@ from groningen.v1.config_pb2 import ArmConfig, PipelineConfig
 from groningen.v1.executor_pb2 import DryRunRequest
 from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
 from groningen.v1.pipeline_pb2 import BlockPlan, Event, Failure
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trial_pb2 import PURPOSE_COMPARISON, Arm, Trial
 from groningen.v1.verdict_pb2 import OUTCOME_INCONCLUSIVE, OUTCOME_REGRESSED, Verdict
-
-
-class _RefusedFlagsError(GroningenError):
-    pass
 
 
 @update(Needs.PROBED_HOST)
 async def prepare_arm(context: UpdateContext, arm_id: str, probe: Trial) -> None:
     """Profile an arm's JVM and dry-run its flags. The group fails if either doesn't work."""
     try:
-        await _prepare(context, arm_id, probe)
+        cause = await _prepare(context, arm_id, probe)
+        # A watch withdraws the flags of an arm that is blamed.
+        blamed = arm_id
     except UnavailableError:
         raise
     except GroningenError as error:
-        message = f"{format_arm(context.state.config, arm_id)} can't be run: {error}"
-        # A watch withdraws the flags of an arm that is blamed.
-        blamed = arm_id if isinstance(error, _RefusedFlagsError) else ""
-        context.change.fail(Failure(message=message, arm_id=blamed), context.state.pipeline)
+        cause, blamed = verbatim(str(error)), ""
+    if cause:
+        what = failures.name_of(context.state.config, arm_id)
+        reason = make_reason("CANNOT_RUN", what=what, cause=cause)
+        context.change.fail(Failure(coded_message=reason, arm_id=blamed), context.state.pipeline)
 
 
-async def _prepare(context: UpdateContext, arm_id: str, probe: Trial) -> None:
+async def _prepare(context: UpdateContext, arm_id: str, probe: Trial) -> Reason | None:
+    """Add the arm to the change, or return why its JVM refuses its flags."""
     state, records = context.state, context.change.records
     profile = await _profile(context, arm_id, probe)
     if state.config.HasField("trace"):
@@ -60,14 +60,13 @@ async def _prepare(context: UpdateContext, arm_id: str, probe: Trial) -> None:
             EXECUTOR, lambda stub: stub.DryRun, request, replica=context.change.group.executor
         )
         if answer.rejection:
-            raise _RefusedFlagsError(
-                f"Java {profile.version} refuses its flags: {answer.rejection}"
-            )
+            return make_reason("FLAGS_REFUSED", version=profile.version, cause=answer.rejection)
     records.arms.append(arm)
     records.profile = profile if arm_id == BEFORE else None
     block_count = state.config.comparison.block_count
     context.change.group.block_plan.CopyFrom(BlockPlan(arm_id=AFTER, block_count=block_count))
     context.change.events.append(_on_arm(state.config, arm))
+    return None
 
 
 async def _profile(context: UpdateContext, arm_id: str, probe: Trial) -> JvmProfile:
@@ -97,17 +96,22 @@ def _conclude(context: UpdateContext, verdict: Verdict) -> None:
     is_traced = context.state.config.HasField("trace") and not context.state.is_stopping
     if is_traced and verdict.outcome in (OUTCOME_REGRESSED, OUTCOME_INCONCLUSIVE):
         context.change.group.held_verdict.CopyFrom(verdict)
-        message = f"{HEADLINES[verdict.outcome]}. Both arms are now traced, to find where."
+        message = make_reason("TRACING_ARMS", outcome=verdict.outcome)
         context.change.events.append(notices.notice(message))
     else:
         context.change.finish(verdict)
 
 
 def _on_arm(config: PipelineConfig, arm: Arm) -> Event:
-    name, profile = format_arm(config, arm.id), arm.profile
-    flags = " ".join(arm.args.flags) or "no flags" * arm.args.drop_owner_flags
-    what = f"{profile.container.image or profile.main} on Java {profile.version}"
-    return notices.notice(f"T{name[1:]} runs {what}{flags and f', with {flags}'}.")
+    reason = make_reason(
+        "ARM_READY",
+        arm=failures.name_of(config, arm.id),
+        program=arm.profile.container.image or arm.profile.main,
+        version=arm.profile.version,
+        flags=" ".join(arm.args.flags),
+        drops_flags=arm.args.drop_owner_flags,
+    )
+    return notices.notice(reason)
 
 
 def _args_for(arm: ArmConfig, profile: JvmProfile) -> ExperimentArgs:

@@ -1,11 +1,13 @@
 """Decides, with no side effect, what a group needs from the fleet before its next action."""
 
 from groningen.config.groups import is_live
+from groningen.reasons import make_reason
 from groningen.services.console.conductor import actions, blocks, updates
 from groningen.services.console.conductor.actions import Action, HostAction, Needs
 from groningen.services.console.conductor.budget import Budget
 from groningen.services.console.conductor.kind import Kind
 from groningen.services.console.conductor.state import NO_POSITION, GroupState, is_host_probe
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trial_pb2 import PURPOSE_PROBE, Trial
 
 # On a host that is never quiet, a noisy answer is better than none.
@@ -46,7 +48,7 @@ def _restart_if_moved(state: GroupState) -> Action | None:
     here = state.group.executor
     for trial in state.last_block_trials():
         if trial.validity.valid and trial.execution.executor != here and not is_host_probe(trial):
-            return updates.restart_block(f"it has moved to executor {here}")
+            return updates.restart_block(make_reason("BLOCK_MOVED", executor=here))
     return None
 
 
@@ -72,17 +74,18 @@ def shows_the_jvm(probe: Trial, state: GroupState) -> bool:
     return not is_host_probe(probe) or state.brief_profile.version in versions
 
 
-def disturbance(kind: Kind) -> str:
-    """Return why a neighbour's noise calls for repeating the last block, or "" if it doesn't."""
+def disturbance(kind: Kind) -> Reason | None:
+    """Return why a neighbour's noise calls for repeating the last block, if it does."""
     state = kind.state
     if not state.blocks or (block := state.blocks[-1]).purpose == PURPOSE_PROBE:
-        return ""
+        return None
     for trial in state.last_block_trials():
         is_new = trial.HasField("validity") and trial.number > block.restarted_after_trial_number
         is_disturbed = trial.execution.disturbance and not is_host_probe(trial)
         if is_new and is_disturbed and _may_rerun(kind):
-            return f"trial {trial.number} was disturbed: {trial.execution.disturbance}"
-    return ""
+            cause = trial.execution.disturbance
+            return make_reason("TRIAL_DISTURBED", number=trial.number, cause=cause)
+    return None
 
 
 def _may_rerun(kind: Kind) -> bool:

@@ -8,6 +8,7 @@ from groningen.config.drivers import driver_of
 from groningen.config.groups import resolve
 from groningen.errors import GroningenError, UnavailableError
 from groningen.formatting.reasons import render
+from groningen.reasons import make_reason, verbatim
 from groningen.rpc.service_context import ServiceContext
 from groningen.rpc.services import EXECUTOR
 from groningen.scoring.reasons import why_invalid
@@ -17,6 +18,7 @@ from groningen.services.console.conductor.leased_pipeline import LeasedPipeline
 from groningen.services.console.conductor.state import Change, GroupState, is_host_probe
 from groningen.v1.executor_pb2 import DryRunRequest
 from groningen.v1.fleet_pb2 import HostOffer, Ticket
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trial_pb2 import INVALID_REASON_LOST, Trial
 
 _POLL_SECONDS = 0.5
@@ -70,14 +72,13 @@ class Tickets:
         except UnavailableError:
             raise
         except GroningenError as error:
-            return self._refused(name, str(error))
+            return self._refused(name, verbatim(str(error)))
         self._checked.add(name)
         if not group.hardware:
             group.hardware.extend(self._hardware_of(offers[name]))
         elif name != group.executor:
-            message = f"It goes on with executor {name}"
-            where = state.ticket.queue and f", in cluster {state.ticket.queue}"
-            change.events.append(notices.notice(f"{message}{where}."))
+            reason = make_reason("EXECUTOR_CHANGED", executor=name, cluster=state.ticket.queue)
+            change.events.append(notices.notice(reason))
         group.executor = name
         return change
 
@@ -87,11 +88,9 @@ class Tickets:
         if not is_host_probe(trial) or validity.reason == INVALID_REASON_LOST:
             return None
         if not validity.valid:
-            why = f"the command fails there on its own flags ({render(why_invalid(validity))})"
+            why = make_reason("FAILS_ON_HOST", cause=why_invalid(validity))
         elif not steps.shows_the_jvm(trial, self._state):
-            why = (
-                f"the command runs another JVM there than Java {self._state.brief_profile.version}"
-            )
+            why = make_reason("OTHER_JVM_ON_HOST", version=self._state.brief_profile.version)
         else:
             return None
         return self._refused(trial.execution.executor, why)
@@ -155,8 +154,9 @@ class Tickets:
         names = ["cpu_model", *["size"] * (not (asked.cpu_count and asked.memory_bytes))]
         return [f"{name}={offer.attributes[name]}" for name in names]
 
-    def _refused(self, executor: str, why: str) -> Change:
+    def _refused(self, executor: str, why: Reason) -> Change:
         change = self._state.change()
-        change.group.refusals[executor] = why
-        change.events.append(notices.warning(f"Executor {executor} can't run its blocks: {why}"))
+        change.group.refusals[executor] = render(why)
+        reason = make_reason("EXECUTOR_REFUSED", executor=executor, cause=why)
+        change.events.append(notices.warning(reason))
         return change

@@ -1,6 +1,7 @@
 """The updates that profile a traced JVM, analyse its traces and give the verdict."""
 
 from groningen.formatting.traces import format_selection
+from groningen.reasons import make_reason, verbatim
 from groningen.services.console.conductor import notices, probes, traced_blocks
 from groningen.services.console.conductor.actions import Needs, UpdateContext, update
 from groningen.services.console.conductor.conditions import conditions
@@ -16,7 +17,8 @@ async def profile_jvm(context: UpdateContext, probe: Trial) -> None:
     profile = await probes.profile_of_main(context.peers, state.group.executor, state.config, probe)
     probes.require_method_timing(profile)
     change.records.profile = profile
-    change.events.append(notices.notice(f"Tracing {profile.main} on Java {profile.version}."))
+    reason = make_reason("TRACING_BEGINS", main=profile.main, version=profile.version)
+    change.events.append(notices.notice(reason))
 
 
 @update()
@@ -26,7 +28,8 @@ async def analyze(context: UpdateContext, step: TraceStep.ValueType) -> None:
     is_cut_short = any(isinstance(each, traced_blocks.Planned) for each in left)
     verdict = await traced_blocks.analyze(context, step, is_cut_short)
     if step == TRACE_STEP_SELECT and change.records.analysis:
-        change.events.append(notices.notice(format_selection(change.records.analysis.selection)))
+        chosen = verbatim(format_selection(change.records.analysis.selection))
+        change.events.append(notices.notice(chosen))
     if step != TRACE_STEP_CONCLUDE:
         return
     verdict.pipeline_id, verdict.group = state.pipeline.id, state.group.name

@@ -2,6 +2,7 @@
 
 from groningen.arms import BASELINE
 from groningen.config import traces
+from groningen.reasons import make_reason
 from groningen.services.console.conductor import failures, probes, traced_blocks, updates
 from groningen.services.console.conductor.actions import Action
 from groningen.services.console.conductor.kind import Kind
@@ -32,8 +33,7 @@ class Tracing(Kind):
     def failure_of(self, trial: Trial) -> Failure:
         if trial.validity.reason == INVALID_REASON_LOST:
             return failures.of_lost_trial(trial)
-        name = f"the run of {trial.input!r}" if trial.input else "the run"
-        return failures.of_run(name, trial, self.state.config)
+        return failures.of_run(make_reason("THE_RUN", text=trial.input), trial, self.state.config)
 
     def estimate_progress(self, group: SubjectGroup) -> None:
         traced_blocks.estimate_progress(self.state, plan.steps_of(self.state), group)

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 
 from groningen.arms import BASELINE, arm_id
+from groningen.reasons import make_reason, verbatim
 from groningen.rpc.services import EXECUTOR, GENERATOR, HYPOTHESIZER, VALIDATOR
 from groningen.services.console.conductor.actions import Needs, UpdateContext, update
 from groningen.services.console.conductor.notices import notice
@@ -34,6 +35,7 @@ from groningen.v1.hypothesizer_pb2 import (
 )
 from groningen.v1.jvm_pb2 import Candidate, ExperimentArgs
 from groningen.v1.pipeline_pb2 import BlockPlan, Estimate, Event, Generation
+from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trial_pb2 import Arm
 from groningen.v1.verdict_pb2 import Verdict
 
@@ -47,9 +49,9 @@ async def breed(context: UpdateContext, max_count: int) -> None:
     _show_best(context, best, context.state.arms.get(best.arm_id))
     note_standings(context.change.group, context.state, proposal)
     if proposal.notice:
-        context.change.events.append(notice(proposal.notice))
+        context.change.events.append(notice(verbatim(proposal.notice)))
     if not proposal.candidates:
-        _end_search(context, proposal.stop_reason)
+        _end_search(context, verbatim(proposal.stop_reason))
         return
     count = max_candidate_count(context.state, max_count)
     arms = await _arms_for(context, proposal.candidates[:count])
@@ -86,13 +88,13 @@ async def estimate_leaders(context: UpdateContext) -> None:
 
 @update()
 async def end_search(context: UpdateContext) -> None:
-    _end_search(context, "its share of the budget is spent")
+    _end_search(context, make_reason("SEARCH_BUDGET_SPENT"))
 
 
-def _end_search(context: UpdateContext, why: str) -> None:
+def _end_search(context: UpdateContext, why: Reason) -> None:
     context.change.group.progress.stage = trial_pb2.PURPOSE_FINALS
     count = len(context.state.generations)
-    context.change.events.append(notice(f"The search ends after {count} generation(s): {why}."))
+    context.change.events.append(notice(make_reason("SEARCH_ENDED", count=count, cause=why)))
     context.change.events += notices.on_untried_candidates(context.state)
 
 
@@ -160,7 +162,8 @@ def _plan_confirmation(context: UpdateContext, arm: Arm, block_count: int) -> No
     context.change.group.block_plan.CopyFrom(BlockPlan(arm_id=arm.id, block_count=block_count))
     context.change.group.progress.stage = trial_pb2.PURPOSE_CONFIRMATION
     context.change.group.progress.best_flags[:] = arm.args.flags
-    message = f"Confirming in up to {block_count} fresh blocks: {' '.join(arm.args.flags)}"
+    flags = " ".join(arm.args.flags)
+    message = make_reason("CONFIRMATION_BEGINS", block_count=block_count, flags=flags)
     if not context.state.is_stopping:
         context.change.events.append(notice(message))
 
@@ -196,9 +199,10 @@ async def _arms_for(context: UpdateContext, candidates: Sequence[Candidate]) -> 
         )
     for arm in context.change.records.arms:
         if arm.rejection:
-            message = f"A dry run refused {' '.join(arm.args.flags)}: {arm.rejection}"
+            flags = " ".join(arm.args.flags)
+            message = make_reason("CANDIDATE_REJECTED", flags=flags, cause=arm.rejection)
             context.change.events.append(
-                Event(kind=pipeline_pb2.EVENT_KIND_CANDIDATE_REJECTED, message=message)
+                Event(kind=pipeline_pb2.EVENT_KIND_CANDIDATE_REJECTED, coded_message=message)
             )
     known = state.arms | {arm.id: arm for arm in context.change.records.arms}
     return [known[name] for name in by_id]

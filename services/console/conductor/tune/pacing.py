@@ -1,5 +1,6 @@
 """Holds a generation back for another service's signals, and for the owner's changes."""
 
+from groningen.reasons import make_reason
 from groningen.services.console.conductor import actions, updates
 from groningen.services.console.conductor.actions import Action
 from groningen.services.console.conductor.state import GroupState
@@ -13,12 +14,12 @@ def before_generation(state: GroupState) -> Action | None:
     pipeline, group, mode = state.pipeline, state.group, state.config.sync.mode
     last = len(state.generations)
     if mode == SYNC_MODE_RELEASE_AND_END and last and not is_generation_over(state):
-        return actions.Wait(
-            f"the end of generation {last}", last, _seconds_left(state), estimate_leaders()
-        )
+        reason = make_reason("AWAITS_GENERATION_END", number=last)
+        return actions.Wait(reason, last, _seconds_left(state), estimate_leaders())
     needed = {SYNC_MODE_RELEASE_AND_END: last + 1, SYNC_MODE_RELEASE_AFTER: last}.get(mode, 0)
     if pipeline.released_generation_number < needed:
-        return actions.Wait(f"the release of generation {needed}", needed, first=estimate_leaders())
+        reason = make_reason("AWAITS_GENERATION_RELEASE", number=needed)
+        return actions.Wait(reason, needed, first=estimate_leaders())
     if state.has_unseen_revision:
         return updates.adopt_revision(search_space.rebuild_space)
     if group.seen_candidate_count < len(pipeline.added_candidates):

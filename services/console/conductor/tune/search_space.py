@@ -8,33 +8,38 @@ from groningen.arms import BASELINE, Settings
 from groningen.config.groups import is_server
 from groningen.errors import InputError
 from groningen.hotspot.runtime import HOTSPOT
+from groningen.hotspot.tuning.descriptions import describe_jvm
 from groningen.parameters.space import Space
+from groningen.reasons import make_reason
 from groningen.rpc.services import GENERATOR
 from groningen.scoring.fitness import needed_metrics
 from groningen.scoring.metrics import CPU_LOAD, PEAK_MEMORY
 from groningen.scoring.pressure import pressure_of
 from groningen.services.console.conductor import probes
 from groningen.services.console.conductor.actions import Needs, UpdateContext, update
-from groningen.services.console.conductor.notices import warning
+from groningen.services.console.conductor.notices import notice, warning
 from groningen.services.console.conductor.tune import history, notices
 from groningen.v1.config_pb2 import HandPickedCandidate, PipelineConfig
 from groningen.v1.generator_pb2 import BaselineUsage, BuildSearchSpaceRequest
 from groningen.v1.jvm_pb2 import JvmProfile, SearchSpace
-from groningen.v1.trial_pb2 import PURPOSE_CALIBRATION, Arm, Run, Trial
+from groningen.v1.trial_pb2 import PURPOSE_CALIBRATION, Arm, Trial
 
 
 @update(Needs.PROBED_HOST)
-async def profile_jvm(context: UpdateContext, run: Run, probe: Trial | None) -> None:
-    """Profile the JVM of a run, and check the owner's rules against it.
+async def profile_jvm(context: UpdateContext, probe: Trial) -> None:
+    """Profile the main JVM of a probe, and check the owner's rules against it.
 
-    `probe` is the run's trial, or None if that hasn't ended yet.
+    If the probe is still running, its first JVM is taken for the main one.
     """
-    state, change = context.state, context.change
-    profile = await probes.profile_of(context.peers, state.group.executor, state.config, run, probe)
-    await _build(context, state.config, profile, usage=None)
+    state, change, peers = context.state, context.change, context.peers
+    executor, config = state.group.executor, state.config
+    if probe.HasField("validity"):
+        profile = await probes.profile_of_main(peers, executor, config, probe)
+        change.events.append(notice(describe_jvm(profile)))
+    else:
+        profile = await probes.profile_of(peers, executor, config, probe.execution.runs[0], None)
+    await _build(context, config, profile, usage=None)
     change.records.profile = profile
-    if probe:
-        change.events.append(notices.on_profile(profile))
 
 
 @update()
@@ -59,7 +64,10 @@ async def rebuild_space(context: UpdateContext, config: PipelineConfig) -> None:
             space = await _space_for(context, config, [*kept, candidate])
             kept.append(candidate)
         except InputError as error:
-            warnings.append(warning(f"{' '.join(candidate.flags)} is dropped: {error}"))
+            flags = " ".join(candidate.flags)
+            warnings.append(
+                warning(make_reason("CANDIDATE_DROPPED", flags=flags, cause=str(error)))
+            )
     _adopt(context, config, space)
     context.change.group.ClearField("accepted_candidates")
     context.change.group.accepted_candidates.extend(kept)
@@ -79,7 +87,8 @@ async def take_candidate(context: UpdateContext) -> None:
         space = await _space_for(context, group.config, [*group.accepted_candidates, candidate])
         _adopt(context, context.state.config, space)
     except InputError as error:
-        context.change.events.append(warning(f"{' '.join(added.flags)} isn't tried: {error}"))
+        why = make_reason("CANDIDATE_NOT_ALLOWED", flags=" ".join(added.flags), cause=str(error))
+        context.change.events.append(warning(why))
     else:
         group.accepted_candidates.append(candidate)
 

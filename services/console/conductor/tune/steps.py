@@ -7,7 +7,6 @@ from groningen.arms import BASELINE
 from groningen.config.checks.pipeline import min_trial_count
 from groningen.services.console.conductor import probes, repeatability, updates
 from groningen.services.console.conductor.actions import Action
-from groningen.services.console.conductor.failures import no_such_jvm
 from groningen.services.console.conductor.kind import Kind
 from groningen.services.console.conductor.tune import (
     actions,
@@ -64,7 +63,7 @@ class Tuning(Kind):
         has_rules = rules.flags or rules.collectors or self.state.config.search.candidates
         # A misspelt flag shouldn't take a whole run of a long job to find.
         if has_rules and runs and self.state.profile is None:
-            return search_space.profile_jvm(runs[0], probe=None)
+            return search_space.profile_jvm(open_trials[0])
         return super().during_block(open_trials)
 
     def should_finish_block(self) -> bool:
@@ -112,12 +111,7 @@ class Tuning(Kind):
         if (probe := probes.instrumented(state, BASELINE)) is None:
             return updates.add_block(Block(purpose=pb.PURPOSE_PROBE, arm_ids=[BASELINE]))
         if state.profile is None or not state.profile.start_count:
-            if action := probes.next_step(state, BASELINE):
-                return action
-            runs, wanted = probe.execution.runs, state.config.command.main_jvm
-            if (run := probes.main_run(runs, wanted)) is None:
-                return self.fail(no_such_jvm(wanted, runs))
-            return search_space.profile_jvm(run, probe)
+            return probes.next_step(state, BASELINE) or search_space.profile_jvm(probe)
         arm_ids = [BASELINE] * calibration_trial_count(state)
         return updates.add_block(Block(purpose=pb.PURPOSE_CALIBRATION, arm_ids=arm_ids))
 

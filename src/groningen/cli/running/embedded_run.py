@@ -20,7 +20,7 @@ from groningen.cli.views.pipeline import report_ending
 from groningen.cli.views.progress import Display
 from groningen.cli.views.terminal import printable
 from groningen.client import AsyncClient
-from groningen.config.pipelines import A_RESUME, command_of, has_ended
+from groningen.config.pipelines import awaits_resume, command_of, has_ended
 from groningen.deadline import shutdown
 from groningen.errors import GroningenError
 from groningen.host import Hosted, embedded_services
@@ -199,5 +199,5 @@ def _link_to(pipeline: Pipeline, login: str) -> str:
 def _needs_resume(pipeline: Pipeline) -> bool:
     """Return whether the pipeline is paused and all its groups have ended or await a resume."""
     return pipeline.state == PIPELINE_STATE_PAUSED and all(
-        has_ended(group) or group.progress.waiting_for == A_RESUME for group in pipeline.groups
+        has_ended(group) or awaits_resume(group) for group in pipeline.groups
     )

@@ -10,7 +10,7 @@ from groningen.cli.views.terminal import printable
 from groningen.cli.views.verdict import print_verdict
 from groningen.client import Client
 from groningen.config.files.documents import to_document
-from groningen.config.pipelines import A_RESUME, format_state, has_ended, was_stopped
+from groningen.config.pipelines import awaits_resume, format_state, has_ended, was_stopped
 from groningen.errors import GroningenError, InputError
 from groningen.formatting.pipelines import format_best, format_stage
 from groningen.messages import enum_word
@@ -34,7 +34,7 @@ def report_pipeline(pipeline: Pipeline, as_json: bool) -> None:
     lines = [f"Pipeline {pipeline.id} is {state}, at revision {pipeline.config_revision}."]
     for group in pipeline.groups:
         progress = group.progress
-        if pipeline.state != PIPELINE_STATE_PAUSED and progress.waiting_for == A_RESUME:
+        if pipeline.state != PIPELINE_STATE_PAUSED and awaits_resume(group):
             progress.ClearField("waiting_for")
         spent = f"{progress.trial_count} trials in {clock(progress.elapsed.seconds)}"
         if group.config_revision != pipeline.config_revision:

@@ -1,0 +1,129 @@
+"""The English of a pipeline's events, of what it waits for, and of its webhooks."""
+
+from groningen.formatting.comparisons import HEADLINES
+from groningen.formatting.templates import Template
+from groningen.formatting.verdicts import format_outcome
+from groningen.quantities import count
+from groningen.scoring.metrics import metric_named
+from groningen.sizes import megabytes
+
+
+def _tuning_begins(
+    main: str, version: str, collector: str, heap_bytes: int, cpu_count: int, other_count: int
+) -> str:
+    others = f" It also starts {other_count} other JVM(s), which get the same flags."
+    return (
+        f"Tuning {main} on Java {version}: {collector and f'{collector} collector, '}heap up to "
+        f"{megabytes(heap_bytes)}, {count(cpu_count, 'CPU')}.{others * bool(other_count)}"
+    )
+
+
+def _baseline(figures: list[str], memory_bytes: int, live_set_bytes: int) -> str:
+    live = f"live set at most {megabytes(live_set_bytes)}" if live_set_bytes else "no collections"
+    return f"Baseline: {', '.join(figures)}, {megabytes(memory_bytes)} of memory, {live}."
+
+
+def _arm(arm: str, program: str, version: str, flags: str, drops_flags: bool) -> str:
+    flags = flags or "no flags" * drops_flags
+    return f"T{arm[1:]} runs {program} on Java {version}{flags and f', with {flags}'}."
+
+
+_PIPELINES: dict[str, Template] = {
+    "PAUSED": "Paused.",
+    "RESUMED": "Resumed.",
+    "STOPPING": "Stopping.",
+    "IMPORTED": "Imported.",
+    "ABANDONED": "Stopped, to make way for another.",
+    "PIPELINE_ENDED": "The pipeline has {state}.",
+    "STOPPED_WITHOUT_VERDICT": "It was stopped with no verdict.",
+    "VERDICT_GIVEN": lambda outcome, reason: f"{format_outcome(outcome)}: {reason}",
+    "REVISION_STORED": lambda revision, is_placement: (
+        f"Revision {revision} takes effect at the next {'block' if is_placement else 'generation'}."
+    ),
+    "REVISION_MATCHES_SOURCE": "Its source now matches revision {revision}.",
+    "REVISION_ADOPTED": "Revision {revision} is now in force.",
+    "REVISION_REFUSED": "Revision {kept} stays, as {revision} can't be used: {cause}",
+    "WAITING": "Waiting for {what}.",
+    "WAITING_OUT_OUTAGE": "Waiting, as {cause}",
+    "AWAITS_RESUME": "a resume",
+    "AWAITS_GENERATION_END": "the end of generation {number}",
+    "AWAITS_GENERATION_RELEASE": "the release of generation {number}",
+    "PAUSED_ITSELF": "The pipeline has paused itself, as {cause}.",
+    "CONTROL_FAILED": "subject {index} failed on the owner's own flags ({cause})",
+    "CANARIES_FAILED": "{count} of the last {total} canaries have failed (the latest: {cause})",
+    "SUBJECT_NOT_RESTORED": "Subject {index} is NOT RESTORED: {cause}",
+    "ARM_READY": _arm,
+    "TRACING_ARMS": lambda outcome: (
+        f"{HEADLINES[outcome]}. Both arms are now traced, to find where."
+    ),
+    "TRACING_BEGINS": "Tracing {main} on Java {version}.",
+}
+_HOSTS: dict[str, Template] = {
+    "EXECUTOR_CHANGED": lambda executor, cluster: (
+        f"It goes on with executor {executor}{cluster and f', in cluster {cluster}'}."
+    ),
+    "EXECUTOR_REFUSED": "Executor {executor} can't run its blocks: {cause}",
+    "FAILS_ON_HOST": "the command fails there on its own flags ({cause})",
+    "OTHER_JVM_ON_HOST": "the command runs another JVM there than Java {version}",
+    "BLOCK_RESTARTED": "Block {number} begins again, as {cause}.",
+    "BLOCK_MOVED": "it has moved to executor {executor}",
+    "TRIAL_DISTURBED": "trial {number} was disturbed: {cause}",
+    "TRIAL_SET_ASIDE": "set aside, as {cause}",
+}
+_TUNING: dict[str, Template] = {
+    "TUNING_BEGINS": _tuning_begins,
+    "BASELINE_MEASURED": _baseline,
+    "METRIC_WITH_NOISE": lambda metric, value, noise: (
+        f"{metric_named(metric).label} {metric_named(metric).format(value)} ± {noise:.0%}"
+    ),
+    "SERVER_MEASURED": lambda ready_seconds, warmup_seconds, window_seconds, has_latency: (
+        f"It is ready in {ready_seconds:.1f} s, warms up for {warmup_seconds:.0f} s and is "
+        f"measured for {window_seconds:.0f} s. Latency is "
+        + ("its own p99." if has_latency else "that of its pauses, as it reports none.")
+    ),
+    "WARMUP_TOO_SHORT": "The JVM hadn't settled when its warm-up ended; raise --max-warmup.",
+    "WINDOW_TOO_SHORT": "A window passed with no collection; make it longer, or add load.",
+    "LIVE_SET_GROWS": "The live set keeps growing, so no smaller heap will be tried.",
+    "SEARCH_BEGINS": (
+        "Searching {space}. {block_count} blocks are set aside to confirm, enough to prove a gain "
+        "of about {gain:.0%}."
+    ),
+    "SEARCH_SPACE": lambda flag_count, collectors, heaps: (
+        f"{flag_count} flags of {', '.join(collectors)}, {heaps}"
+    ),
+    "HEAP_KEPT": lambda size: f"keeping the maximum heap of {megabytes(size)}",
+    "HEAP_RANGE": lambda low, high: (
+        f"with maximum heaps from {megabytes(low)} to {megabytes(high)}"
+        if low != high
+        else f"with a maximum heap of {megabytes(low)}"
+    ),
+    "ZGC_NEEDS_ROOM": (
+        "ZGC isn't tried: its larger references would leave less room in this heap. "
+        "--collector zgc tries it."
+    ),
+    "ZGC_OVERWRITES_ARCHIVE": (
+        "ZGC isn't tried: it would overwrite your class archive. --collector zgc tries it."
+    ),
+    "GUARDRAIL_NEEDS_MORE_BLOCKS": lambda metric, limit, block_count: (
+        f"At this noise it takes about {block_count} blocks to show that an unchanged "
+        f"{metric_named(metric).label} is within {limit:.0%}. Unless a candidate improves it, a "
+        f"verdict may need about {4 * block_count} trials."
+    ),
+    "GENERATION_RELEASED": "Generation {number} is released.",
+    "GENERATION_TO_END": "Generation {number} is to end.",
+    "CANDIDATE_ADDED": "Added for the next generation: {flags}",
+    "CANDIDATE_DROPPED": "{flags} is dropped: {cause}",
+    "CANDIDATE_NOT_ALLOWED": "{flags} isn't tried: {cause}",
+    "CANDIDATE_REJECTED": "A dry run refused {flags}: {cause}",
+    "CANDIDATES_UNTRIED": "{count} hand-picked candidate(s) weren't tried before the search ended.",
+    "SEARCH_ENDED": "The search ends after {count} generation(s): {cause}.",
+    "SEARCH_BUDGET_SPENT": "its share of the budget is spent",
+    "CONFIRMATION_BEGINS": "Confirming in up to {block_count} fresh blocks: {flags}",
+}
+_WEBHOOKS: dict[str, Template] = {
+    "ANNOUNCE_FOR_PIPELINE": lambda name, text: " ".join(f"{name}: {text}".split()),
+    "ANNOUNCE_VERDICT": lambda outcome, reason: f"{format_outcome(outcome)}. {reason}",
+    "ANNOUNCE_FAILURE": "FAILED: {cause}",
+    "ANNOUNCE_UNRESTORED": "subject {index} is NOT RESTORED: {cause}",
+}
+TEMPLATES = _PIPELINES | _HOSTS | _TUNING | _WEBHOOKS
