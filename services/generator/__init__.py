@@ -1,1 +1,1 @@
-"""The generator: knows which flags can be tuned on a JVM, and writes candidates as flags."""
+"""The generator: builds search spaces, and turns candidates into launch settings."""

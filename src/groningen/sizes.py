@@ -1,4 +1,4 @@
-"""Whole numbers with the suffixes that a JVM accepts."""
+"""Parses and formats sizes with the suffixes that a JVM accepts."""
 
 import re
 
@@ -7,7 +7,7 @@ _SUFFIXES = {"t": TIB, "g": GIB, "m": MIB, "k": KIB, "": 1}
 
 
 def parse_size(text: str) -> int | None:
-    """None unless the text is like "200" or "512m", and fits in 63 bits."""
+    """Parse a text like "200" or "512m". Return None for other texts, and beyond 63 bits."""
     match = re.fullmatch(r"(-?[0-9]{1,19})([kmgt]?)", text.lower())
     if match is None:
         return None
@@ -16,16 +16,16 @@ def parse_size(text: str) -> int | None:
 
 
 def parse_written_size(text: str) -> int | None:
-    """In an option or a file of ours, it may also be as Kubernetes writes it: 512Mi."""
+    """Parse a size like `parse_size`, but also accept the suffixes of Kubernetes: "512Mi"."""
     return parse_size(re.sub("(?<=[KMGT])i$", "", text))
 
 
 def format_size(size: int) -> str:
-    """The shortest form that is exact."""
+    """Return the shortest exact form of a size, such as "512m"."""
     suffix, unit = next(item for item in _SUFFIXES.items() if size % item[1] == 0)
     return f"{size // unit}{suffix}" if size else "0"
 
 
 def megabytes(size: float) -> str:
-    """Write a size for people, in the JVM's megabytes of 2^20 bytes."""
+    """Format a size in bytes for people to read, as in "1,024 MiB"."""
     return f"{size / MIB:,.0f} MiB"

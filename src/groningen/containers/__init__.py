@@ -1,1 +1,1 @@
-"""Kubernetes workloads and their containers, with no cluster."""
+"""Describes Kubernetes workloads and their containers, without calling a cluster."""

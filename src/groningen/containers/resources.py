@@ -1,4 +1,4 @@
-"""A container's requests and limits: their cost, and how they are written."""
+"""Combines, prices and formats a container's requests and limits."""
 
 from copy import deepcopy
 
@@ -12,13 +12,14 @@ _GIB_IN_CORES = 1 / 8
 
 
 def changed(own: Resources, changes: Resources) -> Resources:
+    """Return the owner's resources, overwritten by the fields that `changes` sets."""
     merged = deepcopy(own)
     merged.MergeFrom(changes)
     return merged
 
 
 def cpu_request(resources: Resources) -> int:
-    """A limit with no request is the request too."""
+    """Return the CPU request in millicores, which defaults to the limit as in Kubernetes."""
     return resources.cpu_request_millicores or resources.cpu_limit_millicores
 
 
@@ -35,7 +36,7 @@ def reserved(resources: Resources, least: Resources) -> Resources:
 
 
 def cost_of(resources: Resources, prices: Prices) -> float:
-    """For a month; with no prices, in cores."""
+    """Return the monthly price of the requests, or their size in cores if there are no prices."""
     cores, gibibytes = cpu_request(resources) / 1000, memory_request(resources) / GIB
     if prices.core_month or prices.gibibyte_month:
         return cores * prices.core_month + gibibytes * prices.gibibyte_month
@@ -51,7 +52,7 @@ def metrics_of(resources: Resources, prices: Prices) -> dict[str, float]:
 
 
 def quantities(resources: Resources) -> dict[tuple[str, str], str]:
-    """Those that are set, by their place in a container's `resources`."""
+    """Return the fields that are set as Kubernetes quantities, by keys like ("limits", "cpu")."""
     values = {
         ("requests", "cpu"): resources.cpu_request_millicores,
         ("limits", "cpu"): resources.cpu_limit_millicores,

@@ -1,4 +1,4 @@
-"""A workload's name."""
+"""Parses and formats the names of Kubernetes workloads."""
 
 import re
 from typing import NamedTuple, Self
@@ -17,7 +17,7 @@ class WorkloadName(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Raises ValueError."""
+        """Parse NAMESPACE/KIND/NAME. Raises ValueError for any other text."""
         match = re.fullmatch(f"({_NAME})/([A-Za-z]+)/({_NAME})", text)
         if match is None or match[2].lower() not in _KINDS:
             raise ValueError(

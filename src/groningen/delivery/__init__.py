@@ -1,1 +1,1 @@
-"""How flags join the owner's own launch, for a trial and for every pasted form alike."""
+"""Adds flags to the owner's launch, in the same way for trials and for a verdict's advice."""

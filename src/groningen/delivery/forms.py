@@ -35,7 +35,7 @@ class Form(NamedTuple):
 
 
 def forms_of(verdict: Verdict, flags: Sequence[str]) -> list[Form]:
-    """List the forms of the flags for a command or a managed service, the confirmed one first."""
+    """List the ways to give the flags to a command or a managed service, the tested way first."""
     command, variables = verdict.tested.command, _variable_forms(verdict, flags)
     if verdict.flag_location == FLAG_LOCATION_ENVIRONMENT:
         return variables
@@ -49,7 +49,7 @@ def forms_of(verdict: Verdict, flags: Sequence[str]) -> list[Form]:
 
 
 def single_variable(verdict: Verdict, flags: Sequence[str]) -> str:
-    """Name an unused variable that alone gives the confirmed JVM, or return "" if none does."""
+    """Return an unused variable that can carry the flags by itself, or "" if there is none."""
     if verdict.HasField("workload_change"):
         return ""
     found = [each.variables for each in _variable_forms(verdict, flags)]
@@ -70,7 +70,7 @@ def _variable_forms(verdict: Verdict, flags: Sequence[str]) -> list[Form]:
 
 
 def _is_unopposed(verdict: Verdict, flags: Sequence[str]) -> bool:
-    """Tell whether the flags would hold though the owner's own came after them."""
+    """Tell whether the flags would take effect even if the owner's flags came after them."""
     tested, wanted = verdict.tested, merged_settings(flags)
     # A script may overwrite the weaker variables.
     is_direct = shows_all_options(tested.command)
@@ -78,12 +78,12 @@ def _is_unopposed(verdict: Verdict, flags: Sequence[str]) -> bool:
 
 
 def _has_launcher_options(verdict: Verdict) -> bool:
-    """Tell whether its `java` reads argument files and JDK_JAVA_OPTIONS, which JDK 8's doesn't."""
+    """Tell whether the tested `java` reads argument files and JDK_JAVA_OPTIONS, as of JDK 9."""
     return not verdict.tested.java_version.startswith("1.")
 
 
 def _assigned(names: Sequence[str], flags: Sequence[str], command: Sequence[str]) -> Form:
-    """Write assignments that keep what the variables hold, and that reach only the command."""
+    """Return a shell line that appends the flags to these variables, for the command alone."""
     # A flag has no character that is special between double quotes.
     assignments = " ".join(f'{name}="${{{name}:-}} {" ".join(flags)}"' for name in names)
     return Form(Kind.VARIABLES, f"{assignments} {for_shell(command)}".rstrip(), names)

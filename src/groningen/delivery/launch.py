@@ -13,9 +13,9 @@ from groningen.v1.verdict_pb2 import (
     FlagLocation,
 )
 
-# HotSpot asks where these came from. The short forms, like -Xmx, always count as a command line's.
+# HotSpot treats these differently if they come from a variable, unlike short forms such as -Xmx.
 _SIZING = re.compile(r"-XX:(New(Ratio|Size)|MaxNewSize|MaxHeapSize|MaxRAMPercentage)=")
-_HEED_ANY_SOURCE = {"-XX:+UseSerialGC", "-XX:+UseParallelGC"}
+_IGNORING_THE_SOURCE = {"-XX:+UseSerialGC", "-XX:+UseParallelGC"}
 
 
 def is_in_environment(profile: JvmProfile) -> bool:
@@ -31,7 +31,7 @@ def flag_location(profile: JvmProfile) -> FlagLocation.ValueType:
 
 def needs_command_line(flags: Sequence[str]) -> bool:
     """Tell whether HotSpot may treat the flags differently if they come from a variable."""
-    return any(map(_SIZING.match, flags)) and _HEED_ANY_SOURCE.isdisjoint(flags)
+    return any(map(_SIZING.match, flags)) and _IGNORING_THE_SOURCE.isdisjoint(flags)
 
 
 def shows_all_options(command: Sequence[str]) -> bool:
@@ -41,7 +41,7 @@ def shows_all_options(command: Sequence[str]) -> bool:
 
 
 def flags_index(command: Sequence[str]) -> int:
-    """Return the place in a `java` command that follows its own options."""
+    """Return the index in a `java` command at which flags follow all of its JVM options."""
     end = end_of_options(command)
     return end - (command[end - 1] == "-jar")
 
@@ -53,7 +53,7 @@ def on_command_line(command: Sequence[str], flags: Sequence[str]) -> list[str]:
 
 
 def variables_for(flags: Sequence[str], environment_only: bool) -> list[str]:
-    """Name the variables that carry the flags past a start script.
+    """Return the environment variables that must carry the flags to a start script's JVM.
 
     JDK_JAVA_OPTIONS counts as a command line, but only _JAVA_OPTIONS beats the script's own flags.
     """
@@ -64,7 +64,7 @@ def variables_for(flags: Sequence[str], environment_only: bool) -> list[str]:
 def in_variables(
     environment: Mapping[str, str], flags: Sequence[str], environment_only: bool
 ) -> dict[str, str]:
-    """Return the environment with the flags after what the variables hold: others set them too."""
+    """Return a copy of the environment with the flags appended to the JVM's option variables."""
     quoted = [f"'{flag}'" if re.search(r'[\s"]', flag) else flag for flag in flags]
     names = variables_for(flags, environment_only) if flags else []
     values = {name: " ".join([environment.get(name, ""), *quoted]).strip() for name in names}
@@ -78,7 +78,7 @@ def with_flags(
     flags: Sequence[str],
     environment_only: bool,
 ) -> tuple[list[str], dict[str, str]]:
-    """Return the command and the environment of a trial."""
+    """Return a trial's command and environment, with the instrumentation and the flags added."""
     if environment_only or not shows_all_options(command):
         watched = in_variables(environment, instrumentation, environment_only=True)
         return list(command), in_variables(watched, flags, environment_only)

@@ -44,13 +44,13 @@ def outline_of(
 
 
 def options_index(outline: ContainerOutline) -> int | None:
-    """Return the place under `env` of the entry for _JAVA_OPTIONS that counts."""
+    """Return the index under `env` of the last entry for _JAVA_OPTIONS, or None."""
     names = list(enumerate(outline.variable_names))
     return next((at for at, name in reversed(names) if name == STRONGEST_OPTIONS), None)
 
 
 def our_indexes(live: ContainerOutline, field: str, edits: Sequence[ContainerEdit]) -> list[int]:
-    """Find the words of "command", "args" or "options" that the edits have put there."""
+    """Return the indexes of the words that the edits added to "command", "args" or "options"."""
     words = getattr(live, field)
     kept = list(range(len(words)))
     for edit in sorted(edits, key=lambda each: -len(each.flags)):
@@ -62,7 +62,7 @@ def our_indexes(live: ContainerOutline, field: str, edits: Sequence[ContainerEdi
 
 
 def applied_flags(live: ContainerOutline, edits: Sequence[ContainerEdit]) -> list[str]:
-    """List the flags of ours that the container has, weakest first."""
+    """List the flags that the edits have added to the live container, weakest first."""
     return [
         getattr(live, field)[at]
         for field in (*WORD_FIELDS, "options")
@@ -71,7 +71,7 @@ def applied_flags(live: ContainerOutline, edits: Sequence[ContainerEdit]) -> lis
 
 
 def without_edits(live: ContainerOutline, edits: Sequence[ContainerEdit]) -> ContainerOutline:
-    """Return the container as its owner wrote it, but for the place of its flags."""
+    """Return the container with the edits undone, and with its `argument_place` cleared."""
     own = deepcopy(live)
     own.ClearField("argument_place")
     for field in (*WORD_FIELDS, "options"):
@@ -96,7 +96,7 @@ def without_edits(live: ContainerOutline, edits: Sequence[ContainerEdit]) -> Con
 
 
 def resource_changes(edit: ContainerEdit) -> dict[str, int]:
-    """Return the requests and limits in which an edit departs from the owner's, by field."""
+    """Return the requests and limits that an edit changes from the owner's, by field name."""
     return {
         field.name: amount
         for field, amount in edit.resources.ListFields()

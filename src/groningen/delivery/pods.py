@@ -53,7 +53,7 @@ def shows_java_command(container: Mapping[str, Any]) -> bool:
 
 
 def place_in(container: Mapping[str, Any], form: PodForm) -> ContainerProfile:
-    """Return the part of a profile that says where flags go. Raises InputError."""
+    """Return a profile that says only where in the container flags go. Raises InputError."""
     if form.on_command_line:
         return ContainerProfile(argument_place=_argument_place(container))
     entries = container.get("env", [])
@@ -93,7 +93,7 @@ def with_flags(container: Mapping[str, Any], form: PodForm, flags: Sequence[str]
 def change_of(
     container: ContainerProfile, args: ExperimentArgs, config: KubernetesConfig
 ) -> WorkloadChange:
-    """Return a candidate as a patch, with what it saves."""
+    """Return the patch that applies a candidate to the workload, and the resources it saves."""
     before, after = container.resources, changed(container.resources, args.resources)
     count = container.replica_count
     patch = (_operations if is_by_position(container) else _strategic)(container, args)
@@ -116,7 +116,7 @@ def change_of(
 
 
 def is_by_position(container: ContainerProfile) -> bool:
-    """Tell whether a strategic patch would have to repeat words that may be secrets."""
+    """Tell whether a JSON patch is needed, as a strategic one would repeat possible secrets."""
     return container.HasField("options_index") or container.HasField("argument_place")
 
 
@@ -156,7 +156,7 @@ def _strategic(container: ContainerProfile, args: ExperimentArgs) -> Any:
 
 
 def _operations(container: ContainerProfile, args: ExperimentArgs) -> Any:
-    """Write a JSON patch. It goes by position, so it first tests that nothing has moved."""
+    """Return a JSON patch for the candidate, which first tests that its positions still hold."""
     path = f"/spec/template/spec/containers/{container.index}"
     steps: list[tuple[str, str, Any]] = [("test", f"{path}/name", container.name)]
     if container.HasField("argument_place"):

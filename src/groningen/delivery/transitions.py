@@ -1,6 +1,6 @@
-"""Patches that take a workload from whichever flags of a watch's it has to others, or to its own.
+"""Writes patches that replace a watch's flags in a workload with others, or remove them.
 
-They are written against the container as it is now, since nobody tells us which were applied.
+A patch is written against the live container, as nobody reports which patches were applied.
 """
 
 import json
@@ -43,7 +43,7 @@ class _Step(NamedTuple):
 
 
 def empty_patch(edits: Sequence[ContainerEdit]) -> Patch:
-    """Return a patch that changes nothing, of the type that the owner's script is used to."""
+    """Return a patch that changes nothing, of the same type as the latest edit's patch."""
     if edits and is_by_position(edits[-1].tested):
         return Patch("[]", PATCH_TYPE_JSON)
     return Patch("{}", PATCH_TYPE_STRATEGIC)
@@ -52,7 +52,7 @@ def empty_patch(edits: Sequence[ContainerEdit]) -> Patch:
 def patch_for(
     live: ContainerOutline, edits: Sequence[ContainerEdit], wanted: ContainerEdit | None
 ) -> Patch:
-    """Undo the edits that the container has, and make the wanted one. Raises InputError."""
+    """Return a patch that undoes the live edits and makes the wanted one. Raises InputError."""
     own = without_edits(live, edits)
     on_line = wanted if wanted and wanted.tested.HasField("argument_place") else None
     in_variable = None if on_line else wanted
@@ -75,7 +75,7 @@ def patch_for(
 def _words(
     live: ContainerOutline, edits: Sequence[ContainerEdit], wanted: ContainerEdit | None
 ) -> Iterator[_Step]:
-    """Change the command line. Flags are added first, as they go behind those that are removed."""
+    """Yield the steps that change the command line. New flags are added before old ones go."""
     place = live.argument_place
     if wanted and not live.HasField("argument_place"):
         raise InputError(f"the container {live.name} no longer shows its `java` command")
@@ -97,7 +97,7 @@ def _words(
 def _variable(
     live: ContainerOutline, own: ContainerOutline, wanted: ContainerEdit | None
 ) -> list[_Step]:
-    """Change _JAVA_OPTIONS. The last step sets or removes our entry."""
+    """Return the steps that change _JAVA_OPTIONS. The last one sets or removes our entry."""
     at, has_ours = options_index(live), own.options != live.options
     if not (wanted or has_ours):
         return []
@@ -135,7 +135,7 @@ def _entry(words: Sequence[str]) -> dict[str, str]:
 
 
 def _merged(step: _Step) -> dict[str, str]:
-    """Say the same as the step in the terms of a strategic merge patch."""
+    """Return the step's change to a variable as the fields of a strategic merge patch."""
     if step.op == "remove":
         return {"$patch": "delete"}
     return dict(step.value[0] if step.path == "env" else step.value)
@@ -144,7 +144,7 @@ def _merged(step: _Step) -> dict[str, str]:
 def _amounts(
     live: ContainerOutline, own: ContainerOutline, wanted: ContainerEdit | None
 ) -> dict[tuple[str, str], str | None]:
-    """Return the requests and limits to set, with None for those that the owner had left out."""
+    """Return the requests and limits that the patch sets, with None for those it removes."""
     amounts: dict[tuple[str, str], str | None] = {}
     for field, _ in live.resources.ListFields():
         if (amount := getattr(own.resources, field.name)) != getattr(live.resources, field.name):

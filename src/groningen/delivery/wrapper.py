@@ -1,4 +1,4 @@
-"""A stand-in for `java` that adds flags to its command line, for scripts that variables disturb.
+"""A wrapper for `java` that adds flags, for start scripts that option variables would break.
 
 A JVM announces each option variable on standard error, and a script may take that line for the
 first of `java -version`.
@@ -33,7 +33,7 @@ exec {java} "$@"
 def through_wrapper(
     environment: Mapping[str, str], flags: Sequence[str], folder: Path
 ) -> dict[str, str]:
-    """Write the stand-ins into a folder, and return an environment in which a script finds them."""
+    """Write `java` wrappers into a folder, and return an environment that points to them."""
     changed = dict(environment)
     for name in _HOME_VARIABLES:
         if name in environment and Path(environment[name], "bin/java").exists():
@@ -49,7 +49,7 @@ def through_wrapper(
 
 
 def _mirror(home: Path, flags: Sequence[str], mirror: Path, java: Path | None = None) -> Path:
-    """Make a folder of links to all that a JDK holds, but for its `java`."""
+    """Make a folder of links to a JDK's files, in which `bin/java` is the wrapper script."""
     (mirror / "bin").mkdir(parents=True)
     for entry in (*home.iterdir(), *home.glob("bin/*")):
         if (place := entry.relative_to(home)) not in (Path("bin"), Path("bin/java")):

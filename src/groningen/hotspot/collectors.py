@@ -27,12 +27,12 @@ CONCURRENT = (gc_pb2.COLLECTOR_ZGC, gc_pb2.COLLECTOR_SHENANDOAH)
 
 
 def collector_name(collector: int) -> str:
-    """As options and the catalogue write it: "g1"."""
+    """Return the collector's name as options and the catalogue write it, such as "g1"."""
     return enum_word(Collector, Collector.ValueType(collector))
 
 
 def collector_in_use(profile: JvmProfile) -> Collector.ValueType:
-    """Under the owner's flags; unspecified if it is none that can be tuned."""
+    """Return the collector that the owner's flags select, or UNSPECIFIED if it can't be tuned."""
     selected = (
         collector
         for collector, flag in SELECTORS.items()
@@ -53,7 +53,7 @@ OWNED_BY: dict[str, Collector.ValueType] = {
 
 
 def rival_switches(inherited: Iterable[str], collector: int) -> list[str]:
-    """The flags that undo those which select another collector, as two are fatal."""
+    """Return flags that switch off the inherited flags that belong to another collector."""
     names = (
         name
         for flag in inherited
@@ -64,7 +64,7 @@ def rival_switches(inherited: Iterable[str], collector: int) -> list[str]:
 
 
 def switches_off(inherited: Sequence[str], flags: Iterable[str]) -> list[str]:
-    """The same, for the collector that these flags select, if they select one."""
+    """Return the `rival_switches` for the collector that `flags` select, if they select one."""
     settings = merged_settings(flags)
     chosen = [each for each, name in SELECTORS.items() if settings.get(name) == "true"]
     rivals = [flag for each in chosen[:1] for flag in rival_switches(inherited, each)]

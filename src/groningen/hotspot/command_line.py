@@ -1,4 +1,4 @@
-"""Tells a `java` command line's own options from its program's."""
+"""Finds the JVM's options in a `java` command line, apart from the program's arguments."""
 
 from collections.abc import Sequence
 from pathlib import PurePath
@@ -17,7 +17,7 @@ def is_java(command: Sequence[str]) -> bool:
 
 
 def end_of_options(command: Sequence[str]) -> int:
-    """1 for a start script, whose options aren't known to be the JVM's."""
+    """Return the index of the first word after the JVM's options, or 1 for a start script."""
     index = 1
     while is_java(command) and index < len(command) and command[index].startswith("-"):
         if command[index].partition("=")[0] in ("-m", "--module"):

@@ -48,13 +48,13 @@ _ALIGNMENT_SHARE = 0.05
 
 
 def full_name(name: str) -> str:
-    """The -XX name of a flag that a person wrote as "Xmx", "-XX:NewRatio" or "heap"."""
+    """Return the -XX name of a flag that a person wrote as "Xmx", "-XX:NewRatio" or "heap"."""
     bare = name.strip().removeprefix("-").removeprefix("XX:")
     return _ALIASES.get(bare, bare)
 
 
 def settings_of(flag: str) -> dict[str, str]:
-    """What one argument sets, by -XX name. Empty unless it is -Xmx, -Xms, -Xmn or a plain -XX."""
+    """Return the values that an -Xmx, -Xms, -Xmn or plain -XX argument sets, by -XX name."""
     match = _FLAG.fullmatch(flag)
     if match is None:
         return {}
@@ -66,12 +66,12 @@ def settings_of(flag: str) -> dict[str, str]:
 
 
 def merged_settings(flags: Iterable[str]) -> dict[str, str]:
-    """The last flag wins."""
+    """Return the values that the flags set, by -XX name. The last flag for a name wins."""
     return {name: value for flag in flags for name, value in settings_of(flag).items()}
 
 
 def is_tuning_flag(argument: str) -> bool:
-    """Whether an owner's argument is safe to store and to repeat in a dry run.
+    """Tell whether an argument is a size or -XX flag that is safe to store and to repeat.
 
     Other arguments can hold secrets, open ports or name files that a JVM overwrites.
     """

@@ -1,4 +1,4 @@
-"""The flags that let us watch a JVM."""
+"""The flags that make a JVM log its collections, its flags and how it ended."""
 
 from pathlib import Path
 
@@ -11,7 +11,10 @@ _LEGACY_LOGGING = ("-XX:+PrintGCDetails", "-XX:+PrintGCTimeStamps", "-XX:-UseGCL
 
 
 def to_files(folder: Path, profile: JvmProfile | None) -> list[str]:
-    """Without a profile, only those that every JDK takes."""
+    """Return flags that make a JVM write its logs into the folder.
+
+    Without a profile, return only the flags that every JDK accepts.
+    """
     flags = [
         UNLOCK_DIAGNOSTIC,
         "-XX:+LogVMOutput",
@@ -29,7 +32,10 @@ def to_files(folder: Path, profile: JvmProfile | None) -> list[str]:
 
 
 def to_stdout(profile: JvmProfile | None) -> list[str]:
-    """Without a profile, those that every JDK takes, and that show all its flags."""
+    """Return flags that make a JVM write its logs to standard output.
+
+    Without a profile, return flags that every JDK accepts and that print all its settings.
+    """
     # The last prints the line with which a JVM begins on stdout.
     flags = [UNLOCK_DIAGNOSTIC, "-XX:+PrintFlagsFinal", "-XX:+PrintCommandLineFlags"]
     if profile is None:
@@ -43,6 +49,6 @@ def to_stdout(profile: JvmProfile | None) -> list[str]:
 
 
 def reserved_names() -> set[str]:
-    """Of the flags that a candidate mustn't override."""
+    """Return the names of the instrumentation flags, which a candidate must not override."""
     flags = to_files(Path("/"), JvmProfile())
     return set(merged_settings([each for each in flags if each != UNLOCK_DIAGNOSTIC]))

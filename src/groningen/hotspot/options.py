@@ -21,7 +21,7 @@ def without_tuning_flags_in(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def text_without_tuning_flags(text: str) -> str:
-    """Of a variable's value, or of a line for a shell."""
+    """Remove the size and -XX flags from a variable's value or from a shell line."""
     return _WORD.sub(lambda word: "" if is_tuning_flag(word[0]) else word[0], text)
 
 
@@ -34,5 +34,5 @@ def has_overriding_options(environment: Mapping[str, str]) -> bool:
 
 
 def variables_in_use(environment: Mapping[str, str]) -> list[str]:
-    """Name the option variables that have a value."""
+    """Return the names of the JVM option variables that have a value in the environment."""
     return [name for name in OPTION_VARIABLES if environment.get(name, "").strip()]

@@ -1,4 +1,4 @@
-"""HotSpot as the generator, the hypothesizer and the conductor's search see it."""
+"""HotSpot's implementation of `Runtime`, which is the only way in to `hotspot.tuning`."""
 
 from groningen.hotspot.tuning.building import build_space
 from groningen.hotspot.tuning.space import HotSpotSpace

@@ -52,7 +52,7 @@ Global___BuildSearchSpaceRequest: _TypeAlias = BuildSearchSpaceRequest  # noqa: 
 
 @_typing.final
 class BaselineUsage(_message.Message):
-    """What the baseline needed."""
+    """The memory and CPU that the baseline's trials used."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -67,13 +67,13 @@ class BaselineUsage(_message.Message):
     heap_capacity_bytes: _builtins.int
     peak_memory_bytes: _builtins.int
     allocated_bytes: _builtins.int
-    """In one run; 0 if its log doesn't show it."""
+    """The bytes allocated in one run; 0 if the GC log doesn't show that."""
     stopped_share: _builtins.float
-    """The share of its time that the collector held it up, from 0 to 1."""
+    """The share of the time for which the collector stopped the program, from 0 to 1."""
     heap_used_bytes: _builtins.int
-    """The most that was in use before a collection, in the trial that had the least."""
+    """The peak heap use before a collection, from the trial in which that was lowest."""
     cpu_load: _builtins.float
-    """Of a server, in cores."""
+    """The cores that a server kept busy."""
     def __init__(
         self,
         *,

@@ -27,7 +27,7 @@ if _version_not_supported:
 
 
 class GeneratorServiceStub:
-    """Knows the flags: which can be tuned on a JVM, and how a candidate is written. It keeps nothing.
+    """Builds search spaces, and turns candidates into launch settings. It keeps no state.
     """
 
     def __init__(self, channel):
@@ -49,7 +49,7 @@ class GeneratorServiceStub:
 
 
 class GeneratorServiceServicer:
-    """Knows the flags: which can be tuned on a JVM, and how a candidate is written. It keeps nothing.
+    """Builds search spaces, and turns candidates into launch settings. It keeps no state.
     """
 
     def BuildSearchSpace(self, request, context):
@@ -88,7 +88,7 @@ def add_GeneratorServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class GeneratorService:
-    """Knows the flags: which can be tuned on a JVM, and how a candidate is written. It keeps nothing.
+    """Builds search spaces, and turns candidates into launch settings. It keeps no state.
     """
 
     @staticmethod

@@ -28,7 +28,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class GeneratorServiceStub:
-    """Knows the flags: which can be tuned on a JVM, and how a candidate is written. It keeps nothing."""
+    """Builds search spaces, and turns candidates into launch settings. It keeps no state."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -41,7 +41,7 @@ class GeneratorServiceStub:
 
 @_typing.type_check_only
 class GeneratorServiceAsyncStub(GeneratorServiceStub):
-    """Knows the flags: which can be tuned on a JVM, and how a candidate is written. It keeps nothing."""
+    """Builds search spaces, and turns candidates into launch settings. It keeps no state."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     BuildSearchSpace: _aio.UnaryUnaryMultiCallable[_generator_pb2.BuildSearchSpaceRequest, _jvm_pb2.SearchSpace]  # type: ignore[assignment]
@@ -50,7 +50,7 @@ class GeneratorServiceAsyncStub(GeneratorServiceStub):
     """Writes candidates as launch settings."""
 
 class GeneratorServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Knows the flags: which can be tuned on a JVM, and how a candidate is written. It keeps nothing."""
+    """Builds search spaces, and turns candidates into launch settings. It keeps no state."""
 
     @_abc_1.abstractmethod
     def BuildSearchSpace(

@@ -61,16 +61,16 @@ class SearchHistory(_message.Message):
     BASELINE_LIVE_SET_BYTES_FIELD_NUMBER: _builtins.int
     heap_floor_bytes: _builtins.int
     live_set_bytes: _builtins.int
-    """0 if nothing has collected yet."""
+    """The largest live set seen; 0 if no JVM has collected yet."""
     baseline_live_set_bytes: _builtins.int
-    """By the calibration's logs alone."""
+    """The live set that the calibration's trials alone showed."""
     @_builtins.property
     def config(self) -> _config_pb2.PipelineConfig: ...
     @_builtins.property
     def space(self) -> _jvm_pb2.SearchSpace: ...
     @_builtins.property
     def candidates(self) -> _containers.MessageMap[_builtins.str, _jvm_pb2.Candidate]:
-        """By arm id."""
+        """The candidates that have been tried, by arm id."""
 
     @_builtins.property
     def generations(self) -> _containers.RepeatedCompositeFieldContainer[_pipeline_pb2.Generation]: ...
@@ -82,7 +82,7 @@ class SearchHistory(_message.Message):
 
     @_builtins.property
     def earlier(self) -> Global___SearchHistory:
-        """That of the warm start's pipeline."""
+        """The history of the warm start's pipeline."""
 
     def __init__(
         self,
@@ -159,7 +159,7 @@ class Observation(_message.Message):
     PRESSURE_FIELD_NUMBER: _builtins.int
     arm_id: _builtins.str
     trial_number: _builtins.int
-    """Its place among its group's trials."""
+    """The trial's position among its group's trials, from 1."""
     @_builtins.property
     def metrics(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
     @_builtins.property
@@ -200,7 +200,7 @@ class GcPressure(_message.Message):
     distress_count: _builtins.int
     """Only in stored histories: forced full collections, stalls and evacuation failures."""
     allocation_bytes_per_second: _builtins.float
-    """0 if the log doesn't show them."""
+    """Both rates are 0 if the GC log doesn't show them."""
     promotion_bytes_per_second: _builtins.float
     def __init__(
         self,
@@ -257,7 +257,7 @@ class ProposeGenerationResponse(_message.Message):
 
     @_builtins.property
     def leaders(self) -> _containers.RepeatedCompositeFieldContainer[_pipeline_pb2.Estimate]:
-        """Of the candidates measured so far, the fittest few, best first."""
+        """The fittest few of the candidates measured so far, best first."""
 
     @_builtins.property
     def importances(self) -> _containers.RepeatedCompositeFieldContainer[_verdict_pb2.FlagImportance]: ...
@@ -287,7 +287,7 @@ class RankCandidatesRequest(_message.Message):
     BLOCK_COUNT_FIELD_NUMBER: _builtins.int
     MAX_RESULT_COUNT_FIELD_NUMBER: _builtins.int
     block_count: _builtins.int
-    """The blocks that the confirmation can have."""
+    """The number of blocks that the confirmation can have."""
     max_result_count: _builtins.int
     @_builtins.property
     def history(self) -> Global___SearchHistory: ...
@@ -421,7 +421,7 @@ class ExplainSearchResponse(_message.Message):
     LEADERS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def gain_shares(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """By gene of the chosen candidate, its part of the gain."""
+        """Each parameter's share of the chosen candidate's gain, by name."""
 
     @_builtins.property
     def importances(self) -> _containers.RepeatedCompositeFieldContainer[_verdict_pb2.FlagImportance]: ...

@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class HypothesizerServiceStub:
-    """Scores trials and breeds candidates. It keeps nothing: one request has one answer.
+    """Scores trials and breeds candidates. It keeps no state, and its answers are deterministic.
     """
 
     def __init__(self, channel):
@@ -58,7 +58,7 @@ class HypothesizerServiceStub:
 
 
 class HypothesizerServiceServicer:
-    """Scores trials and breeds candidates. It keeps nothing: one request has one answer.
+    """Scores trials and breeds candidates. It keeps no state, and its answers are deterministic.
     """
 
     def ProposeGeneration(self, request, context):
@@ -83,7 +83,7 @@ class HypothesizerServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def EstimateCandidates(self, request, context):
-        """The candidates that have been measured, best first.
+        """Returns estimates of the candidates that have been measured, best first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -121,7 +121,7 @@ def add_HypothesizerServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class HypothesizerService:
-    """Scores trials and breeds candidates. It keeps nothing: one request has one answer.
+    """Scores trials and breeds candidates. It keeps no state, and its answers are deterministic.
     """
 
     @staticmethod

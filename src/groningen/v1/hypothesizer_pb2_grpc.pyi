@@ -27,7 +27,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class HypothesizerServiceStub:
-    """Scores trials and breeds candidates. It keeps nothing: one request has one answer."""
+    """Scores trials and breeds candidates. It keeps no state, and its answers are deterministic."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -40,11 +40,11 @@ class HypothesizerServiceStub:
     ExplainSearch: _grpc.UnaryUnaryMultiCallable[_hypothesizer_pb2.ExplainSearchRequest, _hypothesizer_pb2.ExplainSearchResponse]
     """Estimates what each flag is worth, and what the other choices are."""
     EstimateCandidates: _grpc.UnaryUnaryMultiCallable[_hypothesizer_pb2.EstimateCandidatesRequest, _hypothesizer_pb2.EstimateCandidatesResponse]
-    """The candidates that have been measured, best first."""
+    """Returns estimates of the candidates that have been measured, best first."""
 
 @_typing.type_check_only
 class HypothesizerServiceAsyncStub(HypothesizerServiceStub):
-    """Scores trials and breeds candidates. It keeps nothing: one request has one answer."""
+    """Scores trials and breeds candidates. It keeps no state, and its answers are deterministic."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ProposeGeneration: _aio.UnaryUnaryMultiCallable[_hypothesizer_pb2.ProposeGenerationRequest, _hypothesizer_pb2.ProposeGenerationResponse]  # type: ignore[assignment]
@@ -54,10 +54,10 @@ class HypothesizerServiceAsyncStub(HypothesizerServiceStub):
     ExplainSearch: _aio.UnaryUnaryMultiCallable[_hypothesizer_pb2.ExplainSearchRequest, _hypothesizer_pb2.ExplainSearchResponse]  # type: ignore[assignment]
     """Estimates what each flag is worth, and what the other choices are."""
     EstimateCandidates: _aio.UnaryUnaryMultiCallable[_hypothesizer_pb2.EstimateCandidatesRequest, _hypothesizer_pb2.EstimateCandidatesResponse]  # type: ignore[assignment]
-    """The candidates that have been measured, best first."""
+    """Returns estimates of the candidates that have been measured, best first."""
 
 class HypothesizerServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Scores trials and breeds candidates. It keeps nothing: one request has one answer."""
+    """Scores trials and breeds candidates. It keeps no state, and its answers are deterministic."""
 
     @_abc_1.abstractmethod
     def ProposeGeneration(
@@ -89,6 +89,6 @@ class HypothesizerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _hypothesizer_pb2.EstimateCandidatesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_hypothesizer_pb2.EstimateCandidatesResponse, _abc.Awaitable[_hypothesizer_pb2.EstimateCandidatesResponse]]:
-        """The candidates that have been measured, best first."""
+        """Returns estimates of the candidates that have been measured, best first."""
 
 def add_HypothesizerServiceServicer_to_server(servicer: HypothesizerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

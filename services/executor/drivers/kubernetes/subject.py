@@ -9,7 +9,7 @@ from groningen.config.syntax.placeholders import for_subject
 from groningen.containers.resources import changed, metrics_of, reserved
 from groningen.delivery.pods import PodForm
 from groningen.errors import MeasurementError
-from groningen.hotspot.probing.environment import struck_out
+from groningen.hotspot.probing.environment import redact_variables
 from groningen.masking import known
 from groningen.masking.texts import secrets_in_variables, secrets_in_words
 from groningen.services.executor.drivers.interface import ReportProgress, Stop, SubjectStatus
@@ -230,4 +230,4 @@ class PodSubject:
         given = {each["name"]: each.get("value", "") for each in container.get("env", [])}
         command = [*container.get("command", ()), *container.get("args", ())]
         known.learn(secrets_in_variables(given) | secrets_in_words(command))
-        return struck_out(output, given)
+        return redact_variables(output, given)

@@ -1,1 +1,1 @@
-"""Gets flags into a JVM on this host, and reads what it says of itself."""
+"""Starts JVMs on this host to ask about their flags, and reads what they log of themselves."""

@@ -1,4 +1,4 @@
-"""Reads a JVM that can write nowhere but among its program's own output, as in a pod."""
+"""Separates a JVM's logs from its program's output where both share one stream, as in a pod."""
 
 import re
 from collections import deque
@@ -77,7 +77,7 @@ class ConsoleOutput:
         self._flush()
 
     def latest(self) -> Jvm:
-        """A start script may have thrown away the lines with which a JVM begins."""
+        """Return the newest JVM, or record one if a start script has hidden its first lines."""
         return self.jvms[-1] if self.jvms else self._begin()
 
     def _take(self, line: bytes) -> None:
@@ -131,7 +131,10 @@ class ConsoleOutput:
             head.append(line)
 
     def _begin_on(self, stream: _Stream) -> Jvm:
-        """A runtime copies the two streams separately, so either may show a new JVM first."""
+        """Return the JVM whose first line on this stream has just been read.
+
+        A container runtime copies the two streams separately, so either may show a new JVM first.
+        """
         jvm = self.latest()
         # What stderr showed earlier may have been a helper whose stdout a script took.
         is_late = stream == "stderr" and jvm.is_starting

@@ -1,4 +1,4 @@
-"""The environment that lets us watch a subject, and keeps its secrets out of our records."""
+"""Builds the environment of a subject's JVM, and keeps its values out of stored output."""
 
 import os
 import re
@@ -14,13 +14,13 @@ _SHORTEST_VALUE = 6
 
 
 def subject_environment(cwd: str) -> dict[str, str]:
-    """Ours, without Groningen's own secrets."""
+    """Return this process's environment without the GRONINGEN_ variables, which hold secrets."""
     inherited = {k: v for k, v in given_environment().items() if not k.startswith("GRONINGEN_")}
     return inherited | {"PWD": cwd}
 
 
 def bare_environment() -> dict[str, str]:
-    """For a JVM that should have only the flags on its command line."""
+    """Return an environment from which a JVM takes no options."""
     return {
         k: v for k, v in subject_environment("/").items() if k not in (*OPTION_VARIABLES, "PWD")
     }
@@ -31,18 +31,18 @@ def without_option_echoes(output: str) -> str:
 
 
 def redact(output: str) -> str:
-    """Mask the secrets in a program's output, and put each other variable's name for its value."""
+    """Mask the secrets in a program's output, and replace variables' values with their names."""
     variables = {
         name: value
         for name, value in given_environment().items()
         if value in output
         if not os.path.exists(value)  # noqa: PTH110 - Path.exists raises for a very long value
     }
-    return struck_out(without_option_echoes(output), variables).strip("\n")
+    return redact_variables(without_option_echoes(output), variables).strip("\n")
 
 
-def struck_out(text: str, variables: Mapping[str, str]) -> str:
-    """Mask the known secrets, and then put the variables' names for their values."""
+def redact_variables(text: str, variables: Mapping[str, str]) -> str:
+    """Mask the known secrets in a text, and replace these variables' values with their names."""
     text = known.text(text)
     # The longest first, as one may contain another.
     for name, value in sorted(variables.items(), key=lambda each: -len(each[1])):

@@ -34,7 +34,7 @@ def read_flags(text: str) -> Iterator[PrintedFlag]:
 
 
 def effective_flags(text: str, requested: Collection[str]) -> dict[str, str]:
-    """Those that were requested or that always matter, and others that were changed."""
+    """Return the printed values of the requested, changed, heap and collector flags, by name."""
     wanted = {*requested, HEAP, *OWNED_BY}
     return {
         flag.name: flag.value
@@ -44,6 +44,7 @@ def effective_flags(text: str, requested: Collection[str]) -> dict[str, str]:
 
 
 def describe(profile: JvmProfile, text: str) -> None:
+    """Add the flags that -XX:+PrintFlagsFinal printed to the profile."""
     for flag in read_flags(text):
         # An owner's text, like a command to run on an error, may hold a secret.
         is_harmless = flag.is_default or is_tuning_flag(f"-XX:{flag.name}={flag.value}")
@@ -59,7 +60,7 @@ def describe(profile: JvmProfile, text: str) -> None:
 
 
 def read_ranges(text: str) -> dict[str, tuple[int, int]]:
-    """Of the flags that take whole numbers."""
+    """Return the lowest and highest value of each flag that takes a whole number, by name."""
     return {
         name: (int(low), min(int(high), _INT64_MAX)) for name, low, high in _RANGE.findall(text)
     }

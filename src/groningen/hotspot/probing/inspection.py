@@ -1,4 +1,4 @@
-"""Asks a JVM questions by starting it with no program."""
+"""Probes a JVM and dry-runs flags on it, by starting it with no program."""
 
 import asyncio
 import contextlib
@@ -61,20 +61,20 @@ class _Answer:
 
     @property
     def warnings(self) -> set[str]:
-        """Return those of the JVM's log, which go to standard output."""
+        """Return the warnings and errors that the JVM logged to standard output."""
         return set(_WARNING.findall(self.output))
 
     @property
-    def complaint(self) -> str:
+    def error_message(self) -> str:
         lines = [
             line.strip("# ") for line in self.output.partition("[Global flags]")[0].splitlines()
         ]
-        telling = [line for line in lines if line and not line.startswith(_BOILERPLATE)]
-        return " ".join(telling[:3])[:300] or "it gave no reason"
+        informative = [line for line in lines if line and not line.startswith(_BOILERPLATE)]
+        return " ".join(informative[:3])[:300] or "it gave no reason"
 
 
 class _Interrupted(Exception):
-    """A JVM didn't get as far as an answer."""
+    """The JVM timed out or was killed before it printed an answer."""
 
 
 class Inspector:
@@ -83,11 +83,11 @@ class Inspector:
         self.slots = asyncio.Semaphore(limits.cpu_count())
 
     async def probe(self, run: Run) -> JvmProfile:
-        """Raises GroningenError if the JVM can't be started on its own."""
+        """Return the profile of a run's JVM. Raises GroningenError if it can't start on its own."""
         described = await self._ask(run.java_home, [*_UNLOCKS, *run.flags, _PRINT_FLAGS])
         if not described.started:
             raise GroningenError(
-                f"can't ask {run.java_home}/bin/java for its flags: {described.complaint}"
+                f"can't ask {run.java_home}/bin/java for its flags: {described.error_message}"
             )
         profile = JvmProfile(
             java_home=run.java_home, version=run.version, main=run.main, owner_flags=run.flags
@@ -112,7 +112,7 @@ class Inspector:
         return profile
 
     async def dry_run(self, request: DryRunRequest) -> str:
-        """Return why the flags don't give one JVM in every form of theirs, or "" if they do."""
+        """Return why the flags are rejected, or "" if they work both in a trial and when pasted."""
         profile, args = request.profile, request.args
         flags, environment_only = [*args.flags, _NO_PRE_TOUCH], is_in_environment(profile)
         kept = [flag for flag in profile.owner_flags if flag not in args.replaced_flags]
@@ -127,7 +127,7 @@ class Inspector:
         )
         for answer in (tested, pasted):
             if not answer.started:
-                return answer.complaint
+                return answer.error_message
         if tested.warnings:
             own = await self._ask(profile.java_home, profile.owner_flags)
             for warning in sorted(tested.warnings - own.warnings):
@@ -146,7 +146,7 @@ class Inspector:
     async def _ask(
         self, java_home: str, flags: Sequence[str], environment: Mapping[str, str] | None = None
     ) -> _Answer:
-        """A timeout or a kill may well be the host's doing, so it takes two."""
+        """Run `java -version` with the flags. Retry once if the host may have interrupted it."""
         with contextlib.suppress(_Interrupted):
             return await self._ask_once(java_home, flags, environment)
         try:
@@ -171,7 +171,7 @@ class Inspector:
         return _Answer(status == 0, without_option_echoes(output))
 
     async def _run(self, args: Sequence[str], environment: Mapping[str, str]) -> tuple[int, str]:
-        """Its exit status and its output."""
+        """Run a command, and return its exit status and its output."""
         try:
             process = await asyncio.create_subprocess_exec(
                 *args,
@@ -203,7 +203,7 @@ class Inspector:
 
 
 def _add_limits(profile: JvmProfile, allowance: Allowance) -> None:
-    """Those that it was given, or those that the owner has told the JVM to assume."""
+    """Set the profile's CPUs and memory to the allowance, or to less if the owner's flags do."""
     owners = {
         name: parse_size(value) or 0 for name, value in merged_settings(profile.owner_flags).items()
     }

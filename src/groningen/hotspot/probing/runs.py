@@ -1,4 +1,4 @@
-"""The JVMs that a trial has started, as the logs in its folder show them."""
+"""Finds the JVMs that a trial has started, from the logs in the trial's folder."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,7 +23,7 @@ class Runs:
     def __init__(
         self, request: StartTrialRequest, folder: Path, more_flags: Sequence[str] = ()
     ) -> None:
-        """`more_flags` are ours too."""
+        """Watch the folder. `more_flags` are flags that were added, and so are not the owner's."""
         self._request = request
         self._folder = folder
         self._instrumentation = [*instrumentation_for(request, folder), *more_flags]
@@ -42,11 +42,14 @@ class Runs:
 
     @property
     def has_checked_version(self) -> bool:
-        """Tell whether a JVM was started that ran no program."""
+        """Tell whether a JVM was started with no program, as by `java -version`."""
         return len(self._seen) > len(self._paths)
 
     def look(self, *, afresh: bool = False) -> list[Run]:
-        """A JVM's log is read again only when another JVM appears, or `afresh`."""
+        """Return the runs of the JVMs that have started a program so far, in order of starting.
+
+        Logs are read again only when a new JVM has appeared, or if `afresh` is set.
+        """
         unseen = [path for path in self._folder.rglob("vm-*.log") if path not in self._seen]
         new = self._read(unseen)
         self._seen |= self._read(self._paths if new or afresh else []) | new

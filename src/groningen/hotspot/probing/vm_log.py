@@ -41,7 +41,10 @@ class VmLog:
 def read_vm_log(
     path: Path, instrumentation: Sequence[str], requested: Collection[str]
 ) -> VmLog | None:
-    """None until the JVM has written its header. A JVM that runs no program has an empty main."""
+    """Parse a JVM's log, or return None if the JVM has not yet written its header.
+
+    The run of a JVM that has no program has an empty `main`.
+    """
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES).decode(errors="replace")
         file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
@@ -75,7 +78,7 @@ def _secrets(header: str) -> set[str]:
 
 
 def _version(header: str) -> str:
-    """JDK 8's VM has a release number of its own, so the JRE's is taken from the info line."""
+    """Return the JRE's version. It comes from the info line, as JDK 8's VM has another number."""
     match = re.search(r"\(([^()]+)\), built on", _element(header, "info"))
     return match[1] if match else _element(header, "release")
 
@@ -94,7 +97,7 @@ def _tuning_flags(header: str, output: str) -> list[str]:
 
 
 def without_ours(ours: Sequence[str], flags: Iterable[str]) -> list[str]:
-    """Remove the last copy of each of our flags, so that the owner's copy of one stays."""
+    """Remove the last copy of each flag in `ours`, so that the owner's own copy of it stays."""
     remaining = list(flags)[::-1]
     for flag in ours:
         if flag in remaining:

@@ -51,7 +51,7 @@ _GROWING = {
 
 
 def build_space(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsage) -> SearchSpace:
-    """Build the space. Raises InputError for rules that no candidate could meet."""
+    """Return the search space of a JVM's flags. Raises InputError for rules that can't be met."""
     config = without_harmful_flags(config, profile)
     limits = heap_limits(config, profile, usage)
     collectors = _collectors(config.search_space.collectors, profile, limits)
@@ -88,8 +88,8 @@ def build_space(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsag
     _make_room_for_required(genes)
     if limits.kept:
         # A rule on a size within the heap may have needed a higher one.
-        least, *higher = genes[HEAP].values
-        genes[HEAP].values[:] = [least, *(size for size in higher if size <= limits.raised)]
+        lowest, *higher = genes[HEAP].values
+        genes[HEAP].values[:] = [lowest, *(size for size in higher if size <= limits.raised)]
 
     space = SearchSpace(
         genes=genes.values(),
@@ -148,7 +148,10 @@ def _renews_archive(profile: JvmProfile) -> bool:
 
 
 def _is_default(entry: FlagEntry, profile: JvmProfile, collectors: Sequence[int]) -> bool:
-    """An experimental switch turns on code that isn't finished; an experimental number doesn't."""
+    """Tell whether a flag is searched without being asked for.
+
+    Experimental switches are not, as they turn on unfinished code. Experimental numbers are.
+    """
     if entry.kind == "boolean" and profile.flags[entry.name].experimental:
         return False
     if entry.name == "UseCompactObjectHeaders" and _renews_archive(profile):
@@ -157,7 +160,7 @@ def _is_default(entry: FlagEntry, profile: JvmProfile, collectors: Sequence[int]
 
 
 def _inherited_sizes(flags: Sequence[str]) -> set[str]:
-    """Return the sizes within the heap that these flags set.
+    """Return the names of the sizes within the heap that these flags set.
 
     A flag can be overridden but not unset, and such a size may not fit in a candidate's heap. So
     every candidate sets it anew, in the short form that covers its companion too.
@@ -221,17 +224,17 @@ def _default_values(
 
 
 def _range(entry: FlagEntry, profile: JvmProfile, limits: HeapLimits) -> tuple[int, int]:
-    """Return the entry's ends. Under a kept ceiling, a size must fit the least heap it may meet."""
+    """Return a flag's lowest and highest value, fitted to the subject's CPUs and heap."""
     ends = {"cpus": profile.cpu_count, "heap": limits.useful}
     low, high = (ends.get(str(end), parse_size(str(end)) or 0) for end in entry.range)
     if not limits.kept or entry.kind != "size" or entry.name == HEAP:
         return low, high
     if entry.name == NEW_SIZE:
         # Only the owner's -Xmn brings this gene in. It can't grow, so it must not be tiny.
-        most = int(MAX_YOUNG_SHARE * limits.least) // MIB * MIB
-        low = max(low, min(most, limits.least_young))
-        return low, min(high, most if limits.least < limits.kept else limits.least)
-    return low, min(high, max(low, int(limits.least * entry.at_most_share)))
+        max_young = int(MAX_YOUNG_SHARE * limits.smallest) // MIB * MIB
+        low = max(low, min(max_young, limits.min_young))
+        return low, min(high, max_young if limits.smallest < limits.kept else limits.smallest)
+    return low, min(high, max(low, int(limits.smallest * entry.at_most_share)))
 
 
 def _ruled_values(entry: FlagEntry, gene: Gene, rule: FlagRule, profile: JvmProfile) -> list[int]:
@@ -258,7 +261,7 @@ def _check_rules_apply(
 
 
 def _drop_rivals_of_rules(genes: dict[str, Gene], rules: dict[str, FlagRule]) -> None:
-    """A flag that the owner pins or bounds must not be silenced by one that beats it."""
+    """Remove the genes that would override a flag for which the owner has a rule."""
     for name in rules.keys() & genes.keys():
         for rival in genes[name].unless if name in genes else ():
             if rival in genes and genes[rival].required:
@@ -276,7 +279,7 @@ def _fit_heap(heap: Gene, limits: HeapLimits, usage: BaselineUsage) -> None:
     if not fitting:
         raise InputError(
             f"a heap of {megabytes(max(heap.values[0], _SMALLEST_HEAP))} could exhaust this host, "
-            f"where at most {megabytes(limits.safe)} is safe"
+            f"where at max_young {megabytes(limits.safe)} is safe"
         )
     if fitting[-1] < usage.heap_floor_bytes:
         raise InputError(
@@ -287,7 +290,7 @@ def _fit_heap(heap: Gene, limits: HeapLimits, usage: BaselineUsage) -> None:
 
 
 def _note_baseline(genes: dict[str, Gene], profile: JvmProfile, limits: HeapLimits) -> None:
-    """A size that isn't ruled may stay as the owner has it, which saves a flag."""
+    """Record the owner's collector and sizes in their genes, and allow those sizes as values."""
     genes[COLLECTOR].baseline_value = collector_in_use(profile)
     for gene in genes.values():
         if gene.required and gene.kind == GENE_KIND_SIZE:
@@ -302,13 +305,13 @@ def _owners_size(name: str, profile: JvmProfile) -> int:
 
 
 def _make_room_for_required(genes: dict[str, Gene]) -> None:
-    """Removes the values of a bounding gene that would leave a required gene with none."""
+    """Remove the values of a bounding gene that would leave a required gene with no value."""
     for gene in [gene for gene in genes.values() if gene.required]:
-        bounded, least = gene, float(gene.values[0])
+        bounded, lowest = gene, float(gene.values[0])
         while bounded.at_most in genes:
-            least /= bounded.at_most_share
+            lowest /= bounded.at_most_share
             bounded = genes[bounded.at_most]
-            bounded.values[:] = [value for value in bounded.values if value >= least]
+            bounded.values[:] = [value for value in bounded.values if value >= lowest]
             if bounded.required and not bounded.values:
                 raise InputError(f"{gene.name} doesn't fit within any {bounded.name} allowed")
     for name in [name for name, gene in genes.items() if not gene.values]:

@@ -47,10 +47,10 @@ def takes_percentage(profile: JvmProfile) -> bool:
 
 
 def ceiling_flags(heap: int, profile: JvmProfile, is_ruled: bool, memory_limit: int) -> list[str]:
-    """Return the flags that give this maximum heap, in a container of that new limit, if any.
+    """Return the flags that set this maximum heap. `memory_limit` is a container's new one, or 0.
 
-    The JVM's default has no form, so a heap that the owner asks for in bytes is written in bytes.
-    One that we raise, or fit to a container, goes on following the memory.
+    If the owner sets no heap, one that was asked for is written in bytes. A heap that the search
+    raises, or fits to a container, stays a percentage of the memory.
     """
     is_asked_for = is_ruled or heap < owners_heap(profile)
     in_bytes = is_default(profile) and is_asked_for and not memory_limit
@@ -65,7 +65,7 @@ def ceiling_flags(heap: int, profile: JvmProfile, is_ruled: bool, memory_limit: 
 
 
 def heap_at(percentage: float, profile: JvmProfile) -> int:
-    """Return the heap that is this share of the memory that the owner's JVM sees."""
+    """Return the heap in bytes that this MaxRAMPercentage would give the owner's JVM."""
     return _share_of(_memory(profile, 0), percentage)
 
 
@@ -86,7 +86,7 @@ def direct_memory_flags(heap: int, collector: int, profile: JvmProfile) -> list[
 
 
 def _overlooks_limit(profile: JvmProfile) -> bool:
-    """Tell whether it takes its share of the node's memory, as older JDKs do from Linux 6.12 on."""
+    """Tell whether the JVM ignores its container's limit, as older JDKs do from Linux 6.12 on."""
     if not profile.container.resources.memory_limit_bytes:
         return False
     share = _share_of(_memory(profile, 0), _percentage(profile, MAX_PERCENTAGE))
@@ -102,14 +102,14 @@ def _percentage(profile: JvmProfile, name: str) -> float:
 
 
 def _memory(profile: JvmProfile, new_limit: int) -> float:
-    """Return the memory of which the JVM takes its share. Without a limit, its heap tells."""
-    told = parse_size(merged_settings(profile.owner_flags).get("MaxRAM", ""))
-    if known := told or new_limit or profile.container.resources.memory_limit_bytes:
+    """Return the memory that the JVM's heap percentage refers to, inferred if it has no limit."""
+    stated = parse_size(merged_settings(profile.owner_flags).get("MaxRAM", ""))
+    if known := stated or new_limit or profile.container.resources.memory_limit_bytes:
         return known
     heap = owners_heap(profile)
     if _SMALL_HEAP <= heap < _SMALL_HEAP + _HEAP_ALIGNMENT:
-        most = 100 * heap / _percentage(profile, MAX_PERCENTAGE)
-        return min(profile.available_memory_bytes, most)
+        highest = 100 * heap / _percentage(profile, MAX_PERCENTAGE)
+        return min(profile.available_memory_bytes, highest)
     return (
         100 * heap / _percentage(profile, MIN_PERCENTAGE if heap < _SMALL_HEAP else MAX_PERCENTAGE)
     )

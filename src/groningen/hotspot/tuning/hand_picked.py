@@ -42,9 +42,9 @@ def read_hand_picked(
     rules: Mapping[str, FlagRule],
     limits: HeapLimits,
 ) -> Candidate:
-    """Read flags that go on top of the owner's. The space gains the genes that it lacks.
+    """Return hand-picked flags as a candidate, and add the genes that they need to the space.
 
-    They are tried as written, unless a search found them and they take room away unasked.
+    The flags are tried as written, unless an earlier search found them and they take room away.
     """
     written = dict(
         next(iter(settings_of(flag).items()))

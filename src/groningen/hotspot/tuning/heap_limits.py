@@ -1,4 +1,4 @@
-"""Which maximum heaps may be tried, and how large the sizes within them may be."""
+"""Works out which maximum heaps may be tried, and how large the sizes within them may be."""
 
 from dataclasses import dataclass
 
@@ -27,20 +27,20 @@ _UNCOMPRESSED_GROWTH = 1.5
 
 @dataclass(frozen=True)
 class HeapLimits:
-    # No candidate gets more than this or the owner's heap, whoever asks.
+    # No candidate's heap may exceed the larger of this and the owner's heap.
     safe: int
     # Where the search stops unless the owner says otherwise: a heap that never fills gains nothing.
     useful: int
     # The owner's heap, if no candidate may have less; else 0.
     kept: int = 0
-    # The same for ZGC; 0 if there is no heap in which it is sure to have as much room.
+    # The heap in which ZGC has as much room as the owner's heap has; 0 if none may be used.
     kept_with_zgc: int = 0
     # The largest heap to try beside a kept one. It is larger only if the baseline is short of heap.
     raised: int = 0
-    # The least heap that the answer may meet, which every size in bytes has to fit.
-    least: int = 0
-    # The least young generation of a fixed size that still copes with much more data.
-    least_young: int = 0
+    # The smallest heap that the answer may meet, which every size in bytes has to fit.
+    smallest: int = 0
+    # The smallest young generation of a fixed size that still copes with much more data.
+    min_young: int = 0
 
 
 def heap_limits(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsage) -> HeapLimits:
@@ -67,8 +67,8 @@ def heap_limits(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsag
         kept=own,
         kept_with_zgc=for_zgc,
         raised=max(own, raised) if may_grow and _is_short_of_heap(own, usage) else own,
-        least=_least_heap(profile, usage),
-        least_young=_round_down(max(_MIN_YOUNG, usage.heap_floor_bytes / 4)),
+        smallest=_smallest_heap(profile, usage),
+        min_young=_round_down(max(_MIN_YOUNG, usage.heap_floor_bytes / 4)),
     )
 
 
@@ -99,8 +99,8 @@ def _is_short_of_heap(heap: int, usage: BaselineUsage) -> bool:
     return is_filled or usage.heap_floor_bytes > heap
 
 
-def _least_heap(profile: JvmProfile, usage: BaselineUsage) -> int:
-    """Allow for a smaller host if the heap follows the memory, and for the command's other JVMs."""
+def _smallest_heap(profile: JvmProfile, usage: BaselineUsage) -> int:
+    """Return the smallest heap that the flags may meet, on a smaller host or in another JVM."""
     heaps = [ceiling.owners_heap(profile)]
     if ceiling.follows_memory(profile):
         heaps.append(_round_down(max(_SMALL_HOSTS_HEAP, 2 * usage.heap_floor_bytes)))

@@ -1,4 +1,4 @@
-"""What a candidate's flags mean for the heap that it will use, and for its young generation."""
+"""Estimates the heap and the young generation that a candidate's flags will lead to."""
 
 import math
 from dataclasses import dataclass

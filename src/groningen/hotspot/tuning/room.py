@@ -16,23 +16,23 @@ _ALIGNMENT = 1.02
 
 
 class RoomKeeper:
-    """Applies the bounds of a `Room`. A parameter that the owner has ruled is never changed."""
+    """Enforces the bounds of a `Room`, except on parameters for which the owner has a rule."""
 
     def __init__(self, room: Room, parameters: Mapping[str, Parameter]) -> None:
         self._room = room
         self._parameters = parameters
-        self._least_values = {
-            name: least
-            for name, least in room.least_values.items()
+        self._min_values = {
+            name: lowest
+            for name, lowest in room.least_values.items()
             if name in parameters and not parameters[name].ruled
         }
 
     def restored(self, settings: Mapping[str, int], collector: int) -> dict[str, int]:
-        """Return the settings with the room that they take away given back."""
+        """Return the settings, adjusted so that as much data fits as in the baseline."""
         kept = {
             name: value
             for name, value in settings.items()
-            if value >= self._least_values.get(name, value)
+            if value >= self._min_values.get(name, value)
         }
         self._restore_heap(kept, collector)
         if collector in FIXED_GENERATIONS:
@@ -40,13 +40,13 @@ class RoomKeeper:
         return kept
 
     def is_implied(self, name: str, value: int, collector: int) -> bool:
-        """Tell whether this setting is no choice, but comes with the collector."""
+        """Tell whether this setting is forced by the collector, and not chosen itself."""
         if name != NEW_RATIO or collector == self._room.collector:
             return False
         return value == self._parameters[name].values[-1] and not self._parameters[name].ruled
 
     def _restore_heap(self, settings: dict[str, int], collector: int) -> None:
-        """Turn a lower ceiling into the size at which the heap starts, or tries to stay."""
+        """Raise a lowered maximum heap again, and make the lower size the initial or soft one."""
         heap, room = settings[HEAP], self._room
         if heap < room.heap_bytes:
             for name in (INITIAL_HEAP, SOFT_HEAP) if collector in CONCURRENT else (INITIAL_HEAP,):
@@ -61,10 +61,10 @@ class RoomKeeper:
 
     def _cap_young_generation(self, settings: dict[str, int], collector: int) -> None:
         heap, is_owners = settings[HEAP], collector == self._room.collector
-        most = _ALIGNMENT * max(MAX_YOUNG_SHARE * heap, is_owners * self._room.young_bytes)
+        max_young = _ALIGNMENT * max(MAX_YOUNG_SHARE * heap, is_owners * self._room.young_bytes)
 
         def fits(name: str, value: int) -> bool:
-            return (heap / (value + 1) if name == NEW_RATIO else value) <= most
+            return (heap / (value + 1) if name == NEW_RATIO else value) <= max_young
 
         names = [name for name in (NEW_SIZE, MAX_NEW_SIZE, NEW_RATIO) if name in settings]
         if fits(names[0], settings[names[0]]) if names else is_owners:

@@ -16,12 +16,15 @@ _TAKING_MEMORY = frozenset(
     {"InitialRAMPercentage", "NewSize", "OldSize", "AlwaysPreTouch", "AlwaysPreTouchStacks"}
     | {"UseLargePages", "UseTransparentHugePages"}
 )
-# So it does with an initial heap beyond this.
+# An initial heap beyond this wastes memory in the same way.
 _MAX_INITIAL_HEAP = 16 * MIB
 
 
 def without_harmful_flags(config: PipelineConfig, profile: JvmProfile) -> PipelineConfig:
-    """Return a configuration that keeps them as the owner has them. Raises InputError."""
+    """Return the configuration with rules that leave flags alone if they would harm other JVMs.
+
+    Raises InputError if the owner asks for such a flag.
+    """
     if not reaches_other_jvms(profile):
         return config
     config = deepcopy(config)
@@ -41,7 +44,10 @@ def without_harmful_flags(config: PipelineConfig, profile: JvmProfile) -> Pipeli
 
 
 def limit_initial_heap(gene: Gene, profile: JvmProfile) -> None:
-    """Leave the gene only small values, and the owner's, which takes no flag. Raises InputError."""
+    """Limit the initial heap to small sizes and the owner's, if other JVMs get the flags too.
+
+    Raises InputError if the owner's rule asks for a larger one.
+    """
     if reaches_other_jvms(profile):
         if gene.ruled and gene.values[-1] > _MAX_INITIAL_HEAP:
             raise _refusal(f"an -Xms beyond {_MAX_INITIAL_HEAP // MIB}m", profile)

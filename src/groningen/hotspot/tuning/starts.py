@@ -1,4 +1,4 @@
-"""First candidates, from what the baseline's GC log shows."""
+"""Derives a search's first candidates from the baseline's GC log."""
 
 import statistics
 

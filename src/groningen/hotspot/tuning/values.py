@@ -12,7 +12,7 @@ _KINDS = {"bool": "boolean", "size_t": "size", "double": "label", "ccstr": "labe
 
 
 def entry_for(name: str, profile: JvmProfile) -> FlagEntry:
-    """The catalogue's entry, or one made from what the JVM says of the flag."""
+    """Return a flag's catalogue entry, or one made from its type. Raises InputError."""
     if name not in profile.flags:
         hint = suggestion(name, profile.flags)
         raise InputError(f"the JVM ({profile.version}) has no flag {name}{hint}")
@@ -26,7 +26,7 @@ def entry_for(name: str, profile: JvmProfile) -> FlagEntry:
 
 
 def value_of(gene: Gene, text: str, flag: JvmFlag) -> int:
-    """A new label is added to the gene."""
+    """Parse a flag's value as the gene's integer. A new label is added to the gene."""
     if gene.kind == GENE_KIND_LABEL:
         if text not in gene.labels:
             gene.labels.append(text)

@@ -87,7 +87,7 @@ def companions(settings: Settings, space: SearchSpace, profile: JvmProfile) -> d
 
 
 def _inherited(profile: JvmProfile) -> list[str]:
-    """List the owner's flags. A script that selects a collector may select another elsewhere."""
+    """Return the owner's flags, plus any collector that a start script may select elsewhere."""
     flags = [*profile.owner_flags, *profile.other_jvm_flags]
     if profile.has_start_script and not merged_settings(flags).keys().isdisjoint(OWNED_BY):
         names = (SELECTORS[each] for each in profile.collectors)
@@ -98,7 +98,7 @@ def _inherited(profile: JvmProfile) -> list[str]:
 def _written(
     gene: Gene, settings: Settings, profile: JvmProfile, memory_limit: int
 ) -> dict[str, FlagNote]:
-    """Return a gene's flags. There are none if it stays as the owner has it on any host."""
+    """Return the flags for one gene, with their notes, or none if the owner's flags suffice."""
     value = settings[gene.name]
     note = FlagNote(gene=gene.name, description=_does(gene, value))
     if gene.name != HEAP:
