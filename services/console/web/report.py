@@ -7,6 +7,7 @@ import re
 from markupsafe import Markup
 
 from groningen.client import AsyncClient
+from groningen.formatting.reports import group_as_markdown
 from groningen.services.console.web.assets import asset
 from groningen.services.console.web.history import History
 from groningen.services.console.web.kinds import kind_of
@@ -44,6 +45,6 @@ async def as_html(client: AsyncClient, pipeline: Pipeline) -> str:
 def as_markdown(pipeline: Pipeline) -> str:
     is_single = len(pipeline.groups) == 1
     return "\n".join(
-        kind_of(pipeline).as_markdown(pipeline.id + ("" if is_single else f", {group.name}"), group)
+        group_as_markdown(pipeline.id + ("" if is_single else f", {group.name}"), group)
         for group in pipeline.groups
     )

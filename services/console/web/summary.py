@@ -1,11 +1,8 @@
 """Short summaries of a pipeline for the pages: badges, headlines and progress."""
 
-import shlex
 from typing import Literal, NamedTuple
 
-from groningen.config.groups import DEFAULT_GROUP
 from groningen.config.pipelines import format_state, has_ended
-from groningen.formatting import comparisons, traces
 from groningen.formatting.pipelines import format_result, format_stage
 from groningen.messages import seconds_of
 from groningen.quantities import percent
@@ -36,11 +33,6 @@ OUTCOMES = {
     verdict_pb2.OUTCOME_INCONCLUSIVE: Badge("Inconclusive", "warn"),
     verdict_pb2.OUTCOME_TRACED: Badge("Traced", "plain"),
 }
-_HEADLINES = {
-    verdict_pb2.OUTCOME_IMPROVED: "Ship these flags",
-    verdict_pb2.OUTCOME_KEEP_CURRENT: "Keep your current flags",
-    verdict_pb2.OUTCOME_UNCONFIRMED: "These flags look better, but are not confirmed",
-}
 
 
 def state(pipeline: Pipeline) -> Badge:
@@ -67,23 +59,6 @@ def tone(group: SubjectGroup) -> Tone:
     if group.HasField("verdict"):
         return outcome(group).tone
     return "bad" if group.HasField("failure") else "plain"
-
-
-def headline(group: SubjectGroup) -> str:
-    if group.verdict.HasField("trace"):
-        return traces.HEADLINES[group.verdict.outcome]
-    if group.HasField("verdict"):
-        headlines = comparisons.HEADLINES if group.verdict.HasField("comparison") else _HEADLINES
-        return headlines[group.verdict.outcome]
-    if group.HasField("failure"):
-        return "It failed before it had a verdict"
-    return "It was stopped before it had a verdict" if group.stopped else "No verdict yet"
-
-
-def deciding_command(verdict: verdict_pb2.Verdict) -> str:
-    group = ["--group", verdict.group] if verdict.group != DEFAULT_GROUP else []
-    blocks = ["--blocks", str(verdict.deciding_block_count)]
-    return shlex.join(["groningen", "tune", "--confirm", verdict.pipeline_id, *group, *blocks])
 
 
 def result(trial: Trial | TrialSummary) -> Badge:

@@ -1,1 +1,1 @@
-"""Records in words, the same on a terminal, on a page and in a report."""
+"""Turns records into English and tables, which the terminal, the pages and the reports share."""

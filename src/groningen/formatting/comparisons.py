@@ -1,10 +1,8 @@
-"""A comparison's verdict, in parts."""
+"""Formats a comparison's verdict for the terminal, the pages and the reports."""
 
 import shlex
 
 from groningen.formatting import markdown, traces, verdicts
-from groningen.quantities import percent
-from groningen.scoring.metrics import metric_named
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.verdict_pb2 import MetricChange, TestedArm, Verdict
 
@@ -30,25 +28,18 @@ NOTE = (
 
 
 def ordered_metrics(verdict: Verdict) -> list[MetricChange]:
-    """Those that decide come first."""
+    """Return the verdict's metrics, with those that decide the outcome first."""
     return sorted(verdict.metrics, key=lambda row: not row.HasField("margin"))
 
 
 def table_rows(verdict: Verdict) -> list[tuple[str, ...]]:
-    """For each of `ordered_metrics`: its label, and a cell for each of COLUMNS."""
+    """Return a row for each of `ordered_metrics`: its label, then a cell for each column."""
     return list(map(cells_of, ordered_metrics(verdict)))
 
 
 def cells_of(row: MetricChange) -> tuple[str, ...]:
-    metric = metric_named(row.metric)
-    # A ratio to nothing has no meaning.
-    has_ratio = (row.baseline and row.candidate) or row.HasField("margin")
     return (
-        metric.label,
-        metric.format(row.baseline),
-        metric.format(row.candidate),
-        percent(row.change) if has_ratio else "",
-        f"{percent(row.low)} to {percent(row.high)}" if has_ratio else "",
+        *verdicts.metric_cells(row),
         f"{row.mann_whitney_u:g}",
         f"{row.cliffs_delta:+.2f} {row.effect_size}",
         f"{100 * row.margin:g}%" if row.HasField("margin") else "",
@@ -73,7 +64,7 @@ def what_would_decide(verdict: Verdict) -> str:
 
 
 def collector_work(verdict: Verdict) -> list[str]:
-    """In sentences."""
+    """Return sentences that say what changed in the garbage collector's work."""
     unchanged = ["Nothing changed clearly in the collector's work."] if verdict.metrics else []
     return list(verdict.comparison.collector_changes) or unchanged
 
@@ -88,7 +79,7 @@ def tested_lines(verdict: Verdict) -> list[str]:
 
 
 def as_markdown(verdict: Verdict) -> str:
-    """With no heading."""
+    """Return the verdict as Markdown, without a heading."""
     parts = [markdown.escaped(verdict.reason), markdown.escaped(what_would_decide(verdict))]
     if verdict.metrics:
         parts += [markdown.table(("", *COLUMNS), table_rows(verdict), ALIGNMENTS), NOTE]

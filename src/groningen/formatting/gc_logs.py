@@ -1,4 +1,4 @@
-"""A GC log's summary."""
+"""Formats the summary of a GC log."""
 
 import datetime
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ _Rows = Iterator[tuple[str, str]]
 
 
 def overview(log: GcSummary) -> list[tuple[str, str]]:
-    """Labels and their texts. One with no label goes on from the last."""
+    """Return the summary as pairs of a label and a text. An empty label continues the last row."""
     rows = [*_describe_jvm(log), *_describe_time(log), *_describe_memory(log)]
     return [(label, text) for label, text in rows if text]
 

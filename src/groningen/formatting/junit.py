@@ -1,4 +1,4 @@
-"""A comparison as JUnit XML: a suite for each group, and a case for each metric that decides."""
+"""Writes a comparison as JUnit XML, with a suite per group and a case per deciding metric."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipp
 
 
 def as_junit(pipeline: Pipeline, allows_inconclusive: bool = False) -> str:
-    """Write a report in which some test fails exactly when the exit status isn't 0."""
+    """Return a report in which some test fails exactly when the command's exit status isn't 0."""
     suites = Element("testsuites", name=f"groningen compare {pipeline.id}")
     for group in pipeline.groups:
         seconds = f"{seconds_of(group.progress.elapsed):.3f}"
@@ -34,7 +34,7 @@ def as_junit(pipeline: Pipeline, allows_inconclusive: bool = False) -> str:
 
 
 def _cases(group: SubjectGroup, allows_inconclusive: bool) -> Iterator[Element]:
-    """The same names in every run, so that a CI server can follow them."""
+    """Yield a group's test cases, under the same names in every run so that CI can track them."""
     runs, verdict = _case(group, "both arms run"), group.verdict
     deciding = [row for row in verdict.metrics if row.HasField("margin")]
     fails_if_open = verdict.outcome == pb.OUTCOME_INCONCLUSIVE and not allows_inconclusive

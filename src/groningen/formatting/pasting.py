@@ -1,4 +1,4 @@
-"""The forms in which a verdict's flags can be pasted, each with a name and an instruction."""
+"""Names and explains the forms in which a verdict's flags can be pasted into a launch."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -31,7 +31,10 @@ _NOTES = {
 
 
 def paste_forms(verdict: Verdict, flags: Sequence[str] = ()) -> list[Paste]:
-    """List the forms, the confirmed one first. A watch gives `flags`, as it may have more."""
+    """Return the ways to apply a verdict, with the one that was tested first.
+
+    `flags` replaces the verdict's flags, because a watch's recommendation may have more.
+    """
     if verdict.HasField("workload_change"):
         file_note = "Use it with kubectl patch --patch-file, or under patches in a kustomization."
         return _patch_forms(verdict.workload_change, file_note)
@@ -39,10 +42,10 @@ def paste_forms(verdict: Verdict, flags: Sequence[str] = ()) -> list[Paste]:
 
 
 def recommended_forms(recommendation: Recommendation, release: PipelineConfig) -> list[Paste]:
-    """List the forms of a watch's flags or of its patch; none if there is nothing to change."""
+    """Return the ways to apply a watch's recommendation, or none if it changes nothing."""
     driver = driver_of(release)
     if not driver.runs_in_container:
-        # They may have been tuned on the command of an earlier release.
+        # The flags may have been tuned on the command of an earlier release.
         verdict = deepcopy(recommendation.verdict)
         verdict.tested.command[:] = release.command.args
         return paste_forms(verdict, recommendation.flags) if recommendation.flags else []
@@ -58,14 +61,14 @@ def recommended_forms(recommendation: Recommendation, release: PipelineConfig) -
 
 
 def plain_forms(verdict: Verdict) -> list[Paste]:
-    """List those for a terminal or a report: the confirmed one, and the flags alone if they do."""
+    """Return the forms for a terminal or a report: the tested one, and perhaps the bare flags."""
     first, *others = paste_forms(verdict)
     is_whole = first.name == _NAMES[Kind.COMMAND] and MASK not in first.text
     return [first, *(each for each in others if each.name == _NAMES[Kind.FLAGS] and not is_whole)]
 
 
 def assignment(recommendation: Recommendation) -> str:
-    """Write NAME=FLAGS for a script. Raises NotFoundError if no variable alone would do."""
+    """Return the flags as NAME=FLAGS. Raises NotFoundError if no single variable can set them."""
     if not (recommendation.environment_name or recommendation.flags):
         # `env` and `export` refuse an empty word. Nothing reads this variable.
         return "GRONINGEN_FLAGS="

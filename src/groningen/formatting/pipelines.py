@@ -1,4 +1,4 @@
-"""How a group and its trials are doing."""
+"""Formats the progress of a subject group and the results of its trials."""
 
 from groningen.formatting.verdicts import format_outcome
 from groningen.messages import enum_word

@@ -1,4 +1,4 @@
-"""What a group asks of its hosts."""
+"""Formats the resources and constraints that a subject group asks of its hosts."""
 
 from groningen import quantities
 from groningen.quantities import size
@@ -6,7 +6,7 @@ from groningen.v1.fleet_pb2 import Constraint, PlacementConfig
 
 
 def format_amounts(asked: PlacementConfig) -> list[str]:
-    """Of each trial."""
+    """Return the CPUs, memory and bandwidth that each trial needs, as a list of phrases."""
     cpus = asked.cpu_count
     amounts = [quantities.cpus(cpus) if cpus else "1 slot"]
     if asked.memory_bytes:

@@ -1,4 +1,4 @@
-"""What a configuration would do."""
+"""Formats a plan, which says what a configuration would do if it were run."""
 
 import shlex
 
@@ -21,6 +21,7 @@ from groningen.v1.trace_pb2 import TraceConfig
 
 
 def shared_lines(config: PipelineConfig) -> list[str]:
+    """Return the lines about the settings that all groups of a pipeline share."""
     space = config.search_space
     collectors = ", ".join(map(collector_name, space.collectors)) or "all that the JVM has"
     guardrails = ", ".join(

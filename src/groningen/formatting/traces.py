@@ -1,4 +1,4 @@
-"""A trace's verdict, its selection and its model, in parts."""
+"""Formats a trace's verdict, its selection of methods and its model, as paragraphs and tables."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -21,19 +21,19 @@ HEADLINES = {
 _MAX_CHANGES = 20
 
 
-class Sheet(NamedTuple):
+class Table(NamedTuple):
     """A table that the terminal, Markdown and the pages all show."""
 
     title: str
     headings: Sequence[str]
-    # "<" or ">" for each column.
+    # "<" (left) or ">" (right) for each column.
     alignments: str
     rows: Sequence[Sequence[str]]
     note: str = ""
 
 
-# A sentence or a table.
-Part = str | Sheet
+# One part of a report: a paragraph or a table.
+Part = str | Table
 
 
 def criterion_name(criterion: Criterion.ValueType) -> str:
@@ -41,13 +41,13 @@ def criterion_name(criterion: Criterion.ValueType) -> str:
 
 
 def parts_of(verdict: Verdict) -> list[Part]:
-    """What follows its reason."""
+    """Return the paragraphs and tables that follow the reason of a trace's verdict."""
     summary, parts = verdict.trace, list[Part]()
     if summary.HasField("check"):
         return [*_check_lines(summary.check), *suspect_parts(verdict)]
     parts += map(_format_overhead, summary.overheads)
     if summary.HasField("selection"):
-        parts += [criteria_sheet(summary.selection), format_selection(summary.selection)]
+        parts += [criteria_table(summary.selection), format_selection(summary.selection)]
     return [*parts, *(fit_parts(summary.fit) if summary.HasField("fit") else ())]
 
 
@@ -60,7 +60,7 @@ def suspect_parts(verdict: Verdict) -> list[Part]:
     headings = ("Method", "Expected", "Took", "Of the added time", "Calls")
     note = "Times are means for a run, and include callees: the fault is in it, or below it."
     rows = list(map(_suspect_cells, verdict.suspects))
-    return [Sheet("Suspects, the likeliest first", headings, "<>>>>", rows, note)]
+    return [Table("Suspects, the likeliest first", headings, "<>>>>", rows, note)]
 
 
 def format_selection(selection: Selection) -> str:
@@ -78,7 +78,7 @@ def format_selection(selection: Selection) -> str:
     return " ".join([*sentences, *selection.warnings])
 
 
-def criteria_sheet(selection: Selection) -> Sheet:
+def criteria_table(selection: Selection) -> Table:
     rows = [
         (
             criterion_name(each.criterion) if each.criterion else "all methods",
@@ -91,12 +91,12 @@ def criteria_sheet(selection: Selection) -> Sheet:
     runs = count(selection.run_count, "fully traced run")
     note = f"Overheads and R² are estimates, from {runs}." if selection.run_count else ""
     headings = ("Criterion", "Methods", "Overhead", "R²")
-    return Sheet("What each criterion keeps", headings, "<>>>", rows, note)
+    return Table("What each criterion keeps", headings, "<>>>", rows, note)
 
 
-def scores_sheet(selection: Selection, most_count: int) -> Sheet:
-    """Only with the columns that something was computed for."""
-    shown = selection.scores[:most_count]
+def scores_table(selection: Selection, max_count: int) -> Table:
+    """Return a table of the first methods' scores, leaving out columns that are all empty."""
+    shown = selection.scores[:max_count]
     columns = {
         "Method": [each.method for each in shown],
         "Calls": [f"{e.call_count:,.0f}" * bool(selection.run_count) for e in shown],
@@ -116,7 +116,7 @@ def scores_sheet(selection: Selection, most_count: int) -> Sheet:
         len(shown) < len(selection.scores)
     )
     rows = list(zip(*columns.values(), strict=True))
-    return Sheet("Each method's scores", list(columns), alignments, rows, note)
+    return Table("Each method's scores", list(columns), alignments, rows, note)
 
 
 def fit_parts(fit: ModelFit) -> list[Part]:
@@ -133,14 +133,14 @@ def fit_parts(fit: ModelFit) -> list[Part]:
     note = f"{fit.held_out_count} of {fit.run_count} runs were held out of fitting and choosing."
     overhead = f", at an overhead of {percent(fit.overhead.change)}" * fit.HasField("overhead")
     return [
-        Sheet("How well each regressor predicts", headings, "<>>>>", rows, note),
+        Table("How well each regressor predicts", headings, "<>>>>", rows, note),
         f"The model is {best.name} on {count(fit.method_count, 'method')}: R² is "
         f"{best.r_squared:.3f} on held-out runs{overhead}.",
     ]
 
 
 def tested_lines(verdict: Verdict) -> list[str]:
-    """None, if the runs came from a file."""
+    """Return the lines that say what was run, or none if the runs were read from a file."""
     return verdicts.tested_lines(verdict.tested) if verdict.HasField("tested") else []
 
 
@@ -155,7 +155,7 @@ def parts_as_markdown(parts: Iterable[Part]) -> list[str]:
 
 
 def as_markdown(verdict: Verdict) -> str:
-    """With no heading."""
+    """Return the verdict as Markdown, without a heading."""
     parts = parts_as_markdown([verdict.reason, *parts_of(verdict)])
     return "\n\n".join([*parts, markdown.block("\n".join(tested_lines(verdict)))]) + "\n"
 

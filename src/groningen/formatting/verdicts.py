@@ -1,4 +1,4 @@
-"""A verdict's parts."""
+"""Formats the parts of a verdict that the terminal, the pages and the reports all show."""
 
 import shlex
 
@@ -12,7 +12,7 @@ from groningen.stats.power import MAX_BLOCK_COUNT
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.config_pb2 import ScoringConfig
 
-# A collector needs the rest to work in.
+# The share of the heap that live data can fill. The collector needs the rest to work in.
 _USABLE_HEAP_SHARE = 0.85
 COLUMNS = ("Before", "After", "Change", "95% interval", "Guardrail")
 
@@ -22,27 +22,33 @@ def format_outcome(outcome: pb.Outcome.ValueType) -> str:
 
 
 def shown_metrics(verdict: pb.Verdict) -> list[pb.MetricChange]:
-    """Return the metrics without a kept maximum heap, which each collector rounds its own way."""
+    """Return the metrics to show, omitting the maximum heap if the flags leave it unchanged.
+
+    Each collector rounds that size in its own way, which would look like a change.
+    """
     own, new = verdict.tested.baseline_max_heap_bytes, verdict.tested.candidate_max_heap_bytes
     return [each for each in verdict.metrics if each.metric != MAX_HEAP or not 0 < own == new]
 
 
 def table_rows(verdict: pb.Verdict) -> list[tuple[str, ...]]:
-    """Return each metric and then fitness: its label, and a cell for each of COLUMNS."""
+    """Return a row for each metric and one for fitness: a label, then a cell for each column."""
     guardrails = {
         check.metric: f"{allowed_change(check.metric, check.max_worsening)} "
         + enum_word(pb.GuardrailStatus, check.status)
         for check in verdict.guardrails
     }
-    rows: list[tuple[str, ...]] = []
-    for row in shown_metrics(verdict):
-        metric = metric_named(row.metric)
-        # A ratio to nothing has no meaning.
-        change = _change(row) if row.baseline and row.candidate else ("", "")
-        values = map(metric.format, (row.baseline, row.candidate))
-        rows.append((metric.label, *values, *change, guardrails.get(row.metric, "")))
+    rows = [(*metric_cells(e), guardrails.get(e.metric, "")) for e in shown_metrics(verdict)]
     fitness = ("fitness", "1.00", f"{1 + verdict.gain.change:,.2f}", *_change(verdict.gain), "")
     return [*rows, fitness]
+
+
+def metric_cells(row: pb.MetricChange) -> tuple[str, ...]:
+    """Return a metric's label, its values before and after, the change and its interval."""
+    metric = metric_named(row.metric)
+    # A ratio to zero has no meaning, so it is shown only for a metric that decides a comparison.
+    has_ratio = (row.baseline and row.candidate) or row.HasField("margin")
+    values = map(metric.format, (row.baseline, row.candidate))
+    return (metric.label, *values, *(_change(row) if has_ratio else ("", "")))
 
 
 def _change(row: pb.Gain | pb.MetricChange) -> tuple[str, str]:
@@ -50,7 +56,7 @@ def _change(row: pb.Gain | pb.MetricChange) -> tuple[str, str]:
 
 
 def what_was_detectable(verdict: pb.Verdict) -> str:
-    """Say how small a gain the confirmation could have found, or return "" if there was none."""
+    """Return a sentence on the smallest gain that the confirmation could have found, or ""."""
     if not (verdict.detectable_gain and verdict.block_count):
         return ""
     smallest = max(verdict.detectable_gain, MIN_GAIN)
@@ -58,7 +64,7 @@ def what_was_detectable(verdict: pb.Verdict) -> str:
 
 
 def what_would_decide(verdict: pb.Verdict) -> str:
-    """With no full stop, as a command may follow."""
+    """Return a sentence, without its full stop, on how many more blocks would be needed."""
     count = verdict.deciding_block_count
     if count < MAX_BLOCK_COUNT:
         return f"About {count} fresh blocks, of a run on each side, would decide it"
@@ -111,6 +117,7 @@ def _size(tested: pb.Tested) -> str:
 
 
 def condition_lines(tested: pb.Tested) -> list[str]:
+    """Return the lines that describe the load, the host and the trials behind a verdict."""
     invalid = [f"{count} {reason}" for reason, count in sorted(tested.invalid_trial_counts.items())]
     java = tested.java_version and f"Java {tested.java_version}, "
     lines = [
@@ -128,7 +135,7 @@ def condition_lines(tested: pb.Tested) -> list[str]:
 
 
 def holds_for(tested: pb.Tested) -> str:
-    """Say for which input or load a verdict holds."""
+    """Return a sentence that names the input or the load for which a verdict holds."""
     if tested.server.load_command:
         return f"It holds for this load: {shlex.join(tested.server.load_command)}"
     if tested.HasField("server"):
@@ -138,7 +145,7 @@ def holds_for(tested: pb.Tested) -> str:
 
 
 def format_room(tested: pb.Tested) -> str:
-    """Say how much live data the candidate's heap has room for, or return "" if it isn't known."""
+    """Return sentences on the new maximum heap and its room for live data, or "" if unknown."""
     own, new = tested.baseline_max_heap_bytes, tested.candidate_max_heap_bytes
     if not new:
         return ""

@@ -1,4 +1,4 @@
-"""A change to a Kubernetes workload."""
+"""Formats a change to a Kubernetes workload as a command, a patch file or a saving."""
 
 import json
 import shlex
@@ -26,7 +26,7 @@ def patch_file(change: WorkloadChange) -> str:
 
 
 def format_saving(change: WorkloadChange) -> str:
-    """Empty if the container stays as it is."""
+    """Return sentences on the container's new resources and their cost, or "" if none change."""
     before, after = quantities(change.before), quantities(change.after)
     steps = [
         f"{'CPU' if resource == 'cpu' else resource} {side[:-1]} {before[side, resource]} to {new}"

@@ -5,7 +5,6 @@ from typing import Any
 from groningen.client import AsyncClient
 from groningen.config.comparisons import margins_of
 from groningen.config.files.documents import to_document
-from groningen.formatting import comparisons as formatting
 from groningen.formatting import junit
 from groningen.scoring.metrics import GC_METRICS, METRICS, PAUSE_TOTAL
 from groningen.services.console.web.access import Visit
@@ -14,7 +13,7 @@ from groningen.services.console.web.charts.arms import block_by_block
 from groningen.services.console.web.charts.gc import side_by_side_figures
 from groningen.services.console.web.forms import whole_number
 from groningen.services.console.web.history import History
-from groningen.services.console.web.kinds.kind import File, headed_markdown
+from groningen.services.console.web.kinds.kind import File
 from groningen.services.console.web.pages import trial
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.pipeline_pb2 import Pipeline, SubjectGroup
@@ -66,10 +65,6 @@ async def for_report(client: AsyncClient, pipeline: Pipeline, history: History) 
 async def for_column(client: AsyncClient, pipeline: Pipeline, history: History) -> dict[str, Any]:
     blocks = await blocks_of(client, pipeline, history.group.name)
     return {"charts": block_by_block(blocks, _deciding(history.group))[:1]}
-
-
-def as_markdown(name: str, group: SubjectGroup) -> str:
-    return headed_markdown(name, group, formatting.as_markdown)
 
 
 async def _details(

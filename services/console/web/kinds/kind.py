@@ -2,12 +2,9 @@ from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, Protocol
 
 from groningen.client import AsyncClient
-from groningen.formatting.markdown import escaped
-from groningen.services.console.web import summary
 from groningen.services.console.web.access import Visit
 from groningen.services.console.web.history import History
-from groningen.v1.pipeline_pb2 import Pipeline, SubjectGroup
-from groningen.v1.verdict_pb2 import Verdict
+from groningen.v1.pipeline_pb2 import Pipeline
 
 
 class File(NamedTuple):
@@ -52,12 +49,3 @@ class Kind(Protocol):
     async def for_column(
         self, client: AsyncClient, pipeline: Pipeline, history: History
     ) -> dict[str, Any]: ...
-
-    def as_markdown(self, name: str, group: SubjectGroup) -> str: ...
-
-
-def headed_markdown(name: str, group: SubjectGroup, write: Callable[[Verdict], str]) -> str:
-    heading = f"### {escaped(name)}: {summary.headline(group)}\n\n"
-    if group.HasField("verdict"):
-        return heading + write(group.verdict)
-    return heading + escaped(group.failure.message or f"{summary.stage(group)}.") + "\n"

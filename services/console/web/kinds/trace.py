@@ -10,7 +10,7 @@ from groningen.services.console.web.access import Visit
 from groningen.services.console.web.charts.figures import Figure
 from groningen.services.console.web.charts.traces import cut_chart, model_chart
 from groningen.services.console.web.history import History
-from groningen.services.console.web.kinds.kind import File, headed_markdown
+from groningen.services.console.web.kinds.kind import File
 from groningen.tracing.model_file import write_model
 from groningen.tracing.table_csv import write_csv
 from groningen.v1.pipeline_pb2 import Pipeline, SubjectGroup
@@ -60,17 +60,13 @@ async def for_report(client: AsyncClient, pipeline: Pipeline, history: History) 
     return {
         "model_charts": await _model_charts(client, pipeline, group, analysis),
         "cut_charts": [cut_chart(each) for each in selection.cuts if each.scores],
-        "scores": formatting.scores_sheet(selection, _SCORE_COUNT),
+        "scores": formatting.scores_table(selection, _SCORE_COUNT),
         "method_filter": selection.filter,
     }
 
 
 async def for_column(client: AsyncClient, pipeline: Pipeline, history: History) -> dict[str, Any]:
     return {"charts": (await for_report(client, pipeline, history))["model_charts"]}
-
-
-def as_markdown(name: str, group: SubjectGroup) -> str:
-    return headed_markdown(name, group, formatting.as_markdown)
 
 
 async def _model_charts(

@@ -2,21 +2,15 @@ from typing import Any
 
 from groningen.client import AsyncClient
 from groningen.config.pipelines import has_ended
-from groningen.formatting import verdicts as formatting
-from groningen.formatting import workloads
-from groningen.formatting.markdown import block, escaped, table
-from groningen.formatting.pasting import plain_forms
 from groningen.services.console.web.access import Visit
 from groningen.services.console.web.charts.gc import gc_figures
 from groningen.services.console.web.charts.parallel import parallel_coordinates
 from groningen.services.console.web.charts.search import fitness_by_generation, trade_offs
 from groningen.services.console.web.history import History
-from groningen.services.console.web.kinds.kind import File, headed_markdown
+from groningen.services.console.web.kinds.kind import File
 from groningen.services.console.web.pages import trial
-from groningen.services.console.web.summary import deciding_command
-from groningen.v1.pipeline_pb2 import Pipeline, SubjectGroup
+from groningen.v1.pipeline_pb2 import Pipeline
 from groningen.v1.trial_pb2 import PURPOSE_SEARCH
-from groningen.v1.verdict_pb2 import Verdict
 
 NAME = "tune"
 LABEL = "Tuning"
@@ -55,34 +49,3 @@ def _search_charts(history: History) -> dict[str, Any]:
         "trade_offs": trade_offs(history),
         "parallel_chart": parallel_coordinates(history),
     }
-
-
-def as_markdown(name: str, group: SubjectGroup) -> str:
-    return headed_markdown(name, group, _verdict_as_markdown)
-
-
-def _verdict_as_markdown(verdict: Verdict) -> str:
-    parts = [escaped(verdict.reason), escaped(formatting.holds_for(verdict.tested))]
-    if verdict.flags:
-        notes = (
-            formatting.format_room(verdict.tested),
-            workloads.format_saving(verdict.workload_change),
-        )
-        parts += map(escaped, filter(None, notes))
-        for form in plain_forms(verdict):
-            parts += [escaped(form.note), block(form.text)]
-    elif detectable := formatting.what_was_detectable(verdict):
-        parts.append(detectable)
-    if verdict.replaced_flags:
-        parts += ["These flags of yours are overridden, and may go:"]
-        parts += [block(" ".join(verdict.replaced_flags))]
-    if verdict.metrics:
-        parts.append(table(("", *formatting.COLUMNS), formatting.table_rows(verdict), "<>>>><"))
-        parts.append(escaped(formatting.format_fitness(verdict.tested.scoring)))
-    if verdict.deciding_block_count:
-        parts.append(
-            f"{formatting.what_would_decide(verdict)}. With the same state folder or Redis:"
-        )
-        parts.append(block(deciding_command(verdict)))
-    parts.append(block("\n".join(formatting.tested_lines(verdict.tested))))
-    return "\n\n".join(parts) + "\n"

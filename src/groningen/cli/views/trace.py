@@ -34,12 +34,12 @@ def print_parts(printer: Printer, parts: Iterable[formatting.Part]) -> None:
 
 def print_selection(selection: Selection, score_count: int) -> None:
     printer = Printer()
-    print_parts(printer, [formatting.scores_sheet(selection, score_count)])
+    print_parts(printer, [formatting.scores_table(selection, score_count)])
     for cut in selection.cuts:
         if cut.scores:
             _plot(printer, cut)
     print_parts(
-        printer, [formatting.criteria_sheet(selection), formatting.format_selection(selection)]
+        printer, [formatting.criteria_table(selection), formatting.format_selection(selection)]
     )
     printer.say(f"\n{selection.filter}", style="bold")
 

@@ -1,0 +1,72 @@
+"""Writes the headline and the Markdown report of a pipeline of any kind."""
+
+import shlex
+
+from groningen.config.groups import DEFAULT_GROUP
+from groningen.formatting import comparisons, traces, verdicts, workloads
+from groningen.formatting.markdown import block, escaped, table
+from groningen.formatting.pasting import plain_forms
+from groningen.formatting.pipelines import format_stage
+from groningen.v1 import verdict_pb2
+from groningen.v1.pipeline_pb2 import SubjectGroup
+from groningen.v1.verdict_pb2 import Verdict
+
+_HEADLINES = {
+    verdict_pb2.OUTCOME_IMPROVED: "Ship these flags",
+    verdict_pb2.OUTCOME_KEEP_CURRENT: "Keep your current flags",
+    verdict_pb2.OUTCOME_UNCONFIRMED: "These flags look better, but are not confirmed",
+}
+
+
+def headline(group: SubjectGroup) -> str:
+    if group.verdict.HasField("trace"):
+        return traces.HEADLINES[group.verdict.outcome]
+    if group.HasField("verdict"):
+        headlines = comparisons.HEADLINES if group.verdict.HasField("comparison") else _HEADLINES
+        return headlines[group.verdict.outcome]
+    if group.HasField("failure"):
+        return "It failed before it had a verdict"
+    return "It was stopped before it had a verdict" if group.stopped else "No verdict yet"
+
+
+def deciding_command(verdict: Verdict) -> str:
+    """Return the command that runs the further blocks which would decide a tuning's verdict."""
+    group = ["--group", verdict.group] if verdict.group != DEFAULT_GROUP else []
+    blocks = ["--blocks", str(verdict.deciding_block_count)]
+    return shlex.join(["groningen", "tune", "--confirm", verdict.pipeline_id, *group, *blocks])
+
+
+def group_as_markdown(name: str, group: SubjectGroup) -> str:
+    """Return a heading, and then the group's verdict, or else its failure or its stage."""
+    heading, verdict = f"### {escaped(name)}: {headline(group)}\n\n", group.verdict
+    if not group.HasField("verdict"):
+        return heading + escaped(group.failure.message or f"{format_stage(group)}.") + "\n"
+    if verdict.HasField("trace"):
+        return heading + traces.as_markdown(verdict)
+    write = comparisons.as_markdown if verdict.HasField("comparison") else _tuning_as_markdown
+    return heading + write(verdict)
+
+
+def _tuning_as_markdown(verdict: Verdict) -> str:
+    parts = [escaped(verdict.reason), escaped(verdicts.holds_for(verdict.tested))]
+    if verdict.flags:
+        notes = (
+            verdicts.format_room(verdict.tested),
+            workloads.format_saving(verdict.workload_change),
+        )
+        parts += map(escaped, filter(None, notes))
+        for form in plain_forms(verdict):
+            parts += [escaped(form.note), block(form.text)]
+    elif detectable := verdicts.what_was_detectable(verdict):
+        parts.append(detectable)
+    if verdict.replaced_flags:
+        parts += ["These flags of yours are overridden, and may go:"]
+        parts += [block(" ".join(verdict.replaced_flags))]
+    if verdict.metrics:
+        parts.append(table(("", *verdicts.COLUMNS), verdicts.table_rows(verdict), "<>>>><"))
+        parts.append(escaped(verdicts.format_fitness(verdict.tested.scoring)))
+    if verdict.deciding_block_count:
+        parts.append(f"{verdicts.what_would_decide(verdict)}. With the same state folder or Redis:")
+        parts.append(block(deciding_command(verdict)))
+    parts.append(block("\n".join(verdicts.tested_lines(verdict.tested))))
+    return "\n\n".join(parts) + "\n"
