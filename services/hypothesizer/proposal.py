@@ -4,6 +4,7 @@ import math
 import random
 
 from groningen.arms import arm_id
+from groningen.reasons import make_reason
 from groningen.services.hypothesizer import guided, unguided, warm_start
 from groningen.services.hypothesizer.explanation import importances
 from groningen.services.hypothesizer.ranking import best_measured
@@ -11,6 +12,7 @@ from groningen.services.hypothesizer.surrogate import SurrogateModel
 from groningen.v1 import config_pb2
 from groningen.v1.hypothesizer_pb2 import ProposeGenerationResponse, SearchHistory
 from groningen.v1.jvm_pb2 import Candidate
+from groningen.v1.reason_pb2 import Reason
 
 _ALGORITHMS = {
     config_pb2.ALGORITHM_GUIDED: guided.next_generation,
@@ -28,13 +30,13 @@ def propose(model: SurrogateModel) -> ProposeGenerationResponse:
         response.leaders.extend(best_measured(model))
         response.importances.extend(importances(model))
     if _is_stagnant(model) and not model.untried_hand_picked:
-        response.stop_reason = "it has stopped finding better candidates"
+        response.stop_reason.CopyFrom(make_reason("SEARCH_STAGNANT"))
         return response
     rng = random.Random(f"{search.seed}:generation:{len(history.generations)}")
     breed = _ALGORITHMS.get(search.algorithm, guided.next_generation)
     response.candidates.extend(Candidate(settings=each) for each in breed(model, rng))
     if not response.candidates:
-        response.stop_reason = "no candidate is left that promises more"
+        response.stop_reason.CopyFrom(make_reason("SEARCH_EXHAUSTED"))
     return response
 
 
@@ -53,9 +55,9 @@ def _is_stagnant(model: SurrogateModel) -> bool:
     return bool(best_early >= best - _NEGLIGIBLE_GAIN)
 
 
-def _notice(history: SearchHistory) -> str:
+def _notice(history: SearchHistory) -> Reason | None:
     if history.generations or not history.HasField("earlier"):
-        return ""
+        return None
     if mismatch := warm_start.mismatch(history):
-        return f"The warm start is set aside, as it seems to be of another program: {mismatch}."
-    return f"Starting from {len(history.earlier.observations)} trials of the earlier pipeline."
+        return make_reason("WARM_START_REFUSED", cause=mismatch)
+    return make_reason("WARM_START_USED", trial_count=len(history.earlier.observations))

@@ -5,10 +5,11 @@ import statistics
 
 from groningen.arms import BASELINE, Settings
 from groningen.parameters.space import Space
+from groningen.reasons import make_reason
 from groningen.scoring.fitness import measures_of
-from groningen.scoring.metrics import metric_named
 from groningen.v1.hypothesizer_pb2 import SearchHistory
 from groningen.v1.jvm_pb2 import GENE_KIND_LABEL
+from groningen.v1.reason_pb2 import Reason
 
 # A baseline that is this factor beyond all the earlier trials is taken for another program's.
 _MAX_CHANGE = 3.0
@@ -21,25 +22,21 @@ def is_same_program(history: SearchHistory) -> bool:
     return bool(history.config.search.confirm_only_block_count)
 
 
-def mismatch(history: SearchHistory) -> str:
-    """Return why the earlier pipeline seems to have run another program, or "" if it doesn't.
+def mismatch(history: SearchHistory) -> Reason | None:
+    """Return why the earlier pipeline seems to have run another program, if it does.
 
     The baseline is compared with all earlier trials, as the owner may have adopted a candidate.
     """
     for name in measures_of(history.config.scoring)[1:]:
-        metric = metric_named(name)
         before = [
             seen.metrics[name] for seen in history.earlier.observations if name in seen.metrics
         ]
         if not before:
-            return f"it has no {metric.label}"
+            return make_reason("EARLIER_LACKS_METRIC", metric=name)
         low, high, now = min(before), max(before), _baseline_median(history, name)
         if not low / _MAX_CHANGE <= now <= high * _MAX_CHANGE:
-            return (
-                f"its {metric.label} was {metric.format(low)} to {metric.format(high)}, "
-                f"and this baseline's is {metric.format(now)}"
-            )
-    return ""
+            return make_reason("EARLIER_METRIC_DIFFERS", metric=name, low=low, high=high, now=now)
+    return None
 
 
 def is_warm(history: SearchHistory) -> bool:

@@ -10,6 +10,7 @@ from groningen.arms import BASELINE
 from groningen.config.confirming import confirmation_of
 from groningen.config.groups import resolve
 from groningen.errors import InputError
+from groningen.formatting.reasons import render
 from groningen.hotspot.collectors import BY_NAME
 from groningen.hotspot.flags import HEAP, INITIAL_HEAP, merged_settings
 from groningen.hotspot.tuning.catalogue import CATALOGUE
@@ -267,7 +268,7 @@ def test_a_warm_start_is_kept_after_its_flags_were_adopted(tuned):
 
     history = search_history(simulate(Subject(tamper=as_lean_as_the_answer), 2, earlier=tuned))
     del history.generations[:]
-    assert "Starting from" in propose(model_of(history)).notice
+    assert "Starting from" in render(propose(model_of(history)).notice)
 
 
 def test_a_warm_start_from_another_program_is_set_aside(tuned):
@@ -276,7 +277,7 @@ def test_a_warm_start_from_another_program_is_set_aside(tuned):
     assert first_generation(warm) == first_generation(cold)
     history = search_history(warm)
     del history.generations[:]
-    assert "another program" in propose(model_of(history)).notice
+    assert "another program" in render(propose(model_of(history)).notice)
 
 
 def test_a_baseline_that_never_collects():

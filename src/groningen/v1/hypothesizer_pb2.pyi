@@ -10,6 +10,7 @@ from google.protobuf.internal import containers as _containers
 from groningen.v1 import config_pb2 as _config_pb2
 from groningen.v1 import jvm_pb2 as _jvm_pb2
 from groningen.v1 import pipeline_pb2 as _pipeline_pb2
+from groningen.v1 import reason_pb2 as _reason_pb2
 from groningen.v1 import verdict_pb2 as _verdict_pb2
 import builtins as _builtins
 import sys
@@ -247,10 +248,6 @@ class ProposeGenerationResponse(_message.Message):
     STOP_REASON_FIELD_NUMBER: _builtins.int
     NOTICE_FIELD_NUMBER: _builtins.int
     IMPORTANCES_FIELD_NUMBER: _builtins.int
-    stop_reason: _builtins.str
-    """Why there are no candidates."""
-    notice: _builtins.str
-    """Something to tell the owner."""
     @_builtins.property
     def candidates(self) -> _containers.RepeatedCompositeFieldContainer[_jvm_pb2.Candidate]:
         """Empty when the search should stop. Most important first, in case not all can be afforded."""
@@ -260,17 +257,25 @@ class ProposeGenerationResponse(_message.Message):
         """The fittest few of the candidates measured so far, best first."""
 
     @_builtins.property
+    def stop_reason(self) -> _reason_pb2.Reason:
+        """Why there are no candidates."""
+
+    @_builtins.property
+    def notice(self) -> _reason_pb2.Reason:
+        """Something to tell the owner."""
+
+    @_builtins.property
     def importances(self) -> _containers.RepeatedCompositeFieldContainer[_verdict_pb2.FlagImportance]: ...
     def __init__(
         self,
         *,
         candidates: _abc.Iterable[_jvm_pb2.Candidate] | None = ...,
         leaders: _abc.Iterable[_pipeline_pb2.Estimate] | None = ...,
-        stop_reason: _builtins.str = ...,
-        notice: _builtins.str = ...,
+        stop_reason: _reason_pb2.Reason | None = ...,
+        notice: _reason_pb2.Reason | None = ...,
         importances: _abc.Iterable[_verdict_pb2.FlagImportance] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["notice", b"notice", "stop_reason", b"stop_reason"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
     _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "importances", b"importances", "leaders", b"leaders", "notice", b"notice", "stop_reason", b"stop_reason"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from groningen.arms import BASELINE, arm_id
-from groningen.reasons import make_reason, verbatim
+from groningen.reasons import make_reason
 from groningen.rpc.services import EXECUTOR, GENERATOR, HYPOTHESIZER, VALIDATOR
 from groningen.services.console.conductor.actions import Needs, UpdateContext, update
 from groningen.services.console.conductor.notices import notice
@@ -48,10 +48,10 @@ async def breed(context: UpdateContext, max_count: int) -> None:
     best = next(iter(proposal.leaders), Estimate())
     _show_best(context, best, context.state.arms.get(best.arm_id))
     note_standings(context.change.group, context.state, proposal)
-    if proposal.notice:
-        context.change.events.append(notice(verbatim(proposal.notice)))
+    if proposal.HasField("notice"):
+        context.change.events.append(notice(proposal.notice))
     if not proposal.candidates:
-        _end_search(context, verbatim(proposal.stop_reason))
+        _end_search(context, proposal.stop_reason)
         return
     count = max_candidate_count(context.state, max_count)
     arms = await _arms_for(context, proposal.candidates[:count])
@@ -94,7 +94,9 @@ async def end_search(context: UpdateContext) -> None:
 def _end_search(context: UpdateContext, why: Reason) -> None:
     context.change.group.progress.stage = trial_pb2.PURPOSE_FINALS
     count = len(context.state.generations)
-    context.change.events.append(notice(make_reason("SEARCH_ENDED", count=count, cause=why)))
+    context.change.events.append(
+        notice(make_reason("SEARCH_ENDED", generation_count=count, cause=why))
+    )
     context.change.events += notices.on_untried_candidates(context.state)
 
 

@@ -13,7 +13,7 @@ from groningen.config.defaults import MAX_TRIAL_COUNT
 from groningen.config.pipelines import has_ended
 from groningen.formatting.pipelines import format_best, format_stage
 from groningen.messages import seconds_of
-from groningen.quantities import clock
+from groningen.quantities import clock, count
 from groningen.v1 import pipeline_pb2
 from groningen.v1.pipeline_pb2 import Event, Pipeline, SubjectGroup
 
@@ -99,12 +99,13 @@ class _Status:
 
     def headline(self) -> str:
         group, maximum = self._group, self._group.config.budget.max_trial_count
-        trials = f"{group.progress.trial_count}" + (
-            f" of {maximum}" if maximum < MAX_TRIAL_COUNT else ""
+        done = group.progress.trial_count
+        trials = (
+            f"{done} of {maximum} trials" if maximum < MAX_TRIAL_COUNT else count(done, "trial")
         )
         elapsed, left = self._times()
         ahead = "" if left is None else f", up to {clock(left)} left"
-        return f"{self._label}{format_stage(group)}; {trials} trials, {clock(elapsed)}{ahead}"
+        return f"{self._label}{format_stage(group)}; {trials}, {clock(elapsed)}{ahead}"
 
     def __rich__(self) -> Group:
         elapsed, left = self._times()

@@ -23,6 +23,11 @@ def _baseline(figures: list[str], memory_bytes: int, live_set_bytes: int) -> str
     return f"Baseline: {', '.join(figures)}, {megabytes(memory_bytes)} of memory, {live}."
 
 
+def _metric_differs(metric: str, low: float, high: float, now: float) -> str:
+    label, shown = metric_named(metric).label, metric_named(metric).format
+    return f"its {label} was {shown(low)} to {shown(high)}, and this baseline's is {shown(now)}"
+
+
 def _arm(arm: str, program: str, version: str, flags: str, drops_flags: bool) -> str:
     flags = flags or "no flags" * drops_flags
     return f"T{arm[1:]} runs {program} on Java {version}{flags and f', with {flags}'}."
@@ -116,7 +121,17 @@ _TUNING: dict[str, Template] = {
     "CANDIDATE_NOT_ALLOWED": "{flags} isn't tried: {cause}",
     "CANDIDATE_REJECTED": "A dry run refused {flags}: {cause}",
     "CANDIDATES_UNTRIED": "{count} hand-picked candidate(s) weren't tried before the search ended.",
-    "SEARCH_ENDED": "The search ends after {count} generation(s): {cause}.",
+    "WARM_START_USED": "Starting from {trial_count} trials of the earlier pipeline.",
+    "WARM_START_REFUSED": (
+        "The warm start is set aside, as it seems to be of another program: {cause}."
+    ),
+    "EARLIER_LACKS_METRIC": lambda metric: f"it has no {metric_named(metric).label}",
+    "EARLIER_METRIC_DIFFERS": _metric_differs,
+    "SEARCH_ENDED": lambda generation_count, cause: (
+        f"The search ends after {count(generation_count, 'generation')}: {cause}."
+    ),
+    "SEARCH_STAGNANT": "it has stopped finding better candidates",
+    "SEARCH_EXHAUSTED": "no candidate is left that promises more",
     "SEARCH_BUDGET_SPENT": "its share of the budget is spent",
     "CONFIRMATION_BEGINS": "Confirming in up to {block_count} fresh blocks: {flags}",
 }
