@@ -3,8 +3,8 @@
 A pipeline's console adds and removes its tickets, and a scheduler places them.
 """
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from redis.asyncio import Redis
@@ -72,14 +72,12 @@ class Tickets:
     async def clear(self, scope: str) -> None:
         await self._redis.delete(keys.tickets(scope))
 
-    @contextlib.contextmanager
-    def changes(self, scope: str) -> Iterator[Changes]:
-        """Yield a listener that is woken when a ticket is added, removed or moved to another queue.
+    def changes(self, scope: str) -> AbstractContextManager[Changes]:
+        """Listen, in a `with` block, for tickets that are added, removed or moved between queues.
 
         Placing a ticket wakes the listeners of its pipeline instead.
         """
-        with self._journal.changes(keys.tickets(scope)) as changes:
-            yield changes
+        return self._journal.changes(keys.tickets(scope))
 
 
 def _name(pipeline: Pipeline, group: str) -> str:

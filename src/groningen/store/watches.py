@@ -1,7 +1,7 @@
 """Stores watches, their runs, and the time at which each watch next needs a console."""
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -170,11 +170,9 @@ class Watches:
         time = _microseconds(until) if until else ""
         await self._postpone([keys.WATCH_TIMES], [claim.watch_id, claim.end_microseconds, time])
 
-    @contextlib.contextmanager
-    def changes(self) -> Iterator[Changes]:
-        """Yield a listener that is woken when a user creates or changes any watch."""
-        with self._journal.changes(keys.WATCH_TIMES) as changes:
-            yield changes
+    def changes(self) -> AbstractContextManager[Changes]:
+        """Listen, in a `with` block, for a user creating or changing any watch."""
+        return self._journal.changes(keys.WATCH_TIMES)
 
 
 def _record(record: WatchRecord, expected_version: bytes) -> list[Write]:
