@@ -1,4 +1,4 @@
-"""Figures and a log's own text, as people read them."""
+"""Formats durations, sizes, counts and untrusted text for people to read."""
 
 
 def duration(seconds: float) -> str:
@@ -12,7 +12,7 @@ def duration(seconds: float) -> str:
 
 
 def clock(seconds: float) -> str:
-    """Such as "45 s", "3 min 20 s", "2 h 05 min" or "3 d 4 h"."""
+    """Format a duration like "45 s", "3 min 20 s", "2 h 05 min" or "3 d 4 h"."""
     minutes, rest = divmod(max(0, round(seconds)), 60)
     if minutes >= 48 * 60:
         return f"{minutes // (24 * 60)} d {minutes // 60 % 24} h"
@@ -22,7 +22,7 @@ def clock(seconds: float) -> str:
 
 
 def percent(change: float) -> str:
-    """Of a fraction: -0.1 is "-10.0%"."""
+    """Format a relative change with its sign, so that -0.1 becomes "-10.0%"."""
     if change >= 10:
         return ">1000x" if change >= 1000 else f"{1 + change:.0f}x"
     return f"{change:+.0%}" if change >= 1 else f"{change:+.1%}"
@@ -50,11 +50,11 @@ def capitalized(text: str) -> str:
 
 
 def spelled_out(text: str) -> str:
-    """`text` with control characters spelled out, so that a log can't steer a terminal."""
+    """Escape the text's control characters, so that a log can't control a terminal."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def as_cell(text: str) -> str:
-    """For CSV, where a spreadsheet would run what begins like a formula."""
+    """Escape a text for a CSV cell, so that a spreadsheet doesn't run it as a formula."""
     text = spelled_out(text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

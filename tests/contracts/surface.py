@@ -21,7 +21,7 @@ _PLUG_IN_TYPES = (sources.Content, sources.Source)
 # The user docs don't show these names, although they are in the modules above.
 _INTERNAL = {
     *("suggestion", "exit_status", "server_credentials", "channel_credentials", "using"),
-    *("peak_live_set", "columns", "concatenate", "from_bytes", "to_bytes"),
+    *("peak_live_set", "columns", "concatenate", "from_bytes", "to_bytes", "either"),
 }
 # The routes that programs read, and the pages that messages link to. Other pages are for people.
 _PROMISED_ROUTES = re.compile(r"/groningen/.*|/(pipelines|watches)/{id}(/recommendation.*)?")

@@ -20,7 +20,7 @@ def test_every_command_option_route_and_public_name_is_kept_and_listed():
 
 
 def trimmed(answer, promised):
-    """Without the fields that have been added since."""
+    """Return the answer without the fields that `promised` doesn't have."""
     if isinstance(answer, dict) and isinstance(promised, dict):
         return {
             name: trimmed(each, promised[name]) for name, each in answer.items() if name in promised

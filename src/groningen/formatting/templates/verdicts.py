@@ -1,7 +1,7 @@
 """The English of the reasons for the verdicts of tuning and comparing."""
 
 from groningen.formatting.templates import Template
-from groningen.quantities import percent
+from groningen.quantities import capitalized, percent
 from groningen.scoring.metrics import PEAK_MEMORY, WALL_TIME, allowed_change, metric_named
 from groningen.sizes import megabytes
 
@@ -12,7 +12,7 @@ _MAX_UNCHANGED = 0.10
 
 def _headline(changes: list[str], is_rejected: bool) -> str:
     text = "the best candidate: " * is_rejected + ", ".join(changes)
-    return f"{text[:1].upper()}{text[1:]}."
+    return f"{capitalized(text)}."
 
 
 def _estimate(metric: str, baseline: float, candidate: float, low: float, high: float) -> str:
