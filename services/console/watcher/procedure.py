@@ -40,7 +40,7 @@ _AFTER_THE_FLAGS = (pb.QUESTION_MENDED, pb.QUESTION_TRACE_MODEL, None)
 @dataclass(frozen=True)
 class Observation:
     now: datetime
-    # The open step's pipeline. It is read before the inspection, which so covers all its trials.
+    # The open step's pipeline. It is read first, so that the inspection covers all of its trials.
     report: Report = field(default_factory=Report)
     # A string is the error with which the inspection failed.
     inspection: ReleaseInspection | str = field(default_factory=ReleaseInspection)
@@ -74,6 +74,7 @@ Action = Save | Start | Stop | Sleep
 
 
 def step(stored: WatchRecord, observed: Observation) -> Action:
+    """Return the watch's next action. The stored record is not changed."""
     record = deepcopy(stored)
     _wait_for(record, None)
     action = _advance(record, observed)
@@ -83,7 +84,7 @@ def step(stored: WatchRecord, observed: Observation) -> Action:
 
 
 def after_delayed_start(stored: WatchRecord, error: str) -> WatchRecord:
-    """Return a copy of the record that says it waits to start a pipeline, after a passing error."""
+    """Return a copy of the record that says a temporary error has delayed its next pipeline."""
     record = deepcopy(stored)
     _wait_for(record, make_reason("WATCH_AWAITS_START", error=error))
     return record
