@@ -1,5 +1,7 @@
 """Names every key, field and channel in Redis. `docs/architecture.md` describes the layout."""
 
+from collections.abc import Callable
+
 FORMAT = "groningen:format"
 SERVICE_TOKEN = "groningen:service-token"
 CHANGES = "groningen:changes"
@@ -46,106 +48,43 @@ WATCH_RUN = "firing"
 # The field of an extraction's hash that counts its chunks.
 CHUNK_COUNT = "count"
 
+# These take a scope, which is empty except for services that are embedded in one command.
+pipelines: Callable[[str], str] = "groningen:pipelines:{}".format
+active: Callable[[str], str] = "groningen:active:{}".format
+ended: Callable[[str], str] = "groningen:ended:{}".format
+tickets: Callable[[str], str] = "groningen:tickets:{}".format
+schedulers: Callable[[str], str] = "groningen:schedulers:{}".format
+cluster_leases: Callable[[str], str] = "groningen:cluster-leases:{}".format
+
+# These take a pipeline's id, and some also the index, number or id of one of its parts.
+pipeline: Callable[[str], str] = "groningen:pipeline:{}".format
+plans: Callable[[str], str] = "groningen:plans:{}".format
+group: Callable[[str, int], str] = "groningen:group:{}:{}".format
+events: Callable[[str], str] = "groningen:events:{}".format
+warnings: Callable[[str], str] = "groningen:warnings:{}".format
+summaries: Callable[[str, int], str] = "groningen:summaries:{}:{}".format
+lease: Callable[[str], str] = "groningen:lease:{}".format
+trial: Callable[[str, int], str] = "groningen:trial:{}:{}".format
+extraction: Callable[[str, str], str] = "groningen:gc-events:{}:{}".format
+
+# This takes a watch's id.
+watch: Callable[[str], str] = "groningen:watch:{}".format
+
+# These take the hash of a webhook's URL, a cookie, a token and a login link's key.
+gone_webhook: Callable[[str], str] = "groningen:gone-webhook:{}".format
+session: Callable[[str], str] = "groningen:session:{}".format
+sessions: Callable[[str], str] = "groningen:sessions:{}".format
+login_link: Callable[[str], str] = "groningen:login-link:{}".format
+
+# These take the name of a pool of subjects.
+permits: Callable[[str], str] = "groningen:permits:{}".format
+pool_limits: Callable[[str], str] = "groningen:limits:{}".format
+healthy: Callable[[str], str] = "groningen:healthy:{}".format
+
+# These take a service's name, and the second also a replica's.
+replicas: Callable[[str], str] = "groningen:replicas:{}".format
+replica: Callable[[str, str], str] = "groningen:replica:{}:{}".format
+
 
 def numbered(field: str, suffix: int | str) -> str:
     return f"{field}:{suffix}"
-
-
-def pipelines(scope: str) -> str:
-    return f"groningen:pipelines:{scope}"
-
-
-def active(scope: str) -> str:
-    return f"groningen:active:{scope}"
-
-
-def ended(scope: str) -> str:
-    return f"groningen:ended:{scope}"
-
-
-def pipeline(pipeline_id: str) -> str:
-    return f"groningen:pipeline:{pipeline_id}"
-
-
-def plans(pipeline_id: str) -> str:
-    return f"groningen:plans:{pipeline_id}"
-
-
-def group(pipeline_id: str, index: int) -> str:
-    return f"groningen:group:{pipeline_id}:{index}"
-
-
-def events(pipeline_id: str) -> str:
-    return f"groningen:events:{pipeline_id}"
-
-
-def warnings(pipeline_id: str) -> str:
-    return f"groningen:warnings:{pipeline_id}"
-
-
-def summaries(pipeline_id: str, page: int) -> str:
-    return f"groningen:summaries:{pipeline_id}:{page}"
-
-
-def lease(pipeline_id: str) -> str:
-    return f"groningen:lease:{pipeline_id}"
-
-
-def trial(pipeline_id: str, number: int) -> str:
-    return f"groningen:trial:{pipeline_id}:{number}"
-
-
-def extraction(pipeline_id: str, extraction_id: str) -> str:
-    return f"groningen:gc-events:{pipeline_id}:{extraction_id}"
-
-
-def watch(watch_id: str) -> str:
-    return f"groningen:watch:{watch_id}"
-
-
-def gone_webhook(url_digest: str) -> str:
-    return f"groningen:gone-webhook:{url_digest}"
-
-
-def session(cookie_digest: str) -> str:
-    return f"groningen:session:{cookie_digest}"
-
-
-def sessions(token_digest: str) -> str:
-    return f"groningen:sessions:{token_digest}"
-
-
-def login_link(key_digest: str) -> str:
-    return f"groningen:login-link:{key_digest}"
-
-
-def tickets(scope: str) -> str:
-    return f"groningen:tickets:{scope}"
-
-
-def schedulers(scope: str) -> str:
-    return f"groningen:schedulers:{scope}"
-
-
-def cluster_leases(scope: str) -> str:
-    return f"groningen:cluster-leases:{scope}"
-
-
-def permits(pool: str) -> str:
-    return f"groningen:permits:{pool}"
-
-
-def pool_limits(pool: str) -> str:
-    return f"groningen:limits:{pool}"
-
-
-def healthy(pool: str) -> str:
-    return f"groningen:healthy:{pool}"
-
-
-def replicas(service: str) -> str:
-    return f"groningen:replicas:{service}"
-
-
-def replica(service: str, name: str) -> str:
-    return f"groningen:replica:{service}:{name}"
