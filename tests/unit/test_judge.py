@@ -108,6 +108,9 @@ def test_only_the_validator_sets_an_outcome():
             continue
         for node in ast.walk(ast.parse(text)):
             match node:
-                case ast.Attribute(attr="outcome", ctx=ast.Store()) | ast.keyword(arg="outcome"):
+                case ast.Attribute(attr="outcome", ctx=ast.Store()):
                     setters.add(f"{path.parent.name}: {ast.unparse(node)}")
-    assert setters == {"watcher: ended.outcome", "tracing: outcome=outcome"}
+                case ast.Call(func=ast.Name(id="Verdict") | ast.Attribute(attr="Verdict")):
+                    if any(each.arg == "outcome" for each in node.keywords):
+                        setters.add(f"{path.parent.name}: Verdict")
+    assert setters == {"watcher: ended.outcome", "tracing: Verdict"}
