@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Concatenate, ParamSpec
 
 from groningen.rpc.peers import Peers
-from groningen.services.console.conductor.state import Change, GroupState
+from groningen.services.console.conductor.change import Change
+from groningen.services.console.conductor.state import GroupState
 from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trial_pb2 import Trial
 
@@ -25,13 +26,12 @@ class Needs(enum.Enum):
     OWN_TICKET = enum.auto()
 
 
-@dataclass(frozen=True)
-class UpdateContext:
-    """The state that an update reads, the change that it fills in, and the services it can call."""
+class UpdateContext(Change):
+    """The change that an update fills in, together with the services that it can call."""
 
-    state: GroupState
-    change: Change
-    peers: Peers
+    def __init__(self, state: GroupState, peers: Peers) -> None:
+        super().__init__(state)
+        self.peers = peers
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,8 @@ class Update:
     fill_in: Callable[[UpdateContext], Awaitable[None]]
 
     async def perform(self, state: GroupState, peers: Peers) -> Change:
-        context = UpdateContext(state, state.change(), peers)
-        await self.fill_in(context)
-        return context.change
+        await self.fill_in(context := UpdateContext(state, peers))
+        return context
 
 
 def update(

@@ -1,15 +1,17 @@
-"""Works out how far the last block has come, and plans its next trials."""
+"""Works out how far the last block has come, and assigns its next trials to subjects."""
 
 import collections
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from groningen.arms import BASELINE
+from groningen.config.canaries import Canaries
+from groningen.config.comparisons import BEFORE
 from groningen.config.groups import is_server
 from groningen.config.limits import MAX_TRIAL_SECONDS
 from groningen.config.traces import TRACING_OF_ARMS
+from groningen.hotspot.options import changes_the_flags
 from groningen.messages import seconds_of
-from groningen.services.console.conductor import subjects
 from groningen.services.console.conductor.kind import Kind
 from groningen.services.console.conductor.state import (
     NO_POSITION,
@@ -31,6 +33,8 @@ MAX_LOST_COUNT = 10
 _MAX_UNREADABLE_COUNT = 5 * MAX_BASELINE_FAILURE_COUNT
 _OPTIONAL_PURPOSES = (pb.PURPOSE_SEARCH, pb.PURPOSE_FINALS)
 _UNKNOWN_RUN_SECONDS = 24 * 3600
+# A verdict rests on the differences between the trials within each block of these purposes.
+PAIRED = (pb.PURPOSE_CONFIRMATION, pb.PURPOSE_COMPARISON, pb.PURPOSE_TRACE)
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,7 @@ def next_trials(kind: Kind, progress: BlockProgress) -> list[Trial]:
     """
     state, planned = kind.state, list[Trial]()
     for position in progress.free_positions:
-        subject = subjects.subject_for(state, position, [*progress.open_trials, *planned])
+        subject = _subject_for(state, position, [*progress.open_trials, *planned])
         if subject is None:
             break
         planned.append(plan_trial(kind, position, subject))
@@ -148,3 +152,45 @@ def _deadline_seconds(kind: Kind, trial: Trial) -> float:
     if config.command.HasField("deadline"):
         return seconds_of(config.command.deadline)
     return kind.deadline_seconds(trial.arm_id) or _UNKNOWN_RUN_SECONDS
+
+
+def _subject_for(state: GroupState, position: int, open_trials: Sequence[Trial]) -> int | None:
+    """Return the index of the subject for a position of the last block, or None if it must wait."""
+    block, busy = state.blocks[-1], {trial.subject_index for trial in open_trials}
+    if block.purpose in PAIRED and not state.canaries:
+        # Side by side on one host, an arm that takes more CPU would slow the other arm down.
+        return 0
+    # Starting a server would disturb the measurement of the others, so they start together.
+    if state.config.HasField("server") and any(t.HasField("execution") for t in open_trials):
+        return None
+    if canaries := state.canaries:
+        arms = [state.arms[each] for each in block.arm_ids]
+        is_risky = block.purpose == pb.PURPOSE_COMPARISON and all(
+            changes_the_flags(each.args) for each in arms
+        )
+        if is_risky and open_trials and canaries.candidate_count < len(arms):
+            return None
+        index = _canary_for(canaries, block, position)
+        return None if index in busy else index
+    return min(set(range(state.config.subjects.count)) - busy, default=None)
+
+
+def _canary_for(canaries: Canaries, block: Block, position: int) -> int:
+    """Return the canary for a position. Arms rotate, so that a slow canary biases none of them."""
+    used, is_baseline = used_indexes(canaries), block.arm_ids[position] in (BASELINE, BEFORE)
+    if block.purpose in (pb.PURPOSE_PROBE, pb.PURPOSE_CALIBRATION):
+        return used[position % len(used)]
+    if block.purpose in PAIRED:
+        return (block.number + is_baseline) % min(2, canaries.changeable_count)
+    rank = sum((arm == BASELINE) == is_baseline for arm in block.arm_ids[:position])
+    count = canaries.candidate_count
+    if canaries.changeable_count < canaries.subject_count:
+        return canaries.changeable_count + rank if is_baseline else (block.number + rank) % count
+    return (block.number + (count if is_baseline else rank % count)) % len(used)
+
+
+def used_indexes(canaries: Canaries) -> list[int]:
+    """Return the indexes of the canaries that trials will run on."""
+    controls = list(range(canaries.changeable_count, canaries.subject_count))
+    count = canaries.candidate_count + (not controls)
+    return [*range(min(count, canaries.changeable_count)), *controls]

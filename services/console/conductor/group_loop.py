@@ -9,14 +9,15 @@ from groningen.errors import ConflictError, GroningenError, InputError, Unavaila
 from groningen.messages import seconds_of
 from groningen.reasons import make_reason, set_reason, verbatim
 from groningen.rpc.service_context import ServiceContext
-from groningen.services.console.conductor import actions, blocks, notices, procedure
+from groningen.services.console.conductor import actions, blocks, procedure
 from groningen.services.console.conductor.actions import HostAction
 from groningen.services.console.conductor.block_calls import REGISTRY_POLL_SECONDS, BlockCalls
+from groningen.services.console.conductor.change import Change
 from groningen.services.console.conductor.hosts import executors
 from groningen.services.console.conductor.hosts.tickets import Tickets
 from groningen.services.console.conductor.leased_pipeline import LeasedPipeline
 from groningen.services.console.conductor.restoring import Restoring
-from groningen.services.console.conductor.state import Change, GroupState
+from groningen.services.console.conductor.state import GroupState
 from groningen.store import StoreError
 from groningen.store.journal import Changes
 from groningen.telemetry import logs
@@ -122,7 +123,7 @@ class GroupLoop:
             case HostAction.LEAVE_HOST:
                 # A pause and a resume thus give a host that has been repaired another chance.
                 if state.group.refusals:
-                    (change := state.change()).group.ClearField("refusals")
+                    (change := Change(state)).group.ClearField("refusals")
                     await self._save(change)
                 await tickets.leave()
             case HostAction.LOSE_TRIALS:
@@ -148,7 +149,7 @@ class GroupLoop:
         state, number = self._state, wait.generation_number
         if state.group.progress.coded_waiting_for == wait.reason:
             return False
-        change = await wait.first.perform(state, self._peers) if wait.first else state.change()
+        change = await wait.first.perform(state, self._peers) if wait.first else Change(state)
         set_reason(change.group.progress, "waiting_for", wait.reason)
         change.group.progress.awaited_generation_number = number
         event = Event(kind=EVENT_KIND_WAITING, generation_number=number)
@@ -165,7 +166,7 @@ class GroupLoop:
         self._set_clock()
 
     async def _find_executor(self, changes: Changes) -> None:
-        group, change = self._state.group, self._state.change()
+        group, change = self._state.group, Change(self._state)
         if await executors.place(self._context, change.group):
             await self._save(change)
             return
@@ -178,10 +179,10 @@ class GroupLoop:
         if not self._state.is_paused:
             await self._leased.pause()
             return
-        change = self._state.change()
+        change = Change(self._state)
         set_reason(change.group, "pause_reason", reason)
         change.group.resumed_after_trial_number = self._state.trials[-1].number
-        change.events.append(notices.warning(make_reason("PAUSED_ITSELF", cause=reason)))
+        change.warn(make_reason("PAUSED_ITSELF", cause=reason))
         await self._save(change)
 
     async def _run(self, trials: Sequence[Trial], changes: Changes) -> None:
@@ -207,10 +208,8 @@ class GroupLoop:
         if self._outage_count >= _MAX_OUTAGE_COUNT:
             await self._fail(str(error))
         elif self._outage_count == 1:
-            change = self._state.change()
-            change.events.append(
-                notices.warning(make_reason("WAITING_OUT_OUTAGE", cause=str(error)))
-            )
+            change = Change(self._state)
+            change.warn(make_reason("WAITING_OUT_OUTAGE", cause=str(error)))
             await self._save(change)
 
     async def _fail(self, message: str, bad_input: bool = False) -> None:

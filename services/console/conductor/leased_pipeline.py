@@ -5,7 +5,8 @@ import asyncio
 from groningen.errors import ConflictError
 from groningen.formatting.reasons import text_of
 from groningen.services.console.conductor.announcements import deliveries
-from groningen.services.console.conductor.state import Change, GroupState
+from groningen.services.console.conductor.change import Change
+from groningen.services.console.conductor.state import GroupState
 from groningen.store import Store
 from groningen.store.leases import Lease
 from groningen.telemetry.logs import log_event
@@ -71,7 +72,7 @@ class LeasedPipeline:
         """
         for event in change.events:
             event.group = state.group.name
-        change.records.deliveries = deliveries(state.pipeline, state.group, change.records.group)
+        change.records.deliveries = deliveries(state.pipeline, state.group, change.group)
         async with self._saving:
             for offset, trial in enumerate(change.records.trials, 1):
                 trial.number = self._trial_count + offset

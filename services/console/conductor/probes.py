@@ -1,8 +1,9 @@
-"""Runs a command until we can trust what we see of it, and then profiles its JVM."""
+"""Checks that a command can be measured and repeats its work, and profiles its JVM."""
 
 import math
 from collections.abc import Iterator, Sequence
 
+from groningen.config.groups import is_server
 from groningen.config.traces import FIRST_JAVA_VERSION
 from groningen.errors import InputError
 from groningen.hotspot.command_line import is_java
@@ -10,6 +11,7 @@ from groningen.hotspot.versions import feature_release
 from groningen.reasons import make_reason
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import EXECUTOR
+from groningen.scoring.same_work import shortfall_after_first, visible_difference
 from groningen.services.console.conductor import actions, failures, start_scripts, updates
 from groningen.services.console.conductor.state import GroupState, is_host_probe
 from groningen.v1.config_pb2 import PipelineConfig
@@ -21,7 +23,10 @@ from groningen.v1.launch_pb2 import (
     INJECTION_WRAPPER,
     Injection,
 )
+from groningen.v1.pipeline_pb2 import Failure
 from groningen.v1.trial_pb2 import PURPOSE_PROBE, Block, Run, Trial
+
+_MIN_LATER_COUNT = 3
 
 
 def next_step(state: GroupState, arm_id: str, input_text: str = "") -> actions.Action | None:
@@ -148,3 +153,23 @@ def require_method_timing(profile: JvmProfile) -> None:
             f"Java {profile.version} has no method timing; tracing takes JDK "
             f"{FIRST_JAVA_VERSION} or later"
         )
+
+
+def failure_to_repeat(state: GroupState, arm_id: str) -> Failure | None:
+    """Return the failure if an arm's first measured runs do other work than its probes did."""
+    first, args = instrumented(state, arm_id), state.arms[arm_id].args
+    later = [each.execution for each in state.measured_trials() if each.arm_id == arm_id]
+    has_other_flags = args.flags or args.drop_owner_flags
+    if is_server(state.config) or has_other_flags or not first or len(later) < _MIN_LATER_COUNT:
+        return None
+    # The one in between may still have had work to do.
+    found = shortfall_after_first(first.execution, later[1:_MIN_LATER_COUNT])
+    if found:
+        reason = make_reason("LATER_RUNS_DO_LESS", cause=found)
+        return failures.failure(reason, make_reason("ADVISE_PREPARE"))
+    # Only now is it known which parts of the output are stable.
+    plain = plain_run(state, arm_id)
+    if plain and (found := visible_difference([first.execution, *later], plain.execution)):
+        difference = make_reason("UNWATCHED_RUN_DIFFERS", difference=found)
+        return failures.disturbed(difference, plain, first.execution.checked_version)
+    return None

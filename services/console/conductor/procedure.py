@@ -1,31 +1,34 @@
 """Decides a group's next action from its stored state, with no side effect."""
 
-from groningen.config.groups import is_live
+from groningen.arms import BASELINE
+from groningen.config.groups import is_live, max_failure_count
 from groningen.config.pipelines import has_ended, kind_of
-from groningen.reasons import make_reason, reason_in
-from groningen.services.console.conductor import (
-    actions,
-    auto_pause,
-    blocks,
-    failures,
-    subjects,
-    updates,
-)
+from groningen.reasons import make_reason, reason_in, verbatim
+from groningen.scoring.reasons import BLAMELESS, why_invalid
+from groningen.services.console.conductor import actions, blocks, failures, updates
 from groningen.services.console.conductor.actions import Action
+from groningen.services.console.conductor.change import Change
 from groningen.services.console.conductor.compare.steps import Comparing
 from groningen.services.console.conductor.hosts import steps as hosting
 from groningen.services.console.conductor.kind import Kind
-from groningen.services.console.conductor.state import Change, GroupState
+from groningen.services.console.conductor.state import GroupState
 from groningen.services.console.conductor.trace.steps import Tracing
 from groningen.services.console.conductor.tune.steps import Tuning
 from groningen.v1 import pipeline_pb2 as pb
-from groningen.v1.trial_pb2 import PURPOSE_PROBE
+from groningen.v1.reason_pb2 import Reason
+from groningen.v1.trial_pb2 import (
+    ENDING_RESTORED_BY_HAND,
+    PURPOSE_CALIBRATION,
+    PURPOSE_CONFIRMATION,
+    PURPOSE_PROBE,
+)
 
 _KINDS: dict[int, type[Kind]] = {
     pb.PIPELINE_KIND_TUNE: Tuning,
     pb.PIPELINE_KIND_COMPARE: Comparing,
     pb.PIPELINE_KIND_TRACE: Tracing,
 }
+_RECENT_COUNT = 10
 
 
 def kind_for(state: GroupState) -> Kind:
@@ -54,7 +57,7 @@ def next_action_on_host(state: GroupState) -> Action:
             return actions.ValidateTrial(trial)
     if state.is_stopping:
         return actions.StopBlock(open_trials) if open_trials else kind.when_stopping()
-    if reason := auto_pause.reason_to_pause(state):
+    if reason := _reason_to_pause(state):
         return actions.StopBlock(open_trials) if open_trials else actions.Pause(reason)
     if state.is_paused and not open_trials:
         return _restoration(state) or actions.Wait(make_reason("AWAITS_RESUME"))
@@ -95,7 +98,7 @@ def _in_block(kind: Kind, progress: blocks.BlockProgress) -> Action | None:
     if may_add and (trials := blocks.next_trials(kind, progress)):
         return updates.add_trials(trials)
     if open_trials:
-        is_pair = state.blocks[-1].purpose in subjects.PAIRED and not is_live(state.config)
+        is_pair = state.blocks[-1].purpose in blocks.PAIRED and not is_live(state.config)
         if is_pair and not kind.should_finish_block():
             return actions.StopBlock(open_trials)
         return kind.during_block(open_trials)
@@ -110,3 +113,27 @@ def _is_wanted(kind: Kind) -> bool:
     """Return whether the last block belongs to the current stage, and is worth finishing."""
     state = kind.state
     return state.blocks[-1].purpose == state.group.progress.stage and kind.should_finish_block()
+
+
+def _reason_to_pause(state: GroupState) -> Reason | None:
+    """Return why the trials since the last pause call for another pause, if they do."""
+    if not state.canaries:
+        return None
+    since = state.group.resumed_after_trial_number
+    trials = [each for each in state.trials if each.number > since and each.HasField("validity")]
+    for trial in trials:
+        if trial.execution.ending == ENDING_RESTORED_BY_HAND:
+            return verbatim(trial.execution.detail)
+    judged = [each for each in trials if each.validity.reason not in BLAMELESS]
+    for trial in judged:
+        is_control = trial.arm_id == BASELINE and trial.purpose > PURPOSE_CALIBRATION
+        if is_control and not trial.validity.valid:
+            cause = why_invalid(trial.validity)
+            return make_reason("CONTROL_FAILED", index=trial.subject_index, cause=cause)
+    recent = [each for each in judged if each.arm_id != BASELINE][-_RECENT_COUNT:]
+    failed = [each for each in recent if not each.validity.valid]
+    is_searching = state.group.progress.stage != PURPOSE_CONFIRMATION
+    if is_searching and len(failed) > max_failure_count(state.config):
+        cause = why_invalid(failed[-1].validity)
+        return make_reason("CANARIES_FAILED", count=len(failed), total=len(recent), cause=cause)
+    return None

@@ -9,9 +9,9 @@ from groningen.errors import GroningenError, InputError
 from groningen.reasons import make_reason, verbatim
 from groningen.rpc.service_context import ServiceContext
 from groningen.rpc.services import EXECUTOR
-from groningen.services.console.conductor import notices
+from groningen.services.console.conductor.change import Change
 from groningen.services.console.conductor.hosts import executors
-from groningen.services.console.conductor.state import Change, GroupState
+from groningen.services.console.conductor.state import GroupState
 from groningen.v1.executor_pb2 import RestoreSubjectsRequest
 from groningen.v1.pipeline_pb2 import EVENT_KIND_PROGRESS, Event, SubjectGroup, UnrestoredSubject
 
@@ -27,8 +27,8 @@ class Restoring:
 
     async def advance(self, within_allowed_hours: bool) -> Change | None:
         """Ask the executor to restore the subjects. Return what has changed, or None if nothing."""
-        before, change = self._state.group, self._state.change()
-        group = change.records.group
+        before, change = self._state.group, Change(self._state)
+        group = change.group
         left = await self._ask(group, within_allowed_hours)
         group.ClearField("unrestored_subjects")
         group.unrestored_subjects.extend(left)
@@ -36,15 +36,15 @@ class Restoring:
         driver = driver_of(group.config)
         stuck = [each for each in left if each.stuck]
         if not left:
-            change.events.append(notices.notice(verbatim(driver.restored_text)))
+            change.notify(verbatim(driver.restored_text))
         elif stuck and time.monotonic() - self._warned_at > _REMINDER_SECONDS:
             self._warned_at = time.monotonic()
-            change.events += [
-                notices.warning(make_reason("SUBJECT_NOT_RESTORED", index=e.index, cause=e.detail))
-                for e in stuck[:_MAX_NAMED]
-            ]
+            for each in stuck[:_MAX_NAMED]:
+                change.warn(
+                    make_reason("SUBJECT_NOT_RESTORED", index=each.index, cause=each.detail)
+                )
         elif not before.unrestored_subjects:
-            change.events.append(notices.notice(verbatim(driver.restoring_text)))
+            change.notify(verbatim(driver.restoring_text))
         elif left == list(before.unrestored_subjects):
             return None
         change.events.append(Event(kind=EVENT_KIND_PROGRESS))

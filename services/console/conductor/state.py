@@ -4,14 +4,12 @@ import bisect
 import itertools
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
-from dataclasses import dataclass, field
 
 from groningen.arms import BASELINE
 from groningen.config.canaries import Canaries
 from groningen.config.comparisons import arm_snapshot
 from groningen.config.groups import is_live
 from groningen.config.traces import with_input
-from groningen.reasons import make_reason, reason_in, set_reason
 from groningen.scoring.metrics import Metrics
 from groningen.scoring.reasons import BLAMELESS
 from groningen.scoring.terms import settled
@@ -20,46 +18,15 @@ from groningen.v1.config_pb2 import PipelineConfig, ScoringConfig
 from groningen.v1.fleet_pb2 import Ticket
 from groningen.v1.jvm_pb2 import JvmProfile, SearchSpace
 from groningen.v1.pipeline_pb2 import (
-    EVENT_KIND_GROUP_ENDED,
     PIPELINE_STATE_PAUSED,
     PIPELINE_STATE_STOPPING,
-    Event,
-    Failure,
     Generation,
     Pipeline,
-    SubjectGroup,
 )
-from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trace_pb2 import TraceAnalysis
 from groningen.v1.trial_pb2 import PURPOSE_PROBE, Arm, Block, Purpose, Trial
-from groningen.v1.verdict_pb2 import Verdict
 
 NO_POSITION = -1
-
-
-@dataclass
-class Change:
-    """The records and events that one action adds to a group. They are stored atomically."""
-
-    records: GroupRecords
-    events: list[Event] = field(default_factory=list)
-
-    @property
-    def group(self) -> SubjectGroup:
-        return self.records.group
-
-    def finish(self, verdict: Verdict) -> None:
-        self.records.group.verdict.CopyFrom(verdict)
-        reason = reason_in(verdict, "reason")
-        self.end(make_reason("VERDICT_GIVEN", outcome=verdict.outcome, reason=reason))
-
-    def fail(self, failure: Failure, pipeline: Pipeline) -> None:
-        self.records.group.failure.CopyFrom(failure)
-        self.records.group.seen_resume_count = pipeline.resume_count
-        self.end(failure.coded_message)
-
-    def end(self, reason: Reason) -> None:
-        self.events.append(Event(kind=EVENT_KIND_GROUP_ENDED, coded_message=reason))
 
 
 def is_rerun(trial: Trial) -> bool:
@@ -129,13 +96,6 @@ class GroupState:
     def update(self, trial: Trial) -> None:
         index = bisect.bisect_left(self.trials, trial.number, key=lambda each: each.number)
         self.trials[index] = trial
-
-    def change(self) -> Change:
-        """Return an empty change, with a copy of the group to edit."""
-        group = deepcopy(self.group)
-        set_reason(group.progress, "waiting_for", None)
-        group.progress.ClearField("awaited_generation_number")
-        return Change(GroupRecords(group))
 
     @property
     def config(self) -> PipelineConfig:

@@ -93,7 +93,7 @@ async def analyze(
     answer = await context.peers.call(
         VALIDATOR, lambda stub: stub.AnalyzeTraces, request, timeout=_ANALYSIS_SECONDS
     )
-    context.change.records.analysis = answer.analysis
+    context.records.analysis = answer.analysis
     return answer.verdict
 
 

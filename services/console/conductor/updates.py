@@ -8,7 +8,6 @@ from groningen.config.drivers import driver_of
 from groningen.config.groups import resolve
 from groningen.errors import InputError
 from groningen.reasons import make_reason, set_reason
-from groningen.services.console.conductor import notices
 from groningen.services.console.conductor.actions import Needs, UpdateContext, update
 from groningen.services.console.conductor.state import is_host_probe
 from groningen.v1 import trial_pb2 as pb
@@ -23,8 +22,8 @@ def append_block(context: UpdateContext, purpose: Purpose.ValueType, arms: Itera
     number, order = len(context.state.blocks) + 1, list(arms)
     random.Random(f"{context.state.config.search.seed}:block:{number}").shuffle(order)
     block = Block(number=number, purpose=purpose, arm_ids=order)
-    context.change.records.blocks.append(block)
-    context.change.group.progress.stage = purpose
+    context.records.blocks.append(block)
+    context.group.progress.stage = purpose
     return block
 
 
@@ -37,8 +36,8 @@ async def add_block(context: UpdateContext, planned: Block) -> None:
 
 @update(Needs.OWN_TICKET)
 async def add_trials(context: UpdateContext, trials: Sequence[Trial]) -> None:
-    group = context.change.group
-    context.change.records.trials += trials
+    group = context.group
+    context.records.trials += trials
     group.needs_restoring = driver_of(context.state.config).needs_restoring
     set_reason(group, "pause_reason", None)
     group.ClearField("unrestored_subjects")
@@ -47,7 +46,7 @@ async def add_trials(context: UpdateContext, trials: Sequence[Trial]) -> None:
 @update()
 async def restart_block(context: UpdateContext, cause: Reason, is_disturbed: bool = False) -> None:
     """Begin the last block again, and set aside the measurements that it has so far."""
-    state, records = context.state, context.change.records
+    state, records = context.state, context.records
     records.blocks.append(block := deepcopy(state.blocks[-1]))
     block.restarted_after_trial_number = state.trials[-1].number
     block.disturbed_count += is_disturbed
@@ -57,7 +56,7 @@ async def restart_block(context: UpdateContext, cause: Reason, is_disturbed: boo
         records.set_aside.append(overruled := deepcopy(trial))
         overruled.validity.CopyFrom(void)
     message = make_reason("BLOCK_RESTARTED", number=block.number, cause=cause)
-    context.change.events.append(notices.notice(message))
+    context.notify(message)
 
 
 def _depends_on_its_host(trial: Trial) -> bool:
@@ -71,7 +70,7 @@ def _depends_on_its_host(trial: Trial) -> bool:
 
 @update()
 async def set_scoring(context: UpdateContext, scoring: ScoringConfig) -> None:
-    context.change.group.config.scoring.CopyFrom(scoring)
+    context.group.config.scoring.CopyFrom(scoring)
 
 
 @update()
@@ -83,7 +82,7 @@ async def adopt_revision(
 
     `apply` does so in place of a plain copy. If it raises InputError, the old revision stays.
     """
-    group, pipeline = context.change.group, context.state.pipeline
+    group, pipeline = context.group, context.state.pipeline
     revision = group.seen_config_revision = pipeline.config_revision
     config = next(each.config for each in resolve(pipeline.config) if each.name == group.name)
     try:
@@ -94,22 +93,22 @@ async def adopt_revision(
     except InputError as error:
         kept = group.config_revision
         message = make_reason("REVISION_REFUSED", kept=kept, revision=revision, cause=str(error))
-        context.change.events.append(notices.warning(message))
+        context.warn(message)
     else:
         group.config_revision = revision
         message = make_reason("REVISION_ADOPTED", revision=revision)
-        context.change.events.append(notices.notice(message))
+        context.notify(message)
 
 
 @update()
 async def fail(context: UpdateContext, failure: Failure) -> None:
-    context.change.fail(failure, context.state.pipeline)
+    context.fail(failure)
 
 
 @update()
 async def clear_failure(context: UpdateContext) -> None:
     """Let a failed group go on after a resume. Its trials' failures so far no longer count."""
-    state, group = context.state, context.change.group
+    state, group = context.state, context.group
     group.ClearField("failure")
     group.seen_resume_count = state.pipeline.resume_count
     group.resumed_after_trial_number = state.trials[-1].number if state.trials else 0
@@ -117,6 +116,5 @@ async def clear_failure(context: UpdateContext) -> None:
 
 @update()
 async def stop_without_verdict(context: UpdateContext) -> None:
-    context.change.group.seen_resume_count = context.state.pipeline.resume_count
-    context.change.group.stopped = True
-    context.change.end(make_reason("STOPPED_WITHOUT_VERDICT"))
+    context.group.stopped = True
+    context.end(make_reason("STOPPED_WITHOUT_VERDICT"))

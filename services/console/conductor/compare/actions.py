@@ -1,18 +1,12 @@
 """The updates that prepare a comparison's arms and judge its blocks."""
 
-from groningen.config.comparisons import (
-    AFTER,
-    ARM_IDS,
-    BEFORE,
-    arm_of,
-    distinct_arm_ids,
-)
+from groningen.config.comparisons import AFTER, ARM_IDS, BEFORE, arm_of, distinct_arm_ids
 from groningen.errors import GroningenError, UnavailableError
 from groningen.hotspot.collectors import switches_off
 from groningen.hotspot.flags import merged_settings, settings_of
 from groningen.reasons import make_reason, verbatim
 from groningen.rpc.services import EXECUTOR, VALIDATOR
-from groningen.services.console.conductor import notices, probes
+from groningen.services.console.conductor import probes
 from groningen.services.console.conductor.actions import Needs, UpdateContext, update
 from groningen.services.console.conductor.compare import failures
 from groningen.services.console.conductor.compare import verdict as comparisons
@@ -21,7 +15,7 @@ from groningen.stats.power import MIN_BLOCK_COUNT
 from groningen.v1.config_pb2 import ArmConfig, PipelineConfig
 from groningen.v1.executor_pb2 import DryRunRequest
 from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
-from groningen.v1.pipeline_pb2 import BlockPlan, Event, Failure
+from groningen.v1.pipeline_pb2 import BlockPlan, Failure
 from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trial_pb2 import PURPOSE_COMPARISON, Arm, Trial
 from groningen.v1.verdict_pb2 import OUTCOME_INCONCLUSIVE, OUTCOME_REGRESSED, Verdict
@@ -41,12 +35,12 @@ async def prepare_arm(context: UpdateContext, arm_id: str, probe: Trial) -> None
     if cause:
         what = failures.name_of(context.state.config, arm_id)
         reason = make_reason("CANNOT_RUN", what=what, cause=cause)
-        context.change.fail(Failure(coded_message=reason, arm_id=blamed), context.state.pipeline)
+        context.fail(Failure(coded_message=reason, arm_id=blamed))
 
 
 async def _prepare(context: UpdateContext, arm_id: str, probe: Trial) -> Reason | None:
     """Add the arm to the change, or return why its JVM refuses its flags."""
-    state, records = context.state, context.change.records
+    state, records = context.state, context.records
     profile = await _profile(context, arm_id, probe)
     if state.config.HasField("trace"):
         probes.require_method_timing(profile)
@@ -57,15 +51,15 @@ async def _prepare(context: UpdateContext, arm_id: str, probe: Trial) -> Reason 
         if arm.args.drop_owner_flags:
             request.profile.ClearField("owner_flags")
         answer = await context.peers.call(
-            EXECUTOR, lambda stub: stub.DryRun, request, replica=context.change.group.executor
+            EXECUTOR, lambda stub: stub.DryRun, request, replica=context.group.executor
         )
         if answer.rejection:
             return make_reason("FLAGS_REFUSED", version=profile.version, cause=answer.rejection)
     records.arms.append(arm)
     records.profile = profile if arm_id == BEFORE else None
     block_count = state.config.comparison.block_count
-    context.change.group.block_plan.CopyFrom(BlockPlan(arm_id=AFTER, block_count=block_count))
-    context.change.events.append(_on_arm(state.config, arm))
+    context.group.block_plan.CopyFrom(BlockPlan(arm_id=AFTER, block_count=block_count))
+    context.notify(_description(state.config, arm))
     return None
 
 
@@ -74,7 +68,7 @@ async def _profile(context: UpdateContext, arm_id: str, probe: Trial) -> JvmProf
     if state.profile and arm_id not in distinct_arm_ids(state.config):
         return state.profile
     config = state.config_of(arm_id)
-    return await probes.profile_of_main(context.peers, context.change.group.executor, config, probe)
+    return await probes.profile_of_main(context.peers, context.group.executor, config, probe)
 
 
 @update()
@@ -82,10 +76,10 @@ async def judge(context: UpdateContext, out_of_time: bool) -> None:
     """End the group with a verdict, or add another block if the judge needs one."""
     request = comparisons.judge_request(context.state, out_of_time)
     if out_of_time and len(request.blocks) < MIN_BLOCK_COUNT:
-        context.change.fail(failures.too_few_blocks(len(request.blocks)), context.state.pipeline)
+        context.fail(failures.too_few_blocks(len(request.blocks)))
         return
     judged = await context.peers.call(VALIDATOR, lambda stub: stub.Judge, request)
-    context.change.group.progress.complete_block_count = len(request.blocks)
+    context.group.progress.complete_block_count = len(request.blocks)
     if judged.HasField("verdict"):
         _conclude(context, comparisons.completed(context.state, judged))
     else:
@@ -95,15 +89,15 @@ async def judge(context: UpdateContext, out_of_time: bool) -> None:
 def _conclude(context: UpdateContext, verdict: Verdict) -> None:
     is_traced = context.state.config.HasField("trace") and not context.state.is_stopping
     if is_traced and verdict.outcome in (OUTCOME_REGRESSED, OUTCOME_INCONCLUSIVE):
-        context.change.group.held_verdict.CopyFrom(verdict)
+        context.group.held_verdict.CopyFrom(verdict)
         message = make_reason("TRACING_ARMS", outcome=verdict.outcome)
-        context.change.events.append(notices.notice(message))
+        context.notify(message)
     else:
-        context.change.finish(verdict)
+        context.finish(verdict)
 
 
-def _on_arm(config: PipelineConfig, arm: Arm) -> Event:
-    reason = make_reason(
+def _description(config: PipelineConfig, arm: Arm) -> Reason:
+    return make_reason(
         "ARM_READY",
         arm=failures.name_of(config, arm.id),
         program=arm.profile.container.image or arm.profile.main,
@@ -111,7 +105,6 @@ def _on_arm(config: PipelineConfig, arm: Arm) -> Event:
         flags=" ".join(arm.args.flags),
         drops_flags=arm.args.drop_owner_flags,
     )
-    return notices.notice(reason)
 
 
 def _args_for(arm: ArmConfig, profile: JvmProfile) -> ExperimentArgs:

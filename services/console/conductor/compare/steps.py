@@ -2,7 +2,7 @@
 
 from groningen.config.comparisons import ARM_IDS, BEFORE, distinct_arm_ids
 from groningen.reasons import make_reason, reason_in
-from groningen.services.console.conductor import probes, repeatability, traced_blocks, updates
+from groningen.services.console.conductor import probes, traced_blocks, updates
 from groningen.services.console.conductor.actions import Action, Update
 from groningen.services.console.conductor.budget import Budget
 from groningen.services.console.conductor.compare import actions, failures, suspects
@@ -30,7 +30,7 @@ class Comparing(Kind):
                 assert probe is not None
                 return probes.next_step(state, probed) or actions.prepare_arm(arm_id, probe)
         for arm_id in programs:
-            if failure := repeatability.failure_to_repeat(state, arm_id):
+            if failure := probes.failure_to_repeat(state, arm_id):
                 return self.fail(failure)
         valid = (t for t in state.trials if t.purpose == pb.PURPOSE_PROBE and t.validity.valid)
         if (scoring := state.settled_scoring(state.config.scoring, valid)) != state.config.scoring:

@@ -8,7 +8,6 @@ from groningen.config.traces import SUSPECT_BLOCK_COUNT
 from groningen.reasons import make_reason, set_reason
 from groningen.services.console.conductor import traced_blocks
 from groningen.services.console.conductor.actions import UpdateContext, update
-from groningen.services.console.conductor.conditions import conditions
 from groningen.services.console.conductor.state import GroupState
 from groningen.services.console.conductor.traced_blocks import Planned, Step
 from groningen.v1 import trace_pb2 as pb
@@ -29,20 +28,20 @@ def steps_of(state: GroupState) -> Iterator[Step]:
 async def analyze(context: UpdateContext, step: TraceStep.ValueType) -> None:
     found = await traced_blocks.analyze(context, step)
     if step == TRACE_STEP_CONCLUDE:
-        context.change.group.held_verdict.suspects.extend(found.suspects)
+        context.group.held_verdict.suspects.extend(found.suspects)
         _release_verdict(context, None if found.suspects else make_reason("NO_SLOWER_METHOD"))
 
 
 @update()
 async def give_up(context: UpdateContext, why: Reason) -> None:
     """End the comparison with the outcome that it already has, but with no suspects."""
-    context.change.group.seen_resume_count = context.state.pipeline.resume_count
     _release_verdict(context, why)
 
 
 def _release_verdict(context: UpdateContext, why_no_suspects: Reason | None) -> None:
-    verdict = deepcopy(context.change.group.held_verdict)
-    context.change.group.ClearField("held_verdict")
-    verdict.tested.CopyFrom(conditions(context.state))
+    verdict = deepcopy(context.group.held_verdict)
+    context.group.ClearField("held_verdict")
+    # An earlier version stored the conditions before the traced blocks had run.
+    verdict.ClearField("tested")
     set_reason(verdict.comparison, "why_no_suspects", why_no_suspects)
-    context.change.finish(verdict)
+    context.finish(verdict)

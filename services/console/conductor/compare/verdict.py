@@ -13,7 +13,6 @@ from groningen.scoring.gc_work import gc_work
 from groningen.scoring.live_set import keeps_growing, largest_live_set
 from groningen.scoring.metrics import GC_METRICS, LIVE_SET, PAUSE_TOTAL, Metrics
 from groningen.scoring.same_work import new_exception
-from groningen.services.console.conductor.conditions import conditions
 from groningen.services.console.conductor.state import GroupState
 from groningen.sizes import MIB
 from groningen.v1.config_pb2 import ScoringConfig
@@ -94,8 +93,6 @@ def judge_request(state: GroupState, out_of_time: bool) -> JudgeRequest:
 def completed(state: GroupState, judged: JudgeResponse) -> Verdict:
     """Return the judge's verdict with a description of both arms and of what was tested."""
     verdict = judged.verdict
-    verdict.pipeline_id, verdict.group = state.pipeline.id, state.group.name
-    verdict.tested.CopyFrom(conditions(state))
     verdict.comparison.CopyFrom(
         Comparison(
             before=_tested(state, BEFORE),

@@ -12,10 +12,11 @@ from groningen.reasons import make_reason, verbatim
 from groningen.rpc.service_context import ServiceContext
 from groningen.rpc.services import EXECUTOR
 from groningen.scoring.reasons import why_invalid
-from groningen.services.console.conductor import notices, subjects
+from groningen.services.console.conductor import blocks
+from groningen.services.console.conductor.change import Change
 from groningen.services.console.conductor.hosts import executors, steps
 from groningen.services.console.conductor.leased_pipeline import LeasedPipeline
-from groningen.services.console.conductor.state import Change, GroupState, is_host_probe
+from groningen.services.console.conductor.state import GroupState, is_host_probe
 from groningen.v1.executor_pb2 import DryRunRequest
 from groningen.v1.fleet_pb2 import HostOffer, Ticket
 from groningen.v1.reason_pb2 import Reason
@@ -60,7 +61,7 @@ class Tickets:
 
     async def take_host(self) -> Change | None:
         """Return the change that accepts or refuses the assigned host, or None if it is gone."""
-        state, change = self._state, self._state.change()
+        state, change = self._state, Change(self._state)
         assert state.ticket is not None
         name, group = state.ticket.executor, change.group
         offers = {each.name: each.offer for each in await self._peers.live(EXECUTOR)}
@@ -78,7 +79,7 @@ class Tickets:
             group.hardware.extend(self._hardware_of(offers[name]))
         elif name != group.executor:
             reason = make_reason("EXECUTOR_CHANGED", executor=name, cluster=state.ticket.queue)
-            change.events.append(notices.notice(reason))
+            change.notify(reason)
         group.executor = name
         return change
 
@@ -122,7 +123,7 @@ class Tickets:
         ticket.pipeline_id, ticket.block_number = state.pipeline.id, len(state.blocks)
         ticket.last_executor = group.executor if state.trials else ""
         block = state.blocks[-1]
-        at_once = 1 if block.purpose in subjects.PAIRED else len(block.arm_ids)
+        at_once = 1 if block.purpose in blocks.PAIRED else len(block.arm_ids)
         ticket.concurrent_trial_count = min(ticket.concurrent_trial_count, at_once)
         if state.has_unseen_revision:
             latest = next(e.config for e in resolve(state.pipeline.config) if e.name == group.name)
@@ -155,8 +156,8 @@ class Tickets:
         return [f"{name}={offer.attributes[name]}" for name in names]
 
     def _refused(self, executor: str, why: Reason) -> Change:
-        change = self._state.change()
+        change = Change(self._state)
         change.group.refusals[executor] = render(why)
         reason = make_reason("EXECUTOR_REFUSED", executor=executor, cause=why)
-        change.events.append(notices.warning(reason))
+        change.warn(reason)
         return change

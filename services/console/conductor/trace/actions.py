@@ -2,9 +2,8 @@
 
 from groningen.formatting.traces import format_selection
 from groningen.reasons import make_reason, verbatim
-from groningen.services.console.conductor import notices, probes, traced_blocks
+from groningen.services.console.conductor import probes, traced_blocks
 from groningen.services.console.conductor.actions import Needs, UpdateContext, update
-from groningen.services.console.conductor.conditions import conditions
 from groningen.services.console.conductor.trace import plan
 from groningen.v1.trial_pb2 import Trial
 from groningen.v1.validator_pb2 import TRACE_STEP_CONCLUDE, TRACE_STEP_SELECT, TraceStep
@@ -13,27 +12,25 @@ from groningen.v1.validator_pb2 import TRACE_STEP_CONCLUDE, TRACE_STEP_SELECT, T
 @update(Needs.PROBED_HOST)
 async def profile_jvm(context: UpdateContext, probe: Trial) -> None:
     """Profile the program's JVM. Raises InputError if it can't time methods."""
-    state, change = context.state, context.change
+    state = context.state
     profile = await probes.profile_of_main(context.peers, state.group.executor, state.config, probe)
     probes.require_method_timing(profile)
-    change.records.profile = profile
+    context.records.profile = profile
     reason = make_reason("TRACING_BEGINS", main=profile.main, version=profile.version)
-    change.events.append(notices.notice(reason))
+    context.notify(reason)
 
 
 @update()
 async def analyze(context: UpdateContext, step: TraceStep.ValueType) -> None:
-    state, change = context.state, context.change
+    state = context.state
     left = traced_blocks.remaining(state, plan.steps_of(state))
     is_cut_short = any(isinstance(each, traced_blocks.Planned) for each in left)
     verdict = await traced_blocks.analyze(context, step, is_cut_short)
-    if step == TRACE_STEP_SELECT and change.records.analysis:
-        chosen = verbatim(format_selection(change.records.analysis.selection))
-        change.events.append(notices.notice(chosen))
+    if step == TRACE_STEP_SELECT and context.records.analysis:
+        chosen = verbatim(format_selection(context.records.analysis.selection))
+        context.notify(chosen)
     if step != TRACE_STEP_CONCLUDE:
         return
-    verdict.pipeline_id, verdict.group = state.pipeline.id, state.group.name
-    verdict.tested.CopyFrom(conditions(state))
     verdict.tested.command.extend(state.config.command.args)
     verdict.tested.java_version = state.brief_profile.version
-    change.finish(verdict)
+    context.finish(verdict)

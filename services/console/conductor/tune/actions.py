@@ -9,8 +9,7 @@ from groningen.arms import BASELINE, arm_id
 from groningen.reasons import make_reason
 from groningen.rpc.services import EXECUTOR, GENERATOR, HYPOTHESIZER, VALIDATOR
 from groningen.services.console.conductor.actions import Needs, UpdateContext, update
-from groningen.services.console.conductor.notices import notice
-from groningen.services.console.conductor.tune import history, notices
+from groningen.services.console.conductor.tune import history
 from groningen.services.console.conductor.tune import verdict as verdicts
 from groningen.services.console.conductor.tune.budget import (
     TuningBudget,
@@ -47,24 +46,24 @@ async def breed(context: UpdateContext, max_count: int) -> None:
     proposal = await context.peers.call(HYPOTHESIZER, lambda stub: stub.ProposeGeneration, request)
     best = next(iter(proposal.leaders), Estimate())
     _show_best(context, best, context.state.arms.get(best.arm_id))
-    note_standings(context.change.group, context.state, proposal)
+    note_standings(context.group, context.state, proposal)
     if proposal.HasField("notice"):
-        context.change.events.append(notice(proposal.notice))
+        context.notify(proposal.notice)
     if not proposal.candidates:
         _end_search(context, proposal.stop_reason)
         return
     count = max_candidate_count(context.state, max_count)
     arms = await _arms_for(context, proposal.candidates[:count])
     number = len(context.state.generations) + 1
-    context.change.records.generations.append(
+    context.records.generations.append(
         Generation(
             number=number,
             arm_ids=[arm.id for arm in arms],
-            config_revision=context.change.group.config_revision,
-            start_offset=context.change.group.progress.elapsed,
+            config_revision=context.group.config_revision,
+            start_offset=context.group.progress.elapsed,
         )
     )
-    context.change.events.append(
+    context.events.append(
         Event(kind=pipeline_pb2.EVENT_KIND_GENERATION_STARTED, generation_number=number)
     )
     runnable = [arm.id for arm in arms if not arm.rejection]
@@ -83,7 +82,7 @@ async def estimate_leaders(context: UpdateContext) -> None:
         )
         for best in answer.estimates[:1]:
             _show_best(context, best, context.state.arms[best.arm_id])
-        note_leaders(context.change.group, context.state, answer.estimates)
+        note_leaders(context.group, context.state, answer.estimates)
 
 
 @update()
@@ -92,12 +91,12 @@ async def end_search(context: UpdateContext) -> None:
 
 
 def _end_search(context: UpdateContext, why: Reason) -> None:
-    context.change.group.progress.stage = trial_pb2.PURPOSE_FINALS
+    context.group.progress.stage = trial_pb2.PURPOSE_FINALS
     count = len(context.state.generations)
-    context.change.events.append(
-        notice(make_reason("SEARCH_ENDED", generation_count=count, cause=why))
-    )
-    context.change.events += notices.on_untried_candidates(context.state)
+    context.notify(make_reason("SEARCH_ENDED", generation_count=count, cause=why))
+    picked = context.state.space.hand_picked if context.state.space else []
+    if untried := sum(arm_id(each.settings) not in context.state.arms for each in picked):
+        context.warn(make_reason("CANDIDATES_UNTRIED", count=untried))
 
 
 @update(Needs.HOST)
@@ -161,13 +160,13 @@ async def confirm_hand_picked(context: UpdateContext) -> None:
 
 
 def _plan_confirmation(context: UpdateContext, arm: Arm, block_count: int) -> None:
-    context.change.group.block_plan.CopyFrom(BlockPlan(arm_id=arm.id, block_count=block_count))
-    context.change.group.progress.stage = trial_pb2.PURPOSE_CONFIRMATION
-    context.change.group.progress.best_flags[:] = arm.args.flags
+    context.group.block_plan.CopyFrom(BlockPlan(arm_id=arm.id, block_count=block_count))
+    context.group.progress.stage = trial_pb2.PURPOSE_CONFIRMATION
+    context.group.progress.best_flags[:] = arm.args.flags
     flags = " ".join(arm.args.flags)
     message = make_reason("CONFIRMATION_BEGINS", block_count=block_count, flags=flags)
     if not context.state.is_stopping:
-        context.change.events.append(notice(message))
+        context.notify(message)
 
 
 @update()
@@ -175,14 +174,12 @@ async def judge_confirmation(context: UpdateContext, out_of_time: bool) -> None:
     """End the group with a verdict, or add another block if the judge needs one."""
     request = verdicts.judge_request(context.state, out_of_time)
     judged = await context.peers.call(VALIDATOR, lambda stub: stub.Judge, request)
-    context.change.group.progress.complete_block_count = len(request.blocks)
+    context.group.progress.complete_block_count = len(request.blocks)
     if judged.HasField("verdict"):
         await _finish(context, judged.verdict)
     else:
         append_block(
-            context,
-            trial_pb2.PURPOSE_CONFIRMATION,
-            [BASELINE, context.change.group.block_plan.arm_id],
+            context, trial_pb2.PURPOSE_CONFIRMATION, [BASELINE, context.group.block_plan.arm_id]
         )
 
 
@@ -196,17 +193,15 @@ async def _arms_for(context: UpdateContext, candidates: Sequence[Candidate]) -> 
             space=state.space, profile=state.profile, candidates=new.values()
         )
         generated = await context.peers.call(GENERATOR, lambda stub: stub.GenerateArgs, request)
-        context.change.records.arms += await asyncio.gather(
+        context.records.arms += await asyncio.gather(
             *map(functools.partial(_dry_run, context), new, new.values(), generated.args)
         )
-    for arm in context.change.records.arms:
+    for arm in context.records.arms:
         if arm.rejection:
             flags = " ".join(arm.args.flags)
             message = make_reason("CANDIDATE_REJECTED", flags=flags, cause=arm.rejection)
-            context.change.events.append(
-                Event(kind=pipeline_pb2.EVENT_KIND_CANDIDATE_REJECTED, coded_message=message)
-            )
-    known = state.arms | {arm.id: arm for arm in context.change.records.arms}
+            context.notify(message, pipeline_pb2.EVENT_KIND_CANDIDATE_REJECTED)
+    known = state.arms | {arm.id: arm for arm in context.records.arms}
     return [known[name] for name in by_id]
 
 
@@ -220,13 +215,13 @@ async def _dry_run(
         profile=context.state.brief_profile, args=args, config=context.state.config
     )
     answer = await context.peers.call(
-        EXECUTOR, lambda stub: stub.DryRun, request, replica=context.change.group.executor
+        EXECUTOR, lambda stub: stub.DryRun, request, replica=context.group.executor
     )
     return Arm(id=name, candidate=candidate, args=args, rejection=answer.rejection)
 
 
 def _show_best(context: UpdateContext, best: Estimate, arm: Arm | None) -> None:
-    progress = context.change.group.progress
+    progress = context.group.progress
     progress.ClearField("best")
     progress.ClearField("best_flags")
     if arm and best.fitness > 1:
@@ -235,6 +230,6 @@ def _show_best(context: UpdateContext, best: Estimate, arm: Arm | None) -> None:
 
 
 async def _finish(context: UpdateContext, verdict: Verdict) -> None:
-    context.change.finish(verdicts.completed(context.state, verdict))
+    context.finish(verdicts.completed(context.state, verdict))
     if context.state.generations or context.state.earlier:
-        await add_estimates(context.peers, context.state, context.change.group)
+        await add_estimates(context.peers, context.state, context.group)

@@ -10,9 +10,9 @@ from groningen.config.limits import CALIBRATION_TRIAL_COUNT
 from groningen.config.plan import CONFIRMATION_SHARE
 from groningen.scoring.fitness import log_limits, log_score
 from groningen.scoring.metrics import Metrics, log_of
+from groningen.services.console.conductor.blocks import used_indexes
 from groningen.services.console.conductor.budget import Budget
 from groningen.services.console.conductor.state import GroupState
-from groningen.services.console.conductor.subjects import used_indexes
 from groningen.stats.power import MIN_BLOCK_COUNT, blocks_needed, neighbour_deviation
 from groningen.v1.trial_pb2 import PURPOSE_FINALS
 

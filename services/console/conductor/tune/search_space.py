@@ -17,7 +17,6 @@ from groningen.scoring.metrics import CPU_LOAD, PEAK_MEMORY
 from groningen.scoring.pressure import pressure_of
 from groningen.services.console.conductor import probes
 from groningen.services.console.conductor.actions import Needs, UpdateContext, update
-from groningen.services.console.conductor.notices import notice, warning
 from groningen.services.console.conductor.tune import history, notices
 from groningen.v1.config_pb2 import HandPickedCandidate, PipelineConfig
 from groningen.v1.generator_pb2 import BaselineUsage, BuildSearchSpaceRequest
@@ -31,25 +30,25 @@ async def profile_jvm(context: UpdateContext, probe: Trial) -> None:
 
     If the probe is still running, its first JVM is taken for the main one.
     """
-    state, change, peers = context.state, context.change, context.peers
+    state, peers = context.state, context.peers
     executor, config = state.group.executor, state.config
     if probe.HasField("validity"):
         profile = await probes.profile_of_main(peers, executor, config, probe)
-        change.events.append(notice(describe_jvm(profile)))
+        context.notify(describe_jvm(profile))
     else:
         profile = await probes.profile_of(peers, executor, config, probe.execution.runs[0], None)
     await _build(context, config, profile, usage=None)
-    change.records.profile = profile
+    context.records.profile = profile
 
 
 @update()
 async def build_space(context: UpdateContext) -> None:
-    state, change = context.state, context.change
+    state = context.state
     if state.space:
         await rebuild_space(context, deepcopy(state.config))
     else:
-        change.records.space = await _space_for(context, state.config, [])
-        change.events += notices.on_calibration(state, change.records.space)
+        context.records.space = await _space_for(context, state.config, [])
+        notices.on_calibration(context, context.records.space)
 
 
 async def rebuild_space(context: UpdateContext, config: PipelineConfig) -> None:
@@ -65,19 +64,18 @@ async def rebuild_space(context: UpdateContext, config: PipelineConfig) -> None:
             kept.append(candidate)
         except InputError as error:
             flags = " ".join(candidate.flags)
-            warnings.append(
-                warning(make_reason("CANDIDATE_DROPPED", flags=flags, cause=str(error)))
-            )
+            warnings.append(make_reason("CANDIDATE_DROPPED", flags=flags, cause=str(error)))
     _adopt(context, config, space)
-    context.change.group.ClearField("accepted_candidates")
-    context.change.group.accepted_candidates.extend(kept)
-    context.change.events += warnings
+    context.group.ClearField("accepted_candidates")
+    context.group.accepted_candidates.extend(kept)
+    for each in warnings:
+        context.warn(each)
 
 
 @update()
 async def take_candidate(context: UpdateContext) -> None:
     """Add the owner's next hand-picked candidate to the search space, if the rules allow it."""
-    group = context.change.group
+    group = context.group
     added = context.state.pipeline.added_candidates[group.seen_candidate_count]
     group.seen_candidate_count += 1
     if added.group not in ("", group.name):
@@ -88,7 +86,7 @@ async def take_candidate(context: UpdateContext) -> None:
         _adopt(context, context.state.config, space)
     except InputError as error:
         why = make_reason("CANDIDATE_NOT_ALLOWED", flags=" ".join(added.flags), cause=str(error))
-        context.change.events.append(warning(why))
+        context.warn(why)
     else:
         group.accepted_candidates.append(candidate)
 
@@ -104,11 +102,11 @@ def _adopt(context: UpdateContext, config: PipelineConfig, space: SearchSpace) -
         labels = old.by_name[name].labels
         if labels != new.by_name[name].labels[: len(labels)]:
             raise InputError(f"the words that {name} may take can only be added to")
-    context.change.group.config.CopyFrom(config)
-    context.change.records.space = space
+    context.group.config.CopyFrom(config)
+    context.records.space = space
     for arm in (each for each in context.state.arms.values() if each.id != BASELINE):
         if arm.retired == _fits(new.with_room(arm.candidate.settings), new, config):
-            context.change.records.arms.append(changed := Arm())
+            context.records.arms.append(changed := Arm())
             changed.CopyFrom(arm)
             changed.retired = not arm.retired
 

@@ -5,16 +5,12 @@ from collections.abc import Sequence
 
 from groningen.arms import BASELINE
 from groningen.config.checks.pipeline import min_trial_count
-from groningen.services.console.conductor import probes, repeatability, updates
-from groningen.services.console.conductor.actions import Action
+from groningen.reasons import make_reason
+from groningen.services.console.conductor import probes, updates
+from groningen.services.console.conductor.actions import Action, Wait
 from groningen.services.console.conductor.kind import Kind
-from groningen.services.console.conductor.tune import (
-    actions,
-    failures,
-    history,
-    pacing,
-    search_space,
-)
+from groningen.services.console.conductor.state import GroupState
+from groningen.services.console.conductor.tune import actions, failures, history, search_space
 from groningen.services.console.conductor.tune.budget import (
     TuningBudget,
     calibration_trial_count,
@@ -22,6 +18,7 @@ from groningen.services.console.conductor.tune.budget import (
 )
 from groningen.stats.power import MIN_BLOCK_COUNT
 from groningen.v1 import trial_pb2 as pb
+from groningen.v1.config_pb2 import SYNC_MODE_RELEASE_AFTER, SYNC_MODE_RELEASE_AND_END
 from groningen.v1.pipeline_pb2 import Failure, SubjectGroup
 from groningen.v1.trial_pb2 import Block, Trial
 
@@ -70,7 +67,7 @@ class Tuning(Kind):
         state, purpose = self.state, self.state.blocks[-1].purpose
         if purpose == pb.PURPOSE_CONFIRMATION:
             return super().should_finish_block()
-        if purpose == pb.PURPOSE_SEARCH and pacing.is_generation_over(state):
+        if purpose == pb.PURPOSE_SEARCH and _is_generation_over(state):
             return False
         if purpose in _SEARCHING and state.config.budget.HasField("max_time"):
             return not state.last_block_trials() or TuningBudget(state).spare_trial_count > 0
@@ -122,7 +119,7 @@ class Tuning(Kind):
         ) != state.config.scoring:
             return updates.set_scoring(scoring)
         if state.space is None:
-            if failure := repeatability.failure_to_repeat(state, BASELINE):
+            if failure := probes.failure_to_repeat(state, BASELINE):
                 return self.fail(failure)
             if budget.total_trial_count < min_trial_count(state.config):
                 return self.fail(failures.too_little_time(state, budget))
@@ -132,10 +129,10 @@ class Tuning(Kind):
             return actions.confirm_hand_picked() if is_picked else actions.choose_winner([])
         # The first generation may also use the trials that are planned for the finals.
         max_count = max(_MIN_BLOCK_SIZE, budget.spare_trial_count - 1)
-        return pacing.before_generation(state) or actions.breed(max_count)
+        return _before_generation(state) or actions.breed(max_count)
 
     def _in_search(self) -> Action:
-        if action := pacing.before_generation(self.state):
+        if action := _before_generation(self.state):
             return action
         budget = TuningBudget(self.state)
         room = budget.search_trial_count
@@ -157,3 +154,35 @@ class Tuning(Kind):
     def _in_confirmation(self) -> Action:
         budget = TuningBudget(self.state, self.state.group.block_plan.arm_id)
         return actions.judge_confirmation(budget.seconds_left < 2 * budget.trial_seconds)
+
+
+def _before_generation(state: GroupState) -> Action | None:
+    """Return what must happen before the next generation or the finals, or None if nothing."""
+    pipeline, group, mode = state.pipeline, state.group, state.config.sync.mode
+    last = len(state.generations)
+    if mode == SYNC_MODE_RELEASE_AND_END and last and not _is_generation_over(state):
+        reason = make_reason("AWAITS_GENERATION_END", number=last)
+        return Wait(reason, last, _seconds_left(state), actions.estimate_leaders())
+    needed = {SYNC_MODE_RELEASE_AND_END: last + 1, SYNC_MODE_RELEASE_AFTER: last}.get(mode, 0)
+    if pipeline.released_generation_number < needed:
+        reason = make_reason("AWAITS_GENERATION_RELEASE", number=needed)
+        return Wait(reason, needed, first=actions.estimate_leaders())
+    if state.has_unseen_revision:
+        return updates.adopt_revision(search_space.rebuild_space)
+    if group.seen_candidate_count < len(pipeline.added_candidates):
+        return search_space.take_candidate()
+    return None
+
+
+def _is_generation_over(state: GroupState) -> bool:
+    """Return whether the end of the last generation has been signalled, or is overdue."""
+    return state.config.sync.mode == SYNC_MODE_RELEASE_AND_END and (
+        state.pipeline.ended_generation_number >= len(state.generations)
+        or _seconds_left(state) <= 0
+    )
+
+
+def _seconds_left(state: GroupState) -> float:
+    start, now = state.generations[-1].start_offset, state.group.progress.elapsed
+    end = start.ToMilliseconds() + state.config.sync.max_generation_time.ToMilliseconds()
+    return (end - now.ToMilliseconds()) / 1000

@@ -12,7 +12,6 @@ from groningen.parameters.resources import genes_of
 from groningen.reasons import make_reason, verbatim
 from groningen.scoring.fitness import MIN_GAIN
 from groningen.scoring.reasons import invalid_reason_name, why_invalid
-from groningen.services.console.conductor.conditions import conditions
 from groningen.services.console.conductor.state import GroupState, is_candidates_failure
 from groningen.services.console.conductor.tune import history
 from groningen.v1 import verdict_pb2 as pb
@@ -84,7 +83,6 @@ def _why_no_candidate(state: GroupState) -> Reason:
 def completed(state: GroupState, verdict: Verdict) -> Verdict:
     """Return the judge's verdict with the flags to ship and a description of what was tested."""
     assert state.profile is not None
-    verdict.pipeline_id, verdict.group = state.pipeline.id, state.group.name
     verdict.tested.CopyFrom(_tested(state))
     if not state.group.HasField("block_plan"):
         return verdict
@@ -124,7 +122,7 @@ def _objection(state: GroupState, arm: Arm) -> Reason | None:
 
 def _tested(state: GroupState) -> Tested:
     assert state.profile is not None
-    tested = Tested(
+    return Tested(
         command=state.config.command.args,
         java_version=state.profile.version,
         java_home=state.profile.java_home,
@@ -141,5 +139,3 @@ def _tested(state: GroupState) -> Tested:
         rejected_candidate_count=sum(bool(arm.rejection) for arm in state.arms.values()),
         live_set_growing=history.is_live_set_growing(state),
     )
-    tested.MergeFrom(conditions(state))
-    return tested
