@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from groningen.arms import Settings
+from groningen.config.drivers import driver_of
 from groningen.messages import enum_word
 from groningen.parameters import resources
 from groningen.parameters.catalogue import CATALOGUE, format_value
@@ -55,10 +56,10 @@ def build_space(
 ) -> SearchSpace:
     """Return a space of the JVM's flags and of the other parameters that apply to the subject."""
     space = runtime.build_space(config, profile, usage)
-    tuned = {enum_word(Resource, each) for each in config.kubernetes.tuned_resources}
+    driver = driver_of(config)
+    tuned = {enum_word(Resource, each) for each in driver.tuned_resources(config)}
     for entry in CATALOGUE.values():
-        # Only the command driver passes variables and arguments on.
-        if not (entry.resource in tuned if entry.resource else config.HasField("command")):
+        if not (entry.resource in tuned if entry.resource else driver.passes_variables):
             continue
         gene = entry.gene()
         if entry.resource == "cpu":

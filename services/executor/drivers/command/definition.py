@@ -31,6 +31,7 @@ class Definition(DriverDefinition):
     runs_batch_jobs = True
     is_placed = True
     assigns_ports = True
+    passes_variables = True
     can_trace = True
 
     def check(self, group: Resolved, found: Violations) -> None:

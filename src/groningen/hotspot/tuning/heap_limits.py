@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from groningen.config.drivers import driver_of
 from groningen.hotspot.flags import HEAP, merged_settings
 from groningen.hotspot.tuning import ceiling
 from groningen.scoring.fitness import weights_of
@@ -78,7 +79,7 @@ def _asks_for_a_lower_ceiling(config: PipelineConfig, own: int) -> bool:
         scoring.classic
         or MAX_HEAP in weights_of(scoring)
         or any(e.metric == MAX_HEAP and e.worst_value < own for e in scoring.safety_limits)
-        or RESOURCE_MEMORY in config.kubernetes.tuned_resources
+        or RESOURCE_MEMORY in driver_of(config).tuned_resources(config)
         or any(rule.name == HEAP and not rule.keep for rule in config.search_space.flags)
     )
 
