@@ -13,7 +13,6 @@ from groningen.masking import known
 from groningen.reasons import make_reason
 from groningen.rpc.service_context import ServiceContext
 from groningen.rpc.services import CONSOLE
-from groningen.services.console.conductor.conductor import PipelineLoop
 from groningen.services.console.conductor.group_loop import GroupLoop
 from groningen.services.console.conductor.leased_pipeline import LeasedPipeline
 from groningen.store import StoreError
