@@ -81,7 +81,7 @@ def awaited(monkeypatch):
 
     async def ask(group, index):
         said = []
-        monkeypatch.setattr(unattended, "say", said.append)
+        monkeypatch.setattr(unattended, "print_notice", said.append)
         waiting = asyncio.create_task(unattended.await_turn(group.config, index))
         await eventually(lambda: asyncio.sleep(0, said or waiting.done()))
         waiting.cancel()
