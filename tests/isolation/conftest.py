@@ -8,7 +8,7 @@ from groningen.rpc.service_context import Isolation, Offer
 from groningen.services.executor.isolation import loop as loop_module
 from groningen.services.executor.isolation import rounds
 from groningen.services.executor.isolation.loop import AllocationLoop
-from groningen.services.executor.isolation.mounts import own_cgroups
+from groningen.services.executor.isolation.topology import own_cgroups
 from groningen.v1.executor_pb2 import StartTrialRequest
 from tests.conftest import unavailable
 from tests.isolation.laid_out_host import CPU_COUNT, LaidOutHost

@@ -3,7 +3,7 @@
 import pytest
 
 from groningen.allocation import Measurements, TaskData
-from groningen.services.executor.isolation.neighbours import disturbance_of
+from groningen.services.executor.isolation.cores import disturbance_of
 from tests.isolation.laid_out_host import put
 
 

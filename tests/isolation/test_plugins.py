@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from groningen.errors import InputError
-from groningen.services.executor.isolation import allocators
+from groningen.services.executor.isolation import rounds
 
 EXAMPLE = Path(__file__).parents[2] / "examples/allocator.py"
 
@@ -33,7 +33,7 @@ async def test_a_fault_is_reported_once_and_trials_go_on(
     open_loop, admit, tmp_path, monkeypatch, caplog, body, message
 ):
     if "wait" in body:
-        monkeypatch.setattr(allocators, "PLUGIN_SECONDS", 0.2)
+        monkeypatch.setattr(rounds, "PLUGIN_SECONDS", 0.2)
     file = tmp_path / "bad.py"
     file.write_text(f"import os, threading\ndef allocate(platform, tasks_data):\n    {body}\n")
     loop = open_loop(f"{file}:allocate")

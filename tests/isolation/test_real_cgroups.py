@@ -14,8 +14,8 @@ from groningen.processes.kept import Confinement, KeptProcess
 from groningen.rpc.service_context import Isolation, Offer
 from groningen.services.executor.drivers.command.driver import CommandDriver
 from groningen.services.executor.isolation import kernel_files
+from groningen.services.executor.isolation.changes import migrate_pages
 from groningen.services.executor.isolation.loop import AllocationLoop
-from groningen.services.executor.isolation.page_migration import migrate_pages
 from groningen.services.executor.server.load import Load
 from groningen.services.validator.validity import judge_trial
 from groningen.sizes import MIB

@@ -9,7 +9,7 @@ from typing import Any, cast
 from groningen.allocation import Allocations, Anomaly, Answer, Metric, Platform, Rdt, TaskData
 from groningen.errors import suggestion
 from groningen.processes.cpu_lists import format_list, parse_list
-from groningen.services.executor.isolation import schemata
+from groningen.services.executor.isolation.resctrl import checked_schemata
 from groningen.sizes import MIB
 
 _KEYS = list(Allocations.__annotations__)
@@ -104,7 +104,7 @@ def _check_rdt(rdt: Any, platform: Platform) -> None:
     for part in (rdt.name, rdt.l3, rdt.mb):
         _require(isinstance(part, str), part, "a string")
     _require(_GROUP_NAME.fullmatch(rdt.name), rdt.name, "a name of letters, digits and _.-")
-    schemata.checked(rdt, platform.rdt)
+    checked_schemata(rdt, platform.rdt)
     if platform.rdt is None:
         raise ValueError("resctrl isn't mounted on this host")
 

@@ -6,10 +6,15 @@ from collections.abc import Mapping
 
 from groningen.allocation import Allocations, Anomaly, Answer, Metric, Platform, TaskData
 from groningen.processes.cpu_lists import format_list, parse_list
-from groningen.services.executor.isolation.neighbours import disturbance_of
 
 # How much of each CPU is taken.
 Loads = defaultdict[int, float]
+
+_LOST_SHARE = 0.1
+# This threshold is higher, since other use of a task's CPUs needn't have delayed the task.
+_FOREIGN_SHARE = 0.25
+# The host counts CPU time in ticks, and a start has some overhead that isn't counted.
+_MIN_SECONDS = 0.1
 
 
 class CoresAllocator:
@@ -81,3 +86,26 @@ def _loads(held: Mapping[str, frozenset[int]], tasks: Mapping[str, TaskData]) ->
         for cpu in cpus:
             loads[cpu] += tasks[task_id].cpu_count / len(cpus)
     return loads
+
+
+def disturbance_of(task: TaskData) -> str:
+    """Describe how something else on the host slowed the task, or return "" if nothing did."""
+    seen, cpus = task.measurements, task.allocations["cpuset_cpus"]
+    cpu_count = len(parse_list(cpus))
+    # A stall is time in which none of the task's threads ran, so it excludes their own contention.
+    waited = seen.cpu_stall_seconds - seen.throttled_seconds - seen.overhead_cpu_seconds
+    foreign = (seen.foreign_cpu_seconds - seen.overhead_cpu_seconds) / cpu_count
+    throttled = seen.outer_throttled_seconds / cpu_count
+    memory_stall = 0 if seen.has_reached_memory_limit else seen.memory_stall_seconds
+    # Causes are listed before the stall that they lead to, since the first match is reported.
+    signs = (
+        ("the executor's own CPU quota throttled it", throttled, _LOST_SHARE),
+        (f"other processes used its CPUs ({cpus})", foreign, _FOREIGN_SHARE),
+        (f"the hypervisor took its CPUs ({cpus})", seen.steal_seconds / cpu_count, _LOST_SHARE),
+        (f"it waited for its CPUs ({cpus}) behind other processes", waited, _LOST_SHARE),
+        ("it waited for memory that the host was short of", memory_stall, _LOST_SHARE),
+    )
+    for words, seconds, share in signs:
+        if seconds > max(_MIN_SECONDS, share * seen.seconds):
+            return f"{words} for {min(1, seconds / seen.seconds):.0%} of its time"
+    return ""

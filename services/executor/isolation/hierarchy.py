@@ -8,17 +8,11 @@ from pathlib import Path
 
 from groningen.allocation import Platform
 from groningen.errors import InputError
-from groningen.services.executor.isolation.cgroup import Cgroup
-from groningen.services.executor.isolation.cgroup_v1 import CgroupV1
-from groningen.services.executor.isolation.cgroup_v2 import CgroupV2
-from groningen.services.executor.isolation.delegation import enable_controllers
-from groningen.services.executor.isolation.mounts import UNIFIED, V1_CONTROLLERS, own_cgroups
-from groningen.services.executor.isolation.ownership import group_name, remove_abandoned
+from groningen.processes.tree import descendants
+from groningen.services.executor.isolation import kernel_files
+from groningen.services.executor.isolation.cgroup import Cgroup, CgroupV1, CgroupV2
+from groningen.services.executor.isolation.topology import UNIFIED, V1_CONTROLLERS, own_cgroups
 
-_NO_PRIVILEGE = (
-    "holding trials to CPUs and memory needs the privilege to create cgroups, which the executor "
-    "lacks: {cause}. {remedy}"
-)
 _V1_REMEDY = "Run it as root, where /sys/fs/cgroup is writable."
 _V2_REMEDY = (
     "Give it a cgroup of its own: systemd-run --user --scope -p Delegate=yes groningen ... "
@@ -26,6 +20,9 @@ _V2_REMEDY = (
     "in its unit."
 )
 _serial_numbers = itertools.count(1)
+
+_NEEDED = {"cpu", "memory"}
+_WANTED = _NEEDED | {"cpuset"}
 
 
 class Hierarchy:
@@ -35,7 +32,7 @@ class Hierarchy:
         self._is_v1 = self._parents.keys() >= set(V1_CONTROLLERS)
         self._delegation: contextlib.ExitStack | None = None
         for parent in self._parents.values():
-            remove_abandoned(parent)
+            kernel_files.remove_abandoned(parent)
         if not self._is_v1:
             self._parents = {name: path for name, path in self._parents.items() if name == UNIFIED}
         elif UNIFIED in self._parents and not os.access(self._parents[UNIFIED], os.W_OK):
@@ -44,7 +41,7 @@ class Hierarchy:
 
     def create(self, cpu_count: float = 0, memory_bytes: int = 0) -> Cgroup:
         """Create a cgroup with these limits, where 0 means none. Raises InputError if it can't."""
-        name = group_name(next(_serial_numbers))
+        name = kernel_files.group_name(next(_serial_numbers))
         folders = {controller: parent / name for controller, parent in self._parents.items()}
         cgroup = (CgroupV1 if self._is_v1 else CgroupV2)(folders, self._platform)
         with contextlib.ExitStack() as undo:
@@ -55,7 +52,8 @@ class Hierarchy:
             except OSError as error:
                 remedy = _V1_REMEDY if self._is_v1 else _V2_REMEDY
                 raise InputError(
-                    _NO_PRIVILEGE.format(cause=error.strerror, remedy=remedy)
+                    "holding trials to CPUs and memory needs the privilege to create cgroups, "
+                    f"which the executor lacks: {error.strerror}. {remedy}"
                 ) from None
             try:
                 if cpu_count:
@@ -77,4 +75,37 @@ class Hierarchy:
         if not self._parents:
             raise OSError(errno.ENOENT, "no cgroup file system with its controllers is mounted")
         if not (self._is_v1 or self._delegation):
-            self._delegation = enable_controllers(self._parents[UNIFIED])
+            self._delegation = _enable_controllers(self._parents[UNIFIED])
+
+
+def _enable_controllers(own: Path) -> contextlib.ExitStack:
+    """Enable the CPU and memory controllers for child cgroups. Closing the result undoes that.
+
+    A cgroup that passes controllers down can't hold processes, so ours move to a leaf. This is done
+    only if the cgroup holds no other processes, as a delegated one doesn't. Raises OSError.
+    """
+    control, leaf = own / "cgroup.subtree_control", own / kernel_files.group_name("executor")
+    if set(kernel_files.read(control).split()) >= _NEEDED:
+        return contextlib.ExitStack()
+    offered = _WANTED.intersection(kernel_files.read(own / "cgroup.controllers").split())
+    if missing := _NEEDED - offered:
+        raise OSError(errno.ENOTSUP, f"{own} has no {min(missing)} controller")
+    members = set(kernel_files.numbers(own / "cgroup.procs"))
+    if others := members - {os.getpid(), *descendants(os.getpid())}:
+        raise OSError(errno.EBUSY, f"{own} also holds other processes, such as {min(others)}")
+    with contextlib.ExitStack() as undo:
+        kernel_files.make_group(leaf)
+        undo.callback(kernel_files.remove_group, leaf)
+        undo.callback(_move_all, leaf, own)
+        _move_all(own, leaf)
+        kernel_files.write(control, " ".join(f"+{name}" for name in sorted(offered)))
+        undo.callback(kernel_files.write, control, " ".join(f"-{name}" for name in sorted(offered)))
+        return undo.pop_all()
+
+
+def _move_all(source: Path, target: Path) -> None:
+    # The second pass catches a process that was forked during the first.
+    for _ in range(2):
+        for pid in kernel_files.numbers(source / "cgroup.procs"):
+            with contextlib.suppress(ProcessLookupError):
+                kernel_files.write(target / "cgroup.procs", pid)

@@ -1,6 +1,13 @@
 """Reads and writes the files of cgroups and resctrl. A failed write's OSError names the file."""
 
+import contextlib
+import os
+import re
 from pathlib import Path
+
+from groningen.processes.tree import start_ticks
+
+_GROUP_NAME = re.compile(r"groningen-(\d+)-(\d+)-.+")
 
 
 def read(path: Path) -> str:
@@ -39,3 +46,16 @@ def make_group(path: Path) -> None:
 def remove_group(path: Path) -> None:
     if path.exists():
         path.rmdir()
+
+
+def group_name(suffix: object) -> str:
+    """Name a group after this process, so that `remove_abandoned` can tell when it has ended."""
+    return f"groningen-{os.getpid()}-{start_ticks(os.getpid())}-{suffix}"
+
+
+def remove_abandoned(parent: Path) -> None:
+    for path in parent.glob("groningen-*"):
+        match = _GROUP_NAME.fullmatch(path.name)
+        if match and not 0 < int(match[2]) == start_ticks(int(match[1])):
+            with contextlib.suppress(OSError):
+                remove_group(path)

@@ -2,38 +2,29 @@
 
 import asyncio
 import contextlib
-import functools
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 from groningen.config.groups import is_sized
 from groningen.processes import limits
 from groningen.processes.kept import Confinement
 from groningen.rpc.service_context import Offer
-from groningen.services.executor.isolation import reports, topology
-from groningen.services.executor.isolation.allocators import CORES
+from groningen.services.executor.isolation import reports
 from groningen.services.executor.isolation.cgroup import Cgroup
-from groningen.services.executor.isolation.meter import Meter
-from groningen.services.executor.isolation.rounds import Rounds
-from groningen.services.executor.isolation.task import Task
+from groningen.services.executor.isolation.rounds import CORES, Rounds
+from groningen.services.executor.isolation.task import Meter, Task
 from groningen.telemetry.instruments import Reading
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.executor_pb2 import StartTrialRequest
 from groningen.v1.fleet_pb2 import TrialAllocation
-
-T = TypeVar("T")
 
 ROUND_SECONDS = 1.0
 
 
 class AllocationLoop:
     def __init__(self, offer: Offer, root: Path = Path("/")) -> None:
-        """Set up isolation, with /proc and /sys under `root`.
-
-        Raises InputError for a bad option.
-        """
+        """Set up isolation, with /proc and /sys under `root`. Raises InputError if it can't."""
         self._options = offer.isolation
         self._slot_count = offer.slot_count
         self._root = root
@@ -85,10 +76,10 @@ class AllocationLoop:
             size.cpu_count or self._slot_cpu_count(),
             size.memory_bytes,
             cgroup,
-            Meter(cgroup, functools.partial(topology.cpu_times, self._root)),
+            Meter(cgroup, self._root),
         )
         try:
-            await self._on_thread(lambda: self._rounds.admit(task))
+            await self._on_thread(self._rounds.admit, task)
             task.meter.start()
         except BaseException:
             self._thread.submit(self._rounds.release, task)
@@ -101,7 +92,7 @@ class AllocationLoop:
         """Free a task's resources after its processes have ended. Calling it again does nothing."""
         if task.phase != "ended":
             task.end()
-            await self._on_thread(lambda: self._rounds.release(task))
+            await self._on_thread(self._rounds.release, task)
 
     async def run_round(self) -> None:
         await self._on_thread(self._rounds.run)
@@ -151,6 +142,6 @@ class AllocationLoop:
             self._thread.submit(lambda: creation.result().remove())
             raise
 
-    async def _on_thread(self, work: Callable[[], T]) -> T:
+    async def _on_thread(self, work: Callable[..., object], *args: object) -> None:
         """Run `work` on the allocator's thread. It completes even if the caller is cancelled."""
-        return await asyncio.shield(asyncio.wrap_future(self._thread.submit(work)))
+        await asyncio.shield(asyncio.wrap_future(self._thread.submit(work, *args)))

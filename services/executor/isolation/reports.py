@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from groningen import quantities
 from groningen.allocation import Allocations, Rdt
 from groningen.processes.cpu_lists import parse_list
-from groningen.services.executor.isolation import schemata
+from groningen.services.executor.isolation.resctrl import L3, parse_schemata
 from groningen.sizes import megabytes
 from groningen.telemetry.instruments import Reading
 
@@ -20,8 +20,7 @@ def describe(allocations: Allocations, host_cpu_count: int) -> dict[str, str]:
     """Return each allocation as text for display, leaving out limits that aren't set."""
     words = {"cpuset_cpus": allocations["cpuset_cpus"]}
     if (quota := allocations["cpu_quota"]) < 1:
-        count = round(quota * host_cpu_count, 2)
-        words["cpu_quota"] = quantities.cpus(count)
+        words["cpu_quota"] = quantities.cpus(round(quota * host_cpu_count, 2))
     if limit := allocations["memory_limit"]:
         words["memory_limit"] = megabytes(limit)
     if (shares := round(allocations["cpu_shares"], 3)) != _DEFAULT_SHARES:
@@ -42,10 +41,10 @@ def readings(task_id: str, allocations: Allocations) -> Iterator[Reading]:
         elif isinstance(value, int | float):
             yield float(value), labels
         elif isinstance(value, Rdt):
-            for (resource, domain), amount in schemata.parse(f"{value.l3}\n{value.mb}").items():
+            for (resource, domain), amount in parse_schemata(f"{value.l3}\n{value.mb}").items():
                 more = {
                     "allocation_type": f"rdt_{resource.lower()}",
                     "group_name": value.name,
                     "domain_id": str(domain),
                 }
-                yield amount.bit_count() if resource == schemata.L3 else amount, labels | more
+                yield amount.bit_count() if resource == L3 else amount, labels | more

@@ -4,27 +4,34 @@ import contextlib
 import logging
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from groningen.allocation import Metric, Rdt
+from groningen.allocation import Metric, Platform, Rdt, TaskData
 from groningen.errors import InputError, PluginError
 from groningen.processes.kept import Confinement
+from groningen.processes.plugins import Plugin
 from groningen.rpc.service_context import Isolation
-from groningen.services.executor.isolation import schemata, topology
-from groningen.services.executor.isolation.allocators import CORES, open_allocator
 from groningen.services.executor.isolation.answers import allocation_count, checked_answer
 from groningen.services.executor.isolation.changes import apply_round
+from groningen.services.executor.isolation.cores import CoresAllocator
 from groningen.services.executor.isolation.hierarchy import Hierarchy
-from groningen.services.executor.isolation.mounts import mounts_of
-from groningen.services.executor.isolation.resctrl import Resctrl
+from groningen.services.executor.isolation.resctrl import Resctrl, Schemata, checked_schemata
 from groningen.services.executor.isolation.task import Task
+from groningen.services.executor.isolation.topology import cpu_times, mounts_of, read_platform
 from groningen.telemetry import instruments
 
 _QUIET_SECONDS = 60
 
 log = logging.getLogger(__name__)
+
+# Returns `object` because a plug-in's answer isn't checked yet. May raise PluginError.
+Allocate = Callable[[Platform, Mapping[str, TaskData]], object]
+
+CORES, NONE = "cores", "none"
+# Kept short, since a trial can't start until the allocator has answered.
+PLUGIN_SECONDS = 3.0
 
 
 class Rounds:
@@ -41,7 +48,7 @@ class Rounds:
         self._name = options.allocator or CORES
         self._resctrl = next(map(Resctrl, mounts_of("resctrl", root)), None)
         self.platform = replace(
-            topology.read_platform(root, options.cores or os.sched_getaffinity(0)),
+            read_platform(root, options.cores or os.sched_getaffinity(0)),
             rdt=self._resctrl.support if self._resctrl else None,
         )
         self.hierarchy = Hierarchy(root, self.platform)
@@ -76,10 +83,7 @@ class Rounds:
             log.warning("A trial's cgroup or RDT group can't be removed: %s", error)
 
     def run(self) -> None:
-        """Run one allocation round.
-
-        If it fails, record the error and leave allocations unchanged.
-        """
+        """Run one round. If it fails, record the error and leave the allocations unchanged."""
         started = time.monotonic()
         try:
             self._decide()
@@ -95,7 +99,7 @@ class Rounds:
         for task in self.tasks.values():
             self._read_back(task)
         data = {task_id: task.data() for task_id, task in self.tasks.items()}
-        platform = replace(self.platform, cpu_times=topology.cpu_times(self._root))
+        platform = replace(self.platform, cpu_times=cpu_times(self._root))
         answer = self._allocate(platform, data)
         try:
             asked, anomalies, metrics = checked_answer(answer, platform, data)
@@ -126,13 +130,13 @@ class Rounds:
         self.error, self._failed_at = message, time.monotonic()
 
     def _limit_root_group(self, options: Isolation, resources: contextlib.ExitStack) -> None:
-        defaults: schemata.Schemata = {}
+        defaults: Schemata = {}
         for option, rdt in (
             ("--default-rdt-l3", Rdt(l3=options.default_rdt_l3)),
             ("--default-rdt-mb", Rdt(mb=options.default_rdt_mb)),
         ):
             try:
-                defaults |= schemata.checked(rdt, self.platform.rdt)
+                defaults |= checked_schemata(rdt, self.platform.rdt)
             except ValueError as error:
                 raise InputError(f"{option}: {error}") from None
         if self._resctrl and defaults:
@@ -141,3 +145,16 @@ class Rounds:
             except OSError as error:
                 raise InputError(f"the RDT defaults need root: {error.strerror}") from None
             resources.callback(self._resctrl.close)
+
+
+def open_allocator(name: str, resources: contextlib.ExitStack) -> Allocate:
+    """Return the named allocator's function. Raises InputError if it is unknown or won't load."""
+    if name == CORES:
+        return CoresAllocator().allocate
+    if name == NONE:
+        return lambda platform, tasks_data: ({}, [], [])
+    if ":" not in name:
+        raise InputError(f"--allocator takes cores, none or FILE.py:CLASS, not {name!r}")
+    plugin = Plugin(name, "allocate", PLUGIN_SECONDS)
+    resources.callback(plugin.close)
+    return plugin.call

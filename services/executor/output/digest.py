@@ -1,4 +1,4 @@
-"""Condenses one stream of a run's output to a digest, in bounded memory and without slowing it."""
+"""Condenses a run's output to a digest and its errors, in bounded memory and without slowing it."""
 
 import collections
 import re
@@ -9,9 +9,12 @@ from groningen.hotspot.probing.environment import redact
 from groningen.launcher.relay import OUT_OF_DIRECT_MEMORY
 from groningen.masking import known
 from groningen.masking.texts import is_distinctive, secrets_in_text
-from groningen.services.executor.output.jvm_lines import is_jvm_line, without_jvm_text
-from groningen.services.executor.output.volatile import without_volatile
-from groningen.v1.work_pb2 import LineTemplate, OutputDigest
+from groningen.services.executor.output.volatile import (
+    is_jvm_line,
+    without_jvm_text,
+    without_volatile,
+)
+from groningen.v1.work_pb2 import LineTemplate, OutputDigest, Work
 
 # An output within these bounds is analysed whole. For a longer one, only its two ends are.
 MAX_LINE_COUNT = 5000
@@ -38,6 +41,11 @@ _TROUBLE = re.compile(
 _UNCAUGHT = re.compile(rb'Exception in thread "[^\n]{0,500}?" ([\w.$]+)[^\r\n]{0,5000}')
 _DIRECT_MEMORY_LINE = re.compile(OUT_OF_DIRECT_MEMORY.pattern + rb".{0,5000}")
 _MAX_EXCEPTION_COUNT = 20
+
+_OUT_OF_MEMORY = re.compile(r'^Exception in thread ".*" (java\.lang\.OutOfMemoryError.*)', re.M)
+_MAIN_FAILED = re.compile(
+    r'^(Exception in thread "main" .*|Error: Could not find or load main class .*)', re.M
+)
 
 
 class OutputReader:
@@ -195,3 +203,12 @@ def _split_numbers(line: str) -> tuple[str, list[str]]:
         return "\0"
 
     return _WORD.sub(take, line.replace("\0", " ")), numbers
+
+
+def record_fatal_errors(work: Work, stderr_tail: str) -> None:
+    """Record in `work` any OutOfMemoryError or failed main thread that unmasked output shows."""
+    # A start script can hide its JVM's exit status, and a program that dies early looks fast.
+    if match := _OUT_OF_MEMORY.search(stderr_tail):
+        work.out_of_memory_error = redact(match[1])
+    if match := _MAIN_FAILED.search(stderr_tail):
+        work.main_failure = redact(match[1])

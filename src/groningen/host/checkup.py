@@ -13,8 +13,7 @@ from groningen.errors import GroningenError
 from groningen.processes import limits
 from groningen.rpc.service_context import Isolation
 from groningen.services.executor.drivers.kubernetes.api import Cluster
-from groningen.services.executor.isolation.allocators import CORES
-from groningen.services.executor.isolation.rounds import Rounds
+from groningen.services.executor.isolation.rounds import CORES, Rounds
 from groningen.services.executor.programs import run_briefly
 from groningen.sizes import GIB
 from groningen.state_folder import check_state_folder, lock_state_folder

@@ -31,7 +31,7 @@ from groningen.services.executor.drivers.command.work import WorkRecorder
 from groningen.services.executor.drivers.interface import Stop, SubjectStatus
 from groningen.services.executor.isolation.loop import AllocationLoop
 from groningen.services.executor.isolation.task import Task
-from groningen.services.executor.output.fatal_errors import record_fatal_errors
+from groningen.services.executor.output.digest import record_fatal_errors
 from groningen.services.executor.server.ready_line import ReadyLine
 from groningen.sizes import megabytes
 from groningen.v1 import trial_pb2 as pb

@@ -18,8 +18,7 @@ from groningen.services.executor.drivers.kubernetes.canary import Canary
 from groningen.services.executor.drivers.kubernetes.profile import profile_of
 from groningen.services.executor.drivers.kubernetes.usage import ContainerMeter
 from groningen.services.executor.drivers.kubernetes.workload import Workload, has_secrets
-from groningen.services.executor.output.digest import OutputReader
-from groningen.services.executor.output.fatal_errors import record_fatal_errors
+from groningen.services.executor.output.digest import OutputReader, record_fatal_errors
 from groningen.services.executor.server.ready_line import ReadyLine
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import ServerConfig, UsageSource
