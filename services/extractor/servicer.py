@@ -28,10 +28,9 @@ class Extractor(ExtractorServiceServicer):
             raise InputError("the stream is empty")
         trial = await self._store.trials.get(first.pipeline_id, first.trial_number)
         extraction = self._store.gc_events.begin(trial, first.run_number)
+        log = _contiguous(first, request_iterator)
         try:
-            summary = await _extract(
-                _contiguous(first, request_iterator), extraction, _Parsers(first)
-            )
+            summary = await _extract(log, extraction, _Parsers(first))
         except BaseException:
             with contextlib.suppress(StoreError):
                 await extraction.abandon()
@@ -105,8 +104,7 @@ async def _extract(
                 storing, gathered = asyncio.create_task(store(gathered)), []
         await storing
     finally:
-        # Wait instead of cancelling: a write under way could land after the extraction is
-        # abandoned.
+        # Wait instead of cancelling: a write under way could land after `abandon`.
         await asyncio.gather(storing, return_exceptions=True)
     await store([*gathered, parser.finish()])
     return parser.summary()

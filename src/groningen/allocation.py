@@ -7,10 +7,7 @@ from typing import Literal, Protocol, TypedDict
 
 @dataclass(frozen=True)
 class Rdt:
-    """A share of the L3 cache and of memory bandwidth.
-
-    An empty field leaves that part unchanged.
-    """
+    """A share of the L3 cache and of memory bandwidth. An empty field changes nothing."""
 
     # Tasks that give the same name share a group. Default: the task's id.
     name: str = ""

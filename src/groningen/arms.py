@@ -1,5 +1,3 @@
-"""How arms are identified."""
-
 import hashlib
 from collections.abc import Mapping
 

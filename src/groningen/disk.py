@@ -30,10 +30,7 @@ def is_disk_full_error(error: OSError) -> bool:
 
 
 def cause_of(error: OSError, folder: Path | None = None) -> str:
-    """Describe why a write failed.
-
-    A full disk is named by the error's file, or else by `folder`.
-    """
+    """Describe why a write failed. A full disk is named by the error's file, or by `folder`."""
     if not is_disk_full_error(error):
         return error.strerror or str(error)
     if isinstance(error.filename, str | Path):

@@ -12,10 +12,9 @@ from groningen.placement.constraints import impossible_need, unmet_need
 from groningen.placement.fleet import Fleet
 from groningen.placement.model import Block, Constraint, Host, Request
 from groningen.placement.policy import CALCULATORS, Policy, parse_fitness, parse_good_enough
-from groningen.placement.rounds import run_round
+from groningen.placement.rounds import clusters_for, run_round
 from groningen.placement.search import Search
-from groningen.placement.sharing import clusters_for
-from groningen.processes.placement_plugins import loaded_plugins
+from groningen.processes.plugins import loaded_plugins
 
 GIB = 1 << 30
 IDS = itertools.count()

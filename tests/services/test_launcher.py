@@ -16,8 +16,8 @@ import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 from groningen.hotspot import instrumentation
-from groningen.launcher.command_line import applied
 from groningen.launcher.files import InvalidSettingsError, SubjectFiles
+from groningen.launcher.start import applied
 from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile, LaunchTerms
 from groningen.v1.launch_pb2 import LaunchReport
 from tests.support.canaries import OWN_FLAGS, free_ports, get

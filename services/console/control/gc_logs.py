@@ -11,7 +11,7 @@ from pathlib import Path
 from groningen import disk
 from groningen.errors import GroningenError, InputError, LimitError, NotFoundError
 from groningen.gclog import Events, summarize_files
-from groningen.gclog.event_messages import event_messages
+from groningen.gclog.events import event_messages
 from groningen.gclog.files import MAX_FILES
 from groningen.gclog.timeline import MAX_UPLOAD_BYTES, Timeline
 from groningen.services.console.control.paging import offset_of, size_of

@@ -10,14 +10,14 @@ from collections.abc import AsyncIterator, Mapping
 from groningen.background import in_background
 from groningen.placement.model import Host
 from groningen.placement.records import host_of
+from groningen.placement.rounds import clusters_for
 from groningen.placement.search import Search
-from groningen.placement.sharing import clusters_for
 from groningen.placement.timing import (
     LEASE_SECONDS,
     RENEWAL_SECONDS,
     ROUND_SECONDS,
 )
-from groningen.processes.placement_plugins import PluginCalculator, loaded_plugins
+from groningen.processes.plugins import PluginCalculator, loaded_plugins
 from groningen.rpc.service_context import ServiceContext
 from groningen.rpc.services import EXECUTOR
 from groningen.services.console.scheduler.view import TicketChange, View

@@ -7,7 +7,7 @@ from groningen.sizes import GIB, MIB
 from groningen.v1.config_pb2 import Prices
 from groningen.v1.container_pb2 import Resources
 
-# In cores: about how the large clouds price memory.
+# The large clouds charge about this many cores' price for a gibibyte of memory.
 _GIB_IN_CORES = 1 / 8
 
 
@@ -27,11 +27,11 @@ def memory_request(resources: Resources) -> int:
     return resources.memory_request_bytes or resources.memory_limit_bytes
 
 
-def reserved(resources: Resources, least: Resources) -> Resources:
-    """Return what a node sets aside for the container, given its pod's least requests for it."""
+def reserved(resources: Resources, minimum: Resources) -> Resources:
+    """Return the requests that a node reserves for the container, which are at least `minimum`."""
     return Resources(
-        cpu_request_millicores=max(cpu_request(resources), least.cpu_request_millicores),
-        memory_request_bytes=max(memory_request(resources), least.memory_request_bytes),
+        cpu_request_millicores=max(cpu_request(resources), minimum.cpu_request_millicores),
+        memory_request_bytes=max(memory_request(resources), minimum.memory_request_bytes),
     )
 
 

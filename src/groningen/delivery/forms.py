@@ -1,16 +1,11 @@
-"""The forms in which a verdict's flags can be pasted. Each gives the JVM that was confirmed."""
+"""Lists the ways to paste a verdict's flags. Each starts the JVM exactly as it was tested."""
 
 import shlex
 from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from groningen.delivery.launch import (
-    needs_command_line,
-    on_command_line,
-    shows_all_options,
-    variables_for,
-)
+from groningen.delivery import launch
 from groningen.hotspot.flags import merged_settings
 from groningen.hotspot.options import LAUNCHER_OPTIONS, TOOL_OPTIONS
 from groningen.masking.references import for_shell
@@ -42,8 +37,8 @@ def forms_of(verdict: Verdict, flags: Sequence[str]) -> list[Form]:
     direct = [Form(Kind.FLAGS, shlex.join(flags))]
     if _has_launcher_options(verdict):
         direct.append(Form(Kind.ARGUMENT_FILE, "\n".join(flags)))
-    if shows_all_options(command):
-        whole = for_shell(on_command_line(command, flags))
+    if launch.shows_all_options(command):
+        whole = for_shell(launch.on_command_line(command, flags))
         return [Form(Kind.COMMAND, whole), *direct, *variables]
     return [*variables, *direct] if command else [*direct, *variables]
 
@@ -61,9 +56,12 @@ def _variable_forms(verdict: Verdict, flags: Sequence[str]) -> list[Form]:
     if verdict.tested.injection == INJECTION_WRAPPER:
         return []
     environment_only = verdict.flag_location == FLAG_LOCATION_ENVIRONMENT
-    choices = [variables_for(flags, environment_only)]
+    choices = [launch.variables_for(flags, environment_only)]
     if not environment_only and _is_unopposed(verdict, flags):
-        choices = [[LAUNCHER_OPTIONS], *([] if needs_command_line(flags) else [[TOOL_OPTIONS]])]
+        choices = [
+            [LAUNCHER_OPTIONS],
+            *([] if launch.needs_command_line(flags) else [[TOOL_OPTIONS]]),
+        ]
     if not _has_launcher_options(verdict):
         choices = [names for names in choices if LAUNCHER_OPTIONS not in names]
     return [_assigned(names, flags, verdict.tested.command) for names in choices]
@@ -72,8 +70,8 @@ def _variable_forms(verdict: Verdict, flags: Sequence[str]) -> list[Form]:
 def _is_unopposed(verdict: Verdict, flags: Sequence[str]) -> bool:
     """Tell whether the flags would take effect even if the owner's flags came after them."""
     tested, wanted = verdict.tested, merged_settings(flags)
-    # A script may overwrite the weaker variables.
-    is_direct = shows_all_options(tested.command)
+    # A start script could overwrite JDK_JAVA_OPTIONS or JAVA_TOOL_OPTIONS.
+    is_direct = launch.shows_all_options(tested.command)
     return is_direct and wanted.items() <= merged_settings([*flags, *tested.baseline_flags]).items()
 
 
@@ -83,7 +81,7 @@ def _has_launcher_options(verdict: Verdict) -> bool:
 
 
 def _assigned(names: Sequence[str], flags: Sequence[str], command: Sequence[str]) -> Form:
-    """Return a shell line that appends the flags to these variables, for the command alone."""
+    """Return a shell line that runs the command with the flags appended to these variables."""
     # A flag has no character that is special between double quotes.
     assignments = " ".join(f'{name}="${{{name}:-}} {" ".join(flags)}"' for name in names)
     return Form(Kind.VARIABLES, f"{assignments} {for_shell(command)}".rstrip(), names)

@@ -5,13 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from groningen.hotspot.command_line import end_of_options, is_java
 from groningen.hotspot.options import LAUNCHER_OPTIONS, STRONGEST_OPTIONS
+from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.jvm_pb2 import JvmProfile
 from groningen.v1.launch_pb2 import INJECTION_WRAPPER
-from groningen.v1.verdict_pb2 import (
-    FLAG_LOCATION_COMMAND_LINE,
-    FLAG_LOCATION_ENVIRONMENT,
-    FlagLocation,
-)
 
 # HotSpot treats these differently if they come from a variable, unlike short forms such as -Xmx.
 _SIZING = re.compile(r"-XX:(New(Ratio|Size)|MaxNewSize|MaxHeapSize|MaxRAMPercentage)=")
@@ -19,14 +15,16 @@ _IGNORING_THE_SOURCE = {"-XX:+UseSerialGC", "-XX:+UseParallelGC"}
 
 
 def is_in_environment(profile: JvmProfile) -> bool:
-    """Tell whether only _JAVA_OPTIONS reaches every JVM and beats all of the owner's flags."""
+    """Tell whether flags must go in _JAVA_OPTIONS, to reach every JVM and override the owner's."""
     has_several_jvms = profile.other_jvm_count or profile.start_count > 1
     is_needed = has_several_jvms or profile.has_overriding_options
     return bool(is_needed) and profile.injection != INJECTION_WRAPPER
 
 
-def flag_location(profile: JvmProfile) -> FlagLocation.ValueType:
-    return FLAG_LOCATION_ENVIRONMENT if is_in_environment(profile) else FLAG_LOCATION_COMMAND_LINE
+def flag_location(profile: JvmProfile) -> pb.FlagLocation.ValueType:
+    if is_in_environment(profile):
+        return pb.FLAG_LOCATION_ENVIRONMENT
+    return pb.FLAG_LOCATION_COMMAND_LINE
 
 
 def needs_command_line(flags: Sequence[str]) -> bool:
@@ -41,9 +39,9 @@ def shows_all_options(command: Sequence[str]) -> bool:
 
 
 def flags_index(command: Sequence[str]) -> int:
-    """Return the index in a `java` command at which flags follow all of its JVM options."""
+    """Return where to insert flags in a `java` command so that they follow its JVM options."""
     end = end_of_options(command)
-    return end - (command[end - 1] == "-jar")
+    return end - 1 if command[end - 1] == "-jar" else end
 
 
 def on_command_line(command: Sequence[str], flags: Sequence[str]) -> list[str]:
@@ -83,7 +81,7 @@ def with_flags(
         watched = in_variables(environment, instrumentation, environment_only=True)
         return list(command), in_variables(watched, flags, environment_only)
     if STRONGEST_OPTIONS in environment:
-        # What it holds could undo instrumentation that was on the command line.
+        # The owner's _JAVA_OPTIONS could override instrumentation on the command line.
         watched = in_variables(environment, instrumentation, environment_only=True)
         return on_command_line(command, flags), watched
     return on_command_line(command, [*instrumentation, *flags]), dict(environment)

@@ -18,7 +18,7 @@ _VARIABLE = f"({STRONGEST_OPTIONS}|{RENAMED}_*)"
 def outline_of(
     container: Mapping[str, Any], index: int, resources: Resources, our_flags: Collection[str]
 ) -> ContainerOutline:
-    """Describe a template's container, with every word blanked that may be a secret."""
+    """Describe a container of a pod template, blanking each word that may be a secret."""
 
     def shown(word: str) -> str:
         is_reference = re.fullmatch(rf"\$\({_VARIABLE}\)", word)
@@ -55,14 +55,14 @@ def our_indexes(live: ContainerOutline, field: str, edits: Sequence[ContainerEdi
     kept = list(range(len(words)))
     for edit in sorted(edits, key=lambda each: -len(each.flags)):
         starts = _starts(edit.flags, [words[at] for at in kept])
-        # The owner may have had the same flags all along.
+        # Skip flags that the owner's container already had before the edit.
         if len(starts) > len(_starts(edit.flags, getattr(edit.own, field))):
             del kept[starts[-1] : starts[-1] + len(edit.flags)]
     return [at for at in range(len(words)) if at not in kept]
 
 
 def applied_flags(live: ContainerOutline, edits: Sequence[ContainerEdit]) -> list[str]:
-    """List the flags that the edits have added to the live container, weakest first."""
+    """List the flags that the edits added to the live container, lowest precedence first."""
     return [
         getattr(live, field)[at]
         for field in (*WORD_FIELDS, "options")
@@ -88,9 +88,8 @@ def without_edits(live: ContainerOutline, edits: Sequence[ContainerEdit]) -> Con
             own.ClearField("options")
     for edit in edits:
         for name, amount in resource_changes(edit).items():
-            if quantities(Resources(**{name: getattr(live.resources, name)})) == quantities(
-                Resources(**{name: amount})
-            ):
+            current = Resources(**{name: getattr(live.resources, name)})
+            if quantities(current) == quantities(Resources(**{name: amount})):
                 setattr(own.resources, name, getattr(edit.own.resources, name))
     return own
 

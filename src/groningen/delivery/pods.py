@@ -1,12 +1,12 @@
-"""Adds flags to a workload's container, for a canary and for the verdict's patch alike.
+"""Adds JVM flags to a Kubernetes container, in the same way for a canary and a verdict's patch.
 
-They go on the `java` command line if the template shows it. Otherwise they go in _JAVA_OPTIONS,
+Flags go on the `java` command line if the template shows it. Otherwise they go in _JAVA_OPTIONS,
 which every JVM in the container reads: also jcmd, and a probe that is written in Java.
 """
 
 import copy
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from groningen.containers.resources import changed, cost_of, quantities, reserved
@@ -15,20 +15,30 @@ from groningen.delivery.launch import flags_index, shows_all_options
 from groningen.errors import InputError
 from groningen.hotspot.flags import is_tuning_flag
 from groningen.hotspot.options import STRONGEST_OPTIONS
+from groningen.v1 import container_pb2 as pb
 from groningen.v1.config_pb2 import KubernetesConfig
-from groningen.v1.container_pb2 import (
-    PATCH_TYPE_JSON,
-    PATCH_TYPE_STRATEGIC,
-    ArgumentPlace,
-    ContainerProfile,
-    WorkloadChange,
-)
+from groningen.v1.container_pb2 import ArgumentPlace, ContainerProfile, WorkloadChange
 from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
 
-# The kubelet puts the value that the template has given the variable in place of this.
+# The kubelet replaces this reference with the value that the template has given the variable.
 INHERITED = f"$({STRONGEST_OPTIONS})"
-# The owner's entry gets this name, with more underscores if that is taken.
+# The owner's _JAVA_OPTIONS entry is renamed to this, with more underscores if the name is taken.
 RENAMED = f"OWN{STRONGEST_OPTIONS}"
+# Kubernetes quantities by keys like ("limits", "cpu"). None removes a request or a limit.
+Amounts = Mapping[tuple[str, str], str | None]
+
+
+class Patch(NamedTuple):
+    text: str
+    type: pb.PatchType.ValueType
+
+
+class Step(NamedTuple):
+    """One operation of a JSON patch, with a path that starts at the container."""
+
+    op: str
+    path: str
+    value: Any = None
 
 
 class PodForm(NamedTuple):
@@ -42,51 +52,49 @@ def form_of(container: ContainerProfile) -> PodForm:
 
 
 def reaches_other_jvms(profile: JvmProfile) -> bool:
-    """Tell whether an answer's flags would go to every JVM that is started in a container."""
+    """Tell whether a verdict's flags would go to every JVM that starts in the container."""
     return profile.HasField("container") and not form_of(profile.container).on_command_line
 
 
 def shows_java_command(container: Mapping[str, Any]) -> bool:
-    """Tell whether the template shows where the options of the container's `java` end."""
+    """Tell whether the container's command is `java`, with all of its JVM options visible."""
     words = _command_line(container)
     return shows_all_options(words) and "$(" not in words[flags_index(words)]
 
 
 def place_in(container: Mapping[str, Any], form: PodForm) -> ContainerProfile:
-    """Return a profile that says only where in the container flags go. Raises InputError."""
+    """Return a profile with only the place in the container for flags. Raises InputError."""
     if form.on_command_line:
         return ContainerProfile(argument_place=_argument_place(container))
     entries = container.get("env", [])
     found = [index for index, each in enumerate(entries) if each["name"] == STRONGEST_OPTIONS]
     if not found:
-        return ContainerProfile(options_prefix=INHERITED * form.inherits_options)
+        return ContainerProfile(options_prefix=INHERITED if form.inherits_options else "")
     words = entries[found[-1]].get("value", "").split()
     is_harmless = all(word == INHERITED or is_tuning_flag(word) for word in words)
     if is_harmless and "valueFrom" not in entries[found[-1]]:
         return ContainerProfile(options_prefix=" ".join(words))
-    name = RENAMED
-    while any(each["name"] == name for each in entries):
-        name += "_"
-    prefix = f"$({name})" * form.inherits_options
+    name = unused_name([each["name"] for each in entries])
+    prefix = f"$({name})" if form.inherits_options else ""
     return ContainerProfile(options_prefix=prefix, options_index=found[-1], options_new_name=name)
 
 
 def with_flags(container: Mapping[str, Any], form: PodForm, flags: Sequence[str]) -> dict[str, Any]:
-    """Return the container as a patch with these flags would leave it. Raises InputError."""
+    """Return a copy of the container's spec with the flags added. Raises InputError."""
     place, result = place_in(container, form), copy.deepcopy(dict(container))
     if form.on_command_line:
         index = place.argument_place.index
         result[place.argument_place.field][index:index] = flags
         return result
-    entries = result.setdefault("env", [])
+    entries, entry = result.setdefault("env", []), options_entry([place.options_prefix, *flags])
     own = [each for each in entries if each["name"] == STRONGEST_OPTIONS]
     if place.HasField("options_index"):
         own[-1]["name"] = place.options_new_name
-        entries.insert(place.options_index + 1, _entry(place, flags))
+        entries.insert(place.options_index + 1, entry)
     elif own:
-        own[-1].update(_entry(place, flags))
+        own[-1].update(entry)
     else:
-        entries.insert(0, _entry(place, flags))
+        entries.insert(0, entry)
     return result
 
 
@@ -96,15 +104,15 @@ def change_of(
     """Return the patch that applies a candidate to the workload, and the resources it saves."""
     before, after = container.resources, changed(container.resources, args.resources)
     count = container.replica_count
-    patch = (_operations if is_by_position(container) else _strategic)(container, args)
+    patch = _patch(container, args)
     old, new = (reserved(each, container.least_requests) for each in (before, after))
     saving = count * (cost_of(old, config.prices) - cost_of(new, config.prices))
     has_prices = config.prices.core_month or config.prices.gibibyte_month
     return WorkloadChange(
         workload=container.workload,
         context=config.context,
-        patch=json.dumps(patch, separators=(",", ":")),
-        patch_type=PATCH_TYPE_JSON if is_by_position(container) else PATCH_TYPE_STRATEGIC,
+        patch=patch.text,
+        patch_type=patch.type,
         before=before,
         after=after,
         replica_count=count,
@@ -116,18 +124,47 @@ def change_of(
 
 
 def is_by_position(container: ContainerProfile) -> bool:
-    """Tell whether a JSON patch is needed, as a strategic one would repeat possible secrets."""
+    """Tell whether a JSON patch is needed, as a strategic merge patch could repeat secrets."""
     return container.HasField("options_index") or container.HasField("argument_place")
 
 
-def strategic_patch(workload: WorkloadName, container: Mapping[str, Any]) -> Any:
-    """Return a strategic merge patch with these fields of one container."""
-    return {
+def unused_name(taken: Collection[str]) -> str:
+    """Return a new name for the owner's _JAVA_OPTIONS entry that no other variable has."""
+    name = RENAMED
+    while name in taken:
+        name += "_"
+    return name
+
+
+def options_entry(words: Sequence[str]) -> dict[str, str]:
+    return {"name": STRONGEST_OPTIONS, "value": " ".join(words).strip()}
+
+
+def strategic_patch(workload: str, fields: dict[str, Any], amounts: Amounts) -> Patch:
+    """Return a strategic merge patch that sets these fields and resources of one container."""
+    for (side, resource), amount in amounts.items():
+        fields.setdefault("resources", {}).setdefault(side, {})[resource] = amount
+    target = WorkloadName.parse(workload)
+    patch = {
         "apiVersion": "apps/v1",
-        "kind": workload.kind,
-        "metadata": {"name": workload.name},
-        "spec": {"template": {"spec": {"containers": [container]}}},
+        "kind": target.kind,
+        "metadata": {"name": target.name},
+        "spec": {"template": {"spec": {"containers": [fields]}}},
     }
+    return Patch(json.dumps(patch, separators=(",", ":")), pb.PATCH_TYPE_STRATEGIC)
+
+
+def json_patch(index: int, name: str, steps: Sequence[Step], amounts: Amounts) -> Patch:
+    """Return a JSON patch for the container at `index`, which first tests the container's name."""
+    steps = [Step("test", "name", name), *steps]
+    for (side, resource), amount in amounts.items():
+        steps.append(Step("add" if amount else "remove", f"resources/{side}/{resource}", amount))
+    root = f"/spec/template/spec/containers/{index}"
+    operations = [
+        {"op": op, "path": f"{root}/{path}"} | ({} if op == "remove" else {"value": value})
+        for op, path, value in steps
+    ]
+    return Patch(json.dumps(operations, separators=(",", ":")), pb.PATCH_TYPE_JSON)
 
 
 def _command_line(container: Mapping[str, Any]) -> list[str]:
@@ -144,34 +181,22 @@ def _argument_place(container: Mapping[str, Any]) -> ArgumentPlace:
     return ArgumentPlace(field="args", index=index - length, word=words[index])
 
 
-def _entry(place: ContainerProfile, flags: Sequence[str]) -> dict[str, str]:
-    return {"name": STRONGEST_OPTIONS, "value": " ".join([place.options_prefix, *flags]).strip()}
-
-
-def _strategic(container: ContainerProfile, args: ExperimentArgs) -> Any:
-    fields: dict[str, Any] = {"name": container.name, "env": [_entry(container, args.flags)]}
-    for (side, resource), quantity in quantities(args.resources).items():
-        fields.setdefault("resources", {}).setdefault(side, {})[resource] = quantity
-    return strategic_patch(WorkloadName.parse(container.workload), fields)
-
-
-def _operations(container: ContainerProfile, args: ExperimentArgs) -> Any:
-    """Return a JSON patch for the candidate, which first tests that its positions still hold."""
-    path = f"/spec/template/spec/containers/{container.index}"
-    steps: list[tuple[str, str, Any]] = [("test", f"{path}/name", container.name)]
+def _patch(container: ContainerProfile, args: ExperimentArgs) -> Patch:
+    entry = options_entry([container.options_prefix, *args.flags])
+    amounts = quantities(args.resources)
     if container.HasField("argument_place"):
-        place = container.argument_place
-        words = f"{path}/{place.field}"
-        steps.append(("test", f"{words}/{place.index}", place.word))
-        steps += [("add", f"{words}/{at}", flag) for at, flag in enumerate(args.flags, place.index)]
-    else:
-        name = f"{path}/env/{container.options_index}/name"
-        steps += [
-            ("test", name, STRONGEST_OPTIONS),
-            ("replace", name, container.options_new_name),
-            # Right behind it, as later entries may refer to it.
-            ("add", f"{path}/env/{container.options_index + 1}", _entry(container, args.flags)),
+        field, index = container.argument_place.field, container.argument_place.index
+        steps = [Step("test", f"{field}/{index}", container.argument_place.word)]
+        steps += [Step("add", f"{field}/{at}", flag) for at, flag in enumerate(args.flags, index)]
+    elif container.HasField("options_index"):
+        name = f"env/{container.options_index}/name"
+        steps = [
+            Step("test", name, STRONGEST_OPTIONS),
+            Step("replace", name, container.options_new_name),
+            # The new entry directly follows the owner's, as later entries may refer to it.
+            Step("add", f"env/{container.options_index + 1}", entry),
         ]
-    for (side, resource), quantity in quantities(args.resources).items():
-        steps.append(("add", f"{path}/resources/{side}/{resource}", quantity))
-    return [dict(zip(("op", "path", "value"), step, strict=True)) for step in steps]
+    else:
+        fields = {"name": container.name, "env": [entry]}
+        return strategic_patch(container.workload, fields, amounts)
+    return json_patch(container.index, container.name, steps, amounts)

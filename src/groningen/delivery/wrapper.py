@@ -1,7 +1,7 @@
-"""A wrapper for `java` that adds flags, for start scripts that option variables would break.
+"""Writes a `java` wrapper that adds flags, for start scripts that option variables would break.
 
-A JVM announces each option variable on standard error, and a script may take that line for the
-first of `java -version`.
+A JVM announces each option variable on standard error, and a script may mistake that line for the
+first line of `java -version`.
 """
 
 import os

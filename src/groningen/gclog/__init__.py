@@ -2,7 +2,7 @@
 
 from groningen.gclog.events import Events, Flag, Kind
 from groningen.gclog.files import read_events, summarize_files
-from groningen.gclog.live_set import peak_live_set
+from groningen.gclog.findings import peak_live_set
 from groningen.gclog.parser import LogParser
 
 __all__ = ["Events", "Flag", "Kind", "LogParser", "peak_live_set", "read_events", "summarize_files"]

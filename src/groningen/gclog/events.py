@@ -1,9 +1,10 @@
-"""GC events as numpy columns, and their stored form."""
+"""GC events as numpy columns, and their forms as stored bytes and as protobuf messages."""
 
 import dataclasses
 import enum
 import json
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from groningen import _gclog
 from groningen.errors import InputError
+from groningen.v1.gc_pb2 import GcEvent
 
 Floats = NDArray[np.float64]
 
@@ -19,6 +21,10 @@ Floats = NDArray[np.float64]
 _MAGIC = b"GCEV\x01"
 _TEXT_COLUMNS = ("name", "cause", "phase_name")
 _ROW_COLUMNS = ("phase_event", "age_event")
+
+_MEASURES = [
+    name for name in GcEvent.DESCRIPTOR.fields_by_name if name.endswith(("_seconds", "_bytes"))
+]
 
 
 class Kind(enum.IntEnum):
@@ -151,10 +157,7 @@ class Events:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        """Deserialize `to_bytes` output.
-
-        Raises `InputError` if it is damaged or of another version.
-        """
+        """Read what `to_bytes` wrote. Raises `InputError` if damaged or of another version."""
         if not data.startswith(_MAGIC):
             raise InputError("These are not GC events in the form that this version stores.")
         try:
@@ -170,3 +173,18 @@ class Events:
         absent = {field.name for field in dataclasses.fields(cls)} - {"texts", *columns}
         columns |= {name: np.full(len(columns["kind"]), np.nan) for name in absent}
         return cls(texts=header["texts"], **columns)
+
+
+def event_messages(events: Events, rows: Iterable[int]) -> Iterator[GcEvent]:
+    for row in rows:
+        event = GcEvent(
+            kind=Kind(events.kind[row]).name.lower(),
+            name=events.texts[events.name[row]],
+            cause=events.texts[events.cause[row]],
+            gc_id=events.gc_id[row] if events.gc_id[row] >= 0 else None,
+            flags=[str(flag.name).lower() for flag in Flag(int(events.flags[row]))],
+        )
+        for name in _MEASURES:
+            if not math.isnan(value := getattr(events, name)[row]):
+                setattr(event, name, int(value) if name.endswith("_bytes") else value)
+        yield event

@@ -52,10 +52,8 @@ class SubjectFiles:
             raise InvalidSettingsError("it is damaged") from None
         is_whole = args.HasField("checksum") and args.checksum == zlib.crc32(data[_CHECKSUM_BYTES:])
         if not (is_whole and args.HasField("terms")):
-            is_the_originals = args.args and not (args.HasField("checksum") or args.flags)
-            raise InvalidSettingsError(
-                "it has no deadline" if is_the_originals else "it is damaged"
-            )
+            is_old_format = args.args and not (args.HasField("checksum") or args.flags)
+            raise InvalidSettingsError("it has no deadline" if is_old_format else "it is damaged")
         if not math.isfinite(args.terms.expire_unix_seconds):
             raise InvalidSettingsError("it has no deadline")
         return args
@@ -102,12 +100,11 @@ class SubjectFiles:
 
     def make_folder(self, path: Path) -> None:
         """Create a folder that only its owner may enter."""
-        # Where ACLs are supported, files that a JVM creates in it are private too, whatever its
-        # umask.
         path.mkdir(0o700)
         descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
         try:
             self._set_permissions(descriptor, 0o700)
+            # Where ACLs work, the files that a JVM creates here are private whatever its umask.
             with contextlib.suppress(OSError):
                 os.setxattr(descriptor, "system.posix_acl_default", _OWNER_ONLY_ACL)
         finally:
@@ -117,9 +114,8 @@ class SubjectFiles:
         """Set a new file's mode and, if running as root, give the file to the service's user."""
         os.fchmod(descriptor, mode)
         if os.geteuid() == 0:
-            owners = (
-                path.stat().st_uid for path in (self.status, self.settings.parent) if path.exists()
-            )
+            paths = (self.status, self.settings.parent)
+            owners = (path.stat().st_uid for path in paths if path.exists())
             os.fchown(descriptor, next(filter(None, owners), 0), -1)
 
 

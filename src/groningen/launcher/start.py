@@ -1,10 +1,12 @@
 import os
+import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from groningen.launcher.command_line import applied, flags_of
+from groningen.delivery.launch import with_flags
+from groningen.hotspot.command_line import end_of_options
 from groningen.launcher.files import InvalidSettingsError, SubjectFiles, run_folder, start_count
 from groningen.v1.jvm_pb2 import ExperimentArgs, LaunchTerms
 from groningen.v1.launch_pb2 import LaunchReport
@@ -58,5 +60,25 @@ def _apply(start: Start, files: SubjectFiles, args: ExperimentArgs) -> str:
     start.command, start.environment = command, environment
     start.run_folder, start.terms = folder, terms
     start.report.trial_folder, start.report.run_number = terms.trial_folder, number
-    start.report.flags.extend(flags_of(args))
+    start.report.flags.extend(args.flags)
     return ""
+
+
+def applied(
+    command: Sequence[str], environment: Mapping[str, str], args: ExperimentArgs, folder: str
+) -> tuple[list[str], dict[str, str]]:
+    """Return the command and environment with the settings applied. Raises InvalidSettingsError."""
+    flags = list(args.flags)
+    if not all(flag.startswith("-") and flag.isprintable() for flag in flags):
+        raise InvalidSettingsError("it has something other than flags")
+    ours = [flag.replace("{folder}", folder) for flag in args.terms.instrumentation]
+    end = end_of_options(command)
+    kept = [command[0], *_kept(command[1:end], args.tuned_arg), *command[end:]]
+    return with_flags(kept, environment, ours, flags, args.terms.environment_only)
+
+
+def _kept(options: Sequence[str], patterns: Sequence[str]) -> list[str]:
+    try:
+        return [each for each in options if not any(re.fullmatch(p, each) for p in patterns)]
+    except re.error as error:
+        raise InvalidSettingsError(f"one of its patterns is wrong: {error}") from None

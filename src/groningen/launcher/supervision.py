@@ -39,10 +39,8 @@ def supervise(files: SubjectFiles, command: Sequence[str], stop_seconds: float, 
     relay = None
     while True:
         start = plan_start(files, command, environment)
-        if start.report.refusal:
-            print_notice(
-                f"starting on its own flags, and not {files.settings}: {start.report.refusal}"
-            )
+        if refusal := start.report.refusal:
+            print_notice(f"starting on its own flags, and not {files.settings}: {refusal}")
         start.report.allowance.has_overriding_options = has_overriding_options(environment)
         start.report.allowance.option_variables[:] = variables_in_use(environment)
         # Outside a trial the command writes directly, unless earlier output is still queued.
@@ -124,10 +122,7 @@ class _Child:
         return self._report.exit_status
 
     def flush(self) -> None:
-        """Wait for a slow reader to take the last output.
-
-        After a stop signal the wait is limited.
-        """
+        """Wait for a slow reader to take the last output. A stop signal limits the wait."""
         while self._relay and not self._relay.drain(0):
             self._take_signal()
             if self._is_terminated and time.monotonic() >= self._grace_end:

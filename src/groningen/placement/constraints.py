@@ -32,7 +32,8 @@ def hosts_meeting(rule: Constraint, request: Request, pool: Pool, fleet: Fleet) 
         within_reach = set(values[pool.demand(request).suits].tolist()) - {""}
         highest = max((counts[value] for value in within_reach), default=0)
         taken = [value for value in within_reach if counts[value] == highest]
-        taken *= len(taken) < len(within_reach)
+        if len(taken) == len(within_reach):
+            taken = []
     return ~np.isin(values, [*taken, ""])
 
 
@@ -41,15 +42,14 @@ def unmet_need(request: Request, cluster: str, fleet: Fleet) -> str:
     pool = fleet.clusters[cluster].pool
     if not pool.demand(request).is_possible:
         return impossible_need(request, fleet.all_hosts) or "a move to another cluster"
-    return _first_unmet(
-        [*pool.requirements(request), *_current_requirements(request, pool, fleet)]
-    ) or ("an executor that is neither kept free for a larger block nor ruled out by a plug-in")
+    if need := _first_unmet([*pool.requirements(request), *_current_needs(request, pool, fleet)]):
+        return need
+    return "an executor that is neither kept free for a larger block nor ruled out by a plug-in"
 
 
 def has_room(request: Request, pool: Pool, fleet: Fleet) -> bool:
-    return not _first_unmet(
-        [("", pool.demand(request).suits), *_current_requirements(request, pool, fleet)]
-    )
+    suitable = ("", pool.demand(request).suits)
+    return not _first_unmet([suitable, *_current_needs(request, pool, fleet)])
 
 
 def impossible_need(request: Request, pool: Pool) -> str:
@@ -57,7 +57,7 @@ def impossible_need(request: Request, pool: Pool) -> str:
     return _first_unmet(pool.requirements(request))
 
 
-def _current_requirements(request: Request, pool: Pool, fleet: Fleet) -> Iterator[Requirement]:
+def _current_needs(request: Request, pool: Pool, fleet: Fleet) -> Iterator[Requirement]:
     yield "that no other block has to itself", pool.is_open
     for rule in request.constraints:
         if not rule.soft and rule.kind != "equals":

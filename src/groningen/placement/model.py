@@ -37,10 +37,7 @@ class Constraint:
 
 @dataclass(frozen=True)
 class Request:
-    """The resources and constraints that a block needs from a host.
-
-    Amounts are per trial. If CPUs or memory are 0, a trial takes a share of the host's.
-    """
+    """What each trial of a block needs from a host. 0 CPUs or memory mean a share of the host's."""
 
     cpu_count: float = 0
     memory_bytes: float = 0
@@ -65,7 +62,7 @@ class Request:
             memory_bytes=self.memory_bytes,
             network_megabits_per_second=self.network_megabits_per_second,
             width=self.width,
-            pipeline_id=self.pipeline_id * is_per_pipeline,
+            pipeline_id=self.pipeline_id if is_per_pipeline else "",
             driver=self.driver,
             clusters=self.clusters,
             constraints=self.constraints,

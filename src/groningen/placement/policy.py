@@ -35,9 +35,8 @@ class Policy:
     reserve_after_seconds: float = 60
 
     def enough_after(self, seconds: float) -> float:
-        return min(
-            (score for score, since in self.good_enough if seconds >= since), default=math.inf
-        )
+        scores = [score for score, since in self.good_enough if seconds >= since]
+        return min(scores, default=math.inf)
 
 
 def parse_fitness(text: str) -> tuple[tuple[str, float], ...]:

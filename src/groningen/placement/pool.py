@@ -105,23 +105,16 @@ class Pool:
         """Yield the request's requirements on a host that don't depend on what is running there."""
         names = " or ".join(sorted(request.clusters - {""}))
         yield f"that offers the {request.driver} driver", self._offering(request.driver)
-        yield (
-            f"in cluster {names}" if names else "that names no cluster",
-            self._in(request.clusters),
-        )
-        if request.unsuited_hosts:
-            yield (
-                "that hasn't refused it",
-                self._where(lambda h: h.name not in request.unsuited_hosts),
-            )
+        where = f"in cluster {names}" if names else "that names no cluster"
+        yield where, self._in(request.clusters)
+        if unsuited := request.unsuited_hosts:
+            yield "that hasn't refused it", self._where(lambda host: host.name not in unsuited)
         for rule in request.constraints:
+            name = rule.attribute
             if rule.kind == "equals" and not rule.soft:
-                yield (
-                    f"with {rule.attribute}={rule.value}",
-                    self.values(rule.attribute) == rule.value,
-                )
-            elif rule.attribute and not rule.soft:
-                yield f"with the attribute {rule.attribute}", self.values(rule.attribute) != ""
+                yield f"with {name}={rule.value}", self.values(name) == rule.value
+            elif name and not rule.soft:
+                yield f"with the attribute {name}", self.values(name) != ""
         fits = self._need(request) <= self.total * _TOLERANCE
         for words, mask in zip(format_amounts(request), fits, strict=True):
             yield f"with {words}", mask

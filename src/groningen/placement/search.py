@@ -11,8 +11,9 @@ from groningen.placement.model import Host, Request
 from groningen.placement.policy import CALCULATORS, Policy
 from groningen.placement.pool import Floats, Mask, Pool
 
+_Arguments = tuple[Request, Host, tuple[Request, ...]]
 # Takes a plug-in's arguments for each of many hosts, and gives scores from 0 to 1.
-Calculator = Callable[[Sequence[tuple[Request, Host, tuple[Request, ...]]]], Sequence[float]]
+Calculator = Callable[[Sequence[_Arguments]], Sequence[float]]
 
 # Soft constraints outweigh fitness by 0.5 to 0.35, as in Netflix's Fenzo.
 _SOFT_WEIGHT = 0.5 / 0.85
@@ -91,7 +92,5 @@ class Search:
         return scores
 
 
-def _arguments(
-    request: Request, pool: Pool, index: int
-) -> tuple[Request, Host, tuple[Request, ...]]:
+def _arguments(request: Request, pool: Pool, index: int) -> _Arguments:
     return request, pool.hosts[index], tuple(b.request for b in pool.running[index].values())

@@ -71,6 +71,8 @@ class KeptProcess:
     def __init__(self, keeper: asyncio.subprocess.Process, control: socket.socket) -> None:
         assert keeper.stdout and keeper.stderr
         self._keeper = keeper
+        # The descendants of this process are the command's tree.
+        self.keeper_pid = keeper.pid
         self._control = control
         self.stdout = Tail(keeper.stdout)
         self.stderr = Tail(keeper.stderr)
@@ -89,10 +91,7 @@ class KeptProcess:
         stdin: int | IO[bytes] = asyncio.subprocess.DEVNULL,
         confinement: Confinement = UNCONFINED,
     ) -> Self:
-        """Start the command.
-
-        When it is ended, it gets `stop_signal` `grace_seconds` before SIGKILL.
-        """
+        """Start the command. To end it, `stop_signal` is sent `grace_seconds` before SIGKILL."""
         ours, theirs = socket.socketpair()
         with theirs:
             try:
@@ -116,16 +115,8 @@ class KeptProcess:
         ours.setblocking(False)
         return cls(keeper, ours)
 
-    @property
-    def keeper_pid(self) -> int:
-        """Return the pid of the supervising process, whose descendants are the command's tree."""
-        return self._keeper.pid
-
     def request_end(self, *, urgently: bool = False) -> None:
-        """Ask for the command to be ended, without waiting.
-
-        `urgently` shortens its grace period.
-        """
+        """Ask for the command to end, without waiting. `urgently` shortens its grace period."""
         with contextlib.suppress(OSError):
             if urgently:
                 self._control.send(b"!")
@@ -142,10 +133,9 @@ class KeptProcess:
             while chunk := await asyncio.get_running_loop().sock_recv(self._control, 4096):
                 report += chunk
         # The wait is bounded: if the keeper was killed, a stray descendant may hold the pipes open.
-        waits = [self.stdout.draining, self.stderr.draining]
-        await asyncio.wait(
-            [*waits, asyncio.create_task(self._keeper.wait())], timeout=_DRAIN_SECONDS
-        )
+        ended = asyncio.create_task(self._keeper.wait())
+        waits = [self.stdout.draining, self.stderr.draining, ended]
+        await asyncio.wait(waits, timeout=_DRAIN_SECONDS)
         kind, _, rest = report.decode().partition("\n")[0].partition(" ")
         if kind == "error":
             return Exit(status=127, start_error=rest)

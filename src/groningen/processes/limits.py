@@ -8,15 +8,12 @@ from pathlib import Path
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
 
-# The files for the limit and the use, and the counters of reclaimable cache: version 2, then 1.
+# The files for the limit and the use, and the prefix of the cache counters: version 2, then 1.
 _MEMORY_FILES = (
-    ("memory.max", "memory.current", ("active_file", "inactive_file")),
-    (
-        "memory.limit_in_bytes",
-        "memory.usage_in_bytes",
-        ("total_active_file", "total_inactive_file"),
-    ),
+    ("memory.max", "memory.current", ""),
+    ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
 )
+_RECLAIMABLE_CACHE = ("active_file", "inactive_file")
 
 
 def cpu_count(root: Path = CGROUP_ROOT, own: Path = OWN_CGROUPS) -> int:
@@ -34,12 +31,12 @@ def available_memory_bytes(root: Path = CGROUP_ROOT, own: Path = OWN_CGROUPS) ->
     host = _words(Path("/proc/meminfo"))
     available = 1024 * int(host[host.index("MemAvailable:") + 1])
     for group in _cgroups("memory", root, own):
-        for limit_file, usage_file, cache_counters in _MEMORY_FILES:
+        for limit_file, usage_file, prefix in _MEMORY_FILES:
             limit = _words(group / limit_file)
             if limit and limit[0].isdigit():
                 words = _words(group / "memory.stat")
                 counters = dict(zip(words[::2], words[1::2], strict=True))
-                cache = sum(int(counters.get(name, 0)) for name in cache_counters)
+                cache = sum(int(counters.get(prefix + name, 0)) for name in _RECLAIMABLE_CACHE)
                 used = int(_words(group / usage_file)[0]) - cache
                 available = min(available, int(limit[0]) - used)
     return max(0, available)

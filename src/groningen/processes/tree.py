@@ -90,11 +90,9 @@ class UsageMeter:
         for pid in self._pids:
             with contextlib.suppress(OSError):
                 for path in map(str, Path(f"/proc/{pid}/task").iterdir()):
-                    self._is_compiler[path] = (
-                        known[path]
-                        if path in known
-                        else _read(f"{path}/comm").startswith(_COMPILERS)
-                    )
+                    if path not in known:
+                        known[path] = _read(f"{path}/comm").startswith(_COMPILERS)
+                    self._is_compiler[path] = known[path]
 
 
 class _CpuTotal:

@@ -56,15 +56,12 @@ def page_of(outcomes: Sequence[Outcome]) -> str:
 def _mark_failures(figure: Any, outcome: Outcome) -> None:
     failures = outcome.report.failures
     for seconds, at_once in itertools.groupby(failures, lambda each: each.time_seconds):
-        if seconds <= outcome.report.length_seconds:
-            line = {"color": "#555555", "width": 1}
-            figure.add_shape(
-                type="line", x0=seconds, x1=seconds, y0=0, y1=1, yref="paper", line=line
-            )
-            # Label by kind, not by name: an alternative scenario may lose a different host.
-            parts = Counter(each.name.partition("-")[0] for each in at_once)
-            text = "<br>".join(f"{count(number, part)} lost" for part, number in parts.items())
-            place = {"x": seconds, "y": 0, "yref": "y domain", "xanchor": "left"}
-            figure.add_annotation(
-                text=text, showarrow=False, align="left", yanchor="bottom", **place
-            )
+        if seconds > outcome.report.length_seconds:
+            continue
+        line = {"color": "#555555", "width": 1}
+        figure.add_shape(type="line", x0=seconds, x1=seconds, y0=0, y1=1, yref="paper", line=line)
+        # Label by kind, not by name: an alternative scenario may lose a different host.
+        parts = Counter(each.name.partition("-")[0] for each in at_once)
+        text = "<br>".join(f"{count(number, part)} lost" for part, number in parts.items())
+        place = {"x": seconds, "y": 0, "yref": "y domain", "xanchor": "left"}
+        figure.add_annotation(text=text, showarrow=False, align="left", yanchor="bottom", **place)

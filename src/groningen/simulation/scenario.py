@@ -123,7 +123,7 @@ class Scenario:
         for part, lost, count in (
             ("scheduler", parts.count("scheduler"), self.scheduler_count),
             ("cluster", parts.count("cluster"), self.cluster_count),
-            ("host", lost_hosts * ("host" in parts), self.host_count),
+            ("host", lost_hosts if "host" in parts else 0, self.host_count),
         ):
             if lost >= count:
                 raise InputError(f"--fail must leave a {part} to go on with, of {count} in all")

@@ -10,7 +10,7 @@ from typing import Any
 
 import simpy
 
-from groningen.placement.sharing import clusters_for
+from groningen.placement.rounds import clusters_for
 from groningen.placement.timing import LEASE_SECONDS, RENEWAL_SECONDS, ROUND_SECONDS
 from groningen.simulation.scenario import Scenario
 
@@ -44,10 +44,7 @@ class Schedulers:
             env.process(self._serve(scheduler))
 
     def notify(self, cluster: str | None = None) -> None:
-        """Signal a change.
-
-        The given cluster's scheduler acts now, the others at their next round.
-        """
+        """Signal a change. The cluster's scheduler acts now, and the others at their next round."""
         for scheduler in self._present.values():
             _fire(scheduler.changed)
         if cluster in self._leases:

@@ -75,14 +75,13 @@ def _notes(report: Simulation) -> Iterator[str]:
 
 def _format_failure(failure: SimulatedFailure) -> str:
     words = f"{failure.name} failed at {_seconds(failure.time_seconds)}: "
-    has_recovered = failure.HasField("recovery_seconds")
-    words += (
-        f"recovered in {_seconds(failure.recovery_seconds)}" if has_recovered else "no recovery"
-    )
+    if failure.HasField("recovery_seconds"):
+        words += f"recovered in {_seconds(failure.recovery_seconds)}"
+    else:
+        words += "no recovery"
     if blocks := failure.affected_block_count:
-        words += (
-            f", {round(failure.restored_share * blocks):,} of {count(blocks, 'block')} restored"
-        )
+        restored = round(failure.restored_share * blocks)
+        words += f", {restored:,} of {count(blocks, 'block')} restored"
     return f"{words}."
 
 

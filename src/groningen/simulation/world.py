@@ -1,6 +1,8 @@
 """The simulation's event loop: blocks arrive, the real code places them, and hosts run or die."""
 
+import itertools
 import math
+import random
 import time
 from collections import Counter
 from collections.abc import Mapping
@@ -9,13 +11,56 @@ from dataclasses import dataclass, field
 import simpy
 
 from groningen.placement.fleet import Fleet
-from groningen.placement.model import Host
+from groningen.placement.model import ANY_CLUSTER, Block, Host, Request
 from groningen.placement.rounds import run_round
 from groningen.placement.search import Calculator, Search
 from groningen.placement.timing import EXPIRY_SECONDS, GRACE_SECONDS
 from groningen.simulation.scenario import Failure, Scenario
 from groningen.simulation.schedulers import Schedulers, Steps
-from groningen.simulation.workload import Job, Run, jobs_of
+
+
+@dataclass(slots=True)
+class Run:
+    host: Host
+    start: float
+    is_complete: bool = False
+
+
+@dataclass(slots=True)
+class Job:
+    # The block as it was on arrival.
+    block: Block
+    trial_count: int
+    # The total time of the block's trials, which run one after another.
+    seconds: float
+    runs: list[Run] = field(default_factory=list)
+    move_count: int = 0
+
+    @property
+    def is_complete(self) -> bool:
+        return any(run.is_complete for run in self.runs)
+
+
+def jobs_of(scenario: Scenario) -> list[Job]:
+    """Generate the scenario's blocks, with Poisson arrival times."""
+    # They don't depend on the hosts or the policy, so different fleets can be compared on them.
+    rng = random.Random(scenario.seed)
+    firsts = range(0, scenario.trial_count, scenario.trials_per_block)
+    anywhere = frozenset([ANY_CLUSTER])
+    kinds = [(size, user) for size in scenario.trial_sizes for user in range(scenario.user_count)]
+    choices = [
+        Request(size.cpu_count, size.memory_bytes, user=f"user-{user + 1}", clusters=anywhere)
+        for size, user in kinds
+    ]
+    requests = rng.choices(choices, [size.weight for size, _ in kinds], k=len(firsts))
+    homes = rng.choices(scenario.clusters, scenario.cluster_weights, k=len(firsts))
+    jobs, now, rate = [], 0.0, scenario.arrival_rate / scenario.trials_per_block
+    for first, request, home in zip(firsts, requests, homes, strict=True):
+        count = min(scenario.trials_per_block, scenario.trial_count - first)
+        seconds = sum(rng.uniform(*scenario.trial_seconds) for _ in range(count))
+        jobs.append(Job(Block(f"block-{first}", request, home, now), count, seconds))
+        now += rng.expovariate(rate)
+    return jobs
 
 
 @dataclass
@@ -30,15 +75,10 @@ class Outage:
 class World:
     def __init__(self, scenario: Scenario, plugins: Mapping[str, Calculator] | None = None) -> None:
         self.scenario = scenario
-        size, clusters = scenario.host_size, scenario.clusters
+        size, clusters = scenario.host_size, itertools.cycle(scenario.clusters)
         self.hosts = [
-            Host(
-                f"host-{number + 1}",
-                size.cpu_count,
-                size.memory_bytes,
-                clusters=(clusters[number % len(clusters)],),
-            )
-            for number in range(scenario.host_count)
+            Host(f"host-{n + 1}", size.cpu_count, size.memory_bytes, clusters=(next(clusters),))
+            for n in range(scenario.host_count)
         ]
         self.jobs = {job.block.id: job for job in jobs_of(scenario)}
         self.outages: list[Outage] = []

@@ -17,15 +17,13 @@ from groningen.v1.reason_pb2 import Reason
 LogFormat = Literal["plain", "text", "json"]
 
 _events = logging.getLogger("groningen.events")
-_ids: contextvars.ContextVar[dict[str, str | int] | None] = contextvars.ContextVar(
-    "ids", default=None
-)
+_ids = contextvars.ContextVar[dict[str, str | int]]("ids")
 
 
 @contextlib.contextmanager
 def about(**ids: str | int) -> Iterator[None]:
     """Add the non-empty ids to all lines logged in this context, and in tasks started in it."""
-    token = _ids.set((_ids.get() or {}) | {name: each for name, each in ids.items() if each})
+    token = _ids.set(_ids.get({}) | {name: each for name, each in ids.items() if each})
     try:
         yield
     finally:
@@ -65,7 +63,7 @@ class _Structured(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
-        fields = {"message": known.text(record.getMessage()), **(_ids.get() or {})}
+        fields = {"message": known.text(record.getMessage()), **_ids.get({})}
         if (span := trace.get_current_span().get_span_context()).is_valid:
             fields["trace_id"] = trace.format_trace_id(span.trace_id)
             fields["span_id"] = trace.format_span_id(span.span_id)

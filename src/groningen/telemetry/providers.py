@@ -13,10 +13,13 @@ from opentelemetry import metrics, trace
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import MetricReader, PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import SERVICE_NAME, Resource
-from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace import Event, ReadableSpan, TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from opentelemetry.trace import Status
+from opentelemetry.util.types import Attributes
 
 from groningen.errors import InputError
-from groningen.telemetry.masked_spans import MaskingSpanProcessor
+from groningen.masking import known
 
 _FLUSH_SECONDS = 3
 _PACKAGES = {"grpc": "grpc", "http/protobuf": "http"}
@@ -77,3 +80,33 @@ def _exporter(signal: str) -> Any:
     module, name = _EXPORTERS[signal]
     package = f"opentelemetry.exporter.otlp.proto.{_PACKAGES[protocol]}"
     return getattr(importlib.import_module(f"{package}.{module}"), name)()
+
+
+class MaskingSpanProcessor(BatchSpanProcessor):
+    """Masks secrets in a span as it ends, while still in the task that knows those secrets."""
+
+    def on_end(self, span: ReadableSpan) -> None:
+        description = span.status.description
+        super().on_end(
+            ReadableSpan(
+                name=span.name,
+                context=span.context,
+                parent=span.parent,
+                resource=span.resource,
+                attributes=_masked(span.attributes),
+                events=[Event(e.name, _masked(e.attributes), e.timestamp) for e in span.events],
+                links=span.links,
+                kind=span.kind,
+                status=Status(span.status.status_code, description and known.text(description)),
+                start_time=span.start_time,
+                end_time=span.end_time,
+                instrumentation_scope=span.instrumentation_scope,
+            )
+        )
+
+
+def _masked(attributes: Attributes) -> Attributes:
+    return {
+        name: known.text(value) if isinstance(value, str) else value
+        for name, value in (attributes or {}).items()
+    }

@@ -5,7 +5,8 @@ from datetime import datetime
 
 from groningen.config.drivers import driver_of
 from groningen.config.watches import group_of
-from groningen.delivery.transitions import Patch, empty_patch, patch_for
+from groningen.delivery.pods import Patch
+from groningen.delivery.transitions import empty_patch, patch_for
 from groningen.errors import InputError
 from groningen.reasons import make_reason, reason_in, sentences, set_reason
 from groningen.services.console.control.watches import confirmations

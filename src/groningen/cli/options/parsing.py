@@ -8,7 +8,7 @@ from typing import Any
 
 from groningen.config.syntax.durations import EXAMPLES, parse_duration
 from groningen.errors import InputError, suggestion
-from groningen.gclog.live_set import peak_live_set
+from groningen.gclog.findings import peak_live_set
 from groningen.hotspot.collectors import BY_NAME
 from groningen.hotspot.flags import full_name
 from groningen.scoring.fitness import THROUGHPUT
