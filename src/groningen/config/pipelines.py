@@ -14,6 +14,10 @@ def kind_of(config: PipelineConfig) -> PipelineKind.ValueType:
     return pb.PIPELINE_KIND_TRACE if config.HasField("trace") else pb.PIPELINE_KIND_TUNE
 
 
+KINDS = {enum_word(PipelineKind, each): each for each in PipelineKind.values() if each}
+STATES = {enum_word(PipelineState, each): each for each in PipelineState.values() if each}
+
+
 def format_kind(kind: PipelineKind.ValueType) -> str:
     return enum_word(PipelineKind, kind)
 

@@ -44,9 +44,7 @@ async def embedded_services(
             tokens, name, secret = Tokens(), local_caller().name, stored_token(state.path)[0]
             tokens.add_operator(name, secret)
             port, store = HttpPort(_LOOPBACK, http_ports), context.store
-            url, new_link = await stack.enter_async_context(
-                serving_pages(servicers[CONSOLE], store, port, _LOOPBACK, tokens, secret)
-            )
-            hosted = replace(hosted, url=url, new_login_link=new_link)
+            pages = serving_pages(servicers[CONSOLE], store, port, _LOOPBACK, tokens, secret)
+            hosted = Hosted(hosted.address, *await stack.enter_async_context(pages))
         stack.callback(context.store.shorten_timeout)
         yield hosted

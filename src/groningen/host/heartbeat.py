@@ -2,18 +2,24 @@
 
 import asyncio
 import contextlib
+import platform
+import re
 import secrets
+import socket
 from collections.abc import AsyncIterator
+from pathlib import Path
 from typing import Any
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from groningen.host.offers import detect_offer
 from groningen.host.startup import Servicers
+from groningen.processes import limits
 from groningen.rpc.service_context import Drainable, ServiceContext
 from groningen.rpc.services import EXECUTOR, Service
+from groningen.sizes import GIB
 from groningen.store import StoreError
 from groningen.store.replicas import HEARTBEAT_SECONDS
+from groningen.v1.fleet_pb2 import HostOffer
 from groningen.v1.replica_pb2 import Replica
 
 
@@ -38,9 +44,7 @@ async def registered(
             clusters=context.offer.clusters,
             drivers=context.offer.drivers,
             start_time=started,
-            offer=detect_offer(context.offer, context.replica_name)
-            if service == EXECUTOR
-            else None,
+            offer=_detect_offer(context) if service == EXECUTOR else None,
         )
         for service, address in addresses.items()
     ]
@@ -65,3 +69,19 @@ async def registered(
         heartbeat.cancel()
         with contextlib.suppress(StoreError):
             await registry.withdraw(replicas)
+
+
+def _detect_offer(context: ServiceContext) -> HostOffer:
+    """Return the executor's offer, with the host's CPUs, memory and attributes as defaults."""
+    cpu_count, memory_bytes = limits.cpu_count(), limits.total_memory_bytes()
+    cpu_count = min(cpu_count, len(context.offer.isolation.cores) or cpu_count)
+    model = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    attributes = {
+        "host": socket.gethostname(),
+        "cpu_model": model[1] if model else platform.machine(),
+        "size": f"{cpu_count} CPUs, {memory_bytes / GIB:.0f} GB",
+    }
+    whole = HostOffer(cpu_count=cpu_count, memory_bytes=memory_bytes, attributes=attributes)
+    whole.MergeFrom(context.offer.host)
+    whole.attributes["executor"] = context.replica_name
+    return whole

@@ -3,14 +3,14 @@
 import asyncio
 import contextlib
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
 
 from groningen.config.webhooks import WebhookPolicy
 from groningen.host.heartbeat import registered
-from groningen.host.startup import Hosted, Servicers, drain, open_context, start
+from groningen.host.startup import Hosted, drain, open_context, start
 from groningen.placement.policy import Policy
 from groningen.rpc.access import ADMIN, SERVICE, Caller, Tokens
 from groningen.rpc.private_socket import serving_privately
@@ -19,7 +19,6 @@ from groningen.rpc.service_context import Offer
 from groningen.rpc.services import CONSOLE, Service
 from groningen.rpc.tls import Tls
 from groningen.state_folder import StateFolder
-from groningen.store import Store
 
 _ANY_ADDRESS = ("0.0.0.0", "[::]")
 
@@ -77,10 +76,18 @@ async def shared_services(
         hosted = Hosted(f"{host}:{server.port}")
         uses_tls = bool(hosting.tls and hosting.tls.certificate)
         if hosting.http_ports:
-            url, new_link = await _serve_http(
-                stack, hosting, host, servicers, context.store, draining.is_set
-            )
-            hosted = replace(hosted, url=url, new_login_link=new_link)
+            from groningen.rpc.http import HttpPort, serving_http
+
+            port = HttpPort(hosting.host, hosting.http_ports, hosting.tls, draining.is_set)
+            if CONSOLE in servicers:
+                from groningen.host.pages import serving_pages
+
+                tokens, secret = hosting.tokens, hosting.operator_secret
+                pages = serving_pages(servicers[CONSOLE], context.store, port, host, tokens, secret)
+                hosted = Hosted(hosted.address, *await stack.enter_async_context(pages))
+            else:
+                number = await stack.enter_async_context(serving_http(port, hosting.tokens))
+                hosted = Hosted(hosted.address, port.url(host, number))
         addresses = dict.fromkeys(services, hosted.address)
         as_console = await stack.enter_async_context(contextlib.AsyncExitStack())
         if CONSOLE in addresses:
@@ -103,26 +110,3 @@ async def shared_services(
             # Deregister the console now, so that the other consoles take over its pipelines.
             await as_console.aclose()
             await drain(servicers, hosting.drain_seconds)
-
-
-async def _serve_http(
-    stack: contextlib.AsyncExitStack,
-    hosting: Hosting,
-    host: str,
-    servicers: Servicers,
-    store: Store,
-    is_draining: Callable[[], bool],
-) -> tuple[str, Callable[[], Awaitable[str]] | None]:
-    from groningen.rpc.http import HttpPort, serving_http
-
-    port = HttpPort(hosting.host, hosting.http_ports, hosting.tls, is_draining)
-    if CONSOLE not in servicers:
-        number = await stack.enter_async_context(serving_http(port, hosting.tokens))
-        return port.url(host, number), None
-    from groningen.host.pages import serving_pages
-
-    return await stack.enter_async_context(
-        serving_pages(
-            servicers[CONSOLE], store, port, host, hosting.tokens, hosting.operator_secret
-        )
-    )

@@ -1,22 +1,25 @@
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from groningen.cli.options import fleet, kubernetes, runs, server
+from groningen.cli.options import common, fleet, runs
 from groningen.cli.options import trace as trace_options
-from groningen.cli.options.common import (
-    DEFAULT_STATE,
-    InconclusiveOption,
-    JsonOption,
-    PortOption,
-    RedisOption,
-    StateOption,
-    Texts,
-    option,
-)
+from groningen.cli.options.common import Texts, option
+from groningen.cli.options.kubernetes import KubernetesOptions
+from groningen.cli.options.server import ServerOptionsWithMetrics, arguments
 
 
+@dataclass(frozen=True)
+class _RunOptions(runs.RunOptions):
+    deadline: Annotated[
+        str | None,
+        option("--deadline", "TIME", "The longest run. Default: 10 times the usual, plus 10 s."),
+    ] = None
+
+
+@common.with_option_groups
 def compare(
     command: Annotated[
         Texts,
@@ -58,46 +61,24 @@ def compare(
         typer.Option("--trace", help="If it may be slower, name the methods. JDK 25 or later."),
     ] = False,
     package: trace_options.Packages = None,
-    load: server.Load = None,
-    ready: server.Ready = None,
-    server_port: server.ServerPort = None,
-    ready_timeout: server.ReadyTimeout = None,
-    max_warmup: server.MaxWarmup = None,
-    window: server.Window = None,
-    metric: server.Metrics = None,
-    metrics_url: server.MetricsUrl = None,
-    prometheus_url: server.PrometheusUrl = None,
-    metrics_command: server.MetricsCommand = None,
-    workload: kubernetes.Workload = None,
-    context: kubernetes.Context = None,
-    container: kubernetes.Container = None,
-    join_traffic: kubernetes.JoinTraffic = False,
+    *,
+    server: ServerOptionsWithMetrics,
+    kubernetes: KubernetesOptions,
     limit: runs.Limits = None,
-    prepare: runs.Prepare = None,
-    check: runs.Check = None,
-    ok_status: runs.OkStatus = None,
-    stdin: runs.Stdin = None,
-    jvm: runs.Jvm = None,
-    deadline: Annotated[
-        str | None,
-        option("--deadline", "TIME", "The longest run. Default: 10 times the usual, plus 10 s."),
-    ] = None,
-    start_timeout: runs.StartTimeout = None,
-    max_restarts: runs.MaxRestarts = None,
-    seed: runs.Seed = None,
+    run: _RunOptions,
     resume: runs.Resume = False,
     cpus: fleet.TrialCpusOption = None,
     memory: fleet.TrialMemoryOption = None,
     web: runs.Web = False,
-    port: PortOption = None,
+    port: common.PortOption = None,
     report: Annotated[
         list[Path] | None,
         option("--report", "FILE", "Markdown if it ends in .md, JUnit in .xml, else HTML."),
     ] = None,
-    allow_inconclusive: InconclusiveOption = False,
-    state: StateOption = DEFAULT_STATE,
-    redis: RedisOption = None,
-    as_json: JsonOption = False,
+    allow_inconclusive: common.InconclusiveOption = False,
+    state: common.StateOption = common.DEFAULT_STATE,
+    redis: common.RedisOption = None,
+    as_json: common.JsonOption = False,
 ) -> None:
     """Find out whether a release, a JDK or a set of flags is worse than another.
 
@@ -117,33 +98,12 @@ def compare(
         "margins": [parsing.margin(text) for text in margin or []] or None,
     }
     config = parsing.build(
-        **runs.driver_sections(
-            kubernetes.section(
-                workload=workload, context=context, container=container, join_traffic=join_traffic
-            ),
-            command,
-            jvm,
-            deadline,
-            start_timeout,
-            max_restarts,
-            runs.work_fields(prepare, check, ok_status, stdin),
-        ),
-        server=server.section(
-            load,
-            ready,
-            server_port,
-            ready_timeout,
-            max_warmup,
-            window,
-            metric,
-            metrics_url,
-            prometheus_url,
-            metrics_command,
-        ),
+        **run.sections(command, kubernetes.section()),
+        server=server.section(),
         comparison=comparison if any(each is not None for each in comparison.values()) else None,
         trace={"packages": package} if trace or package else None,
         placement=fleet.trial_size(cpus, memory, None),
-        search={"seed": seed},
+        search={"seed": run.seed},
         scoring={"safety_limits": [parsing.safety_limit(text) for text in limit or []]},
         budget={"max_time": parsing.duration("--max-time", max_time)},
     )
@@ -166,7 +126,7 @@ def _arm(
     name: str, command: str | None, flags: str, jdk: Path | None, image: str
 ) -> dict[str, Any] | None:
     fields = {
-        "args": server.arguments(name, command),
+        "args": arguments(name, command),
         "flags": flags.split(),
         "java_home": str(jdk.expanduser().absolute()) if jdk else "",
         "image": image,

@@ -45,10 +45,9 @@ def convert(
     loader = ConfigLoader(locator)
     loader.print_warnings()
     data = encode(loader.loaded.config, form or (format_of(output) if output else "text"))
-    if output in (None, Path("-")):
+    if output is None or output == Path("-"):
         sys.stdout.buffer.write(data)
         return
-    assert output is not None
     try:
         # The configuration may hold secrets, so only its owner may read the new file.
         with open(output, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:

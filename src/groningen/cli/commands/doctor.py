@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from groningen.cli.options.common import DEFAULT_STATE, JsonOption, RedisOption, StateOption
+from groningen.cli.views.terminal import print_json
 from groningen.errors import GroningenError
 
 
@@ -15,7 +16,6 @@ def doctor(
     """Check that this machine has what Groningen needs, and say how to fix what is missing."""
     import asyncio
 
-    from groningen.cli.views.json_output import print_json
     from groningen.cli.views.printing import Printer
     from groningen.host.checkup import check_machine
 

@@ -1,22 +1,28 @@
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from groningen.cli.options import fleet, runs, server
-from groningen.cli.options import kubernetes as kubernetes_options
-from groningen.cli.options.common import (
-    DEFAULT_STATE,
-    GroupOption,
-    JsonOption,
-    PortOption,
-    RedisOption,
-    StateOption,
-    Texts,
-    option,
-)
+from groningen.cli.options import common, fleet, runs
+from groningen.cli.options.common import Texts, option
+from groningen.cli.options.kubernetes import KubernetesOptions, Prices, Resources
+from groningen.cli.options.server import ServerOptionsWithMetrics
 
 
+@dataclass(frozen=True)
+class _RunOptions(runs.RunOptions):
+    deadline: Annotated[
+        str | None,
+        option(
+            "--deadline",
+            "TIME",
+            "The longest that a run may take. Default: 3 times the baseline, plus 2 s.",
+        ),
+    ] = None
+
+
+@common.with_option_groups
 def tune(
     command: Annotated[
         Texts,
@@ -46,22 +52,11 @@ def tune(
     measure: Annotated[
         Texts, option("--measure", "TERM=METRIC", "Measure one of those terms by another metric.")
     ] = None,
-    load: server.Load = None,
-    ready: server.Ready = None,
-    server_port: server.ServerPort = None,
-    ready_timeout: server.ReadyTimeout = None,
-    max_warmup: server.MaxWarmup = None,
-    window: server.Window = None,
-    metric: server.Metrics = None,
-    metrics_url: server.MetricsUrl = None,
-    prometheus_url: server.PrometheusUrl = None,
-    metrics_command: server.MetricsCommand = None,
-    workload: kubernetes_options.Workload = None,
-    context: kubernetes_options.Context = None,
-    container: kubernetes_options.Container = None,
-    join_traffic: kubernetes_options.JoinTraffic = False,
-    resources: kubernetes_options.Resources = None,
-    prices: kubernetes_options.Prices = None,
+    *,
+    server: ServerOptionsWithMetrics,
+    kubernetes: KubernetesOptions,
+    resources: Resources = None,
+    prices: Prices = None,
     classic: Annotated[
         bool,
         typer.Option(
@@ -114,22 +109,7 @@ def tune(
             "--production-log", "FILE", "A GC log whose live set the heap floor must cover too."
         ),
     ] = None,
-    prepare: runs.Prepare = None,
-    check: runs.Check = None,
-    ok_status: runs.OkStatus = None,
-    stdin: runs.Stdin = None,
-    jvm: runs.Jvm = None,
-    deadline: Annotated[
-        str | None,
-        option(
-            "--deadline",
-            "TIME",
-            "The longest that a run may take. Default: 3 times the baseline, plus 2 s.",
-        ),
-    ] = None,
-    start_timeout: runs.StartTimeout = None,
-    max_restarts: runs.MaxRestarts = None,
-    seed: runs.Seed = None,
+    run: _RunOptions,
     algorithm: Annotated[
         Literal["guided", "plain", "random"] | None,
         option("--algorithm", "NAME", "guided (the default), plain or random."),
@@ -177,7 +157,7 @@ def tune(
         int | None,
         typer.Option(min=6, max=1000, metavar="N", help="With --confirm: the number of blocks."),
     ] = None,
-    group: GroupOption = "",
+    group: common.GroupOption = "",
     cpus: fleet.TrialCpusOption = None,
     memory: fleet.TrialMemoryOption = None,
     parallel: fleet.ParallelOption = None,
@@ -186,14 +166,14 @@ def tune(
         typer.Option(min=1, max=64, metavar="N", help="With --config: trials that run at once."),
     ] = 1,
     web: runs.Web = False,
-    port: PortOption = None,
+    port: common.PortOption = None,
     report: Annotated[
         list[Path] | None,
         option("--report", "FILE", "Write a report: Markdown if it ends in .md, else HTML."),
     ] = None,
-    state: StateOption = DEFAULT_STATE,
-    redis: RedisOption = None,
-    as_json: JsonOption = False,
+    state: common.StateOption = common.DEFAULT_STATE,
+    redis: common.RedisOption = None,
+    as_json: common.JsonOption = False,
 ) -> None:
     """Tune a batch job, a server under --load or a Kubernetes workload, and confirm the result.
 
@@ -206,38 +186,11 @@ def tune(
     from groningen.cli.running.embedded_run import EmbeddedRun
     from groningen.v1.pipeline_pb2 import PIPELINE_KIND_TUNE
 
-    kubernetes = kubernetes_options.section(
-        workload=workload,
-        context=context,
-        container=container,
-        join_traffic=join_traffic,
-        tuned_resources=kubernetes_options.resources(resources),
-        prices=kubernetes_options.prices(prices),
-    )
     config = parsing.build(
-        **runs.driver_sections(
-            kubernetes,
-            command,
-            jvm,
-            deadline,
-            start_timeout,
-            max_restarts,
-            runs.work_fields(prepare, check, ok_status, stdin),
-        ),
-        server=server.section(
-            load,
-            ready,
-            server_port,
-            ready_timeout,
-            max_warmup,
-            window,
-            metric,
-            metrics_url,
-            prometheus_url,
-            metrics_command,
-        ),
+        **run.sections(command, kubernetes.section(resources, prices)),
+        server=server.section(),
         subjects=None if parallel is None else {"count": parallel},
-        placement=fleet.trial_size(cpus, memory, None if workload else parallel),
+        placement=fleet.trial_size(cpus, memory, None if kubernetes.workload else parallel),
         search_space={
             "collectors": parsing.collectors(collector or []),
             "flags": parsing.flag_rules(pin or [], range_ or [], choices or [], keep or []),
@@ -245,7 +198,7 @@ def tune(
             "known_live_set_bytes": parsing.production_live_set(production_log or []),
         },
         search={
-            "seed": seed,
+            "seed": run.seed,
             "algorithm": algorithm and f"ALGORITHM_{algorithm.upper()}",
             "warm_start_pipeline_id": warm_start,
             "population_size": population,

@@ -1,7 +1,15 @@
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar, cast
 
 import typer
+
+from groningen.errors import InputError
+
+T = TypeVar("T")
 
 DEFAULT_STATE = Path(".groningen")
 DEFAULT_PORT = 8080
@@ -10,6 +18,46 @@ TOKEN_VARIABLE = "GRONINGEN_TOKEN"
 
 def option(name: str, metavar: str, help_text: str, variable: str | None = None) -> Any:
     return typer.Option(name, metavar=metavar, help=help_text, envvar=variable, show_default=False)
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take a dataclass as a parameter, with one option for each of its fields."""
+    groups: dict[str, Any] = {}
+    flattened = []
+    for each in inspect.signature(command).parameters.values():
+        if dataclasses.is_dataclass(each.annotation):
+            groups[each.name] = each.annotation
+            flattened += _options_of(each.annotation)
+        else:
+            flattened.append(each)
+
+    @functools.wraps(command)
+    def regrouped(**options: Any) -> None:
+        for name, group in groups.items():
+            options[name] = group(**{e.name: options.pop(e.name) for e in _options_of(group)})
+        command(**options)
+
+    return with_parameters(regrouped, flattened)
+
+
+def _options_of(group: Any) -> list[inspect.Parameter]:
+    """Return a group's fields. A subclass leaves one out by giving it the type None."""
+    return [each for each in inspect.signature(group).parameters.values() if each.annotation]
+
+
+def with_parameters(command: Any, parameters: list[inspect.Parameter]) -> Callable[..., None]:
+    """Make typer see these parameters on a command that takes only keyword arguments."""
+    keywords = [each.replace(kind=each.KEYWORD_ONLY) for each in parameters]
+    command.__signature__ = inspect.Signature(keywords)
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    return cast(Callable[..., None], command)
+
+
+def named(what: str, name: str, choices: Mapping[str, T]) -> T:
+    """Return the choice with this name, in upper or lower case. Raises InputError."""
+    if name.lower() not in choices:
+        raise InputError(f"there is no {what} {name!r}; there are {', '.join(choices)}")
+    return choices[name.lower()]
 
 
 def http_ports(asked: int | None) -> tuple[int, ...]:
@@ -51,6 +99,9 @@ InconclusiveOption = Annotated[
 LocatorArgument = Annotated[
     str,
     typer.Argument(metavar="LOCATOR", help="A path, or proto:txtfile:PATH or proto:binfile:PATH."),
+]
+RequestIdOption = Annotated[
+    str, option("--request-id", "TEXT", "Makes repeating the command safe.")
 ]
 IdArgument = Annotated[str, typer.Argument(metavar="PIPELINE", help="Its id.")]
 GroupOption = Annotated[str, option("--group", "CLUSTER/GROUP", "The group, if there are several.")]

@@ -1,6 +1,7 @@
 """Options for placing blocks, for what an executor offers, and for a trial's size."""
 
-from collections.abc import Sequence
+import os
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -43,35 +44,6 @@ ReserveAfterOption = Annotated[
     option(
         "--reserve-after", "TIME", "The wait before a large block reserves a host. Default: 1m."
     ),
-]
-OfferedCpusOption = Annotated[
-    float | None, option("--cpus", "N", "CPUs that the executor offers. Default: all --cores.")
-]
-OfferedMemoryOption = Annotated[
-    str | None, option("--memory", "SIZE", "Memory that the executor offers. Default: all.")
-]
-NetworkOption = Annotated[
-    float | None, option("--network", "MBIT/S", "The bandwidth that it offers. Default: none.")
-]
-AttributeOption = Annotated[
-    Texts, option("--attribute", "NAME=VALUE", "An attribute of its host, for constraints.")
-]
-CoresOption = Annotated[
-    str, option("--cores", "LIST", "The CPUs that its trials may use: 2-7,12. Default: all.")
-]
-AllocatorOption = Annotated[
-    str,
-    option(
-        "--allocator",
-        "NAME",
-        "cores, none or FILE.py:CLASS. Default: cores, for trials that have a size.",
-    ),
-]
-RdtCacheOption = Annotated[
-    str, option("--default-rdt-l3", "SCHEMA", "The L3 cache of all that has no RDT group: L3:0=ff.")
-]
-RdtBandwidthOption = Annotated[
-    str, option("--default-rdt-mb", "SCHEMA", "The same for memory bandwidth: MB:0=50.")
 ]
 TrialCpusOption = Annotated[
     float | None, option("--cpus", "N", "Hold each run to this many CPUs, as a container would.")
@@ -118,9 +90,56 @@ def memory_size(name: str, text: str | None) -> int | None:
     return size
 
 
-def cores(text: str) -> frozenset[int]:
-    import os
+@dataclass(frozen=True)
+class HostOptions:
+    cpus: Annotated[
+        float | None, option("--cpus", "N", "CPUs that the executor offers. Default: all --cores.")
+    ] = None
+    memory: Annotated[
+        str | None, option("--memory", "SIZE", "Memory that the executor offers. Default: all.")
+    ] = None
+    network: Annotated[
+        float | None, option("--network", "MBIT/S", "The bandwidth that it offers. Default: none.")
+    ] = None
+    attribute: Annotated[
+        Texts, option("--attribute", "NAME=VALUE", "An attribute of its host, for constraints.")
+    ] = None
+    cores: Annotated[
+        str, option("--cores", "LIST", "The CPUs that its trials may use: 2-7,12. Default: all.")
+    ] = ""
+    allocator: Annotated[
+        str,
+        option(
+            "--allocator",
+            "NAME",
+            "cores, none or FILE.py:CLASS. Default: cores, for trials that have a size.",
+        ),
+    ] = ""
+    default_rdt_l3: Annotated[
+        str,
+        option("--default-rdt-l3", "SCHEMA", "The L3 cache of all that has no RDT group: L3:0=ff."),
+    ] = ""
+    default_rdt_mb: Annotated[
+        str, option("--default-rdt-mb", "SCHEMA", "The same for memory bandwidth: MB:0=50.")
+    ] = ""
 
+    def offer(self) -> "HostOffer":
+        from groningen.cli.options.parsing import pair
+        from groningen.v1.fleet_pb2 import HostOffer
+
+        limited = [("--cpus", self.cpus, _MAX_CPUS), ("--network", self.network, _MAX_MEGABITS)]
+        for name, value, maximum in limited:
+            if value is not None and not 0 < value <= maximum:
+                raise InputError(f"{name} must be above 0 and at most {maximum:,}, not {value:g}")
+        return HostOffer(
+            cpu_count=self.cpus or 0,
+            memory_bytes=memory_size("--memory", self.memory) or 0,
+            network_megabits_per_second=self.network or 0,
+            attributes=dict(pair("--attribute", e, "NAME=VALUE") for e in self.attribute or []),
+        )
+
+
+def cores(text: str) -> frozenset[int]:
     from groningen.processes.cpu_lists import format_list, parse_list
 
     try:
@@ -130,26 +149,6 @@ def cores(text: str) -> frozenset[int]:
     if asked - ours:
         raise InputError(f"--cores: there is no CPU {min(asked - ours)}, only {format_list(ours)}")
     return asked
-
-
-def host_offer(
-    cpus: float | None, memory: str | None, network: float | None, attributes: Sequence[str]
-) -> "HostOffer":
-    from groningen.cli.options.parsing import pair
-    from groningen.v1.fleet_pb2 import HostOffer
-
-    for name, value, maximum in (
-        ("--cpus", cpus, _MAX_CPUS),
-        ("--network", network, _MAX_MEGABITS),
-    ):
-        if value is not None and not 0 < value <= maximum:
-            raise InputError(f"{name} must be above 0 and at most {maximum:,}, not {value:g}")
-    return HostOffer(
-        cpu_count=cpus or 0,
-        memory_bytes=memory_size("--memory", memory) or 0,
-        network_megabits_per_second=network or 0,
-        attributes=dict(pair("--attribute", each, "NAME=VALUE") for each in attributes),
-    )
 
 
 def trial_size(

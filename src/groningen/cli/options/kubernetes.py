@@ -1,3 +1,4 @@
+from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
 import typer
@@ -5,23 +6,6 @@ import typer
 from groningen.cli.options.common import option
 from groningen.errors import InputError
 
-Workload = Annotated[
-    str | None,
-    option(
-        "--kubernetes",
-        "NAMESPACE/deployment/NAME",
-        "Run canaries of this, or of a statefulset, not a COMMAND.",
-    ),
-]
-Context = Annotated[
-    str | None, option("--context", "NAME", "The kubeconfig context. Default: the current one.")
-]
-Container = Annotated[
-    str | None, option("--container", "NAME", "The JVM's container. Default: detected.")
-]
-JoinTraffic = Annotated[
-    bool, typer.Option("--join-traffic", help="Canaries get their share of its Services' traffic.")
-]
 Resources = Annotated[
     str | None, option("--resources", "cpu,memory", "Tune these requests and limits as well.")
 ]
@@ -31,20 +15,47 @@ Prices = Annotated[
 ]
 
 
-def section(**fields: Any) -> dict[str, Any] | None:
-    if not fields["workload"] and any(fields.values()):
-        raise InputError("the options for a cluster go with --kubernetes")
-    return fields if fields["workload"] is not None else None
+@dataclass(frozen=True)
+class KubernetesOptions:
+    workload: Annotated[
+        str | None,
+        option(
+            "--kubernetes",
+            "NAMESPACE/deployment/NAME",
+            "Run canaries of this, or of a statefulset, not a COMMAND.",
+        ),
+    ] = None
+    context: Annotated[
+        str | None, option("--context", "NAME", "The kubeconfig context. Default: the current one.")
+    ] = None
+    container: Annotated[
+        str | None, option("--container", "NAME", "The JVM's container. Default: detected.")
+    ] = None
+    join_traffic: Annotated[
+        bool,
+        typer.Option("--join-traffic", help="Canaries get their share of its Services' traffic."),
+    ] = False
+
+    def section(
+        self, resources: str | None = None, prices: str | None = None
+    ) -> dict[str, Any] | None:
+        fields = asdict(self) | {
+            "tuned_resources": _resources(resources),
+            "prices": _prices(prices),
+        }
+        if not self.workload and any(fields.values()):
+            raise InputError("the options for a cluster go with --kubernetes")
+        return None if self.workload is None else fields
 
 
-def resources(text: str | None) -> list[str]:
+def _resources(text: str | None) -> list[str]:
     names = [each.strip().lower() for each in text.split(",")] if text else []
     if not set(names) <= {"cpu", "memory"}:
         raise InputError(f"--resources takes cpu, memory or both, not {text!r}")
     return [f"RESOURCE_{name.upper()}" for name in names]
 
 
-def prices(text: str | None) -> dict[str, Any] | None:
+def _prices(text: str | None) -> dict[str, Any] | None:
     if text is None:
         return None
     try:

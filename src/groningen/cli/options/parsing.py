@@ -6,6 +6,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from groningen.cli.options.common import named
 from groningen.config.syntax.durations import EXAMPLES, parse_duration
 from groningen.errors import InputError, suggestion
 from groningen.gclog.findings import peak_live_set
@@ -14,24 +15,16 @@ from groningen.hotspot.flags import full_name
 from groningen.scoring.fitness import THROUGHPUT
 from groningen.scoring.metrics import BYTES, METRICS, SECONDS, metric_named
 from groningen.sizes import parse_written_size
-from groningen.v1.config_pb2 import (
-    FlagChoices,
-    FlagRange,
-    FlagRule,
-    Guardrail,
-    Margin,
-    PipelineConfig,
-    SafetyLimit,
-)
+from groningen.v1 import config_pb2 as pb
 from groningen.v1.gc_pb2 import Collector
 
 _TERMS = ("latency", "throughput", "footprint")
 
 
-def build(**sections: dict[str, Any] | None) -> PipelineConfig:
+def build(**sections: dict[str, Any] | None) -> pb.PipelineConfig:
     """Build a configuration from a dictionary of fields for each section. None means unset."""
     try:
-        return PipelineConfig(**sections)  # type: ignore[arg-type]
+        return pb.PipelineConfig(**sections)  # type: ignore[arg-type]
     except ValueError as error:
         raise InputError(f"an option's value can't be used: {error}") from None
 
@@ -46,29 +39,25 @@ def duration(option: str, text: str | None) -> timedelta | None:
 
 def collectors(lists: Sequence[str]) -> list[Collector.ValueType]:
     names = [name.strip().lower() for text in lists for name in text.split(",")]
-    for name in names:
-        if name not in BY_NAME:
-            raise InputError(f"there is no collector {name!r}; there are {', '.join(BY_NAME)}")
-    return [BY_NAME[name] for name in names]
+    return [named("collector", name, BY_NAME) for name in names]
 
 
 def flag_rules(
     pins: Sequence[str], ranges: Sequence[str], choices: Sequence[str], keeps: Sequence[str]
-) -> list[FlagRule]:
-    rules = [FlagRule(name=name, keep=True) for name in keeps]
+) -> list[pb.FlagRule]:
+    rules = [pb.FlagRule(name=name, keep=True) for name in keeps]
     for text in pins:
         name, value = pair("--pin", text, "FLAG=VALUE")
-        rules.append(FlagRule(name=name, pin=value))
+        rules.append(pb.FlagRule(name=name, pin=value))
     for text in choices:
         name, values = pair("--choices", text, "FLAG=A,B")
-        rules.append(
-            FlagRule(name=name, choices=FlagChoices(values=[v.strip() for v in values.split(",")]))
-        )
+        listed = pb.FlagChoices(values=[each.strip() for each in values.split(",")])
+        rules.append(pb.FlagRule(name=name, choices=listed))
     for text in ranges:
         match = re.fullmatch(r"(.+?)=(?P<low>.+?)\.\.(?P<high>[^:]+)(?::(?P<step>.+))?", text)
         if match is None:
             raise InputError(f"--range takes FLAG=LOW..HIGH or FLAG=LOW..HIGH:STEP, not {text!r}")
-        rules.append(FlagRule(name=match[1], range=FlagRange(**match.groupdict(""))))
+        rules.append(pb.FlagRule(name=match[1], range=pb.FlagRange(**match.groupdict(""))))
     for rule in rules:
         rule.name = full_name(rule.name)
     return rules
@@ -99,28 +88,28 @@ def measures(texts: Sequence[str]) -> dict[str, str]:
     return {f"{term}_metric": metric for term, metric in pairs.items()}
 
 
-def guardrail(text: str) -> Guardrail:
+def guardrail(text: str) -> pb.Guardrail:
     metric, value = pair("--guardrail", text, "METRIC=N% or METRIC=off")
     if value == "off":
-        return Guardrail(metric=metric)
+        return pb.Guardrail(metric=metric)
     if not value.endswith("%"):
         raise InputError(
             f"--guardrail takes a percentage, as in {metric}=10%; an absolute value is a --limit"
         )
-    return Guardrail(metric=metric, max_worsening=_number("--guardrail", value[:-1]) / 100)
+    return pb.Guardrail(metric=metric, max_worsening=_number("--guardrail", value[:-1]) / 100)
 
 
-def margin(text: str) -> Margin:
-    named = f"{THROUGHPUT}={text}" if re.fullmatch(r"[0-9.]+%", text) else text
-    metric, value = pair("--margin", named, "N%, METRIC=N% or METRIC=off")
+def margin(text: str) -> pb.Margin:
+    whole = f"{THROUGHPUT}={text}" if re.fullmatch(r"[0-9.]+%", text) else text
+    metric, value = pair("--margin", whole, "N%, METRIC=N% or METRIC=off")
     if value == "off":
-        return Margin(metric=metric)
+        return pb.Margin(metric=metric)
     if not value.endswith("%"):
         raise InputError(f"--margin takes a percentage, as in {metric}=10%")
-    return Margin(metric=metric, max_change=_number("--margin", value[:-1]) / 100)
+    return pb.Margin(metric=metric, max_change=_number("--margin", value[:-1]) / 100)
 
 
-def safety_limit(text: str) -> SafetyLimit:
+def safety_limit(text: str) -> pb.SafetyLimit:
     metric, value = pair("--limit", text, "METRIC=VALUE")
     unit = metric_named(metric).unit
     if unit == SECONDS:
@@ -133,7 +122,7 @@ def safety_limit(text: str) -> SafetyLimit:
         raise InputError(f"--limit takes a size like 512m for {metric}, not {value!r}")
     else:
         number = size
-    return SafetyLimit(metric=metric, worst_value=number)
+    return pb.SafetyLimit(metric=metric, worst_value=number)
 
 
 def pair(option: str, text: str, form: str) -> tuple[str, str]:

@@ -1,5 +1,5 @@
 import shlex
-from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import typer
@@ -8,97 +8,103 @@ from groningen.cli.options.common import Texts, option
 from groningen.config.metric_sources import METRIC_SOURCES
 from groningen.errors import InputError, either
 
-Load = Annotated[
-    str | None,
-    option(
-        "--load",
-        "'COMMAND'",
-        "Measure a server under this, in which {port} and {seconds} are filled in.",
-    ),
-]
-Ready = Annotated[
-    str | None,
-    option(
-        "--ready",
-        "PROBE",
-        "An http URL, tcp:HOST:PORT, grpc:HOST:PORT, log:REGEX or command:COMMAND. "
-        "Default: {port} is open.",
-    ),
-]
-ServerPort = Annotated[
-    int | None,
-    typer.Option(min=1, max=65535, metavar="N", help="The server's {port}. Default: any free one."),
-]
-ReadyTimeout = Annotated[
-    str | None, option("--ready-timeout", "TIME", "How long it may take to get ready. Default: 1m.")
-]
-MaxWarmup = Annotated[
-    str | None,
-    option(
-        "--max-warmup",
-        "TIME",
-        "The longest wait for its JVM to settle. Default: 1m; in live traffic 10m.",
-    ),
-]
-Window = Annotated[
-    str | None,
-    option(
-        "--window",
-        "TIME",
-        "How long it is measured, unless the load ends sooner. "
-        "Default: 30s; for pods 2m; in live traffic 30m.",
-    ),
-]
-Metrics = Annotated[
-    Texts,
-    option(
-        "--metric",
-        "NAME=SOURCE",
-        f"A metric of the server's own, from {either(METRIC_SOURCES.values())}.",
-    ),
-]
-MetricsUrl = Annotated[
-    str | None, option("--metrics-url", "URL", "Its Prometheus page, for series.")
-]
-PrometheusUrl = Annotated[
-    str | None, option("--prometheus-url", "URL", "A Prometheus server, for queries.")
-]
-MetricsCommand = Annotated[
-    str | None, option("--metrics-command", "'COMMAND'", "Prints JSON about the last {seconds}.")
-]
-
 _PROBES = {"tcp": "tcp_address", "grpc": "grpc_address", "log": "log_line"}
 _SOURCES = {form.partition(":")[0]: field for field, form in METRIC_SOURCES.items()}
 
 
-def section(
-    load: str | None,
-    ready: str | None,
-    port: int | None,
-    ready_timeout: str | None,
-    max_warmup: str | None,
-    window: str | None,
-    metric_texts: Texts = None,
-    metrics_url: str | None = None,
-    prometheus_url: str | None = None,
-    metrics_command: str | None = None,
-) -> dict[str, Any] | None:
-    """Return the ServerConfig fields, or None if no server option was given."""
-    from groningen.cli.options.parsing import duration
+@dataclass(frozen=True)
+class ServerOptions:
+    load: Annotated[
+        str | None,
+        option(
+            "--load",
+            "'COMMAND'",
+            "Measure a server under this, in which {port} and {seconds} are filled in.",
+        ),
+    ] = None
+    ready: Annotated[
+        str | None,
+        option(
+            "--ready",
+            "PROBE",
+            "An http URL, tcp:HOST:PORT, grpc:HOST:PORT, log:REGEX or command:COMMAND. "
+            "Default: {port} is open.",
+        ),
+    ] = None
+    server_port: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=65535, metavar="N", help="The server's {port}. Default: any free one."
+        ),
+    ] = None
+    ready_timeout: Annotated[
+        str | None,
+        option("--ready-timeout", "TIME", "How long it may take to get ready. Default: 1m."),
+    ] = None
+    max_warmup: Annotated[
+        str | None,
+        option(
+            "--max-warmup",
+            "TIME",
+            "The longest wait for its JVM to settle. Default: 1m; in live traffic 10m.",
+        ),
+    ] = None
+    window: Annotated[
+        str | None,
+        option(
+            "--window",
+            "TIME",
+            "How long it is measured, unless the load ends sooner. "
+            "Default: 30s; for pods 2m; in live traffic 30m.",
+        ),
+    ] = None
 
-    fields = {
-        "load_command": arguments("--load", load),
-        "ready": _readiness(ready),
-        "first_port": port,
-        "ready_timeout": duration("--ready-timeout", ready_timeout),
-        "max_warmup": duration("--max-warmup", max_warmup),
-        "window": duration("--window", window),
-        "metrics": _metrics(metric_texts or []),
-        "metrics_url": metrics_url,
-        "prometheus_url": prometheus_url,
-        "metrics_command": arguments("--metrics-command", metrics_command),
-    }
-    return fields if any(value not in (None, []) for value in fields.values()) else None
+    def section(self) -> dict[str, Any] | None:
+        """Return the ServerConfig fields, or None if no server option was given."""
+        fields = self._fields()
+        return fields if any(value not in (None, []) for value in fields.values()) else None
+
+    def _fields(self) -> dict[str, Any]:
+        from groningen.cli.options.parsing import duration
+
+        return {
+            "load_command": arguments("--load", self.load),
+            "ready": _readiness(self.ready),
+            "first_port": self.server_port,
+            "ready_timeout": duration("--ready-timeout", self.ready_timeout),
+            "max_warmup": duration("--max-warmup", self.max_warmup),
+            "window": duration("--window", self.window),
+        }
+
+
+@dataclass(frozen=True)
+class ServerOptionsWithMetrics(ServerOptions):
+    metric: Annotated[
+        Texts,
+        option(
+            "--metric",
+            "NAME=SOURCE",
+            f"A metric of the server's own, from {either(METRIC_SOURCES.values())}.",
+        ),
+    ] = None
+    metrics_url: Annotated[
+        str | None, option("--metrics-url", "URL", "Its Prometheus page, for series.")
+    ] = None
+    prometheus_url: Annotated[
+        str | None, option("--prometheus-url", "URL", "A Prometheus server, for queries.")
+    ] = None
+    metrics_command: Annotated[
+        str | None,
+        option("--metrics-command", "'COMMAND'", "Prints JSON about the last {seconds}."),
+    ] = None
+
+    def _fields(self) -> dict[str, Any]:
+        return super()._fields() | {
+            "metrics": [_metric(text) for text in self.metric or []],
+            "metrics_url": self.metrics_url,
+            "prometheus_url": self.prometheus_url,
+            "metrics_command": arguments("--metrics-command", self.metrics_command),
+        }
 
 
 def arguments(name: str, text: str | None) -> list[str]:
@@ -130,13 +136,10 @@ def _readiness(text: str | None) -> dict[str, Any] | None:
     return {_PROBES[kind]: rest if kind == "log" else rest.removeprefix("//")}
 
 
-def _metrics(texts: Sequence[str]) -> list[dict[str, str]]:
-    found = []
-    for text in texts:
-        name, _, source = text.partition("=")
-        kind, _, rest = source.partition(":")
-        if kind not in _SOURCES:
-            forms = either(f"NAME={form}" for form in METRIC_SOURCES.values())
-            raise InputError(f"--metric takes {forms}, not {text!r}")
-        found.append({"name": name.strip(), _SOURCES[kind]: rest})
-    return found
+def _metric(text: str) -> dict[str, str]:
+    name, _, source = text.partition("=")
+    kind, _, rest = source.partition(":")
+    if kind not in _SOURCES:
+        forms = either(f"NAME={form}" for form in METRIC_SOURCES.values())
+        raise InputError(f"--metric takes {forms}, not {text!r}")
+    return {"name": name.strip(), _SOURCES[kind]: rest}

@@ -1,8 +1,10 @@
 import math
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from groningen.cli.options.common import Texts, option
+from groningen.cli.options import runs
+from groningen.cli.options.common import Texts, named, option
 from groningen.errors import InputError
 
 if TYPE_CHECKING:
@@ -10,14 +12,6 @@ if TYPE_CHECKING:
 
 DEFAULT_MODEL_FILE = Path("trace-model.json")
 
-Inputs = Annotated[
-    Texts, option("--input", "TEXT", "Replaces {input}, or is appended. Give it for each input.")
-]
-InputsFile = Annotated[Path | None, option("--inputs-file", "FILE", "The same, one on each line.")]
-Repeats = Annotated[
-    int | None,
-    option("--repeats", "N", "Runs of each input. Default: enough for 20 runs; in a check, 10."),
-]
 Packages = Annotated[
     Texts,
     option("--package", "NAME", "Trace its classes. Default: those beside the main class."),
@@ -40,13 +34,38 @@ MaxOverhead = Annotated[
     str | None, option("--max-overhead", "N%", "The overhead that tracing may add. Default: 5%.")
 ]
 Output = Annotated[Path | None, option("--output", "FILE", "Write the runs as CSV.")]
-Deadline = Annotated[str | None, option("--deadline", "TIME", "The longest run. Default: 24h.")]
 
 
-def inputs_of(texts: Texts, file: Path | None) -> list[str] | None:
-    from groningen.cli.commands.trace.files import read_inputs
+@dataclass(frozen=True)
+class RunOptions(runs.RunOptions):
+    deadline: Annotated[
+        str | None, option("--deadline", "TIME", "The longest run. Default: 24h.")
+    ] = None
+    check: None = None
+    max_restarts: None = None
 
-    return [*(texts or []), *(read_inputs(file) if file else [])] or None
+
+@dataclass(frozen=True)
+class InputOptions:
+    texts: Annotated[
+        Texts,
+        option("--input", "TEXT", "Replaces {input}, or is appended. Give it for each input."),
+    ] = None
+    file: Annotated[Path | None, option("--inputs-file", "FILE", "The same, one on each line.")] = (
+        None
+    )
+    repeats: Annotated[
+        int | None,
+        option(
+            "--repeats", "N", "Runs of each input. Default: enough for 20 runs; in a check, 10."
+        ),
+    ] = None
+
+    def fields(self) -> dict[str, Any]:
+        from groningen.cli.commands.trace.files import read_inputs
+
+        inputs = [*(self.texts or []), *(read_inputs(self.file) if self.file else [])]
+        return {"inputs": inputs or None, "repeat_count": self.repeats}
 
 
 def filter_of(text: str | None, file: Path | None) -> str | None:
@@ -65,9 +84,7 @@ def criterion_named(name: str | None) -> "trace_pb2.Criterion.ValueType":
     from groningen.v1 import trace_pb2
 
     known = {criterion_name(each): each for each in trace_pb2.Criterion.values() if each}
-    if name is not None and name.lower() not in known:
-        raise InputError(f"there is no criterion {name!r}; there are {', '.join(known)}")
-    return known[name.lower()] if name else trace_pb2.CRITERION_UNSPECIFIED
+    return trace_pb2.CRITERION_UNSPECIFIED if name is None else named("criterion", name, known)
 
 
 def tracings_named(lists: Texts) -> "list[trace_pb2.Tracing.ValueType] | None":

@@ -29,12 +29,6 @@ class ConfigLoader:
         for warning in self.loaded.warnings:
             print(printable(f"warning: {self.source.name}: {warning}"), file=sys.stderr)
 
-    async def record_warnings(self, client: AsyncClient, pipeline_id: str) -> None:
-        if self.loaded.warnings:
-            await _warn(
-                client, pipeline_id, f"{self.source.name}: {'; '.join(self.loaded.warnings)}"
-            )
-
     async def catch_up(self, client: AsyncClient, pipeline_id: str) -> None:
         """Read the source again, and update a pipeline that was created from an older version."""
         self._content = None
@@ -89,7 +83,8 @@ class ConfigLoader:
         except GroningenError as error:
             await _warn(client, pipeline_id, f"The configuration stays as it was: {error}")
         else:
-            await self.record_warnings(client, pipeline_id)
+            if warnings := "; ".join(self.loaded.warnings):
+                await _warn(client, pipeline_id, f"{self.source.name}: {warnings}")
 
 
 async def _warn(client: AsyncClient, pipeline_id: str, message: str) -> None:

@@ -25,14 +25,9 @@ from groningen.deadline import shutdown
 from groningen.errors import GroningenError
 from groningen.host import Hosted, embedded_services
 from groningen.state_folder import StateFolder, lock_state_folder
+from groningen.v1 import pipeline_pb2 as pb
 from groningen.v1.config_pb2 import CommandConfig
-from groningen.v1.pipeline_pb2 import (
-    EVENT_KIND_WAITING,
-    PIPELINE_KIND_TUNE,
-    PIPELINE_STATE_PAUSED,
-    Pipeline,
-    PipelineKind,
-)
+from groningen.v1.pipeline_pb2 import Pipeline
 from groningen.v1.trial_pb2 import PURPOSE_CALIBRATION
 
 
@@ -49,7 +44,7 @@ class EmbeddedRun:
     # The web console listens on the first of these that is free.
     http_ports: tuple[int, ...] = ()
     report_files: Sequence[Path] = ()
-    kind: PipelineKind.ValueType = PIPELINE_KIND_TUNE
+    kind: pb.PipelineKind.ValueType = pb.PIPELINE_KIND_TUNE
     allows_inconclusive: bool = False
     # For a new pipeline: the section, sent by `start`, in which piped input is to be recorded.
     takes_stdin: CommandConfig | None = None
@@ -79,10 +74,8 @@ class EmbeddedRun:
 
     @property
     def _resume_hint(self) -> str:
-        return (
-            self._base_command
-            and f"\nTo go on from the last finished trial: {self._base_command} --resume"
-        )
+        command = self._base_command
+        return command and f"\nTo go on from the last finished trial: {command} --resume"
 
     async def _serve(self, folder: StateFolder) -> Exception | None:
         async with (
@@ -157,7 +150,7 @@ class EmbeddedRun:
             display = stack.enter_context(Display(pipeline))
             async for event in client.events(pipeline.id):
                 # Keep following a paused pipeline if there is a web console to resume it from.
-                may_be_paused = event.kind == EVENT_KIND_WAITING and not self.http_ports
+                may_be_paused = event.kind == pb.EVENT_KIND_WAITING and not self.http_ports
                 if display.show(event):
                     display.update(await client.get_pipeline(pipeline.id))
                 elif may_be_paused and _needs_resume(await client.get_pipeline(pipeline.id)):
@@ -165,22 +158,18 @@ class EmbeddedRun:
         return await client.get_pipeline(pipeline.id)
 
     def _print_ending(self, pipeline: Pipeline) -> Exception | None:
-        for group in pipeline.groups if self.kind == PIPELINE_KIND_TUNE else ():
+        for group in pipeline.groups if self.kind == pb.PIPELINE_KIND_TUNE else ():
             if (block_count := group.verdict.deciding_block_count) and self.keeps_state:
                 which = f" --group {shlex.quote(group.name)}" if len(pipeline.groups) > 1 else ""
-                command = (
-                    f"{self._base_command} --confirm {pipeline.id}{which} --blocks {block_count}"
-                )
-                group.verdict.deciding_command = command
+                options = f"--confirm {pipeline.id}{which} --blocks {block_count}"
+                group.verdict.deciding_command = f"{self._base_command} {options}"
         has_progress = any(
             group.progress.stage > PURPOSE_CALIBRATION or group.pause_reason
             for group in pipeline.groups
         )
+        command, hint = self._base_command, self._resume_hint if has_progress else ""
         try:
-            hint = self._resume_hint * has_progress
-            report_ending(
-                pipeline, self.as_json, self.allows_inconclusive, self._base_command, hint
-            )
+            report_ending(pipeline, self.as_json, self.allows_inconclusive, command, hint)
         except (GroningenError, typer.Exit) as failure:
             return failure
         return None
@@ -198,6 +187,6 @@ def _link_to(pipeline: Pipeline, login: str) -> str:
 
 def _needs_resume(pipeline: Pipeline) -> bool:
     """Return whether the pipeline is paused and all its groups have ended or await a resume."""
-    return pipeline.state == PIPELINE_STATE_PAUSED and all(
+    return pipeline.state == pb.PIPELINE_STATE_PAUSED and all(
         has_ended(group) or awaits_resume(group) for group in pipeline.groups
     )

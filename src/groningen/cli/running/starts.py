@@ -20,14 +20,9 @@ from groningen.config.pipelines import command_of, group_index, kind_of
 from groningen.config.traces import for_check
 from groningen.errors import ConfigError, InputError
 from groningen.masking import known
+from groningen.v1 import pipeline_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
-from groningen.v1.pipeline_pb2 import (
-    PIPELINE_KIND_COMPARE,
-    PIPELINE_KIND_TRACE,
-    PIPELINE_KIND_TUNE,
-    Pipeline,
-    PipelineKind,
-)
+from groningen.v1.pipeline_pb2 import Pipeline
 from groningen.v1.trace_pb2 import TraceModel
 
 Start = Callable[[AsyncClient], Awaitable[Pipeline]]
@@ -43,16 +38,16 @@ class Confirmation:
 
 _NO_CONFIRMATION = Confirmation()
 _USAGE_ERRORS = {
-    PIPELINE_KIND_TUNE: "name the command to tune, as in: groningen tune -- java -jar app.jar",
-    PIPELINE_KIND_COMPARE: "name both arms, as in: groningen compare "
+    pb.PIPELINE_KIND_TUNE: "name the command to tune, as in: groningen tune -- java -jar app.jar",
+    pb.PIPELINE_KIND_COMPARE: "name both arms, as in: groningen compare "
     "--before 'java -jar old.jar' --after 'java -jar new.jar'",
-    PIPELINE_KIND_TRACE: "name the command to trace, as in: groningen trace collect "
+    pb.PIPELINE_KIND_TRACE: "name the command to trace, as in: groningen trace collect "
     "--inputs-file inputs.txt -- java -jar app.jar {input}",
 }
 
 
 def choose(
-    kind: PipelineKind.ValueType,
+    kind: pb.PipelineKind.ValueType,
     given: PipelineConfig,
     loader: ConfigLoader | None,
     resume: bool,
@@ -105,14 +100,14 @@ async def _create(
 async def _find(name: str, client: AsyncClient) -> Pipeline:
     if name != LAST:
         return await client.get_pipeline(name)
-    async for pipeline in client.pipelines(kind=PIPELINE_KIND_TUNE):
+    async for pipeline in client.pipelines(kind=pb.PIPELINE_KIND_TUNE):
         if any(group.HasField("verdict") for group in pipeline.groups):
             return await client.get_pipeline(pipeline.id)
     raise InputError("no pipeline has a verdict yet; is --state the folder that it was run with?")
 
 
 async def _resume(
-    kind: PipelineKind.ValueType, given: PipelineConfig, client: AsyncClient
+    kind: pb.PipelineKind.ValueType, given: PipelineConfig, client: AsyncClient
 ) -> Pipeline:
     latest = await anext(client.pipelines(kind=kind), None)
     if latest is None:

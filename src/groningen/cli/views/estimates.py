@@ -24,25 +24,25 @@ def print_estimates(console: Console, verdict: Verdict, base_command: str) -> No
         return
     console.print("Estimates from the search, not confirmed", style="bold")
     if estimates.flag_effects:
-        console.print(Padding(_effects(estimates), (1, 0, 0, 2), expand=False))
+        console.print(_indented(_effects(estimates)))
     if estimates.importances:
         shares = ", ".join(
             f"{each.name} {each.importance:.0%}"
             for each in estimates.importances
             if each.importance >= _MIN_SHOWN_IMPORTANCE
         )
-        console.print(Padding(Text(f"What mattered: {shares}"), (1, 0, 0, 2), expand=False))
+        console.print(_indented(Text(f"What mattered: {shares}")))
     if has_choices:
-        console.print(
-            Padding(
-                _front(estimates, measures_of(verdict.tested.scoring)), (1, 0, 0, 2), expand=False
-            )
-        )
+        console.print(_indented(_front(estimates, measures_of(verdict.tested.scoring))))
     if has_choices and base_command:
         group = f" --group {shlex.quote(verdict.group)}" if verdict.group != DEFAULT_GROUP else ""
         command = f"{base_command} --confirm {verdict.pipeline_id}{group} --point N"
         console.print(Text(printable(f"\n  To confirm another: {command}")), soft_wrap=True)
     console.print()
+
+
+def _indented(part: Table | Text) -> Padding:
+    return Padding(part, (1, 0, 0, 2), expand=False)
 
 
 def _effects(estimates: SearchEstimates) -> Table:

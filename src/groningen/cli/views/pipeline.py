@@ -3,11 +3,9 @@ import sys
 from collections.abc import Iterable
 from datetime import UTC
 
-from groningen.cli.views.exit_status import exit_unless_passed
-from groningen.cli.views.json_output import print_json, print_json_list
 from groningen.cli.views.progress import Display
-from groningen.cli.views.terminal import printable
-from groningen.cli.views.verdict import print_verdict
+from groningen.cli.views.terminal import print_json, print_json_list, printable
+from groningen.cli.views.verdict import exit_unless_passed, print_verdict
 from groningen.client import Client
 from groningen.config.files.documents import to_document
 from groningen.config.pipelines import awaits_resume, format_state, has_ended, was_stopped
@@ -15,14 +13,8 @@ from groningen.errors import GroningenError, InputError
 from groningen.formatting.pipelines import format_best, format_stage
 from groningen.messages import enum_word
 from groningen.quantities import clock
-from groningen.v1.pipeline_pb2 import (
-    EVENT_KIND_PROGRESS,
-    PIPELINE_STATE_PAUSED,
-    Event,
-    EventKind,
-    Pipeline,
-    SubjectGroup,
-)
+from groningen.v1 import pipeline_pb2 as pb
+from groningen.v1.pipeline_pb2 import Pipeline
 from groningen.v1.verdict_pb2 import Verdicts
 
 
@@ -34,7 +26,7 @@ def report_pipeline(pipeline: Pipeline, as_json: bool) -> None:
     lines = [f"Pipeline {pipeline.id} is {state}, at revision {pipeline.config_revision}."]
     for group in pipeline.groups:
         progress = group.progress
-        if pipeline.state != PIPELINE_STATE_PAUSED and awaits_resume(group):
+        if pipeline.state != pb.PIPELINE_STATE_PAUSED and awaits_resume(group):
             progress.ClearField("waiting_for")
         spent = f"{progress.trial_count} trials in {clock(progress.elapsed.seconds)}"
         if group.config_revision != pipeline.config_revision:
@@ -46,29 +38,29 @@ def report_pipeline(pipeline: Pipeline, as_json: bool) -> None:
             if is_decided
             else group.failure.message or format_best(group)
         )
-        if group.pause_reason and pipeline.state == PIPELINE_STATE_PAUSED:
+        if group.pause_reason and pipeline.state == pb.PIPELINE_STATE_PAUSED:
             lines.append(f"    It paused itself, as {group.pause_reason}.")
         lines += [f"    Subject {each.index}: {each.detail}" for each in group.unrestored_subjects]
         lines += [f"    {line}" for line in detail.splitlines()]
     print(printable("\n".join(lines)))
 
 
-def report_events(events: Iterable[Event], follow: bool, as_json: bool) -> None:
+def report_events(events: Iterable[pb.Event], follow: bool, as_json: bool) -> None:
     if as_json and not follow:
         print_json_list("events", events)
         return
     for event in events:
         if as_json:
             print(json.dumps(to_document(event)), flush=True)
-        elif event.kind != EVENT_KIND_PROGRESS:
+        elif event.kind != pb.EVENT_KIND_PROGRESS:
             print(_event_line(event), flush=True)
 
 
-def _event_line(event: Event) -> str:
+def _event_line(event: pb.Event) -> str:
     words = [
         event.cursor,
         f"{event.time.ToDatetime(UTC).astimezone():%Y-%m-%d %H:%M:%S}",
-        enum_word(EventKind, event.kind),
+        enum_word(pb.EventKind, event.kind),
         event.group,
         f"trial {event.trial_number}" if event.trial_number else "",
         f"generation {event.generation_number}" if event.generation_number else "",
@@ -120,7 +112,7 @@ def report_ending(
     exit_unless_passed(verdicts, allows_inconclusive and not was_stopped(pipeline))
 
 
-def _why_no_verdict(group: SubjectGroup) -> str:
+def _why_no_verdict(group: pb.SubjectGroup) -> str:
     if group.pause_reason and not has_ended(group):
         return f"it has paused itself, as {group.pause_reason}"
     if not has_ended(group):

@@ -1,6 +1,5 @@
 from groningen.cli.running.config_loader import ConfigLoader
-from groningen.cli.views.json_output import print_json
-from groningen.cli.views.terminal import printable
+from groningen.cli.views.terminal import print_json, printable
 from groningen.config.defaults import MAX_TRIAL_COUNT
 from groningen.config.pipelines import kind_of
 from groningen.formatting.plans import format_cost, group_lines, shared_lines

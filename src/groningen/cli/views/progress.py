@@ -112,13 +112,8 @@ class _Status:
         bar = ProgressBar(
             total=elapsed + (left or 0) or 1, completed=0 if left is None else elapsed, width=60
         )
-        return Group(
-            Text(),
-            Text(self.headline(), style="bold"),
-            Text(format_best(self._group)),
-            bar,
-            Text(),
-        )
+        headline = Text(self.headline(), style="bold")
+        return Group(Text(), headline, Text(format_best(self._group)), bar, Text())
 
     def _is_running(self) -> bool:
         return not (

@@ -1,12 +1,20 @@
-from groningen.cli.views.comparison import print_comparison
+from collections.abc import Collection
+
+import typer
+
 from groningen.cli.views.estimates import print_estimates
 from groningen.cli.views.printing import Printer
-from groningen.cli.views.trace import print_trace
+from groningen.cli.views.trace import print_parts, print_trace
+from groningen.formatting import comparisons, workloads
 from groningen.formatting import verdicts as formatting
-from groningen.formatting import workloads
 from groningen.formatting.pasting import plain_forms
+from groningen.formatting.traces import suspect_parts
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.verdict_pb2 import Verdict
+
+_STYLES = {pb.OUTCOME_REGRESSED: "bold red", pb.OUTCOME_IMPROVED: "green"}
+REGRESSED_STATUS = 3
+INCONCLUSIVE_STATUS = 4
 
 
 def print_verdict(verdict: Verdict, base_command: str) -> None:
@@ -15,7 +23,7 @@ def print_verdict(verdict: Verdict, base_command: str) -> None:
     `base_command` begins the commands that are suggested. It is empty if the store won't be kept.
     """
     if verdict.HasField("comparison"):
-        print_comparison(verdict)
+        _print_comparison(verdict)
     elif verdict.HasField("trace"):
         print_trace(verdict)
     else:
@@ -62,3 +70,34 @@ def _print_flags(printer: Printer, verdict: Verdict) -> None:
         note = f"Or {form.note[0].lower()}{form.note[1:]}" if number else form.note
         is_shown_above = form.text == " ".join(verdict.flags)
         say(f"\n{note}" if is_shown_above else f"\n{note.rstrip('.')}:\n\n  {form.text}")
+
+
+def _print_comparison(verdict: Verdict) -> None:
+    printer = Printer()
+    printer.outcome(verdict)
+    if verdict.deciding_block_count:
+        printer.say(comparisons.what_would_decide(verdict))
+    if verdict.metrics:
+        styles = [
+            _STYLES.get(row.outcome, "" if row.HasField("margin") else "dim")
+            for row in comparisons.ordered_metrics(verdict)
+        ]
+        printer.table(
+            ("", *comparisons.COLUMNS),
+            comparisons.table_rows(verdict),
+            comparisons.ALIGNMENTS,
+            styles,
+        )
+        printer.say(" ".join([comparisons.NOTE, *comparisons.collector_work(verdict)]))
+    print_parts(printer, suspect_parts(verdict))
+    printer.say("")
+    for line in comparisons.tested_lines(verdict):
+        printer.say(line, style="dim")
+
+
+def exit_unless_passed(verdicts: Collection[Verdict], allows_inconclusive: bool) -> None:
+    outcomes = {verdict.outcome for verdict in verdicts}
+    if pb.OUTCOME_REGRESSED in outcomes:
+        raise typer.Exit(REGRESSED_STATUS)
+    if pb.OUTCOME_INCONCLUSIVE in outcomes and not allows_inconclusive:
+        raise typer.Exit(INCONCLUSIVE_STATUS)

@@ -29,7 +29,6 @@ def gclog(
     ] = None,
 ) -> None:
     """Summarize HotSpot GC logs, and say what needs attention."""
-    # Imported here to keep numpy and protobuf off the path of --help.
     from groningen.cli.commands.gclog import run
 
     run.run(files, as_json=as_json, csv_path=events)

@@ -12,7 +12,7 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColu
 
 from groningen import disk
 from groningen.cli.commands.gclog.view import print_report
-from groningen.cli.views.json_output import print_json
+from groningen.cli.views.terminal import print_json
 from groningen.errors import InputError
 from groningen.gclog import Events, summarize_files
 from groningen.gclog.event_csv import HEADER_START, EventCsv

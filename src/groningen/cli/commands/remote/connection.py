@@ -9,13 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from groningen.cli.options.common import (
-    DEFAULT_STATE,
-    TOKEN_VARIABLE,
-    AuthorityOption,
-    CertificateOption,
-    KeyOption,
-)
+from groningen.cli.options import common
+from groningen.cli.options.common import TOKEN_VARIABLE
 from groningen.errors import InputError
 
 if TYPE_CHECKING:
@@ -38,11 +33,11 @@ def _connect(
     state: Annotated[
         Path,
         typer.Option(metavar="DIR", help="Without --address: the state folder of a `serve`."),
-    ] = DEFAULT_STATE,
+    ] = common.DEFAULT_STATE,
     tls: Annotated[bool, typer.Option("--tls", help="Implied by the options below.")] = False,
-    tls_ca: AuthorityOption = None,
-    tls_cert: CertificateOption = None,
-    tls_key: KeyOption = None,
+    tls_ca: common.AuthorityOption = None,
+    tls_cert: common.CertificateOption = None,
+    tls_key: common.KeyOption = None,
     *,
     is_following: bool,
 ) -> "Client":
@@ -79,14 +74,10 @@ def remote(app: typer.Typer, name: str | None = None) -> Callable[[Callable[...,
         @functools.wraps(command)
         def connected(**options: Any) -> None:
             settings = {each.name: options.pop(each.name) for each in shared}
-            is_following = (
-                command.__name__ == "wait" or options.get("wait") or options.get("follow")
-            )
-            with _connect(**settings, is_following=bool(is_following)) as client:
+            follows = command.__name__ == "wait" or options.get("wait") or options.get("follow")
+            with _connect(**settings, is_following=bool(follows)) as client:
                 command(client, **options)
 
-        connected.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
-        connected.__annotations__ = {each.name: each.annotation for each in (*own, *shared)}
-        app.command(name)(connected)
+        app.command(name)(common.with_parameters(connected, [*own, *shared]))
 
     return register

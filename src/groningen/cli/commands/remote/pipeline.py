@@ -6,15 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from groningen.cli.commands.remote.connection import remote
-from groningen.cli.options.common import (
-    GroupOption,
-    IdArgument,
-    InconclusiveOption,
-    JsonOption,
-    LocatorArgument,
-    RunTimeOption,
-    option,
-)
+from groningen.cli.options import common
+from groningen.cli.options.common import GroupOption, IdArgument, JsonOption
 from groningen.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,12 +27,10 @@ NumberArgument = Annotated[
 @remote(app)
 def create(
     client: "Client",
-    locator: LocatorArgument,
-    request_id: Annotated[
-        str, option("--request-id", "TEXT", "Makes repeating the command safe.")
-    ] = "",
+    locator: common.LocatorArgument,
+    request_id: common.RequestIdOption = "",
     wait: Annotated[bool, typer.Option("--wait", help="Follow it to its verdict.")] = False,
-    allow_inconclusive: InconclusiveOption = False,
+    allow_inconclusive: common.InconclusiveOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Create a pipeline, and print its id."""
@@ -64,8 +55,8 @@ def create(
 @remote(app)
 def check(
     client: "Client",
-    locator: LocatorArgument,
-    run_time: RunTimeOption = None,
+    locator: common.LocatorArgument,
+    run_time: common.RunTimeOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Have the console check a configuration, and print its plan."""
@@ -82,7 +73,7 @@ def check(
 def update(
     client: "Client",
     pipeline_id: IdArgument,
-    locator: LocatorArgument,
+    locator: common.LocatorArgument,
     revision: Annotated[
         int,
         typer.Option(

@@ -8,15 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from groningen.cli.commands.remote.connection import remote
-from groningen.cli.options.common import (
-    FormatOption,
-    GroupOption,
-    IdArgument,
-    InconclusiveOption,
-    JsonOption,
-    Texts,
-    option,
-)
+from groningen.cli.options import common
+from groningen.cli.options.common import GroupOption, IdArgument, JsonOption, Texts, option
+from groningen.cli.views.terminal import print_json
 from groningen.errors import GroningenError
 
 if TYPE_CHECKING:
@@ -43,10 +37,13 @@ def list_(
     as_json: JsonOption = False,
 ) -> None:
     """List pipelines, newest first."""
-    from groningen.cli.views import pipeline_tables as tables
+    from groningen.cli.views import tables
+    from groningen.config.pipelines import KINDS, STATES
+    from groningen.v1.pipeline_pb2 import PIPELINE_KIND_UNSPECIFIED
 
-    states = [tables.state_named(each) for each in in_state or []]
-    found = client.pipelines(user, cluster, states, kind=tables.kind_named(kind), watch_id=watch)
+    states = [common.named("state", each, STATES) for each in in_state or []]
+    number = common.named("kind", kind, KINDS) if kind else PIPELINE_KIND_UNSPECIFIED
+    found = client.pipelines(user, cluster, states, kind=number, watch_id=watch)
     tables.report("pipelines", itertools.islice(found, limit), tables.pipeline_row, as_json)
 
 
@@ -62,7 +59,7 @@ def get(client: "Client", pipeline_id: IdArgument, as_json: JsonOption = False) 
 def wait(
     client: "Client",
     pipeline_id: IdArgument,
-    allow_inconclusive: InconclusiveOption = False,
+    allow_inconclusive: common.InconclusiveOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Follow a pipeline until it ends, and print its verdicts."""
@@ -76,7 +73,6 @@ def verdict(
     client: "Client", pipeline_id: IdArgument, group: GroupOption = "", as_json: JsonOption = False
 ) -> None:
     """Print a group's verdict."""
-    from groningen.cli.views.json_output import print_json
     from groningen.cli.views.verdict import print_verdict
 
     found = client.get_verdict(pipeline_id, group)
@@ -95,7 +91,7 @@ def report(
         Literal["html", "markdown", "junit"] | None,
         option("--format", "FORMAT", "html, markdown or junit. Default: by the file's name."),
     ] = None,
-    allow_inconclusive: InconclusiveOption = False,
+    allow_inconclusive: common.InconclusiveOption = False,
 ) -> None:
     """Write a pipeline's report as one self-contained file, for a code review."""
     from groningen.cli.running import report_files
@@ -117,7 +113,7 @@ def config(
     revision: Annotated[
         int, typer.Option(min=0, max=1_000_000, metavar="N", help="0 is the latest.")
     ] = 0,
-    form: FormatOption = None,
+    form: common.FormatOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Print a pipeline's configuration, in a form that `create` and `update` take."""
@@ -132,7 +128,7 @@ def generations(
     client: "Client", pipeline_id: IdArgument, group: GroupOption = "", as_json: JsonOption = False
 ) -> None:
     """List a group's generations."""
-    from groningen.cli.views import pipeline_tables as tables
+    from groningen.cli.views import tables
 
     found = client.generations(pipeline_id, group)
     tables.report("generations", found, tables.generation_row, as_json)
@@ -141,7 +137,7 @@ def generations(
 @remote(app)
 def trials(client: "Client", pipeline_id: IdArgument, as_json: JsonOption = False) -> None:
     """List a pipeline's trials."""
-    from groningen.cli.views import pipeline_tables as tables
+    from groningen.cli.views import tables
 
     tables.report("trials", client.trials(pipeline_id), tables.trial_row, as_json)
 
@@ -182,7 +178,7 @@ def gc_events(
     as_json: JsonOption = False,
 ) -> None:
     """List a trial's GC events."""
-    from groningen.cli.views import pipeline_tables as tables
+    from groningen.cli.views import tables
 
     found = client.gc_events(pipeline_id, trial, run)
     tables.report("events", itertools.islice(found, limit), tables.gc_event_row, as_json)
@@ -197,7 +193,7 @@ def candidates(
     as_json: JsonOption = False,
 ) -> None:
     """List a group's best candidates. Their figures are estimates, not confirmed."""
-    from groningen.cli.views import pipeline_tables as tables
+    from groningen.cli.views import tables
 
     found = itertools.islice(client.candidates(pipeline_id, group), limit)
     tables.report("candidates", found, tables.candidate_row, as_json)

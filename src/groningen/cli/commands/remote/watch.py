@@ -11,9 +11,10 @@ import typer
 
 from groningen.cli.commands.remote.connection import remote
 from groningen.cli.commands.remote.pipeline_queries import LimitOption
+from groningen.cli.options import common
 from groningen.cli.options.common import JsonOption, option
 from groningen.cli.options.server import arguments
-from groningen.cli.views.terminal import printable
+from groningen.cli.views.terminal import print_json, printable
 from groningen.errors import InputError
 
 if TYPE_CHECKING:
@@ -32,9 +33,7 @@ FileArgument = Annotated[str, typer.Argument(metavar="FILE", help="YAML, JSON or
 def create(
     client: "Client",
     file: FileArgument,
-    request_id: Annotated[
-        str, option("--request-id", "TEXT", "Makes repeating the command safe.")
-    ] = "",
+    request_id: common.RequestIdOption = "",
     as_json: JsonOption = False,
 ) -> None:
     """Create a watch, and print its id. It tunes at once."""
@@ -48,8 +47,7 @@ def create(
 @remote(app, "list")
 def list_(client: "Client", as_json: JsonOption = False) -> None:
     """List watches."""
-    from groningen.cli.views.pipeline_tables import report
-    from groningen.cli.views.watch_tables import watch_row
+    from groningen.cli.views.tables import report, watch_row
 
     report("watches", client.watches(), watch_row, as_json)
 
@@ -149,8 +147,7 @@ def history(
     as_json: JsonOption = False,
 ) -> None:
     """List a watch's runs, newest first."""
-    from groningen.cli.views.pipeline_tables import report
-    from groningen.cli.views.watch_tables import watch_run_row
+    from groningen.cli.views.tables import report, watch_run_row
 
     report("firings", itertools.islice(client.firings(watch_id), limit), watch_run_row, as_json)
 
@@ -176,7 +173,6 @@ def flags(
 ) -> None:
     """Print the flags that are confirmed for a release, or none. The reason goes to stderr."""
     from groningen.cli.options.parsing import duration
-    from groningen.cli.views.json_output import print_json
     from groningen.formatting.pasting import assignment
 
     max_wait = duration("--timeout", timeout)
@@ -220,7 +216,6 @@ def _read(locator: str) -> "WatchConfig":
 
 
 def _report(watch: "Watch", as_json: bool) -> None:
-    from groningen.cli.views.json_output import print_json
     from groningen.formatting.watches import watch_lines
 
     if as_json:

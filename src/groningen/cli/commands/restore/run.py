@@ -9,17 +9,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from groningen.cli.running.config_loader import ConfigLoader
-from groningen.cli.views.json_output import print_json
-from groningen.cli.views.terminal import printable
+from groningen.cli.views.terminal import print_json, printable
 from groningen.config.defaults import with_defaults
 from groningen.config.groups import resolve
 from groningen.errors import GroningenError, InputError
-from groningen.launcher.files import (
-    InvalidSettingsError,
-    SubjectFiles,
-    is_on_own_flags,
-    subject_indexes,
-)
+from groningen.launcher import files as launcher_files
 from groningen.masking.references import with_variables
 from groningen.services.executor.drivers.managed.canary import Canary
 from groningen.v1.config_pb2 import ManagedConfig, PipelineConfig
@@ -55,7 +49,7 @@ def _canaries_of(config: PipelineConfig) -> list[Canary]:
     """Return a managed group's canaries, with those that run a candidate's flags first."""
     directory = Path(config.managed.settings_directory)
     try:
-        indexes = subject_indexes(directory)
+        indexes = launcher_files.subject_indexes(directory)
     except OSError as error:
         raise InputError(f"can't read {directory}: {error.strerror}") from None
     if not indexes:
@@ -69,8 +63,8 @@ def _with_probe(config: PipelineConfig, settings: Path) -> PipelineConfig:
 
     A stored probe that is a command is used only if this user owns the settings file.
     """
-    with contextlib.suppress(InvalidSettingsError, OSError):
-        args = SubjectFiles(settings).read_settings()
+    with contextlib.suppress(launcher_files.InvalidSettingsError, OSError):
+        args = launcher_files.SubjectFiles(settings).read_settings()
         has_probe = config.server.ready.ListFields() or config.server.first_port
         if args and args.terms.restart_rules and not has_probe:
             rules = PipelineConfig.FromString(args.terms.restart_rules)
@@ -131,7 +125,9 @@ async def _await_others(
 def _is_silent_in_a_trial(canary: Canary) -> bool:
     """Return whether the canary's launcher stopped reporting in a trial, as on a full disk."""
     last = canary.files.read_status()
-    is_in_trial = last and not (last.HasField("exit_status") or is_on_own_flags(last))
+    is_in_trial = last and not (
+        last.HasField("exit_status") or launcher_files.is_on_own_flags(last)
+    )
     return bool(is_in_trial) and canary.files.running() is None
 
 

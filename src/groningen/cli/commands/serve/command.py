@@ -4,21 +4,11 @@ from typing import Annotated, Literal
 
 import typer
 
-from groningen.cli.options import fleet
-from groningen.cli.options.common import (
-    DEFAULT_STATE,
-    AuthorityOption,
-    CertificateOption,
-    KeyOption,
-    PortOption,
-    RedisOption,
-    StateOption,
-    Texts,
-    http_ports,
-    option,
-)
+from groningen.cli.options import common, fleet
+from groningen.cli.options.common import Texts, option
 
 
+@common.with_option_groups
 def serve(
     names: Annotated[
         Texts,
@@ -44,7 +34,7 @@ def serve(
         str,
         option("--listen", "HOST:PORT", "For gRPC; 0 is any port. Default: a port on loopback."),
     ] = "",
-    port: PortOption = None,
+    port: common.PortOption = None,
     advertise: Annotated[
         str, option("--advertise", "HOST", "The name under which other services reach this one.")
     ] = "",
@@ -65,14 +55,8 @@ def serve(
         int,
         typer.Option(min=1, max=64, metavar="N", help="How many unsized trials run at once."),
     ] = 1,
-    cpus: fleet.OfferedCpusOption = None,
-    memory: fleet.OfferedMemoryOption = None,
-    network: fleet.NetworkOption = None,
-    attribute: fleet.AttributeOption = None,
-    cores: fleet.CoresOption = "",
-    allocator: fleet.AllocatorOption = "",
-    default_rdt_l3: fleet.RdtCacheOption = "",
-    default_rdt_mb: fleet.RdtBandwidthOption = "",
+    *,
+    host_options: fleet.HostOptions,
     fitness: fleet.FitnessOption = None,
     good_enough: fleet.GoodEnoughOption = None,
     share_threshold: fleet.ShareThresholdOption = None,
@@ -84,9 +68,9 @@ def serve(
     tokens: Annotated[
         Path | None, option("--tokens", "FILE", "Named tokens, with their scopes.")
     ] = None,
-    tls_cert: CertificateOption = None,
-    tls_key: KeyOption = None,
-    tls_ca: AuthorityOption = None,
+    tls_cert: common.CertificateOption = None,
+    tls_key: common.KeyOption = None,
+    tls_ca: common.AuthorityOption = None,
     mutual_tls: Annotated[
         bool, typer.Option("--mutual-tls", help="Callers need a certificate signed by --tls-ca.")
     ] = False,
@@ -109,8 +93,8 @@ def serve(
     log_format: Annotated[
         Literal["text", "json"], typer.Option(metavar="FORMAT", help="text or json.")
     ] = "text",
-    state: StateOption = DEFAULT_STATE,
-    redis: RedisOption = None,
+    state: common.StateOption = common.DEFAULT_STATE,
+    redis: common.RedisOption = None,
 ) -> None:
     """Run services until stopped. They find each other through Redis.
 
@@ -134,19 +118,20 @@ def serve(
     locators = [*(config or []), *(e for text in config_file_names or [] for e in text.split(","))]
     is_standalone = not (names or tokens or redis)
     drain = duration("--drain-time", drain_time)
+    rdt_schemas = host_options.default_rdt_l3, host_options.default_rdt_mb
     asked = Offer(
         tuple(driver or ()),
         tuple(folder or ()),
         tuple(namespace or ()),
         tuple(cluster or ()),
         slots,
-        fleet.host_offer(cpus, memory, network, attribute or []),
-        Isolation(allocator, fleet.cores(cores), default_rdt_l3, default_rdt_mb),
+        host_options.offer(),
+        Isolation(host_options.allocator, fleet.cores(host_options.cores), *rdt_schemas),
     )
     hosting = Hosting(
         host=host,
         port=grpc_port,
-        http_ports=http_ports(port) if CONSOLE in services or port is not None else (),
+        http_ports=common.http_ports(port) if CONSOLE in services or port is not None else (),
         advertised_host=advertise,
         tokens=run.named_tokens(tokens),
         tls=tls,

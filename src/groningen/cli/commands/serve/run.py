@@ -140,8 +140,7 @@ def run(
                     if hosted.url:
                         say(f"Metrics are at {hosted.url}/metrics")
                     if hosted.new_login_link:
-                        # JSON logs are usually sent to a collector, so they must not hold a login
-                        # link.
+                        # JSON logs are usually sent to a collector, so they get no login link.
                         link = hosted.url if log_format == "json" else await hosted.new_login_link()
                         say(f"The console is at {link}")
                     for line in lines:
@@ -149,13 +148,11 @@ def run(
                     say(f"Serving {', '.join(each.name for each in services)} at {hosted.address}")
                     await asyncio.Event().wait()
 
-    name = "-".join(
-        ["groningen", *(each.name for each in services if len(services) < len(SERVICES))]
-    )
+    names = [each.name for each in services] if len(services) < len(SERVICES) else []
     with contextlib.suppress(Interrupted):
         run_until_signal(
             serve(),
-            name,
+            "-".join(["groningen", *names]),
             log_format,
             for_prometheus=bool(hosting.http_ports),
             drain_seconds=hosting.drain_seconds,

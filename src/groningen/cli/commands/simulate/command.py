@@ -1,16 +1,14 @@
 from pathlib import Path
 from typing import Annotated
 
+import typer
+
+from groningen.cli.options import fleet
 from groningen.cli.options.common import JsonOption, Texts, option
-from groningen.cli.options.fleet import (
-    FitnessOption,
-    GoodEnoughOption,
-    ReserveAfterOption,
-    ShareThresholdOption,
-)
 
 
 def simulate(
+    context: typer.Context,
     clusters: Annotated[int | None, option("--clusters", "N", "Default: 4.")] = None,
     hosts: Annotated[int | None, option("--hosts", "N", "In all clusters. Default: 100.")] = None,
     schedulers: Annotated[int | None, option("--schedulers", "N", "Default: 2.")] = None,
@@ -48,10 +46,10 @@ def simulate(
             "Repeatable.",
         ),
     ] = None,
-    fitness: FitnessOption = None,
-    good_enough: GoodEnoughOption = None,
-    share_threshold: ShareThresholdOption = None,
-    reserve_after: ReserveAfterOption = None,
+    fitness: fleet.FitnessOption = None,
+    good_enough: fleet.GoodEnoughOption = None,
+    share_threshold: fleet.ShareThresholdOption = None,
+    reserve_after: fleet.ReserveAfterOption = None,
     compare: Annotated[
         Texts,
         option(
@@ -70,28 +68,7 @@ def simulate(
     as_json: JsonOption = False,
 ) -> None:
     """Find how many hosts a fleet needs, and which policy, by simulating it."""
-    # Imported here to keep numpy and protobuf off the path of --help.
-    from groningen.cli.commands.simulate import run
-    from groningen.cli.commands.simulate import scenarios as simulate_scenarios
+    from groningen.cli.commands.simulate import run, scenarios
 
-    given = {
-        "clusters": clusters,
-        "hosts": hosts,
-        "schedulers": schedulers,
-        "trials": trials,
-        "arrival-rate": arrival_rate,
-        "imbalance": imbalance,
-        "duration": duration,
-        "host-size": host_size,
-        "trial-sizes": trial_sizes,
-        "trials-per-block": trials_per_block,
-        "users": users,
-        "fail": fail,
-        "fitness": fitness,
-        "good-enough": good_enough,
-        "share-threshold": share_threshold,
-        "reserve-after": reserve_after,
-        "seed": seed,
-    }
-    scenarios = simulate_scenarios.scenarios(given, compare or [])
-    run.run(scenarios, time_limit, plot, as_json=as_json)
+    given = {name.replace("_", "-"): value for name, value in context.params.items()}
+    run.run(scenarios.scenarios(given, compare or []), time_limit, plot, as_json=as_json)

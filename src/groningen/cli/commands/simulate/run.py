@@ -2,7 +2,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from groningen.cli.running import report_files
-from groningen.cli.views.json_output import print_json
+from groningen.cli.views.terminal import print_json
 from groningen.config.syntax.durations import EXAMPLES, parse_duration
 from groningen.errors import GroningenError, InputError
 from groningen.simulation.outcome import simulate

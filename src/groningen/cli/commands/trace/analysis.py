@@ -4,16 +4,9 @@ from typing import Annotated
 
 import typer
 
-from groningen.cli.options import trace
-from groningen.cli.options.common import (
-    DEFAULT_STATE,
-    JsonOption,
-    RedisOption,
-    StateOption,
-    Texts,
-    option,
-)
-from groningen.cli.views.terminal import printable
+from groningen.cli.options import common, trace
+from groningen.cli.options.common import Texts, option
+from groningen.cli.views.terminal import print_json, printable
 
 _SCORE_COUNT = 25
 
@@ -34,13 +27,12 @@ def select(
     criterion: trace.Criterion = None,
     max_overhead: trace.MaxOverhead = None,
     show_all: Annotated[bool, typer.Option("--all", help="List every method's scores.")] = False,
-    state: StateOption = DEFAULT_STATE,
-    redis: RedisOption = None,
-    as_json: JsonOption = False,
+    state: common.StateOption = common.DEFAULT_STATE,
+    redis: common.RedisOption = None,
+    as_json: common.JsonOption = False,
 ) -> None:
     """Choose the methods that are worth tracing, and print a JFR filter for them."""
     from groningen.cli.commands.trace.files import load_runs
-    from groningen.cli.views.json_output import print_json
     from groningen.cli.views.trace import print_selection
     from groningen.config.limits import LAST
     from groningen.config.traces import DEFAULT_MAX_OVERHEAD
@@ -75,14 +67,13 @@ def model(
     ] = trace.DEFAULT_MODEL_FILE,
     method_filter: trace.Filter = None,
     selection: trace.SelectionFile = None,
-    state: StateOption = DEFAULT_STATE,
-    redis: RedisOption = None,
-    as_json: JsonOption = False,
+    state: common.StateOption = common.DEFAULT_STATE,
+    redis: common.RedisOption = None,
+    as_json: common.JsonOption = False,
 ) -> None:
     """Fit run time to call counts, for `trace check`. Runs with a filter are preferred."""
     from groningen.cli.commands.trace.files import load_runs
     from groningen.cli.running import report_files
-    from groningen.cli.views.json_output import print_json
     from groningen.cli.views.printing import Printer
     from groningen.cli.views.trace import print_parts
     from groningen.config.limits import LAST

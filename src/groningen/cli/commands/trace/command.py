@@ -1,21 +1,14 @@
+from dataclasses import astuple
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from groningen.cli.commands.trace import analysis
-from groningen.cli.options import runs, server
+from groningen.cli.options import common, runs
 from groningen.cli.options import trace as trace_options
-from groningen.cli.options.common import (
-    DEFAULT_STATE,
-    InconclusiveOption,
-    JsonOption,
-    PortOption,
-    RedisOption,
-    StateOption,
-    Texts,
-    option,
-)
+from groningen.cli.options.common import Texts, option
+from groningen.cli.options.server import ServerOptions
 from groningen.errors import InputError
 
 app = typer.Typer(
@@ -31,11 +24,11 @@ Reports = Annotated[
 
 
 @app.command(context_settings={"allow_interspersed_args": False})
+@common.with_option_groups
 def collect(
     command: Command = None,
-    input_texts: trace_options.Inputs = None,
-    inputs: trace_options.InputsFile = None,
-    repeats: trace_options.Repeats = None,
+    *,
+    inputs: trace_options.InputOptions,
     package: trace_options.Packages = None,
     method_filter: trace_options.Filter = None,
     selection: trace_options.SelectionFile = None,
@@ -51,37 +44,24 @@ def collect(
     criterion: trace_options.Criterion = None,
     max_overhead: trace_options.MaxOverhead = None,
     locator: runs.Locator = None,
-    load: server.Load = None,
-    ready: server.Ready = None,
-    server_port: server.ServerPort = None,
-    ready_timeout: server.ReadyTimeout = None,
-    max_warmup: server.MaxWarmup = None,
-    window: server.Window = None,
-    prepare: runs.Prepare = None,
-    ok_status: runs.OkStatus = None,
-    stdin: runs.Stdin = None,
-    jvm: runs.Jvm = None,
-    deadline: trace_options.Deadline = None,
-    start_timeout: runs.StartTimeout = None,
-    seed: runs.Seed = None,
+    server: ServerOptions,
+    run: trace_options.RunOptions,
     resume: runs.Resume = False,
     web: runs.Web = False,
-    port: PortOption = None,
+    port: common.PortOption = None,
     report: Reports = None,
-    state: StateOption = DEFAULT_STATE,
-    redis: RedisOption = None,
-    as_json: JsonOption = False,
+    state: common.StateOption = common.DEFAULT_STATE,
+    redis: common.RedisOption = None,
+    as_json: common.JsonOption = False,
 ) -> None:
     """Run a program over inputs, or a server over windows, and time its methods."""
     from groningen.cli.commands.trace.run import run_trace
-    from groningen.cli.options import parsing as option_texts
+    from groningen.cli.options import parsing
     from groningen.cli.running import starts
     from groningen.cli.running.config_loader import ConfigLoader
     from groningen.v1.pipeline_pb2 import PIPELINE_KIND_TRACE
 
-    trace = {
-        "inputs": trace_options.inputs_of(input_texts, inputs),
-        "repeat_count": repeats,
+    trace = inputs.fields() | {
         "packages": package,
         "filter": trace_options.filter_of(method_filter, selection),
         "tracings": trace_options.tracings_named(tracing),
@@ -89,19 +69,8 @@ def collect(
         "criterion": trace_options.criterion_named(criterion),
         "max_overhead": trace_options.share("--max-overhead", max_overhead),
     }
-    config = option_texts.build(
-        **runs.driver_sections(
-            None,
-            command,
-            jvm,
-            deadline,
-            start_timeout,
-            None,
-            runs.work_fields(prepare, None, ok_status, stdin),
-        ),
-        server=server.section(load, ready, server_port, ready_timeout, max_warmup, window),
-        trace=trace,
-        search={"seed": seed},
+    config = parsing.build(
+        **run.sections(command), server=server.section(), trace=trace, search={"seed": run.seed}
     )
     loader = ConfigLoader(locator, keeps_id=False) if locator else None
     start = starts.choose(PIPELINE_KIND_TRACE, config, loader, resume)
@@ -115,40 +84,29 @@ app.command()(analysis.model)
 
 
 @app.command()
+@common.with_option_groups
 def check(
     model: Annotated[Path, typer.Argument(help="The old release's model file.")],
     command: Command = None,
     traces: Annotated[
         Texts, option("--traces", "TRACES", "In place of a command: a CSV file or a pipeline's id.")
     ] = None,
-    input_texts: trace_options.Inputs = None,
-    inputs: trace_options.InputsFile = None,
-    repeats: trace_options.Repeats = None,
+    *,
+    inputs: trace_options.InputOptions,
     margin: Annotated[
         str | None, option("--margin", "N%", "The slowing that doesn't matter. Default: 5%.")
     ] = None,
     package: trace_options.Packages = None,
     output: trace_options.Output = None,
-    load: server.Load = None,
-    ready: server.Ready = None,
-    server_port: server.ServerPort = None,
-    ready_timeout: server.ReadyTimeout = None,
-    max_warmup: server.MaxWarmup = None,
-    window: server.Window = None,
-    prepare: runs.Prepare = None,
-    ok_status: runs.OkStatus = None,
-    stdin: runs.Stdin = None,
-    jvm: runs.Jvm = None,
-    deadline: trace_options.Deadline = None,
-    start_timeout: runs.StartTimeout = None,
-    seed: runs.Seed = None,
+    server: ServerOptions,
+    run: trace_options.RunOptions,
     web: runs.Web = False,
-    port: PortOption = None,
+    port: common.PortOption = None,
     report: Reports = None,
-    state: StateOption = DEFAULT_STATE,
-    redis: RedisOption = None,
-    allow_inconclusive: InconclusiveOption = False,
-    as_json: JsonOption = False,
+    state: common.StateOption = common.DEFAULT_STATE,
+    redis: common.RedisOption = None,
+    allow_inconclusive: common.InconclusiveOption = False,
+    as_json: common.JsonOption = False,
 ) -> None:
     """Test a new release against an old one's model, and rank the methods at fault.
 
@@ -157,52 +115,24 @@ def check(
     """
     from groningen.cli.commands.trace import files
     from groningen.cli.commands.trace.run import check_stored, run_trace
-    from groningen.cli.options import parsing as option_texts
+    from groningen.cli.options import parsing
     from groningen.cli.running import starts
 
     old, allowed = files.load_model(model), trace_options.share("--margin", margin)
     if bool(traces) == bool(command):
         raise InputError("name the new release's command after --, or else its --traces")
     if traces:
-        run_options = (
-            input_texts,
-            inputs,
-            repeats,
-            package,
-            output,
-            *(prepare, ok_status, stdin),
-            jvm,
-            deadline,
-            start_timeout,
-            seed,
-        )
-        server_options = (load, ready, server_port, ready_timeout, max_warmup, window)
-        if any((*run_options, *server_options, report, web, port)):
+        grouped = (*astuple(inputs), *astuple(run), *astuple(server))
+        if any((*grouped, package, output, report, web, port)):
             raise InputError(
                 "--traces runs nothing, so it takes only --margin, --allow-inconclusive and --json"
             )
-        check_stored(
-            old, files.load_runs(traces, state, redis), allowed, as_json, allow_inconclusive
-        )
+        table = files.load_runs(traces, state, redis)
+        check_stored(old, table, allowed, as_json, allow_inconclusive)
         return
-    config = option_texts.build(
-        **runs.driver_sections(
-            None,
-            command,
-            jvm,
-            deadline,
-            start_timeout,
-            None,
-            runs.work_fields(prepare, None, ok_status, stdin),
-        ),
-        server=server.section(load, ready, server_port, ready_timeout, max_warmup, window),
-        trace={
-            "inputs": trace_options.inputs_of(input_texts, inputs),
-            "repeat_count": repeats,
-            "packages": package,
-            "margin": allowed,
-        },
-        search={"seed": seed},
+    trace = inputs.fields() | {"packages": package, "margin": allowed}
+    config = parsing.build(
+        **run.sections(command), server=server.section(), trace=trace, search={"seed": run.seed}
     )
     ports = runs.web_ports(web, port)
     start = starts.create(config, old)

@@ -5,10 +5,9 @@ from pathlib import Path
 from groningen.cli.running import report_files as reports
 from groningen.cli.running.embedded_run import EmbeddedRun
 from groningen.cli.running.starts import Start
-from groningen.cli.views.exit_status import exit_unless_passed
-from groningen.cli.views.json_output import print_json
-from groningen.cli.views.terminal import printable
+from groningen.cli.views.terminal import print_json, printable
 from groningen.cli.views.trace import print_trace
+from groningen.cli.views.verdict import exit_unless_passed
 from groningen.client import AsyncClient
 from groningen.client.traces import table_of
 from groningen.config.traces import DEFAULT_MARGIN

@@ -4,36 +4,25 @@ from typing import TypeVar
 
 from google.protobuf.message import Message
 
-from groningen.cli.views.json_output import print_json_list
-from groningen.cli.views.terminal import printable
+from groningen.cli.views.terminal import print_json_list, printable
 from groningen.config.pipelines import format_kind, format_state
-from groningen.errors import InputError
+from groningen.formatting import watches
 from groningen.formatting.pipelines import format_purpose, format_result, format_stage
+from groningen.formatting.verdicts import format_outcome
 from groningen.quantities import clock
-from groningen.scoring.metrics import (
-    CPU_LOAD,
-    LATENCY,
-    PEAK_MEMORY,
-    REQUEST_RATE,
-    WALL_TIME,
-    metric_named,
-)
+from groningen.scoring import metrics
+from groningen.scoring.metrics import LIVE_SET, metric_named
 from groningen.sizes import megabytes
+from groningen.v1 import pipeline_pb2 as pb
 from groningen.v1.gc_pb2 import GcEvent
-from groningen.v1.pipeline_pb2 import (
-    Generation,
-    MeasuredCandidate,
-    Pipeline,
-    PipelineKind,
-    PipelineState,
-)
 from groningen.v1.trial_pb2 import Trial
+from groningen.v1.watch_pb2 import QUESTION_REGRESSION, Firing, Watch
 
 MessageT = TypeVar("MessageT", bound=Message)
 Row = dict[str, object]
 
-_BATCH_METRICS = (WALL_TIME, PEAK_MEMORY)
-_SERVER_METRICS = (LATENCY, REQUEST_RATE, CPU_LOAD, PEAK_MEMORY)
+_BATCH_METRICS = (metrics.WALL_TIME, metrics.PEAK_MEMORY)
+_SERVER_METRICS = (metrics.LATENCY, metrics.REQUEST_RATE, metrics.CPU_LOAD, metrics.PEAK_MEMORY)
 
 
 def report(
@@ -58,21 +47,7 @@ def report(
         print("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
-def state_named(name: str) -> PipelineState.ValueType:
-    states = {format_state(each): each for each in PipelineState.values() if each}
-    if name.lower() not in states:
-        raise InputError(f"there is no state {name!r}; there are {', '.join(states)}")
-    return states[name.lower()]
-
-
-def kind_named(name: str) -> PipelineKind.ValueType:
-    kinds = {format_kind(each) if each else "": each for each in PipelineKind.values()}
-    if name.lower() not in kinds:
-        raise InputError(f"there is no kind {name!r}; there are {', '.join(filter(None, kinds))}")
-    return kinds[name.lower()]
-
-
-def pipeline_row(pipeline: Pipeline) -> Row:
+def pipeline_row(pipeline: pb.Pipeline) -> Row:
     groups = pipeline.groups
     failed_count = sum(group.HasField("failure") for group in groups)
     done_count = sum(group.HasField("verdict") for group in groups)
@@ -90,7 +65,7 @@ def pipeline_row(pipeline: Pipeline) -> Row:
     }
 
 
-def generation_row(generation: Generation) -> Row:
+def generation_row(generation: pb.Generation) -> Row:
     return {
         "GENERATION": generation.number,
         "BEGAN AFTER": clock(generation.start_offset.seconds),
@@ -131,7 +106,7 @@ def gc_event_row(event: GcEvent) -> Row:
     }
 
 
-def candidate_row(candidate: MeasuredCandidate) -> Row:
+def candidate_row(candidate: pb.MeasuredCandidate) -> Row:
     estimate = candidate.estimate
     return {
         "CANDIDATE": estimate.arm_id,
@@ -143,4 +118,32 @@ def candidate_row(candidate: MeasuredCandidate) -> Row:
         },
         "TRIALS": estimate.trial_count,
         "FLAGS": " ".join(candidate.flags),
+    }
+
+
+def watch_row(watch: Watch) -> Row:
+    recommendation = watch.recommendation
+    return {
+        "ID": watch.id,
+        "STATE": watches.format_state(watch),
+        "RELEASE": watch.release.name,
+        "LAST RUN": watches.format_result(watch.last_firing) if watch.firing_count else "",
+        "NEXT": watches.local_time(watch.next_fire_time),
+        "FLAGS": "(warning) " * bool(recommendation.warning) + recommendation.environment_value,
+    }
+
+
+def watch_run_row(run: Firing) -> Row:
+    compared = [e.outcome for e in run.steps if e.question == QUESTION_REGRESSION and e.outcome]
+    live_set = run.metrics.get(LIVE_SET)
+    return {
+        "RUN": run.number,
+        "BEGAN": watches.local_time(run.start_time),
+        "TRIGGER": watches.format_trigger(run),
+        "RELEASE": run.release.name,
+        "COMPARED": " ".join(map(format_outcome, compared)),
+        "RESULT": watches.format_result(run),
+        "TRIALS": sum(step.trial_count for step in run.steps),
+        "LIVE SET": metric_named(LIVE_SET).format(live_set) if live_set else "",
+        "REASON": f"{run.reason} {watches.format_skipped(run.skipped_releases)}".strip(),
     }
