@@ -28,9 +28,8 @@ class Extractor(ExtractorServiceServicer):
             raise InputError("the stream is empty")
         trial = await self._store.trials.get(first.pipeline_id, first.trial_number)
         extraction = self._store.gc_events.begin(trial, first.run_number)
-        log = _contiguous(first, request_iterator)
         try:
-            summary = await _extract(log, extraction, _Parsers(first))
+            summary = await _extract(first, request_iterator, extraction)
         except BaseException:
             with contextlib.suppress(StoreError):
                 await extraction.abandon()
@@ -41,8 +40,8 @@ class Extractor(ExtractorServiceServicer):
 
 async def _contiguous(
     first: ExtractLogRequest, rest: AsyncIterator[ExtractLogRequest]
-) -> AsyncIterator[bytes]:
-    """Yield the log's bytes from the request stream. Raises InputError if any are missing."""
+) -> AsyncIterator[tuple[int, bytes]]:
+    """Yield each chunk's offset and bytes. Raises InputError if a part of the log is missing."""
     chunk: ExtractLogRequest | None = first
     offset = 0
     while chunk is not None:
@@ -51,43 +50,26 @@ async def _contiguous(
         data = chunk.data
         offset += len(data)
         instruments.extracted.add(len(data))
-        yield data
+        yield chunk.offset_bytes, data
         if chunk.last:
             return
         chunk = await anext(rest, None)
     raise InputError(f"the stream ended at byte {offset}, before the log's last chunk")
 
 
-class _Parsers:
-    """Parses a whole GC log, and separately the part that covers a server's measured window."""
-
-    def __init__(self, first: ExtractLogRequest) -> None:
-        self._whole = LogParser()
-        self._window = LogParser() if first.HasField("window_offset_bytes") else None
-        self._bytes_before_window = first.window_offset_bytes
-
-    def feed(self, data: bytes) -> Events:
-        if self._window:
-            self._window.feed(data[self._bytes_before_window :])
-            self._bytes_before_window = max(0, self._bytes_before_window - len(data))
-        return self._whole.feed(data)
-
-    def finish(self) -> Events:
-        return self._whole.finish()
-
-    def summary(self) -> GcSummary:
-        summary = self._whole.summary()
-        if self._window:
-            self._window.finish()
-            summary.window.CopyFrom(self._window.summary())
-        return summary
-
-
 async def _extract(
-    log: AsyncIterator[bytes], extraction: Extraction, parser: _Parsers
+    first: ExtractLogRequest, rest: AsyncIterator[ExtractLogRequest], extraction: Extraction
 ) -> GcSummary:
     """Parse the log, store its events and return its summary. Storing overlaps with parsing."""
+    whole = LogParser()
+    # This parses only the part of the log that covers a server's measured window.
+    window = LogParser() if first.HasField("window_offset_bytes") else None
     gathered: list[Events] = []
+
+    def parse(offset: int, data: bytes) -> Events:
+        if window:
+            window.feed(data[max(0, first.window_offset_bytes - offset) :])
+        return whole.feed(data)
 
     async def store(batch: list[Events]) -> None:
         if any(batch):
@@ -96,8 +78,8 @@ async def _extract(
 
     storing = asyncio.create_task(store([]))
     try:
-        async for data in log:
-            if events := await asyncio.to_thread(parser.feed, data):
+        async for offset, data in _contiguous(first, rest):
+            if events := await asyncio.to_thread(parse, offset, data):
                 gathered.append(events)
             if sum(map(len, gathered)) >= _EVENTS_PER_CHUNK:
                 await storing
@@ -106,8 +88,12 @@ async def _extract(
     finally:
         # Wait instead of cancelling: a write under way could land after `abandon`.
         await asyncio.gather(storing, return_exceptions=True)
-    await store([*gathered, parser.finish()])
-    return parser.summary()
+    await store([*gathered, whole.finish()])
+    summary = whole.summary()
+    if window:
+        window.finish()
+        summary.window.CopyFrom(window.summary())
+    return summary
 
 
 @contextlib.asynccontextmanager

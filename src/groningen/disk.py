@@ -1,5 +1,3 @@
-"""Detects a full disk, and words the error message for it."""
-
 import errno
 import os
 from pathlib import Path

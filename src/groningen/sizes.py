@@ -1,5 +1,3 @@
-"""Parses and formats sizes with the suffixes that a JVM accepts."""
-
 import re
 
 KIB, MIB, GIB, TIB = 1 << 10, 1 << 20, 1 << 30, 1 << 40

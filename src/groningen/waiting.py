@@ -1,5 +1,3 @@
-"""Retries an operation that fails, and waits for an event for a limited time."""
-
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Iterable

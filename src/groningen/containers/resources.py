@@ -1,5 +1,3 @@
-"""Combines, prices and formats a container's requests and limits."""
-
 from copy import deepcopy
 
 from groningen.scoring.metrics import CPU_REQUEST, MEMORY_REQUEST, RESOURCE_COST

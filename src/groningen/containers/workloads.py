@@ -1,5 +1,3 @@
-"""Parses and formats the names of Kubernetes workloads."""
-
 import re
 from typing import NamedTuple, Self
 

@@ -6,7 +6,7 @@ from copy import deepcopy
 from typing import Any
 
 from groningen.containers.resources import quantities
-from groningen.delivery.pods import INHERITED, RENAMED, PodForm, place_in, shows_java_command
+from groningen.delivery.pods import INHERITED, RENAMED, argument_place_in, shows_java_command
 from groningen.hotspot.flags import is_tuning_flag
 from groningen.hotspot.options import STRONGEST_OPTIONS
 from groningen.v1.container_pb2 import ContainerEdit, ContainerOutline, Resources
@@ -35,8 +35,7 @@ def outline_of(
         variable_names=[e["name"] if re.fullmatch(_VARIABLE, e["name"]) else "" for e in entries],
     )
     if shows_java_command(container):
-        place = place_in(container, PodForm(on_command_line=True)).argument_place
-        outline.argument_place.CopyFrom(place)
+        outline.argument_place.CopyFrom(argument_place_in(container))
     if (at := options_index(outline)) is not None:
         words = map(shown, entries[at].get("value", "").split())
         outline.options.extend([""] if "valueFrom" in entries[at] else words)

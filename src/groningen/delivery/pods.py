@@ -65,7 +65,7 @@ def shows_java_command(container: Mapping[str, Any]) -> bool:
 def place_in(container: Mapping[str, Any], form: PodForm) -> ContainerProfile:
     """Return a profile with only the place in the container for flags. Raises InputError."""
     if form.on_command_line:
-        return ContainerProfile(argument_place=_argument_place(container))
+        return ContainerProfile(argument_place=argument_place_in(container))
     entries = container.get("env", [])
     found = [index for index, each in enumerate(entries) if each["name"] == STRONGEST_OPTIONS]
     if not found:
@@ -171,7 +171,7 @@ def _command_line(container: Mapping[str, Any]) -> list[str]:
     return [*container.get("command", []), *container.get("args", [])]
 
 
-def _argument_place(container: Mapping[str, Any]) -> ArgumentPlace:
+def argument_place_in(container: Mapping[str, Any]) -> ArgumentPlace:
     if not shows_java_command(container):
         raise InputError(f"the container {container['name']} no longer shows its `java` command")
     words, length = _command_line(container), len(container.get("command", []))

@@ -45,7 +45,7 @@ def patch_for(
 def _words(
     live: ContainerOutline, edits: Sequence[ContainerEdit], wanted: ContainerEdit | None
 ) -> Iterator[Step]:
-    """Yield the steps that change the command line. New flags are added before old ones go."""
+    """Yield the steps that change the command line. They add new flags, then remove old ones."""
     place = live.argument_place
     if wanted and not live.HasField("argument_place"):
         raise InputError(f"the container {live.name} no longer shows its `java` command")

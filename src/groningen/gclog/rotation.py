@@ -33,7 +33,6 @@ class _Stretch:
 
 
 def in_time_order(sources: list[Source], on_chunk: Callable[[], None]) -> list[Source]:
-    """Return the files in the order in which they were written."""
     # This can be slow, since finding a gzip file's end means reading all of it.
     if len(sources) == 1:
         return sources

@@ -150,7 +150,6 @@ class _Child:
         self._publish()
 
     def _reason_to_restart(self) -> str:
-        """Return why the JVM should be restarted now, or "" if it shouldn't."""
         # If the settings file is missing or damaged, the last deadline that was read still applies.
         start = self._start
         with contextlib.suppress(InvalidSettingsError):

@@ -87,7 +87,7 @@ class Fleet:
             self.put(block)
 
     def put(self, block: Block) -> None:
-        """Add the block to the fleet, replacing any block with the same id."""
+        """Add the block, replacing any block with the same id."""
         self.remove(block.id)
         self.blocks[block.id] = block
         if not block.host:

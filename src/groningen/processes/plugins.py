@@ -44,13 +44,13 @@ class Plugin:
 
     def call(self, *args: Any) -> Any:
         """Return the plug-in's result. Raises PluginError if it raises, hangs or dies."""
-        # A plug-in that hung or died is restarted by a later call, after a delay.
         return self.call_each([args])[0]
 
     def call_each(self, calls: Sequence[tuple[Any, ...]]) -> list[Any]:
         """Return the result of a call with each tuple of arguments, all within one timeout."""
         with self._lock:
             if self._process is None:
+                # The plug-in hung or died, and is restarted only after a delay.
                 if time.monotonic() - self._ended_at < _RESTART_DELAY_SECONDS:
                     raise PluginError(self._why_ended)
                 self._start()

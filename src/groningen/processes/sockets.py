@@ -1,7 +1,6 @@
 """Finds the local processes and users at the other end of socket connections."""
 
 import contextlib
-import os
 import socket
 import struct
 from collections.abc import Collection, Iterator
@@ -41,20 +40,14 @@ def called_processes(pids: Collection[int]) -> set[int]:
 def connected_user(client: tuple[str, int], server: tuple[str, int]) -> int | None:
     """Return the id of the user who owns the client's end of a TCP connection within this host."""
     family = socket.AF_INET6 if ":" in client[0] else socket.AF_INET
-    with (
-        contextlib.suppress(OSError),
-        socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_SOCK_DIAG) as kernel,
-    ):
+    with contextlib.suppress(OSError):
         ports = (port.to_bytes(2) for _, port in (client, server))
         hosts = (socket.inet_pton(family, host) for host, _ in (client, server))
         request = _INET_REQUEST.pack(
             family, socket.IPPROTO_TCP, _ESTABLISHED, *ports, *hosts, 0, _NO_COOKIE
         )
-        size = _MESSAGE_HEADER.size + len(request)
-        kernel.send(_MESSAGE_HEADER.pack(size, _SOCK_DIAG_BY_FAMILY, _REQUEST, 1, 0) + request)
-        data = kernel.recv(1 << 12, socket.MSG_DONTWAIT)
-        if _MESSAGE_HEADER.unpack_from(data)[1] == _SOCK_DIAG_BY_FAMILY:
-            state, user = _INET_ANSWER.unpack_from(data, _MESSAGE_HEADER.size)
+        for answer in _ask_kernel(request, _REQUEST):
+            state, user = _INET_ANSWER.unpack_from(answer)
             # The kernel reports a closed socket as root's.
             return int(user) if 1 << state == _ESTABLISHED else None
     return None
@@ -85,23 +78,25 @@ def _over_tcp(pids: Collection[int]) -> set[int]:
 def _unix_peers() -> Iterator[tuple[int, int]]:
     """Yield the inode of each connected Unix socket with its peer's, which /proc doesn't show."""
     request = _UNIX_REQUEST.pack(socket.AF_UNIX, 0, 0, _ESTABLISHED, 0, _SHOW_PEER, 0, 0)
-    size = _MESSAGE_HEADER.size + len(request)
-    header = _MESSAGE_HEADER.pack(size, _SOCK_DIAG_BY_FAMILY, _REQUEST_A_DUMP, 1, os.getpid())
-    with (
-        contextlib.suppress(OSError),
-        socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_SOCK_DIAG) as kernel,
-    ):
-        kernel.send(header + request)
-        while data := kernel.recv(1 << 16):
+    with contextlib.suppress(OSError):
+        for answer in _ask_kernel(request, _REQUEST_A_DUMP):
+            if len(answer) >= _UNIX_ANSWER.size:
+                inode, attribute, peer = _UNIX_ANSWER.unpack_from(answer)
+                if attribute == _PEER_ATTRIBUTE:
+                    yield inode, peer
+
+
+def _ask_kernel(request: bytes, flags: int) -> Iterator[bytes]:
+    """Send a sock_diag request, and yield the answer for each socket. Raises OSError."""
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_SOCK_DIAG) as kernel:
+        size = _MESSAGE_HEADER.size + len(request)
+        kernel.send(_MESSAGE_HEADER.pack(size, _SOCK_DIAG_BY_FAMILY, flags, 1, 0) + request)
+        # Only a dump ends with a last message, so don't wait for any other answer.
+        while data := kernel.recv(1 << 16, 0 if flags == _REQUEST_A_DUMP else socket.MSG_DONTWAIT):
             offset = 0
             while offset < len(data):
                 size, kind, *_ = _MESSAGE_HEADER.unpack_from(data, offset)
                 if kind != _SOCK_DIAG_BY_FAMILY:
                     return
-                if size >= _MESSAGE_HEADER.size + _UNIX_ANSWER.size:
-                    inode, attribute, peer = _UNIX_ANSWER.unpack_from(
-                        data, offset + _MESSAGE_HEADER.size
-                    )
-                    if attribute == _PEER_ATTRIBUTE:
-                        yield inode, peer
+                yield data[offset + _MESSAGE_HEADER.size : offset + size]
                 offset += (size + 3) & ~3

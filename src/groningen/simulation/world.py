@@ -42,7 +42,7 @@ class Job:
 
 
 def jobs_of(scenario: Scenario) -> list[Job]:
-    """Generate the scenario's blocks, with Poisson arrival times."""
+    """Generate the blocks, with Poisson arrival times."""
     # They don't depend on the hosts or the policy, so different fleets can be compared on them.
     rng = random.Random(scenario.seed)
     firsts = range(0, scenario.trial_count, scenario.trials_per_block)

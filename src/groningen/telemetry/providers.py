@@ -35,7 +35,7 @@ def recording(service_name: str, *, for_prometheus: bool = False) -> Iterator[No
     resource = Resource.create({SERVICE_NAME: os.environ.get("OTEL_SERVICE_NAME", service_name)})
     tracers = TracerProvider(resource=resource, shutdown_on_exit=False)
     if exporter := _exporter("TRACES"):
-        tracers.add_span_processor(MaskingSpanProcessor(exporter))
+        tracers.add_span_processor(_MaskingSpanProcessor(exporter))
     readers: list[MetricReader] = []
     if exporter := _exporter("METRICS"):
         readers.append(PeriodicExportingMetricReader(exporter))
@@ -82,7 +82,7 @@ def _exporter(signal: str) -> Any:
     return getattr(importlib.import_module(f"{package}.{module}"), name)()
 
 
-class MaskingSpanProcessor(BatchSpanProcessor):
+class _MaskingSpanProcessor(BatchSpanProcessor):
     """Masks secrets in a span as it ends, while still in the task that knows those secrets."""
 
     def on_end(self, span: ReadableSpan) -> None:
