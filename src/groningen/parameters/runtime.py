@@ -16,6 +16,7 @@ from groningen.v1.config_pb2 import PipelineConfig, Resource
 from groningen.v1.container_pb2 import Resources
 from groningen.v1.generator_pb2 import BaselineUsage
 from groningen.v1.jvm_pb2 import ExperimentArgs, FlagNote, JvmProfile, SearchSpace
+from groningen.v1.reason_pb2 import Reason
 
 
 @dataclass
@@ -49,6 +50,10 @@ class Runtime:
     # Writes the settings of the JVM's own parameters as flags. The last argument is the
     # container's new memory limit, or 0.
     write_flags: Callable[[Settings, SearchSpace, JvmProfile, int], LaunchSpec]
+    # These tell the owner about the JVM, about a space at a heap floor, and what a space omits.
+    describe_jvm: Callable[[JvmProfile], Reason]
+    describe_space: Callable[[SearchSpace, int], Reason]
+    explain_omission: Callable[[SearchSpace, JvmProfile, PipelineConfig], Reason | None]
 
 
 def build_space(

@@ -5,7 +5,7 @@ import statistics
 
 from groningen.arms import BASELINE
 from groningen.config.groups import is_server
-from groningen.hotspot.tuning.descriptions import describe_space, why_zgc_is_left_out
+from groningen.hotspot.runtime import HOTSPOT
 from groningen.reasons import make_reason
 from groningen.scoring.fitness import MIN_GAIN, log_limits, measures_of
 from groningen.scoring.metrics import LATENCY, PEAK_MEMORY
@@ -29,9 +29,9 @@ def on_calibration(change: Change, space: SearchSpace) -> None:
         return
     blocks = budget.reserved_block_count
     gain = max(MIN_GAIN, math.expm1(detectable_effect(budget.fitness_deviation, blocks)))
-    searched = describe_space(space, history.heap_floor_bytes(state))
+    searched = HOTSPOT.describe_space(space, history.heap_floor_bytes(state))
     change.notify(make_reason("SEARCH_BEGINS", space=searched, block_count=blocks, gain=gain))
-    if why := why_zgc_is_left_out(space, state.profile, state.config):
+    if why := HOTSPOT.explain_omission(space, state.profile, state.config):
         change.notify(why)
     for metric, limit in log_limits(state.config.scoring).items():
         needed, share = blocks_needed(budget.metric_deviation(metric), limit), math.expm1(limit)

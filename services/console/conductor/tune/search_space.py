@@ -8,7 +8,6 @@ from groningen.arms import BASELINE, Settings
 from groningen.config.groups import is_server
 from groningen.errors import InputError
 from groningen.hotspot.runtime import HOTSPOT
-from groningen.hotspot.tuning.descriptions import describe_jvm
 from groningen.parameters.space import Space
 from groningen.reasons import make_reason
 from groningen.rpc.services import GENERATOR
@@ -34,7 +33,7 @@ async def profile_jvm(context: UpdateContext, probe: Trial) -> None:
     executor, config = state.group.executor, state.config
     if probe.HasField("validity"):
         profile = await probes.profile_of_main(peers, executor, config, probe)
-        context.notify(describe_jvm(profile))
+        context.notify(HOTSPOT.describe_jvm(profile))
     else:
         profile = await probes.profile_of(peers, executor, config, probe.execution.runs[0], None)
     await _build(context, config, profile, usage=None)

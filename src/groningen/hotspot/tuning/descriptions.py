@@ -2,7 +2,7 @@
 
 from groningen.hotspot.collectors import collector_in_use, collector_name
 from groningen.hotspot.flags import HEAP, RENEW_ARCHIVE
-from groningen.hotspot.runtime import HOTSPOT
+from groningen.hotspot.tuning.space import HotSpotSpace
 from groningen.reasons import make_reason
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.gc_pb2 import COLLECTOR_ZGC
@@ -25,7 +25,7 @@ def describe_jvm(profile: JvmProfile) -> Reason:
 
 def describe_space(space: SearchSpace, heap_floor_bytes: int) -> Reason:
     """Describe the flags, collectors and maximum heaps that a search tries."""
-    loaded = HOTSPOT.load_space(space)
+    loaded = HotSpotSpace(space)
     heap = loaded.by_name[HEAP]
     if heap.values == [heap.baseline_value]:
         heaps = make_reason("HEAP_KEPT", size=heap.values[0])
