@@ -54,10 +54,7 @@ def _gain_shares(model: SurrogateModel, chosen: Settings) -> dict[str, float]:
 
 def importances(model: SurrogateModel) -> list[FlagImportance]:
     """Rank the parameters by how far varying each one moves the best candidates' fitness."""
-    arms = known_arms(model)
-    anchors = [
-        arms[index] for index in np.argsort(-model.predict(arms).penalized_gain)[:_ANCHOR_COUNT]
-    ]
+    anchors = model.predict(known_arms(model)).best_first()[:_ANCHOR_COUNT]
     tried = {model.space.selector}.union(*(row.settings for row in model.samples.rows))
     groups = [
         (parameter.name, varied)

@@ -45,8 +45,7 @@ def next_generation(model: SurrogateModel, rng: random.Random) -> list[Settings]
         pool += simpler_forms(space, leader)
     for _ in range(_IMMIGRANT_COUNT if parents else _OFFSPRING_COUNT):
         pool.append(model.encoding.draw(rng, rng.choice(space.branches)))
-    elites = [model.measured.arms[index] for index in np.argsort(-model.measured.penalized_gain)]
-    elites = [each for each in elites if not space.takes_room(each)]
+    elites = [each for each in model.measured.best_first() if not space.takes_room(each)]
     pool = [
         *_untried(model, [*first, *map(within_one_step, pool)])[len(first) :],
         *elites[: 2 * search.elite_count],

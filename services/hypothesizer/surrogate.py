@@ -73,6 +73,9 @@ class Estimates:
         metrics = {name: equalized(effect) for name, effect in self.metrics.items()}
         return replace(self, gain=equalized(self.gain), metrics=metrics)
 
+    def best_first(self) -> list[Settings]:
+        return [self.arms[index] for index in np.argsort(-self.penalized_gain)]
+
     @cached_property
     def penalized_gain(self) -> Floats:
         """Return the gain times the chance that the limits hold, less the excess over them.

@@ -5,8 +5,6 @@ import math
 import random
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-
 from groningen.arms import Settings, arm_id
 from groningen.services.hypothesizer.chromosomes import Chromosome, mate
 from groningen.services.hypothesizer.surrogate import SurrogateModel
@@ -17,10 +15,7 @@ _ATTEMPTS_PER_PLACE = 50
 
 
 def plain_generation(model: SurrogateModel, rng: random.Random) -> list[Settings]:
-    search, measured = model.history.config.search, model.measured
-    elites = [
-        measured.arms[index] for index in np.argsort(-measured.penalized_gain)[: search.elite_count]
-    ]
+    elites = model.measured.best_first()[: model.history.config.search.elite_count]
     parents = _last_generation(model)
     source = _offspring(model, parents, rng) if parents else _draws(model, rng)
     return _filled(model, elites, source)

@@ -44,6 +44,9 @@ async def test_a_stored_database_gives_the_same_answers_and_goes_on(version, tmp
             with_recordings(site.driver)
             await site.client.resume_pipeline("paused")
             assert (await site.client.wait("paused")).groups[0].verdict.outcome == OUTCOME_IMPROVED
+            warm = stored.job_config(search={"warm_start_pipeline_id": "tuned"})
+            warmed = await site.client.wait((await site.client.create_pipeline(warm)).id)
+            assert warmed.groups[0].verdict.outcome == OUTCOME_IMPROVED
             check = trace_config("slow", inputs=INPUTS[:5], model_pipeline_id="modelled")
             checked = await site.client.wait((await site.client.create_pipeline(check)).id)
             assert checked.groups[0].verdict.outcome == OUTCOME_REGRESSED

@@ -3,8 +3,7 @@
 import bisect
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from groningen.arms import Settings
 from groningen.parameters.catalogue import CATALOGUE
@@ -14,55 +13,30 @@ from groningen.v1.jvm_pb2 import GENE_KIND_INTEGER, GENE_KIND_SIZE, Gene, Search
 _MIN_PART_SHARE = 0.5
 
 
-@dataclass(frozen=True, slots=True)
 class Parameter:
     """A copy of a stored `Gene` in plain Python, whose fields are much faster to read."""
 
-    name: str
-    kind: int
-    values: list[int]
-    labels: tuple[str, ...]
-    required: bool
-    # The values of the space's selector under which the parameter applies; empty for all.
-    branches: frozenset[int]
-    needs: str
-    unless: tuple[str, ...]
-    at_most: str
-    at_most_share: float
-    baseline_value: int | None
-    ruled: bool
-    influence: float
-    # "cpu" or "memory" if the parameter sizes a container.
-    resource: str
-
-    @classmethod
-    def from_gene(cls, gene: Gene) -> Self:
-        return cls(
-            name=gene.name,
-            kind=gene.kind,
-            values=list(gene.values),
-            labels=tuple(gene.labels),
-            required=gene.required,
-            branches=frozenset(gene.collectors),
-            needs=gene.needs,
-            unless=tuple(gene.unless),
-            at_most=gene.at_most,
-            at_most_share=gene.at_most_share,
-            baseline_value=gene.baseline_value if gene.HasField("baseline_value") else None,
-            ruled=gene.ruled,
-            influence=gene.influence,
-            resource=CATALOGUE[gene.name].resource if gene.name in CATALOGUE else "",
-        )
-
-    @property
-    def is_ordered(self) -> bool:
-        return self.kind in (GENE_KIND_INTEGER, GENE_KIND_SIZE)
-
-    @property
-    def is_part_of_capacity(self) -> bool:
-        """Tell whether this is a size that is carved out of a larger size, and scales with it."""
-        is_bounded_size = self.kind == GENE_KIND_SIZE and bool(self.at_most)
-        return is_bounded_size and self.at_most_share >= _MIN_PART_SHARE
+    def __init__(self, gene: Gene) -> None:
+        self.name = gene.name
+        self.kind = gene.kind
+        self.values = list(gene.values)
+        self.labels = tuple(gene.labels)
+        self.required = gene.required
+        # The values of the space's selector under which the parameter applies; empty for all.
+        self.branches: frozenset[int] = frozenset(gene.collectors)
+        self.needs = gene.needs
+        self.unless = tuple(gene.unless)
+        self.at_most = gene.at_most
+        self.at_most_share = gene.at_most_share
+        self.baseline_value = gene.baseline_value if gene.HasField("baseline_value") else None
+        self.ruled = gene.ruled
+        self.influence = gene.influence
+        # "cpu" or "memory" if the parameter sizes a container.
+        self.resource = CATALOGUE[gene.name].resource if gene.name in CATALOGUE else ""
+        self.is_ordered = gene.kind in (GENE_KIND_INTEGER, GENE_KIND_SIZE)
+        # Whether this is a size that is carved out of a larger size, and scales with it.
+        is_bounded_size = gene.kind == GENE_KIND_SIZE and bool(gene.at_most)
+        self.is_part_of_capacity = is_bounded_size and gene.at_most_share >= _MIN_PART_SHARE
 
     def nearest(self, value: float) -> int:
         """Return the allowed value that differs from `value` by the smallest factor."""
@@ -97,7 +71,7 @@ class Space:
     feature_weights: tuple[float, ...] = ()
 
     def __init__(self, message: SearchSpace) -> None:
-        self.parameters = [Parameter.from_gene(gene) for gene in message.genes]
+        self.parameters = [Parameter(gene) for gene in message.genes]
         self.by_name = {each.name: each for each in self.parameters}
         # The owner's own settings. They may lie outside the space.
         self.baseline = {
