@@ -68,12 +68,14 @@ class Subject(Protocol):
 
     def note_load(self, cpu_seconds: Callable[[], float]) -> None:
         """Register the load command's CPU time, so that it isn't taken for a noisy neighbour's."""
+        return
 
     async def finish_restart(self) -> None:
         """Complete a server's start, once its readiness probe passes. Raises MeasurementError."""
 
     async def catch_up(self) -> None:
         """Bring a server's GC log up to the present. Raises MeasurementError."""
+        return
 
     async def release(self, has_passed: bool) -> None:
         """End the trial normally. The driver may leave the subject running for the next trial.

@@ -93,8 +93,9 @@ class DriverDefinition(ABC):
         return 0
 
     def commands(self, config: PipelineConfig) -> list[Sequence[str]]:
-        """Return the commands in the driver's section, including those that are empty."""
-        return []
+        """Return the commands in the driver's section: `args`, and each field named *_command."""
+        fields = self.section(config).ListFields()
+        return [value for each, value in fields if each.name.endswith(("args", "_command"))]
 
     def settings_directory(self, config: PipelineConfig) -> str:
         """Return the folder from which subjects read their flags, or "" if there is none."""

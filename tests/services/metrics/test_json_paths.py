@@ -1,7 +1,7 @@
 import pytest
 
 from groningen.errors import MeasurementError
-from groningen.services.executor.server.metrics.sources import json_path as json_source
+from groningen.services.executor.server.metrics.sources import base
 
 
 async def test_configured_metrics_override_the_command_which_overrides_the_load(subject, measure):
@@ -22,7 +22,7 @@ async def test_a_json_path_needs_json(measure):
 
 
 async def test_a_poll_gives_up_on_a_command_that_hangs(subject, monkeypatch):
-    monkeypatch.setattr(json_source, "POLL_TIMEOUT_SECONDS", 0.01)
+    monkeypatch.setattr(base, "POLL_TIMEOUT_SECONDS", 0.01)
     readings = subject.readings(metrics_command=["stats", "{seconds}"])
     await readings.begin()
     subject.printed = '{"error_share": 0.5}'

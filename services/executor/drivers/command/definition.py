@@ -1,8 +1,8 @@
 """Declares the traits, defaults and checks of the driver that starts a command for each trial."""
 
+import functools
 import re
 import shlex
-from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from groningen.config.checks.server import check_arguments
@@ -36,10 +36,7 @@ class Definition(DriverDefinition):
 
     def check(self, group: Resolved, found: Violations) -> None:
         command, subjects = group.config.command, group.config.subjects
-
-        def at(field: str) -> str:
-            return group.path_of("command", field)
-
+        at = functools.partial(group.path_of, "command")
         if is_server(group.config) and command.HasField("deadline"):
             found.add(
                 at("deadline"),
@@ -75,9 +72,6 @@ class Definition(DriverDefinition):
 
     def describe_subject(self, config: PipelineConfig) -> str:
         return shlex.join(config.command.args)
-
-    def commands(self, config: PipelineConfig) -> list[Sequence[str]]:
-        return [config.command.args, config.command.prepare_command, config.command.check_command]
 
     def written_folders(self, config: PipelineConfig) -> list[str]:
         return [config.command.working_directory, _JVM_TEMPORARY_FOLDER]

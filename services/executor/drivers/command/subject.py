@@ -28,7 +28,7 @@ from groningen.services.executor.drivers.command.ports import port_for
 from groningen.services.executor.drivers.command.process_survey import ProcessSurvey
 from groningen.services.executor.drivers.command.recorder import Recorder
 from groningen.services.executor.drivers.command.work import WorkRecorder
-from groningen.services.executor.drivers.interface import Stop, SubjectStatus
+from groningen.services.executor.drivers.interface import Stop, Subject, SubjectStatus
 from groningen.services.executor.isolation.loop import AllocationLoop
 from groningen.services.executor.isolation.task import Task
 from groningen.services.executor.output.digest import record_fatal_errors
@@ -61,7 +61,7 @@ class _Started:
     work: WorkRecorder
 
 
-class CommandSubject:
+class CommandSubject(Subject):
     def __init__(
         self,
         request: StartTrialRequest,

@@ -1,5 +1,6 @@
 """Declares the traits, defaults and checks of the driver that runs each trial in a canary pod."""
 
+import functools
 import re
 from collections.abc import Sequence
 
@@ -47,10 +48,7 @@ class Definition(DriverDefinition):
 
     def check(self, group: Resolved, found: Violations) -> None:
         config, kubernetes = group.config, group.config.kubernetes
-
-        def at(field: str) -> str:
-            return group.path_of("kubernetes", field)
-
+        at = functools.partial(group.path_of, "kubernetes")
         found.parses(at("workload"), WorkloadName.parse, kubernetes.workload)
         load, load_path = config.server.load_command, group.path_of("server", "load_command")
         if not (load or kubernetes.join_traffic):

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 from groningen.config.syntax.placeholders import for_subject
@@ -12,7 +11,12 @@ from groningen.errors import MeasurementError
 from groningen.hotspot.probing.environment import redact_variables
 from groningen.masking import known
 from groningen.masking.texts import secrets_in_variables, secrets_in_words
-from groningen.services.executor.drivers.interface import ReportProgress, Stop, SubjectStatus
+from groningen.services.executor.drivers.interface import (
+    ReportProgress,
+    Stop,
+    Subject,
+    SubjectStatus,
+)
 from groningen.services.executor.drivers.kubernetes.api import ApiError
 from groningen.services.executor.drivers.kubernetes.canary import Canary
 from groningen.services.executor.drivers.kubernetes.profile import profile_of
@@ -35,7 +39,7 @@ _FIRST_USAGE_SECONDS = 180
 _NOT_KEPT = "(Not kept, as its container has Secrets.)"
 
 
-class PodSubject:
+class PodSubject(Subject):
     def __init__(
         self, canary: Canary, workload: Workload, form: PodForm, request: StartTrialRequest
     ) -> None:
@@ -100,9 +104,6 @@ class PodSubject:
 
     def gc_log(self, run_number: int) -> Path | None:
         return self._canary.output.jvms[run_number - 1].gc_log
-
-    def note_load(self, cpu_seconds: Callable[[], float]) -> None:
-        """Do nothing, as this driver doesn't look for noisy neighbours."""
 
     async def finish_restart(self) -> None:
         self._canary.output.latest().is_in_use = True

@@ -1,7 +1,7 @@
 """Declares the traits, defaults and checks of the driver that restarts the owner's servers."""
 
+import functools
 import shlex
-from collections.abc import Sequence
 
 from groningen.config.checks.group import check_optional_name
 from groningen.config.checks.server import check_arguments
@@ -46,10 +46,7 @@ class Definition(DriverDefinition):
 
     def check(self, group: Resolved, found: Violations) -> None:
         managed, subjects = group.config.managed, group.config.subjects
-
-        def at(field: str) -> str:
-            return group.path_of("managed", field)
-
+        at = functools.partial(group.path_of, "managed")
         if not managed.settings_directory:
             found.add(
                 at("settings_directory"), f"a settings directory is needed{group.lookup_hint}"
@@ -115,9 +112,6 @@ class Definition(DriverDefinition):
     def min_healthy_count(self, config: PipelineConfig, subject_count: int) -> int:
         is_given = config.managed.HasField("min_healthy_count")
         return config.managed.min_healthy_count if is_given else subject_count // 2
-
-    def commands(self, config: PipelineConfig) -> list[Sequence[str]]:
-        return [config.managed.restart_command, config.managed.gate_command]
 
     def settings_directory(self, config: PipelineConfig) -> str:
         return config.managed.settings_directory

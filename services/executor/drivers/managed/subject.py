@@ -3,7 +3,6 @@
 import asyncio
 import signal
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 from groningen.config.groups import working_directory
@@ -11,7 +10,12 @@ from groningen.hotspot.options import changes_the_flags
 from groningen.hotspot.probing.runs import Runs
 from groningen.launcher.files import read_report, report_path, run_folder, start_count
 from groningen.messages import seconds_of
-from groningen.services.executor.drivers.interface import ReportProgress, Stop, SubjectStatus
+from groningen.services.executor.drivers.interface import (
+    ReportProgress,
+    Stop,
+    Subject,
+    SubjectStatus,
+)
 from groningen.services.executor.drivers.managed.group import ManagedGroup
 from groningen.services.executor.server.ready_line import ReadyLine
 from groningen.v1 import trial_pb2 as pb
@@ -23,7 +27,7 @@ _KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
 _POLL_SECONDS = 0.05
 
 
-class ManagedSubject:
+class ManagedSubject(Subject):
     def __init__(self, group: ManagedGroup, request: StartTrialRequest) -> None:
         self._group = group
         self._request = request
@@ -73,16 +77,10 @@ class ManagedSubject:
     def gc_log(self, run_number: int) -> Path | None:
         return self._runs.gc_log(run_number)
 
-    def note_load(self, cpu_seconds: Callable[[], float]) -> None:
-        """Do nothing, as this driver doesn't look for noisy neighbours."""
-
     async def finish_restart(self) -> None:
         await self._group.finish_restart(
             self._canary, None if self._restart_count else self._started
         )
-
-    async def catch_up(self) -> None:
-        """Do nothing, as the GC log is a local file and so is always current."""
 
     async def release(self, has_passed: bool) -> None:
         if self._execution is None:

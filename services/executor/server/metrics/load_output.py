@@ -5,12 +5,7 @@ The command is one of the known load tools, or a script of the owner's that prin
 
 import re
 
-from groningen.services.executor.server.metrics.json_values import (
-    Output,
-    last_object,
-    reported_replies,
-    standard_values,
-)
+from groningen.services.executor.server.metrics import json_values
 from groningen.services.executor.server.metrics.load_tools import hey, k6, wrk
 from groningen.v1.replies_pb2 import Replies
 
@@ -18,10 +13,10 @@ LOAD_TOOLS = (wrk.TOOL, hey.TOOL, k6.TOOL)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
-def read_load_output(output: str) -> Output:
+def read_load_output(output: str) -> json_values.Output:
     """Return the figures of the last report in the output, or none if it isn't recognised."""
     text = _COLOUR.sub("", output).replace("\r\n", "\n")
-    document = last_object(text)
+    document = json_values.last_object(text)
     reports = filter(None, (tool.read(text, document) for tool in LOAD_TOOLS))
-    values, replies = next(reports, (standard_values(document), Replies()))
-    return Output(values, reported_replies(document) or replies, document)
+    values, replies = next(reports, (json_values.standard_values(document), Replies()))
+    return json_values.Output(values, json_values.reported_replies(document) or replies, document)

@@ -16,22 +16,17 @@ from groningen.services.executor.server.metrics.common import NoObservationsErro
 from groningen.services.executor.server.metrics.fetching import fetch
 from groningen.services.executor.server.metrics.json_values import Output
 from groningen.services.executor.server.metrics.load_output import read_load_output
-from groningen.services.executor.server.metrics.sources.base import (
-    FINISH_TIMEOUT_SECONDS,
-    BaseReader,
-    RunCommand,
-    cannot_measure,
-    scaled,
-    unconfigured_values,
-)
+from groningen.services.executor.server.metrics.sources import base
 from groningen.v1.config_pb2 import ServerConfig
 from groningen.v1.replies_pb2 import Replies
 
 
 class Readings:
-    def __init__(self, server: ServerConfig, http: aiohttp.ClientSession, run: RunCommand) -> None:
+    def __init__(
+        self, server: ServerConfig, http: aiohttp.ClientSession, run: base.RunCommand
+    ) -> None:
         self._server = server
-        self._readers: list[BaseReader] = []
+        self._readers: list[base.BaseReader] = []
         for name in METRIC_SOURCES:
             own = [each for each in server.metrics if each.WhichOneof("source") == name]
             reader = source_module(name).Reader(server, own, functools.partial(fetch, http), run)
@@ -44,7 +39,7 @@ class Readings:
     @classmethod
     def of(cls, server: ServerConfig, http: aiohttp.ClientSession, cwd: str) -> "Readings":
         def run(args: Sequence[str]) -> Awaitable[str]:
-            return run_briefly("the metrics command", args, cwd, FINISH_TIMEOUT_SECONDS)
+            return run_briefly("the metrics command", args, cwd, base.FINISH_TIMEOUT_SECONDS)
 
         return cls(server, http, run)
 
@@ -88,23 +83,23 @@ class Readings:
         printed = [output for each in self._readers if (output := await each.finish(seconds))]
         load = await asyncio.to_thread(read_load_output, load_output or "")
         self.replies = next((each.replies for each in printed if each.replies.count), load.replies)
-        values = unconfigured_values(self._server, load, *printed)
+        values = base.unconfigured_values(self._server, load, *printed)
         empty: dict[str, NoObservationsError] = {}
         for metric in self._server.metrics:
             try:
                 reader = self._reader_of[metric.name]
                 value = await reader.value(metric, max(seconds, min_query_seconds), load)
-                values[metric.name] = scaled(metric, value)
+                values[metric.name] = base.scaled(metric, value)
             except NoObservationsError as error:
                 empty[metric.name] = error
             except MeasurementError as error:
-                raise cannot_measure(metric.name, error) from error
+                raise base.cannot_measure(metric.name, error) from error
         if LATENCY in empty and self._is_idle_without_latency(values, load):
             values[REQUEST_RATE] = 0.0
         values = _completed(values)
         if empty and values.get(REQUEST_RATE) != 0 and values.get(ERROR_SHARE) != 1:
             name, cause = next(iter(empty.items()))
-            raise cannot_measure(name, cause) from cause
+            raise base.cannot_measure(name, cause) from cause
         return values
 
     def _is_idle_without_latency(self, values: dict[str, float], load: Output) -> bool:

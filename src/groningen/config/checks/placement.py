@@ -1,5 +1,7 @@
 """Checks what a group asks of its hosts."""
 
+import functools
+
 from groningen.config.checks.violations import Violations
 from groningen.config.drivers import driver_of
 from groningen.config.groups import Resolved
@@ -12,10 +14,7 @@ _MIN_MEGABYTES = 96
 
 def check_placement(group: Resolved, found: Violations) -> None:
     placement = group.config.placement
-
-    def at(field: str) -> str:
-        return group.path_of("placement", field)
-
+    at = functools.partial(group.path_of, "placement")
     if not driver_of(group.config).is_placed:
         for field, _ in placement.ListFields():
             found.add(at(field.name), "only a command's runs can be sized and placed")

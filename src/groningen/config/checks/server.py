@@ -1,5 +1,6 @@
 """Checks how a server is to be measured."""
 
+import functools
 import re
 from collections.abc import Sequence
 from urllib.parse import urlsplit
@@ -42,10 +43,7 @@ def check_server(group: Resolved, found: Violations) -> None:
     config, driver = group.config, driver_of(group.config)
     # Any port will do for checking the addresses.
     server = for_subject(config.server, 0, 1)
-
-    def at(field: str) -> str:
-        return group.path_of("server", field)
-
+    at = functools.partial(group.path_of, "server")
     maximum = _LAST_PORT + 1 - max(1, config.subjects.count)
     found.between(at("first_port"), "the first port", config.server.first_port, 0, maximum)
     for field, command in server_fields(server, "_command").items():

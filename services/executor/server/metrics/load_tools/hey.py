@@ -4,23 +4,18 @@ import re
 
 from groningen.scoring.metrics import ERROR_RATE, ERROR_SHARE, REQUEST_RATE
 from groningen.services.executor.server.metrics.json_values import Document
-from groningen.services.executor.server.metrics.load_tools.tool import (
-    NUMBER,
-    LoadTool,
-    Report,
-    find_numbers,
-    latency_value,
-    replies_of,
-)
+from groningen.services.executor.server.metrics.load_tools import tool
 from groningen.v1.replies_pb2 import Replies
 
 # hey counts every response, but keeps the status and the time of only this many.
 _MAX_RESPONSES = 1_000_000
 
 
-def _read(text: str, document: Document | None) -> Report | None:
+def _read(text: str, document: Document | None) -> tool.Report | None:
     report = text.rpartition("Summary:\n")[2]
-    totals = find_numbers(rf"Total:\s+({NUMBER}) secs[\s\S]*?Requests/sec:\s+({NUMBER})", report)
+    totals = tool.find_numbers(
+        rf"Total:\s+({tool.NUMBER}) secs[\s\S]*?Requests/sec:\s+({tool.NUMBER})", report
+    )
     if not totals or "Status code distribution:" not in report:
         return None
     # Its rate counts the requests that got no response too.
@@ -37,15 +32,15 @@ def _read(text: str, document: Document | None) -> Report | None:
     if not answered + unanswered:
         return {REQUEST_RATE: 0.0, ERROR_RATE: 0.0}, Replies()
     share = (unanswered + (answered * bad / responses if bad else 0)) / (unanswered + answered)
-    replies = replies_of(
-        answered, sum(find_numbers(r"Total data:\s+(\d+) bytes", report)), unanswered
+    replies = tool.replies_of(
+        answered, sum(tool.find_numbers(r"Total data:\s+(\d+) bytes", report)), unanswered
     )
     replies.status_counts.update(statuses)
     # It prints no p99 of fewer than 100 responses, where that is the slowest.
-    p99 = find_numbers(rf"^ *99%+ in ({NUMBER}) secs", report)
-    p99 = p99 or find_numbers(rf"Slowest:\s+({NUMBER}) secs", report)
+    p99 = tool.find_numbers(rf"^ *99%+ in ({tool.NUMBER}) secs", report)
+    p99 = p99 or tool.find_numbers(rf"Slowest:\s+({tool.NUMBER}) secs", report)
     values = {REQUEST_RATE: rate, ERROR_RATE: rate * share, ERROR_SHARE: share}
-    return values | latency_value(p99[0] if p99 else None), replies
+    return values | tool.latency_value(p99[0] if p99 else None), replies
 
 
-TOOL = LoadTool(_read, continuous_programs=("hey",))
+TOOL = tool.LoadTool(_read, continuous_programs=("hey",))

@@ -4,19 +4,7 @@ from typing import NamedTuple
 
 from groningen.scoring.metrics import ERROR_RATE, ERROR_SHARE, REQUEST_RATE
 from groningen.services.executor.server.metrics.json_values import Document, amount
-from groningen.services.executor.server.metrics.load_tools.tool import (
-    NUMBER,
-    SIZE,
-    TIME,
-    LoadTool,
-    Report,
-    find,
-    find_bytes,
-    find_numbers,
-    latency_value,
-    parse_seconds,
-    replies_of,
-)
+from groningen.services.executor.server.metrics.load_tools import tool
 from groningen.v1.replies_pb2 import Replies
 
 
@@ -31,32 +19,32 @@ class _Totals(NamedTuple):
     received_bytes: float | None
 
 
-def _read(text: str, document: Document | None) -> Report | None:
+def _read(text: str, document: Document | None) -> tool.Report | None:
     return _report(_json_totals(document)) or _report(_text_totals(text))
 
 
 def _text_totals(text: str) -> _Totals:
     # From 1.0 on, each scenario's figures may follow those of the whole test.
     report = text.rpartition("TOTAL RESULTS")[2]
-    count, rate = find_numbers(rf"\bhttp_reqs\.*: +(\d+) +({NUMBER})/s", report) or (0, 0)
+    count, rate = tool.find_numbers(rf"\bhttp_reqs\.*: +(\d+) +({tool.NUMBER})/s", report) or (0, 0)
     # Counts, since the percentage is cut at two decimals. A tick is a request that failed.
-    failed = rf"\bhttp_req_failed\.*: +{NUMBER}% +"
+    failed = rf"\bhttp_req_failed\.*: +{tool.NUMBER}% +"
     share = None
-    if counts := find_numbers(rf"{failed}(\d+) +out of +(\d+)", report):
+    if counts := tool.find_numbers(rf"{failed}(\d+) +out of +(\d+)", report):
         share = counts[0] / max(counts[1], 1)
-    elif counts := find_numbers(rf"{failed}✓ +(\d+) +✗ +(\d+)", report):
+    elif counts := tool.find_numbers(rf"{failed}✓ +(\d+) +✗ +(\d+)", report):
         share = counts[0] / max(sum(counts), 1)
-    durations = find(r"\bhttp_req_duration\.*: .*", report)
-    p99 = find(rf"p\(99\)=({TIME})", durations[0]) if durations else None
+    durations = tool.find(r"\bhttp_req_duration\.*: .*", report)
+    p99 = tool.find(rf"p\(99\)=({tool.TIME})", durations[0]) if durations else None
     return _Totals(
         request_count=count,
         request_rate=rate,
         failed_share=share,
-        p99_seconds=parse_seconds(p99[1]) if p99 else None,
-        iteration_count=sum(find_numbers(r"\biterations\.*: +(\d+)", report)),
-        dropped_count=sum(find_numbers(r"\bdropped_iterations\.*: +(\d+)", report)),
-        sent_bytes=find_bytes(rf"\bdata_sent\.*: +{SIZE}", report, 1000) or 0,
-        received_bytes=find_bytes(rf"\bdata_received\.*: +{SIZE}", report, 1000),
+        p99_seconds=tool.parse_seconds(p99[1]) if p99 else None,
+        iteration_count=sum(tool.find_numbers(r"\biterations\.*: +(\d+)", report)),
+        dropped_count=sum(tool.find_numbers(r"\bdropped_iterations\.*: +(\d+)", report)),
+        sent_bytes=tool.find_bytes(rf"\bdata_sent\.*: +{tool.SIZE}", report, 1000) or 0,
+        received_bytes=tool.find_bytes(rf"\bdata_received\.*: +{tool.SIZE}", report, 1000),
     )
 
 
@@ -83,7 +71,7 @@ def _json_totals(document: Document | None) -> _Totals:
     )
 
 
-def _report(totals: _Totals) -> Report | None:
+def _report(totals: _Totals) -> tool.Report | None:
     count, rate = totals.request_count, totals.request_rate
     if not count:
         # k6 counts a request only once it has ended.
@@ -92,8 +80,8 @@ def _report(totals: _Totals) -> Report | None:
         return None
     # An iteration that was dropped would have sent as many requests as the others did.
     unsent = totals.dropped_count * max(1, count / (totals.iteration_count or count))
-    values = {REQUEST_RATE: rate} | latency_value(totals.p99_seconds)
-    replies = replies_of(count, totals.received_bytes, unsent)
+    values = {REQUEST_RATE: rate} | tool.latency_value(totals.p99_seconds)
+    replies = tool.replies_of(count, totals.received_bytes, unsent)
     if totals.failed_share is not None or unsent:
         failed = count * (totals.failed_share or 0)
         values[ERROR_RATE] = (failed + unsent) * rate / count
@@ -102,4 +90,4 @@ def _report(totals: _Totals) -> Report | None:
     return values, replies
 
 
-TOOL = LoadTool(_read, threshold_exit=(99, "thresholds on metrics"))
+TOOL = tool.LoadTool(_read, threshold_exit=(99, "thresholds on metrics"))

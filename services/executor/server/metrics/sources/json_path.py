@@ -5,20 +5,8 @@ import asyncio
 from groningen.config.checks.violations import Violations
 from groningen.errors import MeasurementError
 from groningen.scoring.metrics import APPLICATION_METRICS
-from groningen.services.executor.server.metrics.json_values import (
-    Output,
-    last_object,
-    number_at,
-    reported_replies,
-    standard_values,
-)
-from groningen.services.executor.server.metrics.sources.base import (
-    FINISH_TIMEOUT_SECONDS,
-    POLL_TIMEOUT_SECONDS,
-    BaseReader,
-    unconfigured_values,
-    with_seconds,
-)
+from groningen.services.executor.server.metrics import json_values
+from groningen.services.executor.server.metrics.sources import base
 from groningen.v1.config_pb2 import MetricConfig, ServerConfig
 from groningen.v1.replies_pb2 import Replies
 
@@ -29,9 +17,9 @@ def check(path: str, metric: MetricConfig, server: ServerConfig, found: Violatio
         found.add(path, f"the JSON of {metric.name} needs {needed}")
 
 
-class Reader(BaseReader):
+class Reader(base.BaseReader):
     def reset(self) -> None:
-        self._printed: Output | None = None
+        self._printed: json_values.Output | None = None
 
     async def poll(self, needed: set[str], seconds: float) -> dict[str, float]:
         configured = {each.name for each in self.server.metrics}
@@ -39,33 +27,37 @@ class Reader(BaseReader):
         if not (self.server.metrics_command and needed & offered):
             return {}
         try:
-            printed = await self._command_output(seconds, POLL_TIMEOUT_SECONDS)
+            printed = await self._command_output(seconds, base.POLL_TIMEOUT_SECONDS)
         except MeasurementError as error:
             self.problem = str(error)
             return {}
         values = self.readable(needed, lambda metric: self._number_in(printed, metric))
-        return unconfigured_values(self.server, printed) | values
+        return base.unconfigured_values(self.server, printed) | values
 
-    async def finish(self, seconds: float) -> Output | None:
+    async def finish(self, seconds: float) -> json_values.Output | None:
         if self.server.metrics_command:
-            self._printed = await self._command_output(seconds, FINISH_TIMEOUT_SECONDS)
+            self._printed = await self._command_output(seconds, base.FINISH_TIMEOUT_SECONDS)
         return self._printed
 
-    async def value(self, metric: MetricConfig, seconds: float, load: Output) -> float:
+    async def value(self, metric: MetricConfig, seconds: float, load: json_values.Output) -> float:
         return self._number_in(self._printed or load, metric)
 
-    async def _command_output(self, seconds: float, timeout_seconds: float) -> Output:
-        command = [with_seconds(word, seconds) for word in self.server.metrics_command]
+    async def _command_output(self, seconds: float, timeout_seconds: float) -> json_values.Output:
+        command = [base.with_seconds(word, seconds) for word in self.server.metrics_command]
         try:
             async with asyncio.timeout(timeout_seconds):
                 output = await self.run(command)
         except TimeoutError:
             raise MeasurementError(f"metrics_command ran for over {timeout_seconds:g} s") from None
-        document = await asyncio.to_thread(last_object, output)
-        return Output(standard_values(document), reported_replies(document) or Replies(), document)
+        document = await asyncio.to_thread(json_values.last_object, output)
+        return json_values.Output(
+            json_values.standard_values(document),
+            json_values.reported_replies(document) or Replies(),
+            document,
+        )
 
-    def _number_in(self, printed: Output, metric: MetricConfig) -> float:
+    def _number_in(self, printed: json_values.Output, metric: MetricConfig) -> float:
         if printed.document is None:
             source = "metrics_command" if self.server.metrics_command else "the load command"
             raise MeasurementError(f"{source} printed no JSON object to find {metric.json_path} in")
-        return number_at(printed.document, metric.json_path)
+        return json_values.number_at(printed.document, metric.json_path)

@@ -20,13 +20,7 @@ from groningen.services.executor.server.metrics.common import (
 from groningen.services.executor.server.metrics.json_values import (
     Output,
 )
-from groningen.services.executor.server.metrics.sources.base import (
-    FINISH_TIMEOUT_SECONDS,
-    POLL_TIMEOUT_SECONDS,
-    BaseReader,
-    scaled,
-    with_seconds,
-)
+from groningen.services.executor.server.metrics.sources import base
 from groningen.v1.config_pb2 import MetricConfig, ServerConfig
 
 # A poll's range is doubled from this until it spans two of Prometheus's scrapes.
@@ -57,7 +51,7 @@ def check(path: str, metric: MetricConfig, server: ServerConfig, found: Violatio
         found.add(path, f"the query of {metric.name} needs a Prometheus URL to be sent to")
 
 
-class Reader(BaseReader):
+class Reader(base.BaseReader):
     # For Prometheus to find a new server, and scrape it twice at its default interval of a minute.
     probe_seconds = 150
 
@@ -75,7 +69,7 @@ class Reader(BaseReader):
         }
 
     async def value(self, metric: MetricConfig, seconds: float, load: Output) -> float:
-        return await self._query(metric, [seconds], FINISH_TIMEOUT_SECONDS)
+        return await self._query(metric, [seconds], base.FINISH_TIMEOUT_SECONDS)
 
     async def _poll_query(self, metric: MetricConfig, step_seconds: float) -> dict[str, float]:
         # Errors count from the warm-up on. Anything earlier could be another JVM's.
@@ -86,8 +80,8 @@ class Reader(BaseReader):
         while ranges[-1] < longest:
             ranges.append(min(2 * ranges[-1], longest))
         try:
-            value = await self._query(metric, ranges, POLL_TIMEOUT_SECONDS)
-            return {metric.name: scaled(metric, value)}
+            value = await self._query(metric, ranges, base.POLL_TIMEOUT_SECONDS)
+            return {metric.name: base.scaled(metric, value)}
         except MeasurementError as error:
             if known_seconds >= _LOOKBACK_SECONDS or not isinstance(error, _NoValueError):
                 self.problem = str(error)
@@ -101,7 +95,7 @@ class Reader(BaseReader):
         def ask(query: str) -> Awaitable[float | None]:
             return self._instant_query(query, timeout_seconds)
 
-        for query in dict.fromkeys(with_seconds(metric.query, seconds) for seconds in ranges):
+        for query in dict.fromkeys(base.with_seconds(metric.query, seconds) for seconds in ranges):
             if value := await ask(query):
                 return value
             # Both an empty answer and a 0 may only mean that the range was too short.

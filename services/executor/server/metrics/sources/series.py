@@ -13,11 +13,7 @@ from groningen.services.executor.server.metrics.exposition import parse_page
 from groningen.services.executor.server.metrics.json_values import (
     Output,
 )
-from groningen.services.executor.server.metrics.sources.base import (
-    POLL_TIMEOUT_SECONDS,
-    BaseReader,
-    cannot_measure,
-)
+from groningen.services.executor.server.metrics.sources import base
 from groningen.services.executor.server.metrics.time_series import Series
 from groningen.v1.config_pb2 import MetricConfig, ServerConfig
 from groningen.waiting import with_retries
@@ -33,7 +29,7 @@ def check(path: str, metric: MetricConfig, server: ServerConfig, found: Violatio
         found.add(path, f"the series of {metric.name} needs a metrics URL to be read from")
 
 
-class Reader(BaseReader):
+class Reader(base.BaseReader):
     may_count_probes = True
 
     def reset(self) -> None:
@@ -61,7 +57,7 @@ class Reader(BaseReader):
         try:
             await self._scrape_with_retries()
         except MeasurementError as error:
-            raise cannot_measure(", ".join(self._series), error) from error
+            raise base.cannot_measure(", ".join(self._series), error) from error
 
     async def value(self, metric: MetricConfig, seconds: float, load: Output) -> float:
         scraped_seconds = self._nonzero(self._period_seconds)
@@ -76,7 +72,7 @@ class Reader(BaseReader):
             return
         async with self._lock:
             answer = await self.fetch(
-                self.server.metrics_url, _TEXT_FORMAT, POLL_TIMEOUT_SECONDS, None
+                self.server.metrics_url, _TEXT_FORMAT, base.POLL_TIMEOUT_SECONDS, None
             )
             now = time.monotonic()
             if answer.status != 200:
