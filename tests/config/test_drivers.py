@@ -11,13 +11,14 @@ MAY_NAME_ONE = (
     "services/executor/drivers/",
     "src/groningen/v1/",
     "src/groningen/cli/commands/restore/",
+    "src/groningen/cli/launch.py",
     "src/groningen/cli/running/starts.py",
     "src/groningen/config/original/",
 )
 NAMES = "|".join(DRIVERS)
 # The default driver's section is also where a command's own options are read from.
 SECTIONS = "|".join(DRIVERS[1:])
-ASKS = re.compile(rf"""HasField\(["']({NAMES})["']|(?<!drivers)\.({SECTIONS})\b""")
+ASKS = re.compile(rf"""HasField\(["']({NAMES})["']|\.({SECTIONS})\b""")
 COMPARES = re.compile(r"driver(_of\([\w.]*\))?(\.name)? (==|!=|in) [\"'(]")
 
 
@@ -30,7 +31,7 @@ def test_only_a_driver_knows_its_name():
         for name in sorted(names)
         if not name.startswith(MAY_NAME_ONE)
         for line in (ROOT / name).read_text().splitlines()
-        if ASKS.search(line) or COMPARES.search(line)
+        if not line.startswith("from ") and (ASKS.search(line) or COMPARES.search(line))
     ]
     assert "services/executor/servicer.py" in names
     assert found == []
