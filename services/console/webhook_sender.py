@@ -15,13 +15,8 @@ from groningen.config.webhooks import WebhookPolicy
 from groningen.errors import ConflictError, NotFoundError
 from groningen.formatting.reasons import fill_texts
 from groningen.masking import known
-from groningen.services.console.webhook_request import (
-    ANSWER_SECONDS,
-    Fault,
-    open_session,
-    post,
-    signed_headers,
-)
+from groningen.services.console import webhook_request
+from groningen.services.console.webhook_request import Fault
 from groningen.store import Store, StoreError
 from groningen.telemetry import logs
 from groningen.v1.pipeline_pb2 import EVENT_KIND_WARNING, Event
@@ -30,7 +25,7 @@ from groningen.v1.webhook_pb2 import Delivery
 _ROUND_SECONDS = 0.5
 _MAX_AT_ONCE = 50
 # If a console dies during a delivery, another takes the delivery over after this long.
-_CLAIM_SECONDS = ANSWER_SECONDS + 5
+_CLAIM_SECONDS = webhook_request.ANSWER_SECONDS + 5
 _MAX_BACKOFF_SECONDS = 3600
 _DAY_SECONDS = 24 * 3600
 _MIN_ATTEMPT_COUNT = 12
@@ -48,7 +43,7 @@ class WebhookSender:
     async def run(self) -> None:
         """Send deliveries until cancelled. They run concurrently, so a slow one delays no other."""
         running: set[asyncio.Task[None]] = set()
-        async with open_session() as http, asyncio.TaskGroup() as tasks:
+        async with webhook_request.open_session() as http, asyncio.TaskGroup() as tasks:
             while True:
                 with contextlib.suppress(StoreError):
                     room = _MAX_AT_ONCE - len(running)
@@ -76,8 +71,10 @@ class WebhookSender:
             return Fault("it answered with status 410 less than a day ago", is_gone=True)
         known.begin(*await self._store.pipelines.get_many([delivery.announcement.pipeline_id]))
         body = json.dumps(to_document(known.record(fill_texts(delivery.announcement)))).encode()
-        headers = signed_headers(self._policy.keys, delivery.id, round(time.time()), body)
-        fault = await post(http, delivery.url, body, headers)
+        headers = webhook_request.signed_headers(
+            self._policy.keys, delivery.id, round(time.time()), body
+        )
+        fault = await webhook_request.post(http, delivery.url, body, headers)
         if fault and fault.is_gone:
             await self._store.outbox.note_gone(delivery.url, _DAY_SECONDS)
         return fault

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from groningen.services.console.web.margins import change_rows
+from groningen.services.console.web.intervals import comparison_rows
 from groningen.v1.verdict_pb2 import MetricChange, Verdict
 from tests.support.site import PARALLEL, job_config
 from tests.web.reading import MARKUP, figures_of, rows_of, status_of, text_of
@@ -99,5 +99,5 @@ async def test_the_form_marks_a_missing_arm_and_the_page_names_one_that_fails(si
 )
 def test_a_change_of_exactly_its_margin_is_drawn_on_the_margins_edge(metric, change, side):
     row = MetricChange(metric=metric, change=change, low=-0.2, high=0.2, margin=0.05)
-    (placed,) = change_rows(Verdict(metrics=[row]))
+    (placed,) = comparison_rows(Verdict(metrics=[row]))
     assert placed.places[1] == pytest.approx(50 + side * placed.margin, abs=0.11)

@@ -1,4 +1,4 @@
-"""Checks an update to a configuration. Settings that keep trials comparable may not change."""
+"""Checks changes to a pipeline: that its trials stay comparable, and that its JVMs suit them."""
 
 import functools
 
@@ -9,7 +9,12 @@ from groningen.config.defaults import with_defaults
 from groningen.config.drivers import all_drivers
 from groningen.config.groups import SECTIONS, resolve
 from groningen.config.limits import LAST
+from groningen.errors import ConfigError, InputError, Violation
+from groningen.rpc.service_context import ServiceContext
+from groningen.rpc.services import GENERATOR
 from groningen.v1.config_pb2 import PipelineConfig
+from groningen.v1.generator_pb2 import BuildSearchSpaceRequest
+from groningen.v1.pipeline_pb2 import AddedCandidate, Pipeline
 
 _FIXED = (
     *(each for each in ranges.paths(changeable=False) if each.split(".")[0] not in SECTIONS),
@@ -71,3 +76,34 @@ def updated(stored: PipelineConfig, given: PipelineConfig) -> PipelineConfig:
                     found.add(new.path_of(section, name), _REFUSAL)
     found.raise_any()
     return config
+
+
+async def check_update(context: ServiceContext, pipeline: Pipeline) -> None:
+    """Raise ConfigError if the updated pipeline's webhooks or flag rules can't be used."""
+    context.webhooks.check(pipeline.config.webhooks)
+    for index, group in enumerate(resolve(pipeline.config)):
+        await _check_flags(context, pipeline, index, group.config, "search_space")
+
+
+async def check_candidate(
+    context: ServiceContext, pipeline: Pipeline, candidate: AddedCandidate
+) -> None:
+    """Raise ConfigError if the candidate's flags don't suit the JVM of a group that it is for."""
+    for index, group in enumerate(resolve(pipeline.config)):
+        if candidate.group in ("", group.name):
+            group.config.search.candidates.add(flags=candidate.flags)
+            await _check_flags(context, pipeline, index, group.config, "candidate.flags")
+
+
+async def _check_flags(
+    context: ServiceContext, pipeline: Pipeline, index: int, config: PipelineConfig, field: str
+) -> None:
+    profile = (await context.store.groups.load(pipeline, index)).profile
+    if profile is None or pipeline.groups[index].HasField("verdict"):
+        return
+    request = BuildSearchSpaceRequest(config=config, profile=profile)
+    try:
+        await context.peers.call(GENERATOR, lambda stub: stub.BuildSearchSpace, request)
+    except InputError as error:
+        where = f"in {pipeline.groups[index].name}, " if len(pipeline.groups) > 1 else ""
+        raise ConfigError([Violation(field, f"{where}{error}")]) from None

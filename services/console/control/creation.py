@@ -3,6 +3,7 @@ import hashlib
 import secrets
 from collections.abc import Sequence
 
+from groningen import errors
 from groningen.config.checks.pipeline import check_config
 from groningen.config.checks.trace import check_against_model
 from groningen.config.checks.violations import Violations
@@ -12,31 +13,12 @@ from groningen.config.files.formats import refuse_unknown_fields
 from groningen.config.groups import Resolved, resolve
 from groningen.config.pipelines import kind_of, subjects_of
 from groningen.config.traces import for_check
-from groningen.errors import (
-    ConflictError,
-    ExistsError,
-    GroningenError,
-    InputError,
-    LimitError,
-    NotFoundError,
-    UnavailableError,
-)
 from groningen.masking.restoring import refuse_masks
 from groningen.rpc.access import current_caller, require_scope
 from groningen.rpc.service_context import ServiceContext
-from groningen.services.console.conductor.hosts.executors import (
-    ArmError,
-    place,
-    refuse_if_impossible,
-)
-from groningen.services.console.control import transitions
-from groningen.services.console.control.permission import (
-    load_permitted,
-    require_access,
-    users_and_clusters_of_group,
-)
-from groningen.services.console.control.trace_models import model_for
-from groningen.services.console.control.warm_start import histories_of
+from groningen.services.console.conductor.hosts import executors
+from groningen.services.console.control import permission, transitions
+from groningen.services.console.control.reuse import histories_of, model_for
 from groningen.store import Store
 from groningen.store.journal import Write
 from groningen.telemetry.tracing import current_trace_context
@@ -57,9 +39,8 @@ def validated(given: PipelineConfig) -> PipelineConfig:
     caller, config = current_caller.get(), with_defaults(given)
     config.user = config.user or caller.default_user
     check_config(config)
-    require_scope(
-        caller, [each for group in resolve(config) for each in users_and_clusters_of_group(group)]
-    )
+    groups = map(permission.users_and_clusters_of_group, resolve(config))
+    require_scope(caller, [each for group in groups for each in group])
     return config
 
 
@@ -93,25 +74,29 @@ async def create(
     if existing := await _created_before(store, config.id, digest):
         return existing
     if await store.pipelines.active_count(context.scope) >= MAX_ACTIVE_COUNT:
-        raise LimitError(f"no more than {MAX_ACTIVE_COUNT:,} pipelines can be active at once")
+        raise errors.LimitError(
+            f"no more than {MAX_ACTIVE_COUNT:,} pipelines can be active at once"
+        )
 
     pipeline = _new_pipeline(config, context.scope, digest)
     pipeline.watch_id = watch_id
     earlier: Sequence[SearchHistory] = ()
     if name := config.search.warm_start_pipeline_id:
         names = [group.name for group in pipeline.groups]
-        earlier = await histories_of(store, await load_permitted(store, name), names)
+        earlier = await histories_of(store, await permission.load_permitted(store, name), names)
     await _place_all(context, pipeline)
     await _take_over_from_own_scope(store, pipeline)
     event = Event(kind=pb.EVENT_KIND_PIPELINE_CREATED, caller=caller.name)
     analysis = TraceAnalysis(model=model, is_check=True) if model else None
     try:
         await store.pipelines.create(pipeline, [event], earlier, alongside, analysis)
-    except ConflictError:
+    except errors.ConflictError:
         if existing := await _created_before(store, config.id, digest):
             return existing
         await refuse_held_subjects(store, pipeline)
-        raise UnavailableError("another pipeline was in the way just now; try again") from None
+        raise errors.UnavailableError(
+            "another pipeline was in the way just now; try again"
+        ) from None
     return pipeline
 
 
@@ -130,7 +115,7 @@ async def refuse_held_subjects(store: Store, pipeline: Pipeline) -> None:
                 for each in await store.pipelines.get_many([holder])
             )
             other_way = "wait for its end" if is_running else "resume it"
-            raise ExistsError(f"pipeline {holder} holds {subjects}; stop it, or {other_way}")
+            raise errors.ExistsError(f"pipeline {holder} holds {subjects}; stop it, or {other_way}")
 
 
 def subjects_used_by(groups: Sequence[SubjectGroup]) -> list[str]:
@@ -145,11 +130,11 @@ async def _created_before(store: Store, pipeline_id: str, digest: str) -> Pipeli
     """Return the pipeline that this request already created, if any. Raises ExistsError."""
     try:
         pipeline = await store.pipelines.get(pipeline_id)
-    except NotFoundError:
+    except errors.NotFoundError:
         return None
     if pipeline.request_digest != digest:
-        raise ExistsError(f"there is already a pipeline {pipeline_id}")
-    require_access(pipeline)
+        raise errors.ExistsError(f"there is already a pipeline {pipeline_id}")
+    permission.require_access(pipeline)
     return pipeline
 
 
@@ -189,12 +174,12 @@ async def _place_all(context: ServiceContext, pipeline: Pipeline) -> None:
     async def place_one(group: SubjectGroup, origin: Resolved) -> None:
         driver, path = driver_of(group.config), origin.path_of("placement")
         try:
-            await refuse_if_impossible(context, group)
+            await executors.refuse_if_impossible(context, group)
             path = origin.path_of(driver.name, "args" if "args" in driver.launch_fields else "")
-            await place(context, group)
-        except ArmError as error:
-            raise GroningenError(str(error)) from None
-        except InputError as error:
+            await executors.place(context, group)
+        except executors.ArmError as error:
+            raise errors.GroningenError(str(error)) from None
+        except errors.InputError as error:
             found.add(path if group.cluster else "", str(error))
 
     await asyncio.gather(*map(place_one, pipeline.groups, resolve(pipeline.config)))

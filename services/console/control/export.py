@@ -10,14 +10,9 @@ from groningen.store import Store
 from groningen.store.checks import FORMAT_VERSION
 from groningen.store.groups import GroupRecords
 from groningen.store.journal import encode
+from groningen.v1 import archive_pb2
 from groningen.v1 import pipeline_pb2 as pb
-from groningen.v1.archive_pb2 import (
-    ArchiveHeader,
-    ArchiveRecord,
-    ArchiveTrailer,
-    ConfigRevision,
-    GcEventChunk,
-)
+from groningen.v1.archive_pb2 import ArchiveRecord
 from groningen.v1.pipeline_pb2 import Pipeline
 
 EXPORTABLE_STATES = (
@@ -47,16 +42,18 @@ async def export_records(store: Store, pipeline: Pipeline) -> AsyncIterator[Arch
         yield record
     if await store.pipelines.version(pipeline.id) != pipeline.version:
         raise GroningenError(f"pipeline {pipeline.id} changed while it was being exported")
-    yield ArchiveRecord(trailer=ArchiveTrailer(checksum=checksum))
+    yield ArchiveRecord(trailer=archive_pb2.ArchiveTrailer(checksum=checksum))
 
 
 async def _records(store: Store, pipeline: Pipeline) -> AsyncIterator[ArchiveRecord]:
-    yield ArchiveRecord(header=ArchiveHeader(format_version=FORMAT_VERSION, pipeline=pipeline))
+    yield ArchiveRecord(
+        header=archive_pb2.ArchiveHeader(format_version=FORMAT_VERSION, pipeline=pipeline)
+    )
     if pipeline.pruned:
         return
     for revision in range(1, pipeline.config_revision + 1):
         config = await store.pipelines.config(pipeline.id, revision)
-        yield ArchiveRecord(config=ConfigRevision(revision=revision, config=config))
+        yield ArchiveRecord(config=archive_pb2.ConfigRevision(revision=revision, config=config))
     groups = await store.groups.load_all(pipeline)
     for index, records in enumerate(groups):
         for record in _of_group(records):
@@ -66,7 +63,9 @@ async def _records(store: Store, pipeline: Pipeline) -> AsyncIterator[ArchiveRec
         yield ArchiveRecord(trial=trial)
         for run in sorted(trial.gc_summaries):
             async for data in store.gc_events.chunks(trial, run):
-                chunk = GcEventChunk(trial_number=trial.number, run_number=run, data=data)
+                chunk = archive_pb2.GcEventChunk(
+                    trial_number=trial.number, run_number=run, data=data
+                )
                 yield ArchiveRecord(gc_events=chunk)
     cursor = ""
     while events := await store.journal.events_after(pipeline.id, cursor):

@@ -14,8 +14,8 @@ from groningen.gclog import Events, summarize_files
 from groningen.gclog.events import event_messages
 from groningen.gclog.files import MAX_FILES
 from groningen.gclog.timeline import MAX_UPLOAD_BYTES, Timeline
+from groningen.rpc.service_context import ServiceContext
 from groningen.services.console.control.paging import offset_of, size_of
-from groningen.store import Store
 from groningen.v1 import control_pb2 as pb
 from groningen.v1.gc_pb2 import GcTimeline
 from groningen.v1.pipeline_pb2 import Pipeline
@@ -28,17 +28,17 @@ _MAX_ANALYSIS_SECONDS = 60
 
 
 async def gc_events(
-    store: Store, pipeline: Pipeline, request: pb.ListGcEventsRequest
+    context: ServiceContext, pipeline: Pipeline, request: pb.ListGcEventsRequest
 ) -> pb.ListGcEventsResponse:
     """Return one page of a trial's GC events. A page never spans two stored chunks."""
     size, page = size_of(request.page_size, _MAX_GC_PAGE_SIZE), pb.ListGcEventsResponse()
     chunk_token, _, row_token = request.page_token.partition(":")
     index, row = offset_of(chunk_token), offset_of(row_token)
-    trial = await store.trials.get(pipeline.id, request.trial_number)
+    trial = await context.store.trials.get(pipeline.id, request.trial_number)
     run = _run_of(trial, request.run_number)
     if pipeline.gc_events_freed:
         raise GroningenError(f"the GC events of pipeline {pipeline.id} have been freed")
-    async for chunk in store.gc_events.chunks(trial, run, index):
+    async for chunk in context.store.gc_events.chunks(trial, run, index):
         if page.events:
             page.next_page_token = f"{index + 1}:0"
             break
@@ -51,14 +51,14 @@ async def gc_events(
 
 
 async def timeline(
-    store: Store, pipeline: Pipeline, request: pb.GetGcTimelineRequest
+    context: ServiceContext, pipeline: Pipeline, request: pb.GetGcTimelineRequest
 ) -> GcTimeline:
-    trial = await store.trials.get(pipeline.id, request.trial_number)
+    trial = await context.store.trials.get(pipeline.id, request.trial_number)
     if pipeline.gc_events_freed:
         return GcTimeline(freed=True)
     end = request.end_seconds if request.HasField("end_seconds") else math.inf
     gathered = Timeline(request.start_seconds, end)
-    async for chunk in store.gc_events.chunks(trial, _run_of(trial, request.run_number)):
+    async for chunk in context.store.gc_events.chunks(trial, _run_of(trial, request.run_number)):
         await asyncio.to_thread(lambda data: gathered.add(Events.from_bytes(data)), chunk)
     return await asyncio.to_thread(gathered.message)
 
@@ -108,9 +108,8 @@ async def _receive(chunks: AsyncIterator[pb.AnalyzeGcLogRequest], folder: Path) 
             with path.open("ab") as file:
                 file.write(chunk.data)
         except OSError as error:
-            raise GroningenError(
-                f"The log can't be kept: {disk.cause_of(error, folder)}."
-            ) from None
+            cause = disk.cause_of(error, folder)
+            raise GroningenError(f"The log can't be kept: {cause}.") from None
     return names
 
 

@@ -9,18 +9,13 @@ from copy import deepcopy
 from groningen.config.checks.pipeline import check_config, is_pipeline_id
 from groningen.config.groups import resolve
 from groningen.errors import ConflictError, ExistsError, InputError, NotFoundError
-from groningen.masking.restoring import has_masks
+from groningen.masking import known
+from groningen.masking.restoring import has_masks, with_secrets
 from groningen.reasons import make_reason
 from groningen.rpc.access import current_caller
 from groningen.rpc.service_context import ServiceContext
-from groningen.services.console.control import retention
-from groningen.services.console.control.creation import (
-    refuse_held_subjects,
-    subjects_used_by,
-    validated,
-)
+from groningen.services.console.control import creation, retention
 from groningen.services.console.control.export import EXPORTABLE_STATES
-from groningen.services.console.control.masked_configs import supply_secrets
 from groningen.services.console.control.permission import require_access
 from groningen.store import Store, StoreError
 from groningen.store.checks import FORMAT_VERSION
@@ -29,6 +24,7 @@ from groningen.store.groups import GroupRecords
 from groningen.store.journal import CURSOR, encode
 from groningen.v1 import pipeline_pb2 as pb
 from groningen.v1.archive_pb2 import ArchiveRecord, GcEventChunk
+from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.control_pb2 import ImportPipelineRequest
 from groningen.v1.pipeline_pb2 import Event, Pipeline
 from groningen.v1.trial_pb2 import ENDING_LOST, Trial
@@ -44,7 +40,7 @@ async def import_pipeline(
     store, header = context.store, first.record
     final = _pipeline_of(header, context.scope)
     if first.HasField("config"):
-        supply_secrets(final, first.config)
+        _supply_secrets(final, first.config)
     if final.state in _RESUMABLE_STATES:
         context.webhooks.check(final.config.webhooks)
     final.import_checksum = checksum = zlib.crc32(encode(header))
@@ -68,7 +64,7 @@ async def import_pipeline(
         try:
             await store.pipelines.update(claimed, final, [event])
         except ConflictError:
-            await refuse_held_subjects(store, final)
+            await creation.refuse_held_subjects(store, final)
             raise
     except BaseException:
         with contextlib.suppress(StoreError, NotFoundError):
@@ -87,7 +83,9 @@ def _pipeline_of(record: ArchiveRecord, scope: str) -> Pipeline:
             f"the export has format {version}, and this Groningen reads {FORMAT_VERSION}"
         )
     pipeline = deepcopy(record.header.pipeline)
-    expected = [(g.name, g.cluster, g.config.user) for g in resolve(validated(pipeline.config))]
+    expected = [
+        (g.name, g.cluster, g.config.user) for g in resolve(creation.validated(pipeline.config))
+    ]
     is_consistent = expected == [(g.name, g.cluster, g.config.user) for g in pipeline.groups]
     if not (is_consistent and is_pipeline_id(pipeline.id) and pipeline.state in EXPORTABLE_STATES):
         raise _damaged("its pipeline couldn't have been exported")
@@ -95,7 +93,7 @@ def _pipeline_of(record: ArchiveRecord, scope: str) -> Pipeline:
     pipeline.scope = scope
     pipeline.ClearField("held_subjects")
     if pipeline.state in _RESUMABLE_STATES:
-        pipeline.held_subjects.extend(subjects_used_by(pipeline.groups))
+        pipeline.held_subjects.extend(creation.subjects_used_by(pipeline.groups))
         for group in pipeline.groups:
             check_config(group.config)
             for field in ("executor", "hardware", "refusals"):
@@ -104,8 +102,17 @@ def _pipeline_of(record: ArchiveRecord, scope: str) -> Pipeline:
     return pipeline
 
 
+def _supply_secrets(exported: Pipeline, given: PipelineConfig) -> None:
+    """Put a configuration's secrets into an exported pipeline. Raises ConfigError."""
+    known.learn(given)
+    exported.config.CopyFrom(with_secrets(exported.config, given))
+    snapshots = {each.name: each.config for each in resolve(given)}
+    for group in exported.groups:
+        group.config.CopyFrom(with_secrets(group.config, snapshots.get(group.name, given)))
+
+
 async def _claim(store: Store, final: Pipeline) -> Pipeline:
-    await refuse_held_subjects(store, final)
+    await creation.refuse_held_subjects(store, final)
     claimed = deepcopy(final)
     claimed.state = pb.PIPELINE_STATE_IMPORTING
     claimed.ClearField("held_subjects")
@@ -176,10 +183,8 @@ class _Importer:
             raise _damaged(f"trial {self._trial.number + 1} is missing")
         await self._flush()
         if not trial.execution.ending:
-            trial.execution.ending, trial.execution.detail = (
-                ENDING_LOST,
-                "it was exported unfinished",
-            )
+            trial.execution.ending = ENDING_LOST
+            trial.execution.detail = "it was exported unfinished"
         await self._store.trials.restore(trial)
         self._trial = trial
 

@@ -8,32 +8,23 @@ from groningen.masking import known
 from groningen.masking.records import masked, secrets_of
 from groningen.rpc.access import current_caller, require_scope
 from groningen.rpc.peers import Peers
+from groningen.rpc.service_context import ServiceContext
 from groningen.rpc.services import HYPOTHESIZER, SERVICES
 from groningen.services.console.conductor.state import GroupState
 from groningen.services.console.conductor.tune.history import (
     has_measured_a_candidate,
     search_history,
 )
-from groningen.services.console.control.paging import (
-    MAX_PAGE_BYTES,
-    MAX_PAGE_SIZE,
-    bad_token,
-    fill,
-    offset_of,
-    size_of,
-)
+from groningen.services.console.control import paging
+from groningen.services.console.control.paging import fill, offset_of, size_of
 from groningen.services.console.control.permission import users_and_clusters_of
 from groningen.store import Store
 from groningen.store.pipelines import position
 from groningen.store.trials import summary_page_count
 from groningen.v1 import control_pb2 as pb
+from groningen.v1 import pipeline_pb2
 from groningen.v1.hypothesizer_pb2 import EstimateCandidatesRequest
-from groningen.v1.pipeline_pb2 import (
-    EVENT_KIND_WARNING,
-    PIPELINE_KIND_TUNE,
-    MeasuredCandidate,
-    Pipeline,
-)
+from groningen.v1.pipeline_pb2 import MeasuredCandidate, Pipeline
 
 _MAX_LIST_SIZE = 1000
 # One call scans at most this many records, so that a filter with few matches still answers quickly.
@@ -44,36 +35,28 @@ _VERDICT_DETAILS = ("metrics", "guardrails", "tested", "estimates", "suspects")
 async def pipelines(
     store: Store, scopes: set[str], request: pb.ListPipelinesRequest
 ) -> pb.ListPipelinesResponse:
-    caller, size = current_caller.get(), size_of(request.page_size or MAX_PAGE_SIZE, _MAX_LIST_SIZE)
+    caller, size = (
+        current_caller.get(),
+        size_of(request.page_size or paging.MAX_PAGE_SIZE, _MAX_LIST_SIZE),
+    )
     after = request.page_token
     if not re.fullmatch(r"([0-9]{18}:[\w.-]{1,63})?", after):
-        raise bad_token(after)
+        raise paging.bad_token(after)
     # An omitted filter means whatever the token covers.
     user = request.user or min(caller.users, default="")
     require_scope(caller, [(user, request.cluster or min(caller.clusters, default=""))])
     page = pb.ListPipelinesResponse()
-    is_filtered = any(
-        (
-            request.user,
-            request.cluster,
-            request.states,
-            request.query,
-            request.kind,
-            request.watch_id,
-            caller.users,
-            caller.clusters,
-        )
-    )
-    batch_size = MAX_PAGE_SIZE + 1 if is_filtered else min(size, MAX_PAGE_SIZE) + 1
-    for _ in range(max(_MAX_SCANNED, size) // MAX_PAGE_SIZE):
+    filters = (request.user, request.cluster, request.states, request.query, request.kind)
+    is_filtered = any((*filters, request.watch_id, caller.users, caller.clusters))
+    batch_size = paging.MAX_PAGE_SIZE + 1 if is_filtered else min(size, paging.MAX_PAGE_SIZE) + 1
+    for _ in range(max(_MAX_SCANNED, size) // paging.MAX_PAGE_SIZE):
         ids = await store.pipelines.ids(scopes, batch_size, after)
         for pipeline in await store.pipelines.get_many(ids):
             if not is_filtered or _matches(pipeline, request):
                 if len(page.pipelines) == size or _is_full(page):
                     page.next_page_token = after
                     return page
-                # Collect the secrets first, as the brief form lacks the configuration that names
-                # them.
+                # Collect the secrets first, as the brief form lacks their configuration.
                 secrets = secrets_of(pipeline)
                 page.pipelines.append(masked(fill_texts(_brief(pipeline)), secrets))
             after = position(pipeline)
@@ -84,7 +67,7 @@ async def pipelines(
 
 
 def _is_full(page: pb.ListPipelinesResponse) -> bool:
-    return len(page.pipelines) % 25 == 24 and page.ByteSize() > MAX_PAGE_BYTES // 3
+    return len(page.pipelines) % 25 == 24 and page.ByteSize() > paging.MAX_PAGE_BYTES // 3
 
 
 def _matches(pipeline: Pipeline, request: pb.ListPipelinesRequest) -> bool:
@@ -134,31 +117,32 @@ def _brief(pipeline: Pipeline) -> Pipeline:
 
 
 async def trials(
-    store: Store, pipeline: Pipeline, request: pb.ListTrialsRequest
+    context: ServiceContext, pipeline: Pipeline, request: pb.ListTrialsRequest
 ) -> pb.ListTrialsResponse:
     first, size = 1 + offset_of(request.page_token), size_of(request.page_size)
     page = pb.ListTrialsResponse()
-    found = await store.trials.get_many(pipeline.id, range(first, first + size + 1))
+    found = await context.store.trials.get_many(pipeline.id, range(first, first + size + 1))
     page.next_page_token = fill(page.trials, found, first - 1, size)
     return page
 
 
 async def trial_summaries(
-    store: Store, pipeline: Pipeline, request: pb.ListTrialSummariesRequest
+    context: ServiceContext, pipeline: Pipeline, request: pb.ListTrialSummariesRequest
 ) -> pb.ListTrialSummariesResponse:
-    index, count = offset_of(request.page_token), await store.pipelines.trial_count(pipeline.id)
-    page = await store.trials.summaries(pipeline.id, index, count)
+    index = offset_of(request.page_token)
+    count = await context.store.pipelines.trial_count(pipeline.id)
+    page = await context.store.trials.summaries(pipeline.id, index, count)
     page.next_page_token = str(index + 1) if index + 1 < summary_page_count(count) else ""
     return page
 
 
 async def events(
-    store: Store, pipeline: Pipeline, request: pb.ListEventsRequest
+    context: ServiceContext, pipeline: Pipeline, request: pb.ListEventsRequest
 ) -> pb.ListEventsResponse:
     size, kinds, page = size_of(request.page_size), set(request.kinds), pb.ListEventsResponse()
-    only_warnings = kinds == {EVENT_KIND_WARNING}
+    only_warnings = kinds == {pipeline_pb2.EVENT_KIND_WARNING}
     count = _MAX_SCANNED if kinds and not only_warnings else size + 1
-    found = await store.journal.events_before(
+    found = await context.store.journal.events_before(
         pipeline.id, request.page_token, count, only_warnings=only_warnings
     )
     wanted = [each for each in found if each.kind in kinds or not kinds]
@@ -179,28 +163,28 @@ async def replicas(peers: Peers, request: pb.ListReplicasRequest) -> pb.ListRepl
 
 
 async def generations(
-    store: Store, pipeline: Pipeline, request: pb.ListGenerationsRequest
+    context: ServiceContext, pipeline: Pipeline, request: pb.ListGenerationsRequest
 ) -> pb.ListGenerationsResponse:
     offset, size = offset_of(request.page_token), size_of(request.page_size)
     page = pb.ListGenerationsResponse()
-    records = await store.groups.load(pipeline, group_index(pipeline, request.group))
+    records = await context.store.groups.load(pipeline, group_index(pipeline, request.group))
     page.next_page_token = fill(page.generations, records.generations[offset:], offset, size)
     return page
 
 
 async def candidates(
-    store: Store, peers: Peers, pipeline: Pipeline, request: pb.ListCandidatesRequest
+    context: ServiceContext, pipeline: Pipeline, request: pb.ListCandidatesRequest
 ) -> pb.ListCandidatesResponse:
     offset, size = offset_of(request.page_token), size_of(request.page_size)
     page = pb.ListCandidatesResponse()
     index = group_index(pipeline, request.group)
-    state = GroupState(pipeline, (await store.groups.load_all(pipeline))[index])
-    if pipeline.kind != PIPELINE_KIND_TUNE or not has_measured_a_candidate(state):
+    state = GroupState(pipeline, (await context.store.groups.load_all(pipeline))[index])
+    if pipeline.kind != pipeline_pb2.PIPELINE_KIND_TUNE or not has_measured_a_candidate(state):
         return page
     asked = EstimateCandidatesRequest(
         history=search_history(state), max_result_count=offset + size + 1
     )
-    answer = await peers.call(HYPOTHESIZER, lambda stub: stub.EstimateCandidates, asked)
+    answer = await context.peers.call(HYPOTHESIZER, lambda stub: stub.EstimateCandidates, asked)
     found = (
         MeasuredCandidate(flags=state.arms[each.arm_id].args.flags, estimate=each)
         for each in answer.estimates[offset:]

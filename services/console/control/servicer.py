@@ -1,6 +1,9 @@
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any
+
+from google.protobuf.message import Message
 
 from groningen.config.pipelines import command_of, format_state, group_index, has_ended
 from groningen.config.plan import plan_of
@@ -11,20 +14,13 @@ from groningen.reasons import set_reason, verbatim
 from groningen.rpc.access import current_caller
 from groningen.rpc.service_context import ServiceContext
 from groningen.services.console.conductor.conductor import Conductor
-from groningen.services.console.control import (
-    creation,
-    fleet_view,
-    gc_logs,
-    listing,
-    retention,
-    rule_checks,
-    transitions,
-)
+from groningen.services.console.control import creation, gc_logs, listing, retention, transitions
+from groningen.services.console.control.config_changes import check_candidate, check_update
 from groningen.services.console.control.export import export_records
+from groningen.services.console.control.fleet_view import get_fleet
 from groningen.services.console.control.importing import import_pipeline
-from groningen.services.console.control.masked_configs import with_secrets_of
 from groningen.services.console.control.permission import load_permitted
-from groningen.services.console.control.trace_models import analysis_of
+from groningen.services.console.control.reuse import analysis_of, with_secrets_of
 from groningen.services.console.control.watches.servicer import WatchCalls
 from groningen.services.console.scheduler.scheduler import Scheduler
 from groningen.store.pipelines import ACTIVE_STATES
@@ -33,7 +29,6 @@ from groningen.v1 import control_pb2 as pb
 from groningen.v1.archive_pb2 import ArchiveRecord
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.control_pb2_grpc import ControlServiceServicer
-from groningen.v1.gc_pb2 import GcTimeline
 from groningen.v1.pipeline_pb2 import EVENT_KIND_WARNING, Event, Pipeline, Plan
 from groningen.v1.replica_pb2 import ReplicaLoad
 from groningen.v1.trace_pb2 import TraceAnalysis
@@ -43,6 +38,15 @@ from groningen.v1.verdict_pb2 import Verdict
 _MAX_STREAM_COUNT = 2000
 _MAX_WARNING_LENGTH = 2000
 _FORCE_SECONDS = 45
+
+
+def _query(answer: Callable[[ServiceContext, Pipeline, Any], Awaitable[Message]]) -> Any:
+    """Return a servicer's method that answers a request from the records of its pipeline."""
+
+    async def method(self: "Control", request: Any, context: object) -> Message:
+        return await answer(self._context, await self._unpruned(request.pipeline_id), request)
+
+    return method
 
 
 class Control(WatchCalls, ControlServiceServicer):
@@ -62,6 +66,14 @@ class Control(WatchCalls, ControlServiceServicer):
         load = self._conductor.load()
         load.complaint = self._scheduler.plugin_errors()
         return load
+
+    ListGenerations = _query(listing.generations)
+    ListTrials = _query(listing.trials)
+    ListTrialSummaries = _query(listing.trial_summaries)
+    ListCandidates = _query(listing.candidates)
+    ListEvents = _query(listing.events)
+    ListGcEvents = _query(gc_logs.gc_events)
+    GetGcTimeline = _query(gc_logs.timeline)
 
     async def CreatePipeline(self, request: pb.CreatePipelineRequest, context: object) -> Pipeline:
         model = request.model if request.HasField("model") else None
@@ -98,7 +110,7 @@ class Control(WatchCalls, ControlServiceServicer):
             last = await self._store.pipelines.config(stored.id, stored.source_revision or 1)
             transition = transitions.follow_source(request.config, last, transition)
         if pipeline := await self._preview(request.pipeline_id, transition):
-            await rule_checks.check_update(self._context, pipeline)
+            await check_update(self._context, pipeline)
         return await self._apply_transition(request.pipeline_id, transition)
 
     async def PausePipeline(self, request: pb.PausePipelineRequest, context: object) -> Pipeline:
@@ -121,48 +133,14 @@ class Control(WatchCalls, ControlServiceServicer):
             logs.log_event("Deleted.")
         return pb.DeletePipelineResponse()
 
-    async def ListGenerations(
-        self, request: pb.ListGenerationsRequest, context: object
-    ) -> pb.ListGenerationsResponse:
-        pipeline = await self._unpruned(request.pipeline_id)
-        return await listing.generations(self._store, pipeline, request)
-
-    async def ListTrials(
-        self, request: pb.ListTrialsRequest, context: object
-    ) -> pb.ListTrialsResponse:
-        pipeline = await self._unpruned(request.pipeline_id)
-        return await listing.trials(self._store, pipeline, request)
-
     async def GetTrial(self, request: pb.GetTrialRequest, context: object) -> Trial:
         pipeline = await self._unpruned(request.pipeline_id)
         return await self._store.trials.get(pipeline.id, request.trial_number)
 
-    async def ListTrialSummaries(
-        self, request: pb.ListTrialSummariesRequest, context: object
-    ) -> pb.ListTrialSummariesResponse:
-        pipeline = await self._unpruned(request.pipeline_id)
-        return await listing.trial_summaries(self._store, pipeline, request)
-
-    async def GetGcTimeline(self, request: pb.GetGcTimelineRequest, context: object) -> GcTimeline:
-        pipeline = await self._unpruned(request.pipeline_id)
-        return await gc_logs.timeline(self._store, pipeline, request)
-
-    async def ListGcEvents(
-        self, request: pb.ListGcEventsRequest, context: object
-    ) -> pb.ListGcEventsResponse:
-        pipeline = await self._unpruned(request.pipeline_id)
-        return await gc_logs.gc_events(self._store, pipeline, request)
-
-    async def ListCandidates(
-        self, request: pb.ListCandidatesRequest, context: object
-    ) -> pb.ListCandidatesResponse:
-        pipeline = await self._unpruned(request.pipeline_id)
-        return await listing.candidates(self._store, self._context.peers, pipeline, request)
-
     async def AddCandidate(self, request: pb.AddCandidateRequest, context: object) -> Pipeline:
         transition = transitions.add_candidate(request.candidate)
         if pipeline := await self._preview(request.pipeline_id, transition):
-            await rule_checks.check_candidate(self._context, pipeline, request.candidate)
+            await check_candidate(self._context, pipeline, request.candidate)
         return await self._apply_transition(request.pipeline_id, transition)
 
     async def GetVerdict(self, request: pb.GetVerdictRequest, context: object) -> Verdict:
@@ -214,12 +192,6 @@ class Control(WatchCalls, ControlServiceServicer):
         finally:
             self._stream_count -= 1
 
-    async def ListEvents(
-        self, request: pb.ListEventsRequest, context: object
-    ) -> pb.ListEventsResponse:
-        pipeline = await self._unpruned(request.pipeline_id)
-        return await listing.events(self._store, pipeline, request)
-
     async def AddWarning(
         self, request: pb.AddWarningRequest, context: object
     ) -> pb.AddWarningResponse:
@@ -245,9 +217,8 @@ class Control(WatchCalls, ControlServiceServicer):
     async def ExportPipeline(
         self, request: pb.ExportPipelineRequest, context: object
     ) -> AsyncIterator[ArchiveRecord]:
-        async for record in export_records(
-            self._store, await load_permitted(self._store, request.pipeline_id)
-        ):
+        pipeline = await load_permitted(self._store, request.pipeline_id)
+        async for record in export_records(self._store, pipeline):
             yield record
 
     async def ImportPipeline(
@@ -265,7 +236,7 @@ class Control(WatchCalls, ControlServiceServicer):
         return await listing.replicas(self._context.peers, request)
 
     async def GetFleet(self, request: pb.GetFleetRequest, context: object) -> pb.GetFleetResponse:
-        return await fleet_view.get_fleet(self._context, request)
+        return await get_fleet(self._context, request)
 
     async def AnalyzeGcLog(
         self, request_iterator: AsyncIterator[pb.AnalyzeGcLogRequest], context: object
@@ -275,8 +246,7 @@ class Control(WatchCalls, ControlServiceServicer):
     def _mark_if_abandoned(self, pipeline: Pipeline) -> Pipeline:
         """Mark a pipeline that a command left unfinished in this state folder as awaiting --resume.
 
-        This console doesn't run such pipelines. Only the returned message is changed, not the
-        store.
+        This console doesn't run such pipelines. Only the returned message is changed.
         """
         is_left = pipeline.scope == self._context.folder_scope != self._scope
         if is_left and pipeline.state in ACTIVE_STATES:

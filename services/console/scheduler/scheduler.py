@@ -12,11 +12,7 @@ from groningen.placement.model import Host
 from groningen.placement.records import host_of
 from groningen.placement.rounds import clusters_for
 from groningen.placement.search import Search
-from groningen.placement.timing import (
-    LEASE_SECONDS,
-    RENEWAL_SECONDS,
-    ROUND_SECONDS,
-)
+from groningen.placement.timing import LEASE_SECONDS, RENEWAL_SECONDS, ROUND_SECONDS
 from groningen.processes.plugins import PluginCalculator, loaded_plugins
 from groningen.rpc.service_context import ServiceContext
 from groningen.rpc.services import EXECUTOR

@@ -10,9 +10,7 @@ from groningen.placement.model import Block, Host
 from groningen.placement.records import block_of
 from groningen.placement.rounds import run_round
 from groningen.placement.search import Search
-from groningen.placement.timing import (
-    GRACE_SECONDS,
-)
+from groningen.placement.timing import GRACE_SECONDS
 from groningen.v1.fleet_pb2 import Ticket
 
 # A ticket's name, its bytes as they were read, and its new value.

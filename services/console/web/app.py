@@ -1,10 +1,9 @@
 """The web console's routes, with their authentication, error pages and security headers."""
 
 import asyncio
-import contextlib
 import logging
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -17,6 +16,7 @@ from groningen.services.console.web.access import Authenticator, Visit
 from groningen.services.console.web.live import Feeds
 from groningen.services.console.web.logins import Logins
 from groningen.services.console.web.pages import (
+    actions,
     creating,
     creating_watch,
     downloads,
@@ -25,16 +25,12 @@ from groningen.services.console.web.pages import (
     login,
     original,
     pipeline,
-    pipeline_actions,
     pipelines,
     recommendation,
-    replicas,
     trial,
-    watch_actions,
     watches,
 )
-from groningen.services.console.web.rendering import Page, render
-from groningen.services.console.web.statuses import status_of
+from groningen.services.console.web.rendering import Page, render, status_of
 
 View = Callable[[Visit], Awaitable[Page | Response]]
 # A view that needs no token.
@@ -46,7 +42,7 @@ _GET: dict[str, View] = {
     "/new": creating.show_form,
     "/gc-log": gc_log.show_form,
     "/fleet": fleet.show,
-    "/replicas": replicas.show,
+    "/replicas": fleet.show_replicas,
     "/pipelines/{id}": pipeline.show,
     "/pipelines/{id}/trials/{number}": trial.show,
     "/pipelines/{id}/download/{name}": downloads.download,
@@ -63,9 +59,9 @@ _GET: dict[str, View] = {
 _POST: dict[str, View] = {
     "/new": creating.submit,
     "/gc-log": gc_log.analyze,
-    "/pipelines/{id}": pipeline_actions.submit,
+    "/pipelines/{id}": actions.on_pipeline,
     "/new-watch": creating_watch.submit,
-    "/watches/{id}": watch_actions.submit,
+    "/watches/{id}": actions.on_watch,
 }
 # These routes are for programs, so their errors are plain text.
 _PROGRAM_ROUTES = re.compile(r"/groningen/|/watches/[^/]+/recommendation\.")
@@ -83,6 +79,8 @@ log = logging.getLogger(__name__)
 
 
 class Web:
+    """The web console. `address` is that of a Control API that accepts the same tokens."""
+
     def __init__(self, logins: Logins, address: str) -> None:
         self._logins = logins
         self.authenticator = Authenticator(logins, address)
@@ -133,16 +131,6 @@ class Web:
         events = self.feeds.follow((viewer, request.url.path, request.url.query), parts)
         # The header keeps nginx from holding events back.
         return StreamingResponse(events, 200, {"X-Accel-Buffering": "no"}, "text/event-stream")
-
-
-@contextlib.asynccontextmanager
-async def web_console(logins: Logins, address: str) -> AsyncIterator[Web]:
-    """Create the web console. `address` is that of a Control API that accepts the same tokens."""
-    web = Web(logins, address)
-    try:
-        yield web
-    finally:
-        await web.authenticator.close()
 
 
 def _response(answer: Page | Response, request: Request, visit: Visit | None) -> Response:

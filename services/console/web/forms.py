@@ -1,3 +1,4 @@
+import math
 import re
 import shlex
 import unicodedata
@@ -84,3 +85,10 @@ def whole_number(text: str, what: str, default: int = 0) -> int:
     if not (text.isascii() and text.isdigit() and len(text) < 10):
         raise InputError(f"{what} is a whole number, not {text[:50]!r}")
     return int(text)
+
+
+def requested_page(visit: Visit, count: int, size: int) -> tuple[slice, dict[str, int]]:
+    """Return which of `count` items are on the requested page, and the pager's variables."""
+    page_count = max(1, math.ceil(count / size))
+    page = min(max(1, whole_number(visit.param("page"), "a page")), page_count)
+    return slice((page - 1) * size, page * size), {"page": page, "page_count": page_count}

@@ -23,15 +23,13 @@ class ScoredTrial:
     number: int
     arm_id: str
     metrics: Metrics
-    # Relative to the mean of the baseline's trials. 0 if its flags failed, and None if it has no
-    # score.
+    # Relative to the baseline's mean. 0 if the flags failed, and None if the trial has no score.
     fitness: float | None = None
 
     @property
     def is_invalid(self) -> bool:
-        return (
-            not self.metrics and self.trial.HasField("validity") and not self.trial.validity.valid
-        )
+        trial = self.trial
+        return not self.metrics and trial.HasField("validity") and not trial.validity.valid
 
     @property
     def counts_toward_budget(self) -> bool:

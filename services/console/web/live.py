@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
 
 from groningen.errors import GroningenError, LimitError, NotFoundError, UnauthenticatedError
+from groningen.waiting import wait_for_event
 
 MAX_VIEWER_COUNT = 2000
 _INTERVAL_SECONDS = 1.0
@@ -74,10 +75,7 @@ class Feeds:
                 if is_last:
                     return
                 sent = events
-                try:
-                    await asyncio.wait_for(changed.wait(), _KEEP_ALIVE_SECONDS)
-                except TimeoutError:
-                    continue
+                await wait_for_event(changed, _KEEP_ALIVE_SECONDS)
         finally:
             feed.viewer_count -= 1
             if not feed.viewer_count:

@@ -14,7 +14,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from markupsafe import Markup
 from starlette.requests import Request
 
-from groningen import quantities
+from groningen import errors, quantities
 from groningen.config.drivers import driver_of
 from groningen.config.pipelines import format_state, has_ended
 from groningen.formatting import (
@@ -32,9 +32,22 @@ from groningen.formatting.pasting import paste_forms
 from groningen.scoring.metrics import metric_named
 from groningen.services.console.web import assets, summary, watch_summary
 from groningen.services.console.web.access import Visit
-from groningen.services.console.web.evidence import evidence_of
-from groningen.services.console.web.margins import change_rows
+from groningen.services.console.web.forms import TooLargeError
+from groningen.services.console.web.intervals import comparison_rows, tuning_rows
 from groningen.sizes import megabytes
+
+# Subclasses come before their bases.
+_STATUSES: dict[type[Exception], int] = {
+    errors.NotFoundError: 404,
+    errors.ExistsError: 409,
+    TooLargeError: 413,
+    errors.InputError: 400,
+    errors.UnauthenticatedError: 401,
+    errors.DeniedError: 403,
+    errors.LimitError: 429,
+    errors.UnavailableError: 503,
+    errors.GroningenError: 409,
+}
 
 
 @dataclass
@@ -96,14 +109,14 @@ templates.globals |= {
     "asset": assets.address_of,
     "comparison_formatting": comparisons,
     "driver_of": driver_of,
-    "evidence_of": evidence_of,
+    "tuning_rows": tuning_rows,
     "gc_formatting": gc_logs,
     "summary": summary,
     "has_ended": has_ended,
     "metric_named": metric_named,
     "paste_forms": paste_forms,
     "pipeline_formatting": pipelines,
-    "change_rows": change_rows,
+    "comparison_rows": comparison_rows,
     "plan_formatting": plans,
     "reports": reports,
     "trace_formatting": traces,
@@ -133,3 +146,7 @@ def render(page: Page, request: Request, visit: Visit | None) -> tuple[str, dict
         page.data, live=live, link=link, visit=visit, is_live=page.is_live
     )
     return html, parts
+
+
+def status_of(error: Exception) -> int:
+    return next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 500)

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from groningen.client import AsyncClient
 from groningen.formatting.reports import group_as_markdown
 from groningen.services.console.web.assets import asset
-from groningen.services.console.web.history import History
+from groningen.services.console.web.history import histories
 from groningen.services.console.web.kinds import kind_of
 from groningen.services.console.web.rendering import templates
 from groningen.v1.pipeline_pb2 import EVENT_KIND_WARNING, Pipeline
@@ -19,13 +19,12 @@ _STYLES = ("theme.css", "console.css")
 
 
 async def as_html(client: AsyncClient, pipeline: Pipeline) -> str:
-    summaries, warnings = [], []
+    warnings = []
     if not pipeline.pruned:
-        summaries = await client.trial_summaries(pipeline.id)
         warnings = list((await client.recent_events(pipeline.id, [EVENT_KIND_WARNING])).events)
     kind, sections = kind_of(pipeline), []
-    for group in pipeline.groups:
-        history = History(summaries, group)
+    for history in await histories(client, pipeline):
+        group = history.group
         own_warnings = [each for each in warnings if each.group in ("", group.name)]
         shared = {"group": group, "history": history, "warnings": own_warnings}
         sections.append(shared | await kind.for_report(client, pipeline, history))

@@ -45,10 +45,8 @@ def subjects_of(history: History) -> list[Subject]:
             detail = left.detail
         elif unrestored:
             health, detail, flags = Badge("Restored", "good"), "", ""
-        counts = trial_counts[index], restart_counts[index]
-        subjects.append(
-            Subject(index, health, detail, flags, trial.number if trial else 0, *counts)
-        )
+        number, counts = trial.number if trial else 0, (trial_counts[index], restart_counts[index])
+        subjects.append(Subject(index, health, detail, flags, number, *counts))
     return subjects
 
 
@@ -59,15 +57,11 @@ def _condition(
     if trial and not trial.HasField("validity"):
         activity = format_result(trial)
         if activity == "queued" or activity.startswith("waiting"):
-            return (
-                Badge("Waiting", "plain"),
-                activity,
-                _resting_flags(earlier) if is_permanent else None,
-            )
-        health = (
-            Badge("Has restarted", "warn") if trial.restart_count else Badge("In a trial", "busy")
-        )
-        return health, activity, trial.flags
+            flags = _resting_flags(earlier) if is_permanent else None
+            return Badge("Waiting", "plain"), activity, flags
+        if trial.restart_count:
+            return Badge("Has restarted", "warn"), activity, trial.flags
+        return Badge("In a trial", "busy"), activity, trial.flags
     if not is_permanent:
         return Badge("Idle", "plain"), "", None
     if trial is None:

@@ -48,9 +48,7 @@ def has_earlier(record: WatchRecord) -> bool:
 
 def last_good_release(record: WatchRecord) -> Release | None:
     """Return the release before the oldest alarm that a later release can resolve."""
-    return next(
-        (each.earlier_release for each in record.watch.alarms if _is_resolvable(each)), None
-    )
+    return next((e.earlier_release for e in record.watch.alarms if _is_resolvable(e)), None)
 
 
 def resolvable_since(record: WatchRecord, good: Release) -> list[Alarm]:
@@ -79,8 +77,7 @@ def _is_resolvable(alarm: Alarm) -> bool:
 
 def _is_same(first: Release, second: Release) -> bool:
     """Return whether two releases run the same code. With no digest or image, names decide."""
-    is_alike = (launch_of(first), first.artifact_digest) == (
-        launch_of(second),
-        second.artifact_digest,
+    is_alike = (
+        launch_of(first) == launch_of(second) and first.artifact_digest == second.artifact_digest
     )
     return is_alike and bool(first.artifact_digest or first.image or first.name == second.name)

@@ -1,5 +1,3 @@
-"""Implements the Control API's calls for watches."""
-
 import asyncio
 import contextlib
 import hashlib
@@ -8,48 +6,20 @@ import secrets
 from copy import deepcopy
 from datetime import UTC, datetime, timedelta
 
+from groningen import errors
+from groningen.config import watches as watch_configs
 from groningen.config.files.formats import refuse_unknown_fields
 from groningen.config.launches import with_launch
-from groningen.config.watches import (
-    ID_PATTERN,
-    as_pipeline,
-    check_watch,
-    group_of,
-    with_watch_defaults,
-)
-from groningen.errors import (
-    ConfigError,
-    ConflictError,
-    ExistsError,
-    GroningenError,
-    InputError,
-    LimitError,
-    NotFoundError,
-    Violation,
-)
+from groningen.config.watches import group_of
 from groningen.masking import known
 from groningen.masking.restoring import refuse_masks, with_secrets
 from groningen.rpc.access import current_caller, require_scope
 from groningen.rpc.service_context import ServiceContext
-from groningen.services.console.control import creation, transitions
-from groningen.services.console.control.paging import (
-    MAX_PAGE_BYTES,
-    MAX_PAGE_SIZE,
-    bad_token,
-    offset_of,
-    size_of,
-)
-from groningen.services.console.control.permission import (
-    load_permitted,
-    users_and_clusters_of_group,
-)
-from groningen.services.console.control.watches import transitions as watch_transitions
+from groningen.services.console.control import creation, paging, permission, transitions
+from groningen.services.console.control.watches import release_inspection
+from groningen.services.console.control.watches import transitions as edits
 from groningen.services.console.control.watches.announcements import deliveries
 from groningen.services.console.control.watches.records import open_step
-from groningen.services.console.control.watches.release_inspection import (
-    apply_inspection,
-    inspect_release,
-)
 from groningen.services.console.control.watches.releases import MAX_NAME_LENGTH, check_release
 from groningen.services.console.control.watches.upgrading import upgraded
 from groningen.services.console.control.watches.view import recommendation_of, watch_of
@@ -64,7 +34,7 @@ from groningen.v1.watch_record_pb2 import ReleaseInspection, WatchRecord
 MAX_WATCH_COUNT = 10_000
 _INSPECTION_SECONDS = 20
 # One call scans no more than this, so a token that covers few watches still gets a quick answer.
-_MAX_SCANNED = 5 * MAX_PAGE_SIZE
+_MAX_SCANNED = 5 * paging.MAX_PAGE_SIZE
 
 
 class WatchCalls:
@@ -76,20 +46,19 @@ class WatchCalls:
         watches, caller = self._watches, current_caller.get()
         config = self._admitted(request.config, caller.default_user)
         asked = f"{caller.name}/{request.request_id or secrets.token_hex()}"
-        record = watch_transitions.new_record(
-            config, caller, hashlib.sha256(asked.encode()).hexdigest(), _now()
-        )
+        digest = hashlib.sha256(asked.encode()).hexdigest()
+        record = edits.new_record(config, caller, digest, _now())
         if not await watches.get_many([config.id]):
             if await watches.count() >= MAX_WATCH_COUNT:
-                raise LimitError(f"there can be no more than {MAX_WATCH_COUNT:,} watches")
+                raise errors.LimitError(f"there can be no more than {MAX_WATCH_COUNT:,} watches")
             await self._refuse_unless_runnable(record)
             await self._refuse_unless_readable(record)
-            with contextlib.suppress(ConflictError):
+            with contextlib.suppress(errors.ConflictError):
                 await watches.create(record)
                 _log(config.id, "Created.")
         stored = await watches.get(config.id)
         if stored.request_digest != record.request_digest:
-            raise ExistsError(f"there is already a watch {config.id}")
+            raise errors.ExistsError(f"there is already a watch {config.id}")
         return watch_of(await self._permitted(config.id), _now())
 
     async def GetWatch(self, request: pb.GetWatchRequest, context: object) -> Watch:
@@ -98,24 +67,30 @@ class WatchCalls:
     async def ListWatches(
         self, request: pb.ListWatchesRequest, context: object
     ) -> pb.ListWatchesResponse:
-        size, after, page = size_of(request.page_size), request.page_token, pb.ListWatchesResponse()
-        if not re.fullmatch(f"({ID_PATTERN})?", after):
-            raise bad_token(after)
+        size, after, page = (
+            paging.size_of(request.page_size),
+            request.page_token,
+            pb.ListWatchesResponse(),
+        )
+        if not re.fullmatch(f"({watch_configs.ID_PATTERN})?", after):
+            raise paging.bad_token(after)
         if self._context.scope:
             return page
         caller, byte_count = current_caller.get(), 0
-        for _ in range(_MAX_SCANNED // MAX_PAGE_SIZE):
-            ids = await self._watches.ids(MAX_PAGE_SIZE + 1, after)
+        for _ in range(_MAX_SCANNED // paging.MAX_PAGE_SIZE):
+            ids = await self._watches.ids(paging.MAX_PAGE_SIZE + 1, after)
             for record in await self._watches.get_many(ids):
                 if all(caller.covers(*place) for place in _places(record.watch.config)):
                     watch = watch_of(upgraded(record), _now())
                     byte_count += watch.ByteSize()
-                    if len(page.watches) == size or (page.watches and byte_count > MAX_PAGE_BYTES):
+                    if len(page.watches) == size or (
+                        page.watches and byte_count > paging.MAX_PAGE_BYTES
+                    ):
                         page.next_page_token = after
                         return page
                     page.watches.append(watch)
                 after = record.watch.id
-            if len(ids) <= MAX_PAGE_SIZE:
+            if len(ids) <= paging.MAX_PAGE_SIZE:
                 return page
         page.next_page_token = after
         return page
@@ -123,22 +98,24 @@ class WatchCalls:
     async def UpdateWatch(self, request: pb.UpdateWatchRequest, context: object) -> Watch:
         record = await self._permitted(request.watch_id)
         if request.config.id not in ("", record.watch.id):
-            raise ConfigError([Violation("id", f"the watch's id is {record.watch.id}")])
+            raise errors.ConfigError(
+                [errors.Violation("id", f"the watch's id is {record.watch.id}")]
+            )
         request.config.id = record.watch.id
         given = with_secrets(request.config, record.watch.config)
         config = self._admitted(given, record.watch.config.pipeline.user)
-        require_scope(watch_transitions.creator_of(record), _places(config))
-        (transition := watch_transitions.update(config, _now()))(updated := deepcopy(record))
+        require_scope(edits.creator_of(record), _places(config))
+        (transition := edits.update(config, _now()))(updated := deepcopy(record))
         if updated != record:
             await self._refuse_unless_runnable(updated)
             await self._refuse_unless_readable(updated)
         return await self._apply(record.watch.id, transition, "Updated.")
 
     async def PauseWatch(self, request: pb.PauseWatchRequest, context: object) -> Watch:
-        return await self._apply(request.watch_id, watch_transitions.pause, "Paused.")
+        return await self._apply(request.watch_id, edits.pause, "Paused.")
 
     async def ResumeWatch(self, request: pb.ResumeWatchRequest, context: object) -> Watch:
-        return await self._apply(request.watch_id, watch_transitions.resume, "Resumed.")
+        return await self._apply(request.watch_id, edits.resume, "Resumed.")
 
     async def DeleteWatch(
         self, request: pb.DeleteWatchRequest, context: object
@@ -146,7 +123,7 @@ class WatchCalls:
         async def attempt() -> None:
             record = await self._permitted(request.watch_id)
             if step := open_step(record):
-                with contextlib.suppress(NotFoundError):
+                with contextlib.suppress(errors.NotFoundError):
                     await transitions.apply(self._context.store, step.pipeline_id, transitions.stop)
             await self._watches.delete(record)
 
@@ -158,24 +135,24 @@ class WatchCalls:
         record, release = await self._permitted(request.watch_id), request.release
         refuse_unknown_fields(release, "release")
         check_release(release, group_of(record.watch.config).config)
-        transition = (
-            watch_transitions.announce_commit if request.is_commit else watch_transitions.announce
-        )(release)
+        announce = edits.announce_commit if request.is_commit else edits.announce
+        transition = announce(release)
         transition(updated := deepcopy(record))
         if updated != record:
             if request.is_commit:
                 updated.watch.release.CopyFrom(updated.pending_commits[-1])
             await self._refuse_unless_runnable(updated)
-        what = "Commit" if request.is_commit else "Release"
-        return await self._apply(
-            record.watch.id, transition, f"{what} {release.name} is announced."
-        )
+        message = f"{'Commit' if request.is_commit else 'Release'} {release.name} is announced."
+        return await self._apply(record.watch.id, transition, message)
 
     async def ListFirings(
         self, request: pb.ListFiringsRequest, context: object
     ) -> pb.ListFiringsResponse:
-        watch, size = (await self._permitted(request.watch_id)).watch, size_of(request.page_size)
-        first = min(offset_of(request.page_token) or watch.firing_count, watch.firing_count)
+        watch, size = (
+            (await self._permitted(request.watch_id)).watch,
+            paging.size_of(request.page_size),
+        )
+        first = min(paging.offset_of(request.page_token) or watch.firing_count, watch.firing_count)
         found = await self._watches.runs(watch.id, range(first, 0, -1)[: size + 1])
         token = str(found[size].number) if len(found) > size else ""
         return pb.ListFiringsResponse(firings=found[:size], next_page_token=token)
@@ -183,14 +160,16 @@ class WatchCalls:
     async def AcknowledgeAlarms(
         self, request: pb.AcknowledgeAlarmsRequest, context: object
     ) -> Watch:
-        transition = watch_transitions.acknowledge(request.alarm_numbers)
+        transition = edits.acknowledge(request.alarm_numbers)
         return await self._apply(request.watch_id, transition, "Alarms are acknowledged.")
 
     async def GetRecommendation(
         self, request: pb.GetRecommendationRequest, context: object
     ) -> Recommendation:
         record = await self._permitted(request.watch_id)
-        apply_inspection(seen := deepcopy(record), await self._try_inspection(record))
+        release_inspection.apply_inspection(
+            seen := deepcopy(record), await self._try_inspection(record)
+        )
         if seen != record:
             # Only the watcher stores an inspection, so wake it now instead of at its next poll.
             with contextlib.suppress(StoreError):
@@ -204,8 +183,10 @@ class WatchCalls:
         """
         try:
             async with asyncio.timeout(_INSPECTION_SECONDS):
-                return await inspect_release(self._context, record, quiet_time=timedelta())
-        except GroningenError as error:
+                return await release_inspection.inspect_release(
+                    self._context, record, quiet_time=timedelta()
+                )
+        except errors.GroningenError as error:
             return str(error)
         except TimeoutError:
             return f"no executor answered within {_INSPECTION_SECONDS} s"
@@ -213,7 +194,7 @@ class WatchCalls:
     @property
     def _watches(self) -> Watches:
         if self._context.scope:
-            raise GroningenError(
+            raise errors.GroningenError(
                 "this console ends with its command; watches need `groningen serve`"
             )
         return self._context.store.watches
@@ -227,18 +208,18 @@ class WatchCalls:
     def _admitted(self, given: WatchConfig, default_user: str) -> WatchConfig:
         refuse_unknown_fields(given)
         refuse_masks(given)
-        config = with_watch_defaults(given)
+        config = watch_configs.with_watch_defaults(given)
         config.pipeline.user = config.pipeline.user or default_user
-        check_watch(config)
+        watch_configs.check_watch(config)
         require_scope(current_caller.get(), _places(config))
         self._context.webhooks.check(config.pipeline.webhooks, "pipeline.webhooks")
         return config
 
     async def _refuse_unless_runnable(self, record: WatchRecord) -> None:
         group = group_of(record.watch.config)
-        config = as_pipeline(group, with_launch(group.config, record.watch.release))
+        config = watch_configs.as_pipeline(group, with_launch(group.config, record.watch.release))
         if (name := config.search.warm_start_pipeline_id) and not record.watch.firing_count:
-            await load_permitted(self._context.store, name)
+            await permission.load_permitted(self._context.store, name)
         await creation.refuse_unless_runnable(self._context, creation.validated(config))
 
     async def _refuse_unless_readable(self, record: WatchRecord) -> None:
@@ -247,16 +228,14 @@ class WatchCalls:
         A temporary error, such as a missing executor, is ignored: it only delays a watch run.
         """
         try:
-            await inspect_release(self._context, record)
-        except InputError as error:
+            await release_inspection.inspect_release(self._context, record)
+        except errors.InputError as error:
             field = "artifacts" if record.watch.config.artifacts else "pipeline"
-            raise ConfigError([Violation(field, str(error))]) from None
-        except GroningenError:
+            raise errors.ConfigError([errors.Violation(field, str(error))]) from None
+        except errors.GroningenError:
             return
 
-    async def _apply(
-        self, watch_id: str, transition: watch_transitions.Transition, message: str
-    ) -> Watch:
+    async def _apply(self, watch_id: str, transition: edits.Transition, message: str) -> Watch:
         async def attempt() -> WatchRecord:
             before = await self._permitted(watch_id)
             transition(after := deepcopy(before))
@@ -269,7 +248,7 @@ class WatchCalls:
 
 
 def _places(config: WatchConfig) -> list[tuple[str, str]]:
-    return users_and_clusters_of_group(group_of(config))
+    return permission.users_and_clusters_of_group(group_of(config))
 
 
 def _log(watch_id: str, message: str) -> None:

@@ -91,12 +91,9 @@ def update(config: WatchConfig, now: datetime) -> Transition:
 
 def announce(announced: Release) -> Transition:
     def transition(record: WatchRecord) -> None:
-        current, release = record.watch.release, Release()
+        current = record.watch.release
         same_name = (e for e in (current, *record.known_releases) if e.name == announced.name)
-        release.CopyFrom(next(same_name, current))
-        if announced.args:
-            release.ClearField("args")
-        release.MergeFrom(announced)
+        release = _overlaid(next(same_name, current), announced)
         release.artifact_digest = current.artifact_digest
         if release == current and not _needs_run(record):
             return
@@ -111,14 +108,13 @@ def announce(announced: Release) -> Transition:
 def announce_commit(announced: Release) -> Transition:
     def transition(record: WatchRecord) -> None:
         watch, snapshot = record.watch, group_of(record.watch.config).config
-        commit = commit_on(watch.release, announced)
+        commit = _overlaid(watch.release, announced)
         if not watch.config.HasField("trace"):
             raise InputError(f"watch {watch.id} has no trace section, so it can't check a commit")
         if with_launch(snapshot, commit) == with_launch(snapshot, watch.release):
             raise InputError("a commit needs a command or a folder other than the release's")
-        is_checked = commit == watch.last_firing.release and not _has_failed_or_stopped(
-            record, commit
-        )
+        is_last = commit == watch.last_firing.release
+        is_checked = is_last and not _has_failed_or_stopped(record, commit)
         if is_checked or commit in record.pending_commits:
             return
         if len(record.pending_commits) >= _MAX_PENDING_COMMIT_COUNT:
@@ -128,14 +124,14 @@ def announce_commit(announced: Release) -> Transition:
     return transition
 
 
-def commit_on(release: Release, announced: Release) -> Release:
-    """Return the announced commit, with its unset fields taken from the release."""
-    commit = deepcopy(release)
-    commit.ClearField("artifact_digest")
+def _overlaid(release: Release, announced: Release) -> Release:
+    """Return the announced release with its unset fields, except the digest, from `release`."""
+    merged = deepcopy(release)
+    merged.ClearField("artifact_digest")
     if announced.args:
-        commit.ClearField("args")
-    commit.MergeFrom(announced)
-    return commit
+        merged.ClearField("args")
+    merged.MergeFrom(announced)
+    return merged
 
 
 def _forget_what_is_outdated(record: WatchRecord, before: WatchConfig) -> None:

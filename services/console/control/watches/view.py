@@ -9,12 +9,7 @@ from groningen.delivery.pods import Patch
 from groningen.delivery.transitions import empty_patch, patch_for
 from groningen.errors import InputError
 from groningen.reasons import make_reason, reason_in, sentences, set_reason
-from groningen.services.console.control.watches import confirmations
-from groningen.services.console.control.watches.records import (
-    counted_spendings,
-    scheduled_times,
-    sorted_problems,
-)
+from groningen.services.console.control.watches import confirmations, records
 from groningen.v1 import watch_pb2 as pb
 from groningen.v1.reason_pb2 import Reason
 from groningen.v1.watch_pb2 import Recommendation, RecommendationState, Release, Watch
@@ -25,9 +20,9 @@ def watch_of(record: WatchRecord, now: datetime) -> Watch:
     watch = deepcopy(record.watch)
     if record.HasField("tuning"):
         watch.recommendation.CopyFrom(recommendation_of(record))
-    if (times := scheduled_times(record)) and not watch.paused:
+    if (times := records.scheduled_times(record)) and not watch.paused:
         watch.next_fire_time.FromDatetime(min(times.values()))
-    watch.spent_trial_count = sum(count for _, count in counted_spendings(record, now))
+    watch.spent_trial_count = sum(count for _, count in records.counted_spendings(record, now))
     return watch
 
 
@@ -38,7 +33,7 @@ def recommendation_of(record: WatchRecord, release_name: str = "") -> Recommenda
     shown.watch_id, shown.release_name = watch.id, release.name if release else release_name
     shown.state = _state(record, release)
     shown.awaits_check = bool(release and confirmations.is_awaited(record, release))
-    warnings = [reason_in(shown, "warning"), *sorted_problems(record)]
+    warnings = [reason_in(shown, "warning"), *records.sorted_problems(record)]
     if shown.state == pb.RECOMMENDATION_STATE_UNCHECKED:
         warnings.append(_why_unchecked(record, release, shown.release_name))
     elif shown.state == pb.RECOMMENDATION_STATE_WITHDRAWN and not record.HasField("failed_release"):
@@ -93,9 +88,8 @@ def _why_unchecked(record: WatchRecord, release: Release | None, name: str) -> R
         is_tuned, cause = record.HasField("tuning"), reason_in(watch, "waiting_for")
         return make_reason("WATCH_CHECK_PENDING", release=name, is_tuned=is_tuned, cause=cause)
     has_failed = watch_run.result == pb.FIRING_RESULT_FAILED
-    if watch_run.release == release and (
-        has_failed or watch_run.result == pb.FIRING_RESULT_STOPPED
-    ):
+    is_unfinished = has_failed or watch_run.result == pb.FIRING_RESULT_STOPPED
+    if watch_run.release == release and is_unfinished:
         return make_reason(
             "WATCH_RUN_UNFINISHED",
             release=name,

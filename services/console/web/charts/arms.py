@@ -6,8 +6,15 @@ from collections.abc import Sequence
 from groningen.config.comparisons import AFTER, BEFORE
 from groningen.scoring.metrics import metric_named
 from groningen.services.console.web.blocks import Block
-from groningen.services.console.web.charts.figures import Figure, Trace, axis, dots, hover
-from groningen.services.console.web.charts.units import scale_of, title_of
+from groningen.services.console.web.charts.figures import (
+    Figure,
+    Trace,
+    axis,
+    dots,
+    hover,
+    scale_of,
+    title_of,
+)
 
 _STYLES = {BEFORE: ("--series-1", "circle"), AFTER: ("--series-2", "diamond")}
 _MAX_TICKS = 8

@@ -1,17 +1,10 @@
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from groningen.gclog import Kind
-from groningen.services.console.web.charts.figures import (
-    Figure,
-    Trace,
-    axis,
-    band,
-    dots,
-    line,
-    plain,
-)
+from groningen.services.console.web.charts import figures
+from groningen.services.console.web.charts.figures import Figure, Trace, axis, plain
 from groningen.sizes import MIB
 from groningen.v1.gc_pb2 import GcEvent, GcSummary, GcTimeline
 
@@ -71,23 +64,21 @@ def side_by_side_figures(logs: Sequence[Log]) -> list[list[Figure]]:
     unit, layout = _over_time(logs)
     rows = []
     for title, draw in (("Pauses", _pauses), ("Heap", _heap)):
-        row = [draw([log], unit, layout | _window(log, unit)) for log in logs]
+        row = []
+        for log in logs:
+            figure = draw([log], unit, layout | _window(log, unit))
+            row.append(replace(figure, title=f"{title}: {log.label}", caption=""))
         if heights := [y for figure in row for trace in figure.data for y in trace["y"]]:
             for figure in row:
                 figure.layout["yaxis"]["range"] = [0, 1.05 * max(heights) or 1]
-            rows.append(
-                [
-                    Figure(f"{title}: {log.label}", "", figure.data, figure.layout)
-                    for log, figure in zip(logs, row, strict=True)
-                ]
-            )
+            rows.append(row)
     return rows
 
 
 def _window(log: Log, unit: int) -> dict[str, Any]:
     if not log.window:
         return {}
-    return {"shapes": [band("measured window", "x", *(each / unit for each in log.window))]}
+    return {"shapes": [figures.band("measured window", "x", *(each / unit for each in log.window))]}
 
 
 def _extent(times: Sequence[float], unit: int) -> dict[str, float]:
@@ -103,7 +94,7 @@ def _pauses(logs: Sequence[Log], unit: int, layout: dict[str, Any]) -> Figure:
         events = [each for each in log.timeline.events if each.HasField("duration_seconds")]
         for place, (name, (kinds, symbol)) in enumerate(series.items()):
             own = [each for each in events if each.kind in kinds]
-            trace = dots(
+            trace = figures.dots(
                 f"{log.label}: {name}" if is_overlay else name,
                 f"--series-{1 + (index if is_overlay else place)}",
                 symbol,
@@ -129,7 +120,7 @@ def _pauses(logs: Sequence[Log], unit: int, layout: dict[str, Any]) -> Figure:
 def _heap(logs: Sequence[Log], unit: int, layout: dict[str, Any]) -> Figure:
     def trace(events: Sequence[GcEvent], field: str, *style: Any) -> Trace:
         own = [each for each in events if each.HasField(field)]  # type: ignore[arg-type]
-        drawn = line(
+        drawn = figures.line(
             *style,
             x=[round(each.start_seconds / unit, 6) for each in own],
             y=[round(getattr(each, field) / MIB, 2) for each in own],

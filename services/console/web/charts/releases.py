@@ -5,16 +5,8 @@ from datetime import UTC
 from typing import Any
 
 from groningen.scoring import metrics as m
-from groningen.services.console.web.charts.figures import (
-    Figure,
-    axis,
-    band,
-    dots,
-    hover,
-    line,
-    plain,
-)
-from groningen.services.console.web.charts.units import scale_of, title_of
+from groningen.services.console.web.charts import figures
+from groningen.services.console.web.charts.figures import Figure, axis, plain
 from groningen.v1.watch_pb2 import FIRING_RESULT_TUNED, Firing
 
 # These metrics are shown first: those that owners care most about, and those that cause a retune.
@@ -40,14 +32,14 @@ def over_time(watch_runs: Sequence[Firing], name: str) -> Figure:
     """
     metric = m.metric_named(name)
     measured = [each for each in watch_runs if name in each.metrics]
-    factor, unit = scale_of(metric, (each.metrics[name] for each in measured))
+    factor, unit = figures.scale_of(metric, (each.metrics[name] for each in measured))
 
     def points(own: Sequence[Firing]) -> dict[str, Any]:
         return {
             "x": [each.number for each in own],
             "y": [factor * each.metrics[name] for each in own],
             "text": [
-                hover(
+                figures.hover(
                     f"{metric.format(each.metrics[name])} in watch run {each.number}",
                     each.release.name,
                     f"{each.start_time.ToDatetime(UTC):%Y-%m-%d %H:%M} UTC",
@@ -59,12 +51,12 @@ def over_time(watch_runs: Sequence[Firing], name: str) -> Figure:
     tuned = [each for each in measured if each.result == FIRING_RESULT_TUNED]
     others = [each for each in measured if each.result != FIRING_RESULT_TUNED]
     data = [
-        line("", "--series-faint", hoverinfo="skip", showlegend=False, **points(measured)),
-        dots("checked", "--series-1", "circle", cliponaxis=False, **points(others)),
-        dots("tuned", "--series-2", "star", 13, cliponaxis=False, **points(tuned)),
+        figures.line("", "--series-faint", hoverinfo="skip", showlegend=False, **points(measured)),
+        figures.dots("checked", "--series-1", "circle", cliponaxis=False, **points(others)),
+        figures.dots("tuned", "--series-2", "star", 13, cliponaxis=False, **points(tuned)),
     ]
     layout = _by_release(watch_runs) | {"yaxis": axis(unit, rangemode="tozero")}
-    return Figure(title_of(name), "", data, layout)
+    return Figure(figures.title_of(name), "", data, layout)
 
 
 def _by_release(watch_runs: Sequence[Firing]) -> dict[str, Any]:
@@ -81,7 +73,9 @@ def _by_release(watch_runs: Sequence[Firing]) -> dict[str, Any]:
             range=[spans[0][1], spans[-1][2]],
             showgrid=False,
         ),
-        "shapes": [band("", "x", *ends) | {"showlegend": False} for _, *ends in spans[1::2]],
+        "shapes": [
+            figures.band("", "x", *ends) | {"showlegend": False} for _, *ends in spans[1::2]
+        ],
     }
 
 

@@ -19,16 +19,14 @@ def cut_chart(cut: Cut) -> Figure:
         texts = [f"Rank {e + 1}: {cut.scores[e]:.3f}" for e in shown]
         return dots(label, colour, symbol, 5, x=[e + 1 for e in shown], y=values, text=texts)
 
-    smoothed = [cut.smoothed_scores[each] for each in ranks]
+    x, smoothed = [e + 1 for e in ranks], [cut.smoothed_scores[e] for e in ranks]
     return Figure(
         f"The {name} cut",
         f"It keeps {cut.kept_count:,} of {count:,} methods: those before the slope changes.",
         [
             scores("Kept", "--series-1", "circle", [e for e in ranks if e < cut.kept_count]),
             scores("Left out", "--series-2", "x", [e for e in ranks if e >= cut.kept_count]),
-            line(
-                "Loess", "--muted", "dash", x=[e + 1 for e in ranks], y=smoothed, hoverinfo="skip"
-            ),
+            line("Loess", "--muted", "dash", x=x, y=smoothed, hoverinfo="skip"),
         ],
         {"xaxis": axis("Rank"), "yaxis": axis(name.capitalize())},
     )
@@ -40,9 +38,8 @@ def model_chart(model: TraceModel, new: Table | None, check: TraceCheck) -> Figu
     series = [_runs("The model's runs", "--series-1", "circle", model, old, 1)]
     if new:
         checked = in_old_terms(old, new, check.changed_methods)
-        series.append(
-            _runs("These runs", "--series-2", "diamond", model, checked, 1 + check.host_change)
-        )
+        host_factor = 1 + check.host_change
+        series.append(_runs("These runs", "--series-2", "diamond", model, checked, host_factor))
     ends = [0, max(value for each in series for value in each["x"])]
     return Figure(
         "Measured against predicted",

@@ -4,8 +4,6 @@ from groningen.services.console.web.kinds import comparison, trace, tuning
 from groningen.services.console.web.kinds.kind import Kind
 from groningen.v1 import pipeline_pb2 as pb
 
-__all__ = ["KINDS", "comparison", "kind_of", "tuning"]
-
 KINDS: dict[pb.PipelineKind.ValueType, Kind] = {
     pb.PIPELINE_KIND_TUNE: tuning,
     pb.PIPELINE_KIND_COMPARE: comparison,

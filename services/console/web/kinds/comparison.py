@@ -1,5 +1,4 @@
 import json
-from collections.abc import Sequence
 from typing import Any
 
 from groningen.client import AsyncClient
@@ -8,7 +7,7 @@ from groningen.config.files.documents import to_document
 from groningen.formatting import junit
 from groningen.scoring.metrics import GC_METRICS, METRICS, PAUSE_TOTAL
 from groningen.services.console.web.access import Visit
-from groningen.services.console.web.blocks import Block, blocks_of
+from groningen.services.console.web.blocks import blocks_of
 from groningen.services.console.web.charts.arms import block_by_block
 from groningen.services.console.web.charts.gc import side_by_side_figures
 from groningen.services.console.web.forms import whole_number
@@ -72,18 +71,15 @@ async def _details(
 ) -> dict[str, Any]:
     blocks = await blocks_of(client, pipeline, group.name)
     block_number = min(max(1, block_number), len(blocks))
+    pair = list(blocks[block_number - 1].trials.values()) if blocks else []
+    logs = [(await trial.load(client, pipeline.id, each.number)).log for each in pair]
     return {
         "block_charts": block_by_block(blocks, _deciding(group)),
         "block_count": len(blocks),
         "block_number": block_number,
-        **await _logs(client, blocks[block_number - 1 : block_number]),
+        "pair": [each.number for each in pair],
+        "gc_rows": side_by_side_figures(logs),
     }
-
-
-async def _logs(client: AsyncClient, blocks: Sequence[Block]) -> dict[str, Any]:
-    trials = [each for block in blocks for each in block.trials.values()]
-    logs = [(await trial.load(client, each.pipeline_id, each.number)).log for each in trials]
-    return {"pair": [each.number for each in trials], "gc_rows": side_by_side_figures(logs)}
 
 
 def _deciding(group: SubjectGroup) -> list[str]:

@@ -12,17 +12,10 @@ from groningen.config.files.formats import encode
 from groningen.config.files.loading import Loaded, load
 from groningen.errors import DeniedError, InputError, LimitError, UnavailableError
 from groningen.masking.restoring import has_masks
+from groningen.services.console.web import forms
 from groningen.services.console.web.access import Visit
-from groningen.services.console.web.forms import (
-    PASTED,
-    errors_by_field,
-    pasted_config,
-    read_text_fields,
-    split_command,
-    whole_number,
-)
-from groningen.services.console.web.rendering import Page
-from groningen.services.console.web.statuses import status_of
+from groningen.services.console.web.forms import PASTED
+from groningen.services.console.web.rendering import Page, status_of
 from groningen.v1.config_pb2 import PipelineConfig
 
 # Each form field is named after its path in the configuration.
@@ -44,25 +37,21 @@ async def show_form(visit: Visit) -> Page:
         return _page({"way": visit.param("way")})
     config = (await visit.client.get_pipeline(visit.param("like"))).config
     config.ClearField("id")
-    if config.HasField("comparison") and (count := whole_number(visit.param("blocks"), "blocks")):
+    if config.HasField("comparison") and (
+        count := forms.whole_number(visit.param("blocks"), "blocks")
+    ):
         config.comparison.block_count = count
         # The default trial count is derived from the block count.
         config.budget.ClearField("max_trial_count")
-    return _page(
-        {
-            "way": "paste",
-            "format": "yaml",
-            "like": visit.param("like"),
-            PASTED: encode(config, "yaml").decode(),
-        }
-    )
+    text = encode(config, "yaml").decode()
+    return _page({"way": "paste", "format": "yaml", "like": visit.param("like"), PASTED: text})
 
 
 async def submit(visit: Visit) -> Page | Response:
-    submitted = await read_text_fields(visit)
+    submitted = await forms.read_text_fields(visit)
     try:
         is_pasted = submitted.get("way") == "paste"
-        loaded = load(pasted_config(submitted), "") if is_pasted else _filled_in(submitted)
+        loaded = load(forms.pasted_config(submitted), "") if is_pasted else _filled_in(submitted)
         digest = hashlib.sha256(loaded.config.SerializeToString(deterministic=True)).hexdigest()
         # A configuration copied from a pipeline has masks in place of that pipeline's secrets.
         like = submitted.get("like", "") if has_masks(loaded.config) else ""
@@ -103,7 +92,9 @@ def _filled_in(submitted: dict[str, str]) -> Loaded:
             for each in sections:
                 section = section.setdefault(each, {})
             try:
-                section[name] = split_command(text) if path.endswith(("args", "_command")) else text
+                section[name] = (
+                    forms.split_command(text) if path.endswith(("args", "_command")) else text
+                )
             except InputError as error:
                 found.add(path, str(error))
     found.raise_any()
@@ -114,4 +105,4 @@ def _filled_in(submitted: dict[str, str]) -> Loaded:
 def _errors_by_field(error: Exception, submitted: dict[str, str]) -> dict[str, list[str]]:
     if submitted.get("way") == "paste" and isinstance(error, InputError):
         return {PASTED: str(error).splitlines()}
-    return errors_by_field(error, _fields_of(submitted))
+    return forms.errors_by_field(error, _fields_of(submitted))

@@ -10,8 +10,7 @@ from groningen.config.watches import load_watch
 from groningen.errors import DeniedError, InputError, LimitError, UnavailableError
 from groningen.services.console.web.access import Visit, require_form_key
 from groningen.services.console.web.forms import PASTED, pasted_config, read_form
-from groningen.services.console.web.rendering import Page
-from groningen.services.console.web.statuses import status_of
+from groningen.services.console.web.rendering import Page, status_of
 from groningen.v1.watch_pb2 import WatchConfig
 
 _FILE = "file"

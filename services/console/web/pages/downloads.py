@@ -50,9 +50,8 @@ async def watch_config(visit: Visit) -> Response:
 
 def attachment(name: str, data: str | bytes, media_type: str) -> Response:
     """Return the data as a file download. `name` isn't escaped, as ids are safe in a header."""
-    return Response(
-        data, 200, {"Content-Disposition": f'attachment; filename="{name}"'}, media_type
-    )
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return Response(data, 200, headers, media_type)
 
 
 def _trials_csv(kind: Kind, groups: list[History]) -> str:

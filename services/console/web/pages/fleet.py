@@ -1,7 +1,15 @@
+"""The pages that show the fleet's hosts and the services' replicas."""
+
 from groningen.formatting.placements import format_amounts, format_constraint
+from groningen.rpc.services import SERVICES
 from groningen.services.console.web.access import Visit
 from groningen.services.console.web.rendering import Page
 from groningen.v1.fleet_pb2 import Ticket
+
+_SUMMED = (
+    *("pipeline_count", "slot_count"),
+    *("running_trial_count", "queued_trial_count", "backlog_bytes"),
+)
 
 
 async def show(visit: Visit) -> Page:
@@ -19,11 +27,16 @@ async def show(visit: Visit) -> Page:
 
 def _format_request(block: Ticket) -> str:
     asked = block.placement
-    trials = (
-        f" for each of up to {block.concurrent_trial_count} trials"
-        if block.concurrent_trial_count > 1
-        else ""
-    )
-    return "; ".join(
-        [", ".join(format_amounts(asked)) + trials, *map(format_constraint, asked.constraints)]
-    )
+    amounts = ", ".join(format_amounts(asked))
+    if block.concurrent_trial_count > 1:
+        amounts += f" for each of up to {block.concurrent_trial_count} trials"
+    return "; ".join([amounts, *map(format_constraint, asked.constraints)])
+
+
+async def show_replicas(visit: Visit) -> Page:
+    replicas = [each async for each in visit.client.replicas()]
+    data = {
+        "services": {name: [e for e in replicas if e.service == name] for name in SERVICES},
+        "total": {name: sum(getattr(each.load, name) for each in replicas) for name in _SUMMED},
+    }
+    return Page("replicas.html", data, is_live=True)

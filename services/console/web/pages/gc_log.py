@@ -7,8 +7,7 @@ from groningen.gclog.timeline import MAX_UPLOAD_BYTES
 from groningen.services.console.web.access import Visit, require_form_key
 from groningen.services.console.web.charts.gc import Log, gc_figures
 from groningen.services.console.web.forms import TooLargeError, read_form
-from groningen.services.console.web.rendering import Page
-from groningen.services.console.web.statuses import status_of
+from groningen.services.console.web.rendering import Page, status_of
 
 # Room for the multipart form's boundaries and headers.
 _SPARE_BYTES = 256 << 10

@@ -23,8 +23,7 @@ async def log_in(request: Request, logins: Logins) -> Page | Response:
     secret, key = given.get("token", "").strip(), given.get("key", "")
     if token := await logins.redeem(key) if key else logins.tokens.with_secret(secret):
         token.require_enabled()
-        # Browsers don't send a URL's fragment to servers, and login.js removes it from the address
-        # bar.
+        # Browsers don't send a fragment to servers, and login.js removes it from the address bar.
         fragment = f"#form_key={await logins.begin(request, response, token)}"
         response.headers["location"] = response.headers["location"].partition("#")[0] + fragment
         return response

@@ -1,7 +1,6 @@
 """The page of one pipeline, which shows one of its groups at a time."""
 
 import asyncio
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,8 +8,9 @@ from groningen.client import AsyncClient
 from groningen.config.pipelines import group_index
 from groningen.errors import InputError
 from groningen.formatting.pipelines import format_result
+from groningen.messages import enum_word
 from groningen.services.console.web.access import Visit
-from groningen.services.console.web.forms import whole_number
+from groningen.services.console.web.forms import requested_page
 from groningen.services.console.web.history import History, ScoredTrial
 from groningen.services.console.web.kinds import kind_of
 from groningen.services.console.web.rendering import Page
@@ -57,11 +57,7 @@ async def show(visit: Visit) -> Page:
     history, kind = History(summaries, group), kind_of(pipeline)
     own_warnings = {e.message: e for e in reversed(warnings.events) if e.group in ("", group.name)}
     notable = [each for each in log.events if each.group in ("", group.name)]
-    older = (
-        notable[_EVENTS_PER_PAGE - 1].cursor
-        if len(notable) > _EVENTS_PER_PAGE
-        else log.next_page_token
-    )
+    has_more = len(notable) > _EVENTS_PER_PAGE
     data = {
         "pipeline": pipeline,
         "group": group,
@@ -69,7 +65,7 @@ async def show(visit: Visit) -> Page:
         "subjects": subjects_of(history),
         "warnings": list(own_warnings.values())[::-1][:_WARNING_COUNT],
         "events": [(each, _text_of(each)) for each in notable[:_EVENTS_PER_PAGE]],
-        "older_events": older,
+        "older_events": notable[_EVENTS_PER_PAGE - 1].cursor if has_more else log.next_page_token,
         "submitted": {},
         "error_message": "",
         "kind": kind,
@@ -97,25 +93,20 @@ def _table(visit: Visit, history: History, measures: list[str]) -> dict[str, Any
     name = order.removeprefix("-")
     if name not in (*_SORT_KEYS, *measures):
         raise InputError(f"the trials can't be sorted by {name[:50]!r}")
-    key = _SORT_KEYS.get(name) or (lambda each: each.metrics.get(name))
+    key: Callable[[ScoredTrial], Any] = _SORT_KEYS.get(name, lambda each: each.metrics.get(name))
     # A lost trial, such as one that a stop interrupts, says nothing of its flags.
     invalid = [e for e in history.trials if e.is_invalid and e.trial.validity.reason != LOST]
     trials = invalid if visit.param("only") == "invalid" else history.trials
-    keys: list[Any] = list(map(key, trials))
-    known = [index for index, each in enumerate(keys) if each is not None]
-    known.sort(key=keys.__getitem__, reverse=order != name)
+    ordered = sorted((e for e in trials if key(e) is not None), key=key, reverse=order != name)
     # Trials with no value come last in either sort order.
-    known += [index for index, each in enumerate(keys) if each is None]
-    page_count = max(1, math.ceil(len(trials) / _TRIALS_PER_PAGE))
-    page = min(max(1, whole_number(visit.param("page"), "a page")), page_count)
-    shown = known[(page - 1) * _TRIALS_PER_PAGE : page * _TRIALS_PER_PAGE]
+    ordered += [each for each in trials if key(each) is None]
+    shown, pager = requested_page(visit, len(trials), _TRIALS_PER_PAGE)
     return {
-        "trials": [trials[index] for index in shown],
+        "trials": ordered[shown],
         "measures": measures,
         "invalid_count": len(invalid),
         "order": order,
-        "page": page,
-        "page_count": page_count,
+        **pager,
     }
 
 
@@ -124,6 +115,4 @@ def _text_of(event: Event) -> str:
         return f"Generation {event.generation_number} began."
     if event.message or event.trial_number:
         return event.message
-    return (
-        EventKind.Name(event.kind).removeprefix("EVENT_KIND_").replace("_", " ").capitalize() + "."
-    )
+    return enum_word(EventKind, event.kind).replace("_", " ").capitalize() + "."

@@ -2,44 +2,36 @@
 
 import contextlib
 import itertools
-import math
 from collections import Counter
 
-from groningen.config.pipelines import format_state
+from groningen.config.pipelines import STATES, format_state
 from groningen.errors import InputError, NotFoundError
 from groningen.services.console.web import summary
 from groningen.services.console.web.access import Visit
-from groningen.services.console.web.forms import whole_number
+from groningen.services.console.web.forms import requested_page
 from groningen.services.console.web.history import histories
 from groningen.services.console.web.kinds import KINDS, kind_of
 from groningen.services.console.web.rendering import Page
-from groningen.v1.pipeline_pb2 import (
-    PIPELINE_KIND_UNSPECIFIED,
-    Pipeline,
-    PipelineKind,
-    PipelineState,
-)
+from groningen.v1 import pipeline_pb2 as pb
 
 MAX_PIN_COUNT = 6
 _MAX_READ = 2000
 _PAGE_SIZE = 50
-_STATES = {format_state(each): each for each in PipelineState.values() if each}
 _URGENCY = {"bad": 0, "warn": 1, "busy": 1}
 
 
 async def overview(visit: Visit) -> Page:
     state = visit.param("state")
-    if state and state not in _STATES:
-        raise InputError(f"there is no state {state[:50]!r}; there are {', '.join(_STATES)}")
-    found: list[Pipeline] = []
-    filters = (visit.param("user"), visit.param("cluster"), [_STATES[state]] if state else [])
+    if state and state not in STATES:
+        raise InputError(f"there is no state {state[:50]!r}; there are {', '.join(STATES)}")
+    found: list[pb.Pipeline] = []
+    filters = (visit.param("user"), visit.param("cluster"), [STATES[state]] if state else [])
     kind, watch_id = _kind_named(visit.param("kind")), visit.param("watch")
     async for each in visit.client.pipelines(*filters, visit.param("q"), 1000, kind, watch_id):
         found.append(each)
         if len(found) == _MAX_READ:
             break
     badges = [(summary.state(each), each) for each in found]
-    alarming = [each for badge, each in badges if badge.tone == "bad"]
     rows = [
         (user, badge, each)
         for badge, each in badges
@@ -47,21 +39,18 @@ async def overview(visit: Visit) -> Page:
         if visit.param("user") in ("", user)
     ]
     rows.sort(key=lambda row: (row[0].casefold(), row[0], _URGENCY.get(row[1].tone, 2)))
-    page_count = max(1, math.ceil(len(rows) / _PAGE_SIZE))
-    page = min(max(1, whole_number(visit.param("page"), "a page")), page_count)
-    shown = rows[(page - 1) * _PAGE_SIZE : page * _PAGE_SIZE]
+    shown, pager = requested_page(visit, len(rows), _PAGE_SIZE)
     data = {
-        "by_user": [(user, list(own)) for user, own in itertools.groupby(shown, lambda r: r[0])],
+        "by_user": [(u, list(own)) for u, own in itertools.groupby(rows[shown], lambda r: r[0])],
         "user_counts": Counter(user for user, _, _ in rows),
         "state_counts": Counter(format_state(each.state) for each in found),
-        "alarming": alarming,
-        "states": list(_STATES),
+        "alarming": [each for badge, each in badges if badge.tone == "bad"],
+        "states": list(STATES),
         "kinds": list(KINDS.values()),
         "kind_of": kind_of,
         "is_cut": len(found) == _MAX_READ,
         "count": len(found),
-        "page": page,
-        "page_count": page_count,
+        **pager,
         "pins": _pins(visit),
         "max_pin_count": MAX_PIN_COUNT,
     }
@@ -80,11 +69,11 @@ async def side_by_side(visit: Visit) -> Page:
     return Page("side_by_side.html", data, is_live=True)
 
 
-def _kind_named(name: str) -> PipelineKind.ValueType:
+def _kind_named(name: str) -> pb.PipelineKind.ValueType:
     numbers = {kind.NAME: number for number, kind in KINDS.items()}
     if name and name not in numbers:
         raise InputError(f"there is no kind {name[:50]!r}; there are {', '.join(numbers)}")
-    return numbers.get(name, PIPELINE_KIND_UNSPECIFIED)
+    return numbers.get(name, pb.PIPELINE_KIND_UNSPECIFIED)
 
 
 def _pins(visit: Visit) -> list[str]:

@@ -24,10 +24,8 @@ async def fetch(visit: Visit) -> Response:
     if form not in _FORMS:
         forms = ", ".join(f"recommendation.{each}" for each in _FORMS)
         raise NotFoundError(f"there is no such form; there are {forms}")
-    if form == "patch.json":
-        watch = await visit.client.get_watch(name)
-        if not is_workload(watch):
-            raise NotFoundError(f"{name} is no Kubernetes workload, so it has no patch")
+    if form == "patch.json" and not is_workload(await visit.client.get_watch(name)):
+        raise NotFoundError(f"{name} is no Kubernetes workload, so it has no patch")
     found, headers = await visit.client.get_recommendation(name, visit.param("release")), {}
     if warning := " ".join(found.warning.split())[:_MAX_WARNING_CHARACTERS]:
         headers["Groningen-Warning"] = quote(warning.rstrip(), _UNESCAPED)

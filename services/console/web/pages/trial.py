@@ -1,6 +1,7 @@
 """The page of one trial, optionally overlaid with a second."""
 
 import asyncio
+import contextlib
 import math
 from dataclasses import dataclass
 
@@ -97,11 +98,11 @@ async def load(
 
 
 def _seconds(text: str) -> float | None:
-    try:
-        if not text or math.isfinite(float(text)):
-            return float(text) if text else None
-    except ValueError:
-        pass
+    if not text:
+        return None
+    with contextlib.suppress(ValueError):
+        if math.isfinite(seconds := float(text)):
+            return seconds
     raise InputError(f"a time is a number of seconds, not {text[:50]!r}")
 
 

@@ -10,12 +10,7 @@ import yaml
 from google.protobuf import text_format, unknown_fields
 from google.protobuf.message import DecodeError, Message
 
-from groningen.config.files.documents import (
-    Blank,
-    check_value_count,
-    read_document,
-    to_document,
-)
+from groningen.config.files.documents import Blank, check_value_count, read_document, to_document
 from groningen.config.files.parser_errors import text_format_error, yaml_error
 from groningen.config.files.text import CURLY_QUOTE, LOOKALIKE, clean_text, config_error
 from groningen.errors import InputError
@@ -75,9 +70,8 @@ def decode(data: bytes, form: Format, message: Message, *, may_repeat: bool = Fa
     except RecursionError:
         raise config_error("", f"it can't be read as {form}: it is nested too deeply") from None
     except ValueError:
-        raise config_error(
-            "", f"it can't be read as {form}: a number or an escape is wrong"
-        ) from None
+        problem = f"it can't be read as {form}: a number or an escape is wrong"
+        raise config_error("", problem) from None
 
 
 def document_of(data: bytes, form: Format) -> Any:

@@ -3,12 +3,12 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from groningen.config import original
 from groningen.config.checks.pipeline import check_config
 from groningen.config.defaults import with_defaults
 from groningen.config.drivers import driver_of
 from groningen.config.files.formats import decode
 from groningen.config.groups import commands_of, resolve
+from groningen.config.original import converter
 from groningen.config.sources import Content
 from groningen.errors import ConfigError
 from groningen.v1.config_pb2 import PipelineConfig
@@ -26,8 +26,8 @@ class Loaded:
 def load(content: Content, origin: str) -> Loaded:
     """Parse and validate a configuration. Raises ConfigError, which names the origin."""
     try:
-        if original.is_original(content.data, content.format):
-            loaded = Loaded(*original.convert(content.data, content.format))
+        if converter.is_original(content.data, content.format):
+            loaded = Loaded(*converter.convert(content.data, content.format))
         else:
             loaded = Loaded(PipelineConfig(), [])
             decode(content.data, content.format, loaded.config)

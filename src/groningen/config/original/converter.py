@@ -64,12 +64,9 @@ def convert(data: bytes, form: Format) -> tuple[PipelineConfig, list[str]]:
     decode(data, form, given, may_repeat=True)
     conversion = _Conversion(given)
     conversion.found.raise_any()
-    warnings = conversion.warnings
-    if conversion.ignored:
-        warnings.insert(
-            0, f"these settings no longer mean anything: {', '.join(conversion.ignored)}"
-        )
-    return conversion.config, warnings
+    if ignored := ", ".join(conversion.ignored):
+        conversion.warnings.insert(0, f"these settings no longer mean anything: {ignored}")
+    return conversion.config, conversion.warnings
 
 
 class _Conversion:

@@ -35,28 +35,26 @@ _NUMBERS = {
     "max_heap_free_ratio": _Setting("MaxHeapFreeRatio"),
     "survivor_ratio": _Setting("SurvivorRatio", 1000),
     "soft_ref_lru_policy_ms_per_mb": _Setting("SoftRefLRUPolicyMSPerMB", 1_000_000),
-    **{
-        name: _Setting(flag, maximum, COLLECTOR_PARALLEL)
-        for name, flag, maximum in (
-            ("young_generation_size_increment", "YoungGenerationSizeIncrement", 100),
-            ("tenured_generation_size_increment", "TenuredGenerationSizeIncrement", 100),
-            ("adaptive_size_decrement_scale_factor", "AdaptiveSizeDecrementScaleFactor", 100),
-            ("gc_time_ratio", "GCTimeRatio", 1000),
-            ("max_gc_pause_millis", "MaxGCPauseMillis", 1_000_000),
-            ("parallel_gc_threads", "ParallelGCThreads", 100_000),
-        )
-    },
-    **{
-        name: _Setting(flag, collector=COLLECTOR_CMS)
-        for name, flag in (
-            ("cms_exp_avg_factor", "CMSExpAvgFactor"),
-            ("cms_incremental_duty_cycle", "CMSIncrementalDutyCycle"),
-            ("cms_incremental_duty_cycle_min", "CMSIncrementalDutyCycleMin"),
-            ("cms_incremental_offset", "CMSIncrementalOffset"),
-            ("cms_incremental_safety_factor", "CMSIncrementalSafetyFactor"),
-            ("cms_initiating_occupancy_fraction", "CMSInitiatingOccupancyFraction"),
-        )
-    },
+    "young_generation_size_increment": _Setting(
+        "YoungGenerationSizeIncrement", 100, COLLECTOR_PARALLEL
+    ),
+    "tenured_generation_size_increment": _Setting(
+        "TenuredGenerationSizeIncrement", 100, COLLECTOR_PARALLEL
+    ),
+    "adaptive_size_decrement_scale_factor": _Setting(
+        "AdaptiveSizeDecrementScaleFactor", 100, COLLECTOR_PARALLEL
+    ),
+    "gc_time_ratio": _Setting("GCTimeRatio", 1000, COLLECTOR_PARALLEL),
+    "max_gc_pause_millis": _Setting("MaxGCPauseMillis", 1_000_000, COLLECTOR_PARALLEL),
+    "parallel_gc_threads": _Setting("ParallelGCThreads", 100_000, COLLECTOR_PARALLEL),
+    "cms_exp_avg_factor": _Setting("CMSExpAvgFactor", 100, COLLECTOR_CMS),
+    "cms_incremental_duty_cycle": _Setting("CMSIncrementalDutyCycle", 100, COLLECTOR_CMS),
+    "cms_incremental_duty_cycle_min": _Setting("CMSIncrementalDutyCycleMin", 100, COLLECTOR_CMS),
+    "cms_incremental_offset": _Setting("CMSIncrementalOffset", 100, COLLECTOR_CMS),
+    "cms_incremental_safety_factor": _Setting("CMSIncrementalSafetyFactor", 100, COLLECTOR_CMS),
+    "cms_initiating_occupancy_fraction": _Setting(
+        "CMSInitiatingOccupancyFraction", 100, COLLECTOR_CMS
+    ),
 }
 _CMS_SWITCHES = {
     "cms_incremental_mode": "CMSIncrementalMode",
