@@ -13,7 +13,7 @@ from pathlib import Path
 from redis.asyncio import Redis
 
 from groningen.store import keys, open_store
-from groningen.store.checks import FORMAT_VERSION
+from groningen.store.connection import FORMAT_VERSION
 from groningen.v1.pipeline_pb2 import PIPELINE_STATE_PAUSED
 from groningen.v1.webhook_pb2 import Announcement, Delivery
 from tests.contracts.surface import FOLDER
@@ -73,7 +73,7 @@ async def _fill(site, url):
     await site.client.add_warning("tuned", "A warning of the owner's.")
     await run("warmed", job_config(search={"warm_start_pipeline_id": "tuned"}))
     async with open_store(url) as store:
-        await store.removal.prune(await run("pruned", job_config()))
+        await store.pipelines.prune(await run("pruned", job_config()))
     picked = job_config(search={"candidates": [{"flags": [PARALLEL]}]})
     await site.client.create_watch(watch_config(pipeline=picked))
 

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from groningen.store import open_store
-from groningen.store.checks import FORMAT_VERSION
+from groningen.store.connection import FORMAT_VERSION
 from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED, OUTCOME_REGRESSED
 from tests.contracts import stored, surface
 from tests.support.site import simulated_site

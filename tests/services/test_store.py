@@ -69,7 +69,7 @@ async def test_a_step_decided_before_an_order_is_refused_unless_it_was_stored(st
 
 async def test_a_late_write_does_not_revive_a_deleted_pipeline(store, redis_url):
     trial = await planned_trial(store)
-    await store.removal.delete(await store.pipelines.get("p"))
+    await store.pipelines.delete(await store.pipelines.get("p"))
     with pytest.raises(ConflictError):
         await store.trials.save_execution(trial, Execution(executor="late"), previous=None)
     assert redis.Redis.from_url(redis_url).keys("groningen:*:p*") == []

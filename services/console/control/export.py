@@ -7,7 +7,7 @@ from groningen.formatting.reasons import fill_texts
 from groningen.masking import known
 from groningen.reasons import reason_in
 from groningen.store import Store
-from groningen.store.checks import FORMAT_VERSION
+from groningen.store.connection import FORMAT_VERSION
 from groningen.store.groups import GroupRecords
 from groningen.store.journal import encode
 from groningen.v1 import archive_pb2

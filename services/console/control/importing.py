@@ -18,7 +18,7 @@ from groningen.services.console.control import creation, retention
 from groningen.services.console.control.export import EXPORTABLE_STATES
 from groningen.services.console.control.permission import require_access
 from groningen.store import Store, StoreError
-from groningen.store.checks import FORMAT_VERSION
+from groningen.store.connection import FORMAT_VERSION
 from groningen.store.gc_events import Extraction
 from groningen.store.groups import GroupRecords
 from groningen.store.journal import CURSOR, encode

@@ -31,7 +31,7 @@ async def prune_ended_before(store: Store, unix_seconds: float) -> None:
         with contextlib.suppress(ConflictError, NotFoundError):
             pipeline = await store.pipelines.get(pipeline_id)
             if pipeline.HasField("end_time") and kept_since(pipeline) < unix_seconds:
-                await store.removal.prune(await _mark_pruned(store, pipeline))
+                await store.pipelines.prune(await _mark_pruned(store, pipeline))
 
 
 async def free_gc_events(store: Store, scope: str) -> None:
@@ -44,7 +44,7 @@ async def free_gc_events(store: Store, scope: str) -> None:
     done.sort(key=lambda each: each.end_time.ToNanoseconds())
     for pipeline in (each for each in done[:-_KEPT_GC_EVENTS_COUNT] if not each.gc_events_freed):
         # Mark the pipeline last, so that an interrupted removal is repeated.
-        await store.removal.free_gc_events(pipeline)
+        await store.pipelines.free_gc_events(pipeline)
         freed = deepcopy(pipeline)
         freed.gc_events_freed = True
         with contextlib.suppress(ConflictError):
@@ -56,7 +56,7 @@ async def delete(store: Store, pipeline: Pipeline) -> None:
         state = format_state(pipeline.state)
         raise GroningenError(f"pipeline {pipeline.id} is {state}; stop it first, or use force")
     try:
-        await store.removal.delete(await _mark_pruned(store, pipeline))
+        await store.pipelines.delete(await _mark_pruned(store, pipeline))
     except ConflictError as error:
         raise UnavailableError(str(error)) from None
 

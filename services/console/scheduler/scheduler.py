@@ -18,8 +18,8 @@ from groningen.rpc.service_context import ServiceContext
 from groningen.rpc.services import EXECUTOR
 from groningen.services.console.scheduler.view import TicketChange, View
 from groningen.store import StoreError
-from groningen.store.cluster_leases import LeaseState
 from groningen.store.journal import Changes
+from groningen.store.leases import LeaseState
 from groningen.waiting import wait_for_event
 
 # An embedded scheduler has no competitor, so it renews its leases this many times less often.

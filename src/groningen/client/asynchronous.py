@@ -50,6 +50,7 @@ class AsyncClient:
             raise InputError("a token has only ASCII characters, and no spaces")
         self._connection = Connection(address.split(","), token, tls, patience_seconds)
         self._call, self._items = self._connection.call, self._connection.items
+        self._attempt, self._metadata = self._connection.attempt, self._connection.metadata
 
     async def __aenter__(self) -> Self:
         return self
@@ -67,30 +68,22 @@ class AsyncClient:
         model: TraceModel | None = None,
         secrets_of: str = "",
     ) -> Pipeline:
-        """Create and start a pipeline.
-
-        If `config` has masked secrets, `secrets_of` is the id of the pipeline that it was read
-        from.
-        """
+        """Create and start a pipeline. Masked secrets are taken from the pipeline `secrets_of`."""
         request_id = request_id or uuid.uuid4().hex
         request = pb.CreatePipelineRequest(
             config=config, request_id=request_id, model=model, secrets_pipeline_id=secrets_of
         )
-        return await self._call(lambda stub: stub.CreatePipeline, request)
+        return await self._call(request)
 
     async def validate_pipeline(
-        self,
-        config: PipelineConfig,
-        run_time: timedelta | None = None,
-        secrets_of: str = "",
+        self, config: PipelineConfig, run_time: timedelta | None = None, secrets_of: str = ""
     ) -> Plan:
         request = pb.ValidatePipelineRequest(config=config, secrets_pipeline_id=secrets_of)
         request.run_time.FromTimedelta(run_time or timedelta())
-        return await self._call(lambda stub: stub.ValidatePipeline, request)
+        return await self._call(request)
 
     async def get_pipeline(self, pipeline_id: str) -> Pipeline:
-        request = pb.GetPipelineRequest(pipeline_id=pipeline_id)
-        return await self._call(lambda stub: stub.GetPipeline, request)
+        return await self._call(pb.GetPipelineRequest(pipeline_id=pipeline_id))
 
     def pipelines(
         self,
@@ -112,7 +105,7 @@ class AsyncClient:
             kind=kind,
             watch_id=watch_id,
         )
-        return self._items(lambda stub: stub.ListPipelines, request, lambda page: page.pipelines)
+        return self._items(request)
 
     async def update_pipeline(
         self,
@@ -128,45 +121,35 @@ class AsyncClient:
             expected_revision=expected_revision,
             from_source=from_source,
         )
-        return await self._call(lambda stub: stub.UpdatePipeline, request)
+        return await self._call(request)
 
     async def pause_pipeline(self, pipeline_id: str) -> Pipeline:
-        request = pb.PausePipelineRequest(pipeline_id=pipeline_id)
-        return await self._call(lambda stub: stub.PausePipeline, request)
+        return await self._call(pb.PausePipelineRequest(pipeline_id=pipeline_id))
 
     async def resume_pipeline(self, pipeline_id: str) -> Pipeline:
-        request = pb.ResumePipelineRequest(pipeline_id=pipeline_id)
-        return await self._call(lambda stub: stub.ResumePipeline, request)
+        return await self._call(pb.ResumePipelineRequest(pipeline_id=pipeline_id))
 
     async def stop_pipeline(self, pipeline_id: str) -> Pipeline:
-        request = pb.StopPipelineRequest(pipeline_id=pipeline_id)
-        return await self._call(lambda stub: stub.StopPipeline, request)
+        return await self._call(pb.StopPipelineRequest(pipeline_id=pipeline_id))
 
     async def delete_pipeline(self, pipeline_id: str, *, force: bool = False) -> None:
-        request = pb.DeletePipelineRequest(pipeline_id=pipeline_id, force=force)
         await self.get_pipeline(pipeline_id)
         # A retry finds the pipeline gone if the first attempt's reply was lost.
         with contextlib.suppress(NotFoundError):
-            await self._call(lambda stub: stub.DeletePipeline, request)
+            await self._call(pb.DeletePipelineRequest(pipeline_id=pipeline_id, force=force))
 
     def generations(self, pipeline_id: str, group: str = "") -> AsyncIterator[Generation]:
-        request = pb.ListGenerationsRequest(pipeline_id=pipeline_id, group=group)
-        return self._items(
-            lambda stub: stub.ListGenerations, request, lambda page: page.generations
-        )
+        return self._items(pb.ListGenerationsRequest(pipeline_id=pipeline_id, group=group))
 
     def trials(self, pipeline_id: str) -> AsyncIterator[Trial]:
-        request = pb.ListTrialsRequest(pipeline_id=pipeline_id)
-        return self._items(lambda stub: stub.ListTrials, request, lambda page: page.trials)
+        return self._items(pb.ListTrialsRequest(pipeline_id=pipeline_id))
 
     async def get_trial(self, pipeline_id: str, number: int) -> Trial:
-        request = pb.GetTrialRequest(pipeline_id=pipeline_id, trial_number=number)
-        return await self._call(lambda stub: stub.GetTrial, request)
+        return await self._call(pb.GetTrialRequest(pipeline_id=pipeline_id, trial_number=number))
 
     async def trial_summaries(self, pipeline_id: str) -> list[TrialSummary]:
         """Return a short summary of each of the pipeline's trials, oldest first."""
-        request = pb.ListTrialSummariesRequest(pipeline_id=pipeline_id)
-        found = self._items(lambda stub: stub.ListTrialSummaries, request, lambda p: p.summaries)
+        found = self._items(pb.ListTrialSummariesRequest(pipeline_id=pipeline_id))
         return sorted([each async for each in found], key=operator.attrgetter("number"))
 
     async def get_gc_timeline(
@@ -184,7 +167,7 @@ class AsyncClient:
             start_seconds=start_seconds,
             end_seconds=end_seconds,
         )
-        return await self._call(lambda stub: stub.GetGcTimeline, request)
+        return await self._call(request)
 
     def gc_events(
         self, pipeline_id: str, trial_number: int, run_number: int = 0
@@ -192,36 +175,31 @@ class AsyncClient:
         request = pb.ListGcEventsRequest(
             pipeline_id=pipeline_id, trial_number=trial_number, run_number=run_number
         )
-        return self._items(lambda stub: stub.ListGcEvents, request, lambda page: page.events)
+        return self._items(request)
 
     def candidates(self, pipeline_id: str, group: str = "") -> AsyncIterator[MeasuredCandidate]:
         """List the candidates that a subject group has measured, best first."""
-        request = pb.ListCandidatesRequest(pipeline_id=pipeline_id, group=group)
-        return self._items(lambda stub: stub.ListCandidates, request, lambda page: page.candidates)
+        return self._items(pb.ListCandidatesRequest(pipeline_id=pipeline_id, group=group))
 
     async def add_candidate(
         self, pipeline_id: str, flags: Sequence[str], group: str = ""
     ) -> Pipeline:
         candidate = AddedCandidate(flags=flags, group=group)
         request = pb.AddCandidateRequest(pipeline_id=pipeline_id, candidate=candidate)
-        return await self._call(lambda stub: stub.AddCandidate, request)
+        return await self._call(request)
 
     async def get_verdict(self, pipeline_id: str, group: str = "") -> Verdict:
-        request = pb.GetVerdictRequest(pipeline_id=pipeline_id, group=group)
-        return await self._call(lambda stub: stub.GetVerdict, request)
+        return await self._call(pb.GetVerdictRequest(pipeline_id=pipeline_id, group=group))
 
     async def get_trace_analysis(self, pipeline_id: str, group: str = "") -> TraceAnalysis:
-        request = pb.GetTraceAnalysisRequest(pipeline_id=pipeline_id, group=group)
-        return await self._call(lambda stub: stub.GetTraceAnalysis, request)
+        return await self._call(pb.GetTraceAnalysisRequest(pipeline_id=pipeline_id, group=group))
 
     async def check_secrets(self, pipeline_id: str, config: PipelineConfig) -> None:
         """Raise ConfigError unless each secret in `config` equals the pipeline's stored one."""
-        request = pb.CheckSecretsRequest(pipeline_id=pipeline_id, config=config)
-        await self._call(lambda stub: stub.CheckSecrets, request)
+        await self._call(pb.CheckSecretsRequest(pipeline_id=pipeline_id, config=config))
 
     async def get_config(self, pipeline_id: str, revision: int = 0) -> PipelineConfig:
-        request = pb.GetConfigRequest(pipeline_id=pipeline_id, revision=revision)
-        return await self._call(lambda stub: stub.GetConfig, request)
+        return await self._call(pb.GetConfigRequest(pipeline_id=pipeline_id, revision=revision))
 
     async def events(
         self, pipeline_id: str, cursor: str = "", *, follow: bool = True
@@ -233,10 +211,7 @@ class AsyncClient:
         request = pb.StreamEventsRequest(
             pipeline_id=pipeline_id, cursor=cursor, no_follow=not follow
         )
-        metadata = self._connection.metadata
-        async for event in self._connection.stream(
-            lambda s: s.StreamEvents(request, metadata=metadata)
-        ):
+        async for event in self._connection.stream(request):
             request.cursor = event.cursor
             yield event
 
@@ -251,7 +226,7 @@ class AsyncClient:
         request = pb.ListEventsRequest(
             pipeline_id=pipeline_id, kinds=kinds, page_size=page_size, page_token=page_token
         )
-        return await self._call(lambda stub: stub.ListEvents, request)
+        return await self._call(request)
 
     async def wait(self, pipeline_id: str) -> Pipeline:
         """Wait until the pipeline has finished, failed or stopped, and return it."""
@@ -260,28 +235,25 @@ class AsyncClient:
         return await self.get_pipeline(pipeline_id)
 
     async def add_warning(self, pipeline_id: str, message: str) -> None:
-        request = pb.AddWarningRequest(pipeline_id=pipeline_id, message=message)
-        await self._call(lambda stub: stub.AddWarning, request)
+        await self._call(pb.AddWarningRequest(pipeline_id=pipeline_id, message=message))
 
     async def release_generation(self, pipeline_id: str, number: int) -> Pipeline:
         request = pb.ReleaseGenerationRequest(pipeline_id=pipeline_id, generation_number=number)
-        return await self._call(lambda stub: stub.ReleaseGeneration, request)
+        return await self._call(request)
 
     async def end_generation(self, pipeline_id: str, number: int) -> Pipeline:
         request = pb.EndGenerationRequest(pipeline_id=pipeline_id, generation_number=number)
-        return await self._call(lambda stub: stub.EndGeneration, request)
+        return await self._call(request)
 
     async def export_pipeline(self, pipeline_id: str, path: Path) -> None:
         request = pb.ExportPipelineRequest(pipeline_id=pipeline_id)
 
         async def download(stub: Any) -> None:
             with archive_file.writing(path) as write:
-                async for record in stub.ExportPipeline(
-                    request, metadata=self._connection.metadata
-                ):
+                async for record in stub.ExportPipeline(request, metadata=self._metadata):
                     write(record)
 
-        await self._connection.attempt(download)
+        await self._attempt(download)
 
     async def import_pipeline(self, path: Path, config: PipelineConfig | None = None) -> Pipeline:
         """Store a pipeline from an export file.
@@ -290,75 +262,63 @@ class AsyncClient:
         """
         # Check the whole file first: an error within a request stream would only cancel the call.
         await asyncio.to_thread(collections.deque, archive_file.records_in(path), 0)
-        return await self._connection.attempt(
-            lambda stub: stub.ImportPipeline(
-                (
-                    pb.ImportPipelineRequest(
-                        record=each, config=config if each.HasField("header") else None
-                    )
-                    for each in archive_file.records_in(path)
-                ),
-                metadata=self._connection.metadata,
-            )
-        )
+
+        def requests() -> Iterator[pb.ImportPipelineRequest]:
+            for record in archive_file.records_in(path):
+                own_config = config if record.HasField("header") else None
+                yield pb.ImportPipelineRequest(record=record, config=own_config)
+
+        return await self._attempt(lambda s: s.ImportPipeline(requests(), metadata=self._metadata))
 
     async def create_watch(self, config: WatchConfig, request_id: str = "") -> Watch:
         request = pb.CreateWatchRequest(config=config, request_id=request_id or uuid.uuid4().hex)
-        return await self._call(lambda stub: stub.CreateWatch, request)
+        return await self._call(request)
 
     async def get_watch(self, watch_id: str) -> Watch:
-        return await self._call(lambda stub: stub.GetWatch, pb.GetWatchRequest(watch_id=watch_id))
+        return await self._call(pb.GetWatchRequest(watch_id=watch_id))
 
     def watches(self) -> AsyncIterator[Watch]:
-        request = pb.ListWatchesRequest()
-        return self._items(lambda stub: stub.ListWatches, request, lambda page: page.watches)
+        return self._items(pb.ListWatchesRequest())
 
     async def update_watch(self, watch_id: str, config: WatchConfig) -> Watch:
-        request = pb.UpdateWatchRequest(watch_id=watch_id, config=config)
-        return await self._call(lambda stub: stub.UpdateWatch, request)
+        return await self._call(pb.UpdateWatchRequest(watch_id=watch_id, config=config))
 
     async def pause_watch(self, watch_id: str) -> Watch:
-        request = pb.PauseWatchRequest(watch_id=watch_id)
-        return await self._call(lambda stub: stub.PauseWatch, request)
+        return await self._call(pb.PauseWatchRequest(watch_id=watch_id))
 
     async def resume_watch(self, watch_id: str) -> Watch:
-        request = pb.ResumeWatchRequest(watch_id=watch_id)
-        return await self._call(lambda stub: stub.ResumeWatch, request)
+        return await self._call(pb.ResumeWatchRequest(watch_id=watch_id))
 
     async def delete_watch(self, watch_id: str) -> None:
-        request = pb.DeleteWatchRequest(watch_id=watch_id)
         await self.get_watch(watch_id)
         with contextlib.suppress(NotFoundError):
-            await self._call(lambda stub: stub.DeleteWatch, request)
+            await self._call(pb.DeleteWatchRequest(watch_id=watch_id))
 
     async def announce_release(
         self, watch_id: str, release: Release, *, is_commit: bool = False
     ) -> Watch:
         request = pb.AnnounceReleaseRequest(watch_id=watch_id, release=release, is_commit=is_commit)
-        return await self._call(lambda stub: stub.AnnounceRelease, request)
+        return await self._call(request)
 
     def firings(self, watch_id: str) -> AsyncIterator[Firing]:
         """List a watch's runs, newest first."""
-        request = pb.ListFiringsRequest(watch_id=watch_id)
-        return self._items(lambda stub: stub.ListFirings, request, lambda page: page.firings)
+        return self._items(pb.ListFiringsRequest(watch_id=watch_id))
 
     async def acknowledge_alarms(self, watch_id: str, numbers: Sequence[int] = ()) -> Watch:
         """Dismiss the watch's alarms with these numbers, or all of them if none are given."""
         request = pb.AcknowledgeAlarmsRequest(watch_id=watch_id, alarm_numbers=numbers)
-        return await self._call(lambda stub: stub.AcknowledgeAlarms, request)
+        return await self._call(request)
 
     async def get_recommendation(self, watch_id: str, release_name: str = "") -> Recommendation:
         """Return the flags that a watch recommends for the named release, or for the latest."""
         request = pb.GetRecommendationRequest(watch_id=watch_id, release_name=release_name)
-        return await self._call(lambda stub: stub.GetRecommendation, request)
+        return await self._call(request)
 
     def replicas(self) -> AsyncIterator[Replica]:
-        request = pb.ListReplicasRequest()
-        return self._items(lambda stub: stub.ListReplicas, request, lambda page: page.replicas)
+        return self._items(pb.ListReplicasRequest())
 
     async def get_fleet(self, cluster: str | None = None) -> pb.GetFleetResponse:
-        request = pb.GetFleetRequest(cluster=cluster)
-        return await self._call(lambda stub: stub.GetFleet, request)
+        return await self._call(pb.GetFleetRequest(cluster=cluster))
 
     async def analyze_gc_log(
         self, files: Sequence[tuple[str, BinaryIO]]
@@ -372,5 +332,4 @@ class AsyncClient:
                 while data := file.read(_CHUNK_BYTES):
                     yield pb.AnalyzeGcLogRequest(data=data)
 
-        metadata = self._connection.metadata
-        return await self._connection.attempt(lambda s: s.AnalyzeGcLog(chunks(), metadata=metadata))
+        return await self._attempt(lambda s: s.AnalyzeGcLog(chunks(), metadata=self._metadata))

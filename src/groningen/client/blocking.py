@@ -1,5 +1,3 @@
-"""Calls the Control API from code that doesn't use asyncio."""
-
 import asyncio
 import functools
 import threading

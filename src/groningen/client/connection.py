@@ -6,10 +6,11 @@ import asyncio
 import logging
 import re
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import grpc
+from google.protobuf.message import Message
 
 from groningen.errors import InputError, UnavailableError
 from groningen.rpc.channels import bearer, open_channel
@@ -20,9 +21,7 @@ from groningen.rpc.tls import Tls
 if TYPE_CHECKING:
     from groningen.v1.control_pb2_grpc import ControlServiceAsyncStub as Stub
 
-RequestT = TypeVar("RequestT")
 ResponseT = TypeVar("ResponseT")
-ItemT = TypeVar("ItemT")
 
 _TIMEOUT_SECONDS = 60
 _MAX_PAUSE_SECONDS = 1.0
@@ -55,14 +54,11 @@ class Connection:
         for channel in self._channels:
             await channel.close()
 
-    async def call(
-        self,
-        method: Callable[[Stub], grpc.aio.UnaryUnaryMultiCallable[RequestT, ResponseT]],
-        request: RequestT,
-    ) -> ResponseT:
-        return await self.attempt(
-            lambda stub: method(stub)(request, timeout=_TIMEOUT_SECONDS, metadata=self.metadata)
-        )
+    async def call(self, request: Message) -> ResponseT:
+        """Call the method that takes this type of request, and return its response."""
+        options = {"timeout": _TIMEOUT_SECONDS, "metadata": self.metadata}
+        response: ResponseT = await self.attempt(lambda s: _method(s, request)(request, **options))
+        return response
 
     async def attempt(self, send: Callable[[Stub], Awaitable[ResponseT]]) -> ResponseT:
         failing_since = None
@@ -74,30 +70,25 @@ class Connection:
                 failing_since = failing_since or time.monotonic()
                 await self._prepare_retry(failure, index, failing_since)
 
-    async def items(
-        self,
-        method: Callable[[Stub], grpc.aio.UnaryUnaryMultiCallable[Any, ResponseT]],
-        request: Any,
-        items_of: Callable[[ResponseT], Iterable[ItemT]],
-    ) -> AsyncIterator[ItemT]:
-        """Call a List method page after page, and yield the items of each page."""
+    async def items(self, request: Any) -> AsyncIterator[Any]:
+        """Call a List method page after page, and yield the items in each page's first field."""
         while True:
-            page: Any = await self.call(method, request)
-            for item in items_of(page):
+            page: Any = await self.call(request)
+            for item in getattr(page, page.DESCRIPTOR.fields_by_number[1].name):
                 yield item
             if not page.next_page_token:
                 return
             request.page_token = page.next_page_token
 
-    async def stream(self, start: Callable[[Stub], Any]) -> AsyncIterator[Any]:
+    async def stream(self, request: Message) -> AsyncIterator[Any]:
         """Yield the responses of a streaming call, reconnecting after a failure.
 
-        `start` is called again for each reconnection, and must continue after the last response.
+        Each reconnection sends the request again, so the caller must keep its cursor up to date.
         """
         failing_since = None
         while True:
             index, started = self._index, time.monotonic()
-            call = start(self._stubs[index])
+            call = _method(self._stubs[index], request)(request, metadata=self.metadata)
             try:
                 async for response in call:
                     failing_since = None
@@ -126,3 +117,7 @@ class Connection:
             log.warning("No answer from %s; trying for %.0f s", where, self._patience)
         self._index = (index + 1) % len(self._stubs)
         await asyncio.sleep(min(_MAX_PAUSE_SECONDS, 0.05 + waited / 2))
+
+
+def _method(stub: Stub, request: Message) -> Any:
+    return getattr(stub, request.DESCRIPTOR.name.removesuffix("Request"))

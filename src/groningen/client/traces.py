@@ -1,5 +1,3 @@
-"""Fetches a trace pipeline's runs as a table."""
-
 from groningen.client.asynchronous import AsyncClient
 from groningen.config.pipelines import group_index
 from groningen.config.traces import SCOUT

@@ -3,7 +3,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 
 from groningen.rpc.access import Tokens
 from groningen.rpc.http import HttpPort, serving_http
-from groningen.rpc.private_socket import serving_privately
+from groningen.rpc.server import serving_privately
 from groningen.rpc.services import CONSOLE
 from groningen.services.console.web.app import Web
 from groningen.services.console.web.logins import Logins

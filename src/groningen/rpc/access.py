@@ -29,9 +29,8 @@ class Caller:
     clusters: frozenset[str] = frozenset()
 
     def covers(self, user: str, cluster: str) -> bool:
-        return (not self.users or user in self.users) and (
-            not self.clusters or cluster in self.clusters
-        )
+        has_user = not self.users or user in self.users
+        return has_user and (not self.clusters or cluster in self.clusters)
 
     @property
     def default_user(self) -> str:
@@ -68,6 +67,7 @@ class Token:
     caller: Caller
     secret: str = field(repr=False)
     is_disabled: bool = False
+    rate_limit: _RateLimit | None = None
 
     @functools.cached_property
     def digest(self) -> str:
@@ -77,7 +77,6 @@ class Token:
         return _digest(json.dumps([caller.name, self.secret, *rights])).hex()
 
     def require_enabled(self) -> None:
-        """Raise DeniedError if the token allows nothing."""
         if self.is_disabled:
             raise DeniedError(
                 f"token {self.caller.name} allows nothing: it is disabled, or its list of users "
@@ -89,30 +88,23 @@ class Tokens:
     """A server's tokens. They are looked up by hash, so response times reveal no secret."""
 
     def __init__(self) -> None:
-        self._tokens: dict[bytes, tuple[Token, _RateLimit | None]] = {}
+        self._tokens: dict[bytes, Token] = {}
 
     def add_operator(self, name: str, secret: str) -> None:
-        self._tokens[_digest(secret)] = (Token(Caller(name, is_operator=True), secret), None)
+        self._tokens[_digest(secret)] = Token(Caller(name, is_operator=True), secret)
 
     def add(self, token: TokenConfig) -> None:
-        caller = Caller(
-            token.name,
-            read_only=token.read_only,
-            users=frozenset(token.users),
-            clusters=frozenset(token.clusters),
-        )
-        rate_limit = _RateLimit(token.max_calls_per_second or _DEFAULT_CALLS_PER_SECOND)
-        self._tokens[_digest(token.secret)] = (
-            Token(caller, token.secret, token.disabled),
-            rate_limit,
-        )
+        users, clusters = frozenset(token.users), frozenset(token.clusters)
+        caller = Caller(token.name, read_only=token.read_only, users=users, clusters=clusters)
+        limit = _RateLimit(token.max_calls_per_second or _DEFAULT_CALLS_PER_SECOND)
+        self._tokens[_digest(token.secret)] = Token(caller, token.secret, token.disabled, limit)
 
     def with_secret(self, secret: str) -> Token | None:
         """Return the token with this secret, if any, without counting against its rate limit."""
-        return self._tokens.get(_digest(secret), (None, None))[0]
+        return self._tokens.get(_digest(secret))
 
     def with_digest(self, digest: str) -> Token | None:
-        return next((each for each, _ in self._tokens.values() if each.digest == digest), None)
+        return next((each for each in self._tokens.values() if each.digest == digest), None)
 
     def admit(self, authorization: str) -> Caller:
         """Return the caller for an Authorization header, and count the call against its rate limit.
@@ -120,12 +112,12 @@ class Tokens:
         Raises UnauthenticatedError, DeniedError or LimitError.
         """
         scheme, _, secret = authorization.partition(" ")
-        token, rate_limit = self._tokens.get(_digest(secret), (None, None))
+        token = self.with_secret(secret)
         if token is None or scheme.lower() != "bearer":
             raise UnauthenticatedError("a valid bearer token is needed")
         token.require_enabled()
-        if rate_limit:
-            rate_limit.count_call(token.caller.name)
+        if token.rate_limit:
+            token.rate_limit.count_call(token.caller.name)
         return token.caller
 
 

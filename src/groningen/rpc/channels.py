@@ -34,5 +34,4 @@ def open_channel(address: str, tls: Tls | None = None, *, traced: bool = True) -
 
 
 def bearer(token: str) -> tuple[tuple[str, str], ...]:
-    """Return the gRPC metadata that presents a bearer token."""
     return (("authorization", f"Bearer {token}"),)

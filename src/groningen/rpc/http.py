@@ -45,11 +45,9 @@ async def serving_http(
     """Serve HTTP for the length of the `with` block, and yield the port that was bound."""
 
     async def health(request: Request) -> Response:
-        return (
-            PlainTextResponse("draining\n", 503)
-            if port.is_draining()
-            else PlainTextResponse("ok\n")
-        )
+        if port.is_draining():
+            return PlainTextResponse("draining\n", 503)
+        return PlainTextResponse("ok\n")
 
     async def metrics(request: Request) -> Response:
         try:

@@ -23,7 +23,7 @@ from groningen.store import Store, StoreError
 from groningen.v1.replica_pb2 import Replica
 
 RequestT = TypeVar("RequestT")
-ResponseT = TypeVar("ResponseT")
+T = TypeVar("T")
 
 # These add up to more than the time that a dead replica stays in the registry.
 _RETRY_DELAYS = (0, 0, 0.1, 0.2, 0.5, 1, 2, 2, 2, 2, 2)
@@ -51,12 +51,12 @@ class Peers:
     async def call(
         self,
         service: Service[StubT],
-        method: Callable[[StubT], grpc.aio.UnaryUnaryMultiCallable[RequestT, ResponseT]],
+        method: Callable[[StubT], grpc.aio.UnaryUnaryMultiCallable[RequestT, T]],
         request: RequestT,
         *,
         replica: str = "",
         timeout: float = 60,
-    ) -> ResponseT:
+    ) -> T:
         """Call a method on a live replica of the service, or on the named one, with retries.
 
         Raises the GroningenError that the service raised, or UnavailableError.
@@ -68,12 +68,8 @@ class Peers:
         )
 
     async def attempt(
-        self,
-        service: Service[StubT],
-        send: Callable[[StubT], Awaitable[ResponseT]],
-        *,
-        replica: str = "",
-    ) -> ResponseT:
+        self, service: Service[StubT], send: Callable[[StubT], Awaitable[T]], *, replica: str = ""
+    ) -> T:
         """Run `send` with a live replica's stub, retrying as `call` does. This suits streams."""
         cause = "none is running"
         failed: set[str] = set()
@@ -82,7 +78,8 @@ class Peers:
             live = await self.live(service, _FRESH_SECONDS if attempt else _STALE_SECONDS)
             if not (suitable := [each for each in live if replica in ("", each.name)]):
                 continue
-            chosen = self._choose([r for r in suitable if r.address not in failed] or suitable)
+            preferred = [each for each in suitable if each.address not in failed] or suitable
+            chosen = preferred[next(self._round_robin[service.name]) % len(preferred)]
             try:
                 return await self._send(service, chosen, send)
             except grpc.aio.AioRpcError as failure:
@@ -128,15 +125,9 @@ class Peers:
                 await departed.close()
         return reachable
 
-    def _choose(self, replicas: list[Replica]) -> Replica:
-        return replicas[next(self._round_robin[replicas[0].service]) % len(replicas)]
-
     async def _send(
-        self,
-        service: Service[StubT],
-        replica: Replica,
-        send: Callable[[StubT], Awaitable[ResponseT]],
-    ) -> ResponseT:
+        self, service: Service[StubT], replica: Replica, send: Callable[[StubT], Awaitable[T]]
+    ) -> T:
         channels, address = self._channels[service.name], replica.address
         if address not in channels:
             channels[address] = open_channel(address, self._tls if replica.uses_tls else None)

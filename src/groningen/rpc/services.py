@@ -2,68 +2,41 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import grpc
 
-from groningen.v1 import (
-    control_pb2_grpc,
-    executor_pb2_grpc,
-    extractor_pb2_grpc,
-    generator_pb2_grpc,
-    hypothesizer_pb2_grpc,
-    validator_pb2_grpc,
-)
+if TYPE_CHECKING:
+    from groningen.v1.control_pb2_grpc import ControlServiceAsyncStub
+    from groningen.v1.executor_pb2_grpc import ExecutorServiceAsyncStub
+    from groningen.v1.extractor_pb2_grpc import ExtractorServiceAsyncStub
+    from groningen.v1.generator_pb2_grpc import GeneratorServiceAsyncStub
+    from groningen.v1.hypothesizer_pb2_grpc import HypothesizerServiceAsyncStub
+    from groningen.v1.validator_pb2_grpc import ValidatorServiceAsyncStub
 
 StubT = TypeVar("StubT")
 
 
-@dataclass(frozen=True)
 class Service(Generic[StubT]):
-    name: str
-    proto_name: str
-    stub: Callable[[grpc.aio.Channel], StubT]
-    add_to_server: Callable[[Any, grpc.aio.Server], None]
+    def __init__(self, name: str, proto_file: str = "") -> None:
+        """Find a service's generated code. By default its .proto file has the service's name."""
+        proto_file = proto_file or name
+        module = importlib.import_module(f"groningen.v1.{proto_file}_pb2_grpc")
+        title = f"{proto_file.title()}Service"
+        self.name = name
+        self.proto_name = f"groningen.v1.{title}"
+        self.stub: Callable[[grpc.aio.Channel], StubT] = getattr(module, f"{title}Stub")
+        self.add_to_server = getattr(module, f"add_{title}Servicer_to_server")
 
 
-HYPOTHESIZER: Service[hypothesizer_pb2_grpc.HypothesizerServiceAsyncStub] = Service(
-    "hypothesizer",
-    "groningen.v1.HypothesizerService",
-    hypothesizer_pb2_grpc.HypothesizerServiceStub,
-    hypothesizer_pb2_grpc.add_HypothesizerServiceServicer_to_server,
-)
-GENERATOR: Service[generator_pb2_grpc.GeneratorServiceAsyncStub] = Service(
-    "generator",
-    "groningen.v1.GeneratorService",
-    generator_pb2_grpc.GeneratorServiceStub,
-    generator_pb2_grpc.add_GeneratorServiceServicer_to_server,
-)
-EXECUTOR: Service[executor_pb2_grpc.ExecutorServiceAsyncStub] = Service(
-    "executor",
-    "groningen.v1.ExecutorService",
-    executor_pb2_grpc.ExecutorServiceStub,
-    executor_pb2_grpc.add_ExecutorServiceServicer_to_server,
-)
-EXTRACTOR: Service[extractor_pb2_grpc.ExtractorServiceAsyncStub] = Service(
-    "extractor",
-    "groningen.v1.ExtractorService",
-    extractor_pb2_grpc.ExtractorServiceStub,
-    extractor_pb2_grpc.add_ExtractorServiceServicer_to_server,
-)
-VALIDATOR: Service[validator_pb2_grpc.ValidatorServiceAsyncStub] = Service(
-    "validator",
-    "groningen.v1.ValidatorService",
-    validator_pb2_grpc.ValidatorServiceStub,
-    validator_pb2_grpc.add_ValidatorServiceServicer_to_server,
-)
-CONSOLE: Service[control_pb2_grpc.ControlServiceAsyncStub] = Service(
-    "console",
-    "groningen.v1.ControlService",
-    control_pb2_grpc.ControlServiceStub,
-    control_pb2_grpc.add_ControlServiceServicer_to_server,
-)
+HYPOTHESIZER: Service[HypothesizerServiceAsyncStub] = Service("hypothesizer")
+GENERATOR: Service[GeneratorServiceAsyncStub] = Service("generator")
+EXECUTOR: Service[ExecutorServiceAsyncStub] = Service("executor")
+EXTRACTOR: Service[ExtractorServiceAsyncStub] = Service("extractor")
+VALIDATOR: Service[ValidatorServiceAsyncStub] = Service("validator")
+CONSOLE: Service[ControlServiceAsyncStub] = Service("console", proto_file="control")
 
 _ALL: tuple[Service[Any], ...] = (HYPOTHESIZER, GENERATOR, EXECUTOR, EXTRACTOR, VALIDATOR, CONSOLE)
 SERVICES = {service.name: service for service in _ALL}

@@ -34,9 +34,8 @@ _DETAILS_KEY = "grpc-status-details-bin"
 
 def to_status(error: GroningenError) -> grpc.Status:
     code = next(code for kind, code in _CODES.items() if isinstance(error, kind))
-    proto = status_pb2.Status(
-        code=code.value[0], message=_truncated(str(error), _MAX_MESSAGE_BYTES)
-    )
+    message = _truncated(str(error), _MAX_MESSAGE_BYTES)
+    proto = status_pb2.Status(code=code.value[0], message=message)
     proto.details.add().Pack(error_details_pb2.ErrorInfo(reason=code.name, domain="groningen"))
     if isinstance(error, ConfigError):
         bad = error_details_pb2.BadRequest()
@@ -57,9 +56,8 @@ def to_error(failure: grpc.aio.AioRpcError) -> GroningenError:
     for key, value in failure.trailing_metadata() or ():
         for detail in status_pb2.Status.FromString(value).details if key == _DETAILS_KEY else ():
             if detail.Unpack(bad):
-                return ConfigError(
-                    [Violation(v.field, v.description) for v in bad.field_violations]
-                )
+                violations = [Violation(v.field, v.description) for v in bad.field_violations]
+                return ConfigError(violations)
     kind = next((kind for kind, code in _CODES.items() if code == failure.code()), GroningenError)
     return kind(message)
 

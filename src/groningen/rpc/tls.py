@@ -1,5 +1,3 @@
-"""Loads TLS certificates for servers and clients."""
-
 import ssl
 from dataclasses import dataclass
 from pathlib import Path

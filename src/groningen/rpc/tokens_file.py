@@ -1,5 +1,3 @@
-"""Reads and checks the file of named tokens."""
-
 from collections.abc import Iterator
 from pathlib import Path
 

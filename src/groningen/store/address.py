@@ -1,5 +1,6 @@
 """Reads a Redis URL, and makes connections to the server or to the primary that Sentinel names."""
 
+import asyncio
 import contextlib
 import re
 from collections.abc import AsyncIterator
@@ -7,14 +8,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 from urllib.parse import unquote, urlsplit
 
+from redis import exceptions
 from redis.asyncio import BlockingConnectionPool, Connection, ConnectionPool, SSLConnection
-from redis.asyncio.connection import parse_url
+from redis.asyncio.connection import AbstractConnection, parse_url
 from redis.asyncio.retry import Retry
 from redis.asyncio.sentinel import MasterNotFoundError, Sentinel, SentinelConnectionPool
 from redis.backoff import ExponentialBackoff
 
 from groningen.errors import InputError
-from groningen.store.transport import patched
 
 UNSAFE_OPTION = "unsafe_no_password"
 _SENTINEL_URL = re.compile(
@@ -28,6 +29,7 @@ _BAD_URL = (
     "redis+sentinel://:PASSWORD@HOST:26379,HOST:26379/NAME, with the password percent-encoded "
     "and only options that redis-py knows"
 )
+_AT_MAXMEMORY = "Redis has reached its maxmemory; delete pipelines, or raise that limit"
 
 
 class _PrimaryPool(SentinelConnectionPool, BlockingConnectionPool):  # type: ignore[misc]
@@ -94,12 +96,10 @@ class Address:
         return str(self.options.get("path", ""))
 
     def anonymous(self) -> Self:
-        """Return the same address with no user and no password."""
         return replace(self, options=self.options | {"username": None, "password": None})
 
     @contextlib.asynccontextmanager
     async def pool(self, retry_count: int = 3) -> AsyncIterator[ConnectionPool]:
-        """Yield a pool of connections, and close them afterwards."""
         options = {
             "max_connections": 64,
             "socket_timeout": 30,
@@ -117,7 +117,7 @@ class Address:
                 pool = _PrimaryPool(self.service_name, manager, ssl=uses_tls, **options)  # type: ignore[no-untyped-call]
             else:
                 pool = BlockingConnectionPool(**options)
-            pool.connection_class = patched(pool.connection_class)
+            pool.connection_class = _patched(pool.connection_class)
             stack.push_async_callback(pool.disconnect)
             yield pool
 
@@ -127,3 +127,37 @@ class Address:
         options = {k: v for k, v in self.sentinels[0].options.items() if k not in own}
         timeouts = dict.fromkeys(("socket_timeout", "socket_connect_timeout"), _CONNECT_SECONDS)
         return Sentinel(places, sentinel_kwargs={"ssl": uses_tls, **timeouts, **options})
+
+
+def _patched(base: type[AbstractConnection]) -> type[AbstractConnection]:
+    """Subclass a redis-py connection to survive failovers, explain errors and be cancellable."""
+
+    async def send_packed_command(self: AbstractConnection, *args: Any, **kwargs: Any) -> None:
+        # redis-py sends through `asyncio.wait_for`, which before Python 3.12 swallows a
+        # cancellation that arrives as the write completes. A task would then outlive Ctrl-C.
+        task = asyncio.current_task()
+        assert task is not None
+        requests_before = task.cancelling()
+        await base.send_packed_command(self, *args, **kwargs)
+        if task.cancelling() > requests_before:
+            # Its reply would otherwise be read as the next command's.
+            await self.disconnect(nowait=True)
+            raise asyncio.CancelledError
+
+    async def read_response(self: AbstractConnection, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return await base.read_response(self, *args, **kwargs)
+        except exceptions.ReadOnlyError:
+            # The command is sent again on a new connection, to wherever the address leads now.
+            await self.disconnect(nowait=True)
+            raise exceptions.ConnectionError("its address leads to a read-only replica") from None
+        except exceptions.OutOfMemoryError:
+            raise exceptions.OutOfMemoryError(_AT_MAXMEMORY) from None
+        except exceptions.ResponseError as error:
+            # A server quotes the arguments of a command that it doesn't know.
+            if self.password:
+                error.args = (str(error).replace(self.password, "***"),)
+            raise
+
+    overrides = {"send_packed_command": send_packed_command, "read_response": read_response}
+    return type(base.__name__, (base,), overrides)

@@ -4,11 +4,10 @@ import secrets
 from collections.abc import AsyncIterator
 from typing import Any
 
-from redis.asyncio import Redis
-
 from groningen.errors import ConflictError, NotFoundError
 from groningen.store import keys
-from groningen.store.journal import ABSENT, Journal, Write, encode
+from groningen.store.client import Client
+from groningen.store.journal import ABSENT, Journal, Repository, Write, encode
 from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.pipeline_pb2 import EVENT_KIND_LOG_EXTRACTED, Event
 from groningen.v1.trial_pb2 import Trial
@@ -24,10 +23,9 @@ redis.call("EXPIRE", KEYS[1], ARGV[3])
 class Extraction:
     """An attempt to store the events of one GC log. Readers see none until it is committed."""
 
-    def __init__(self, redis: Redis, journal: Journal, trial: Trial, run_number: int) -> None:
+    def __init__(self, redis: Client, journal: Journal, trial: Trial, run_number: int) -> None:
         self._redis = redis
         self._journal = journal
-        self._append = redis.register_script(_APPEND)
         self._trial = trial
         self._run_number = run_number
         self._id = secrets.token_hex(8)
@@ -35,7 +33,7 @@ class Extraction:
         self._chunk_count = 0
 
     async def append(self, chunk: bytes) -> None:
-        await self._append([self._key], [self._chunk_count, chunk, _ABANDONED_SECONDS])
+        await self._redis.run(_APPEND, [self._key], [self._chunk_count, chunk, _ABANDONED_SECONDS])
         self._chunk_count += 1
 
     async def commit(self, summary: GcSummary | None) -> None:
@@ -66,11 +64,7 @@ class Extraction:
         await self._redis.unlink(self._key)
 
 
-class GcEvents:
-    def __init__(self, redis: Redis, journal: Journal) -> None:
-        self._redis = redis
-        self._journal = journal
-
+class GcEvents(Repository):
     def begin(self, trial: Trial, run_number: int) -> Extraction:
         return Extraction(self._redis, self._journal, trial, run_number)
 

@@ -1,28 +1,23 @@
-"""Stores each subject group of a pipeline, with its arms, blocks and planned trials.
-
-Only the console that holds the pipeline's lease writes them.
-"""
+"""Stores a pipeline's groups, with their arms, blocks and trials, for its lease's holder."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 from google.protobuf.message import Message
-from redis.asyncio import Redis
 
 from groningen.store import keys
-from groningen.store.journal import Journal, Write, encode
+from groningen.store.journal import Repository, Write, encode
 from groningen.store.outbox import delivery_writes
-from groningen.store.trials import Trials, set_aside_writes
+from groningen.store.trials import Trials, number_batches, set_aside_writes
 from groningen.v1.hypothesizer_pb2 import SearchHistory
 from groningen.v1.jvm_pb2 import JvmProfile, SearchSpace
 from groningen.v1.pipeline_pb2 import Event, Generation, Pipeline, SubjectGroup
 from groningen.v1.trace_pb2 import TraceAnalysis
 from groningen.v1.trial_pb2 import Arm, Block, Trial
 from groningen.v1.webhook_pb2 import Delivery
-
-_TRIALS_PER_READ = 500
 
 
 @dataclass
@@ -45,12 +40,7 @@ class GroupRecords:
     deliveries: list[Delivery] = field(default_factory=list)
 
 
-class Groups:
-    def __init__(self, redis: Redis, journal: Journal, trials: Trials) -> None:
-        self._redis = redis
-        self._journal = journal
-        self._trials = trials
-
+class Groups(Repository):
     async def save(
         self,
         pipeline: Pipeline,
@@ -93,15 +83,16 @@ class Groups:
         kinds = defaultdict(list)
         for name, record in stored.items():
             kinds[name.decode().partition(":")[0]].append(record)
+        by_number = attrgetter("number")
         return GroupRecords(
             group=pipeline.groups[index],
             profile=next(map(JvmProfile.FromString, kinds[keys.PROFILE]), None),
             space=next(map(SearchSpace.FromString, kinds[keys.SPACE]), None),
             earlier=next(map(SearchHistory.FromString, kinds[keys.EARLIER]), None),
             analysis=next(map(TraceAnalysis.FromString, kinds[keys.ANALYSIS]), None),
-            arms=sorted(map(Arm.FromString, kinds[keys.ARM]), key=lambda arm: arm.id),
-            generations=sorted(map(Generation.FromString, kinds[keys.GENERATION]), key=_number),
-            blocks=sorted(map(Block.FromString, kinds[keys.BLOCK]), key=_number),
+            arms=sorted(map(Arm.FromString, kinds[keys.ARM]), key=attrgetter("id")),
+            generations=sorted(map(Generation.FromString, kinds[keys.GENERATION]), key=by_number),
+            blocks=sorted(map(Block.FromString, kinds[keys.BLOCK]), key=by_number),
         )
 
     async def load_all(self, pipeline: Pipeline) -> list[GroupRecords]:
@@ -111,14 +102,9 @@ class Groups:
         """
         trials: list[Trial] = []
         count = int(await self._redis.hget(keys.pipeline(pipeline.id), keys.TRIAL_COUNT) or 0)
-        for first in range(1, count + 1, _TRIALS_PER_READ):
-            numbers = range(first, min(count + 1, first + _TRIALS_PER_READ))
-            trials += await self._trials.get_many(pipeline.id, numbers)
+        for numbers in number_batches(count):
+            trials += await Trials(self._redis, self._journal).get_many(pipeline.id, numbers)
         groups = [await self.load(pipeline, index) for index in range(len(pipeline.groups))]
         for records in groups:
             records.trials = [trial for trial in trials if trial.group == records.group.name]
         return groups
-
-
-def _number(record: Generation | Block) -> int:
-    return record.number

@@ -11,12 +11,11 @@ from typing import Any, Literal
 
 from google.protobuf.message import Message
 from redis import RedisError
-from redis.asyncio import Redis
 from redis.exceptions import OutOfMemoryError
 
 from groningen.errors import ConflictError, InputError
 from groningen.store import keys
-from groningen.store.client import ALLOW_OOM
+from groningen.store.client import ALLOW_OOM, Client
 from groningen.v1.pipeline_pb2 import EVENT_KIND_WARNING, PIPELINE_STATE_STOPPING, Event, Pipeline
 from groningen.waiting import wait_for_event
 
@@ -55,17 +54,31 @@ def encode(record: Message) -> bytes:
     return record.SerializeToString(deterministic=True)
 
 
+class Changes:
+    """A listener that is woken when a pipeline, or another topic, may have changed."""
+
+    def __init__(self) -> None:
+        self._changed = asyncio.Event()
+
+    def wake(self) -> None:
+        self._changed.set()
+
+    async def wait(self, seconds: float = _POLL_SECONDS) -> bool:
+        """Wait at most `seconds`, and tell whether a change was announced since the last call."""
+        has_changed = await wait_for_event(self._changed, min(seconds, _POLL_SECONDS))
+        self._changed.clear()
+        return has_changed
+
+
 class Journal:
     """The pipelines' event logs, and the commits that append to them.
 
     All listeners in a process share one subscription, as a connection for each wouldn't scale.
     """
 
-    def __init__(self, redis: Redis) -> None:
+    def __init__(self, redis: Client) -> None:
         self._redis = redis
-        self._commit = redis.register_script(_COMMIT)
-        self._commit_at_maxmemory = redis.register_script(ALLOW_OOM + _COMMIT)
-        self._listeners: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
+        self._listeners: defaultdict[str, set[Changes]] = defaultdict(set)
 
     async def commit(
         self,
@@ -90,16 +103,14 @@ class Journal:
         for write in writes:
             guard = b"*" if write.expected is None else b"=" + write.expected
             args += [write.kind, write.field, guard, write.value]
-        names = [
-            each(pipeline_id) for each in (keys.events, keys.lease, keys.pipeline, keys.warnings)
-        ]
-        names += [write.key for write in writes]
+        own = (keys.events, keys.lease, keys.pipeline, keys.warnings)
+        names = [key(pipeline_id) for key in own] + [write.key for write in writes]
         try:
-            is_stored = await self._commit(names, args)
+            is_stored = await self._redis.run(_COMMIT, names, args)
         except OutOfMemoryError:
             if not (frees_memory or await self._is_stopping(pipeline_id)):
                 raise
-            is_stored = await self._commit_at_maxmemory(names, args)
+            is_stored = await self._redis.run(ALLOW_OOM + _COMMIT, names, args)
         if not is_stored:
             raise WriteConflictError(f"another process has changed pipeline {pipeline_id}")
 
@@ -134,13 +145,12 @@ class Journal:
         return [_event(*entry) for entry in entries]
 
     @contextlib.contextmanager
-    def changes(self, pipeline_id: str) -> Iterator["Changes"]:
-        changed = asyncio.Event()
-        self._listeners[pipeline_id].add(changed)
+    def changes(self, pipeline_id: str) -> Iterator[Changes]:
+        self._listeners[pipeline_id].add(listener := Changes())
         try:
-            yield Changes(changed)
+            yield listener
         finally:
-            self._listeners[pipeline_id].discard(changed)
+            self._listeners[pipeline_id].discard(listener)
             if not self._listeners[pipeline_id]:
                 del self._listeners[pipeline_id]
 
@@ -158,35 +168,23 @@ class Journal:
                         if is_pinged := not message:
                             await subscription.ping()
                         elif message["type"] in ("subscribe", "message"):
-                            self._wake(message)
+                            self._wake_listeners(message)
             await asyncio.sleep(1)
 
-    def _wake(self, message: dict[str, Any]) -> None:
-        """Wake the listeners of the message's topic.
-
-        After a new subscription, as when Redis has restarted, wake all: any may have missed a
-        change.
-        """
+    def _wake_listeners(self, message: dict[str, Any]) -> None:
+        # A new subscription, as after a restart of Redis, may have missed a change to any topic.
         is_new = message["type"] == "subscribe"
         for topic in self._listeners if is_new else [message["data"].decode()]:
-            for changed in self._listeners.get(topic, ()):
-                changed.set()
+            for listener in self._listeners.get(topic, ()):
+                listener.wake()
 
 
-class Changes:
-    """A listener that is woken when a pipeline, or another topic, may have changed."""
+class Repository:
+    """The base of the classes that each read and write one kind of record."""
 
-    def __init__(self, changed: asyncio.Event) -> None:
-        self._changed = changed
-
-    def wake(self) -> None:
-        self._changed.set()
-
-    async def wait(self, seconds: float = _POLL_SECONDS) -> bool:
-        """Wait at most `seconds`, and tell whether a change was announced since the last call."""
-        has_changed = await wait_for_event(self._changed, min(seconds, _POLL_SECONDS))
-        self._changed.clear()
-        return has_changed
+    def __init__(self, redis: Client, journal: Journal) -> None:
+        self._redis = redis
+        self._journal = journal
 
 
 def _past(cursor: str) -> str:

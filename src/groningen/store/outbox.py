@@ -1,12 +1,9 @@
 """Queues webhook deliveries. Each is stored atomically with the change that it announces."""
 
 import hashlib
-from typing import Any
-
-from redis.asyncio import Redis
 
 from groningen.store import keys
-from groningen.store.journal import Write, encode
+from groningen.store.journal import Repository, Write, encode
 from groningen.v1.webhook_pb2 import Delivery
 
 # By the store's clock, which all consoles share.
@@ -43,23 +40,14 @@ def _gone_key(url: str) -> str:
     return keys.gone_webhook(hashlib.sha256(url.encode()).hexdigest())
 
 
-class Outbox:
-    def __init__(self, redis: Redis) -> None:
-        self._redis = redis
-        self._claim = redis.register_script(_CLAIM)
-        self._postpone = redis.register_script(_POSTPONE)
-        self._remove = redis.register_script(_REMOVE)
-
+class Outbox(Repository):
     async def claim(self, limit: int, seconds: float) -> list[Delivery]:
-        """Return up to `limit` deliveries that are due, and reserve them for `seconds`.
-
-        A delivery that is neither removed nor postponed is then due again.
-        """
-        records: Any = await self._claim(_KEYS, [limit, seconds])
+        """Return up to `limit` due deliveries. Each is due again in `seconds` unless removed."""
+        records = await self._redis.run(_CLAIM, _KEYS, [limit, seconds])
         return list(map(Delivery.FromString, records))
 
     async def postpone(self, delivery: Delivery, seconds: float) -> None:
-        await self._postpone(_KEYS, [delivery.id, encode(delivery), seconds])
+        await self._redis.run(_POSTPONE, _KEYS, [delivery.id, encode(delivery), seconds])
 
     async def note_gone(self, url: str, seconds: int) -> None:
         """Remember for `seconds` that the URL has answered 410 Gone."""
@@ -69,4 +57,4 @@ class Outbox:
         return bool(await self._redis.exists(_gone_key(url)))
 
     async def remove(self, delivery: Delivery) -> None:
-        await self._remove(_KEYS, [delivery.id])
+        await self._redis.run(_REMOVE, _KEYS, [delivery.id])

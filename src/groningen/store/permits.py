@@ -8,9 +8,8 @@ import enum
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from redis.asyncio import Redis
-
 from groningen.store import keys
+from groningen.store.journal import Repository
 
 # An entry expires unless it is reported again within this time.
 LAPSE_SECONDS = 60
@@ -23,7 +22,7 @@ local function add(key, subject)
 end
 for _, key in ipairs(KEYS) do redis.call("ZREMRANGEBYSCORE", key, "-inf", now) end
 """
-_REPORT = """
+_REPORT = f"""{_PREAMBLE}
 for index = 1, #ARGV, 2 do
   for place, key in ipairs(KEYS) do
     if tonumber(ARGV[index + 1]) == place then add(key, ARGV[index])
@@ -31,7 +30,7 @@ for index = 1, #ARGV, 2 do
   end
 end
 """
-_ACQUIRE = """
+_ACQUIRE = f"""{_PREAMBLE}
 local subject, max_restarting, min_healthy = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 if not redis.call("ZSCORE", KEYS[1], subject) then
   if redis.call("ZCARD", KEYS[1]) >= max_restarting then return 1 end
@@ -42,7 +41,7 @@ redis.call("ZREM", KEYS[2], subject)
 add(KEYS[1], subject)
 return 0
 """
-_SHARE = """
+_SHARE = f"""{_PREAMBLE}
 add(KEYS[1], ARGV[1])
 return redis.call("ZRANGE", KEYS[1], 0, -1)
 """
@@ -65,25 +64,20 @@ class Answer(enum.IntEnum):
     TOO_FEW_HEALTHY = 2
 
 
-class Permits:
-    def __init__(self, redis: Redis) -> None:
-        self._report = redis.register_script(_PREAMBLE + _REPORT)
-        self._acquire = redis.register_script(_PREAMBLE + _ACQUIRE)
-        self._share = redis.register_script(_PREAMBLE + _SHARE)
-
+class Permits(Repository):
     async def share_limits(self, pool: str, own: Limits) -> list[Limits]:
         """Publish one group's restart limits, and return the limits of all the pool's groups."""
-        entries = await self._share([keys.pool_limits(pool)], [" ".join(map(str, own))])
+        entries = await self._redis.run(_SHARE, [keys.pool_limits(pool)], [" ".join(map(str, own))])
         return [Limits(*map(int, each.split())) for each in entries]
 
     async def report(self, pool: str, statuses: Mapping[str, SubjectStatus]) -> None:
         """Store each subject's status. This renews or releases the subject's restart permit."""
-        args: list[str | int] = [x for name, each in statuses.items() for x in (name, int(each))]
-        await self._report([keys.permits(pool), keys.healthy(pool)], args)
+        args = [x for name, each in statuses.items() for x in (name, int(each))]
+        await self._redis.run(_REPORT, [keys.permits(pool), keys.healthy(pool)], args)
 
     async def acquire(
         self, pool: str, subject: str, max_restarting: int, min_healthy: int
     ) -> Answer:
         """Ask for a permit to restart a subject within the pool's limits. It is safe to repeat."""
-        names = [keys.permits(pool), keys.healthy(pool)]
-        return Answer(await self._acquire(names, [subject, max_restarting, min_healthy]))
+        names, limits = [keys.permits(pool), keys.healthy(pool)], [max_restarting, min_healthy]
+        return Answer(await self._redis.run(_ACQUIRE, names, [subject, *limits]))

@@ -1,7 +1,7 @@
 """Stores pipelines, their indexes and the subjects that they hold.
 
 Any console may change a pipeline's own record, by comparing its version. Its groups are written
-only by the holder of its lease; see `groups.py`.
+only by the holder of its lease; see `groups.py`. An interrupted removal can be repeated.
 """
 
 import hashlib
@@ -9,11 +9,10 @@ from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from typing import Any
 
-from redis.asyncio import Redis
-
 from groningen.errors import NotFoundError
 from groningen.store import keys
-from groningen.store.journal import ABSENT, Journal, Write, encode
+from groningen.store.journal import ABSENT, Repository, Write, encode
+from groningen.store.trials import number_batches, summary_page_count
 from groningen.store.watches import wake_write
 from groningen.v1 import pipeline_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
@@ -24,13 +23,16 @@ from groningen.v1.trace_pb2 import TraceAnalysis
 # The states in which a console is running the pipeline.
 ACTIVE_STATES = (pb.PIPELINE_STATE_RUNNING, pb.PIPELINE_STATE_PAUSED, pb.PIPELINE_STATE_STOPPING)
 _STOPPING_STATES = (pb.PIPELINE_STATE_STOPPING, pb.PIPELINE_STATE_STOPPED)
+# A script, since at maxmemory Redis refuses every transaction.
+_DELETE = """
+redis.call("ZREM", KEYS[1], ARGV[1])
+redis.call("HDEL", KEYS[2], ARGV[2])
+redis.call("UNLINK", unpack(KEYS, 3))
+redis.call("PUBLISH", ARGV[3], ARGV[2])
+"""
 
 
-class Pipelines:
-    def __init__(self, redis: Redis, journal: Journal) -> None:
-        self._redis = redis
-        self._journal = journal
-
+class Pipelines(Repository):
     async def create(
         self,
         pipeline: Pipeline,
@@ -46,13 +48,13 @@ class Pipelines:
         subjects.
         """
         key = keys.pipeline(pipeline.id)
-        writes = [*_changes(Pipeline(), pipeline), _listing(pipeline), *alongside]
+        listing = Write(keys.pipelines(pipeline.scope), position(pipeline), b"1", kind="index")
+        writes = [*_changes(Pipeline(), pipeline), listing, *alongside]
         for index, group in enumerate(pipeline.groups):
+            own = keys.group(pipeline.id, index)
             writes.append(Write(key, keys.numbered(keys.GROUP, index), encode(group)))
             if analysis:
-                writes.append(
-                    Write(keys.group(pipeline.id, index), keys.ANALYSIS, encode(analysis))
-                )
+                writes.append(Write(own, keys.ANALYSIS, encode(analysis)))
         for index, history in enumerate(earlier):
             writes.append(Write(keys.group(pipeline.id, index), keys.EARLIER, encode(history)))
         await self._journal.commit(pipeline.id, writes, events, creates=True)
@@ -84,10 +86,8 @@ class Pipelines:
 
     async def get_many(self, pipeline_ids: Sequence[str]) -> list[Pipeline]:
         """Read the pipelines with these ids, skipping any that don't exist."""
-        async with self._redis.pipeline(transaction=False) as batch:
-            for pipeline_id in pipeline_ids:
-                batch.hgetall(keys.pipeline(pipeline_id))
-            return [_assemble(stored) for stored in await batch.execute() if stored]
+        hashes = await self._hashes(map(keys.pipeline, pipeline_ids))
+        return [_assemble(stored) for stored in hashes if stored]
 
     async def version(self, pipeline_id: str) -> int:
         """Return the pipeline's version, or 0 if it doesn't exist."""
@@ -132,6 +132,49 @@ class Pipelines:
         ids: Any = await self._redis.hmget(keys.HELD_SUBJECTS, list(subjects)) if subjects else []
         return {name: each.decode() for name, each in zip(subjects, ids, strict=True) if each}
 
+    async def prune(self, pipeline: Pipeline) -> None:
+        """Remove an ended pipeline's details, such as trials, but not its record and verdicts."""
+        await self._remove_details(pipeline)
+        await self._redis.hdel(keys.ended(pipeline.scope), pipeline.id)
+
+    async def free_gc_events(self, pipeline: Pipeline) -> None:
+        """Remove the GC events of the pipeline's trials, and nothing else."""
+        for numbers in number_batches(await self.trial_count(pipeline.id)):
+            trials = [keys.trial(pipeline.id, number) for number in numbers]
+            if extractions := await self._extractions(pipeline.id, trials):
+                await self._redis.unlink(*extractions)
+
+    async def _remove_details(self, pipeline: Pipeline) -> None:
+        count = await self.trial_count(pipeline.id)
+        for numbers in number_batches(count):
+            trials = [keys.trial(pipeline.id, number) for number in numbers]
+            await self._redis.unlink(*await self._extractions(pipeline.id, trials), *trials)
+        groups = [keys.group(pipeline.id, index) for index in range(len(pipeline.groups))]
+        pages = [keys.summaries(pipeline.id, page) for page in range(summary_page_count(count))]
+        own = [each(pipeline.id) for each in (keys.plans, keys.events, keys.warnings)]
+        await self._redis.unlink(*own, *groups, *pages)
+
+    async def delete(self, pipeline: Pipeline) -> None:
+        """Remove the pipeline completely. It must have ended and released its subjects."""
+        await self._remove_details(pipeline)
+        names = [keys.pipelines(pipeline.scope), keys.ended(pipeline.scope)]
+        names += [each(pipeline.id) for each in (keys.pipeline, keys.events, keys.lease)]
+        await self._redis.run(_DELETE, names, [position(pipeline), pipeline.id, keys.CHANGES])
+
+    async def _extractions(self, pipeline_id: str, trials: list[str]) -> list[str]:
+        return [
+            keys.extraction(pipeline_id, value.decode())
+            for fields in await self._hashes(trials)
+            for name, value in fields.items()
+            if name.decode().startswith(keys.EXTRACTION)
+        ]
+
+    async def _hashes(self, names: Iterable[str]) -> list[dict[bytes, bytes]]:
+        async with self._redis.pipeline(transaction=False) as batch:
+            for name in names:
+                batch.hgetall(name)
+            return await batch.execute()
+
     async def _count(self, pipeline_id: str, field: str) -> int:
         return int(await self._redis.hget(keys.pipeline(pipeline_id), field) or 0)
 
@@ -146,24 +189,17 @@ def position(pipeline: Pipeline) -> str:
     return f"{pipeline.create_time.ToMicroseconds():018}:{pipeline.id}"
 
 
-def _listing(pipeline: Pipeline) -> Write:
-    return Write(keys.pipelines(pipeline.scope), position(pipeline), b"1", kind="index")
-
-
 def _changes(before: Pipeline, after: Pipeline) -> list[Write]:
     key, own_id = keys.pipeline(after.id), after.id.encode()
     record = deepcopy(after)
     record.ClearField("groups")
+    is_active = after.state in ACTIVE_STATES
+    expected_version = b"%d" % before.version if before.id else ABSENT
     since = b"%d" % kept_since(after) if after.HasField("end_time") else ABSENT
     writes = [
         Write(key, keys.PIPELINE, encode(record)),
-        Write(
-            key,
-            keys.VERSION,
-            b"%d" % after.version,
-            b"%d" % before.version if before.id else ABSENT,
-        ),
-        Write(keys.active(after.scope), after.id, b"1" * (after.state in ACTIVE_STATES)),
+        Write(key, keys.VERSION, b"%d" % after.version, expected_version),
+        Write(keys.active(after.scope), after.id, b"1" if is_active else ABSENT),
         Write(keys.ended(after.scope), after.id, since),
     ]
     if after.config_revision != before.config_revision:

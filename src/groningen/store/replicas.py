@@ -3,17 +3,16 @@
 import secrets
 from typing import Any
 
-from redis.asyncio import Redis
-
 from groningen.placement.timing import EXPIRY_SECONDS
 from groningen.store import keys
 from groningen.store.client import ALLOW_OOM
+from groningen.store.journal import Repository
 from groningen.v1.replica_pb2 import Replica
 
 HEARTBEAT_SECONDS = 2
 
 # Each replica has two keys and two arguments, and the last argument is the expiry.
-_ANNOUNCE = """
+_ANNOUNCE = f"""{ALLOW_OOM}
 for at = 1, #KEYS, 2 do
   redis.call("SET", KEYS[at], ARGV[at], "EX", ARGV[#ARGV])
   redis.call("SADD", KEYS[at + 1], ARGV[at + 1])
@@ -21,11 +20,7 @@ end
 """
 
 
-class Replicas:
-    def __init__(self, redis: Redis) -> None:
-        self._redis = redis
-        self._announce = redis.register_script(ALLOW_OOM + _ANNOUNCE)
-
+class Replicas(Repository):
     async def announce(self, replicas: list[Replica]) -> None:
         """Register the replicas as alive. This must be repeated every HEARTBEAT_SECONDS."""
         names: list[str] = []
@@ -33,7 +28,7 @@ class Replicas:
         for replica in replicas:
             names += [keys.replica(replica.service, replica.name), keys.replicas(replica.service)]
             args += [replica.SerializeToString(), replica.name]
-        await self._announce(names, [*args, EXPIRY_SECONDS])
+        await self._redis.run(_ANNOUNCE, names, [*args, EXPIRY_SECONDS])
 
     async def withdraw(self, replicas: list[Replica]) -> None:
         await self._redis.delete(*(keys.replica(r.service, r.name) for r in replicas))

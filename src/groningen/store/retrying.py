@@ -22,10 +22,7 @@ async def through_outages(operation: Callable[[], Awaitable[T]]) -> T:
 
 
 async def through_conflicts(record_name: str, update: Callable[[], Awaitable[T]]) -> T:
-    """Run a read-and-write of a record, and retry it while other processes write in between.
-
-    Raises UnavailableError if every attempt conflicts.
-    """
+    """Retry a read-and-write while others write in between. Raises UnavailableError in the end."""
     pauses = (random.SystemRandom().uniform(0, 0.01 * n) for n in range(_CONFLICT_RETRY_COUNT))
     try:
         return await with_retries(update, WriteConflictError, pauses)

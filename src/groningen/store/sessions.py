@@ -7,16 +7,16 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from redis import RedisError
-from redis.asyncio import Redis
 
 from groningen.errors import UnavailableError
 from groningen.store import keys
 from groningen.store.client import ALLOW_OOM
+from groningen.store.journal import Repository, encode
 from groningen.v1.access_pb2 import Session
 
 MAX_COUNT_PER_TOKEN = 1000
 # It works at maxmemory too, where the operator logs in to delete pipelines.
-_ADD = """
+_ADD = f"""{ALLOW_OOM}
 redis.call("SET", KEYS[1], ARGV[1], "EX", ARGV[2])
 if redis.call("RPUSH", KEYS[2], KEYS[1]) > tonumber(ARGV[3]) then
   redis.call("DEL", redis.call("LPOP", KEYS[2]))
@@ -27,18 +27,11 @@ end
 """
 
 
-class Sessions:
+class Sessions(Repository):
     """The browser sessions. Methods raise UnavailableError, as pages know nothing of Redis."""
 
-    def __init__(self, redis: Redis) -> None:
-        self._redis = redis
-        self._add = redis.register_script(ALLOW_OOM + _ADD)
-
     async def begin(self, session: Session, seconds: int) -> str:
-        """Store the session for `seconds`, and return its cookie.
-
-        If the token has too many sessions, its oldest one is ended.
-        """
+        """Store the session and return its cookie. A token with too many loses its oldest."""
         return await self._store(keys.session, session, seconds)
 
     async def find(self, cookie: str) -> Session | None:
@@ -65,7 +58,7 @@ class Sessions:
         secret = secrets.token_urlsafe(32)
         names = [key_of(_digest(secret)), keys.sessions(session.token_digest)]
         with _reaching_redis():
-            await self._add(names, [session.SerializeToString(), seconds, MAX_COUNT_PER_TOKEN])
+            await self._redis.run(_ADD, names, [encode(session), seconds, MAX_COUNT_PER_TOKEN])
         return secret
 
 

@@ -1,16 +1,11 @@
-"""Stores tickets, each of which is a block of trials that waits for a host or has one.
-
-A pipeline's console adds and removes its tickets, and a scheduler places them.
-"""
+"""Stores tickets: blocks of trials that a pipeline's console queues and a scheduler places."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
-from redis.asyncio import Redis
-
 from groningen.store import keys
-from groningen.store.journal import ABSENT, Changes, Journal, Write, encode
+from groningen.store.journal import ABSENT, Changes, Repository, Write, encode
 from groningen.v1.fleet_pb2 import Ticket
 from groningen.v1.pipeline_pb2 import Pipeline
 
@@ -29,12 +24,7 @@ end
 """
 
 
-class Tickets:
-    def __init__(self, redis: Redis, journal: Journal) -> None:
-        self._redis = redis
-        self._journal = journal
-        self._replace = redis.register_script(_REPLACE)
-
+class Tickets(Repository):
     async def get(self, pipeline: Pipeline, group: str) -> Ticket | None:
         stored: Any = await self._redis.hget(keys.tickets(pipeline.scope), _name(pipeline, group))
         return Ticket.FromString(stored) if stored else None
@@ -45,9 +35,8 @@ class Tickets:
         Raises ConflictError if the pipeline's lease is lost.
         """
         key, value = keys.tickets(pipeline.scope), encode(ticket) if ticket else ABSENT
-        await self._journal.commit(
-            pipeline.id, [Write(key, _name(pipeline, group), value)], [], fence
-        )
+        write = Write(key, _name(pipeline, group), value)
+        await self._journal.commit(pipeline.id, [write], [], fence)
         await self._redis.publish(keys.CHANGES, key)
 
     async def all(self, scope: str) -> dict[str, bytes]:
@@ -67,7 +56,7 @@ class Tickets:
         for name, before, ticket in changes:
             has_moved = ticket.queue != cluster
             args += [name, before, encode(ticket), key if has_moved else ticket.pipeline_id]
-        await self._replace([key, keys.cluster_leases(scope)], args)
+        await self._redis.run(_REPLACE, [key, keys.cluster_leases(scope)], args)
 
     async def clear(self, scope: str) -> None:
         await self._redis.delete(keys.tickets(scope))

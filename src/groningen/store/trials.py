@@ -7,36 +7,24 @@ import contextlib
 from collections.abc import Iterable
 from typing import Any
 
-from redis.asyncio import Redis
-
 from groningen.errors import ConflictError, NotFoundError
 from groningen.store import keys
-from groningen.store.journal import ABSENT, Journal, Write, encode
+from groningen.store.journal import ABSENT, Repository, Write, encode
+from groningen.v1 import pipeline_pb2 as pb
 from groningen.v1.control_pb2 import ListTrialSummariesResponse
-from groningen.v1.pipeline_pb2 import (
-    EVENT_KIND_SUBJECT_CHANGED,
-    EVENT_KIND_TRIAL_ENDED,
-    EVENT_KIND_TRIAL_JUDGED,
-    EVENT_KIND_TRIAL_STARTED,
-    Event,
-)
 from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trial_pb2 import ENDING_LOST, Execution, Trial, TrialSummary, Validity
 
 _ENDED = b"ended"
 _SUMMARIES_PER_PAGE = 2000
 _DETAIL_LENGTH = 200
+_TRIALS_PER_READ = 500
 
 
-class Trials:
-    def __init__(self, redis: Redis, journal: Journal) -> None:
-        self._redis = redis
-        self._journal = journal
-
+class Trials(Repository):
     async def get(self, pipeline_id: str, number: int) -> Trial:
         """Read a trial, with all the results that are stored so far. Raises NotFoundError."""
-        trials = await self.get_many(pipeline_id, [number])
-        if not trials:
+        if not (trials := await self.get_many(pipeline_id, [number])):
             raise NotFoundError(f"pipeline {pipeline_id!r} has no trial {number}")
         return trials[0]
 
@@ -90,9 +78,9 @@ class Trials:
         ]
         if restart_count:
             writes.append(Write(key, keys.RESTARTS, str(restart_count).encode()))
-        unended = EVENT_KIND_TRIAL_STARTED if previous is None else EVENT_KIND_SUBJECT_CHANGED
-        kind = EVENT_KIND_TRIAL_ENDED if execution.ending else unended
-        event = Event(kind=kind, trial_number=trial.number, group=trial.group, message=message)
+        unended = pb.EVENT_KIND_TRIAL_STARTED if previous is None else pb.EVENT_KIND_SUBJECT_CHANGED
+        kind = pb.EVENT_KIND_TRIAL_ENDED if execution.ending else unended
+        event = pb.Event(kind=kind, trial_number=trial.number, group=trial.group, message=message)
         await self._journal.commit(trial.pipeline_id, writes, [event])
 
     async def mark_lost(self, trial: Trial, why: str) -> None:
@@ -111,8 +99,8 @@ class Trials:
         """Store whether the trial is valid. Raises ConflictError if another result is stored."""
         key = keys.trial(trial.pipeline_id, trial.number)
         write = Write(key, keys.VALIDITY, encode(Trial(validity=validity)), expected=ABSENT)
-        event = Event(
-            kind=EVENT_KIND_TRIAL_JUDGED,
+        event = pb.Event(
+            kind=pb.EVENT_KIND_TRIAL_JUDGED,
             trial_number=trial.number,
             group=trial.group,
             coded_message=message,
@@ -121,9 +109,8 @@ class Trials:
 
     async def restore(self, trial: Trial) -> None:
         """Store an imported trial as a single record, since no part of it will be written again."""
-        plan = Write(
-            keys.plans(trial.pipeline_id), keys.numbered(keys.TRIAL, trial.number), encode(trial)
-        )
+        field = keys.numbered(keys.TRIAL, trial.number)
+        plan = Write(keys.plans(trial.pipeline_id), field, encode(trial))
         claim = Write(keys.trial(trial.pipeline_id, trial.number), keys.CLAIM, _ENDED)
         count = Write(keys.pipeline(trial.pipeline_id), keys.TRIAL_COUNT, b"%d" % trial.number)
         summary = [_summarize(trial, trial.validity)] if trial.HasField("validity") else []
@@ -134,6 +121,12 @@ def set_aside_writes(trial: Trial) -> list[Write]:
     """Return the writes that replace the validator's judgement with `trial.validity`."""
     key = keys.trial(trial.pipeline_id, trial.number)
     return [Write(key, keys.SET_ASIDE, encode(trial.validity)), _summarize(trial, trial.validity)]
+
+
+def number_batches(trial_count: int) -> list[range]:
+    """Split the numbers of a pipeline's trials into batches that are small enough for one read."""
+    numbers = range(1, trial_count + 1)
+    return [numbers[at : at + _TRIALS_PER_READ] for at in range(0, trial_count, _TRIALS_PER_READ)]
 
 
 def summary_page_count(trial_count: int) -> int:

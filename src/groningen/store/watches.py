@@ -6,11 +6,16 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from redis.asyncio import Redis
-
 from groningen.errors import NotFoundError
 from groningen.store import keys
-from groningen.store.journal import ABSENT, Changes, Journal, Write, WriteConflictError, encode
+from groningen.store.journal import (
+    ABSENT,
+    Changes,
+    Repository,
+    Write,
+    WriteConflictError,
+    encode,
+)
 from groningen.store.outbox import delivery_writes
 from groningen.v1.watch_pb2 import Firing
 from groningen.v1.watch_record_pb2 import WatchRecord
@@ -54,10 +59,7 @@ return 1
 
 @dataclass(frozen=True)
 class Claim:
-    """A console's reservation of a watch that is due.
-
-    It only spares other consoles the same work. Version checks are what prevent conflicting writes.
-    """
+    """A console's reservation of a due watch. It saves work, while versions prevent conflicts."""
 
     watch_id: str
     end_microseconds: int
@@ -84,15 +86,7 @@ def update_writes(
     return [*writes, *(write for each in deliveries for write in delivery_writes(each))]
 
 
-class Watches:
-    def __init__(self, redis: Redis, journal: Journal) -> None:
-        self._redis = redis
-        self._journal = journal
-        self._claim = redis.register_script(_CLAIM)
-        self._postpone = redis.register_script(_POSTPONE)
-        self._wake = redis.register_script(_WAKE)
-        self._delete = redis.register_script(_DELETE)
-
+class Watches(Repository):
     async def create(self, record: WatchRecord) -> None:
         """Store a new watch, which is due at once. Raises ConflictError if the id is taken."""
         watch_id = record.watch.id
@@ -120,13 +114,13 @@ class Watches:
 
     async def wake(self, watch_id: str) -> None:
         """Make the watch due now, if it still exists."""
-        await self._wake([keys.watch(watch_id), keys.WATCH_TIMES], [watch_id])
+        await self._redis.run(_WAKE, [keys.watch(watch_id), keys.WATCH_TIMES], [watch_id])
 
     async def delete(self, record: WatchRecord) -> None:
         """Delete a watch. Raises ConflictError if it has changed since `record` was read."""
         watch_id = record.watch.id
         names = [keys.watch(watch_id), keys.WATCHES, keys.WATCH_TIMES]
-        if not await self._delete(names, [watch_id, keys.VERSION, record.version]):
+        if not await self._redis.run(_DELETE, names, [watch_id, keys.VERSION, record.version]):
             raise WriteConflictError(f"another process has changed watch {watch_id}")
 
     async def get(self, watch_id: str) -> WatchRecord:
@@ -159,7 +153,7 @@ class Watches:
     async def claim(self, now: datetime, limit: int, length: timedelta) -> list[Claim]:
         """Reserve up to `limit` due watches for `length`, after which they are due again."""
         end = _microseconds(now + length)
-        names: Any = await self._claim([keys.WATCH_TIMES], [_microseconds(now), limit, end])
+        names = await self._redis.run(_CLAIM, [keys.WATCH_TIMES], [_microseconds(now), limit, end])
         return [Claim(name.decode(), end) for name in names]
 
     async def postpone(self, claim: Claim, until: datetime | None) -> None:
@@ -167,8 +161,8 @@ class Watches:
 
         Nothing changes if the watch has been woken since it was claimed.
         """
-        time = _microseconds(until) if until else ""
-        await self._postpone([keys.WATCH_TIMES], [claim.watch_id, claim.end_microseconds, time])
+        args = [claim.watch_id, claim.end_microseconds, _microseconds(until) if until else ""]
+        await self._redis.run(_POSTPONE, [keys.WATCH_TIMES], args)
 
     def changes(self) -> AbstractContextManager[Changes]:
         """Listen, in a `with` block, for a user creating or changing any watch."""
