@@ -21,9 +21,8 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from groningen.config.canaries import Canaries
 from groningen.config.defaults import with_defaults
-from groningen.config.groups import resolve
+from groningen.config.groups import Canaries, resolve
 from groningen.errors import MeasurementError
 from groningen.launcher.files import SubjectFiles, is_on_own_flags
 from groningen.services.executor.drivers.managed.driver import ManagedDriver

@@ -9,12 +9,8 @@ from groningen.config.groups import commands_of, working_directory
 from groningen.hotspot.options import OPTION_VARIABLES
 from groningen.hotspot.probing.environment import subject_environment
 from groningen.masking import known
-from groningen.masking.files import secrets_in_file
 from groningen.masking.references import referred_to, with_variables
-from groningen.masking.texts import (
-    secrets_in_variables,
-    spellings,
-)
+from groningen.masking.texts import secrets_in_file, secrets_in_variables, spellings
 from groningen.v1.config_pb2 import PipelineConfig
 
 _MAX_FILE_BYTES = 1 << 17

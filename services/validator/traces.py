@@ -11,10 +11,9 @@ from groningen.reasons import make_reason, sentences
 from groningen.tracing import renames, suspects
 from groningen.tracing.check import check
 from groningen.tracing.filters import entries_for, entries_of
-from groningen.tracing.landmarks import with_landmarks
 from groningen.tracing.model import fit_model
 from groningen.tracing.overhead import Costs, measured_overhead
-from groningen.tracing.selection import select
+from groningen.tracing.selection import select, with_landmarks
 from groningen.tracing.table import Table
 from groningen.v1 import validator_pb2 as pb
 from groningen.v1.reason_pb2 import Reason

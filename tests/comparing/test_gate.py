@@ -9,7 +9,7 @@ from groningen.cli.views.pipeline import report_ending
 from groningen.errors import GroningenError
 from groningen.formatting.junit import as_junit
 from groningen.tracing.model import fit_model
-from groningen.tracing.model_file import write_model
+from groningen.tracing.stored_model import write_model
 from groningen.tracing.table_csv import write_csv
 from groningen.v1.pipeline_pb2 import Pipeline
 from tests.support.traced import table

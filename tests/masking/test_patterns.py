@@ -13,12 +13,10 @@ from hypothesis import strategies as st
 import groningen
 from groningen.config.webhooks import WebhookPolicy
 from groningen.errors import InputError
-from groningen.masking.fields import is_maskable, maskable_bytes
-from groningen.masking.files import secrets_in_file
-from groningen.masking.names import MASK
-from groningen.masking.records import masked
+from groningen.masking.patterns import MASK
+from groningen.masking.records import is_maskable, maskable_bytes, masked
 from groningen.masking.references import for_shell, with_variables
-from groningen.masking.texts import masked_text, masked_words, secrets_in_words
+from groningen.masking.texts import masked_text, masked_words, secrets_in_file, secrets_in_words
 from groningen.messages import is_text, types_within
 from groningen.reasons import make_reason
 from groningen.v1 import control_pb2

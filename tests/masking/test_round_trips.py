@@ -6,7 +6,7 @@ from groningen.client import AsyncClient
 from groningen.config.confirming import confirmation_of
 from groningen.errors import ConfigError, DeniedError, GroningenError
 from groningen.formatting.pasting import plain_forms
-from groningen.masking.names import MASK
+from groningen.masking.patterns import MASK
 from groningen.masking.records import masked
 from groningen.masking.restoring import with_secrets
 from groningen.v1.config_pb2 import PipelineConfig, ScoringConfig

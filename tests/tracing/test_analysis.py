@@ -8,13 +8,11 @@ import pytest
 from groningen.errors import InputError
 from groningen.formatting.reasons import fill_texts
 from groningen.tracing.check import check
-from groningen.tracing.cut import cut
-from groningen.tracing.model import fit_model
-from groningen.tracing.model_file import read_model, write_model
-from groningen.tracing.prediction import predict
-from groningen.tracing.regressors import RECIPES
+from groningen.tracing.criteria import cut
+from groningen.tracing.model import RECIPES, fit_model
 from groningen.tracing.selection import select, select_from_source
 from groningen.tracing.static import score_source
+from groningen.tracing.stored_model import predict, read_model, write_model
 from groningen.tracing.table import Table
 from groningen.tracing.table_csv import read_csv
 from groningen.v1 import trace_pb2 as pb
@@ -222,7 +220,7 @@ def test_source_is_scored_under_the_names_that_jfr_uses(tmp_path):
 
 
 def test_runs_that_no_model_can_hold_are_refused_before_any_fit(monkeypatch):
-    monkeypatch.setattr("groningen.tracing.prediction.MAX_MODEL_BYTES", 100)
-    monkeypatch.setattr("groningen.tracing.regressors.Recipe.fit", None)
+    monkeypatch.setattr("groningen.tracing.stored_model.MAX_MODEL_BYTES", 100)
+    monkeypatch.setattr("groningen.tracing.model.Recipe.fit", None)
     with pytest.raises(InputError, match="a model may have"):
         fit_model(table())

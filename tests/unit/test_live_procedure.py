@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 
 from groningen.arms import BASELINE
-from groningen.config.syntax.hours import allows_restarts
+from groningen.config.syntax.schedules import allows_restarts
 from groningen.hotspot.collectors import COLLECTOR
 from groningen.hotspot.flags import HEAP
 from groningen.hotspot.runtime import HOTSPOT

@@ -1,6 +1,6 @@
 """What the pages and the downloads say of a trace and of a check."""
 
-from groningen.tracing.model_file import read_model
+from groningen.tracing.stored_model import read_model
 from groningen.tracing.table_csv import read_csv
 from tests.support.traced import INPUTS, TAX, trace_config, with_recordings
 from tests.web.reading import MARKUP, figures_of, rows_of, status_of, text_of

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from groningen.arms import BASELINE
-from groningen.config.canaries import Canaries
 from groningen.config.comparisons import BEFORE
-from groningen.config.groups import is_server
+from groningen.config.groups import Canaries, is_server
 from groningen.config.limits import MAX_TRIAL_SECONDS
 from groningen.config.traces import TRACING_OF_ARMS
 from groningen.hotspot.options import changes_the_flags

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator
 from copy import deepcopy
 
 from groningen.arms import BASELINE
-from groningen.config.canaries import Canaries
 from groningen.config.comparisons import arm_snapshot
-from groningen.config.groups import is_live
+from groningen.config.groups import Canaries, is_live
 from groningen.config.traces import with_input
 from groningen.scoring.metrics import Metrics
 from groningen.scoring.reasons import BLAMELESS

@@ -8,7 +8,7 @@ from groningen.services.console.conductor.state import GroupState
 from groningen.services.console.conductor.tune import history as tune_history
 from groningen.services.console.control.permission import load_permitted
 from groningen.store import Store
-from groningen.tracing.prediction import check_model
+from groningen.tracing.stored_model import check_model
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.hypothesizer_pb2 import SearchHistory
 from groningen.v1.pipeline_pb2 import PIPELINE_KIND_TUNE, Pipeline

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from copy import deepcopy
 
-from groningen.config.checks.flags import check_flags
+from groningen.config.checks.pipeline import check_flags
 from groningen.config.checks.violations import Violations
 from groningen.config.files.formats import refuse_unknown_fields
 from groningen.config.groups import resolve

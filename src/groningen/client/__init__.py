@@ -2,6 +2,6 @@
 
 from groningen.client.asynchronous import AsyncClient
 from groningen.client.blocking import Client
-from groningen.rpc.tls import Tls
+from groningen.rpc.channels import Tls
 
 __all__ = ["AsyncClient", "Client", "Tls"]

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, Self
 from groningen.client import archive_file
 from groningen.client.connection import Connection
 from groningen.errors import InputError, NotFoundError
-from groningen.rpc.tls import Tls
+from groningen.rpc.channels import Tls
 from groningen.v1 import control_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.gc_pb2 import GcEvent, GcTimeline

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from groningen.client.asynchronous import AsyncClient
-from groningen.rpc.tls import Tls
+from groningen.rpc.channels import Tls
 
 P = ParamSpec("P")
 T = TypeVar("T")

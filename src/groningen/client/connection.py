@@ -13,10 +13,9 @@ import grpc
 from google.protobuf.message import Message
 
 from groningen.errors import InputError, UnavailableError
-from groningen.rpc.channels import bearer, open_channel
+from groningen.rpc.channels import Tls, bearer, open_channel
 from groningen.rpc.services import CONSOLE
 from groningen.rpc.status import to_error
-from groningen.rpc.tls import Tls
 
 if TYPE_CHECKING:
     from groningen.v1.control_pb2_grpc import ControlServiceAsyncStub as Stub

@@ -26,10 +26,7 @@ def arm_of(snapshot: PipelineConfig, arm_id: str) -> ArmConfig:
 
 
 def arm_snapshot(snapshot: PipelineConfig, arm_id: str) -> PipelineConfig:
-    """Return the configuration with which the executor runs one arm of a comparison.
-
-    Any id but "after" means the before arm. A snapshot with no comparison is returned as it is.
-    """
+    """Return the snapshot that runs an arm, or the same snapshot if it has no comparison."""
     if not snapshot.HasField("comparison"):
         return snapshot
     config = with_launch(snapshot, arm_of(snapshot, arm_id))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from groningen.config.checks.pipeline import min_trial_count
 from groningen.config.defaults import with_defaults
 from groningen.config.pipelines import kind_of
+from groningen.config.watches import as_pipeline
 from groningen.errors import InputError
 from groningen.hotspot.flags import HEAP, MAX_PERCENTAGE, merged_settings
 from groningen.scoring.fitness import MIN_GAIN, THROUGHPUT, measures_of
@@ -14,7 +15,7 @@ from groningen.scoring.terms import WEIGHT_FIELDS
 from groningen.sizes import parse_size
 from groningen.v1.config_pb2 import HandPickedCandidate, PipelineConfig, ScoringConfig
 from groningen.v1.pipeline_pb2 import PIPELINE_KIND_TUNE, SubjectGroup
-from groningen.v1.verdict_pb2 import FrontPoint, Tested
+from groningen.v1.verdict_pb2 import FrontPoint, Tested, Verdict
 
 _USUAL_BLOCK_COUNT = 15
 
@@ -31,13 +32,9 @@ def confirmation_of(
         raise InputError("that pipeline didn't tune, so it has nothing to confirm")
     if not earlier.HasField("verdict"):
         raise InputError("that pipeline has no verdict yet")
-    verdict, config = earlier.verdict, PipelineConfig()
-    config.CopyFrom(earlier.config)
+    verdict, config = earlier.verdict, as_pipeline(earlier, earlier.config)
     for section in ("id", "budget", "sync"):
         config.ClearField(section)
-    if earlier.cluster:
-        name = earlier.name.removeprefix(f"{earlier.cluster}/")
-        config.clusters.add(name=earlier.cluster).groups.add(name=name)
     for field in ("seed", "candidates", "algorithm"):
         config.search.ClearField(field)
     # So that the new pipeline, too, has the search's estimates and leads back to it.
@@ -45,7 +42,7 @@ def confirmation_of(
     config.search.warm_start_pipeline_id = verdict.pipeline_id if has_history else ""
     config.search_space.known_live_set_bytes = verdict.tested.live_set_bytes
 
-    point = _point(earlier, point_number) if point_number else None
+    point = _point(verdict, point_number) if point_number else None
     if point and not point.chosen:
         _change(config.scoring, _scoring_for(point, config.scoring))
     _change(config.scoring, changes)
@@ -90,12 +87,10 @@ def _is_written_from(flags: Sequence[str], asked: dict[str, str]) -> bool:
     )
 
 
-def _point(earlier: SubjectGroup, number: int) -> FrontPoint:
-    front = earlier.verdict.estimates.front
+def _point(verdict: Verdict, number: int) -> FrontPoint:
+    front = verdict.estimates.front
     if not 1 <= number <= len(front):
-        raise InputError(
-            f"the front of pipeline {earlier.verdict.pipeline_id} has {len(front)} point(s)"
-        )
+        raise InputError(f"the front of pipeline {verdict.pipeline_id} has {len(front)} point(s)")
     return front[number - 1]
 
 
@@ -119,9 +114,8 @@ def _scoring_for(point: FrontPoint, stored: ScoringConfig) -> ScoringConfig:
 def _change(scoring: ScoringConfig, changes: ScoringConfig) -> None:
     """Apply the changes to the scoring in place. A new goal drops the old goal's weights."""
     if changes.goal not in (0, scoring.goal) or changes.classic > scoring.classic:
-        scoring.ClearField("latency_weight")
-        scoring.ClearField("throughput_weight")
-        scoring.ClearField("footprint_weight")
+        for field in WEIGHT_FIELDS:
+            scoring.ClearField(field)
     for guardrail in changes.guardrails:
         if guardrail.metric == THROUGHPUT:
             guardrail.metric = scoring.throughput_metric

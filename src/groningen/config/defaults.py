@@ -8,6 +8,7 @@ from copy import deepcopy
 
 from groningen.config import comparisons, ranges, traces
 from groningen.config.groups import SECTIONS
+from groningen.config.limits import DAY_SECONDS
 from groningen.hotspot.flags import full_name
 from groningen.v1 import config_pb2
 from groningen.v1.config_pb2 import PipelineConfig, ScoringConfig, SearchConfig
@@ -19,14 +20,10 @@ _DEFAULTS = PipelineConfig(
     search=SearchConfig(algorithm=config_pb2.ALGORITHM_GUIDED),
     scoring=ScoringConfig(goal=config_pb2.GOAL_BALANCED),
 )
-_GENERATION_SECONDS = 24 * 3600
 
 
 def planned_trial_count(config: PipelineConfig) -> int:
-    """Return the most trials that a comparison or a trace runs.
-
-    Return 0 for a tuning, which uses whatever budget it has.
-    """
+    """Return the most trials that a comparison or a trace runs, or 0 for a tuning."""
     count = traces.trial_count(config) if config.HasField("trace") else 0
     if config.HasField("comparison"):
         count += comparisons.comparison_trial_count(config.comparison.block_count)
@@ -53,7 +50,7 @@ def with_defaults(given: PipelineConfig) -> PipelineConfig:
         config.search.population_size = 6 if is_guided else 8
     is_ended_by_signal = config.sync.mode == config_pb2.SYNC_MODE_RELEASE_AND_END
     if is_ended_by_signal and not config.sync.HasField("max_generation_time"):
-        config.sync.max_generation_time.FromSeconds(_GENERATION_SECONDS)
+        config.sync.max_generation_time.FromSeconds(DAY_SECONDS)
     for rule in config.search_space.flags:
         rule.name = full_name(rule.name)
     return config

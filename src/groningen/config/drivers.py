@@ -120,7 +120,6 @@ class DriverDefinition(ABC):
 
 
 def driver_module(name: str, module: Literal["definition", "driver"]) -> ModuleType:
-    """Import one of the two modules that every driver's folder has."""
     return importlib.import_module(f"groningen.services.executor.drivers.{name}.{module}")
 
 

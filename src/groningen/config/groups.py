@@ -17,21 +17,15 @@ from groningen.config import ranges
 from groningen.config.drivers import DRIVERS, driver_of
 from groningen.scoring.metrics import RESOURCE_COST
 from groningen.scoring.terms import fill_scoring
-from groningen.v1.config_pb2 import (
-    ClusterConfig,
-    PipelineConfig,
-    SafetyLimit,
-    ServerConfig,
-    SubjectGroupConfig,
-    SubjectsConfig,
-)
+from groningen.v1 import config_pb2 as pb
+from groningen.v1.config_pb2 import PipelineConfig, ServerConfig
 
 DEFAULT_GROUP = "default"
 
-Level = PipelineConfig | ClusterConfig | SubjectGroupConfig
+Level = PipelineConfig | pb.ClusterConfig | pb.SubjectGroupConfig
 
 SECTIONS: Final = (*DRIVERS, "server", "subjects", "placement")
-_ONE_SUBJECT = PipelineConfig(subjects=SubjectsConfig(count=1))
+_ONE_SUBJECT = PipelineConfig(subjects=pb.SubjectsConfig(count=1))
 _LIVE_DEFAULTS = PipelineConfig(
     server=ServerConfig(
         ready_timeout=Duration(seconds=300),
@@ -58,10 +52,7 @@ class Resolved:
         return ": none is in the group, its cluster or the top" if self.cluster else ""
 
     def path_of(self, section: str, field: str = "") -> str:
-        """Return the path of the field in the configuration as written, for an error message.
-
-        If no level sets the field, the path is in the group itself.
-        """
+        """Return a field's path at the level that sets it, or else in the group, for a message."""
         if section not in SECTIONS:
             return f"{section}.{field}"
         found = [
@@ -120,7 +111,7 @@ def max_restart_count(snapshot: PipelineConfig) -> int:
     return int(driver_of(snapshot).section(snapshot).max_restart_count)
 
 
-def safety_limits_of(snapshot: PipelineConfig, arm_id: str) -> list[SafetyLimit]:
+def safety_limits_of(snapshot: PipelineConfig, arm_id: str) -> list[pb.SafetyLimit]:
     """Return the safety limits that apply to an arm. None apply to the baseline."""
     return [] if arm_id == BASELINE else list(snapshot.scoring.safety_limits)
 
@@ -146,7 +137,7 @@ def _snapshot(shared: PipelineConfig, levels: list[Level]) -> PipelineConfig:
         snapshot.user = level.user or snapshot.user
         for section in SECTIONS:
             _overlay(getattr(snapshot, section), getattr(level, section))
-    if isinstance(levels[-1], SubjectGroupConfig):
+    if isinstance(levels[-1], pb.SubjectGroupConfig):
         snapshot.search.candidates.extend(levels[-1].candidates)
     if is_live(snapshot) and not snapshot.search.HasField("cautious"):
         snapshot.search.cautious = True
@@ -181,3 +172,30 @@ def _overlay(outer: Message, inner: Message) -> None:
         for field, _ in fields:
             outer.ClearField(field.name)
         outer.MergeFrom(inner)
+
+
+@dataclass(frozen=True)
+class Canaries:
+    """The division of a live group's subjects between candidates and the owner's own flags."""
+
+    config: PipelineConfig
+    subject_count: int
+
+    @property
+    def min_healthy_count(self) -> int:
+        return driver_of(self.config).min_healthy_count(self.config, self.subject_count)
+
+    @property
+    def baseline_count(self) -> int:
+        """Return how many subjects run the owner's flags in each generation of the search."""
+        return max(1, self.config.subjects.control_count)
+
+    @property
+    def candidate_count(self) -> int:
+        """Return how many candidates may run at once, leaving enough subjects if they all die."""
+        return max(1, self.subject_count - max(self.baseline_count, self.min_healthy_count))
+
+    @property
+    def changeable_count(self) -> int:
+        """Return how many subjects may be given other flags. They come before the controls."""
+        return self.subject_count - self.config.subjects.control_count

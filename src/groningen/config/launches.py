@@ -41,9 +41,8 @@ def check_launch(
     for field, _ in launch_of(source).ListFields():
         if field.name not in driver.launch_fields:
             able = either(e.name for e in all_drivers() if field.name in e.launch_fields)
-            found.add(
-                f"{path}.{field.name}", f"it takes the {able} driver, not the {driver.name} one"
-            )
+            problem = f"it takes the {able} driver, not the {driver.name} one"
+            found.add(f"{path}.{field.name}", problem)
     check_arguments(f"{path}.args", source.args, found)
     found.absolute(f"{path}.working_directory", "the working directory", source.working_directory)
     found.absolute(f"{path}.java_home", "a JDK's folder", source.java_home)

@@ -1,5 +1,3 @@
-"""The limits and fixed counts that checks and services share."""
-
 MAX_CONFIG_BYTES = 256 * 1024
 MAX_GENE_VALUE_COUNT = 4096
 MAX_CANDIDATE_COUNT = 200

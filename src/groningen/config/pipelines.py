@@ -28,10 +28,7 @@ def command_of(kind: PipelineKind.ValueType) -> str:
 
 
 def subjects_of(group: SubjectGroup) -> list[str]:
-    """Return the names that a pipeline locks, so that no other uses the group's subjects.
-
-    A command outside any cluster has none.
-    """
+    """Return the names, if any, that a pipeline locks so that no other uses a group's subjects."""
     names = [f"the subjects of {group.name}"] if group.cluster else []
     if folder := driver_of(group.config).settings_directory(group.config).rstrip("/"):
         names.append(f"the settings in {folder}" + (group.cluster and f" of {group.cluster}"))

@@ -2,10 +2,9 @@
 
 import math
 
-from groningen.config.canaries import Canaries
 from groningen.config.defaults import planned_trial_count
 from groningen.config.drivers import driver_of
-from groningen.config.groups import Resolved, is_live, is_server, resolve
+from groningen.config.groups import Canaries, Resolved, is_live, is_server, resolve
 from groningen.config.limits import SET_UP_TRIAL_COUNT
 from groningen.messages import seconds_of
 from groningen.v1.config_pb2 import PipelineConfig
@@ -16,10 +15,7 @@ CONFIRMATION_SHARE = 0.55
 
 
 def plan_of(config: PipelineConfig, run_seconds: float = 0.0) -> Plan:
-    """Estimate the restarts and the duration of a configuration that has passed its checks.
-
-    `run_seconds` is how long a command takes, if that is known.
-    """
+    """Estimate a checked configuration's restarts and duration. `run_seconds` is 0 if unknown."""
     plan = Plan(groups=[_group_plan(group, run_seconds) for group in resolve(config)])
     plan.restart_count = sum(group.restart_count for group in plan.groups)
     if all(group.HasField("duration") for group in plan.groups):

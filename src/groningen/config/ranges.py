@@ -60,7 +60,6 @@ _RANGES = {
 
 
 def all_ranges() -> dict[str, Sequence[FieldRange]]:
-    """Return the rows of every section, including the drivers', by the section's name."""
     return {**_RANGES, **{each.name: each.ranges for each in all_drivers()}}
 
 

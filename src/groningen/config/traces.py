@@ -47,10 +47,8 @@ def fill_defaults(config: PipelineConfig) -> None:
         trace.margin = DEFAULT_MARGIN
     _fill_repeat_count(trace, _CHECK_RUN_COUNT if trace.model_pipeline_id else _RUN_COUNT)
     if not trace.tracings and not trace.model_pipeline_id:
-        trace.tracings[:] = [
-            pb.TRACING_NONE,
-            pb.TRACING_FILTER if trace.filter else pb.TRACING_FULL,
-        ]
+        traced = pb.TRACING_FILTER if trace.filter else pb.TRACING_FULL
+        trace.tracings[:] = [pb.TRACING_NONE, traced]
 
 
 def for_check(given: PipelineConfig, model: TraceModel) -> PipelineConfig:

@@ -5,8 +5,6 @@ import re
 from copy import deepcopy
 from pathlib import Path
 
-from google.protobuf.duration_pb2 import Duration
-
 from groningen.config.checks.pipeline import check_config
 from groningen.config.checks.violations import Violations
 from groningen.config.comparisons import DEFAULT_BLOCK_COUNT, comparison_trial_count
@@ -16,17 +14,17 @@ from groningen.config.files.formats import decode
 from groningen.config.files.loading import make_paths_absolute
 from groningen.config.groups import Resolved, resolve
 from groningen.config.launches import launch_in
+from groningen.config.limits import DAY_SECONDS
 from groningen.config.sources import Content
-from groningen.config.syntax.hours import parse_zone
-from groningen.config.syntax.schedules import check_schedule
+from groningen.config.syntax.schedules import check_schedule, parse_zone
 from groningen.errors import ConfigError
 from groningen.stats.power import MAX_BLOCK_COUNT, MIN_BLOCK_COUNT
 from groningen.v1.config_pb2 import ComparisonConfig, PipelineConfig
+from groningen.v1.pipeline_pb2 import SubjectGroup
 from groningen.v1.trace_pb2 import TraceConfig
 from groningen.v1.watch_pb2 import WatchBudget, WatchConfig
 
 ID_PATTERN = r"[A-Za-z0-9][A-Za-z0-9._-]{0,39}"
-_DAY_SECONDS = 24 * 3600
 _DEFAULTS = WatchConfig(
     budget=WatchBudget(max_trial_count=1000),
     check_block_count=MIN_BLOCK_COUNT,
@@ -40,16 +38,13 @@ _MAX_CHECKS = 3
 
 
 def with_watch_defaults(given: WatchConfig) -> WatchConfig:
-    """Return a copy of the watch's configuration with its defaults.
-
-    Doing so twice changes nothing. If no seed is given, each pipeline draws its own.
-    """
+    """Return a copy of the configuration with its defaults. An unset seed stays unset."""
     config = deepcopy(_DEFAULTS)
     config.MergeFrom(given)
     if not given.HasField("poll_interval"):
-        config.poll_interval.CopyFrom(Duration(seconds=60))
+        config.poll_interval.seconds = 60
     if not given.budget.HasField("period"):
-        config.budget.period.CopyFrom(Duration(seconds=7 * _DAY_SECONDS))
+        config.budget.period.seconds = 7 * DAY_SECONDS
     config.pipeline.CopyFrom(with_defaults(given.pipeline))
     if not given.pipeline.search.HasField("seed"):
         config.pipeline.search.ClearField("seed")
@@ -60,7 +55,7 @@ def group_of(config: WatchConfig) -> Resolved:
     return resolve(config.pipeline)[0]
 
 
-def as_pipeline(group: Resolved, snapshot: PipelineConfig) -> PipelineConfig:
+def as_pipeline(group: Resolved | SubjectGroup, snapshot: PipelineConfig) -> PipelineConfig:
     """Return a pipeline's configuration that has only that group, with the snapshot's values."""
     config = deepcopy(snapshot)
     if group.cluster:
@@ -70,10 +65,7 @@ def as_pipeline(group: Resolved, snapshot: PipelineConfig) -> PipelineConfig:
 
 
 def without_search(snapshot: PipelineConfig) -> PipelineConfig:
-    """Return a copy of the snapshot without its budget, candidates and warm start.
-
-    The seed stays, as it also orders a comparison's blocks.
-    """
+    """Return a copy with no budget, candidates or warm start. The seed stays, to order blocks."""
     config = deepcopy(snapshot)
     config.ClearField("budget")
     config.search.ClearField("candidates")
@@ -101,11 +93,11 @@ def check_watch(config: WatchConfig) -> None:
     found.parses("retune_schedule", check_schedule, config.retune_schedule)
     found.parses("time_zone", parse_zone, config.time_zone[:100])
     _check_artifacts(config, found)
-    found.seconds("poll_interval", "the interval", config.poll_interval, 0.1, _DAY_SECONDS)
+    found.seconds("poll_interval", "the interval", config.poll_interval, 0.1, DAY_SECONDS)
     count, what = config.check_block_count, "the number of blocks"
     found.between("check_block_count", what, count, MIN_BLOCK_COUNT, MAX_BLOCK_COUNT)
     found.between("max_drift", "the drift in %", 100 * config.max_drift, 5, 10_000)
-    found.seconds("budget.period", "the period", config.budget.period, 1, 366 * _DAY_SECONDS)
+    found.seconds("budget.period", "the period", config.budget.period, 1, 366 * DAY_SECONDS)
     if _check_pipeline(config.pipeline, found):
         snapshot = group_of(config).config
         takes_image = "image" in driver_of(snapshot).launch_fields
@@ -119,10 +111,7 @@ def check_watch(config: WatchConfig) -> None:
 
 
 def load_watch(content: Content, origin: str) -> WatchConfig:
-    """Parse and check a watch's file, and return it with absolute paths but no defaults.
-
-    Raises ConfigError, which names the origin.
-    """
+    """Check a watch's file and return it with absolute paths, not defaults. Raises ConfigError."""
     config = WatchConfig()
     try:
         decode(content.data, content.format, config)

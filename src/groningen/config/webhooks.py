@@ -73,10 +73,7 @@ def check_webhooks(webhooks: Sequence[WebhookConfig], found: Violations) -> None
 
 
 def _parse(url: str) -> None:
-    """Raise ValueError unless the URL is valid for the library that will send to it.
-
-    The message leaves the URL out, as its path may be a secret.
-    """
+    """Raise ValueError for a bad URL, without quoting it, as its path may be a secret."""
     if REFERENCE.search(url):
         raise ValueError("the console sends webhooks, so an address can't have {env:NAME} in it")
     if len(url) > _MAX_URL_LENGTH or not url.isprintable() or " " in url:
@@ -85,9 +82,8 @@ def _parse(url: str) -> None:
         address = URL(url)
     except ValueError:
         raise ValueError("its host or its port can't be read") from None
-    if address.scheme not in ("http", "https") or not _HOST.fullmatch(
-        address.host_subcomponent or ""
-    ):
+    has_host = _HOST.fullmatch(address.host_subcomponent or "")
+    if address.scheme not in ("http", "https") or not has_host:
         raise ValueError("an address begins with https://HOST or http://HOST")
     if address.user or address.password:
         raise ValueError("an address takes no user or password; requests are signed instead")
@@ -99,8 +95,6 @@ def _key_of(secret: str) -> bytes:
     except binascii.Error:
         key = b""
     if len(key) < _MIN_KEY_BYTES:
-        raise InputError(
-            f"{SECRET_VARIABLE} must be {_MIN_KEY_BYTES} or more bytes in base64: "
-            + _HOW_TO_MAKE_ONE
-        )
+        problem = f"{SECRET_VARIABLE} must be {_MIN_KEY_BYTES} or more bytes in base64"
+        raise InputError(f"{problem}: {_HOW_TO_MAKE_ONE}")
     return key

@@ -8,7 +8,7 @@ from groningen.config.drivers import driver_of
 from groningen.delivery.forms import Form, Kind, forms_of
 from groningen.errors import NotFoundError
 from groningen.formatting import workloads
-from groningen.masking.names import MASK
+from groningen.masking.patterns import MASK
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.container_pb2 import WorkloadChange
 from groningen.v1.verdict_pb2 import OUTCOME_UNCONFIRMED, Verdict

@@ -13,10 +13,10 @@ from groningen.host.heartbeat import registered
 from groningen.host.startup import Hosted, drain, open_context, start
 from groningen.placement.policy import Policy
 from groningen.rpc.access import ADMIN, SERVICE, Caller, Tokens
+from groningen.rpc.channels import Tls
 from groningen.rpc.server import serving, serving_privately
 from groningen.rpc.service_context import Offer
 from groningen.rpc.services import CONSOLE, Service
-from groningen.rpc.tls import Tls
 from groningen.state_folder import StateFolder
 
 _ANY_ADDRESS = ("0.0.0.0", "[::]")

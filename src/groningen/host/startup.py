@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from groningen.hotspot.runtime import HOTSPOT
+from groningen.rpc.channels import Tls
 from groningen.rpc.peers import Peers
 from groningen.rpc.service_context import Drainable, ServiceContext
 from groningen.rpc.services import CONSOLE, EXECUTOR, Service
-from groningen.rpc.tls import Tls
 from groningen.state_folder import StateFolder
 from groningen.store import embedded_redis, open_store
 

@@ -1,10 +1,9 @@
 """Finds secrets in a text or a command by their names and their shapes."""
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
-
-from groningen.masking.names import is_password_name, is_secret, is_secret_name, is_secret_value
 
 # Every text in which this module finds a secret contains one of these, in upper or lower case.
 HINTS = (
@@ -58,6 +57,72 @@ _USER_OPTION = re.compile(r"-u\w*|--user(?:name)?(?:=.*)?")
 _LOGIN_OPTION = re.compile(r"-[sSLkfv]*u|--user|--proxy-user|-[aA]")
 _LOGIN = re.compile(r"[^:/]+:(?!/|\d+$|\{port)|[\w$#]+/(?=.*@)")
 _ANOTHER_OPTION = re.compile(r"--?[a-zA-Z][a-z.-]*(?:=.*)?|-[DX].*")
+MASK = "******"
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+# The prefix of a property for the JVM, JMeter or Gradle.
+_PROPERTY_PREFIX = re.compile(r"^-[DJGP](?!ass|wd)")
+_PASSWORD = re.compile(r"\w*(?:password|passwd|passphrase|passcode|secret)s?|pin")
+_ANYWHERE = re.compile(
+    r"\w*(?:password|passwd|passphrase|passcode|secret|token|credential)s?"
+    r"|(?!(?:by|com|sur|tres|multi)pass|oldpwd)\w*(?:pass|pwd)|pw|creds|authorization"
+)
+_AT_THE_END = re.compile(r"keys?|pin|o?auth|cookie|sig|signature|j?session(?:id)?")
+# These phrases are matched against a name's words joined together.
+_PHRASE = re.compile(
+    r"(?:api|access|account|secret|private|license|signing|master|encryption)key|sonarlogin"
+)
+# A name that ends or begins with one of these describes a secret, and holds none.
+_LAST_WORD_ABOUT = re.compile(
+    r"file|path|dir|location|url|uri|host|port|endpoint|enabled|required|count|length|size|limit"
+    r"|type|mode|method|name|user|username|alias|timeout|ttl|provider|algorithm|class|factory"
+    r"|service|sock|exception|error|stdin|env|seconds|ms"
+)
+_FIRST_WORD_ABOUT = re.compile(r"no|max|min|num|skip|use|enable|disable")
+_KIND_OF_PLAIN_KEY = re.compile(r"sort|primary|foreign|partition|cache|public|group|join|routing")
+_NO_SECRET = re.compile(
+    rf"{re.escape(MASK)}|\{{env:\w+\}}|\$\{{[\w.]*\}}|(?i:true|false|null|none|need|want)"
+    r"|PASSWORD|SECRET|TOKEN|VALUE|(?:whsec_)?\$\(\w+\)?|"
+)
+_RANDOM = re.compile(r"(?=.*\d).{8,}|[A-Za-z+/=_-]{20,}", re.DOTALL)
+_SMALL_NUMBER = re.compile(r"\d{1,6}(?:\.\d+)?")
+
+
+@functools.lru_cache(4096)
+def is_secret_name(name: str) -> bool:
+    """Tell whether a variable, a property or an option of this name may hold a secret."""
+    words = _words_of(name)
+    if not words or _LAST_WORD_ABOUT.fullmatch(words[-1]) or _FIRST_WORD_ABOUT.fullmatch(words[0]):
+        return False
+    if words[-1] == "id":
+        return words[-2:-1] in (["secret"], ["session"])
+    is_plain_key = any(map(_KIND_OF_PLAIN_KEY.fullmatch, words))
+    return (
+        any(map(_ANYWHERE.fullmatch, words))
+        or bool(_PHRASE.search("".join(words)))
+        or (bool(_AT_THE_END.fullmatch(words[-1])) and not is_plain_key)
+    )
+
+
+def is_password_name(name: str) -> bool:
+    """Tell whether a name always denotes a secret, as `password` does and `key` doesn't."""
+    return is_secret_name(name) and any(map(_PASSWORD.fullmatch, _words_of(name)))
+
+
+def is_secret_value(value: str) -> bool:
+    """Tell whether a value could be a secret. A boolean, a mask or a variable reference can't."""
+    return not _NO_SECRET.fullmatch(value)
+
+
+def is_secret(name: str, value: str) -> bool:
+    is_count = _SMALL_NUMBER.fullmatch(value) and not is_password_name(name)
+    # Maps, labels and tables have keys too.
+    is_label = _words_of(name) in (["key"], ["keys"]) and not _RANDOM.fullmatch(value)
+    return is_secret_name(name) and is_secret_value(value) and not (is_count or is_label)
+
+
+def _words_of(name: str) -> list[str]:
+    return [each.lower() for each in _WORD.findall(_PROPERTY_PREFIX.sub("", name))]
 
 
 def spans_in(text: str) -> list[Span]:
@@ -84,10 +149,7 @@ def spans_in_words(words: Sequence[str]) -> list[list[Span]]:
 
 
 def _start_by_name(before: str, word: str) -> int | None:
-    """Return the offset at which a secret starts in `word`, or None.
-
-    The secret is recognised by its name, as in `--password VALUE` or `password=VALUE`.
-    """
+    """Return the offset of a secret in `word`, as in `--password X` or `password=X`, or None."""
     takes_value = before.startswith("-") and "=" not in before and before[1:2] not in ("D", "X")
     if takes_value and not _ANOTHER_OPTION.fullmatch(word) and is_secret(before, word):
         return 0
@@ -111,10 +173,7 @@ def _start_by_convention(program: str, before: str, word: str, has_user: bool) -
 
 
 def _named_spans(text: str) -> Iterator[Span]:
-    """Yield the span of each value that is assigned to a secret's name.
-
-    The search continues after each value, so its time is linear in the text's length.
-    """
+    """Yield the span of each value that is assigned to a secret's name, in linear time."""
     position = 0
     while match := _ASSIGNMENT.search(text, position):
         position = match.end()
@@ -148,11 +207,9 @@ def _value_after(assignment: re.Match[str]) -> Span | None:
     value = _BARE.match(text, at)
     # A sentence may go on after a colon.
     is_prose = is_field and separator != ":" and not name.lower().endswith(("password", "pwd"))
-    return (
-        None
-        if value and is_prose and not _AFTER_A_FIELD.match(text, value.end())
-        else _span_of(value)
-    )
+    if value and is_prose and not _AFTER_A_FIELD.match(text, value.end()):
+        return None
+    return _span_of(value)
 
 
 def _span_of(match: re.Match[str] | None) -> Span | None:

@@ -45,7 +45,5 @@ def for_shell(command: Sequence[str]) -> str:
 
 def _shell_word(word: str) -> str:
     parts = REFERENCE.split(word)
-    quoted = (
-        f'"${each}"' if at % 2 else each and shlex.quote(each) for at, each in enumerate(parts)
-    )
+    quoted = (f'"${e}"' if at % 2 else shlex.quote(e) for at, e in enumerate(parts) if e)
     return "".join(quoted) or "''"

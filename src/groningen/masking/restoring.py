@@ -3,13 +3,12 @@
 import collections
 from collections.abc import Hashable, Iterator
 from copy import deepcopy
-from typing import NamedTuple
 
 from google.protobuf.message import Message
 
 from groningen.errors import ConfigError, Violation
 from groningen.masking import known
-from groningen.masking.names import MASK
+from groningen.masking.patterns import MASK
 from groningen.masking.records import MessageT
 from groningen.messages import Text, texts_of
 
@@ -17,13 +16,6 @@ _UNKNOWN_SECRET = (
     f"{MASK} stands for a secret that isn't known here; write the secret itself, or {{env:NAME}} "
     "for a variable of the executor's"
 )
-
-
-class _Place(NamedTuple):
-    """Two keys for matching a masked text to its original. The first is the more reliable."""
-
-    in_same_message: Hashable
-    in_same_field: Hashable
 
 
 def with_secrets(given: MessageT, source: Message) -> MessageT:
@@ -70,7 +62,6 @@ def require_same_secrets(given: Message, stored: Message) -> None:
 
 
 def has_masks(config: Message) -> bool:
-    """Tell whether a configuration has a mask where a secret should be."""
     return any(_masks_in(config))
 
 
@@ -78,9 +69,10 @@ def _masks_in(config: Message) -> Iterator[Text]:
     return (each for each in texts_of(config) if MASK in each.value)
 
 
-def _place_of(text: Text) -> _Place:
+def _place_of(text: Text) -> tuple[Hashable, Hashable]:
+    """Return two keys for matching a masked text to its original, the more reliable one first."""
     name, index = text.field.full_name, text.index
     # An argument that is nothing but a mask is identified by the option in front of it.
     option = getattr(text.owner, text.field.name)[index - 1] if index and text.value == MASK else ""
     whole = text.owner.SerializeToString(deterministic=True)
-    return _Place((name, whole, index), (name, option, text.value))
+    return (name, whole, index), (name, option, text.value)

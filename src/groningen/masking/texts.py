@@ -1,17 +1,32 @@
-"""Masks the secrets in a text, both the known values and those that are found by pattern."""
+"""Finds and masks the secrets in a text, a command, an environment or a file."""
 
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from urllib.parse import quote, quote_plus, unquote
 
-from groningen.masking.names import MASK, is_secret, is_secret_value
-from groningen.masking.patterns import Span, spans_in, spans_in_words
+from groningen.masking.patterns import (
+    MASK,
+    Span,
+    is_secret,
+    is_secret_name,
+    is_secret_value,
+    spans_in,
+    spans_in_words,
+)
 
 _TOO_COMMON = re.compile(r".?|\d{1,3}")
 _MIN_DISTINCTIVE_LENGTH = 8
 _SCHEME = re.compile(r"(?:Bearer|Basic|Token) +", re.I)
 _PLAIN_WORD = re.compile(r"[a-z]+|[A-Z][a-z]+")
+_FILE_OF_A_SECRET = re.compile(r"([\w.-]+?)[._-]?(?:file|path)", re.IGNORECASE)
+# A line of properties, YAML or a shell, and any lines after it that YAML takes for its value.
+_SETTING = re.compile(
+    r"^(?P<indent>[ \t]*+)(?:export )?(?P<name>[\w.-]++)(?:[ \t]*[=:][ \t]*|[ \t]+)(?P<value>.*)"
+    r"(?=(?P<block>(?:\n(?P=indent)(?:[ \t]|- ).*){0,100}))",
+    re.MULTILINE,
+)
+_ESCAPE = re.compile(r"\\(.)")
 
 
 def is_distinctive(value: str) -> bool:
@@ -28,7 +43,6 @@ def masked_text(text: str, values: Collection[str] = ()) -> str:
 
 
 def masked_words(words: Sequence[str], values: Collection[str] = ()) -> list[str]:
-    """Return a command with a mask for each secret."""
     found = zip(words, spans_in_words(words), strict=True)
     return [masked_text(_replaced(word, spans), values) for word, spans in found]
 
@@ -39,13 +53,11 @@ def secrets_in_text(text: str) -> set[str]:
 
 
 def secrets_in_words(words: Sequence[str]) -> set[str]:
-    """Return the secret values in a command, in each spelling that a program might print."""
     found = zip(words, spans_in_words(words), strict=True)
     return spellings(word[start:end] for word, spans in found for start, end in spans)
 
 
 def secrets_in_variables(variables: Mapping[str, str]) -> set[str]:
-    """Return the secret values in an environment, in each spelling that a program might print."""
     # The shell's own name for the working directory would pass for a password's.
     named = (value for name, value in variables.items() if name != "PWD" and is_secret(name, value))
     return spellings(named).union(*map(secrets_in_text, variables.values()))
@@ -77,3 +89,22 @@ def _replaced(text: str, spans: Iterable[Span]) -> str:
             parts += [text[done:start], MASK]
         done = max(done, end)
     return "".join([*parts, text[done:]])
+
+
+def secrets_in_file(text: str, option: str = "") -> set[str]:
+    """Return the secrets in a file's text: all of it if an `option` like `--key-file` named it."""
+    if (about := _FILE_OF_A_SECRET.fullmatch(option)) and is_secret_name(about[1]):
+        return spellings([text.strip()])
+    found = secrets_in_text(text) | secrets_in_words(text.split()) | spellings(_settings(text))
+    return found | spellings(_ESCAPE.sub(r"\1", each) for each in found)
+
+
+def _settings(text: str) -> Iterator[str]:
+    for setting in _SETTING.finditer(text):
+        name, value = setting["name"], setting["value"].strip()
+        is_block = value.strip("|>+-") == ""
+        lines = setting["block"].splitlines() if is_block else [value]
+        for line in lines:
+            item = line.strip().removeprefix("- ").strip("\"'")
+            if is_secret(name, item) and not (item.startswith("$") or (is_block and ": " in item)):
+                yield item

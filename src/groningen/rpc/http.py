@@ -16,7 +16,7 @@ from starlette.routing import Route
 
 from groningen.errors import DeniedError, InputError, LimitError, UnauthenticatedError
 from groningen.rpc.access import Tokens
-from groningen.rpc.tls import Tls
+from groningen.rpc.channels import Tls
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,9 @@ from typing import Any, TypeVar
 import grpc
 
 from groningen.errors import UnavailableError
-from groningen.rpc.channels import bearer, open_channel
+from groningen.rpc.channels import Tls, bearer, open_channel
 from groningen.rpc.services import Service, StubT
 from groningen.rpc.status import to_error
-from groningen.rpc.tls import Tls
 from groningen.store import Store, StoreError
 from groningen.v1.replica_pb2 import Replica
 

@@ -24,10 +24,9 @@ from groningen.errors import DeniedError, GroningenError, InputError, Unavailabl
 from groningen.formatting.reasons import fill_texts
 from groningen.masking import known
 from groningen.rpc.access import Caller, Tokens, current_caller
-from groningen.rpc.channels import MAX_MESSAGE_BYTES
+from groningen.rpc.channels import MAX_MESSAGE_BYTES, Tls
 from groningen.rpc.services import CONSOLE, EXECUTOR, Service
 from groningen.rpc.status import to_status
-from groningen.rpc.tls import Tls
 from groningen.store import StoreError
 from groningen.v1 import control_pb2
 

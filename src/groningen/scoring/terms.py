@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Sequence
 from copy import deepcopy
+from typing import Final
 
 from groningen.scoring import metrics as m
 from groningen.scoring.fitness import THROUGHPUT
@@ -10,7 +11,7 @@ from groningen.v1 import config_pb2
 from groningen.v1.config_pb2 import ScoringConfig
 from groningen.v1.trial_pb2 import Window
 
-WEIGHT_FIELDS = ("latency_weight", "throughput_weight", "footprint_weight")
+WEIGHT_FIELDS: Final = ("latency_weight", "throughput_weight", "footprint_weight")
 _WEIGHTS = {
     config_pb2.GOAL_LATENCY: (1.0, 0.0, 0.0),
     config_pb2.GOAL_THROUGHPUT: (0.0, 1.0, 0.0),

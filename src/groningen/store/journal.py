@@ -13,9 +13,10 @@ from google.protobuf.message import Message
 from redis import RedisError
 from redis.exceptions import OutOfMemoryError
 
-from groningen.errors import ConflictError, InputError
+from groningen.errors import InputError
 from groningen.store import keys
 from groningen.store.client import ALLOW_OOM, Client
+from groningen.store.retrying import WriteConflictError
 from groningen.v1.pipeline_pb2 import EVENT_KIND_WARNING, PIPELINE_STATE_STOPPING, Event, Pipeline
 from groningen.waiting import wait_for_event
 
@@ -27,10 +28,6 @@ _PAGE_SIZE = 500
 # In case an announcement is lost without the subscription failing.
 _POLL_SECONDS = 30
 _PING_SECONDS = 10
-
-
-class WriteConflictError(ConflictError):
-    """The store refused a write, because the record has changed since it was read."""
 
 
 @dataclass(frozen=True)

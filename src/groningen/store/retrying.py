@@ -6,14 +6,17 @@ from typing import TypeVar
 
 from redis import RedisError
 
-from groningen.errors import UnavailableError
-from groningen.store.journal import WriteConflictError
+from groningen.errors import ConflictError, UnavailableError
 from groningen.waiting import with_retries
 
 T = TypeVar("T")
 
 _OUTAGE_PAUSES_SECONDS = (0.5,) * 600
 _CONFLICT_RETRY_COUNT = 19
+
+
+class WriteConflictError(ConflictError):
+    """The store refused a write, because the record has changed since it was read."""
 
 
 async def through_outages(operation: Callable[[], Awaitable[T]]) -> T:

@@ -30,10 +30,7 @@ class Tickets(Repository):
         return Ticket.FromString(stored) if stored else None
 
     async def put(self, pipeline: Pipeline, group: str, ticket: Ticket | None, fence: str) -> None:
-        """Replace the group's ticket, or remove it if `ticket` is None. This frees its old host.
-
-        Raises ConflictError if the pipeline's lease is lost.
-        """
+        """Replace or remove a group's ticket. Raises ConflictError without the lease."""
         key, value = keys.tickets(pipeline.scope), encode(ticket) if ticket else ABSENT
         write = Write(key, _name(pipeline, group), value)
         await self._journal.commit(pipeline.id, [write], [], fence)

@@ -8,15 +8,9 @@ from typing import Any
 
 from groningen.errors import NotFoundError
 from groningen.store import keys
-from groningen.store.journal import (
-    ABSENT,
-    Changes,
-    Repository,
-    Write,
-    WriteConflictError,
-    encode,
-)
+from groningen.store.journal import ABSENT, Changes, Repository, Write, encode
 from groningen.store.outbox import delivery_writes
+from groningen.store.retrying import WriteConflictError
 from groningen.v1.watch_pb2 import Firing
 from groningen.v1.watch_record_pb2 import WatchRecord
 from groningen.v1.webhook_pb2 import Delivery
@@ -157,10 +151,7 @@ class Watches(Repository):
         return [Claim(name.decode(), end) for name in names]
 
     async def postpone(self, claim: Claim, until: datetime | None) -> None:
-        """Make a claimed watch due at `until`, or with None only when it is woken.
-
-        Nothing changes if the watch has been woken since it was claimed.
-        """
+        """Make a claimed watch due at `until`, or never with None, unless it has been woken."""
         args = [claim.watch_id, claim.end_microseconds, _microseconds(until) if until else ""]
         await self._redis.run(_POSTPONE, [keys.WATCH_TIMES], args)
 

@@ -11,9 +11,8 @@ from groningen.errors import InputError
 from groningen.reasons import make_reason
 from groningen.stats.paired import RankComparison, compare_ranks
 from groningen.tracing import renames, suspects
-from groningen.tracing.inputs import same_inputs
 from groningen.tracing.limits import MIN_CHECK_RUN_COUNT
-from groningen.tracing.prediction import predict
+from groningen.tracing.stored_model import predict
 from groningen.tracing.table import Floats, Table
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.reason_pb2 import Reason
@@ -45,31 +44,20 @@ def check(
     changes = [renamed.get(each.method, each) for each in renames.find_changes(old, new)]
     if not new.with_methods([*old.methods, *(each.renamed_to for each in changes)]).calls.any():
         raise InputError("the runs called none of the model's methods; is it the same program?")
-    return _Check(model, old, renames.in_old_terms(old, new, changes), margin, changes).verdict()
+    found = TraceCheck(margin=margin, changed_methods=changes)
+    return _Check(model, old, renames.in_old_terms(old, new, changes), found).verdict()
 
 
 class _Check:
-    def __init__(
-        self,
-        model: TraceModel,
-        old: Table,
-        new: Table,
-        margin: float,
-        changes: Sequence[MethodChange],
-    ) -> None:
-        self._model, self._old, self._all = model, old, new
+    def __init__(self, model: TraceModel, old: Table, new: Table, found: TraceCheck) -> None:
+        self._model, self._old, self._all, self._found = model, old, new, found
         self._host_factor = _host_factor(old, new)
         is_beyond = self._out_of_range(new)
         self._is_extrapolating = bool((~is_beyond).sum() < MIN_CHECK_RUN_COUNT)
         self._new = new if self._is_extrapolating else new.rows(~is_beyond)
         self._predicted = predict(model.regressor, self._new.calls)
-        self._found = TraceCheck(
-            run_count=len(self._new),
-            beyond_count=int(is_beyond.sum()),
-            margin=margin,
-            host_change=self._host_factor - 1,
-            changed_methods=changes,
-        )
+        found.run_count, found.beyond_count = len(self._new), int(is_beyond.sum())
+        found.host_change = self._host_factor - 1
 
     def verdict(self) -> Verdict:
         found, old, seconds = self._found, self._old, self._new.seconds / self._host_factor
@@ -92,35 +80,30 @@ class _Check:
     def _outcome(self, residuals: Floats, usual: Floats) -> tuple[Outcome.ValueType, Reason]:
         found = self._found
         change = make_reason("TRACE_CHANGE", change=found.change, low=found.low, high=found.high)
-        outcome, uncorrected = (
-            _judged(each, usual, found.margin)
-            for each in (residuals, residuals + math.log(self._host_factor))
-        )
+        outcome = _judged(residuals, usual, found.margin)
+        uncorrected = _judged(residuals + math.log(self._host_factor), usual, found.margin)
         # The model treats more calls as more load. On the same inputs, they may be the regression.
         growth, cause = self._growth_on_same_inputs()
         overall = _judged(residuals + math.log(growth), usual, found.margin)
         is_decisive = outcome in _PASSES or growth >= 1 + found.margin
         if outcome != pb.OUTCOME_REGRESSED and overall not in _PASSES and is_decisive:
-            return pb.OUTCOME_INCONCLUSIVE, make_reason(
-                "TRACE_MORE_WORK", cause=cause, change=change
-            )
+            reason = make_reason("TRACE_MORE_WORK", cause=cause, change=change)
+            return pb.OUTCOME_INCONCLUSIVE, reason
         if self._is_extrapolating:
             return pb.OUTCOME_INCONCLUSIVE, make_reason("TRACE_EXTRAPOLATED", change=change)
         # A release's own flags can change how fast it starts, so the host's speed decides nothing.
         is_claim = outcome in (pb.OUTCOME_REGRESSED, pb.OUTCOME_IMPROVED)
         if outcome != uncorrected and (is_claim or uncorrected == pb.OUTCOME_REGRESSED):
-            reason = make_reason(
-                "TRACE_DEPENDS_ON_HOST", change=change, host_change=self._host_factor - 1
-            )
+            host_change = found.host_change
+            reason = make_reason("TRACE_DEPENDS_ON_HOST", change=change, host_change=host_change)
             return pb.OUTCOME_INCONCLUSIVE, reason
         if outcome in _PASSES:
             outcome = overall
-        return outcome, {
-            pb.OUTCOME_UNCHANGED: make_reason(
-                "TRACE_UNCHANGED", change=change, margin=found.margin
-            ),
-            pb.OUTCOME_INCONCLUSIVE: make_reason("TRACE_OPEN", change=change, margin=found.margin),
-        }.get(outcome, make_reason("TRACE_CHANGED", change=change))
+        if outcome == pb.OUTCOME_UNCHANGED:
+            return outcome, make_reason("TRACE_UNCHANGED", change=change, margin=found.margin)
+        if outcome == pb.OUTCOME_INCONCLUSIVE:
+            return outcome, make_reason("TRACE_OPEN", change=change, margin=found.margin)
+        return outcome, make_reason("TRACE_CHANGED", change=change)
 
     def _out_of_range(self, new: Table) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
         """Flag each run whose call counts are too far outside the range that the model saw.
@@ -137,11 +120,8 @@ class _Check:
         return np.asarray(np.abs(moved) > 0.01)
 
     def _growth_on_same_inputs(self) -> tuple[float, Reason | None]:
-        """Return how much the predicted time has grown on the inputs that both releases ran.
-
-        The result is a factor of at least 1, and a sentence that explains it.
-        """
-        old, matches = self._old, same_inputs(self._old, self._all)
+        """Return the factor, at least 1, by which the same inputs now take more work, and why."""
+        old, matches = self._old, renames.same_inputs(self._old, self._all)
         now = self._all.rows(map(bool, matches))
         if not now:
             return 1.0, None

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from ckmeans import ckmeans
 from scipy import stats
 from scipy.cluster import hierarchy
+from statsmodels.nonparametric.smoothers_lowess import lowess
 from statsmodels.regression.linear_model import OLS
 
-from groningen.tracing.cut import cut
 from groningen.tracing.table import Floats, Indexes, Table
 from groningen.v1 import trace_pb2 as pb
 from groningen.v1.trace_pb2 import Criterion, Cut
@@ -19,6 +20,8 @@ MAX_SCORED_COUNT = 5000
 _CLUSTER_DISTANCE = 0.7
 _SIGNIFICANCE_LEVEL = 0.05
 _RUNS_PER_WEIGHT = 3
+_MIN_COUNT = 6
+_MAX_FITS = 200
 
 
 def varying_columns(table: Table) -> Indexes:
@@ -101,10 +104,7 @@ class Scores:
 
     @cached_property
     def _binned(self) -> list[Floats]:
-        """Return each method's times, rounded to histogram bins and without the highest 2.5%.
-
-        All methods share one bin width, from Scott's rule.
-        """
+        """Return each method's times in bins of one width (Scott's rule), without the top 2.5%."""
         scaled = self.times / np.maximum(self.times.max(axis=0), 1e-300)
         width = np.median(3.5 * scaled.std(axis=0, ddof=1) / np.cbrt(len(scaled))) or 1.0
         binned = np.round(scaled / width) * width
@@ -138,3 +138,26 @@ def _forward_selection(scaled: Floats, seconds: Floats, count: int) -> Iterator[
         yield np.array(chosen, dtype=np.intp)
         direction = rest[:, best] / max(lengths[best], 1e-6)
         rest -= np.outer(direction, direction @ rest)
+
+
+def cut(criterion: Criterion.ValueType, scores: Floats) -> tuple[Indexes, Cut]:
+    """Return the indexes of the positive scores above the elbow, and a record for charts."""
+    ranked = np.sort(scores[scores > 0])[::-1]
+    smoothed, threshold = ranked, ranked[-1] if len(ranked) else np.inf
+    if len(ranked) >= _MIN_COUNT and ranked[0] > threshold:
+        smoothed = _smoothed(ranked)
+        slopes = np.gradient(smoothed).round(12)
+        if np.ptp(slopes):
+            is_steep = slopes <= ckmeans(slopes, 2)[0].max()
+            threshold = ranked[np.argmax(is_steep != is_steep[0])]
+    kept = np.flatnonzero(scores >= threshold)
+    return kept, Cut(
+        criterion=criterion, scores=ranked, smoothed_scores=smoothed, kept_count=len(kept)
+    )
+
+
+def _smoothed(ranked: Floats) -> Floats:
+    count = len(ranked)
+    options = {"frac": np.ceil(count / 2) / count, "delta": count // _MAX_FITS}
+    # The paper's robust passes would take the highest scores for outliers, and flatten an elbow.
+    return np.asarray(lowess(ranked, np.arange(count), it=0, return_sorted=False, **options))

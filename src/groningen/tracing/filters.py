@@ -30,7 +30,6 @@ def is_package(name: str) -> bool:
 
 
 def check_package(name: str) -> None:
-    """Raise ValueError unless the name is a valid Java package name."""
     if not is_package(name):
         raise ValueError(f"{name[:100]!r} is not the name of a package, such as com.example")
 

@@ -1,28 +1,142 @@
 """Fits a model that predicts a run's time from its methods' call counts."""
 
-from collections.abc import Collection
+import warnings
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from sklearn.metrics import mean_absolute_error, root_mean_squared_error
+from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
+from sklearn.linear_model import ElasticNet, HuberRegressor, LinearRegression, RidgeCV
+from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
+from sklearn.model_selection import GroupKFold
 
 from groningen.errors import InputError
 from groningen.tracing.filters import entries_for
 from groningen.tracing.limits import MIN_MODEL_RUN_COUNT
 from groningen.tracing.overhead import measured_overhead
-from groningen.tracing.prediction import FORMAT_VERSION, check_model, check_model_size, predict
-from groningen.tracing.regressors import RECIPES, Recipe, groups_of, r_squared
-from groningen.tracing.table import Indexes, Table
-from groningen.v1.trace_pb2 import ModelFit, RegressorScore, TraceModel
+from groningen.tracing.stored_model import (
+    FORMAT_VERSION,
+    check_model,
+    check_model_size,
+    features_of,
+    predict,
+)
+from groningen.tracing.table import Floats, Indexes, Table
+from groningen.v1 import trace_pb2 as pb
+from groningen.v1.trace_pb2 import (
+    CountScale,
+    ModelFit,
+    RegressionTree,
+    Regressor,
+    RegressorScore,
+    TraceModel,
+)
 
 _HELD_OUT_SHARE = 0.2
 # Trees predict nothing beyond the times that they saw, so they must be clearly better.
 _TREES_HANDICAP = 1.25
+_FOLD_COUNT = 5
+_ALPHAS = np.logspace(-3, 4, 15)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    make: Callable[[], Any]
+    scale: CountScale.ValueType = pb.COUNT_SCALE_UNSPECIFIED
+    has_trees: bool = False
+
+    def fit(self, calls: Floats, seconds: Floats, columns: Indexes) -> Regressor:
+        regressor = Regressor(columns=columns.tolist(), scale=self.scale)
+        features = features_of(regressor, calls)
+        target = np.log(seconds) if self.scale == pb.COUNT_SCALE_LOGARITHM else seconds
+        with warnings.catch_warnings(action="ignore"):
+            if self.has_trees:
+                _add_trees(regressor, self.make().fit(features, target))
+            else:
+                _add_line(regressor, self.make(), features, target)
+        return regressor
+
+    def out_of_fold(
+        self, calls: Floats, seconds: Floats, columns: Indexes, groups: Indexes
+    ) -> Floats:
+        """Cross-validate: predict each run's time from a fit that saw no run of the same group."""
+        predicted = np.zeros(len(seconds))
+        folds = GroupKFold(min(_FOLD_COUNT, len(set(groups))), shuffle=True, random_state=0)
+        for seen, unseen in folds.split(calls, groups=groups):
+            regressor = self.fit(calls[seen], seconds[seen], columns)
+            predicted[unseen] = predict(regressor, calls[unseen])
+        return predicted
+
+
+QUICK_RECIPES = (
+    Recipe("non-negative least squares", lambda: LinearRegression(positive=True)),
+    Recipe("ridge", lambda: RidgeCV(_ALPHAS)),
+    # JIT compilation makes each call cheaper in a long run.
+    Recipe("ridge on logarithms", lambda: RidgeCV(_ALPHAS), pb.COUNT_SCALE_LOGARITHM),
+    Recipe(
+        "non-negative least squares on roots",
+        lambda: LinearRegression(positive=True),
+        pb.COUNT_SCALE_SQUARE_ROOT,
+    ),
+)
+RECIPES = (
+    *QUICK_RECIPES,
+    Recipe("elastic net", lambda: ElasticNet(alpha=0.02, positive=True)),
+    Recipe("Huber", lambda: HuberRegressor(alpha=1.0)),
+    Recipe(
+        "random forest",
+        lambda: RandomForestRegressor(50, max_leaf_nodes=32, max_features=0.3, random_state=0),
+        has_trees=True,
+    ),
+    Recipe(
+        "gradient boosting",
+        lambda: GradientBoostingRegressor(max_depth=2, max_features=0.3, random_state=0),
+        has_trees=True,
+    ),
+)
+
+
+def groups_of(table: Table) -> Indexes:
+    """Group the runs by input, if there are enough, so that no fit is tested on what it saw."""
+    names, groups = np.unique(table.inputs, return_inverse=True)
+    return groups if len(names) >= _FOLD_COUNT else np.arange(len(table))
+
+
+def _add_line(regressor: Regressor, estimator: Any, features: Floats, target: Floats) -> None:
+    """Fit a linear estimator to standardized features, and store its weights for raw ones."""
+    means, scales, unit = features.mean(axis=0), features.std(axis=0), target.std() or 1.0
+    scales[scales < 1e-9] = np.inf
+    # A host's noise is a share of the time, so short runs tell more about the intercept.
+    sample_weights = target**-2.0 if regressor.scale == pb.COUNT_SCALE_SQUARE_ROOT else None
+    estimator.fit((features - means) / scales, target / unit, sample_weight=sample_weights)
+    weights = unit * estimator.coef_ / scales
+    regressor.weights.extend(weights)
+    regressor.intercept = unit * estimator.intercept_ - weights @ means
+
+
+def _add_trees(regressor: Regressor, ensemble: Any) -> None:
+    members = np.ravel(np.array(ensemble.estimators_, dtype=object))
+    weight = 1 / len(members)
+    if isinstance(ensemble, GradientBoostingRegressor):
+        weight, regressor.intercept = ensemble.learning_rate, ensemble.init_.constant_.item()
+    regressor.trees.extend(
+        RegressionTree(
+            features=np.maximum(tree.feature, 0).tolist(),
+            thresholds=tree.threshold,
+            lefts=tree.children_left.tolist(),
+            rights=tree.children_right.tolist(),
+            values=weight * tree.value.ravel(),
+        )
+        for tree in (each.tree_ for each in members)
+    )
 
 
 def fit_model(table: Table, entries: Collection[str] = ()) -> TraceModel:
-    """Fit a model of run time to the table's most lightly traced runs. Raises InputError.
+    """Fit a model to the most lightly traced runs, of the methods that JFR `entries` match.
 
-    If JFR filter `entries` are given, only the methods that they match are used.
+    With no entries, every method is used. Raises InputError.
     """
     runs = table.lightest().called()
     require_runs(runs, "a model")
@@ -38,13 +152,13 @@ def fit_model(table: Table, entries: Collection[str] = ()) -> TraceModel:
 
     is_held_out = _held_out(runs)
     seen, unseen = runs.rows(~is_held_out), runs.rows(is_held_out)
-    scored = [(recipe, _score(recipe, seen, unseen, columns)) for recipe in RECIPES]
-    scored.sort(
-        key=lambda pair: (
-            (1 - pair[1].cross_validated_r_squared) * (_TREES_HANDICAP if pair[0].has_trees else 1)
-        )
-    )
-    best = scored[0][0]
+    scores = {recipe: _score(recipe, seen, unseen, columns) for recipe in RECIPES}
+    errors = {
+        recipe: (1 - score.cross_validated_r_squared) * (_TREES_HANDICAP if recipe.has_trees else 1)
+        for recipe, score in scores.items()
+    }
+    ranked = sorted(RECIPES, key=lambda recipe: errors[recipe])
+    best = ranked[0]
     predicted = best.out_of_fold(runs.calls, runs.seconds, columns, groups_of(runs))
     model = TraceModel(
         format_version=FORMAT_VERSION,
@@ -52,7 +166,7 @@ def fit_model(table: Table, entries: Collection[str] = ()) -> TraceModel:
         residuals=np.log(runs.seconds / predicted),
         regressor=best.fit(runs.calls, runs.seconds, columns),
         fit=ModelFit(
-            regressors=[score for _, score in scored],
+            regressors=[scores[recipe] for recipe in ranked],
             run_count=len(runs),
             held_out_count=len(unseen),
             method_count=len(columns),
@@ -74,10 +188,7 @@ def require_runs(runs: Table, purpose: str, kind: str = "traced") -> None:
 
 
 def _held_out(runs: Table) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
-    """Flag the runs to hold out for testing: all runs of a few inputs, from small to large.
-
-    R² on a few similar inputs would say little.
-    """
+    """Flag the runs of a few inputs to test on, from small to large so that R² means much."""
     groups = groups_of(runs)
     sizes = np.bincount(groups, runs.calls.sum(axis=1)) / np.bincount(groups)
     count = max(2, round(_HELD_OUT_SHARE * len(sizes)))
@@ -90,8 +201,8 @@ def _score(recipe: Recipe, seen: Table, unseen: Table, columns: Indexes) -> Regr
     predicted = predict(recipe.fit(seen.calls, seen.seconds, columns), unseen.calls)
     return RegressorScore(
         name=recipe.name,
-        cross_validated_r_squared=r_squared(seen.seconds, folded),
-        r_squared=r_squared(unseen.seconds, predicted),
+        cross_validated_r_squared=r2_score(seen.seconds, folded),
+        r_squared=r2_score(unseen.seconds, predicted),
         mae_seconds=mean_absolute_error(unseen.seconds, predicted),
         rmse_seconds=root_mean_squared_error(unseen.seconds, predicted),
     )

@@ -11,7 +11,7 @@ from scipy.optimize import nnls
 
 from groningen.stats.paired import Differences
 from groningen.tracing.table import Floats, Indexes, Table
-from groningen.v1.trace_pb2 import TRACING_FULL, TRACING_NONE, Overhead, TraceRow, Tracing
+from groningen.v1.trace_pb2 import TRACING_NONE, Overhead, TraceRow, Tracing
 
 # The cost of a call, if no run was untraced: JFR reads the clock twice and updates four counters.
 _USUAL_CALL_SECONDS = 1e-7
@@ -92,10 +92,6 @@ class Costs:
         is_first_of_class = np.zeros(len(columns), dtype=bool)
         is_first_of_class[np.unique(self.classes[columns], return_index=True)[1]] = True
         return self.of_calls[columns] + self.of_class[columns] * is_first_of_class
-
-
-def is_measured(table: Table) -> bool:
-    return measured_overhead(table, TRACING_FULL) is not None
 
 
 def _line(counts: Floats, extra: Floats) -> tuple[float, float]:

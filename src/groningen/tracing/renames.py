@@ -1,11 +1,15 @@
-"""Finds out whether the model's methods that a release no longer calls were renamed or removed."""
+"""Matches two releases: finds their runs of the same input, and renamed or removed methods."""
 
 import difflib
+import glob
+from collections import defaultdict
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 
 import numpy as np
 
-from groningen.tracing.inputs import same_inputs
+from groningen.masking.patterns import MASK
+from groningen.masking.texts import masked_text
 from groningen.tracing.table import Floats, Table
 from groningen.v1.trace_pb2 import MethodChange
 
@@ -77,3 +81,24 @@ def _regressed(features: Floats, targets: Floats, new_features: Floats) -> Float
     seen, unseen = (features - means) / scales, (new_features - means) / scales
     dual = np.linalg.solve(seen @ seen.T + _RIDGE * np.eye(len(seen)), targets - usual)
     return np.asarray(usual + unseen @ seen.T @ dual)
+
+
+def same_inputs(old: Table, new: Table) -> list[list[int]]:
+    """Return, for each new run, the indexes of the old runs whose input, masks aside, it had."""
+    texts = {*old.inputs, *new.inputs}
+    has_masks = any(MASK in each for each in texts)
+    forms = {each: masked_text(each) if has_masks else each for each in texts}
+    places = defaultdict(list)
+    for index, text in enumerate(old.inputs):
+        if text:
+            places[forms[text]].append(index)
+    found = {"": list[int]()} | places
+    for form in {forms[each] for each in new.inputs} - found.keys():
+        # A secret that was masked by its value shows only where one side has the mask.
+        alike = (e for e in places if has_masks and (_covers(e, form) or _covers(form, e)))
+        found[form] = [index for each in alike for index in places[each]]
+    return [found[forms[each]] for each in new.inputs]
+
+
+def _covers(masked: str, text: str) -> bool:
+    return MASK in masked and fnmatchcase(text, "*".join(map(glob.escape, masked.split(MASK))))

@@ -1,17 +1,18 @@
-"""Chooses the methods to trace."""
+"""Chooses the methods to trace: those that predict a run's time, and landmarks.
 
-from collections.abc import Mapping
+A landmark is cheap to trace and takes much of a run's time, so it shows which part became slower.
+"""
+
+from collections.abc import Iterable, Mapping
 
 import numpy as np
+from sklearn.metrics import r2_score
 
 from groningen.errors import InputError
-from groningen.tracing.criteria import MAX_SCORED_COUNT, Scores, varying_columns
-from groningen.tracing.cut import cut
+from groningen.tracing.criteria import MAX_SCORED_COUNT, Scores, cut, varying_columns
 from groningen.tracing.filters import is_entry
-from groningen.tracing.landmarks import with_landmarks
-from groningen.tracing.model import require_runs
-from groningen.tracing.overhead import Costs, is_measured, untraced_seconds
-from groningen.tracing.regressors import QUICK_RECIPES, groups_of, r_squared
+from groningen.tracing.model import QUICK_RECIPES, groups_of, require_runs
+from groningen.tracing.overhead import Costs, measured_overhead, untraced_seconds
 from groningen.tracing.table import Indexes, Table
 from groningen.v1 import trace_pb2 as pb
 from groningen.v1.trace_pb2 import Criterion, CriterionResult, MethodScores, Selection
@@ -26,6 +27,11 @@ _LANDMARK_R_SQUARED = 0.03
 _MAX_TRIED_COUNT = 20
 
 _Choices = dict[Criterion.ValueType, Indexes]
+_MAX_LANDMARK_COUNT = 60
+_MIN_TIME_SHARE = 0.005
+_MAX_TIME_SHARE = 0.99
+# A method that only passes a call on takes nearly its callee's time, in every run.
+_WRAPPER_TIME_SHARE = 0.1
 
 
 def select_from_source(static_scores: Mapping[str, float]) -> Selection:
@@ -43,8 +49,8 @@ def select_from_source(static_scores: Mapping[str, float]) -> Selection:
     )
     for rank, name in enumerate(methods):
         scores = selection.scores.add(method=name, static_score=static_scores[name])
-        scores.chosen = rank < len(kept)
-        scores.criteria.extend([pb.CRITERION_STATIC] * scores.chosen)
+        if rank < len(kept):
+            scores.chosen, scores.criteria[:] = True, [pb.CRITERION_STATIC]
     return selection
 
 
@@ -86,7 +92,7 @@ class _Selector:
             from_source = select_from_source(static_scores)
             self._choices[pb.CRITERION_STATIC] = full.columns_of(from_source.methods)
             self._selection.cuts.extend(from_source.cuts)
-        if not is_measured(table):
+        if measured_overhead(table, pb.TRACING_FULL) is None:
             self._selection.warnings.append(
                 "No input was also run untraced, so the overheads assume 100 ns for a call."
             )
@@ -104,11 +110,10 @@ class _Selector:
             if _best_r_squared(cheaper[1]) >= _best_r_squared(results) - _LANDMARK_R_SQUARED:
                 affordable, results = cheaper
         if not results:
-            is_empty = criterion and not len(self._choices[criterion])
+            if criterion and not len(self._choices[criterion]):
+                raise InputError("that criterion keeps no method")
             raise InputError(
-                "that criterion keeps no method"
-                if is_empty
-                else f"no method that was chosen can be traced within {100 * limit:g}% overhead; "
+                f"no method that was chosen can be traced within {100 * limit:g}% overhead; "
                 "raise --max-overhead, or use longer runs"
             )
         enough = _best_r_squared(results) - _R_SQUARED_NOISE
@@ -135,10 +140,7 @@ class _Selector:
         return affordable, results
 
     def _without_redundant(self, kept: Indexes, min_r_squared: float, limit: float) -> Indexes:
-        """Drop costly methods that the model doesn't need, until the overhead is within `limit`.
-
-        This leaves room for landmarks.
-        """
+        """Drop costly methods that the model doesn't need, to leave room for landmarks."""
         costs = (self._costs.of_calls + self._costs.of_class)[kept]
         for column in kept[np.argsort(-costs, kind="stable")][:_MAX_TRIED_COUNT]:
             if len(kept) == 1 or self._costs.of(kept) <= limit:
@@ -162,11 +164,9 @@ class _Selector:
             criterion=criterion, method_count=len(columns), overhead=self._costs.of(columns)
         )
         if len(columns):
-            calls, groups = self._full.calls, groups_of(self._full)
-            result.r_squared = max(
-                r_squared(self._seconds, each.out_of_fold(calls, self._seconds, columns, groups))
-                for each in QUICK_RECIPES
-            )
+            calls, seconds, groups = self._full.calls, self._seconds, groups_of(self._full)
+            fits = (each.out_of_fold(calls, seconds, columns, groups) for each in QUICK_RECIPES)
+            result.r_squared = max(r2_score(seconds, predicted) for predicted in fits)
         return result
 
     def _method_scores(self, chosen: Indexes) -> list[MethodScores]:
@@ -187,3 +187,31 @@ class _Selector:
             if np.isfinite(p_value := scores.p_values[place]):
                 each.p_value = p_value
         return sorted(found.values(), key=lambda e: (not e.chosen, -e.seconds, e.method))
+
+
+def with_landmarks(
+    full: Table, costs: Costs, chosen: Indexes, max_overhead: float, first: Iterable[int] = ()
+) -> Indexes:
+    """Return the chosen columns, followed by as many landmark methods as `max_overhead` allows."""
+    kept = list(chosen)
+    for column in dict.fromkeys([*first, *_ranked_landmarks(full, costs)]):
+        fits = column not in kept and costs.of(np.array([*kept, column])) <= max_overhead
+        if fits and len(kept) - len(chosen) < _MAX_LANDMARK_COUNT:
+            kept.append(column)
+    return np.array(kept, dtype=np.intp)
+
+
+def _ranked_landmarks(full: Table, costs: Costs) -> list[int]:
+    """Rank the possible landmarks by how evenly they divide a run's time, for their cost."""
+    # A recursive method's time can exceed the run's.
+    shares = np.minimum((full.times / full.seconds[:, None]).mean(axis=0), _MAX_TIME_SHARE)
+    notable = np.flatnonzero(shares >= _MIN_TIME_SHARE)
+    innermost: list[int] = []
+    for column in notable[np.argsort(full.times.sum(axis=0)[notable], kind="stable")]:
+        own = full.times[:, [column]]
+        is_alike = (np.abs(own - full.times[:, innermost]) <= _WRAPPER_TIME_SHARE * own).all(axis=0)
+        is_as_cheap = costs.of_calls[innermost] <= 2 * costs.of_calls[column] + 1e-4
+        if not (is_alike & is_as_cheap).any():
+            innermost.append(int(column))
+    worth = shares * (1 - shares) / (costs.of_calls + costs.of_class + 1e-4)
+    return sorted(innermost, key=lambda column: -worth[column])

@@ -54,9 +54,8 @@ def score_source(folder: Path) -> StaticScores:
             names.append(name)
             features.append(_features(method))
     if not names:
-        raise InputError(
-            "\n".join([f"{folder} has no Java method that can be read", *scores.warnings[:10]])
-        )
+        problem = f"{folder} has no Java method that can be read"
+        raise InputError("\n".join([problem, *scores.warnings[:10]]))
     matrix = np.array(features, dtype=float)
     scaled = (matrix - matrix.min(axis=0)) / np.maximum(np.ptp(matrix, axis=0), 1)
     overloads = collections.defaultdict(list)
@@ -79,7 +78,6 @@ def _java_files(folder: Path) -> list[Path]:
 
 
 def _parse(parser: Parser, path: Path) -> Node:
-    """Parse a Java file into a syntax tree. Raises ValueError if the file can't be read."""
     try:
         if not path.is_file() or path.stat().st_size > _MAX_FILE_BYTES:
             raise ValueError(f"it isn't a file of up to {_MAX_FILE_BYTES >> 20} MB")
@@ -96,10 +94,7 @@ def _first_error(node: Node) -> Node:
 
 
 def _methods(root: Node, file_name: str) -> Iterator[tuple[str, Node]]:
-    """Yield the full name and the syntax node of each method and constructor in a file.
-
-    Local and anonymous classes are skipped, as only the compiler knows their names.
-    """
+    """Yield the name and node of each method, except in classes that only the compiler names."""
     declared = (each for each in root.children if each.type == "package_declaration")
     parts = (part for each in declared for part in each.named_children if "identifier" in part.type)
     package = "".join(f"{''.join(_text(part).split())}." for part in parts)

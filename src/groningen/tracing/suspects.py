@@ -72,10 +72,7 @@ def rank(new: Table, expected: Expectation, added_seconds: float) -> list[Suspec
 
 
 def between(before: Table, after: Table) -> list[Suspect]:
-    """Rank the methods that are slower in `after` than in `before`, for the same work and methods.
-
-    A server's times are scaled by its number of requests.
-    """
+    """Rank the methods that take longer in `after` than in `before`, per request for a server."""
     work = [np.mean([run.request_count or 1 for run in each.runs]) for each in (before, after)]
     times, seconds = (work[1] / work[0] * each for each in (before.times, before.seconds))
     usual = times.mean(axis=0, keepdims=True)

@@ -13,20 +13,14 @@ from numpy.typing import NDArray
 from groningen.errors import InputError
 from groningen.scoring.measuring import measured_logs, stopped_seconds
 from groningen.scoring.metrics import REQUEST_RATE
-from groningen.v1.trace_pb2 import (
-    TRACING_FILTER,
-    TRACING_FULL,
-    TRACING_NONE,
-    TraceRow,
-    TraceTable,
-    Tracing,
-)
+from groningen.v1 import trace_pb2 as pb
+from groningen.v1.trace_pb2 import TraceRow, TraceTable, Tracing
 from groningen.v1.trial_pb2 import Execution, Trial
 
 Floats = NDArray[np.float64]
 Indexes = NDArray[np.intp]
 
-_TIMED = (TRACING_NONE, TRACING_FULL, TRACING_FILTER)
+_TIMED = (pb.TRACING_NONE, pb.TRACING_FULL, pb.TRACING_FILTER)
 MAX_RUN_COUNT = 5000
 MAX_CELL_COUNT = 10_000_000
 
@@ -122,16 +116,14 @@ class Table:
 
     def lightest(self) -> Self:
         """Return the runs that were traced with a filter, or else the fully traced runs."""
-        return self.traced_as(TRACING_FILTER) or self.traced_as(TRACING_FULL)
+        return self.traced_as(pb.TRACING_FILTER) or self.traced_as(pb.TRACING_FULL)
 
     def with_methods(self, methods: Sequence[str]) -> Self:
         """Return a table with exactly these methods as columns. An unknown method gets zeros."""
         table, known = self.blank(methods, self.runs), [e in self._columns for e in methods]
         columns = self.columns_of(methods)
-        table.calls[:, known], table.times[:, known] = (
-            self.calls[:, columns],
-            self.times[:, columns],
-        )
+        table.calls[:, known] = self.calls[:, columns]
+        table.times[:, known] = self.times[:, columns]
         return table
 
     def called(self) -> Self:

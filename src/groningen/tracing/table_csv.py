@@ -1,5 +1,3 @@
-"""Reads and writes a table of traced runs as CSV."""
-
 import collections
 import contextlib
 import csv
@@ -69,7 +67,6 @@ def read_csv(data: bytes) -> Table:
 
 
 def _parsed(text: str) -> tuple[list[str], list["_Row"], str]:
-    """Split CSV text into its column names, its rows and its delimiter."""
     text = re.sub(r"\A\s*(\"?sep=.\"?\s*)?", "", text)
     # A signature in quotes can have more commas than the line has delimiters.
     header = re.sub(r'"[^"]*"', "", next(_LINE.finditer(text), [""])[0])
@@ -100,10 +97,7 @@ def _unguarded(cell: str) -> str:
 
 
 def _name(heading: str, header: Collection[str]) -> str:
-    """Return a heading's column name, so that "GC Seconds" becomes `gc_seconds`.
-
-    A heading stays as it is if it names a method, or the time of a method that is in the header.
-    """
+    """Return `gc_seconds` for "GC Seconds", and so on, but keep the headings of methods."""
     heading, own = re.sub(" seconds$", _TIME_SUFFIX, heading, flags=re.I), heading.lower()
     if heading.removesuffix(_TIME_SUFFIX) not in header or not heading.endswith(_TIME_SUFFIX):
         own = own.replace(" ", "_")
@@ -210,7 +204,6 @@ def _ends_with_total(runs: Sequence[TraceRow]) -> bool:
 def _untraced_runs(
     rows: Sequence[_Row], runs: Sequence[TraceRow], decimal_mark: str
 ) -> Iterator[TraceRow]:
-    """Yield an untraced run for each row that has a time in the column `untraced_seconds`."""
     for row, run in zip(rows, runs, strict=True):
         if seconds := row.numbers([_UNTRACED], decimal_mark)[0]:
             # Runs are paired by their inputs, so a run with no input is named by its time.

@@ -2,8 +2,8 @@
 
 from groningen.formatting.traces import criterion_name
 from groningen.services.console.web.charts.figures import Figure, Trace, axis, dots, hover, line
-from groningen.tracing.prediction import predict
 from groningen.tracing.renames import in_old_terms
+from groningen.tracing.stored_model import predict
 from groningen.tracing.table import Table
 from groningen.v1.trace_pb2 import Cut, TraceCheck, TraceModel
 

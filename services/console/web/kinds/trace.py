@@ -11,7 +11,7 @@ from groningen.services.console.web.charts.figures import Figure
 from groningen.services.console.web.charts.traces import cut_chart, model_chart
 from groningen.services.console.web.history import History
 from groningen.services.console.web.kinds.kind import File
-from groningen.tracing.model_file import write_model
+from groningen.tracing.stored_model import write_model
 from groningen.tracing.table_csv import write_csv
 from groningen.v1.pipeline_pb2 import Pipeline, SubjectGroup
 from groningen.v1.trace_pb2 import TraceAnalysis

@@ -10,7 +10,7 @@ from groningen.config.drivers import DriverDefinition
 from groningen.config.groups import Resolved
 from groningen.config.limits import DAY_SECONDS, MAX_SUBJECT_COUNT
 from groningen.config.ranges import FieldRange
-from groningen.config.syntax import hours
+from groningen.config.syntax import schedules
 from groningen.config.syntax.placeholders import INDEX, PORT
 from groningen.v1.config_pb2 import (
     PipelineConfig,
@@ -77,9 +77,9 @@ class Definition(DriverDefinition):
             limit,
         )
         check_optional_name(at("pool"), managed.pool, found)
-        found.parses(at("time_zone"), hours.parse_zone, managed.time_zone)
+        found.parses(at("time_zone"), schedules.parse_zone, managed.time_zone)
         for text in managed.allowed_hours:
-            found.parses(at("allowed_hours"), hours.parse_span, text)
+            found.parses(at("allowed_hours"), schedules.parse_span, text)
 
     def plan_lines(self, config: PipelineConfig) -> list[str]:
         managed, count = config.managed, config.subjects.count

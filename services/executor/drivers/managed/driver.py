@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
 
-from groningen.config.canaries import Canaries
+from groningen.config.groups import Canaries
 from groningen.config.limits import MAX_SUBJECT_COUNT
 from groningen.deadline import shutdown
 from groningen.errors import InputError, MeasurementError, UnavailableError

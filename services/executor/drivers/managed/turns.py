@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from groningen.config.canaries import Canaries
-from groningen.config.groups import working_directory
-from groningen.config.syntax.hours import allows_restarts
+from groningen.config.groups import Canaries, working_directory
 from groningen.config.syntax.placeholders import filled
+from groningen.config.syntax.schedules import allows_restarts
 from groningen.errors import MeasurementError
 from groningen.messages import seconds_of
 from groningen.services.executor.drivers.managed.canary import Canary

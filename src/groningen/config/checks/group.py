@@ -1,14 +1,19 @@
 """Checks clusters and groups, and the values that each group ends up with."""
 
-from groningen.config.checks.placement import check_placement
+import functools
+
 from groningen.config.checks.server import check_server
 from groningen.config.checks.violations import Violations
 from groningen.config.drivers import DRIVERS, driver_of
 from groningen.config.groups import Resolved, is_server
+from groningen.sizes import MIB
 from groningen.v1.config_pb2 import PipelineConfig
 
 MAX_GROUP_COUNT = 50
 _MAX_NAME_LENGTH = 100
+_MAX_RULES = 20
+# Less leaves no room for a heap, beside what the search keeps free outside it.
+_MIN_MB = 96
 
 
 def check_clusters(config: PipelineConfig, found: Violations) -> None:
@@ -49,4 +54,27 @@ def check_group(group: Resolved, found: Violations) -> None:
         driver_of(config).check(group, found)
     if is_server(config):
         check_server(group, found)
-    check_placement(group, found)
+    _check_placement(group, found)
+
+
+def _check_placement(group: Resolved, found: Violations) -> None:
+    placement = group.config.placement
+    at = functools.partial(group.path_of, "placement")
+    if not driver_of(group.config).is_placed:
+        for field, _ in placement.ListFields():
+            found.add(at(field.name), "only a command's runs can be sized and placed")
+        return
+    if placement.cpu_count:
+        found.between(at("cpu_count"), "a trial's CPUs", placement.cpu_count, 0.05, 4096)
+    if placement.memory_bytes:
+        megabytes = placement.memory_bytes / MIB
+        found.between(at("memory_bytes"), "a trial's memory in MB", megabytes, _MIN_MB, 1 << 24)
+    for name in ("constraints", "other_clusters"):
+        found.between(at(name), "their number", len(getattr(placement, name)), 0, _MAX_RULES)
+    for index, rule in enumerate(placement.constraints):
+        path, kind = f"{at('constraints')}[{index}]", rule.WhichOneof("rule")
+        if not kind or not getattr(rule, kind):
+            kinds = "exclusive_host, attribute_equals, unique_attribute or balanced_attribute"
+            found.add(path, f"a constraint needs {kinds}")
+        elif kind == "attribute_equals" and not all(rule.attribute_equals.partition("=")):
+            found.add(f"{path}.{kind}", f"NAME=VALUE is needed, not {rule.attribute_equals!r}")

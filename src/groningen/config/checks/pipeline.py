@@ -4,37 +4,35 @@ What depends on the subject's JVM is checked by the generator, as soon as that J
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from groningen.config.checks.comparison import check_comparison
-from groningen.config.checks.flags import check_flags
+from groningen.config import limits
 from groningen.config.checks.group import check_clusters, check_group
-from groningen.config.checks.metrics import check_metric
 from groningen.config.checks.trace import check_trace
 from groningen.config.checks.violations import Violations
+from groningen.config.comparisons import ARM_IDS, arm_of, margins_of
 from groningen.config.defaults import MAX_TRIAL_COUNT, planned_trial_count
-from groningen.config.groups import resolve
-from groningen.config.limits import (
-    LAST,
-    MAX_CANDIDATE_COUNT,
-    MAX_CONFIG_BYTES,
-    MAX_GENE_VALUE_COUNT,
-    SET_UP_TRIAL_COUNT,
-)
+from groningen.config.drivers import driver_of
+from groningen.config.groups import is_server, resolve
+from groningen.config.launches import check_launch, launch_in
 from groningen.config.ranges import check_ranges
 from groningen.config.webhooks import check_webhooks
+from groningen.errors import suggestion
 from groningen.hotspot.collectors import SELECTORS
 from groningen.hotspot.flags import settings_of
+from groningen.scoring import metrics
 from groningen.scoring.fitness import THROUGHPUT, measures_of
+from groningen.scoring.terms import WEIGHT_FIELDS
 from groningen.sizes import parse_size
 from groningen.stats.power import MAX_BLOCK_COUNT, MIN_BLOCK_COUNT
 from groningen.v1 import config_pb2 as pb
-from groningen.v1.config_pb2 import FlagRule, HandPickedCandidate, PipelineConfig
+from groningen.v1.config_pb2 import ArmConfig, FlagRule, HandPickedCandidate, PipelineConfig
 
 # Three candidates and the baseline.
 _SMALLEST_SEARCH = 4
 _MEASURE_FIELDS = ("latency_metric", "throughput_metric", "footprint_metric")
 _MAX_SNAPSHOTS_BYTES = 1024 * 1024
+_MAX_LABEL_LENGTH = 100
 
 
 def min_trial_count(config: PipelineConfig) -> int:
@@ -42,25 +40,26 @@ def min_trial_count(config: PipelineConfig) -> int:
     if planned := planned_trial_count(config):
         return planned
     if blocks := config.search.confirm_only_block_count:
-        return SET_UP_TRIAL_COUNT + 2 * blocks
-    return SET_UP_TRIAL_COUNT + _SMALLEST_SEARCH + 2 * MIN_BLOCK_COUNT
+        return limits.SET_UP_TRIAL_COUNT + 2 * blocks
+    return limits.SET_UP_TRIAL_COUNT + _SMALLEST_SEARCH + 2 * MIN_BLOCK_COUNT
 
 
 def is_pipeline_id(text: str) -> bool:
-    return text != LAST and bool(re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}", text))
+    return text != limits.LAST and bool(re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}", text))
 
 
 def check_config(config: PipelineConfig) -> None:
     """Check a configuration, whose defaults must be filled in. Raises ConfigError."""
     found = Violations()
-    if config.ByteSize() > MAX_CONFIG_BYTES:
-        found.add("", f"the configuration is larger than {MAX_CONFIG_BYTES // 1024} kB")
+    if config.ByteSize() > limits.MAX_CONFIG_BYTES:
+        found.add("", f"the configuration is larger than {limits.MAX_CONFIG_BYTES // 1024} kB")
         found.raise_any()
     check_clusters(config, found)
     found.raise_any()
 
     if config.id and not is_pipeline_id(config.id):
-        found.add("id", f"an id is up to 63 letters, digits, dots, - and _, and is not {LAST!r}")
+        rule = "an id is up to 63 letters, digits, dots, - and _"
+        found.add("id", f"{rule}, and is not {limits.LAST!r}")
     groups = resolve(config)
     if sum(group.config.ByteSize() for group in groups) > _MAX_SNAPSHOTS_BYTES:
         found.add("clusters", "the groups' configurations come to more than 1 MB together")
@@ -75,11 +74,12 @@ def check_config(config: PipelineConfig) -> None:
     for group in groups:
         _check_scoring(config.scoring, group.config, found)
         if config.HasField("comparison"):
-            check_comparison(group.config, found)
+            _check_comparison(group.config, found)
         if config.HasField("trace"):
             check_trace(group.config, found)
     _check_budget(config, found)
-    _check_sync(config.sync, found)
+    if config.sync.mode not in pb.SyncMode.values():
+        found.add("sync.mode", f"there is no mode number {config.sync.mode}")
     check_webhooks(config.webhooks, found)
     found.raise_any()
 
@@ -87,9 +87,19 @@ def check_config(config: PipelineConfig) -> None:
 def _check_candidates(
     field: str, candidates: Sequence[HandPickedCandidate], found: Violations
 ) -> None:
-    found.between(field, "the number of candidates", len(candidates), 0, MAX_CANDIDATE_COUNT)
+    found.between(field, "the number of candidates", len(candidates), 0, limits.MAX_CANDIDATE_COUNT)
     for index, candidate in enumerate(candidates):
         check_flags(f"{field}[{index}].flags", candidate.flags, found)
+
+
+def check_flags(field: str, flags: Sequence[str], found: Violations) -> None:
+    found.between(field, "the number of flags", len(flags), 1, 100)
+    for flag in flags:
+        if len(flag) > 200 or not settings_of(flag):
+            # A value, or a word that is no option, could be a secret.
+            name = re.match(r"-[\w:.+-]{0,100}=?", flag)
+            what = repr(name[0]) if name else "other arguments"
+            found.add(field, f"only -Xmx, -Xms, -Xmn and -XX flags go here, not {what}")
 
 
 def _check_space(space: pb.SearchSpaceConfig, found: Violations) -> None:
@@ -112,7 +122,7 @@ def _check_rule(path: str, rule: FlagRule, found: Violations) -> None:
         case "pin" | "choices":
             field, values = f"{path}.{kind}", rule.choices.values or [rule.pin]
             what = f"the number of values of {rule.name}"
-            found.between(field, what, len(values), 1, MAX_GENE_VALUE_COUNT)
+            found.between(field, what, len(values), 1, limits.MAX_GENE_VALUE_COUNT)
             for value in values:
                 if not settings_of(f"-XX:{rule.name}={value}"):
                     found.add(field, f"{value!r} is not a value for {rule.name}")
@@ -129,11 +139,9 @@ def _range_problem(rule: FlagRule) -> str:
         return f"the range of {rule.name} is empty: {given.low} is above {given.high}"
     if step <= 0:
         return f"the step of {rule.name} must be more than zero"
-    if given.step and (high - low) // step >= MAX_GENE_VALUE_COUNT:
-        return (
-            f"the range of {rule.name} has more than {MAX_GENE_VALUE_COUNT} values; "
-            "use a larger step"
-        )
+    if given.step and (high - low) // step >= limits.MAX_GENE_VALUE_COUNT:
+        problem = f"the range of {rule.name} has more than {limits.MAX_GENE_VALUE_COUNT} values"
+        return f"{problem}; use a larger step"
     return ""
 
 
@@ -157,41 +165,82 @@ def _check_scoring(scoring: pb.ScoringConfig, snapshot: PipelineConfig, found: V
     """Check the scoring as it was written, against the metrics that one group has."""
     if scoring.goal not in pb.Goal.values():
         found.add("scoring.goal", f"there is no goal number {scoring.goal}")
-    weights = ("latency_weight", "throughput_weight", "footprint_weight")
-    for field in weights:
+    for field in WEIGHT_FIELDS:
         found.between(f"scoring.{field}", "a weight", getattr(scoring, field), 0, 1e12)
-    if not any(getattr(snapshot.scoring, field) for field in weights):
+    if not any(getattr(snapshot.scoring, field) for field in WEIGHT_FIELDS):
         found.add("scoring", "at least one weight must be more than zero")
     for field, metric in zip(_MEASURE_FIELDS, measures_of(snapshot.scoring), strict=True):
         if getattr(scoring, field):
-            check_metric(f"scoring.{field}", metric, snapshot, found)
+            _check_metric(f"scoring.{field}", metric, snapshot, found)
     guarded = (guardrail.metric for guardrail in scoring.guardrails)
     found.once_each("scoring.guardrails[{}].metric", "has more than one guardrail", guarded)
     for index, guardrail in enumerate(scoring.guardrails):
         path, what = f"scoring.guardrails[{index}]", f"the guardrail on {guardrail.metric} in %"
         if guardrail.metric != THROUGHPUT:
-            check_metric(f"{path}.metric", guardrail.metric, snapshot, found)
+            _check_metric(f"{path}.metric", guardrail.metric, snapshot, found)
         found.between(f"{path}.max_worsening", what, guardrail.max_worsening * 100, -99, 1e6)
     for index, limit in enumerate(scoring.safety_limits):
         path = f"scoring.safety_limits[{index}]"
-        check_metric(f"{path}.metric", limit.metric, snapshot, found)
-        found.between(
-            f"{path}.worst_value", f"the limit on {limit.metric}", limit.worst_value, 0, 1e18
-        )
+        _check_metric(f"{path}.metric", limit.metric, snapshot, found)
+        what = f"the limit on {limit.metric}"
+        found.between(f"{path}.worst_value", what, limit.worst_value, 0, 1e18)
 
 
 def _check_budget(config: PipelineConfig, found: Violations) -> None:
     field, count = "budget.max_trial_count", config.budget.max_trial_count
-    if count < min(min_trial_count(config), MAX_TRIAL_COUNT):
-        found.add(
-            field,
-            f"a budget of {count} trials is too small to confirm anything; "
-            f"it takes at least {min_trial_count(config)}",
-        )
+    if count < min(needed := min_trial_count(config), MAX_TRIAL_COUNT):
+        problem = f"a budget of {count} trials is too small to confirm anything"
+        found.add(field, f"{problem}; it takes at least {needed}")
     else:
         found.between(field, "the number of trials", count, 1, MAX_TRIAL_COUNT)
 
 
-def _check_sync(sync: pb.SyncConfig, found: Violations) -> None:
-    if sync.mode not in pb.SyncMode.values():
-        found.add("sync.mode", f"there is no mode number {sync.mode}")
+def _check_comparison(snapshot: PipelineConfig, found: Violations) -> None:
+    comparison, search = snapshot.comparison, snapshot.search
+    for arm_id in ARM_IDS:
+        _check_arm(f"comparison.{arm_id}", arm_of(snapshot, arm_id), snapshot, found)
+    count, what = comparison.block_count, "the number of blocks"
+    found.between("comparison.block_count", what, count, MIN_BLOCK_COUNT, MAX_BLOCK_COUNT)
+    names = (each.metric for each in comparison.margins)
+    found.once_each("comparison.margins[{}].metric", "has more than one margin", names)
+    for index, margin in enumerate(comparison.margins):
+        path = f"comparison.margins[{index}]"
+        if margin.metric != THROUGHPUT:
+            _check_metric(f"{path}.metric", margin.metric, snapshot, found, metrics.GC_METRICS)
+        if margin.HasField("max_change"):
+            what = f"the margin of {margin.metric} in %"
+            found.between(f"{path}.max_change", what, 100 * margin.max_change, 0.1, 1000)
+    if not margins_of(snapshot, have_like_jvms=True):
+        found.add("comparison.margins", "at least one metric must have a margin")
+    if search.candidates or search.warm_start_pipeline_id or search.confirm_only_block_count:
+        found.add("search", "a comparison has no search; give flags to its arms")
+    if snapshot.sync.mode:
+        found.add("sync", "a comparison has no generations to pace")
+
+
+def _check_arm(path: str, arm: ArmConfig, snapshot: PipelineConfig, found: Violations) -> None:
+    check_launch(path, arm, snapshot, found)
+    if len(arm.label) > _MAX_LABEL_LENGTH or not arm.label.isprintable():
+        found.add(f"{path}.label", f"a label has up to {_MAX_LABEL_LENGTH} printable characters")
+    args = arm.args or launch_in(snapshot).args
+    if "args" in driver_of(snapshot).launch_fields and not "".join(args[:1]):
+        found.add(f"{path}.args", "there is no command, here or in the group")
+    if arm.flags:
+        check_flags(f"{path}.flags", arm.flags, found)
+
+
+def _check_metric(
+    field: str, metric: str, snapshot: PipelineConfig, found: Violations, more: Iterable[str] = ()
+) -> None:
+    own = [each.name for each in snapshot.server.metrics]
+    of_kind = metrics.SERVER_METRICS if is_server(snapshot) else metrics.BATCH_METRICS
+    of_container = metrics.CONTAINER_METRICS if driver_of(snapshot).runs_in_container else {}
+    names = list(dict.fromkeys([*of_kind, *of_container, *metrics.COMMON_METRICS, *more, *own]))
+    if metric in names:
+        return
+    if metric in metrics.SERVER_METRICS | metrics.BATCH_METRICS:
+        kind = "server" if is_server(snapshot) else "batch job"
+        found.add(field, f"a {kind} has no {metric}; its metrics are {', '.join(names)}")
+    else:
+        hint = suggestion(metric, names) or f"; the metrics are {', '.join(names)}"
+        found.add(field, f"there is no metric {metric!r}{hint}")

@@ -1,5 +1,3 @@
-"""Checks how a server is to be measured."""
-
 import functools
 import re
 from collections.abc import Sequence
@@ -77,9 +75,8 @@ def _check_readiness(
     except re.error as error:
         found.add(f"{path}.log_line", f"the log line is no regular expression: {error}")
     if ready.log_line and not driver.shows_output and not ready.log_file:
-        found.add(
-            path, f"a {driver.name} subject's output is its supervisor's, so name the log_file"
-        )
+        problem = f"a {driver.name} subject's output is its supervisor's, so name the log_file"
+        found.add(path, problem)
 
 
 def _check_metric(path: str, metric: MetricConfig, server: ServerConfig, found: Violations) -> None:

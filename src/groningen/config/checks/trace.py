@@ -1,5 +1,3 @@
-"""Checks what a trace is to run."""
-
 import shlex
 
 from groningen.config import traces
@@ -18,7 +16,6 @@ _OF_COMPARISONS = ("packages", "max_overhead")
 
 
 def check_trace(snapshot: PipelineConfig, found: Violations) -> None:
-    """Add the mistakes in one group's trace section to `found`."""
     trace = snapshot.trace
     if not (driver := driver_of(snapshot)).can_trace:
         able = either(each.name for each in all_drivers() if each.can_trace)
@@ -44,10 +41,7 @@ def check_trace(snapshot: PipelineConfig, found: Violations) -> None:
 
 
 def check_against_model(config: PipelineConfig, model: TraceModel | None) -> None:
-    """Raise ConfigError if a trace can't be checked against the model, or needs one and has none.
-
-    The configuration's defaults must be filled in.
-    """
+    """Raise ConfigError if a trace, with its defaults, doesn't suit the model or lacks one."""
     found, trace = Violations(), config.trace
     if model is None:
         if pb.TRACING_FILTER in trace.tracings and not trace.filter:

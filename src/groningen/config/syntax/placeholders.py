@@ -14,10 +14,7 @@ SECONDS = "{seconds}"
 
 
 def filled(texts: Iterable[str], **values: int | str) -> list[str]:
-    """Replace each {name} in the texts with its value.
-
-    Other braces stay, as queries and scripts are full of them.
-    """
+    """Replace each given {name} in the texts with its value, and leave other braces alone."""
     result = list(texts)
     for name, value in values.items():
         result = [text.replace(f"{{{name}}}", str(value)) for text in result]

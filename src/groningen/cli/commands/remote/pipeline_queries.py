@@ -153,7 +153,7 @@ def traces(
 ) -> None:
     """Print a trace's calls and times as CSV, for the `trace` commands."""
     from groningen.client.traces import table_of
-    from groningen.tracing.model_file import write_model
+    from groningen.tracing.stored_model import write_model
     from groningen.tracing.table_csv import write_csv
 
     if form == "csv":

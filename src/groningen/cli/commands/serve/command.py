@@ -106,9 +106,9 @@ def serve(
     from groningen.cli.running.config_loader import ConfigLoader
     from groningen.config.webhooks import SECRET_VARIABLE, WebhookPolicy
     from groningen.host import Hosting
+    from groningen.rpc.channels import Tls
     from groningen.rpc.service_context import Isolation, Offer
     from groningen.rpc.services import CONSOLE
-    from groningen.rpc.tls import Tls
 
     services = run.services_named(names or [])
     tls = Tls(tls_ca, tls_cert, tls_key, mutual_tls)

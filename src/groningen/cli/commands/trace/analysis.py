@@ -80,7 +80,7 @@ def model(
     from groningen.formatting.traces import fit_parts
     from groningen.tracing.filters import entries_of
     from groningen.tracing.model import fit_model
-    from groningen.tracing.model_file import write_model
+    from groningen.tracing.stored_model import write_model
 
     report_files.require_writable(output, "model")
     entries = entries_of(trace.filter_of(method_filter, selection) or "")

@@ -14,7 +14,7 @@ from groningen.deadline import shutdown
 from groningen.errors import GroningenError, InputError, NotFoundError
 from groningen.host import embedded_services
 from groningen.state_folder import lock_state_folder
-from groningen.tracing.model_file import read_model
+from groningen.tracing.stored_model import read_model
 from groningen.tracing.table import Table
 from groningen.tracing.table_csv import read_csv, text_of
 from groningen.v1.pipeline_pb2 import PIPELINE_KIND_TRACE, Pipeline

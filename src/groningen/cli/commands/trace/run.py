@@ -12,7 +12,7 @@ from groningen.client import AsyncClient
 from groningen.client.traces import table_of
 from groningen.config.traces import DEFAULT_MARGIN
 from groningen.errors import InputError
-from groningen.tracing.model_file import write_model
+from groningen.tracing.stored_model import write_model
 from groningen.tracing.table import Table
 from groningen.tracing.table_csv import write_csv
 from groningen.v1.config_pb2 import CommandConfig

@@ -1,17 +1,15 @@
-"""Validates a stored model and predicts run times with it, without scikit-learn."""
+"""Reads, writes and validates a model, and predicts run times with it, without scikit-learn."""
+
+import json
 
 import numpy as np
+from google.protobuf import json_format
 
 from groningen.errors import InputError
 from groningen.tracing.limits import MIN_MODEL_RUN_COUNT
 from groningen.tracing.table import Floats, Table
-from groningen.v1.trace_pb2 import (
-    COUNT_SCALE_LOGARITHM,
-    COUNT_SCALE_SQUARE_ROOT,
-    RegressionTree,
-    Regressor,
-    TraceModel,
-)
+from groningen.v1 import trace_pb2 as pb
+from groningen.v1.trace_pb2 import RegressionTree, Regressor, TraceModel
 
 FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 20 << 20
@@ -19,11 +17,25 @@ _MIN_SECONDS = 1e-3
 _MAX_LOG_SECONDS = 30
 
 
+def write_model(model: TraceModel) -> str:
+    return json_format.MessageToJson(model, preserving_proto_field_name=True, indent=None) + "\n"
+
+
+def read_model(data: bytes) -> TraceModel:
+    """Parse a model file. Raises InputError if it is not a model or is damaged."""
+    try:
+        model = json_format.ParseDict(json.loads(data), TraceModel())
+    except (ValueError, TypeError, RecursionError, json_format.ParseError):
+        raise InputError("it is no model, as `trace model` writes one") from None
+    check_model(model)
+    return model
+
+
 def features_of(regressor: Regressor, calls: Floats) -> Floats:
     counts = calls[:, list(regressor.columns)]
-    if regressor.scale == COUNT_SCALE_LOGARITHM:
+    if regressor.scale == pb.COUNT_SCALE_LOGARITHM:
         return np.log1p(counts)
-    return np.sqrt(counts) if regressor.scale == COUNT_SCALE_SQUARE_ROOT else counts
+    return np.sqrt(counts) if regressor.scale == pb.COUNT_SCALE_SQUARE_ROOT else counts
 
 
 def predict(regressor: Regressor, calls: Floats) -> Floats:
@@ -34,13 +46,12 @@ def predict(regressor: Regressor, calls: Floats) -> Floats:
     for tree in regressor.trees:
         # The thresholds lie between single-precision values.
         total += _leaves(tree, features.astype(np.float32).astype(np.float64))
-    if regressor.scale == COUNT_SCALE_LOGARITHM:
+    if regressor.scale == pb.COUNT_SCALE_LOGARITHM:
         total = np.exp(np.minimum(total, _MAX_LOG_SECONDS))
     return np.asarray(np.maximum(total, _MIN_SECONDS))
 
 
 def check_model(model: TraceModel) -> None:
-    """Raise InputError if the model has another format, is too large or is damaged."""
     if model.format_version != FORMAT_VERSION:
         raise InputError(f"the model is of format {model.format_version}, not {FORMAT_VERSION}")
     check_model_size(model.ByteSize())
@@ -52,10 +63,9 @@ def check_model(model: TraceModel) -> None:
         and len(regressor.weights) in (0, len(regressor.columns))
         and all(_is_well_formed(tree, len(regressor.columns)) for tree in regressor.trees)
         and np.isfinite([regressor.intercept, *regressor.weights, *model.residuals]).all()
+        and regressor.columns
     )
-    if not (
-        is_well_formed and regressor.columns and _has_valid_figures(Table.of_message(model.runs))
-    ):
+    if not (is_well_formed and _has_valid_figures(Table.of_message(model.runs))):
         raise InputError("the model is damaged; fit it again")
 
 
