@@ -1,4 +1,4 @@
-"""Chooses the candidates utility confirming."""
+"""Chooses the candidates that are worth confirming."""
 
 import math
 from collections.abc import Collection, Iterable

@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 
 import numpy as np
 
-from groningen.scoring.fitness import MIN_GAIN, log_limits, log_score
+from groningen.scoring.fitness import log_limits, log_score
 from groningen.scoring.metrics import METRICS, change_of, log_of, metric_named, value_of
 from groningen.stats.paired import Differences, compare_ranks
 from groningen.stats.power import detectable_effect
@@ -107,17 +107,6 @@ class Evidence:
         return Differences(
             [log_of(b.candidate, metric) - log_of(b.baseline, metric) for b in self._blocks]
         )
-
-
-def gain_status(verdict: pb.Verdict) -> pb.GainStatus.ValueType:
-    """Classify the verdict's change in fitness by its 95% interval."""
-    gain = verdict.gain
-    if not verdict.HasField("gain"):
-        return pb.GAIN_STATUS_UNSPECIFIED
-    if gain.high < MIN_GAIN:
-        return pb.GAIN_STATUS_LOSS if gain.high < -MIN_GAIN else pb.GAIN_STATUS_RULED_OUT
-    is_proven = gain.low > 0 and gain.change >= MIN_GAIN
-    return pb.GAIN_STATUS_PROVEN if is_proven else pb.GAIN_STATUS_OPEN
 
 
 def _fraction(log_ratio: float) -> float:

@@ -3,7 +3,8 @@
 import math
 
 from groningen.reasons import make_reason, sentences
-from groningen.services.validator.evidence import Evidence, gain_status
+from groningen.scoring.fitness import gain_status
+from groningen.services.validator.evidence import Evidence
 from groningen.services.validator.explanations import Explainer
 from groningen.services.validator.findings import (
     Claim,

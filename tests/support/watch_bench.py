@@ -8,13 +8,13 @@ from groningen.config.defaults import with_defaults
 from groningen.config.watches import check_watch, with_watch_defaults
 from groningen.formatting.reasons import fill_texts
 from groningen.rpc.access import Caller
+from groningen.scoring.fitness import gain_status
 from groningen.services.console.control.watches import transitions
 from groningen.services.console.control.watches.announcements import deliveries
 from groningen.services.console.control.watches.view import recommendation_of, watch_of
 from groningen.services.console.watcher import procedure
 from groningen.services.console.watcher.procedure import Observation, Save, Sleep, Start, Stop
 from groningen.services.console.watcher.reports import Report
-from groningen.services.validator.evidence import gain_status
 from groningen.sizes import MIB
 from groningen.v1 import pipeline_pb2 as states
 from groningen.v1 import verdict_pb2

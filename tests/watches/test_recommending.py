@@ -6,9 +6,13 @@ import statistics
 
 import pytest
 
-from groningen.services.validator.evidence import Evidence, gain_status
+from groningen.scoring.fitness import gain_status
+from groningen.services.console.watcher.reports import report_of
+from groningen.services.validator.evidence import Evidence
 from groningen.stats.power import SIGNIFICANCE
+from groningen.store.groups import GroupRecords
 from groningen.v1 import watch_pb2 as pb
+from groningen.v1.pipeline_pb2 import Pipeline
 from groningen.v1.validator_pb2 import BlockMetrics
 from tests.support.site import job_config
 from tests.support.watch_bench import LARGE, SMALL, Bench, compared, failed, tuned
@@ -55,6 +59,15 @@ def test_a_retune_that_finds_nothing_better_leaves_the_flags_withdrawn_and_is_no
     assert bench.recommendation.flags == ([] if warns else SMALL)
     assert (reason in bench.recommendation.warning) == warns
     assert bench.recommendation.checked_release.name == ("initial" if warns else "v3")
+
+
+def test_a_lost_gain_is_noticed_in_a_comparison_that_an_earlier_version_judged():
+    check = compared(gain=-0.01, doubt=0.02)
+    check.verdict.comparison.ClearField("gain_status")
+    pipeline = Pipeline(state=check.state, groups=[{"verdict": check.verdict}])
+    bench = checking().end("default", report_of(pipeline, GroupRecords(pipeline.groups[0])))
+    assert bench.running == "tune"
+    assert "don't beat the JVM's defaults" in bench.watch_run.reason
 
 
 def test_noise_alone_seldom_retunes():

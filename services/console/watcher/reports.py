@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from groningen.arms import BASELINE
 from groningen.config.comparisons import AFTER
 from groningen.hotspot.flags import first_mismatch
+from groningen.scoring.fitness import gain_status
 from groningen.scoring.gc_work import gc_work
 from groningen.scoring.reasons import BLAMELESS
 from groningen.services.console.watcher.flag_sets import overlay
@@ -51,6 +52,8 @@ def report_of(pipeline: Pipeline, records: GroupRecords) -> Report:
         return Report(state, trial_count=count)
     verdict, profile = group.verdict, records.profile or JvmProfile()
     if verdict.HasField("comparison"):
+        # A verdict that an earlier version stored has the gain's interval, but not its status.
+        verdict.comparison.gain_status = verdict.comparison.gain_status or gain_status(verdict)
         chosen = [each for each in trials if each.arm_id == AFTER]
     elif verdict.outcome == OUTCOME_IMPROVED:
         confirming = (each for each in trials if each.purpose == PURPOSE_CONFIRMATION)

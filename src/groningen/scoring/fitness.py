@@ -6,6 +6,7 @@ from collections.abc import Callable
 from groningen.scoring import metrics
 from groningen.scoring.metrics import SMALLEST_VALUE, Metrics, log_of, metric_named
 from groningen.sizes import MIB
+from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.config_pb2 import ScoringConfig
 
 # A smaller gain isn't worth a change of flags.
@@ -77,3 +78,14 @@ def log_limits(scoring: ScoringConfig) -> dict[str, float]:
 def log_limit(metric: str, max_worsening: float) -> float:
     sign = metric_named(metric).sign
     return sign * math.log1p(max(sign * max_worsening, SMALLEST_VALUE - 1))
+
+
+def gain_status(verdict: pb.Verdict) -> pb.GainStatus.ValueType:
+    """Classify the verdict's change in fitness by its 95% interval."""
+    gain = verdict.gain
+    if not verdict.HasField("gain"):
+        return pb.GAIN_STATUS_UNSPECIFIED
+    if gain.high < MIN_GAIN:
+        return pb.GAIN_STATUS_LOSS if gain.high < -MIN_GAIN else pb.GAIN_STATUS_RULED_OUT
+    is_proven = gain.low > 0 and gain.change >= MIN_GAIN
+    return pb.GAIN_STATUS_PROVEN if is_proven else pb.GAIN_STATUS_OPEN

@@ -279,7 +279,7 @@ def _fit_heap(heap: Gene, limits: HeapLimits, usage: BaselineUsage) -> None:
     if not fitting:
         raise InputError(
             f"a heap of {megabytes(max(heap.values[0], _SMALLEST_HEAP))} could exhaust this host, "
-            f"where at max_young {megabytes(limits.safe)} is safe"
+            f"where at most {megabytes(limits.safe)} is safe"
         )
     if fitting[-1] < usage.heap_floor_bytes:
         raise InputError(
