@@ -25,7 +25,7 @@ from benchmarks.search.contestants import run_ours
 from groningen.hotspot.flags import HEAP
 from groningen.hotspot.tuning.layout import Layout
 from groningen.hotspot.tuning.space import HotSpotSpace
-from groningen.services.hypothesizer import acquisition, guided, proposal, ranking, surrogate
+from groningen.services.hypothesizer import guided, proposal, ranking, surrogate
 from groningen.services.hypothesizer.chromosomes import Encoding
 
 _STEADY_TIME = replace(surrogate._TIME, drifts=(0.0,))
@@ -52,10 +52,10 @@ def _top(model, arms, scores, count, max_repeats):
 WITHOUT = {
     "nothing": [],
     "starts from the log": [(HotSpotSpace, "starts", _random_starts)],
-    "screening offspring": [(acquisition, "expected_improvement", _random_scores)],
+    "screening offspring": [(guided, "expected_improvement", _random_scores)],
     "the young generation's size": [(Layout, "sizes", _young_is_a_third)],
     "drift": [(surrogate, "_PRIORS", surrogate._PRIORS | {"wall_time": _STEADY_TIME})],
-    "varied batches": [(acquisition, "diverse_batch", _top)],
+    "varied batches": [(guided, "diverse_batch", _top)],
     "stopping": [(guided, "_MIN_IMPROVEMENT", 0), (proposal, "_is_stagnant", lambda _: False)],
     "dropping flags": [(ranking, "simplified", lambda _, settings, *__: settings)],
 }

@@ -11,7 +11,6 @@ from groningen.scoring.fitness import measures_of
 from groningen.services.hypothesizer.ranking import best_measured, known_arms
 from groningen.services.hypothesizer.surrogate import SurrogateModel
 from groningen.v1.hypothesizer_pb2 import ExplainSearchResponse, RankedCandidate
-from groningen.v1.jvm_pb2 import Candidate
 from groningen.v1.verdict_pb2 import FlagImportance
 
 _ORDER_COUNT = 120
@@ -108,10 +107,4 @@ def _front(model: SurrogateModel, chosen: Settings) -> list[RankedCandidate]:
         if len(kept) <= 1 + _MAX_FRONT_POINTS:
             break
         resolution *= 1.3
-    return [
-        RankedCandidate(
-            candidate=Candidate(settings=estimates.arms[index]),
-            estimate=model.message(estimates, index),
-        )
-        for index in kept[1:]
-    ]
+    return [model.ranked(estimates, index) for index in kept[1:]]

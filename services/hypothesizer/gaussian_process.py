@@ -43,28 +43,46 @@ class Trials:
     # The correlations to consider between an earlier pipeline's effects and this one's.
     correlations: tuple[float, ...]
 
+    def only(self, rows: NDArray[np.intp]) -> "Trials":
+        pairs = np.ix_(rows, rows)
+        covariance = Covariance(self.covariance.main[pairs], self.covariance.minor[pairs])
+        return Trials(covariance, self.numbers[rows], self.is_earlier[rows], self.correlations)
 
-@dataclass(frozen=True)
+
 class _Posterior:
-    """The posterior for one choice of minor weight, correlation and drift."""
+    """The posterior for one form of the model: a minor weight, a correlation and a drift."""
 
-    minor_weight: float
-    correlation: float
-    basis: Floats
-    log_evidence: float
-    # In the basis: what a candidate's covariance with the trials adds to its mean, and takes from
-    # its variance.
-    coefficients: Floats
-    shrinkage: Floats
-    signal_variance: float
-    noise: float
+    def __init__(
+        self, trials: Trials, values: Floats, log_prior: Floats, form: tuple[float, float, float]
+    ) -> None:
+        self.minor_weight, self.correlation, drift = form
+        numbers, same_task = trials.numbers, np.equal.outer(trials.is_earlier, trials.is_earlier)
+        signal = trials.covariance.total(self.minor_weight)
+        signal *= np.where(same_task, 1, self.correlation)
+        nearness = np.exp(-np.abs(np.subtract.outer(numbers, numbers)) / _DRIFT_TRIAL_COUNT)
+        noise = np.eye(len(numbers)) + same_task * (drift * nearness + _UNKNOWN_LEVEL)
+        # In this basis, signal and noise are both diagonal.
+        eigenvalues, self.basis = linalg.eigh(signal, noise, check_finite=False)
+        rotated = values @ self.basis
+        precision = 1 / (np.outer(_SIGNALS**2, np.maximum(eigenvalues, 0)) + _NOISES[:, None] ** 2)
+        evidence = log_prior + 0.5 * (np.log(precision).sum(1) - precision @ rotated**2)
+        weights = np.exp(evidence - evidence.max())
+        self.log_evidence = evidence.max() + np.log(weights.sum()) - np.linalg.slogdet(noise)[1] / 2
+        weights /= weights.sum()
+        # In the basis: what a candidate's covariance with the trials adds to its mean, and takes
+        # from its variance.
+        self.coefficients = (weights * _SIGNALS**2) @ precision * rotated
+        self.shrinkage = (weights * _SIGNALS**4) @ precision
+        self.signal_variance: float = weights @ _SIGNALS**2
+        self.noise: float = weights @ _NOISES
 
 
 class GaussianProcess:
     def __init__(self, trials: Trials, values: Floats, prior: Prior) -> None:
         """Fit the process to one value for each trial. Trials whose value is NaN are left out."""
         self._rows = np.flatnonzero(~np.isnan(values))
-        self._is_earlier = trials.is_earlier[self._rows]
+        trials = trials.only(self._rows)
+        self._is_earlier = trials.is_earlier
         values = values[self._rows]
         for task in (self._is_earlier, ~self._is_earlier):
             values[task] -= values[task].mean() if task.any() else 0
@@ -76,7 +94,7 @@ class GaussianProcess:
         # The level takes up one degree of freedom in each pipeline.
         log_prior += (1 + self._is_earlier.any()) * np.log(_NOISES)
         forms = itertools.product(_MINOR_WEIGHTS, trials.correlations, prior.drifts)
-        fits = [self._fit(trials, values, log_prior, *form) for form in forms]
+        fits = [_Posterior(trials, values, log_prior, form) for form in forms]
         weights = special.softmax([each.log_evidence for each in fits])
         weights[weights < _NEGLIGIBLE_WEIGHT] = 0
         self._posteriors = [(w / weights.sum(), p) for w, p in zip(weights, fits, strict=True) if w]
@@ -101,38 +119,3 @@ class GaussianProcess:
             means += weight * mean
             squares += weight * (np.maximum(unexplained, 0) + mean**2)
         return means, np.maximum(squares - means**2, 1e-12)
-
-    def _fit(
-        self,
-        trials: Trials,
-        values: Floats,
-        log_prior: Floats,
-        minor_weight: float,
-        correlation: float,
-        drift: float,
-    ) -> _Posterior:
-        same_task = np.equal.outer(self._is_earlier, self._is_earlier)
-        signal = trials.covariance.total(minor_weight)[np.ix_(self._rows, self._rows)]
-        numbers = trials.numbers[self._rows]
-        nearness = np.exp(-np.abs(np.subtract.outer(numbers, numbers)) / _DRIFT_TRIAL_COUNT)
-        noise = np.eye(len(numbers)) + same_task * (drift * nearness + _UNKNOWN_LEVEL)
-        # In this basis, signal and noise are both diagonal.
-        eigenvalues, basis = linalg.eigh(
-            signal * np.where(same_task, 1, correlation), noise, check_finite=False
-        )
-        rotated = values @ basis
-        precision = 1 / (np.outer(_SIGNALS**2, np.maximum(eigenvalues, 0)) + _NOISES[:, None] ** 2)
-        evidence = log_prior + 0.5 * (np.log(precision).sum(1) - precision @ rotated**2)
-        weights = np.exp(evidence - evidence.max())
-        total = weights.sum()
-        weights /= total
-        return _Posterior(
-            minor_weight=minor_weight,
-            correlation=correlation,
-            basis=basis,
-            log_evidence=evidence.max() + np.log(total) - 0.5 * np.linalg.slogdet(noise)[1],
-            coefficients=(weights * _SIGNALS**2) @ precision * rotated,
-            shrinkage=(weights * _SIGNALS**4) @ precision,
-            signal_variance=weights @ _SIGNALS**2,
-            noise=weights @ _NOISES,
-        )

@@ -5,11 +5,12 @@ import random
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import special
 
 from groningen.arms import Settings, arm_id
-from groningen.services.hypothesizer import acquisition, warm_start
-from groningen.services.hypothesizer.chromosomes import mate
-from groningen.services.hypothesizer.mutation import mutated
+from groningen.services.hypothesizer import warm_start
+from groningen.services.hypothesizer.chromosomes import mate, mutated
+from groningen.services.hypothesizer.kernel import Floats
 from groningen.services.hypothesizer.simplification import simpler_forms
 from groningen.services.hypothesizer.surrogate import SurrogateModel
 from groningen.services.hypothesizer.trust_region import TrustRegion
@@ -23,6 +24,11 @@ _MIN_IMPROVEMENT = 0.002
 _MIN_GENERATION_COUNT = 3
 # After a warm start, a usual start is tried if it may reach this share of the leader's gain.
 _CONTENDING_SHARE = 0.8
+# Each changed parameter is charged this much gain, so that none is set for nothing.
+_CHANGE_COST = 0.003
+_SHORT_LIST = 80
+# Trials of candidates that are nearer than this, in prior variance, tell much the same.
+_REDUNDANT_DISTANCE = 0.3
 
 
 def next_generation(model: SurrogateModel, rng: random.Random) -> list[Settings]:
@@ -46,17 +52,15 @@ def next_generation(model: SurrogateModel, rng: random.Random) -> list[Settings]
     for _ in range(_IMMIGRANT_COUNT if parents else _OFFSPRING_COUNT):
         pool.append(model.encoding.draw(rng, rng.choice(space.branches)))
     elites = [each for each in model.measured.best_first() if not space.takes_room(each)]
-    pool = [
-        *_untried(model, [*first, *map(within_one_step, pool)])[len(first) :],
-        *elites[: 2 * search.elite_count],
-    ]
+    pool = _untried(model, [*first, *map(within_one_step, pool)])[len(first) :]
+    pool += elites[: 2 * search.elite_count]
     if not pool:
         return first
-    scores = acquisition.expected_improvement(model, pool)
+    scores = expected_improvement(model, pool)
     if scores.max() < _MIN_IMPROVEMENT and len(history.generations) >= _MIN_GENERATION_COUNT:
         return first
     count = search.population_size
-    return [*first, *acquisition.diverse_batch(model, pool, scores, count, search.elite_count)]
+    return [*first, *diverse_batch(model, pool, scores, count, search.elite_count)]
 
 
 def _starts_due(model: SurrogateModel, cold_starts: list[Settings]) -> list[Settings]:
@@ -83,9 +87,8 @@ def _failed_branches(model: SurrogateModel) -> list[Settings]:
     The failures may have been due to the candidates' other settings.
     """
     candidates, space = model.history.candidates, model.space
-    failed = {
-        space.branch_of(candidates[name].settings) for name in model.invalid & set(candidates)
-    }
+    invalid = model.invalid & set(candidates)
+    failed = {space.branch_of(candidates[name].settings) for name in invalid}
     failed -= set(map(space.branch_of, model.tried.values()))
     return [space.normalize(space.in_branch(space.baseline, each)) for each in sorted(failed)]
 
@@ -120,3 +123,47 @@ def _offspring(
         mutated(model.space, encoding.decode(alleles), rng, search.mutation_probability)
         for alleles in mate(chromosomes, search, rng, _OFFSPRING_COUNT)
     ]
+
+
+def expected_improvement(model: SurrogateModel, arms: Sequence[Settings]) -> Floats:
+    """Return each arm's expected gain over the best arm so far.
+
+    A failure or a broken guardrail counts as no gain.
+    """
+    estimates, measured = model.predict(arms), model.measured
+    best = (measured.penalized_gain - _change_costs(model, measured.arms)).max(initial=0.0)
+    lead = estimates.gain.mean - _change_costs(model, arms) - best
+    error = estimates.gain.error
+    density = np.exp(-0.5 * (lead / error) ** 2) / np.sqrt(2 * np.pi)
+    improvement: Floats = lead * special.ndtr(lead / error) + error * density
+    return improvement * estimates.feasibility() * estimates.success_probability
+
+
+def _change_costs(model: SurrogateModel, arms: Sequence[Settings]) -> Floats:
+    return np.array([_CHANGE_COST * len(model.space.changes(arm)) for arm in arms], np.float64)
+
+
+def diverse_batch(
+    model: SurrogateModel, arms: Sequence[Settings], scores: Floats, count: int, max_repeats: int
+) -> list[Settings]:
+    """Choose up to `count` arms by score, lowering the scores of arms like each chosen one.
+
+    At most `max_repeats` of them have been tried before.
+    """
+    order = np.argsort(-scores, kind="stable")[: max(_SHORT_LIST, 4 * count)]
+    listed = [arms[index] for index in order]
+    points = model.samples.embed(listed)
+    alike = model.samples.kernel.covariance(points, points).total(minor_weight=0.2)
+    distances = np.add.outer(alike.diagonal(), alike.diagonal()) - 2 * alike
+    is_repeat = np.array([arm_id(arm) in model.history.candidates for arm in listed])
+    left = np.maximum(scores[order], 1e-30)
+    chosen: list[int] = []
+    while len(chosen) < count:
+        if is_repeat[chosen].sum() >= max_repeats:
+            left[is_repeat] = 0
+        if not left.any():
+            break
+        chosen.append(int(left.argmax()))
+        left *= 1 - np.exp(-np.maximum(distances[chosen[-1]], 0) / _REDUNDANT_DISTANCE)
+        left[chosen[-1]] = 0
+    return [listed[index] for index in chosen]

@@ -38,9 +38,8 @@ class Points:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        return cls(
-            *(np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0]))
-        )
+        names = vars(parts[0])
+        return cls(*(np.concatenate([vars(part)[name] for part in parts]) for name in names))
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,6 @@ class Kernel:
         self._column_count = ends[-1]
 
     def embed(self, arms: Sequence[Settings], live_set_bytes: float, baseline: Settings) -> Points:
-        """Turn candidates into points, for a program with this live set and baseline."""
         space = self._space
         # The baseline's row gives the arrays their width when there are no arms.
         features = space.features([baseline, *arms], live_set_bytes, baseline)
@@ -75,19 +73,16 @@ class Kernel:
             for name in self._columns.keys() & space.choices(arm):
                 parameter = space.by_name[name]
                 row[self._columns[name]] = parameter.influence * self._encode(parameter, arm)
-        keys = (frozenset(arm.items()) for arm in arms)
+        known, keys = self._identities, (frozenset(arm.items()) for arm in arms)
         return Points(
             branch=np.array([space.branch_of(arm) for arm in arms]),
             coordinates=np.array([each.coordinates for each in features])[1:],
             trends=np.array([each.trends for each in features])[1:],
             parameters=parameters,
-            identity=np.array(
-                [self._identities.setdefault(k, len(self._identities)) for k in keys]
-            ),
+            identity=np.array([known.setdefault(key, len(known)) for key in keys]),
         )
 
     def covariance(self, a: Points, b: Points) -> Covariance:
-        """Return the prior covariance of each point of `a` with each point of `b`."""
         same_branch, weights = np.equal.outer(a.branch, b.branch), self._space.feature_weights
         factors = [_matern(x, y) for x, y in zip(a.coordinates.T, b.coordinates.T, strict=True)]
         interaction = np.prod(factors, axis=0)
@@ -107,7 +102,6 @@ class Kernel:
         return Covariance(main, (points.parameters**2).sum(axis=1) + _NUGGET)
 
     def _encode(self, parameter: Parameter, settings: Settings) -> Floats:
-        """Return the columns that represent the value of one parameter."""
         space, value, label_count = self._space, settings[parameter.name], len(parameter.labels)
         if label_count > len(_CENTRES):
             # There are too few centres to tell so many labels apart, so each gets a column.

@@ -48,11 +48,8 @@ def _is_stagnant(model: SurrogateModel) -> bool:
         return False
     early = {name for each in history.generations[:-patience] for name in each.arm_ids}
     is_early = [arm_id(arm) in early for arm in measured.arms]
-    best, best_early = (
-        w.max(initial=-math.inf)
-        for w in (measured.penalized_gain, measured.penalized_gain[is_early])
-    )
-    return bool(best_early >= best - _NEGLIGIBLE_GAIN)
+    best = measured.penalized_gain.max(initial=-math.inf)
+    return bool(measured.penalized_gain[is_early].max(initial=-math.inf) >= best - _NEGLIGIBLE_GAIN)
 
 
 def _notice(history: SearchHistory) -> Reason | None:

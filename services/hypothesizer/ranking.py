@@ -14,7 +14,6 @@ from groningen.services.hypothesizer.simplification import simpler_forms, simpli
 from groningen.services.hypothesizer.surrogate import Estimates, SurrogateModel
 from groningen.stats.power import CRITICAL_VALUE
 from groningen.v1.hypothesizer_pb2 import RankedCandidate
-from groningen.v1.jvm_pb2 import Candidate
 from groningen.v1.pipeline_pb2 import Estimate
 
 # Below this chance that the guardrails hold, a confirmation only wastes the owner's time.
@@ -53,9 +52,8 @@ def rank(
     estimates = model.predict(arms)
     discount = (1 - _CHANGE_COST) ** np.array([len(model.space.changes(each)) for each in arms])
     utilities, gain = discount * utility(estimates), estimates.gain
-    is_eligible = (gain.mean >= math.log1p(MIN_GAIN) / 2) & (
-        estimates.feasibility() > _MIN_FEASIBILITY
-    )
+    is_eligible = gain.mean >= math.log1p(MIN_GAIN) / 2
+    is_eligible &= estimates.feasibility() > _MIN_FEASIBILITY
     order = [int(index) for index in np.argsort(-utilities, kind="stable") if is_eligible[index]]
     if not order:
         return []
@@ -69,16 +67,10 @@ def rank(
     # The shortest gets more benefit of the error, as it seldom looks best while it is untried.
     shortest = max(rivals(_SHORTEST_OPTIMISM), key=lambda index: discount[index])
     contenders = list(dict.fromkeys([order[0], shortest, *rivals(1)]))
-    return [
-        RankedCandidate(
-            candidate=Candidate(settings=arms[index]), estimate=model.message(estimates, index)
-        )
-        for index in contenders
-    ]
+    return [model.ranked(estimates, index) for index in contenders]
 
 
 def best_measured(model: SurrogateModel, count: int = _LEADER_COUNT) -> list[Estimate]:
-    """Return the estimates of the best candidates that have been measured, best first."""
     order = np.argsort(-model.measured.penalized_gain, kind="stable")[:count]
     return [model.message(model.measured, index) for index in order]
 

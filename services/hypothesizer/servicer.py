@@ -1,5 +1,3 @@
-"""The hypothesizer's RPCs."""
-
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Sequence

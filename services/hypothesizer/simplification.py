@@ -47,9 +47,8 @@ def simplified(
             estimates = model.predict([settings, *forms]).with_equal_errors()
             own, *utilities = utility(estimates)
             gain = max(estimates.gain.mean[0], _MIN_GAIN)
-            error = (_ERRORS_OF_TRIED if among else _ERRORS) * model.predict(
-                forms, reference=settings
-            ).gain.error
+            difference = model.predict(forms, reference=settings).gain
+            error = (_ERRORS_OF_TRIED if among else _ERRORS) * difference.error
             needed = max(_MIN_GAIN, _MIN_SHARE * gain)
             tolerated = allowance * np.clip(error, needed, max(needed, _MAX_UNCERTAIN_GAIN))
             is_harmless = np.array(utilities) > own * (1 - tolerated / gain)
@@ -77,15 +76,11 @@ def _with_one_change_fewer(space: Space, settings: Settings) -> Iterator[Setting
     # The models can't be trusted to know what a container's price follows exactly.
     for parameter in (space.by_name[n] for n in sorted(changes) if not space.is_priced(n)):
         rest = {name: value for name, value in settings.items() if name != parameter.name}
-        if (
-            parameter.required
-            and parameter.baseline_value in parameter.values
-            and not parameter.ruled
-        ):
-            assert parameter.baseline_value is not None
-            rest[parameter.name] = parameter.baseline_value
-        elif parameter.required:
-            continue
+        if parameter.required:
+            own = parameter.baseline_value
+            if own is None or own not in parameter.values or parameter.ruled:
+                continue
+            rest[parameter.name] = own
         form = space.normalize(rest)
         if len(space.changes(form)) < len(changes):
             yield form

@@ -1,8 +1,8 @@
 """Gaussian-process models that predict each metric of a candidate from all the trials."""
 
-import collections
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,17 +12,21 @@ from scipy import special
 from groningen.arms import BASELINE, Settings, arm_id
 from groningen.parameters.space import Space
 from groningen.scoring import metrics as m
-from groningen.scoring.fitness import log_limits, measures_of, weights_of
+from groningen.scoring.fitness import log_limits, log_score, measures_of, weights_of
 from groningen.scoring.metrics import MAX_HEAP, PEAK_MEMORY, change_of, log_of
 from groningen.services.hypothesizer import warm_start
 from groningen.services.hypothesizer.chromosomes import Encoding
-from groningen.services.hypothesizer.gaussian_process import GaussianProcess, Prior
-from groningen.services.hypothesizer.kernel import Covariance, Floats
-from groningen.services.hypothesizer.samples import Samples
+from groningen.services.hypothesizer.gaussian_process import GaussianProcess, Prior, Trials
+from groningen.services.hypothesizer.kernel import Covariance, Floats, Kernel, Points
 from groningen.sizes import MIB
-from groningen.v1.hypothesizer_pb2 import SearchHistory
+from groningen.v1.hypothesizer_pb2 import RankedCandidate, SearchHistory
+from groningen.v1.jvm_pb2 import Candidate
 from groningen.v1.pipeline_pb2 import Estimate
 
+# A model's cost grows with the cube of its trials. A longer history is cut down to this many each
+# of the latest, the best, and a spread of the rest; an earlier pipeline's to half as many.
+_KEPT_OF_EACH_KIND = 100
+_MIN_LIVE_SET_BYTES = 2 * MIB
 _TIME = Prior(signal=0.2, noise=0.06, drifts=(0.1, 2.0))
 _TIMES = (m.WALL_TIME, m.CPU_TIME, m.REQUEST_RATE, m.REQUEST_COST, m.CPU_LOAD, m.TIME_TO_READY)
 _PRIORS = dict.fromkeys(_TIMES, _TIME) | {PEAK_MEMORY: Prior(signal=0.5, noise=0.025)}
@@ -33,6 +37,68 @@ _FAILURE = Prior(signal=0.3, noise=0.15)
 _HOPELESS_EXCESS = 0.5
 # Logarithms are clipped at this distance from the baseline's, as a run may have no pauses at all.
 _MAX_CHANGE = 5.0
+
+
+@dataclass(frozen=True)
+class Sample:
+    arm_id: str
+    settings: Settings
+    trial_number: int
+    # Empty for an arm that failed.
+    metrics: Mapping[str, float]
+    # Whether it comes from the warm start's pipeline.
+    is_earlier: bool
+
+
+class Samples:
+    """The trials that the models are trained on."""
+
+    def __init__(self, history: SearchHistory, space: Space) -> None:
+        self.kernel = Kernel(space)
+        self._live_set_bytes = max(history.live_set_bytes, _MIN_LIVE_SET_BYTES)
+        self._baseline = space.baseline
+        own = {name: dict(each.settings) for name, each in history.candidates.items()}
+        self.rows = _sample(history, own | {BASELINE: space.baseline}, is_earlier=False)
+        parts = [self.embed([row.settings for row in self.rows])]
+        self.live_set_growth = 1.0
+        if warm_start.is_warm(history):
+            arms = warm_start.earlier_arms(history, space)
+            rows = _sample(history.earlier, arms, is_earlier=True)
+            self.live_set_growth = warm_start.live_set_growth(history)
+            live_set = self._live_set_bytes / self.live_set_growth
+            parts.append(self.kernel.embed([r.settings for r in rows], live_set, arms[BASELINE]))
+            self.rows += rows
+        self.points = Points.joined(parts)
+        self.trials = Trials(
+            covariance=self.kernel.covariance(self.points, self.points),
+            numbers=np.array([row.trial_number for row in self.rows], float),
+            is_earlier=np.array([row.is_earlier for row in self.rows]),
+            correlations=warm_start.correlations(history),
+        )
+        self.is_baseline = np.array([row.arm_id == BASELINE for row in self.rows])
+
+    def embed(self, arms: Sequence[Settings]) -> Points:
+        return self.kernel.embed(arms, self._live_set_bytes, self._baseline)
+
+    def logarithms(self, name: str) -> Floats:
+        """Return the logarithm of a metric in each row, or NaN where the row lacks the metric."""
+        return np.array(
+            [log_of(row.metrics, name) if name in row.metrics else math.nan for row in self.rows]
+        )
+
+
+def _sample(history: SearchHistory, arms: Mapping[str, Settings], is_earlier: bool) -> list[Sample]:
+    count = _KEPT_OF_EACH_KIND // (2 if is_earlier else 1)
+    # A stored history may have trials that were cut off, and so have no metrics.
+    seen = [each for each in history.observations if each.metrics]
+    if len(seen) > 3 * count:
+        best = sorted(seen, key=lambda each: -log_score(history.config.scoring, each.metrics))
+        spread = seen[:: math.ceil(len(seen) / count)]
+        kept = {each.trial_number for each in (*seen[-count:], *best[:count], *spread)}
+        seen = [each for each in seen if each.trial_number in kept]
+    rows = [Sample(e.arm_id, arms[e.arm_id], e.trial_number, e.metrics, is_earlier) for e in seen]
+    failed = history.invalid_arm_ids[:count]
+    return rows + [Sample(name, arms[name], 0, {}, is_earlier) for name in failed]
 
 
 @dataclass(frozen=True)
@@ -102,9 +168,7 @@ class SurrogateModel:
         self.invalid = set(history.invalid_arm_ids)
         if warm_start.is_same_program(history):
             self.invalid.update(history.earlier.invalid_arm_ids)
-        self.trial_counts = collections.Counter(
-            each.arm_id for each in history.observations if each.metrics
-        )
+        self.trial_counts = Counter(each.arm_id for each in history.observations if each.metrics)
         self._scoring = history.config.scoring
         self.limits = log_limits(self._scoring)
         for limit in self._scoring.safety_limits:
@@ -132,11 +196,8 @@ class SurrogateModel:
     @cached_property
     def untried_hand_picked(self) -> list[Settings]:
         picked = (dict(each.settings) for each in self.history.space.hand_picked)
-        return [
-            each
-            for each in picked
-            if arm_id(each) not in self.history.candidates and self.space.changes(each)
-        ]
+        untried = (each for each in picked if arm_id(each) not in self.history.candidates)
+        return list(filter(self.space.changes, untried))
 
     @cached_property
     def measured(self) -> Estimates:
@@ -174,7 +235,6 @@ class SurrogateModel:
         return Estimates(arms, self._gain(metrics), metrics, self.limits, running)
 
     def message(self, estimates: Estimates, index: int) -> Estimate:
-        """Return the prediction for the arm at this index as an `Estimate` message."""
         name = arm_id(estimates.arms[index])
         return Estimate(
             arm_id=name,
@@ -183,6 +243,10 @@ class SurrogateModel:
             penalized_fitness=math.exp(estimates.penalized_gain[index]),
             changes={n: change_of(n, each.mean[index]) for n, each in estimates.metrics.items()},
         )
+
+    def ranked(self, estimates: Estimates, index: int) -> RankedCandidate:
+        candidate = Candidate(settings=estimates.arms[index])
+        return RankedCandidate(candidate=candidate, estimate=self.message(estimates, index))
 
     def _gain(self, metrics: dict[str, Effect]) -> Effect:
         effects = [metrics[name] for name in self.weights]
@@ -201,10 +265,7 @@ class SurrogateModel:
         return Effect(mean, error, math.hypot(*(weights * [each.noise for each in effects])))
 
     def _model(self, name: str) -> GaussianProcess:
-        values = self._clipped(name, self.samples.logarithms(name))
-        return GaussianProcess(self.samples.trials, values, _PRIORS.get(name, _PAUSES))
-
-    def _clipped(self, name: str, values: Floats) -> Floats:
+        values = self.samples.logarithms(name)
         is_earlier, is_baseline = self.samples.trials.is_earlier, self.samples.is_baseline
         levels = np.zeros(len(values))
         for task in (is_earlier, ~is_earlier):
@@ -213,4 +274,5 @@ class SurrogateModel:
         max_rise = _MAX_CHANGE
         if name in self.limits or self.weights.keys() == {name}:
             max_rise = max(0.0, self.limits.get(name, 0.0)) + _HOPELESS_EXCESS
-        return np.clip(values, levels - _MAX_CHANGE, levels + max_rise)
+        values = np.clip(values, levels - _MAX_CHANGE, levels + max_rise)
+        return GaussianProcess(self.samples.trials, values, _PRIORS.get(name, _PAUSES))

@@ -1,5 +1,6 @@
 """Keeps each candidate for live traffic within one step of settings that have run safely."""
 
+import itertools
 import math
 
 import numpy as np
@@ -29,16 +30,11 @@ class TrustRegion:
         for name, limit in measured.limits.items():
             is_safe &= measured.metrics[name].mean <= limit + _HARMFUL_EXCESS
         self._safe: dict[str, Settings] = {BASELINE: self._space.baseline}
-        self._safe |= {
-            arm_id(arm): arm for arm, ok in zip(measured.arms, is_safe, strict=True) if ok
-        }
+        self._safe |= {arm_id(arm): arm for arm in itertools.compress(measured.arms, is_safe)}
         self._memory = {each.arm_id: each.metrics[PEAK_MEMORY] for each in seen if each.metrics}
 
     def within_one_step(self, wanted: Settings) -> Settings:
-        """Return the nearest safe candidate, moved one step towards the wanted settings.
-
-        Unless the search is cautious, return the wanted settings themselves.
-        """
+        """Return the wanted settings, or in a cautious search a safe step towards them."""
         if not self._is_on:
             return wanted
         name = min(self._safe, key=lambda name: self._distance(self._safe[name], wanted))
@@ -65,10 +61,8 @@ class TrustRegion:
         return space.normalize(step)
 
     def _distance(self, safe: Settings, wanted: Settings) -> float:
-        changed, capacity = (
-            {name for name, _ in safe.items() ^ wanted.items()},
-            self._space.capacity,
-        )
+        changed = {name for name, _ in safe.items() ^ wanted.items()}
+        capacity = self._space.capacity
         steps = abs(math.log(wanted[capacity] / safe[capacity], _CAPACITY_STEP)) if capacity else 0
         is_other_branch = self._space.selector in changed
         return steps + len(changed - {capacity}) + _BRANCH_DISTANCE * is_other_branch

@@ -31,9 +31,8 @@ def _filled(
     """Fill a generation up from the source. Return no candidates if none of them is new."""
     history, size = model.history, model.history.config.search.population_size
     generation = {arm_id(settings): settings for settings in (*elites, *model.untried_hand_picked)}
-    for settings in itertools.islice(
-        map(TrustRegion(model).within_one_step, source), _ATTEMPTS_PER_PLACE * size
-    ):
+    attempts = itertools.islice(source, _ATTEMPTS_PER_PLACE * size)
+    for settings in map(TrustRegion(model).within_one_step, attempts):
         if len(generation) >= size:
             break
         if arm_id(settings) not in history.candidates and model.space.changes(settings):

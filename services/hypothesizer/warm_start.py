@@ -27,13 +27,13 @@ def mismatch(history: SearchHistory) -> Reason | None:
 
     The baseline is compared with all earlier trials, as the owner may have adopted a candidate.
     """
+    baselines = [each for each in history.observations if each.arm_id == BASELINE]
     for name in measures_of(history.config.scoring)[1:]:
-        before = [
-            seen.metrics[name] for seen in history.earlier.observations if name in seen.metrics
-        ]
+        before = [e.metrics[name] for e in history.earlier.observations if name in e.metrics]
         if not before:
             return make_reason("EARLIER_LACKS_METRIC", metric=name)
-        low, high, now = min(before), max(before), _baseline_median(history, name)
+        now = statistics.median(each.metrics[name] for each in baselines)
+        low, high = min(before), max(before)
         if not low / _MAX_CHANGE <= now <= high * _MAX_CHANGE:
             return make_reason("EARLIER_METRIC_DIFFERS", metric=name, low=low, high=high, now=now)
     return None
@@ -108,9 +108,3 @@ def _carried_value(name: str, value: int, earlier: Space, space: Space) -> int |
         return value
     label = earlier.by_name[name].labels[value]
     return parameter.labels.index(label) if label in parameter.labels else None
-
-
-def _baseline_median(history: SearchHistory, metric: str) -> float:
-    return statistics.median(
-        each.metrics[metric] for each in history.observations if each.arm_id == BASELINE
-    )

@@ -1,7 +1,7 @@
 """Computes the statistics of a set of blocks, from which the judge decides."""
 
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 import numpy as np
 
@@ -30,10 +30,13 @@ class Evidence:
         )
 
     def gain(self) -> pb.Gain:
-        change, low, high = _interval(self.gains)
-        p_value = self.gains.permutation_p_value()
+        mean, margin = self.gains.mean, self.gains.margin(_INTERVAL_TAIL)
         return pb.Gain(
-            change=change, low=low, high=high, p_value=p_value, significance_level=self._level
+            change=_fraction(mean),
+            low=_fraction(mean - margin),
+            high=_fraction(mean + margin),
+            p_value=self.gains.permutation_p_value(),
+            significance_level=self._level,
         )
 
     def max_gain(self) -> float:
@@ -43,8 +46,7 @@ class Evidence:
     def detectable_gain(self) -> float:
         return math.expm1(detectable_effect(self.gains.deviation, len(self._blocks)))
 
-    def guardrails(self) -> list[pb.GuardrailCheck]:
-        checks = []
+    def guardrails(self) -> Iterator[pb.GuardrailCheck]:
         for metric, limit in self.limits.items():
             changes = self.changes(metric)
             margin = changes.margin(self._level)
@@ -53,16 +55,13 @@ class Evidence:
                 status = pb.GUARDRAIL_STATUS_CLEARED
             elif changes.mean - margin > limit:
                 status = pb.GUARDRAIL_STATUS_BROKEN
-            checks.append(
-                pb.GuardrailCheck(
-                    metric=metric,
-                    max_worsening=round(metric_named(metric).sign * change_of(metric, limit), 12),
-                    change=change_of(metric, changes.mean),
-                    worst_change=change_of(metric, changes.mean + margin),
-                    status=status,
-                )
+            yield pb.GuardrailCheck(
+                metric=metric,
+                max_worsening=round(metric_named(metric).sign * change_of(metric, limit), 12),
+                change=change_of(metric, changes.mean),
+                worst_change=change_of(metric, changes.mean + margin),
+                status=status,
             )
-        return checks
 
     def shared_metrics(self) -> list[str]:
         """Return the names of the metrics that both arms measured in every block."""
@@ -70,12 +69,11 @@ class Evidence:
         shared = set.intersection(*map(set, sides))
         return [*filter(shared.__contains__, METRICS), *sorted(shared - METRICS.keys())]
 
-    def metric_changes(self, always: Container[str] = ()) -> list[pb.MetricChange]:
-        """Return a row of statistics for each metric that both arms measured in every block.
+    def metric_changes(self, always: Container[str] = ()) -> Iterator[pb.MetricChange]:
+        """Yield a row of statistics for each metric that both arms measured in every block.
 
         A metric that was always zero is left out, unless it has a guardrail or is in `always`.
         """
-        rows = []
         for name in self.shared_metrics():
             before = [block.baseline[name] for block in self._blocks]
             after = [block.candidate[name] for block in self._blocks]
@@ -85,22 +83,19 @@ class Evidence:
             margin = changes.margin(_INTERVAL_TAIL)
             low, high = sorted(change_of(name, changes.mean + each) for each in (-margin, margin))
             ranks = compare_ranks(after, before)
-            rows.append(
-                pb.MetricChange(
-                    metric=name,
-                    unit=metric_named(name).unit,
-                    baseline=_geometric_mean(name, before),
-                    candidate=_geometric_mean(name, after),
-                    change=change_of(name, changes.mean),
-                    low=low,
-                    high=high,
-                    mann_whitney_u=ranks.u,
-                    mann_whitney_p_value=ranks.p_value,
-                    cliffs_delta=ranks.cliffs_delta,
-                    effect_size=ranks.effect_size,
-                )
+            yield pb.MetricChange(
+                metric=name,
+                unit=metric_named(name).unit,
+                baseline=_geometric_mean(name, before),
+                candidate=_geometric_mean(name, after),
+                change=change_of(name, changes.mean),
+                low=low,
+                high=high,
+                mann_whitney_u=ranks.u,
+                mann_whitney_p_value=ranks.p_value,
+                cliffs_delta=ranks.cliffs_delta,
+                effect_size=ranks.effect_size,
             )
-        return rows
 
     def changes(self, metric: str) -> Differences:
         """Return each block's log ratio of the metric, signed so that positive is worse."""
@@ -112,11 +107,6 @@ class Evidence:
 def _fraction(log_ratio: float) -> float:
     """Convert a log ratio to a fractional change, capped so that a wide bound can't overflow."""
     return math.expm1(min(log_ratio, 100.0))
-
-
-def _interval(differences: Differences) -> tuple[float, float, float]:
-    mean, margin = differences.mean, differences.margin(_INTERVAL_TAIL)
-    return _fraction(mean), _fraction(mean - margin), _fraction(mean + margin)
 
 
 def _geometric_mean(name: str, values: Sequence[float]) -> float:

@@ -3,7 +3,7 @@
 from groningen.reasons import make_reason, sentences
 from groningen.scoring.fitness import log_limits, measures_of, weights_of
 from groningen.scoring.metrics import metric_named
-from groningen.services.validator.findings import Claim, Finding, Status, undecided, with_status
+from groningen.services.validator.claims import Claim, Finding, Status, undecided, with_status
 from groningen.stats.power import MIN_BLOCK_COUNT
 from groningen.v1.reason_pb2 import Reason
 from groningen.v1.validator_pb2 import JudgeRequest

@@ -4,18 +4,10 @@ import math
 
 from groningen.reasons import make_reason, sentences
 from groningen.scoring.fitness import gain_status
+from groningen.services.validator import claims
+from groningen.services.validator.claims import Claim, Finding, Status, undecided, with_status
 from groningen.services.validator.evidence import Evidence
 from groningen.services.validator.explanations import Explainer
-from groningen.services.validator.findings import (
-    Claim,
-    Finding,
-    Status,
-    gain_finding,
-    guardrail_findings,
-    margin_findings,
-    undecided,
-    with_status,
-)
 from groningen.services.validator.looks import Look, current_look
 from groningen.stats.power import MAX_BLOCK_COUNT, SIGNIFICANCE
 from groningen.v1 import verdict_pb2 as pb
@@ -70,10 +62,10 @@ def _measure(request: JudgeRequest, look: Look, verdict: Verdict) -> list[Findin
     verdict.metrics.extend(evidence.metric_changes(always=hypothesis.margins))
     if hypothesis.HasField("min_gain"):
         verdict.detectable_gain = evidence.detectable_gain()
-        findings += guardrail_findings(evidence, verdict)
-        findings.append(gain_finding(evidence, verdict.gain, hypothesis.min_gain, look))
+        findings += claims.guardrail_findings(evidence, verdict)
+        findings.append(claims.gain_finding(evidence, verdict.gain, hypothesis.min_gain, look))
     rows = {row.metric: row for row in verdict.metrics}
-    for finding in margin_findings(evidence, hypothesis.margins, look.level):
+    for finding in claims.margin_findings(evidence, hypothesis.margins, look.level):
         row = rows[finding.metric]
         row.outcome = _METRIC_OUTCOMES[finding.status if look.can_prove else Status.OPEN]
         row.margin, row.adjusted_p_value = finding.limit, finding.p_value

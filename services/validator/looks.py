@@ -15,8 +15,6 @@ _FIRST_POSSIBLE_LOOK = 8
 
 @dataclass(frozen=True)
 class Look:
-    """One occasion on which the judge examines the blocks."""
-
     level: float
     # False if the plan doesn't allow for a test at this point, so that nothing can be proven.
     can_prove: bool
@@ -36,10 +34,8 @@ def planned_looks(block_count: int, early_level: float) -> dict[int, float]:
 def current_look(request: JudgeRequest) -> Look | None:
     """Return the look that is due after the request's blocks, or None if none is due."""
     plan, count = request.hypothesis.looks, len(request.blocks)
-    levels, is_complete = (
-        planned_looks(plan.block_count, plan.early_level),
-        count >= plan.block_count,
-    )
+    levels = planned_looks(plan.block_count, plan.early_level)
+    is_complete = count >= plan.block_count
     is_over = is_complete or request.out_of_time or request.stopped
     is_last = is_over or request.fault_count > plan.max_fault_count
     if not (is_last or count in levels):

@@ -24,10 +24,7 @@ _STANDARD_ERRORS = 3
 
 
 def reply_difference(baselines: Sequence[Window], window: Window) -> Reason | None:
-    """Return how the window's replies differ from what is stable across the baseline's windows.
-
-    Return None if they don't, or if too little was reported to tell.
-    """
+    """Return how the window's replies provably differ from the baseline's, or else None."""
     usual, replies = [each.replies for each in baselines if each.replies.count], window.replies
     if len(usual) < _MIN_BASELINE_COUNT or not replies.count:
         return None
@@ -65,10 +62,7 @@ def _error_difference(usual: Sequence[Replies], replies: Replies) -> Reason | No
 
 
 def _rise(counts: Sequence[int], totals: Sequence[int]) -> tuple[float, float] | None:
-    """Return the usual share and the last window's, or None unless the last is clearly higher.
-
-    Each window's share is its count divided by its total.
-    """
+    """Return the usual share of the totals and the last window's, if the last is clearly higher."""
     if not all(totals):
         return None
     shares = [min(count / total, 1) for count, total in zip(counts, totals, strict=True)]

@@ -1,5 +1,3 @@
-"""Serves the validator's RPCs."""
-
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator
@@ -13,21 +11,10 @@ from groningen.services.validator.judge import judge
 from groningen.services.validator.validity import judge_trial
 from groningen.store import Store
 from groningen.telemetry import instruments, logs
+from groningen.v1 import trial_pb2
+from groningen.v1 import validator_pb2 as pb
 from groningen.v1.reason_pb2 import Reason
-from groningen.v1.trial_pb2 import (
-    PURPOSE_CONFIRMATION,
-    PURPOSE_PROBE,
-    InvalidReason,
-    Trial,
-    Validity,
-)
-from groningen.v1.validator_pb2 import (
-    AnalyzeTracesRequest,
-    AnalyzeTracesResponse,
-    JudgeRequest,
-    JudgeResponse,
-    ValidateTrialRequest,
-)
+from groningen.v1.trial_pb2 import InvalidReason, Trial, Validity
 from groningen.v1.validator_pb2_grpc import ValidatorServiceServicer
 
 
@@ -35,7 +22,7 @@ class Validator(ValidatorServiceServicer):
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    async def ValidateTrial(self, request: ValidateTrialRequest, context: object) -> Validity:
+    async def ValidateTrial(self, request: pb.ValidateTrialRequest, context: object) -> Validity:
         trial = await self._store.trials.get(request.pipeline_id, request.trial_number)
         if not trial.execution.ending:
             raise GroningenError(f"trial {trial.number} hasn't ended")
@@ -48,9 +35,7 @@ class Validator(ValidatorServiceServicer):
         try:
             await self._store.trials.save_validity(trial, validity, message)
         except ConflictError:
-            return (
-                await self._store.trials.get(request.pipeline_id, request.trial_number)
-            ).validity
+            return (await self._store.trials.get(trial.pipeline_id, trial.number)).validity
         if validity.valid:
             instruments.valid_trials.add(1)
         else:
@@ -60,17 +45,17 @@ class Validator(ValidatorServiceServicer):
             logs.log_event(message or f"Trial {trial.number} is judged.")
         return validity
 
-    async def Judge(self, request: JudgeRequest, context: object) -> JudgeResponse:
+    async def Judge(self, request: pb.JudgeRequest, context: object) -> pb.JudgeResponse:
         return await asyncio.to_thread(judge, request)
 
     async def AnalyzeTraces(
-        self, request: AnalyzeTracesRequest, context: object
-    ) -> AnalyzeTracesResponse:
+        self, request: pb.AnalyzeTracesRequest, context: object
+    ) -> pb.AnalyzeTracesResponse:
         trials = await self._store.trials.get_many(request.pipeline_id, request.trial_numbers)
-        return await asyncio.to_thread(_analyze_traces, request, trials)
+        return await asyncio.to_thread(_analyze, request, trials)
 
 
-def _analyze_traces(request: AnalyzeTracesRequest, trials: list[Trial]) -> AnalyzeTracesResponse:
+def _analyze(request: pb.AnalyzeTracesRequest, trials: list[Trial]) -> pb.AnalyzeTracesResponse:
     # scikit-learn takes a second to import, which most pipelines needn't wait for.
     from groningen.services.validator.traces import analyze
 
@@ -79,12 +64,12 @@ def _analyze_traces(request: AnalyzeTracesRequest, trials: list[Trial]) -> Analy
 
 def _announcement(trial: Trial, validity: Validity) -> Reason | None:
     """Return what the event log says about an invalid trial, or None for a valid one or a probe."""
-    if validity.valid or trial.purpose == PURPOSE_PROBE:
+    if validity.valid or trial.purpose == trial_pb2.PURPOSE_PROBE:
         return None
     if validity.reason in BLAMELESS:
         return make_reason("TRIAL_NOT_COUNTED", number=trial.number, detail=validity.coded_detail)
     cause, flags = why_invalid(validity), " ".join(trial.execution.requested_flags)
-    if trial.purpose > PURPOSE_CONFIRMATION:
+    if trial.purpose > trial_pb2.PURPOSE_CONFIRMATION:
         return make_reason("TRIAL_FAILED", number=trial.number, cause=cause)
     return make_reason("TRIAL_SCORES_ZERO", number=trial.number, cause=cause, flags=flags)
 

@@ -15,24 +15,13 @@ from groningen.tracing.model import fit_model
 from groningen.tracing.overhead import Costs, measured_overhead
 from groningen.tracing.selection import select, with_landmarks
 from groningen.tracing.table import Table
+from groningen.v1 import trace_pb2, verdict_pb2
 from groningen.v1 import validator_pb2 as pb
 from groningen.v1.reason_pb2 import Reason
-from groningen.v1.trace_pb2 import (
-    TRACING_FILTER,
-    TRACING_FULL,
-    TRACING_NONE,
-    MethodChange,
-    TraceAnalysis,
-    TraceConfig,
-)
+from groningen.v1.trace_pb2 import TRACING_FILTER, TRACING_FULL, TraceAnalysis, TraceConfig
 from groningen.v1.trial_pb2 import Trial
 from groningen.v1.validator_pb2 import AnalyzeTracesRequest, AnalyzeTracesResponse
-from groningen.v1.verdict_pb2 import (
-    OUTCOME_INCONCLUSIVE,
-    OUTCOME_REGRESSED,
-    OUTCOME_TRACED,
-    Verdict,
-)
+from groningen.v1.verdict_pb2 import Verdict
 
 _MIN_SUSPECT_RUN_COUNT = 3
 
@@ -55,8 +44,8 @@ def analyze(request: AnalyzeTracesRequest, trials: Sequence[Trial]) -> AnalyzeTr
         _find_renames(analysis, table)
     elif analysis.is_check:
         checked = check(analysis.model, table, trace.margin, analysis.changed_methods)
-        if request.is_cut_short and checked.outcome != OUTCOME_REGRESSED:
-            checked.outcome = OUTCOME_INCONCLUSIVE
+        if request.is_cut_short and checked.outcome != verdict_pb2.OUTCOME_REGRESSED:
+            checked.outcome = verdict_pb2.OUTCOME_INCONCLUSIVE
             reason = make_reason("TRACE_CUT_SHORT", finding=checked.coded_reason)
             checked.coded_reason.CopyFrom(reason)
         response.verdict.CopyFrom(checked)
@@ -92,7 +81,7 @@ def _find_renames(analysis: TraceAnalysis, table: Table) -> None:
         analysis.changed_methods.extend(renames.find_changes(old, full))
     else:
         missing = renames.missing_methods(old, table)
-        analysis.changed_methods.extend(MethodChange(method=each) for each in missing)
+        analysis.changed_methods.extend(trace_pb2.MethodChange(method=each) for each in missing)
     analysis.has_scouted = bool(full) or not analysis.changed_methods
 
 
@@ -104,7 +93,7 @@ def _summary(analysis: TraceAnalysis, table: Table, trace: TraceConfig) -> Verdi
     full, filtered = table.traced_as(TRACING_FULL), table.traced_as(TRACING_FILTER)
     if not table or ((full or filtered) and not table.methods):
         raise InputError("no traced method was called" if table else "the time ran out")
-    verdict, input_count = Verdict(outcome=OUTCOME_TRACED), len(set(table.inputs))
+    verdict, input_count = Verdict(outcome=verdict_pb2.OUTCOME_TRACED), len(set(table.inputs))
     summary, remarks = verdict.trace, _unused_entries(filtered, trace.filter)
     if full and not analysis.HasField("selection"):
         try:
@@ -113,7 +102,9 @@ def _summary(analysis: TraceAnalysis, table: Table, trace: TraceConfig) -> Verdi
             remarks.append(make_reason("TRACE_NO_SELECTION", error=str(error)))
     try:
         if filtered or trace.fit_model:
-            analysis.model.CopyFrom(fit_model(table.traced_as(TRACING_NONE, TRACING_FILTER)))
+            analysis.model.CopyFrom(
+                fit_model(table.traced_as(trace_pb2.TRACING_NONE, TRACING_FILTER))
+            )
             summary.fit.CopyFrom(analysis.model.fit)
     except InputError as error:
         if trace.fit_model:

@@ -8,17 +8,18 @@ from groningen.arms import BASELINE
 from groningen.config.comparisons import AFTER
 from groningen.config.groups import is_server, max_restart_count, safety_limits_of
 from groningen.hotspot.flags import first_mismatch
+from groningen.messages import seconds_of
 from groningen.reasons import make_reason, verbatim
-from groningen.scoring.measuring import measure
-from groningen.scoring.metrics import breach_of
+from groningen.scoring import metrics as m
+from groningen.scoring.fitness import needed_metrics
+from groningen.scoring.measuring import measure, window_metrics
 from groningen.scoring.same_work import new_exception, shortfall, work_difference
 from groningen.services.validator.replies import reply_difference
-from groningen.services.validator.windows import Fault, window_faults
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.launch_pb2 import INJECTION_NONE
 from groningen.v1.reason_pb2 import Reason
-from groningen.v1.trial_pb2 import Execution, Trial, Validity
+from groningen.v1.trial_pb2 import Execution, InvalidReason, Trial, Validity, Window
 
 _BY_ENDING = {
     pb.ENDING_LOST: pb.INVALID_REASON_LOST,
@@ -44,6 +45,13 @@ _KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
 # A log can end in the middle of a line.
 _TOLERATED_LINE_COUNT = 1
 _TOLERATED_LINE_SHARE = 0.01
+# A detail that is a string holds the words of the executor or of the JVM.
+Fault = tuple[InvalidReason.ValueType, Reason | str]
+
+# A share of one core. An idle JVM's housekeeping takes less.
+_IDLE_CPU_SHARE = 0.01
+# The application may count our health probe and our scrape of its metrics as requests.
+_OWN_REQUESTS_PER_POLL = 2
 
 
 def judge_trial(
@@ -61,15 +69,14 @@ def judge_trial(
         return Validity(valid=True)
     faults = itertools.chain(_faults(trial, config, java_version), _work_faults(trial, baselines))
     for reason, detail in faults:
-        return Validity(
-            reason=reason, coded_detail=verbatim(detail) if isinstance(detail, str) else detail
-        )
+        coded = verbatim(detail) if isinstance(detail, str) else detail
+        return Validity(reason=reason, coded_detail=coded)
     if trial.purpose == pb.PURPOSE_PROBE:
         return Validity(valid=True)
     metrics = measure(trial)
     # The baseline has no safety limits, since a broken limit may be the reason for tuning.
     for limit in safety_limits_of(config, trial.arm_id):
-        if breach := breach_of(limit, metrics):
+        if breach := m.breach_of(limit, metrics):
             return Validity(reason=pb.INVALID_REASON_SAFETY_LIMIT, coded_detail=breach)
     return Validity(valid=True, metrics=metrics)
 
@@ -87,10 +94,8 @@ def _faults(trial: Trial, config: PipelineConfig, java_version: str) -> Iterator
     if execution.work.direct_memory_error:
         yield pb.INVALID_REASON_OUT_OF_MEMORY, execution.work.direct_memory_error
     if trial.restart_count > max_restart_count(config):
-        yield (
-            pb.INVALID_REASON_TOO_MANY_RESTARTS,
-            make_reason("JVM_RESTARTED", count=trial.restart_count),
-        )
+        restarts = make_reason("JVM_RESTARTED", count=trial.restart_count)
+        yield pb.INVALID_REASON_TOO_MANY_RESTARTS, restarts
     if execution.ending != pb.ENDING_MEASURED:
         yield from _run_faults(trial)
         yield from _exit_faults(execution, config.command.ok_statuses)
@@ -99,7 +104,7 @@ def _faults(trial: Trial, config: PipelineConfig, java_version: str) -> Iterator
     if trial.purpose != pb.PURPOSE_PROBE:
         yield from _measurement_faults(trial, java_version)
     if is_server(config):
-        yield from window_faults(execution.window, config)
+        yield from _window_faults(execution.window, config)
 
 
 def _work_faults(trial: Trial, baselines: Sequence[Trial]) -> Iterator[Fault]:
@@ -167,3 +172,31 @@ def _measurement_faults(trial: Trial, java_version: str) -> Iterator[Fault]:
         if unparsed > _TOLERATED_LINE_COUNT + _TOLERATED_LINE_SHARE * log.pause_count:
             detail = make_reason("GC_LOG_UNREADABLE", line_count=unparsed, example=example)
             yield pb.INVALID_REASON_UNTRUSTED_LOG, detail
+
+
+def _window_faults(window: Window, config: PipelineConfig) -> Iterator[Fault]:
+    """Yield a fault if a server did no work while it was measured, or lacks a needed metric."""
+    server, rate = config.server, window.metrics.get(m.REQUEST_RATE)
+    has_load, seconds = bool(server.load_command), window.seconds
+    share = max(0.0, window.cpu_seconds - window.compile_seconds) / window.seconds
+    own_rate = _OWN_REQUESTS_PER_POLL / seconds_of(server.poll_interval)
+    is_idle = rate == 0 or (share < _IDLE_CPU_SHARE and (rate or 0) <= own_rate)
+    answered, unanswered = window.replies.count, window.replies.unanswered_count
+    if is_idle and unanswered > answered:
+        detail = make_reason(
+            "SERVER_UNRESPONSIVE",
+            unanswered_count=unanswered,
+            answered_count=answered,
+            seconds=seconds,
+        )
+        yield pb.INVALID_REASON_UNHEALTHY, detail
+    if rate == 0:
+        detail = make_reason("SERVER_NO_REQUESTS", has_load=has_load, seconds=seconds)
+        yield pb.INVALID_REASON_IDLE, detail
+    if is_idle:
+        yield pb.INVALID_REASON_IDLE, make_reason("SERVER_IDLE", has_load=has_load, cpu_share=share)
+    found = {*window_metrics(window, []), m.MAX_HEAP}
+    for name in sorted(needed_metrics(config.scoring) - found):
+        source = m.REQUEST_RATE if name == m.REQUEST_COST else name
+        detail = make_reason("SERVER_LACKS_METRIC", metric=source, reported=sorted(window.metrics))
+        yield pb.INVALID_REASON_UNMEASURED, detail

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from groningen.formatting.reasons import render
-from groningen.scoring.same_output import output_difference
+from groningen.scoring.same_work import output_difference
 from groningen.services.executor.output.digest import OutputReader
 
 

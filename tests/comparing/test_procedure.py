@@ -13,7 +13,7 @@ from groningen.errors import ConfigError
 from groningen.formatting import comparisons
 from groningen.formatting.junit import as_junit
 from groningen.sizes import MIB
-from groningen.stats.family import adjusted_p_values
+from groningen.stats.paired import adjusted_p_values
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.pipeline_pb2 import Pipeline

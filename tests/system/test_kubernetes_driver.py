@@ -9,7 +9,7 @@ import pytest
 
 from groningen.delivery.pods import change_of, form_of, with_flags
 from groningen.errors import InputError, MeasurementError
-from groningen.formatting.workloads import patch_file
+from groningen.formatting.pasting import patch_file
 from groningen.gclog import LogParser
 from groningen.hotspot.probing.console_output import ConsoleOutput
 from groningen.services.executor.drivers.interface import RefusedError

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from groningen.config.groups import is_server
 from groningen.config.traces import FIRST_JAVA_VERSION
 from groningen.errors import InputError
-from groningen.hotspot.command_line import is_java
+from groningen.hotspot.options import is_java
 from groningen.hotspot.versions import feature_release
 from groningen.reasons import make_reason
 from groningen.rpc.peers import Peers

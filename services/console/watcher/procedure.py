@@ -14,14 +14,12 @@ from groningen.services.console.control.watches.release_inspection import (
 )
 from groningen.services.console.control.watches.releases import with_full_launch
 from groningen.services.console.watcher import (
-    checking,
     problems,
     questions,
     recommending,
     regressions,
-    spending,
+    scheduling,
     trace_checks,
-    triggers,
 )
 from groningen.services.console.watcher.reports import Report
 from groningen.store.pipelines import ACTIVE_STATES
@@ -108,7 +106,7 @@ def _advance(record: WatchRecord, observed: Observation) -> Action:
     apply_inspection(record, inspection)
     if record.watch.paused and not record.HasField("work"):
         return Sleep(min(_next_inspection(record, now), default=None))
-    triggers.add_scheduled(record, now)
+    scheduling.add_due_triggers(record, now)
     running = records.open_step(record)
     if running and (action := _while_running(record, running.pipeline_id, observed)):
         return action
@@ -166,7 +164,7 @@ def _begin(record: WatchRecord, now: datetime) -> None:
         WatchRunState(config=watch.config, inspection=record.inspection, retune_is_due=is_due)
     )
     watch.firing_count += 1
-    watch_run, (trigger, release) = watch.last_firing, triggers.take_pending(record)
+    watch_run, (trigger, release) = watch.last_firing, scheduling.take_pending(record)
     watch_run.CopyFrom(Firing(number=watch.firing_count, trigger=trigger, release=release))
     watch_run.start_time.FromDatetime(now)
     if trigger == pb.TRIGGER_COMMIT:
@@ -193,7 +191,7 @@ def _start_next_step(record: WatchRecord, now: datetime) -> Action:
     count = config.budget.max_trial_count
     if question == pb.QUESTION_BETTER_FLAGS:
         set_reason(watch_run, "reason", problems.reason_to_retune(record))
-    if (time := spending.time_with_room(record, count, now)) > now:
+    if (time := scheduling.time_with_room(record, count, now)) > now:
         _wait_for(record, make_reason("WATCH_AWAITS_BUDGET", trials=count, time=time.isoformat()))
         return _sleep(record, now, time)
     watch_run.steps.add(question=question, pipeline_id=config.id)
@@ -206,7 +204,7 @@ def _end_step(record: WatchRecord, ended: FiringStep, report: Report, now: datet
     count = report.trial_count
     ended.trial_count = record.work.reserved_trial_count if count is None else count
     ended.ended = True
-    spending.spend(record, ended.trial_count, now)
+    scheduling.spend(record, ended.trial_count, now)
     if record.work.superseded:
         set_reason(ended, "reason", make_reason("WATCH_RELEASE_CHANGED"))
         return
@@ -238,12 +236,12 @@ def _apply_to_flags(record: WatchRecord, ended: FiringStep, report: Report, now:
     elif verdict and ended.question == pb.QUESTION_BETTER_FLAGS:
         _add_reason(record, recommending.apply_tuning(record, report, verdict, now))
     elif verdict and verdict.comparison.fault and ended.question != pb.QUESTION_REGRESSION:
-        checking.apply_fault(record, verdict)
+        problems.apply_fault(record, verdict)
     elif verdict:
-        checking.apply_verdict(record, ended.question, report, verdict)
+        problems.apply_verdict(record, ended.question, report, verdict)
     elif failure and (
         ended.question == pb.QUESTION_BETTER_FLAGS
-        or not checking.apply_failure(record, ended.question, report, failure)
+        or not problems.apply_failure(record, ended.question, report, failure)
     ):
         record.retune_is_overdue |= record.work.retune_is_due
         _end(record, pb.FIRING_RESULT_FAILED, reason_in(ended, "reason"), now)

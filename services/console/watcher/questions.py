@@ -14,13 +14,7 @@ from groningen.services.console.watcher import regressions, trace_checks
 from groningen.services.console.watcher.problems import has_failed, reason_to_retune
 from groningen.v1 import config_pb2
 from groningen.v1 import watch_pb2 as pb
-from groningen.v1.config_pb2 import (
-    ArmConfig,
-    ComparisonConfig,
-    Margin,
-    PipelineConfig,
-    WebhookTopic,
-)
+from groningen.v1.config_pb2 import ArmConfig, ComparisonConfig, Margin, PipelineConfig
 from groningen.v1.watch_pb2 import Question, Release
 from groningen.v1.watch_record_pb2 import Tuning, WatchRecord
 
@@ -94,9 +88,8 @@ def pipeline_for(record: WatchRecord, question: Question.ValueType) -> PipelineC
         arms = _releases_comparison(record, record.earlier_release, watch_run.release)
         snapshot = _comparing(group.config, arms)
     elif question == pb.QUESTION_MENDED:
-        arms = _releases_comparison(
-            record, record.work.last_good_release, with_full_launch(record, watch_run.release)
-        )
+        release = with_full_launch(record, watch_run.release)
+        arms = _releases_comparison(record, record.work.last_good_release, release)
         snapshot = _comparing(group.config, arms)
         if snapshot.command.java_home:
             # Both arms are complete. One with no JDK ran before an update set this default JDK.
@@ -189,7 +182,9 @@ def _comparing(snapshot: PipelineConfig, comparison: ComparisonConfig) -> Pipeli
     return config
 
 
-def _announce_only(allowed: Sequence[WebhookTopic.ValueType], snapshot: PipelineConfig) -> None:
+def _announce_only(
+    allowed: Sequence[config_pb2.WebhookTopic.ValueType], snapshot: PipelineConfig
+) -> None:
     for webhook in snapshot.webhooks:
         webhook.topics[:] = [each for each in webhook.topics or allowed if each in allowed]
     for webhook in [each for each in snapshot.webhooks if not each.topics]:

@@ -6,19 +6,15 @@ from datetime import datetime
 from groningen.config.comparisons import BEFORE
 from groningen.delivery.forms import single_variable
 from groningen.delivery.outlines import applied_flags, without_edits
+from groningen.hotspot.flags import includes, merged_settings, overlay
 from groningen.reasons import make_reason, set_reason
 from groningen.services.console.control.watches import confirmations
 from groningen.services.console.watcher import problems
-from groningen.services.console.watcher.flag_sets import are_equivalent, includes, overlay
 from groningen.services.console.watcher.reports import Report
+from groningen.v1 import verdict_pb2
 from groningen.v1.container_pb2 import ContainerEdit
 from groningen.v1.reason_pb2 import Reason
-from groningen.v1.verdict_pb2 import (
-    GAIN_STATUS_PROVEN,
-    GUARDRAIL_STATUS_CLEARED,
-    OUTCOME_IMPROVED,
-    Verdict,
-)
+from groningen.v1.verdict_pb2 import Verdict
 from groningen.v1.watch_pb2 import Recommendation
 from groningen.v1.watch_record_pb2 import Tuning, WatchRecord
 
@@ -45,12 +41,12 @@ def apply_tuning(
     # Whichever flags win, drift is measured from the present workload from now on.
     old.metrics.update(watch_run.metrics)
     old.live_set_bytes = verdict.tested.live_set_bytes
-    problems.set_problem(
-        record, problems.FLOOR, problems.heap_below_floor(record, old.live_set_bytes)
-    )
+    below_floor = problems.heap_below_floor(record, old.live_set_bytes)
+    problems.set_problem(record, problems.FLOOR, below_floor)
     if not new.recommendation.flags:
         return _keep(record, make_reason("WATCH_NO_BETTER_FLAGS"))
-    if problems.OWN_FLAGS not in record.problems and are_equivalent(new.full_flags, old.full_flags):
+    is_same = merged_settings(new.full_flags) == merged_settings(old.full_flags)
+    if is_same and problems.OWN_FLAGS not in record.problems:
         return _keep(record, make_reason("WATCH_SAME_FLAGS"))
     # Flags with a problem are withdrawn, so the new ones have beaten what the service now runs on.
     if record.problems or includes(verdict.tested.baseline_flags, old.recommendation.flags):
@@ -68,9 +64,9 @@ def apply_runoff(record: WatchRecord, report: Report, now: datetime) -> Reason:
         if has_old_failed and report.failed_probe_flags is None:
             return _adopt(record, new, now)
         return _keep(record, make_reason("WATCH_RUNOFF_FAILED"))
-    if verdict.comparison.fault or verdict.comparison.gain_status != GAIN_STATUS_PROVEN:
+    if verdict.comparison.fault or verdict.comparison.gain_status != verdict_pb2.GAIN_STATUS_PROVEN:
         return _keep(record, make_reason("WATCH_RUNOFF_LOST"))
-    if any(each.status != GUARDRAIL_STATUS_CLEARED for each in verdict.guardrails):
+    if any(each.status != verdict_pb2.GUARDRAIL_STATUS_CLEARED for each in verdict.guardrails):
         return _keep(record, make_reason("WATCH_RUNOFF_GUARDRAIL_OPEN"))
     new.previous_flags[:] = record.tuning.full_flags
     return _adopt(record, new, now)
@@ -85,7 +81,7 @@ def _tuning_of(record: WatchRecord, report: Report, verdict: Verdict, now: datet
     )
     recommendation, baseline = tuning.recommendation, overlay(verdict.tested.baseline_flags)
     recommendation.tune_time.FromDatetime(now)
-    if verdict.outcome == OUTCOME_IMPROVED:
+    if verdict.outcome == verdict_pb2.OUTCOME_IMPROVED:
         # The new flags replace the last recommendation, so they repeat what the baseline had of it.
         pasted = [flag for flag in baseline if flag in record.ever_recommended_flags]
         patched = applied_flags(record.inspection.found.container, record.edits)

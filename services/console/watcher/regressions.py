@@ -4,10 +4,10 @@ from datetime import datetime
 
 from groningen.config.comparisons import AFTER
 from groningen.config.launches import launch_of
+from groningen.hotspot.flags import includes
 from groningen.services.console.control.watches import alarms
 from groningen.services.console.control.watches.releases import with_full_launch
 from groningen.services.console.watcher import trace_checks
-from groningen.services.console.watcher.flag_sets import includes
 from groningen.services.console.watcher.problems import has_failed
 from groningen.services.console.watcher.reports import Report
 from groningen.v1 import watch_pb2 as pb
@@ -30,9 +30,8 @@ def needs_own_flags(record: WatchRecord) -> bool:
 def may_have_recovered(record: WatchRecord) -> bool:
     """Return whether to compare a new release with the last good one, to resolve alarms."""
     good, release = record.work.last_good_release, record.watch.last_firing.release
-    is_compared = alarms.has_earlier(record) and good == with_full_launch(
-        record, record.earlier_release
-    )
+    earlier = with_full_launch(record, record.earlier_release)
+    is_compared = alarms.has_earlier(record) and good == earlier
     is_still_worse = {OUTCOME_REGRESSED, OUTCOME_UNCHANGED} & set(_outcomes(record))
     return (
         alarms.last_good_release(record) == good

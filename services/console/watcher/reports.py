@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 
 from groningen.arms import BASELINE
 from groningen.config.comparisons import AFTER
-from groningen.hotspot.flags import first_mismatch
+from groningen.hotspot.flags import first_mismatch, overlay
 from groningen.scoring.fitness import gain_status
-from groningen.scoring.gc_work import gc_work
+from groningen.scoring.measuring import gc_work
 from groningen.scoring.reasons import BLAMELESS
-from groningen.services.console.watcher.flag_sets import overlay
 from groningen.store.groups import GroupRecords
 from groningen.v1 import pipeline_pb2 as pb
 from groningen.v1.jvm_pb2 import JvmProfile
@@ -35,7 +34,6 @@ class Report:
     # A comparison would refuse a flag that has no effect.
     baseline_flags: list[str] = field(default_factory=list)
     kept_flags: list[str] = field(default_factory=list)
-    profile: JvmProfile = field(default_factory=JvmProfile)
 
 
 def report_of(pipeline: Pipeline, records: GroupRecords) -> Report:
@@ -69,7 +67,6 @@ def report_of(pipeline: Pipeline, records: GroupRecords) -> Report:
         metrics=_medians(measured),
         baseline_flags=_effective(own, profile, []),
         kept_flags=_effective(own, profile, measured),
-        profile=profile,
     )
 
 

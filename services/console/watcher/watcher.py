@@ -6,15 +6,7 @@ import logging
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
-from groningen.errors import (
-    ConflictError,
-    DeniedError,
-    ExistsError,
-    GroningenError,
-    InputError,
-    LimitError,
-    UnavailableError,
-)
+from groningen import errors
 from groningen.formatting.reasons import text_of
 from groningen.masking import known
 from groningen.rpc.access import current_caller
@@ -55,7 +47,6 @@ class Watcher:
         self._claims: dict[str, Claim] = {}
 
     async def run(self) -> None:
-        """Claim and serve due watches until cancelled."""
         try:
             with self._store.watches.changes() as changes:
                 while True:
@@ -89,7 +80,7 @@ class Watcher:
         with logs.about(watch_id=claim.watch_id):
             try:
                 await self._store.watches.postpone(claim, await self._run_steps(claim.watch_id))
-            except (GroningenError, StoreError) as error:
+            except (errors.GroningenError, StoreError) as error:
                 log.warning("Watching is interrupted: %s", error)
             except Exception:
                 log.exception("Watching hit a bug")
@@ -99,7 +90,7 @@ class Watcher:
         while found := await self._store.watches.get_many([watch_id]):
             current_caller.set(creator_of(record := upgraded(found[0])))
             known.begin(record)
-            with contextlib.suppress(ConflictError):
+            with contextlib.suppress(errors.ConflictError):
                 match procedure.step(record, await self._observe(record)):
                     case Save(changed):
                         await self._save(record, changed)
@@ -117,7 +108,7 @@ class Watcher:
         report = await self._report(record)
         try:
             inspection = await inspect_release(self._context, record)
-        except GroningenError as error:
+        except errors.GroningenError as error:
             return Observation(_now(), report, str(error))
         return Observation(_now(), report, inspection)
 
@@ -134,12 +125,12 @@ class Watcher:
         """Create the step's pipeline. Return False if that should be tried again later."""
         try:
             await self._create(record, start)
-        except (ExistsError, LimitError, UnavailableError) as error:
+        except (errors.ExistsError, errors.LimitError, errors.UnavailableError) as error:
             held = procedure.after_delayed_start(record, str(error))
             if held != record:
                 await self._save(record, held)
             return False
-        except GroningenError as error:
+        except errors.GroningenError as error:
             await self._save(record, procedure.after_refused_start(start, str(error), _now()))
         return True
 
@@ -158,7 +149,7 @@ class Watcher:
 
         try:
             await create()
-        except (InputError, DeniedError):
+        except (errors.InputError, errors.DeniedError):
             if not config.search.warm_start_pipeline_id:
                 raise
             # The warm start's pipeline may have been pruned or deleted.
@@ -171,9 +162,8 @@ class Watcher:
         await self._store.watches.update(before, after, deliveries(before, after), wakes=False)
         watch_run, waiting_for = after.watch.last_firing, text_of(after.watch, "waiting_for")
         if before.HasField("work") and not after.HasField("work"):
-            logs.log_event(
-                f"Watch run {watch_run.number} has ended: {text_of(watch_run, 'reason')}"
-            )
+            reason = text_of(watch_run, "reason")
+            logs.log_event(f"Watch run {watch_run.number} has ended: {reason}")
         elif waiting_for not in ("", text_of(before.watch, "waiting_for")):
             logs.log_event(f"Waiting for {waiting_for}.", is_warning=True)
 

@@ -3,7 +3,7 @@ from functools import cached_property
 
 from groningen.client import AsyncClient
 from groningen.config.comparisons import ARM_IDS
-from groningen.scoring.gc_work import gc_work
+from groningen.scoring.measuring import gc_work
 from groningen.scoring.metrics import Metrics
 from groningen.v1.pipeline_pb2 import Pipeline
 from groningen.v1.trial_pb2 import PURPOSE_COMPARISON, Trial

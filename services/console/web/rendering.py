@@ -26,9 +26,8 @@ from groningen.formatting import (
     traces,
     verdicts,
     watches,
-    workloads,
 )
-from groningen.formatting.pasting import paste_forms
+from groningen.formatting.pasting import format_saving, paste_forms
 from groningen.scoring.metrics import metric_named
 from groningen.services.console.web import assets, summary, watch_summary
 from groningen.services.console.web.access import Visit
@@ -123,7 +122,7 @@ templates.globals |= {
     "verdict_formatting": verdicts,
     "watch_summary": watch_summary,
     "watch_formatting": watches,
-    "workload_formatting": workloads,
+    "format_saving": format_saving,
 }
 
 

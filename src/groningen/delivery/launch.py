@@ -3,8 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from groningen.hotspot.command_line import end_of_options, is_java
-from groningen.hotspot.options import LAUNCHER_OPTIONS, STRONGEST_OPTIONS
+from groningen.hotspot.options import LAUNCHER_OPTIONS, STRONGEST_OPTIONS, end_of_options, is_java
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.jvm_pb2 import JvmProfile
 from groningen.v1.launch_pb2 import INJECTION_WRAPPER

@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from groningen.hotspot.command_line import OPTIONS_WITH_A_VALUE
+from groningen.hotspot.options import OPTIONS_WITH_A_VALUE
 
 _HOME_VARIABLES = ("JAVA_HOME", "JRE_HOME")
 _SCRIPT = """#!/bin/sh

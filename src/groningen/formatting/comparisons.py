@@ -1,5 +1,3 @@
-"""Formats a comparison's verdict for the terminal, the pages and the reports."""
-
 import shlex
 
 from groningen.formatting import markdown, traces, verdicts
@@ -50,11 +48,8 @@ def cells_of(row: MetricChange) -> tuple[str, ...]:
 def format_arm(arm: TestedArm) -> str:
     what = shlex.join(arm.command) or arm.image or "the service"
     flags = " ".join(flag for flag in arm.flags if flag not in arm.command)
-    return (
-        (arm.label and f"{arm.label}: ")
-        + f"{what}, on Java {arm.java_version}"
-        + (flags and f", with {flags}")
-    )
+    text = f"{what}, on Java {arm.java_version}" + (flags and f", with {flags}")
+    return f"{arm.label}: {text}" if arm.label else text
 
 
 def what_would_decide(verdict: Verdict) -> str:
@@ -64,7 +59,6 @@ def what_would_decide(verdict: Verdict) -> str:
 
 
 def collector_work(verdict: Verdict) -> list[str]:
-    """Return sentences that say what changed in the garbage collector's work."""
     unchanged = ["Nothing changed clearly in the collector's work."] if verdict.metrics else []
     return list(verdict.comparison.collector_changes) or unchanged
 
@@ -79,7 +73,6 @@ def tested_lines(verdict: Verdict) -> list[str]:
 
 
 def as_markdown(verdict: Verdict) -> str:
-    """Return the verdict as Markdown, without a heading."""
     parts = [markdown.escaped(verdict.reason), markdown.escaped(what_would_decide(verdict))]
     if verdict.metrics:
         parts += [markdown.table(("", *COLUMNS), table_rows(verdict), ALIGNMENTS), NOTE]

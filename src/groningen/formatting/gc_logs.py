@@ -1,5 +1,3 @@
-"""Formats the summary of a GC log."""
-
 import datetime
 from collections.abc import Iterator, Sequence
 
@@ -67,14 +65,10 @@ def _describe_memory(log: GcSummary) -> _Rows:
     def sizes(*figures: tuple[float, str]) -> str:
         return ", ".join(words.format(size(figure)) for figure, words in figures if figure >= 1)
 
-    yield (
-        "Heap",
-        sizes(
-            (log.heap_limit_bytes, "limit {}"),
-            (log.heap_capacity_max_bytes, "up to {} committed"),
-            (log.heap_after_max_bytes, "up to {} left by a collection"),
-        ),
-    )
+    limit = log.heap_limit_bytes, "limit {}"
+    committed = log.heap_capacity_max_bytes, "up to {} committed"
+    left = log.heap_after_max_bytes, "up to {} left by a collection"
+    yield "Heap", sizes(limit, committed, left)
     measured, peak = log.measured_live_set_bytes, peak_live_set(log)
     if log.estimated_live_set_bytes or peak == measured:
         bound = (peak if peak > measured else 0, "at most {} after concurrent collections")
@@ -82,41 +76,21 @@ def _describe_memory(log: GcSummary) -> _Rows:
     else:
         yield "Live set", f"at most {size(peak)}; the old generation wasn't collected under load"
     yield "Metaspace", sizes((log.metaspace_max_bytes, "up to {}"))
-    yield (
-        "Rates",
-        sizes(
-            (log.allocation_bytes_per_second, "{}/s allocated"),
-            (log.promotion_bytes_per_second, "{}/s promoted"),
-        ),
-    )
+    allocated = log.allocation_bytes_per_second, "{}/s allocated"
+    yield "Rates", sizes(allocated, (log.promotion_bytes_per_second, "{}/s promoted"))
 
 
 def pause_rows(log: GcSummary) -> Iterator[Sequence[str]]:
-    return (
-        (
-            group.kind.replace("_", " "),
-            group.cause,
-            f"{group.pause_count:,}",
-            duration(group.total_seconds),
-            duration(group.max_seconds),
-        )
-        for group in log.pause_groups
-    )
+    for group in log.pause_groups:
+        times = map(duration, (group.total_seconds, group.max_seconds))
+        yield group.kind.replace("_", " "), group.cause, f"{group.pause_count:,}", *times
 
 
 def run_rows(log: GcSummary) -> Iterator[Sequence[str]]:
-    return (
-        (
-            str(number),
-            _COLLECTORS[run.collector],
-            _start_of(run),
-            duration(run.elapsed_seconds),
-            f"{run.pause_count:,}",
-            duration(run.pause_total_seconds),
-            duration(run.pause_max_seconds),
-        )
-        for number, run in enumerate(log.runs, start=1)
-    )
+    for number, run in enumerate(log.runs, start=1):
+        span = _start_of(run), duration(run.elapsed_seconds)
+        times = map(duration, (run.pause_total_seconds, run.pause_max_seconds))
+        yield str(number), _COLLECTORS[run.collector], *span, f"{run.pause_count:,}", *times
 
 
 def _start_of(run: GcRun) -> str:

@@ -1,5 +1,3 @@
-"""Formats the progress of a subject group and the results of its trials."""
-
 from groningen.formatting.verdicts import format_outcome
 from groningen.messages import enum_word
 from groningen.scoring.fitness import measures_of
@@ -12,6 +10,9 @@ _STAGES = {
     trial_pb2.PURPOSE_PROBE: "Running it once, on its own flags",
     trial_pb2.PURPOSE_CALIBRATION: "Measuring the baseline",
     trial_pb2.PURPOSE_FINALS: "Rerunning the finalists",
+    trial_pb2.PURPOSE_CONFIRMATION: "Confirming, {done} of {planned} blocks",
+    trial_pb2.PURPOSE_COMPARISON: "Comparing, {done} of up to {planned} blocks",
+    trial_pb2.PURPOSE_TRACE: "Tracing, {done} of {planned} blocks",
 }
 
 
@@ -26,16 +27,8 @@ def format_stage(group: SubjectGroup) -> str:
         return "Stopped" if group.stopped else "Failed"
     if progress.waiting_for:
         return f"Waiting for {progress.waiting_for}"
-    if progress.stage == trial_pb2.PURPOSE_CONFIRMATION:
-        done, planned = progress.complete_block_count, group.block_plan.block_count
-        return f"Confirming, {done} of {planned} blocks"
-    if progress.stage == trial_pb2.PURPOSE_COMPARISON:
-        done, planned = progress.complete_block_count, group.block_plan.block_count
-        return f"Comparing, {done} of up to {planned} blocks"
-    if progress.stage == trial_pb2.PURPOSE_TRACE:
-        done, planned = progress.complete_block_count, group.block_plan.block_count
-        return f"Tracing, {done} of {planned} blocks"
-    return _STAGES.get(progress.stage, f"Generation {progress.generation_count}")
+    text = _STAGES.get(progress.stage, f"Generation {progress.generation_count}")
+    return text.format(done=progress.complete_block_count, planned=group.block_plan.block_count)
 
 
 def format_best(group: SubjectGroup) -> str:
@@ -57,12 +50,9 @@ def format_purpose(purpose: trial_pb2.Purpose.ValueType) -> str:
 
 def format_result(trial: trial_pb2.Trial | trial_pb2.TrialSummary) -> str:
     if trial.HasField("validity"):
-        validity = trial.validity
-        is_whole = validity.metrics or trial.purpose == trial_pb2.PURPOSE_PROBE
-        return (
-            ("valid" if is_whole else "cut short")
-            if validity.valid
-            else invalid_reason_name(validity)
-        )
+        if not trial.validity.valid:
+            return invalid_reason_name(trial.validity)
+        is_whole = trial.validity.metrics or trial.purpose == trial_pb2.PURPOSE_PROBE
+        return "valid" if is_whole else "cut short"
     execution = trial.execution if isinstance(trial, trial_pb2.Trial) else trial
     return (execution.activity or "running") if execution.HasField("start_time") else "queued"

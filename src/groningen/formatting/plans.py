@@ -9,13 +9,13 @@ from groningen.config.defaults import MAX_TRIAL_COUNT
 from groningen.config.drivers import driver_of
 from groningen.config.groups import is_server
 from groningen.config.traces import ARM_OF_TRACINGS
-from groningen.formatting.placements import format_placement
 from groningen.formatting.verdicts import format_fitness
 from groningen.hotspot.collectors import collector_name
-from groningen.quantities import clock
+from groningen.quantities import clock, cpus, size
 from groningen.scoring.fitness import THROUGHPUT
 from groningen.scoring.metrics import allowed_change
 from groningen.v1.config_pb2 import FlagRule, PipelineConfig, SyncMode
+from groningen.v1.fleet_pb2 import Constraint, PlacementConfig
 from groningen.v1.pipeline_pb2 import GroupPlan, Plan
 from groningen.v1.trace_pb2 import TraceConfig
 
@@ -72,11 +72,9 @@ def _rule(rule: FlagRule) -> str:
     if rule.HasField("range"):
         step = rule.range.step and f":{rule.range.step}"
         return f"{rule.name}={rule.range.low}..{rule.range.high}{step}"
-    return (
-        f"{rule.name} kept"
-        if rule.keep
-        else f"{rule.name}={rule.pin or '|'.join(rule.choices.values)}"
-    )
+    if rule.keep:
+        return f"{rule.name} kept"
+    return f"{rule.name}={rule.pin or '|'.join(rule.choices.values)}"
 
 
 def group_lines(group: GroupPlan) -> list[str]:
@@ -89,7 +87,7 @@ def group_lines(group: GroupPlan) -> list[str]:
     if is_server(config):
         lines += _server_lines(config)
     if config.placement.ListFields():
-        lines.append(f"placement: {format_placement(config.placement)}")
+        lines.append(f"placement: {_placement(config.placement)}")
     lines += [f"candidate: {' '.join(each.flags)}" for each in config.search.candidates]
     return [*lines, format_cost(group)]
 
@@ -115,3 +113,33 @@ def format_cost(plan: Plan | GroupPlan) -> str:
     if plan.restart_count and plan.restart_count % MAX_TRIAL_COUNT == 0:
         restarts = "as many restarts as fit"
     return f"{restarts} in about {clock(plan.duration.seconds)}"
+
+
+def format_amounts(asked: PlacementConfig) -> list[str]:
+    amounts = [cpus(asked.cpu_count) if asked.cpu_count else "1 slot"]
+    if asked.memory_bytes:
+        amounts.append(size(asked.memory_bytes))
+    if asked.network_megabits_per_second:
+        amounts.append(f"{asked.network_megabits_per_second:,g} Mbit/s")
+    return amounts
+
+
+def _placement(asked: PlacementConfig) -> str:
+    clusters = ("any cluster" if each == "*" else each for each in asked.other_clusters)
+    parts = [
+        *format_amounts(asked),
+        *map(format_constraint, asked.constraints),
+        f"may move to {' or '.join(clusters)}" if asked.other_clusters else "",
+        "any hardware" * asked.any_hardware,
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def format_constraint(constraint: Constraint) -> str:
+    words = {
+        "exclusive_host": "a host to itself",
+        "attribute_equals": constraint.attribute_equals,
+        "unique_attribute": f"its own {constraint.unique_attribute}",
+        "balanced_attribute": f"an even spread over {constraint.balanced_attribute}",
+    }
+    return words.get(constraint.WhichOneof("rule") or "", "") + " if possible" * constraint.soft

@@ -19,10 +19,7 @@ _MAX_LENGTHS = {"TrialSummary": 200, "Firing": 2000, "Alarm": 2000}
 
 
 def render(reason: Reason) -> str:
-    """Return a reason in English.
-
-    If no template fits, as when a newer version stored the reason, list its code and values.
-    """
+    """Return a reason in English, or its code and values if it comes from a newer version."""
     values = {name: _unpacked(each) for name, each in reason.values.items()}
     try:
         template = all_templates()[reason.code]
@@ -56,7 +53,6 @@ def fill_texts(message: MessageT, max_length: int | None = None) -> MessageT:
 
 @functools.cache
 def all_templates() -> dict[str, templates.Template]:
-    """Return the templates of every module in `formatting.templates`, by code."""
     found = pkgutil.iter_modules(templates.__path__, f"{templates.__name__}.")
     modules = [importlib.import_module(each.name) for each in found]
     return {code: template for each in modules for code, template in each.TEMPLATES.items()}

@@ -3,9 +3,8 @@
 import shlex
 
 from groningen.config.groups import DEFAULT_GROUP
-from groningen.formatting import comparisons, traces, verdicts, workloads
+from groningen.formatting import comparisons, pasting, traces, verdicts
 from groningen.formatting.markdown import block, escaped, table
-from groningen.formatting.pasting import plain_forms
 from groningen.formatting.pipelines import format_stage
 from groningen.v1 import verdict_pb2
 from groningen.v1.pipeline_pb2 import SubjectGroup
@@ -50,12 +49,9 @@ def group_as_markdown(name: str, group: SubjectGroup) -> str:
 def _tuning_as_markdown(verdict: Verdict) -> str:
     parts = [escaped(verdict.reason), escaped(verdicts.holds_for(verdict.tested))]
     if verdict.flags:
-        notes = (
-            verdicts.format_room(verdict.tested),
-            workloads.format_saving(verdict.workload_change),
-        )
-        parts += map(escaped, filter(None, notes))
-        for form in plain_forms(verdict):
+        room = verdicts.format_room(verdict.tested)
+        parts += map(escaped, filter(None, [room, pasting.format_saving(verdict.workload_change)]))
+        for form in pasting.plain_forms(verdict):
             parts += [escaped(form.note), block(form.text)]
     elif detectable := verdicts.what_was_detectable(verdict):
         parts.append(detectable)

@@ -8,7 +8,7 @@ from groningen.messages import enum_word
 from groningen.quantities import count, duration, percent
 from groningen.v1 import trace_pb2 as pb
 from groningen.v1 import verdict_pb2
-from groningen.v1.trace_pb2 import Criterion, ModelFit, Overhead, Selection, Suspect, TraceCheck
+from groningen.v1.trace_pb2 import Criterion, ModelFit, Overhead, Selection, TraceCheck
 from groningen.v1.verdict_pb2 import Verdict
 
 HEADLINES = {
@@ -22,8 +22,6 @@ _MAX_CHANGES = 20
 
 
 class Table(NamedTuple):
-    """A table that the terminal, Markdown and the pages all show."""
-
     title: str
     headings: Sequence[str]
     # "<" (left) or ">" (right) for each column.
@@ -59,7 +57,10 @@ def suspect_parts(verdict: Verdict) -> list[Part]:
         return ["No traced method shows where the time went."] * is_slower
     headings = ("Method", "Expected", "Took", "Of the added time", "Calls")
     note = "Times are means for a run, and include callees: the fault is in it, or below it."
-    rows = list(map(_suspect_cells, verdict.suspects))
+    rows = []
+    for each in verdict.suspects:
+        times = map(duration, (each.expected_seconds, each.seconds))
+        rows.append((each.method, *times, f"{each.share:.0%}", f"{each.call_count:,.0f}"))
     return [Table("Suspects, the likeliest first", headings, "<>>>>", rows, note)]
 
 
@@ -67,10 +68,8 @@ def format_selection(selection: Selection) -> str:
     methods, name = count(len(selection.methods), "method"), criterion_name(selection.criterion)
     sentences = [f"The {name} criterion is chosen, and the filter has {methods}."]
     if selection.HasField("overhead"):
-        sentences.append(
-            f"Its overhead should be about {selection.overhead:.1%}, "
-            f"with R² {selection.r_squared:.3f}."
-        )
+        overhead, r_squared = selection.overhead, selection.r_squared
+        sentences.append(f"Its overhead should be about {overhead:.1%}, with R² {r_squared:.3f}.")
     if selection.dropped_count:
         sentences.append(f"To keep within the overhead, {selection.dropped_count:,} are left out.")
     if selection.landmarks:
@@ -112,9 +111,8 @@ def scores_table(selection: Selection, max_count: int) -> Table:
     }
     columns = {name: cells for name, cells in columns.items() if any(cells)}
     alignments = "".join("<" if name in ("Method", "Chosen") else ">" for name in columns)
-    note = f"These are {len(shown):,} of {len(selection.scores):,}." * (
-        len(shown) < len(selection.scores)
-    )
+    total = len(selection.scores)
+    note = f"These are {len(shown):,} of {total:,}." if len(shown) < total else ""
     rows = list(zip(*columns.values(), strict=True))
     return Table("Each method's scores", list(columns), alignments, rows, note)
 
@@ -155,7 +153,6 @@ def parts_as_markdown(parts: Iterable[Part]) -> list[str]:
 
 
 def as_markdown(verdict: Verdict) -> str:
-    """Return the verdict as Markdown, without a heading."""
     parts = parts_as_markdown([verdict.reason, *parts_of(verdict)])
     return "\n\n".join([*parts, markdown.block("\n".join(tested_lines(verdict)))]) + "\n"
 
@@ -183,8 +180,3 @@ def _check_lines(check: TraceCheck) -> list[str]:
     if (more := len(check.changed_methods) - _MAX_CHANGES) > 0:
         lines.append(f"{more:,} more methods are renamed or no longer called.")
     return [*lines, *(f"WARNING: {each}" for each in check.warnings)]
-
-
-def _suspect_cells(each: Suspect) -> tuple[str, ...]:
-    times = map(duration, (each.expected_seconds, each.seconds))
-    return (each.method, *times, f"{each.share:.0%}", f"{each.call_count:,.0f}")

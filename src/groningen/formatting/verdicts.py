@@ -1,5 +1,3 @@
-"""Formats the parts of a verdict that the terminal, the pages and the reports all show."""
-
 import shlex
 
 from groningen import quantities
@@ -81,9 +79,8 @@ def format_fitness(scoring: ScoringConfig) -> str:
             f"Fitness is {scoring.latency_weight:g} / p99 pause + {scoring.throughput_weight:g} / "
             f"total pause + {scoring.footprint_weight:g} / maximum heap, in seconds and MB."
         )
-    terms = (
-        f"{metric_named(name).label} {weight:.0%}" for name, weight in weights_of(scoring).items()
-    )
+    weights = weights_of(scoring).items()
+    terms = (f"{metric_named(name).label} {weight:.0%}" for name, weight in weights)
     return f"Fitness weighs {', '.join(terms)}."
 
 
@@ -96,41 +93,27 @@ def _subject(tested: pb.Tested) -> str:
     return shlex.join(tested.command) or f"the subjects in {tested.settings_directory}"
 
 
-def _server_lines(tested: pb.Tested) -> list[str]:
-    if not tested.HasField("server"):
-        return []
-    return [
-        f"  under {shlex.join(tested.server.load_command) or 'its own traffic'}",
-        f"  in windows of {clock(tested.window_seconds)}, "
-        f"after {clock(tested.warmup_seconds)} of warm-up",
-    ]
-
-
-def _size(tested: pb.Tested) -> str:
-    count, limit = tested.cpu_limit_cores or tested.cpu_count, tested.memory_limit_bytes
-    memory = (
-        f"a limit of {megabytes(limit)}"
-        if limit
-        else f"{megabytes(tested.available_memory_bytes)} free"
-    )
-    return f"{quantities.cpus(count)}, {memory}"
-
-
 def condition_lines(tested: pb.Tested) -> list[str]:
     """Return the lines that describe the load, the host and the trials behind a verdict."""
     invalid = [f"{count} {reason}" for reason, count in sorted(tested.invalid_trial_counts.items())]
     java = tested.java_version and f"Java {tested.java_version}, "
-    lines = [
-        *_server_lines(tested),
-        f"  on {java}{_size(tested)}",
+    cpus = quantities.cpus(tested.cpu_limit_cores or tested.cpu_count)
+    memory = f"{megabytes(tested.available_memory_bytes)} free"
+    if tested.memory_limit_bytes:
+        memory = f"a limit of {megabytes(tested.memory_limit_bytes)}"
+    lines = []
+    if tested.HasField("server"):
+        window, warmup = clock(tested.window_seconds), clock(tested.warmup_seconds)
+        lines.append(f"  under {shlex.join(tested.server.load_command) or 'its own traffic'}")
+        lines.append(f"  in windows of {window}, after {warmup} of warm-up")
+    lines += [
+        f"  on {java}{cpus}, {memory}",
         f"  {tested.trial_count} trials in {clock(tested.duration.seconds)}, seed {tested.seed}"
         + (f"; {tested.cut_off_trial_count} cut short" if tested.cut_off_trial_count else "")
         + (f"; invalid: {', '.join(invalid)}" if invalid else ""),
     ]
-    if tested.disturbed_trial_count:
-        lines.append(
-            f"  WARNING: a noisy neighbour disturbed {tested.disturbed_trial_count} of them"
-        )
+    if disturbed := tested.disturbed_trial_count:
+        lines.append(f"  WARNING: a noisy neighbour disturbed {disturbed} of them")
     return lines
 
 

@@ -1,5 +1,3 @@
-"""Formats a watch, its runs and its recommendation for people."""
-
 from collections.abc import Sequence
 from datetime import UTC
 
@@ -31,14 +29,12 @@ _RECOMMENDATION_STATES = {
 
 
 def local_time(time: Timestamp) -> str:
-    """Return the time in the local zone, or an empty string if it is unset."""
     return f"{time.ToDatetime(UTC).astimezone():%Y-%m-%d %H:%M}" if time.seconds else ""
 
 
 def format_state(watch: Watch) -> str:
     """Return what the watch is doing, or else why it serves no flags, with its count of alarms."""
-    alarms = f", {count(len(watch.alarms), 'alarm')}" if watch.alarms else ""
-    return _activity(watch) + alarms
+    return _activity(watch) + (f", {count(len(watch.alarms), 'alarm')}" if watch.alarms else "")
 
 
 def _activity(watch: Watch) -> str:
@@ -60,7 +56,6 @@ def format_alarm(alarm: Alarm) -> str:
 
 
 def format_skipped(names: Sequence[str]) -> str:
-    """Return a sentence that names the skipped releases, or an empty string if there are none."""
     return f"Replaced before a check, and skipped: {', '.join(names)}." if names else ""
 
 

@@ -1,5 +1,3 @@
-"""The collectors, and the flags that select them."""
-
 from collections.abc import Iterable, Sequence
 
 from groningen.hotspot.flags import CATALOGUE_DATA, merged_settings, settings_of

@@ -22,8 +22,9 @@ MAX_PERCENTAGE = "MaxRAMPercentage"
 MIN_PERCENTAGE = "MinRAMPercentage"
 DIRECT_MEMORY = "MaxDirectMemorySize"
 UNLOCK_EXPERIMENTAL = "-XX:+UnlockExperimentalVMOptions"
-RENEW_ARCHIVE = "-XX:+AutoCreateSharedArchive"
 UNLOCK_DIAGNOSTIC = "-XX:+UnlockDiagnosticVMOptions"
+UNLOCKS = (UNLOCK_DIAGNOSTIC, UNLOCK_EXPERIMENTAL)
+RENEW_ARCHIVE = "-XX:+AutoCreateSharedArchive"
 
 # What each short form sets. A gene for the first name is written in the short form.
 SHORT_FORMS = {
@@ -116,3 +117,19 @@ def _aligned(name: str, effective: str, wanted: str) -> bool:
     if not is_rounded or got is None or asked is None:
         return False
     return abs(got - asked) <= max(_ALIGNMENT_BYTES, _ALIGNMENT_SHARE * asked)
+
+
+def overlay(*layers: Iterable[str]) -> list[str]:
+    """Join lists of flags, leaving out each flag that a later one overrides."""
+    flags = [flag for layer in layers for flag in layer]
+    kept = [
+        flag
+        for index, flag in enumerate(flags)
+        if next(iter(settings_of(flag)), "") not in merged_settings(flags[index + 1 :])
+    ]
+    return sorted(kept, key=lambda flag: flag not in UNLOCKS)
+
+
+def includes(flags: Iterable[str], wanted: Sequence[str]) -> bool:
+    """Return whether `wanted` isn't empty, and all its settings are in effect under `flags`."""
+    return bool(wanted) and merged_settings(wanted).items() <= merged_settings(flags).items()

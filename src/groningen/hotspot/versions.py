@@ -1,5 +1,3 @@
-"""Reads a JVM's version."""
-
 import re
 
 

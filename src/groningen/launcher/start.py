@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from groningen.delivery.launch import with_flags
-from groningen.hotspot.command_line import end_of_options
+from groningen.hotspot.options import end_of_options
 from groningen.launcher.files import InvalidSettingsError, SubjectFiles, run_folder, start_count
 from groningen.v1.jvm_pb2 import ExperimentArgs, LaunchTerms
 from groningen.v1.launch_pb2 import LaunchReport

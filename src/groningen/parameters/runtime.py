@@ -35,7 +35,6 @@ class LaunchSpec:
     resources: Resources | None = None
 
     def to_message(self) -> ExperimentArgs:
-        """Return the message in which the spec is stored and sent to a driver."""
         return ExperimentArgs(**vars(self))
 
 

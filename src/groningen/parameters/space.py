@@ -127,7 +127,6 @@ class Space:
         return settings.get(self.selector, 0)
 
     def in_branch(self, settings: Settings, branch: int) -> dict[str, int]:
-        """Return a copy of the settings with the selector set to this branch."""
         return {**settings, self.selector: branch} if self.selector else dict(settings)
 
     def with_room(self, settings: Settings) -> Settings:

@@ -23,7 +23,6 @@ def measures_of(scoring: ScoringConfig) -> tuple[str, str, str]:
 
 
 def needed_metrics(scoring: ScoringConfig) -> set[str]:
-    """Return the names of the metrics that the scoring needs every trial to measure."""
     limited = (limit.metric for limit in scoring.safety_limits)
     return {*measures_of(scoring), *log_limits(scoring), *limited} - {THROUGHPUT}
 

@@ -60,9 +60,8 @@ def _difference_in_size(logs: Sequence[GcSummary]) -> int:
 
     The result is capped by how much more the largest run allocated.
     """
-    logs = sorted(
-        (log for log in logs if log.collection_count), key=lambda log: log.heap_after_max_bytes
-    )
+    collected = (log for log in logs if log.collection_count)
+    logs = sorted(collected, key=lambda log: log.heap_after_max_bytes)
     if not logs or logs[-1].heap_after_max_bytes < _SAME_SIZE_RATIO * logs[0].heap_after_max_bytes:
         return 0
     held = logs[-1].heap_after_max_bytes - logs[0].heap_after_max_bytes

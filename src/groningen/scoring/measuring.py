@@ -2,13 +2,19 @@
 
 from collections.abc import Sequence
 
+from groningen.gclog import peak_live_set
 from groningen.hotspot.flags import HEAP
 from groningen.scoring import metrics as m
 from groningen.v1.gc_pb2 import GcSummary
+from groningen.v1.hypothesizer_pb2 import GcPressure
 from groningen.v1.trial_pb2 import Trial, Window
 
 # This is added to latency, so that going from 1 ms to 0.01 ms isn't a hundredfold gain.
 _LATENCY_OFFSET_SECONDS = 0.010
+# A program that GC stops for this share of its time would gain from a larger heap.
+BUSY_SHARE = 0.10
+# Stalls are summed over threads, so they can come to more than the whole run.
+_MAX_STOPPED_SHARE = 0.9
 
 
 def measure(trial: Trial) -> dict[str, float]:
@@ -18,9 +24,14 @@ def measure(trial: Trial) -> dict[str, float]:
     """
     execution, logs = trial.execution, measured_logs(trial)
     heaps = [int(run.effective_flags[HEAP]) for run in execution.runs if run.tuned]
-    is_server = execution.HasField("window")
-    found = window_metrics(execution.window, logs) if is_server else _batch_metrics(trial)
-    return found | {m.MAX_HEAP: max(heaps)}
+    if execution.HasField("window"):
+        return window_metrics(execution.window, logs) | {m.MAX_HEAP: max(heaps)}
+    return pause_metrics(logs) | {
+        m.WALL_TIME: execution.wall_seconds,
+        m.CPU_TIME: execution.cpu_seconds,
+        m.PEAK_MEMORY: execution.peak_memory_bytes,
+        m.MAX_HEAP: max(heaps),
+    }
 
 
 def measured_logs(trial: Trial) -> list[GcSummary]:
@@ -61,9 +72,33 @@ def pause_metrics(logs: Sequence[GcSummary]) -> dict[str, float]:
     }
 
 
-def _batch_metrics(trial: Trial) -> dict[str, float]:
-    return pause_metrics(measured_logs(trial)) | {
-        m.WALL_TIME: trial.execution.wall_seconds,
-        m.CPU_TIME: trial.execution.cpu_seconds,
-        m.PEAK_MEMORY: trial.execution.peak_memory_bytes,
-    }
+def gc_work(trial: Trial) -> dict[str, float]:
+    """Return the live set, allocation and promotion metrics that the trial's GC logs show.
+
+    Allocation is per run for a batch job, and per request for a server.
+    """
+    logs, execution, work = measured_logs(trial), trial.execution, {}
+    if live_set := max(map(peak_live_set, logs), default=0):
+        work[m.LIVE_SET] = float(live_set)
+        work[m.PROMOTION_RATE] = max(log.promotion_bytes_per_second for log in logs)
+    if not execution.HasField("window"):
+        if allocated := sum(log.allocated_bytes for log in logs):
+            work |= {m.ALLOCATION: allocated, m.ALLOCATION_RATE: allocated / execution.wall_seconds}
+    elif rate := sum(log.allocation_bytes_per_second for log in logs):
+        work[m.ALLOCATION_RATE] = rate
+        if requests := execution.window.metrics.get(m.REQUEST_RATE):
+            work[m.ALLOCATION] = rate / requests
+    return work
+
+
+def pressure_of(trial: Trial) -> GcPressure:
+    """Return how hard the garbage collector had to work in a trial."""
+    pressure, logs = GcPressure(), measured_logs(trial)
+    for log in logs:
+        if log.allocation_bytes_per_second > pressure.allocation_bytes_per_second:
+            pressure.allocation_bytes_per_second = log.allocation_bytes_per_second
+            pressure.promotion_bytes_per_second = log.promotion_bytes_per_second
+    if stopped := stopped_seconds(logs):
+        seconds = trial.execution.window.seconds or trial.execution.wall_seconds
+        pressure.stopped_share = min(stopped / max(seconds, stopped), _MAX_STOPPED_SHARE)
+    return pressure

@@ -1,5 +1,3 @@
-"""Classifies the reasons why a trial is invalid."""
-
 from groningen.messages import enum_word
 from groningen.reasons import make_reason, reason_in
 from groningen.v1 import trial_pb2 as pb
@@ -21,6 +19,5 @@ def invalid_reason_name(validity: Validity) -> str:
 
 
 def why_invalid(validity: Validity) -> Reason:
-    """Return an invalid trial's reason together with its detail."""
     kind = enum_word(InvalidReason, validity.reason)
     return make_reason("INVALID", kind=kind, detail=reason_in(validity, "detail"))

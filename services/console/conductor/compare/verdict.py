@@ -9,8 +9,8 @@ from groningen.hotspot.collectors import collector_name
 from groningen.hotspot.flags import merged_settings
 from groningen.reasons import make_reason, sentences
 from groningen.scoring.fitness import THROUGHPUT
-from groningen.scoring.gc_work import gc_work
 from groningen.scoring.live_set import keeps_growing, largest_live_set
+from groningen.scoring.measuring import gc_work
 from groningen.scoring.metrics import GC_METRICS, LIVE_SET, PAUSE_TOTAL, Metrics
 from groningen.scoring.same_work import new_exception
 from groningen.services.console.conductor.state import GroupState

@@ -7,7 +7,7 @@ from groningen.arms import BASELINE
 from groningen.config.groups import is_server
 from groningen.hotspot.flags import HEAP
 from groningen.scoring.live_set import keeps_growing, largest_live_set, measured_live_set
-from groningen.scoring.pressure import pressure_of
+from groningen.scoring.measuring import pressure_of
 from groningen.services.console.conductor.state import GroupState, is_candidates_failure
 from groningen.v1.config_pb2 import PipelineConfig, ScoringConfig
 from groningen.v1.gc_pb2 import GcSummary

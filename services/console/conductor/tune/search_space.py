@@ -12,8 +12,8 @@ from groningen.parameters.space import Space
 from groningen.reasons import make_reason
 from groningen.rpc.services import GENERATOR
 from groningen.scoring.fitness import needed_metrics
+from groningen.scoring.measuring import pressure_of
 from groningen.scoring.metrics import CPU_LOAD, PEAK_MEMORY
-from groningen.scoring.pressure import pressure_of
 from groningen.services.console.conductor import probes
 from groningen.services.console.conductor.actions import Needs, UpdateContext, update
 from groningen.services.console.conductor.tune import history, notices

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from groningen.errors import GroningenError, InputError
-from groningen.hotspot.command_line import is_java
+from groningen.hotspot.options import is_java
 from groningen.v1.config_pb2 import CommandConfig
 from groningen.v1.trial_pb2 import Run
 

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from groningen.delivery.launch import is_in_environment, with_flags
 from groningen.delivery.wrapper import through_wrapper
-from groningen.hotspot.command_line import without_tuning_flags
-from groningen.hotspot.options import without_tuning_flags_in
+from groningen.hotspot.options import without_tuning_flags, without_tuning_flags_in
 from groningen.hotspot.probing.environment import subject_environment
 from groningen.services.executor.drivers.command.jdk import on_jdk
 from groningen.v1.executor_pb2 import StartTrialRequest

@@ -10,9 +10,13 @@ from pathlib import Path, PurePath
 
 import psutil
 
-from groningen.hotspot.command_line import end_of_options
 from groningen.hotspot.flags import is_tuning_flag
-from groningen.hotspot.options import LAUNCHER_OPTIONS, STRONGEST_OPTIONS, TOOL_OPTIONS
+from groningen.hotspot.options import (
+    LAUNCHER_OPTIONS,
+    STRONGEST_OPTIONS,
+    TOOL_OPTIONS,
+    end_of_options,
+)
 from groningen.hotspot.probing.vm_log import without_ours
 from groningen.processes.sockets import called_processes
 from groningen.processes.tree import programs_below

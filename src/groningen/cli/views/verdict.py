@@ -5,9 +5,9 @@ import typer
 from groningen.cli.views.estimates import print_estimates
 from groningen.cli.views.printing import Printer
 from groningen.cli.views.trace import print_parts, print_trace
-from groningen.formatting import comparisons, workloads
+from groningen.formatting import comparisons
 from groningen.formatting import verdicts as formatting
-from groningen.formatting.pasting import plain_forms
+from groningen.formatting.pasting import format_saving, plain_forms
 from groningen.formatting.traces import suspect_parts
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.verdict_pb2 import Verdict
@@ -58,7 +58,7 @@ def _print_flags(printer: Printer, verdict: Verdict) -> None:
     say("  " + " ".join(verdict.flags), style="bold")
     notes = [
         formatting.format_room(verdict.tested),
-        workloads.format_saving(verdict.workload_change),
+        format_saving(verdict.workload_change),
     ]
     if verdict.replaced_flags:
         notes.append(

@@ -9,7 +9,7 @@ from groningen.config.groups import Resolved, server_fields
 from groningen.config.metric_sources import METRIC_SOURCES, source_module
 from groningen.config.syntax.placeholders import for_subject
 from groningen.errors import either
-from groningen.hotspot.command_line import end_of_options, is_java
+from groningen.hotspot.options import end_of_options, is_java
 from groningen.masking.references import REFERENCE
 from groningen.scoring.fitness import THROUGHPUT
 from groningen.scoring.metrics import APPLICATION_METRICS, METRICS

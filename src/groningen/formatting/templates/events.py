@@ -1,5 +1,3 @@
-"""The English of a pipeline's events, of what it waits for, and of its webhooks."""
-
 from groningen.formatting.comparisons import HEADLINES
 from groningen.formatting.templates import Template
 from groningen.formatting.verdicts import format_outcome
@@ -33,7 +31,11 @@ def _arm(arm: str, program: str, version: str, flags: str, drops_flags: bool) ->
     return f"T{arm[1:]} runs {program} on Java {version}{flags and f', with {flags}'}."
 
 
-_PIPELINES: dict[str, Template] = {
+TEMPLATES: dict[str, Template] = {
+    # Reasons that only carry or join other texts.
+    "TEXT": "{text}",
+    "SENTENCES": lambda parts: " ".join(filter(None, parts)),
+    # A pipeline's state.
     "PAUSED": "Paused.",
     "RESUMED": "Resumed.",
     "STOPPING": "Stopping.",
@@ -62,8 +64,7 @@ _PIPELINES: dict[str, Template] = {
         f"{HEADLINES[outcome]}. Both arms are now traced, to find where."
     ),
     "TRACING_BEGINS": "Tracing {main} on Java {version}.",
-}
-_HOSTS: dict[str, Template] = {
+    # Hosts and blocks.
     "EXECUTOR_CHANGED": lambda executor, cluster: (
         f"It goes on with executor {executor}{cluster and f', in cluster {cluster}'}."
     ),
@@ -74,8 +75,7 @@ _HOSTS: dict[str, Template] = {
     "BLOCK_MOVED": "it has moved to executor {executor}",
     "TRIAL_DISTURBED": "trial {number} was disturbed: {cause}",
     "TRIAL_SET_ASIDE": "set aside, as {cause}",
-}
-_TUNING: dict[str, Template] = {
+    # The progress of a tuning.
     "TUNING_BEGINS": _tuning_begins,
     "BASELINE_MEASURED": _baseline,
     "METRIC_WITH_NOISE": lambda metric, value, noise: (
@@ -134,11 +134,9 @@ _TUNING: dict[str, Template] = {
     "SEARCH_EXHAUSTED": "no candidate is left that promises more",
     "SEARCH_BUDGET_SPENT": "its share of the budget is spent",
     "CONFIRMATION_BEGINS": "Confirming in up to {block_count} fresh blocks: {flags}",
-}
-_WEBHOOKS: dict[str, Template] = {
+    # Webhooks.
     "ANNOUNCE_FOR_PIPELINE": lambda name, text: " ".join(f"{name}: {text}".split()),
     "ANNOUNCE_VERDICT": lambda outcome, reason: f"{format_outcome(outcome)}. {reason}",
     "ANNOUNCE_FAILURE": "FAILED: {cause}",
     "ANNOUNCE_UNRESTORED": "subject {index} is NOT RESTORED: {cause}",
 }
-TEMPLATES = _PIPELINES | _HOSTS | _TUNING | _WEBHOOKS

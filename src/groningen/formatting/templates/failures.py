@@ -1,5 +1,3 @@
-"""The English of the failures that end a pipeline, and of the advice that comes with them."""
-
 from groningen.formatting.templates import Template
 
 _NOT_JAVA = (
@@ -12,7 +10,7 @@ _PREPARE = (
 )
 _NO_TIME = "the time budget is too small to"
 
-_FAILURES: dict[str, Template] = {
+TEMPLATES: dict[str, Template] = {
     "WITH_ADVICE": "{failure}.\n{advice}",
     "THE_ARM": lambda arm_id, label: f"the {arm_id} arm" + (label and f" ({label})"),
     "THE_RUN": lambda text: f"the run of {text!r}" if text else "the run",
@@ -57,8 +55,7 @@ _FAILURES: dict[str, Template] = {
         f"the {'filter' if is_filter else 'packages'} matched no method that was called, "
         f"in {count} runs"
     ),
-}
-_START_SCRIPTS: dict[str, Template] = {
+    # Start scripts.
     "LAUNCH_DIFFERS": lambda plain, instrumented: (
         f"by itself it runs `{plain}`, but with our instrumentation "
         + (f"`{instrumented}`" if instrumented else "no JVM")
@@ -89,8 +86,7 @@ _START_SCRIPTS: dict[str, Template] = {
         + f"\nTo go by the JVM that we do see all the same, give --jvm {' or '.join(mains)}."
         * bool(mains)
     ),
-}
-_ADVICE: dict[str, Template] = {
+    # Advice.
     "ADVISE_JAVA": _NOT_JAVA,
     "ADVISE_START_TIMEOUT": f"{_NOT_JAVA} If it needs longer to start one, raise --start-timeout.",
     "ADVISE_DEADLINE": "The command must come to its end by itself, within --deadline.",
@@ -112,7 +108,6 @@ _ADVICE: dict[str, Template] = {
         "JVM then prints on standard error."
     ),
 }
-TEMPLATES = _FAILURES | _START_SCRIPTS | _ADVICE
 
 
 def _where(packages: list[str]) -> str:

@@ -1,5 +1,3 @@
-"""The English of the reasons why a trial is invalid."""
-
 from groningen.formatting.templates import Template
 from groningen.quantities import count, size
 from groningen.scoring.metrics import metric_named
@@ -24,15 +22,14 @@ def _quoted(line: str) -> str:
     return f'"{line}"' if line else "a line in the middle of the output"
 
 
-_EVENTS: dict[str, Template] = {
+TEMPLATES: dict[str, Template] = {
     "INVALID": lambda kind, detail: f"{kind.replace('_', ' ')}: {detail}",
     "TRIAL_NOT_COUNTED": "Trial {number} doesn't count: {detail}",
     "TRIAL_FAILED": "Trial {number} failed, {cause}",
     "TRIAL_SCORES_ZERO": lambda number, cause, flags: (
         f"Trial {number} scores 0, {cause} ({flags or 'the baseline'})"
     ),
-}
-_RUNS: dict[str, Template] = {
+    # Faults of a run.
     "JVM_RESTARTED": "its JVM restarted {count} times",
     "JVM_KILLED": "its JVM was killed",
     "JVM_GOT_SIGKILL": "it was killed with SIGKILL, as the kernel does when memory runs out",
@@ -50,8 +47,7 @@ _RUNS: dict[str, Template] = {
         f"Groningen can't read {line_count} lines of its GC log"
         + (example and f", such as {example!r}")
     ),
-}
-_SERVERS: dict[str, Template] = {
+    # Faults of a server.
     "SERVER_EXITED": "it exited, where a server must keep running",
     "SERVER_UNRESPONSIVE": lambda unanswered_count, answered_count, seconds: (
         f"it left {count(unanswered_count, 'request')} unanswered in {seconds:.0f} s, "
@@ -78,8 +74,7 @@ _SERVERS: dict[str, Template] = {
         f"its replies had {size(mean_bytes)} on average, "
         f"where the baseline's had {size(usual_bytes)}"
     ),
-}
-_WORK: dict[str, Template] = {
+    # Work that differs from the baseline's.
     "DIFFERENCES": lambda parts: "; ".join(parts),
     "THREAD_DIED": "a thread died, as none of the baseline's did: {exception}",
     "EXIT_STATUS_DIFFERS": "its exit status was {status}, and the baseline's {usual_status}",
@@ -111,4 +106,3 @@ _WORK: dict[str, Template] = {
     "OUTPUT_LENGTH_DIFFERS": "it printed {count:,} lines, and the baseline {usual_count:,}",
     "OUTPUT_DIFFERS": "it printed {count:,} lines like the baseline, but not the same ones",
 }
-TEMPLATES = _EVENTS | _RUNS | _SERVERS | _WORK

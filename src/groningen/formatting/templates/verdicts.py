@@ -1,7 +1,5 @@
-"""The English of the reasons for the verdicts of tuning and comparing."""
-
 from groningen.formatting.templates import Template
-from groningen.quantities import capitalized, percent
+from groningen.quantities import capitalized, count, percent
 from groningen.scoring.metrics import PEAK_MEMORY, WALL_TIME, allowed_change, metric_named
 from groningen.sizes import megabytes
 
@@ -46,7 +44,8 @@ def _collector_metric(metric: str, before: float, after: float, is_comparable: b
     return f"{kind.label.capitalize()} {verb} {values}{caveat}."
 
 
-_PARTS: dict[str, Template] = {
+TEMPLATES: dict[str, Template] = {
+    # Parts of other reasons.
     "HEADLINE": _headline,
     "METRIC_ESTIMATE": _estimate,
     "METRIC_CHANGE": lambda metric, change: f"{metric_named(metric).label} {percent(change)}",
@@ -60,8 +59,7 @@ _PARTS: dict[str, Template] = {
         f"{'It was stopped' if stopped else 'Time ran out'} "
         f"after {block_count} of {planned_block_count} blocks"
     ),
-}
-_TUNING: dict[str, Template] = {
+    # Tuning.
     "GAIN_PROVEN": "{block_count} fresh blocks prove the gain, and every guardrail holds.",
     "GAIN_NOT_PROVEN": (
         "No gain of {min_gain:.0%} or more was proven in {block_count} fresh blocks."
@@ -91,8 +89,7 @@ _TUNING: dict[str, Template] = {
         f"None of the {tried_count} candidates tried beat the current flags within "
         f"the guardrails{' and the heap floor' * has_heap_floor}."
     ),
-}
-_COMPARING: dict[str, Template] = {
+    # Comparing.
     "METRICS_WORSE": lambda block_count, changes: (
         f"Over {block_count} blocks, it got worse: {', '.join(changes)}."
     ),
@@ -121,5 +118,48 @@ _COMPARING: dict[str, Template] = {
     "NO_SLOWER_METHOD": "no traced method took clearly longer",
     "TRACING_STOPPED": "it was stopped",
     "TRACING_FAILED": lambda failure: failure.partition("\n")[0].rstrip("."),
+    # Tracing, and checks against a model.
+    "TRACED": lambda run_count, input_count, method_count: (
+        f"{run_count:,} runs of {count(input_count, 'input')} "
+        f"called {method_count:,} traced methods."
+    ),
+    "TRACE_NO_SELECTION": "No methods are selected, as {error}.",
+    "TRACE_NO_MODEL": "There is no model, as {error}.",
+    "TRACE_UNUSED_ENTRIES": "{count:,} of the filter's entries matched no call, such as {example}.",
+    "TRACE_CUT_SHORT": "Time ran out before all its runs were made. {finding}",
+    "TRACE_CHANGE": (
+        "For its call counts, its time is {change:+.1%} ({low:+.1%} to {high:+.1%}) "
+        "from the model's"
+    ),
+    "TRACE_CHANGED": "{change}.",
+    "TRACE_UNCHANGED": lambda change, margin: (
+        f"{change}, so it isn't slower by the margin of {100 * margin:g}%."
+    ),
+    "TRACE_OPEN": lambda change, margin: (
+        f"{change}. More runs would tell that from the margin of {100 * margin:g}%."
+    ),
+    "TRACE_MORE_WORK": "{cause} {change}.",
+    "TRACE_EXTRAPOLATED": "{change}, but the model never saw such counts.",
+    "TRACE_DEPENDS_ON_HOST": lambda change, host_change: (
+        f"{change}, but only if the host has become {'slower' if host_change > 0 else 'faster'}."
+    ),
+    "TRACE_COSTLIER_REQUESTS": (
+        "Under the same load the model expects a request to take {growth:.1%} more CPU time. "
+        "`compare` would tell whether that is a regression."
+    ),
+    "TRACE_MORE_CALLS": lambda growth, ratio, method: (
+        f"On the same inputs it makes more calls, which add {growth:.1%} to its time: "
+        f"{ratio:,.{1 if ratio >= 1.5 else 2}f} times as many of {method}. "
+        "Unless the inputs' content has changed, that counts against its margin."
+    ),
+    "TRACE_RUNS_BEYOND_MODEL": lambda beyond_count, run_count, are_left_out: (
+        f"{beyond_count} of {run_count} runs have call counts beyond what the model saw"
+        f"{', and are left out' * are_left_out}. Fit it to inputs like theirs."
+    ),
+    "TRACE_NO_METHOD_TIMES": "The runs have no times of methods, so there can be no suspects.",
+    "TRACE_OTHER_JAVA": "The model is of Java {model_version}, and these runs of {run_version}.",
+    "TRACE_HOST_CORRECTED": (
+        "By how fast it starts the recorder, the host accounts for {host_change:+.0%} in time, "
+        "and that is taken out. `compare --trace` needs no such correction."
+    ),
 }
-TEMPLATES = _PARTS | _TUNING | _COMPARING

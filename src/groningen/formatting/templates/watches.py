@@ -1,5 +1,3 @@
-"""The English of a watch's reasons."""
-
 from datetime import datetime
 
 from groningen.formatting.templates import Template

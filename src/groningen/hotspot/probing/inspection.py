@@ -14,17 +14,9 @@ from groningen.delivery.launch import in_variables, is_in_environment, shows_all
 from groningen.errors import GroningenError
 from groningen.formatting.reasons import render
 from groningen.hotspot.collectors import SELECTORS
-from groningen.hotspot.flags import (
-    UNLOCK_DIAGNOSTIC,
-    UNLOCK_EXPERIMENTAL,
-    first_mismatch,
-    merged_settings,
-)
+from groningen.hotspot.flags import UNLOCKS, first_mismatch, merged_settings
 from groningen.hotspot.options import has_overriding_options, variables_in_use
-from groningen.hotspot.probing.environment import (
-    bare_environment,
-    without_option_echoes,
-)
+from groningen.hotspot.probing.environment import bare_environment, without_option_echoes
 from groningen.hotspot.probing.flag_tables import describe, read_flags, read_ranges
 from groningen.processes import limits
 from groningen.sizes import parse_size
@@ -35,7 +27,6 @@ from groningen.v1.trial_pb2 import Run
 
 _TIMEOUT_SECONDS = 30
 _PRINT_FLAGS = "-XX:+PrintFlagsFinal"
-_UNLOCKS = (UNLOCK_DIAGNOSTIC, UNLOCK_EXPERIMENTAL)
 # Touching a whole heap takes long, and dry runs overlap.
 _PRE_TOUCH = "-XX:+AlwaysPreTouch"
 _NO_PRE_TOUCH = "-XX:-AlwaysPreTouch"
@@ -61,20 +52,14 @@ class _Answer:
 
     @property
     def warnings(self) -> set[str]:
-        """Return the warnings and errors that the JVM logged to standard output."""
         return set(_WARNING.findall(self.output))
 
     @property
     def error_message(self) -> str:
-        lines = [
-            line.strip("# ") for line in self.output.partition("[Global flags]")[0].splitlines()
-        ]
+        before_flags = self.output.partition("[Global flags]")[0]
+        lines = [line.strip("# ") for line in before_flags.splitlines()]
         informative = [line for line in lines if line and not line.startswith(_BOILERPLATE)]
         return " ".join(informative[:3])[:300] or "it gave no reason"
-
-
-class _Interrupted(Exception):
-    """The JVM timed out or was killed before it printed an answer."""
 
 
 class Inspector:
@@ -84,7 +69,7 @@ class Inspector:
 
     async def probe(self, run: Run) -> JvmProfile:
         """Return the profile of a run's JVM. Raises GroningenError if it can't start on its own."""
-        described = await self._ask(run.java_home, [*_UNLOCKS, *run.flags, _PRINT_FLAGS])
+        described = await self._ask(run.java_home, [*UNLOCKS, *run.flags, _PRINT_FLAGS])
         if not described.started:
             raise GroningenError(
                 f"can't ask {run.java_home}/bin/java for its flags: {described.error_message}"
@@ -97,9 +82,9 @@ class Inspector:
         # Some builds have a collector's flag, but not the collector.
         known = {each: flag for each, flag in SELECTORS.items() if flag in profile.flags}
         ranges, *answers = await asyncio.gather(
-            self._ask(run.java_home, [*_UNLOCKS, "-XX:+PrintFlagsRanges"]),
+            self._ask(run.java_home, [*UNLOCKS, "-XX:+PrintFlagsRanges"]),
             *(
-                self._ask(run.java_home, [*_UNLOCKS, "-Xmx64m", f"-XX:+{flag}"])
+                self._ask(run.java_home, [*UNLOCKS, "-Xmx64m", f"-XX:+{flag}"])
                 for flag in known.values()
             ),
         )
@@ -147,31 +132,21 @@ class Inspector:
         self, java_home: str, flags: Sequence[str], environment: Mapping[str, str] | None = None
     ) -> _Answer:
         """Run `java -version` with the flags. Retry once if the host may have interrupted it."""
-        with contextlib.suppress(_Interrupted):
-            return await self._ask_once(java_home, flags, environment)
-        try:
-            return await self._ask_once(java_home, flags, environment)
-        except _Interrupted as interruption:
-            return _Answer(False, str(interruption))
-
-    async def _ask_once(
-        self, java_home: str, flags: Sequence[str], environment: Mapping[str, str] | None
-    ) -> _Answer:
         repeatable = [flag for flag in flags if not _NEEDS_A_FILE.match(flag)]
-        args = [f"{java_home}/bin/java", *repeatable, _NO_PRE_TOUCH, _NO_CRASH_FILE]
-        try:
-            async with self.slots, asyncio.timeout(_TIMEOUT_SECONDS):
-                status, output = await self._run(
-                    [*args, "-version"], environment or bare_environment()
-                )
-        except TimeoutError:
-            raise _Interrupted(f"it didn't start within {_TIMEOUT_SECONDS} s") from None
-        if status in (-signal.SIGKILL, 128 + signal.SIGTERM):
-            raise _Interrupted("it was killed")
-        return _Answer(status == 0, without_option_echoes(output))
+        args = [f"{java_home}/bin/java", *repeatable, _NO_PRE_TOUCH, _NO_CRASH_FILE, "-version"]
+        for _ in range(2):
+            try:
+                async with self.slots, asyncio.timeout(_TIMEOUT_SECONDS):
+                    status, output = await self._run(args, environment or bare_environment())
+            except TimeoutError:
+                interruption = f"it didn't start within {_TIMEOUT_SECONDS} s"
+                continue
+            if status not in (-signal.SIGKILL, 128 + signal.SIGTERM):
+                return _Answer(status == 0, without_option_echoes(output))
+            interruption = "it was killed"
+        return _Answer(False, interruption)
 
     async def _run(self, args: Sequence[str], environment: Mapping[str, str]) -> tuple[int, str]:
-        """Run a command, and return its exit status and its output."""
         try:
             process = await asyncio.create_subprocess_exec(
                 *args,
@@ -204,12 +179,11 @@ class Inspector:
 
 def _add_limits(profile: JvmProfile, allowance: Allowance) -> None:
     """Set the profile's CPUs and memory to the allowance, or to less if the owner's flags do."""
-    owners = {
-        name: parse_size(value) or 0 for name, value in merged_settings(profile.owner_flags).items()
-    }
+    owners = merged_settings(profile.owner_flags)
 
     def lesser(limit: int, flag: str) -> int:
-        return min(limit, owners[flag]) if owners.get(flag, 0) > 0 else limit
+        stated = parse_size(owners.get(flag, "")) or 0
+        return min(limit, stated) if stated > 0 else limit
 
     profile.cpu_count = lesser(allowance.cpu_count, "ActiveProcessorCount")
     profile.available_memory_bytes = lesser(allowance.available_memory_bytes, "MaxRAM")

@@ -14,9 +14,8 @@ from groningen.v1.trial_pb2 import Run
 
 
 def instrumentation_for(request: StartTrialRequest, folder: Path) -> list[str]:
-    return instrumentation.to_files(
-        folder, request.profile if request.HasField("profile") else None
-    )
+    profile = request.profile if request.HasField("profile") else None
+    return instrumentation.to_files(folder, profile)
 
 
 class Runs:

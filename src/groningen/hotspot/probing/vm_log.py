@@ -114,9 +114,7 @@ def _read_ending(run: Run, tail: str) -> None:
     elif done and (not run.effective_flags or "during initialization of" in tail):
         lines = tail.rpartition("<tty>")[2].rpartition("Error occurred during")
         words = [line for line in (lines[1] + lines[2]).splitlines() if line and line[0] != "<"]
-        run.ending, run.detail = (
-            trial_pb2.RUN_ENDING_FAILED_TO_START,
-            html.unescape(": ".join(words[:3])),
-        )
+        run.ending = trial_pb2.RUN_ENDING_FAILED_TO_START
+        run.detail = html.unescape(": ".join(words[:3]))
     elif done:
         run.ending = trial_pb2.RUN_ENDING_EXITED

@@ -5,37 +5,21 @@ from dataclasses import replace
 
 from groningen.config.groups import is_server
 from groningen.errors import InputError
+from groningen.hotspot import flags as jvm_flags
 from groningen.hotspot.collectors import COLLECTOR, SELECTORS, collector_in_use, collector_name
-from groningen.hotspot.flags import (
-    HEAP,
-    INITIAL_HEAP,
-    MAX_NEW_SIZE,
-    NEW_SIZE,
-    RENEW_ARCHIVE,
-    SHORT_FORMS,
-    merged_settings,
-)
-from groningen.hotspot.tuning.catalogue import CATALOGUE, FlagEntry
+from groningen.hotspot.flags import HEAP, INITIAL_HEAP, MAX_NEW_SIZE, NEW_SIZE, merged_settings
+from groningen.hotspot.tuning.catalogue import CATALOGUE, FlagEntry, entry_for, value_of
 from groningen.hotspot.tuning.hand_picked import read_hand_picked
 from groningen.hotspot.tuning.heap_limits import HeapLimits, heap_limits
-from groningen.hotspot.tuning.room import MAX_YOUNG_SHARE
 from groningen.hotspot.tuning.shared_options import limit_initial_heap, without_harmful_flags
-from groningen.hotspot.tuning.values import entry_for, value_of
+from groningen.hotspot.tuning.space import MAX_YOUNG_SHARE
 from groningen.hotspot.versions import feature_release
 from groningen.sizes import MIB, format_size, megabytes, parse_size
+from groningen.v1 import jvm_pb2
 from groningen.v1.config_pb2 import FlagRule, PipelineConfig
 from groningen.v1.gc_pb2 import COLLECTOR_ZGC, Collector
 from groningen.v1.generator_pb2 import BaselineUsage
-from groningen.v1.jvm_pb2 import (
-    GENE_KIND_BOOLEAN,
-    GENE_KIND_COLLECTOR,
-    GENE_KIND_LABEL,
-    GENE_KIND_SIZE,
-    Gene,
-    JvmProfile,
-    Room,
-    SearchSpace,
-)
+from groningen.v1.jvm_pb2 import Gene, JvmProfile, Room, SearchSpace
 
 _SMALLEST_HEAP = 2 * MIB
 # A generation may be nearly the whole heap if the owner says so.
@@ -70,7 +54,11 @@ def build_space(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsag
     entries |= {name: CATALOGUE[name] for name in inherited if name in profile.flags}
     entries |= {name: entry_for(name, profile) for name in rules}
 
-    genes = {COLLECTOR: Gene(name=COLLECTOR, kind=GENE_KIND_COLLECTOR, required=True, influence=1)}
+    genes = {
+        COLLECTOR: Gene(
+            name=COLLECTOR, kind=jvm_pb2.GENE_KIND_COLLECTOR, required=True, influence=1
+        )
+    }
     genes[COLLECTOR].values.extend(collectors)
     for name in sorted(entries, key=lambda name: [*CATALOGUE, name].index(name)):
         gene = _gene(entries[name], rules.get(name), name in inherited, profile, limits)
@@ -144,7 +132,7 @@ def _collectors(
 
 def _renews_archive(profile: JvmProfile) -> bool:
     """Tell whether a run with another object layout would overwrite the owner's class archive."""
-    return RENEW_ARCHIVE in profile.owner_flags
+    return jvm_flags.RENEW_ARCHIVE in profile.owner_flags
 
 
 def _is_default(entry: FlagEntry, profile: JvmProfile, collectors: Sequence[int]) -> bool:
@@ -166,7 +154,7 @@ def _inherited_sizes(flags: Sequence[str]) -> set[str]:
     every candidate sets it anew, in the short form that covers its companion too.
     """
     names = set(merged_settings(flags))
-    for first, *companions in SHORT_FORMS.values():
+    for first, *companions in jvm_flags.SHORT_FORMS.values():
         if names.intersection(companions):
             names = names.difference(companions) | {first}
     return {
@@ -241,7 +229,7 @@ def _ruled_values(entry: FlagEntry, gene: Gene, rule: FlagRule, profile: JvmProf
     flag = profile.flags[entry.name]
     if rule.WhichOneof("rule") != "range":
         return sorted({value_of(gene, text, flag) for text in rule.choices.values or [rule.pin]})
-    if gene.kind in (GENE_KIND_BOOLEAN, GENE_KIND_LABEL):
+    if gene.kind in (jvm_pb2.GENE_KIND_BOOLEAN, jvm_pb2.GENE_KIND_LABEL):
         raise InputError(f"{gene.name} takes a list of values, not a range")
     low, high = value_of(gene, rule.range.low, flag), value_of(gene, rule.range.high, flag)
     if step := parse_size(rule.range.step):
@@ -293,7 +281,7 @@ def _note_baseline(genes: dict[str, Gene], profile: JvmProfile, limits: HeapLimi
     """Record the owner's collector and sizes in their genes, and allow those sizes as values."""
     genes[COLLECTOR].baseline_value = collector_in_use(profile)
     for gene in genes.values():
-        if gene.required and gene.kind == GENE_KIND_SIZE:
+        if gene.required and gene.kind == jvm_pb2.GENE_KIND_SIZE:
             size = gene.baseline_value = _owners_size(gene.name, profile)
             if not gene.ruled and 0 < size <= max(limits.safe, limits.kept):
                 gene.values[:] = sorted({*gene.values, size})

@@ -1,13 +1,8 @@
 """Writes a maximum heap in the form that the owner uses, and reads it back."""
 
+from groningen.hotspot import flags
 from groningen.hotspot.collectors import FIXED_GENERATIONS, collector_in_use
-from groningen.hotspot.flags import (
-    DIRECT_MEMORY,
-    HEAP,
-    MAX_PERCENTAGE,
-    MIN_PERCENTAGE,
-    merged_settings,
-)
+from groningen.hotspot.flags import HEAP, MAX_PERCENTAGE, MIN_PERCENTAGE, merged_settings
 from groningen.sizes import MIB, format_size, parse_size
 from groningen.v1.jvm_pb2 import JvmProfile
 
@@ -21,7 +16,6 @@ _SHARES = (MAX_PERCENTAGE, MIN_PERCENTAGE, "MaxRAMFraction", "MinRAMFraction")
 
 
 def owners_heap(profile: JvmProfile) -> int:
-    """Return the maximum heap under the owner's flags."""
     return int(profile.flags[HEAP].value)
 
 
@@ -75,14 +69,13 @@ def direct_memory_flags(heap: int, collector: int, profile: JvmProfile) -> list[
     By default the cap is the heap, less a survivor space where the generations are fixed. Only a
     ceiling in bytes can be given that space back, as the cap can't follow the memory.
     """
-    cap, own = profile.flags.get(DIRECT_MEMORY), owners_heap(profile)
+    cap, own = profile.flags.get(flags.DIRECT_MEMORY), owners_heap(profile)
     is_other = collector in FIXED_GENERATIONS and collector != collector_in_use(profile)
-    loses_survivor = (
-        is_other and heap == own and not (follows_memory(profile) or is_shared(profile))
-    )
+    is_in_bytes = not (follows_memory(profile) or is_shared(profile))
+    loses_survivor = is_other and heap == own and is_in_bytes
     if cap is None or parse_size(cap.value) or not (heap < own or loses_survivor):
         return []
-    return [f"-XX:{DIRECT_MEMORY}={format_size(own)}"]
+    return [f"-XX:{flags.DIRECT_MEMORY}={format_size(own)}"]
 
 
 def _overlooks_limit(profile: JvmProfile) -> bool:
@@ -110,6 +103,5 @@ def _memory(profile: JvmProfile, new_limit: int) -> float:
     if _SMALL_HEAP <= heap < _SMALL_HEAP + _HEAP_ALIGNMENT:
         highest = 100 * heap / _percentage(profile, MAX_PERCENTAGE)
         return min(profile.available_memory_bytes, highest)
-    return (
-        100 * heap / _percentage(profile, MIN_PERCENTAGE if heap < _SMALL_HEAP else MAX_PERCENTAGE)
-    )
+    in_effect = MIN_PERCENTAGE if heap < _SMALL_HEAP else MAX_PERCENTAGE
+    return 100 * heap / _percentage(profile, in_effect)

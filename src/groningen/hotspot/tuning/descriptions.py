@@ -24,7 +24,6 @@ def describe_jvm(profile: JvmProfile) -> Reason:
 
 
 def describe_space(space: SearchSpace, heap_floor_bytes: int) -> Reason:
-    """Describe the flags, collectors and maximum heaps that a search tries."""
     loaded = HotSpotSpace(space)
     heap = loaded.by_name[HEAP]
     if heap.values == [heap.baseline_value]:

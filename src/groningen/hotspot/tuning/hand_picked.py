@@ -4,35 +4,20 @@ import re
 from collections.abc import Mapping
 
 from groningen.errors import InputError
-from groningen.hotspot.collectors import (
-    COLLECTOR,
-    OWNED_BY,
-    SELECTORS,
-    collector_in_use,
-    collector_name,
-)
-from groningen.hotspot.flags import (
-    DIRECT_MEMORY,
-    HEAP,
-    MAX_PERCENTAGE,
-    MIN_PERCENTAGE,
-    UNLOCK_DIAGNOSTIC,
-    UNLOCK_EXPERIMENTAL,
-    merged_settings,
-    settings_of,
-)
+from groningen.hotspot import collectors, flags
+from groningen.hotspot.collectors import COLLECTOR, OWNED_BY, SELECTORS, collector_name
+from groningen.hotspot.flags import HEAP, MAX_PERCENTAGE, MIN_PERCENTAGE
 from groningen.hotspot.tuning import ceiling
-from groningen.hotspot.tuning.catalogue import CATALOGUE
+from groningen.hotspot.tuning.catalogue import CATALOGUE, entry_for, value_of
 from groningen.hotspot.tuning.heap_limits import HeapLimits
 from groningen.hotspot.tuning.space import HotSpotSpace
-from groningen.hotspot.tuning.values import entry_for, value_of
 from groningen.hotspot.tuning.writing import companions
 from groningen.parameters.space import Parameter, Space
 from groningen.sizes import megabytes, parse_size
 from groningen.v1.config_pb2 import FlagRule, HandPickedCandidate
 from groningen.v1.jvm_pb2 import Candidate, Gene, JvmProfile, SearchSpace
 
-_COMPANIONS = (DIRECT_MEMORY, *(e.switches_off for e in CATALOGUE.values() if e.switches_off))
+_COMPANIONS = (flags.DIRECT_MEMORY, *(e.switches_off for e in CATALOGUE.values() if e.switches_off))
 
 
 def read_hand_picked(
@@ -47,9 +32,9 @@ def read_hand_picked(
     The flags are tried as written, unless an earlier search found them and they take room away.
     """
     written = dict(
-        next(iter(settings_of(flag).items()))
+        next(iter(flags.settings_of(flag).items()))
         for flag in picked.flags
-        if flag not in (UNLOCK_DIAGNOSTIC, UNLOCK_EXPERIMENTAL)
+        if flag not in flags.UNLOCKS
     )
     _read_percentage(written, picked, profile)
     # These may only accompany other flags, which are read first.
@@ -69,7 +54,7 @@ def read_hand_picked(
     for each in loaded.parameters:
         if each.required and each.name not in settings and loaded.applies(each, settings):
             settings[each.name] = _nearest_to_baseline(each, loaded, settings, profile, limits)
-    implied = merged_settings(companions(settings, space, profile))
+    implied = flags.merged_settings(companions(settings, space, profile))
     for name, text in last.items():
         if name in rules or implied.get(name) != text:
             settings[name] = _value(name, text, space, profile, rules)
@@ -102,7 +87,7 @@ def _collector(written: Mapping[str, str], gene: Gene, profile: JvmProfile) -> i
             f"a candidate selects {collector_name(chosen[0])}, but the search tries only "
             + ", ".join(map(collector_name, gene.values))
         )
-    in_use = [each for each in gene.values if each == collector_in_use(profile)]
+    in_use = [each for each in gene.values if each == collectors.collector_in_use(profile)]
     return (chosen or in_use or gene.values)[0]
 
 

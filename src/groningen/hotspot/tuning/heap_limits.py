@@ -6,12 +6,12 @@ from groningen.config.drivers import driver_of
 from groningen.hotspot.flags import HEAP, merged_settings
 from groningen.hotspot.tuning import ceiling
 from groningen.scoring.fitness import weights_of
+from groningen.scoring.measuring import BUSY_SHARE
 from groningen.scoring.metrics import MAX_HEAP
-from groningen.scoring.pressure import BUSY_SHARE
 from groningen.sizes import GIB, MIB, parse_size
 from groningen.v1.config_pb2 import RESOURCE_MEMORY, PipelineConfig
 from groningen.v1.generator_pb2 import BaselineUsage
-from groningen.v1.jvm_pb2 import JvmProfile
+from groningen.v1.jvm_pb2 import JvmFlag, JvmProfile
 
 # Leaves room for a collector's own tables, which grow with the heap, and for the rest of the host.
 _HEAP_SHARE = 0.75
@@ -45,7 +45,6 @@ class HeapLimits:
 
 
 def heap_limits(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsage) -> HeapLimits:
-    """Work out the limits from the host, the baseline's runs and what the owner asks for."""
     outside_heap = max(_MIN_OUTSIDE_HEAP, usage.peak_memory_bytes - usage.heap_capacity_bytes)
     safe = _round_down(_HEAP_SHARE * (profile.available_memory_bytes - outside_heap))
     useful, own = min(safe, _useful_heap(usage) or safe), ceiling.owners_heap(profile)
@@ -53,9 +52,7 @@ def heap_limits(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsag
     if overflows or _asks_for_a_lower_ceiling(config, own):
         return HeapLimits(safe, useful)
 
-    is_compressed = profile.flags.get("UseCompressedOops") and (
-        profile.flags["UseCompressedOops"].value == "true"
-    )
+    is_compressed = profile.flags.get("UseCompressedOops", JvmFlag()).value == "true"
     for_zgc = round(_UNCOMPRESSED_GROWTH * own / MIB) * MIB if is_compressed else own
     # A ceiling that the owner chose may be all that the real host has room for.
     may_grow = not ceiling.is_shared(profile)

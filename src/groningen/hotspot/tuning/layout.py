@@ -34,8 +34,6 @@ _TREND_WEIGHT = 0.3
 
 @dataclass(frozen=True)
 class Layout:
-    """Estimates sizes from the flags, for one program."""
-
     live_set_bytes: float
     # The JVM's own choice, for a candidate that makes none.
     initial_heap_bytes: int
@@ -44,7 +42,6 @@ class Layout:
     fills_ceiling: bool
 
     def features(self, settings: Settings, owners_heap: int) -> Features:
-        """Return a candidate's estimated heap and young generation as features for the models."""
         heap_bytes, young_bytes = self.sizes(settings)
         room = math.log2(max(heap_bytes / self.live_set_bytes - 1, 0) + _MIN_ROOM_IN_LIVE_SETS)
         young = math.log2(max(young_bytes, _MIN_YOUNG_BYTES) / self.live_set_bytes)

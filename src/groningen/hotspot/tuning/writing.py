@@ -1,21 +1,10 @@
 """Writes a candidate as the flags that follow, and so override, the owner's."""
 
 from groningen.arms import Settings
-from groningen.hotspot.collectors import (
-    COLLECTOR,
-    OWNED_BY,
-    SELECTORS,
-    collector_name,
-    rival_switches,
-)
-from groningen.hotspot.flags import (
-    HEAP,
-    SHORT_FORMS,
-    UNLOCK_DIAGNOSTIC,
-    UNLOCK_EXPERIMENTAL,
-    merged_settings,
-    settings_of,
-)
+from groningen.hotspot import collectors
+from groningen.hotspot import flags as jvm_flags
+from groningen.hotspot.collectors import COLLECTOR, OWNED_BY, SELECTORS, collector_name
+from groningen.hotspot.flags import HEAP, SHORT_FORMS, merged_settings, settings_of
 from groningen.hotspot.tuning import ceiling
 from groningen.hotspot.tuning.catalogue import CATALOGUE, FlagEntry
 from groningen.parameters.catalogue import format_value
@@ -46,7 +35,7 @@ def write_flags(
     collector = Collector.ValueType(settings[COLLECTOR])
     notes = {
         flag: FlagNote(description="switches off a collector that your own flags may select")
-        for flag in rival_switches(_inherited(profile), collector)
+        for flag in collectors.rival_switches(_inherited(profile), collector)
     }
     for gene in space.genes:
         if gene.name in settings:
@@ -59,8 +48,8 @@ def write_flags(
 
     names = merged_settings(notes).keys()
     described = [profile.flags[name] for name in names if name in profile.flags]
-    unlocks = [UNLOCK_EXPERIMENTAL] * any(flag.experimental for flag in described)
-    unlocks += [UNLOCK_DIAGNOSTIC] * any(flag.diagnostic for flag in described)
+    unlocks = [jvm_flags.UNLOCK_EXPERIMENTAL] * any(flag.experimental for flag in described)
+    unlocks += [jvm_flags.UNLOCK_DIAGNOSTIC] * any(flag.diagnostic for flag in described)
     notes = dict.fromkeys(unlocks, FlagNote(description="allows one of the flags below")) | notes
     replaced = [
         flag

@@ -8,7 +8,7 @@ from groningen.scoring.fitness import log_limit
 from groningen.scoring.metrics import change_of
 from groningen.services.validator.evidence import Evidence
 from groningen.services.validator.looks import Look
-from groningen.stats.family import adjusted_p_values
+from groningen.stats.paired import adjusted_p_values
 from groningen.stats.power import SIGNIFICANCE, blocks_needed
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.verdict_pb2 import Verdict
@@ -24,8 +24,6 @@ class Claim(enum.Enum):
 
 
 class Status(enum.Enum):
-    """Says what the blocks show about a claim."""
-
     BETTER = enum.auto()
     HOLDS = enum.auto()
     OPEN = enum.auto()
@@ -62,7 +60,6 @@ _GUARDRAIL_STATUSES = {
 
 
 def guardrail_findings(evidence: Evidence, figures: Verdict) -> Iterator[Finding]:
-    """Convert each of the verdict's guardrail checks into a finding."""
     for check in figures.guardrails:
         changes, status = evidence.changes(check.metric), _GUARDRAIL_STATUSES[check.status]
         room = abs(evidence.limits[check.metric] - changes.mean)
@@ -101,9 +98,8 @@ def margin_findings(
 
     A change counts if it is significant, is about half the margin or more, and may exceed it.
     """
-    changes = {
-        name: evidence.changes(name) for name in evidence.shared_metrics() if name in margins
-    }
+    names = [name for name in evidence.shared_metrics() if name in margins]
+    changes = {name: evidence.changes(name) for name in names}
     p_values = adjusted_p_values([each.values for each in changes.values()]) if changes else []
     for (name, differences), p_value in zip(changes.items(), p_values, strict=True):
         # These are logarithms, on a scale where positive is worse.

@@ -1,0 +1,60 @@
+"""Decides when a watch run starts, and when the watch's budget has room for a pipeline."""
+
+from datetime import datetime
+
+from groningen.services.console.control.watches import records
+from groningen.v1 import watch_pb2 as pb
+from groningen.v1.watch_pb2 import Release, Trigger
+from groningen.v1.watch_record_pb2 import WatchRecord
+
+# A watch run is labelled with the first of these that is pending.
+_RANKING = (
+    pb.TRIGGER_CREATION,
+    pb.TRIGGER_ANNOUNCEMENT,
+    pb.TRIGGER_IMAGE,
+    pb.TRIGGER_ARTIFACT,
+    pb.TRIGGER_RETUNE_SCHEDULE,
+    pb.TRIGGER_UPDATE,
+    pb.TRIGGER_SCHEDULE,
+)
+_MAX_SPENDINGS = 500
+
+
+def add_due_triggers(record: WatchRecord, now: datetime) -> None:
+    for trigger, time in records.scheduled_times(record).items():
+        if time <= now:
+            records.add_trigger(record, trigger)
+            records.reschedule(record, trigger, now)
+
+
+def take_pending(record: WatchRecord) -> tuple[Trigger.ValueType, Release]:
+    """Remove the pending triggers or the oldest commit, and return what the next watch run serves.
+
+    A release goes before any commit, because commits are checked against the release's model.
+    """
+    if not record.pending_triggers:
+        return pb.TRIGGER_COMMIT, record.pending_commits.pop(0)
+    trigger = min(record.pending_triggers, key=_RANKING.index)
+    record.ClearField("pending_triggers")
+    return trigger, record.watch.release
+
+
+def time_with_room(record: WatchRecord, trial_count: int, now: datetime) -> datetime:
+    """Return when the budget has room for `trial_count` more trials, or else is wholly free."""
+    spendings = records.counted_spendings(record, now)
+    spent, time = sum(count for _, count in spendings), now
+    for end, count in spendings:
+        if spent + trial_count > record.watch.config.budget.max_trial_count:
+            spent, time = spent - count, end
+    return time
+
+
+def spend(record: WatchRecord, trial_count: int, now: datetime) -> None:
+    """Count trials against the budget, and forget those that are older than the budget's period."""
+    spendings = record.spendings
+    del spendings[: len(spendings) - len(records.counted_spendings(record, now))]
+    if trial_count:
+        spendings.add(trial_count=trial_count).time.FromDatetime(now)
+    if len(spendings) > _MAX_SPENDINGS:
+        spendings[1].trial_count += spendings[0].trial_count
+        del spendings[0]
