@@ -1,5 +1,3 @@
-"""Renders pages from Jinja templates, and defines the templates' filters and globals."""
-
 import re
 import shlex
 from collections.abc import Callable

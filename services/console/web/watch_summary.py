@@ -1,5 +1,3 @@
-"""Status badges for a watch, its runs and their steps."""
-
 from groningen.formatting.watches import format_result, format_state
 from groningen.services.console.web.summary import OUTCOMES, Badge, Tone
 from groningen.v1 import watch_pb2 as pb

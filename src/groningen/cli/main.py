@@ -1,7 +1,6 @@
 """Registers the commands and turns errors into exit statuses."""
 
 import sys
-from typing import Annotated
 
 import typer
 
@@ -58,9 +57,9 @@ def _print_version(is_asked: bool) -> None:
 
 @app.callback()
 def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, help="Print the version."
+    ),
 ) -> None:
     pass
 

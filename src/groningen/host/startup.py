@@ -1,5 +1,3 @@
-"""Start-up and shutdown steps that embedded and shared hosting have in common."""
-
 import contextlib
 import importlib
 import secrets

@@ -1,1 +1,0 @@
-"""Implements the part of the Control API that creates, changes and reads watches."""

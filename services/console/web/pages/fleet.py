@@ -1,5 +1,3 @@
-"""The pages that show the fleet's hosts and the services' replicas."""
-
 from groningen.formatting.plans import format_amounts, format_constraint
 from groningen.rpc.services import SERVICES
 from groningen.services.console.web.access import Visit

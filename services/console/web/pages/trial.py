@@ -1,5 +1,3 @@
-"""The page of one trial, optionally overlaid with a second."""
-
 import asyncio
 import contextlib
 import math

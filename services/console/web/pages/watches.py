@@ -1,5 +1,3 @@
-"""The list of watches, and the page of one watch."""
-
 import itertools
 from typing import Any
 

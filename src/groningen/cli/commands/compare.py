@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
@@ -13,53 +13,41 @@ from groningen.cli.options.server import ServerOptionsWithMetrics, arguments
 
 @dataclass(frozen=True)
 class _RunOptions(runs.RunOptions):
-    deadline: Annotated[
-        str | None,
-        option("--deadline", "TIME", "The longest run. Default: 10 times the usual, plus 10 s."),
-    ] = None
+    deadline: str | None = option(
+        "--deadline", "TIME", "The longest run. Default: 10 times the usual, plus 10 s."
+    )
 
 
 @common.with_option_groups
 def compare(
-    command: Annotated[
-        Texts,
-        typer.Argument(metavar="[-- COMMAND...]", help="The command for an arm that has none."),
-    ] = None,
-    before: Annotated[
-        str | None, option("--before", "'COMMAND'", "The old release. No shell reads it.")
-    ] = None,
-    after: Annotated[str | None, option("--after", "'COMMAND'", "The new release.")] = None,
-    before_flags: Annotated[
-        str, option("--before-flags", "'FLAGS'", "JVM flags that override the command's.")
-    ] = "",
-    after_flags: Annotated[str, option("--after-flags", "'FLAGS'", "The same for --after.")] = "",
-    before_jdk: Annotated[Path | None, option("--before-jdk", "DIR", "The old JAVA_HOME.")] = None,
-    after_jdk: Annotated[Path | None, option("--after-jdk", "DIR", "The new JAVA_HOME.")] = None,
-    before_image: Annotated[
-        str, option("--before-image", "IMAGE", "With --kubernetes. Default: the workload's.")
-    ] = "",
-    after_image: Annotated[str, option("--after-image", "IMAGE", "The same for --after.")] = "",
+    command: Texts = typer.Argument(
+        None, metavar="[-- COMMAND...]", help="The command for an arm that has none."
+    ),
+    before: str | None = option("--before", "'COMMAND'", "The old release. No shell reads it."),
+    after: str | None = option("--after", "'COMMAND'", "The new release."),
+    before_flags: str = option(
+        "--before-flags", "'FLAGS'", "JVM flags that override the command's.", default=""
+    ),
+    after_flags: str = option("--after-flags", "'FLAGS'", "The same for --after.", default=""),
+    before_jdk: Path | None = option("--before-jdk", "DIR", "The old JAVA_HOME."),
+    after_jdk: Path | None = option("--after-jdk", "DIR", "The new JAVA_HOME."),
+    before_image: str = option(
+        "--before-image", "IMAGE", "With --kubernetes. Default: the workload's.", default=""
+    ),
+    after_image: str = option("--after-image", "IMAGE", "The same for --after.", default=""),
     locator: runs.Locator = None,
-    margin: Annotated[
-        Texts,
-        option(
-            "--margin",
-            "METRIC=N%",
-            "The change that doesn't matter, or 'off'. Default: throughput=5%, cpu_time=5%, "
-            "peak_memory=10%, allocation=10%, live_set=20%; for a server latency=10%, "
-            "error_share=10%.",
-        ),
-    ] = None,
-    blocks: Annotated[
-        int | None, option("--max-blocks", "N", "The most pairs of runs. Default: 30.")
-    ] = None,
-    max_time: Annotated[
-        str | None, option("--max-time", "TIME", "The most time: 90s, 20m, 1h30m.")
-    ] = None,
-    trace: Annotated[
-        bool,
-        typer.Option("--trace", help="If it may be slower, name the methods. JDK 25 or later."),
-    ] = False,
+    margin: Texts = option(
+        "--margin",
+        "METRIC=N%",
+        "The change that doesn't matter, or 'off'. Default: throughput=5%, cpu_time=5%, "
+        "peak_memory=10%, allocation=10%, live_set=20%; for a server latency=10%, "
+        "error_share=10%.",
+    ),
+    blocks: int | None = option("--max-blocks", "N", "The most pairs of runs. Default: 30."),
+    max_time: str | None = option("--max-time", "TIME", "The most time: 90s, 20m, 1h30m."),
+    trace: bool = typer.Option(
+        False, "--trace", help="If it may be slower, name the methods. JDK 25 or later."
+    ),
     package: trace_options.Packages = None,
     *,
     server: ServerOptionsWithMetrics,
@@ -71,10 +59,9 @@ def compare(
     memory: fleet.TrialMemoryOption = None,
     web: runs.Web = False,
     port: common.PortOption = None,
-    report: Annotated[
-        list[Path] | None,
-        option("--report", "FILE", "Markdown if it ends in .md, JUnit in .xml, else HTML."),
-    ] = None,
+    report: list[Path] | None = option(
+        "--report", "FILE", "Markdown if it ends in .md, JUnit in .xml, else HTML."
+    ),
     allow_inconclusive: common.InconclusiveOption = False,
     state: common.StateOption = common.DEFAULT_STATE,
     redis: common.RedisOption = None,

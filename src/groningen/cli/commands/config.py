@@ -1,7 +1,6 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
@@ -32,10 +31,9 @@ def check(
 @app.command()
 def convert(
     locator: LocatorArgument,
-    output: Annotated[
-        Path | None,
-        typer.Argument(metavar="OUTPUT", help="A new file. Default: standard output."),
-    ] = None,
+    output: Path | None = typer.Argument(
+        None, metavar="OUTPUT", help="A new file. Default: standard output."
+    ),
     form: FormatOption = None,
 ) -> None:
     """Rewrite a configuration in the current format. Files of the original Groningen work too."""

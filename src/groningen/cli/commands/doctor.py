@@ -1,5 +1,3 @@
-from typing import Annotated
-
 import typer
 
 from groningen.cli.options.common import DEFAULT_STATE, JsonOption, RedisOption, StateOption
@@ -8,7 +6,7 @@ from groningen.errors import GroningenError
 
 
 def doctor(
-    java: Annotated[str, typer.Argument(metavar="[JAVA]", help="The java to look at.")] = "java",
+    java: str = typer.Argument("java", metavar="[JAVA]", help="The java to look at."),
     state: StateOption = DEFAULT_STATE,
     redis: RedisOption = None,
     as_json: JsonOption = False,

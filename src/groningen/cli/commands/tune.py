@@ -1,176 +1,133 @@
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
 import typer
 
 from groningen.cli.options import common, fleet, runs
 from groningen.cli.options.common import Texts, option
-from groningen.cli.options.kubernetes import KubernetesOptions, Prices, Resources
+from groningen.cli.options.kubernetes import KubernetesOptions
 from groningen.cli.options.server import ServerOptionsWithMetrics
 
 
 @dataclass(frozen=True)
 class _RunOptions(runs.RunOptions):
-    deadline: Annotated[
-        str | None,
-        option(
-            "--deadline",
-            "TIME",
-            "The longest that a run may take. Default: 3 times the baseline, plus 2 s.",
-        ),
-    ] = None
+    deadline: str | None = option(
+        "--deadline",
+        "TIME",
+        "The longest that a run may take. Default: 3 times the baseline, plus 2 s.",
+    )
 
 
 @common.with_option_groups
 def tune(
-    command: Annotated[
-        Texts,
-        typer.Argument(
-            metavar="-- COMMAND...", help="`java` or a start script, with its arguments."
-        ),
-    ] = None,
+    command: Texts = typer.Argument(
+        None, metavar="-- COMMAND...", help="`java` or a start script, with its arguments."
+    ),
     locator: runs.Locator = None,
-    goal: Annotated[
-        Literal["balanced", "latency", "throughput", "footprint"] | None,
-        option("--goal", "GOAL", "balanced (the default), latency, throughput or footprint."),
-    ] = None,
-    max_trials: Annotated[
-        int | None,
-        option("--max-trials", "N", "The most runs, confirmation included. Default: 120."),
-    ] = None,
-    max_time: Annotated[
-        str | None,
-        option("--max-time", "TIME", "The most time, confirmation included: 90s, 20m, 1h30m."),
-    ] = None,
-    weight: Annotated[
-        Texts,
-        option(
-            "--weight", "TERM=N", "Replace the goal's weight of latency, throughput or footprint."
-        ),
-    ] = None,
-    measure: Annotated[
-        Texts, option("--measure", "TERM=METRIC", "Measure one of those terms by another metric.")
-    ] = None,
+    goal: Literal["balanced", "latency", "throughput", "footprint"] | None = option(
+        "--goal", "GOAL", "balanced (the default), latency, throughput or footprint."
+    ),
+    max_trials: int | None = option(
+        "--max-trials", "N", "The most runs, confirmation included. Default: 120."
+    ),
+    max_time: str | None = option(
+        "--max-time", "TIME", "The most time, confirmation included: 90s, 20m, 1h30m."
+    ),
+    weight: Texts = option(
+        "--weight", "TERM=N", "Replace the goal's weight of latency, throughput or footprint."
+    ),
+    measure: Texts = option(
+        "--measure", "TERM=METRIC", "Measure one of those terms by another metric."
+    ),
     *,
     server: ServerOptionsWithMetrics,
     kubernetes: KubernetesOptions,
-    resources: Resources = None,
-    prices: Prices = None,
-    classic: Annotated[
-        bool,
-        typer.Option(
-            "--classic", help="Score by pauses and heap size, as the original Groningen did."
-        ),
-    ] = False,
-    guardrail: Annotated[
-        Texts,
-        option(
-            "--guardrail",
-            "METRIC=N%",
-            "How much worse a metric may get, or 'off'. Default: throughput=5%, peak_memory=10%; "
-            "for a server also latency=10%, error_share=10%.",
-        ),
-    ] = None,
+    resources: str | None = option(
+        "--resources", "cpu,memory", "Tune these requests and limits as well."
+    ),
+    prices: str | None = option(
+        "--prices", "CORE,GIB[,CURRENCY]", "Monthly prices of a core and a GiB: 25,3.5,EUR."
+    ),
+    classic: bool = typer.Option(
+        False, "--classic", help="Score by pauses and heap size, as the original Groningen did."
+    ),
+    guardrail: Texts = option(
+        "--guardrail",
+        "METRIC=N%",
+        "How much worse a metric may get, or 'off'. Default: throughput=5%, peak_memory=10%; "
+        "for a server also latency=10%, error_share=10%.",
+    ),
     limit: runs.Limits = None,
-    collector: Annotated[
-        Texts,
-        option(
-            "--collector", "NAME,...", "Try only these: serial, parallel, g1, zgc, shenandoah, cms."
-        ),
-    ] = None,
-    pin: Annotated[
-        Texts, option("--pin", "FLAG=VALUE", "Give every candidate this value: Xmx=512m.")
-    ] = None,
-    range_: Annotated[
-        Texts,
-        option(
-            "--range",
-            "FLAG=LOW..HIGH",
-            "Bound a flag or add it to the search: Xmx=64m..1g. May end in :STEP.",
-        ),
-    ] = None,
-    choices: Annotated[
-        Texts, option("--choices", "FLAG=A,B", "The same with a list: UseNUMA=true,false.")
-    ] = None,
-    keep: Annotated[Texts, option("--keep", "FLAG", "Leave this flag as it is.")] = None,
-    candidate: Annotated[
-        Texts, option("--candidate", "'FLAGS'", "Try these flags in the first generation.")
-    ] = None,
-    heap_floor: Annotated[
-        float | None,
-        option(
-            "--heap-floor", "RATIO", "The least heap, as a multiple of the live set. Default: 1.5."
-        ),
-    ] = None,
-    production_log: Annotated[
-        list[Path] | None,
-        option(
-            "--production-log", "FILE", "A GC log whose live set the heap floor must cover too."
-        ),
-    ] = None,
+    collector: Texts = option(
+        "--collector", "NAME,...", "Try only these: serial, parallel, g1, zgc, shenandoah, cms."
+    ),
+    pin: Texts = option("--pin", "FLAG=VALUE", "Give every candidate this value: Xmx=512m."),
+    range_: Texts = option(
+        "--range",
+        "FLAG=LOW..HIGH",
+        "Bound a flag or add it to the search: Xmx=64m..1g. May end in :STEP.",
+    ),
+    choices: Texts = option("--choices", "FLAG=A,B", "The same with a list: UseNUMA=true,false."),
+    keep: Texts = option("--keep", "FLAG", "Leave this flag as it is."),
+    candidate: Texts = option("--candidate", "'FLAGS'", "Try these flags in the first generation."),
+    heap_floor: float | None = option(
+        "--heap-floor", "RATIO", "The least heap, as a multiple of the live set. Default: 1.5."
+    ),
+    production_log: list[Path] | None = option(
+        "--production-log", "FILE", "A GC log whose live set the heap floor must cover too."
+    ),
     run: _RunOptions,
-    algorithm: Annotated[
-        Literal["guided", "plain", "random"] | None,
-        option("--algorithm", "NAME", "guided (the default), plain or random."),
-    ] = None,
-    warm_start: Annotated[
-        str | None,
-        option(
-            "--warm-start",
-            "PIPELINE",
-            "Start from an earlier pipeline's trials: its id, or 'last'.",
-        ),
-    ] = None,
-    population: Annotated[
-        int | None,
-        option("--population", "N", "Candidates in a generation. Default: 6; 8 if not guided."),
-    ] = None,
-    elites: Annotated[
-        int | None, option("--elites", "N", "Best candidates that may be tried again. Default: 1.")
-    ] = None,
-    mutation: Annotated[
-        float | None, option("--mutation", "P", "Each gene's chance of mutating. Default: 0.15.")
-    ] = None,
-    stagnation: Annotated[
-        int | None,
-        option(
-            "--stagnation",
-            "N",
-            "Stop after this many generations without progress; 0 for never. Default: 5.",
-        ),
-    ] = None,
+    algorithm: Literal["guided", "plain", "random"] | None = option(
+        "--algorithm", "NAME", "guided (the default), plain or random."
+    ),
+    warm_start: str | None = option(
+        "--warm-start", "PIPELINE", "Start from an earlier pipeline's trials: its id, or 'last'."
+    ),
+    population: int | None = option(
+        "--population", "N", "Candidates in a generation. Default: 6; 8 if not guided."
+    ),
+    elites: int | None = option(
+        "--elites", "N", "Best candidates that may be tried again. Default: 1."
+    ),
+    mutation: float | None = option(
+        "--mutation", "P", "Each gene's chance of mutating. Default: 0.15."
+    ),
+    stagnation: int | None = option(
+        "--stagnation",
+        "N",
+        "Stop after this many generations without progress; 0 for never. Default: 5.",
+    ),
     resume: runs.Resume = False,
-    confirm: Annotated[
-        str | None,
-        option(
-            "--confirm",
-            "PIPELINE",
-            "Confirm with no search: the earlier candidate, or the best for another goal.",
-        ),
-    ] = None,
-    point: Annotated[
-        int | None,
-        typer.Option(min=1, metavar="N", help="With --confirm: this point of the trade-off front."),
-    ] = None,
-    blocks: Annotated[
-        int | None,
-        typer.Option(min=6, max=1000, metavar="N", help="With --confirm: the number of blocks."),
-    ] = None,
+    confirm: str | None = option(
+        "--confirm",
+        "PIPELINE",
+        "Confirm with no search: the earlier candidate, or the best for another goal.",
+    ),
+    point: int | None = typer.Option(
+        None, min=1, metavar="N", help="With --confirm: this point of the trade-off front."
+    ),
+    blocks: int | None = typer.Option(
+        None, min=6, max=1000, metavar="N", help="With --confirm: the number of blocks."
+    ),
     group: common.GroupOption = "",
     cpus: fleet.TrialCpusOption = None,
     memory: fleet.TrialMemoryOption = None,
-    parallel: fleet.ParallelOption = None,
-    slots: Annotated[
-        int,
-        typer.Option(min=1, max=64, metavar="N", help="With --config: trials that run at once."),
-    ] = 1,
+    parallel: int | None = typer.Option(
+        None,
+        min=1,
+        max=64,
+        metavar="N",
+        help="Search with N runs at once, on separate cores or in pods.",
+    ),
+    slots: int = typer.Option(
+        1, min=1, max=64, metavar="N", help="With --config: trials that run at once."
+    ),
     web: runs.Web = False,
     port: common.PortOption = None,
-    report: Annotated[
-        list[Path] | None,
-        option("--report", "FILE", "Write a report: Markdown if it ends in .md, else HTML."),
-    ] = None,
+    report: list[Path] | None = option(
+        "--report", "FILE", "Write a report: Markdown if it ends in .md, else HTML."
+    ),
     state: common.StateOption = common.DEFAULT_STATE,
     redis: common.RedisOption = None,
     as_json: common.JsonOption = False,

@@ -16,7 +16,13 @@ DEFAULT_PORT = 8080
 TOKEN_VARIABLE = "GRONINGEN_TOKEN"
 
 
-def option(name: str, metavar: str, help_text: str, variable: str | None = None) -> Any:
+def option(name: str, metavar: str, help_text: str, default: object = None) -> Any:
+    """Return an option to be used as a parameter's default value."""
+    return typer.Option(default, name, metavar=metavar, help=help_text, show_default=False)
+
+
+def shared_option(name: str, metavar: str, help_text: str, variable: str | None = None) -> Any:
+    """Return an option to be used in an `Annotated` type, which several commands can share."""
     return typer.Option(name, metavar=metavar, help=help_text, envvar=variable, show_default=False)
 
 
@@ -101,24 +107,31 @@ LocatorArgument = Annotated[
     typer.Argument(metavar="LOCATOR", help="A path, or proto:txtfile:PATH or proto:binfile:PATH."),
 ]
 RequestIdOption = Annotated[
-    str, option("--request-id", "TEXT", "Makes repeating the command safe.")
+    str, shared_option("--request-id", "TEXT", "Makes repeating the command safe.")
 ]
 IdArgument = Annotated[str, typer.Argument(metavar="PIPELINE", help="Its id.")]
-GroupOption = Annotated[str, option("--group", "CLUSTER/GROUP", "The group, if there are several.")]
+GroupOption = Annotated[
+    str, shared_option("--group", "CLUSTER/GROUP", "The group, if there are several.")
+]
 FormatOption = Annotated[
     Literal["text", "binary", "json", "yaml"] | None,
-    option(
+    shared_option(
         "--format", "FORMAT", "text, binary, json or yaml. Default: by the file's name, or text."
     ),
 ]
 RunTimeOption = Annotated[
-    str | None, option("--run-time", "TIME", "How long one run of a command takes, for the plan.")
+    str | None,
+    shared_option("--run-time", "TIME", "How long one run of a command takes, for the plan."),
 ]
 AuthorityOption = Annotated[
     Path | None,
-    option("--tls-ca", "FILE", "The CA of the other side's certificate.", "GRONINGEN_TLS_CA"),
+    shared_option(
+        "--tls-ca", "FILE", "The CA of the other side's certificate.", "GRONINGEN_TLS_CA"
+    ),
 ]
 CertificateOption = Annotated[
-    Path | None, option("--tls-cert", "FILE", "Our own certificate.", "GRONINGEN_TLS_CERT")
+    Path | None, shared_option("--tls-cert", "FILE", "Our own certificate.", "GRONINGEN_TLS_CERT")
 ]
-KeyOption = Annotated[Path | None, option("--tls-key", "FILE", "Its key.", "GRONINGEN_TLS_KEY")]
+KeyOption = Annotated[
+    Path | None, shared_option("--tls-key", "FILE", "Its key.", "GRONINGEN_TLS_KEY")
+]

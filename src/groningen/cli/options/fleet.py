@@ -4,9 +4,7 @@ import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
-from groningen.cli.options.common import Texts, option
+from groningen.cli.options.common import Texts, option, shared_option
 from groningen.errors import InputError
 from groningen.sizes import MIB, parse_written_size
 
@@ -14,52 +12,39 @@ if TYPE_CHECKING:
     from groningen.placement.policy import Policy
     from groningen.v1.fleet_pb2 import HostOffer
 
-FitnessOption = Annotated[
-    str | None,
-    option(
-        "--host-score",
-        "NAME[=WEIGHT],...",
-        "How hosts are scored: cpu, memory, network, cpu-memory or all, with -packer or -spreader; "
-        "or FILE.py:FUNCTION. Default: cpu-memory-packer.",
-    ),
-]
-GoodEnoughOption = Annotated[
-    str | None,
-    option(
-        "--good-enough",
-        "SCORE[@TIME],...",
-        "Scores that end the search for a host: 0.9,0.5@5ms. Default: the best host wins.",
-    ),
-]
-ShareThresholdOption = Annotated[
-    str | None,
-    option(
-        "--share-threshold",
-        "N",
-        "Blocks that may wait in a cluster before others are moved, or 'off'. Default: 0.",
-    ),
-]
-ReserveAfterOption = Annotated[
-    str | None,
-    option(
-        "--reserve-after", "TIME", "The wait before a large block reserves a host. Default: 1m."
-    ),
-]
 TrialCpusOption = Annotated[
-    float | None, option("--cpus", "N", "Hold each run to this many CPUs, as a container would.")
+    float | None,
+    shared_option("--cpus", "N", "Hold each run to this many CPUs, as a container would."),
 ]
 TrialMemoryOption = Annotated[
-    str | None, option("--memory", "SIZE", "Hold each run to this much memory: 512m, 2g.")
-]
-ParallelOption = Annotated[
-    int | None,
-    typer.Option(
-        min=1, max=64, metavar="N", help="Search with N runs at once, on separate cores or in pods."
-    ),
+    str | None, shared_option("--memory", "SIZE", "Hold each run to this much memory: 512m, 2g.")
 ]
 
 _MAX_CPUS = 100_000
 _MAX_MEGABITS = 10**7
+
+
+@dataclass(frozen=True)
+class PolicyOptions:
+    fitness: str | None = option(
+        "--host-score",
+        "NAME[=WEIGHT],...",
+        "How hosts are scored: cpu, memory, network, cpu-memory or all, with -packer or -spreader; "
+        "or FILE.py:FUNCTION. Default: cpu-memory-packer.",
+    )
+    good_enough: str | None = option(
+        "--good-enough",
+        "SCORE[@TIME],...",
+        "Scores that end the search for a host: 0.9,0.5@5ms. Default: the best host wins.",
+    )
+    share_threshold: str | None = option(
+        "--share-threshold",
+        "N",
+        "Blocks that may wait in a cluster before others are moved, or 'off'. Default: 0.",
+    )
+    reserve_after: str | None = option(
+        "--reserve-after", "TIME", "The wait before a large block reserves a host. Default: 1m."
+    )
 
 
 def policy(
@@ -92,36 +77,36 @@ def memory_size(name: str, text: str | None) -> int | None:
 
 @dataclass(frozen=True)
 class HostOptions:
-    cpus: Annotated[
-        float | None, option("--cpus", "N", "CPUs that the executor offers. Default: all --cores.")
-    ] = None
-    memory: Annotated[
-        str | None, option("--memory", "SIZE", "Memory that the executor offers. Default: all.")
-    ] = None
-    network: Annotated[
-        float | None, option("--network", "MBIT/S", "The bandwidth that it offers. Default: none.")
-    ] = None
-    attribute: Annotated[
-        Texts, option("--attribute", "NAME=VALUE", "An attribute of its host, for constraints.")
-    ] = None
-    cores: Annotated[
-        str, option("--cores", "LIST", "The CPUs that its trials may use: 2-7,12. Default: all.")
-    ] = ""
-    allocator: Annotated[
-        str,
-        option(
-            "--allocator",
-            "NAME",
-            "cores, none or FILE.py:CLASS. Default: cores, for trials that have a size.",
-        ),
-    ] = ""
-    default_rdt_l3: Annotated[
-        str,
-        option("--default-rdt-l3", "SCHEMA", "The L3 cache of all that has no RDT group: L3:0=ff."),
-    ] = ""
-    default_rdt_mb: Annotated[
-        str, option("--default-rdt-mb", "SCHEMA", "The same for memory bandwidth: MB:0=50.")
-    ] = ""
+    cpus: float | None = option(
+        "--cpus", "N", "CPUs that the executor offers. Default: all --cores."
+    )
+    memory: str | None = option(
+        "--memory", "SIZE", "Memory that the executor offers. Default: all."
+    )
+    network: float | None = option(
+        "--network", "MBIT/S", "The bandwidth that it offers. Default: none."
+    )
+    attribute: Texts = option(
+        "--attribute", "NAME=VALUE", "An attribute of its host, for constraints."
+    )
+    cores: str = option(
+        "--cores", "LIST", "The CPUs that its trials may use: 2-7,12. Default: all.", default=""
+    )
+    allocator: str = option(
+        "--allocator",
+        "NAME",
+        "cores, none or FILE.py:CLASS. Default: cores, for trials that have a size.",
+        default="",
+    )
+    default_rdt_l3: str = option(
+        "--default-rdt-l3",
+        "SCHEMA",
+        "The L3 cache of all that has no RDT group: L3:0=ff.",
+        default="",
+    )
+    default_rdt_mb: str = option(
+        "--default-rdt-mb", "SCHEMA", "The same for memory bandwidth: MB:0=50.", default=""
+    )
 
     def offer(self) -> "HostOffer":
         from groningen.cli.options.parsing import pair

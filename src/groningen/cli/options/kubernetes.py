@@ -1,40 +1,26 @@
 from dataclasses import asdict, dataclass
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
 from groningen.cli.options.common import option
 from groningen.errors import InputError
 
-Resources = Annotated[
-    str | None, option("--resources", "cpu,memory", "Tune these requests and limits as well.")
-]
-Prices = Annotated[
-    str | None,
-    option("--prices", "CORE,GIB[,CURRENCY]", "Monthly prices of a core and a GiB: 25,3.5,EUR."),
-]
-
 
 @dataclass(frozen=True)
 class KubernetesOptions:
-    workload: Annotated[
-        str | None,
-        option(
-            "--kubernetes",
-            "NAMESPACE/deployment/NAME",
-            "Run canaries of this, or of a statefulset, not a COMMAND.",
-        ),
-    ] = None
-    context: Annotated[
-        str | None, option("--context", "NAME", "The kubeconfig context. Default: the current one.")
-    ] = None
-    container: Annotated[
-        str | None, option("--container", "NAME", "The JVM's container. Default: detected.")
-    ] = None
-    join_traffic: Annotated[
-        bool,
-        typer.Option("--join-traffic", help="Canaries get their share of its Services' traffic."),
-    ] = False
+    workload: str | None = option(
+        "--kubernetes",
+        "NAMESPACE/deployment/NAME",
+        "Run canaries of this, or of a statefulset, not a COMMAND.",
+    )
+    context: str | None = option(
+        "--context", "NAME", "The kubeconfig context. Default: the current one."
+    )
+    container: str | None = option("--container", "NAME", "The JVM's container. Default: detected.")
+    join_traffic: bool = typer.Option(
+        False, "--join-traffic", help="Canaries get their share of its Services' traffic."
+    )
 
     def section(
         self, resources: str | None = None, prices: str | None = None

@@ -7,16 +7,19 @@ from typing import Annotated, Any
 
 import typer
 
-from groningen.cli.options.common import Texts, http_ports, option
+from groningen.cli.options.common import Texts, http_ports, option, shared_option
 from groningen.cli.options.server import arguments
 from groningen.errors import InputError
 
 Locator = Annotated[
-    str | None, option("--config", "LOCATOR", "A configuration, in place of COMMAND and options.")
+    str | None,
+    shared_option("--config", "LOCATOR", "A configuration, in place of COMMAND and options."),
 ]
 Limits = Annotated[
     Texts,
-    option("--limit", "METRIC=VALUE", "A value that no run on trial may pass: pause_max=200ms."),
+    shared_option(
+        "--limit", "METRIC=VALUE", "A value that no run on trial may pass: pause_max=200ms."
+    ),
 ]
 Resume = Annotated[
     bool, typer.Option("--resume", help="Resume the state folder's latest pipeline of this kind.")
@@ -32,57 +35,35 @@ def web_ports(web: bool, port: int | None) -> tuple[int, ...]:
 class RunOptions:
     """How each run is started. Each command's subclass has its own help for --deadline."""
 
-    prepare: Annotated[
-        str | None,
-        option(
-            "--prepare", "'COMMAND'", "Runs before each run, untimed, to undo what the last left."
-        ),
-    ] = None
-    check: Annotated[
-        str | None,
-        option(
-            "--check",
-            "'COMMAND'",
-            "Your test of a run's work. It follows each run, reads its output, "
-            "and must exit with 0.",
-        ),
-    ] = None
-    ok_status: Annotated[
-        Texts, option("--ok-status", "N,...", "Exit statuses that mean success, besides 0.")
-    ] = None
-    stdin: Annotated[
-        Path | None,
-        option("--stdin", "FILE", "What each run reads. Default: what is piped or redirected in."),
-    ] = None
-    jvm: Annotated[
-        str | None,
-        option(
-            "--jvm",
-            "NAME",
-            "Of several JVMs, the one with this main class or jar. Default: the busiest.",
-        ),
-    ] = None
+    prepare: str | None = option(
+        "--prepare", "'COMMAND'", "Runs before each run, untimed, to undo what the last left."
+    )
+    check: str | None = option(
+        "--check",
+        "'COMMAND'",
+        "Your test of a run's work. It follows each run, reads its output, and must exit with 0.",
+    )
+    ok_status: Texts = option("--ok-status", "N,...", "Exit statuses that mean success, besides 0.")
+    stdin: Path | None = option(
+        "--stdin", "FILE", "What each run reads. Default: what is piped or redirected in."
+    )
+    jvm: str | None = option(
+        "--jvm",
+        "NAME",
+        "Of several JVMs, the one with this main class or jar. Default: the busiest.",
+    )
     deadline: str | None = None
-    start_timeout: Annotated[
-        str | None,
-        option(
-            "--start-timeout",
-            "TIME",
-            "How long the command may take to start a JVM. Default: 8s; a pod, 5m.",
-        ),
-    ] = None
-    max_restarts: Annotated[
-        int | None,
-        option(
-            "--max-restarts", "N", "How often its JVM may restart in one run. Default: 0; a pod, 1."
-        ),
-    ] = None
-    seed: Annotated[
-        int | None,
-        typer.Option(
-            min=0, max=2**32 - 1, metavar="N", help="The random seed, for repeatable choices."
-        ),
-    ] = None
+    start_timeout: str | None = option(
+        "--start-timeout",
+        "TIME",
+        "How long the command may take to start a JVM. Default: 8s; a pod, 5m.",
+    )
+    max_restarts: int | None = option(
+        "--max-restarts", "N", "How often its JVM may restart in one run. Default: 0; a pod, 1."
+    )
+    seed: int | None = typer.Option(
+        None, min=0, max=2**32 - 1, metavar="N", help="The random seed, for repeatable choices."
+    )
 
     def sections(self, command: Texts, kubernetes: dict[str, Any] | None = None) -> dict[str, Any]:
         """Return the configuration's `command` section, and its `kubernetes` section if needed."""

@@ -1,6 +1,6 @@
 import shlex
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
@@ -14,50 +14,34 @@ _SOURCES = {form.partition(":")[0]: field for field, form in METRIC_SOURCES.item
 
 @dataclass(frozen=True)
 class ServerOptions:
-    load: Annotated[
-        str | None,
-        option(
-            "--load",
-            "'COMMAND'",
-            "Measure a server under this, in which {port} and {seconds} are filled in.",
-        ),
-    ] = None
-    ready: Annotated[
-        str | None,
-        option(
-            "--ready",
-            "PROBE",
-            "An http URL, tcp:HOST:PORT, grpc:HOST:PORT, log:REGEX or command:COMMAND. "
-            "Default: {port} is open.",
-        ),
-    ] = None
-    server_port: Annotated[
-        int | None,
-        typer.Option(
-            min=1, max=65535, metavar="N", help="The server's {port}. Default: any free one."
-        ),
-    ] = None
-    ready_timeout: Annotated[
-        str | None,
-        option("--ready-timeout", "TIME", "How long it may take to get ready. Default: 1m."),
-    ] = None
-    max_warmup: Annotated[
-        str | None,
-        option(
-            "--max-warmup",
-            "TIME",
-            "The longest wait for its JVM to settle. Default: 1m; in live traffic 10m.",
-        ),
-    ] = None
-    window: Annotated[
-        str | None,
-        option(
-            "--window",
-            "TIME",
-            "How long it is measured, unless the load ends sooner. "
-            "Default: 30s; for pods 2m; in live traffic 30m.",
-        ),
-    ] = None
+    load: str | None = option(
+        "--load",
+        "'COMMAND'",
+        "Measure a server under this, in which {port} and {seconds} are filled in.",
+    )
+    ready: str | None = option(
+        "--ready",
+        "PROBE",
+        "An http URL, tcp:HOST:PORT, grpc:HOST:PORT, log:REGEX or command:COMMAND. "
+        "Default: {port} is open.",
+    )
+    server_port: int | None = typer.Option(
+        None, min=1, max=65535, metavar="N", help="The server's {port}. Default: any free one."
+    )
+    ready_timeout: str | None = option(
+        "--ready-timeout", "TIME", "How long it may take to get ready. Default: 1m."
+    )
+    max_warmup: str | None = option(
+        "--max-warmup",
+        "TIME",
+        "The longest wait for its JVM to settle. Default: 1m; in live traffic 10m.",
+    )
+    window: str | None = option(
+        "--window",
+        "TIME",
+        "How long it is measured, unless the load ends sooner. "
+        "Default: 30s; for pods 2m; in live traffic 30m.",
+    )
 
     def section(self) -> dict[str, Any] | None:
         """Return the ServerConfig fields, or None if no server option was given."""
@@ -79,24 +63,18 @@ class ServerOptions:
 
 @dataclass(frozen=True)
 class ServerOptionsWithMetrics(ServerOptions):
-    metric: Annotated[
-        Texts,
-        option(
-            "--metric",
-            "NAME=SOURCE",
-            f"A metric of the server's own, from {either(METRIC_SOURCES.values())}.",
-        ),
-    ] = None
-    metrics_url: Annotated[
-        str | None, option("--metrics-url", "URL", "Its Prometheus page, for series.")
-    ] = None
-    prometheus_url: Annotated[
-        str | None, option("--prometheus-url", "URL", "A Prometheus server, for queries.")
-    ] = None
-    metrics_command: Annotated[
-        str | None,
-        option("--metrics-command", "'COMMAND'", "Prints JSON about the last {seconds}."),
-    ] = None
+    metric: Texts = option(
+        "--metric",
+        "NAME=SOURCE",
+        f"A metric of the server's own, from {either(METRIC_SOURCES.values())}.",
+    )
+    metrics_url: str | None = option("--metrics-url", "URL", "Its Prometheus page, for series.")
+    prometheus_url: str | None = option(
+        "--prometheus-url", "URL", "A Prometheus server, for queries."
+    )
+    metrics_command: str | None = option(
+        "--metrics-command", "'COMMAND'", "Prints JSON about the last {seconds}."
+    )
 
     def _fields(self) -> dict[str, Any]:
         return super()._fields() | {

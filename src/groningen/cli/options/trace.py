@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from groningen.cli.options import runs
-from groningen.cli.options.common import Texts, named, option
+from groningen.cli.options.common import Texts, named, option, shared_option
 from groningen.errors import InputError
 
 if TYPE_CHECKING:
@@ -14,15 +14,17 @@ DEFAULT_MODEL_FILE = Path("trace-model.json")
 
 Packages = Annotated[
     Texts,
-    option("--package", "NAME", "Trace its classes. Default: those beside the main class."),
+    shared_option("--package", "NAME", "Trace its classes. Default: those beside the main class."),
 ]
-Filter = Annotated[str | None, option("--filter", "FILTER", "pkg.Class::method;pkg.Class;...")]
+Filter = Annotated[
+    str | None, shared_option("--filter", "FILTER", "pkg.Class::method;pkg.Class;...")
+]
 SelectionFile = Annotated[
-    Path | None, option("--selection", "FILE", "Take the filter from `trace select --json`.")
+    Path | None, shared_option("--selection", "FILE", "Take the filter from `trace select --json`.")
 ]
 Criterion = Annotated[
     str | None,
-    option(
+    shared_option(
         "--criterion",
         "NAME",
         "entropy, variation, correlation, significance, entropy-correlation, "
@@ -31,35 +33,28 @@ Criterion = Annotated[
     ),
 ]
 MaxOverhead = Annotated[
-    str | None, option("--max-overhead", "N%", "The overhead that tracing may add. Default: 5%.")
+    str | None,
+    shared_option("--max-overhead", "N%", "The overhead that tracing may add. Default: 5%."),
 ]
-Output = Annotated[Path | None, option("--output", "FILE", "Write the runs as CSV.")]
+Output = Annotated[Path | None, shared_option("--output", "FILE", "Write the runs as CSV.")]
 
 
 @dataclass(frozen=True)
 class RunOptions(runs.RunOptions):
-    deadline: Annotated[
-        str | None, option("--deadline", "TIME", "The longest run. Default: 24h.")
-    ] = None
+    deadline: str | None = option("--deadline", "TIME", "The longest run. Default: 24h.")
     check: None = None
     max_restarts: None = None
 
 
 @dataclass(frozen=True)
 class InputOptions:
-    texts: Annotated[
-        Texts,
-        option("--input", "TEXT", "Replaces {input}, or is appended. Give it for each input."),
-    ] = None
-    file: Annotated[Path | None, option("--inputs-file", "FILE", "The same, one on each line.")] = (
-        None
+    texts: Texts = option(
+        "--input", "TEXT", "Replaces {input}, or is appended. Give it for each input."
     )
-    repeats: Annotated[
-        int | None,
-        option(
-            "--repeats", "N", "Runs of each input. Default: enough for 20 runs; in a check, 10."
-        ),
-    ] = None
+    file: Path | None = option("--inputs-file", "FILE", "The same, one on each line.")
+    repeats: int | None = option(
+        "--repeats", "N", "Runs of each input. Default: enough for 20 runs; in a check, 10."
+    )
 
     def fields(self) -> dict[str, Any]:
         from groningen.cli.commands.trace.files import read_inputs

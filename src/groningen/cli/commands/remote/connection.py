@@ -1,11 +1,9 @@
-"""Connects the `pipeline` and `watch` commands to a console."""
-
 import functools
 import inspect
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
@@ -22,19 +20,18 @@ _FOLLOW_RETRY_SECONDS = 300
 
 
 def _connect(
-    address: Annotated[
-        str | None,
-        typer.Option(
-            metavar="HOST:PORT,...",
-            envvar="GRONINGEN_ADDRESS",
-            help=f"One or more consoles. The token is in {TOKEN_VARIABLE}.",
-        ),
-    ] = None,
-    state: Annotated[
-        Path,
-        typer.Option(metavar="DIR", help="Without --address: the state folder of a `serve`."),
-    ] = common.DEFAULT_STATE,
-    tls: Annotated[bool, typer.Option("--tls", help="Implied by the options below.")] = False,
+    address: str | None = typer.Option(
+        None,
+        metavar="HOST:PORT,...",
+        envvar="GRONINGEN_ADDRESS",
+        help=f"One or more consoles. The token is in {TOKEN_VARIABLE}.",
+    ),
+    state: Path = typer.Option(
+        common.DEFAULT_STATE,
+        metavar="DIR",
+        help="Without --address: the state folder of a `serve`.",
+    ),
+    tls: bool = typer.Option(False, "--tls", help="Implied by the options below."),
     tls_ca: common.AuthorityOption = None,
     tls_cert: common.CertificateOption = None,
     tls_key: common.KeyOption = None,

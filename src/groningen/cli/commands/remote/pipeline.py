@@ -29,7 +29,7 @@ def create(
     client: "Client",
     locator: common.LocatorArgument,
     request_id: common.RequestIdOption = "",
-    wait: Annotated[bool, typer.Option("--wait", help="Follow it to its verdict.")] = False,
+    wait: bool = typer.Option(False, "--wait", help="Follow it to its verdict."),
     allow_inconclusive: common.InconclusiveOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -74,12 +74,9 @@ def update(
     client: "Client",
     pipeline_id: IdArgument,
     locator: common.LocatorArgument,
-    revision: Annotated[
-        int,
-        typer.Option(
-            "--if-revision", min=0, max=1_000_000, metavar="N", help="Only if this is its revision."
-        ),
-    ] = 0,
+    revision: int = typer.Option(
+        0, "--if-revision", min=0, max=1_000_000, metavar="N", help="Only if this is its revision."
+    ),
     as_json: JsonOption = False,
 ) -> None:
     """Replace a pipeline's configuration, from the next generation on."""
@@ -113,7 +110,7 @@ def stop(client: "Client", pipeline_id: IdArgument, as_json: JsonOption = False)
 def delete(
     client: "Client",
     pipeline_id: IdArgument,
-    force: Annotated[bool, typer.Option("--force", help="Stop it first.")] = False,
+    force: bool = typer.Option(False, "--force", help="Stop it first."),
 ) -> None:
     """Delete a pipeline and all its records, including its verdicts."""
     client.delete_pipeline(pipeline_id, force=force)
@@ -177,14 +174,12 @@ def export(client: "Client", pipeline_id: IdArgument, file: Path) -> None:
 def import_(
     client: "Client",
     file: Path,
-    locator: Annotated[
-        str | None,
-        typer.Option(
-            "--config",
-            metavar="LOCATOR",
-            help="Its configuration, for the secrets that a resume needs.",
-        ),
-    ] = None,
+    locator: str | None = typer.Option(
+        None,
+        "--config",
+        metavar="LOCATOR",
+        help="Its configuration, for the secrets that a resume needs.",
+    ),
     as_json: JsonOption = False,
 ) -> None:
     """Store an exported pipeline, under the same id."""

@@ -26,13 +26,13 @@ LimitOption = Annotated[
 @remote(app, "list")
 def list_(
     client: "Client",
-    user: Annotated[str, option("--user", "NAME", "Only this user's.")] = "",
-    cluster: Annotated[str, option("--cluster", "NAME", "Only those with a group there.")] = "",
-    in_state: Annotated[
-        Texts, option("--in-state", "STATE", "running, paused, finished, failed, stopped, ...")
-    ] = None,
-    kind: Annotated[str, option("--kind", "KIND", "tune, compare or trace.")] = "",
-    watch: Annotated[str, option("--watch", "WATCH", "Only those that this watch created.")] = "",
+    user: str = option("--user", "NAME", "Only this user's.", default=""),
+    cluster: str = option("--cluster", "NAME", "Only those with a group there.", default=""),
+    in_state: Texts = option(
+        "--in-state", "STATE", "running, paused, finished, failed, stopped, ..."
+    ),
+    kind: str = option("--kind", "KIND", "tune, compare or trace.", default=""),
+    watch: str = option("--watch", "WATCH", "Only those that this watch created.", default=""),
     limit: LimitOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -86,11 +86,10 @@ def verdict(
 def report(
     client: "Client",
     pipeline_id: IdArgument,
-    file: Annotated[Path | None, typer.Argument(help="Default: standard output.")] = None,
-    form: Annotated[
-        Literal["html", "markdown", "junit"] | None,
-        option("--format", "FORMAT", "html, markdown or junit. Default: by the file's name."),
-    ] = None,
+    file: Path | None = typer.Argument(None, help="Default: standard output."),
+    form: Literal["html", "markdown", "junit"] | None = option(
+        "--format", "FORMAT", "html, markdown or junit. Default: by the file's name."
+    ),
     allow_inconclusive: common.InconclusiveOption = False,
 ) -> None:
     """Write a pipeline's report as one self-contained file, for a code review."""
@@ -110,9 +109,7 @@ def report(
 def config(
     client: "Client",
     pipeline_id: IdArgument,
-    revision: Annotated[
-        int, typer.Option(min=0, max=1_000_000, metavar="N", help="0 is the latest.")
-    ] = 0,
+    revision: int = typer.Option(0, min=0, max=1_000_000, metavar="N", help="0 is the latest."),
     form: common.FormatOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -147,9 +144,9 @@ def traces(
     client: "Client",
     pipeline_id: IdArgument,
     group: GroupOption = "",
-    form: Annotated[
-        Literal["csv", "model"], option("--format", "FORMAT", "csv (the default), or model.")
-    ] = "csv",
+    form: Literal["csv", "model"] = option(
+        "--format", "FORMAT", "csv (the default), or model.", default="csv"
+    ),
 ) -> None:
     """Print a trace's calls and times as CSV, for the `trace` commands."""
     from groningen.client.traces import table_of
@@ -171,9 +168,7 @@ def gc_events(
     client: "Client",
     pipeline_id: IdArgument,
     trial: Annotated[int, typer.Argument(min=1, max=1_000_000_000)],
-    run: Annotated[
-        int, typer.Option(min=0, max=1000, metavar="N", help="0 is the first with a log.")
-    ] = 0,
+    run: int = typer.Option(0, min=0, max=1000, metavar="N", help="0 is the first with a log."),
     limit: LimitOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -203,10 +198,10 @@ def candidates(
 def events(
     client: "Client",
     pipeline_id: IdArgument,
-    cursor: Annotated[str, option("--cursor", "CURSOR", "Only those after this one.")] = "",
-    follow: Annotated[
-        bool, typer.Option("--follow", help="Until it ends. With --json, one document a line.")
-    ] = False,
+    cursor: str = option("--cursor", "CURSOR", "Only those after this one.", default=""),
+    follow: bool = typer.Option(
+        False, "--follow", help="Until it ends. With --json, one document a line."
+    ),
     as_json: JsonOption = False,
 ) -> None:
     """Print a pipeline's event log."""

@@ -89,15 +89,15 @@ def release(
     client: "Client",
     watch_id: WatchArgument,
     name: Annotated[str, typer.Argument(help="An earlier release's name rolls back to it.")],
-    command: Annotated[
-        str, option("--command", "COMMAND", "Its command line, split without a shell.")
-    ] = "",
-    directory: Annotated[str, option("--directory", "DIR", "Its working directory.")] = "",
-    java_home: Annotated[str, option("--jdk", "DIR", "Its JDK.")] = "",
-    image: Annotated[str, option("--image", "IMAGE", "Its image, for a workload.")] = "",
-    is_commit: Annotated[
-        bool, typer.Option("--commit", help="Only check its traces against the last release's.")
-    ] = False,
+    command: str = option(
+        "--command", "COMMAND", "Its command line, split without a shell.", default=""
+    ),
+    directory: str = option("--directory", "DIR", "Its working directory.", default=""),
+    java_home: str = option("--jdk", "DIR", "Its JDK.", default=""),
+    image: str = option("--image", "IMAGE", "Its image, for a workload.", default=""),
+    is_commit: bool = typer.Option(
+        False, "--commit", help="Only check its traces against the last release's."
+    ),
     as_json: JsonOption = False,
 ) -> None:
     """Tell a watch about a new release. Options that are left out keep their last values."""
@@ -129,10 +129,9 @@ def release(
 def acknowledge(
     client: "Client",
     watch_id: WatchArgument,
-    numbers: Annotated[
-        list[int] | None,
-        typer.Argument(metavar="[ALARM]...", min=1, max=2**31 - 1, help="Default: all."),
-    ] = None,
+    numbers: list[int] | None = typer.Argument(
+        None, metavar="[ALARM]...", min=1, max=2**31 - 1, help="Default: all."
+    ),
     as_json: JsonOption = False,
 ) -> None:
     """Clear a watch's alarms, which otherwise stay until a release fixes their cause."""
@@ -156,19 +155,17 @@ def history(
 def flags(
     client: "Client",
     watch_id: WatchArgument,
-    form: Annotated[
-        Literal["args", "env", "patch"],
-        option(
-            "--format", "FORMAT", "args (the default) for `java @FILE`, env, or patch for kubectl."
-        ),
-    ] = "args",
-    release_name: Annotated[
-        str, option("--release", "NAME", "The release that they are for. Default: the latest.")
-    ] = "",
-    wait: Annotated[bool, typer.Option("--wait", help="Wait for the release's check.")] = False,
-    timeout: Annotated[
-        str | None, option("--timeout", "TIME", "The longest to wait. Default: no limit.")
-    ] = None,
+    form: Literal["args", "env", "patch"] = option(
+        "--format",
+        "FORMAT",
+        "args (the default) for `java @FILE`, env, or patch for kubectl.",
+        default="args",
+    ),
+    release_name: str = option(
+        "--release", "NAME", "The release that they are for. Default: the latest.", default=""
+    ),
+    wait: bool = typer.Option(False, "--wait", help="Wait for the release's check."),
+    timeout: str | None = option("--timeout", "TIME", "The longest to wait. Default: no limit."),
     as_json: JsonOption = False,
 ) -> None:
     """Print the flags that are confirmed for a release, or none. The reason goes to stderr."""

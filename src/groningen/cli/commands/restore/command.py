@@ -1,5 +1,4 @@
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
@@ -7,16 +6,15 @@ from groningen.cli.options.common import JsonOption, option
 
 
 def restore(
-    directories: Annotated[
-        list[Path] | None, typer.Argument(metavar="[DIR]...", help="A group's settings directory.")
-    ] = None,
-    locator: Annotated[
-        str | None,
-        option("--config", "LOCATOR", "Restore its managed groups, and probe their health."),
-    ] = None,
-    timeout: Annotated[
-        str, typer.Option(metavar="TIME", help="How long each subject may take to come back.")
-    ] = "5m",
+    directories: list[Path] | None = typer.Argument(
+        None, metavar="[DIR]...", help="A group's settings directory."
+    ),
+    locator: str | None = option(
+        "--config", "LOCATOR", "Restore its managed groups, and probe their health."
+    ),
+    timeout: str = typer.Option(
+        "5m", metavar="TIME", help="How long each subject may take to come back."
+    ),
     as_json: JsonOption = False,
 ) -> None:
     """Put managed canaries back on their own flags, one by one. It needs no service to be up.

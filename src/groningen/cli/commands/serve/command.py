@@ -1,6 +1,7 @@
 import os
+from dataclasses import astuple
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
 import typer
 
@@ -10,89 +11,67 @@ from groningen.cli.options.common import Texts, option
 
 @common.with_option_groups
 def serve(
-    names: Annotated[
-        Texts,
-        typer.Argument(
-            metavar="[SERVICE]...",
-            help="hypothesizer, generator, executor, extractor, validator, console. Default: all.",
-        ),
-    ] = None,
-    config: Annotated[
-        Texts, option("--config", "LOCATOR", "Run a pipeline from this configuration.")
-    ] = None,
-    config_file_names: Annotated[
-        Texts,
-        typer.Option(
-            "--configFileNames",
-            "--configFileName",
-            "--f",
-            metavar="LOCATOR,...",
-            help="The same, as the original Groningen took it.",
-        ),
-    ] = None,
-    listen: Annotated[
-        str,
-        option("--listen", "HOST:PORT", "For gRPC; 0 is any port. Default: a port on loopback."),
-    ] = "",
+    names: Texts = typer.Argument(
+        None,
+        metavar="[SERVICE]...",
+        help="hypothesizer, generator, executor, extractor, validator, console. Default: all.",
+    ),
+    config: Texts = option("--config", "LOCATOR", "Run a pipeline from this configuration."),
+    config_file_names: Texts = typer.Option(
+        None,
+        "--configFileNames",
+        "--configFileName",
+        "--f",
+        metavar="LOCATOR,...",
+        help="The same, as the original Groningen took it.",
+    ),
+    listen: str = option(
+        "--listen", "HOST:PORT", "For gRPC; 0 is any port. Default: a port on loopback.", default=""
+    ),
     port: common.PortOption = None,
-    advertise: Annotated[
-        str, option("--advertise", "HOST", "The name under which other services reach this one.")
-    ] = "",
-    driver: Annotated[
-        Texts, option("--driver", "NAME", "Allow this driver: command, managed or kubernetes.")
-    ] = None,
-    folder: Annotated[
-        list[Path] | None,
-        option("--folder", "DIR", "A folder for its commands and settings files."),
-    ] = None,
-    namespace: Annotated[
-        Texts, option("--namespace", "[CONTEXT/]NAME", "A namespace for its canary pods.")
-    ] = None,
-    cluster: Annotated[
-        Texts, option("--cluster", "NAME", "A cluster that the executor serves. Default: all.")
-    ] = None,
-    slots: Annotated[
-        int,
-        typer.Option(min=1, max=64, metavar="N", help="How many unsized trials run at once."),
-    ] = 1,
+    advertise: str = option(
+        "--advertise", "HOST", "The name under which other services reach this one.", default=""
+    ),
+    driver: Texts = option(
+        "--driver", "NAME", "Allow this driver: command, managed or kubernetes."
+    ),
+    folder: list[Path] | None = option(
+        "--folder", "DIR", "A folder for its commands and settings files."
+    ),
+    namespace: Texts = option("--namespace", "[CONTEXT/]NAME", "A namespace for its canary pods."),
+    cluster: Texts = option(
+        "--cluster", "NAME", "A cluster that the executor serves. Default: all."
+    ),
+    slots: int = typer.Option(
+        1, min=1, max=64, metavar="N", help="How many unsized trials run at once."
+    ),
     *,
     host_options: fleet.HostOptions,
-    fitness: fleet.FitnessOption = None,
-    good_enough: fleet.GoodEnoughOption = None,
-    share_threshold: fleet.ShareThresholdOption = None,
-    reserve_after: fleet.ReserveAfterOption = None,
-    webhook_host: Annotated[
-        Texts,
-        option("--webhook-host", "HOST[:PORT]", "A host that the console may post webhooks to."),
-    ] = None,
-    tokens: Annotated[
-        Path | None, option("--tokens", "FILE", "Named tokens, with their scopes.")
-    ] = None,
+    policy: fleet.PolicyOptions,
+    webhook_host: Texts = option(
+        "--webhook-host", "HOST[:PORT]", "A host that the console may post webhooks to."
+    ),
+    tokens: Path | None = option("--tokens", "FILE", "Named tokens, with their scopes."),
     tls_cert: common.CertificateOption = None,
     tls_key: common.KeyOption = None,
     tls_ca: common.AuthorityOption = None,
-    mutual_tls: Annotated[
-        bool, typer.Option("--mutual-tls", help="Callers need a certificate signed by --tls-ca.")
-    ] = False,
-    unsafe_no_tls: Annotated[
-        bool,
-        typer.Option(
-            "--unsafe-no-tls",
-            help="Allow listening beyond loopback, where tokens travel unencrypted.",
-        ),
-    ] = False,
-    retention: Annotated[
-        str,
-        typer.Option(
-            metavar="TIME", help="How long an ended pipeline keeps more than its verdicts."
-        ),
-    ] = "30d",
-    drain_time: Annotated[
-        str, typer.Option(metavar="TIME", help="How long running trials get after SIGTERM.")
-    ] = "25s",
-    log_format: Annotated[
-        Literal["text", "json"], typer.Option(metavar="FORMAT", help="text or json.")
-    ] = "text",
+    mutual_tls: bool = typer.Option(
+        False, "--mutual-tls", help="Callers need a certificate signed by --tls-ca."
+    ),
+    unsafe_no_tls: bool = typer.Option(
+        False,
+        "--unsafe-no-tls",
+        help="Allow listening beyond loopback, where tokens travel unencrypted.",
+    ),
+    retention: str = typer.Option(
+        "30d", metavar="TIME", help="How long an ended pipeline keeps more than its verdicts."
+    ),
+    drain_time: str = typer.Option(
+        "25s", metavar="TIME", help="How long running trials get after SIGTERM."
+    ),
+    log_format: Literal["text", "json"] = typer.Option(
+        "text", metavar="FORMAT", help="text or json."
+    ),
     state: common.StateOption = common.DEFAULT_STATE,
     redis: common.RedisOption = None,
 ) -> None:
@@ -137,7 +116,7 @@ def serve(
         tls=tls,
         offer=run.checked_offer(services, asked, is_standalone),
         retention=duration("--retention", retention),
-        policy=fleet.policy(fitness, good_enough, share_threshold, reserve_after),
+        policy=fleet.policy(*astuple(policy)),
         webhooks=WebhookPolicy.parse(webhook_host or [], os.environ.get(SECRET_VARIABLE, "")),
         drain_seconds=drain.total_seconds() if drain else 0,
         serves_itself=any(locators),

@@ -21,12 +21,12 @@ TracesArgument = Annotated[
 
 def select(
     traces: TracesArgument = None,
-    source: Annotated[
-        Path | None, option("--source", "DIR", "Score Java source too; with no TRACES, only that.")
-    ] = None,
+    source: Path | None = option(
+        "--source", "DIR", "Score Java source too; with no TRACES, only that."
+    ),
     criterion: trace.Criterion = None,
     max_overhead: trace.MaxOverhead = None,
-    show_all: Annotated[bool, typer.Option("--all", help="List every method's scores.")] = False,
+    show_all: bool = typer.Option(False, "--all", help="List every method's scores."),
     state: common.StateOption = common.DEFAULT_STATE,
     redis: common.RedisOption = None,
     as_json: common.JsonOption = False,
@@ -62,9 +62,9 @@ def select(
 
 def model(
     traces: TracesArgument = None,
-    output: Annotated[
-        Path, typer.Option("--model", metavar="FILE", help="Write the model to this file.")
-    ] = trace.DEFAULT_MODEL_FILE,
+    output: Path = typer.Option(
+        trace.DEFAULT_MODEL_FILE, "--model", metavar="FILE", help="Write the model to this file."
+    ),
     method_filter: trace.Filter = None,
     selection: trace.SelectionFile = None,
     state: common.StateOption = common.DEFAULT_STATE,

@@ -7,7 +7,7 @@ import typer
 from groningen.cli.commands.trace import analysis
 from groningen.cli.options import common, runs
 from groningen.cli.options import trace as trace_options
-from groningen.cli.options.common import Texts, option
+from groningen.cli.options.common import Texts, option, shared_option
 from groningen.cli.options.server import ServerOptions
 from groningen.errors import InputError
 
@@ -19,7 +19,7 @@ app = typer.Typer(
 
 Command = Annotated[Texts, typer.Argument(metavar="[-- COMMAND...]", help="On JDK 25 or later.")]
 Reports = Annotated[
-    list[Path] | None, option("--report", "FILE", "Markdown if it ends in .md, else HTML.")
+    list[Path] | None, shared_option("--report", "FILE", "Markdown if it ends in .md, else HTML.")
 ]
 
 
@@ -32,15 +32,13 @@ def collect(
     package: trace_options.Packages = None,
     method_filter: trace_options.Filter = None,
     selection: trace_options.SelectionFile = None,
-    tracing: Annotated[
-        Texts,
-        option("--tracing", "WAY,...", "none, full or filter. Default: none, and one of the rest."),
-    ] = None,
+    tracing: Texts = option(
+        "--tracing", "WAY,...", "none, full or filter. Default: none, and one of the rest."
+    ),
     output: trace_options.Output = None,
-    model: Annotated[
-        Path | None,
-        option("--model", "FILE", "Also select a filter, run with it, and write a model."),
-    ] = None,
+    model: Path | None = option(
+        "--model", "FILE", "Also select a filter, run with it, and write a model."
+    ),
     criterion: trace_options.Criterion = None,
     max_overhead: trace_options.MaxOverhead = None,
     locator: runs.Locator = None,
@@ -88,14 +86,12 @@ app.command()(analysis.model)
 def check(
     model: Annotated[Path, typer.Argument(help="The old release's model file.")],
     command: Command = None,
-    traces: Annotated[
-        Texts, option("--traces", "TRACES", "In place of a command: a CSV file or a pipeline's id.")
-    ] = None,
+    traces: Texts = option(
+        "--traces", "TRACES", "In place of a command: a CSV file or a pipeline's id."
+    ),
     *,
     inputs: trace_options.InputOptions,
-    margin: Annotated[
-        str | None, option("--margin", "N%", "The slowing that doesn't matter. Default: 5%.")
-    ] = None,
+    margin: str | None = option("--margin", "N%", "The slowing that doesn't matter. Default: 5%."),
     package: trace_options.Packages = None,
     output: trace_options.Output = None,
     server: ServerOptions,
