@@ -1,11 +1,19 @@
-"""Delivers the outbox's messages to webhooks, each at least once."""
+"""Delivers the outbox's messages at least once, signed as Standard Webhooks specifies."""
 
 import asyncio
+import base64
 import contextlib
+import email.utils
+import hmac
+import ipaddress
 import json
 import logging
 import random
 import time
+import urllib.request
+from collections.abc import Sequence
+from dataclasses import dataclass
+from http import HTTPStatus
 
 import aiohttp
 from yarl import URL
@@ -15,22 +23,29 @@ from groningen.config.webhooks import WebhookPolicy
 from groningen.errors import ConflictError, NotFoundError
 from groningen.formatting.reasons import fill_texts
 from groningen.masking import known
-from groningen.services.console import webhook_request
-from groningen.services.console.webhook_request import Fault
 from groningen.store import Store, StoreError
 from groningen.telemetry import logs
 from groningen.v1.pipeline_pb2 import EVENT_KIND_WARNING, Event
 from groningen.v1.webhook_pb2 import Delivery
 
+ANSWER_SECONDS = 10
 _ROUND_SECONDS = 0.5
 _MAX_AT_ONCE = 50
 # If a console dies during a delivery, another takes the delivery over after this long.
-_CLAIM_SECONDS = webhook_request.ANSWER_SECONDS + 5
+_CLAIM_SECONDS = ANSWER_SECONDS + 5
 _MAX_BACKOFF_SECONDS = 3600
 _DAY_SECONDS = 24 * 3600
 _MIN_ATTEMPT_COUNT = 12
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Fault:
+    # This names only the URL's host and port, since the rest can be a secret.
+    message: str
+    is_gone: bool = False
+    retry_after_seconds: float = 0
 
 
 class WebhookSender:
@@ -43,7 +58,7 @@ class WebhookSender:
     async def run(self) -> None:
         """Send deliveries until cancelled. They run concurrently, so a slow one delays no other."""
         running: set[asyncio.Task[None]] = set()
-        async with webhook_request.open_session() as http, asyncio.TaskGroup() as tasks:
+        async with open_session() as http, asyncio.TaskGroup() as tasks:
             while True:
                 with contextlib.suppress(StoreError):
                     room = _MAX_AT_ONCE - len(running)
@@ -71,10 +86,8 @@ class WebhookSender:
             return Fault("it answered with status 410 less than a day ago", is_gone=True)
         known.begin(*await self._store.pipelines.get_many([delivery.announcement.pipeline_id]))
         body = json.dumps(to_document(known.record(fill_texts(delivery.announcement)))).encode()
-        headers = webhook_request.signed_headers(
-            self._policy.keys, delivery.id, round(time.time()), body
-        )
-        fault = await webhook_request.post(http, delivery.url, body, headers)
+        headers = signed_headers(self._policy.keys, delivery.id, round(time.time()), body)
+        fault = await post(http, delivery.url, body, headers)
         if fault and fault.is_gone:
             await self._store.outbox.note_gone(delivery.url, _DAY_SECONDS)
         return fault
@@ -111,3 +124,70 @@ def seconds_to_wait(failure_count: int, retry_after_seconds: float) -> float:
     backoff = min(2**failure_count, _MAX_BACKOFF_SECONDS)
     asked = min(max(retry_after_seconds, 0), _DAY_SECONDS)
     return asked + random.uniform(backoff / 2, backoff)
+
+
+def open_session() -> aiohttp.ClientSession:
+    # With `trust_env`, aiohttp would also send the operator's .netrc passwords to receivers.
+    timeout = aiohttp.ClientTimeout(total=ANSWER_SECONDS)
+    return aiohttp.ClientSession(timeout=timeout, cookie_jar=aiohttp.DummyCookieJar())
+
+
+async def post(
+    http: aiohttp.ClientSession, url: str, body: bytes, headers: dict[str, str]
+) -> Fault | None:
+    """Post the body, and return the failure, or None on success. Redirects aren't followed."""
+    try:
+        async with http.post(
+            url, data=body, headers=headers, allow_redirects=False, proxy=_proxy_for(URL(url))
+        ) as response:
+            if HTTPStatus.OK <= response.status < HTTPStatus.MULTIPLE_CHOICES:
+                return None
+            return Fault(
+                f"it answered with status {response.status}",
+                response.status == HTTPStatus.GONE,
+                _seconds_until(response.headers.get("retry-after", "")),
+            )
+    except TimeoutError:
+        return Fault(f"it didn't answer within {ANSWER_SECONDS} s")
+    except aiohttp.ClientHttpProxyError as error:
+        return Fault(f"the proxy answered with status {error.status}")
+    except aiohttp.ClientProxyConnectionError:
+        return Fault("the proxy can't be reached")
+    except aiohttp.ClientConnectorError as error:
+        return Fault(str(error))
+    except (aiohttp.ClientError, ValueError) as error:
+        return Fault(f"the exchange broke off ({type(error).__name__})")
+
+
+def signed_headers(
+    keys: Sequence[bytes], message_id: str, unix_seconds: int, body: bytes
+) -> dict[str, str]:
+    signed = f"{message_id}.{unix_seconds}.".encode() + body
+    digests = (base64.b64encode(hmac.digest(key, signed, "sha256")).decode() for key in keys)
+    return {
+        "content-type": "application/json",
+        "webhook-id": message_id,
+        "webhook-timestamp": str(unix_seconds),
+        "webhook-signature": " ".join(f"v1,{each}" for each in digests),
+    }
+
+
+def _proxy_for(url: URL) -> str | None:
+    """Return the proxy that the environment sets for the URL, or None. Loopback never uses one."""
+    is_loopback = url.host == "localhost"
+    with contextlib.suppress(ValueError):
+        is_loopback = ipaddress.ip_address(url.host or "").is_loopback
+    proxy = urllib.request.getproxies().get(url.scheme)
+    if not proxy or is_loopback or urllib.request.proxy_bypass(f"{url.host}:{url.port}"):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _seconds_until(retry_after: str) -> float:
+    """Return the seconds that a Retry-After header asks for, or 0 if it can't be parsed."""
+    if retry_after.isdecimal():
+        return float(retry_after)
+    with contextlib.suppress(ValueError, OverflowError):
+        if date := email.utils.parsedate_tz(retry_after):
+            return email.utils.mktime_tz(date) - time.time()
+    return 0

@@ -7,8 +7,7 @@ import time
 import pytest
 
 from groningen.config.webhooks import WebhookPolicy
-from groningen.services.console.webhook_request import open_session
-from groningen.services.console.webhook_sender import WebhookSender, seconds_to_wait
+from groningen.services.console.webhook_sender import WebhookSender, open_session, seconds_to_wait
 from groningen.v1.webhook_pb2 import Delivery
 from tests.support.receiver import SECRET, Receiver
 

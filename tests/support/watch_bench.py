@@ -10,8 +10,7 @@ from groningen.formatting.reasons import fill_texts
 from groningen.rpc.access import Caller
 from groningen.scoring.fitness import gain_status
 from groningen.services.console.control.watches import transitions
-from groningen.services.console.control.watches.announcements import deliveries
-from groningen.services.console.control.watches.view import recommendation_of, watch_of
+from groningen.services.console.control.watches.view import deliveries, recommendation_of, watch_of
 from groningen.services.console.watcher import procedure
 from groningen.services.console.watcher.procedure import Observation, Save, Sleep, Start, Stop
 from groningen.services.console.watcher.reports import Report

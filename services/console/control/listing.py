@@ -11,10 +11,7 @@ from groningen.rpc.peers import Peers
 from groningen.rpc.service_context import ServiceContext
 from groningen.rpc.services import HYPOTHESIZER, SERVICES
 from groningen.services.console.conductor.state import GroupState
-from groningen.services.console.conductor.tune.history import (
-    has_measured_a_candidate,
-    search_history,
-)
+from groningen.services.console.conductor.tune import history
 from groningen.services.console.control import paging
 from groningen.services.console.control.paging import fill, offset_of, size_of
 from groningen.services.console.control.permission import users_and_clusters_of
@@ -179,10 +176,12 @@ async def candidates(
     page = pb.ListCandidatesResponse()
     index = group_index(pipeline, request.group)
     state = GroupState(pipeline, (await context.store.groups.load_all(pipeline))[index])
-    if pipeline.kind != pipeline_pb2.PIPELINE_KIND_TUNE or not has_measured_a_candidate(state):
+    if pipeline.kind != pipeline_pb2.PIPELINE_KIND_TUNE or not history.has_measured_a_candidate(
+        state
+    ):
         return page
     asked = EstimateCandidatesRequest(
-        history=search_history(state), max_result_count=offset + size + 1
+        history=history.search_history(state), max_result_count=offset + size + 1
     )
     answer = await context.peers.call(HYPOTHESIZER, lambda stub: stub.EstimateCandidates, asked)
     found = (

@@ -8,11 +8,11 @@ from groningen.config.launches import launch_in
 from groningen.config.watches import group_of
 from groningen.reasons import make_reason, reason_in, sentences, set_reason, verbatim
 from groningen.services.console.control.watches import alarms, confirmations, records
+from groningen.services.console.control.watches.records import with_full_launch
 from groningen.services.console.control.watches.release_inspection import (
     apply_inspection,
     has_release_to_inspect,
 )
-from groningen.services.console.control.watches.releases import with_full_launch
 from groningen.services.console.watcher import (
     problems,
     questions,

@@ -9,7 +9,7 @@ from groningen.config.launches import launch_of, with_launch
 from groningen.config.traces import inputs_of, with_input
 from groningen.config.watches import as_pipeline, as_trace, group_of, without_search
 from groningen.scoring import metrics as m
-from groningen.services.console.control.watches.releases import with_full_launch
+from groningen.services.console.control.watches.records import with_full_launch
 from groningen.services.console.watcher import regressions, trace_checks
 from groningen.services.console.watcher.problems import has_failed, reason_to_retune
 from groningen.v1 import config_pb2

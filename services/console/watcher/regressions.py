@@ -6,7 +6,7 @@ from groningen.config.comparisons import AFTER
 from groningen.config.launches import launch_of
 from groningen.hotspot.flags import includes
 from groningen.services.console.control.watches import alarms
-from groningen.services.console.control.watches.releases import with_full_launch
+from groningen.services.console.control.watches.records import with_full_launch
 from groningen.services.console.watcher import trace_checks
 from groningen.services.console.watcher.problems import has_failed
 from groningen.services.console.watcher.reports import Report

@@ -12,11 +12,11 @@ from groningen.masking import known
 from groningen.rpc.access import current_caller
 from groningen.rpc.service_context import ServiceContext
 from groningen.services.console.control import creation, transitions
-from groningen.services.console.control.watches.announcements import deliveries
 from groningen.services.console.control.watches.records import open_step
 from groningen.services.console.control.watches.release_inspection import inspect_release
 from groningen.services.console.control.watches.transitions import creator_of
 from groningen.services.console.control.watches.upgrading import upgraded
+from groningen.services.console.control.watches.view import deliveries
 from groningen.services.console.watcher import procedure
 from groningen.services.console.watcher.procedure import Observation, Save, Sleep, Start, Stop
 from groningen.services.console.watcher.reports import Report, report_of

@@ -9,7 +9,7 @@ from datetime import datetime
 
 from groningen.config.launches import launch_of
 from groningen.reasons import reason_in
-from groningen.services.console.control.watches.releases import with_full_launch
+from groningen.services.console.control.watches.records import with_full_launch
 from groningen.v1 import watch_pb2 as pb
 from groningen.v1.watch_pb2 import Alarm, FiringStep, Release
 from groningen.v1.watch_record_pb2 import WatchRecord

@@ -6,7 +6,7 @@ from datetime import datetime
 from groningen.config.traces import inputs_of, with_input
 from groningen.config.watches import group_of
 from groningen.reasons import reason_in
-from groningen.services.console.control.watches.releases import INITIAL, default_name
+from groningen.services.console.control.watches.records import INITIAL, default_name
 from groningen.v1 import watch_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.watch_pb2 import Release, WatchConfig

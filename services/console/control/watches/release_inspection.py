@@ -11,7 +11,6 @@ from groningen.rpc.service_context import ServiceContext
 from groningen.rpc.services import EXECUTOR
 from groningen.services.console.conductor.hosts.executors import place, what_is_missing
 from groningen.services.console.control.watches import records
-from groningen.services.console.control.watches.releases import default_name
 from groningen.v1 import watch_pb2 as pb
 from groningen.v1.executor_pb2 import InspectReleaseRequest
 from groningen.v1.pipeline_pb2 import SubjectGroup
@@ -65,7 +64,7 @@ def apply_inspection(record: WatchRecord, inspection: ReleaseInspection | str) -
         release.image = found.image
     if release != current:
         trigger = pb.TRIGGER_IMAGE if release.image != current.image else pb.TRIGGER_ARTIFACT
-        release.name = release.name if is_announced else default_name(release)
+        release.name = release.name if is_announced else records.default_name(release)
         records.set_release(record, release)
         records.add_trigger(record, trigger)
     if record.HasField("work") and (

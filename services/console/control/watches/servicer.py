@@ -16,13 +16,10 @@ from groningen.masking.restoring import refuse_masks, with_secrets
 from groningen.rpc.access import current_caller, require_scope
 from groningen.rpc.service_context import ServiceContext
 from groningen.services.console.control import creation, paging, permission, transitions
-from groningen.services.console.control.watches import release_inspection
+from groningen.services.console.control.watches import records, release_inspection
 from groningen.services.console.control.watches import transitions as edits
-from groningen.services.console.control.watches.announcements import deliveries
-from groningen.services.console.control.watches.records import open_step
-from groningen.services.console.control.watches.releases import MAX_NAME_LENGTH, check_release
 from groningen.services.console.control.watches.upgrading import upgraded
-from groningen.services.console.control.watches.view import recommendation_of, watch_of
+from groningen.services.console.control.watches.view import deliveries, recommendation_of, watch_of
 from groningen.store import StoreError
 from groningen.store.retrying import through_conflicts
 from groningen.store.watches import Watches
@@ -38,8 +35,6 @@ _MAX_SCANNED = 5 * paging.MAX_PAGE_SIZE
 
 
 class WatchCalls:
-    """The methods of the Control servicer that deal with watches."""
-
     _context: ServiceContext
 
     async def CreateWatch(self, request: pb.CreateWatchRequest, context: object) -> Watch:
@@ -122,7 +117,7 @@ class WatchCalls:
     ) -> pb.DeleteWatchResponse:
         async def attempt() -> None:
             record = await self._permitted(request.watch_id)
-            if step := open_step(record):
+            if step := records.open_step(record):
                 with contextlib.suppress(errors.NotFoundError):
                     await transitions.apply(self._context.store, step.pipeline_id, transitions.stop)
             await self._watches.delete(record)
@@ -134,7 +129,7 @@ class WatchCalls:
     async def AnnounceRelease(self, request: pb.AnnounceReleaseRequest, context: object) -> Watch:
         record, release = await self._permitted(request.watch_id), request.release
         refuse_unknown_fields(release, "release")
-        check_release(release, group_of(record.watch.config).config)
+        records.check_release(release, group_of(record.watch.config).config)
         announce = edits.announce_commit if request.is_commit else edits.announce
         transition = announce(release)
         transition(updated := deepcopy(record))
@@ -174,7 +169,7 @@ class WatchCalls:
             # Only the watcher stores an inspection, so wake it now instead of at its next poll.
             with contextlib.suppress(StoreError):
                 await self._watches.wake(record.watch.id)
-        return recommendation_of(seen, request.release_name[: MAX_NAME_LENGTH + 1])
+        return recommendation_of(seen, request.release_name[: records.MAX_NAME_LENGTH + 1])
 
     async def _try_inspection(self, record: WatchRecord) -> ReleaseInspection | str:
         """Inspect the release, and return the result or the error's text.

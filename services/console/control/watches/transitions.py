@@ -11,7 +11,6 @@ from groningen.config.watches import group_of
 from groningen.errors import InputError, LimitError, NotFoundError
 from groningen.rpc.access import Caller
 from groningen.services.console.control.watches import alarms, confirmations, records
-from groningen.services.console.control.watches.releases import INITIAL
 from groningen.v1 import watch_pb2 as pb
 from groningen.v1.access_pb2 import TokenConfig
 from groningen.v1.watch_pb2 import Release, Watch, WatchConfig
@@ -24,7 +23,7 @@ _MAX_PENDING_COMMIT_COUNT = 50
 
 def new_record(config: WatchConfig, caller: Caller, digest: str, now: datetime) -> WatchRecord:
     record = WatchRecord(
-        watch=Watch(id=config.id, config=config, release=Release(name=INITIAL)),
+        watch=Watch(id=config.id, config=config, release=Release(name=records.INITIAL)),
         request_digest=digest,
         creator=TokenConfig(
             name=caller.name, users=sorted(caller.users), clusters=sorted(caller.clusters)

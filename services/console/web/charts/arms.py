@@ -5,16 +5,9 @@ from collections.abc import Sequence
 
 from groningen.config.comparisons import AFTER, BEFORE
 from groningen.scoring.metrics import metric_named
-from groningen.services.console.web.blocks import Block
-from groningen.services.console.web.charts.figures import (
-    Figure,
-    Trace,
-    axis,
-    dots,
-    hover,
-    scale_of,
-    title_of,
-)
+from groningen.services.console.web.charts import figures
+from groningen.services.console.web.charts.figures import Figure, Trace, axis, dots, hover
+from groningen.services.console.web.history import Block
 
 _STYLES = {BEFORE: ("--series-1", "circle"), AFTER: ("--series-2", "diamond")}
 _MAX_TICKS = 8
@@ -29,7 +22,9 @@ def block_by_block(blocks: Sequence[Block], names: Sequence[str]) -> list[Figure
 def _figure(blocks: Sequence[Block], name: str) -> Figure:
     metric = metric_named(name)
     data: list[Trace] = []
-    factor, unit = scale_of(metric, (e[name] for block in blocks for e in block.metrics.values()))
+    factor, unit = figures.scale_of(
+        metric, (e[name] for block in blocks for e in block.metrics.values())
+    )
     for arm_id, (colour, symbol) in _STYLES.items():
         runs = [(block.trials[arm_id].number, block.metrics[arm_id][name]) for block in blocks]
         trace = dots(
@@ -51,4 +46,4 @@ def _figure(blocks: Sequence[Block], name: str) -> Figure:
         "xaxis": axis("Block", tick0=0, dtick=math.ceil(len(blocks) / _MAX_TICKS)),
         "yaxis": axis(unit, autorangeoptions=reach, rangemode="nonnegative"),
     }
-    return Figure(title_of(name), "", data, layout)
+    return Figure(figures.title_of(name), "", data, layout)

@@ -7,11 +7,10 @@ from groningen.config.files.documents import to_document
 from groningen.formatting import junit
 from groningen.scoring.metrics import GC_METRICS, METRICS, PAUSE_TOTAL
 from groningen.services.console.web.access import Visit
-from groningen.services.console.web.blocks import blocks_of
 from groningen.services.console.web.charts.arms import block_by_block
 from groningen.services.console.web.charts.gc import side_by_side_figures
 from groningen.services.console.web.forms import whole_number
-from groningen.services.console.web.history import History
+from groningen.services.console.web.history import History, blocks_of
 from groningen.services.console.web.kinds.kind import File
 from groningen.services.console.web.pages import trial
 from groningen.v1 import verdict_pb2 as pb

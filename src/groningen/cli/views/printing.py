@@ -1,5 +1,3 @@
-"""Prints the lines, headings and tables that all kinds of verdict share."""
-
 import itertools
 import sys
 from collections.abc import Iterable, Sequence

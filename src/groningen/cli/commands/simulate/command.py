@@ -53,7 +53,7 @@ def simulate(
     as_json: JsonOption = False,
 ) -> None:
     """Find how many hosts a fleet needs, and which policy, by simulating it."""
-    from groningen.cli.commands.simulate import run, scenarios
+    from groningen.cli.commands.simulate import run
 
     given = {name.replace("_", "-"): value for name, value in context.params.items()}
-    run.run(scenarios.scenarios(given, compare or []), time_limit, plot, as_json=as_json)
+    run.run(given, compare or [], time_limit, plot, as_json)

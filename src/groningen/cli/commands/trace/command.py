@@ -1,14 +1,15 @@
+import sys
 from dataclasses import astuple
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from groningen.cli.commands.trace import analysis
 from groningen.cli.options import common, runs
 from groningen.cli.options import trace as trace_options
 from groningen.cli.options.common import Texts, option, shared_option
 from groningen.cli.options.server import ServerOptions
+from groningen.cli.views.terminal import print_json, printable
 from groningen.errors import InputError
 
 app = typer.Typer(
@@ -17,6 +18,15 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+_SCORE_COUNT = 25
+
+TracesArgument = Annotated[
+    Texts,
+    typer.Argument(
+        metavar="[TRACES]...",
+        help="CSV files, or ids of pipelines. Default: the state folder's last trace.",
+    ),
+]
 Command = Annotated[Texts, typer.Argument(metavar="[-- COMMAND...]", help="On JDK 25 or later.")]
 Reports = Annotated[
     list[Path] | None, shared_option("--report", "FILE", "Markdown if it ends in .md, else HTML.")
@@ -77,8 +87,79 @@ def collect(
     run_trace(start, takes_stdin, (state, redis, as_json), ports, report or [], output, model)
 
 
-app.command()(analysis.select)
-app.command()(analysis.model)
+@app.command()
+def select(
+    traces: TracesArgument = None,
+    source: Path | None = option(
+        "--source", "DIR", "Score Java source too; with no TRACES, only that."
+    ),
+    criterion: trace_options.Criterion = None,
+    max_overhead: trace_options.MaxOverhead = None,
+    show_all: bool = typer.Option(False, "--all", help="List every method's scores."),
+    state: common.StateOption = common.DEFAULT_STATE,
+    redis: common.RedisOption = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Choose the methods that are worth tracing, and print a JFR filter for them."""
+    from groningen.cli.commands.trace import files
+    from groningen.cli.views.trace import print_selection
+    from groningen.config.traces import DEFAULT_MAX_OVERHEAD
+    from groningen.tracing import selection, static
+    from groningen.v1.trace_pb2 import CRITERION_STATIC
+
+    wanted = trace_options.criterion_named(criterion)
+    limit = trace_options.share("--max-overhead", max_overhead)
+    scores = static.score_source(source) if source else static.StaticScores()
+    for problem in scores.warnings:
+        print(printable(f"warning: {problem}"), file=sys.stderr)
+    if source and not traces:
+        if limit is not None or wanted not in (0, CRITERION_STATIC):
+            raise InputError("an overhead and the other criteria need runs; name the TRACES")
+        chosen = selection.select_from_source(scores.by_method)
+    else:
+        table = files.load_runs(traces, state, redis)
+        # The default limit on overhead doesn't apply to a criterion that the user named.
+        limit = limit or (None if wanted else DEFAULT_MAX_OVERHEAD)
+        chosen = selection.select(table, wanted, limit, scores.by_method)
+    if as_json:
+        print_json(chosen)
+    else:
+        print_selection(chosen, len(chosen.scores) if show_all else _SCORE_COUNT)
+
+
+@app.command()
+def model(
+    traces: TracesArgument = None,
+    output: Path = typer.Option(
+        trace_options.DEFAULT_MODEL_FILE,
+        "--model",
+        metavar="FILE",
+        help="Write the model to this file.",
+    ),
+    method_filter: trace_options.Filter = None,
+    selection: trace_options.SelectionFile = None,
+    state: common.StateOption = common.DEFAULT_STATE,
+    redis: common.RedisOption = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Fit run time to call counts, for `trace check`. Runs with a filter are preferred."""
+    from groningen.cli.commands.trace import files
+    from groningen.cli.running.report_files import require_writable
+    from groningen.cli.views.printing import Printer
+    from groningen.cli.views.trace import print_parts
+    from groningen.formatting.traces import fit_parts
+    from groningen.tracing.filters import entries_of
+    from groningen.tracing.model import fit_model
+    from groningen.tracing.stored_model import write_model
+
+    require_writable(output, "model")
+    entries = entries_of(trace_options.filter_of(method_filter, selection) or "")
+    fitted = fit_model(files.load_runs(traces, state, redis), entries)
+    if as_json:
+        print_json(fitted.fit)
+    else:
+        print_parts(Printer(), fit_parts(fitted.fit))
+    files.write(output, write_model(fitted), "model")
 
 
 @app.command()

@@ -1,11 +1,14 @@
-"""Reads the files that the `trace` commands take: inputs, selections, runs and models."""
+"""Reads and writes the files of the `trace` commands: inputs, selections, runs and models."""
 
 import json
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from groningen.cli.running import report_files
 from groningen.cli.running.lifetime import run_until_signal
+from groningen.cli.views.terminal import printable
 from groningen.client import AsyncClient
 from groningen.client.traces import table_of
 from groningen.config.checks.pipeline import is_pipeline_id
@@ -49,10 +52,10 @@ def load_model(file: Path) -> TraceModel:
     return _read(file, read_model)
 
 
-def load_runs(sources: Sequence[str], state: Path, redis_url: str | None) -> Table:
-    """Return one table of the runs in the sources, each a CSV file or a stored pipeline's id."""
+def load_runs(sources: Sequence[str] | None, state: Path, redis_url: str | None) -> Table:
+    """Return one table of the runs in these CSV files or pipelines, or in the last trace."""
     tables = []
-    for source in sources:
+    for source in sources or [LAST]:
         is_id = source == LAST or (is_pipeline_id(source) and not source.lower().endswith(".csv"))
         if is_id and not Path(source).exists():
             tables.append(_stored_runs(source, state, redis_url))
@@ -101,3 +104,8 @@ def _read(file: Path, parse: Callable[[bytes], T]) -> T:
         raise InputError(f"can't read {file}: {error.strerror}") from None
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
+
+
+def write(file: Path, text: str, what: str) -> None:
+    report_files.write(file, text, what)
+    print(printable(f"The {what} is in {file}"), file=sys.stderr)

@@ -1,11 +1,11 @@
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from groningen.cli.commands.trace import files
 from groningen.cli.running import report_files as reports
 from groningen.cli.running.embedded_run import EmbeddedRun
 from groningen.cli.running.starts import Start
-from groningen.cli.views.terminal import print_json, printable
+from groningen.cli.views.terminal import print_json
 from groningen.cli.views.trace import print_trace
 from groningen.cli.views.verdict import exit_unless_passed
 from groningen.client import AsyncClient
@@ -37,12 +37,12 @@ def run_trace(
 
     async def write_files(client: AsyncClient, pipeline: Pipeline) -> None:
         if table_file and (table := await table_of(client, pipeline)):
-            _write(table_file, write_csv(table), "table")
+            files.write(table_file, write_csv(table), "table")
         if model_file and pipeline.groups[0].HasField("verdict"):
             analysis = await client.get_trace_analysis(pipeline.id)
             if not analysis.HasField("model"):
                 raise InputError(f"there is no model for {model_file}; set trace.fit_model")
-            _write(model_file, write_model(analysis.model), "model")
+            files.write(model_file, write_model(analysis.model), "model")
 
     EmbeddedRun(
         start,
@@ -65,8 +65,3 @@ def check_stored(
     verdict = fill_texts(check(model, table, margin or DEFAULT_MARGIN))
     (print_json if as_json else print_trace)(verdict)
     exit_unless_passed([verdict], allows_inconclusive)
-
-
-def _write(file: Path, text: str, what: str) -> None:
-    reports.write(file, text, what)
-    print(printable(f"The {what} is in {file}"), file=sys.stderr)
