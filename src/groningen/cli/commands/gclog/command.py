@@ -15,14 +15,18 @@ def gclog(
             show_default=False,
         ),
     ],
-    as_json: bool = typer.Option(False, "--json", help="Print the summary as one JSON document."),
-    events: Path | None = typer.Option(
-        None,
-        metavar="CSV",
-        help="Also write every event to this file. With -, print them and no summary.",
-        allow_dash=True,
-        readable=False,
-    ),
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print the summary as one JSON document.")
+    ] = False,
+    events: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="CSV",
+            help="Also write every event to this file. With -, print them and no summary.",
+            allow_dash=True,
+            readable=False,
+        ),
+    ] = None,
 ) -> None:
     """Summarize HotSpot GC logs, and say what needs attention."""
     from groningen.cli.commands.gclog import run
