@@ -28,7 +28,7 @@ from groningen.launcher.files import SubjectFiles, is_on_own_flags
 from groningen.services.executor.drivers.managed.driver import ManagedDriver
 from groningen.services.executor.server.health import probe_failure
 from groningen.store import open_store
-from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
 from groningen.v1.trial_pb2 import Trial
 from tests.support.canaries import OWN_FLAGS, Service, Traffic
@@ -52,7 +52,7 @@ POLL_SECONDS = 0.25
 async def run_trial(driver, config, number, index, flags):
     trial = Trial(pipeline_id="p", number=number, subject_index=index)
     args = ExperimentArgs(flags=flags)
-    request = StartTrialRequest(trial=trial, config=config, args=args, profile=PROFILE)
+    request = TrialSpec(trial=trial, config=config, args=args, profile=PROFILE)
     # A trial is lost if the executor is held up past its deadline, and the next block follows.
     with contextlib.suppress(MeasurementError):
         subject, has_passed = await driver.start(request, lambda *news: None), False

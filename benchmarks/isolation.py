@@ -21,7 +21,7 @@ from groningen.cli.commands.demo import JAR
 from groningen.processes import limits
 from groningen.processes.kept import KeptProcess
 from groningen.services.executor.drivers.command.driver import CommandDriver
-from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.executor_pb2 import TrialSpec
 from tests.support.simulation import make_config
 
 SECONDS = 200
@@ -57,7 +57,7 @@ class Bench:
             placement={"cpu_count": HALF * is_isolated},
         )
         trial = {"pipeline_id": "bench", "number": next(self._numbers)}
-        request = StartTrialRequest(trial=trial, config=config)
+        request = TrialSpec(trial=trial, config=config)
         subject = await self.driver.start(request, lambda *news: None)
         stack.callback(subject.discard)
         stack.push_async_callback(subject.restore)

@@ -9,7 +9,7 @@ from groningen.scoring.metrics import WALL_TIME
 from groningen.services.executor.drivers.command.driver import CommandDriver
 from groningen.services.validator.validity import judge_trial
 from groningen.v1 import trial_pb2 as pb
-from groningen.v1.executor_pb2 import DryRunResponse, StartTrialRequest
+from groningen.v1.executor_pb2 import DryRunResponse, TrialSpec
 from groningen.v1.jvm_pb2 import ExperimentArgs
 from tests.support.simulation import make_config
 
@@ -37,7 +37,7 @@ class RealSubject:
         return DryRunResponse(rejection=await self._driver.dry_run(request))
 
     async def run(self, trial, flags):
-        request = StartTrialRequest(
+        request = TrialSpec(
             trial=trial,
             config=self.config,
             args=ExperimentArgs(flags=flags),

@@ -16,7 +16,7 @@ from groningen.store import StoreError
 from groningen.store.retrying import through_outages
 from groningen.telemetry import logs
 from groningen.telemetry.tracing import tracer
-from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.trial_pb2 import Execution
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ class BlockRunner:
         # The trials whose servers haven't warmed up yet. All of them are measured together.
         self._cold_trials: set[int] = set()
 
-    def add(self, spec: StartTrialRequest) -> asyncio.Task[None]:
+    def add(self, spec: TrialSpec) -> asyncio.Task[None]:
         """Start a task that runs the trial when its subject is free, and return that task."""
         number = spec.trial.number
         with logs.about(pipeline_id=spec.trial.pipeline_id, trial_number=number):
@@ -49,7 +49,7 @@ class BlockRunner:
         busy_count = sum(lock.locked() for lock in self._subjects.copy().values())
         return max(0, busy_count - len(self.runners))
 
-    async def _run_once(self, spec: StartTrialRequest) -> None:
+    async def _run_once(self, spec: TrialSpec) -> None:
         """Run a trial that hasn't begun, or mark it as lost if this executor left it unfinished."""
         trials, planned = self._context.store.trials, spec.trial
         try:
@@ -67,7 +67,7 @@ class BlockRunner:
         except Exception:
             log.exception("The trial hit a bug")
 
-    async def _run(self, spec: StartTrialRequest) -> None:
+    async def _run(self, spec: TrialSpec) -> None:
         store, peers = self._context.store, self._context.peers
         learn_from_files(spec.config)
         # A live subject needs little of this host, and mustn't wait for the rest of its block.

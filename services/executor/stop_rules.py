@@ -16,7 +16,7 @@ from groningen.services.executor.drivers.interface import (
 )
 from groningen.services.executor.server.session import LogSpan, Session
 from groningen.v1 import trial_pb2 as pb
-from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.trial_pb2 import Execution
 
 _FATAL = (pb.RUN_ENDING_OUT_OF_MEMORY, pb.RUN_ENDING_FATAL_ERROR)
@@ -38,8 +38,8 @@ class StopRule(Protocol):
 
 
 class BatchRule:
-    def __init__(self, request: StartTrialRequest) -> None:
-        seconds, self._overdue = _time_limit(request)
+    def __init__(self, spec: TrialSpec) -> None:
+        seconds, self._overdue = _time_limit(spec)
         self._end = time.monotonic() + seconds
 
     def seconds_to_next_look(self) -> float:
@@ -61,9 +61,9 @@ class BatchRule:
         """Do nothing, as the driver has taken all of a batch job's measurements."""
 
 
-def _time_limit(request: StartTrialRequest) -> tuple[float, Stop]:
-    deadline = seconds_of(request.trial.deadline)
-    limits = safety_limits_of(request.config, request.trial.arm_id)
+def _time_limit(spec: TrialSpec) -> tuple[float, Stop]:
+    deadline = seconds_of(spec.trial.deadline)
+    limits = safety_limits_of(spec.config, spec.trial.arm_id)
     limit = min((each.worst_value for each in limits if each.metric == WALL_TIME), default=math.inf)
     if limit < deadline:
         return limit, (pb.ENDING_SAFETY_LIMIT, f"it ran longer than the limit of {limit:g} s")
@@ -75,12 +75,12 @@ class ServerRule:
 
     def __init__(
         self,
-        request: StartTrialRequest,
+        spec: TrialSpec,
         subject: Subject,
         cold_trials: set[int],
         report_progress: ReportProgress,
     ) -> None:
-        self._arguments = (request, subject, cold_trials, report_progress)
+        self._arguments = (spec, subject, cold_trials, report_progress)
         self._restart_count = 0
         self._begin(seen_line_count=0)
 

@@ -26,7 +26,7 @@ from groningen.services.executor.trial_progress import TrialProgress
 from groningen.store import Store
 from groningen.telemetry import instruments
 from groningen.v1 import trial_pb2 as pb
-from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.launch_pb2 import INJECTION_NONE
 from groningen.v1.trial_pb2 import Execution, Run
 
@@ -43,15 +43,15 @@ class TrialRunner:
         store: Store,
         peers: Peers,
         driver: Driver,
-        request: StartTrialRequest,
+        spec: TrialSpec,
         claim: Execution,
         disks: DiskWatch,
     ) -> None:
         self._peers = peers
         self._driver = driver
         self._disks = disks
-        self._request = request
-        self._progress = TrialProgress(store, request.trial, claim)
+        self._spec = spec
+        self._progress = TrialProgress(store, spec.trial, claim)
         self._shipments: dict[int, Shipment] = {}
 
     async def run(self, cold_trials: set[int]) -> None:
@@ -59,7 +59,7 @@ class TrialRunner:
 
         `cold_trials` is shared by the block's trials, and has this one until it has warmed up.
         """
-        cold_trials.add(self._request.trial.number)
+        cold_trials.add(self._spec.trial.number)
         try:
             with self._progress.being_saved():
                 execution = await self._execute(cold_trials)
@@ -70,7 +70,7 @@ class TrialRunner:
             ending, detail = self._disks.loss_by(error)
             execution = Execution(ending=ending, detail=detail)
         finally:
-            cold_trials.discard(self._request.trial.number)
+            cold_trials.discard(self._spec.trial.number)
         await self._progress.save_end(execution)
         instruments.restarts.add(self._progress.restart_count)
 
@@ -78,15 +78,15 @@ class TrialRunner:
         return sum(shipment.backlog_bytes() for shipment in self._shipments.copy().values())
 
     async def _execute(self, cold_trials: set[int]) -> Execution:
-        request, report_progress = self._request, self._progress.report_progress
+        spec, report_progress = self._spec, self._progress.report_progress
         if loss := self._disks.look():
             return Execution(ending=loss[0], detail=loss[1])
         try:
-            subject = await self._driver.start(request, report_progress)
+            subject = await self._driver.start(spec, report_progress)
         except RefusedError as error:
             return Execution(ending=pb.ENDING_NOT_EXECUTABLE, detail=str(error))
         except MeasurementError as error:
-            is_controls = isinstance(error, UnhealthyError) and not changes_the_flags(request.args)
+            is_controls = isinstance(error, UnhealthyError) and not changes_the_flags(spec.args)
             ending = pb.ENDING_UNHEALTHY if is_controls else pb.ENDING_UNMEASURED
             return Execution(ending=ending, detail=str(error))
         except (OSError, InputError) as error:
@@ -94,13 +94,13 @@ class TrialRunner:
                 raise
             return Execution(ending=pb.ENDING_LOST, detail=f"can't start it: {error}")
         rule: StopRule = (
-            ServerRule(request, subject, cold_trials, report_progress)
-            if is_server(request.config)
-            else BatchRule(request)
+            ServerRule(spec, subject, cold_trials, report_progress)
+            if is_server(spec.config)
+            else BatchRule(spec)
         )
         try:
             execution = await self._end(subject, rule, await self._watch(subject, rule))
-            cold_trials.discard(request.trial.number)
+            cold_trials.discard(spec.trial.number)
             await self._finish_shipping(subject, rule, execution)
             return execution
         finally:
@@ -141,9 +141,9 @@ class TrialRunner:
         return execution
 
     def _reason_to_stop(self, status: SubjectStatus, elapsed: float) -> Stop | None:
-        config = self._request.config
+        config = self._spec.config
         patience = seconds_of(config.command.start_timeout)
-        trial = self._request.trial
+        trial = self._spec.trial
         is_probe = trial.purpose == pb.PURPOSE_PROBE and trial.injection != INJECTION_NONE
         if is_probe and not status.has_started_jvm and 0 < patience < elapsed:
             return pb.ENDING_NO_JVM, f"it started no JVM within {patience:g} s"
@@ -160,7 +160,7 @@ class TrialRunner:
                 span = rule.span_of(run.number)
                 self._shipments[run.number] = Shipment(
                     self._peers,
-                    self._request.trial,
+                    self._spec.trial,
                     run.number,
                     log,
                     span.start_bytes if span else None,

@@ -9,7 +9,7 @@ from groningen.services.executor.isolation import loop as loop_module
 from groningen.services.executor.isolation import rounds
 from groningen.services.executor.isolation.loop import AllocationLoop
 from groningen.services.executor.isolation.topology import own_cgroups
-from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.executor_pb2 import TrialSpec
 from tests.conftest import unavailable
 from tests.isolation.laid_out_host import CPU_COUNT, LaidOutHost
 
@@ -56,7 +56,7 @@ def answer_with(open_loop, monkeypatch):
 def admit():
     async def admit_one(loop, number, **size):
         trial = {"pipeline_id": "p", "number": number}
-        return await loop.admit(StartTrialRequest(trial=trial, config={"placement": size}))
+        return await loop.admit(TrialSpec(trial=trial, config={"placement": size}))
 
     return admit_one
 

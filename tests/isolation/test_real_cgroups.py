@@ -20,7 +20,7 @@ from groningen.services.executor.server.load import Load
 from groningen.services.validator.validity import judge_trial
 from groningen.sizes import MIB
 from groningen.v1 import trial_pb2 as pb
-from groningen.v1.executor_pb2 import DryRunRequest, StartTrialRequest
+from groningen.v1.executor_pb2 import DryRunRequest, TrialSpec
 from tests.support.processes import GRONINGEN, write_script
 from tests.support.simulation import make_config
 from tests.support.waiting import wait_until
@@ -33,7 +33,7 @@ def config_of(args, folder, **size):
 
 
 async def executed(driver, config):
-    request = StartTrialRequest(trial={"pipeline_id": "p", "number": 1}, config=config)
+    request = TrialSpec(trial={"pipeline_id": "p", "number": 1}, config=config)
     subject = await driver.start(request, lambda *news: None)
     assert await subject.wait(60)
     await subject.restore()

@@ -16,7 +16,7 @@ from groningen.services.executor.drivers.command.memory import MemorySampler
 from groningen.sizes import MIB
 from groningen.state_folder import lock_state_folder
 from groningen.v1 import trial_pb2 as pb
-from groningen.v1.executor_pb2 import StartBlockRequest, StartTrialRequest
+from groningen.v1.executor_pb2 import StartBlockRequest, TrialSpec
 from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
 from groningen.v1.validator_pb2 import ValidateTrialRequest
 from tests.support.processes import running_in, write_script
@@ -40,7 +40,7 @@ async def run_trial(store, redis_url, tmp_path, java, job):
         )
         command = {"args": [script], "working_directory": str(work)} | sections.pop("command", {})
         config = make_config(command=command, **sections)
-        request = StartTrialRequest(
+        request = TrialSpec(
             trial=await planned_trial(store, deadline_seconds=deadline_seconds),
             config=config,
             args=ExperimentArgs(flags=flags),

@@ -10,7 +10,7 @@ from groningen.config.groups import resolve
 from groningen.errors import MeasurementError
 from groningen.launcher.files import SubjectFiles
 from groningen.services.executor.drivers.managed.driver import ManagedDriver
-from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
 from groningen.v1.trial_pb2 import (
     ENDING_RESTORED_BY_HAND,
@@ -33,7 +33,7 @@ class Group:
 
     async def start(self, index, flags, **sections):
         config = self.service.config(by_command=False, **sections)
-        request = StartTrialRequest(
+        request = TrialSpec(
             trial=Trial(pipeline_id="p", number=1, subject_index=index),
             config=resolve(with_defaults(config))[0].config,
             args=ExperimentArgs(flags=flags),

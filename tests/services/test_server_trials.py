@@ -21,7 +21,7 @@ from groningen.services.executor.server.settling import WarmupDetector
 from groningen.state_folder import lock_state_folder
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import Readiness, ServerConfig
-from groningen.v1.executor_pb2 import StartBlockRequest, StartTrialRequest
+from groningen.v1.executor_pb2 import StartBlockRequest, TrialSpec
 from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
 from groningen.v1.launch_pb2 import Usage
 from groningen.v1.validator_pb2 import ValidateTrialRequest
@@ -73,7 +73,7 @@ async def run_trial(store, redis_url, tmp_path, java, server, wrk):
             server=quick | changes,
             scoring=scoring,
         )
-        request = StartTrialRequest(
+        request = TrialSpec(
             trial=await planned_trial(store),
             config=config,
             args=ExperimentArgs(flags=flags),

@@ -15,7 +15,7 @@ from groningen.config.groups import resolve
 from groningen.errors import InputError
 from groningen.gclog import LogParser
 from groningen.v1.config_pb2 import PipelineConfig
-from groningen.v1.executor_pb2 import DryRunRequest, RestoreSubjectsRequest, StartTrialRequest
+from groningen.v1.executor_pb2 import DryRunRequest, RestoreSubjectsRequest, TrialSpec
 from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
 from groningen.v1.trial_pb2 import Trial
 from tests.support.canaries import OWN_FLAGS, get
@@ -50,7 +50,7 @@ class Rig:
         return self.flags() in ([], OWN_FLAGS)
 
     async def start(self, flags=FLAGS, profile=PROFILE, **args):
-        request = StartTrialRequest(
+        request = TrialSpec(
             trial=Trial(pipeline_id="p", number=1, arm_id="candidate"),
             config=self.config,
             args=ExperimentArgs(flags=flags, **args),

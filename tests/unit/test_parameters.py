@@ -16,7 +16,7 @@ from groningen.scoring.fitness import needed_metrics
 from groningen.services.executor.drivers.command.launch import launch_of
 from groningen.services.hypothesizer.kernel import Kernel
 from groningen.services.hypothesizer.servicer import Hypothesizer
-from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.generator_pb2 import BaselineUsage
 from groningen.v1.hypothesizer_pb2 import (
     ProposeGenerationRequest,
@@ -105,7 +105,7 @@ def test_one_entry_of_data_reaches_the_command_as_a_variable_or_an_argument(monk
     highest = {name: loaded.by_name[name].values[-1] for name in ("arenas", "buffer")}
     spec = launch_spec(HOTSPOT, loaded.normalize(loaded.baseline | highest), space, profile)
 
-    request = StartTrialRequest(config=config, profile=profile, args=spec.to_message())
+    request = TrialSpec(config=config, profile=profile, args=spec.to_message())
     args, environment = launch_of(request, [], tmp_path)
     assert args == ["java", "-XX:+UseG1GC", "Job", "--buffer=8m"]
     assert environment["MALLOC_ARENA_MAX"] == "4"

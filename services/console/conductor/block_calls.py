@@ -14,7 +14,7 @@ from groningen.services.console.conductor.state import GroupState
 from groningen.services.console.conductor.traced_blocks import traced_names
 from groningen.store.journal import Changes
 from groningen.telemetry.tracing import tracer
-from groningen.v1.executor_pb2 import StartBlockRequest, StartTrialRequest, StopBlockRequest
+from groningen.v1.executor_pb2 import StartBlockRequest, StopBlockRequest, TrialSpec
 from groningen.v1.trial_pb2 import PURPOSE_PROBE, Trial
 from groningen.v1.validator_pb2 import ValidateTrialRequest
 
@@ -103,9 +103,9 @@ class BlockCalls:
                 EXECUTOR, lambda stub: stub.StartBlock, request, replica=self._state.group.executor
             )
 
-    def _spec_of(self, trial: Trial) -> StartTrialRequest:
+    def _spec_of(self, trial: Trial) -> TrialSpec:
         state, arm_id = self._state, trial.arm_id
-        spec = StartTrialRequest(trial=trial, config=state.config_of(arm_id, trial.input))
+        spec = TrialSpec(trial=trial, config=state.config_of(arm_id, trial.input))
         if trial.purpose != PURPOSE_PROBE:
             spec.args.CopyFrom(state.arms[arm_id].args)
             spec.profile.CopyFrom(state.profile_of(arm_id))

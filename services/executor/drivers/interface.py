@@ -8,7 +8,7 @@ from typing import Protocol
 from groningen.errors import MeasurementError
 from groningen.v1.config_pb2 import PipelineConfig, ServerConfig
 from groningen.v1.container_pb2 import ContainerOutline
-from groningen.v1.executor_pb2 import DryRunRequest, RestoreSubjectsRequest, StartTrialRequest
+from groningen.v1.executor_pb2 import DryRunRequest, RestoreSubjectsRequest, TrialSpec
 from groningen.v1.jvm_pb2 import JvmProfile
 from groningen.v1.launch_pb2 import Usage
 from groningen.v1.pipeline_pb2 import UnrestoredSubject
@@ -111,7 +111,7 @@ class Driver(Protocol):
     async def dry_run(self, request: DryRunRequest) -> str:
         """Try the flags without the program, and return why the JVM refuses them, or ""."""
 
-    async def start(self, request: StartTrialRequest, report_progress: ReportProgress) -> Subject:
+    async def start(self, spec: TrialSpec, report_progress: ReportProgress) -> Subject:
         """Start one trial's subject. Raises MeasurementError if the group's set-up is at fault."""
 
     async def restore(self, request: RestoreSubjectsRequest) -> list[UnrestoredSubject]:

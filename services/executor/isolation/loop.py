@@ -16,7 +16,7 @@ from groningen.services.executor.isolation.rounds import CORES, Rounds
 from groningen.services.executor.isolation.task import Meter, Task
 from groningen.telemetry.instruments import Reading
 from groningen.v1.config_pb2 import PipelineConfig
-from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.fleet_pb2 import TrialAllocation
 
 ROUND_SECONDS = 1.0
@@ -64,15 +64,15 @@ class AllocationLoop:
         finally:
             await self._on_thread(cgroup.remove)
 
-    async def admit(self, request: StartTrialRequest) -> Task | None:
+    async def admit(self, spec: TrialSpec) -> Task | None:
         """Give a trial its cgroup and CPUs, or return None if it needs no isolation."""
-        if not self.isolates(request.config):
+        if not self.isolates(spec.config):
             return None
-        size = request.config.placement
+        size = spec.config.placement
         cgroup = await self._create(size.cpu_count, size.memory_bytes)
         task = Task(
-            request.trial.pipeline_id,
-            request.trial.number,
+            spec.trial.pipeline_id,
+            spec.trial.number,
             size.cpu_count or self._slot_cpu_count(),
             size.memory_bytes,
             cgroup,

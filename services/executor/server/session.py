@@ -31,7 +31,7 @@ from groningen.services.executor.server.metrics.readings import Readings
 from groningen.services.executor.server.safety import SafetyMonitor
 from groningen.services.executor.server.settling import WarmupDetector
 from groningen.v1 import trial_pb2 as pb
-from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.launch_pb2 import INJECTION_NONE
 from groningen.v1.trial_pb2 import Window
 
@@ -62,7 +62,7 @@ class _Ended(Exception):
 class Session:
     def __init__(
         self,
-        request: StartTrialRequest,
+        spec: TrialSpec,
         subject: Subject,
         cold_trials: set[int],
         report_progress: ReportProgress,
@@ -76,21 +76,21 @@ class Session:
         self.window = Window()
         self.span: LogSpan | None = None
         self.seen_line_count = seen_line_count
-        self._request = request
+        self._spec = spec
         self._subject = subject
         self._server = subject.server
         self._cold_trials = cold_trials
         self._report_progress = report_progress
-        self._cwd = working_directory(request.config)
+        self._cwd = working_directory(spec.config)
         self._load = Load(self._server.load_command, self._cwd)
         subject.note_load(self._load.cpu_seconds)
-        self._is_probe = request.trial.purpose == pb.PURPOSE_PROBE
+        self._is_probe = spec.trial.purpose == pb.PURPOSE_PROBE
         # A run with nothing of ours shows only how the server starts.
-        self._is_plain = request.trial.injection == INJECTION_NONE
-        self._limits = safety_limits_of(request.config, request.trial.arm_id)
+        self._is_plain = spec.trial.injection == INJECTION_NONE
+        self._limits = safety_limits_of(spec.config, spec.trial.arm_id)
         self._poll_seconds = seconds_of(self._server.poll_interval)
         self._failure_count = 0
-        is_on_this_host = driver_of(request.config).runs_on_executor_host
+        is_on_this_host = driver_of(spec.config).runs_on_executor_host
         self._freeze = FreezeDetector(self._server, is_on_this_host=is_on_this_host)
 
     def note(self, status: SubjectStatus) -> None:
@@ -98,7 +98,7 @@ class Session:
         self.window.peak_memory_bytes = max(self.window.peak_memory_bytes, memory)
 
     async def run(self) -> Stop:
-        self._cold_trials.add(self._request.trial.number)
+        self._cold_trials.add(self._spec.trial.number)
         try:
             # A connection that we kept open would pass for a client's that is being answered.
             async with aiohttp.ClientSession(
@@ -162,7 +162,7 @@ class Session:
             has_settled = settling.has_settled(status.usage)
             self.window.settled |= has_settled if status.shows_compilers else seconds >= bound
             if self.window.settled or seconds >= bound:
-                self._cold_trials.discard(self._request.trial.number)
+                self._cold_trials.discard(self._spec.trial.number)
             if not self._cold_trials or seconds > max_wait:
                 break
             if self._load.has_ended:

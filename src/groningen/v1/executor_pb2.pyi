@@ -144,7 +144,7 @@ class DryRunResponse(_message.Message):
 Global___DryRunResponse: _TypeAlias = DryRunResponse  # noqa: Y015
 
 @_typing.final
-class StartTrialRequest(_message.Message):
+class TrialSpec(_message.Message):
     """All that a driver needs to run one trial."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -185,7 +185,7 @@ class StartTrialRequest(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___StartTrialRequest: _TypeAlias = StartTrialRequest  # noqa: Y015
+Global___TrialSpec: _TypeAlias = TrialSpec  # noqa: Y015
 
 @_typing.final
 class StartBlockRequest(_message.Message):
@@ -193,13 +193,13 @@ class StartBlockRequest(_message.Message):
 
     TRIALS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def trials(self) -> _containers.RepeatedCompositeFieldContainer[Global___StartTrialRequest]:
+    def trials(self) -> _containers.RepeatedCompositeFieldContainer[Global___TrialSpec]:
         """The block's trials that are stored and haven't been validated."""
 
     def __init__(
         self,
         *,
-        trials: _abc.Iterable[Global___StartTrialRequest] | None = ...,
+        trials: _abc.Iterable[Global___TrialSpec] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...

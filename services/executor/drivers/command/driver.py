@@ -16,7 +16,7 @@ from groningen.services.executor.drivers.interface import Driver, ReportProgress
 from groningen.services.executor.isolation.loop import AllocationLoop
 from groningen.services.executor.programs import Permission, check_programs
 from groningen.v1.config_pb2 import PipelineConfig
-from groningen.v1.executor_pb2 import DryRunRequest, StartTrialRequest
+from groningen.v1.executor_pb2 import DryRunRequest, TrialSpec
 from groningen.v1.jvm_pb2 import JvmProfile
 from groningen.v1.trial_pb2 import Run
 
@@ -58,15 +58,13 @@ class CommandDriver(Driver):
             return ConfinedInspector(self._work_folder, self._inspector.slots, loop, config)
         return self._inspector
 
-    async def start(
-        self, request: StartTrialRequest, report_progress: ReportProgress
-    ) -> CommandSubject:
-        self._permission.check(request.config)
-        folder = Path(tempfile.mkdtemp(prefix=f"{request.trial.number}-", dir=self._work_folder))
+    async def start(self, spec: TrialSpec, report_progress: ReportProgress) -> CommandSubject:
+        self._permission.check(spec.config)
+        folder = Path(tempfile.mkdtemp(prefix=f"{spec.trial.number}-", dir=self._work_folder))
         task = None
         try:
-            task = await self.allocation_loop.admit(request)
-            return await CommandSubject.start(request, folder, self.allocation_loop, task)
+            task = await self.allocation_loop.admit(spec)
+            return await CommandSubject.start(spec, folder, self.allocation_loop, task)
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             if task:

@@ -8,25 +8,25 @@ from groningen.delivery.wrapper import through_wrapper
 from groningen.hotspot.options import without_tuning_flags, without_tuning_flags_in
 from groningen.hotspot.probing.environment import subject_environment
 from groningen.services.executor.drivers.command.jdk import on_jdk
-from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.launch_pb2 import INJECTION_NONE, INJECTION_WRAPPER
 
 
 def launch_of(
-    request: StartTrialRequest, instrumentation: Sequence[str], folder: Path
+    spec: TrialSpec, instrumentation: Sequence[str], folder: Path
 ) -> tuple[list[str], dict[str, str]]:
-    command, flags = request.config.command, request.args.flags
+    command, flags = spec.config.command, spec.args.flags
     args, environment = on_jdk(
         command, command.args, subject_environment(command.working_directory)
     )
-    if request.args.drop_owner_flags:
+    if spec.args.drop_owner_flags:
         args, environment = without_tuning_flags(args), without_tuning_flags_in(environment)
-    args, environment = [*args, *request.args.arguments], {**environment, **request.args.variables}
-    injection = request.trial.injection or request.profile.injection
+    args, environment = [*args, *spec.args.arguments], {**environment, **spec.args.variables}
+    injection = spec.trial.injection or spec.profile.injection
     if injection == INJECTION_NONE:
         return args, environment
     if injection == INJECTION_WRAPPER:
         return args, through_wrapper(environment, [*instrumentation, *flags], folder / "wrapper")
     # A probe must show every JVM that the command starts.
-    environment_only = not request.HasField("profile") or is_in_environment(request.profile)
+    environment_only = not spec.HasField("profile") or is_in_environment(spec.profile)
     return with_flags(args, environment, instrumentation, flags, environment_only)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from groningen.errors import MeasurementError
 from groningen.services.executor.drivers.command import class_survey, jfr
-from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.trace_pb2 import TRACING_SURVEY, Recording
 
 
@@ -17,20 +17,20 @@ class Recorder:
     It does nothing for other trials.
     """
 
-    def __init__(self, request: StartTrialRequest, folder: Path) -> None:
+    def __init__(self, spec: TrialSpec, folder: Path) -> None:
         self.flags: list[str] = []
         self.recording: Recording | None = None
         # Why a batch job's recording couldn't be read, or "".
         self.problem = ""
-        self._request = request
+        self._spec = spec
         self._folder = folder
-        self._is_survey = request.trial.tracing == TRACING_SURVEY
-        self._java_home = request.profile.java_home
+        self._is_survey = spec.trial.tracing == TRACING_SURVEY
+        self._java_home = spec.profile.java_home
         self._opened_pid = 0
         if self._is_survey:
             self.flags = [class_survey.survey_flag(folder)]
-        elif request.trial.tracing:
-            jfr.write_settings(folder, ";".join(request.traced_names))
+        elif spec.trial.tracing:
+            jfr.write_settings(folder, ";".join(spec.traced_names))
             self.flags = jfr.recorder_flags(folder)
 
     async def read_runs(self, pids: Sequence[int]) -> None:
@@ -75,7 +75,7 @@ class Recorder:
             self._keep(end)
 
     async def _survey(self, pid: int) -> None:
-        main, packages = self._request.profile.main, self._request.traced_names
+        main, packages = self._spec.profile.main, self._spec.traced_names
         try:
             classes = await asyncio.to_thread(
                 class_survey.classes_of, self._folder, pid, main, packages

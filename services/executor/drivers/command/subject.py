@@ -36,7 +36,7 @@ from groningen.services.executor.server.ready_line import ReadyLine
 from groningen.sizes import megabytes
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import ServerConfig
-from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.launch_pb2 import INJECTION_NONE, Usage
 from groningen.v1.trial_pb2 import Execution, Run
 
@@ -64,7 +64,7 @@ class _Started:
 class CommandSubject(Subject):
     def __init__(
         self,
-        request: StartTrialRequest,
+        spec: TrialSpec,
         folder: Path,
         started: _Started,
         allocation_loop: AllocationLoop,
@@ -72,22 +72,22 @@ class CommandSubject(Subject):
     ) -> None:
         process = started.process
         self.server = started.server
-        self._request = request
+        self._spec = spec
         self._folder = folder
         self._process = process
         self._allocation_loop = allocation_loop
         self._task = task
-        self._runs = Runs(request, folder, started.recorder.flags)
+        self._runs = Runs(spec, folder, started.recorder.flags)
         self._recorder = started.recorder
         self._work = started.work
-        self._meter = UsageMeter(process.keeper_pid) if is_server(request.config) else None
+        self._meter = UsageMeter(process.keeper_pid) if is_server(spec.config) else None
         self._ready_line = started.ready_line
         self._has_ended = False
         process.stdout.listeners.append(self._ready_line.listener())
         process.stderr.listeners.append(self._ready_line.listener())
         self._work.listen_to(process)
 
-        safety = safety_limits_of(request.config, request.trial.arm_id)
+        safety = safety_limits_of(spec.config, spec.trial.arm_id)
         self._owners_limit = min(
             (each.worst_value for each in safety if each.metric == PEAK_MEMORY), default=math.inf
         )
@@ -99,16 +99,16 @@ class CommandSubject(Subject):
         )
         self._sampler.start()
         self._survey: ProcessSurvey | None = None
-        if request.trial.purpose == pb.PURPOSE_PROBE:
-            is_plain = request.trial.injection == INJECTION_NONE
-            ours = [] if is_plain else instrumentation_for(request, folder)
+        if spec.trial.purpose == pb.PURPOSE_PROBE:
+            is_plain = spec.trial.injection == INJECTION_NONE
+            ours = [] if is_plain else instrumentation_for(spec, folder)
             self._survey = ProcessSurvey(process.keeper_pid, ours, follows_calls=not self._meter)
             self._survey.start()
 
     @classmethod
     async def start(
         cls,
-        request: StartTrialRequest,
+        spec: TrialSpec,
         folder: Path,
         allocation_loop: AllocationLoop,
         task: Task | None,
@@ -117,11 +117,11 @@ class CommandSubject(Subject):
 
         Raises OSError if the working directory is gone, or MeasurementError.
         """
-        config, index = request.config, request.trial.subject_index
+        config, index = spec.config, spec.trial.subject_index
         cwd = config.command.working_directory
-        recorder = Recorder(request, folder)
-        instrumentation = [*instrumentation_for(request, folder), *recorder.flags]
-        args, environment = launch_of(request, instrumentation, folder)
+        recorder = Recorder(spec, folder)
+        instrumentation = [*instrumentation_for(spec, folder), *recorder.flags]
+        args, environment = launch_of(spec, instrumentation, folder)
         environment[TRIAL_VARIABLE] = str(folder)
         server, grace_seconds, values = ServerConfig(), _GRACE_SECONDS, {}
         if is_server(config):
@@ -141,7 +141,7 @@ class CommandSubject(Subject):
                 confinement=task.confinement if task else allocation_loop.within_cores,
             )
         started = _Started(process, server, ready_line, recorder, work)
-        return cls(request, folder, started, allocation_loop, task)
+        return cls(spec, folder, started, allocation_loop, task)
 
     async def wait(self, seconds: float) -> bool:
         done, _ = await asyncio.wait([self._process.exit], timeout=seconds)
@@ -165,7 +165,7 @@ class CommandSubject(Subject):
             self._task.meter.loads.append(cpu_seconds)
 
     async def finish_restart(self) -> None:
-        if self._survey and self._request.trial.injection != INJECTION_NONE:
+        if self._survey and self._spec.trial.injection != INJECTION_NONE:
             self._survey.count_from_now()
 
     async def catch_up(self) -> None:
@@ -196,7 +196,7 @@ class CommandSubject(Subject):
         self._runs.look()
         await self._work.finish()
         record_fatal_errors(self._work.work, self._process.stderr.text)
-        is_ok = exited.status in (0, *self._request.config.command.ok_statuses)
+        is_ok = exited.status in (0, *self._spec.config.command.ok_statuses)
         if is_ok and ran_to_its_end and not (exited.keeper_died or self._meter):
             await self._recorder.read_runs(self._tuned_pids())
             if self._is_checked:
@@ -229,7 +229,7 @@ class CommandSubject(Subject):
 
     @property
     def _is_checked(self) -> bool:
-        return self._request.trial.injection != INJECTION_NONE
+        return self._spec.trial.injection != INJECTION_NONE
 
     def discard(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
@@ -242,7 +242,7 @@ class CommandSubject(Subject):
         if exited.start_error:
             return (
                 pb.ENDING_NOT_EXECUTABLE,
-                f"can't run {self._request.config.command.args[0]}: {exited.start_error}",
+                f"can't run {self._spec.config.command.args[0]}: {exited.start_error}",
             )
         if exited.confinement_error:
             return pb.ENDING_LOST, f"it couldn't be held to {exited.confinement_error}"
@@ -263,7 +263,7 @@ class CommandSubject(Subject):
         gap = min(max(exited.wall_seconds / 2, _MIN_SUSPENDED_SECONDS), _MAX_SUSPENDED_SECONDS)
         if self._sampler.longest_gap_seconds > gap:
             return pb.ENDING_LOST, "the executor was suspended while it ran"
-        main = self._request.profile.main
+        main = self._spec.profile.main
         pids = {self._runs.pid(run.number) for run in runs if main in ("", run.main)}
         if pids & exited.killed_pids:
             return (

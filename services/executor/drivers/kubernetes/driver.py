@@ -34,7 +34,7 @@ from groningen.services.executor.isolation.loop import AllocationLoop
 from groningen.services.executor.programs import Permission, check_programs
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.container_pb2 import ContainerOutline, Resources
-from groningen.v1.executor_pb2 import DryRunRequest, RestoreSubjectsRequest, StartTrialRequest
+from groningen.v1.executor_pb2 import DryRunRequest, RestoreSubjectsRequest, TrialSpec
 from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
 from groningen.v1.pipeline_pb2 import UnrestoredSubject
 from groningen.v1.trial_pb2 import Run
@@ -124,17 +124,15 @@ class KubernetesDriver(Driver):
         task.add_done_callback(self._dry_run_tasks.discard)
         return await task
 
-    async def start(
-        self, request: StartTrialRequest, report_progress: ReportProgress
-    ) -> PodSubject:
-        config, args, server = request.config, request.args, request.config.server
-        profile = request.profile if request.HasField("profile") else None
+    async def start(self, spec: TrialSpec, report_progress: ReportProgress) -> PodSubject:
+        config, args, server = spec.config, spec.args, spec.config.server
+        profile = spec.profile if spec.HasField("profile") else None
         # After a restart it is warmed up and measured anew.
         one_pass = sum(e.seconds for e in (server.ready_timeout, server.max_warmup, server.window))
         pass_count = 1 + config.kubernetes.max_restart_count
         spec = CanarySpec(
             executor=self._executor,
-            subject_index=request.trial.subject_index,
+            subject_index=spec.trial.subject_index,
             options=[CANARY_PROPERTY, *instrumentation.to_stdout(profile), *args.flags],
             resources=args.resources,
             joins_traffic=config.kubernetes.join_traffic,
@@ -156,7 +154,7 @@ class KubernetesDriver(Driver):
         except (ApiError, InputError) as error:
             raise MeasurementError(str(error)) from None
         canary = await self._canary(cluster, workload, pod, args, profile)
-        subject = PodSubject(canary, workload, form, request)
+        subject = PodSubject(canary, workload, form, spec)
         await subject.start(source, report_progress)
         return subject
 

@@ -26,7 +26,7 @@ from groningen.services.executor.output.digest import OutputReader, record_fatal
 from groningen.services.executor.server.ready_line import ReadyLine
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import ServerConfig, UsageSource
-from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.trial_pb2 import Execution, Run
 from groningen.v1.work_pb2 import Work
 
@@ -40,21 +40,19 @@ _NOT_KEPT = "(Not kept, as its container has Secrets.)"
 
 
 class PodSubject(Subject):
-    def __init__(
-        self, canary: Canary, workload: Workload, form: PodForm, request: StartTrialRequest
-    ) -> None:
+    def __init__(self, canary: Canary, workload: Workload, form: PodForm, spec: TrialSpec) -> None:
         self.server = ServerConfig()
         self._canary = canary
         self._pod = canary.pod
         self._workload = workload
         self._form = form
         self._reader = OutputReader()
-        self._request = request
-        self._ready_line = ReadyLine(request.config.server.ready, "/")
+        self._spec = spec
+        self._ready_line = ReadyLine(spec.config.server.ready, "/")
         resources = reserved(
-            changed(workload.resources, request.args.resources), workload.min_requests
+            changed(workload.resources, spec.args.resources), workload.min_requests
         )
-        self._metrics = metrics_of(resources, request.config.kubernetes.prices)
+        self._metrics = metrics_of(resources, spec.config.kubernetes.prices)
         self._peak_memory_bytes = 0
         self._stop: Stop | None = None
         self._execution: Execution | None = None
@@ -62,14 +60,14 @@ class PodSubject(Subject):
 
     async def start(self, source: UsageSource.ValueType, report_progress: ReportProgress) -> None:
         """Start the pod, and begin reading its output and its usage. Raises MeasurementError."""
-        config, hear = self._request.config, self._ready_line.listener()
+        config, hear = self._spec.config, self._ready_line.listener()
         self._canary.listeners += [
             lambda lines: hear(b"\n".join([*lines, b""])),
             lambda lines: self._reader.feed(b"\n".join([*lines, b""])),
         ]
         await self._canary.start(config.kubernetes.start_timeout.seconds, report_progress)
         port = config.server.first_port or self._workload.port
-        index, address = self._request.trial.subject_index, self._pod.state.address
+        index, address = self._spec.trial.subject_index, self._pod.state.address
         self.server = for_subject(config.server, index, port, address)
         # Only a load command shows that the executor can reach a pod.
         needs_port = config.server.load_command and "readinessProbe" not in self._workload.container
@@ -186,7 +184,7 @@ class PodSubject(Subject):
             self._execution.ending, self._execution.detail = pb.ENDING_LOST, self._pod.disruption
 
     def _runs(self) -> list[Run]:
-        state, output, profile = self._pod.state, self._canary.output, self._request.profile
+        state, output, profile = self._pod.state, self._canary.output, self._spec.profile
         if state.last_ending.get("reason") == "OOMKilled" and not any(
             each.run.ending for each in output.jvms
         ):
@@ -196,7 +194,7 @@ class PodSubject(Subject):
         shown = [each for each in output.jvms if each.has_shown_flags or each.run.ending]
         for jvm in (each for each in shown if not each.run.main):
             run, known = jvm.run, profile.container.image_id
-            run.main, run.tuned = state.container_name, self._request.HasField("profile")
+            run.main, run.tuned = state.container_name, self._spec.HasField("profile")
             if not run.tuned and jvm.has_shown_flags:
                 run.profile.CopyFrom(profile_of(jvm, self._workload, self._form, image_id))
                 run.version, run.flags[:] = run.profile.version, run.profile.owner_flags

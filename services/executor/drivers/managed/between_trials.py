@@ -16,21 +16,19 @@ from groningen.services.executor.server.metrics.readings import Readings
 from groningen.services.executor.server.safety import SafetyMonitor
 from groningen.store import StoreError
 from groningen.store.trials import Trials
-from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.trial_pb2 import Trial
 
 _STORE_SECONDS = 2
 
 
-async def await_failure(
-    canary: Canary, request: StartTrialRequest, log: Path | None, trials: Trials
-) -> str:
+async def await_failure(canary: Canary, spec: TrialSpec, log: Path | None, trials: Trials) -> str:
     """Wait until the subject dies, breaks a safety limit or is judged invalid, and say which.
 
     Health probes are left to the group, which runs them for baselines too.
     """
     server, first = canary.server, canary.files.running()
-    limits = request.config.scoring.safety_limits
+    limits = spec.config.scoring.safety_limits
     if first is None:
         return "its launcher has stopped"
     async with aiohttp.ClientSession() as http:
@@ -48,7 +46,7 @@ async def await_failure(
                     return f"it has run out of memory ({report.direct_memory_error})"
                 if limits and (breach := await safety.breach(report.usage)):
                     return breach
-                if fault := await _fault_of(request.trial, trials):
+                if fault := await _fault_of(spec.trial, trials):
                     return f"its trial was invalid ({fault})"
         except (MeasurementError, OSError) as error:
             return str(error)

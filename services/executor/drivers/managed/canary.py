@@ -22,7 +22,7 @@ from groningen.services.executor.drivers.managed.permit_files import PermitFiles
 from groningen.services.executor.server.health import probe_failure
 from groningen.services.executor.server.ready_line import ReadyLine
 from groningen.v1.config_pb2 import PipelineConfig, ServerConfig
-from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.jvm_pb2 import ExperimentArgs, LaunchTerms
 from groningen.v1.launch_pb2 import LaunchReport, RestartPermit
 
@@ -153,10 +153,10 @@ class Canary:
     def new_folder(self) -> Path:
         return self.files.trial_folder(secrets.token_hex(4))
 
-    def apply(self, request: StartTrialRequest, folder: Path, terms: LaunchTerms) -> None:
+    def apply(self, spec: TrialSpec, folder: Path, terms: LaunchTerms) -> None:
         """Write the trial's settings for the subject's next start. Raises OSError."""
         self.files.make_folder(folder)
-        args = _settings_for(request, folder)
+        args = _settings_for(spec, folder)
         args.terms.MergeFrom(terms)
         self.files.write_settings(args)
         self.args, self.has_unproven_flags = args, changes_the_flags(args)
@@ -208,23 +208,23 @@ class Canary:
         return None
 
 
-def _settings_for(request: StartTrialRequest, folder: Path) -> ExperimentArgs:
-    managed, flags = request.config.managed, request.args.flags
+def _settings_for(spec: TrialSpec, folder: Path) -> ExperimentArgs:
+    managed, flags = spec.config.managed, spec.args.flags
     # An owner's unlocking flag must stay in front of the flags that need it.
     tuned = [flag for flag in flags if flag not in (UNLOCK_DIAGNOSTIC, UNLOCK_EXPERIMENTAL)]
     args = ExperimentArgs(
         args=" ".join(flags),
         master_serving_address=socket.gethostname(),
-        tuned_arg=[*map(_pattern_of, tuned), *map(re.escape, request.args.replaced_flags)],
-        pipeline_id=request.trial.pipeline_id,
+        tuned_arg=[*map(_pattern_of, tuned), *map(re.escape, spec.args.replaced_flags)],
+        pipeline_id=spec.trial.pipeline_id,
         flags=flags,
-        drop_owner_flags=request.args.drop_owner_flags,
+        drop_owner_flags=spec.args.drop_owner_flags,
     )
     args.terms.trial_folder = folder.name
-    args.terms.instrumentation.extend(instrumentation_for(request, Path("{folder}")))
+    args.terms.instrumentation.extend(instrumentation_for(spec, Path("{folder}")))
     args.terms.max_restart_count = managed.max_restart_count
     args.terms.restart_now = not managed.restart_command
-    args.terms.environment_only = is_in_environment(request.profile)
+    args.terms.environment_only = is_in_environment(spec.profile)
     return args
 
 

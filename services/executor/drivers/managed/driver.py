@@ -25,7 +25,7 @@ from groningen.services.executor.programs import Permission, check_programs
 from groningen.services.executor.server.health import FATAL_FAILURE_COUNT
 from groningen.store import Store
 from groningen.v1.config_pb2 import PipelineConfig
-from groningen.v1.executor_pb2 import DryRunRequest, RestoreSubjectsRequest, StartTrialRequest
+from groningen.v1.executor_pb2 import DryRunRequest, RestoreSubjectsRequest, TrialSpec
 from groningen.v1.jvm_pb2 import JvmProfile
 from groningen.v1.pipeline_pb2 import UnrestoredSubject
 from groningen.v1.trial_pb2 import Run
@@ -69,12 +69,10 @@ class ManagedDriver(Driver):
     async def dry_run(self, request: DryRunRequest) -> str:
         return await self._inspector.dry_run(request)
 
-    async def start(
-        self, request: StartTrialRequest, report_progress: ReportProgress
-    ) -> ManagedSubject:
-        if reason := _unsafe_reason(request.config, request.config.subjects.count):
+    async def start(self, spec: TrialSpec, report_progress: ReportProgress) -> ManagedSubject:
+        if reason := _unsafe_reason(spec.config, spec.config.subjects.count):
             raise MeasurementError(reason)
-        subject = ManagedSubject(await self._group(request.config), request)
+        subject = ManagedSubject(await self._group(spec.config), spec)
         await subject.start(report_progress)
         return subject
 

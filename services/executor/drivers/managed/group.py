@@ -23,7 +23,7 @@ from groningen.services.executor.server.health import FATAL_FAILURE_COUNT
 from groningen.store import Store
 from groningen.store.permits import LAPSE_SECONDS
 from groningen.v1.config_pb2 import PipelineConfig
-from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.jvm_pb2 import LaunchTerms
 from groningen.v1.pipeline_pb2 import UnrestoredSubject
 
@@ -63,7 +63,7 @@ class ManagedGroup:
     async def restart(
         self,
         canary: Canary,
-        request: StartTrialRequest,
+        spec: TrialSpec,
         folder: Path,
         report_progress: ReportProgress,
     ) -> None:
@@ -71,7 +71,7 @@ class ManagedGroup:
 
         The subject holds a restart permit until `finish_restart`.
         """
-        place = (changes_the_flags(request.args), request.trial.number)
+        place = (changes_the_flags(spec.args), spec.trial.number)
         self._queue.append(place)
         self._last_arrival = time.monotonic()
         try:
@@ -82,7 +82,7 @@ class ManagedGroup:
                 return
             self._in_trial.add(canary.index)
             self._stop_watching(canary)
-            canary.apply(request, folder, self._terms())
+            canary.apply(spec, folder, self._terms())
         except OSError as error:
             raise MeasurementError(f"{folder.parent} can't be written: {error.strerror}") from None
         finally:
@@ -115,11 +115,9 @@ class ManagedGroup:
         if canary.has_permit:
             self.put_back(canary)
 
-    def watch_between_trials(
-        self, canary: Canary, request: StartTrialRequest, gc_log: Path | None
-    ) -> None:
+    def watch_between_trials(self, canary: Canary, spec: TrialSpec, gc_log: Path | None) -> None:
         async def watch() -> None:
-            failure = await await_failure(canary, request, gc_log, self._trials)
+            failure = await await_failure(canary, spec, gc_log, self._trials)
             if canary.args:
                 log.warning("Putting subject %d back between its trials: %s", canary.index, failure)
                 self.put_back(canary).is_urgent = True

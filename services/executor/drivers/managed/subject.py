@@ -19,7 +19,7 @@ from groningen.services.executor.drivers.interface import (
 from groningen.services.executor.drivers.managed.group import ManagedGroup
 from groningen.services.executor.server.ready_line import ReadyLine
 from groningen.v1 import trial_pb2 as pb
-from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.launch_pb2 import LaunchReport
 from groningen.v1.trial_pb2 import Execution, Run
 
@@ -28,14 +28,14 @@ _POLL_SECONDS = 0.05
 
 
 class ManagedSubject(Subject):
-    def __init__(self, group: ManagedGroup, request: StartTrialRequest) -> None:
+    def __init__(self, group: ManagedGroup, spec: TrialSpec) -> None:
         self._group = group
-        self._request = request
-        self._canary = group.canaries[request.trial.subject_index]
+        self._spec = spec
+        self._canary = group.canaries[spec.trial.subject_index]
         self._folder = self._canary.new_folder()
         self.server = self._canary.server
-        self._runs = Runs(request, self._folder)
-        self._ready_line = ReadyLine(self.server.ready, working_directory(request.config))
+        self._runs = Runs(spec, self._folder)
+        self._ready_line = ReadyLine(self.server.ready, working_directory(spec.config))
         self._started = self._seen_running = time.monotonic()
         self._peak_memory_bytes = 0
         self._stop: Stop | None = None
@@ -47,12 +47,12 @@ class ManagedSubject(Subject):
 
         def note(activity: str, is_notable: bool) -> None:
             self._started = time.monotonic()
-            self._ready_line = ReadyLine(self.server.ready, working_directory(self._request.config))
+            self._ready_line = ReadyLine(self.server.ready, working_directory(self._spec.config))
             report_progress(activity, is_notable)
 
         self._canary.claimed_folder = self._folder
         try:
-            await self._group.restart(self._canary, self._request, self._folder, note)
+            await self._group.restart(self._canary, self._spec, self._folder, note)
         except BaseException:
             self._group.rest(self._canary)
             self.discard()
@@ -87,9 +87,9 @@ class ManagedSubject(Subject):
             self._execution = self._conclude()
             self._canary.has_unproven_flags &= not has_passed
             self._group.rest(self._canary)
-            if has_passed and changes_the_flags(self._request.args):
+            if has_passed and changes_the_flags(self._spec.args):
                 run = max((each.number for each in self._execution.runs if each.tuned), default=0)
-                self._group.watch_between_trials(self._canary, self._request, self.gc_log(run))
+                self._group.watch_between_trials(self._canary, self._spec, self.gc_log(run))
 
     async def restore(self) -> None:
         """Put the subject back on its own flags, waiting at most the command timeout.
@@ -98,8 +98,8 @@ class ManagedSubject(Subject):
         """
         await self.release(has_passed=False)
         restoration = self._group.put_back(self._canary)
-        restoration.is_urgent |= changes_the_flags(self._request.args)
-        deadline = time.monotonic() + seconds_of(self._request.config.managed.command_timeout)
+        restoration.is_urgent |= changes_the_flags(self._spec.args)
+        deadline = time.monotonic() + seconds_of(self._spec.config.managed.command_timeout)
         while not (restoration.task.done() or self._canary.is_on_own_flags):
             if time.monotonic() > deadline:
                 return
@@ -152,7 +152,7 @@ class ManagedSubject(Subject):
     def _was_given_up(self) -> bool:
         """Tell whether the JVM crashed so often that its launcher went back to its own flags."""
         report = self._canary.files.running()
-        is_spent = start_count(self._folder) > self._request.config.managed.max_restart_count
+        is_spent = start_count(self._folder) > self._spec.config.managed.max_restart_count
         return bool(is_spent and report and report.refusal and self._canary.args)
 
     def _report(self, number: int = 0) -> LaunchReport:

@@ -9,19 +9,17 @@ from groningen.hotspot.probing.environment import redact
 from groningen.hotspot.probing.vm_log import VmLog, read_vm_log
 from groningen.masking import known
 from groningen.v1 import trial_pb2 as pb
-from groningen.v1.executor_pb2 import StartTrialRequest
+from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.trial_pb2 import Run
 
 
-def instrumentation_for(request: StartTrialRequest, folder: Path) -> list[str]:
+def instrumentation_for(request: TrialSpec, folder: Path) -> list[str]:
     profile = request.profile if request.HasField("profile") else None
     return instrumentation.to_files(folder, profile)
 
 
 class Runs:
-    def __init__(
-        self, request: StartTrialRequest, folder: Path, more_flags: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, request: TrialSpec, folder: Path, more_flags: Sequence[str] = ()) -> None:
         """Watch the folder. `more_flags` are flags that were added, and so are not the owner's."""
         self._request = request
         self._folder = folder
