@@ -130,7 +130,7 @@ class KubernetesDriver(Driver):
         # After a restart it is warmed up and measured anew.
         one_pass = sum(e.seconds for e in (server.ready_timeout, server.max_warmup, server.window))
         pass_count = 1 + config.kubernetes.max_restart_count
-        spec = CanarySpec(
+        canary_spec = CanarySpec(
             executor=self._executor,
             subject_index=spec.trial.subject_index,
             options=[CANARY_PROPERTY, *instrumentation.to_stdout(profile), *args.flags],
@@ -150,7 +150,7 @@ class KubernetesDriver(Driver):
                 form = await choose_form(workload.container, run_container)
             else:
                 form = form_of(profile.container)
-            pod = canary_manifest(workload, config, dataclasses.replace(spec, form=form))
+            pod = canary_manifest(workload, config, dataclasses.replace(canary_spec, form=form))
         except (ApiError, InputError) as error:
             raise MeasurementError(str(error)) from None
         canary = await self._canary(cluster, workload, pod, args, profile)
