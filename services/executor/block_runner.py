@@ -8,7 +8,6 @@ import logging
 from groningen.config.groups import is_live, is_sized
 from groningen.errors import GroningenError
 from groningen.rpc.service_context import ServiceContext
-from groningen.services.executor.disk_watch import DiskWatch
 from groningen.services.executor.drivers.interface import Driver
 from groningen.services.executor.subject_secrets import learn_from_files
 from groningen.services.executor.trial_runner import TrialRunner
@@ -68,7 +67,7 @@ class BlockRunner:
             log.exception("The trial hit a bug")
 
     async def _run(self, spec: TrialSpec) -> None:
-        store, peers = self._context.store, self._context.peers
+        store = self._context.store
         learn_from_files(spec.config)
         # A live subject needs little of this host, and mustn't wait for the rest of its block.
         # The scheduler has booked room for a sized one.
@@ -76,8 +75,7 @@ class BlockRunner:
         async with self._slots if needs_slot else contextlib.nullcontext():
             claim = Execution(executor=self._context.replica_name, requested_flags=spec.args.flags)
             claim.start_time.GetCurrentTime()
-            disks = DiskWatch(self._context.work_folder, spec.config)
-            runner = TrialRunner(store, peers, self._driver, spec, claim, disks)
+            runner = TrialRunner(self._context, self._driver, spec, claim)
             self.runners[spec.trial.number] = runner
             try:
                 await through_outages(lambda: store.trials.save_execution(spec.trial, claim, None))

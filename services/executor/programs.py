@@ -1,4 +1,4 @@
-"""Checks that the programs in a configuration exist and are allowed, and runs the short ones."""
+"""Checks a configuration's programs, runs the short ones, and kills those that were left behind."""
 
 import asyncio
 import contextlib
@@ -10,12 +10,16 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO
 
+import psutil
+
 from groningen.config.drivers import driver_of
 from groningen.config.groups import commands_of, working_directory
 from groningen.errors import InputError, MeasurementError
 from groningen.hotspot.probing.environment import redact, subject_environment
 from groningen.v1.config_pb2 import PipelineConfig
 
+# Marks a trial's processes, so that they can be found if their keeper dies.
+TRIAL_VARIABLE = "GRONINGEN_TRIAL"
 MAX_OUTPUT_BYTES = 1 << 20
 _QUOTED_LENGTH = 300
 
@@ -90,9 +94,7 @@ async def run_briefly(
                 *args,
                 cwd=cwd,
                 env=subject_environment(cwd),
-                stdin=stack.enter_context(stdin.open("rb"))
-                if stdin
-                else asyncio.subprocess.DEVNULL,
+                stdin=stack.enter_context((stdin or Path(os.devnull)).open("rb")),
                 stdout=stdout,
                 stderr=stderr,
                 start_new_session=True,
@@ -122,3 +124,14 @@ def failure_of(what: str, status: int, output: str) -> MeasurementError:
 def _tail(file: IO[bytes]) -> str:
     start = max(0, os.fstat(file.fileno()).st_size - MAX_OUTPUT_BYTES)
     return os.pread(file.fileno(), MAX_OUTPUT_BYTES, start).decode(errors="replace")
+
+
+def end_marked_processes(folder: Path) -> None:
+    """Kill the processes of the trials in or below a folder, which their keepers normally do."""
+    marked = []
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            if Path(process.environ().get(TRIAL_VARIABLE, "/")).is_relative_to(folder):
+                process.kill()
+                marked.append(process)
+    psutil.wait_procs(marked, timeout=1)

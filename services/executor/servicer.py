@@ -15,6 +15,7 @@ from groningen.services.executor.block_runner import BlockRunner
 from groningen.services.executor.disk_watch import DiskWatch
 from groningen.services.executor.drivers.interface import Driver
 from groningen.services.executor.isolation.loop import AllocationLoop
+from groningen.services.executor.programs import end_marked_processes
 from groningen.services.executor.subject_secrets import fill_in_variables
 from groningen.telemetry import instruments
 from groningen.v1 import executor_pb2 as pb
@@ -190,6 +191,7 @@ async def running(context: ServiceContext) -> AsyncIterator[Executor]:
     }
     # An earlier process of this executor may have died with trials running.
     for abandoned in filter(Path.is_dir, folder.iterdir()):
+        end_marked_processes(abandoned)
         shutil.rmtree(abandoned, ignore_errors=True)
     executor = Executor(context, drivers, loop)
     with (

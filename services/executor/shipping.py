@@ -32,10 +32,7 @@ _MAX_WAIT_SECONDS = 300
 
 
 class Shipment:
-    """Streams one GC log to an extractor.
-
-    If that one fails, another gets the log from the start.
-    """
+    """Streams one GC log to an extractor. If that one fails, another gets it from the start."""
 
     def __init__(
         self,

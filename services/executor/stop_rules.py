@@ -3,38 +3,17 @@
 import asyncio
 import math
 import time
-from typing import Protocol
 
 from groningen.config.groups import safety_limits_of
 from groningen.messages import seconds_of
 from groningen.scoring.metrics import WALL_TIME
-from groningen.services.executor.drivers.interface import (
-    ReportProgress,
-    Stop,
-    Subject,
-    SubjectStatus,
-)
+from groningen.services.executor.drivers import interface
 from groningen.services.executor.server.session import LogSpan, Session
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.trial_pb2 import Execution
 
 _FATAL = (pb.RUN_ENDING_OUT_OF_MEMORY, pb.RUN_ENDING_FATAL_ERROR)
-
-
-class StopRule(Protocol):
-    def seconds_to_next_look(self) -> float: ...
-
-    async def reason_to_stop(self, status: SubjectStatus) -> Stop | None: ...
-
-    def may_ship(self, run_number: int) -> bool:
-        """Tell whether that run's GC log can be sent to an extractor while it grows."""
-
-    def span_of(self, run_number: int) -> LogSpan | None: ...
-
-    async def close(self) -> None: ...
-
-    def complete(self, execution: Execution) -> None: ...
 
 
 class BatchRule:
@@ -45,7 +24,7 @@ class BatchRule:
     def seconds_to_next_look(self) -> float:
         return min(0.5, self._end - time.monotonic())
 
-    async def reason_to_stop(self, status: SubjectStatus) -> Stop | None:
+    async def reason_to_stop(self, status: interface.SubjectStatus) -> interface.Stop | None:
         return self._overdue if time.monotonic() >= self._end else None
 
     def may_ship(self, run_number: int) -> bool:
@@ -61,7 +40,7 @@ class BatchRule:
         """Do nothing, as the driver has taken all of a batch job's measurements."""
 
 
-def _time_limit(spec: TrialSpec) -> tuple[float, Stop]:
+def _time_limit(spec: TrialSpec) -> tuple[float, interface.Stop]:
     deadline = seconds_of(spec.trial.deadline)
     limits = safety_limits_of(spec.config, spec.trial.arm_id)
     limit = min((each.worst_value for each in limits if each.metric == WALL_TIME), default=math.inf)
@@ -76,9 +55,9 @@ class ServerRule:
     def __init__(
         self,
         spec: TrialSpec,
-        subject: Subject,
+        subject: interface.Subject,
         cold_trials: set[int],
-        report_progress: ReportProgress,
+        report_progress: interface.ReportProgress,
     ) -> None:
         self._arguments = (spec, subject, cold_trials, report_progress)
         self._restart_count = 0
@@ -87,7 +66,7 @@ class ServerRule:
     def seconds_to_next_look(self) -> float:
         return 0.2
 
-    async def reason_to_stop(self, status: SubjectStatus) -> Stop | None:
+    async def reason_to_stop(self, status: interface.SubjectStatus) -> interface.Stop | None:
         if any(run.ending in _FATAL for run in status.runs):
             return pb.ENDING_EXITED, ""
         if status.restart_count != self._restart_count:
@@ -100,6 +79,7 @@ class ServerRule:
         return None
 
     def may_ship(self, run_number: int) -> bool:
+        """Tell whether that run's GC log can be sent to an extractor while it grows."""
         return self.span_of(run_number) is not None
 
     def span_of(self, run_number: int) -> LogSpan | None:
@@ -118,3 +98,6 @@ class ServerRule:
     def _begin(self, seen_line_count: int) -> None:
         self._session = Session(*self._arguments, seen_line_count)
         self._task = asyncio.create_task(self._session.run())
+
+
+StopRule = BatchRule | ServerRule

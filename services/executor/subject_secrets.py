@@ -20,10 +20,7 @@ _USUAL_FILES = (".env", "application*.*", "config/application*.*")
 
 
 def fill_in_variables(config: PipelineConfig) -> None:
-    """Replace each {env:NAME} in place, and register the environment's secrets for masking.
-
-    Raises InputError.
-    """
+    """Replace each {env:NAME} in place, and register secrets for masking. Raises InputError."""
     environment = subject_environment(working_directory(config))
     names = referred_to(config)
     config.CopyFrom(with_variables(config, environment))

@@ -3,14 +3,16 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
 
 from groningen import disk
 from groningen.config.groups import is_server, max_restart_count
 from groningen.errors import GroningenError, InputError, MeasurementError
 from groningen.hotspot.options import changes_the_flags
+from groningen.masking import known
 from groningen.messages import seconds_of
-from groningen.rpc.peers import Peers
+from groningen.rpc.service_context import ServiceContext
 from groningen.services.executor.disk_watch import DiskWatch
 from groningen.services.executor.drivers.interface import (
     Driver,
@@ -22,36 +24,31 @@ from groningen.services.executor.drivers.interface import (
 )
 from groningen.services.executor.shipping import Shipment
 from groningen.services.executor.stop_rules import BatchRule, ServerRule, StopRule
-from groningen.services.executor.trial_progress import TrialProgress
-from groningen.store import Store
+from groningen.store import Store, StoreError
+from groningen.store.retrying import through_outages
 from groningen.telemetry import instruments
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.launch_pb2 import INJECTION_NONE
-from groningen.v1.trial_pb2 import Execution, Run
+from groningen.v1.trial_pb2 import Execution, Run, Trial
 
 MAX_RUN_COUNT = 100
 # After these endings the subject is healthy, so it needn't be restored at once.
 _HARMLESS = (pb.ENDING_MEASURED, pb.ENDING_UNMEASURED)
 # These endings are kept, since they caused whatever reason we then saw to stop the subject.
 _CAUSES = (pb.ENDING_LOST, pb.ENDING_RESTORED_BY_HAND, pb.ENDING_HOST_MEMORY)
+_RETRY_SECONDS = 1
 
 
 class TrialRunner:
     def __init__(
-        self,
-        store: Store,
-        peers: Peers,
-        driver: Driver,
-        spec: TrialSpec,
-        claim: Execution,
-        disks: DiskWatch,
+        self, context: ServiceContext, driver: Driver, spec: TrialSpec, claim: Execution
     ) -> None:
-        self._peers = peers
+        self._peers = context.peers
         self._driver = driver
-        self._disks = disks
+        self._disks = DiskWatch(context.work_folder, spec.config)
         self._spec = spec
-        self._progress = TrialProgress(store, spec.trial, claim)
+        self._progress = TrialProgress(context.store, spec.trial, claim)
         self._shipments: dict[int, Shipment] = {}
 
     async def run(self, cold_trials: set[int]) -> None:
@@ -158,13 +155,9 @@ class TrialRunner:
             is_new = run.tuned and run.number not in self._shipments
             if is_new and (log := subject.gc_log(run.number)):
                 span = rule.span_of(run.number)
-                self._shipments[run.number] = Shipment(
-                    self._peers,
-                    self._spec.trial,
-                    run.number,
-                    log,
-                    span.start_bytes if span else None,
-                )
+                start = span.start_bytes if span else None
+                shipment = Shipment(self._peers, self._spec.trial, run.number, log, start)
+                self._shipments[run.number] = shipment
 
     async def _finish_shipping(
         self, subject: Subject, rule: StopRule, execution: Execution
@@ -176,7 +169,66 @@ class TrialRunner:
                 span = rule.span_of(number)
                 await shipment.finish(span.end_bytes if span else None)
         except GroningenError as error:
-            execution.ending, execution.detail = (
-                pb.ENDING_LOST,
-                f"its GC log wasn't extracted: {error}",
-            )
+            execution.ending = pb.ENDING_LOST
+            execution.detail = f"its GC log wasn't extracted: {error}"
+
+
+class TrialProgress:
+    """Stores a trial's progress in the background, so that a slow store can't delay polling."""
+
+    def __init__(self, store: Store, trial: Trial, claim: Execution) -> None:
+        self.restart_count = 0
+        self._trials = store.trials
+        self._trial = trial
+        self._claim = claim
+        self._runs: Sequence[Run] = ()
+        self._activity = ""
+        self._message = ""
+        self._has_changed = asyncio.Event()
+        self._saving: asyncio.Task[None] | None = None
+
+    def report_progress(self, activity: str, is_notable: bool) -> None:
+        self._raise_refusal()
+        if activity != self._activity:
+            self._activity = activity
+            notice = f"Subject {self._trial.subject_index} is {activity}."
+            self._message = notice if is_notable else ""
+            self._has_changed.set()
+
+    def note(self, status: SubjectStatus) -> None:
+        self._raise_refusal()
+        if (len(status.runs), status.restart_count) != (len(self._runs), self.restart_count):
+            self._runs, self.restart_count = status.runs, status.restart_count
+            self._has_changed.set()
+
+    @contextlib.contextmanager
+    def being_saved(self) -> Iterator[None]:
+        self._saving = asyncio.create_task(self._keep_saving())
+        try:
+            yield
+        finally:
+            self._saving.cancel()
+
+    async def save_end(self, execution: Execution) -> None:
+        await through_outages(lambda: self._save(execution))
+
+    def _raise_refusal(self) -> None:
+        """Raise ConflictError if the store has refused a write, as the trial is lost or deleted."""
+        if self._saving and self._saving.done():
+            self._saving.result()
+
+    async def _keep_saving(self) -> None:
+        while await self._has_changed.wait():
+            self._has_changed.clear()
+            try:
+                await self._save(Execution(runs=self._runs, activity=self._activity), self._message)
+            except StoreError:
+                self._has_changed.set()
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _save(self, latest: Execution, message: str = "") -> None:
+        execution = deepcopy(self._claim)
+        execution.MergeFrom(known.record(latest))
+        await self._trials.save_execution(
+            self._trial, execution, self._claim, self.restart_count, known.text(message)
+        )

@@ -3,7 +3,7 @@
 import pytest
 
 from groningen.errors import MeasurementError
-from groningen.services.executor.drivers.kubernetes.admission import require_size
+from groningen.services.executor.drivers.kubernetes.canary import require_size
 from groningen.services.executor.drivers.kubernetes.pod_state import PodState
 from groningen.services.executor.drivers.kubernetes.usage import _counters_in
 from groningen.v1.container_pb2 import Resources

@@ -20,10 +20,13 @@ from groningen.parameters.resources import (
     outside_heap_bytes,
     resources_for,
 )
-from groningen.services.executor.drivers.kubernetes.autoscalers import targets_in
 from groningen.services.executor.drivers.kubernetes.manifest import CanarySpec, canary_manifest
 from groningen.services.executor.drivers.kubernetes.preflight import check_workload
-from groningen.services.executor.drivers.kubernetes.workload import Workload, has_secrets
+from groningen.services.executor.drivers.kubernetes.workload import (
+    Workload,
+    has_secrets,
+    targets_in,
+)
 from groningen.sizes import GIB, MIB, parse_size
 from groningen.v1.config_pb2 import RESOURCE_MEMORY, PipelineConfig, ScoringConfig
 from groningen.v1.container_pb2 import ContainerProfile, Resources
@@ -54,7 +57,7 @@ def manifest_of(template, selectors=(), joins_traffic=False, **kubernetes):
     source = read(template, selectors)
     config = make_config(kubernetes={"workload": NAME} | kubernetes)
     return canary_manifest(
-        source, config, CanarySpec("e", 0, ["-Xmx1g"], Resources(), joins_traffic, 60)
+        source, config, CanarySpec("e", 60, ["-Xmx1g"], joins_traffic=joins_traffic)
     )
 
 
@@ -74,7 +77,7 @@ def test_out_of_traffic_nothing_that_counts_the_workloads_pods_selects_a_canary(
 def test_no_disruption_budget_counts_a_canary():
     def labels(selector, joins_traffic):
         source = dataclasses.replace(read(workload()), budgets={"shop": selector})
-        order = CanarySpec("e", 0, [], Resources(), joins_traffic, 60)
+        order = CanarySpec("e", 60, joins_traffic=joins_traffic)
         return canary_manifest(source, make_config(kubernetes={"workload": NAME}), order)[
             "metadata"
         ]["labels"]

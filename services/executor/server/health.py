@@ -23,10 +23,7 @@ _FIRST_BAD_STATUS = 400
 
 
 async def probe_failure(server: ServerConfig, cwd: str) -> str:
-    """Run the server's probe, and return why it failed.
-
-    Return "" if it passed, or if there is no probe that can be repeated.
-    """
+    """Run the server's repeatable probe, if it has one, and return why it failed, or ""."""
     interval = seconds_of(server.poll_interval)
     seconds = min(max(interval, _MIN_PROBE_SECONDS), _MAX_PROBE_SECONDS)
     try:

@@ -18,10 +18,7 @@ _GRACE_SECONDS = 10
 
 
 class Load:
-    """The command that sends load to a server.
-
-    With no command, it never ends and prints nothing.
-    """
+    """The command that sends load to a server. With no command, it never ends and is silent."""
 
     def __init__(self, command: Sequence[str], cwd: str) -> None:
         self._command = command
@@ -60,17 +57,13 @@ class Load:
         return self._earlier_cpu_seconds + usage.cpu_seconds
 
     async def wait(self, seconds: float) -> None:
-        """Wait until the load command ends, or for at most that long."""
         if self._process:
             await asyncio.wait([self._process.exit], timeout=seconds)
         else:
             await asyncio.sleep(seconds)
 
     async def finish(self) -> tuple[str | None, float]:
-        """Stop the load command, and return its output and its CPU time.
-
-        Raises MeasurementError if it had already failed.
-        """
+        """Stop the load, and return its output and CPU time. Raises MeasurementError."""
         if self._process is None:
             return None, 0.0
         had_ended, exited = self.has_ended, await self._process.end()

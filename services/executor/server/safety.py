@@ -24,10 +24,7 @@ _MAX_READ_BYTES = 16 << 20
 
 
 class SafetyMonitor:
-    """Checks the safety limits through one warm-up, window or rest between trials.
-
-    It reads the GC log from where the log ends now.
-    """
+    """Checks the safety limits from now on, through one warm-up, window or rest between trials."""
 
     def __init__(
         self,
@@ -70,8 +67,7 @@ class SafetyMonitor:
 
     async def whole(self, window: Window) -> Metrics:
         """Return the metrics of the window that has just ended, as the validator will see them."""
-        if self._log:
-            await asyncio.to_thread(self._read_log, self._log)
+        await asyncio.to_thread(self._read_log)
         return window_metrics(window, [self._parser.summary()])
 
     async def _since_last_poll(self, usage: Usage) -> Metrics:
@@ -85,8 +81,7 @@ class SafetyMonitor:
             metrics=await self._readings.poll([*self._wanted, *[m.REQUEST_RATE] * needs_rate]),
         )
         found = window_metrics(period, [])
-        if self._log:
-            await asyncio.to_thread(self._read_log, self._log)
+        await asyncio.to_thread(self._read_log)
         pauses = pause_metrics([self._parser.summary()])
         if m.LATENCY not in period.metrics:
             # Only the window's end shows whether the application has a latency of its own.
@@ -94,8 +89,9 @@ class SafetyMonitor:
         del pauses[m.LATENCY]
         return found | pauses
 
-    def _read_log(self, log: Path) -> None:
-        with log.open("rb") as file:
-            file.seek(self._offset)
-            self._parser.feed(file.read(_MAX_READ_BYTES))
-            self._offset = file.tell()
+    def _read_log(self) -> None:
+        if self._log:
+            with self._log.open("rb") as file:
+                file.seek(self._offset)
+                self._parser.feed(file.read(_MAX_READ_BYTES))
+                self._offset = file.tell()

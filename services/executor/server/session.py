@@ -11,19 +11,8 @@ from groningen.config.groups import safety_limits_of, working_directory
 from groningen.errors import MeasurementError
 from groningen.formatting.reasons import render
 from groningen.messages import seconds_of
-from groningen.scoring.metrics import (
-    ERROR_SHARE,
-    THROTTLED_SHARE,
-    TIME_TO_READY,
-    Metrics,
-    breach_of,
-)
-from groningen.services.executor.drivers.interface import (
-    ReportProgress,
-    Stop,
-    Subject,
-    SubjectStatus,
-)
+from groningen.scoring import metrics as m
+from groningen.services.executor.drivers import interface
 from groningen.services.executor.server.freezing import FreezeDetector
 from groningen.services.executor.server.health import FATAL_FAILURE_COUNT, probe_failure
 from groningen.services.executor.server.load import Load
@@ -56,23 +45,19 @@ class LogSpan:
 
 class _Ended(Exception):
     def __init__(self, ending: pb.Ending.ValueType, detail: str) -> None:
-        self.stop: Stop = (ending, detail)
+        self.stop: interface.Stop = (ending, detail)
 
 
 class Session:
     def __init__(
         self,
         spec: TrialSpec,
-        subject: Subject,
+        subject: interface.Subject,
         cold_trials: set[int],
-        report_progress: ReportProgress,
+        report_progress: interface.ReportProgress,
         seen_line_count: int,
     ) -> None:
-        """Prepare a session.
-
-        `cold_trials` is the shared set of the group's trials that aren't warm yet, which lets all
-        their windows open together.
-        """
+        """Prepare a session. Its window opens when the block's shared `cold_trials` is empty."""
         self.window = Window()
         self.span: LogSpan | None = None
         self.seen_line_count = seen_line_count
@@ -93,11 +78,11 @@ class Session:
         is_on_this_host = driver_of(spec.config).runs_on_executor_host
         self._freeze = FreezeDetector(self._server, is_on_this_host=is_on_this_host)
 
-    def note(self, status: SubjectStatus) -> None:
+    def note(self, status: interface.SubjectStatus) -> None:
         memory = status.usage.memory_bytes
         self.window.peak_memory_bytes = max(self.window.peak_memory_bytes, memory)
 
-    async def run(self) -> Stop:
+    async def run(self) -> interface.Stop:
         self._cold_trials.add(self._spec.trial.number)
         try:
             # A connection that we kept open would pass for a client's that is being answered.
@@ -130,7 +115,7 @@ class Session:
         head_start = 0.0 if self._subject.observe().restart_count else origin
         while problem := await self._not_ready_reason():
             seconds = time.monotonic() - started
-            self._check({TIME_TO_READY: head_start + seconds})
+            self._check({m.TIME_TO_READY: head_start + seconds})
             if seconds > timeout:
                 raise _Ended(pb.ENDING_NOT_READY, f"it wasn't ready in {timeout:g} s: {problem}")
             await asyncio.sleep(max(_READY_POLL_SECONDS, seconds / 50))
@@ -207,9 +192,9 @@ class Session:
         window.metrics.update(last.metrics)
         if last.usage.HasField("throttled_seconds"):
             throttled_seconds = last.usage.throttled_seconds - first.throttled_seconds
-            window.metrics[THROTTLED_SHARE] = throttled_seconds / window.seconds
+            window.metrics[m.THROTTLED_SHARE] = throttled_seconds / window.seconds
         await self._confirm_health()
-        if (share := window.metrics.get(ERROR_SHARE, 0)) >= _FATAL_ERROR_SHARE:
+        if (share := window.metrics.get(m.ERROR_SHARE, 0)) >= _FATAL_ERROR_SHARE:
             raise _Ended(pb.ENDING_UNHEALTHY, f"{share:.0%} of its requests failed")
         self._check(await safety.whole(window))
 
@@ -256,9 +241,9 @@ class Session:
             detail = f"it failed {FATAL_FAILURE_COUNT} probes in a row: {problem}"
             raise _Ended(pb.ENDING_UNHEALTHY, detail)
 
-    def _check(self, metrics: Metrics) -> None:
+    def _check(self, metrics: m.Metrics) -> None:
         for limit in self._limits:
-            if breach := breach_of(limit, metrics):
+            if breach := m.breach_of(limit, metrics):
                 raise _Ended(pb.ENDING_SAFETY_LIMIT, render(breach))
 
     def _run_number(self) -> int:

@@ -11,9 +11,7 @@ from groningen.config.drivers import DriverDefinition
 from groningen.config.groups import Resolved, is_server
 from groningen.config.limits import MAX_TRIAL_SECONDS
 from groningen.config.ranges import FieldRange
-from groningen.v1.config_pb2 import (
-    PipelineConfig,
-)
+from groningen.v1.config_pb2 import PipelineConfig
 
 _MAX_SUBJECT_COUNT = 64
 # HotSpot keeps its counters there, whatever TMPDIR says, and warns on standard output if it can't.

@@ -1,23 +1,26 @@
 """Checks, inspects and starts the subjects of the command driver."""
 
+import asyncio
+import math
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from groningen.errors import InputError
+from groningen.errors import GroningenError, InputError
 from groningen.hotspot.probing.inspection import Inspector
+from groningen.processes.kept import KeptProcess
 from groningen.rpc.service_context import Offer, ServiceContext
-from groningen.services.executor.drivers.command.inspection import ConfinedInspector
-from groningen.services.executor.drivers.command.jdk import check_jdk, check_jdk_was_used
-from groningen.services.executor.drivers.command.subject import CommandSubject, end_marked_processes
+from groningen.services.executor.drivers.command.launch import check_jdk, check_jdk_was_used
+from groningen.services.executor.drivers.command.subject import CommandSubject
 from groningen.services.executor.drivers.command.work import check_stdin
 from groningen.services.executor.drivers.interface import Driver, ReportProgress
 from groningen.services.executor.isolation.loop import AllocationLoop
-from groningen.services.executor.programs import Permission, check_programs
+from groningen.services.executor.programs import MAX_OUTPUT_BYTES, Permission, check_programs
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.executor_pb2 import DryRunRequest, TrialSpec
 from groningen.v1.jvm_pb2 import JvmProfile
+from groningen.v1.launch_pb2 import Allowance
 from groningen.v1.trial_pb2 import Run
 
 
@@ -52,7 +55,6 @@ class CommandDriver(Driver):
         return await self._inspector_for(request.config).dry_run(request)
 
     def _inspector_for(self, config: PipelineConfig) -> Inspector:
-        """Return an inspector whose JVMs have the same CPU and memory limits as the trials."""
         loop = self.allocation_loop
         if loop.isolates(config) or loop.within_cores.cpus:
             return ConfinedInspector(self._work_folder, self._inspector.slots, loop, config)
@@ -64,7 +66,9 @@ class CommandDriver(Driver):
         task = None
         try:
             task = await self.allocation_loop.admit(spec)
-            return await CommandSubject.start(spec, folder, self.allocation_loop, task)
+            subject = CommandSubject(spec, folder, self.allocation_loop, task)
+            await subject.start()
+            return subject
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             if task:
@@ -78,7 +82,37 @@ class CommandDriver(Driver):
 
 def create_driver(context: ServiceContext, loop: AllocationLoop) -> CommandDriver:
     assert context.work_folder is not None
-    if any(path.is_dir() for path in context.work_folder.iterdir()):
-        # An earlier process of this executor died with trials running.
-        end_marked_processes(context.work_folder)
     return CommandDriver(context.work_folder, context.offer.folders, loop)
+
+
+class ConfinedInspector(Inspector):
+    """Runs a JVM under a trial's CPU and memory limits, which decide its default GC and heap."""
+
+    def __init__(
+        self, folder: Path, slots: asyncio.Semaphore, loop: AllocationLoop, config: PipelineConfig
+    ) -> None:
+        super().__init__(folder)
+        self.slots = slots
+        self._loop = loop
+        self._config = config
+
+    def _allowance(self) -> Allowance:
+        allowance = super()._allowance()
+        allowance.cpu_count = math.ceil(self._loop.cpu_count_of(self._config))
+        if limit := self._config.placement.memory_bytes:
+            allowance.available_memory_bytes = limit
+        return allowance
+
+    async def _run(self, args: Sequence[str], environment: Mapping[str, str]) -> tuple[int, str]:
+        async with self._loop.trial_limits(self._config) as confinement:
+            process = await KeptProcess.start(
+                args, cwd=self._folder, env=environment, confinement=confinement
+            )
+            process.stdout.byte_count = MAX_OUTPUT_BYTES
+            try:
+                await asyncio.wait([process.exit])
+            finally:
+                exited = await process.end()
+        if error := exited.start_error or exited.confinement_error:
+            raise GroningenError(f"can't run {args[0]}: {error}")
+        return exited.status, process.stdout.text + process.stderr.text

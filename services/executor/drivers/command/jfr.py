@@ -43,12 +43,10 @@ class Timings:
     startup_seconds: float = 0.0
 
 
-def write_settings(folder: Path, method_filter: str) -> None:
-    """Write JFR's settings to a file, as the method filter can be too long for an argument."""
+def prepare(folder: Path, method_filter: str) -> list[str]:
+    """Write JFR's settings to a file, and return the JVM flags that record with those settings."""
+    # The filter can be too long for an argument.
     (folder / "timing.jfc").write_text(_SETTINGS.format(escape(method_filter)), encoding="utf-8")
-
-
-def recorder_flags(folder: Path) -> list[str]:
     files = f'settings="{folder}/timing.jfc",filename="{folder}/timing-%p.jfr"'
     return [
         "-Xlog:jfr+startup=off",

@@ -1,24 +1,37 @@
-"""Builds the arguments and the environment with which one trial runs its command."""
+"""Decides how one trial's command is launched: its JDK, arguments, environment and port."""
 
+import contextlib
+import os
+import socket
 from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import urlsplit
 
+from groningen.config.checks.server import parse_address
+from groningen.config.syntax.placeholders import for_subject
 from groningen.delivery.launch import is_in_environment, with_flags
 from groningen.delivery.wrapper import through_wrapper
-from groningen.hotspot.options import without_tuning_flags, without_tuning_flags_in
+from groningen.errors import GroningenError, InputError, MeasurementError
+from groningen.hotspot.options import is_java, without_tuning_flags, without_tuning_flags_in
 from groningen.hotspot.probing.environment import subject_environment
-from groningen.services.executor.drivers.command.jdk import on_jdk
+from groningen.v1.config_pb2 import CommandConfig, Readiness, ServerConfig
 from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.launch_pb2 import INJECTION_NONE, INJECTION_WRAPPER
+from groningen.v1.trial_pb2 import Run
+
+_THIS_HOST = ("localhost", "127.0.0.1", "[::1]", "::1", "0.0.0.0")
 
 
 def launch_of(
     spec: TrialSpec, instrumentation: Sequence[str], folder: Path
 ) -> tuple[list[str], dict[str, str]]:
     command, flags = spec.config.command, spec.args.flags
-    args, environment = on_jdk(
-        command, command.args, subject_environment(command.working_directory)
-    )
+    args, environment = list(command.args), subject_environment(command.working_directory)
+    if command.java_home:
+        path = os.pathsep.join([str(_java(command).parent), environment.get("PATH", os.defpath)])
+        environment = {**environment, "JAVA_HOME": command.java_home, "PATH": path}
+        if is_java(args):
+            args[0] = str(_java(command))
     if spec.args.drop_owner_flags:
         args, environment = without_tuning_flags(args), without_tuning_flags_in(environment)
     args, environment = [*args, *spec.args.arguments], {**environment, **spec.args.variables}
@@ -30,3 +43,50 @@ def launch_of(
     # A probe must show every JVM that the command starts.
     environment_only = not spec.HasField("profile") or is_in_environment(spec.profile)
     return with_flags(args, environment, instrumentation, flags, environment_only)
+
+
+def check_jdk(command: CommandConfig) -> None:
+    """Raise InputError if the configured java_home has no `bin/java`."""
+    if command.java_home and not os.access(_java(command), os.X_OK):
+        raise InputError(f"{command.java_home} is no JDK: it has no bin/java")
+
+
+def check_jdk_was_used(command: CommandConfig, run: Run) -> None:
+    """Raise GroningenError if a start script ran another JDK than the configured java_home."""
+    home = _java(command).resolve().parent.parent
+    if command.java_home and not Path(run.java_home).resolve().is_relative_to(home):
+        raise GroningenError(
+            f"its command ran the JVM in {run.java_home}, and ignored the JAVA_HOME and the PATH "
+            f"that led to {command.java_home}"
+        )
+
+
+def _java(command: CommandConfig) -> Path:
+    return Path(command.java_home, "bin", "java")
+
+
+def port_for(server: ServerConfig, index: int) -> int:
+    """Choose a server's port. Raises MeasurementError if another program already listens there."""
+    if server.first_port:
+        port = server.first_port + index
+    else:
+        with socket.create_server(("", 0)) as unused:
+            port = unused.getsockname()[1]
+    probed = _probed_address(for_subject(server, index, port).ready)
+    for host, number in {("localhost", port), probed}:
+        if host in _THIS_HOST and _is_listening(host, number):
+            raise MeasurementError(f"port {number} is in use before the server has started")
+    return port
+
+
+def _probed_address(ready: Readiness) -> tuple[str, int]:
+    if address := ready.tcp_address or ready.grpc_address:
+        return parse_address(address)[:2]
+    url = urlsplit(ready.http_url)
+    return url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
+
+
+def _is_listening(host: str, port: int) -> bool:
+    with contextlib.suppress(OSError), socket.create_connection((host.strip("[]"), port), 0.5):
+        return True
+    return False

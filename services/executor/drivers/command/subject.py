@@ -1,18 +1,13 @@
 """Runs one trial's command under a keeper, a process that ends it if the executor dies."""
 
 import asyncio
-import contextlib
 import functools
 import math
 import mmap
 import os
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
-
-import psutil
 
 from groningen.config.groups import is_server, safety_limits_of
 from groningen.config.syntax.placeholders import filled, for_subject
@@ -22,9 +17,8 @@ from groningen.processes import limits
 from groningen.processes.kept import KeptProcess
 from groningen.processes.tree import UsageMeter
 from groningen.scoring.metrics import PEAK_MEMORY
-from groningen.services.executor.drivers.command.launch import launch_of
+from groningen.services.executor.drivers.command.launch import launch_of, port_for
 from groningen.services.executor.drivers.command.memory import MemorySampler
-from groningen.services.executor.drivers.command.ports import port_for
 from groningen.services.executor.drivers.command.process_survey import ProcessSurvey
 from groningen.services.executor.drivers.command.recorder import Recorder
 from groningen.services.executor.drivers.command.work import WorkRecorder
@@ -32,6 +26,7 @@ from groningen.services.executor.drivers.interface import Stop, Subject, Subject
 from groningen.services.executor.isolation.loop import AllocationLoop
 from groningen.services.executor.isolation.task import Task
 from groningen.services.executor.output.digest import record_fatal_errors
+from groningen.services.executor.programs import TRIAL_VARIABLE, end_marked_processes
 from groningen.services.executor.server.ready_line import ReadyLine
 from groningen.sizes import megabytes
 from groningen.v1 import trial_pb2 as pb
@@ -40,8 +35,6 @@ from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.launch_pb2 import INJECTION_NONE, Usage
 from groningen.v1.trial_pb2 import Execution, Run
 
-# Marks a trial's processes, so that they can be found if their keeper dies.
-TRIAL_VARIABLE = "GRONINGEN_TRIAL"
 _HOST_MEMORY_SHARE = 0.95
 # The peak may have been missed in a gap between samples of half the run, within these bounds.
 _MIN_SUSPENDED_SECONDS, _MAX_SUSPENDED_SECONDS = 0.5, 3.0
@@ -50,43 +43,56 @@ _GRACE_SECONDS = 5
 _SERVER_GRACE_SECONDS = 10
 
 
-@dataclass(frozen=True)
-class _Started:
-    """A command that has just been started, and the objects that observe it."""
-
-    process: KeptProcess
-    server: ServerConfig
-    ready_line: ReadyLine
-    recorder: Recorder
-    work: WorkRecorder
-
-
 class CommandSubject(Subject):
     def __init__(
-        self,
-        spec: TrialSpec,
-        folder: Path,
-        started: _Started,
-        allocation_loop: AllocationLoop,
-        task: Task | None,
+        self, spec: TrialSpec, folder: Path, allocation_loop: AllocationLoop, task: Task | None
     ) -> None:
-        process = started.process
-        self.server = started.server
+        self.server = ServerConfig()
         self._spec = spec
         self._folder = folder
-        self._process = process
         self._allocation_loop = allocation_loop
         self._task = task
-        self._runs = Runs(spec, folder, started.recorder.flags)
-        self._recorder = started.recorder
-        self._work = started.work
-        self._meter = UsageMeter(process.keeper_pid) if is_server(spec.config) else None
-        self._ready_line = started.ready_line
+        self._recorder = Recorder(spec, folder)
+        self._runs = Runs(spec, folder, self._recorder.flags)
+        # A plain run has nothing of ours, not even the owner's check.
+        self._is_plain = spec.trial.injection == INJECTION_NONE
+        self._survey: ProcessSurvey | None = None
         self._has_ended = False
+
+    async def start(self) -> None:
+        """Start the command. Raises OSError if its folder is gone, or MeasurementError."""
+        config, index = self._spec.config, self._spec.trial.subject_index
+        cwd = config.command.working_directory
+        ours = [*instrumentation_for(self._spec, self._folder), *self._recorder.flags]
+        args, environment = launch_of(self._spec, ours, self._folder)
+        environment[TRIAL_VARIABLE] = str(self._folder)
+        grace_seconds, values = _GRACE_SECONDS, {}
+        if is_server(config):
+            port, grace_seconds = port_for(config.server, index), _SERVER_GRACE_SECONDS
+            self.server = for_subject(config.server, index, port)
+            values = {"port": port, "index": index}
+            environment |= {"GRONINGEN_PORT": str(port), "GRONINGEN_INDEX": str(index)}
+        self._work = WorkRecorder(config, self._folder, lambda texts: filled(texts, **values))
+        await self._work.prepare()
+        self._ready_line = ReadyLine(self.server.ready, cwd)
+        confinement = self._task.confinement if self._task else self._allocation_loop.within_cores
+        with Path(config.command.stdin_file or os.devnull).open("rb") as stdin:
+            self._process = await KeptProcess.start(
+                filled(args, **values),
+                cwd=cwd,
+                env=environment,
+                stdin=stdin,
+                grace_seconds=grace_seconds,
+                confinement=confinement,
+            )
+        self._start_observing()
+
+    def _start_observing(self) -> None:
+        spec, process = self._spec, self._process
+        self._meter = UsageMeter(process.keeper_pid) if is_server(spec.config) else None
         process.stdout.listeners.append(self._ready_line.listener())
         process.stderr.listeners.append(self._ready_line.listener())
         self._work.listen_to(process)
-
         safety = safety_limits_of(spec.config, spec.trial.arm_id)
         self._owners_limit = min(
             (each.worst_value for each in safety if each.metric == PEAK_MEMORY), default=math.inf
@@ -98,50 +104,10 @@ class CommandSubject(Subject):
             process.keeper_pid, min(limit, self._host_limit), lambda: loop.call_soon_threadsafe(end)
         )
         self._sampler.start()
-        self._survey: ProcessSurvey | None = None
         if spec.trial.purpose == pb.PURPOSE_PROBE:
-            is_plain = spec.trial.injection == INJECTION_NONE
-            ours = [] if is_plain else instrumentation_for(spec, folder)
+            ours = [] if self._is_plain else instrumentation_for(spec, self._folder)
             self._survey = ProcessSurvey(process.keeper_pid, ours, follows_calls=not self._meter)
             self._survey.start()
-
-    @classmethod
-    async def start(
-        cls,
-        spec: TrialSpec,
-        folder: Path,
-        allocation_loop: AllocationLoop,
-        task: Task | None,
-    ) -> Self:
-        """Start the command.
-
-        Raises OSError if the working directory is gone, or MeasurementError.
-        """
-        config, index = spec.config, spec.trial.subject_index
-        cwd = config.command.working_directory
-        recorder = Recorder(spec, folder)
-        instrumentation = [*instrumentation_for(spec, folder), *recorder.flags]
-        args, environment = launch_of(spec, instrumentation, folder)
-        environment[TRIAL_VARIABLE] = str(folder)
-        server, grace_seconds, values = ServerConfig(), _GRACE_SECONDS, {}
-        if is_server(config):
-            port, grace_seconds = port_for(config.server, index), _SERVER_GRACE_SECONDS
-            server, values = for_subject(config.server, index, port), {"port": port, "index": index}
-            environment |= {"GRONINGEN_PORT": str(port), "GRONINGEN_INDEX": str(index)}
-        work = WorkRecorder(config, folder, lambda texts: filled(texts, **values))
-        await work.prepare()
-        ready_line = ReadyLine(server.ready, cwd)
-        with Path(config.command.stdin_file or os.devnull).open("rb") as stdin:
-            process = await KeptProcess.start(
-                filled(args, **values),
-                cwd=cwd,
-                env=environment,
-                stdin=stdin,
-                grace_seconds=grace_seconds,
-                confinement=task.confinement if task else allocation_loop.within_cores,
-            )
-        started = _Started(process, server, ready_line, recorder, work)
-        return cls(spec, folder, started, allocation_loop, task)
 
     async def wait(self, seconds: float) -> bool:
         done, _ = await asyncio.wait([self._process.exit], timeout=seconds)
@@ -165,7 +131,7 @@ class CommandSubject(Subject):
             self._task.meter.loads.append(cpu_seconds)
 
     async def finish_restart(self) -> None:
-        if self._survey and self._spec.trial.injection != INJECTION_NONE:
+        if self._survey and not self._is_plain:
             self._survey.count_from_now()
 
     async def catch_up(self) -> None:
@@ -173,7 +139,7 @@ class CommandSubject(Subject):
         await self._recorder.mark_window(self._tuned_pids())
 
     async def release(self, has_passed: bool) -> None:
-        if has_passed and not self._has_ended and self._is_checked:
+        if has_passed and not (self._has_ended or self._is_plain):
             await self._work.check()
         await self.restore()
 
@@ -199,7 +165,7 @@ class CommandSubject(Subject):
         is_ok = exited.status in (0, *self._spec.config.command.ok_statuses)
         if is_ok and ran_to_its_end and not (exited.keeper_died or self._meter):
             await self._recorder.read_runs(self._tuned_pids())
-            if self._is_checked:
+            if not self._is_plain:
                 await self._work.check()
 
     def collect(self) -> Execution:
@@ -227,10 +193,6 @@ class CommandSubject(Subject):
             checked_version=self._runs.has_checked_version,
         )
 
-    @property
-    def _is_checked(self) -> bool:
-        return self._spec.trial.injection != INJECTION_NONE
-
     def discard(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
 
@@ -240,10 +202,8 @@ class CommandSubject(Subject):
     def _ending(self, runs: list[Run]) -> Stop:
         exited, peak = self._process.exit.result(), self._sampler.peak_bytes
         if exited.start_error:
-            return (
-                pb.ENDING_NOT_EXECUTABLE,
-                f"can't run {self._spec.config.command.args[0]}: {exited.start_error}",
-            )
+            program = self._spec.config.command.args[0]
+            return pb.ENDING_NOT_EXECUTABLE, f"can't run {program}: {exited.start_error}"
         if exited.confinement_error:
             return pb.ENDING_LOST, f"it couldn't be held to {exited.confinement_error}"
         if exited.keeper_died:
@@ -251,15 +211,11 @@ class CommandSubject(Subject):
         if self._task and (limit := self._task.fatal_limit_bytes):
             return _killed_at(limit, self._task.memory_bytes)
         if peak > self._owners_limit:
-            return (
-                pb.ENDING_SAFETY_LIMIT,
-                f"its memory passed the limit of {megabytes(self._owners_limit)}",
-            )
+            detail = f"its memory passed the limit of {megabytes(self._owners_limit)}"
+            return pb.ENDING_SAFETY_LIMIT, detail
         if peak > self._host_limit:
-            return (
-                pb.ENDING_HOST_MEMORY,
-                f"it was ended at {megabytes(peak)}, nearly all that the host had free",
-            )
+            detail = f"it was ended at {megabytes(peak)}, nearly all that the host had free"
+            return pb.ENDING_HOST_MEMORY, detail
         gap = min(max(exited.wall_seconds / 2, _MIN_SUSPENDED_SECONDS), _MAX_SUSPENDED_SECONDS)
         if self._sampler.longest_gap_seconds > gap:
             return pb.ENDING_LOST, "the executor was suspended while it ran"
@@ -282,14 +238,3 @@ def _killed_at(limit_bytes: int, size_bytes: int) -> Stop:
     if limit_bytes + mmap.PAGESIZE <= size_bytes:
         return pb.ENDING_LOST, f"it was killed at {limit}, to which the allocator cut its memory"
     return pb.ENDING_HOST_MEMORY, f"the kernel killed it at its memory limit of {limit}"
-
-
-def end_marked_processes(folder: Path) -> None:
-    """Kill the processes of the trials in or below a folder, which their keepers normally do."""
-    marked = []
-    for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error):
-            if Path(process.environ().get(TRIAL_VARIABLE, "/")).is_relative_to(folder):
-                process.kill()
-                marked.append(process)
-    psutil.wait_procs(marked, timeout=1)

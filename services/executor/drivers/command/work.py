@@ -22,9 +22,8 @@ _MAX_CHECKED_BYTES = 1 << 30
 def check_stdin(command: CommandConfig) -> None:
     """Raise InputError unless the command's standard input is a file that each run can read."""
     path = Path(command.stdin_file)
-    if command.stdin_file not in ("", os.devnull) and not (
-        path.is_file() and os.access(path, os.R_OK)
-    ):
+    is_readable = path.is_file() and os.access(path, os.R_OK)
+    if command.stdin_file not in ("", os.devnull) and not is_readable:
         raise InputError(f"its standard input, {path}, is no file that can be read")
 
 
@@ -68,15 +67,12 @@ class WorkRecorder:
     async def finish(self) -> None:
         """Record the digests of the output and its uncaught exceptions, once the command ends."""
         if not is_server(self._config):
-            for digest, reader in zip(
-                (self.work.stdout, self.work.stderr), self._readers, strict=True
-            ):
-                digest.CopyFrom(await asyncio.to_thread(reader.digest))
+            self.work.stdout.CopyFrom(await asyncio.to_thread(self._readers[0].digest))
+            self.work.stderr.CopyFrom(await asyncio.to_thread(self._readers[1].digest))
         for reader in self._readers:
             self.work.uncaught_exceptions.update(reader.uncaught_exceptions)
-            self.work.direct_memory_error = (
-                reader.direct_memory_error or self.work.direct_memory_error
-            )
+            if reader.direct_memory_error:
+                self.work.direct_memory_error = reader.direct_memory_error
 
     async def _run(self, what: str, args: Sequence[str], stdin: Path | None = None) -> None:
         if args:

@@ -80,6 +80,15 @@ class Cluster:
                     raise
             await asyncio.sleep(pause)
 
+    async def create(self, path: str, manifest: Json) -> Json | None:
+        """Create an object with a unique name. Return None if an unanswered attempt has made it."""
+        try:
+            return await self.call("POST", path, manifest)
+        except ApiError as error:
+            if "already exists" not in str(error):
+                raise
+            return None
+
     async def items(self, path: str, max_wait: float = 30, **query: Any) -> list[Json]:
         """Return the items on all pages of a list, starting over once if the list expires."""
         found: list[Json] = []
@@ -100,10 +109,7 @@ class Cluster:
     async def lines(
         self, path: str, silence_seconds: float, **query: Any
     ) -> AsyncGenerator[list[bytes], None]:
-        """Yield batches of a response's whole lines as they arrive.
-
-        Raises ApiError, also after `silence_seconds` without data.
-        """
+        """Yield batches of whole lines as they arrive. Raises ApiError, also after a silence."""
         timeout = aiohttp.ClientTimeout(sock_connect=5, sock_read=silence_seconds)
         async with self._answer("GET", path, None, query, timeout) as response:
             unfinished = b""

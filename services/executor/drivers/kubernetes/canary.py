@@ -1,6 +1,8 @@
 """Manages one canary pod and its JVM's output, from the pod's creation to its deletion."""
 
 import asyncio
+import contextlib
+import math
 import re
 import shutil
 import tempfile
@@ -12,15 +14,18 @@ from pathlib import Path
 from groningen.errors import MeasurementError
 from groningen.hotspot.probing.console_output import ConsoleOutput, Jvm
 from groningen.services.executor.drivers.interface import RefusedError, ReportProgress
-from groningen.services.executor.drivers.kubernetes.admission import require_size
-from groningen.services.executor.drivers.kubernetes.api import ApiError
+from groningen.services.executor.drivers.kubernetes.api import ApiError, Cluster, Json
 from groningen.services.executor.drivers.kubernetes.owner import Owner
-from groningen.services.executor.drivers.kubernetes.pod import Pod
+from groningen.services.executor.drivers.kubernetes.pod import Pod, pods_path
 from groningen.services.executor.drivers.kubernetes.pod_log import PodLog
+from groningen.services.executor.drivers.kubernetes.pod_state import PodState
+from groningen.services.executor.drivers.kubernetes.workload import Workload, resources_of
+from groningen.v1.container_pb2 import Resources
 from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
 
 # Matches refusals by a LimitRange, its default limit or a pod's own resources, but not a quota.
 _BAD_SIZE = re.compile("usage per|request ratio per|must be less than or equal to|aggregate cont")
+_ROUNDING = 0.02
 
 
 class Canary:
@@ -44,10 +49,7 @@ class Canary:
         self._tasks: list[asyncio.Task[None]] = []
 
     async def start(self, seconds: float, report_progress: ReportProgress) -> None:
-        """Create the pod, and wait until the JVM's container has started.
-
-        On failure, remove everything and raise MeasurementError.
-        """
+        """Create the pod and wait for its container, or clean up and raise MeasurementError."""
         self._in_use.add(self.pod.name)
         try:
             await self._create(seconds)
@@ -124,3 +126,31 @@ class Canary:
                 )
             if "scheduled" in words and words != told:
                 report_progress(f"waiting, as {(told := words)}", True)
+
+
+def require_size(state: PodState, ordered: Resources) -> None:
+    """Raise MeasurementError if the cluster has resized the pod, as Autopilot and a VPA do."""
+    containers = state.pod.get("spec", {}).get("containers", [])
+    for admitted in (resources_of(e) for e in containers if e["name"] == state.container_name):
+        for field, asked in ordered.ListFields():
+            if not math.isclose(given := getattr(admitted, field.name), asked, rel_tol=_ROUNDING):
+                raise MeasurementError(
+                    f"the cluster has changed its {field.name} from {asked:,} to {given:,}"
+                )
+
+
+async def at_lowest_priority(cluster: Cluster, workload: Workload, pod: Json) -> Json:
+    """Return the pod with the workload's priority class, if that is below the cluster's default."""
+    if not (name := workload.spec["template"]["spec"].get("priorityClassName")):
+        return pod
+
+    async def priority_of(manifest: Json) -> int:
+        path = pods_path(workload.name.namespace)
+        return int((await cluster.call("POST", path, manifest, dryRun="All"))["spec"]["priority"])
+
+    classed = pod | {"spec": pod["spec"] | {"priorityClassName": name}}
+    # If the pod is refused, creating it will report why.
+    with contextlib.suppress(ApiError):
+        if await priority_of(classed) < await priority_of(pod):
+            return classed
+    return pod

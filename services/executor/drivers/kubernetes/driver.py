@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import dataclasses
 import functools
 import logging
 from collections.abc import Sequence
@@ -20,20 +19,23 @@ from groningen.hotspot.flags import first_mismatch
 from groningen.hotspot.probing.console_output import CANARY_PROPERTY, NO_PROGRAM
 from groningen.rpc.service_context import ServiceContext
 from groningen.services.executor.drivers.interface import Driver, ReportProgress
-from groningen.services.executor.drivers.kubernetes import autoscalers, manifest, orphans, preflight
+from groningen.services.executor.drivers.kubernetes import manifest, orphans, preflight
 from groningen.services.executor.drivers.kubernetes.api import ApiError, Cluster, Json
-from groningen.services.executor.drivers.kubernetes.canary import Canary
+from groningen.services.executor.drivers.kubernetes.canary import Canary, at_lowest_priority
 from groningen.services.executor.drivers.kubernetes.manifest import CanarySpec, canary_manifest
 from groningen.services.executor.drivers.kubernetes.owner import job_manifest, jobs_path
 from groningen.services.executor.drivers.kubernetes.pod import Pod, pods_path
-from groningen.services.executor.drivers.kubernetes.priority import at_lowest_priority
 from groningen.services.executor.drivers.kubernetes.subject import PodSubject
 from groningen.services.executor.drivers.kubernetes.survey import choose_form
-from groningen.services.executor.drivers.kubernetes.workload import Workload, read_workload
+from groningen.services.executor.drivers.kubernetes.workload import (
+    Workload,
+    read_targets,
+    read_workload,
+)
 from groningen.services.executor.isolation.loop import AllocationLoop
 from groningen.services.executor.programs import Permission, check_programs
 from groningen.v1.config_pb2 import PipelineConfig
-from groningen.v1.container_pb2 import ContainerOutline, Resources
+from groningen.v1.container_pb2 import ContainerOutline
 from groningen.v1.executor_pb2 import DryRunRequest, RestoreSubjectsRequest, TrialSpec
 from groningen.v1.jvm_pb2 import ExperimentArgs, JvmProfile
 from groningen.v1.pipeline_pb2 import UnrestoredSubject
@@ -86,7 +88,7 @@ class KubernetesDriver(Driver):
             workload = await read_workload(cluster, config.kubernetes, preflight.MAX_WAIT_SECONDS)
             preflight.check_workload(workload, config)
             await preflight.usage_source(cluster, config.kubernetes)
-            pod = canary_manifest(workload, config, CanarySpec("", 0, [], Resources(), False, 1))
+            pod = canary_manifest(workload, config, CanarySpec(executor="", life_seconds=1))
             for path, each in ((pods_path, pod), (jobs_path, job_manifest(pod))):
                 max_wait = preflight.MAX_WAIT_SECONDS
                 await cluster.call("POST", path(name.namespace), each, max_wait, dryRun="All")
@@ -96,9 +98,8 @@ class KubernetesDriver(Driver):
 
     async def container(self, config: PipelineConfig, our_flags: Sequence[str]) -> ContainerOutline:
         """Describe the JVM's container in the template. Raises InputError."""
-        cluster, _ = await self._cluster_for(config)
         try:
-            workload = await read_workload(cluster, config.kubernetes, preflight.MAX_WAIT_SECONDS)
+            _, workload = await self._workload(config)
         except ApiError as error:
             raise InputError(str(error)) from None
         return outline_of(workload.container, workload.index, workload.resources, our_flags)
@@ -108,17 +109,13 @@ class KubernetesDriver(Driver):
             raise GroningenError(f"the JVM in {run.main} didn't print its flags")
         profile = deepcopy(run.profile)
         if config.kubernetes.tuned_resources:
-            cluster, _ = await self._cluster_for(config)
-            workload = await read_workload(cluster, config.kubernetes, preflight.MAX_WAIT_SECONDS)
-            targets = await autoscalers.read_targets(cluster, workload)
+            cluster, workload = await self._workload(config)
+            targets = await read_targets(cluster, workload)
             profile.container.autoscaler_targets.CopyFrom(targets)
         return profile
 
     async def dry_run(self, request: DryRunRequest) -> str:
-        """Try the flags in a pod.
-
-        If the cluster is too slow, accept them and let the trial tell.
-        """
+        """Try the flags in a pod. If the cluster is too slow, accept them for the trial to test."""
         task = asyncio.create_task(self._dry_run_in_time(request))
         self._dry_run_tasks.add(task)
         task.add_done_callback(self._dry_run_tasks.discard)
@@ -130,18 +127,11 @@ class KubernetesDriver(Driver):
         # After a restart it is warmed up and measured anew.
         one_pass = sum(e.seconds for e in (server.ready_timeout, server.max_warmup, server.window))
         pass_count = 1 + config.kubernetes.max_restart_count
-        canary_spec = CanarySpec(
-            executor=self._executor,
-            subject_index=spec.trial.subject_index,
-            options=[CANARY_PROPERTY, *instrumentation.to_stdout(profile), *args.flags],
-            resources=args.resources,
-            joins_traffic=config.kubernetes.join_traffic,
-            life_seconds=config.kubernetes.start_timeout.seconds + pass_count * one_pass,
-            drops_owner_flags=args.drop_owner_flags,
-        )
+        seconds = config.kubernetes.start_timeout.seconds + pass_count * one_pass
+        options = [CANARY_PROPERTY, *instrumentation.to_stdout(profile), *args.flags]
+        index, joins_traffic = spec.trial.subject_index, config.kubernetes.join_traffic
         try:
-            cluster, _ = await self._cluster_for(config)
-            workload = await read_workload(cluster, config.kubernetes, _MAX_WAIT_SECONDS)
+            cluster, workload = await self._workload(config, _MAX_WAIT_SECONDS)
             source = await preflight.usage_source(cluster, config.kubernetes)
             if profile is None:
                 run_container = functools.partial(
@@ -150,7 +140,8 @@ class KubernetesDriver(Driver):
                 form = await choose_form(workload.container, run_container)
             else:
                 form = form_of(profile.container)
-            pod = canary_manifest(workload, config, dataclasses.replace(canary_spec, form=form))
+            wanted = CanarySpec(self._executor, seconds, options, args, form, index, joins_traffic)
+            pod = canary_manifest(workload, config, wanted)
         except (ApiError, InputError) as error:
             raise MeasurementError(str(error)) from None
         canary = await self._canary(cluster, workload, pod, args, profile)
@@ -194,19 +185,10 @@ class KubernetesDriver(Driver):
 
     async def _dry_run(self, request: DryRunRequest) -> str:
         config, args = request.config, request.args
-        cluster, _ = await self._cluster_for(config)
-        workload = await read_workload(cluster, config.kubernetes, preflight.MAX_WAIT_SECONDS)
-        options = [*instrumentation.to_stdout(request.profile), *args.flags, NO_PROGRAM]
-        spec = CanarySpec(
-            self._executor,
-            0,
-            [CANARY_PROPERTY, *options],
-            args.resources,
-            False,
-            _DRY_RUN_SECONDS,
-            args.drop_owner_flags,
-            form_of(request.profile.container),
-        )
+        cluster, workload = await self._workload(config)
+        options = [CANARY_PROPERTY, *instrumentation.to_stdout(request.profile), *args.flags]
+        form = form_of(request.profile.container)
+        spec = CanarySpec(self._executor, _DRY_RUN_SECONDS, [*options, NO_PROGRAM], args, form)
         pod = canary_manifest(workload, config, spec)
         canary = await self._canary(cluster, workload, _run_once(pod), args, request.profile)
         jvm = await canary.run(
@@ -227,7 +209,7 @@ class KubernetesDriver(Driver):
     ) -> list[str]:
         """Run the JVM's container once with changed fields, and return its "Picked up" lines."""
         seconds, echoes = config.kubernetes.start_timeout.seconds, list[bytes]()
-        spec = CanarySpec(self._executor, 0, [], Resources(), False, seconds + _DRY_RUN_SECONDS)
+        spec = CanarySpec(self._executor, seconds + _DRY_RUN_SECONDS)
         pod = _run_once(canary_manifest(workload, config, spec))
         pod["spec"]["containers"][workload.index] |= fields
         canary = await self._canary(cluster, workload, pod, ExperimentArgs(), None)
@@ -247,6 +229,12 @@ class KubernetesDriver(Driver):
         pod = await at_lowest_priority(cluster, workload, pod)
         made = Pod(cluster, workload.name.namespace, pod, workload.container["name"])
         return Canary(made, args, profile, self._work_folder, self._in_use)
+
+    async def _workload(
+        self, config: PipelineConfig, max_wait: float = preflight.MAX_WAIT_SECONDS
+    ) -> tuple[Cluster, Workload]:
+        cluster, _ = await self._cluster_for(config)
+        return cluster, await read_workload(cluster, config.kubernetes, max_wait)
 
     async def _cluster_for(self, config: PipelineConfig) -> tuple[Cluster, WorkloadName]:
         """Return the group's cluster and workload. Raises InputError if they aren't allowed."""

@@ -1,9 +1,9 @@
 """Builds a canary pod's manifest from its workload's template."""
 
 import copy
+import dataclasses
 import secrets
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
 from groningen.containers.resources import quantities
@@ -13,15 +13,10 @@ from groningen.hotspot.flags import is_tuning_flag
 from groningen.hotspot.options import text_without_tuning_flags
 from groningen.services.executor.drivers.kubernetes.api import Json
 from groningen.services.executor.drivers.kubernetes.labels import selects, unselected
-from groningen.services.executor.drivers.kubernetes.scheduling import (
-    allow_beside_workload,
-    make_evictable,
-    repelling_terms,
-)
 from groningen.services.executor.drivers.kubernetes.volumes import protect_volumes
 from groningen.services.executor.drivers.kubernetes.workload import Workload
 from groningen.v1.config_pb2 import PipelineConfig
-from groningen.v1.container_pb2 import Resources
+from groningen.v1.jvm_pb2 import ExperimentArgs
 
 CANARY_LABEL = "groningen/canary"
 EXECUTOR_ANNOTATION = "groningen/executor"
@@ -33,21 +28,25 @@ EXPIRY_ANNOTATION = "groningen/expire-time"
 # A ReplicaSet adopts only pods that have its hash. A StatefulSet goes by the pod's name.
 _CONTROLLERS_LABELS = ("pod-template-hash", "controller-revision-hash")
 _NAME_LENGTH = 40
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+# Node autoscalers may evict a canary, whatever the workload's own pods ask of them.
+_HOLDING_ANNOTATIONS = ("karpenter.sh/do-not-disrupt", "karpenter.sh/do-not-evict")
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class CanarySpec:
     """The values that differ between the canary pods of one group."""
 
     executor: str
-    subject_index: int
-    options: Sequence[str]
-    resources: Resources
-    joins_traffic: bool
     # The pod's deadline, counted from when a node takes it.
     life_seconds: int
-    drops_owner_flags: bool = False
-    form: PodForm = PodForm()  # noqa: RUF009 - it is a tuple
+    options: Sequence[str] = ()
+    # The container's resources, and whether it loses the owner's tuning flags.
+    args: ExperimentArgs = dataclasses.field(default_factory=ExperimentArgs)
+    form: PodForm = dataclasses.field(default_factory=PodForm)
+    subject_index: int = 0
+    joins_traffic: bool = False
 
 
 def canary_manifest(workload: Workload, config: PipelineConfig, canary: CanarySpec) -> Json:
@@ -55,36 +54,36 @@ def canary_manifest(workload: Workload, config: PipelineConfig, canary: CanarySp
     template = copy.deepcopy(workload.spec["template"])
     spec = template["spec"]
     container = spec["containers"][workload.index]
-    if canary.drops_owner_flags:
+    if canary.args.drop_owner_flags:
         _drop_tuning_flags(container)
     if canary.options:
         container.update(with_flags(container, canary.form, canary.options))
-    for (side, resource), quantity in quantities(canary.resources).items():
+    for (side, resource), quantity in quantities(canary.args.resources).items():
         container.setdefault("resources", {}).setdefault(side, {})[resource] = quantity
     protect_volumes(spec, workload)
     if not canary.joins_traffic:
-        allow_beside_workload(spec, workload)
+        _allow_beside_workload(spec, workload)
     spec["activeDeadlineSeconds"] = canary.life_seconds
     # It must not push the workload's own pods off a node, nor take over their names.
     for field in ("priorityClassName", "priority", "preemptionPolicy", "hostname", "subdomain"):
         spec.pop(field, None)
     seconds = config.kubernetes.start_timeout.seconds + canary.life_seconds
-    annotations = {
+    expiry = datetime.now(UTC) + timedelta(seconds=seconds)
+    owners = template["metadata"].get("annotations", {})
+    annotations = {k: v for k, v in owners.items() if k not in _HOLDING_ANNOTATIONS} | {
         EXECUTOR_ANNOTATION: canary.executor,
         PIPELINE_ANNOTATION: config.id,
         WORKLOAD_ANNOTATION: str(workload.name),
         SUBJECT_ANNOTATION: str(canary.subject_index),
-        EXPIRY_ANNOTATION: (datetime.now(UTC) + timedelta(seconds=seconds)).isoformat(
-            timespec="seconds"
-        ),
+        EXPIRY_ANNOTATION: expiry.isoformat(timespec="seconds"),
+        "cluster-autoscaler.kubernetes.io/safe-to-evict": "true",
     }
     stem = workload.name.name[:_NAME_LENGTH].rstrip(".-")
     metadata = {
         "name": f"{stem}-canary-{secrets.token_hex(4)}",
         "labels": _labels(workload, config, canary.joins_traffic),
-        "annotations": template["metadata"].get("annotations", {}) | annotations,
+        "annotations": annotations,
     }
-    make_evictable(metadata)
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
@@ -107,7 +106,7 @@ def _labels(workload: Workload, config: PipelineConfig, joins_traffic: bool) -> 
     labels = {k: v for k, v in workload.labels.items() if k not in _CONTROLLERS_LABELS}
     # Autoscalers use the workload's own selector, and its anti-affinity would keep a matching
     # canary off its pods' nodes.
-    terms = repelling_terms(workload.spec["template"]["spec"], workload.labels)
+    terms = _repelling_terms(workload.spec["template"]["spec"], workload.labels)
     others = [workload.spec["selector"], *(each["labelSelector"] for each in terms)]
     others += workload.budgets.values()
     kept = (
@@ -121,3 +120,20 @@ def _labels(workload: Workload, config: PipelineConfig, joins_traffic: bool) -> 
                 f"{{key: {CANARY_LABEL}, operator: DoesNotExist}}"
             )
     return kept
+
+
+def _repelling_terms(pod_spec: Json, labels: Mapping[str, str]) -> list[Json]:
+    """Return the anti-affinity terms that keep pods with these labels apart."""
+    terms = pod_spec.get("affinity", {}).get("podAntiAffinity", {}).get(_REQUIRED, [])
+    return [e for e in terms if "labelSelector" in e and selects(e["labelSelector"], labels)]
+
+
+def _allow_beside_workload(pod_spec: Json, workload: Workload) -> None:
+    """Relax anti-affinity and drop host ports, so the pod can share a node with the workload's."""
+    for term in _repelling_terms(pod_spec, workload.labels):
+        rules = pod_spec["affinity"]["podAntiAffinity"]
+        rules[_REQUIRED].remove(term)
+        rules.setdefault(_PREFERRED, []).append({"weight": 100, "podAffinityTerm": term})
+    for container in (*pod_spec.get("initContainers", []), *pod_spec["containers"]):
+        for port in container.get("ports", []):
+            port.pop("hostPort", None)

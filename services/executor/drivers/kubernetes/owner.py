@@ -29,10 +29,7 @@ def jobs_path(namespace: str) -> str:
 
 
 def job_manifest(pod: Json) -> Json:
-    """Return the Job for a pod.
-
-    Its template is never run, but copies the pod's so that admission accepts it.
-    """
+    """Return the Job for a pod. Its template never runs, but copies the pod's to be admitted."""
     labels, spec = pod["metadata"]["labels"], pod["spec"] | {"restartPolicy": "Never"}
     template = {
         "metadata": {k: pod["metadata"][k] for k in ("labels", "annotations")},
@@ -57,12 +54,7 @@ class Owner:
 
     async def create(self, seconds: float) -> Json:
         """Make the Job, and return a pod's reference to it. Raises ApiError or MeasurementError."""
-        try:
-            await self._cluster.call("POST", self._jobs_path, self._manifest)
-        except ApiError as error:
-            # The name is ours alone, so an attempt that got no answer has made it.
-            if "already exists" not in str(error):
-                raise
+        await self._cluster.create(self._jobs_path, self._manifest)
         started = time.monotonic()
         while (
             "completionTime" not in (job := await self._cluster.call("GET", self._path))["status"]

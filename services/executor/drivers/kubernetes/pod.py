@@ -40,6 +40,7 @@ class Pod:
         # The first disruption seen. A kubelet reports its own only after every container ends.
         self.disruption = ""
         self.manifest = manifest
+        self._selector = f"metadata.name={self.name}"
         self._changed = asyncio.Event()
         self._watching: asyncio.Task[None] | None = None
 
@@ -47,12 +48,8 @@ class Pod:
         """Create the pod with those owner references, and start watching it. Raises ApiError."""
         metadata = self.manifest["metadata"] | {"ownerReferences": list(owners)}
         owned = self.manifest | {"metadata": metadata}
-        try:
-            self._note(await self.cluster.call("POST", pods_path(self.namespace), owned))
-        except ApiError as error:
-            # The name is ours alone, so an attempt that got no answer has made it.
-            if "already exists" not in str(error):
-                raise
+        if made := await self.cluster.create(pods_path(self.namespace), owned):
+            self._note(made)
         self._watching = asyncio.create_task(self._watch())
 
     async def refresh(self, max_wait: float) -> str:
@@ -83,10 +80,6 @@ class Pod:
             if self._watching:
                 self._watching.cancel()
 
-    @property
-    def _selector(self) -> str:
-        return f"metadata.name={self.name}"
-
     def _note(self, pod: Json) -> None:
         self.state = PodState(pod, self.state.container_name)
         self.disruption = self.disruption or self.state.disruption
@@ -94,10 +87,7 @@ class Pod:
         self._changed = asyncio.Event()
 
     async def _watch(self) -> None:
-        """Keep the pod's state current.
-
-        Each watch begins from a fresh list, as an old resource version may have expired.
-        """
+        """Keep the pod's state current, listing afresh each time as a resource version expires."""
         while True:
             pause: float = _RETRY_SECONDS
             try:

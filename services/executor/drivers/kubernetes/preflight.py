@@ -7,10 +7,11 @@ from groningen.config.syntax.placeholders import PORT
 from groningen.containers.resources import cpu_request, memory_request
 from groningen.containers.workloads import WorkloadName
 from groningen.errors import InputError
-from groningen.services.executor.drivers.kubernetes import autoscalers, owner
+from groningen.services.executor.drivers.kubernetes import owner
 from groningen.services.executor.drivers.kubernetes.api import ApiError, Cluster
 from groningen.services.executor.drivers.kubernetes.volumes import emptied_paths
 from groningen.services.executor.drivers.kubernetes.workload import (
+    AUTOSCALERS,
     BUDGETS,
     Workload,
     flag_with_secret,
@@ -32,8 +33,9 @@ async def check_permissions(cluster: Cluster, name: WorkloadName, tunes_requests
         ("get", "pods/log", ""),
         *((verb, owner.RESOURCE, owner.GROUP) for verb in ("create", "get", "patch", "delete")),
         ("list", BUDGETS, "policy"),
-        *[("list", autoscalers.RESOURCE, autoscalers.GROUP)] * tunes_requests,
     ]
+    if tunes_requests:
+        needed.append(("list", AUTOSCALERS, "autoscaling"))
     answers = await asyncio.gather(*(_may(cluster, name.namespace, *each) for each in needed))
     missing = [f"{v} {r}" for (v, r, _), may in zip(needed, answers, strict=True) if not may]
     if missing:
@@ -43,10 +45,7 @@ async def check_permissions(cluster: Cluster, name: WorkloadName, tunes_requests
 
 
 async def usage_source(cluster: Cluster, config: KubernetesConfig) -> UsageSource.ValueType:
-    """Choose the kubelet or the Metrics API as the source of a pod's CPU and memory figures.
-
-    Raises InputError if the configuration allows none that can be used.
-    """
+    """Choose the kubelet or the Metrics API to read a pod's usage from. Raises InputError."""
     namespace, problems = WorkloadName.parse(config.workload).namespace, []
     if config.usage_source != pb.USAGE_SOURCE_METRICS_API:
         if await _may(cluster, "", "get", "nodes/proxy", ""):

@@ -1,7 +1,4 @@
-"""Builds a JVM's profile from its output in the first trial's pod.
-
-No other JVM can be started there to ask.
-"""
+"""Builds a JVM's profile from its output in the first trial's pod, where no other JVM can run."""
 
 import math
 import re

@@ -11,12 +11,7 @@ from groningen.errors import MeasurementError
 from groningen.hotspot.probing.environment import redact_variables
 from groningen.masking import known
 from groningen.masking.texts import secrets_in_variables, secrets_in_words
-from groningen.services.executor.drivers.interface import (
-    ReportProgress,
-    Stop,
-    Subject,
-    SubjectStatus,
-)
+from groningen.services.executor.drivers import interface
 from groningen.services.executor.drivers.kubernetes.api import ApiError
 from groningen.services.executor.drivers.kubernetes.canary import Canary
 from groningen.services.executor.drivers.kubernetes.profile import profile_of
@@ -39,7 +34,7 @@ _FIRST_USAGE_SECONDS = 180
 _NOT_KEPT = "(Not kept, as its container has Secrets.)"
 
 
-class PodSubject(Subject):
+class PodSubject(interface.Subject):
     def __init__(self, canary: Canary, workload: Workload, form: PodForm, spec: TrialSpec) -> None:
         self.server = ServerConfig()
         self._canary = canary
@@ -54,11 +49,13 @@ class PodSubject(Subject):
         )
         self._metrics = metrics_of(resources, spec.config.kubernetes.prices)
         self._peak_memory_bytes = 0
-        self._stop: Stop | None = None
+        self._stop: interface.Stop | None = None
         self._execution: Execution | None = None
-        self._last_status: SubjectStatus | None = None
+        self._last_status: interface.SubjectStatus | None = None
 
-    async def start(self, source: UsageSource.ValueType, report_progress: ReportProgress) -> None:
+    async def start(
+        self, source: UsageSource.ValueType, report_progress: interface.ReportProgress
+    ) -> None:
         """Start the pod, and begin reading its output and its usage. Raises MeasurementError."""
         config, hear = self._spec.config, self._ready_line.listener()
         self._canary.listeners += [
@@ -83,13 +80,13 @@ class PodSubject(Subject):
             self._stop = self._stop or (pb.ENDING_LOST, loss)
         return self._stop is not None or any(run.ending for run in self.observe().runs)
 
-    def observe(self) -> SubjectStatus:
+    def observe(self) -> interface.SubjectStatus:
         if self._last_status:
             return self._last_status
         state, usage = self._pod.state, self._meter.now()
         self._peak_memory_bytes = max(self._peak_memory_bytes, usage.memory_bytes)
         is_ready = state.is_running and state.container.get("ready")
-        return SubjectStatus(
+        return interface.SubjectStatus(
             has_started_jvm=bool(self._canary.output.jvms),
             runs=self._runs(),
             restart_count=state.death_count,
@@ -148,17 +145,14 @@ class PodSubject(Subject):
         try:
             await self._pod.refresh(_REPORTING_SECONDS)
             if not self._pod.state.loss:
-                self._blame_sidecar()
+                problem = self._pod.state.broken_sidecar
+                if problem and not any(run.ending for run in self._runs()):
+                    self._stop = (pb.ENDING_LOST, problem)
                 await self._canary.log.catch_up()
         except (ApiError, OSError) as error:
             # Between two starts of its container, a kubelet has no log to give.
             if getattr(error, "status", 0) != 400:
                 self._stop = (pb.ENDING_LOST, f"it failed, and the cause can't be read: {error}")
-
-    def _blame_sidecar(self) -> None:
-        problem = self._pod.state.broken_sidecar
-        if problem and not any(run.ending for run in self._runs()):
-            self._stop = (pb.ENDING_LOST, problem)
 
     async def _end(self, *, has_failed: bool) -> None:
         if self._execution is not None:
@@ -216,10 +210,7 @@ class PodSubject(Subject):
         return work
 
     def _quoted(self, output: str, substitute: str) -> str:
-        """Return the output with the container's secrets masked.
-
-        If the container uses a Secret, whose value we can't know, return the substitute.
-        """
+        """Mask the output's secrets, or return the substitute if a Secret hides them from us."""
         container = self._workload.container
         # The pod itself also has what a webhook added.
         spec = (self._pod.state.pod or self._workload.spec["template"])["spec"]

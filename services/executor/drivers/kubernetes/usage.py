@@ -33,10 +33,7 @@ class _Level(NamedTuple):
 
 
 class ContainerMeter:
-    """Adds up a container's usage from samples.
-
-    Each sample holds until the next, so the totals lag by one sampling interval.
-    """
+    """Adds up a container's usage. Each sample holds until the next, so the totals lag by one."""
 
     def __init__(self, pod: Pod, source: UsageSource.ValueType) -> None:
         self._pod = pod
@@ -95,10 +92,7 @@ class ContainerMeter:
         return None
 
     async def _from_kubelet(self) -> _Level | None:
-        """Return the usage since the kubelet's previous sample.
-
-        Return None if there is no newer sample of the same container.
-        """
+        """Return the usage since the kubelet's previous sample of this container, if any."""
         before, now = self._counters, await self._kubelets_counters()
         if not now.keys() >= {_CPU, _WORKING_SET} or now["time"] == before.get("time"):
             return None

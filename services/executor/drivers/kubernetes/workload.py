@@ -1,4 +1,4 @@
-"""Reads the Deployment or StatefulSet that canaries copy, with its Services, claims and budgets."""
+"""Reads the Deployment or StatefulSet that canaries copy, and the objects that refer to it."""
 
 import math
 import re
@@ -12,9 +12,9 @@ from groningen.errors import InputError
 from groningen.masking.patterns import spans_in
 from groningen.services.executor.drivers.kubernetes.api import ApiError, Cluster, Json
 from groningen.v1.config_pb2 import KubernetesConfig
-from groningen.v1.container_pb2 import Resources
+from groningen.v1.container_pb2 import Resources, UtilizationTargets
 
-BUDGETS = "poddisruptionbudgets"
+BUDGETS, AUTOSCALERS = "poddisruptionbudgets", "horizontalpodautoscalers"
 
 _JAVA_COMMAND = re.compile(r"(^|[\s/])(java|catalina\.sh)(\s|$)|\.[jw]ar\b|-Xm[xs]|-XX:")
 _JAVA_VARIABLE = re.compile(r"(^|_)(JAVA|JVM|JDK|CATALINA|SPRING|QUARKUS|MICRONAUT)_")
@@ -163,10 +163,7 @@ def flag_with_secret(container: Json) -> str:
 
 
 def has_secrets(pod_spec: Json, container_name: str) -> bool:
-    """Tell whether a container gets a Secret through its environment or its volumes.
-
-    Its service account's token doesn't count.
-    """
+    """Tell whether a container's variables or volumes have a Secret, its account's token apart."""
     (container,) = (each for each in pod_spec["containers"] if each["name"] == container_name)
     mounted = {each["name"] for each in container.get("volumeMounts", [])}
     volumes = [each for each in pod_spec.get("volumes", []) if each["name"] in mounted]
@@ -211,3 +208,30 @@ def _evidence_of_java(container: Json) -> int:
     if _JAVA_COMMAND.search(words) or any(map(_JAVA_VARIABLE.search, variables)):
         return 2
     return bool(_JAVA_IMAGE.search(container.get("image", "")))
+
+
+async def read_targets(cluster: Cluster, workload: Workload) -> UtilizationTargets:
+    """Fetch the workload's autoscalers, and return their lowest targets. Raises ApiError."""
+    path = f"/apis/autoscaling/v2/namespaces/{workload.name.namespace}/{AUTOSCALERS}"
+    return targets_in(await cluster.items(path), workload)
+
+
+def targets_in(autoscalers: list[Json], workload: Workload) -> UtilizationTargets:
+    """Return the lowest target for each resource of the JVM's container."""
+    name, container = workload.name, workload.container["name"]
+    metrics = [
+        metric.get("resource") or metric.get("containerResource") or {}
+        for spec in (each["spec"] for each in autoscalers)
+        if (spec["scaleTargetRef"]["kind"], spec["scaleTargetRef"]["name"]) == name[1:]
+        for metric in spec.get("metrics", [])
+    ]
+
+    def lowest(resource: str) -> int:
+        found = (
+            each["target"].get("averageUtilization")
+            for each in metrics
+            if (each.get("name"), each.get("container", container)) == (resource, container)
+        )
+        return min(filter(None, found), default=0)
+
+    return UtilizationTargets(cpu_percent=lowest("cpu"), memory_percent=lowest("memory"))

@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import secrets
 import shutil
 import socket
 import time
@@ -87,9 +86,8 @@ class Canary:
 
     def take_permit(self) -> bool:
         """Mark the subject as restarting, and tell whether the permit's file could be written."""
-        seconds = seconds_of(self.config.managed.command_timeout)
-        seconds += seconds_of(self.config.server.ready_timeout)
-        permit = RestartPermit(start_id=self.start_id, expire_unix_seconds=time.time() + seconds)
+        expiry = time.time() + max_restart_seconds(self.config)
+        permit = RestartPermit(start_id=self.start_id, expire_unix_seconds=expiry)
         log_end = ReadyLine(self.server.ready, working_directory(self.config)).position
         permit.log_inode, permit.log_offset_bytes = log_end
         return self.permits.take(permit)
@@ -134,24 +132,17 @@ class Canary:
         """
         report, ready = self.files.running(), self.server.ready
         if report and report.start_id != self._start_id:
-            self._start_id, self._starting_since = (
-                report.start_id,
-                report.start_unix_seconds or time.time(),
-            )
+            self._start_id = report.start_id
+            self._starting_since = report.start_unix_seconds or time.time()
         if self._starting_since is None:
             return ""
         if ready.log_line and self._ready_line.count() == self._used_line_count:
             return f"no line of its log has matched {ready.log_line!r}"
-        if (
-            not ready.ListFields()
-            and time.time() - self._starting_since < self.assumed_start_seconds
-        ):
+        seconds = time.time() - self._starting_since
+        if not ready.ListFields() and seconds < self.assumed_start_seconds:
             return f"it has no probe, so it gets {self.assumed_start_seconds:.0f} s to start"
         self._starting_since, self._used_line_count = None, self._ready_line.count()
         return ""
-
-    def new_folder(self) -> Path:
-        return self.files.trial_folder(secrets.token_hex(4))
 
     def apply(self, spec: TrialSpec, folder: Path, terms: LaunchTerms) -> None:
         """Write the trial's settings for the subject's next start. Raises OSError."""
@@ -233,3 +224,7 @@ def _pattern_of(flag: str) -> str:
     if flag.startswith(("-XX:+", "-XX:-")):
         return f"-XX:[+-]{flag[5:]}\\b"
     return (flag.partition("=")[0] + "=" if "=" in flag else flag[:4]) + r"\S+"
+
+
+def max_restart_seconds(config: PipelineConfig) -> float:
+    return seconds_of(config.managed.command_timeout) + seconds_of(config.server.ready_timeout)

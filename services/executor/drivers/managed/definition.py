@@ -12,10 +12,7 @@ from groningen.config.limits import DAY_SECONDS, MAX_SUBJECT_COUNT
 from groningen.config.ranges import FieldRange
 from groningen.config.syntax import schedules
 from groningen.config.syntax.placeholders import INDEX, PORT
-from groningen.v1.config_pb2 import (
-    PipelineConfig,
-    SubjectsConfig,
-)
+from groningen.v1.config_pb2 import PipelineConfig, SubjectsConfig
 
 WHOLE_GROUP = (
     f"a restart command with no {INDEX} would take the whole group down at once; add {INDEX}, or "
@@ -69,13 +66,8 @@ class Definition(DriverDefinition):
             path, f"the number of controls of {group.name}", subjects.control_count, 0, limit
         )
         limit = 10**6 if managed.pool else limit
-        found.between(
-            at("min_healthy_count"),
-            "the number that stay healthy",
-            managed.min_healthy_count,
-            0,
-            limit,
-        )
+        path = at("min_healthy_count")
+        found.between(path, "the number that stay healthy", managed.min_healthy_count, 0, limit)
         check_optional_name(at("pool"), managed.pool, found)
         found.parses(at("time_zone"), schedules.parse_zone, managed.time_zone)
         for text in managed.allowed_hours:

@@ -15,7 +15,7 @@ from groningen.launcher.files import start_count
 from groningen.messages import seconds_of
 from groningen.services.executor.drivers.interface import ReportProgress, UnhealthyError
 from groningen.services.executor.drivers.managed.between_trials import await_failure
-from groningen.services.executor.drivers.managed.canary import Canary
+from groningen.services.executor.drivers.managed.canary import Canary, max_restart_seconds
 from groningen.services.executor.drivers.managed.restarts import Restarts, await_effect
 from groningen.services.executor.drivers.managed.restoration import Restoration
 from groningen.services.executor.drivers.managed.turns import ITS_TURN, Turns, retry_seconds
@@ -61,11 +61,7 @@ class ManagedGroup:
             canary.config = config
 
     async def restart(
-        self,
-        canary: Canary,
-        spec: TrialSpec,
-        folder: Path,
-        report_progress: ReportProgress,
+        self, canary: Canary, spec: TrialSpec, folder: Path, report_progress: ReportProgress
     ) -> None:
         """Wait for the subject's turn, and restart it on a trial's flags. Raises MeasurementError.
 
@@ -81,7 +77,8 @@ class ManagedGroup:
                 canary.permits.give_back()
                 return
             self._in_trial.add(canary.index)
-            self._stop_watching(canary)
+            if watching := self._watching.pop(canary.index, None):
+                watching.cancel()
             canary.apply(spec, folder, self._terms())
         except OSError as error:
             raise MeasurementError(f"{folder.parent} can't be written: {error.strerror}") from None
@@ -149,8 +146,7 @@ class ManagedGroup:
 
     async def close(self) -> None:
         """Restore all subjects. Give up if none recovers for as long as a restart may take."""
-        max_wait = seconds_of(self._config.managed.command_timeout)
-        max_wait += seconds_of(self._config.server.ready_timeout)
+        max_wait = max_restart_seconds(self._config)
         await self.put_all_back(0)
         left = {each.task for each in self._restorations.values() if not each.task.done()}
         if left:
@@ -172,17 +168,10 @@ class ManagedGroup:
             canary.check_settings()
         return any(each.was_restored_by_hand for each in self.canaries)
 
-    def _stop_watching(self, canary: Canary) -> None:
-        if watching := self._watching.pop(canary.index, None):
-            watching.cancel()
-
     async def _await_turn(
         self, canary: Canary, place: tuple[bool, int], report_progress: ReportProgress
     ) -> None:
-        """Wait until the subject may restart.
-
-        Baselines go first, as they count as healthy again once they are ready.
-        """
+        """Wait until the subject may restart. Baselines go first, as they soon count as healthy."""
         await self._await_health(canary, report_progress)
         while (left := self._last_arrival + _GATHERING_SECONDS - time.monotonic()) > 0:
             await asyncio.sleep(left)
@@ -230,10 +219,7 @@ class ManagedGroup:
         )
 
     async def _extend(self) -> None:
-        """Keep extending the settings' deadlines.
-
-        This waits on nothing else, as a late extension costs a restart.
-        """
+        """Keep extending the settings' deadlines, and nothing else, as a delay costs a restart."""
         while True:
             for canary in self.canaries:
                 if canary.args:
@@ -254,9 +240,8 @@ class ManagedGroup:
         return [each for each in self.canaries if each.args and each.index not in self._in_trial]
 
     def _end_rest_if_due(self, canary: Canary) -> None:
-        is_overdue = time.monotonic() - self._last_use > seconds_of(
-            self._config.managed.unattended_time
-        )
+        idle_seconds = time.monotonic() - self._last_use
+        is_overdue = idle_seconds > seconds_of(self._config.managed.unattended_time)
         if canary.failure_count >= FATAL_FAILURE_COUNT:
             self.put_back(canary).is_urgent |= bool(canary.args and changes_the_flags(canary.args))
         elif canary.has_unproven_flags:

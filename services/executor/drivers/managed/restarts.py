@@ -33,10 +33,7 @@ class Restarts:
         return restart
 
     async def outcome(self, canary: Canary) -> str:
-        """Wait for the subject's latest restart command, and return why it failed, or "".
-
-        The command may still be returning a ready subject to the traffic.
-        """
+        """Wait for the latest restart command, which may outlast the start; return its error."""
         restart = self._running.get(canary.index)
         return await asyncio.shield(restart) if restart else ""
 

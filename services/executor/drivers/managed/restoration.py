@@ -6,8 +6,7 @@ import logging
 import time
 
 from groningen.errors import MeasurementError
-from groningen.messages import seconds_of
-from groningen.services.executor.drivers.managed.canary import Canary
+from groningen.services.executor.drivers.managed.canary import Canary, max_restart_seconds
 from groningen.services.executor.drivers.managed.definition import restarts_whole_group
 from groningen.services.executor.drivers.managed.restarts import Restarts, await_effect
 from groningen.services.executor.drivers.managed.turns import ITS_TURN, Turns, retry_seconds
@@ -35,21 +34,13 @@ class Restoration:
 
     @property
     def is_unfinished(self) -> bool:
-        """Tell whether the restoration still runs or has crashed.
-
-        A cancelled one counts as finished, since a trial has taken its place.
-        """
+        """Tell whether the restoration runs or has crashed. A trial replaces a cancelled one."""
         task = self.task
         return not task.done() or (not task.cancelled() and task.exception() is not None)
 
     def status(self) -> UnrestoredSubject:
-        is_stuck = time.monotonic() - self._since > self._max_wait
+        is_stuck = time.monotonic() - self._since > max_restart_seconds(self._canary.config)
         return UnrestoredSubject(index=self._canary.index, detail=self._detail, stuck=is_stuck)
-
-    @property
-    def _max_wait(self) -> float:
-        config = self._canary.config
-        return seconds_of(config.managed.command_timeout) + seconds_of(config.server.ready_timeout)
 
     async def _run(self) -> None:
         canary = self._canary
@@ -85,7 +76,7 @@ class Restoration:
         canary.take_permit()
 
     async def _attempt(self) -> bool:
-        canary, deadline = self._canary, time.monotonic() + self._max_wait
+        canary, deadline = self._canary, time.monotonic() + max_restart_seconds(self._canary.config)
         restart_failure = await self._restart()
         while time.monotonic() < deadline:
             problem = await canary.health_problem()

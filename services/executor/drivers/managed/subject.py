@@ -1,6 +1,7 @@
 """Follows one trial on a managed subject, through the files that its launcher writes."""
 
 import asyncio
+import secrets
 import signal
 import time
 from pathlib import Path
@@ -10,12 +11,7 @@ from groningen.hotspot.options import changes_the_flags
 from groningen.hotspot.probing.runs import Runs
 from groningen.launcher.files import read_report, report_path, run_folder, start_count
 from groningen.messages import seconds_of
-from groningen.services.executor.drivers.interface import (
-    ReportProgress,
-    Stop,
-    Subject,
-    SubjectStatus,
-)
+from groningen.services.executor.drivers import interface
 from groningen.services.executor.drivers.managed.group import ManagedGroup
 from groningen.services.executor.server.ready_line import ReadyLine
 from groningen.v1 import trial_pb2 as pb
@@ -27,22 +23,22 @@ _KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
 _POLL_SECONDS = 0.05
 
 
-class ManagedSubject(Subject):
+class ManagedSubject(interface.Subject):
     def __init__(self, group: ManagedGroup, spec: TrialSpec) -> None:
         self._group = group
         self._spec = spec
         self._canary = group.canaries[spec.trial.subject_index]
-        self._folder = self._canary.new_folder()
+        self._folder = self._canary.files.trial_folder(secrets.token_hex(4))
         self.server = self._canary.server
         self._runs = Runs(spec, self._folder)
         self._ready_line = ReadyLine(self.server.ready, working_directory(spec.config))
         self._started = self._seen_running = time.monotonic()
         self._peak_memory_bytes = 0
-        self._stop: Stop | None = None
+        self._stop: interface.Stop | None = None
         self._execution: Execution | None = None
         self._restart_count = 0
 
-    async def start(self, report_progress: ReportProgress) -> None:
+    async def start(self, report_progress: interface.ReportProgress) -> None:
         """Restart the subject on the trial's flags, in its turn. Raises MeasurementError."""
 
         def note(activity: str, is_notable: bool) -> None:
@@ -64,13 +60,13 @@ class ManagedSubject(Subject):
         self._stop = self._stop or self._loss()
         return self._stop is not None
 
-    def observe(self) -> SubjectStatus:
+    def observe(self) -> interface.SubjectStatus:
         runs, usage = self._look(), self._report().usage
         if self._execution is None:
             starts = start_count(self._folder) + self._was_given_up()
             self._restart_count = max(starts - 1, self._runs.restart_count())
         self._peak_memory_bytes = max(self._peak_memory_bytes, usage.memory_bytes)
-        return SubjectStatus(
+        return interface.SubjectStatus(
             self._runs.has_started_jvm, runs, self._restart_count, usage, self._ready_line.count()
         )
 
@@ -132,7 +128,7 @@ class ManagedSubject(Subject):
             execution.work.uncaught_exceptions.update(self._report(number).uncaught_exceptions)
         return execution
 
-    def _loss(self) -> Stop | None:
+    def _loss(self) -> interface.Stop | None:
         """Return the trial's ending if the subject is no longer running the trial, or else None."""
         canary, who = self._canary, f"subject {self._canary.index}"
         canary.check_settings()

@@ -150,17 +150,13 @@ class Turns:
 
     def _answer_alone(self, canary: Canary, is_down: bool) -> Answer:
         """Decide without the store, from the health of this group's subjects alone."""
-        others, min_healthy = (
-            [c for c in self._canaries if c is not canary],
-            self._limits.min_healthy,
-        )
+        others = [each for each in self._canaries if each is not canary]
+        min_healthy = self._limits.min_healthy
         counted = [each for each in others if self._status(each) == SubjectStatus.HEALTHY]
         if canary.has_unproven_flags:
             # It doesn't count as healthy anyway, so require no more subjects than this group has.
-            counted, min_healthy = (
-                list(filter(self._is_serving, others)),
-                min(min_healthy, len(others)),
-            )
+            counted = list(filter(self._is_serving, others))
+            min_healthy = min(min_healthy, len(others))
         return Answer.GRANTED if is_down or len(counted) >= min_healthy else Answer.TOO_FEW_HEALTHY
 
     async def _report(self, asker: Canary | None = None) -> None:
@@ -178,11 +174,8 @@ class Turns:
         if canary.has_permit or (canary is not asker and canary.permits.of_others()):
             return SubjectStatus.RESTARTING
         has_unproven_flags = canary.has_unproven_flags and not canary.is_on_own_flags
-        return (
-            SubjectStatus.HEALTHY
-            if self._is_serving(canary) and not has_unproven_flags
-            else SubjectStatus.UNCERTAIN
-        )
+        is_healthy = self._is_serving(canary) and not has_unproven_flags
+        return SubjectStatus.HEALTHY if is_healthy else SubjectStatus.UNCERTAIN
 
     def _is_serving(self, canary: Canary) -> bool:
         permits = canary.permits

@@ -17,10 +17,7 @@ from groningen.v1.config_pb2 import PipelineConfig
 
 
 async def await_turn(config: PipelineConfig, index: int) -> None:
-    """Wait for a permit to restart.
-
-    The permit stays until the subject is healthy again, or until it expires.
-    """
+    """Wait for a permit to restart, which lasts until the subject is healthy or it expires."""
     canaries = [Canary(config, each) for each in range(config.subjects.count)]
     canary, turns, said = canaries[index], Turns(None, canaries), set()
     while True:

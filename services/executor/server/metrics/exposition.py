@@ -31,10 +31,7 @@ class Page:
 
 
 def parse_page(text: str, names: Collection[str]) -> Page:
-    """Parse the named series from a page.
-
-    Raises ValueError, quoting the line, for another format.
-    """
+    """Parse the named series from a page. Raises ValueError if the page has another format."""
     first = _FIRST_SAMPLE.search(text)
     if first and not _SAMPLE.match(first[0]):
         raise ValueError(f"it has the line {first[0][:60]!r}")

@@ -1,7 +1,4 @@
-"""Reads the standard metrics and the replies from what a load command prints.
-
-The command is one of the known load tools, or a script of the owner's that prints JSON.
-"""
+"""Reads the metrics and the replies that a known load tool, or a script as JSON, prints."""
 
 import re
 

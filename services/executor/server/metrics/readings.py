@@ -4,7 +4,7 @@ import asyncio
 import functools
 import time
 from collections import ChainMap
-from collections.abc import Awaitable, Collection, Sequence
+from collections.abc import Awaitable, Collection, Mapping, Sequence
 
 import aiohttp
 
@@ -12,13 +12,18 @@ from groningen.config.metric_sources import METRIC_SOURCES, source_module
 from groningen.errors import MeasurementError
 from groningen.scoring.metrics import ERROR_RATE, ERROR_SHARE, LATENCY, REQUEST_RATE
 from groningen.services.executor.programs import run_briefly
-from groningen.services.executor.server.metrics.common import NoObservationsError
-from groningen.services.executor.server.metrics.fetching import fetch
+from groningen.services.executor.server.metrics.common import (
+    Answer,
+    NoObservationsError,
+    without_secrets,
+)
 from groningen.services.executor.server.metrics.json_values import Output
 from groningen.services.executor.server.metrics.load_output import read_load_output
 from groningen.services.executor.server.metrics.sources import base
 from groningen.v1.config_pb2 import ServerConfig
 from groningen.v1.replies_pb2 import Replies
+
+_MAX_MEGABYTES = 16
 
 
 class Readings:
@@ -120,3 +125,48 @@ def _completed(values: dict[str, float]) -> dict[str, float]:
     elif rate and ERROR_RATE in values:
         completed[ERROR_SHARE] = min(values[ERROR_RATE] / rate, 1.0)
     return completed
+
+
+async def fetch(
+    http: aiohttp.ClientSession,
+    url: str,
+    accept: str,
+    timeout_seconds: float,
+    parameters: Mapping[str, str] | None = None,
+) -> Answer:
+    """Fetch a URL, whatever its status. Raises MeasurementError, which shows no credentials."""
+    try:
+        async with http.get(
+            url,
+            params=parameters,
+            headers={"Accept": accept},
+            timeout=aiohttp.ClientTimeout(total=timeout_seconds),
+            raise_for_status=False,
+        ) as response:
+            body = bytearray()
+            async for chunk in response.content.iter_any():
+                body += chunk
+                if len(body) > _MAX_MEGABYTES << 20:
+                    raise MeasurementError(
+                        f"{without_secrets(url)} sends more than {_MAX_MEGABYTES} MB"
+                    )
+            return Answer(response.status, body.decode("utf-8-sig", errors="replace"))
+    except TimeoutError:
+        cause = f"no answer within {timeout_seconds:g} s"
+    except (aiohttp.ClientError, OSError, ValueError) as error:
+        cause = _cause(error)
+    # Not chained, since some of aiohttp's errors quote the whole URL.
+    raise MeasurementError(f"can't read {without_secrets(url)}: {cause}")
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, aiohttp.ClientConnectorError):
+        is_refused = isinstance(error.os_error, ConnectionRefusedError)
+        return "the connection was refused" if is_refused else str(error)
+    if isinstance(error, aiohttp.TooManyRedirects):
+        return "it redirects too often"
+    if isinstance(error, aiohttp.ClientResponseError):
+        return "its answer isn't HTTP"
+    if isinstance(error, ValueError | aiohttp.NonHttpUrlClientError):
+        return "it isn't a valid HTTP URL"
+    return "the connection broke"

@@ -3,6 +3,7 @@
 import enum
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from groningen.config.syntax.selectors import parse_selector
@@ -14,7 +15,6 @@ from groningen.services.executor.server.metrics.common import (
     short_list,
 )
 from groningen.services.executor.server.metrics.exposition import Labels, Page, label_number
-from groningen.services.executor.server.metrics.histograms import histogram_quantile
 from groningen.v1.config_pb2 import MetricConfig
 
 _DEFAULT_QUANTILE = 0.99
@@ -39,10 +39,7 @@ class _Tally:
 
 
 class Series:
-    """Accumulates one metric from successive metrics pages.
-
-    Counters are measured from the first.
-    """
+    """Accumulates one metric from successive pages. Counters are measured from the first page."""
 
     def __init__(self, metric: MetricConfig) -> None:
         self._metric = metric
@@ -213,3 +210,21 @@ class Series:
 def _family(name: str) -> str:
     family, _, suffix = name.rpartition("_")
     return family if suffix in ("bucket", "count", "sum") else name
+
+
+def histogram_quantile(quantile: float, counts: Mapping[float, float]) -> float:
+    """Estimate a quantile from cumulative counts by upper bound, as PromQL's function does.
+
+    Return NaN if there are no observations. Within the +Inf bucket the answer is the highest finite
+    bound, which is too low.
+    """
+    rank = quantile * max(counts.values(), default=0)
+    lower, count_below = 0.0, 0.0
+    for upper, count in sorted(counts.items()):
+        if count >= rank and count > count_below:
+            if math.isinf(upper):
+                return lower if len(counts) > 1 else math.nan
+            return lower + (upper - lower) * (rank - count_below) / (count - count_below)
+        # Counts can fall where series with different bounds were summed.
+        lower, count_below = upper, max(count, count_below)
+    return math.nan

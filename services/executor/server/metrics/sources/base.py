@@ -88,7 +88,6 @@ def unconfigured_values(server: ServerConfig, *outputs: Output) -> dict[str, flo
 
 
 def with_seconds(text: str, seconds: float) -> str:
-    """Replace {seconds} in the text with a whole number of seconds, at least 1."""
     return text.replace("{seconds}", str(max(1, round(seconds))))
 
 

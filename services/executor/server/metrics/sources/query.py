@@ -17,9 +17,7 @@ from groningen.services.executor.server.metrics.common import (
     short_list,
     without_secrets,
 )
-from groningen.services.executor.server.metrics.json_values import (
-    Output,
-)
+from groningen.services.executor.server.metrics.json_values import Output
 from groningen.services.executor.server.metrics.sources import base
 from groningen.v1.config_pb2 import MetricConfig, ServerConfig
 

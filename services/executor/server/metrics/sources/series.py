@@ -6,13 +6,9 @@ import time
 from groningen.config.checks.violations import Violations
 from groningen.config.syntax.selectors import parse_selector
 from groningen.errors import MeasurementError
-from groningen.services.executor.server.metrics.common import (
-    without_secrets,
-)
+from groningen.services.executor.server.metrics.common import without_secrets
 from groningen.services.executor.server.metrics.exposition import parse_page
-from groningen.services.executor.server.metrics.json_values import (
-    Output,
-)
+from groningen.services.executor.server.metrics.json_values import Output
 from groningen.services.executor.server.metrics.sources import base
 from groningen.services.executor.server.metrics.time_series import Series
 from groningen.v1.config_pb2 import MetricConfig, ServerConfig
