@@ -91,9 +91,12 @@ class Executor(ExecutorServiceServicer):
         first = request.trials[0].trial
         key = (first.pipeline_id, first.group, first.block_number)
         block = self._blocks.get(key) or BlockRunner(self._context, driver, self._slots)
+        if self._is_draining:
+            # The console repeats this call, and a refusal would count as an outage of the group.
+            if any(each.trial.number in block.tasks for each in request.trials):
+                return pb.StartBlockResponse()
+            raise UnavailableError("the executor is shutting down")
         for spec in (each for each in request.trials if each.trial.number not in block.tasks):
-            if self._is_draining:
-                raise UnavailableError("the executor is shutting down")
             self._blocks[key] = block
             block.add(spec).add_done_callback(self._forget_idle_blocks)
         return pb.StartBlockResponse()
