@@ -58,6 +58,8 @@ class SimulatedDriver:
         self.seconds_for = lambda trial: 0
         self.running = set()
         self.most_running = 0
+        # The executor that runs this driver, once there is one.
+        self.executor = None
         # Changes a trial's execution.
         self.tamper = lambda trial: None
         self.log = folder / "simulated-gc.log"
@@ -141,7 +143,7 @@ async def simulated_executor(redis_url, driver, clusters=(), slot_count=8, **hos
         )
         stack.push_async_callback(peers.close)
         context = ServiceContext(store, peers, secrets.token_hex(6), HOTSPOT, offer=offer)
-        executor = Executor(context, {"command": driver})
+        executor = driver.executor = Executor(context, {"command": driver})
         driver.subject.profile.available_memory_bytes = slot_count << 34
         stack.push_async_callback(executor.drain, 0)
         server = await stack.enter_async_context(

@@ -32,7 +32,8 @@ def subjects_of(history: History) -> list[Subject]:
     trial_counts, restart_counts = Counter[int](), Counter[int]()
     for each in history.trials:
         index = each.trial.subject_index
-        earlier[index], latest[index] = latest.get(index), each.trial
+        if not _is_queued_behind(each.trial, latest.get(index)):
+            earlier[index], latest[index] = latest.get(index), each.trial
         trial_counts[index] += each.counts_toward_budget
         restart_counts[index] += each.trial.restart_count
     unrestored = {each.index: each for each in group.unrestored_subjects}
@@ -48,6 +49,12 @@ def subjects_of(history: History) -> list[Subject]:
         number, counts = trial.number if trial else 0, (trial_counts[index], restart_counts[index])
         subjects.append(Subject(index, health, detail, flags, number, *counts))
     return subjects
+
+
+def _is_queued_behind(trial: TrialSummary, other: TrialSummary | None) -> bool:
+    """Return whether a trial waits for an earlier one of its subject, as in a paired block."""
+    has_begun = trial.HasField("start_time") or trial.HasField("validity")
+    return other is not None and not (has_begun or other.HasField("validity"))
 
 
 def _condition(
