@@ -15,7 +15,7 @@ class DiskWatch:
     def __init__(self, work_folder: Path | None, config: PipelineConfig) -> None:
         names = [work_folder, *driver_of(config).written_folders(config)]
         self._folders = [Path(each) for each in names if each]
-        self._work_folder = work_folder
+        self.work_folder = work_folder
         self._loss: Stop | None = None
 
     def look(self) -> Stop | None:
@@ -23,10 +23,6 @@ class DiskWatch:
         if not self._loss and (folder := next(filter(disk.is_full, self._folders), None)):
             self._loss = ENDING_LOST, disk.full_disk(folder)
         return self._loss
-
-    def loss_by(self, error: OSError) -> Stop:
-        """Return the "lost" ending for an error in writing the trial's own files."""
-        return ENDING_LOST, disk.cause_of(error, self._work_folder)
 
     def mark_if_lost(self, execution: Execution) -> None:
         """Mark the execution as lost if a disk was full, or if its output says that one was."""

@@ -43,7 +43,6 @@ class Permission:
                 self._require(path, f"the program {program}")
 
     def check_file(self, path: Path) -> None:
-        """Raise InputError if the file is outside the allowed folders."""
         self._require(path, f"the file {path}")
 
     def _require(self, path: Path, what: str) -> None:

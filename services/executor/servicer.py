@@ -192,10 +192,11 @@ async def running(context: ServiceContext) -> AsyncIterator[Executor]:
     drivers: dict[str, Driver] = {
         name: driver_module(name, "driver").create_driver(context, loop) for name in offer.drivers
     }
-    # An earlier process of this executor may have died with trials running.
-    for abandoned in filter(Path.is_dir, folder.iterdir()):
-        end_marked_processes(abandoned)
-        shutil.rmtree(abandoned, ignore_errors=True)
+    if abandoned := list(filter(Path.is_dir, folder.iterdir())):
+        # An earlier process of this executor died with trials running.
+        end_marked_processes(folder)
+    for each in abandoned:
+        shutil.rmtree(each, ignore_errors=True)
     executor = Executor(context, drivers, loop)
     with (
         instruments.queue_depth.read_from(lambda: [(executor.load().queued_trial_count, {})]),

@@ -1,13 +1,13 @@
 """Decides when a trial is over: a batch job's by its time limits, a server's by its session."""
 
 import asyncio
-import math
 import time
+from collections.abc import Callable
 
 from groningen.config.groups import safety_limits_of
 from groningen.messages import seconds_of
 from groningen.scoring.metrics import WALL_TIME
-from groningen.services.executor.drivers import interface
+from groningen.services.executor.drivers.interface import Stop, SubjectStatus
 from groningen.services.executor.server.session import LogSpan, Session
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.executor_pb2 import TrialSpec
@@ -18,13 +18,19 @@ _FATAL = (pb.RUN_ENDING_OUT_OF_MEMORY, pb.RUN_ENDING_FATAL_ERROR)
 
 class BatchRule:
     def __init__(self, spec: TrialSpec) -> None:
-        seconds, self._overdue = _time_limit(spec)
+        seconds = seconds_of(spec.trial.deadline)
+        self._overdue = pb.ENDING_DEADLINE, f"it was still running after {seconds:,.1f} s"
+        for limit in safety_limits_of(spec.config, spec.trial.arm_id):
+            if limit.metric == WALL_TIME and limit.worst_value < seconds:
+                seconds = limit.worst_value
+                detail = f"it ran longer than the limit of {seconds:g} s"
+                self._overdue = pb.ENDING_SAFETY_LIMIT, detail
         self._end = time.monotonic() + seconds
 
     def seconds_to_next_look(self) -> float:
         return min(0.5, self._end - time.monotonic())
 
-    async def reason_to_stop(self, status: interface.SubjectStatus) -> interface.Stop | None:
+    async def reason_to_stop(self, status: SubjectStatus) -> Stop | None:
         return self._overdue if time.monotonic() >= self._end else None
 
     def may_ship(self, run_number: int) -> bool:
@@ -40,33 +46,19 @@ class BatchRule:
         """Do nothing, as the driver has taken all of a batch job's measurements."""
 
 
-def _time_limit(spec: TrialSpec) -> tuple[float, interface.Stop]:
-    deadline = seconds_of(spec.trial.deadline)
-    limits = safety_limits_of(spec.config, spec.trial.arm_id)
-    limit = min((each.worst_value for each in limits if each.metric == WALL_TIME), default=math.inf)
-    if limit < deadline:
-        return limit, (pb.ENDING_SAFETY_LIMIT, f"it ran longer than the limit of {limit:g} s")
-    return deadline, (pb.ENDING_DEADLINE, f"it was still running after {deadline:,.1f} s")
-
-
 class ServerRule:
     """Measures a server, and starts over after a restart, as a window must be of one warm JVM."""
 
-    def __init__(
-        self,
-        spec: TrialSpec,
-        subject: interface.Subject,
-        cold_trials: set[int],
-        report_progress: interface.ReportProgress,
-    ) -> None:
-        self._arguments = (spec, subject, cold_trials, report_progress)
+    def __init__(self, new_session: Callable[[int], Session]) -> None:
+        """Start measuring. `new_session` takes the number of "ready" log lines already seen."""
+        self._new_session = new_session
         self._restart_count = 0
         self._begin(seen_line_count=0)
 
     def seconds_to_next_look(self) -> float:
         return 0.2
 
-    async def reason_to_stop(self, status: interface.SubjectStatus) -> interface.Stop | None:
+    async def reason_to_stop(self, status: SubjectStatus) -> Stop | None:
         if any(run.ending in _FATAL for run in status.runs):
             return pb.ENDING_EXITED, ""
         if status.restart_count != self._restart_count:
@@ -96,7 +88,7 @@ class ServerRule:
             execution.window.CopyFrom(self._session.window)
 
     def _begin(self, seen_line_count: int) -> None:
-        self._session = Session(*self._arguments, seen_line_count)
+        self._session = self._new_session(seen_line_count)
         self._task = asyncio.create_task(self._session.run())
 
 

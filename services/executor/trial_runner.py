@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import time
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
@@ -22,6 +23,7 @@ from groningen.services.executor.drivers.interface import (
     SubjectStatus,
     UnhealthyError,
 )
+from groningen.services.executor.server.session import Session
 from groningen.services.executor.shipping import Shipment
 from groningen.services.executor.stop_rules import BatchRule, ServerRule, StopRule
 from groningen.store import Store, StoreError
@@ -64,8 +66,8 @@ class TrialRunner:
         except OSError as error:
             if not disk.is_disk_full_error(error):
                 raise
-            ending, detail = self._disks.loss_by(error)
-            execution = Execution(ending=ending, detail=detail)
+            detail = disk.cause_of(error, self._disks.work_folder)
+            execution = Execution(ending=pb.ENDING_LOST, detail=detail)
         finally:
             cold_trials.discard(self._spec.trial.number)
         await self._progress.save_end(execution)
@@ -90,11 +92,8 @@ class TrialRunner:
             if isinstance(error, OSError) and disk.is_disk_full_error(error):
                 raise
             return Execution(ending=pb.ENDING_LOST, detail=f"can't start it: {error}")
-        rule: StopRule = (
-            ServerRule(spec, subject, cold_trials, report_progress)
-            if is_server(spec.config)
-            else BatchRule(spec)
-        )
+        new_session = functools.partial(Session, spec, subject, cold_trials, report_progress)
+        rule = ServerRule(new_session) if is_server(spec.config) else BatchRule(spec)
         try:
             execution = await self._end(subject, rule, await self._watch(subject, rule))
             cold_trials.discard(spec.trial.number)

@@ -17,7 +17,7 @@ from groningen.rpc.services import EXECUTOR, EXTRACTOR, VALIDATOR
 from groningen.scoring.reasons import BLAMELESS
 from groningen.services.executor.server.health import probe_failure
 from groningen.services.executor.server.ready_line import ReadyLine
-from groningen.services.executor.server.settling import WarmupDetector
+from groningen.services.executor.server.session import WarmupDetector
 from groningen.state_folder import lock_state_folder
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import Readiness, ServerConfig

@@ -19,7 +19,6 @@ from groningen.v1.config_pb2 import Readiness, ServerConfig
 FATAL_FAILURE_COUNT = 3
 _MIN_PROBE_SECONDS = 3.0
 _MAX_PROBE_SECONDS = 30.0
-_FIRST_BAD_STATUS = 400
 
 
 async def probe_failure(server: ServerConfig, cwd: str) -> str:
@@ -53,10 +52,8 @@ async def _ask_http(url: str) -> str:
     try:
         async with aiohttp.request("GET", url, allow_redirects=False) as response:
             await response.content.read(1 << 16)
-            is_healthy = response.status < _FIRST_BAD_STATUS
-            return (
-                "" if is_healthy else f"{response.url.path} answers with status {response.status}"
-            )
+            problem = f"{response.url.path} answers with status {response.status}"
+            return "" if response.ok else problem
     except aiohttp.ClientConnectorError as error:
         return _no_connection(error.host, error.port, error.os_error)
     except aiohttp.ClientError as error:

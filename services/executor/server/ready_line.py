@@ -18,20 +18,12 @@ class ReadyLine:
         self._pattern = re.compile(ready.log_line)
         self._path = Path(cwd, ready.log_file) if ready.log_line and ready.log_file else None
         self._count = 0
-        self._inode = self._offset = 0
+        # Which log file is being read, and how far. Another reader may continue from there.
+        self.inode = self.offset = 0
         self._feed = self._line_reader()
         if self._path:
             with contextlib.suppress(OSError):
-                self._inode, self._offset = self._path.stat().st_ino, self._path.stat().st_size
-
-    @property
-    def position(self) -> tuple[int, int]:
-        """Return the inode of the log file, and how far it has been read."""
-        return self._inode, self._offset
-
-    def seek(self, inode: int, offset: int) -> None:
-        """Continue reading the log file from a `position` that another reader had reached."""
-        self._inode, self._offset = inode, offset
+                self.inode, self.offset = self._path.stat().st_ino, self._path.stat().st_size
 
     def listener(self) -> Callable[[bytes], None]:
         """Return a callback that counts matching lines in one of the server's output streams."""
@@ -42,10 +34,10 @@ class ReadyLine:
         if self._path:
             with contextlib.suppress(OSError), self._path.open("rb") as file:
                 now = os.fstat(file.fileno())
-                is_rotated = now.st_ino != self._inode or now.st_size < self._offset
-                file.seek(0 if is_rotated else self._offset)
+                is_rotated = now.st_ino != self.inode or now.st_size < self.offset
+                file.seek(0 if is_rotated else self.offset)
                 self._feed(file.read(_MAX_READ_BYTES))
-                self._inode, self._offset = now.st_ino, file.tell()
+                self.inode, self.offset = now.st_ino, file.tell()
         return self._count
 
     def _line_reader(self) -> Callable[[bytes], None]:

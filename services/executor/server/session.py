@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import deque
 from dataclasses import dataclass
 
 import aiohttp
@@ -18,10 +19,9 @@ from groningen.services.executor.server.health import FATAL_FAILURE_COUNT, probe
 from groningen.services.executor.server.load import Load
 from groningen.services.executor.server.metrics.readings import Readings
 from groningen.services.executor.server.safety import SafetyMonitor
-from groningen.services.executor.server.settling import WarmupDetector
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.executor_pb2 import TrialSpec
-from groningen.v1.launch_pb2 import INJECTION_NONE
+from groningen.v1.launch_pb2 import INJECTION_NONE, Usage
 from groningen.v1.trial_pb2 import Window
 
 _READY_POLL_SECONDS = 0.05
@@ -32,6 +32,9 @@ _LIVE_PROBE_SECONDS = 60
 _OVERTIME_SECONDS = 30
 _MIN_WINDOW_SECONDS = 0.5
 _FATAL_ERROR_SHARE = 0.5
+# The JIT counts as idle below this share of one core.
+_QUIET_COMPILER_SHARE = 0.05
+_STEADY_GROWTH = 0.01
 
 
 @dataclass
@@ -253,3 +256,24 @@ class Session:
     def _log_bytes(self) -> int:
         log = self._subject.gc_log(self.window.run_number)
         return log.stat().st_size if log else 0
+
+
+class WarmupDetector:
+    """Decides that a JVM is warm once its JIT has stayed nearly idle and its memory steady."""
+
+    def __init__(self, max_warmup_seconds: float) -> None:
+        self._span_seconds = min(max(max_warmup_seconds / 10, 2), 60)
+        self._seen: deque[Usage] = deque()
+
+    def has_settled(self, now: Usage) -> bool:
+        self._seen.append(now)
+        since = now.uptime_seconds - self._span_seconds
+        while len(self._seen) > 1 and self._seen[1].uptime_seconds <= since:
+            self._seen.popleft()
+        then = self._seen[0]
+        seconds = now.uptime_seconds - then.uptime_seconds
+        return (
+            seconds >= self._span_seconds
+            and now.compile_seconds - then.compile_seconds <= _QUIET_COMPILER_SHARE * seconds
+            and now.memory_bytes <= (1 + _STEADY_GROWTH) * then.memory_bytes
+        )

@@ -13,6 +13,8 @@ from xml.sax.saxutils import escape
 from groningen.errors import MeasurementError
 from groningen.services.executor.programs import run_briefly
 
+# The file that a JVM writes when it exits, by its pid.
+RECORDING = "timing-{}.jfr"
 _NAME = "groningen"
 _TOOL_SECONDS = 300
 _QUICK_START = "-J-XX:TieredStopAtLevel=1"
@@ -47,17 +49,12 @@ def prepare(folder: Path, method_filter: str) -> list[str]:
     """Write JFR's settings to a file, and return the JVM flags that record with those settings."""
     # The filter can be too long for an argument.
     (folder / "timing.jfc").write_text(_SETTINGS.format(escape(method_filter)), encoding="utf-8")
-    files = f'settings="{folder}/timing.jfc",filename="{folder}/timing-%p.jfr"'
+    files = f'settings="{folder}/timing.jfc",filename="{folder}/{RECORDING.format("%p")}"'
     return [
         "-Xlog:jfr+startup=off",
         f'-XX:FlightRecorderOptions:repository="{folder}"',
         f"-XX:StartFlightRecording:name={_NAME},{files}",
     ]
-
-
-def recording_of(folder: Path, pid: int) -> Path:
-    """Return the path of the recording that the JVM with that pid writes when it exits."""
-    return folder / f"timing-{pid}.jfr"
 
 
 async def dump(java_home: str, pid: int, file: Path) -> None:

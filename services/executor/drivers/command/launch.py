@@ -46,7 +46,6 @@ def launch_of(
 
 
 def check_jdk(command: CommandConfig) -> None:
-    """Raise InputError if the configured java_home has no `bin/java`."""
     if command.java_home and not os.access(_java(command), os.X_OK):
         raise InputError(f"{command.java_home} is no JDK: it has no bin/java")
 

@@ -47,7 +47,7 @@ class Recorder:
     async def _add_up(self, pids: Sequence[int]) -> None:
         whole = jfr.Timings()
         for pid in pids:
-            part = await jfr.read(self._java_home, jfr.recording_of(self._folder, pid))
+            part = await jfr.read(self._java_home, self._folder / jfr.RECORDING.format(pid))
             whole.calls += part.calls
             whole.nanoseconds += part.nanoseconds
             whole.seconds += part.seconds

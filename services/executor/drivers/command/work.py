@@ -20,7 +20,6 @@ _MAX_CHECKED_BYTES = 1 << 30
 
 
 def check_stdin(command: CommandConfig) -> None:
-    """Raise InputError unless the command's standard input is a file that each run can read."""
     path = Path(command.stdin_file)
     is_readable = path.is_file() and os.access(path, os.R_OK)
     if command.stdin_file not in ("", os.devnull) and not is_readable:

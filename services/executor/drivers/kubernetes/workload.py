@@ -62,7 +62,6 @@ class Workload:
 
     @property
     def pod_resources(self) -> Resources:
-        """Return the requests and limits that are set for the pod as a whole."""
         return resources_of(self.spec["template"]["spec"])
 
     @property

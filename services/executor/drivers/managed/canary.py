@@ -53,7 +53,8 @@ class Canary:
         self._starting_since: float | None = None
         for permit in self.permits.of_others().values():
             self._start_id = permit.start_id
-            self._ready_line.seek(permit.log_inode, permit.log_offset_bytes)
+            self._ready_line.inode = permit.log_inode
+            self._ready_line.offset = permit.log_offset_bytes
 
     @property
     def server(self) -> ServerConfig:
@@ -88,8 +89,8 @@ class Canary:
         """Mark the subject as restarting, and tell whether the permit's file could be written."""
         expiry = time.time() + max_restart_seconds(self.config)
         permit = RestartPermit(start_id=self.start_id, expire_unix_seconds=expiry)
-        log_end = ReadyLine(self.server.ready, working_directory(self.config)).position
-        permit.log_inode, permit.log_offset_bytes = log_end
+        log_end = ReadyLine(self.server.ready, working_directory(self.config))
+        permit.log_inode, permit.log_offset_bytes = log_end.inode, log_end.offset
         return self.permits.take(permit)
 
     @property

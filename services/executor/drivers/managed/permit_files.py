@@ -47,9 +47,8 @@ class PermitFiles:
 
     def of_others(self) -> dict[Path, RestartPermit]:
         """Return the permits of other processes that haven't expired."""
-        return {
-            p: each for p, each in self._read().items() if time.time() < each.expire_unix_seconds
-        }
+        now = time.time()
+        return {path: each for path, each in self._read().items() if now < each.expire_unix_seconds}
 
     def has_stray_command(self) -> bool:
         """Tell whether another process's restart command still runs, even past its time."""
@@ -58,10 +57,9 @@ class PermitFiles:
     def remove_finished(self, healthy_start_id: str) -> None:
         """Remove other processes' permits that have expired, or whose restart has succeeded."""
         for path, permit in self._read().items():
-            is_over = (
-                permit.start_id != healthy_start_id or permit.expire_unix_seconds < time.time()
-            )
-            if is_over and not is_command_running(permit):
+            is_over = permit.start_id != healthy_start_id
+            has_expired = permit.expire_unix_seconds < time.time()
+            if (is_over or has_expired) and not is_command_running(permit):
                 _remove(path)
 
     def _path(self, name: str) -> Path:

@@ -62,9 +62,11 @@ def amount(value: object) -> float | None:
     return value if isinstance(value, float) and 0 <= value < math.inf else None
 
 
-def standard_values(document: Document | None) -> dict[str, float]:
+def output_of(document: Document | None) -> Output:
+    """Return the standard metrics and the replies that a JSON object holds."""
     found = {name: amount((document or {}).get(name)) for name in APPLICATION_METRICS}
-    return {name: value for name, value in found.items() if value is not None}
+    values = {name: value for name, value in found.items() if value is not None}
+    return Output(values, reported_replies(document) or Replies(), document)
 
 
 def reported_replies(document: Document | None) -> Replies | None:

@@ -15,5 +15,5 @@ def read_load_output(output: str) -> json_values.Output:
     text = _COLOUR.sub("", output).replace("\r\n", "\n")
     document = json_values.last_object(text)
     reports = filter(None, (tool.read(text, document) for tool in LOAD_TOOLS))
-    values, replies = next(reports, (json_values.standard_values(document), Replies()))
+    values, replies = next(reports, (json_values.output_of(document).values, Replies()))
     return json_values.Output(values, json_values.reported_replies(document) or replies, document)

@@ -8,7 +8,6 @@ from groningen.scoring.metrics import APPLICATION_METRICS
 from groningen.services.executor.server.metrics import json_values
 from groningen.services.executor.server.metrics.sources import base
 from groningen.v1.config_pb2 import MetricConfig, ServerConfig
-from groningen.v1.replies_pb2 import Replies
 
 
 def check(path: str, metric: MetricConfig, server: ServerConfig, found: Violations) -> None:
@@ -49,12 +48,7 @@ class Reader(base.BaseReader):
                 output = await self.run(command)
         except TimeoutError:
             raise MeasurementError(f"metrics_command ran for over {timeout_seconds:g} s") from None
-        document = await asyncio.to_thread(json_values.last_object, output)
-        return json_values.Output(
-            json_values.standard_values(document),
-            json_values.reported_replies(document) or Replies(),
-            document,
-        )
+        return json_values.output_of(await asyncio.to_thread(json_values.last_object, output))
 
     def _number_in(self, printed: json_values.Output, metric: MetricConfig) -> float:
         if printed.document is None:

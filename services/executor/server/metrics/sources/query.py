@@ -1,11 +1,13 @@
 """Reads metrics by sending PromQL queries to Prometheus's HTTP API."""
 
 import asyncio
+import functools
 import json
 import math
 import re
 import time
-from collections.abc import Awaitable, Sequence
+from collections import ChainMap
+from collections.abc import Sequence
 from typing import Any
 
 from groningen.config.checks.violations import Violations
@@ -62,9 +64,7 @@ class Reader(base.BaseReader):
 
     async def poll(self, needed: set[str], seconds: float) -> dict[str, float]:
         polls = (self._poll_query(each, seconds) for each in self.metrics if each.name in needed)
-        return {
-            name: value for each in await asyncio.gather(*polls) for name, value in each.items()
-        }
+        return dict(ChainMap(*await asyncio.gather(*polls)))
 
     async def value(self, metric: MetricConfig, seconds: float, load: Output) -> float:
         return await self._query(metric, [seconds], base.FINISH_TIMEOUT_SECONDS)
@@ -89,10 +89,7 @@ class Reader(base.BaseReader):
         self, metric: MetricConfig, ranges: Sequence[float], timeout_seconds: float
     ) -> float:
         """Run the metric's query over the first of the ranges that spans two scrapes."""
-
-        def ask(query: str) -> Awaitable[float | None]:
-            return self._instant_query(query, timeout_seconds)
-
+        ask = functools.partial(self._instant_query, timeout_seconds=timeout_seconds)
         for query in dict.fromkeys(base.with_seconds(metric.query, seconds) for seconds in ranges):
             if value := await ask(query):
                 return value

@@ -39,7 +39,7 @@ class Reader(base.BaseReader):
 
     async def begin(self) -> None:
         self.reset()
-        await self._scrape_with_retries()
+        await with_retries(self._scrape, MeasurementError, _RETRY_PAUSES_SECONDS)
 
     async def poll(self, needed: set[str], seconds: float) -> dict[str, float]:
         try:
@@ -51,7 +51,7 @@ class Reader(base.BaseReader):
 
     async def finish(self, seconds: float) -> None:
         try:
-            await self._scrape_with_retries()
+            await with_retries(self._scrape, MeasurementError, _RETRY_PAUSES_SECONDS)
         except MeasurementError as error:
             raise base.cannot_measure(", ".join(self._series), error) from error
 
@@ -83,9 +83,6 @@ class Reader(base.BaseReader):
             self._step_seconds = 0 if self._scraped_at is None else now - self._scraped_at
             self._period_seconds += self._step_seconds
             self._scraped_at = now
-
-    async def _scrape_with_retries(self) -> None:
-        await with_retries(self._scrape, MeasurementError, _RETRY_PAUSES_SECONDS)
 
     def _nonzero(self, seconds: float) -> float:
         if not seconds:
