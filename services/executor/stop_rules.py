@@ -71,7 +71,7 @@ class ServerRule:
         return None
 
     def may_ship(self, run_number: int) -> bool:
-        """Tell whether that run's GC log can be sent to an extractor while it grows."""
+        """Return whether that run's GC log can be sent to an extractor while it grows."""
         return self.span_of(run_number) is not None
 
     def span_of(self, run_number: int) -> LogSpan | None:

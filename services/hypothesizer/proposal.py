@@ -41,7 +41,7 @@ def propose(model: SurrogateModel) -> ProposeGenerationResponse:
 
 
 def _is_stagnant(model: SurrogateModel) -> bool:
-    """Tell whether the last few generations have found nothing better than earlier ones had."""
+    """Return whether the last few generations have found nothing better than earlier ones had."""
     history, measured = model.history, model.measured
     patience = history.config.search.stagnant_generation_count
     if not patience or len(history.generations) <= patience:

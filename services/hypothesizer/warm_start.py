@@ -18,7 +18,7 @@ _CORRELATIONS = (0.2, 0.85, 0.98)
 
 
 def is_same_program(history: SearchHistory) -> bool:
-    """Tell whether the pipeline only confirms, and so runs the earlier pipeline's command."""
+    """Return whether the pipeline only confirms, and so runs the earlier pipeline's command."""
     return bool(history.config.search.confirm_only_block_count)
 
 
@@ -40,7 +40,7 @@ def mismatch(history: SearchHistory) -> Reason | None:
 
 
 def is_warm(history: SearchHistory) -> bool:
-    """Tell whether the search has an earlier pipeline's trials that it can use."""
+    """Return whether the search has an earlier pipeline's trials that it can use."""
     return history.HasField("earlier") and (is_same_program(history) or not mismatch(history))
 
 

@@ -8,7 +8,7 @@ _MIN_FREE_BYTES = 256 << 10
 
 
 def is_full(folder: Path) -> bool:
-    """Tell whether the folder's disk has hardly any room or inodes left for this user."""
+    """Return whether the folder's disk has hardly any room or inodes left for this user."""
     try:
         disk = os.statvfs(folder)
     except OSError:

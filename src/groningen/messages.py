@@ -39,7 +39,7 @@ def enum_word(enum: Any, value: int) -> str:
 
 @functools.cache
 def is_text(field: Any) -> bool:
-    """Tell whether a field holds strings: a single one, a list, or a map's values."""
+    """Return whether a field holds strings: a single one, a list, or a map's values."""
     return bool(_value_field(field).type == field.TYPE_STRING)
 
 

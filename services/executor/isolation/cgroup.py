@@ -141,7 +141,7 @@ class Cgroup(abc.ABC):
 
     @abc.abstractmethod
     def was_killed_at_limit(self) -> bool:
-        """Tell whether a process was killed at this cgroup's own memory limit, not a parent's."""
+        """Return whether a process was killed at this cgroup's own memory limit, not a parent's."""
 
     @abc.abstractmethod
     def _initialise(self) -> None: ...

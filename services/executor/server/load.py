@@ -29,7 +29,7 @@ class Load:
 
     @property
     def times_itself(self) -> bool:
-        """Tell whether the command is told the window's length, and so ends by itself."""
+        """Return whether the command is told the window's length, and so ends by itself."""
         return any(SECONDS in each for each in self._command)
 
     @property
@@ -81,7 +81,7 @@ class Load:
 
 
 def _crossed_threshold(status: int, output: str, errors: str) -> bool:
-    """Tell whether a load tool ran to its end, and failed only for its script's thresholds."""
+    """Return whether a load tool ran to its end, and failed only for its script's thresholds."""
     return any(
         status == expected and (text in errors or bool(read_load_output(output).values))
         for expected, text in filter(None, (tool.threshold_exit for tool in LOAD_TOOLS))

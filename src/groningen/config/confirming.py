@@ -76,7 +76,7 @@ def _candidate(
 
 
 def _is_written_from(flags: Sequence[str], asked: dict[str, str]) -> bool:
-    """Tell whether the flags have all the asked settings, and a maximum heap only if asked."""
+    """Return whether the flags have all the asked settings, and a maximum heap only if asked."""
     ceilings, written = (HEAP, MAX_PERCENTAGE), merged_settings(flags)
     if written.keys().isdisjoint(ceilings) != asked.keys().isdisjoint(ceilings):
         return False

@@ -85,7 +85,7 @@ class DriverDefinition(ABC):
         return PipelineConfig()
 
     def is_live(self, config: PipelineConfig) -> bool:
-        """Tell whether the group's subjects serve real traffic."""
+        """Return whether the group's subjects serve real traffic."""
         return False
 
     def min_healthy_count(self, config: PipelineConfig, subject_count: int) -> int:

@@ -75,12 +75,12 @@ def resolve(config: PipelineConfig) -> list[Resolved]:
 
 
 def is_live(snapshot: PipelineConfig) -> bool:
-    """Tell whether the group's subjects serve real traffic."""
+    """Return whether the group's subjects serve real traffic."""
     return driver_of(snapshot).is_live(snapshot)
 
 
 def is_sized(snapshot: PipelineConfig) -> bool:
-    """Tell whether the group's trials are limited to a number of CPUs or an amount of memory."""
+    """Return whether the group's trials are limited to a number of CPUs or an amount of memory."""
     return bool(snapshot.placement.cpu_count or snapshot.placement.memory_bytes)
 
 

@@ -62,5 +62,5 @@ def group_index(pipeline: Pipeline, name: str) -> int:
 
 
 def was_stopped(pipeline: Pipeline) -> bool:
-    """Tell whether someone stopped the pipeline before its end, so its result is incomplete."""
+    """Return whether someone stopped the pipeline before its end, so its result is incomplete."""
     return pipeline.state in (pb.PIPELINE_STATE_STOPPING, pb.PIPELINE_STATE_STOPPED)

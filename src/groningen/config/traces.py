@@ -88,7 +88,7 @@ def run_count(trace: TraceConfig) -> int:
 
 
 def selects_first(trace: TraceConfig) -> bool:
-    """Tell whether the trace must choose its methods from full runs before it fits a model."""
+    """Return whether the trace must choose its methods from full runs before it fits a model."""
     return trace.fit_model and not trace.filter
 
 

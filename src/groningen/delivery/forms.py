@@ -68,7 +68,7 @@ def _variable_forms(verdict: Verdict, flags: Sequence[str]) -> list[Form]:
 
 
 def _is_unopposed(verdict: Verdict, flags: Sequence[str]) -> bool:
-    """Tell whether the flags would take effect even if the owner's flags came after them."""
+    """Return whether the flags would take effect even if the owner's flags came after them."""
     tested, wanted = verdict.tested, merged_settings(flags)
     # A start script could overwrite JDK_JAVA_OPTIONS or JAVA_TOOL_OPTIONS.
     is_direct = launch.shows_all_options(tested.command)
@@ -76,7 +76,7 @@ def _is_unopposed(verdict: Verdict, flags: Sequence[str]) -> bool:
 
 
 def _has_launcher_options(verdict: Verdict) -> bool:
-    """Tell whether the tested `java` reads argument files and JDK_JAVA_OPTIONS, as of JDK 9."""
+    """Return whether the tested `java` reads argument files and JDK_JAVA_OPTIONS, as of JDK 9."""
     return not verdict.tested.java_version.startswith("1.")
 
 

@@ -14,7 +14,7 @@ _IGNORING_THE_SOURCE = {"-XX:+UseSerialGC", "-XX:+UseParallelGC"}
 
 
 def is_in_environment(profile: JvmProfile) -> bool:
-    """Tell whether flags must go in _JAVA_OPTIONS, to reach every JVM and override the owner's."""
+    """Return whether flags must go in _JAVA_OPTIONS, to reach every JVM and take precedence."""
     has_several_jvms = profile.other_jvm_count or profile.start_count > 1
     is_needed = has_several_jvms or profile.has_overriding_options
     return bool(is_needed) and profile.injection != INJECTION_WRAPPER
@@ -27,12 +27,12 @@ def flag_location(profile: JvmProfile) -> pb.FlagLocation.ValueType:
 
 
 def needs_command_line(flags: Sequence[str]) -> bool:
-    """Tell whether HotSpot may treat the flags differently if they come from a variable."""
+    """Return whether HotSpot may treat the flags differently if they come from a variable."""
     return any(map(_SIZING.match, flags)) and _IGNORING_THE_SOURCE.isdisjoint(flags)
 
 
 def shows_all_options(command: Sequence[str]) -> bool:
-    """Tell whether the command is `java`, with no argument file that could hide later options."""
+    """Return whether the command is `java`, with no argument file that could hide later options."""
     after_options = command[end_of_options(command) :][:1] if command else ()
     return bool(after_options) and is_java(command) and not after_options[0].startswith("@")
 

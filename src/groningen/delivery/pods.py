@@ -52,12 +52,12 @@ def form_of(container: ContainerProfile) -> PodForm:
 
 
 def reaches_other_jvms(profile: JvmProfile) -> bool:
-    """Tell whether a verdict's flags would go to every JVM that starts in the container."""
+    """Return whether a verdict's flags would go to every JVM that starts in the container."""
     return profile.HasField("container") and not form_of(profile.container).on_command_line
 
 
 def shows_java_command(container: Mapping[str, Any]) -> bool:
-    """Tell whether the container's command is `java`, with all of its JVM options visible."""
+    """Return whether the container's command is `java`, with all of its JVM options visible."""
     words = _command_line(container)
     return shows_all_options(words) and "$(" not in words[flags_index(words)]
 
@@ -124,7 +124,7 @@ def change_of(
 
 
 def is_by_position(container: ContainerProfile) -> bool:
-    """Tell whether a JSON patch is needed, as a strategic merge patch could repeat secrets."""
+    """Return whether a JSON patch is needed, as a strategic merge patch could repeat secrets."""
     return container.HasField("options_index") or container.HasField("argument_place")
 
 

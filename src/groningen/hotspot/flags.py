@@ -72,7 +72,7 @@ def merged_settings(flags: Iterable[str]) -> dict[str, str]:
 
 
 def is_tuning_flag(argument: str) -> bool:
-    """Tell whether an argument is a size or -XX flag that is safe to store and to repeat.
+    """Return whether an argument is a size or -XX flag that is safe to store and to repeat.
 
     Other arguments can hold secrets, open ports or name files that a JVM overwrites.
     """

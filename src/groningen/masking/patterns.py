@@ -90,7 +90,7 @@ _SMALL_NUMBER = re.compile(r"\d{1,6}(?:\.\d+)?")
 
 @functools.lru_cache(4096)
 def is_secret_name(name: str) -> bool:
-    """Tell whether a variable, a property or an option of this name may hold a secret."""
+    """Return whether a variable, a property or an option of this name may hold a secret."""
     words = _words_of(name)
     if not words or _LAST_WORD_ABOUT.fullmatch(words[-1]) or _FIRST_WORD_ABOUT.fullmatch(words[0]):
         return False
@@ -105,12 +105,12 @@ def is_secret_name(name: str) -> bool:
 
 
 def is_password_name(name: str) -> bool:
-    """Tell whether a name always denotes a secret, as `password` does and `key` doesn't."""
+    """Return whether a name always denotes a secret, as `password` does and `key` doesn't."""
     return is_secret_name(name) and any(map(_PASSWORD.fullmatch, _words_of(name)))
 
 
 def is_secret_value(value: str) -> bool:
-    """Tell whether a value could be a secret. A boolean, a mask or a variable reference can't."""
+    """Return whether a value could be a secret. A boolean, a mask or a variable reference can't."""
     return not _NO_SECRET.fullmatch(value)
 
 

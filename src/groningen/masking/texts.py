@@ -30,7 +30,7 @@ _ESCAPE = re.compile(r"\\(.)")
 
 
 def is_distinctive(value: str) -> bool:
-    """Tell whether a value is long and unusual enough not to occur in a text by chance."""
+    """Return whether a value is long and unusual enough not to occur in a text by chance."""
     is_word = len(value) < 2 * _MIN_DISTINCTIVE_LENGTH and _PLAIN_WORD.fullmatch(value)
     return len(value) >= _MIN_DISTINCTIVE_LENGTH and not is_word
 

@@ -93,7 +93,7 @@ class Space:
         return []
 
     def takes_room(self, settings: Settings) -> bool:
-        """Tell whether less data fits in the candidate than in the baseline, without permission."""
+        """Return whether a candidate holds less data than the baseline, though none may."""
         return False
 
     def choices(self, settings: Settings) -> list[str]:
@@ -134,7 +134,7 @@ class Space:
         return self.normalize(settings) if self.takes_room(settings) else settings
 
     def clears_floor(self, size: int, floor: float) -> bool:
-        """Tell whether the capacity may have this size, given the floor that the live set implies.
+        """Return whether the capacity may have this size, given the floor from the live set.
 
         The owner's own size, or more, is always allowed unless the owner has a rule for it.
         """
@@ -142,13 +142,13 @@ class Space:
         return size >= floor or is_owners
 
     def is_priced(self, name: str) -> bool:
-        """Tell whether the price of the subject's container follows directly from a parameter."""
+        """Return whether the price of the subject's container follows directly from a parameter."""
         if name == self.capacity:
             return any(each.resource == "memory" for each in self.parameters)
         return bool(self.by_name[name].resource)
 
     def applies(self, parameter: Parameter, settings: Settings) -> bool:
-        """Tell whether the parameter has any effect under the other settings."""
+        """Return whether the parameter has any effect under the other settings."""
         return (
             (not parameter.branches or settings.get(self.selector) in parameter.branches)
             and (not parameter.needs or settings.get(parameter.needs) == 1)

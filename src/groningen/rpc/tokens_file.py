@@ -34,7 +34,7 @@ def read_tokens(path: Path) -> list[TokenConfig]:
 
 
 def is_usable_secret(secret: str) -> bool:
-    """Tell whether the secret is long enough, and has only characters that a header allows."""
+    """Return whether the secret is long enough, and has only characters that a header allows."""
     return len(secret) >= MIN_SECRET_LENGTH and all("!" <= each <= "~" for each in secret)
 
 

@@ -80,7 +80,7 @@ def _has_valid_figures(table: Table) -> bool:
 
 
 def _is_well_formed(tree: RegressionTree, feature_count: int) -> bool:
-    """Tell whether a tree is well formed. Each child must follow its parent, so every walk ends."""
+    """Return whether each child in a tree follows its parent, so that every walk ends."""
     count, children = len(tree.values), zip(tree.lefts, tree.rights, strict=False)
     return (
         0 < count == len(tree.features) == len(tree.thresholds) == len(tree.lefts)

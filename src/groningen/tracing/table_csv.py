@@ -195,7 +195,7 @@ def _text_columns(names: Sequence[str], rows: Sequence[_Row]) -> set[str]:
 
 
 def _ends_with_total(runs: Sequence[TraceRow]) -> bool:
-    """Tell whether the last row's time is the sum of the others, as in a row of totals."""
+    """Return whether the last row's time is the sum of the others, as in a row of totals."""
     if len(runs) < MIN_CHECK_RUN_COUNT:
         return False
     return math.isclose(runs[-1].seconds, sum(each.seconds for each in runs[:-1]), rel_tol=1e-4)

@@ -154,7 +154,7 @@ class Cluster:
 
 
 async def _is_anonymous(response: aiohttp.ClientResponse) -> bool:
-    """Tell whether the call was refused for having no token, as when a credential plugin fails."""
+    """Return whether a call was refused for having no token, as when a login plugin fails."""
     return response.status == HTTPStatus.FORBIDDEN and b"system:anonymous" in await response.read()
 
 

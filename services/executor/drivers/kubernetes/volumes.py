@@ -57,7 +57,7 @@ def emptied_paths(workload: Workload) -> list[str]:
 
 
 def _is_for_reading(host_path: Json) -> bool:
-    """Tell whether a hostPath is a file or a system path, which is mounted read-only.
+    """Return whether a hostPath is a file or a system path, which is mounted read-only.
 
     An emptyDir can't stand in for a file, and the likes of /etc/localtime often have no type.
     """

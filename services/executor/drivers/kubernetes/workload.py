@@ -162,7 +162,7 @@ def flag_with_secret(container: Json) -> str:
 
 
 def has_secrets(pod_spec: Json, container_name: str) -> bool:
-    """Tell whether a container's variables or volumes have a Secret, its account's token apart."""
+    """Return whether a container uses any Secret other than its service account token."""
     (container,) = (each for each in pod_spec["containers"] if each["name"] == container_name)
     mounted = {each["name"] for each in container.get("volumeMounts", [])}
     volumes = [each for each in pod_spec.get("volumes", []) if each["name"] in mounted]

@@ -73,7 +73,7 @@ class Canary:
 
     @property
     def is_proven(self) -> bool:
-        """Tell whether the settings file marks the running flags as having passed a trial."""
+        """Return whether the settings file marks the running flags as having passed a trial."""
         args = self._running_settings()
         return bool(args and args.terms.proven)
 
@@ -86,7 +86,7 @@ class Canary:
         return self.permits.is_held
 
     def take_permit(self) -> bool:
-        """Mark the subject as restarting, and tell whether the permit's file could be written."""
+        """Mark the subject as restarting, and return whether the permit's file could be written."""
         expiry = time.time() + max_restart_seconds(self.config)
         permit = RestartPermit(start_id=self.start_id, expire_unix_seconds=expiry)
         log_end = ReadyLine(self.server.ready, working_directory(self.config))
@@ -95,7 +95,7 @@ class Canary:
 
     @property
     def is_touched(self) -> bool:
-        """Tell whether any trial has left settings, folders or flags on the subject."""
+        """Return whether any trial has left settings, folders or flags on the subject."""
         report = self.files.running()
         has_files = self.files.settings.exists() or self.files.trial_folders()
         return bool(has_files or (report and not is_on_own_flags(report)))
@@ -114,7 +114,7 @@ class Canary:
         return problem
 
     async def probe(self) -> bool:
-        """Check the subject's health, update its count of failures, and tell whether it passed.
+        """Check the subject's health, update its count of failures, and return whether it passed.
 
         At most one failure is counted in each poll interval, however often this is called.
         """

@@ -118,6 +118,6 @@ class Definition(DriverDefinition):
 
 
 def restarts_whole_group(config: PipelineConfig) -> bool:
-    """Tell whether the restart command has no {index}, and so would restart several subjects."""
+    """Return whether the restart command has no {index}, and so would restart several subjects."""
     command = config.managed.restart_command
     return config.subjects.count > 1 and bool(command) and not any(INDEX in a for a in command)

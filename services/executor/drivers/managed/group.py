@@ -163,7 +163,7 @@ class ManagedGroup:
 
     @property
     def _is_taken_back(self) -> bool:
-        """Tell whether the owner has restored any subject by hand, and so wants no more trials."""
+        """Return whether the owner has restored a subject by hand, which ends the trials."""
         for canary in self.canaries:
             canary.check_settings()
         return any(each.was_restored_by_hand for each in self.canaries)
@@ -185,7 +185,7 @@ class ManagedGroup:
             await asyncio.sleep(retry_seconds(canary, awaited))
 
     def _is_restoring(self, canary: Canary) -> bool:
-        """Tell whether the subject is being restored.
+        """Return whether the subject is being restored.
 
         A restoration from proven flags that hasn't begun is cancelled, as the trial's restart
         replaces those flags anyway.

@@ -23,11 +23,11 @@ class PermitFiles:
 
     @property
     def is_held(self) -> bool:
-        """Tell whether this process has a permit."""
+        """Return whether this process has a permit."""
         return self._own is not None
 
     def take(self, permit: RestartPermit) -> bool:
-        """Replace this process's permit with a new one, and tell whether its file was written."""
+        """Replace this process's permit with a new one, and return whether its file was written."""
         earlier, self._own = self._own, (self._path(secrets.token_hex(4)), permit)
         is_written = self._write()
         if earlier:
@@ -51,7 +51,7 @@ class PermitFiles:
         return {path: each for path, each in self._read().items() if now < each.expire_unix_seconds}
 
     def has_stray_command(self) -> bool:
-        """Tell whether another process's restart command still runs, even past its time."""
+        """Return whether another process's restart command still runs, even past its time."""
         return any(map(is_command_running, self._read().values()))
 
     def remove_finished(self, healthy_start_id: str) -> None:

@@ -34,7 +34,7 @@ class Restoration:
 
     @property
     def is_unfinished(self) -> bool:
-        """Tell whether the restoration runs or has crashed. A trial replaces a cancelled one."""
+        """Return whether the restoration runs or has crashed. A trial replaces a cancelled one."""
         task = self.task
         return not task.done() or (not task.cancelled() and task.exception() is not None)
 

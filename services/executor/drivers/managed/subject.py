@@ -146,7 +146,7 @@ class ManagedSubject(interface.Subject):
         return None
 
     def _was_given_up(self) -> bool:
-        """Tell whether the JVM crashed so often that its launcher went back to its own flags."""
+        """Return whether the JVM crashed so often that its launcher went back to its own flags."""
         report = self._canary.files.running()
         is_spent = start_count(self._folder) > self._spec.config.managed.max_restart_count
         return bool(is_spent and report and report.refusal and self._canary.args)

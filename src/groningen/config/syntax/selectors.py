@@ -28,7 +28,7 @@ class Selector:
     matchers: tuple[Matcher, ...] = ()
 
     def matches(self, labels: Mapping[str, str]) -> bool:
-        """Tell whether a series' labels satisfy every matcher. A missing label counts as ""."""
+        """Return whether a series' labels satisfy every matcher. A missing label counts as ""."""
         return all(
             bool(each.pattern.fullmatch(labels.get(each.label, ""))) != each.is_negated
             for each in self.matchers

@@ -13,24 +13,24 @@ from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.trial_pb2 import Run
 
 
-def instrumentation_for(request: TrialSpec, folder: Path) -> list[str]:
-    profile = request.profile if request.HasField("profile") else None
+def instrumentation_for(spec: TrialSpec, folder: Path) -> list[str]:
+    profile = spec.profile if spec.HasField("profile") else None
     return instrumentation.to_files(folder, profile)
 
 
 class Runs:
-    def __init__(self, request: TrialSpec, folder: Path, more_flags: Sequence[str] = ()) -> None:
+    def __init__(self, spec: TrialSpec, folder: Path, more_flags: Sequence[str] = ()) -> None:
         """Watch the folder. `more_flags` are flags that were added, and so are not the owner's."""
-        self._request = request
+        self._spec = spec
         self._folder = folder
-        self._instrumentation = [*instrumentation_for(request, folder), *more_flags]
+        self._instrumentation = [*instrumentation_for(spec, folder), *more_flags]
         self._seen: dict[Path, VmLog] = {}
         # Of those that ran a program, in order of starting.
         self._paths: list[Path] = []
 
     @property
     def has_started_jvm(self) -> bool:
-        """Tell whether a JVM has made its log, which stays empty while it touches a large heap."""
+        """Return whether a JVM has created its log file, even if that file is still empty."""
         return bool(self._seen) or any(self._folder.rglob("vm-*.log"))
 
     @property
@@ -39,7 +39,7 @@ class Runs:
 
     @property
     def has_checked_version(self) -> bool:
-        """Tell whether a JVM was started with no program, as by `java -version`."""
+        """Return whether a JVM was started with no program, as by `java -version`."""
         return len(self._seen) > len(self._paths)
 
     def look(self, *, afresh: bool = False) -> list[Run]:
@@ -58,7 +58,7 @@ class Runs:
 
     def restart_count(self) -> int:
         tuned_count = sum(self._seen[path].run.tuned for path in self._paths)
-        return max(0, tuned_count - self._request.profile.start_count)
+        return max(0, tuned_count - self._spec.profile.start_count)
 
     def pid(self, run_number: int) -> int:
         return self._seen[self._paths[run_number - 1]].pid
@@ -71,12 +71,12 @@ class Runs:
         return path if path.exists() else None
 
     def _read(self, paths: list[Path]) -> dict[Path, VmLog]:
-        requested = merged_settings(self._request.args.flags)
+        requested = merged_settings(self._spec.args.flags)
         logs = {p: log for p in paths if (log := read_vm_log(p, self._instrumentation, requested))}
         for path, log in logs.items():
             known.learn(log.secrets)
             run = log.run
-            run.tuned, run.detail = run.main == self._request.profile.main, redact(run.detail)
+            run.tuned, run.detail = run.main == self._spec.profile.main, redact(run.detail)
             has_crashed = path.with_name(f"crash-{log.pid}.log").exists()
             if has_crashed and run.ending != pb.RUN_ENDING_OUT_OF_MEMORY:
                 run.ending, run.detail = pb.RUN_ENDING_FATAL_ERROR, "its JVM hit a fatal error"

@@ -131,12 +131,12 @@ def _collectors(
 
 
 def _renews_archive(profile: JvmProfile) -> bool:
-    """Tell whether a run with another object layout would overwrite the owner's class archive."""
+    """Return whether a run with another object layout would overwrite the owner's class archive."""
     return jvm_flags.RENEW_ARCHIVE in profile.owner_flags
 
 
 def _is_default(entry: FlagEntry, profile: JvmProfile, collectors: Sequence[int]) -> bool:
-    """Tell whether a flag is searched without being asked for.
+    """Return whether a flag is searched without being asked for.
 
     Experimental switches are not, as they turn on unfinished code. Experimental numbers are.
     """

@@ -20,22 +20,22 @@ def owners_heap(profile: JvmProfile) -> int:
 
 
 def follows_memory(profile: JvmProfile) -> bool:
-    """Tell whether the owner's maximum heap is a share of the memory, by a flag or by default."""
+    """Return whether the owner's maximum heap is a share of the memory, by a flag or by default."""
     return HEAP not in merged_settings(profile.owner_flags)
 
 
 def is_default(profile: JvmProfile) -> bool:
-    """Tell whether the owner leaves the maximum heap to the JVM."""
+    """Return whether the owner leaves the maximum heap to the JVM."""
     return merged_settings(profile.owner_flags).keys().isdisjoint((HEAP, *_SHARES))
 
 
 def is_shared(profile: JvmProfile) -> bool:
-    """Tell whether the flags reach further JVMs of the command, whose ceilings may be higher."""
+    """Return whether the flags reach further JVMs of the command, whose ceilings may be higher."""
     return bool(profile.other_jvm_count) or profile.start_count > 1
 
 
 def takes_percentage(profile: JvmProfile) -> bool:
-    """Tell whether a percentage would set the heap. Early builds of JDK 8 have no such flag."""
+    """Return whether a percentage would set the heap. Early builds of JDK 8 have no such flag."""
     has_flag = MAX_PERCENTAGE in profile.flags
     return follows_memory(profile) and has_flag and not _overlooks_limit(profile)
 
@@ -79,7 +79,7 @@ def direct_memory_flags(heap: int, collector: int, profile: JvmProfile) -> list[
 
 
 def _overlooks_limit(profile: JvmProfile) -> bool:
-    """Tell whether the JVM ignores its container's limit, as older JDKs do from Linux 6.12 on."""
+    """Return whether the JVM ignores its container's limit, as older JDKs do from Linux 6.12 on."""
     if not profile.container.resources.memory_limit_bytes:
         return False
     share = _share_of(_memory(profile, 0), _percentage(profile, MAX_PERCENTAGE))

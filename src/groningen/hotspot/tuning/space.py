@@ -52,7 +52,7 @@ class RoomKeeper:
         return kept
 
     def is_implied(self, name: str, value: int, collector: int) -> bool:
-        """Tell whether this setting is forced by the collector, and not chosen itself."""
+        """Return whether this setting is forced by the collector, and not chosen itself."""
         if name != NEW_RATIO or collector == self._room.collector:
             return False
         return value == self._parameters[name].values[-1] and not self._parameters[name].ruled

@@ -106,7 +106,7 @@ def _is_unchanged(gene: Gene, value: int) -> bool:
 
 
 def _is_stated(gene: Gene, profile: JvmProfile) -> bool:
-    """Tell whether the owner's flags set this size, so that no host's ergonomics choose it."""
+    """Return whether the owner's flags set this size, so that no host's ergonomics choose it."""
     names = SHORT_FORMS.get(_SHORT_FORM_OF.get(gene.name, ""), (gene.name,))
     return not merged_settings(profile.owner_flags).keys().isdisjoint(names)
 
