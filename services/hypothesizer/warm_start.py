@@ -63,9 +63,10 @@ def live_set_growth(history: SearchHistory) -> float:
 
 
 def earlier_arms(history: SearchHistory, space: Space) -> dict[str, Settings]:
-    """Return the earlier pipeline's arms by id, without the parameters that this space lacks.
+    """Return the earlier pipeline's candidates and baseline by id, translated to this space.
 
-    Their values may lie outside this space's ranges.
+    Parameters and labels that this space lacks are dropped, but values may lie outside its ranges.
+    An arm that kept the owner's capacity gets the owner's present capacity.
     """
     earlier, capacity = Space(history.earlier.space), space.capacity
     arms = {name: dict(each.settings) for name, each in history.earlier.candidates.items()}

@@ -104,7 +104,10 @@ def _probes(state: GroupState, arm_id: str, injection: int) -> Iterator[Trial]:
 
 
 def _main_run(runs: Sequence[Run], wanted: str) -> Run | None:
-    """Return the run that did the most work, among those whose main class contains `wanted`."""
+    """Return the busiest run of the main class that used the most CPU time over all its runs.
+
+    Only main classes whose name contains `wanted` count.
+    """
     matching = [run for run in runs if wanted in run.main]
 
     def work(run: Run) -> tuple[float, float, float]:

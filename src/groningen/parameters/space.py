@@ -93,7 +93,7 @@ class Space:
         return []
 
     def takes_room(self, settings: Settings) -> bool:
-        """Return whether a candidate holds less data than the baseline, though none may."""
+        """Return whether a candidate holds less data than the baseline, if the owner forbids it."""
         return False
 
     def choices(self, settings: Settings) -> list[str]:

@@ -28,7 +28,10 @@ def untraced_seconds(table: Table, traced: Table) -> Floats:
         costs[run.input][places[id(run)]] = run.seconds / _work(run)
 
     def cost_of(run: TraceRow) -> float:
-        """Return the untraced time per unit of work, preferring nearby runs, as hosts drift."""
+        """Return the median time per unit of work of the untraced runs of the same input, or NaN.
+
+        Runs just before or after the given one are preferred, as a host's speed drifts.
+        """
         known, place = costs[run.input], places[id(run)]
         near = [cost for other, cost in known.items() if abs(other - place) <= _BLOCK_REACH]
         return statistics.median(near or known.values() or [math.nan])

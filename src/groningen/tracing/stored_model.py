@@ -80,7 +80,7 @@ def _has_valid_figures(table: Table) -> bool:
 
 
 def _is_well_formed(tree: RegressionTree, feature_count: int) -> bool:
-    """Return whether each child in a tree follows its parent, so that every walk ends."""
+    """Return whether a tree's arrays agree and each child follows its parent, so walks end."""
     count, children = len(tree.values), zip(tree.lefts, tree.rights, strict=False)
     return (
         0 < count == len(tree.features) == len(tree.thresholds) == len(tree.lefts)

@@ -20,7 +20,10 @@ _MAX_ALARMS = 100
 
 
 def raise_for(record: WatchRecord, step: FiringStep, now: datetime) -> None:
-    """Raise an alarm for a step of the last watch run, unless its release already has one."""
+    """Raise an alarm for the last watch run's release, unless that release already has one.
+
+    `step` is the pipeline of that run which found the problem.
+    """
     watch_run, alarms = record.watch.last_firing, record.watch.alarms
     release = with_full_launch(record, watch_run.release)
     if any(each.release == release for each in alarms):
