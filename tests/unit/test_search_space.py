@@ -56,6 +56,13 @@ def test_only_what_the_jvm_has_is_searched():
     assert "CMSIncrementalMode" not in names
 
 
+def test_a_number_that_the_jvm_already_has_is_not_searched():
+    profile = make_profile()
+    profile.flags["MaxTenuringThreshold"].value = "15"
+    values = HOTSPOT.load_space(space_for(profile)).by_name["MaxTenuringThreshold"].values
+    assert values[0] == 1 and 15 not in values
+
+
 def test_an_experimental_collector_is_tried_only_when_named():
     profile = make_profile()
     profile.flags["UseZGC"].experimental = True

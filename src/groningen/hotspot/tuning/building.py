@@ -177,9 +177,14 @@ def _gene(
         gene.required = True
         del gene.collectors[:]
     if rule is None:
-        own = _owners_value(entry.name, profile) if entry.holds_room else -1
+        own = _owners_value(entry.name, profile)
         values = _default_values(entry, profile, limits, gene.required)
-        gene.values.extend(value for value in values if value > own)
+        if entry.holds_room:
+            values = [value for value in values if value > own]
+        elif gene.kind == jvm_pb2.GENE_KIND_INTEGER and not gene.required:
+            # Stating the value that the JVM already has would be credited with noise as its gain.
+            values = [value for value in values if value != own]
+        gene.values.extend(values)
         return gene if gene.values else None
     gene.ruled = rule.WhichOneof("rule") != "keep"
     if not gene.ruled:
