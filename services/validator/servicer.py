@@ -66,6 +66,9 @@ def _announcement(trial: Trial, validity: Validity) -> Reason | None:
     """Return what the event log says about an invalid trial, or None for a valid one or a probe."""
     if validity.valid or trial.purpose == trial_pb2.PURPOSE_PROBE:
         return None
+    if not trial.execution.HasField("start_time"):
+        # It was still waiting behind another trial, so the owner has lost no run.
+        return None
     if validity.reason in BLAMELESS:
         return make_reason("TRIAL_NOT_COUNTED", number=trial.number, detail=validity.coded_detail)
     cause, flags = why_invalid(validity), " ".join(trial.execution.requested_flags)

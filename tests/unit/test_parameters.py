@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from groningen.arms import BASELINE, arm_id
+from groningen.formatting.pasting import paste_forms
 from groningen.hotspot.runtime import HOTSPOT
 from groningen.parameters.catalogue import CATALOGUE, Entry
 from groningen.parameters.runtime import build_space, launch_spec
@@ -24,7 +25,7 @@ from groningen.v1.hypothesizer_pb2 import (
     SearchHistory,
 )
 from groningen.v1.jvm_pb2 import SearchSpace
-from tests.support.simulation import make_config, make_profile
+from tests.support.simulation import Subject, make_config, make_profile, only_with, simulate
 
 CODECS = ["none", "gzip", "bzip2", "snappy", "lz4", "zstd", "brotli"]
 ENTRIES = """
@@ -109,3 +110,15 @@ def test_one_entry_of_data_reaches_the_command_as_a_variable_or_an_argument(monk
     args, environment = launch_of(request, [], tmp_path)
     assert args == ["java", "-XX:+UseG1GC", "Job", "--buffer=8m"]
     assert environment["MALLOC_ARENA_MAX"] == "4"
+
+
+def test_a_verdict_ships_the_variable_and_the_argument_that_were_confirmed(monkeypatch):
+    for name, fields in tomllib.loads(ENTRIES).items():
+        monkeypatch.setitem(CATALOGUE, name, Entry(name, required=True, **fields))
+    subject = Subject(truth=only_with("UseParallelGC", 0.5, 0.5))
+    state = simulate(subject, 1, budget={"max_trial_count": 30})
+    verdict, confirmed = state.group.verdict, state.arms[state.group.block_plan.arm_id].args
+    arenas, (buffer,) = confirmed.variables["MALLOC_ARENA_MAX"], confirmed.arguments
+    forms = [each.text for each in paste_forms(verdict)]
+    assert forms[0] == f"MALLOC_ARENA_MAX={arenas} java {' '.join(verdict.flags)} Job {buffer}"
+    assert all(each.startswith("MALLOC_ARENA_MAX=") and each.endswith(buffer) for each in forms)

@@ -31,6 +31,19 @@ class Form(NamedTuple):
 
 def forms_of(verdict: Verdict, flags: Sequence[str]) -> list[Form]:
     """List the ways to give the flags to a command or a managed service, the tested way first."""
+    forms = _flag_forms(verdict, flags)
+    if not (verdict.variables or verdict.arguments):
+        return forms
+    # Only a whole command line can also carry the verdict's variables and arguments.
+    before = [f"{name}={shlex.quote(value)}" for name, value in sorted(verdict.variables.items())]
+    return [
+        form._replace(text=" ".join([*before, form.text, *map(shlex.quote, verdict.arguments)]))
+        for form in forms
+        if form.kind in (Kind.COMMAND, Kind.VARIABLES)
+    ]
+
+
+def _flag_forms(verdict: Verdict, flags: Sequence[str]) -> list[Form]:
     command, variables = verdict.tested.command, _variable_forms(verdict, flags)
     if verdict.flag_location == FLAG_LOCATION_ENVIRONMENT:
         return variables

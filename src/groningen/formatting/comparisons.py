@@ -21,7 +21,7 @@ COLUMNS = ("Before", "After", "Change", "95% interval", "U", "Cliff's delta", "M
 ALIGNMENTS = "<>>>>><><"
 NOTE = (
     "Only the metrics with a margin decide. An interval is of one metric alone; a finding must "
-    "pass a stricter test, over all of them and every look."
+    "pass a stricter test, which allows for testing them all, several times."
 )
 
 

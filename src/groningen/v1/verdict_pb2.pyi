@@ -149,6 +149,26 @@ class Verdict(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class VariablesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     OUTCOME_FIELD_NUMBER: _builtins.int
     FLAGS_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
@@ -171,6 +191,8 @@ class Verdict(_message.Message):
     COMPARISON_FIELD_NUMBER: _builtins.int
     TRACE_FIELD_NUMBER: _builtins.int
     SUSPECTS_FIELD_NUMBER: _builtins.int
+    VARIABLES_FIELD_NUMBER: _builtins.int
+    ARGUMENTS_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     reason: _builtins.str
     flag_location: Global___FlagLocation.ValueType
@@ -226,6 +248,14 @@ class Verdict(_message.Message):
     def suspects(self) -> _containers.RepeatedCompositeFieldContainer[_trace_pb2.Suspect]:
         """The methods most likely at fault in a check or a traced comparison, the likeliest first."""
 
+    @_builtins.property
+    def variables(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The environment variables to ship together with the flags, by name."""
+
+    @_builtins.property
+    def arguments(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The arguments to add at the end of the command, together with the flags."""
+
     def __init__(
         self,
         *,
@@ -251,10 +281,12 @@ class Verdict(_message.Message):
         comparison: Global___Comparison | None = ...,
         trace: _trace_pb2.TraceSummary | None = ...,
         suspects: _abc.Iterable[_trace_pb2.Suspect] | None = ...,
+        variables: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        arguments: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["coded_reason", b"coded_reason", "comparison", b"comparison", "estimates", b"estimates", "gain", b"gain", "tested", b"tested", "trace", b"trace", "workload_change", b"workload_change"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["block_count", b"block_count", "coded_reason", b"coded_reason", "comparison", b"comparison", "deciding_block_count", b"deciding_block_count", "deciding_command", b"deciding_command", "detectable_gain", b"detectable_gain", "estimates", b"estimates", "flag_location", b"flag_location", "flags", b"flags", "gain", b"gain", "group", b"group", "guardrails", b"guardrails", "metrics", b"metrics", "outcome", b"outcome", "pipeline_id", b"pipeline_id", "planned_block_count", b"planned_block_count", "reason", b"reason", "replaced_flags", b"replaced_flags", "suspects", b"suspects", "tested", b"tested", "trace", b"trace", "workload_change", b"workload_change"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments", b"arguments", "block_count", b"block_count", "coded_reason", b"coded_reason", "comparison", b"comparison", "deciding_block_count", b"deciding_block_count", "deciding_command", b"deciding_command", "detectable_gain", b"detectable_gain", "estimates", b"estimates", "flag_location", b"flag_location", "flags", b"flags", "gain", b"gain", "group", b"group", "guardrails", b"guardrails", "metrics", b"metrics", "outcome", b"outcome", "pipeline_id", b"pipeline_id", "planned_block_count", b"planned_block_count", "reason", b"reason", "replaced_flags", b"replaced_flags", "suspects", b"suspects", "tested", b"tested", "trace", b"trace", "variables", b"variables", "workload_change", b"workload_change"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

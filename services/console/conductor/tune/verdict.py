@@ -93,6 +93,8 @@ def completed(state: GroupState, verdict: Verdict) -> Verdict:
     verdict.tested.candidate_max_heap_bytes = arm.candidate.settings[HEAP]
     if verdict.outcome != pb.OUTCOME_KEEP_CURRENT:
         verdict.flags.extend(arm.args.flags)
+        verdict.variables.update(arm.args.variables)
+        verdict.arguments.extend(arm.args.arguments)
         verdict.replaced_flags.extend(arm.args.replaced_flags)
         verdict.flag_location = flag_location(state.profile)
         if state.profile.HasField("container"):

@@ -39,7 +39,7 @@ def _no_regression(
 
 def _collector_metric(metric: str, before: float, after: float, is_comparable: bool) -> str:
     kind, verb = metric_named(metric), "rose" if after > before else "fell"
-    caveat = "" if is_comparable else ", though logs of unlike JVMs show it differently"
+    caveat = "" if is_comparable else ", though other flags or another JDK can log it differently"
     values = f"from {kind.format(before)} to {kind.format(after)}"
     return f"{kind.label.capitalize()} {verb} {values}{caveat}."
 
