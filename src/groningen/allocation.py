@@ -7,7 +7,7 @@ from typing import Literal, Protocol, TypedDict
 
 @dataclass(frozen=True)
 class Rdt:
-    """A share of the L3 cache and of memory bandwidth. An empty field changes nothing."""
+    """A task's share of the L3 cache and memory bandwidth. An empty field keeps its setting."""
 
     # Tasks that give the same name share a group. Default: the task's id.
     name: str = ""

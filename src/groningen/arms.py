@@ -9,5 +9,5 @@ Settings = Mapping[str, int]
 
 
 def arm_id(settings: Settings) -> str:
-    """Return the id of the arm with these settings. Ids are stored, so they must never change."""
+    """Return a hash of an arm's settings as its id. Ids are stored, so the hash must not change."""
     return hashlib.sha256(repr(sorted(settings.items())).encode()).hexdigest()[:10]

@@ -8,7 +8,7 @@ from typing import Any
 async def in_background(*work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
     """Run the coroutines as tasks, and cancel them when the `async with` block ends.
 
-    Unlike in a task group, a task that fails doesn't cancel the block.
+    Unlike in a task group, a task that fails doesn't cancel the body of the `async with`.
     """
     tasks = [asyncio.create_task(each) for each in work]
     try:

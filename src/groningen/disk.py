@@ -8,7 +8,7 @@ _MIN_FREE_BYTES = 256 << 10
 
 
 def is_full(folder: Path) -> bool:
-    """Return whether the folder's disk has hardly any room or inodes left for this user."""
+    """Return whether the folder's disk has almost no free space, or no inodes, for this user."""
     try:
         disk = os.statvfs(folder)
     except OSError:
@@ -28,7 +28,7 @@ def is_disk_full_error(error: OSError) -> bool:
 
 
 def cause_of(error: OSError, folder: Path | None = None) -> str:
-    """Describe why a write failed. A full disk is named by the error's file, or by `folder`."""
+    """Return why a write failed. If the disk is full, name the error's folder, or else `folder`."""
     if not is_disk_full_error(error):
         return error.strerror or str(error)
     if isinstance(error.filename, str | Path):

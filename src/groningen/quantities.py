@@ -22,7 +22,7 @@ def clock(seconds: float) -> str:
 
 
 def percent(change: float) -> str:
-    """Format a relative change with its sign, so that -0.1 becomes "-10.0%"."""
+    """Format a relative change, so that -0.1 is "-10.0%". From 10 up it is a factor, as "11x"."""
     if change >= 10:
         return ">1000x" if change >= 1000 else f"{1 + change:.0f}x"
     return f"{change:+.0%}" if change >= 1 else f"{change:+.1%}"
@@ -50,7 +50,7 @@ def capitalized(text: str) -> str:
 
 
 def spelled_out(text: str) -> str:
-    """Escape the text's control characters, so that a log can't control a terminal."""
+    """Escape the text's unprintable characters, so that printing it can't control a terminal."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 

@@ -28,7 +28,7 @@ Value: TypeAlias = "str | float | Reason | Sequence[Value] | None"
 
 
 def make_reason(code: str, /, **values: Value) -> Reason:
-    """Return a reason. Its template gets a nested reason as English, and None as an empty text."""
+    """Return a Reason: a message code, with the values that its English template fills in."""
     return Reason(code=code, values={name: _packed(each) for name, each in values.items()})
 
 
@@ -38,7 +38,7 @@ def verbatim(text: str) -> Reason:
 
 
 def sentences(*parts: Reason | None) -> Reason:
-    """Return one reason that shows the given ones in order, skipping each None."""
+    """Return one Reason whose text joins those of the given reasons, skipping each None."""
     given = [each for each in parts if each]
     return given[0] if len(given) == 1 else make_reason("SENTENCES", parts=given)
 

@@ -97,7 +97,7 @@ def record_address(path: Path, address: str) -> None:
 
 
 def recorded_console(path: Path) -> tuple[str, str]:
-    """Return the address and token of the folder's console. The token is "" if there is none."""
+    """Return the address and token, or "", that `serve` left in the folder. Raises InputError."""
     address, token = path / _ADDRESS_FILE, path / _TOKEN_FILE
     try:
         return address.read_text().strip(), token.read_text().strip() if token.exists() else ""

@@ -41,7 +41,7 @@ class _Diagnostics(io.FileIO):
 
 
 def guard_streams() -> None:
-    """Replace the standard streams with ones that fail with a plain error, or not at all."""
+    """Make write errors on stdout raise GroningenError, and ignore those on stderr."""
     for number, name in enumerate(("stdin", "stdout", "stderr")):
         if getattr(sys, name) is None:
             # Reserve the descriptor, so that no file opened later gets it. Writes still fail.

@@ -30,7 +30,7 @@ def writing(path: Path) -> Iterator[Callable[[ArchiveRecord], None]]:
 
 
 def records_in(path: Path) -> Iterator[ArchiveRecord]:
-    """Yield the records of an exported pipeline. Raises InputError if the file is unreadable."""
+    """Yield the records in an export file. Raises InputError if it is unreadable or damaged."""
     try:
         with path.open("rb") as file:
             while (record := proto.parse_length_prefixed(ArchiveRecord, file)) is not None:  # type: ignore[arg-type]

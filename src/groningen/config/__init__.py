@@ -1,1 +1,1 @@
-"""The defaults, checks and file formats of `PipelineConfig`, and questions about it."""
+"""The defaults, checks and file formats of `PipelineConfig`, and helpers that read it."""

@@ -17,7 +17,7 @@ _OF_LIKE_JVMS = {m.ALLOCATION: 0.10, m.LIVE_SET: 0.20}
 
 
 def comparison_trial_count(block_count: int) -> int:
-    """Return the most trials that a comparison of that many blocks runs, with each arm's probe."""
+    """Return a comparison's maximum trial count: for each arm, one per block and one probe."""
     return len(ARM_IDS) * (1 + block_count)
 
 
@@ -26,7 +26,7 @@ def arm_of(snapshot: PipelineConfig, arm_id: str) -> ArmConfig:
 
 
 def arm_snapshot(snapshot: PipelineConfig, arm_id: str) -> PipelineConfig:
-    """Return the snapshot that runs an arm, or the same snapshot if it has no comparison."""
+    """Return a group's configuration with one compared arm's command, folder, JDK or image."""
     if not snapshot.HasField("comparison"):
         return snapshot
     config = with_launch(snapshot, arm_of(snapshot, arm_id))

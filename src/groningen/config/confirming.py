@@ -65,7 +65,7 @@ def confirmation_of(
 def _candidate(
     flags: Sequence[str], source: FrontPoint | Tested, earlier: SubjectGroup
 ) -> HandPickedCandidate:
-    """Return the flags as a candidate, marked as the search's unless the owner chose them."""
+    """Return the flags as a candidate, with `found_by_search` set unless the user gave them."""
     picked = (*earlier.config.search.candidates, *earlier.accepted_candidates)
     asked = (merged_settings(each.flags) for each in picked if not each.found_by_search)
     return HandPickedCandidate(
@@ -76,7 +76,7 @@ def _candidate(
 
 
 def _is_written_from(flags: Sequence[str], asked: dict[str, str]) -> bool:
-    """Return whether the flags have all the asked settings, and a maximum heap only if asked."""
+    """Return whether `flags` has all of `asked`. A maximum heap need only be in both or neither."""
     ceilings, written = (HEAP, MAX_PERCENTAGE), merged_settings(flags)
     if written.keys().isdisjoint(ceilings) != asked.keys().isdisjoint(ceilings):
         return False
@@ -95,7 +95,10 @@ def _point(verdict: Verdict, number: int) -> FrontPoint:
 
 
 def _scoring_for(point: FrontPoint, stored: ScoringConfig) -> ScoringConfig:
-    """Return a scoring that rewards the point's gains, and allows its estimated costs."""
+    """Return a scoring that weights a Pareto point's gains, and loosens guardrails for its costs.
+
+    If the point has a gain, this also turns off `stored.classic`.
+    """
     scoring = ScoringConfig()
     costs = {name: metric_named(name).sign * change for name, change in point.changes.items()}
     gains = [costs[metric] <= -MIN_GAIN for metric in measures_of(stored)]

@@ -25,7 +25,7 @@ DRIVERS: Final = ("command", "managed", "kubernetes")
 
 
 class DriverDefinition(ABC):
-    """A driver's traits, defaults and checks. Each `config` is one group's snapshot."""
+    """A driver's traits, defaults and checks. Each `config` is that of one subject group."""
 
     name: str
     # The ranges and defaults of the numbers in its section, which must have `max_restart_count`.
@@ -81,7 +81,7 @@ class DriverDefinition(ABC):
         return getattr(config, self.name)
 
     def defaults(self, given: PipelineConfig) -> PipelineConfig:
-        """Return the driver's defaults for other sections, given what the owner has written."""
+        """Return the driver's defaults for other sections, given the user's configuration."""
         return PipelineConfig()
 
     def is_live(self, config: PipelineConfig) -> bool:

@@ -52,7 +52,7 @@ class Resolved:
         return ": none is in the group, its cluster or the top" if self.cluster else ""
 
     def path_of(self, section: str, field: str = "") -> str:
-        """Return a field's path at the level that sets it, or else in the group, for a message."""
+        """Return the path at which a field is set, or its path in the group if it is unset."""
         if section not in SECTIONS:
             return f"{section}.{field}"
         found = [
@@ -80,7 +80,7 @@ def is_live(snapshot: PipelineConfig) -> bool:
 
 
 def is_sized(snapshot: PipelineConfig) -> bool:
-    """Return whether the group's trials are limited to a number of CPUs or an amount of memory."""
+    """Return whether the group sets a number of CPUs or an amount of memory for each trial."""
     return bool(snapshot.placement.cpu_count or snapshot.placement.memory_bytes)
 
 
@@ -107,7 +107,7 @@ def working_directory(snapshot: PipelineConfig) -> str:
 
 
 def max_restart_count(snapshot: PipelineConfig) -> int:
-    """Return how often a trial's JVM may restart. The executor and the validator both use this."""
+    """Return how many times a trial's JVM may restart before the trial fails."""
     return int(driver_of(snapshot).section(snapshot).max_restart_count)
 
 
@@ -167,7 +167,7 @@ def _plain_defaults(section: str) -> PipelineConfig:
 
 
 def _overlay(outer: Message, inner: Message) -> None:
-    """Merge `inner` into `outer`, replacing lists and durations where protobuf would join them."""
+    """Set `inner`'s fields in `outer`, replacing each whole where protobuf would merge it."""
     if fields := inner.ListFields():
         for field, _ in fields:
             outer.ClearField(field.name)
@@ -176,7 +176,7 @@ def _overlay(outer: Message, inner: Message) -> None:
 
 @dataclass(frozen=True)
 class Canaries:
-    """The division of a live group's subjects between candidates and the owner's own flags."""
+    """Counts how many of a live group's JVMs run candidates, and how many the baseline."""
 
     config: PipelineConfig
     subject_count: int
@@ -187,15 +187,15 @@ class Canaries:
 
     @property
     def baseline_count(self) -> int:
-        """Return how many subjects run the owner's flags in each generation of the search."""
+        """Return how many subjects run the baseline's flags in each generation of the search."""
         return max(1, self.config.subjects.control_count)
 
     @property
     def candidate_count(self) -> int:
-        """Return how many candidates may run at once, leaving enough subjects if they all die."""
+        """Return how many candidates may run at once, so enough JVMs stay up if they all fail."""
         return max(1, self.subject_count - max(self.baseline_count, self.min_healthy_count))
 
     @property
     def changeable_count(self) -> int:
-        """Return how many subjects may be given other flags. They come before the controls."""
+        """Return how many subjects may get other flags: all but the last, which are controls."""
         return self.subject_count - self.config.subjects.control_count

@@ -18,7 +18,7 @@ def launch_of(source: ArmConfig | Release) -> ArmConfig:
 
 
 def with_launch(snapshot: PipelineConfig, source: ArmConfig | Release) -> PipelineConfig:
-    """Return a copy of the snapshot with the arm's or release's command, folder, JDK or image."""
+    """Return a copy of a group's configuration with `source`'s command, folder, JDK or image."""
     config, driver = deepcopy(snapshot), driver_of(snapshot)
     section = driver.section(config)
     for field, value in launch_of(source).ListFields():

@@ -1,4 +1,4 @@
-"""Answers questions about a pipeline's record for both the console and its callers."""
+"""Helpers that read a pipeline's record, for both the console and its clients."""
 
 from groningen.config.drivers import driver_of
 from groningen.errors import InputError, NotFoundError, suggestion
@@ -28,7 +28,7 @@ def command_of(kind: PipelineKind.ValueType) -> str:
 
 
 def subjects_of(group: SubjectGroup) -> list[str]:
-    """Return the names, if any, that a pipeline locks so that no other uses a group's subjects."""
+    """Return the names of the locks that keep other pipelines from using a group's subjects."""
     names = [f"the subjects of {group.name}"] if group.cluster else []
     if folder := driver_of(group.config).settings_directory(group.config).rstrip("/"):
         names.append(f"the settings in {folder}" + (group.cluster and f" of {group.cluster}"))
@@ -44,7 +44,7 @@ def has_ended(group: SubjectGroup) -> bool:
 
 
 def awaits_resume(group: SubjectGroup) -> bool:
-    """Return whether a group has come to rest after its pipeline was paused."""
+    """Return whether a paused pipeline's group has stopped work and waits to be resumed."""
     return group.progress.coded_waiting_for.code == "AWAITS_RESUME"
 
 

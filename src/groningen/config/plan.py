@@ -1,4 +1,4 @@
-"""Estimates what a configuration would cost its owner, in time and restarts."""
+"""Estimates how long a configuration would run, and how many JVM restarts it would cause."""
 
 import math
 

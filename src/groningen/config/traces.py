@@ -52,7 +52,7 @@ def fill_defaults(config: PipelineConfig) -> None:
 
 
 def for_check(given: PipelineConfig, model: TraceModel) -> PipelineConfig:
-    """Return a copy of the configuration that traces its runs as the model's runs were traced."""
+    """Return a copy of the configuration set up to repeat the tracing of the model's runs."""
     config = deepcopy(given)
     trace, rows = config.trace, model.runs.rows
     trace.inputs[:] = trace.inputs[:] or list(dict.fromkeys(r.input for r in rows if r.input))
@@ -83,17 +83,17 @@ def inputs_of(trace: TraceConfig) -> list[str]:
 
 
 def run_count(trace: TraceConfig) -> int:
-    """Return the number of runs for each way of tracing: the inputs times their repeats."""
+    """Return the number of runs in each tracing mode: the inputs times the repeat count."""
     return len(inputs_of(trace)) * trace.repeat_count
 
 
 def selects_first(trace: TraceConfig) -> bool:
-    """Return whether the trace must choose its methods from full runs before it fits a model."""
+    """Return whether the trace fits a model with no filter, and so must first choose methods."""
     return trace.fit_model and not trace.filter
 
 
 def trial_count(config: PipelineConfig) -> int:
-    """Return the most trials that tracing takes. In a comparison they follow its own trials."""
+    """Return the most trials that method tracing runs, not counting a comparison's own trials."""
     if config.HasField("comparison"):
         return 2 * (2 + SUSPECT_BLOCK_COUNT)
     arm_count = max(1, len(config.trace.tracings)) * (1 + selects_first(config.trace))

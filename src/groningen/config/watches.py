@@ -56,7 +56,7 @@ def group_of(config: WatchConfig) -> Resolved:
 
 
 def as_pipeline(group: Resolved | SubjectGroup, snapshot: PipelineConfig) -> PipelineConfig:
-    """Return a pipeline's configuration that has only that group, with the snapshot's values."""
+    """Return a copy of a group's resolved configuration as a pipeline of that group alone."""
     config = deepcopy(snapshot)
     if group.cluster:
         name = group.name.removeprefix(f"{group.cluster}/")
@@ -65,7 +65,10 @@ def as_pipeline(group: Resolved | SubjectGroup, snapshot: PipelineConfig) -> Pip
 
 
 def without_search(snapshot: PipelineConfig) -> PipelineConfig:
-    """Return a copy with no budget, candidates or warm start. The seed stays, to order blocks."""
+    """Return a copy of the configuration with no budget, hand-picked candidates or warm start.
+
+    The search's seed stays, because it also orders the trials in blocks.
+    """
     config = deepcopy(snapshot)
     config.ClearField("budget")
     config.search.ClearField("candidates")
@@ -74,7 +77,7 @@ def without_search(snapshot: PipelineConfig) -> PipelineConfig:
 
 
 def as_trace(snapshot: PipelineConfig, trace: TraceConfig, model_id: str = "") -> PipelineConfig:
-    """Return a configuration that checks against pipeline `model_id`'s model, or else fits one."""
+    """Return a trace configuration that checks against pipeline `model_id`'s model, or fits one."""
     config = without_search(snapshot)
     config.trace.CopyFrom(trace)
     config.trace.fit_model, config.trace.model_pipeline_id = not model_id, model_id
@@ -111,7 +114,10 @@ def check_watch(config: WatchConfig) -> None:
 
 
 def load_watch(content: Content, origin: str) -> WatchConfig:
-    """Check a watch's file and return it with absolute paths, not defaults. Raises ConfigError."""
+    """Parse and check a watch's file, making paths absolute but adding no defaults.
+
+    Raises ConfigError, which names the origin.
+    """
     config = WatchConfig()
     try:
         decode(content.data, content.format, config)

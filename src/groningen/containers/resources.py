@@ -10,7 +10,7 @@ _GIB_IN_CORES = 1 / 8
 
 
 def changed(own: Resources, changes: Resources) -> Resources:
-    """Return the owner's resources, overwritten by the fields that `changes` sets."""
+    """Return a copy of the resources `own`, overwritten by the fields that `changes` sets."""
     merged = deepcopy(own)
     merged.MergeFrom(changes)
     return merged
@@ -34,7 +34,7 @@ def reserved(resources: Resources, minimum: Resources) -> Resources:
 
 
 def cost_of(resources: Resources, prices: Prices) -> float:
-    """Return the monthly price of the requests, or their size in cores if there are no prices."""
+    """Return the requests' monthly price, or with no prices their CPU plus memory, in cores."""
     cores, gibibytes = cpu_request(resources) / 1000, memory_request(resources) / GIB
     if prices.core_month or prices.gibibyte_month:
         return cores * prices.core_month + gibibytes * prices.gibibyte_month

@@ -1,1 +1,1 @@
-"""Adds flags to the owner's launch, in the same way for trials and for a verdict's advice."""
+"""Adds JVM flags to the user's command or container, alike for trials and for verdicts."""

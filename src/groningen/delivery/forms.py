@@ -57,7 +57,7 @@ def _flag_forms(verdict: Verdict, flags: Sequence[str]) -> list[Form]:
 
 
 def single_variable(verdict: Verdict, flags: Sequence[str]) -> str:
-    """Return an unused variable that can carry the flags by itself, or "" if there is none."""
+    """Return a JVM option variable, unset in the trials, that alone can carry the flags, or ""."""
     if verdict.HasField("workload_change"):
         return ""
     found = [each.variables for each in _variable_forms(verdict, flags)]
@@ -81,7 +81,7 @@ def _variable_forms(verdict: Verdict, flags: Sequence[str]) -> list[Form]:
 
 
 def _is_unopposed(verdict: Verdict, flags: Sequence[str]) -> bool:
-    """Return whether the flags would take effect even if the owner's flags came after them."""
+    """Return whether the command is plain `java`, and none of its own flags conflict with these."""
     tested, wanted = verdict.tested, merged_settings(flags)
     # A start script could overwrite JDK_JAVA_OPTIONS or JAVA_TOOL_OPTIONS.
     is_direct = launch.shows_all_options(tested.command)

@@ -1,4 +1,4 @@
-"""Adds flags to the owner's command, in the place where a verdict tells the owner to put them."""
+"""Adds JVM flags to the user's command or environment, where a verdict says to put them."""
 
 import re
 from collections.abc import Mapping, Sequence

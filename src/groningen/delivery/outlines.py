@@ -1,4 +1,4 @@
-"""Describes a container's flags without its secrets, and finds a watch's own edits in it."""
+"""Describes a container without its secrets, and finds the flags that a watch added to it."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -49,7 +49,7 @@ def options_index(outline: ContainerOutline) -> int | None:
 
 
 def our_indexes(live: ContainerOutline, field: str, edits: Sequence[ContainerEdit]) -> list[int]:
-    """Return the indexes of the words that the edits added to "command", "args" or "options"."""
+    """Return the indexes of the flags that a watch's edits added to the container's `field`."""
     words = getattr(live, field)
     kept = list(range(len(words)))
     for edit in sorted(edits, key=lambda each: -len(each.flags)):
@@ -70,7 +70,7 @@ def applied_flags(live: ContainerOutline, edits: Sequence[ContainerEdit]) -> lis
 
 
 def without_edits(live: ContainerOutline, edits: Sequence[ContainerEdit]) -> ContainerOutline:
-    """Return the container with the edits undone, and with its `argument_place` cleared."""
+    """Return a copy of the container with a watch's edits undone, and no `argument_place`."""
     own = deepcopy(live)
     own.ClearField("argument_place")
     for field in (*WORD_FIELDS, "options"):
@@ -94,7 +94,7 @@ def without_edits(live: ContainerOutline, edits: Sequence[ContainerEdit]) -> Con
 
 
 def resource_changes(edit: ContainerEdit) -> dict[str, int]:
-    """Return the requests and limits that an edit changes from the owner's, by field name."""
+    """Return the requests and limits that an edit changes from the original ones, by field name."""
     return {
         field.name: amount
         for field, amount in edit.resources.ListFields()

@@ -63,7 +63,7 @@ def shows_java_command(container: Mapping[str, Any]) -> bool:
 
 
 def place_in(container: Mapping[str, Any], form: PodForm) -> ContainerProfile:
-    """Return a profile with only the place in the container for flags. Raises InputError."""
+    """Return a ContainerProfile that says only where flags go in a container. Raises InputError."""
     if form.on_command_line:
         return ContainerProfile(argument_place=argument_place_in(container))
     entries = container.get("env", [])
@@ -124,12 +124,15 @@ def change_of(
 
 
 def is_by_position(container: ContainerProfile) -> bool:
-    """Return whether a JSON patch is needed, as a strategic merge patch could repeat secrets."""
+    """Return whether the flags go at an index of `command`, `args` or `env`, by a JSON patch.
+
+    A strategic merge patch would have to repeat the values around them, which may be secrets.
+    """
     return container.HasField("options_index") or container.HasField("argument_place")
 
 
 def unused_name(taken: Collection[str]) -> str:
-    """Return a new name for the owner's _JAVA_OPTIONS entry that no other variable has."""
+    """Return a name, not in `taken`, to rename the container's own _JAVA_OPTIONS variable to."""
     name = RENAMED
     while name in taken:
         name += "_"

@@ -45,7 +45,7 @@ def patch_for(
 def _words(
     live: ContainerOutline, edits: Sequence[ContainerEdit], wanted: ContainerEdit | None
 ) -> Iterator[Step]:
-    """Yield the steps that change the command line. They add new flags, then remove old ones."""
+    """Yield the patch steps for the command line, which add new flags and then remove old ones."""
     place = live.argument_place
     if wanted and not live.HasField("argument_place"):
         raise InputError(f"the container {live.name} no longer shows its `java` command")
@@ -67,7 +67,7 @@ def _words(
 def _variable(
     live: ContainerOutline, own: ContainerOutline, wanted: ContainerEdit | None
 ) -> list[Step]:
-    """Return the steps that change _JAVA_OPTIONS. The last one sets or removes our entry."""
+    """Return the patch steps for _JAVA_OPTIONS. The last sets or removes the watch's flags."""
     at, has_ours = outlines.options_index(live), own.options != live.options
     if not (wanted or has_ours):
         return []

@@ -21,7 +21,7 @@ Columns = dict[str, NDArray[Any]]
 
 
 class Timeline:
-    """Collects batches of GC events, in the log's order, into a thinned chart in bounded memory."""
+    """Reduces batches of GC events, given in the log's order, to a bounded set of chart points."""
 
     def __init__(self, start_seconds: float = 0.0, end_seconds: float = math.inf) -> None:
         self._start, self._end = start_seconds, end_seconds
@@ -68,7 +68,7 @@ class Timeline:
         return timeline
 
     def _times(self, events: Events, rows: NDArray[np.intp]) -> Floats:
-        """Return the rows' start times, shifted so that each JVM run follows the previous one."""
+        """Return the events' start times, with JVM runs end to end. Untimed events are numbered."""
         times, runs = events.start_seconds[rows], events.run[rows]
         if self._run < 0:
             self._run, self._is_untimed = int(runs[0]), bool(np.isnan(times).all())

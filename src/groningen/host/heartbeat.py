@@ -72,7 +72,7 @@ async def registered(
 
 
 def _detect_offer(context: ServiceContext) -> HostOffer:
-    """Return the executor's offer, with the host's CPUs, memory and attributes as defaults."""
+    """Return the CPUs, memory and attributes that this executor offers, detecting any not given."""
     cpu_count, memory_bytes = limits.cpu_count(), limits.total_memory_bytes()
     cpu_count = min(cpu_count, len(context.offer.isolation.cores) or cpu_count)
     model = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)

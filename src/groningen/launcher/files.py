@@ -1,11 +1,11 @@
-"""One managed subject's files in the settings directory.
+"""Reads and writes one managed subject's files in the settings directory. N is its index.
 
 N                   its settings, while it is in a trial
 N.status            its launcher's latest report
 N.permit-ID         there while it is being restarted
 N.trial-ID/run-M/   the logs and the last report of each start within a trial
 
-All are their owner's alone, as a JVM's logs hold its arguments.
+Only the Unix user who owns them may read them, as a JVM's logs hold its arguments.
 """
 
 import contextlib
@@ -71,7 +71,7 @@ class SubjectFiles:
         return read_report(self.status)
 
     def running(self) -> LaunchReport | None:
-        """Return the launcher's latest report if the launcher and its command are both alive."""
+        """Return the launcher's last report, or None if it is stale or the command has exited."""
         try:
             is_recent = time.time() - self.status.stat().st_mtime < _SILENT_SECONDS
         except OSError:

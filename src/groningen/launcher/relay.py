@@ -104,7 +104,7 @@ def _open_streams() -> dict[int, tuple[int, int]]:
 
 
 def _write(stream: int, data: bytes) -> None:
-    """Write all the data. Like a JVM, drop it if the disk is full or the reader has gone."""
+    """Write all the data, but drop the rest on any OSError, such as a full disk, as a JVM does."""
     with contextlib.suppress(OSError):
         while data:
             try:

@@ -122,7 +122,7 @@ class _Child:
         return self._report.exit_status
 
     def flush(self) -> None:
-        """Wait for a slow reader to take the last output. A stop signal limits the wait."""
+        """Wait until the command's output is all forwarded. A stop signal limits the wait."""
         while self._relay and not self._relay.drain(0):
             self._take_signal()
             if self._is_terminated and time.monotonic() >= self._grace_end:

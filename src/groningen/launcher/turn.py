@@ -17,7 +17,7 @@ _RETRY_SECONDS = 10
 
 class Turn:
     def __init__(self, command: Sequence[str]) -> None:
-        """Take the command that waits. It reads the rules on stdin, and exits 0 with a permit."""
+        """Take a command that reads restart rules on stdin, and exits 0 once it has a permit."""
         self._command = list(command)
         self._pid = 0
         self._has_come = False

@@ -110,7 +110,7 @@ def _masked(field: FieldDescriptor, text: str, values: frozenset[str]) -> str:
 
 @functools.lru_cache(64)
 def _hints_for(values: frozenset[str]) -> list[bytes]:
-    """List lower-case byte strings, at least one of which occurs in any text with a secret."""
+    """Return lower-case byte strings to search for. A text with none of them has no secret."""
     return [each.encode(errors="replace").lower() for each in (*HINTS, *values)]
 
 

@@ -92,7 +92,7 @@ def _replaced(text: str, spans: Iterable[Span]) -> str:
 
 
 def secrets_in_file(text: str, option: str = "") -> set[str]:
-    """Return the secrets in a file's text: all of it if an `option` like `--key-file` named it."""
+    """Return the secrets in a file's text. All of it is one if `option` is like `--key-file`."""
     if (about := _FILE_OF_A_SECRET.fullmatch(option)) and is_secret_name(about[1]):
         return spellings([text.strip()])
     found = secrets_in_text(text) | secrets_in_words(text.split()) | spellings(_settings(text))

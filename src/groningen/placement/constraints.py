@@ -53,7 +53,7 @@ def has_room(request: Request, pool: Pool, fleet: Fleet) -> bool:
 
 
 def impossible_need(request: Request, pool: Pool) -> str:
-    """Describe a requirement that no host meets even when empty, or return "" if one could."""
+    """Describe a requirement that no host meets even when empty, or return "" if a host fits."""
     return _first_unmet(pool.requirements(request))
 
 

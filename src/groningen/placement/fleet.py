@@ -30,7 +30,7 @@ class Cluster:
 
     @cached_property
     def load(self) -> float:
-        """Return the demand of running and waiting blocks, as a share of the scarcest resource."""
+        """Return running plus waiting blocks' demand over the total, for the scarcest resource."""
         return float((self._wanted * self._per_capacity).max())
 
     def load_with(self, request: Request, count: int = 1) -> float:

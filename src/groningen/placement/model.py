@@ -23,7 +23,7 @@ class Host:
 
     @property
     def cluster(self) -> str:
-        """Return the one cluster whose queue the host serves, so that one scheduler books it."""
+        """Return the host's first cluster, whose scheduler alone places blocks on the host."""
         return self.clusters[0] if self.clusters else ""
 
 
@@ -37,7 +37,7 @@ class Constraint:
 
 @dataclass(frozen=True)
 class Request:
-    """What each trial of a block needs from a host. 0 CPUs or memory mean a share of the host's."""
+    """What each trial of a block needs. With 0 CPUs or memory, it takes a share of the host's."""
 
     cpu_count: float = 0
     memory_bytes: float = 0

@@ -1,4 +1,4 @@
-"""Tracks the capacity and use of one cluster's hosts in numpy arrays."""
+"""Tracks the total and used CPU, memory and network of one cluster's hosts in numpy arrays."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -102,7 +102,7 @@ class Pool:
         return known
 
     def requirements(self, request: Request) -> Iterator[Requirement]:
-        """Yield the request's requirements on a host that don't depend on what is running there."""
+        """Yield each requirement that an empty host must meet, as text and a mask of hosts."""
         names = " or ".join(sorted(request.clusters - {""}))
         yield f"that offers the {request.driver} driver", self._offering(request.driver)
         where = f"in cluster {names}" if names else "that names no cluster"

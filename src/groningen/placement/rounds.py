@@ -89,7 +89,7 @@ class _FairQueue:
                 self._reserve_host(block.request)
 
     def _by_share(self) -> Iterator[Block]:
-        """Place blocks one by one, each time the oldest of the user with the smallest share."""
+        """Place blocks one by one, always the oldest of the user who holds the least resources."""
         cursors = defaultdict(list)
         for (user, shape), lane in self._cluster.lanes.items():
             if self._pool.demand(shape).is_possible:
@@ -132,7 +132,7 @@ class _FairQueue:
                     self._cluster.prioritized.setdefault(block.request.user, block.id)
 
     def _reserve_host(self, request: Request) -> None:
-        """Reserve the suitable host that is closest to having room for the request."""
+        """Close to other blocks the suitable busy host that is nearest to fitting the request."""
         pool, demand = self._pool, self._pool.demand(request)
         distance = ((pool.used - demand.room) * pool.per_total).max(axis=0)
         allowed = demand.suits & pool.is_open & (distance > 0)
@@ -180,7 +180,7 @@ def _moves(fleet: Fleet, cluster: str, threshold: int | None) -> Iterator[Block]
 
 
 def clusters_for(scheduler: str, schedulers: Collection[str], clusters: Iterable[str]) -> list[str]:
-    """Return the clusters that this scheduler should serve."""
+    """Return the clusters that rendezvous hashing assigns to this scheduler."""
     # Rendezvous hashing is used, so when a scheduler comes or goes only its own clusters move.
 
     def owner(cluster: str) -> str:

@@ -59,7 +59,7 @@ class Search:
         return best
 
     def _spans(self, count: int) -> Iterator[slice]:
-        """Yield slices of the host list that double in length, as each has a fixed cost."""
+        """Yield slices of the hosts to score. They double in length, as each has a fixed cost."""
         start, length = 0, _FIRST_SPAN if self.policy.good_enough else count
         while start < count:
             yield slice(start, start + length)

@@ -43,7 +43,7 @@ def own_environment() -> dict[bytes, bytes]:
 
 
 def replace_child(command: list[str], environment: dict[bytes, bytes]) -> None:
-    """Exec the command in a forked child, set to die with its parent. Raises OSError."""
+    """Exec the command, set to die with its parent. Call this after a fork. Raises OSError."""
     prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)

@@ -47,7 +47,7 @@ class Plugin:
         return self.call_each([args])[0]
 
     def call_each(self, calls: Sequence[tuple[Any, ...]]) -> list[Any]:
-        """Return the result of a call with each tuple of arguments, all within one timeout."""
+        """Call the plug-in with each tuple of arguments, and return all results in one timeout."""
         with self._lock:
             if self._process is None:
                 # The plug-in hung or died, and is restarted only after a delay.

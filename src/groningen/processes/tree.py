@@ -32,7 +32,10 @@ def descendants(root_pid: int) -> dict[int, int]:
 
 
 def programs_below(root_pid: int) -> list[int]:
-    """List the descendants of a process, except those that have forked but not yet called exec."""
+    """List a process's descendants, except any whose command line equals its parent's.
+
+    That leaves out a child that has forked but not yet called exec.
+    """
     # Such a child still shares its parent's memory, which would be counted twice.
     return [
         pid
@@ -42,7 +45,10 @@ def programs_below(root_pid: int) -> list[int]:
 
 
 def start_ticks(pid: int) -> int:
-    """Return when a process started, or 0 if it has ended. A reused id has a later start."""
+    """Return a process's start time in clock ticks since boot, or 0 if it has ended.
+
+    This tells a process from a later one that reuses its pid.
+    """
     fields = _stat(f"/proc/{pid}")
     return int(fields[19]) if fields and fields[0] != b"Z" else 0
 

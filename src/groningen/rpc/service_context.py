@@ -29,7 +29,7 @@ class Isolation:
 
 @dataclass(frozen=True)
 class Offer:
-    """The drivers, folders, namespaces and capacity that an executor's operator lets trials use."""
+    """The drivers, folders, namespaces, CPUs and memory that an executor lets trials use."""
 
     drivers: tuple[str, ...] = ()
     # The folders that commands may run in; None for any.

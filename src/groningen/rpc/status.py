@@ -63,5 +63,5 @@ def to_error(failure: grpc.aio.AioRpcError) -> GroningenError:
 
 
 def _truncated(text: str, max_bytes: int) -> str:
-    """Mask the text's secrets, then truncate it. A truncated secret wouldn't be recognised."""
+    """Mask the text's secrets and then truncate it, as a cut secret wouldn't be recognised."""
     return known.text(text).encode(errors="replace")[:max_bytes].decode(errors="ignore")

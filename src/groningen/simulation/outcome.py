@@ -23,7 +23,7 @@ _Span = tuple[float, float, float]
 
 @dataclass(frozen=True)
 class Timeline:
-    """A fleet's use and capacity over time, as means over equal intervals between `edges`."""
+    """A fleet's used and total resources over time, as means over the intervals between `edges`."""
 
     edges: Floats
     cpus_used: Floats
@@ -85,7 +85,7 @@ def timeline_of(world: World) -> Timeline:
 
 
 def _means(spans: Sequence[_Span], edges: Floats) -> Floats:
-    """Return the mean total amount that the spans hold in each interval between the edges."""
+    """Return the time-averaged sum of (start, end, amount) spans in each interval of `edges`."""
     starts, ends, amounts = np.array(spans, dtype=float).reshape(-1, 3).T
     areas = [(amounts * (np.clip(edge, starts, ends) - starts)).sum() for edge in edges]
     means: Floats = np.diff(areas) * inverse(np.diff(edges))

@@ -51,7 +51,10 @@ class Schedulers:
             _fire(self._leases[cluster].woken)
 
     def kill_busiest(self) -> tuple[str, simpy.Event]:
-        """Kill the busiest scheduler. Return its name and an event for its full replacement."""
+        """Kill the scheduler with the most clusters, and return its name and an event.
+
+        The event fires once other schedulers have taken over all its clusters.
+        """
         living = {name: each for name, each in self._present.items() if each.is_alive}
         name = max(living, key=lambda each: len(living[each].clusters))
         living[name].is_alive = False

@@ -133,7 +133,7 @@ class World:
             self._schedulers.notify(run.host.cluster)
 
     def _fail(self, failure: Failure) -> Steps:
-        """Fail the busiest scheduler, cluster or host, as the worst case, at the given time."""
+        """Wait until the failure's time, then kill the busiest scheduler, cluster or host."""
         halfway = self.scenario.trial_count / self.scenario.arrival_rate / 2
         yield self._env.timeout(halfway if failure.seconds is None else failure.seconds)
         if failure.part == "scheduler":

@@ -65,7 +65,7 @@ class Client(Redis):
         return _Batch(self, transaction)
 
     async def attempt(self, call: Callable[[], Awaitable[T]]) -> T:
-        """Await the call within the current timeout. If a full disk is why it fails, say so."""
+        """Await a Redis call within the current timeout. If a full disk makes it fail, say so."""
         try:
             if time.monotonic() < self._given_up_until:
                 raise exceptions.TimeoutError("it doesn't answer")

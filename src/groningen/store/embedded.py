@@ -53,7 +53,7 @@ log = logging.getLogger(__name__)
 
 @contextlib.asynccontextmanager
 async def embedded_redis(state: StateFolder) -> AsyncIterator[str]:
-    """Run the server and yield its URL. It stops when the block ends or this process is killed."""
+    """Yield the URL of a private Redis, which ends with the `async with` block or this process."""
     server = _Server(state)
     try:
         await server.start()

@@ -61,7 +61,7 @@ class Changes:
         self._changed.set()
 
     async def wait(self, seconds: float = _POLL_SECONDS) -> bool:
-        """Wait at most `seconds`, and tell whether a change was announced since the last call."""
+        """Wait up to `seconds`, at most 30, and return whether there is a new change."""
         has_changed = await wait_for_event(self._changed, min(seconds, _POLL_SECONDS))
         self._changed.clear()
         return has_changed

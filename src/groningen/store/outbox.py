@@ -42,7 +42,7 @@ def _gone_key(url: str) -> str:
 
 class Outbox(Repository):
     async def claim(self, limit: int, seconds: float) -> list[Delivery]:
-        """Return up to `limit` due deliveries. Each is due again in `seconds` unless removed."""
+        """Return up to `limit` due deliveries, and make each due again in `seconds` as a retry."""
         records = await self._redis.run(_CLAIM, _KEYS, [limit, seconds])
         return list(map(Delivery.FromString, records))
 

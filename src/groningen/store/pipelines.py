@@ -1,4 +1,4 @@
-"""Stores pipelines, their indexes and the subjects that they hold.
+"""Stores pipelines, their indexes and their locks on subjects.
 
 Any console may change a pipeline's own record, by comparing its version. Its groups are written
 only by the holder of its lease; see `groups.py`. An interrupted removal can be repeated.
@@ -128,7 +128,7 @@ class Pipelines(Repository):
         return [name.decode() for name, time in ended.items() if int(time) < unix_seconds]
 
     async def holders(self, subjects: Sequence[str]) -> dict[str, str]:
-        """Map each of the subjects that a pipeline holds to that pipeline's id."""
+        """Return the id of the pipeline that has locked each subject, leaving out unlocked ones."""
         ids: Any = await self._redis.hmget(keys.HELD_SUBJECTS, list(subjects)) if subjects else []
         return {name: each.decode() for name, each in zip(subjects, ids, strict=True) if each}
 

@@ -25,7 +25,7 @@ async def through_outages(operation: Callable[[], Awaitable[T]]) -> T:
 
 
 async def through_conflicts(record_name: str, update: Callable[[], Awaitable[T]]) -> T:
-    """Retry a read-and-write while others write in between. Raises UnavailableError in the end."""
+    """Call `update` again after each write conflict. Raises UnavailableError after too many."""
     pauses = (random.SystemRandom().uniform(0, 0.01 * n) for n in range(_CONFLICT_RETRY_COUNT))
     try:
         return await with_retries(update, WriteConflictError, pauses)

@@ -28,10 +28,10 @@ end
 
 
 class Sessions(Repository):
-    """The browser sessions. Methods raise UnavailableError, as pages know nothing of Redis."""
+    """The stored browser sessions. Methods raise UnavailableError in place of Redis's errors."""
 
     async def begin(self, session: Session, seconds: int) -> str:
-        """Store the session and return its cookie. A token with too many loses its oldest."""
+        """Store a session and return its cookie. An API token's oldest session may be evicted."""
         return await self._store(keys.session, session, seconds)
 
     async def find(self, cookie: str) -> Session | None:

@@ -1,4 +1,4 @@
-"""Stores tickets: blocks of trials that a pipeline's console queues and a scheduler places."""
+"""Stores tickets. A ticket is a queued request for a host on which to run a block of trials."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -30,7 +30,7 @@ class Tickets(Repository):
         return Ticket.FromString(stored) if stored else None
 
     async def put(self, pipeline: Pipeline, group: str, ticket: Ticket | None, fence: str) -> None:
-        """Replace or remove a group's ticket. Raises ConflictError without the lease."""
+        """Store a group's ticket, or remove it if None. Raises ConflictError without the lease."""
         key, value = keys.tickets(pipeline.scope), encode(ticket) if ticket else ABSENT
         write = Write(key, _name(pipeline, group), value)
         await self._journal.commit(pipeline.id, [write], [], fence)

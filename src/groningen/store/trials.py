@@ -84,7 +84,7 @@ class Trials(Repository):
         await self._journal.commit(trial.pipeline_id, writes, [event])
 
     async def mark_lost(self, trial: Trial, why: str) -> None:
-        """End the trial as lost, unless it has ended or has been claimed since it was read."""
+        """Record the trial as lost, unless it has ended or been claimed since it was read."""
         if not trial.execution.ending:
             lost = Execution(ending=ENDING_LOST, detail=why)
             lost.MergeFrom(trial.execution)
@@ -118,7 +118,7 @@ class Trials(Repository):
 
 
 def set_aside_writes(trial: Trial) -> list[Write]:
-    """Return the writes that replace the validator's judgement with `trial.validity`."""
+    """Return the writes that override a judged trial's stored validity with `trial.validity`."""
     key = keys.trial(trial.pipeline_id, trial.number)
     return [Write(key, keys.SET_ASIDE, encode(trial.validity)), _summarize(trial, trial.validity)]
 

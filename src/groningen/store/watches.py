@@ -1,4 +1,4 @@
-"""Stores watches, their runs, and the time at which each watch next needs a console."""
+"""Stores watches, their runs, and the time at which each watch is next due to be processed."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -53,7 +53,7 @@ return 1
 
 @dataclass(frozen=True)
 class Claim:
-    """A console's reservation of a due watch. It saves work, while versions prevent conflicts."""
+    """A console's reservation of a due watch. It only avoids duplicate work, and is not a lock."""
 
     watch_id: str
     end_microseconds: int
@@ -139,7 +139,7 @@ class Watches(Repository):
         return int(await self._redis.zcard(keys.WATCHES))
 
     async def runs(self, watch_id: str, numbers: Sequence[int]) -> list[Firing]:
-        """Read the watch's runs with these numbers, skipping any that are no longer kept."""
+        """Read the watch's runs with these numbers, skipping any that are no longer stored."""
         fields = [keys.numbered(keys.WATCH_RUN, number) for number in numbers]
         stored: Any = await self._redis.hmget(keys.watch(watch_id), fields) if fields else []
         return [Firing.FromString(each) for each in stored if each]
@@ -151,7 +151,7 @@ class Watches(Repository):
         return [Claim(name.decode(), end) for name in names]
 
     async def postpone(self, claim: Claim, until: datetime | None) -> None:
-        """Make a claimed watch due at `until`, or never with None, unless it has been woken."""
+        """Make a claimed watch due at `until`, or never if None, unless its due time changed."""
         args = [claim.watch_id, claim.end_microseconds, _microseconds(until) if until else ""]
         await self._redis.run(_POSTPONE, [keys.WATCH_TIMES], args)
 

@@ -15,7 +15,10 @@ _set_aside: dict[str, str] | None = None
 
 
 def use_own_variables() -> None:
-    """Hide the inherited `OTEL_` variables from the SDK. Call this once, before importing it."""
+    """Replace the `OTEL_` variables with the `GRONINGEN_OTEL_` ones.
+
+    Call this once, before the OpenTelemetry SDK is imported.
+    """
     global _set_aside
     _set_aside = {
         name: os.environ.pop(name) for name in list(os.environ) if name.startswith(_STANDARD)

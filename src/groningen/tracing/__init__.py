@@ -1,1 +1,1 @@
-"""Finds the method that regressed, after Shahedi and others (arXiv 2411.17548)."""
+"""Finds the Java method that became slower, as Shahedi and others do (arXiv 2411.17548)."""

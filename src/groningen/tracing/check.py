@@ -120,7 +120,7 @@ class _Check:
         return np.asarray(np.abs(moved) > 0.01)
 
     def _growth_on_same_inputs(self) -> tuple[float, Reason | None]:
-        """Return the factor, at least 1, by which the same inputs now take more work, and why."""
+        """Return the factor, at least 1, by which the same inputs' predicted time grew, and why."""
         old, matches = self._old, renames.same_inputs(self._old, self._all)
         now = self._all.rows(map(bool, matches))
         if not now:

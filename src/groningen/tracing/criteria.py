@@ -141,7 +141,7 @@ def _forward_selection(scaled: Floats, seconds: Floats, count: int) -> Iterator[
 
 
 def cut(criterion: Criterion.ValueType, scores: Floats) -> tuple[Indexes, Cut]:
-    """Return the indexes of the positive scores above the elbow, and a record for charts."""
+    """Return the indexes of the scores above the elbow of their sorted curve, and chart data."""
     ranked = np.sort(scores[scores > 0])[::-1]
     smoothed, threshold = ranked, ranked[-1] if len(ranked) else np.inf
     if len(ranked) >= _MIN_COUNT and ranked[0] > threshold:

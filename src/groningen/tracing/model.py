@@ -99,7 +99,7 @@ RECIPES = (
 
 
 def groups_of(table: Table) -> Indexes:
-    """Group the runs by input, if there are enough, so that no fit is tested on what it saw."""
+    """Return each run's cross-validation group: its input, or itself if the inputs are few."""
     names, groups = np.unique(table.inputs, return_inverse=True)
     return groups if len(names) >= _FOLD_COUNT else np.arange(len(table))
 
@@ -134,9 +134,10 @@ def _add_trees(regressor: Regressor, ensemble: Any) -> None:
 
 
 def fit_model(table: Table, entries: Collection[str] = ()) -> TraceModel:
-    """Fit a model to the most lightly traced runs, of the methods that JFR `entries` match.
+    """Fit a model that predicts run time from the call counts of the methods in `entries`.
 
-    With no entries, every method is used. Raises InputError.
+    `entries` are those of a JFR filter, and with none every method is used. Runs that were traced
+    with a filter are used if there are any, and otherwise fully traced runs. Raises InputError.
     """
     runs = table.lightest().called()
     require_runs(runs, "a model")
@@ -188,7 +189,7 @@ def require_runs(runs: Table, purpose: str, kind: str = "traced") -> None:
 
 
 def _held_out(runs: Table) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
-    """Flag the runs of a few inputs to test on, from small to large so that R² means much."""
+    """Return a mask of the runs to test on. Their inputs span all sizes, so R² is meaningful."""
     groups = groups_of(runs)
     sizes = np.bincount(groups, runs.calls.sum(axis=1)) / np.bincount(groups)
     count = max(2, round(_HELD_OUT_SHARE * len(sizes)))

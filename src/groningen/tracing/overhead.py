@@ -21,7 +21,7 @@ _BLOCK_REACH = 2
 
 
 def untraced_seconds(table: Table, traced: Table) -> Floats:
-    """Return the time that each traced run would take untraced, or NaN where that is unknown."""
+    """Estimate how long each run in `traced` would take with tracing off, or NaN if unknown."""
     places = {id(run): index for index, run in enumerate(table.runs)}
     costs: dict[str, dict[int, float]] = collections.defaultdict(dict)
     for run in table.traced_as(TRACING_NONE).runs:
@@ -91,14 +91,14 @@ class Costs:
         return ordered[np.cumsum(self._added(ordered)) <= max_overhead]
 
     def _added(self, columns: Indexes) -> Floats:
-        """Return the overhead that each method adds to that of the methods before it."""
+        """Return each method's overhead, charging a class's fixed cost to its first method only."""
         is_first_of_class = np.zeros(len(columns), dtype=bool)
         is_first_of_class[np.unique(self.classes[columns], return_index=True)[1]] = True
         return self.of_calls[columns] + self.of_class[columns] * is_first_of_class
 
 
 def _line(counts: Floats, extra: Floats) -> tuple[float, float]:
-    """Split the added time into a cost per call and a fixed cost for rewriting all classes."""
+    """Fit tracing's extra time to call counts, and return the cost per call and the fixed cost."""
     if len(set(counts)) >= _MIN_INPUTS_FOR_A_LINE:
         (slope, offset), _ = nnls(np.column_stack([counts, np.ones(len(counts))]), extra)
         if slope:

@@ -84,7 +84,7 @@ def _regressed(features: Floats, targets: Floats, new_features: Floats) -> Float
 
 
 def same_inputs(old: Table, new: Table) -> list[list[int]]:
-    """Return, for each new run, the indexes of the old runs whose input, masks aside, it had."""
+    """Return the indexes of the old runs with each new run's input, ignoring masked secrets."""
     texts = {*old.inputs, *new.inputs}
     has_masks = any(MASK in each for each in texts)
     forms = {each: masked_text(each) if has_masks else each for each in texts}

@@ -140,7 +140,7 @@ class _Selector:
         return affordable, results
 
     def _without_redundant(self, kept: Indexes, min_r_squared: float, limit: float) -> Indexes:
-        """Drop costly methods that the model doesn't need, to leave room for landmarks."""
+        """Drop costly methods that R² doesn't need, until the overhead is within `limit`."""
         costs = (self._costs.of_calls + self._costs.of_class)[kept]
         for column in kept[np.argsort(-costs, kind="stable")][:_MAX_TRIED_COUNT]:
             if len(kept) == 1 or self._costs.of(kept) <= limit:
@@ -192,7 +192,7 @@ class _Selector:
 def with_landmarks(
     full: Table, costs: Costs, chosen: Indexes, max_overhead: float, first: Iterable[int] = ()
 ) -> Indexes:
-    """Return the chosen columns, followed by as many landmark methods as `max_overhead` allows."""
+    """Return the chosen methods' columns, plus cheap, long-running ones within `max_overhead`."""
     kept = list(chosen)
     for column in dict.fromkeys([*first, *_ranked_landmarks(full, costs)]):
         fits = column not in kept and costs.of(np.array([*kept, column])) <= max_overhead
@@ -202,7 +202,7 @@ def with_landmarks(
 
 
 def _ranked_landmarks(full: Table, costs: Costs) -> list[int]:
-    """Rank the possible landmarks by how evenly they divide a run's time, for their cost."""
+    """Rank methods to trace, preferring cheap ones that take close to half of a run's time."""
     # A recursive method's time can exceed the run's.
     shares = np.minimum((full.times / full.seconds[:, None]).mean(axis=0), _MAX_TIME_SHARE)
     notable = np.flatnonzero(shares >= _MIN_TIME_SHARE)

@@ -94,7 +94,7 @@ def _first_error(node: Node) -> Node:
 
 
 def _methods(root: Node, file_name: str) -> Iterator[tuple[str, Node]]:
-    """Yield the name and node of each method, except in classes that only the compiler names."""
+    """Yield the name and syntax node of each method, except in anonymous and local classes."""
     declared = (each for each in root.children if each.type == "package_declaration")
     parts = (part for each in declared for part in each.named_children if "identifier" in part.type)
     package = "".join(f"{''.join(_text(part).split())}." for part in parts)

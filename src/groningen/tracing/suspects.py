@@ -1,7 +1,7 @@
-"""Ranks the methods that take longer than they should.
+"""Ranks the methods that take longer than earlier runs predict.
 
-A method's time includes its callees', so a delay shows in all its callers too. The likeliest is the
-one that holds all of the added time, and the least of anything else.
+A method's time includes its callees', so a delay shows in all its callers too. The likeliest cause
+is the method whose time includes all of the added time, and the least other time.
 """
 
 from collections.abc import Sequence

@@ -45,7 +45,7 @@ class Table:
 
     @classmethod
     def of_trials(cls, trials: Iterable[Trial]) -> Self:
-        """Build a table from the valid, timed trials. The probe trial gives their CPU share."""
+        """Build a table of the valid traced and untraced trials. The probe gives the CPU share."""
         valid = [each for each in trials if each.validity.valid]
         kept = [each for each in valid if each.tracing in _TIMED]
         busy_share = next((_busy_share(e.execution) for e in valid if not e.tracing), 0.0)
@@ -131,7 +131,7 @@ class Table:
 
 
 def _busy_share(probe: Execution) -> float:
-    """Return the share of a run's time that is CPU time. For a server, that is all of it."""
+    """Return a run's CPU time over its wall time, at most 1. For a server it is always 1."""
     return 1.0 if probe.HasField("window") else min(1.0, probe.cpu_seconds / probe.wall_seconds)
 
 

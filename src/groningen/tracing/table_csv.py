@@ -97,7 +97,7 @@ def _unguarded(cell: str) -> str:
 
 
 def _name(heading: str, header: Collection[str]) -> str:
-    """Return `gc_seconds` for "GC Seconds", and so on, but keep the headings of methods."""
+    """Normalize a known CSV heading, as "GC Seconds" to `gc_seconds`, but keep a method's name."""
     heading, own = re.sub(" seconds$", _TIME_SUFFIX, heading, flags=re.I), heading.lower()
     if heading.removesuffix(_TIME_SUFFIX) not in header or not heading.endswith(_TIME_SUFFIX):
         own = own.replace(" ", "_")
@@ -174,7 +174,7 @@ class _Row:
 
 
 def _decimal_mark(names: Sequence[str], rows: Sequence[_Row], delimiter: str) -> str:
-    """Return the decimal mark of the times that can be read only one way, or "" if they have both.
+    """Return the decimal mark that the CSV's unambiguous times use, or "" if they use both.
 
     With no such time it is CSV's convention: a comma between semicolons, and otherwise a point.
     """

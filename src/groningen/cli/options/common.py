@@ -47,7 +47,7 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _options_of(group: Any) -> list[inspect.Parameter]:
-    """Return a group's fields. A subclass leaves one out by giving it the type None."""
+    """Return a dataclass's fields as parameters, except any that a subclass types as None."""
     return [each for each in inspect.signature(group).parameters.values() if each.annotation]
 
 
@@ -60,7 +60,7 @@ def with_parameters(command: Any, parameters: list[inspect.Parameter]) -> Callab
 
 
 def named(what: str, name: str, choices: Mapping[str, T]) -> T:
-    """Return the choice with this name, in upper or lower case. Raises InputError."""
+    """Return the value in `choices` for this name, ignoring its case. Raises InputError."""
     if name.lower() not in choices:
         raise InputError(f"there is no {what} {name!r}; there are {', '.join(choices)}")
     return choices[name.lower()]

@@ -30,12 +30,12 @@ class ConfigLoader:
             print(printable(f"warning: {self.source.name}: {warning}"), file=sys.stderr)
 
     async def catch_up(self, client: AsyncClient, pipeline_id: str) -> None:
-        """Read the source again, and update a pipeline that was created from an older version."""
+        """Read the source again, and update the pipeline if its configuration differs."""
         self._content = None
         await self._refresh(client, pipeline_id)
 
     async def create(self, client: AsyncClient) -> Pipeline:
-        """Create the source's pipeline, or return it if any console has already created it."""
+        """Create the source's pipeline, or find the existing one and update its configuration."""
         pipeline = await client.create_pipeline(self.loaded.config, self.source.name)
         await self.catch_up(client, pipeline.id)
         return pipeline

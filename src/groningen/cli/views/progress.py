@@ -88,7 +88,10 @@ class _Status:
             self._group, self._updated = group, time.monotonic()
 
     def is_due_for_a_line(self) -> bool:
-        """Return whether to print a progress line: at a new stage or generation, or on a timer."""
+        """Return whether a progress line is due, and if so record it as printed.
+
+        A line is due at each new stage or generation, and otherwise on a timer.
+        """
         progress = self._group.progress
         stage, generation, shown = self._last_line
         is_same = (stage, generation) == (progress.stage, progress.generation_count)

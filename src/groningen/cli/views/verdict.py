@@ -27,9 +27,9 @@ _MIN_SHOWN_IMPORTANCE = 0.02
 
 
 def print_verdict(verdict: Verdict, base_command: str) -> None:
-    """Print the verdict.
+    """Print the verdict, with suggestions for commands to run next.
 
-    `base_command` begins the commands that are suggested. It is empty if the store won't be kept.
+    Each suggestion starts with `base_command`, which is empty if the results won't be stored.
     """
     if verdict.HasField("comparison"):
         _print_comparison(verdict)

@@ -1,4 +1,4 @@
-"""Checks clusters and groups, and the values that each group ends up with."""
+"""Checks a configuration's clusters and groups, including the values that groups inherit."""
 
 import functools
 

@@ -36,7 +36,7 @@ _MAX_LABEL_LENGTH = 100
 
 
 def min_trial_count(config: PipelineConfig) -> int:
-    """Return the smallest budget of trials that can end in a confirmed answer."""
+    """Return the fewest trials that the configuration's budget must allow to reach a verdict."""
     if planned := planned_trial_count(config):
         return planned
     if blocks := config.search.confirm_only_block_count:
@@ -162,7 +162,7 @@ def _check_search(search: pb.SearchConfig, found: Violations) -> None:
 
 
 def _check_scoring(scoring: pb.ScoringConfig, snapshot: PipelineConfig, found: Violations) -> None:
-    """Check the scoring as it was written, against the metrics that one group has."""
+    """Add the scoring's mistakes to `found`, such as a metric that the group doesn't measure."""
     if scoring.goal not in pb.Goal.values():
         found.add("scoring.goal", f"there is no goal number {scoring.goal}")
     for field in WEIGHT_FIELDS:

@@ -31,7 +31,7 @@ def check_arguments(field: str, args: Sequence[str], found: Violations) -> None:
 
 
 def _begins_with_variable(args: Sequence[str]) -> bool:
-    """Return whether a variable hides where a JVM's options end, and so where ours must go."""
+    """Return whether {env:NAME} stands for the program, or where `java`'s options may end."""
     end = end_of_options(args)
     is_hidden = is_java(args) and end < len(args) and args[end - 1] != "-jar"
     return bool(REFERENCE.match(args[0]) or (is_hidden and REFERENCE.match(args[end])))

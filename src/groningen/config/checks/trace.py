@@ -41,7 +41,7 @@ def check_trace(snapshot: PipelineConfig, found: Violations) -> None:
 
 
 def check_against_model(config: PipelineConfig, model: TraceModel | None) -> None:
-    """Raise ConfigError if a trace, with its defaults, doesn't suit the model or lacks one."""
+    """Raise ConfigError if the trace settings don't suit the model, or need a missing one."""
     found, trace = Violations(), config.trace
     if model is None:
         if pb.TRACING_FILTER in trace.tracings and not trace.filter:

@@ -150,7 +150,7 @@ def check_value_count(count: int) -> None:
 
 
 def is_near_a_field(name: str, descriptor: Any) -> bool:
-    """Return whether the name looks like a misspelt field, and so can't be a misplaced secret."""
+    """Return whether the name resembles a field's name, and so is safe to quote in an error."""
     is_word = re.fullmatch("[A-Za-z_-]+", name)
     return bool(is_word and suggestion(name, descriptor.fields_by_name, min_similarity=0.65))
 

@@ -1,5 +1,3 @@
-"""Parses lengths of time such as 90s or 1h30m."""
-
 import re
 from datetime import timedelta
 
@@ -10,7 +8,7 @@ _PART = r"([0-9]{1,8}(?:\.[0-9]+)?)(ms|s|m|h|d)"
 
 
 def parse_duration(text: str) -> timedelta | None:
-    """Parse a time like 1h30m, or return None if it is none. A bare number means seconds."""
+    """Parse a duration like 1h30m, or return None if invalid. A bare number means seconds."""
     with_unit = text + "s" if re.fullmatch(r"[0-9.]+", text) else text
     if not re.fullmatch(f"(?:{_PART}){{1,5}}", with_unit):
         return None

@@ -151,7 +151,7 @@ def end_generation(
     number: NumberArgument = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Signal the end of a released generation."""
+    """End a generation that was started with `release-generation`."""
     number = number or client.get_pipeline(pipeline_id).ended_generation_number + 1
     _report(client.end_generation(pipeline_id, number), as_json)
 

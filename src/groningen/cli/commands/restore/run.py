@@ -46,7 +46,7 @@ def run(directories: Sequence[Path], locator: str | None, seconds: float, as_jso
 
 
 def _canaries_of(config: PipelineConfig) -> list[Canary]:
-    """Return a managed group's canaries, with those that run a candidate's flags first."""
+    """Return the JVMs that have files in the settings directory, those on trial flags first."""
     directory = Path(config.managed.settings_directory)
     try:
         indexes = launcher_files.subject_indexes(directory)
@@ -99,9 +99,10 @@ async def _restore_all(canaries: Sequence[Canary], seconds: float) -> list[str]:
 async def _await_others(
     canary: Canary, canaries: Sequence[Canary], problems: Sequence[str], seconds: float
 ) -> str:
-    """Take a restart permit, and wait until no other canary is being restarted.
+    """Return why a healthy canary must not be restarted now, or "" if it may be.
 
-    Return why this healthy canary must be left alone, or "" if it may be restarted.
+    A healthy canary on a trial's flags first takes a restart permit, and waits up to `seconds` for
+    the other canaries' restarts to end. Any other canary may be restarted at once.
     """
     if canary.is_on_own_flags or await canary.health_problem():
         return ""
@@ -132,7 +133,7 @@ def _is_silent_in_a_trial(canary: Canary) -> bool:
 
 
 async def _restore(canary: Canary, seconds: float) -> str:
-    """Put the canary back on its own flags. Return why that failed, or "" on success."""
+    """Restart the canary without the trial's flags. Return why that failed, or "" on success."""
     deadline, was_running = time.monotonic() + seconds, canary.files.running() is not None
     # Without a probe, wait twice as long as the canary has needed to get ready before.
     canary.assumed_start_seconds = (

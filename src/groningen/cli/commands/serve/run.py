@@ -54,7 +54,7 @@ def host_and_port(listen: str, *, may_leave_host: bool) -> tuple[str, int]:
 
 
 def last_port(state: Path) -> int:
-    """Return the last console's port, so that its clients find the new one, or 0 if in use."""
+    """Return the previous console's port for reuse, or 0 if it is unknown or in use."""
     with contextlib.suppress(InputError, OSError, ValueError):
         port = int(recorded_console(state)[0].rpartition(":")[2])
         socket.create_server(("127.0.0.1", port)).close()

@@ -142,7 +142,7 @@ def model(
     redis: common.RedisOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
-    """Fit run time to call counts, for `trace check`. Runs with a filter are preferred."""
+    """Fit a model of run time from call counts, for `trace check`. It prefers filtered runs."""
     from groningen.cli.commands.trace import files
     from groningen.cli.running.report_files import require_writable
     from groningen.cli.views.printing import Printer
