@@ -1,4 +1,4 @@
-"""Delivers the outbox's messages at least once, signed as Standard Webhooks specifies."""
+"""Delivers queued webhook messages at least once, signed as Standard Webhooks specifies."""
 
 import asyncio
 import base64
@@ -49,7 +49,7 @@ class Fault:
 
 
 class WebhookSender:
-    """Posts the outbox's messages, with retries. Several senders may share one store."""
+    """Posts the webhook messages queued in the store, with retries. Several may share one store."""
 
     def __init__(self, store: Store, policy: WebhookPolicy) -> None:
         self._store = store
@@ -68,7 +68,7 @@ class WebhookSender:
                 await asyncio.sleep(_ROUND_SECONDS)
 
     async def _attempt(self, http: aiohttp.ClientSession, delivery: Delivery) -> None:
-        """Try one delivery. If this is interrupted, the claim expires and it is tried again."""
+        """Post a message, then dequeue it or record the failure. If interrupted, it is retried."""
         try:
             if fault := await self._post(http, delivery):
                 await self._note_failure(delivery, fault)

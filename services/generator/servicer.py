@@ -1,5 +1,3 @@
-"""The generator's RPCs."""
-
 import contextlib
 from collections.abc import AsyncIterator
 

@@ -96,7 +96,8 @@ def margin_findings(
 ) -> Iterator[Finding]:
     """Test each metric that has a margin, and that every run measured, for a change either way.
 
-    A change counts if it is significant, is about half the margin or more, and may exceed it.
+    A change counts if it is significant, is at least about half the margin, and its confidence
+    interval reaches beyond the margin.
     """
     names = [name for name in evidence.shared_metrics() if name in margins]
     changes = {name: evidence.changes(name) for name in names}
@@ -127,7 +128,10 @@ def margin_findings(
 
 
 def with_status(findings: list[Finding], status: Status) -> list[Finding]:
-    """Return the findings that have this status, with the largest change for its margin first."""
+    """Return the findings with this status, in descending order of change divided by margin.
+
+    The largest comes first.
+    """
     found = (each for each in findings if each.status == status)
     return sorted(found, key=lambda each: -each.severity)
 

@@ -98,7 +98,7 @@ class Evidence:
             )
 
     def changes(self, metric: str) -> Differences:
-        """Return each block's log ratio of the metric, signed so that positive is worse."""
+        """Return each block's log ratio of the metric, positive where the candidate is worse."""
         return Differences(
             [log_of(b.candidate, metric) - log_of(b.baseline, metric) for b in self._blocks]
         )

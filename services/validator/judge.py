@@ -51,7 +51,7 @@ def judge(request: JudgeRequest) -> JudgeResponse:
 
 
 def _measure(request: JudgeRequest, look: Look, verdict: Verdict) -> list[Finding]:
-    """Add the figures of two or more blocks to the verdict, and return a finding for each claim."""
+    """Fill in the verdict's statistics from two or more blocks, and return each claim's finding."""
     hypothesis = request.hypothesis
     findings: list[Finding] = []
     # A gain and guardrails that decide nothing use up none of the look's level.
@@ -96,7 +96,7 @@ def _decide(
 
 
 def _deciding_block_count(verdict: Verdict, findings: list[Finding]) -> int:
-    """Estimate how many blocks a fresh test would need to decide what this one left open."""
+    """Estimate how many blocks a new test would need to settle an inconclusive verdict."""
     if any(each.claim == Claim.GAIN for each in findings):
         # The gain and every guardrail must be proven again.
         return max(each.needed_block_count for each in findings)

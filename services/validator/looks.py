@@ -1,6 +1,6 @@
 """Holds the stopping rule: when the judge may decide, and at which significance level.
 
-A look is a test of the blocks so far. All looks of one hypothesis share the 5% between them.
+A look is a test of the blocks so far. The significance levels of all looks add up to 5%.
 """
 
 import math
@@ -32,7 +32,7 @@ def planned_looks(block_count: int, early_level: float) -> dict[int, float]:
 
 
 def current_look(request: JudgeRequest) -> Look | None:
-    """Return the look that is due after the request's blocks, or None if none is due."""
+    """Return the significance test that is due after this many blocks, or None if none is due."""
     plan, count = request.hypothesis.looks, len(request.blocks)
     levels = planned_looks(plan.block_count, plan.early_level)
     is_complete = count >= plan.block_count

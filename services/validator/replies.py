@@ -1,4 +1,4 @@
-"""Compares a server's replies in one window with those in the baseline's windows."""
+"""Compares a server's replies in one trial with its replies in the baseline's trials."""
 
 import math
 import statistics
@@ -24,7 +24,7 @@ _STANDARD_ERRORS = 3
 
 
 def reply_difference(baselines: Sequence[Window], window: Window) -> Reason | None:
-    """Return how the window's replies provably differ from the baseline's, or else None."""
+    """Return how a trial's replies differ from the baseline's in status, errors or size, if so."""
     usual, replies = [each.replies for each in baselines if each.replies.count], window.replies
     if len(usual) < _MIN_BASELINE_COUNT or not replies.count:
         return None
@@ -62,7 +62,7 @@ def _error_difference(usual: Sequence[Replies], replies: Replies) -> Reason | No
 
 
 def _rise(counts: Sequence[int], totals: Sequence[int]) -> tuple[float, float] | None:
-    """Return the usual share of the totals and the last window's, if the last is clearly higher."""
+    """Return the earlier mean of count/total and the last one, or None unless it clearly rose."""
     if not all(totals):
         return None
     shares = [min(count / total, 1) for count, total in zip(counts, totals, strict=True)]

@@ -55,7 +55,7 @@ def analyze(request: AnalyzeTracesRequest, trials: Sequence[Trial]) -> AnalyzeTr
 
 
 def _likely_methods(before: Table, after: Table, max_overhead: float) -> str:
-    """Return a filter for the methods that were slower in the arm after, and for landmarks."""
+    """Return a JFR filter of the methods that got slower, plus others that are cheap to trace."""
     both = Table.joined([before, after]).traced_as(TRACING_FULL)
     before, after = (e.traced_as(TRACING_FULL).with_methods(both.methods) for e in (before, after))
     slower = both.columns_of(each.method for each in suspects.between(before, after))

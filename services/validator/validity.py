@@ -125,7 +125,7 @@ def _work_faults(trial: Trial, baselines: Sequence[Trial]) -> Iterator[Fault]:
 
 
 def _run_faults(trial: Trial) -> Iterator[Fault]:
-    """Yield the faults of the trial's JVM runs, except runs that an allowed restart followed."""
+    """Yield the faults of the trial's JVM runs, excusing runs that ended in an allowed restart."""
     runs = trial.execution.runs
     excused = [run.number for run in runs if run.tuned][: trial.restart_count]
     for run in runs:

@@ -1,4 +1,4 @@
-"""The actions that the procedure can ask the group's loop to perform."""
+"""The actions that `procedure.next_action` can return, and that a group's loop performs."""
 
 import enum
 from collections.abc import Awaitable, Callable, Sequence
@@ -15,7 +15,7 @@ P = ParamSpec("P")
 
 
 class Needs(enum.Enum):
-    """What the fleet must provide before an update can be performed."""
+    """Says whether an update needs a host, and what must have been checked or booked there."""
 
     NOTHING = enum.auto()
     # The update starts JVMs only for dry runs.
@@ -50,9 +50,9 @@ class Update:
 def update(
     needs: Needs = Needs.NOTHING,
 ) -> Callable[[Callable[Concatenate[UpdateContext, P], Awaitable[None]]], Callable[P, Update]]:
-    """Turn a coroutine function into one that only returns the `Update` which would run it.
+    """Return a decorator that makes a coroutine function return an `Update` instead of running.
 
-    Callers leave out the first argument, the context. Calling has no effect, so steps stay pure.
+    The `Update` supplies the first argument, the context, when it is performed later.
     """
 
     def decorate(
@@ -67,14 +67,14 @@ def update(
 
 @dataclass(frozen=True)
 class RunBlock:
-    """Hands the block's open trials to the executor, and waits until one of them changes."""
+    """Hands the block's unfinished trials to the executor, and waits until one of them changes."""
 
     trials: Sequence[Trial]
 
 
 @dataclass(frozen=True)
 class StopBlock:
-    """Ends the block's open trials, which are then marked as lost."""
+    """Stops the block's unfinished trials, and marks those that have no result as lost."""
 
     trials: Sequence[Trial]
 
@@ -97,7 +97,7 @@ class Wait:
 
 @dataclass(frozen=True)
 class Restore:
-    """Has the executor put the group's subjects back on their own flags."""
+    """Has the executor put the group's JVMs back on the flags that they had before the pipeline."""
 
     within_allowed_hours: bool
 
@@ -111,7 +111,7 @@ class Pause:
 
 @dataclass(frozen=True)
 class Done:
-    """Says that the group has ended, and has nothing left to restore."""
+    """Says that the group has ended, and that none of its JVMs is left on a trial's flags."""
 
 
 class HostAction(enum.Enum):

@@ -24,7 +24,7 @@ def deliveries(pipeline: Pipeline, before: SubjectGroup, after: SubjectGroup) ->
 
 
 def addressed(announcement: Announcement, webhooks: Sequence[pb.WebhookConfig]) -> list[Delivery]:
-    """Date the announcement, and return a delivery for each webhook that wants its topic."""
+    """Timestamp the announcement, and return a delivery for each webhook that wants its topic."""
     announcement.time.GetCurrentTime()
     return [
         Delivery(id=f"msg_{secrets.token_hex(12)}", url=each.url, announcement=announcement)

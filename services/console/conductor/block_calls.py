@@ -61,13 +61,16 @@ class BlockCalls:
         await self.read(trials)
 
     async def read(self, trials: Sequence[Trial]) -> None:
-        """Update the state with the stored records of those trials."""
+        """Reload these trials from the store into the group's in-memory state."""
         numbers = [trial.number for trial in trials]
         for latest in await self._store.trials.get_many(self._state.pipeline.id, numbers):
             self._state.update(latest)
 
     async def stop(self, trials: Sequence[Trial]) -> None:
-        """Stop trials. If the executor is gone, their keepers or deadlines end their subjects."""
+        """Ask the executor to stop the trials, and mark those that haven't ended as lost.
+
+        If the executor is gone, their keeper processes or their deadlines end their JVMs.
+        """
         numbers = [trial.number for trial in trials]
         request = StopBlockRequest(pipeline_id=self._state.pipeline.id, trial_numbers=numbers)
         try:

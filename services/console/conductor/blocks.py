@@ -38,7 +38,7 @@ PAIRED = (pb.PURPOSE_CONFIRMATION, pb.PURPOSE_COMPARISON, pb.PURPOSE_TRACE)
 
 @dataclass(frozen=True)
 class BlockProgress:
-    """How far the last block has come."""
+    """The last block's unfinished trials, its unfilled positions, and any failure that halts it."""
 
     # The block's trials that haven't been validated yet.
     open_trials: Sequence[Trial] = ()
@@ -76,7 +76,7 @@ def progress_of(state: GroupState) -> BlockProgress:
 
 
 def _has_only_unreadable_logs(state: GroupState) -> bool:
-    """Return whether the logs of so many candidates in a row were unreadable that all will be."""
+    """Return whether so many candidate trials in a row had unreadable GC logs that we give up."""
     reasons = [
         trial.validity.reason
         for trial in state.trials
@@ -96,8 +96,8 @@ def _max_failure_count(block: Block, is_lost: bool) -> int:
 def next_trials(kind: Kind, progress: BlockProgress) -> list[Trial]:
     """Plan the trials of the last block that can be handed to the executor now.
 
-    A block that a verdict rests on is handed over whole. Any other gets one trial for each free
-    subject, because the budget, a signal or a failing canary may cut it short after any trial.
+    A block that confirms, compares or traces is handed over whole. Any other gets one trial for
+    each free subject, because the budget, a signal or a failing canary may cut it short.
     """
     state, planned = kind.state, list[Trial]()
     for position in progress.free_positions:
@@ -138,7 +138,7 @@ def plan_trial(kind: Kind, position: int, subject_index: int) -> Trial:
 
 
 def _deadline_seconds(kind: Kind, trial: Trial) -> float:
-    """Return how long a trial may run. A heap that is slightly too small collects without end."""
+    """Return a trial's time limit, which stops a JVM whose heap is so tight that GC never ends."""
     config = kind.state.config
     if is_server(config):
         server = config.server
@@ -175,7 +175,7 @@ def _subject_for(state: GroupState, position: int, open_trials: Sequence[Trial])
 
 
 def _canary_for(canaries: Canaries, block: Block, position: int) -> int:
-    """Return the canary for a position. Arms rotate, so that a slow canary biases none of them."""
+    """Return the subject index for a block's position. Arms rotate, to even out slow subjects."""
     used, is_baseline = used_indexes(canaries), block.arm_ids[position] in (BASELINE, BEFORE)
     if block.purpose in (pb.PURPOSE_PROBE, pb.PURPOSE_CALIBRATION):
         return used[position % len(used)]
@@ -189,7 +189,7 @@ def _canary_for(canaries: Canaries, block: Block, position: int) -> int:
 
 
 def used_indexes(canaries: Canaries) -> list[int]:
-    """Return the indexes of the canaries that trials will run on."""
+    """Return the indexes of the live subjects, canaries and controls, that trials will run on."""
     controls = list(range(canaries.changeable_count, canaries.subject_count))
     count = canaries.candidate_count + (not controls)
     return [*range(min(count, canaries.changeable_count)), *controls]

@@ -14,7 +14,7 @@ _RECENT_TRIAL_COUNT = 10
 
 
 class Budget:
-    """The budget at one state of a group, which must have at least one valid trial."""
+    """Estimates the trials and time that a group has left. The group must have a valid trial."""
 
     def __init__(self, state: GroupState, arm_id: str = BASELINE) -> None:
         """Assume that a trial takes as long as the baseline or `arm_id`, whichever is slower."""
@@ -37,7 +37,7 @@ class Budget:
         return seconds / at_once + self.overhead_seconds
 
     def usual_seconds(self, arm_id: str) -> float:
-        """Return an arm's median run time, or the longest probe's until the arm is measured."""
+        """Return an arm's median run time or, if unmeasured, that of the longest valid trial."""
         probes = (each.execution.wall_seconds for each in self._state.trials if each.validity.valid)
         return statistics.median(self._seconds_of(arm_id) or [max(probes)])
 

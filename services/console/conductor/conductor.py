@@ -1,4 +1,4 @@
-"""Conducts this console's share of the pipelines, for as long as it keeps their leases."""
+"""Runs this console's share of the pipelines, for as long as it holds their leases."""
 
 import asyncio
 import contextlib
@@ -105,7 +105,7 @@ class Conductor:
         ]
 
     def adopt(self, pipeline_id: str) -> None:
-        """Make sure that a pipeline which has become active is conducted soon."""
+        """Wake the conductor, so that it soon tries to lease and run this newly active pipeline."""
         if self._context.scope:
             self._asked_for.add(pipeline_id)
         self._wake_up.set()

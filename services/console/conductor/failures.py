@@ -18,7 +18,6 @@ _DEEP_FRAMES = re.compile(r"((?:\n\tat .*){3})(?:\n\t(?:at|\.\.\.) .*){2,}")
 
 
 def failure(reason: Reason, advice: Reason | None = None, trial: Trial | None = None) -> Failure:
-    """Return a failure with that reason and advice, and with the last output of that trial."""
     advised = make_reason("WITH_ADVICE", failure=reason, advice=advice) if advice else reason
     return Failure(coded_message=advised, output=output_of(trial) if trial else "")
 
@@ -28,7 +27,7 @@ def bad_input(reason: Reason) -> Failure:
 
 
 def advice_on(trial: Trial, config: PipelineConfig) -> Reason | None:
-    """Return what the owner could change about the way in which a trial ended, if anything."""
+    """Return advice on the setting to change, given how a failed trial ended, or None."""
     execution = trial.execution
     if execution.ending == pb.ENDING_NO_JVM:
         return make_reason("ADVISE_START_TIMEOUT")
@@ -42,7 +41,7 @@ def advice_on(trial: Trial, config: PipelineConfig) -> Reason | None:
 
 
 def of_wrapper(trial: Trial) -> Failure | None:
-    """Return the failure if a script started no JVM when we gave it a stand-in for `java`."""
+    """Return a failure if a script exited with 0 but ran no JVM through our `java` wrapper."""
     execution = trial.execution
     if trial.injection == INJECTION_WRAPPER and not execution.runs and not execution.exit_status:
         return failure(make_reason("FAILS_WHEN_INSTRUMENTED"), make_reason("ADVISE_VERSION_CHECK"))
@@ -65,7 +64,7 @@ def unmeasurable(what: Reason, cause: Reason | None, is_repeated: bool = False) 
 
 
 def disturbed(difference: Reason, plain: Trial, has_checked_version: bool) -> Failure:
-    """Describe a start script that behaves differently under our instrumentation."""
+    """Return the failure for a start script that behaves differently when it is instrumented."""
     advice = make_reason(
         "ADVISE_VERSION_CHECK" if has_checked_version else "ADVISE_OPTION_VARIABLE"
     )
@@ -84,7 +83,7 @@ def of_run(what: Reason, trial: Trial, config: PipelineConfig) -> Failure:
 
 
 def output_of(trial: Trial) -> str:
-    """Return a trial's last lines, with each stack trace cut short so that its exception shows."""
+    """Return the end of a trial's stderr, or else of its stdout, with stack traces shortened."""
     tail = trial.execution.stderr_tail or trial.execution.stdout_tail
     lines = _DEEP_FRAMES.sub(r"\1\n\t...", tail).splitlines()
     return "\n".join(lines[-_OUTPUT_LINE_COUNT:])

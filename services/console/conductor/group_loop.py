@@ -145,7 +145,7 @@ class GroupLoop:
             await self._leased.refresh()
 
     async def _announce(self, wait: actions.Wait) -> bool:
-        """Store what the group is waiting for, and return whether that is new."""
+        """Store what the group is waiting for, and return False if that was already stored."""
         state, number = self._state, wait.generation_number
         if state.group.progress.coded_waiting_for == wait.reason:
             return False
@@ -159,7 +159,7 @@ class GroupLoop:
         return True
 
     async def _idle(self, changes: Changes, *seconds: float) -> None:
-        """Wait for a change to the pipeline with the clock stopped, unless one has just come."""
+        """Wait for the pipeline to change, unless it just has. The time budget isn't charged."""
         if self._state.pipeline is self._leased.pipeline:
             await changes.wait(*seconds)
             await self._leased.refresh()
@@ -175,7 +175,7 @@ class GroupLoop:
             await self._idle(changes, REGISTRY_POLL_SECONDS)
 
     async def _pause(self, reason: Reason) -> None:
-        """Pause the pipeline, and on the next call store why. A crash in between is harmless."""
+        """Pause the pipeline or, if it is paused, store why. A crash between the two is safe."""
         if not self._state.is_paused:
             await self._leased.pause()
             return

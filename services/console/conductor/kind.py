@@ -22,18 +22,18 @@ class Kind(abc.ABC):
 
     @abc.abstractmethod
     def when_stopping(self) -> Action:
-        """Return the next action when the owner has stopped the pipeline and no trial is open."""
+        """Return the next action once the user has stopped the pipeline and no trial is running."""
 
     @abc.abstractmethod
     def failure_of(self, trial: Trial) -> Failure:
-        """Describe the failure of a trial that the group can't do without."""
+        """Return the failure that ends the group because this required trial has failed."""
 
     @abc.abstractmethod
     def estimate_progress(self, group: SubjectGroup) -> None:
         """Fill in the time left of a group that is about to be stored."""
 
     def during_block(self, open_trials: Sequence[Trial]) -> Action:
-        """Return the next action while some of the last block's trials are open."""
+        """Return the next action while some of the last block's trials are unfinished."""
         return RunBlock(open_trials)
 
     def should_finish_block(self) -> bool:
@@ -45,7 +45,7 @@ class Kind(abc.ABC):
         return updates.fail(failure)
 
     def deadline_seconds(self, arm_id: str) -> float | None:
-        """Return how long a job's run may take by default, or None if nothing suggests a bound."""
+        """Return the default time limit for a batch job's trial of this arm, or None if unknown."""
         return None
 
     def reserved_trial_count(self) -> int:
@@ -53,5 +53,5 @@ class Kind(abc.ABC):
         return 0
 
     def reference_trial_numbers(self, trial: Trial) -> list[int]:
-        """Return the numbers of the trials whose work the given trial must match."""
+        """Return the numbers of the trials whose output and allocation this trial must match."""
         return []

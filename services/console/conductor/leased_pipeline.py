@@ -66,7 +66,7 @@ class LeasedPipeline:
         await self.refresh()
 
     async def save(self, state: GroupState, change: Change) -> None:
-        """Store a change and apply it to the state, or drop it if the pipeline is newer by now.
+        """Store a change and apply it to `state`, or drop it if the pipeline was edited meanwhile.
 
         Raises ConflictError if the lease is lost.
         """

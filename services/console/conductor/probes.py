@@ -62,7 +62,7 @@ def next_step(state: GroupState, arm_id: str, input_text: str = "") -> actions.A
 
 
 def instrumented(state: GroupState, arm_id: str) -> Trial | None:
-    """Return the arm's valid probe that is most like a run with no instrumentation."""
+    """Return the arm's valid instrumented probe that behaved most like its uninstrumented run."""
     direct, wrapped, plain = (
         _latest(state, arm_id, each)
         for each in (INJECTION_UNSPECIFIED, INJECTION_WRAPPER, INJECTION_NONE)
@@ -93,7 +93,10 @@ def _was_tried(state: GroupState, arm_id: str, injection: int) -> bool:
 
 
 def _probes(state: GroupState, arm_id: str, injection: int) -> Iterator[Trial]:
-    """Yield an arm's probes, latest first. A resume voids them, as the command may have changed."""
+    """Yield an arm's probes that were instrumented in this way, latest first.
+
+    While the group is still probing, those before a resume are left out, as the command may differ.
+    """
     is_probing = state.group.progress.stage == PURPOSE_PROBE
     for trial in reversed(state.trials):
         if trial.number <= state.group.resumed_after_trial_number and is_probing:
@@ -159,7 +162,7 @@ def require_method_timing(profile: JvmProfile) -> None:
 
 
 def failure_to_repeat(state: GroupState, arm_id: str) -> Failure | None:
-    """Return the failure if an arm's first measured runs do other work than its probes did."""
+    """Return a failure if an arm's runs do less than its probe, or differ when uninstrumented."""
     first, args = instrumented(state, arm_id), state.arms[arm_id].args
     later = [each.execution for each in state.measured_trials() if each.arm_id == arm_id]
     has_other_flags = args.flags or args.drop_owner_flags

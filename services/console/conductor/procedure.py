@@ -80,7 +80,7 @@ def update_progress(state: GroupState, change: Change) -> None:
 
 
 def _restoration(state: GroupState) -> Action | None:
-    """Return the action that restores the subjects, or None if none is on our flags.
+    """Return the action that puts the subjects back on their original flags, or None if they are.
 
     After a stop, a failure or an automatic pause, it doesn't wait for the allowed hours.
     """
@@ -116,7 +116,7 @@ def _is_wanted(kind: Kind) -> bool:
 
 
 def _reason_to_pause(state: GroupState) -> Reason | None:
-    """Return why the trials since the last pause call for another pause, if they do."""
+    """Return why trials on live servers since the last resume call for a pause, or None."""
     if not state.canaries:
         return None
     since = state.group.resumed_after_trial_number

@@ -1,4 +1,4 @@
-"""Has a group's subjects put back on their own flags, and warns while one of them is stuck."""
+"""Has a group's JVMs put back on their original flags, and warns while one of them is stuck."""
 
 import contextlib
 import math
@@ -53,7 +53,7 @@ class Restoring:
     async def _ask(
         self, group: SubjectGroup, within_allowed_hours: bool
     ) -> list[UnrestoredSubject]:
-        """Return the unrestored subjects. If the group's executor is gone, ask another one."""
+        """Have an executor restore the subjects' flags, and return those not yet restored."""
         peers = self._context.peers
         request = RestoreSubjectsRequest(
             config=self._state.counted_config(), within_allowed_hours=within_allowed_hours

@@ -1,4 +1,4 @@
-"""Checks from a command's probes that we don't disturb it, and that we can see its work."""
+"""Checks that instrumenting a command doesn't change it, and that measurable JVMs do its work."""
 
 import math
 
@@ -43,7 +43,7 @@ def may_differ(plain: Execution, probe: Execution) -> bool:
 def unseen_work(probe: Execution, wanted: str) -> Reason | None:
     """Return where most of a probe's work happened, if that was outside the JVMs that we measure.
 
-    `wanted` names the JVM that the owner has chosen, who may know of work elsewhere.
+    If the user has chosen a JVM by name, in `wanted`, work in other processes is accepted.
     """
     process, share = _busiest_unseen(probe)
     if process is None or (wanted and wanted not in process.name):

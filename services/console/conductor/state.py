@@ -1,4 +1,4 @@
-"""Holds a group's stored records in memory, and answers the procedure's questions about them."""
+"""Holds a group's stored records in memory, with the queries that decide its next action."""
 
 import bisect
 import itertools
@@ -116,7 +116,7 @@ class GroupState:
 
     @property
     def canaries(self) -> Canaries | None:
-        """Return how the subjects are divided if they serve live traffic, or else None."""
+        """Return the subjects' split into canaries and controls, or None if they aren't live."""
         return Canaries(self.config, self.group.subject_count) if is_live(self.config) else None
 
     def counted_config(self) -> PipelineConfig:
@@ -126,7 +126,7 @@ class GroupState:
         return config
 
     def settled_scoring(self, scoring: ScoringConfig, trials: Iterable[Trial]) -> ScoringConfig:
-        """Fill in the parts of a scoring that depend on what a server showed in those trials."""
+        """Return a copy of the scoring, with defaults chosen from these trials of a server."""
         windows = [each.execution.window for each in trials if each.execution.HasField("window")]
         return settled(scoring, windows, self.brief_profile.cpu_count)
 

@@ -31,7 +31,7 @@ _RUNS_TO_MATCH = 3
 
 
 class Planned(NamedTuple):
-    """A traced block that a plan calls for."""
+    """A block of traced runs that a plan calls for: its arms, its input and its kind of tracing."""
 
     arm_ids: frozenset[str]
     input: str = ""
@@ -43,7 +43,7 @@ Step: TypeAlias = "Planned | TraceStep.ValueType"
 
 
 def remaining(state: GroupState, steps: Iterable[Step]) -> list[Step]:
-    """Return the steps that are still to do, ending with the conclusion."""
+    """Return the plan's steps without the blocks already run, followed by the final analysis."""
     done = collections.Counter(complete_blocks(state))
     left: list[Step] = []
     for step in steps:

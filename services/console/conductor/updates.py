@@ -29,7 +29,7 @@ def append_block(context: UpdateContext, purpose: Purpose.ValueType, arms: Itera
 
 @update()
 async def add_block(context: UpdateContext, planned: Block) -> None:
-    """Add a block like `planned`, which has no number yet and whose arms aren't shuffled yet."""
+    """Add a copy of the block `planned` to the change, numbering it and shuffling its arms."""
     block = append_block(context, planned.purpose, planned.arm_ids)
     block.input, block.tracing, block.injection = planned.input, planned.tracing, planned.injection
 
@@ -45,7 +45,7 @@ async def add_trials(context: UpdateContext, trials: Sequence[Trial]) -> None:
 
 @update()
 async def restart_block(context: UpdateContext, cause: Reason, is_disturbed: bool = False) -> None:
-    """Begin the last block again, and set aside the measurements that it has so far."""
+    """Begin the last block again, and mark the measurements that it has so far as lost."""
     state, records = context.state, context.records
     records.blocks.append(block := deepcopy(state.blocks[-1]))
     block.restarted_after_trial_number = state.trials[-1].number

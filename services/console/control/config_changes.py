@@ -1,4 +1,4 @@
-"""Checks changes to a pipeline: that its trials stay comparable, and that its JVMs suit them."""
+"""Checks edits to a pipeline: its trials must stay comparable, and its flags must suit its JVMs."""
 
 import functools
 

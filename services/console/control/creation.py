@@ -45,7 +45,7 @@ def validated(given: PipelineConfig) -> PipelineConfig:
 
 
 def validated_to_run(context: ServiceContext, given: PipelineConfig) -> PipelineConfig:
-    """Return a validated copy with defaults, also refusing masks and disallowed webhooks."""
+    """Return a validated copy with defaults, refusing masked secrets and disallowed webhooks."""
     refuse_masks(given)
     config = validated(given)
     context.webhooks.check(config.webhooks)
@@ -101,7 +101,7 @@ async def create(
 
 
 async def refuse_unless_runnable(context: ServiceContext, config: PipelineConfig) -> None:
-    """Raise the error that `create` would raise if this valid configuration can't be run."""
+    """Raise an error if the configuration has masked secrets, or if the executors refuse it."""
     refuse_masks(config)
     await _place_all(context, _new_pipeline(config, context.scope, ""))
 
@@ -127,7 +127,7 @@ def subjects_used_by(groups: Sequence[SubjectGroup]) -> list[str]:
 
 
 async def _created_before(store: Store, pipeline_id: str, digest: str) -> Pipeline | None:
-    """Return the pipeline that this request already created, if any. Raises ExistsError."""
+    """Return the pipeline this request created, or None. Raises ExistsError if another did."""
     try:
         pipeline = await store.pipelines.get(pipeline_id)
     except errors.NotFoundError:

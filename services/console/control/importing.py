@@ -103,7 +103,7 @@ def _pipeline_of(record: ArchiveRecord, scope: str) -> Pipeline:
 
 
 def _supply_secrets(exported: Pipeline, given: PipelineConfig) -> None:
-    """Put a configuration's secrets into an exported pipeline. Raises ConfigError."""
+    """Replace an exported pipeline's masked secrets with those of `given`. Raises ConfigError."""
     known.learn(given)
     exported.config.CopyFrom(with_secrets(exported.config, given))
     snapshots = {each.name: each.config for each in resolve(given)}

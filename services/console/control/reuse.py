@@ -16,7 +16,7 @@ from groningen.v1.trace_pb2 import TraceAnalysis, TraceModel
 
 
 async def with_secrets_of(store: Store, pipeline_id: str, given: PipelineConfig) -> PipelineConfig:
-    """Return `given` with its masks replaced by the named pipeline's secrets, if one is named."""
+    """Return `given` with its masked secrets filled in from that pipeline, if an id is given."""
     if not pipeline_id:
         return given
     pipeline = await load_permitted(store, pipeline_id)
@@ -30,7 +30,7 @@ async def with_secrets_of(store: Store, pipeline_id: str, given: PipelineConfig)
 async def model_for(
     store: Store, config: PipelineConfig, sent: TraceModel | None
 ) -> TraceModel | None:
-    """Return the model that was sent or that the configuration names, if any. Raises InputError."""
+    """Return the trace model that was sent, or that of the pipeline named in `config`, or None."""
     if name := config.trace.model_pipeline_id:
         if sent:
             raise InputError("a check takes a model or a pipeline that has one, not both")
@@ -51,7 +51,7 @@ async def analysis_of(store: Store, pipeline: Pipeline, group: str) -> TraceAnal
 async def histories_of(
     store: Store, earlier: Pipeline, group_names: list[str]
 ) -> list[SearchHistory]:
-    """Return a history for each name, from the earlier group of that name or the only group."""
+    """Return each named group's search history in `earlier`, or its only group's for all names."""
     if earlier.kind != PIPELINE_KIND_TUNE:
         raise InputError(f"pipeline {earlier.id} didn't tune, so it has nothing to start from")
     if earlier.pruned:
@@ -67,7 +67,7 @@ async def histories_of(
 
 
 def _history_of(state: GroupState) -> SearchHistory:
-    """Return the group's search history, or that of its own warm start if it didn't search."""
+    """Return the group's search history, or the one it inherited if it ran no generation itself."""
     if state.earlier and not state.generations:
         failed = {*state.earlier.invalid_arm_ids, *tune_history.failed_arm_ids(state)}
         for name in failed & state.arms.keys():

@@ -117,7 +117,7 @@ def update(given: PipelineConfig, expected_revision: int) -> Transition:
 def follow_source(
     given: PipelineConfig, last_read: PipelineConfig, change: Transition
 ) -> Transition:
-    """Wrap `change` so that it applies only if the source has changed since it was last read."""
+    """Wrap `change` so that it is skipped if `given` equals the configuration last read."""
 
     def transition(pipeline: Pipeline) -> Event | None:
         refuse_unknown_fields(given)

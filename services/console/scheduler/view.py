@@ -44,7 +44,7 @@ class View:
         self._missing_since = {each: self._missing_since.get(each, now) for each in missing}
 
     def reset_missing_hosts(self) -> None:
-        """Reset the timers of missing hosts, since a store outage says nothing about the hosts."""
+        """Forget how long each host has been missing, as is needed after a store outage."""
         self._missing_since.clear()
 
     def decide(self, cluster: str) -> list[TicketChange]:

@@ -96,7 +96,7 @@ def _broken_guardrails(verdict: Verdict, against_defaults: bool) -> Reason | Non
 
 
 def _untested_own_flags(record: WatchRecord, flags: Iterable[str]) -> Reason | None:
-    """Return a problem if the release has added flags of its own since the tuning.
+    """Return a problem if the release's command has gained JVM flags since the tuning.
 
     A check runs the flags as they were tuned, so it doesn't test them together with the added ones.
     """
@@ -142,7 +142,10 @@ def _live_set_now(record: WatchRecord, metrics: Mapping[str, float], bound: int)
 
 
 def heap_below_floor(record: WatchRecord, live_set_bytes: int) -> Reason | None:
-    """Return a problem if our flags, and not the owner's, put the maximum heap below its floor."""
+    """Return a problem if the recommended flags set a maximum heap too small for the live set.
+
+    Flags that raised the maximum heap are never a problem.
+    """
     space, tuning = group_of(record.work.config).config.search_space, record.tuning
     live_set = max(live_set_bytes, space.known_live_set_bytes)
     settings = merged_settings(tuning.recommendation.flags)
@@ -210,7 +213,7 @@ def apply_failure(
 
 
 def apply_fault(record: WatchRecord, verdict: Verdict) -> None:
-    """Withdraw the flags because only runs with them failed the owner's check or lost a thread."""
+    """Withdraw the flags, as only runs with them failed the user's check or had a thread die."""
     if record.tuning.recommendation.flags:
         _withdraw(record, verbatim(verdict.comparison.fault))
 

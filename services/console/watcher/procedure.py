@@ -89,7 +89,7 @@ def after_delayed_start(stored: WatchRecord, error: str) -> WatchRecord:
 
 
 def after_refused_start(start: Start, error: str, now: datetime) -> WatchRecord:
-    """Return the record with its new step failed, because the pipeline can never be created."""
+    """Return a copy of the record that marks a pipeline which can never be created as failed."""
     record = deepcopy(start.record)
     unstarted = record.watch.last_firing.steps[-1]
     unstarted.ClearField("pipeline_id")
@@ -127,7 +127,7 @@ def _advance(record: WatchRecord, observed: Observation) -> Action:
 
 
 def _while_running(record: WatchRecord, pipeline_id: str, observed: Observation) -> Action | None:
-    """Return what to do about the open step's pipeline, or None if it has ended for good.
+    """Return the action for the watch's current pipeline, or None if it has ended for good.
 
     A failed pipeline is stopped, because it holds its subjects until then.
     """
@@ -180,7 +180,7 @@ def _begin(record: WatchRecord, now: datetime) -> None:
 
 
 def _start_next_step(record: WatchRecord, now: datetime) -> Action:
-    """Start the next pipeline if the budget has room, or end the watch run if none is left."""
+    """Return the action that starts the next pipeline, waits for budget, or ends the watch run."""
     question, watch_run = questions.next_question(record), record.watch.last_firing
     if question in _AFTER_THE_FLAGS and not trace_checks.is_commit_check(record):
         confirmations.confirm(record, now)

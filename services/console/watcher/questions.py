@@ -156,7 +156,7 @@ def _recommended(tuning: Tuning) -> ArmConfig:
 
 
 def _arm_with_only(label: str, flags: Sequence[str]) -> ArmConfig:
-    """Return an arm with exactly these flags, whichever ones the owner's command now has."""
+    """Return an arm that runs with exactly these flags, dropping those of the user's command."""
     return ArmConfig(label=label, flags=flags, drop_owner_flags=True)
 
 

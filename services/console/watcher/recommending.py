@@ -27,7 +27,7 @@ def apply_tuning(
 ) -> Reason | None:
     """Adopt or reject the flags that a tuning found, and return the reason.
 
-    Return None if the new flags must first be compared with the recommended ones, in a runoff.
+    Return None if a further pipeline must first compare the new flags with the recommended ones.
     """
     watch_run, old = record.watch.last_firing, record.tuning
     watch_run.java_version = verdict.tested.java_version
@@ -56,7 +56,10 @@ def apply_tuning(
 
 
 def apply_runoff(record: WatchRecord, report: Report, now: datetime) -> Reason:
-    """Adopt the new flags if they are proven better and within every guardrail. Return why."""
+    """Adopt the new flags if they beat the recommended ones, or else keep those. Return why.
+
+    They must be proven better within every guardrail, unless the recommended flags failed to run.
+    """
     new, verdict = deepcopy(record.work.challenger), report.verdict
     record.work.ClearField("challenger")
     if verdict is None:
@@ -128,7 +131,7 @@ def _remember_edit(record: WatchRecord, recommendation: Recommendation) -> None:
 
 
 def _keep(record: WatchRecord, finding: Reason) -> Reason:
-    """Keep the current tuning, mark its problems as needing no further retune, and return why."""
+    """Keep the current flags, mark their problems as not fixable by a retune, and return why."""
     problems.set_problem(record, problems.UNCHECKED, None)
     record.unfixable_problems[:] = sorted(record.problems)
     if not record.tuning.recommendation.flags:

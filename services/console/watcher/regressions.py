@@ -22,7 +22,7 @@ def can_rerun_earlier_release(record: WatchRecord) -> bool:
 
 
 def needs_own_flags(record: WatchRecord) -> bool:
-    """Return whether the release must still be compared with the one before, without our flags."""
+    """Return whether the release has yet to be compared with the previous one, both untuned."""
     is_compared = record.work.has_compared_on_own_flags or any(_outcomes(record))
     return can_rerun_earlier_release(record) and not is_compared
 
@@ -43,7 +43,7 @@ def may_have_recovered(record: WatchRecord) -> bool:
 
 
 def apply_step(record: WatchRecord, step: FiringStep, report: Report, now: datetime) -> None:
-    """Raise or resolve alarms for an ended step. Call this before the step changes the flags."""
+    """Raise or resolve alarms from a finished pipeline. Call this before it changes the flags."""
     release = with_full_launch(record, record.watch.last_firing.release)
     if step.outcome in (OUTCOME_UNCHANGED, OUTCOME_IMPROVED):
         if step.question == pb.QUESTION_MENDED:
@@ -72,7 +72,7 @@ def _fails_by_itself(record: WatchRecord, step: FiringStep, report: Report) -> b
 
 
 def _can_rerun(record: WatchRecord, earlier: Release) -> bool:
-    """Return whether an earlier release runs something else, and its files weren't overwritten."""
+    """Return whether an earlier release has another launch, and its files weren't overwritten."""
     release = with_full_launch(record, record.watch.last_firing.release)
     is_other = launch_of(earlier) != launch_of(release)
     return is_other and earlier.artifact_digest == release.artifact_digest

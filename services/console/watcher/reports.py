@@ -92,7 +92,7 @@ def _medians(trials: list[Trial]) -> dict[str, float]:
 
 
 def _effective(flags: list[str], profile: JvmProfile, trials: list[Trial]) -> list[str]:
-    """Return the flags whose values the JVM really used."""
+    """Return those of `flags` whose values the JVM really used, or all if that isn't known."""
     effective = {name: flag.value for name, flag in profile.flags.items()}
     for run in (run for trial in trials[:1] for run in trial.execution.runs if run.tuned):
         effective.update(run.effective_flags)

@@ -1,4 +1,4 @@
-"""Decides when a watch run starts, and when the watch's budget has room for a pipeline."""
+"""Decides when a watch run starts, and when the watch's trial budget allows another pipeline."""
 
 from datetime import datetime
 
@@ -28,7 +28,7 @@ def add_due_triggers(record: WatchRecord, now: datetime) -> None:
 
 
 def take_pending(record: WatchRecord) -> tuple[Trigger.ValueType, Release]:
-    """Remove the pending triggers or the oldest commit, and return what the next watch run serves.
+    """Dequeue the next watch run's work, and return its trigger and its release or commit.
 
     A release goes before any commit, because commits are checked against the release's model.
     """
@@ -40,7 +40,10 @@ def take_pending(record: WatchRecord) -> tuple[Trigger.ValueType, Release]:
 
 
 def time_with_room(record: WatchRecord, trial_count: int, now: datetime) -> datetime:
-    """Return when the budget has room for `trial_count` more trials, or else is wholly free."""
+    """Return the earliest time when the rolling budget allows `trial_count` more trials.
+
+    If the count exceeds the whole budget, return the time when all earlier trials have expired.
+    """
     spendings = records.counted_spendings(record, now)
     spent, time = sum(count for _, count in spendings), now
     for end, count in spendings:

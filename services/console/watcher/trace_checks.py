@@ -26,7 +26,7 @@ def needs_model(record: WatchRecord) -> bool:
 
 
 def apply_step(record: WatchRecord, step: FiringStep, verdict: Verdict | None) -> None:
-    """Record the model that a step has fitted, or the result of its check against the model."""
+    """Record the trace model that a finished pipeline fitted, or the result of its model check."""
     if step.question == pb.QUESTION_TRACE_MODEL:
         # An older release's model would blame each commit for what this one changed.
         is_current = record.work.config.trace == record.watch.config.trace

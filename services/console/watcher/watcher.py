@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 
 class Watcher:
     def __init__(self, context: ServiceContext, adopt: Callable[[str], None]) -> None:
-        """Take `adopt`, which is called with the id of each pipeline that needs conducting."""
+        """Create a watcher that calls `adopt` with the id of each pipeline it starts or stops."""
         self._context = context
         self._store = context.store
         self._adopt = adopt
@@ -76,7 +76,7 @@ class Watcher:
             del self._tasks[watch_id]
 
     async def _serve(self, claim: Claim) -> None:
-        """Run a claimed watch's steps. After an error, the watch is due when the claim ends."""
+        """Run a claimed watch's steps. After an error, it is retried when the claim expires."""
         with logs.about(watch_id=claim.watch_id):
             try:
                 await self._store.watches.postpone(claim, await self._run_steps(claim.watch_id))
@@ -122,7 +122,7 @@ class Watcher:
         return report_of(pipeline, (await self._store.groups.load_all(pipeline))[0])
 
     async def _start(self, record: WatchRecord, start: Start) -> bool:
-        """Create the step's pipeline. Return False if that should be tried again later."""
+        """Create the watch's next pipeline, or record why not. Return False to retry later."""
         try:
             await self._create(record, start)
         except (errors.ExistsError, errors.LimitError, errors.UnavailableError) as error:

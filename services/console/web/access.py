@@ -65,6 +65,6 @@ def require_own_site(request: Request) -> None:
 
 
 def require_form_key(visit: Visit, given: object) -> None:
-    """Raise DeniedError if a logged-in browser posts a form without its session's form key."""
+    """Raise DeniedError if a logged-in browser posts a form without its session's CSRF token."""
     if visit.session is not None and not has_form_key(visit.session, str(given)):
         raise DeniedError("this form lacks the key of this login; allow scripts, and log in again")

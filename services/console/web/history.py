@@ -97,7 +97,7 @@ class History:
     def best_arms(self, count: int) -> list[tuple[float, list[ScoredTrial]]]:
         """Return about `count` candidates as (mean fitness, trials), best first.
 
-        If there are more, the first half are the best and the rest are an even sample.
+        If there are more, half of the result is the very best, and half an even sample of the rest.
         """
         ranked = [(_mean_fitness(trials), trials) for trials in self.arms.values()]
         ranked.sort(key=lambda each: -each[0])
@@ -121,7 +121,7 @@ class History:
         return min(near, key=lambda each: abs(each - number), default=0)
 
     def last_confirmation_pair(self) -> tuple[int, ...]:
-        """Return the numbers of the last confirmation trial and its nearest baseline, or ()."""
+        """Return the trial numbers of the last confirming candidate and its baseline, or ()."""
         for each in reversed(self.trials):
             if each.trial.purpose != PURPOSE_CONFIRMATION:
                 break

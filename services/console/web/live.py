@@ -53,7 +53,7 @@ class Feeds:
         self._is_closed = False
 
     def follow(self, view: Hashable, render: Render) -> AsyncIterator[bytes]:
-        """Stream each changed part's name and HTML as server-sent events. Raises LimitError."""
+        """Stream a page's changes as server-sent events. Raises LimitError at the viewer limit."""
         if sum(feed.viewer_count for feed in self._feeds.values()) >= MAX_VIEWER_COUNT:
             raise LimitError(f"a console keeps {MAX_VIEWER_COUNT:,} pages up to date")
         return self._events(view, render)

@@ -44,7 +44,7 @@ class Logins:
         self._sessions = sessions
 
     async def new_link(self, secret: str) -> str:
-        """Return a path that logs one browser in with this token, or "/" if it is invalid."""
+        """Return a one-time login path for the token with this secret, or "/" if there is none."""
         if (token := self.tokens.with_secret(secret)) is None:
             return "/"
         return f"/login?key={await self._sessions.issue_link_key(token.digest, _LINK_SECONDS)}"
@@ -53,7 +53,7 @@ class Logins:
         return self.tokens.with_digest(await self._sessions.redeem_link_key(link_key))
 
     async def begin(self, request: Request, response: Response, token: Token) -> str:
-        """Replace the browser's session with a new one, and return the key for its forms."""
+        """Replace the browser's session, set the new one's cookie, and return its CSRF token."""
         await self._sessions.end([_own_cookie(request)])
         form_key = secrets.token_urlsafe(32)
         session = Session(

@@ -125,7 +125,7 @@ templates.globals |= {
 
 
 def render(page: Page, request: Request, visit: Visit | None) -> tuple[str, dict[str, str]]:
-    """Return the page's HTML, and the HTML of each of its live parts by name."""
+    """Return the page's HTML, and by name the HTML of each part that updates while it is open."""
     parts: dict[str, str] = {}
 
     def live(name: str, caller: Callable[[], str]) -> Markup:

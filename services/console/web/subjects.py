@@ -52,7 +52,7 @@ def subjects_of(history: History) -> list[Subject]:
 
 
 def _is_queued_behind(trial: TrialSummary, other: TrialSummary | None) -> bool:
-    """Return whether a trial waits for an earlier one of its subject, as in a paired block."""
+    """Return whether `trial` hasn't begun and `other`, an earlier trial, is still unfinished."""
     has_begun = trial.HasField("start_time") or trial.HasField("validity")
     return other is not None and not (has_begun or other.HasField("validity"))
 

@@ -51,7 +51,6 @@ def state(pipeline: Pipeline) -> Badge:
 
 
 def outcome(group: SubjectGroup) -> Badge:
-    """Return the badge for the group's verdict, which must exist."""
     return OUTCOMES[group.verdict.outcome]
 
 

@@ -21,7 +21,7 @@ _Rows = Iterator[tuple[str, str]]
 
 
 def overview(log: GcSummary) -> list[tuple[str, str]]:
-    """Return the summary as pairs of a label and a text. An empty label continues the last row."""
+    """Return a GC log's summary as (label, text) rows. An empty label continues the row above."""
     rows = [*_describe_jvm(log), *_describe_time(log), *_describe_memory(log)]
     return [(label, text) for label, text in rows if text]
 

@@ -39,9 +39,9 @@ _NOTES = {
 
 
 def paste_forms(verdict: Verdict, flags: Sequence[str] = ()) -> list[Paste]:
-    """Return the ways to apply a verdict, with the one that was tested first.
+    """Return the snippets (command, variable, patch) that apply a verdict, the tested one first.
 
-    `flags` replaces the verdict's flags, because a watch's recommendation may have more.
+    `flags`, if given, replaces the verdict's flags, because a watch's recommendation may have more.
     """
     if verdict.HasField("workload_change"):
         file_note = "Use it with kubectl patch --patch-file, or under patches in a kustomization."
@@ -50,7 +50,7 @@ def paste_forms(verdict: Verdict, flags: Sequence[str] = ()) -> list[Paste]:
 
 
 def recommended_forms(recommendation: Recommendation, release: PipelineConfig) -> list[Paste]:
-    """Return the ways to apply a watch's recommendation, or none if it changes nothing."""
+    """Return the snippets that apply a watch's recommendation, or none if it changes nothing."""
     driver = driver_of(release)
     if not driver.runs_in_container:
         # The flags may have been tuned on the command of an earlier release.
@@ -69,7 +69,7 @@ def recommended_forms(recommendation: Recommendation, release: PipelineConfig) -
 
 
 def plain_forms(verdict: Verdict) -> list[Paste]:
-    """Return the forms for a terminal or a report: the tested one, and perhaps the bare flags."""
+    """Return the tested snippet for a verdict, plus the bare flags unless it is a whole command."""
     first, *others = paste_forms(verdict)
     is_whole = first.name == _NAMES[Kind.COMMAND] and MASK not in first.text
     return [first, *(each for each in others if each.name == _NAMES[Kind.FLAGS] and not is_whole)]

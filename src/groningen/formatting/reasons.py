@@ -1,4 +1,4 @@
-"""Turns reasons into English. `groningen.reasons` explains how to add one."""
+"""Turns `Reason` messages (a code and values) into English. `groningen.reasons` has the details."""
 
 import functools
 import importlib
@@ -19,7 +19,7 @@ _MAX_LENGTHS = {"TrialSummary": 200, "Firing": 2000, "Alarm": 2000}
 
 
 def render(reason: Reason) -> str:
-    """Return a reason in English, or its code and values if it comes from a newer version."""
+    """Return a reason in English, or its raw code and values if no template fits them."""
     values = {name: _unpacked(each) for name, each in reason.values.items()}
     try:
         template = all_templates()[reason.code]
@@ -30,12 +30,12 @@ def render(reason: Reason) -> str:
 
 
 def text_of(message: Message, field: str) -> str:
-    """Return the text of a string field, or its reason in English if the text is empty."""
+    """Return a message's string field or, if it is empty, its `coded_` twin rendered in English."""
     return getattr(message, field) or render(getattr(message, CODED_PREFIX + field))
 
 
 def fill_texts(message: MessageT, max_length: int | None = None) -> MessageT:
-    """Fill each empty string field that has a reason, at any depth, and return the same message."""
+    """Fill each empty string field from its `coded_` twin, at any depth, and return `message`."""
     max_length = _MAX_LENGTHS.get(message.DESCRIPTOR.name, max_length)
     for name, is_repeated, text_field in _fields_to_visit(message.DESCRIPTOR):
         if not (is_repeated or message.HasField(name)):

@@ -29,7 +29,7 @@ def headline(group: SubjectGroup) -> str:
 
 
 def deciding_command(verdict: Verdict) -> str:
-    """Return the command that runs the further blocks which would decide a tuning's verdict."""
+    """Return the `groningen tune --confirm` command that could settle an unconfirmed verdict."""
     group = ["--group", verdict.group] if verdict.group != DEFAULT_GROUP else []
     blocks = ["--blocks", str(verdict.deciding_block_count)]
     return shlex.join(["groningen", "tune", "--confirm", verdict.pipeline_id, *group, *blocks])

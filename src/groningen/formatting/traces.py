@@ -39,7 +39,7 @@ def criterion_name(criterion: Criterion.ValueType) -> str:
 
 
 def parts_of(verdict: Verdict) -> list[Part]:
-    """Return the paragraphs and tables that follow the reason of a trace's verdict."""
+    """Return the paragraphs and tables of a trace's report, without its opening sentence."""
     summary, parts = verdict.trace, list[Part]()
     if summary.HasField("check"):
         return [*_check_lines(summary.check), *suspect_parts(verdict)]
@@ -94,7 +94,7 @@ def criteria_table(selection: Selection) -> Table:
 
 
 def scores_table(selection: Selection, max_count: int) -> Table:
-    """Return a table of the first methods' scores, leaving out columns that are all empty."""
+    """Return a table of the first `max_count` methods' scores, leaving out empty columns."""
     shown = selection.scores[:max_count]
     columns = {
         "Method": [each.method for each in shown],

@@ -62,7 +62,7 @@ def what_was_detectable(verdict: pb.Verdict) -> str:
 
 
 def what_would_decide(verdict: pb.Verdict) -> str:
-    """Return a sentence, without its full stop, on how many more blocks would be needed."""
+    """Return a sentence, with no full stop, on how many new blocks would settle the verdict."""
     count = verdict.deciding_block_count
     if count < MAX_BLOCK_COUNT:
         return f"About {count} fresh blocks, of a run on each side, would decide it"
@@ -128,7 +128,7 @@ def holds_for(tested: pb.Tested) -> str:
 
 
 def format_room(tested: pb.Tested) -> str:
-    """Return sentences on the new maximum heap and its room for live data, or "" if unknown."""
+    """Return sentences on the new maximum heap and how much more live data fits in it, or ""."""
     own, new = tested.baseline_max_heap_bytes, tested.candidate_max_heap_bytes
     if not new:
         return ""

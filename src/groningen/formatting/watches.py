@@ -33,7 +33,7 @@ def local_time(time: Timestamp) -> str:
 
 
 def format_state(watch: Watch) -> str:
-    """Return what the watch is doing, or else why it serves no flags, with its count of alarms."""
+    """Return a watch's status, such as "running" or "paused", followed by its count of alarms."""
     return _activity(watch) + (f", {count(len(watch.alarms), 'alarm')}" if watch.alarms else "")
 
 

@@ -1,4 +1,4 @@
-"""Computes fitness, which is A·latency + B·throughput + C·footprint, and guardrail limits."""
+"""Computes fitness, a weighted score of latency, throughput and footprint, and guardrail limits."""
 
 import math
 from collections.abc import Callable
@@ -66,7 +66,7 @@ def classic_terms(measured: Metrics) -> tuple[float, float, float]:
 
 
 def log_limits(scoring: ScoringConfig) -> dict[str, float]:
-    """Return, for each metric with a guardrail, how far its `log_of` may exceed the baseline's."""
+    """Return each guardrail's allowed worsening, as a log ratio to the baseline, by metric."""
     return {
         each.metric: log_limit(each.metric, each.max_worsening)
         for each in scoring.guardrails
@@ -80,7 +80,7 @@ def log_limit(metric: str, max_worsening: float) -> float:
 
 
 def gain_status(verdict: pb.Verdict) -> pb.GainStatus.ValueType:
-    """Classify the verdict's change in fitness by its 95% interval."""
+    """Classify the verdict's gain in fitness as proven, undecided, ruled out or a loss."""
     gain = verdict.gain
     if not verdict.HasField("gain"):
         return pb.GAIN_STATUS_UNSPECIFIED

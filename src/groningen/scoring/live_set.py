@@ -1,4 +1,4 @@
-"""Estimates a program's live set from its GC logs. The heap floor is a multiple of it."""
+"""Estimates a program's live set from its GC logs. The lowest allowed heap is a multiple of it."""
 
 from collections.abc import Iterable, Sequence
 
@@ -56,7 +56,7 @@ def _tightest_bound(logs: Sequence[GcSummary]) -> int:
 
 
 def _difference_in_size(logs: Sequence[GcSummary]) -> int:
-    """Return how many more bytes the largest run held than the smallest, or 0 if they are alike.
+    """Return the range of the runs' peak heap use after GC, in bytes, or 0 if they are alike.
 
     The result is capped by how much more the largest run allocated.
     """
@@ -69,6 +69,6 @@ def _difference_in_size(logs: Sequence[GcSummary]) -> int:
 
 
 def keeps_growing(logs: Sequence[GcSummary]) -> bool:
-    """Return whether the live set grew in most runs that have an estimate, and in at least two."""
+    """Return whether the live set kept growing within at least two runs, and most that show it."""
     showing = [log for log in logs if log.estimated_live_set_bytes]
     return sum(log.live_set_growing for log in showing) > max(1, len(showing) / 2)

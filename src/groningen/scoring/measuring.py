@@ -49,7 +49,7 @@ def stopped_seconds(logs: Sequence[GcSummary]) -> float:
 
 
 def window_metrics(window: Window, logs: Sequence[GcSummary]) -> dict[str, float]:
-    """Return the metrics of a server's window. Those that the server reports override ours."""
+    """Return a server's metrics over its measured period. Those that it reports override ours."""
     load = (window.cpu_seconds + stopped_seconds(logs)) / window.seconds
     found = pause_metrics(logs) | {
         m.TIME_TO_READY: window.ready_seconds,
@@ -92,7 +92,7 @@ def gc_work(trial: Trial) -> dict[str, float]:
 
 
 def pressure_of(trial: Trial) -> GcPressure:
-    """Return how hard the garbage collector had to work in a trial."""
+    """Return a trial's allocation and promotion rates, and the share of time that GC stopped it."""
     pressure, logs = GcPressure(), measured_logs(trial)
     for log in logs:
         if log.allocation_bytes_per_second > pressure.allocation_bytes_per_second:

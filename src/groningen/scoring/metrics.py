@@ -116,7 +116,7 @@ APPLICATION_METRICS = (LATENCY, REQUEST_RATE, ERROR_RATE, ERROR_SHARE)
 
 
 def metric_named(name: str) -> Metric:
-    """Return a metric's definition. An unknown name is taken as one of the application's own."""
+    """Return a metric's definition, making one up if the name is the application's own metric."""
     if name in METRICS:
         return METRICS[name]
     unit = name.rpartition("_")[2]
@@ -124,7 +124,7 @@ def metric_named(name: str) -> Metric:
 
 
 def log_of(metrics: Metrics, name: str) -> float:
-    """Return the logarithm of a metric's value, negated if more is better, so less always is."""
+    """Return the logarithm of a metric's value, signed so that a lower result is always better."""
     metric = metric_named(name)
     return metric.sign * math.log(max(metrics[name] + metric.offset, SMALLEST_VALUE))
 

@@ -41,20 +41,20 @@ def new_exception(baselines: Sequence[Execution], execution: Execution) -> str:
 
 
 def work_difference(baselines: Sequence[Trial], trial: Trial) -> Reason | None:
-    """Return how a batch job's run departs from what is stable in the baseline's, or None."""
+    """Return how a trial's status, output or allocation differs from all baselines', or None."""
     executions = [each.execution for each in baselines]
     found = visible_difference(executions, trial.execution)
     return found or _allocation_difference(baselines, trial)
 
 
 def visible_difference(baselines: Sequence[Execution], execution: Execution) -> Reason | None:
-    """Return how a run's status or output departs from the baseline's stable parts, or None."""
+    """Return how a run's exit status or output differs where the baselines agree, or None."""
     found = list(_visible_differences(baselines, execution))
     return make_reason("DIFFERENCES", parts=found) if found else None
 
 
 def shortfall(baselines: Sequence[Trial], trial: Trial) -> Reason | None:
-    """Return how a later run of the baseline did less than the earlier ones, or None.
+    """Return how a new baseline trial did less work than the earlier `baselines`, or None.
 
     A difference counts only if the run also allocated less or used less memory. Otherwise it
     shows just that the baseline is less stable than it seemed.
@@ -126,7 +126,7 @@ def _allocated(trial: Trial) -> int:
 
 
 def _object_layout(trial: Trial) -> tuple[bool, ...]:
-    """Return the switches that decide how large the tuned JVM's objects are."""
+    """Return whether each JVM flag that affects the size of objects was on in the trial."""
     tuned = [run.effective_flags for run in trial.execution.runs if run.tuned]
     return tuple(any(each.get(name) == "true" for each in tuned) for name in _LAYOUT_SWITCHES)
 
@@ -150,7 +150,7 @@ def _allocation_difference(baselines: Sequence[Trial], trial: Trial) -> Reason |
 def output_difference(
     baselines: Sequence[OutputDigest], output: OutputDigest, usual_seconds: float, seconds: float
 ) -> Reason | None:
-    """Return how the output departs from what is stable in the baseline's, or None."""
+    """Return how the output differs in the lines on which all baseline runs agree, or None."""
     if output.partial or any(each.partial for each in baselines):
         return next(_long_differences(baselines, output), None)
     by_words = [{each.checksum: each for each in digest.templates} for digest in baselines]
@@ -172,7 +172,7 @@ def output_difference(
 
 
 def _lost_line(first: OutputDigest, later: Sequence[OutputDigest]) -> Reason | None:
-    """Return a line that only the first run printed. Return None if the later runs vary anyway."""
+    """Return a reason that quotes a line only the first run printed. None if later runs vary."""
     kinds = [{each.checksum for each in digest.templates} for digest in later]
     lost = [each for each in first.templates if each.checksum not in kinds[0]]
     if not lost or any(each != kinds[0] for each in kinds):

@@ -1,4 +1,4 @@
-"""Completes a group's scoring: its weights, what stands for each term, and its guardrails."""
+"""Fills in a scoring's defaults: its weights, the metrics that they weigh, and its guardrails."""
 
 import statistics
 from collections.abc import Sequence
@@ -48,7 +48,7 @@ def settled(given: ScoringConfig, baselines: Sequence[Window], cpu_count: int) -
 
 
 def _throughput(baselines: Sequence[Window], cpu_count: int) -> str:
-    """Choose a server's throughput metric: request rate if it is saturated, and else a cost.
+    """Choose a server's throughput metric: request rate if saturated, or else a measure of CPU use.
 
     Live traffic has a rate of its own, so only a load command counts as saturating a server.
     """

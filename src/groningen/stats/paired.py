@@ -34,12 +34,12 @@ class Differences:
         return float(np.std(self.values, ddof=1))
 
     def margin(self, tail: float) -> float:
-        """Return the distance from the mean to its one-sided t-bound at the level `tail`."""
+        """Return the distance from the mean to its one-sided t-bound, with error rate `tail`."""
         count = len(self.values)
         return float(special.stdtrit(count - 1, 1 - tail)) * self.deviation / math.sqrt(count)
 
     def permutation_p_value(self) -> float:
-        """Return the probability of a mean at least this high if each sign were random."""
+        """Return the one-sided p-value that the mean is above 0, from a sign-flipping test."""
         # scipy.stats takes a second to import, and only a verdict needs it.
         from scipy import stats
 

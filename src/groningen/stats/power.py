@@ -36,6 +36,6 @@ def detectable_effect(deviation: float, block_count: int, power: float = 0.8) ->
 
 
 def neighbour_deviation(series: Sequence[float]) -> float:
-    """Estimate the deviation of a difference from successive values, which ignores slow drift."""
+    """Return the root mean square of successive differences: noise without any slow drift."""
     steps = [after - before for before, after in itertools.pairwise(series)]
     return math.sqrt(sum(step * step for step in steps) / len(steps)) if steps else 0.0

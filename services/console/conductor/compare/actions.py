@@ -39,7 +39,7 @@ async def prepare_arm(context: UpdateContext, arm_id: str, probe: Trial) -> None
 
 
 async def _prepare(context: UpdateContext, arm_id: str, probe: Trial) -> Reason | None:
-    """Add the arm to the change, or return why its JVM refuses its flags."""
+    """Profile the arm's JVM and add the arm to the change, or return why its flags are refused."""
     state, records = context.state, context.records
     profile = await _profile(context, arm_id, probe)
     if state.config.HasField("trace"):

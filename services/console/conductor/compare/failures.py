@@ -23,6 +23,9 @@ def of_arm(trial: Trial, config: PipelineConfig) -> Failure:
 
 
 def too_few_blocks(count: int) -> Failure:
-    """Fail a comparison that ran out of time, so that a very slow arm doesn't pass it."""
+    """Return the failure for running out of time with too few blocks, so a slow arm can't pass.
+
+    It is a failure and not an inconclusive verdict, so that a very slow arm can't pass.
+    """
     reason = make_reason("NO_TIME_TO_COMPARE", needed=MIN_BLOCK_COUNT, count=count)
     return failures.bad_input(reason)

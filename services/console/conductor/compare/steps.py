@@ -1,4 +1,4 @@
-"""Decides the next action of a comparison: probe both arms, run blocks, and find suspects."""
+"""Decides a comparison's next action: probe both arms, run blocks, then find slower methods."""
 
 from groningen.config.comparisons import ARM_IDS, BEFORE, distinct_arm_ids
 from groningen.reasons import make_reason, reason_in

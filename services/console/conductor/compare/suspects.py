@@ -34,7 +34,7 @@ async def analyze(context: UpdateContext, step: TraceStep.ValueType) -> None:
 
 @update()
 async def give_up(context: UpdateContext, why: Reason) -> None:
-    """End the comparison with the outcome that it already has, but with no suspects."""
+    """End the comparison with the verdict that it has, noting why no slower methods are named."""
     _release_verdict(context, why)
 
 

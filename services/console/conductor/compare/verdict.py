@@ -44,7 +44,7 @@ _LIVE_SET_RESOLUTION = 4 * MIB
 
 
 def hypothesis(scoring: ScoringConfig, block_count: int, margins: Metrics) -> Hypothesis:
-    """Return the claim that no metric of the arm after is worse by its margin."""
+    """Return the hypothesis that no metric of the "after" arm is worse by more than its margin."""
     return Hypothesis(
         scoring=scoring,
         margins=margins,
@@ -110,7 +110,7 @@ def completed(state: GroupState, judged: JudgeResponse) -> Verdict:
 
 
 def _faults(state: GroupState) -> list[str]:
-    """List the failed checks and the new exceptions of the arm after, in complete blocks."""
+    """List the "after" arm's failed checks and new uncaught exceptions, in complete blocks."""
     before = [each.execution for each in state.trials if each.arm_id == BEFORE]
     paired = {each.block_number for each in _trials_of(state, BEFORE)}
     faults = []
@@ -121,16 +121,16 @@ def _faults(state: GroupState) -> list[str]:
 
 
 def _fixed_exception(state: GroupState) -> str:
-    """Return an uncaught exception that only the arm before had, or ""."""
+    """Return an uncaught exception that only the "before" arm had, or ""."""
     after = [each.execution for each in state.trials if each.arm_id == AFTER]
     lines = (new_exception(after, each.execution) for each in _trials_of(state, BEFORE))
     return next(filter(None, lines), "")
 
 
 def _expected(state: GroupState) -> set[str]:
-    """Return the metrics that every run should measure: the owner's, and those of the arm before.
+    """Return the metrics that every run must have: any with a given margin, and the "before" arm's.
 
-    The collector's figures aren't expected, as a run that needs no collection has none.
+    Metrics from the GC log count only if given a margin, as a run with no collection has none.
     """
     named = {each.metric for each in state.config.comparison.margins}
     shown = {name for each in _trials_of(state, BEFORE) for name in each.validity.metrics}
@@ -146,7 +146,7 @@ def _logs_of(state: GroupState, arm_id: str) -> list[GcSummary]:
 
 
 def _flags_of(state: GroupState, arm_id: str) -> list[str]:
-    """Return the flags that an arm's JVM got. Only a run shows which own flags were dropped."""
+    """Return all flags that an arm's JVM got: the arm's, and the command's that weren't dropped."""
     args, profile = state.arms[arm_id].args, state.arms[arm_id].profile
     kept = list(profile.owner_flags)
     for trial in _trials_of(state, arm_id)[:1] if args.drop_owner_flags else ():

@@ -31,7 +31,7 @@ class ArmError(InputError):
 
 
 def ticket_of(group: SubjectGroup) -> Ticket:
-    """Return the ticket that the group would queue for a block that uses all of its subjects."""
+    """Return the request for a host that the group would queue to run all its subjects at once."""
     return Ticket(
         group=group.name,
         user=group.config.user,
@@ -45,7 +45,7 @@ def ticket_of(group: SubjectGroup) -> Ticket:
 
 
 async def place(context: ServiceContext, group: SubjectGroup) -> bool:
-    """Set the group's executor to a suitable one, and return whether any answered.
+    """Set the group's executor to a random suitable one that accepts it. Return False if none did.
 
     Raises InputError if all suitable executors refuse the group.
     """
@@ -71,7 +71,7 @@ async def place(context: ServiceContext, group: SubjectGroup) -> bool:
 
 
 async def check_subjects(peers: Peers, snapshot: PipelineConfig, executor: str) -> int:
-    """Return the number of subjects. Raises InputError unless the executor can run every arm."""
+    """Return the group's subject count. Raises InputError if the executor can't run every arm."""
     count = 0
     for arm_id in distinct_arm_ids(snapshot):
         request = CheckSubjectsRequest(config=arm_snapshot(snapshot, arm_id))
@@ -98,7 +98,7 @@ async def what_is_missing(context: ServiceContext, group: SubjectGroup) -> str:
 
 
 async def refuse_if_impossible(context: ServiceContext, group: SubjectGroup) -> None:
-    """Raise InputError if the group's cluster has executors, but none could hold its block."""
+    """Raise InputError if the group's cluster has executors, but none could ever run its block."""
     pool, request = await _executors(context), request_of(ticket_of(group))
     if pool.serving(request).any() and (lack := impossible_need(request, pool)):
         at_once = f"{request.width} runs at once need" if request.width > 1 else "it needs"

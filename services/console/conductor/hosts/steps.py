@@ -1,4 +1,4 @@
-"""Decides, with no side effect, what a group needs from the fleet before its next action."""
+"""Decides, with no side effect, whether a group must get or leave a host before its next action."""
 
 from groningen.config.groups import is_live
 from groningen.reasons import make_reason
@@ -44,7 +44,7 @@ def prerequisite(action: Action, kind: Kind) -> Action | None:
 
 
 def _restart_if_moved(state: GroupState) -> Action | None:
-    """Restart the last block if it began on another host, since its arms must share one."""
+    """Return an action that restarts the block if it changed host, as its arms must share one."""
     here = state.group.executor
     for trial in state.last_block_trials():
         if trial.validity.valid and trial.execution.executor != here and not is_host_probe(trial):
@@ -53,7 +53,10 @@ def _restart_if_moved(state: GroupState) -> Action | None:
 
 
 def _probe_host(kind: Kind) -> Action | None:
-    """Run the baseline once on a new host, so that no arm meets a missing file or a cold cache."""
+    """Return an action that runs the baseline once on a new host, or None if that isn't needed.
+
+    The run keeps the measured arms from meeting a missing file or a cold cache.
+    """
     state = kind.state
     if state.group.progress.stage == PURPOSE_PROBE:
         return None
@@ -69,13 +72,13 @@ def _probe_host(kind: Kind) -> Action | None:
 
 
 def shows_the_jvm(probe: Trial, state: GroupState) -> bool:
-    """Return whether a probe ran the same version of the JVM as the group's profile has."""
+    """Return False only if the trial probed a new host and didn't run the group's JVM version."""
     versions = (run.version for run in probe.execution.runs)
     return not is_host_probe(probe) or state.brief_profile.version in versions
 
 
 def disturbance(kind: Kind) -> Reason | None:
-    """Return why a neighbour's noise calls for repeating the last block, if it does."""
+    """Return a reason to repeat the last block if other load on the host disturbed it, or None."""
     state = kind.state
     if not state.blocks or (block := state.blocks[-1]).purpose == PURPOSE_PROBE:
         return None

@@ -26,7 +26,7 @@ _POLL_SECONDS = 0.5
 
 
 class Tickets:
-    """Keeps one group's ticket, and checks the hosts that the scheduler writes into it."""
+    """Holds a group's ticket (its request for a host), and checks each host that it is assigned."""
 
     def __init__(self, context: ServiceContext, leased: LeasedPipeline, state: GroupState) -> None:
         self._store = context.store.tickets
@@ -39,7 +39,7 @@ class Tickets:
         self._state.ticket = await self._store.get(self._state.pipeline, self._state.group.name)
 
     async def queue(self) -> None:
-        """Queue the last block. This gives up the present host, so that others get their turn."""
+        """Ask for a host for the last block, giving up the present one so others get a turn."""
         ticket = self._wanted()
         ticket.queue_time.GetCurrentTime()
         await self._put(ticket)
@@ -60,7 +60,7 @@ class Tickets:
         await self._put(None)
 
     async def take_host(self) -> Change | None:
-        """Return the change that accepts or refuses the assigned host, or None if it is gone."""
+        """Return a change that accepts or refuses the assigned host, or None if it is gone."""
         state, change = self._state, Change(self._state)
         assert state.ticket is not None
         name, group = state.ticket.executor, change.group
@@ -150,7 +150,7 @@ class Tickets:
                 raise GroningenError(answer.rejection)
 
     def _hardware_of(self, offer: HostOffer) -> list[str]:
-        """Return the attributes that later hosts must share. A sized run ignores their size."""
+        """Return what later hosts must match: CPU model, and size unless runs are limited."""
         asked = self._state.config.placement
         names = ["cpu_model", *["size"] * (not (asked.cpu_count and asked.memory_bytes))]
         return [f"{name}={offer.attributes[name]}" for name in names]

@@ -11,7 +11,7 @@ from groningen.v1 import validator_pb2 as pb
 
 
 def steps_of(state: GroupState) -> Iterator[Step]:
-    """Yield the plan as it stands. An analysis can add blocks to those that follow it."""
+    """Yield a trace's blocks and analysis steps, in order. An analysis may add later ones."""
     trace, analysis = state.config.trace, state.analysis
     arms = frozenset(ARM_OF_TRACINGS[each] for each in trace.tracings)
     if FULL in arms:
@@ -26,7 +26,7 @@ def steps_of(state: GroupState) -> Iterator[Step]:
 
 
 def _scouting(state: GroupState) -> Iterator[Step]:
-    """Yield a run that looks for the model's methods, and a full run if one of them is missing."""
+    """Yield the steps that check whether the model's methods still exist, and that find renames."""
     analysis = state.analysis
     if not analysis.has_scouted:
         yield _on_first_input(state, SCOUT)
@@ -40,7 +40,7 @@ def _on_first_input(state: GroupState, arm_id: str) -> Planned:
 
 
 def _on_all_inputs(state: GroupState, arms: frozenset[str]) -> Iterator[Planned]:
-    """Yield a block for each input, shuffled so that a host's drift can't mimic growing inputs."""
+    """Yield a block for each input and repeat, shuffled so that drift can't mimic input size."""
     inputs = traces.inputs_of(state.config.trace)
     shuffler = random.Random(f"{state.config.search.seed}:inputs:{sorted(arms)}")
     for _ in range(state.config.trace.repeat_count):

@@ -1,4 +1,4 @@
-"""The updates that carry out the search, the finals and the confirmation."""
+"""The updates that search, run the best candidates again (the finals), and confirm the winner."""
 
 import asyncio
 import functools
@@ -41,7 +41,7 @@ from groningen.v1.verdict_pb2 import Verdict
 
 @update(Needs.HOST)
 async def breed(context: UpdateContext, max_count: int) -> None:
-    """Add the next generation and its block, or end the search if none is proposed."""
+    """Get the next generation of candidates and add its block, or end the search if it is empty."""
     request = ProposeGenerationRequest(history=history.search_history(context.state))
     proposal = await context.peers.call(HYPOTHESIZER, lambda stub: stub.ProposeGeneration, request)
     best = next(iter(proposal.leaders), Estimate())
@@ -72,7 +72,7 @@ async def breed(context: UpdateContext, max_count: int) -> None:
 
 @update()
 async def estimate_leaders(context: UpdateContext) -> None:
-    """Update the leading candidates before a wait, since otherwise only breeding does so."""
+    """Refresh the best candidates that the group's progress shows, before the group waits."""
     if history.has_measured_a_candidate(context.state):
         request = EstimateCandidatesRequest(
             history=history.search_history(context.state), max_result_count=5
@@ -101,7 +101,10 @@ def _end_search(context: UpdateContext, why: Reason) -> None:
 
 @update(Needs.HOST)
 async def hold_finals(context: UpdateContext, among: Sequence[str], count: int) -> None:
-    """Add a block that runs the best `count` of those arms again; of all arms if none is given."""
+    """Add a block that reruns the best `count` arms of `among`, or of all if it is empty.
+
+    If only one candidate is left and it has been measured, plan its confirmation instead.
+    """
     ranked = await _rank(context, among, count)
     if len(ranked) == 1 and ranked[0].estimate.trial_count:
         await _confirm(context, ranked[0])
@@ -114,7 +117,7 @@ async def hold_finals(context: UpdateContext, among: Sequence[str], count: int) 
 
 @update(Needs.HOST)
 async def choose_winner(context: UpdateContext, among: Sequence[str]) -> None:
-    """Plan the confirmation of the best of those arms; of all arms if none is given."""
+    """Plan the confirmation of the best arm of `among`, or of all arms if it is empty."""
     for winner in await _rank(context, among, 1):
         await _confirm(context, winner)
 

@@ -28,14 +28,14 @@ _USUAL_FINALS_TRIAL_COUNT = 12
 
 
 class TuningBudget(Budget):
-    """Adds to the budget the baseline's noise, and the share that each stage gets because of it."""
+    """A budget that estimates the baseline's noise, and from it each stage's share of trials."""
 
     @cached_property
     def _baseline_metrics(self) -> list[Metrics]:
         return self._state.metrics_of(BASELINE)
 
     def metric_deviation(self, metric: str) -> float:
-        """Return the standard deviation of a metric's log ratio between successive baselines."""
+        """Return a metric's noise: the deviation of its log ratio between successive baselines."""
         return self._deviation(lambda metrics: log_of(metrics, metric))
 
     @cached_property
@@ -43,7 +43,10 @@ class TuningBudget(Budget):
         return self._deviation(lambda metrics: log_score(self._state.config.scoring, metrics))
 
     def blocks_needed(self, expected_gain: float = 0.0) -> int:
-        """Return how many blocks a confirmation needs, relying on half of the expected gain."""
+        """Return how many blocks would prove the guardrails and half of the expected gain.
+
+        A gain of at least 5% is planned for, however little is expected.
+        """
         # A deviation from a few trials may well be too low by its standard error.
         allowance = 1 + 1 / math.sqrt(2 * max(1, len(self._baseline_metrics) - 1))
         questions = [(self.fitness_deviation, max(_PLANNED_GAIN, expected_gain / 2))]
@@ -66,7 +69,7 @@ class TuningBudget(Budget):
 
     @property
     def finals_trial_count(self) -> int:
-        """Return how many trials are left for the finals, which get more on a noisy host."""
+        """Return the trials left for rerunning the best candidates. A noisy host gets more."""
         wanted = max(_USUAL_FINALS_TRIAL_COUNT, self.blocks_needed())
         planned = min(wanted, int(_FINALS_SHARE * self.total_trial_count))
         spent = sum(len(block.arm_ids) for block in self._state.blocks_for(PURPOSE_FINALS))
@@ -88,12 +91,12 @@ def calibration_trial_count(state: GroupState) -> int:
 
 
 def baselines(state: GroupState) -> list[str]:
-    """Return the baseline arms of a search block: one for each control, and at least one."""
+    """Return the baseline's arm id, repeated for each baseline trial that a search block has."""
     return [BASELINE] * (state.canaries.baseline_count if state.canaries else 1)
 
 
 def max_candidate_count(state: GroupState, wanted: int) -> int:
-    """Limit the candidates of a block so that each canary restarts only once for it."""
+    """Return `wanted`, reduced for live servers so that each restarts only once in a block."""
     if not (canaries := state.canaries) or canaries.subject_count == 1:
         return wanted
     return max(1, min(wanted - canaries.baseline_count + 1, canaries.candidate_count))

@@ -1,4 +1,4 @@
-"""Records the search's unconfirmed estimates: its leaders, and the effect of each flag."""
+"""Records the search's unconfirmed estimates: its best candidates, and the effect of each flag."""
 
 from collections.abc import Sequence
 
@@ -35,7 +35,7 @@ def note_leaders(group: SubjectGroup, state: GroupState, leaders: Sequence[Estim
 
 
 async def add_estimates(peers: Peers, state: GroupState, group: SubjectGroup) -> None:
-    """Add the effects of the flags and the trade-off front to a group's new verdict."""
+    """Add each flag's estimated effect, and the candidates' Pareto front, to a group's verdict."""
     chosen = state.arms.get(state.group.block_plan.arm_id, Arm())
     request = ExplainSearchRequest(history=history.search_history(state), chosen=chosen.candidate)
     explained = await peers.call(HYPOTHESIZER, lambda stub: stub.ExplainSearch, request)

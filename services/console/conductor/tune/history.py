@@ -20,7 +20,7 @@ def has_measured_a_candidate(state: GroupState) -> bool:
 
 
 def settled_scoring(state: GroupState, scoring: ScoringConfig) -> ScoringConfig:
-    """Fill in the parts of a scoring that depend on what a server's calibration has shown."""
+    """Return a copy of the scoring, with defaults chosen from a server's calibration trials."""
     return state.settled_scoring(scoring, calibration_trials(state))
 
 
@@ -60,7 +60,7 @@ def failed_arm_ids(state: GroupState) -> set[str]:
 
 
 def _search_config(state: GroupState) -> PipelineConfig:
-    """Return the configuration for the search, with one candidate a generation for each canary."""
+    """Return the search's configuration, with no more candidates a generation than canaries."""
     if not (canaries := state.canaries) or canaries.subject_count == 1:
         return state.config
     config = state.counted_config()

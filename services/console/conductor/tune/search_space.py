@@ -91,7 +91,7 @@ async def take_candidate(context: UpdateContext) -> None:
 
 
 def _adopt(context: UpdateContext, config: PipelineConfig, space: SearchSpace) -> None:
-    """Switch to a new search space, and retire the arms that it no longer allows.
+    """Switch to a new configuration and search space, and mark which arms they no longer allow.
 
     Raises InputError if earlier candidates would change their meaning.
     """
@@ -144,7 +144,7 @@ async def _build(
 
 
 def _fits(settings: Settings, space: Space, config: PipelineConfig) -> bool:
-    """Return whether the owner's rules allow a candidate, which needn't lie on a range's grid."""
+    """Return whether the user's rules allow a candidate. Any value within a range is allowed."""
     ranges = {rule.name for rule in config.search_space.flags if rule.HasField("range")}
     for name, value in settings.items():
         if (parameter := space.by_name.get(name)) is None:

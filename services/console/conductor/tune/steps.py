@@ -100,7 +100,7 @@ class Tuning(Kind):
         return sorted({*numbers[:_FIRST_REFERENCE_COUNT], *numbers[-_LATEST_REFERENCE_COUNT:]})
 
     def _has_outdated_space(self) -> bool:
-        """Return whether the stored search space lacks the bounds that keep a candidate safe."""
+        """Return whether the search space was stored by a version that lacked its heap bounds."""
         return self.state.space is not None and not self.state.space.useful_heap_bytes
 
     def _after_probe(self) -> Action:
@@ -142,7 +142,7 @@ class Tuning(Kind):
         return actions.breed(room - 1) if room >= _MIN_BLOCK_SIZE else actions.end_search()
 
     def _in_finals(self) -> Action:
-        """Return the next round of the finals, each of which drops the weakest candidates."""
+        """Return an action that reruns the best candidates, or picks one if trials run short."""
         rounds = self.state.blocks_for(pb.PURPOSE_FINALS)
         among = list(rounds[-1].arm_ids) if rounds else []
         room = TuningBudget(self.state).finals_trial_count

@@ -105,7 +105,7 @@ def completed(state: GroupState, verdict: Verdict) -> Verdict:
 
 
 def _objection(state: GroupState, arm: Arm) -> Reason | None:
-    """Return why a candidate can't be recommended whatever it gains, or None if it can."""
+    """Return why a candidate's heap is too small to recommend whatever it gains, or None."""
     assert state.space is not None
     space = HOTSPOT.load_space(state.space)
     if space.takes_room(arm.candidate.settings):

@@ -44,13 +44,13 @@ def raise_for(record: WatchRecord, step: FiringStep, now: datetime) -> None:
 
 
 def has_earlier(record: WatchRecord) -> bool:
-    """Return whether an earlier release is known that differs from the last watch run's."""
+    """Return whether the record has a previous release, other than the last watch run's release."""
     release = record.watch.last_firing.release
     return record.HasField("earlier_release") and record.earlier_release != release
 
 
 def last_good_release(record: WatchRecord) -> Release | None:
-    """Return the release before the oldest alarm that a later release can resolve."""
+    """Return the release that preceded the oldest regression which can still be fixed, or None."""
     return next((e.earlier_release for e in record.watch.alarms if _is_resolvable(e)), None)
 
 
@@ -63,7 +63,7 @@ def resolvable_since(record: WatchRecord, good: Release) -> list[Alarm]:
 
 
 def resolve_since(record: WatchRecord, good: Release) -> None:
-    """End the alarms of the releases after `good`, as the current release is no worse than it."""
+    """End the alarms of the releases after `good`, except that of the current release."""
     resolved = resolvable_since(record, good)
     end(record, lambda alarm: alarm in resolved)
 
@@ -79,7 +79,10 @@ def _is_resolvable(alarm: Alarm) -> bool:
 
 
 def _is_same(first: Release, second: Release) -> bool:
-    """Return whether two releases run the same code. With no digest or image, names decide."""
+    """Return whether two releases have the same launch and digest.
+
+    If they have neither a digest nor an image, their names must match too.
+    """
     is_alike = (
         launch_of(first) == launch_of(second) and first.artifact_digest == second.artifact_digest
     )

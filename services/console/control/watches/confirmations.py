@@ -16,7 +16,7 @@ _MAX_CONFIRMED = 20
 
 
 def as_run(record: WatchRecord, release: Release) -> Release:
-    """Return a copy of the release with the current digest and image, and a default name."""
+    """Return a copy of the release as it would run now, with digest, image and name filled in."""
     run = deepcopy(release)
     run.artifact_digest = record.watch.release.artifact_digest
     run.image = run.image or record.inspection.found.image
@@ -45,7 +45,7 @@ def is_underway(record: WatchRecord, release: Release) -> bool:
 
 
 def is_running(record: WatchRecord, release: Release) -> bool:
-    """Return whether a watch run is in progress for the release, and not for a commit."""
+    """Return whether a watch run is in progress for the release. A commit's check doesn't count."""
     watch_run = record.watch.last_firing
     is_of_release = watch_run.trigger != pb.TRIGGER_COMMIT and watch_run.release == release
     return record.HasField("work") and is_of_release
@@ -80,7 +80,7 @@ def confirm(record: WatchRecord, now: datetime) -> None:
 
 
 def conditions(config: WatchConfig) -> PipelineConfig:
-    """Return the settings for what is run and how it is judged. A change voids confirmations."""
+    """Return the part of a watch's configuration whose change voids its flags' confirmations."""
     snapshot = deepcopy(with_input(group_of(config).config, inputs_of(config.trace)[0]))
     for field in ("budget", "search", "placement", "user", "webhooks"):
         snapshot.ClearField(field)
@@ -92,7 +92,7 @@ def _is_due(record: WatchRecord, release: Release) -> bool:
 
 
 def _is_retuning(record: WatchRecord) -> bool:
-    """Return whether the current watch run has a search or a runoff still to finish."""
+    """Return whether the watch run has yet to search for new flags or compare them with the old."""
     work, steps = record.work, record.watch.last_firing.steps
     if any(each.question == pb.QUESTION_BETTER_FLAGS and each.ended for each in steps):
         return work.HasField("challenger")

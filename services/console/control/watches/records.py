@@ -61,7 +61,7 @@ def _is_waiting_for_other_than(record: WatchRecord, release: Release) -> bool:
 
 
 def reschedule(record: WatchRecord, trigger: Trigger.ValueType, now: datetime) -> None:
-    """Set a schedule's next time after `now`, so that all missed times cause one watch run."""
+    """Set a schedule's next time to its first one after `now`, skipping any that were missed."""
     config, (schedule, field) = record.watch.config, SCHEDULES[trigger]
     record.ClearField(field)  # type: ignore[arg-type]
     if time := next_time(getattr(config, schedule), config.time_zone, now):
@@ -83,7 +83,7 @@ def open_step(record: WatchRecord) -> FiringStep | None:
 
 
 def counted_spendings(record: WatchRecord, now: datetime) -> list[tuple[datetime, int]]:
-    """Return the expiry time and trial count of each spending that the budget still counts."""
+    """Return (expiry time, trial count) for each charge within the budget's rolling period."""
     period = record.watch.config.budget.period.ToTimedelta()
     spendings = ((time_of(each.time) + period, each.trial_count) for each in record.spendings)
     return [(end, count) for end, count in spendings if end > now]

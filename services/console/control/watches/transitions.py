@@ -124,7 +124,7 @@ def announce_commit(announced: Release) -> Transition:
 
 
 def _overlaid(release: Release, announced: Release) -> Release:
-    """Return the announced release with its unset fields, except the digest, from `release`."""
+    """Return `announced`, with its unset fields copied from `release`. The digest isn't copied."""
     merged = deepcopy(release)
     merged.ClearField("artifact_digest")
     if announced.args:
@@ -134,7 +134,7 @@ def _overlaid(release: Release, announced: Release) -> Release:
 
 
 def _forget_what_is_outdated(record: WatchRecord, before: WatchConfig) -> None:
-    """Clear the release's fields and the confirmations that an update has made outdated."""
+    """Clear the release's fields and confirmations that a new configuration has made outdated."""
     config = record.watch.config
     old, new = group_of(before).config, group_of(config).config
     driver = driver_of(new)
@@ -155,7 +155,7 @@ def _forget_what_is_outdated(record: WatchRecord, before: WatchConfig) -> None:
 
 
 def _needs_run(record: WatchRecord) -> bool:
-    """Return whether the latest release has neither a completed watch run nor a pending one."""
+    """Return whether the latest release lacks a finished watch run, and none is running or due."""
     release = confirmations.as_run(record, record.watch.release)
     if confirmations.is_underway(record, release):
         return False

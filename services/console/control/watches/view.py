@@ -112,7 +112,7 @@ def _why_unchecked(record: WatchRecord, release: Release | None, name: str) -> R
 
 
 def _patch(record: WatchRecord, shown: Recommendation) -> Patch:
-    """Return the patch for the container as it was last inspected. Raises InputError."""
+    """Return the Kubernetes patch that applies `shown` to the container. Raises InputError."""
     found, change = record.inspection.found, shown.verdict.workload_change
     if record.edits and found.HasField("container"):
         return patch_for(found.container, record.edits, record.edits[-1] if shown.flags else None)
@@ -120,7 +120,7 @@ def _patch(record: WatchRecord, shown: Recommendation) -> Patch:
 
 
 def deliveries(before: WatchRecord, after: WatchRecord) -> list[Delivery]:
-    """Return deliveries for the first tuning, a withdrawal, or a change of the served flags."""
+    """Return the webhook messages due if flags were first tuned, withdrawn, changed or resized."""
     watch = after.watch
     if not (watch.config.pipeline.webhooks and after.HasField("tuning")):
         return []

@@ -14,7 +14,7 @@ _MAX_TICKS = 8
 
 
 def block_by_block(blocks: Sequence[Block], names: Sequence[str]) -> list[Figure]:
-    """Return a chart of both arms' values by block, for each named metric that all runs have."""
+    """Return a chart per named metric that all runs have, showing both arms' values by block."""
     runs = [metrics for block in blocks for metrics in block.metrics.values()]
     return [_figure(blocks, name) for name in names if runs and all(name in each for each in runs)]
 

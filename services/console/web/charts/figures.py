@@ -49,7 +49,7 @@ def axis(title: str, **more: Any) -> dict[str, Any]:
 
 
 def dots(name: str, colour: str, symbol: str, size: int = 8, **columns: Any) -> Trace:
-    """Return a scatter series. Give each its own symbol, so that colour isn't the only cue."""
+    """Return a scatter series. Callers vary `symbol`, so that colour isn't the only cue."""
     marker = {"color": colour, "symbol": symbol, "size": size, "opacity": 0.85}
     return {
         "name": plain(name),

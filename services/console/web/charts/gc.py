@@ -44,7 +44,7 @@ def gc_figures(logs: Sequence[Log]) -> list[Figure]:
 
 
 def _over_time(logs: Sequence[Log]) -> tuple[int, dict[str, Any]]:
-    """Choose the time axis's unit. Return the seconds in that unit, and the charts' layout."""
+    """Return the length in seconds of the time axis's unit, and the layout for the GC charts."""
     times = [each.start_seconds for log in logs for each in log.timeline.events] or [0.0]
     latest = max(times)
     unit, seconds = ("h", 3600) if latest > 3 * 3600 else ("min", 60) if latest > 600 else ("s", 1)

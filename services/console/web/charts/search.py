@@ -80,7 +80,7 @@ def _describe(each: ScoredTrial) -> str:
 
 
 def trade_offs(history: History) -> list[Figure]:
-    """Return charts of footprint against throughput and, if it matters, against latency."""
+    """Return charts of footprint against throughput, and latency if weighted or for a server."""
     scoring = history.group.config.scoring
     latency, throughput, footprint = measures_of(scoring)
     has_latency = scoring.latency_weight or history.group.config.HasField("server")

@@ -41,7 +41,7 @@ _URGENCY = {pb.OUTCOME_REGRESSED: 0, pb.OUTCOME_IMPROVED: 1, pb.OUTCOME_INCONCLU
 
 
 def measures(history: History) -> list[str]:
-    """Return the metrics for the table of trials, except GC work, which summaries lack."""
+    """Return the metrics for the table of trials, except those that trial summaries lack."""
     names = margins_of(history.group.config, have_like_jvms=False)
     return [
         name

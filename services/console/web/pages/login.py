@@ -42,7 +42,7 @@ def current_path(request: Request) -> str:
 
 
 async def log_out(request: Request, logins: Logins) -> Response:
-    """End the browser's sessions. No form key is needed, in case the browser has lost its key."""
+    """End the browser's sessions. No CSRF token is needed, in case the browser has lost it."""
     require_own_site(request)
     response = RedirectResponse("/", 303)
     await logins.end(request, response)

@@ -1,4 +1,4 @@
-"""The English of every reason. Each module here has a `TEMPLATES` table, and is found by itself."""
+"""The English text for each reason code. Every module's `TEMPLATES` is loaded automatically."""
 
 from collections.abc import Callable
 
