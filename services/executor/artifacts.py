@@ -37,7 +37,10 @@ class Artifacts:
         self._readers = asyncio.Semaphore(_READERS_AT_ONCE)
 
     async def inspect(self, paths: Sequence[str], quiet_seconds: float) -> InspectReleaseResponse:
-        """Hash the files. Raises InputError, or GroningenError if one is still being written."""
+        """Return the files' digest. Raises GroningenError if one changed in `quiet_seconds`.
+
+        It raises NotFoundError for a missing file, and InputError for a forbidden or unusable one.
+        """
         if not paths:
             return InspectReleaseResponse()
         async with self._readers:

@@ -126,7 +126,7 @@ def _tail(file: IO[bytes]) -> str:
 
 
 def end_marked_processes(folder: Path) -> None:
-    """Kill the processes of the trials in or below a folder, which their keepers normally do."""
+    """Kill every process whose GRONINGEN_TRIAL variable names this folder or one below it."""
     marked = []
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):

@@ -116,7 +116,7 @@ class Executor(ExecutorServiceServicer):
         return pb.StopBlockResponse()
 
     async def drain(self, seconds: float) -> None:
-        """Start no more trials, and cancel those that are still running after `seconds`."""
+        """Start no more trials, cancel any still running after `seconds`, and close the drivers."""
         self._is_draining = True
         tasks = {
             task: number in block.runners
@@ -152,7 +152,7 @@ class Executor(ExecutorServiceServicer):
             raise UnavailableError(loss[1])
 
     def _memory_sharer_count(self, config: PipelineConfig) -> float:
-        """Return how many trials like the group's may share the memory that one of them sees."""
+        """Return how many trials may share the available memory; 1 if each has its own limit."""
         offer, size = self._context.offer, config.placement
         if size.memory_bytes:
             return 1
@@ -165,7 +165,7 @@ class Executor(ExecutorServiceServicer):
         return max(1, offered / size.cpu_count)
 
     def _admit(self, config: PipelineConfig) -> Driver:
-        """Return the group's driver, and fill the executor's variables into its configuration."""
+        """Return the group's driver, if it is allowed, and replace each {env:NAME} in `config`."""
         if self._is_draining and not self._drivers:
             raise UnavailableError("the executor is shutting down")
         if (name := driver_of(config).name) not in self._drivers:

@@ -1,4 +1,4 @@
-"""Decides when a trial is over: a batch job's by its time limits, a server's by its session."""
+"""Decides when a trial is over: at a batch job's time limit, or once a server has been measured."""
 
 import asyncio
 import time
@@ -47,7 +47,7 @@ class BatchRule:
 
 
 class ServerRule:
-    """Measures a server, and starts over after a restart, as a window must be of one warm JVM."""
+    """Measures a server, and starts over if its JVM restarts, so that one warm JVM is measured."""
 
     def __init__(self, new_session: Callable[[int], Session]) -> None:
         """Start measuring. `new_session` takes the number of "ready" log lines already seen."""

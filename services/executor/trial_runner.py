@@ -54,9 +54,10 @@ class TrialRunner:
         self._shipments: dict[int, Shipment] = {}
 
     async def run(self, cold_trials: set[int]) -> None:
-        """Run the trial. If this is cancelled or fails, the trial stays unfinished in the store.
+        """Run the trial and store its result. A full disk is stored as a lost trial.
 
-        `cold_trials` is shared by the block's trials, and has this one until it has warmed up.
+        If this is cancelled or raises, the trial stays unfinished in the store. `cold_trials` is
+        shared by the block's trials, and holds this one's number until it has warmed up.
         """
         cold_trials.add(self._spec.trial.number)
         try:
@@ -107,7 +108,7 @@ class TrialRunner:
             subject.discard()
 
     async def _watch(self, subject: Subject, rule: StopRule) -> Stop | None:
-        """Poll the subject until it ends by itself, or return the reason to end it sooner."""
+        """Poll the subject and ship its GC logs. Return why to stop it, or None once it ends."""
         started = time.monotonic()
         while not await subject.wait(rule.seconds_to_next_look()):
             status = subject.observe()

@@ -45,7 +45,7 @@ class Encoding:
     """Converts between a space's candidates and chromosomes, and draws random candidates."""
 
     def __init__(self, space: Space, floor_bytes: int) -> None:
-        """Remove from the space the values of its capacity that are below the floor."""
+        """Remove from `space`, in place, the maximum heaps that are too small for `floor_bytes`."""
         self.space = space
         self._floor_bytes = floor_bytes
         if space.capacity:
@@ -64,7 +64,7 @@ class Encoding:
         return self.space.normalize({p.name: p.values[n] for p, n in pairs if n != _UNSET})
 
     def raised_to_floor(self, settings: Settings) -> dict[str, int] | None:
-        """Return the settings with a capacity that clears the floor, or None if none does."""
+        """Return the settings with the maximum heap raised to the floor, or None if it can't be."""
         space, settings = self.space, self.space.with_room(settings)
         if not space.capacity or self._is_above_floor(settings[space.capacity]):
             return dict(settings)
@@ -90,7 +90,7 @@ class Encoding:
         return self.space.normalize(settings)
 
     def mutate(self, alleles: list[int], rng: random.Random, probability: float) -> None:
-        """Step or redraw each allele that applies, in place and with this probability."""
+        """Mutate each allele in place with this probability, skipping those that have no effect."""
         settings = self.decode(alleles)
         for index, each in enumerate(self.space.parameters):
             if rng.random() >= probability or not self.space.applies(each, settings):
@@ -147,7 +147,11 @@ def _deap_drawing_from(rng: random.Random) -> Iterator[None]:
 
 
 def mutated(space: Space, parent: Settings, rng: random.Random, probability: float) -> Settings:
-    """Return a mutated copy. Each parameter changes with `probability` times its influence."""
+    """Return a mutated copy of a candidate, in which influential parameters change more often.
+
+    `probability` scales those changes. The collector and the heap change, and optional parameters
+    are unset, at fixed rates.
+    """
     settings = dict(parent)
     if rng.random() < _BRANCH_PROBABILITY:
         settings = space.in_branch(settings, rng.choice(space.branches))
@@ -168,7 +172,7 @@ def mutated(space: Space, parent: Settings, rng: random.Random, probability: flo
 
 
 def _resized(space: Space, settings: dict[str, int], rng: random.Random) -> dict[str, int]:
-    """Step the capacity, and scale its parts. Where the room is kept, a part may step alone."""
+    """Change the maximum heap and scale the sizes within it, or change one such size alone."""
     sizes = [space.by_name[space.capacity]]
     parts = [each for each in space.parameters if each.is_part_of_capacity]
     if space.keeps_room:

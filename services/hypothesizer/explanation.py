@@ -87,7 +87,7 @@ def _variations(space: Space, settings: Settings, parameter: Parameter) -> list[
 
 
 def _front(model: SurrogateModel, chosen: Settings) -> list[RankedCandidate]:
-    """Return a few points of the Pareto front, after the chosen candidate unless that failed."""
+    """Return the chosen candidate, unless it failed, and then a few points of the Pareto front."""
     others = [each for each in known_arms(model) if arm_id(each) != arm_id(chosen)]
     given = [chosen] if chosen and arm_id(chosen) not in model.invalid else []
     estimates = model.predict([model.space.baseline, *given, *others])

@@ -25,7 +25,7 @@ _NEGLIGIBLE_WEIGHT = 0.02
 
 @dataclass(frozen=True)
 class Prior:
-    """A metric's usual standard deviations. Each may be off by a factor of two or three."""
+    """The prior standard deviations of a metric's signal and noise, right within a factor of 3."""
 
     signal: float
     noise: float
@@ -50,7 +50,7 @@ class Trials:
 
 
 class _Posterior:
-    """The posterior for one form of the model: a minor weight, a correlation and a drift."""
+    """The posterior for one choice of the hyperparameters: kernel weight, correlation and drift."""
 
     def __init__(
         self, trials: Trials, values: Floats, log_prior: Floats, form: tuple[float, float, float]
@@ -101,7 +101,7 @@ class GaussianProcess:
 
     @property
     def noise(self) -> float:
-        """Return the estimated standard deviation of one trial."""
+        """Return the estimated standard deviation of the noise in one trial's measurement."""
         return sum(weight * each.noise for weight, each in self._posteriors)
 
     def predict(self, to_trials: Covariance, own: Covariance) -> tuple[Floats, Floats]:

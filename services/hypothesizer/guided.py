@@ -64,9 +64,9 @@ def next_generation(model: SurrogateModel, rng: random.Random) -> list[Settings]
 
 
 def _starts_due(model: SurrogateModel, cold_starts: list[Settings]) -> list[Settings]:
-    """Return the usual starts that a warm start's first generation has not ruled out.
+    """Return the untried `cold_starts` that may still rival a warm-started search's best so far.
 
-    A whole branch is never ruled out, as only a new trial can show that it has improved.
+    One is also returned for each untried collector, as only a trial can show that it has improved.
     """
     untried = _untried(model, cold_starts)
     gain = model.predict(untried).gain
@@ -82,7 +82,7 @@ def _starts_due(model: SurrogateModel, cold_starts: list[Settings]) -> list[Sett
 
 
 def _failed_branches(model: SurrogateModel) -> list[Settings]:
-    """Return the baseline moved to each branch in which every candidate has failed.
+    """Return the baseline's settings with each collector under which every candidate has failed.
 
     The failures may have been due to the candidates' other settings.
     """
@@ -100,7 +100,7 @@ def _untried(model: SurrogateModel, arms: Sequence[Settings]) -> list[Settings]:
 
 
 def _parents(model: SurrogateModel) -> list[Settings]:
-    """Return the best candidates, and the best of each branch to keep the population diverse."""
+    """Return the best candidates, and the best for each collector to keep them diverse."""
     arms = {name: model.space.with_room(each) for name, each in model.tried.items()}
     for row in model.samples.rows:
         if row.is_earlier and row.metrics:
@@ -126,9 +126,9 @@ def _offspring(
 
 
 def expected_improvement(model: SurrogateModel, arms: Sequence[Settings]) -> Floats:
-    """Return each arm's expected gain over the best arm so far.
+    """Return each arm's expected gain over the best so far, less a cost per changed parameter.
 
-    A failure or a broken guardrail counts as no gain.
+    The result is weighted by the chance that the arm runs and stays within its limits.
     """
     estimates, measured = model.predict(arms), model.measured
     best = (measured.penalized_gain - _change_costs(model, measured.arms)).max(initial=0.0)
@@ -146,9 +146,9 @@ def _change_costs(model: SurrogateModel, arms: Sequence[Settings]) -> Floats:
 def diverse_batch(
     model: SurrogateModel, arms: Sequence[Settings], scores: Floats, count: int, max_repeats: int
 ) -> list[Settings]:
-    """Choose up to `count` arms by score, lowering the scores of arms like each chosen one.
+    """Choose up to `count` arms by score, penalizing arms that resemble those already chosen.
 
-    At most `max_repeats` of them have been tried before.
+    At most `max_repeats` of the chosen arms have been tried before.
     """
     order = np.argsort(-scores, kind="stable")[: max(_SHORT_LIST, 4 * count)]
     listed = [arms[index] for index in order]

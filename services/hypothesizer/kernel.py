@@ -44,7 +44,7 @@ class Points:
 
 @dataclass(frozen=True)
 class Covariance:
-    """A prior covariance in two terms: from the branch and features, and from other parameters."""
+    """A prior covariance in two terms: `main` for the collector and heap, `minor` for the rest."""
 
     main: Floats
     minor: Floats
@@ -118,7 +118,7 @@ class Kernel:
 
 @functools.lru_cache(maxsize=4096)
 def _radial_basis(position: float) -> Floats:
-    """Return the columns for a value that lies at this position, from 0 to 1, in its range."""
+    """Encode a value's position in its range, from 0 to 1, as radial basis features."""
     spread = np.exp(-0.5 * ((position - _CENTRES) / _CENTRE_WIDTH) ** 2)
     return np.append(_SET_WEIGHT, _VALUE_WEIGHT * spread / np.linalg.norm(spread))
 

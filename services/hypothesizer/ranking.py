@@ -28,10 +28,11 @@ _SHORTEST_OPTIMISM = 2.5
 def rank(
     model: SurrogateModel, block_count: int, among: Collection[str] = ()
 ) -> list[RankedCandidate]:
-    """Return the contenders, ordered by the gain that a confirmation is expected to prove.
+    """Return the candidate with the best chance-weighted gain, followed by its close rivals.
 
-    Of candidates that gain alike, that prefers the one that is furthest inside its guardrails.
-    If `among` has arm ids, only those arms are considered.
+    Each gain is weighted by the chance that `block_count` new blocks prove it within the
+    guardrails. Candidates are simplified first, and fewer changes are preferred. If `among` has arm
+    ids, only those arms are considered.
     """
 
     def utility(estimates: Estimates) -> Floats:
@@ -60,7 +61,7 @@ def rank(
     error = model.predict(arms, reference=arms[order[0]]).gain.error
 
     def rivals(optimism: float) -> list[int]:
-        """Return the leader, and the arms that would lead if this many errors better."""
+        """Return the indexes of the best arm and those within `optimism` standard errors of it."""
         at_best = discount * (gain.mean + optimism * error) * estimates.feasibility(optimism)
         return order[:1] + [index for index in order[1:] if at_best[index] > utilities[order[0]]]
 
@@ -76,16 +77,16 @@ def best_measured(model: SurrogateModel, count: int = _LEADER_COUNT) -> list[Est
 
 
 def _usable(model: SurrogateModel, arms: Iterable[Settings | None]) -> list[Settings]:
-    """Return the arms raised to the floor, without duplicates, failures and the baseline."""
+    """Return the arms, heaps raised to the floor, without duplicates, failures or the baseline."""
     raised = (model.encoding.raised_to_floor(each) for each in arms if each)
     by_id = {arm_id(each): each for each in raised if each and model.space.changes(each)}
     return [each for name, each in by_id.items() if name not in model.invalid]
 
 
 def known_arms(model: SurrogateModel) -> list[Settings]:
-    """Return the measured candidates, with their capacity raised to the floor.
+    """Return the measured candidates, with any maximum heap below the heap floor raised to it.
 
-    A pipeline that doesn't search also gets the candidates of its warm start.
+    A pipeline that has no generations also gets the candidates of its warm start.
     """
     arms: list[Settings | None] = list(model.measured.arms)
     if not model.history.generations:

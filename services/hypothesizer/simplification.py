@@ -29,7 +29,7 @@ Utility = Callable[[Estimates], Floats]
 def simplified(
     model: SurrogateModel, settings: Settings, utility: Utility, among: Collection[str] = ()
 ) -> Settings:
-    """Undo the candidate's changes one at a time, the smallest gain first, then round its values.
+    """Return the candidate without the changes that add little gain, and with rounder values.
 
     If `among` has arm ids, every intermediate form must be one of those arms.
     """
@@ -59,7 +59,7 @@ def simplified(
 
 
 def simpler_forms(space: Space, settings: Settings) -> list[Settings]:
-    """Return the forms of the candidate that have up to three changes fewer."""
+    """Return variants of the candidate in which one to three of its changes are undone."""
     forms: dict[str, Settings] = {}
     latest = [settings]
     for _ in range(3):

@@ -103,7 +103,7 @@ def _sample(history: SearchHistory, arms: Mapping[str, Settings], is_earlier: bo
 
 @dataclass(frozen=True)
 class Effect:
-    """One metric's predicted logarithm for each candidate, relative to the reference arm."""
+    """The predicted log ratio of one metric to the reference arm's, for each candidate."""
 
     mean: Floats
     error: Floats
@@ -144,9 +144,9 @@ class Estimates:
 
     @cached_property
     def penalized_gain(self) -> Floats:
-        """Return the gain times the chance that the limits hold, less the excess over them.
+        """Return each arm's gain times the chance that its limits hold, less any excess over them.
 
-        The excess keeps candidates that all break a guardrail in order.
+        A loss isn't scaled. Subtracting the excess ranks candidates that all break a guardrail.
         """
         gain: Floats = np.minimum(self.gain.mean, self.gain.mean * self.feasibility())
         for name, limit in self.limits.items():

@@ -34,7 +34,7 @@ class TrustRegion:
         self._memory = {each.arm_id: each.metrics[PEAK_MEMORY] for each in seen if each.metrics}
 
     def within_one_step(self, wanted: Settings) -> Settings:
-        """Return the wanted settings, or in a cautious search a safe step towards them."""
+        """Return `wanted`, or in a cautious search a small move to it from the nearest safe arm."""
         if not self._is_on:
             return wanted
         name = min(self._safe, key=lambda name: self._distance(self._safe[name], wanted))
@@ -69,12 +69,12 @@ class TrustRegion:
 
 
 def _clamp(parameter: Parameter, wanted: int, low: float, high: float) -> int:
-    """Return the value nearest to `wanted` within the bounds, or else the one nearest to them."""
+    """Return the value nearest to `wanted` within the bounds, or else the nearest to the bounds."""
     return min(parameter.values, key=lambda v: (max(low - v, v - high, 0), abs(v - wanted)))
 
 
 def _towards(parameter: Parameter, before: int | None, after: int) -> int:
-    """Return the value that is at most one step from `before`, in the direction of `after`."""
+    """Move from `before` towards `after`, by at most a quarter of an ordered parameter's values."""
     if not parameter.is_ordered:
         return after
     values = parameter.values

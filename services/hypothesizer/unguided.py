@@ -28,7 +28,7 @@ def random_generation(model: SurrogateModel, rng: random.Random) -> list[Setting
 def _filled(
     model: SurrogateModel, elites: list[Settings], source: Iterable[Settings]
 ) -> list[Settings]:
-    """Fill a generation up from the source. Return no candidates if none of them is new."""
+    """Return the elites, topped up with untried candidates, or [] if there is none to add."""
     history, size = model.history, model.history.config.search.population_size
     generation = {arm_id(settings): settings for settings in (*elites, *model.untried_hand_picked)}
     attempts = itertools.islice(source, _ATTEMPTS_PER_PLACE * size)
@@ -41,7 +41,10 @@ def _filled(
 
 
 def _last_generation(model: SurrogateModel) -> list[Chromosome]:
-    """Return the last generation, with fitness 0 for failures, or nothing if all failed."""
+    """Return the last generation as chromosomes, or [] if all its candidates failed.
+
+    Each fitness is the model's prediction, not a measurement, and is 0 for a failed candidate.
+    """
     history = model.history
     members = history.generations[-1].arm_ids if history.generations else []
     members = [member for member in members if member in history.candidates]
@@ -55,7 +58,7 @@ def _last_generation(model: SurrogateModel) -> list[Chromosome]:
 
 
 def _draws(model: SurrogateModel, rng: random.Random) -> Iterator[Settings]:
-    """Yield random candidates from each branch in turn, so that chance leaves no branch out."""
+    """Yield random candidates for each collector in turn, so that chance leaves none out."""
     branches = model.space.branches
     for branch in itertools.cycle(rng.sample(branches, len(branches))):
         yield model.encoding.draw(rng, branch)

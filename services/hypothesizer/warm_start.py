@@ -18,7 +18,7 @@ _CORRELATIONS = (0.2, 0.85, 0.98)
 
 
 def is_same_program(history: SearchHistory) -> bool:
-    """Return whether the pipeline only confirms, and so runs the earlier pipeline's command."""
+    """Return whether this pipeline only confirms an earlier one's result, on the same program."""
     return bool(history.config.search.confirm_only_block_count)
 
 
@@ -66,7 +66,7 @@ def earlier_arms(history: SearchHistory, space: Space) -> dict[str, Settings]:
     """Return the earlier pipeline's candidates and baseline by id, translated to this space.
 
     Parameters and labels that this space lacks are dropped, but values may lie outside its ranges.
-    An arm that kept the owner's capacity gets the owner's present capacity.
+    If the earlier search couldn't lower the heap, an arm that left it alone gets the present heap.
     """
     earlier, capacity = Space(history.earlier.space), space.capacity
     arms = {name: dict(each.settings) for name, each in history.earlier.candidates.items()}
@@ -84,7 +84,10 @@ def earlier_arms(history: SearchHistory, space: Space) -> dict[str, Settings]:
 
 
 def fitted(settings: Settings, space: Space, size_scale: float) -> dict[str, int] | None:
-    """Move an earlier arm into this space's ranges. Return None if its branch isn't searched."""
+    """Fit an earlier arm to this space, scaling its heap sizes by `size_scale`.
+
+    Return None if this space doesn't have the arm's collector.
+    """
     if space.branch_of(settings) not in space.branches:
         return None
     inside, capacity = {}, space.capacity

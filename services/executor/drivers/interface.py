@@ -67,7 +67,7 @@ class Subject(Protocol):
         """
 
     def note_load(self, cpu_seconds: Callable[[], float]) -> None:
-        """Register the load command's CPU time, so that it isn't taken for a noisy neighbour's."""
+        """Register a reader of the load command's CPU time, which isn't counted as interference."""
         return
 
     async def finish_restart(self) -> None:
@@ -80,11 +80,11 @@ class Subject(Protocol):
     async def release(self, has_passed: bool) -> None:
         """End the trial normally. The driver may leave the subject running for the next trial.
 
-        This does nothing if the subject has been restored.
+        `has_passed` says that the measurement succeeded. This does nothing after `restore`.
         """
 
     async def restore(self) -> None:
-        """End the trial, and wait until nothing runs on its flags. This is safe to repeat."""
+        """End the trial, and wait until no JVM runs with its flags. This is safe to repeat."""
 
     def collect(self) -> Execution:
         """Return the trial's measurements. Call this after `release` or `restore`."""
@@ -115,11 +115,11 @@ class Driver(Protocol):
         """Start one trial's subject. Raises MeasurementError if the group's set-up is at fault."""
 
     async def restore(self, request: RestoreSubjectsRequest) -> list[UnrestoredSubject]:
-        """Begin restoring the subjects that no trial uses, and list those not yet restored."""
+        """Begin undoing the trials' changes to idle subjects, and list those not yet restored."""
         return []
 
     def stuck_count(self) -> int:
-        """Count the subjects that the driver has so far failed to restore."""
+        """Count the subjects that the driver has tried and so far failed to restore."""
         return 0
 
     async def close(self) -> None:

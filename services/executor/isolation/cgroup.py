@@ -131,7 +131,7 @@ class Cgroup(abc.ABC):
 
     @abc.abstractmethod
     def measure(self) -> Measurements:
-        """Read the counters. The outer throttling is the parent cgroup's lifetime total."""
+        """Read the usage counters. `outer_throttled_seconds` is the parent's lifetime total."""
 
     @abc.abstractmethod
     def thread_ids(self) -> list[int]: ...

@@ -49,7 +49,7 @@ def remove_group(path: Path) -> None:
 
 
 def group_name(suffix: object) -> str:
-    """Name a group after this process, so that `remove_abandoned` can tell when it has ended."""
+    """Return a cgroup or resctrl group name that identifies this process, for later clean-up."""
     return f"groningen-{os.getpid()}-{start_ticks(os.getpid())}-{suffix}"
 
 

@@ -52,7 +52,7 @@ class AllocationLoop:
 
     @contextlib.asynccontextmanager
     async def trial_limits(self, config: PipelineConfig) -> AsyncIterator[Confinement]:
-        """Yield a cgroup with a trial's limits, for another process. May raise InputError."""
+        """Yield a trial's CPU and memory confinement for a helper process. May raise InputError."""
         if not self.isolates(config):
             yield self.within_cores
             return

@@ -33,7 +33,7 @@ def describe(allocations: Allocations, host_cpu_count: int) -> dict[str, str]:
 
 
 def readings(task_id: str, allocations: Allocations) -> Iterator[Reading]:
-    """Yield a gauge reading for each allocation. Lists give their size, masks their bit count."""
+    """Yield a gauge value for each allocation: a CPU list's length, a cache mask's bit count."""
     for key, value in allocations.items():
         labels = {"allocation_type": key, "task_id": task_id}
         if isinstance(value, str):

@@ -61,7 +61,7 @@ class Rounds:
             self.close = resources.pop_all().close
 
     def admit(self, task: Task) -> None:
-        """Add a task and run a round for it. Its process can be started once this returns."""
+        """Add a task and run the allocator. The task's process can be started once this returns."""
         self.tasks[task.id] = task
         self.run()
         files = task.cgroup.joining_files()
@@ -71,7 +71,7 @@ class Rounds:
         task.phase = "running"
 
     def release(self, task: Task) -> None:
-        """Run a last round, so that even a short task is measured, and remove the task's groups."""
+        """Run the allocator once more, to measure even a short task, then remove its cgroup."""
         if self.tasks.get(task.id) is task:
             self.run()
             del self.tasks[task.id]
@@ -83,7 +83,7 @@ class Rounds:
             log.warning("A trial's cgroup or RDT group can't be removed: %s", error)
 
     def run(self) -> None:
-        """Run one round. If it fails, record the error and leave the allocations unchanged."""
+        """Call the allocator and apply its answer. On failure, set `error` and change nothing."""
         started = time.monotonic()
         try:
             self._decide()

@@ -102,7 +102,7 @@ class Task:
         )
 
     def note(self, anomaly: Anomaly | None) -> None:
-        """Record the latest round's anomaly, unless a final one has been recorded already."""
+        """Record or clear the allocator's finding of interference, unless a final one is stored."""
         if self.anomaly is None or self.anomaly.is_provisional:
             self.anomaly = anomaly
 

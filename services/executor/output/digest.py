@@ -1,4 +1,4 @@
-"""Condenses a run's output to a digest and its errors, in bounded memory and without slowing it."""
+"""Condenses a program's output to a digest and a list of errors, quickly and in bounded memory."""
 
 import collections
 import re
@@ -193,7 +193,7 @@ def _templates(lines: Sequence[str]) -> list[LineTemplate]:
 
 
 def _split_numbers(line: str) -> tuple[str, list[str]]:
-    """Return the line with a NUL for each word that has a digit in it, and those words."""
+    """Return the line with each word that has a digit replaced by NUL, and the replaced words."""
     numbers: list[str] = []
 
     def take(word: re.Match[str]) -> str:
@@ -206,7 +206,7 @@ def _split_numbers(line: str) -> tuple[str, list[str]]:
 
 
 def record_fatal_errors(work: Work, stderr_tail: str) -> None:
-    """Record in `work` any OutOfMemoryError or failed main thread that unmasked output shows."""
+    """Record in `work` any OutOfMemoryError or failed main thread in stderr, masking secrets."""
     # A start script can hide its JVM's exit status, and a program that dies early looks fast.
     if match := _OUT_OF_MEMORY.search(stderr_tail):
         work.out_of_memory_error = redact(match[1])

@@ -90,7 +90,7 @@ def _aligned(length: int) -> int:
 
 
 class FreezeDetector:
-    """Reports a local server that has sent nothing while requests waited a third of a window."""
+    """Detects a local server that leaves requests unanswered for a third of the measured window."""
 
     def __init__(self, server: ServerConfig, *, is_on_this_host: bool) -> None:
         # How the server was frozen at the latest check, or "" if it wasn't.

@@ -22,7 +22,7 @@ _MAX_PROBE_SECONDS = 30.0
 
 
 async def probe_failure(server: ServerConfig, cwd: str) -> str:
-    """Run the server's repeatable probe, if it has one, and return why it failed, or ""."""
+    """Run the server's readiness probe, unless it is a log line. Return why it failed, or ""."""
     interval = seconds_of(server.poll_interval)
     seconds = min(max(interval, _MIN_PROBE_SECONDS), _MAX_PROBE_SECONDS)
     try:

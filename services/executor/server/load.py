@@ -18,7 +18,7 @@ _GRACE_SECONDS = 10
 
 
 class Load:
-    """The command that sends load to a server. With no command, it never ends and is silent."""
+    """Runs the command that sends load to a server. With an empty command, it only waits."""
 
     def __init__(self, command: Sequence[str], cwd: str) -> None:
         self._command = command

@@ -24,7 +24,7 @@ _MAX_READ_BYTES = 16 << 20
 
 
 class SafetyMonitor:
-    """Checks the safety limits from now on, through one warm-up, window or rest between trials."""
+    """Checks the safety limits during one warm-up, measurement or interval between trials."""
 
     def __init__(
         self,

@@ -60,7 +60,10 @@ class Session:
         report_progress: interface.ReportProgress,
         seen_line_count: int,
     ) -> None:
-        """Prepare a session. Its window opens when the block's shared `cold_trials` is empty."""
+        """Prepare to measure one server start, which waits until `cold_trials` is empty.
+
+        That set is shared by the block, and holds the trials whose servers haven't yet warmed up.
+        """
         self.window = Window()
         self.span: LogSpan | None = None
         self.seen_line_count = seen_line_count

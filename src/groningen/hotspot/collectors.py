@@ -30,7 +30,7 @@ def collector_name(collector: int) -> str:
 
 
 def collector_in_use(profile: JvmProfile) -> Collector.ValueType:
-    """Return the collector that the owner's flags select, or UNSPECIFIED if it can't be tuned."""
+    """Return the collector that the owner's JVM uses, or UNSPECIFIED for an untunable one."""
     selected = (
         collector
         for collector, flag in SELECTORS.items()
@@ -62,7 +62,7 @@ def rival_switches(inherited: Iterable[str], collector: int) -> list[str]:
 
 
 def switches_off(inherited: Sequence[str], flags: Iterable[str]) -> list[str]:
-    """Return the `rival_switches` for the collector that `flags` select, if they select one."""
+    """Return flags that switch off inherited collectors other than the one that `flags` select."""
     settings = merged_settings(flags)
     chosen = [each for each, name in SELECTORS.items() if settings.get(name) == "true"]
     rivals = [flag for each in chosen[:1] for flag in rival_switches(inherited, each)]

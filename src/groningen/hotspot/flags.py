@@ -120,7 +120,7 @@ def _aligned(name: str, effective: str, wanted: str) -> bool:
 
 
 def overlay(*layers: Iterable[str]) -> list[str]:
-    """Join lists of flags, leaving out each flag that a later one overrides."""
+    """Join lists of flags, dropping any that a later one overrides. Unlocking flags go first."""
     flags = [flag for layer in layers for flag in layer]
     kept = [
         flag

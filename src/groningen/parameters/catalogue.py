@@ -42,7 +42,7 @@ class Entry:
     resource: str = ""
 
     def gene(self) -> Gene:
-        """Return the entry as a gene that has no values yet."""
+        """Return the entry as a `Gene`, the stored form of a parameter, with no values yet."""
         return Gene(
             name=self.name,
             kind=GeneKind.Value(f"GENE_KIND_{self.kind.upper()}"),

@@ -74,5 +74,5 @@ def genes_of(settings: Settings, capacity: str) -> ContainerGenes | None:
 
 
 def _headroom(wanted: float, target_percent: int) -> float:
-    """Return by what factor a request must exceed its use, so that no autoscaler adds replicas."""
+    """Return the request-to-usage ratio `wanted`, raised so that no autoscaler adds replicas."""
     return max(wanted, 100 / target_percent) if target_percent else wanted

@@ -57,8 +57,8 @@ class Features(NamedTuple):
 class Space:
     """The parameters of one search, in order, with their constraints.
 
-    The search works with this class as it is. A JVM's package subclasses it to name the selector
-    and the capacity, and to supply features, starts and constraints of its own.
+    A JVM's package subclasses this to name the parameters that choose the collector (`selector`)
+    and the maximum heap (`capacity`), and to add features, starting candidates and constraints.
     """
 
     # The categorical parameter that decides which others apply, if there is one. Its values are
@@ -93,7 +93,7 @@ class Space:
         return []
 
     def takes_room(self, settings: Settings) -> bool:
-        """Return whether a candidate holds less data than the baseline, if the owner forbids it."""
+        """Return whether the heap must hold as much data as the baseline's, but wouldn't."""
         return False
 
     def choices(self, settings: Settings) -> list[str]:
@@ -120,7 +120,7 @@ class Space:
 
     @property
     def branches(self) -> list[int]:
-        """Return the selector's values. A space with no selector has the one branch 0."""
+        """Return the values of the selector parameter (the collectors), or [0] if there is none."""
         return self.by_name[self.selector].values if self.selector else [0]
 
     def branch_of(self, settings: Settings) -> int:
@@ -130,11 +130,11 @@ class Space:
         return {**settings, self.selector: branch} if self.selector else dict(settings)
 
     def with_room(self, settings: Settings) -> Settings:
-        """Return the settings unchanged, or normalized if they take room away."""
+        """Return the settings, adjusted if needed for the heap to hold the baseline's data."""
         return self.normalize(settings) if self.takes_room(settings) else settings
 
     def clears_floor(self, size: int, floor: float) -> bool:
-        """Return whether the capacity may have this size, given the floor from the live set.
+        """Return whether a maximum heap of this size is allowed, given the smallest safe heap.
 
         The owner's own size, or more, is always allowed unless the owner has a rule for it.
         """
@@ -169,5 +169,5 @@ class Space:
         return parameter.values[:count]
 
     def changes(self, settings: Settings) -> list[str]:
-        """Return the names of the chosen parameters whose values differ from the baseline's."""
+        """Return the names of the settings that differ from the baseline's, except implied ones."""
         return [n for n in self.choices(settings) if self.baseline.get(n) != settings[n]]

@@ -76,7 +76,7 @@ class CommandDriver(Driver):
             raise
 
     async def close(self) -> None:
-        """Stop allocating resources. Each command's keeper ends it when this process is gone."""
+        """Stop the allocation loop. Running commands are ended when this process exits."""
         await self.allocation_loop.close()
 
 

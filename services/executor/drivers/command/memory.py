@@ -13,7 +13,7 @@ _CPU_SHARE = 0.02
 
 
 class MemorySampler(threading.Thread):
-    """Tracks the peak memory of a process's descendants, and calls `on_excess` past the limit."""
+    """Tracks the peak memory of a process's descendants, calling `on_excess` if over the limit."""
 
     def __init__(self, root_pid: int, limit_bytes: float, on_excess: Callable[[], object]) -> None:
         super().__init__(name="memory-sampler", daemon=True)

@@ -37,7 +37,7 @@ class Recorder:
             self.flags = jfr.prepare(folder, ";".join(spec.traced_names))
 
     async def read_runs(self, pids: Sequence[int]) -> None:
-        """Read the recordings of a finished batch job's JVMs. This is safe to repeat."""
+        """Read a finished batch job's recordings into `recording`, once, or else set `problem`."""
         if self.flags and pids and not (self.recording or self.problem):
             try:
                 await (self._survey(pids[-1]) if self._is_survey else self._add_up(pids))
@@ -55,9 +55,10 @@ class Recorder:
         self._keep(whole)
 
     async def mark_window(self, pids: Sequence[int]) -> None:
-        """Dump a server's recording. Call this at the start of its window, and again at the end.
+        """Record a server's methods. Call this as its measurement starts, and again as it ends.
 
-        The second call keeps the difference between the two dumps. Raises MeasurementError.
+        `recording` then holds the method timings between the two calls, or the list of classes if
+        the trial only surveys those. Raises MeasurementError.
         """
         if not (self.flags and pids):
             return

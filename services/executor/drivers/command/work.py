@@ -52,7 +52,7 @@ class WorkRecorder:
             process.stdout.listeners.append(self._keep)
 
     def stop_listening(self, process: KeptProcess) -> None:
-        """Ignore further output, since a program's threads often fail while we are ending it."""
+        """Ignore further output, since a program's threads often fail while it is being ended."""
         process.stdout.listeners.clear()
         process.stderr.listeners.clear()
 

@@ -81,7 +81,7 @@ class Cluster:
             await asyncio.sleep(pause)
 
     async def create(self, path: str, manifest: Json) -> Json | None:
-        """Create an object with a unique name. Return None if an unanswered attempt has made it."""
+        """Create a uniquely named object. Return None if it exists already, as after a retry."""
         try:
             return await self.call("POST", path, manifest)
         except ApiError as error:
@@ -109,7 +109,7 @@ class Cluster:
     async def lines(
         self, path: str, silence_seconds: float, **query: Any
     ) -> AsyncGenerator[list[bytes], None]:
-        """Yield batches of whole lines as they arrive. Raises ApiError, also after a silence."""
+        """Stream a response as batches of whole lines. Raises ApiError if it fails or stalls."""
         timeout = aiohttp.ClientTimeout(sock_connect=5, sock_read=silence_seconds)
         async with self._answer("GET", path, None, query, timeout) as response:
             unfinished = b""

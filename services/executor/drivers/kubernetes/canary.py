@@ -37,7 +37,7 @@ class Canary:
         work_folder: Path,
         in_use: set[str],
     ) -> None:
-        """Prepare a canary. Its pod's name is kept in `in_use` so that sweeps leave it alone."""
+        """Prepare a canary. While it runs, its pod's name is in `in_use`, so it is no orphan."""
         self.pod = pod
         self._owner = Owner(pod.cluster, pod.namespace, pod.manifest)
         self._folder = Path(tempfile.mkdtemp(prefix="pod-", dir=work_folder))
@@ -140,7 +140,7 @@ def require_size(state: PodState, ordered: Resources) -> None:
 
 
 async def at_lowest_priority(cluster: Cluster, workload: Workload, pod: Json) -> Json:
-    """Return the pod with the workload's priority class, if that is below the cluster's default."""
+    """Return the manifest, with the workload's priority class if that lowers the pod's priority."""
     if not (name := workload.spec["template"]["spec"].get("priorityClassName")):
         return pod
 

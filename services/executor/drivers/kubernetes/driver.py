@@ -115,7 +115,10 @@ class KubernetesDriver(Driver):
         return profile
 
     async def dry_run(self, request: DryRunRequest) -> str:
-        """Try the flags in a pod. If the cluster is too slow, accept them for the trial to test."""
+        """Try the flags in a pod, and return why the JVM refuses them, or "".
+
+        It also returns "" if the pod can't be run in time, which leaves the trial to test them.
+        """
         task = asyncio.create_task(self._dry_run_in_time(request))
         self._dry_run_tasks.add(task)
         task.add_done_callback(self._dry_run_tasks.discard)
@@ -207,7 +210,7 @@ class KubernetesDriver(Driver):
         report_progress: ReportProgress,
         fields: Json,
     ) -> list[str]:
-        """Run the JVM's container once with changed fields, and return its "Picked up" lines."""
+        """Run the JVM's container once with these fields, and return the JVM's echo of options."""
         seconds, echoes = config.kubernetes.start_timeout.seconds, list[bytes]()
         spec = CanarySpec(self._executor, seconds + _DRY_RUN_SECONDS)
         pod = _run_once(canary_manifest(workload, config, spec))

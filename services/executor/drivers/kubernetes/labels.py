@@ -1,4 +1,4 @@
-"""Evaluates label selectors, and chooses labels that keep a canary out of them."""
+"""Evaluates label selectors, and chooses labels for a canary pod that they don't match."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -23,10 +23,10 @@ def unselected(
     services: Sequence[Mapping[str, str]],
     others: Sequence[Json],
 ) -> dict[str, str]:
-    """Drop labels until no Service, and as few `others` as possible, select the rest.
+    """Return `labels` and `added`, less the labels by which the given selectors would match.
 
-    It drops as few as it can, and never the added ones. Raises InputError if a Service selects the
-    added ones alone.
+    The label that most selectors need is dropped first, and added labels never are, so some of the
+    `others` may still match. Raises InputError if a Service selects the added labels alone.
     """
     if any(each.items() <= added.items() for each in services):
         raise InputError("with the labels that were added, a Service would select the canaries")

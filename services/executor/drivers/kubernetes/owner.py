@@ -29,7 +29,7 @@ def jobs_path(namespace: str) -> str:
 
 
 def job_manifest(pod: Json) -> Json:
-    """Return the Job for a pod. Its template never runs, but copies the pod's to be admitted."""
+    """Return the Job that will own a pod. It copies the pod's spec only to pass admission."""
     labels, spec = pod["metadata"]["labels"], pod["spec"] | {"restartPolicy": "Never"}
     template = {
         "metadata": {k: pod["metadata"][k] for k in ("labels", "annotations")},
@@ -53,7 +53,7 @@ class Owner:
         self._finished = 0.0
 
     async def create(self, seconds: float) -> Json:
-        """Make the Job, and return a pod's reference to it. Raises ApiError or MeasurementError."""
+        """Create the Job, and return its owner reference. Raises ApiError or MeasurementError."""
         await self._cluster.create(self._jobs_path, self._manifest)
         started = time.monotonic()
         while (

@@ -87,7 +87,7 @@ class Pod:
         self._changed = asyncio.Event()
 
     async def _watch(self) -> None:
-        """Keep the pod's state current, listing afresh each time as a resource version expires."""
+        """Keep the pod's state current, fetching it again whenever the API's watch ends."""
         while True:
             pause: float = _RETRY_SECONDS
             try:

@@ -63,7 +63,7 @@ class PodState:
 
     @property
     def disruption(self) -> str:
-        """Return how the cluster ended the pod other than by a plain deletion, or ""."""
+        """Describe an eviction, preemption or node failure that ended the pod, or return ""."""
         target, ending = self._condition("DisruptionTarget"), self.last_ending
         if target.get("status") == "True":
             return f"its pod was taken away ({target['reason']}): {target.get('message')}"

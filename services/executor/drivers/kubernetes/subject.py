@@ -210,7 +210,7 @@ class PodSubject(interface.Subject):
         return work
 
     def _quoted(self, output: str, substitute: str) -> str:
-        """Mask the output's secrets, or return the substitute if a Secret hides them from us."""
+        """Mask the output's secrets, or return `substitute` if the container uses any Secret."""
         container = self._workload.container
         # The pod itself also has what a webhook added.
         spec = (self._pod.state.pod or self._workload.spec["template"])["spec"]

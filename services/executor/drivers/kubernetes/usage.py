@@ -33,7 +33,7 @@ class _Level(NamedTuple):
 
 
 class ContainerMeter:
-    """Adds up a container's usage. Each sample holds until the next, so the totals lag by one."""
+    """Adds up a container's usage, assuming that each sampled rate lasts until the next sample."""
 
     def __init__(self, pod: Pod, source: UsageSource.ValueType) -> None:
         self._pod = pod

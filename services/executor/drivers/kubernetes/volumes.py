@@ -1,4 +1,4 @@
-"""Keeps a canary from writing where only its workload's own pods may."""
+"""Stops a canary pod from writing to volumes that belong to the workload's own pods."""
 
 import copy
 

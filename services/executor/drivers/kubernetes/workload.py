@@ -210,13 +210,13 @@ def _evidence_of_java(container: Json) -> int:
 
 
 async def read_targets(cluster: Cluster, workload: Workload) -> UtilizationTargets:
-    """Fetch the workload's autoscalers, and return their lowest targets. Raises ApiError."""
+    """Fetch the lowest utilization targets of the workload's autoscalers. Raises ApiError."""
     path = f"/apis/autoscaling/v2/namespaces/{workload.name.namespace}/{AUTOSCALERS}"
     return targets_in(await cluster.items(path), workload)
 
 
 def targets_in(autoscalers: list[Json], workload: Workload) -> UtilizationTargets:
-    """Return the lowest target for each resource of the JVM's container."""
+    """Return the lowest CPU and memory utilization targets that apply to the JVM's container."""
     name, container = workload.name, workload.container["name"]
     metrics = [
         metric.get("resource") or metric.get("containerResource") or {}

@@ -23,9 +23,9 @@ _STORE_SECONDS = 2
 
 
 async def await_failure(canary: Canary, spec: TrialSpec, log: Path | None, trials: Trials) -> str:
-    """Wait until the subject dies, breaks a safety limit or is judged invalid, and say which.
+    """Wait until the subject dies, breaks a safety limit or is judged invalid, and return why.
 
-    Health probes are left to the group, which runs them for baselines too.
+    Health probes are left to `ManagedGroup`, which runs them for baselines too.
     """
     server, first = canary.server, canary.files.running()
     limits = spec.config.scoring.safety_limits

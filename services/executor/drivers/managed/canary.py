@@ -154,7 +154,10 @@ class Canary:
         self.args, self.has_unproven_flags = args, changes_the_flags(args)
 
     def check_settings(self) -> None:
-        """Forget the settings that we wrote if they have expired, or someone else changed them."""
+        """Clear `args` if they have expired, or if someone removed or replaced the settings file.
+
+        A removed or replaced file also sets `was_restored_by_hand`.
+        """
         if self.args is None:
             return
         try:

@@ -114,7 +114,7 @@ def _directory_of(config: PipelineConfig) -> Path:
 
 
 def _running_count(directory: Path) -> int:
-    """Count the subjects up to the last that runs, so that a dead one before it is noticed."""
+    """Return the highest running subject's index plus one, so that dead ones below it count."""
     files = (SubjectFiles(directory / str(index)) for index in range(MAX_SUBJECT_COUNT))
     known = itertools.takewhile(lambda each: each.status.exists(), files)
     return max((number for number, each in enumerate(known, 1) if each.running()), default=1)

@@ -104,7 +104,7 @@ class ManagedGroup:
         canary.remove_unused_folders()
 
     def rest(self, canary: Canary) -> None:
-        """Leave a subject on its flags after its trial, or restore it if it is still restarting."""
+        """Leave a subject on its trial's flags afterwards, or restore it if it is mid-restart."""
         self._in_trial.discard(canary.index)
         self._last_use = time.monotonic()
         # Write at once that its flags have passed, as other restarts now count it as healthy.
@@ -122,7 +122,7 @@ class ManagedGroup:
         self._watching[canary.index] = asyncio.create_task(watch())
 
     def put_back(self, canary: Canary, *, respects_hours: bool = False) -> Restoration:
-        """Begin restoring the subject to its own flags, unless that is already under way."""
+        """Begin restoring the subject to its original flags, unless that is already under way."""
         restoration = self._restorations.get(canary.index)
         if restoration is None or restoration.task.done():
             restoration = Restoration(canary, self._turns, self._restarts, respects_hours)
@@ -145,7 +145,7 @@ class ManagedGroup:
         return [each.status() for each in self._restorations.copy().values() if each.is_unfinished]
 
     async def close(self) -> None:
-        """Restore all subjects. Give up if none recovers for as long as a restart may take."""
+        """Restore all idle subjects, giving up if none finishes within one restart's time limit."""
         max_wait = max_restart_seconds(self._config)
         await self.put_all_back(0)
         left = {each.task for each in self._restorations.values() if not each.task.done()}
@@ -211,7 +211,7 @@ class ManagedGroup:
             await asyncio.sleep(retry_seconds(canary, ""))
 
     def _terms(self) -> LaunchTerms:
-        """Return the deadline and the rules that launchers follow if this executor goes silent."""
+        """Return the settings' expiry time, and the restart rules that launchers then follow."""
         return LaunchTerms(
             expire_unix_seconds=time.time() + seconds_of(self._config.managed.unattended_time),
             restart_seconds=self._restart_seconds,
@@ -219,7 +219,7 @@ class ManagedGroup:
         )
 
     async def _extend(self) -> None:
-        """Keep extending the settings' deadlines, and nothing else, as a delay costs a restart."""
+        """Keep postponing the settings' expiry. No other work may delay this, or JVMs restart."""
         while True:
             for canary in self.canaries:
                 if canary.args:
@@ -227,7 +227,7 @@ class ManagedGroup:
             await asyncio.sleep(min(1, seconds_of(self._config.managed.unattended_time) / 8))
 
     async def _monitor(self) -> None:
-        """Keep renewing permits and probing resting subjects, and restore those that are due."""
+        """Keep renewing permits, and probe idle subjects and restore failing or long-idle ones."""
         while True:
             interval = seconds_of(self._config.server.poll_interval)
             await asyncio.sleep(min(interval, LAPSE_SECONDS / 6))

@@ -35,7 +35,7 @@ class PermitFiles:
         return is_written
 
     def note_command(self, pid: int) -> None:
-        """Make the permit last as long as the restart command, which may outlive this process."""
+        """Record the restart command's pid in the permit, as it may outlive this process."""
         if self._own:
             self._own[1].command_pid, self._own[1].command_start_ticks = pid, start_ticks(pid)
             self._write()
@@ -51,7 +51,7 @@ class PermitFiles:
         return {path: each for path, each in self._read().items() if now < each.expire_unix_seconds}
 
     def has_stray_command(self) -> bool:
-        """Return whether another process's restart command still runs, even past its time."""
+        """Return whether another process's restart command still runs, even past its permit."""
         return any(map(is_command_running, self._read().values()))
 
     def remove_finished(self, healthy_start_id: str) -> None:

@@ -33,7 +33,7 @@ class Restarts:
         return restart
 
     async def outcome(self, canary: Canary) -> str:
-        """Wait for the latest restart command, which may outlast the start; return its error."""
+        """Wait for the subject's latest restart command to end, and return why it failed, or ""."""
         restart = self._running.get(canary.index)
         return await asyncio.shield(restart) if restart else ""
 

@@ -1,4 +1,4 @@
-"""Puts one subject back on its own flags, and verifies that it is healthy on them."""
+"""Restarts one subject with its original flags, and verifies that it is then healthy."""
 
 import asyncio
 import contextlib
@@ -34,7 +34,7 @@ class Restoration:
 
     @property
     def is_unfinished(self) -> bool:
-        """Return whether the restoration runs or has crashed. A trial replaces a cancelled one."""
+        """Return whether the restoration is still running, or has ended with an exception."""
         task = self.task
         return not task.done() or (not task.cancelled() and task.exception() is not None)
 

@@ -88,7 +88,7 @@ class ManagedSubject(interface.Subject):
                 self._group.watch_between_trials(self._canary, self._spec, self.gc_log(run))
 
     async def restore(self) -> None:
-        """Put the subject back on its own flags, waiting at most the command timeout.
+        """Put the subject back on its original flags, waiting at most the command timeout.
 
         A subject on a candidate's flags skips the queue, as it doesn't count as healthy anyway.
         """
@@ -111,7 +111,7 @@ class ManagedSubject(interface.Subject):
         self._canary.remove_unused_folders()
 
     def _conclude(self) -> Execution:
-        """Gather the trial's measurements. Call this before restoring adds a start to the files."""
+        """Gather the trial's measurements. Call this before restoring, which starts another JVM."""
         self.observe()
         ending, detail = self._stop or (pb.ENDING_EXITED, "")
         report = self._report()
@@ -146,7 +146,7 @@ class ManagedSubject(interface.Subject):
         return None
 
     def _was_given_up(self) -> bool:
-        """Return whether the JVM crashed so often that its launcher went back to its own flags."""
+        """Return whether the JVM crashed so often that its launcher dropped the trial's flags."""
         report = self._canary.files.running()
         is_spent = start_count(self._folder) > self._spec.config.managed.max_restart_count
         return bool(is_spent and report and report.refusal and self._canary.args)

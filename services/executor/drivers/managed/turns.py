@@ -28,7 +28,7 @@ _STORE_SECONDS = 3
 
 class Turns:
     def __init__(self, permits: Permits | None, canaries: Sequence[Canary]) -> None:
-        """Prepare to decide for a group. With no `permits`, only the permit files are used."""
+        """Prepare to grant restarts. Without the store's `permits`, only files are used."""
         self._permits = permits
         self._canaries = canaries
         self._healthy: set[int] = set()
@@ -77,8 +77,8 @@ class Turns:
     async def ask(self, canary: Canary, *, is_restoring: bool, respects_hours: bool) -> str:
         """Try to get a restart permit. Return "" if granted, or else what the subject waits for.
 
-        Restoring goes on without the store, and ignores the minimum of healthy subjects if this one
-        is down anyway.
+        A restart that restores the original flags needn't wait for an unreachable store, and
+        ignores the minimum of healthy subjects if this subject is down anyway.
         """
         managed = self._config.managed
         if respects_hours and not self.are_hours_open():
@@ -167,7 +167,7 @@ class Turns:
             self._limits_of_pool = await self._permits.share_limits(self._pool, self._own_limits)
 
     def _status(self, canary: Canary, asker: Canary | None = None) -> SubjectStatus:
-        """Classify a subject as restarting, healthy or doubtful.
+        """Classify a subject as restarting, healthy or uncertain.
 
         For the `asker`, other processes' permits are ignored, as it may take over their restart.
         """

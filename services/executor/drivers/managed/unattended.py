@@ -17,7 +17,7 @@ from groningen.v1.config_pb2 import PipelineConfig
 
 
 async def await_turn(config: PipelineConfig, index: int) -> None:
-    """Wait for a permit to restart, which lasts until the subject is healthy or it expires."""
+    """Wait until the subject at `index` gets a restart permit, and leave that permit held."""
     canaries = [Canary(config, each) for each in range(config.subjects.count)]
     canary, turns, said = canaries[index], Turns(None, canaries), set()
     while True:

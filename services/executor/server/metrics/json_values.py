@@ -63,7 +63,7 @@ def amount(value: object) -> float | None:
 
 
 def output_of(document: Document | None) -> Output:
-    """Return the standard metrics and the replies that a JSON object holds."""
+    """Return the standard metrics and the HTTP reply statistics that a JSON object holds."""
     found = {name: amount((document or {}).get(name)) for name in APPLICATION_METRICS}
     values = {name: value for name, value in found.items() if value is not None}
     return Output(values, reported_replies(document) or Replies(), document)

@@ -1,4 +1,4 @@
-"""Reads the metrics and the replies that a known load tool, or a script as JSON, prints."""
+"""Reads metrics and reply statistics from a known load tool's report, or from a script's JSON."""
 
 import re
 
@@ -11,7 +11,7 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
 def read_load_output(output: str) -> json_values.Output:
-    """Return the figures of the last report in the output, or none if it isn't recognised."""
+    """Return the figures of the last report in the output. They are empty if it has no report."""
     text = _COLOUR.sub("", output).replace("\r\n", "\n")
     document = json_values.last_object(text)
     reports = filter(None, (tool.read(text, document) for tool in LOAD_TOOLS))

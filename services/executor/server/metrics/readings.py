@@ -55,7 +55,7 @@ class Readings:
 
     @property
     def probe_seconds(self) -> float:
-        """Return the window that the slowest source in use needs to give a value; 0 for any."""
+        """Return how long a first trial must measure for every source to give a value, or 0."""
         return max((each.probe_seconds for each in self._reader_of.values()), default=0)
 
     async def begin(self) -> None:

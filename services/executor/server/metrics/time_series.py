@@ -39,7 +39,7 @@ class _Tally:
 
 
 class Series:
-    """Accumulates one metric from successive pages. Counters are measured from the first page."""
+    """Accumulates one metric over successive scrapes. Counters are measured from the first one."""
 
     def __init__(self, metric: MetricConfig) -> None:
         self._metric = metric
@@ -73,13 +73,13 @@ class Series:
         self._latest |= current
 
     def over_last_step(self, seconds: float) -> float:
-        """Return the value between the last two pages. Raises MeasurementError if there is none."""
+        """Return the value between the last two scrapes. Raises MeasurementError if it has none."""
         if self._kind is None:
             raise MeasurementError(f"the page has no series {self._selector.name}")
         return self._value(self._last_step, seconds)
 
     def over_period(self, seconds: float) -> float:
-        """Return the value since the first page. Raises MeasurementError if there is none.
+        """Return the value since the first scrape. Raises MeasurementError if there is none.
 
         This can be slow, as the error's suggestion comes from searching the whole page.
         """

@@ -77,7 +77,7 @@ class ConsoleOutput:
         self._flush()
 
     def latest(self) -> Jvm:
-        """Return the newest JVM, or record one if a start script has hidden its first lines."""
+        """Return the most recently started JVM, adding an entry for one if none has been seen."""
         return self.jvms[-1] if self.jvms else self._begin()
 
     def _take(self, line: bytes) -> None:

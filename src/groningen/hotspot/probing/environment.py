@@ -20,7 +20,7 @@ def subject_environment(cwd: str) -> dict[str, str]:
 
 
 def bare_environment() -> dict[str, str]:
-    """Return an environment from which a JVM takes no options."""
+    """Return this process's environment without GRONINGEN_ variables or those with JVM options."""
     return {
         k: v for k, v in subject_environment("/").items() if k not in (*OPTION_VARIABLES, "PWD")
     }

@@ -97,7 +97,10 @@ class Inspector:
         return profile
 
     async def dry_run(self, request: DryRunRequest) -> str:
-        """Return why the flags are rejected, or "" if they work both in a trial and when pasted."""
+        """Return why the JVM rejects or overrides the flags, or "" if they take effect.
+
+        They must work alike as a trial passes them, and when pasted into the owner's command line.
+        """
         profile, args = request.profile, request.args
         flags, environment_only = [*args.flags, _NO_PRE_TOUCH], is_in_environment(profile)
         kept = [flag for flag in profile.owner_flags if flag not in args.replaced_flags]
@@ -131,7 +134,7 @@ class Inspector:
     async def _ask(
         self, java_home: str, flags: Sequence[str], environment: Mapping[str, str] | None = None
     ) -> _Answer:
-        """Run `java -version` with the flags. Retry once if the host may have interrupted it."""
+        """Run `java -version` with the flags. Retry once if it times out or is killed."""
         repeatable = [flag for flag in flags if not _NEEDS_A_FILE.match(flag)]
         args = [f"{java_home}/bin/java", *repeatable, _NO_PRE_TOUCH, _NO_CRASH_FILE, "-version"]
         for _ in range(2):
@@ -178,7 +181,7 @@ class Inspector:
 
 
 def _add_limits(profile: JvmProfile, allowance: Allowance) -> None:
-    """Set the profile's CPUs and memory to the allowance, or to less if the owner's flags do."""
+    """Copy the allowance into the profile, capped by any ActiveProcessorCount or MaxRAM flag."""
     owners = merged_settings(profile.owner_flags)
 
     def lesser(limit: int, flag: str) -> int:

@@ -20,7 +20,7 @@ def instrumentation_for(spec: TrialSpec, folder: Path) -> list[str]:
 
 class Runs:
     def __init__(self, spec: TrialSpec, folder: Path, more_flags: Sequence[str] = ()) -> None:
-        """Watch the folder. `more_flags` are flags that were added, and so are not the owner's."""
+        """Watch the folder for JVM logs. `more_flags` were added, and aren't the owner's."""
         self._spec = spec
         self._folder = folder
         self._instrumentation = [*instrumentation_for(spec, folder), *more_flags]

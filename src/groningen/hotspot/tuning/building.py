@@ -1,4 +1,4 @@
-"""Fits the catalogue to a subject's JVM, its host and its owner's rules."""
+"""Builds the search space of flags that suits one JVM, its host and its owner's rules."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -102,7 +102,7 @@ def _room(profile: JvmProfile, limits: HeapLimits) -> Room:
 
 
 def _owners_value(name: str, profile: JvmProfile) -> int:
-    """Return a flag's number under the owner's flags, or 0 if the JVM lacks the flag."""
+    """Return a flag's numeric value in the owner's JVM, or 0 if that JVM lacks the flag."""
     text = profile.flags[name].value if name in profile.flags else ""
     return parse_size(text) or int(text == "true")
 
@@ -131,7 +131,7 @@ def _collectors(
 
 
 def _renews_archive(profile: JvmProfile) -> bool:
-    """Return whether a run with another object layout would overwrite the owner's class archive."""
+    """Return whether the owner's flags let a JVM overwrite its class-data sharing archive."""
     return jvm_flags.RENEW_ARCHIVE in profile.owner_flags
 
 
@@ -148,10 +148,10 @@ def _is_default(entry: FlagEntry, profile: JvmProfile, collectors: Sequence[int]
 
 
 def _inherited_sizes(flags: Sequence[str]) -> set[str]:
-    """Return the names of the sizes within the heap that these flags set.
+    """Return the names of the sizes within the heap, such as NewSize, that these flags set.
 
     A flag can be overridden but not unset, and such a size may not fit in a candidate's heap. So
-    every candidate sets it anew, in the short form that covers its companion too.
+    every candidate sets it anew, as -Xms or -Xmn where possible, which each set two sizes.
     """
     names = set(merged_settings(flags))
     for first, *companions in jvm_flags.SHORT_FORMS.values():
@@ -293,12 +293,12 @@ def _note_baseline(genes: dict[str, Gene], profile: JvmProfile, limits: HeapLimi
 
 
 def _owners_size(name: str, profile: JvmProfile) -> int:
-    """Return the owner's value of a gene. NewSize is written as -Xmn, which is also a maximum."""
+    """Return a size flag's value in the owner's JVM. NewSize (-Xmn) is read from MaxNewSize."""
     return _owners_value(MAX_NEW_SIZE if name == NEW_SIZE else name, profile)
 
 
 def _make_room_for_required(genes: dict[str, Gene]) -> None:
-    """Remove the values of a bounding gene that would leave a required gene with no value."""
+    """Remove sizes too small to hold a required size within them, and genes left with no value."""
     for gene in [gene for gene in genes.values() if gene.required]:
         bounded, lowest = gene, float(gene.values[0])
         while bounded.at_most in genes:

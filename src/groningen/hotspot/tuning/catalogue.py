@@ -52,7 +52,7 @@ def entry_for(name: str, profile: JvmProfile) -> FlagEntry:
 
 
 def value_of(gene: Gene, text: str, flag: JvmFlag) -> int:
-    """Parse a flag's value as the gene's integer. A new label is added to the gene."""
+    """Parse a flag's text as its gene's integer value, adding an unknown label to the gene."""
     if gene.kind == GENE_KIND_LABEL:
         if text not in gene.labels:
             gene.labels.append(text)

@@ -1,4 +1,4 @@
-"""Writes a maximum heap in the form that the owner uses, and reads it back."""
+"""Converts a maximum heap to and from flags: -Xmx, or a percentage if the owner uses one."""
 
 from groningen.hotspot import flags
 from groningen.hotspot.collectors import FIXED_GENERATIONS, collector_in_use
@@ -30,21 +30,21 @@ def is_default(profile: JvmProfile) -> bool:
 
 
 def is_shared(profile: JvmProfile) -> bool:
-    """Return whether the flags reach further JVMs of the command, whose ceilings may be higher."""
+    """Return whether the command starts several JVMs, which would all get a candidate's flags."""
     return bool(profile.other_jvm_count) or profile.start_count > 1
 
 
 def takes_percentage(profile: JvmProfile) -> bool:
-    """Return whether a percentage would set the heap. Early builds of JDK 8 have no such flag."""
+    """Return whether MaxRAMPercentage would control the heap, which -Xmx or an old JDK prevents."""
     has_flag = MAX_PERCENTAGE in profile.flags
     return follows_memory(profile) and has_flag and not _overlooks_limit(profile)
 
 
 def ceiling_flags(heap: int, profile: JvmProfile, is_ruled: bool, memory_limit: int) -> list[str]:
-    """Return the flags that set this maximum heap. `memory_limit` is a container's new one, or 0.
+    """Return the flags that set this maximum heap: a percentage where one works, or else -Xmx.
 
-    If the owner sets no heap, one that was asked for is written in bytes. A heap that the search
-    raises, or fits to a container, stays a percentage of the memory.
+    If the owner sets no heap, a lower one or one from a rule (`is_ruled`) is also written as -Xmx,
+    unless there is a `memory_limit`, which is the container's new limit.
     """
     is_asked_for = is_ruled or heap < owners_heap(profile)
     in_bytes = is_default(profile) and is_asked_for and not memory_limit
@@ -64,10 +64,10 @@ def heap_at(percentage: float, profile: JvmProfile) -> int:
 
 
 def direct_memory_flags(heap: int, collector: int, profile: JvmProfile) -> list[str]:
-    """Return the flag that keeps the cap on direct buffers, if that would fall.
+    """Return a MaxDirectMemorySize flag if this heap or collector would lower its default.
 
-    By default the cap is the heap, less a survivor space where the generations are fixed. Only a
-    ceiling in bytes can be given that space back, as the cap can't follow the memory.
+    The default is the heap, less a survivor space where the generations are fixed. That space is
+    given back only if the owner's heap is in bytes, as the flag can't be a share of the memory.
     """
     cap, own = profile.flags.get(flags.DIRECT_MEMORY), owners_heap(profile)
     is_other = collector in FIXED_GENERATIONS and collector != collector_in_use(profile)

@@ -29,7 +29,8 @@ def read_hand_picked(
 ) -> Candidate:
     """Return hand-picked flags as a candidate, and add the genes that they need to the space.
 
-    The flags are tried as written, unless an earlier search found them and they take room away.
+    The flags are tried as written. But those from an earlier search are adjusted if they would let
+    the heap hold less data than the owner's, and this search forbids that.
     """
     written = dict(
         next(iter(flags.settings_of(flag).items()))
@@ -66,7 +67,7 @@ def read_hand_picked(
 def _read_percentage(
     written: dict[str, str], picked: HandPickedCandidate, profile: JvmProfile
 ) -> None:
-    """Replace a percentage that sets the maximum heap with that heap."""
+    """Replace MaxRAMPercentage in `written` with the MaxHeapSize that it leads to, if any."""
     if MAX_PERCENTAGE not in written or HEAP in written or not ceiling.takes_percentage(profile):
         return
     text = written.pop(MAX_PERCENTAGE)

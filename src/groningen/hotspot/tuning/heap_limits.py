@@ -82,7 +82,7 @@ def _asks_for_a_lower_ceiling(config: PipelineConfig, own: int) -> bool:
 
 
 def _useful_heap(usage: BaselineUsage) -> int:
-    """Return the heap beyond which nothing changes, or 0 before the baseline has been measured."""
+    """Estimate the heap size beyond which more can't help, or return 0 with no measurement."""
     if not usage.peak_memory_bytes:
         return 0
     used = min(usage.heap_capacity_bytes or usage.peak_memory_bytes, usage.peak_memory_bytes)
@@ -98,7 +98,7 @@ def _is_short_of_heap(heap: int, usage: BaselineUsage) -> bool:
 
 
 def _smallest_heap(profile: JvmProfile, usage: BaselineUsage) -> int:
-    """Return the smallest heap that the flags may meet, on a smaller host or in another JVM."""
+    """Return the smallest maximum heap that the flags must fit, on a smaller host or other JVM."""
     heaps = [ceiling.owners_heap(profile)]
     if ceiling.follows_memory(profile):
         heaps.append(_round_down(max(_SMALL_HOSTS_HEAP, 2 * usage.heap_floor_bytes)))
@@ -107,7 +107,7 @@ def _smallest_heap(profile: JvmProfile, usage: BaselineUsage) -> int:
 
 
 def _round_down(size: float) -> int:
-    """Round to three significant bits, like the sizes between a range's ends."""
+    """Round a size in bytes down to whole megabytes that have three significant bits."""
     megabytes = max(0, int(size) // MIB)
     dropped = max(0, megabytes.bit_length() - 3)
     return (megabytes >> dropped << dropped) * MIB

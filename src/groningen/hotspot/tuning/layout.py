@@ -57,7 +57,7 @@ class Layout:
         )
 
     def sizes(self, settings: Settings) -> tuple[float, float]:
-        """Return about how large the heap grows, and how much is allocated between collections."""
+        """Estimate the size that the heap grows to, and the bytes allocated between collections."""
         ceiling = min(settings[HEAP], self.useful_heap_bytes)
         if self.fills_ceiling:
             return ceiling, self._young_in_full_heap(settings, ceiling)

@@ -1,4 +1,4 @@
-"""A search space with HotSpot's constraints, features and first candidates."""
+"""A search space with HotSpot's constraints, model features and starting candidates."""
 
 import statistics
 from collections.abc import Mapping, Sequence
@@ -32,7 +32,7 @@ _FRUGAL_TIME_RATIO = 4
 
 
 class RoomKeeper:
-    """Keeps as much room for data as the owner's heap has, unless a rule says otherwise."""
+    """Adjusts candidates so that their heap can hold as much live data as the owner's heap can."""
 
     def __init__(self, room: Room, parameters: Mapping[str, Parameter]) -> None:
         self._room = room
@@ -44,7 +44,7 @@ class RoomKeeper:
         }
 
     def restored(self, settings: Mapping[str, int], collector: int) -> dict[str, int]:
-        """Return the settings, adjusted so that as much data fits as in the baseline."""
+        """Return the settings, adjusted so that the heap holds as much data as the baseline's."""
         kept = {n: v for n, v in settings.items() if v >= self._min_values.get(n, v)}
         self._restore_heap(kept, collector)
         if collector in FIXED_GENERATIONS:
@@ -52,13 +52,13 @@ class RoomKeeper:
         return kept
 
     def is_implied(self, name: str, value: int, collector: int) -> bool:
-        """Return whether this setting is forced by the collector, and not chosen itself."""
+        """Return whether this is the NewRatio that a change of collector forces on a candidate."""
         if name != NEW_RATIO or collector == self._room.collector:
             return False
         return value == self._parameters[name].values[-1] and not self._parameters[name].ruled
 
     def _restore_heap(self, settings: dict[str, int], collector: int) -> None:
-        """Raise a lowered maximum heap again, and make the lower size the initial or soft one."""
+        """Undo a lowered maximum heap in place, using that size as the initial or soft heap."""
         heap, room = settings[HEAP], self._room
         if heap < room.heap_bytes:
             for name in (INITIAL_HEAP, SOFT_HEAP) if collector in CONCURRENT else (INITIAL_HEAP,):
@@ -164,7 +164,7 @@ class HotSpotSpace(Space):
 def _under_a_kept_ceiling(
     collector: int, is_roomy: bool, size: float, wants_footprint: bool
 ) -> dict[str, float]:
-    """Return the flags that make a collector use about this size, though it may grow beyond."""
+    """Return settings that make a collector use about this size, without lowering -Xmx."""
     if collector in CONCURRENT:
         return {INITIAL_HEAP: size / 2, SOFT_HEAP: size}
     if is_roomy:

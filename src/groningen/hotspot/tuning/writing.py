@@ -76,7 +76,7 @@ def companions(settings: Settings, space: SearchSpace, profile: JvmProfile) -> d
 
 
 def _inherited(profile: JvmProfile) -> list[str]:
-    """Return the owner's flags, plus any collector that a start script may select elsewhere."""
+    """Return the owner's flags, plus those of any collector that a start script may select."""
     flags = [*profile.owner_flags, *profile.other_jvm_flags]
     if profile.has_start_script and not merged_settings(flags).keys().isdisjoint(OWNED_BY):
         names = (SELECTORS[each] for each in profile.collectors)
@@ -106,7 +106,7 @@ def _is_unchanged(gene: Gene, value: int) -> bool:
 
 
 def _is_stated(gene: Gene, profile: JvmProfile) -> bool:
-    """Return whether the owner's flags set this size, so that no host's ergonomics choose it."""
+    """Return whether the owner's flags set this size explicitly, and don't leave it to the JVM."""
     names = SHORT_FORMS.get(_SHORT_FORM_OF.get(gene.name, ""), (gene.name,))
     return not merged_settings(profile.owner_flags).keys().isdisjoint(names)
 

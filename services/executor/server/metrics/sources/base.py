@@ -21,7 +21,7 @@ RunCommand = Callable[[Sequence[str]], Awaitable[str]]
 
 
 class BaseReader(ABC):
-    """Reads one source's metrics over a period: a warm-up, a window, or a rest between trials."""
+    """Reads one source's metrics over a warm-up, a measurement or the time between two trials."""
 
     # The window that a pipeline's first trial needs to show that the source works; 0 for any.
     probe_seconds = 0
@@ -52,7 +52,7 @@ class BaseReader(ABC):
         """Return those needed metrics that can be read for the last `seconds`, scaled."""
 
     async def finish(self, seconds: float) -> Output | None:
-        """End the period, and return any standard metrics that the source gives unasked."""
+        """End the period, and return any standard metrics that need no configuration to be read."""
         return None
 
     @abstractmethod
@@ -71,7 +71,7 @@ class BaseReader(ABC):
 
 
 def unconfigured_values(server: ServerConfig, *outputs: Output) -> dict[str, float]:
-    """Merge the outputs' standard metrics, except those that the owner has given a source.
+    """Merge the outputs' standard metrics, except those that have a configured source.
 
     Later outputs override earlier ones.
     """

@@ -63,7 +63,7 @@ class Reader(base.BaseReader):
         return self._series[metric.name].over_last_step(self._nonzero(self._step_seconds))
 
     async def _scrape(self) -> None:
-        """Read the page once. After a MeasurementError the next step covers this time too."""
+        """Fetch the metrics page and update every series from it. Raises MeasurementError."""
         if not self._series:
             return
         async with self._lock:
