@@ -35,6 +35,8 @@ def test_a_spreadsheets_file_reads_like_a_clean_one(saved):
         ('seconds,f\n"950,125",7\n"0,125",8', [950.125, 0.125], [7, 8]),
         ('seconds,f\n"1,200.5","1,300,000"', [1200.5], [1_300_000]),
         ("seconds;f\n1.200,5;1,3E+06", [1200.5], [1_300_000]),
+        ("seconds;f\n1.5;1\u2019200", [1.5], [1200]),
+        ("seconds\tf\n950.125\t1,300,000", [950.125], [1_300_000]),
     ],
 )
 def test_a_number_that_can_mean_only_one_thing_is_read(text, seconds, calls):
@@ -68,6 +70,13 @@ def test_untraced_times_may_be_a_column():
         (b"seconds;f\n950.125;1", "line 2: seconds is '950.125'.*no thousands separators"),
         (b'seconds,f\n"1,5",1\n950.125,2', "line 3: seconds is '950.125'"),
         (b"seconds;f\n1,5;1\n2.5;1\n1,200;1", "line 4: seconds is '1,200'"),
+        (b"seconds\tf\n1.200\t5\n1.100,5\t3", "line 2: seconds is '1.200'"),
+        (b'seconds,f\n1.200,5\n"1.100,5",3', "line 2: seconds is '1.200'"),
+        (b"seconds;f\n1,200;5\n1,100.5;3", "line 2: seconds is '1,200'"),
+        (b"seconds;f\n1,200;1,234,567", "line 2: seconds is '1,200'"),
+        (b'seconds,busy_share,f\n1.200,"0,5",5', "line 2: seconds is '1.200'"),
+        (b"seconds\tf\n1.200\t5\n950\t3", "line 2: seconds is '1.200'"),
+        (b"seconds,f,\n1.5,1,200", "line 2 has 3 cells, for 2 columns"),
         (b"seconds,f\n1.5,5.000", "line 2: f is '5.000'"),
         (b"seconds,f\n1.5,1 2", "line 2: f must be 0 or more"),
         (b"seconds,f,f\n1,2,3", "2 columns named f"),

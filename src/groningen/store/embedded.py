@@ -179,7 +179,7 @@ def _repair_file(folder: Path, program: str) -> str:
         file.seek(kept_bytes)
         lost = _changes_in(file.read())
     return (
-        f"the store's file was damaged, and is mended: its last {size - kept_bytes:,} bytes are "
+        f"the store's file was damaged, and is repaired: its last {size - kept_bytes:,} bytes are "
         f"lost, with {lost}. The damaged file is kept as {copy}"
     )
 

@@ -21,10 +21,11 @@ _TIME_SUFFIX = " seconds"
 # In 1,200 or 950.125 the mark may separate either thousands or decimals.
 _AMBIGUOUS = re.compile(r"([1-9]\d{0,2})([.,])(\d{3})")
 _GROUPED = re.compile(
-    r"[1-9]\d{0,2}(?P<separator>[.,\s'\u2019])\d{3}((?P=separator)\d{3})*((?!(?P=separator))[.,]\d+)?"
+    r"[1-9]\d{0,2}(?P<separator>[.,\s'\u2019])\d{3}((?P=separator)\d{3})*"
+    r"((?!(?P=separator))(?P<mark>[.,])\d+)?"
 )
 _FRACTION = re.compile(r"\d*([.,])\d+([eE][+-]?\d+)?")
-_NUMBER = re.compile(r"[\d\s.,'eE+-]+")
+_NUMBER = re.compile(r"[\d\s.,'\u2019eE+-]+")
 _LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _MAX_COLUMN_COUNT = 1_000_000
 
@@ -52,14 +53,14 @@ def text_of(data: bytes) -> str:
 def read_csv(data: bytes) -> Table:
     """Parse a CSV file with one row for each run. Raises InputError, naming the line and column."""
     names, rows, delimiter = _parsed(text_of(data))
-    mark = _decimal_mark(names, rows, delimiter)
     ignored = {"", *_OWN_COLUMNS, _UNTRACED, *_text_columns(names, rows)}
     methods = [each for each in names if each not in ignored and not each.endswith(_TIME_SUFFIX)]
+    columns = [*methods, *(each + _TIME_SUFFIX for each in methods)]
+    mark = _decimal_mark([*_FIGURES, _UNTRACED, *columns], rows, delimiter)
     runs = [row.run(mark) for row in rows]
     if _ends_with_total(runs):
         del rows[-1], runs[-1]
     table = Table.blank(methods, [*runs, *_untraced_runs(rows, runs, mark)])
-    columns = [*methods, *(each + _TIME_SUFFIX for each in methods)]
     for index, row in enumerate(rows):
         numbers = row.numbers(columns, mark)
         table.calls[index], table.times[index] = numbers[: len(methods)], numbers[len(methods) :]
@@ -122,7 +123,9 @@ class _Row:
     def __init__(self, line_number: int, names: Sequence[str], cells: Sequence[str]) -> None:
         self._line = f"line {line_number}"
         named_count = next(index for index in range(len(names), 0, -1) if names[index - 1])
-        if len(cells) < named_count or any(cells[len(names) :]):
+        # Digits after the last named column come from an unquoted number such as 1,200.
+        has_extra = any(cells[len(names) :]) or any(map(str.isdigit, cells[named_count:]))
+        if len(cells) < named_count or has_extra:
             raise InputError(f"{self._line} has {len(cells)} cells, for {named_count} columns")
         # The cells are kept as one string, since millions of small ones would take gigabytes.
         self._names, self._joined = names, "\0".join(cells)
@@ -173,15 +176,26 @@ class _Row:
         return value
 
 
-def _decimal_mark(names: Sequence[str], rows: Sequence[_Row], delimiter: str) -> str:
-    """Return the decimal mark that the CSV's unambiguous times use, or "" if they use both.
+def _decimal_mark(columns: Sequence[str], rows: Sequence[_Row], delimiter: str) -> str:
+    """Return the decimal mark that the numbers in those columns imply, or "" if it is unknown.
 
-    With no such time it is CSV's convention: a comma between semicolons, and otherwise a point.
+    If no number implies one, the delimiter's convention decides. Tabs have no convention.
     """
-    columns = [name for name in names if name.endswith("seconds")]
-    times = (each for row in rows for each in row.texts(columns) if not _AMBIGUOUS.fullmatch(each))
-    marks = {match[1] for match in map(_FRACTION.fullmatch, times) if match}
-    return "" if len(marks) > 1 else next(iter(marks), "," if delimiter == ";" else ".")
+    texts = (each for row in rows for each in row.texts(columns) if not each.isdigit())
+    marks = set(map(_implied_mark, texts)) - {""}
+    if not marks:
+        return {",": ".", ";": ","}.get(delimiter, "")
+    return marks.pop() if len(marks) == 1 else ""
+
+
+def _implied_mark(text: str) -> str:
+    """Return the only decimal mark with which a number makes sense, or "" if it fits both."""
+    if _AMBIGUOUS.fullmatch(text):
+        return ""
+    if grouped := _GROUPED.fullmatch(text):
+        return grouped["mark"] or {".": ",", ",": "."}.get(grouped["separator"], "")
+    fraction = _FRACTION.fullmatch(text)
+    return fraction[1] if fraction else ""
 
 
 def _text_columns(names: Sequence[str], rows: Sequence[_Row]) -> set[str]:
