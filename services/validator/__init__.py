@@ -1,1 +1,1 @@
-"""The validator decides whether each trial is valid, and gives every verdict."""
+"""The validator decides whether each trial is valid, and gives every pipeline's verdict."""

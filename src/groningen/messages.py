@@ -59,7 +59,7 @@ def types_within(kind: Any) -> frozenset[Any]:
 
 
 def children(message: Message, is_wanted: Callable[[Any], bool]) -> Iterator[Message]:
-    """Yield the messages in a message's fields whose descriptor `is_wanted` accepts."""
+    """Yield a message's direct submessages, if `is_wanted` accepts their type's descriptor."""
     for field, value in message.ListFields():
         if (kind := held_type(field)) and is_wanted(kind):
             yield from value.values() if _is_map(field) else value if field.is_repeated else [value]

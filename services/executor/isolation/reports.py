@@ -33,7 +33,10 @@ def describe(allocations: Allocations, host_cpu_count: int) -> dict[str, str]:
 
 
 def readings(task_id: str, allocations: Allocations) -> Iterator[Reading]:
-    """Yield a gauge value for each allocation: a CPU list's length, a cache mask's bit count."""
+    """Yield labelled gauge values for a task's allocations; for RDT, one per resource and domain.
+
+    A CPU list gives its length, a cache mask its bit count, and a number itself.
+    """
     for key, value in allocations.items():
         labels = {"allocation_type": key, "task_id": task_id}
         if isinstance(value, str):

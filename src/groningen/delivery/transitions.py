@@ -67,7 +67,7 @@ def _words(
 def _variable(
     live: ContainerOutline, own: ContainerOutline, wanted: ContainerEdit | None
 ) -> list[Step]:
-    """Return the patch steps for _JAVA_OPTIONS. The last sets or removes the watch's flags."""
+    """Return any patch steps for _JAVA_OPTIONS. The last sets or removes the watch's flags."""
     at, has_ours = outlines.options_index(live), own.options != live.options
     if not (wanted or has_ours):
         return []

@@ -85,7 +85,7 @@ class Space:
     def features(
         self, arms: Sequence[Settings], live_set_bytes: float, baseline: Settings
     ) -> list[Features]:
-        """Return each arm's features, for a program with this live set and baseline."""
+        """Return each arm's features for the search's model. By default all arms get the same."""
         return [Features()] * len(arms)
 
     def starts(self, history: SearchHistory) -> list[Settings]:
