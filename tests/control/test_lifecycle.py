@@ -201,6 +201,7 @@ async def test_lists_are_paged_and_filtered(site):
     assert await ids_of(cluster="east") == []
 
 
+@pytest.mark.slow
 async def test_consoles_share_pipelines_and_take_over_from_one_that_leaves(site, redis_url, store):
     hold(site, lambda trial: trial.number == 3)
     async with shared_services([CONSOLE], Hosting(tokens=all_tokens()), None, redis_url) as second:

@@ -110,6 +110,7 @@ async def test_restarts_are_counted_and_a_subject_that_flaps_is_put_back(service
     assert_untouched(service)
 
 
+@pytest.mark.slow
 async def test_a_closed_gate_holds_up_a_restart_and_deleting_restores(service_of, live, tmp_path):
     service, gate = service_of(1), tmp_path / "open-0"
     managed = {"gate_command": ["test", "-e", f"{tmp_path}/open-{{index}}"]}
@@ -127,6 +128,7 @@ async def test_a_closed_gate_holds_up_a_restart_and_deleting_restores(service_of
     assert_untouched(service)
 
 
+@pytest.mark.slow
 async def test_restoring_by_hand_pauses_the_pipeline(service_of, live, tmp_path):
     service = service_of(1)
     created = await live.client.create_pipeline(service.config(server=AN_HOUR))
@@ -162,6 +164,7 @@ async def test_a_subject_that_cannot_be_restored_is_reported_until_it_is(service
     assert_untouched(service)
 
 
+@pytest.mark.slow
 async def test_a_faulty_set_up_is_named_before_any_candidate_runs(service_of, live, tmp_path):
     service = service_of(1)
     for sections, words in [

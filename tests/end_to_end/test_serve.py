@@ -119,6 +119,7 @@ def test_the_example_and_the_docs_grpcurl_commands_work(tmp_path, command, grpcu
     assert '"outcome": "OUTCOME_' in output
 
 
+@pytest.mark.slow
 def test_sigterm_lets_the_running_trial_finish(tmp_path, command):
     os.mkfifo(tmp_path / "gate")
     body = (
@@ -151,6 +152,7 @@ def test_sigterm_lets_the_running_trial_finish(tmp_path, command):
             assert next(judged) and next(client.trials("job")).validity.valid
 
 
+@pytest.mark.slow
 def test_an_executor_runs_only_what_its_operator_allowed(tmp_path, redis_url, command):
     (allowed := tmp_path / "allowed").mkdir()
     refused = groningen(

@@ -114,6 +114,7 @@ async def test_a_full_clusters_blocks_go_to_another_that_accepts_them(site, exec
     assert f"{picky} can't run its blocks: there is no program" in await site.messages("free")
 
 
+@pytest.mark.slow
 async def test_a_lost_clusters_block_is_run_again_whole_on_like_hardware(
     site, executor, monkeypatch
 ):

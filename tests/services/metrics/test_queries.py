@@ -29,6 +29,7 @@ def prometheus_url(subject, tmp_path):
 
 
 # One test, since Prometheus takes 5 s to begin scraping.
+@pytest.mark.slow
 async def test_real_prometheus(subject, clock, prometheus_url, monkeypatch):
     subject.page = 'queue{a="1"} 3\nqueue{a="2"} 4\n' + buckets(1, 2, 2)
 
