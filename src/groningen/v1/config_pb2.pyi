@@ -1024,6 +1024,7 @@ class CommandConfig(_message.Message):
     CHECK_COMMAND_FIELD_NUMBER: _builtins.int
     OK_STATUSES_FIELD_NUMBER: _builtins.int
     STDIN_FILE_FIELD_NUMBER: _builtins.int
+    OVERLAP_FIELD_NUMBER: _builtins.int
     working_directory: _builtins.str
     """An absolute path on the executor's host. In a configuration file it may be relative to the
     file's folder, and defaults to that folder.
@@ -1041,6 +1042,10 @@ class CommandConfig(_message.Message):
     stdin_file: _builtins.str
     """An absolute path on the executor's host. Each run reads this file as its standard input.
     Default: none.
+    """
+    overlap: _builtins.bool
+    """Whether two copies of the program may be alive at once, so that a block's arms can take turns.
+    Default: only if the first run shows that they would share no file, port or lock.
     """
     @_builtins.property
     def args(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -1085,14 +1090,20 @@ class CommandConfig(_message.Message):
         check_command: _abc.Iterable[_builtins.str] | None = ...,
         ok_statuses: _abc.Iterable[_builtins.int] | None = ...,
         stdin_file: _builtins.str = ...,
+        overlap: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_restart_count", b"_max_restart_count", "deadline", b"deadline", "max_restart_count", b"max_restart_count", "start_timeout", b"start_timeout"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_restart_count", b"_max_restart_count", "_overlap", b"_overlap", "deadline", b"deadline", "max_restart_count", b"max_restart_count", "overlap", b"overlap", "start_timeout", b"start_timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_restart_count", b"_max_restart_count", "args", b"args", "check_command", b"check_command", "deadline", b"deadline", "java_home", b"java_home", "main_jvm", b"main_jvm", "max_restart_count", b"max_restart_count", "ok_statuses", b"ok_statuses", "prepare_command", b"prepare_command", "start_timeout", b"start_timeout", "stdin_file", b"stdin_file", "working_directory", b"working_directory"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_restart_count", b"_max_restart_count", "_overlap", b"_overlap", "args", b"args", "check_command", b"check_command", "deadline", b"deadline", "java_home", b"java_home", "main_jvm", b"main_jvm", "max_restart_count", b"max_restart_count", "ok_statuses", b"ok_statuses", "overlap", b"overlap", "prepare_command", b"prepare_command", "start_timeout", b"start_timeout", "stdin_file", b"stdin_file", "working_directory", b"working_directory"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_restart_count: _TypeAlias = _typing.Literal["max_restart_count"]  # noqa: Y015
     _WhichOneofArgType__max_restart_count: _TypeAlias = _typing.Literal["_max_restart_count", b"_max_restart_count"]  # noqa: Y015
+    _WhichOneofReturnType__overlap: _TypeAlias = _typing.Literal["overlap"]  # noqa: Y015
+    _WhichOneofArgType__overlap: _TypeAlias = _typing.Literal["_overlap", b"_overlap"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_restart_count) -> _WhichOneofReturnType__max_restart_count | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__overlap) -> _WhichOneofReturnType__overlap | None: ...
 
 Global___CommandConfig: _TypeAlias = CommandConfig  # noqa: Y015
 

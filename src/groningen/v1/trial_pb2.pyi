@@ -410,6 +410,7 @@ class Trial(_message.Message):
     INPUT_FIELD_NUMBER: _builtins.int
     TRACING_FIELD_NUMBER: _builtins.int
     INJECTION_FIELD_NUMBER: _builtins.int
+    TAKES_TURNS_FIELD_NUMBER: _builtins.int
     pipeline_id: _builtins.str
     number: _builtins.int
     """From 1, within the pipeline."""
@@ -430,6 +431,10 @@ class Trial(_message.Message):
     tracing: _trace_pb2.Tracing.ValueType
     injection: _launch_pb2.Injection.ValueType
     """For a probe, how flags are passed to the JVM. Other trials use the way in the JVM's profile."""
+    takes_turns: _builtins.bool
+    """Whether the block's trials are alive at once and take turns: batch jobs on the CPUs, and servers
+    under the load. Otherwise each runs from start to end by itself.
+    """
     @_builtins.property
     def deadline(self) -> _duration_pb2.Duration: ...
     @_builtins.property
@@ -469,10 +474,11 @@ class Trial(_message.Message):
         input: _builtins.str = ...,
         tracing: _trace_pb2.Tracing.ValueType = ...,
         injection: _launch_pb2.Injection.ValueType = ...,
+        takes_turns: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["deadline", b"deadline", "execution", b"execution", "validity", b"validity"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_id", b"arm_id", "block_number", b"block_number", "block_position", b"block_position", "cutoffs", b"cutoffs", "deadline", b"deadline", "execution", b"execution", "gc_summaries", b"gc_summaries", "generation_number", b"generation_number", "group", b"group", "injection", b"injection", "input", b"input", "number", b"number", "pipeline_id", b"pipeline_id", "purpose", b"purpose", "restart_count", b"restart_count", "subject_index", b"subject_index", "tracing", b"tracing", "validity", b"validity"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_id", b"arm_id", "block_number", b"block_number", "block_position", b"block_position", "cutoffs", b"cutoffs", "deadline", b"deadline", "execution", b"execution", "gc_summaries", b"gc_summaries", "generation_number", b"generation_number", "group", b"group", "injection", b"injection", "input", b"input", "number", b"number", "pipeline_id", b"pipeline_id", "purpose", b"purpose", "restart_count", b"restart_count", "subject_index", b"subject_index", "takes_turns", b"takes_turns", "tracing", b"tracing", "validity", b"validity"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -61,6 +61,11 @@ class RunOptions:
     max_restarts: int | None = option(
         "--max-restarts", "N", "How often its JVM may restart in one run. Default: 0; a pod, 1."
     )
+    overlap: bool | None = typer.Option(
+        None,
+        "--overlap/--no-overlap",
+        help="Whether two copies may be alive at once. Default: if they share no file or port.",
+    )
     seed: int | None = typer.Option(
         None, min=0, max=2**32 - 1, metavar="N", help="The random seed, for repeatable choices."
     )
@@ -79,6 +84,7 @@ class RunOptions:
             "ok_statuses": [int(each) for each in statuses] or None,
             "stdin_file": self.stdin and os.path.realpath(self.stdin),
             "main_jvm": self.jvm,
+            "overlap": self.overlap,
             "deadline": duration("--deadline", self.deadline),
         }
         starts = {
