@@ -24,6 +24,7 @@ from groningen.services.executor.drivers.interface import (
     UnhealthyError,
 )
 from groningen.services.executor.server.session import Session
+from groningen.services.executor.server.turns import START, Turn
 from groningen.services.executor.shipping import Shipment
 from groningen.services.executor.stop_rules import BatchRule, ServerRule, StopRule
 from groningen.store import Store, StoreError
@@ -44,12 +45,13 @@ _RETRY_SECONDS = 1
 
 class TrialRunner:
     def __init__(
-        self, context: ServiceContext, driver: Driver, spec: TrialSpec, claim: Execution
+        self, context: ServiceContext, driver: Driver, spec: TrialSpec, claim: Execution, turn: Turn
     ) -> None:
         self._peers = context.peers
         self._driver = driver
         self._disks = DiskWatch(context.work_folder, spec.config)
         self._spec = spec
+        self._turn = turn
         self._progress = TrialProgress(context.store, spec.trial, claim)
         self._shipments: dict[int, Shipment] = {}
 
@@ -79,6 +81,7 @@ class TrialRunner:
 
     async def _execute(self, cold_trials: set[int]) -> Execution:
         spec, report_progress = self._spec, self._progress.report_progress
+        await self._turn.wait_for(START)
         if loss := self._disks.look():
             return Execution(ending=loss[0], detail=loss[1])
         try:
@@ -93,11 +96,14 @@ class TrialRunner:
             if isinstance(error, OSError) and disk.is_disk_full_error(error):
                 raise
             return Execution(ending=pb.ENDING_LOST, detail=f"can't start it: {error}")
-        new_session = functools.partial(Session, spec, subject, cold_trials, report_progress)
+        new_session = functools.partial(
+            Session, spec, subject, cold_trials, self._turn, report_progress
+        )
         rule = ServerRule(new_session) if is_server(spec.config) else BatchRule(spec)
         try:
             execution = await self._end(subject, rule, await self._watch(subject, rule))
             cold_trials.discard(spec.trial.number)
+            self._turn.leave()
             await self._finish_shipping(subject, rule, execution)
             return execution
         finally:

@@ -17,7 +17,7 @@ from groningen.rpc.services import EXECUTOR, EXTRACTOR, VALIDATOR
 from groningen.scoring.reasons import BLAMELESS
 from groningen.services.executor.server.health import probe_failure
 from groningen.services.executor.server.ready_line import ReadyLine
-from groningen.services.executor.server.session import WarmupDetector
+from groningen.services.executor.server.warmup import WarmupDetector
 from groningen.state_folder import lock_state_folder
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import Readiness, ServerConfig
@@ -56,7 +56,7 @@ ITS_OWN_METRICS = {
 
 
 @pytest.fixture
-async def run_trial(store, redis_url, tmp_path, java, server, wrk):
+async def run_block(store, redis_url, tmp_path, java, server, wrk):
     peers, work = Peers(store, await store.replicas.service_token()), tmp_path / "work"
     work.mkdir()
     quick = {
@@ -67,46 +67,71 @@ async def run_trial(store, redis_url, tmp_path, java, server, wrk):
         "poll_interval": {"nanos": 100_000_000},
     }
 
-    async def run(flags=(), scoring=None, meanwhile=None, **changes):
+    async def run(arms, scoring=None, meanwhile=None, **changes):
         config = make_config(
             command={"args": [java, *OWN_FLAGS, *server, "{port}"], "working_directory": str(work)},
             server=quick | changes,
             scoring=scoring,
         )
-        request = TrialSpec(
-            trial=await planned_trial(store),
-            config=config,
-            args=ExperimentArgs(flags=flags),
-            profile=JvmProfile(main="Server", start_count=1, unified_logging=True),
-        )
-        await peers.call(
-            EXECUTOR, lambda stub: stub.StartBlock, StartBlockRequest(trials=[request])
-        )
+        numbers = range(1, len(arms) + 1)
+        specs = [
+            TrialSpec(
+                trial=await planned_trial(
+                    store, number, subject_index=number - 1, takes_turns=len(arms) > 1
+                ),
+                config=config,
+                args=ExperimentArgs(flags=flags),
+                profile=JvmProfile(main="Server", start_count=1, unified_logging=True),
+            )
+            for number, flags in zip(numbers, arms, strict=True)
+        ]
+        await peers.call(EXECUTOR, lambda stub: stub.StartBlock, StartBlockRequest(trials=specs))
 
         async def is_measuring():
             return (await store.trials.get("p", 1)).execution.activity == "being measured"
 
-        async def has_ended():
-            return (await store.trials.get("p", 1)).execution.ending
+        async def have_ended():
+            return all(each.execution.ending for each in await store.trials.get_many("p", numbers))
 
         if meanwhile:
             await eventually(is_measuring)
             await asyncio.to_thread(meanwhile)
-        await eventually(has_ended)
+        await eventually(have_ended)
         assert running_in(work) == []
-        runs = (await store.trials.get("p", 1)).execution.runs
-        version = next((each.version for each in runs), "")
-        judge = ValidateTrialRequest(
-            pipeline_id="p", trial_number=1, config=config, java_version=version
-        )
-        await peers.call(VALIDATOR, lambda stub: stub.ValidateTrial, judge)
-        return fill_texts(await store.trials.get("p", 1))
+        for trial in await store.trials.get_many("p", numbers):
+            version = next((each.version for each in trial.execution.runs), "")
+            judge = ValidateTrialRequest(
+                pipeline_id="p", trial_number=trial.number, config=config, java_version=version
+            )
+            await peers.call(VALIDATOR, lambda stub: stub.ValidateTrial, judge)
+        return [fill_texts(each) for each in await store.trials.get_many("p", numbers)]
 
     with lock_state_folder(tmp_path / "state") as state:
         hosting = Hosting(offer=Offer(drivers=("command",)))
         async with shared_services([EXECUTOR, EXTRACTOR, VALIDATOR], hosting, state, redis_url):
             yield run
     await peers.close()
+
+
+@pytest.fixture
+def run_trial(run_block):
+    async def run(flags=(), scoring=None, **changes):
+        (trial,) = await run_block([flags], scoring, **changes)
+        return trial
+
+    return run
+
+
+async def test_servers_that_take_turns_never_share_the_load_and_outlive_one_that_fails(
+    run_block, wrk, tmp_path
+):
+    # The load fails if another copy of it is running.
+    load = ["flock", "-n", str(tmp_path / "lock"), wrk, "-t1", "-c1", "-d1s", f"{URL}/work"]
+    first, failing, last = await run_block([[], ["-XX:NoSuchFlag=1"], []], load_command=load)
+    assert failing.validity.reason == pb.INVALID_REASON_NO_START, failing.validity
+    for trial in (first, last):
+        assert trial.validity.metrics["request_rate"] > 0, trial.validity
+        assert trial.execution.wall_seconds > 2 * trial.execution.window.seconds - 0.5
 
 
 async def test_only_the_window_counts_and_two_failed_probes_are_no_death(run_trial):

@@ -10,6 +10,7 @@ from groningen.rpc.services import EXECUTOR, VALIDATOR
 from groningen.services.console.conductor.hosts.tickets import Tickets
 from groningen.services.console.conductor.leased_pipeline import LeasedPipeline
 from groningen.services.console.conductor.procedure import kind_for
+from groningen.services.console.conductor.server_turns import warmup_count
 from groningen.services.console.conductor.state import GroupState
 from groningen.services.console.conductor.traced_blocks import traced_names
 from groningen.store.journal import Changes
@@ -113,4 +114,6 @@ class BlockCalls:
             spec.args.CopyFrom(state.arms[arm_id].args)
             spec.profile.CopyFrom(state.profile_of(arm_id))
             spec.traced_names.extend(traced_names(state, trial))
+        if trial.takes_turns:
+            spec.concurrent_warmup_count = warmup_count(state)
         return spec

@@ -5,9 +5,12 @@ import statistics
 from functools import cached_property
 
 from groningen.arms import BASELINE
+from groningen.services.console.conductor import server_turns
 from groningen.services.console.conductor.state import GroupState
 
 _OVERHEAD_SECONDS = 0.1
+# What a server takes to stop, and its loads to start.
+_STOP_SECONDS = 2
 # A trial is planned as this much longer than usual, lest time run out just before a verdict.
 _TIME_MARGIN = 1.15
 _RECENT_TRIAL_COUNT = 10
@@ -48,8 +51,15 @@ class Budget:
         return _OVERHEAD_SECONDS + statistics.median(untimed or [0.0])
 
     def _seconds_of(self, arm_id: str) -> list[float]:
-        trials = self._state.measured_trials()
-        return [each.execution.wall_seconds for each in trials if each.arm_id == arm_id]
+        trials = [each for each in self._state.measured_trials() if each.arm_id == arm_id]
+        if not server_turns.can_take_turns(self._state):
+            return [each.execution.wall_seconds for each in trials]
+        # A server that takes turns is also alive while it waits for the others.
+        at_once = min(2, server_turns.warmup_count(self._state))
+        return [
+            window.ready_seconds + window.warmup_seconds / at_once + window.seconds + _STOP_SECONDS
+            for window in (each.execution.window for each in trials)
+        ]
 
     @cached_property
     def seconds_left(self) -> float:

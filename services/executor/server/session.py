@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import deque
 from dataclasses import dataclass
 
 import aiohttp
@@ -14,14 +13,16 @@ from groningen.formatting.reasons import render
 from groningen.messages import seconds_of
 from groningen.scoring import metrics as m
 from groningen.services.executor.drivers import interface
+from groningen.services.executor.server import turns
 from groningen.services.executor.server.freezing import FreezeDetector
 from groningen.services.executor.server.health import FATAL_FAILURE_COUNT, probe_failure
 from groningen.services.executor.server.load import Load
 from groningen.services.executor.server.metrics.readings import Readings
 from groningen.services.executor.server.safety import SafetyMonitor
+from groningen.services.executor.server.warmup import WarmupDetector
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.executor_pb2 import TrialSpec
-from groningen.v1.launch_pb2 import INJECTION_NONE, Usage
+from groningen.v1.launch_pb2 import INJECTION_NONE
 from groningen.v1.trial_pb2 import Window
 
 _READY_POLL_SECONDS = 0.05
@@ -32,9 +33,6 @@ _LIVE_PROBE_SECONDS = 60
 _OVERTIME_SECONDS = 30
 _MIN_WINDOW_SECONDS = 0.5
 _FATAL_ERROR_SHARE = 0.5
-# The JIT counts as idle below this share of one core.
-_QUIET_COMPILER_SHARE = 0.05
-_STEADY_GROWTH = 0.01
 
 
 @dataclass
@@ -57,6 +55,7 @@ class Session:
         spec: TrialSpec,
         subject: interface.Subject,
         cold_trials: set[int],
+        turn: turns.Turn,
         report_progress: interface.ReportProgress,
         seen_line_count: int,
     ) -> None:
@@ -71,6 +70,7 @@ class Session:
         self._subject = subject
         self._server = subject.server
         self._cold_trials = cold_trials
+        self._turn = turn
         self._report_progress = report_progress
         self._cwd = working_directory(spec.config)
         self._load = Load(self._server.load_command, self._cwd)
@@ -102,6 +102,8 @@ class Session:
                     readings = Readings.of(self._server, http, self._cwd)
                     await self._warm_up(readings)
                     await self._measure(readings)
+                    # Stopping a server would disturb one that is still being measured.
+                    await self._turn.meet(turns.END)
                 except MeasurementError as error:
                     # A server that has died takes its load and its metrics with it.
                     await self._freeze.look(is_loaded=False)
@@ -114,6 +116,7 @@ class Session:
         return pb.ENDING_MEASURED, ""
 
     async def _get_ready(self) -> None:
+        await self._turn.wait_for(turns.START)
         self._report_progress("starting", False)
         timeout = seconds_of(self._server.ready_timeout)
         started, origin = time.monotonic(), self._subject.observe().usage.uptime_seconds
@@ -140,6 +143,7 @@ class Session:
         return ""
 
     async def _warm_up(self, readings: Readings) -> None:
+        await self._turn.wait_for(turns.WARMUP, self._spec.concurrent_warmup_count or 1)
         bound = 0 if self._is_probe else seconds_of(self._server.max_warmup)
         max_wait = len(self._cold_trials) * (seconds_of(self._server.ready_timeout) + bound)
         settling, started = WarmupDetector(bound), time.monotonic()
@@ -165,6 +169,7 @@ class Session:
         self.window.warmup_seconds = time.monotonic() - started
 
     async def _measure(self, readings: Readings) -> None:
+        await self._turn.wait_for(turns.FIRST_SLICE)
         self._report_progress("being measured", False)
         window, seconds = self.window, self._window_seconds(readings)
         await self._subject.catch_up()
@@ -259,24 +264,3 @@ class Session:
     def _log_bytes(self) -> int:
         log = self._subject.gc_log(self.window.run_number)
         return log.stat().st_size if log else 0
-
-
-class WarmupDetector:
-    """Decides that a JVM is warm once its JIT has stayed nearly idle and its memory steady."""
-
-    def __init__(self, max_warmup_seconds: float) -> None:
-        self._span_seconds = min(max(max_warmup_seconds / 10, 2), 60)
-        self._seen: deque[Usage] = deque()
-
-    def has_settled(self, now: Usage) -> bool:
-        self._seen.append(now)
-        since = now.uptime_seconds - self._span_seconds
-        while len(self._seen) > 1 and self._seen[1].uptime_seconds <= since:
-            self._seen.popleft()
-        then = self._seen[0]
-        seconds = now.uptime_seconds - then.uptime_seconds
-        return (
-            seconds >= self._span_seconds
-            and now.compile_seconds - then.compile_seconds <= _QUIET_COMPILER_SHARE * seconds
-            and now.memory_bytes <= (1 + _STEADY_GROWTH) * then.memory_bytes
-        )

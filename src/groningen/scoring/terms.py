@@ -21,7 +21,7 @@ _GUARDRAILS = {THROUGHPUT: 0.05, m.PEAK_MEMORY: 0.10}
 # No number of blocks can show that a change is exactly none, so "no worse" needs a margin.
 _NO_WORSE = 0.10
 # With this share of the CPUs busy, the server's speed sets the request rate.
-_SATURATED_SHARE = 0.7
+SATURATED_SHARE = 0.7
 
 
 def fill_scoring(scoring: ScoringConfig, is_server: bool) -> None:
@@ -57,7 +57,7 @@ def _throughput(baselines: Sequence[Window], cpu_count: int) -> str:
     busy = statistics.median((w.cpu_seconds + w.load_cpu_seconds) / w.seconds for w in baselines)
     is_loaded = any(each.load_cpu_seconds for each in baselines)
     throttled = statistics.median(each.metrics.get(m.THROTTLED_SHARE, 0) for each in baselines)
-    is_saturated = max(busy / cpu_count, throttled) >= _SATURATED_SHARE
+    is_saturated = max(busy / cpu_count, throttled) >= SATURATED_SHARE
     return m.REQUEST_RATE if is_loaded and is_saturated else m.REQUEST_COST
 
 

@@ -154,6 +154,9 @@ class TrialSpec(_message.Message):
     ARGS_FIELD_NUMBER: _builtins.int
     PROFILE_FIELD_NUMBER: _builtins.int
     TRACED_NAMES_FIELD_NUMBER: _builtins.int
+    CONCURRENT_WARMUP_COUNT_FIELD_NUMBER: _builtins.int
+    concurrent_warmup_count: _builtins.int
+    """Of servers that take turns: how many may be under the load at once while they warm up."""
     @_builtins.property
     def trial(self) -> _trial_pb2.Trial: ...
     @_builtins.property
@@ -178,10 +181,11 @@ class TrialSpec(_message.Message):
         args: _jvm_pb2.ExperimentArgs | None = ...,
         profile: _jvm_pb2.JvmProfile | None = ...,
         traced_names: _abc.Iterable[_builtins.str] | None = ...,
+        concurrent_warmup_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "config", b"config", "profile", b"profile", "trial", b"trial"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "config", b"config", "profile", b"profile", "traced_names", b"traced_names", "trial", b"trial"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "concurrent_warmup_count", b"concurrent_warmup_count", "config", b"config", "profile", b"profile", "traced_names", b"traced_names", "trial", b"trial"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

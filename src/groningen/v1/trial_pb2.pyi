@@ -686,6 +686,7 @@ class Window(_message.Message):
     METRICS_FIELD_NUMBER: _builtins.int
     COMPILE_SECONDS_FIELD_NUMBER: _builtins.int
     REPLIES_FIELD_NUMBER: _builtins.int
+    IDLE_SECONDS_FIELD_NUMBER: _builtins.int
     run_number: _builtins.int
     """The run during which the window was measured."""
     ready_seconds: _builtins.float
@@ -700,6 +701,10 @@ class Window(_message.Message):
     """The CPU time of the load command itself."""
     compile_seconds: _builtins.float
     """The part of the CPU time that the JIT compilers took."""
+    idle_seconds: _builtins.float
+    """The time between the window's slices, while other servers had the load. It isn't part of
+    `seconds`, but the CPU time, the peak memory and the window's GC log cover it too.
+    """
     @_builtins.property
     def metrics(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """The metrics of the application and of its container, by name."""
@@ -720,10 +725,11 @@ class Window(_message.Message):
         metrics: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         compile_seconds: _builtins.float = ...,
         replies: _replies_pb2.Replies | None = ...,
+        idle_seconds: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["replies", b"replies"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["compile_seconds", b"compile_seconds", "cpu_seconds", b"cpu_seconds", "load_cpu_seconds", b"load_cpu_seconds", "metrics", b"metrics", "peak_memory_bytes", b"peak_memory_bytes", "ready_seconds", b"ready_seconds", "replies", b"replies", "run_number", b"run_number", "seconds", b"seconds", "settled", b"settled", "warmup_seconds", b"warmup_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["compile_seconds", b"compile_seconds", "cpu_seconds", b"cpu_seconds", "idle_seconds", b"idle_seconds", "load_cpu_seconds", b"load_cpu_seconds", "metrics", b"metrics", "peak_memory_bytes", b"peak_memory_bytes", "ready_seconds", b"ready_seconds", "replies", b"replies", "run_number", b"run_number", "seconds", b"seconds", "settled", b"settled", "warmup_seconds", b"warmup_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
