@@ -10,9 +10,8 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from pathlib import Path
 
-from benchmarks.search.programs import INPUTS
+from benchmarks.suite.programs import INPUTS
 from tests.support.processes import groningen
 
 SCRIPT = str(INPUTS / "orders.sql")
@@ -41,7 +40,7 @@ def main():
     parser.add_argument("--no-faults", action="store_true")
     options, all_met = parser.parse_args(), True
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(["javac", "-d", folder, Path(__file__).with_name("Faulty.java")], check=True)
+        subprocess.run(["javac", "-d", folder, INPUTS / "Faulty.java"], check=True)
         for fault, (amount, metric) in {} if options.no_faults else FAULTS.items():
             rows = compare(folder, (fault, amount), options.blocks)["metrics"]
             all_met &= metric in [row["metric"] for row in rows if row["outcome"] == "REGRESSED"]

@@ -19,7 +19,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.search import programs
+from benchmarks.suite import programs
 from groningen.cli.commands.demo import JAR
 from tests.support.processes import GRONINGEN
 

@@ -13,10 +13,9 @@ import numpy as np
 
 from benchmarks.search.contest import arena, contest
 from benchmarks.search.contestants import CONTESTANTS
-from benchmarks.search.programs import HELD_OUT, PROGRAMS
 
 COUNTS = (10, 15, 20, 25, 30, 40, 50, 70, 100)
-DEVELOPED_ON = [name for name in PROGRAMS if name != HELD_OUT]
+DEVELOPED_ON, HELD_OUT = ["h2", "javac", "rhino"], "saxon"
 
 
 def trials_to_reach(shares, target):

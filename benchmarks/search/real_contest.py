@@ -17,8 +17,8 @@ import numpy as np
 from benchmarks import plain_java
 from benchmarks.search import contestants
 from benchmarks.search.landscape import Landscape
-from benchmarks.search.programs import PROGRAMS
 from benchmarks.search.real_subject import RealSubject, judged_trial
+from benchmarks.suite.programs import PROGRAMS
 from groningen.scoring.metrics import PEAK_MEMORY, WALL_TIME, log_of
 
 _MEASURED = (WALL_TIME, PEAK_MEMORY)

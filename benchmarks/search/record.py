@@ -21,8 +21,8 @@ from pathlib import Path
 from google.protobuf import json_format
 
 from benchmarks.search.contestants import LOWER_CEILING
-from benchmarks.search.programs import PROGRAMS
 from benchmarks.search.real_subject import RealSubject, judged_trial
+from benchmarks.suite.programs import PROGRAMS
 from groningen.arms import BASELINE
 from groningen.hotspot.collectors import COLLECTOR, SELECTORS
 from groningen.hotspot.flags import HEAP
