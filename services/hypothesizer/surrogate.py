@@ -270,7 +270,7 @@ class SurrogateModel:
         levels = np.zeros(len(values))
         for task in (is_earlier, ~is_earlier):
             if (task & is_baseline).any():
-                levels[task] = values[task & is_baseline].mean()
+                levels[task] = np.nanmean(values[task & is_baseline])
         max_rise = _MAX_CHANGE
         if name in self.limits or self.weights.keys() == {name}:
             max_rise = max(0.0, self.limits.get(name, 0.0)) + _HOPELESS_EXCESS

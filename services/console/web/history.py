@@ -13,7 +13,7 @@ from groningen.client import AsyncClient
 from groningen.config.comparisons import ARM_IDS
 from groningen.scoring.fitness import THROUGHPUT, log_scorer, measures_of, weights_of
 from groningen.scoring.measuring import gc_work
-from groningen.scoring.metrics import Metrics, change_of, log_of
+from groningen.scoring.metrics import PEAK_MEMORY, Metrics, change_of, log_of
 from groningen.scoring.reasons import BLAMELESS
 from groningen.v1.pipeline_pb2 import Pipeline, SubjectGroup
 from groningen.v1.trial_pb2 import (
@@ -108,12 +108,14 @@ class History:
         """Return the metric's mean change in these trials, as a fraction of the baseline.
 
         Each trial is compared with the baseline's trials next to it, since a host's speed drifts.
+        Trials that took turns have no pauses, and are left out for those metrics.
         """
         differences = [
-            log_of(each.metrics, metric) - _level(self._baselines_beside(each.number), metric)
-            for each in trials[-_MAX_AVERAGED:]
+            log_of(each.metrics, metric)
+            - _level(self._baselines_beside(each.number, metric), metric)
+            for each in [each for each in trials if metric in each.metrics][-_MAX_AVERAGED:]
         ]
-        return change_of(metric, statistics.fmean(differences))
+        return change_of(metric, statistics.fmean(differences or [0.0]))
 
     def nearest_baseline(self, number: int) -> int:
         """Return the number of the baseline trial nearest to this trial, or 0 if there is none."""
@@ -129,9 +131,13 @@ class History:
                 return each.number, self.nearest_baseline(each.number)
         return ()
 
-    def _baselines_beside(self, number: int) -> list[ScoredTrial]:
-        at = bisect.bisect(self.baselines, number, key=operator.attrgetter("number"))
-        return self.baselines[max(0, at - 1) : at + 1]
+    def _baselines_beside(self, number: int, metric: str = PEAK_MEMORY) -> list[ScoredTrial]:
+        """Return the baseline's last trial before this one and its next, of those with a metric."""
+        trials = self.baselines
+        at = bisect.bisect(trials, number, key=operator.attrgetter("number"))
+        sides = (range(at - 1, -1, -1), range(at, len(trials)))
+        found = (next((i for i in side if metric in trials[i].metrics), None) for side in sides)
+        return [trials[index] for index in found if index is not None]
 
 
 async def histories(client: AsyncClient, pipeline: Pipeline) -> list[History]:

@@ -5,9 +5,11 @@
 The kernel closes the socket however the other side dies, which is why this is a process of its
 own. It starts once for each trial, so it imports only what is quick to import. It writes one
 line to the socket: "error MESSAGE", "unconfined MESSAGE", or
-"exit STATUS WALL_SECONDS USER_SECONDS SYSTEM_SECONDS KILLED_PID...".
+"exit STATUS WALL_SECONDS SUSPENDED_SECONDS USER_SECONDS SYSTEM_SECONDS KILLED_PID...".
 
-A byte on the socket also ends the command, and cuts its grace period short.
+Each byte on the socket is an order. SUSPEND stops the whole tree, or holds back a command that
+hasn't started, until RESUME. The wall time leaves that time out. END_URGENTLY ends the command with
+a short grace period.
 
 The command is held to the CPUS, and joins cgroups through the GROUP_FILES. Each is a list of lines,
 and may be empty. The keeper stays outside, where no limit of the command's can kill it.
@@ -26,6 +28,9 @@ PR_SET_CHILD_SUBREAPER = 36
 # A build tool's JVM may outlive the client that started it by a moment.
 LINGERING_SECONDS = 3
 URGENT_GRACE_SECONDS = 0.3
+SUSPEND, RESUME, END_URGENTLY = b"s", b"r", b"!"
+# The tree is searched for new process groups at most this often.
+GROUP_SCAN_SECONDS = 0.1
 
 prctl = ctypes.CDLL(None).prctl
 
@@ -65,7 +70,6 @@ def confine(cpus: str, group_files: str, control: int) -> None:
 
 def exec_command(command: list[str], control: int) -> None:
     try:
-        os.setpgid(0, 0)
         # Shells make background jobs ignore SIGINT, but load commands are stopped with it.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         replace_child(command, own_environment())
@@ -75,17 +79,83 @@ def exec_command(command: list[str], control: int) -> None:
         os._exit(127)
 
 
-def wait_for_exit(child: int, wakeup: int, control: int) -> int | None:
-    """Wait for the child and return its wait status, or None if `control` becomes readable."""
+def process_groups_below(pid: int) -> set[int]:
+    groups = set()
+    try:
+        for thread in os.listdir(f"/proc/{pid}/task"):  # noqa: PTH208
+            for child in map(int, read(f"/proc/{pid}/task/{thread}/children").split()):
+                groups |= {os.getpgid(child), *process_groups_below(child)}
+    except OSError:
+        return groups
+    return groups
+
+
+class Suspension:
+    """Stops and continues the process groups of a command, and adds up the time in between."""
+
+    def __init__(self, child: int) -> None:
+        self.seconds = 0.0
+        self._child = child
+        self._groups = {child}
+        self._since = self._next_scan = 0.0
+
+    def begin(self) -> None:
+        self._since = self._since or time.monotonic()
+        self._signal({self._child}, signal.SIGSTOP)
+        if self._since >= self._next_scan or len(self._groups) > 1:
+            self._groups = {self._child, *process_groups_below(os.getpid())} - {os.getpgrp()}
+            self._next_scan = self._since + GROUP_SCAN_SECONDS
+        self._signal(self._groups - {self._child}, signal.SIGSTOP)
+
+    def end(self) -> None:
+        if self._since:
+            self.seconds += time.monotonic() - self._since
+            self._since = 0.0
+            self._signal(self._groups, signal.SIGCONT)
+
+    def _signal(self, groups: set[int], number: int) -> None:
+        for group in groups:
+            try:
+                os.killpg(group, number)
+            except OSError:
+                continue
+
+
+def waiting_orders(control: int) -> bytes:
+    """Return the orders that have arrived, without waiting for any."""
+    try:
+        return os.read(control, 4096) if select.select([control], [], [], 0)[0] else b""
+    except OSError:
+        return b""
+
+
+def wait_for_start(control: int) -> None:
+    """Return at once, unless the first order is to suspend. Then wait for the next order."""
+    if select.select([control], [], [], 0)[0] and os.read(control, 1) == SUSPEND:
+        os.read(control, 1)
+
+
+def wait_for_exit(
+    child: int, wakeup: int, control: int, suspension: Suspension
+) -> tuple[int | None, bytes]:
+    """Follow orders until the child exits or is to be ended.
+
+    Return its wait status, or None if it still runs, and the last orders.
+    """
     while True:
         pid, status = os.waitpid(-1, os.WNOHANG)
         if pid == child:
-            return status
+            return status, b""
         if pid:
             continue
-        if wakeup not in select.select([wakeup, control], [], [])[0]:
-            return None
-        os.read(wakeup, 4096)
+        if wakeup in select.select([wakeup, control], [], [])[0]:
+            os.read(wakeup, 4096)
+        elif not (orders := waiting_orders(control)) or END_URGENTLY in orders:
+            return None, orders
+        elif orders.endswith(SUSPEND):
+            suspension.begin()
+        else:
+            suspension.end()
 
 
 def stop_gracefully(child: int, stop_signal: int, wakeup: int, seconds: float) -> int | None:
@@ -175,11 +245,18 @@ def kill_descendants() -> set[int]:
         return killed
 
 
-def is_urgent(control: int) -> bool:
-    try:
-        return bool(select.select([control], [], [], 0)[0] and os.read(control, 64))
-    except OSError:
-        return False
+def start(command: list[str], control: int) -> tuple[int, float]:
+    """Start the command in a process group of its own, and return its pid and its start time."""
+    clock, clock_writer = os.pipe()
+    child = os.fork()
+    if child == 0:
+        os.setpgid(0, 0)
+        confine(sys.argv[4], sys.argv[5], control)
+        # The clock starts only now, as joining a cgroup can take tens of milliseconds.
+        os.write(clock_writer, str(time.monotonic()).encode())
+        exec_command(command, control)
+    os.close(clock_writer)
+    return child, float(os.read(clock, 64) or time.monotonic())
 
 
 def main() -> None:
@@ -190,28 +267,22 @@ def main() -> None:
     signal.set_wakeup_fd(wakeup_writer)
     signal.signal(signal.SIGCHLD, lambda *_: None)
 
-    clock, clock_writer = os.pipe()
-    started = time.monotonic()
-    child = os.fork()
-    if child == 0:
-        if sys.argv[4] or sys.argv[5]:
-            confine(sys.argv[4], sys.argv[5], control)
-            # Restart the clock: joining a cgroup can take tens of milliseconds.
-            os.write(clock_writer, str(time.monotonic()).encode())
-        exec_command(command, control)
+    wait_for_start(control)
+    child, started = start(command, control)
     # A `pkill` that also hits us must not stop us from cleaning up.
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
 
-    status = wait_for_exit(child, wakeup, control)
+    suspension = Suspension(child)
+    status, orders = wait_for_exit(child, wakeup, control, suspension)
+    # A stopped process wouldn't act on the signal that asks it to end.
+    suspension.end()
     ended = time.monotonic()
     jvms = set(filter(is_jvm, running_children())) if status is not None else None
     if jvms and wait_for_all(jvms, wakeup, LINGERING_SECONDS):
         ended = time.monotonic()
-    if select.select([clock], [], [], 0)[0]:
-        started = min(ended, float(os.read(clock, 64)))
-    wall_seconds = ended - started
-    if is_urgent(control):
+    times = [ended - started - suspension.seconds, suspension.seconds]
+    if END_URGENTLY in orders + waiting_orders(control):
         grace_seconds = min(grace_seconds, URGENT_GRACE_SECONDS)
     stop_signal, deadline = int(sys.argv[3]), time.monotonic() + grace_seconds
     if status is None and grace_seconds:
@@ -222,7 +293,7 @@ def main() -> None:
 
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     exit_status = -signal.SIGKILL if status is None else os.waitstatus_to_exitcode(status)
-    report = ["exit", exit_status, wall_seconds, usage.ru_utime, usage.ru_stime, *killed]
+    report = ["exit", exit_status, *times, usage.ru_utime, usage.ru_stime, *killed]
     try:
         os.write(control, " ".join(map(str, report)).encode() + b"\n")
     except OSError:

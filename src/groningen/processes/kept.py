@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
 
+from groningen.processes.keeper import END_URGENTLY, RESUME, SUSPEND
+
 KEEPER = Path(__file__).with_name("keeper.py")
 TAIL_BYTES = 8192
 _DRAIN_SECONDS = 1.0
@@ -33,7 +35,9 @@ class Exit:
     """The exit status and resource use of a command, or the reason why it didn't start."""
 
     status: int = 0
+    # The wall time leaves out the time for which the command was suspended.
     wall_seconds: float = 0.0
+    suspended_seconds: float = 0.0
     cpu_seconds: float = 0.0
     system_seconds: float = 0.0
     killed_pids: frozenset[int] = frozenset()
@@ -90,9 +94,15 @@ class KeptProcess:
         pass_fds: Sequence[int] = (),
         stdin: int | IO[bytes] = asyncio.subprocess.DEVNULL,
         confinement: Confinement = UNCONFINED,
+        suspended: bool = False,
     ) -> Self:
-        """Start the command. To end it, `stop_signal` is sent `grace_seconds` before SIGKILL."""
+        """Start the command. To end it, `stop_signal` is sent `grace_seconds` before SIGKILL.
+
+        If it is `suspended`, it starts only on `resume`.
+        """
         ours, theirs = socket.socketpair()
+        if suspended:
+            ours.send(SUSPEND)
         with theirs:
             try:
                 keeper = await asyncio.create_subprocess_exec(
@@ -115,11 +125,22 @@ class KeptProcess:
         ours.setblocking(False)
         return cls(keeper, ours)
 
+    def suspend(self) -> None:
+        """Stop every process of the command until `resume`, or until it is ended."""
+        self._order(SUSPEND)
+
+    def resume(self) -> None:
+        self._order(RESUME)
+
+    def _order(self, order: bytes) -> None:
+        with contextlib.suppress(OSError):
+            self._control.send(order)
+
     def request_end(self, *, urgently: bool = False) -> None:
         """Ask for the command to end, without waiting. `urgently` shortens its grace period."""
+        if urgently:
+            self._order(END_URGENTLY)
         with contextlib.suppress(OSError):
-            if urgently:
-                self._control.send(b"!")
             self._control.shutdown(socket.SHUT_WR)
 
     async def end(self) -> Exit:
@@ -129,7 +150,8 @@ class KeptProcess:
 
     async def _await_report(self) -> Exit:
         report = b""
-        with self._control:
+        # The connection is reset if the keeper exits with an order unread.
+        with self._control, contextlib.suppress(ConnectionResetError):
             while chunk := await asyncio.get_running_loop().sock_recv(self._control, 4096):
                 report += chunk
         # The wait is bounded: if the keeper was killed, a stray descendant may hold the pipes open.
@@ -143,6 +165,7 @@ class KeptProcess:
             return Exit(status=127, confinement_error=rest)
         if kind != "exit":
             return Exit(keeper_died=True)
-        status, wall, user, system, *killed = rest.split()
-        cpu = float(user) + float(system)
-        return Exit(int(status), float(wall), cpu, float(system), frozenset(map(int, killed)))
+        status, *fields = rest.split()
+        wall, suspended, user, system = map(float, fields[:4])
+        killed = frozenset(map(int, fields[4:]))
+        return Exit(int(status), wall, suspended, user + system, system, killed)

@@ -5,6 +5,7 @@ import os
 import re
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 from groningen.sizes import KIB, MIB
@@ -42,6 +43,22 @@ def programs_below(root_pid: int) -> list[int]:
         for pid, parent in descendants(root_pid).items()
         if _read(f"/proc/{pid}/cmdline") != _read(f"/proc/{parent}/cmdline")
     ]
+
+
+def threads_below(root_pid: int) -> Iterator[str]:
+    """Yield the /proc folder of each thread of a process's descendants."""
+    pids = _read(f"/proc/{root_pid}/task/{root_pid}/children").split()
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            for thread in os.listdir(f"/proc/{int(pid)}/task"):  # noqa: PTH208
+                yield (path := f"/proc/{int(pid)}/task/{thread}")
+                pids += _read(f"{path}/children").split()
+
+
+def thread_state(path: str) -> bytes:
+    """Return a thread's state, such as R for runnable, or nothing for a JIT compiler's thread."""
+    name, _, fields = _read(f"{path}/stat").partition(b"(")[2].rpartition(b") ")
+    return b"" if name.startswith(_COMPILERS) else fields[:1]
 
 
 def start_ticks(pid: int) -> int:

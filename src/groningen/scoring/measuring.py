@@ -15,6 +15,10 @@ _LATENCY_OFFSET_SECONDS = 0.010
 BUSY_SHARE = 0.10
 # Stalls are summed over threads, so they can come to more than the whole run.
 _MAX_STOPPED_SHARE = 0.9
+# The GC log's clock runs on while a job is suspended, so a job that took turns has none of these.
+TIMED_BY_THE_LOG = frozenset(
+    (m.LATENCY, m.PAUSE_P99, m.PAUSE_MAX, m.PAUSE_TOTAL, m.STALL_TOTAL, m.PROMOTION_RATE)
+)
 
 
 def measure(trial: Trial) -> dict[str, float]:
@@ -26,7 +30,7 @@ def measure(trial: Trial) -> dict[str, float]:
     heaps = [int(run.effective_flags[HEAP]) for run in execution.runs if run.tuned]
     if execution.HasField("window"):
         return window_metrics(execution.window, logs) | {m.MAX_HEAP: max(heaps)}
-    return pause_metrics(logs) | {
+    return ({} if execution.suspended_seconds else pause_metrics(logs)) | {
         m.WALL_TIME: execution.wall_seconds,
         m.CPU_TIME: execution.cpu_seconds,
         m.PEAK_MEMORY: execution.peak_memory_bytes,
@@ -80,6 +84,7 @@ def gc_work(trial: Trial) -> dict[str, float]:
     logs, execution, work = measured_logs(trial), trial.execution, {}
     if live_set := max(map(peak_live_set, logs), default=0):
         work[m.LIVE_SET] = float(live_set)
+    if live_set and not execution.suspended_seconds:
         work[m.PROMOTION_RATE] = max(log.promotion_bytes_per_second for log in logs)
     if not execution.HasField("window"):
         if allocated := sum(log.allocated_bytes for log in logs):
@@ -93,12 +98,13 @@ def gc_work(trial: Trial) -> dict[str, float]:
 
 def pressure_of(trial: Trial) -> GcPressure:
     """Return a trial's allocation and promotion rates, and the share of time that GC stopped it."""
-    pressure, logs = GcPressure(), measured_logs(trial)
-    for log in logs:
-        if log.allocation_bytes_per_second > pressure.allocation_bytes_per_second:
-            pressure.allocation_bytes_per_second = log.allocation_bytes_per_second
-            pressure.promotion_bytes_per_second = log.promotion_bytes_per_second
-    if stopped := stopped_seconds(logs):
+    pressure, logs, execution = GcPressure(), measured_logs(trial), trial.execution
+    # On average, turns stretch every time in the log by this factor.
+    stretch = 1 + execution.suspended_seconds / (execution.wall_seconds or 1)
+    if busiest := max(logs, key=lambda log: log.allocation_bytes_per_second, default=None):
+        pressure.allocation_bytes_per_second = stretch * busiest.allocation_bytes_per_second
+        pressure.promotion_bytes_per_second = stretch * busiest.promotion_bytes_per_second
+    if stopped := stopped_seconds(logs) / stretch:
         seconds = trial.execution.window.seconds or trial.execution.wall_seconds
         pressure.stopped_share = min(stopped / max(seconds, stopped), _MAX_STOPPED_SHARE)
     return pressure

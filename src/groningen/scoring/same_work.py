@@ -71,7 +71,7 @@ def shortfall(baselines: Sequence[Trial], trial: Trial) -> Reason | None:
 def shortfall_after_first(first: Execution, later: Sequence[Execution]) -> Reason | None:
     """Return how all later runs of a command did less work than its first run, or None."""
     memory = max(each.peak_memory_bytes for each in later)
-    first_cpu, cpu = _user_seconds(first), max(map(_user_seconds, later))
+    first_cpu, cpu = user_seconds(first), max(map(user_seconds, later))
     wall = max(each.wall_seconds for each in later)
     has_less_memory = memory < _MIN_MEMORY_SHARE * first.peak_memory_bytes
     has_less_cpu = cpu < _MIN_CPU_SHARE * first_cpu
@@ -101,7 +101,7 @@ def printed_differently(first: Execution, later: Sequence[Execution]) -> Reason 
     return lost or (found and make_reason("FIRST_RUN_DIFFERS", difference=found))
 
 
-def _user_seconds(execution: Execution) -> float:
+def user_seconds(execution: Execution) -> float:
     """Return a run's user CPU time. System time is left out, as cold caches inflate it."""
     return execution.cpu_seconds - execution.system_seconds
 

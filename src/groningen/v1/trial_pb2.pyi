@@ -572,6 +572,9 @@ class Execution(_message.Message):
     CHECKED_VERSION_FIELD_NUMBER: _builtins.int
     UNTIMED_SECONDS_FIELD_NUMBER: _builtins.int
     SYSTEM_SECONDS_FIELD_NUMBER: _builtins.int
+    SUSPENDED_SECONDS_FIELD_NUMBER: _builtins.int
+    IDLE_SECONDS_FIELD_NUMBER: _builtins.int
+    SHARING_FIELD_NUMBER: _builtins.int
     executor: _builtins.str
     ending: Global___Ending.ValueType
     detail: _builtins.str
@@ -598,6 +601,14 @@ class Execution(_message.Message):
     """The time that the owner's prepare and check commands took."""
     system_seconds: _builtins.float
     """For a command, the part of cpu_seconds that was spent in the kernel."""
+    suspended_seconds: _builtins.float
+    """The time for which a batch job was suspended while another had its turn. It isn't part of
+    wall_seconds, but the times in the GC log include it.
+    """
+    idle_seconds: _builtins.float
+    """The part of a batch job's wall_seconds in which it slept or waited for I/O: no thread but the
+    JIT compilers' was runnable. It isn't measured in the search.
+    """
     @_builtins.property
     def start_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -615,6 +626,10 @@ class Execution(_message.Message):
     @_builtins.property
     def processes(self) -> _containers.RepeatedCompositeFieldContainer[_work_pb2.ProcessUsage]:
         """For a command's probe, its busiest processes, in descending order."""
+
+    @_builtins.property
+    def sharing(self) -> _work_pb2.Sharing:
+        """For a command's probe, what a second copy of it would use too. Absent if that wasn't recorded."""
 
     def __init__(
         self,
@@ -640,12 +655,17 @@ class Execution(_message.Message):
         checked_version: _builtins.bool = ...,
         untimed_seconds: _builtins.float = ...,
         system_seconds: _builtins.float = ...,
+        suspended_seconds: _builtins.float = ...,
+        idle_seconds: _builtins.float | None = ...,
+        sharing: _work_pb2.Sharing | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["recording", b"recording", "start_time", b"start_time", "window", b"window", "work", b"work"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_idle_seconds", b"_idle_seconds", "idle_seconds", b"idle_seconds", "recording", b"recording", "sharing", b"sharing", "start_time", b"start_time", "window", b"window", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "checked_version", b"checked_version", "cpu_seconds", b"cpu_seconds", "detail", b"detail", "disturbance", b"disturbance", "ending", b"ending", "executor", b"executor", "exit_status", b"exit_status", "peak_memory_bytes", b"peak_memory_bytes", "processes", b"processes", "recording", b"recording", "requested_flags", b"requested_flags", "runs", b"runs", "start_time", b"start_time", "stderr_tail", b"stderr_tail", "stdout_tail", b"stdout_tail", "system_seconds", b"system_seconds", "untimed_seconds", b"untimed_seconds", "wall_seconds", b"wall_seconds", "window", b"window", "work", b"work"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_idle_seconds", b"_idle_seconds", "activity", b"activity", "checked_version", b"checked_version", "cpu_seconds", b"cpu_seconds", "detail", b"detail", "disturbance", b"disturbance", "ending", b"ending", "executor", b"executor", "exit_status", b"exit_status", "idle_seconds", b"idle_seconds", "peak_memory_bytes", b"peak_memory_bytes", "processes", b"processes", "recording", b"recording", "requested_flags", b"requested_flags", "runs", b"runs", "sharing", b"sharing", "start_time", b"start_time", "stderr_tail", b"stderr_tail", "stdout_tail", b"stdout_tail", "suspended_seconds", b"suspended_seconds", "system_seconds", b"system_seconds", "untimed_seconds", b"untimed_seconds", "wall_seconds", b"wall_seconds", "window", b"window", "work", b"work"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__idle_seconds: _TypeAlias = _typing.Literal["idle_seconds"]  # noqa: Y015
+    _WhichOneofArgType__idle_seconds: _TypeAlias = _typing.Literal["_idle_seconds", b"_idle_seconds"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__idle_seconds) -> _WhichOneofReturnType__idle_seconds | None: ...
 
 Global___Execution: _TypeAlias = Execution  # noqa: Y015
 

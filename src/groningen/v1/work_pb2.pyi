@@ -178,6 +178,58 @@ class LineTemplate(_message.Message):
 Global___LineTemplate: _TypeAlias = LineTemplate  # noqa: Y015
 
 @_typing.final
+class Sharing(_message.Message):
+    """What a run used that isn't private to it. Each list has only the first few."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WRITTEN_PATHS_FIELD_NUMBER: _builtins.int
+    LOCKED_PATHS_FIELD_NUMBER: _builtins.int
+    BOUND_ADDRESSES_FIELD_NUMBER: _builtins.int
+    CALLED_ADDRESSES_FIELD_NUMBER: _builtins.int
+    USES_IPC_FIELD_NUMBER: _builtins.int
+    INCOMPLETE_FIELD_NUMBER: _builtins.int
+    PRIVILEGED_PROGRAM_FIELD_NUMBER: _builtins.int
+    uses_ipc: _builtins.bool
+    """Whether it used a System V IPC key or a POSIX message queue."""
+    incomplete: _builtins.bool
+    """Whether it did something that the record can't follow, such as I/O through io_uring."""
+    privileged_program: _builtins.str
+    """A setuid program that the recording kept from gaining its privileges. The trial is then lost,
+    and is run again unrecorded.
+    """
+    @_builtins.property
+    def written_paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Files and folders that it opened for writing, created, renamed or removed."""
+
+    @_builtins.property
+    def locked_paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def bound_addresses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Each address is a host and a port, or the path of a Unix socket."""
+
+    @_builtins.property
+    def called_addresses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        written_paths: _abc.Iterable[_builtins.str] | None = ...,
+        locked_paths: _abc.Iterable[_builtins.str] | None = ...,
+        bound_addresses: _abc.Iterable[_builtins.str] | None = ...,
+        called_addresses: _abc.Iterable[_builtins.str] | None = ...,
+        uses_ipc: _builtins.bool = ...,
+        incomplete: _builtins.bool = ...,
+        privileged_program: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bound_addresses", b"bound_addresses", "called_addresses", b"called_addresses", "incomplete", b"incomplete", "locked_paths", b"locked_paths", "privileged_program", b"privileged_program", "uses_ipc", b"uses_ipc", "written_paths", b"written_paths"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Sharing: _TypeAlias = Sharing  # noqa: Y015
+
+@_typing.final
 class ProcessUsage(_message.Message):
     """One of the processes that a command started, or a JVM outside it that it called."""
 

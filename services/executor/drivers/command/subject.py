@@ -17,6 +17,8 @@ from groningen.processes import limits
 from groningen.processes.kept import KeptProcess
 from groningen.processes.tree import UsageMeter
 from groningen.scoring.metrics import PEAK_MEMORY
+from groningen.services.executor.cpu_turns import is_job_in_turns
+from groningen.services.executor.drivers.command.idleness import IdleSampler
 from groningen.services.executor.drivers.command.launch import launch_of, port_for
 from groningen.services.executor.drivers.command.memory import MemorySampler
 from groningen.services.executor.drivers.command.process_survey import ProcessSurvey
@@ -41,6 +43,8 @@ _MIN_SUSPENDED_SECONDS, _MAX_SUSPENDED_SECONDS = 0.5, 3.0
 # After SIGTERM, for a program to leave its files in order.
 _GRACE_SECONDS = 5
 _SERVER_GRACE_SECONDS = 10
+# These trials show whether a job can take turns.
+_BEFORE_TURNS = (pb.PURPOSE_PROBE, pb.PURPOSE_CALIBRATION)
 
 
 class CommandSubject(Subject):
@@ -57,6 +61,8 @@ class CommandSubject(Subject):
         # A plain run has nothing of ours, not even the owner's check.
         self._is_plain = spec.trial.injection == INJECTION_NONE
         self._survey: ProcessSurvey | None = None
+        self._takes_turns = is_job_in_turns(spec)
+        self._idleness: IdleSampler | None = None
         self._has_ended = False
 
     async def start(self) -> None:
@@ -84,6 +90,7 @@ class CommandSubject(Subject):
                 stdin=stdin,
                 grace_seconds=grace_seconds,
                 confinement=confinement,
+                suspended=self._takes_turns,
             )
         self._start_observing()
 
@@ -97,7 +104,8 @@ class CommandSubject(Subject):
         self._owners_limit = min(
             (each.worst_value for each in safety if each.metric == PEAK_MEMORY), default=math.inf
         )
-        self._host_limit = _HOST_MEMORY_SHARE * limits.available_memory_bytes()
+        sharer_count = 2 if self._takes_turns else 1
+        self._host_limit = _HOST_MEMORY_SHARE * limits.available_memory_bytes() / sharer_count
         limit, loop = self._owners_limit, asyncio.get_running_loop()
         end = functools.partial(process.request_end, urgently=self._host_limit < 2 * limit)
         self._sampler = MemorySampler(
@@ -108,6 +116,15 @@ class CommandSubject(Subject):
             ours = [] if self._is_plain else instrumentation_for(spec, self._folder)
             self._survey = ProcessSurvey(process.keeper_pid, ours, follows_calls=not self._meter)
             self._survey.start()
+        if not self._meter and (self._takes_turns or spec.trial.purpose in _BEFORE_TURNS):
+            self._idleness = IdleSampler(process.keeper_pid)
+            self._idleness.start()
+
+    def suspend(self) -> None:
+        self._process.suspend()
+
+    def resume(self) -> None:
+        self._process.resume()
 
     async def wait(self, seconds: float) -> bool:
         done, _ = await asyncio.wait([self._process.exit], timeout=seconds)
@@ -148,9 +165,9 @@ class CommandSubject(Subject):
         if not ran_to_its_end:
             self._work.stop_listening(self._process)
         exited = await self._process.end()
-        self._sampler.stop()
-        if self._survey:
-            self._survey.stop()
+        for observer in (self._sampler, self._survey, self._idleness):
+            if observer:
+                observer.stop()
         if exited.keeper_died:
             end_marked_processes(self._folder)
         if self._task:
@@ -179,6 +196,8 @@ class CommandSubject(Subject):
             detail=detail,
             exit_status=exited.status,
             wall_seconds=exited.wall_seconds,
+            suspended_seconds=exited.suspended_seconds,
+            idle_seconds=self._idleness.share * exited.wall_seconds if self._idleness else None,
             cpu_seconds=exited.cpu_seconds,
             system_seconds=exited.system_seconds,
             untimed_seconds=self._work.untimed_seconds,
