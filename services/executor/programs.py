@@ -14,8 +14,11 @@ import psutil
 
 from groningen.config.drivers import driver_of
 from groningen.config.groups import commands_of, working_directory
+from groningen.config.loads import load_files
+from groningen.config.syntax.placeholders import for_subject
 from groningen.errors import InputError, MeasurementError
 from groningen.hotspot.probing.environment import redact, subject_environment
+from groningen.services.executor.server.fixed_rate.plans import plan_for
 from groningen.v1.config_pb2 import PipelineConfig
 
 # Marks a trial's processes, so that they can be found if their keeper dies.
@@ -37,10 +40,15 @@ class Permission:
             self._require(folder / used, f"the folder {used}")
         if config.command.stdin_file not in ("", os.devnull):
             self.check_file(Path(config.command.stdin_file))
+        self.check_load(config)
         for program, *_ in commands_of(config):
             path = folder / program if "/" in program else Path(shutil.which(program) or "/")
             if Path(program).name != "java":
                 self._require(path, f"the program {program}")
+
+    def check_load(self, config: PipelineConfig) -> None:
+        for path in load_files(config.server):
+            self.check_file(Path(path))
 
     def check_file(self, path: Path) -> None:
         self._require(path, f"the file {path}")
@@ -52,11 +60,18 @@ class Permission:
             )
 
 
+def check_load(config: PipelineConfig) -> None:
+    """Raise InputError if the built-in load's requests can't be read."""
+    if config.server.HasField("load"):
+        plan_for(for_subject(config.server, 0, 1).load, 0)
+
+
 def check_programs(config: PipelineConfig) -> None:
     """Raise InputError if the working directory or a command's program is missing or can't run."""
     folder = Path(working_directory(config))
     if not folder.is_dir():
         raise InputError(f"the working directory {folder} doesn't exist")
+    check_load(config)
     for program, *_ in commands_of(config):
         if "{" in program or (program == "java" and config.command.java_home):
             continue

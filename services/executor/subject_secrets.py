@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from groningen.config.groups import commands_of, working_directory
+from groningen.config.loads import load_files
 from groningen.hotspot.options import OPTION_VARIABLES
 from groningen.hotspot.probing.environment import subject_environment
 from groningen.masking import known
@@ -42,7 +43,8 @@ def _named_files(config: PipelineConfig, folder: Path) -> Iterator[tuple[str, Pa
     """Yield each small file that a subject may read, with the option or variable that names it."""
     options = [os.environ.get(name, "").split() for name in OPTION_VARIABLES]
     named = [(name, value) for name, value in os.environ.items() if name.endswith("_FILE")]
-    for words in (*commands_of(config), *options, [config.command.stdin_file]):
+    inputs = [config.command.stdin_file, *load_files(config.server)]
+    for words in (*commands_of(config), *options, inputs):
         for before, word in zip(["", *words], words, strict=False):
             name, _, value = word.rpartition("=")
             named.append((name or before, value.removeprefix("@").removeprefix("file:")))

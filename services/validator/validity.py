@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from groningen.arms import BASELINE
 from groningen.config.comparisons import AFTER
 from groningen.config.groups import is_server, max_restart_count, safety_limits_of
+from groningen.config.loads import has_load
 from groningen.hotspot.flags import first_mismatch
 from groningen.messages import seconds_of
 from groningen.reasons import make_reason, verbatim
@@ -116,6 +117,9 @@ def _faults(trial: Trial, config: PipelineConfig, java_version: str) -> Iterator
             yield pb.INVALID_REASON_CRASH, make_reason("SERVER_EXITED")
     if trial.purpose != pb.PURPOSE_PROBE:
         yield from _measurement_faults(trial, java_version)
+    if execution.window.replies.HasField("kept_rate") and trial.purpose != pb.PURPOSE_PROBE:
+        rate, kept_rate = config.server.load.rate, execution.window.replies.kept_rate
+        yield pb.INVALID_REASON_UNHEALTHY, make_reason("SERVER_TOO_SLOW", rate=rate, kept=kept_rate)
     if is_server(config):
         yield from _window_faults(execution.window, config)
 
@@ -190,7 +194,7 @@ def _measurement_faults(trial: Trial, java_version: str) -> Iterator[Fault]:
 def _window_faults(window: Window, config: PipelineConfig) -> Iterator[Fault]:
     """Yield a fault if a server did no work while it was measured, or lacks a needed metric."""
     server, rate = config.server, window.metrics.get(m.REQUEST_RATE)
-    has_load, seconds = bool(server.load_command), window.seconds
+    is_loaded, seconds = has_load(server), window.seconds
     share = max(0.0, window.cpu_seconds - window.compile_seconds) / window.seconds
     own_rate = _OWN_REQUESTS_PER_POLL / seconds_of(server.poll_interval)
     is_idle = rate == 0 or (share < _IDLE_CPU_SHARE and (rate or 0) <= own_rate)
@@ -204,10 +208,13 @@ def _window_faults(window: Window, config: PipelineConfig) -> Iterator[Fault]:
         )
         yield pb.INVALID_REASON_UNHEALTHY, detail
     if rate == 0:
-        detail = make_reason("SERVER_NO_REQUESTS", has_load=has_load, seconds=seconds)
+        detail = make_reason("SERVER_NO_REQUESTS", has_load=is_loaded, seconds=seconds)
         yield pb.INVALID_REASON_IDLE, detail
     if is_idle:
-        yield pb.INVALID_REASON_IDLE, make_reason("SERVER_IDLE", has_load=has_load, cpu_share=share)
+        yield (
+            pb.INVALID_REASON_IDLE,
+            make_reason("SERVER_IDLE", has_load=is_loaded, cpu_share=share),
+        )
     found = {*window_metrics(window, []), m.MAX_HEAP}
     for name in sorted(needed_metrics(config.scoring) - found):
         source = m.REQUEST_RATE if name == m.REQUEST_COST else name

@@ -20,6 +20,7 @@ from groningen.services.executor.server.load import Load
 from groningen.services.validator.validity import judge_trial
 from groningen.sizes import MIB
 from groningen.v1 import trial_pb2 as pb
+from groningen.v1.config_pb2 import ServerConfig
 from groningen.v1.executor_pb2 import DryRunRequest, TrialSpec
 from tests.support.processes import GRONINGEN, write_script
 from tests.support.simulation import make_config
@@ -94,7 +95,7 @@ async def test_what_is_written_is_read_back(real_cgroups, admit):
 async def test_a_trials_own_load_is_counted_as_overhead(real_cgroups, admit, tmp_path):
     loop, load = (
         AllocationLoop(Offer()),
-        Load(["sh", "-c", "seq 9000000 >/dev/null"], str(tmp_path)),
+        Load(ServerConfig(load_command=["sh", "-c", "seq 9000000 >/dev/null"]), str(tmp_path)),
     )
     task = await admit(loop, 1, cpu_count=1)
     task.meter.loads.append(load.cpu_seconds)

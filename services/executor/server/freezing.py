@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from pathlib import PurePath
 from typing import NamedTuple
 
+from groningen.config.loads import has_load, load_targets
 from groningen.messages import seconds_of
 from groningen.quantities import count, duration
 from groningen.services.executor.server.health import FATAL_FAILURE_COUNT
@@ -95,14 +96,14 @@ class FreezeDetector:
     def __init__(self, server: ServerConfig, *, is_on_this_host: bool) -> None:
         # How the server was frozen at the latest check, or "" if it wasn't.
         self.problem = ""
-        named = _LOCAL_PORT.findall(f"{server.ready} {server.load_command}")
+        named = _LOCAL_PORT.findall(f"{server.ready} {load_targets(server)}")
         self._ports = {server.first_port, *map(int, named)} if is_on_this_host else set()
         self._is_continuous = any(
             PurePath(word).name in tool.continuous_programs
             for word in server.load_command
             for tool in LOAD_TOOLS
         )
-        self._min_waiting_count = 1 if server.load_command else _MIN_LIVE_WAITING_COUNT
+        self._min_waiting_count = 1 if has_load(server) else _MIN_LIVE_WAITING_COUNT
         self._silent_seconds = max(
             _MIN_SILENT_SECONDS,
             _WINDOW_SHARE * seconds_of(server.window),

@@ -8,6 +8,7 @@ import aiohttp
 
 from groningen.config.drivers import driver_of
 from groningen.config.groups import safety_limits_of, working_directory
+from groningen.config.loads import has_load
 from groningen.errors import MeasurementError
 from groningen.formatting.reasons import render
 from groningen.messages import seconds_of
@@ -73,7 +74,7 @@ class Session:
         self._turn = turn
         self._report_progress = report_progress
         self._cwd = working_directory(spec.config)
-        self._load = Load(self._server.load_command, self._cwd)
+        self._load = Load(self._server, self._cwd)
         subject.note_load(self._load.cpu_seconds)
         self._is_probe = spec.trial.purpose == pb.PURPOSE_PROBE
         # A run with nothing of ours shows only how the server starts.
@@ -150,7 +151,7 @@ class Session:
         if bound or len(self._cold_trials) > 1:
             self._report_progress("warming up", False)
             safety = await self._safety(readings, is_window=False)
-            await self._load.start(bound or self._poll_seconds)
+            await self._load.start(bound or self._poll_seconds, is_cold=True)
         while True:
             seconds = time.monotonic() - started
             status = self._subject.observe()
@@ -163,7 +164,7 @@ class Session:
             if self._load.has_ended:
                 await self._load.finish()
                 await asyncio.sleep(_READY_POLL_SECONDS)
-                await self._load.start(bound or self._poll_seconds)
+                await self._load.start(bound or self._poll_seconds, is_cold=True)
             await self._poll(safety, self._poll_seconds)
         await self._load.finish()
         self.window.warmup_seconds = time.monotonic() - started
@@ -177,7 +178,7 @@ class Session:
         window.run_number, window.peak_memory_bytes = self._run_number(), 0
         self.span = LogSpan(window.run_number, self._log_bytes())
         first, started = self._subject.observe().usage, time.monotonic()
-        await self._load.start(seconds)
+        await self._load.start(seconds, is_cold=self._is_probe)
         end = started + seconds + _OVERTIME_SECONDS * self._load.times_itself
         while not self._load.has_ended and (left := end - time.monotonic()) > 0:
             await self._poll(safety, min(left, self._poll_seconds))
@@ -211,7 +212,7 @@ class Session:
 
     def _window_seconds(self, readings: Readings) -> float:
         seconds = seconds_of(self._server.window)
-        if not self._is_probe or (self._server.load_command and not self._load.times_itself):
+        if not self._is_probe or (has_load(self._server) and not self._load.times_itself):
             return seconds
         if readings.probe_seconds:
             return min(seconds, readings.probe_seconds)

@@ -8,6 +8,7 @@ from groningen.config.comparisons import ARM_IDS, arm_of, margins_of
 from groningen.config.defaults import MAX_TRIAL_COUNT
 from groningen.config.drivers import driver_of
 from groningen.config.groups import is_server
+from groningen.config.loads import describe_load
 from groningen.config.traces import ARM_OF_TRACINGS
 from groningen.formatting.verdicts import format_fitness
 from groningen.hotspot.collectors import collector_name
@@ -102,7 +103,7 @@ def _server_lines(config: PipelineConfig) -> list[str]:
         f"ready: within {clock(server.ready_timeout.seconds)}, by {probe}",
         f"warm-up: up to {clock(server.max_warmup.seconds)}",
         f"window: {clock(server.window.seconds)}",
-        f"load: {shlex.join(server.load_command) or 'its own traffic'}",
+        f"load: {describe_load(server) or 'its own traffic'}",
     ]
 
 

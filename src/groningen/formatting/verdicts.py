@@ -1,6 +1,7 @@
 import shlex
 
 from groningen import quantities
+from groningen.config.loads import describe_load, has_load
 from groningen.messages import enum_word
 from groningen.quantities import clock, percent
 from groningen.scoring.fitness import MIN_GAIN, weights_of
@@ -104,7 +105,7 @@ def condition_lines(tested: pb.Tested) -> list[str]:
     lines = []
     if tested.HasField("server"):
         window, warmup = clock(tested.window_seconds), clock(tested.warmup_seconds)
-        lines.append(f"  under {shlex.join(tested.server.load_command) or 'its own traffic'}")
+        lines.append(f"  under {describe_load(tested.server) or 'its own traffic'}")
         lines.append(f"  in windows of {window}, after {warmup} of warm-up")
     lines += [
         f"  on {java}{cpus}, {memory}",
@@ -121,8 +122,8 @@ def condition_lines(tested: pb.Tested) -> list[str]:
 
 def holds_for(tested: pb.Tested) -> str:
     """Return a sentence that names the input or the load for which a verdict holds."""
-    if tested.server.load_command:
-        return f"It holds for this load: {shlex.join(tested.server.load_command)}"
+    if has_load(tested.server):
+        return f"It holds for this load: {describe_load(tested.server)}"
     if tested.HasField("server"):
         return "It holds for the traffic that the canaries had."
     stdin = f"< {shlex.quote(tested.stdin_file)}" if tested.stdin_file else "(no standard input)"

@@ -807,6 +807,7 @@ class ServerConfig(_message.Message):
     METRICS_URL_FIELD_NUMBER: _builtins.int
     PROMETHEUS_URL_FIELD_NUMBER: _builtins.int
     METRICS_COMMAND_FIELD_NUMBER: _builtins.int
+    LOAD_FIELD_NUMBER: _builtins.int
     first_port: _builtins.int
     """Subject N listens on this port plus N. Default for a command: a free port for each trial. In
     Kubernetes every pod uses this port itself, by default the first that its container declares.
@@ -817,7 +818,9 @@ class ServerConfig(_message.Message):
     """A Prometheus server, for a metric's query."""
     @_builtins.property
     def ready(self) -> Global___Readiness:
-        """Default: the server is ready when its port accepts a connection."""
+        """Default: the server is ready when its port accepts a connection. If the built-in load is a GET
+        without headers, it is ready when that URL answers.
+        """
 
     @_builtins.property
     def load_command(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -853,6 +856,10 @@ class ServerConfig(_message.Message):
         load command's output is read.
         """
 
+    @_builtins.property
+    def load(self) -> Global___LoadConfig:
+        """The built-in load, in place of load_command."""
+
     def __init__(
         self,
         *,
@@ -867,14 +874,73 @@ class ServerConfig(_message.Message):
         metrics_url: _builtins.str = ...,
         prometheus_url: _builtins.str = ...,
         metrics_command: _abc.Iterable[_builtins.str] | None = ...,
+        load: Global___LoadConfig | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["max_warmup", b"max_warmup", "poll_interval", b"poll_interval", "ready", b"ready", "ready_timeout", b"ready_timeout", "window", b"window"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["load", b"load", "max_warmup", b"max_warmup", "poll_interval", b"poll_interval", "ready", b"ready", "ready_timeout", b"ready_timeout", "window", b"window"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["first_port", b"first_port", "load_command", b"load_command", "max_warmup", b"max_warmup", "metrics", b"metrics", "metrics_command", b"metrics_command", "metrics_url", b"metrics_url", "poll_interval", b"poll_interval", "prometheus_url", b"prometheus_url", "ready", b"ready", "ready_timeout", b"ready_timeout", "window", b"window"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["first_port", b"first_port", "load", b"load", "load_command", b"load_command", "max_warmup", b"max_warmup", "metrics", b"metrics", "metrics_command", b"metrics_command", "metrics_url", b"metrics_url", "poll_interval", b"poll_interval", "prometheus_url", b"prometheus_url", "ready", b"ready", "ready_timeout", b"ready_timeout", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ServerConfig: _TypeAlias = ServerConfig  # noqa: Y015
+
+@_typing.final
+class LoadConfig(_message.Message):
+    """HTTP requests that are sent at a fixed rate, whether or not the earlier ones have been answered."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    URL_FIELD_NUMBER: _builtins.int
+    RATE_FIELD_NUMBER: _builtins.int
+    METHOD_FIELD_NUMBER: _builtins.int
+    HEADERS_FIELD_NUMBER: _builtins.int
+    BODY_FIELD_NUMBER: _builtins.int
+    BODY_FILE_FIELD_NUMBER: _builtins.int
+    REQUESTS_FILE_FIELD_NUMBER: _builtins.int
+    TIMEOUT_FIELD_NUMBER: _builtins.int
+    url: _builtins.str
+    """Where the requests go. {host}, {port} and {index} are filled in here, in headers and in body."""
+    rate: _builtins.float
+    """Requests per second, from 1 to 5,000."""
+    method: _builtins.str
+    """Default: POST if there is a body, or else GET."""
+    body: _builtins.str
+    """The body of each request, up to 64 KB."""
+    body_file: _builtins.str
+    """A file of up to 16 MB that is sent as the body, unchanged. It is an absolute path on the
+    executor's host. In a configuration file it may be relative to the file's folder.
+    """
+    requests_file: _builtins.str
+    """An .http file, whose requests are sent in turn to the host of url. It takes the place of method
+    and body, and is found like body_file.
+    """
+    @_builtins.property
+    def headers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Up to 50 headers for every request, each as "Name: value"."""
+
+    @_builtins.property
+    def timeout(self) -> _duration_pb2.Duration:
+        """How long after it was due a request counts as unanswered. Default: 10 s; at most 1 minute."""
+
+    def __init__(
+        self,
+        *,
+        url: _builtins.str = ...,
+        rate: _builtins.float = ...,
+        method: _builtins.str = ...,
+        headers: _abc.Iterable[_builtins.str] | None = ...,
+        body: _builtins.str = ...,
+        body_file: _builtins.str = ...,
+        requests_file: _builtins.str = ...,
+        timeout: _duration_pb2.Duration | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["timeout", b"timeout"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "body_file", b"body_file", "headers", b"headers", "method", b"method", "rate", b"rate", "requests_file", b"requests_file", "timeout", b"timeout", "url", b"url"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LoadConfig: _TypeAlias = LoadConfig  # noqa: Y015
 
 @_typing.final
 class Readiness(_message.Message):

@@ -49,6 +49,7 @@ class Replies(_message.Message):
     STATUS_COUNTS_FIELD_NUMBER: _builtins.int
     ERROR_COUNT_FIELD_NUMBER: _builtins.int
     UNANSWERED_COUNT_FIELD_NUMBER: _builtins.int
+    KEPT_RATE_FIELD_NUMBER: _builtins.int
     count: _builtins.int
     mean_bytes: _builtins.float
     """The mean size of a reply. wrk and k6 include the headers, and hey uses the Content-Length."""
@@ -56,6 +57,8 @@ class Replies(_message.Message):
     """The replies that the tool counted as errors, if it reports no statuses."""
     unanswered_count: _builtins.int
     """Requests that were sent, or were due, and are known to have got no reply."""
+    kept_rate: _builtins.float
+    """The requests per second that the server answered, if it fell behind the built-in load's rate."""
     @_builtins.property
     def status_counts(self) -> _containers.ScalarMap[_builtins.int, _builtins.int]:
         """The number of replies with each HTTP status. wrk and k6 don't report these."""
@@ -68,17 +71,22 @@ class Replies(_message.Message):
         status_counts: _abc.Mapping[_builtins.int, _builtins.int] | None = ...,
         error_count: _builtins.int | None = ...,
         unanswered_count: _builtins.int = ...,
+        kept_rate: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_error_count", b"_error_count", "_mean_bytes", b"_mean_bytes", "error_count", b"error_count", "mean_bytes", b"mean_bytes"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_error_count", b"_error_count", "_kept_rate", b"_kept_rate", "_mean_bytes", b"_mean_bytes", "error_count", b"error_count", "kept_rate", b"kept_rate", "mean_bytes", b"mean_bytes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_error_count", b"_error_count", "_mean_bytes", b"_mean_bytes", "count", b"count", "error_count", b"error_count", "mean_bytes", b"mean_bytes", "status_counts", b"status_counts", "unanswered_count", b"unanswered_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_error_count", b"_error_count", "_kept_rate", b"_kept_rate", "_mean_bytes", b"_mean_bytes", "count", b"count", "error_count", b"error_count", "kept_rate", b"kept_rate", "mean_bytes", b"mean_bytes", "status_counts", b"status_counts", "unanswered_count", b"unanswered_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__error_count: _TypeAlias = _typing.Literal["error_count"]  # noqa: Y015
     _WhichOneofArgType__error_count: _TypeAlias = _typing.Literal["_error_count", b"_error_count"]  # noqa: Y015
+    _WhichOneofReturnType__kept_rate: _TypeAlias = _typing.Literal["kept_rate"]  # noqa: Y015
+    _WhichOneofArgType__kept_rate: _TypeAlias = _typing.Literal["_kept_rate", b"_kept_rate"]  # noqa: Y015
     _WhichOneofReturnType__mean_bytes: _TypeAlias = _typing.Literal["mean_bytes"]  # noqa: Y015
     _WhichOneofArgType__mean_bytes: _TypeAlias = _typing.Literal["_mean_bytes", b"_mean_bytes"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__error_count) -> _WhichOneofReturnType__error_count | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__kept_rate) -> _WhichOneofReturnType__kept_rate | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_bytes) -> _WhichOneofReturnType__mean_bytes | None: ...
 

@@ -1,11 +1,11 @@
 """Describes why a tuning can't go on, with advice on what to change."""
 
 import math
-import shlex
 
 from groningen.config.checks.pipeline import min_trial_count
 from groningen.config.drivers import driver_of
 from groningen.config.groups import is_server
+from groningen.config.loads import describe_load, has_load
 from groningen.messages import seconds_of
 from groningen.reasons import make_reason, reason_in
 from groningen.scoring.metrics import ERROR_SHARE
@@ -63,12 +63,20 @@ def _of_server(trial: Trial, config: PipelineConfig, detail: Reason | None) -> F
     if trial.execution.ending == pb.ENDING_NOT_EXECUTABLE and driver.runs_in_container:
         return failure(make_reason("CANNOT_TUNE", what=make_reason("THE_WORKLOAD"), cause=detail))
     advice, cause = failures.advice_on(trial, config), why_invalid(trial.validity)
-    if config.server.load_command and trial.execution.window.metrics.get(ERROR_SHARE):
-        advice = advice or make_reason(
-            "ADVISE_LOAD", command=shlex.join(config.server.load_command)
-        )
+    advice = advice or _advice_on_load(trial, config)
     reason = make_reason("FAILS_ON_OWN_FLAGS", what=what, is_repeated=is_repeated, cause=cause)
     return failure(reason, advice, trial)
+
+
+def _advice_on_load(trial: Trial, config: PipelineConfig) -> Reason | None:
+    window, load = trial.execution.window, describe_load(config.server)
+    if window.replies.kept_rate:
+        return make_reason("ADVISE_RATE")
+    if not (has_load(config.server) and window.metrics.get(ERROR_SHARE)):
+        return None
+    if config.server.HasField("load"):
+        return make_reason("ADVISE_URL", load=load)
+    return make_reason("ADVISE_LOAD", command=load)
 
 
 def too_little_time(state: GroupState, budget: Budget) -> Failure:

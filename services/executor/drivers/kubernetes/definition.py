@@ -10,6 +10,7 @@ from groningen.config.checks.violations import Violations
 from groningen.config.drivers import DriverDefinition
 from groningen.config.groups import Resolved, commands_of
 from groningen.config.limits import DAY_SECONDS
+from groningen.config.loads import load_targets
 from groningen.config.ranges import FieldRange
 from groningen.config.syntax.placeholders import HOST, for_subject
 from groningen.containers.workloads import WorkloadName
@@ -50,11 +51,14 @@ class Definition(DriverDefinition):
         config, kubernetes = group.config, group.config.kubernetes
         at = functools.partial(group.path_of, "kubernetes")
         found.parses(at("workload"), WorkloadName.parse, kubernetes.workload)
-        load, load_path = config.server.load_command, group.path_of("server", "load_command")
+        load = load_targets(config.server)
+        load_path = group.path_of(
+            "server", "load_command" if config.server.load_command else "load"
+        )
         if not (load or kubernetes.join_traffic):
             found.add(
                 at("join_traffic"),
-                "canaries need a load command (--load), or to join the traffic (--join-traffic)",
+                "canaries need a load (--url or --load), or to join the traffic (--join-traffic)",
             )
         if load and not any(HOST in each for each in load):
             found.add(load_path, f"the load must go to the canary, so it needs {HOST}")

@@ -33,7 +33,7 @@ from groningen.services.executor.drivers.kubernetes.workload import (
     read_workload,
 )
 from groningen.services.executor.isolation.loop import AllocationLoop
-from groningen.services.executor.programs import Permission, check_programs
+from groningen.services.executor.programs import Permission, check_load, check_programs
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.container_pb2 import ContainerOutline
 from groningen.v1.executor_pb2 import DryRunRequest, RestoreSubjectsRequest, TrialSpec
@@ -81,6 +81,8 @@ class KubernetesDriver(Driver):
         cluster, name = await self._cluster_for(config)
         if commands_of(config):
             check_programs(config)
+        else:
+            check_load(config)
         try:
             await preflight.check_permissions(
                 cluster, name, bool(config.kubernetes.tuned_resources)
@@ -250,6 +252,7 @@ class KubernetesDriver(Driver):
             )
         if commands_of(config):
             self._permission.check(config)
+        self._permission.check_load(config)
         cluster = await self._open(place[0])
         self._swept_namespaces.add(place)
         return cluster, name

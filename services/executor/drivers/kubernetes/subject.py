@@ -4,6 +4,7 @@ import asyncio
 import time
 from pathlib import Path
 
+from groningen.config.loads import has_load
 from groningen.config.syntax.placeholders import for_subject
 from groningen.containers.resources import changed, metrics_of, reserved
 from groningen.delivery.pods import PodForm
@@ -66,8 +67,8 @@ class PodSubject(interface.Subject):
         port = config.server.first_port or self._workload.port
         index, address = self._spec.trial.subject_index, self._pod.state.address
         self.server = for_subject(config.server, index, port, address)
-        # Only a load command shows that the executor can reach a pod.
-        needs_port = config.server.load_command and "readinessProbe" not in self._workload.container
+        # Only a load shows that the executor can reach a pod.
+        needs_port = has_load(config.server) and "readinessProbe" not in self._workload.container
         if not (config.server.ready.ListFields() or needs_port):
             self.server.ClearField("ready")
         self._meter = ContainerMeter(self._pod, source)

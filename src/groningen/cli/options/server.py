@@ -1,3 +1,4 @@
+import os
 import shlex
 from dataclasses import dataclass
 from typing import Any
@@ -19,11 +20,27 @@ class ServerOptions:
         "'COMMAND'",
         "Measure a server under this, in which {port} and {seconds} are filled in.",
     )
+    url: str | None = option(
+        "--url", "URL", "Measure a server under requests to this, in which {port} is filled in."
+    )
+    rate: float | None = option("--rate", "N", "The requests per second to --url, up to 5,000.")
+    http_method: str | None = option(
+        "--http-method", "METHOD", "Their method. Default: GET; with a body POST."
+    )
+    header: Texts = option("--header", "'NAME: VALUE'", "A header of each request.")
+    body: str | None = option("--body", "TEXT", "The body of each request.")
+    body_file: str | None = option("--body-file", "FILE", "A file to send as that body.")
+    requests: str | None = option(
+        "--requests", "FILE", "An .http file of requests to send in turn to the host of --url."
+    )
+    request_timeout: str | None = option(
+        "--request-timeout", "TIME", "When a request counts as unanswered. Default: 10s."
+    )
     ready: str | None = option(
         "--ready",
         "PROBE",
         "An http URL, tcp:HOST:PORT, grpc:HOST:PORT, log:REGEX or command:COMMAND. "
-        "Default: {port} is open.",
+        "Default: --url answers, or {port} is open.",
     )
     server_port: int | None = typer.Option(
         None, min=1, max=65535, metavar="N", help="The server's {port}. Default: any free one."
@@ -51,8 +68,19 @@ class ServerOptions:
     def _fields(self) -> dict[str, Any]:
         from groningen.cli.options.parsing import duration
 
+        load = {
+            "url": self.url,
+            "rate": self.rate,
+            "method": self.http_method,
+            "headers": self.header or None,
+            "body": self.body,
+            "body_file": self.body_file and os.path.realpath(self.body_file),
+            "requests_file": self.requests and os.path.realpath(self.requests),
+            "timeout": duration("--request-timeout", self.request_timeout),
+        }
         return {
             "load_command": arguments("--load", self.load),
+            "load": {name: value for name, value in load.items() if value is not None} or None,
             "ready": _readiness(self.ready),
             "first_port": self.server_port,
             "ready_timeout": duration("--ready-timeout", self.ready_timeout),

@@ -3,14 +3,17 @@ import re
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
+from groningen.config import loads
 from groningen.config.checks.violations import Violations
 from groningen.config.drivers import DriverDefinition, driver_of
 from groningen.config.groups import Resolved, server_fields
 from groningen.config.metric_sources import METRIC_SOURCES, source_module
+from groningen.config.syntax.headers import parse_header
 from groningen.config.syntax.placeholders import for_subject
 from groningen.errors import either
 from groningen.hotspot.options import end_of_options, is_java
 from groningen.masking.references import REFERENCE
+from groningen.messages import seconds_of
 from groningen.scoring.fitness import THROUGHPUT
 from groningen.scoring.metrics import APPLICATION_METRICS, METRICS
 from groningen.v1.config_pb2 import MetricConfig, Readiness, ServerConfig
@@ -46,7 +49,10 @@ def check_server(group: Resolved, found: Violations) -> None:
     found.between(at("first_port"), "the first port", config.server.first_port, 0, maximum)
     for field, command in server_fields(server, "_command").items():
         check_arguments(at(field), command, found)
-    _check_readiness(at("ready"), server.ready, driver, found)
+    if config.server.ready.ListFields():
+        _check_readiness(at("ready"), server.ready, driver, found)
+    if server.HasField("load"):
+        _check_load(at("load"), server, found)
     for field, url in server_fields(server, "_url").items():
         found.parses(at(field), _parse_url, url)
     found.between(at("metrics"), "the number of metrics", len(server.metrics), 0, _MAX_METRIC_COUNT)
@@ -55,6 +61,40 @@ def check_server(group: Resolved, found: Violations) -> None:
         _check_metric(f"{at('metrics')}[{index}]", metric, server, found)
     if problem := driver.probe_problem(config):
         found.add(at("ready"), problem)
+
+
+def _check_load(path: str, server: ServerConfig, found: Violations) -> None:
+    load = server.load
+    if server.load_command:
+        found.add(path, "give a load command (--load) or a URL (--url), not both")
+    if not (load.url and load.rate):
+        found.add(path, "the built-in load needs both a URL (--url) and a rate (--rate)")
+        return
+    found.parses(f"{path}.url", _parse_url, load.url)
+    found.between(f"{path}.rate", "the requests per second", load.rate, 1, loads.MAX_RATE)
+    seconds = max(seconds_of(server.window), seconds_of(server.max_warmup))
+    if load.rate <= loads.MAX_RATE and load.rate * seconds > loads.MAX_REQUEST_COUNT:
+        found.add(
+            path, f"a window or warm-up can have at most {loads.MAX_REQUEST_COUNT:,} requests"
+        )
+    if load.HasField("timeout"):
+        found.seconds(
+            f"{path}.timeout", "the timeout", load.timeout, 0.01, loads.MAX_TIMEOUT_SECONDS
+        )
+    if not re.fullmatch(r"[A-Za-z]{0,20}", load.method):
+        found.add(f"{path}.method", "a method is one word, like POST")
+    count = len(load.headers)
+    found.between(f"{path}.headers", "the number of headers", count, 0, loads.MAX_HEADER_COUNT)
+    for index, header in enumerate(load.headers):
+        found.parses(f"{path}.headers[{index}]", parse_header, header)
+    if len(load.body.encode()) > loads.MAX_BODY_BYTES:
+        found.add(f"{path}.body", f"a body of over {loads.MAX_BODY_BYTES >> 10} KB goes in a file")
+    if load.body and load.body_file:
+        found.add(path, "give a body or a body file, not both")
+    if load.requests_file and (load.method or load.body or load.body_file):
+        found.add(path, "a file of requests has its own methods and bodies")
+    found.absolute(f"{path}.body_file", "the body's file", load.body_file)
+    found.absolute(f"{path}.requests_file", "the file of requests", load.requests_file)
 
 
 def _check_readiness(

@@ -13,7 +13,7 @@ from groningen.config.sources import Content
 from groningen.errors import ConfigError
 from groningen.v1.config_pb2 import PipelineConfig
 
-_PATH_FIELDS = ("working_directory", "java_home", "stdin_file")
+_PATH_FIELDS = ("working_directory", "java_home", "stdin_file", "body_file", "requests_file")
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ def make_paths_absolute(config: PipelineConfig, folder: Path) -> None:
         runs_commands = commands_of(snapshot) or any(arm.args for arm in arms)
         if runs_commands and not getattr(snapshot, driver).working_directory:
             sections[-1].working_directory = "."
-        for section, field in itertools.product([*sections, *arms], _PATH_FIELDS):
+        loads = [level.server.load for _, level in group.levels]
+        for section, field in itertools.product([*sections, *arms, *loads], _PATH_FIELDS):
             if written := getattr(section, field, ""):
                 path = Path.home() / written[2:] if written.startswith("~/") else folder / written
                 setattr(section, field, os.path.normpath(path))

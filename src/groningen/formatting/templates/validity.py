@@ -53,6 +53,9 @@ TEMPLATES: dict[str, Template] = {
         f"it left {count(unanswered_count, 'request')} unanswered in {seconds:.0f} s, "
         f"and answered {answered_count or 'none'}"
     ),
+    "SERVER_TOO_SLOW": lambda rate, kept: (
+        f"it can't keep up with {rate:,g} requests a second, and answered about {kept:,.0f}"
+    ),
     "SERVER_NO_REQUESTS": lambda has_load, seconds: (
         f"{_idle_cause(has_load)}: it served no request in {seconds:.0f} s"
     ),

@@ -3,6 +3,7 @@
 import asyncio
 
 from groningen.config.checks.violations import Violations
+from groningen.config.loads import has_load
 from groningen.errors import MeasurementError
 from groningen.scoring.metrics import APPLICATION_METRICS
 from groningen.services.executor.server.metrics import json_values
@@ -11,7 +12,7 @@ from groningen.v1.config_pb2 import MetricConfig, ServerConfig
 
 
 def check(path: str, metric: MetricConfig, server: ServerConfig, found: Violations) -> None:
-    if not (server.metrics_command or server.load_command):
+    if not (server.metrics_command or has_load(server)):
         needed = "a metrics command or a load command to print it"
         found.add(path, f"the JSON of {metric.name} needs {needed}")
 

@@ -1,0 +1,1 @@
+"""The built-in load: HTTP requests at a fixed rate, each timed from when it was due."""
