@@ -1,7 +1,7 @@
 """Chooses the candidates that are worth confirming."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 from scipy import special
@@ -12,8 +12,8 @@ from groningen.services.hypothesizer import warm_start
 from groningen.services.hypothesizer.kernel import Floats
 from groningen.services.hypothesizer.simplification import simpler_forms, simplified
 from groningen.services.hypothesizer.surrogate import Estimates, SurrogateModel
-from groningen.stats.power import CRITICAL_VALUE
-from groningen.v1.hypothesizer_pb2 import RankedCandidate
+from groningen.stats.power import SIGNIFICANCE
+from groningen.v1.hypothesizer_pb2 import RankCandidatesRequest, RankedCandidate
 from groningen.v1.pipeline_pb2 import Estimate
 
 # Below this chance that the guardrails hold, a confirmation only wastes the owner's time.
@@ -25,30 +25,28 @@ _CHANGE_COST = 0.02
 _SHORTEST_OPTIMISM = 2.5
 
 
-def rank(
-    model: SurrogateModel, block_count: int, among: Collection[str] = ()
-) -> list[RankedCandidate]:
+def rank(model: SurrogateModel, request: RankCandidatesRequest) -> list[RankedCandidate]:
     """Return the candidate with the best chance-weighted gain, followed by its close rivals.
 
-    Each gain is weighted by the chance that `block_count` new blocks prove it within the
-    guardrails. Candidates are simplified first, and fewer changes are preferred. If `among` has arm
-    ids, only those arms are considered.
+    Each gain is weighted by the chance that the request's new blocks prove it within the
+    guardrails. Candidates are simplified first, and fewer changes are preferred.
     """
+    among, excluded = request.arm_ids, request.excluded_arm_ids
 
     def utility(estimates: Estimates) -> Floats:
-        return estimates.gain.mean * _chance_of_passing(estimates, max(1, block_count))
+        return estimates.gain.mean * _chance_of_passing(estimates, request)
 
     def best(arms: list[Settings], count: int) -> list[Settings]:
         return [arms[i] for i in np.argsort(-utility(model.predict(arms)), kind="stable")[:count]]
 
-    arms = known_arms(model)
+    arms = [each for each in known_arms(model) if arm_id(each) not in excluded]
     if among:
         arms = [simplified(model, each, utility, among) for each in arms if arm_id(each) in among]
     else:
         arms = [simplified(model, each, utility) for each in best(arms, _SIMPLIFIED_COUNT)]
         # Changes that were always tried together share the credit, until the finals part them.
         arms += [form for each in best(arms, 1) for form in simpler_forms(model.space, each)]
-    arms = _usable(model, arms)
+    arms = [each for each in _usable(model, arms) if arm_id(each) not in excluded]
 
     estimates = model.predict(arms)
     discount = (1 - _CHANGE_COST) ** np.array([len(model.space.changes(each)) for each in arms])
@@ -68,7 +66,11 @@ def rank(
     # The shortest gets more benefit of the error, as it seldom looks best while it is untried.
     shortest = max(rivals(_SHORTEST_OPTIMISM), key=lambda index: discount[index])
     contenders = list(dict.fromkeys([order[0], shortest, *rivals(1)]))
-    return [model.ranked(estimates, index) for index in contenders]
+    ranked, chances = [], _chance_of_passing(estimates, request)
+    for index in contenders:
+        ranked.append(model.ranked(estimates, index))
+        ranked[-1].passing_probability = chances[index]
+    return ranked
 
 
 def best_measured(model: SurrogateModel, count: int = _LEADER_COUNT) -> list[Estimate]:
@@ -98,14 +100,14 @@ def known_arms(model: SurrogateModel) -> list[Settings]:
     return _usable(model, arms)
 
 
-def _chance_of_passing(estimates: Estimates, block_count: int) -> Floats:
-    """Return the chance that this many new blocks prove the gain and clear every guardrail."""
+def _chance_of_passing(estimates: Estimates, request: RankCandidatesRequest) -> Floats:
+    """Return the chance that the confirmation proves the gain and clears every guardrail."""
     rooms = [(estimates.gain.mean, estimates.gain)]
     for name, limit in estimates.limits.items():
         rooms.append((limit - estimates.metrics[name].mean, estimates.metrics[name]))
     chance = np.ones(len(estimates.arms))
     for room, effect in rooms:
-        new_error = effect.noise * math.sqrt(2 / block_count)
-        margin = room - CRITICAL_VALUE * new_error
+        new_error = effect.noise * math.sqrt(2 / max(1, request.block_count))
+        margin = room + special.ndtri(request.level or SIGNIFICANCE) * new_error
         chance *= special.ndtr(margin / np.hypot(effect.error, new_error))
     return chance

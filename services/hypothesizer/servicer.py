@@ -38,9 +38,7 @@ class Hypothesizer(HypothesizerServiceServicer):
     async def RankCandidates(
         self, request: pb.RankCandidatesRequest, context: object
     ) -> pb.RankCandidatesResponse:
-        ranked = await self._with_model(
-            request.history, lambda model: rank(model, request.block_count, request.arm_ids)
-        )
+        ranked = await self._with_model(request.history, lambda model: rank(model, request))
         return pb.RankCandidatesResponse(candidates=ranked[: request.max_result_count or None])
 
     async def ExplainSearch(

@@ -6,15 +6,18 @@ from dataclasses import dataclass
 
 from groningen.scoring.fitness import log_limit
 from groningen.scoring.metrics import change_of
-from groningen.services.validator.evidence import Evidence
+from groningen.services.validator.evidence import FUTILITY_LEVEL, Evidence
 from groningen.services.validator.looks import Look
 from groningen.stats.paired import adjusted_p_values
-from groningen.stats.power import SIGNIFICANCE, blocks_needed
+from groningen.stats.power import SIGNIFICANCE
+from groningen.stats.sequential import passing_probability
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.verdict_pb2 import Verdict
 
 # A margin is tested against a bound that is no tighter than the 95% interval in the verdict.
 _MAX_TAIL = SIGNIFICANCE / 2
+# An unproven gain is worth reporting as unconfirmed if its p-value is no more than this.
+_SIGN_OF_GAIN = 0.05
 
 
 class Claim(enum.Enum):
@@ -36,8 +39,9 @@ class Finding:
 
     claim: Claim
     status: Status
-    # The number of fresh blocks that would decide the claim, if the present estimate is true.
-    needed_block_count: int
+    # The deviation between blocks, and the distance from the estimate to where the claim fails.
+    deviation: float
+    distance: float
     metric: str = ""
     change: float = 0.0
     limit: float = 0.0
@@ -45,6 +49,8 @@ class Finding:
     may_be_worse: bool = True
     # True if the estimate is bad enough to give up on the candidate when the blocks end early.
     is_unpromising: bool = False
+    # For a gain or a guardrail, this is how likely the blocks that are left are to prove it.
+    passing_probability: float = 1.0
     # For a guardrail, this is the one-sided bound of the change.
     worst_change: float = 0.0
     # For a margin, these are the p-value and the size of the change as a multiple of the margin.
@@ -59,18 +65,20 @@ _GUARDRAIL_STATUSES = {
 }
 
 
-def guardrail_findings(evidence: Evidence, figures: Verdict) -> Iterator[Finding]:
+def guardrail_findings(evidence: Evidence, figures: Verdict, look: Look) -> Iterator[Finding]:
     for check in figures.guardrails:
-        changes, status = evidence.changes(check.metric), _GUARDRAIL_STATUSES[check.status]
-        room = abs(evidence.limits[check.metric] - changes.mean)
+        status = _GUARDRAIL_STATUSES[check.status]
+        room = evidence.changes(check.metric).distance_below(evidence.limits[check.metric])
         yield Finding(
             Claim.GUARDRAIL,
             status,
-            blocks_needed(changes.deviation, room),
+            room.deviation,
+            abs(room.mean),
             check.metric,
             check.change,
             check.max_worsening,
             is_unpromising=status == Status.REFUTED,
+            passing_probability=passing_probability(room, look.level, look.last_block_count),
             worst_change=check.worst_change,
         )
 
@@ -78,26 +86,35 @@ def guardrail_findings(evidence: Evidence, figures: Verdict) -> Iterator[Finding
 def gain_finding(evidence: Evidence, gain: pb.Gain, min_gain: float, look: Look) -> Finding:
     """Test whether fitness is better by `min_gain` or more.
 
-    The claim is refuted if such a gain is ruled out, or is still unproven after the last block.
+    The claim is refuted if such a gain is ruled out. It is also given up if the blocks show no sign
+    of it, and those that are left are most unlikely to prove it.
     """
-    status = Status.OPEN
+    gains, status = evidence.gains, Status.OPEN
+    probability = passing_probability(gains, look.level, look.last_block_count)
+    has_no_sign = gain.change < min_gain or (look.is_last and gain.p_value > _SIGN_OF_GAIN)
     if gain.p_value <= look.level and gain.change >= min_gain:
         status = Status.BETTER
-    elif look.is_complete or evidence.max_gain() < min_gain:
+    elif evidence.max_gain() < min_gain or (has_no_sign and probability < FUTILITY_LEVEL):
         status = Status.REFUTED
-    needed = blocks_needed(evidence.gains.deviation, evidence.gains.mean)
     return Finding(
-        Claim.GAIN, status, needed, limit=min_gain, is_unpromising=gain.change < min_gain
+        Claim.GAIN,
+        status,
+        gains.deviation,
+        gains.mean,
+        limit=min_gain,
+        is_unpromising=gain.change < min_gain,
+        passing_probability=probability,
     )
 
 
 def margin_findings(
-    evidence: Evidence, margins: Mapping[str, float], level: float
+    evidence: Evidence, margins: Mapping[str, float], look: Look
 ) -> Iterator[Finding]:
     """Test each metric that has a margin, and that every run measured, for a change either way.
 
     A change counts if it is significant, is at least about half the margin, and its confidence
-    interval reaches beyond the margin.
+    interval reaches beyond the margin. A metric holds once it is proven not to be worse by its
+    margin, unless it looks so much better that more blocks may prove that.
     """
     names = [name for name in evidence.shared_metrics() if name in margins]
     changes = {name: evidence.changes(name) for name in names}
@@ -105,23 +122,23 @@ def margin_findings(
     for (name, differences), p_value in zip(changes.items(), p_values, strict=True):
         # These are logarithms, on a scale where positive is worse.
         mean, limit = differences.mean, log_limit(name, margins[name])
-        reach, direction = differences.margin(min(level, _MAX_TAIL)), 1 if p_value > 0 else -1
-        status = Status.OPEN if abs(mean) + reach > limit else Status.HOLDS
+        reach, direction = differences.margin(min(look.level, _MAX_TAIL)), 1 if p_value > 0 else -1
+        may_be_worse = mean + reach > limit
+        may_be_better = mean - reach < -limit and mean < (-limit if look.is_last else -limit / 2)
+        status = Status.OPEN if may_be_worse or may_be_better else Status.HOLDS
         is_large = direction * mean >= limit / 2 and direction * mean + reach > limit
-        if abs(p_value) <= level and is_large:
+        if abs(p_value) <= look.two_sided_level and is_large:
             status = Status.REFUTED if direction > 0 else Status.BETTER
-        needed = blocks_needed(differences.deviation, limit - abs(mean), level=_MAX_TAIL)
-        if abs(mean) >= limit / 2:
-            tail = _MAX_TAIL / 2 / len(changes)
-            needed = min(needed, blocks_needed(differences.deviation, abs(mean), level=tail))
         yield Finding(
             Claim.MARGIN,
             status,
-            needed,
+            differences.deviation,
+            # The claim is decided by showing either a change or the lack of one.
+            max(limit - abs(mean), abs(mean)),
             name,
             change_of(name, mean),
             margins[name],
-            may_be_worse=mean + reach > limit,
+            may_be_worse=may_be_worse,
             p_value=abs(p_value),
             severity=abs(mean) / limit,
         )

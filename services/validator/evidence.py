@@ -14,6 +14,8 @@ from groningen.v1.config_pb2 import ScoringConfig
 from groningen.v1.validator_pb2 import BlockMetrics
 
 _INTERVAL_TAIL = 0.025
+# Giving up on a candidate can't make a false IMPROVED, so this isn't shared among the looks.
+FUTILITY_LEVEL = 0.05
 
 
 class Evidence:
@@ -35,16 +37,16 @@ class Evidence:
             change=_fraction(mean),
             low=_fraction(mean - margin),
             high=_fraction(mean + margin),
-            p_value=self.gains.permutation_p_value(),
+            p_value=self.gains.p_value(),
             significance_level=self._level,
         )
 
     def max_gain(self) -> float:
         """Return the one-sided upper confidence bound of the gain in fitness, as a fraction."""
-        return _fraction(self.gains.mean + self.gains.margin(self._level))
+        return _fraction(self.gains.mean + self.gains.margin(FUTILITY_LEVEL))
 
     def detectable_gain(self) -> float:
-        return math.expm1(detectable_effect(self.gains.deviation, len(self._blocks)))
+        return math.expm1(detectable_effect(self.gains.deviation, len(self._blocks), self._level))
 
     def guardrails(self) -> Iterator[pb.GuardrailCheck]:
         for metric, limit in self.limits.items():
@@ -53,7 +55,7 @@ class Evidence:
             status = pb.GUARDRAIL_STATUS_OPEN
             if changes.mean + margin <= limit:
                 status = pb.GUARDRAIL_STATUS_CLEARED
-            elif changes.mean - margin > limit:
+            elif changes.mean - changes.margin(FUTILITY_LEVEL) > limit:
                 status = pb.GUARDRAIL_STATUS_BROKEN
             yield pb.GuardrailCheck(
                 metric=metric,

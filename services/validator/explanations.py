@@ -55,13 +55,18 @@ class Explainer:
 
     def undecided(self) -> Reason:
         still_open = undecided(self._findings)
-        is_cut_short = self._count < self._figures.planned_block_count
-        if self._claims_gain and is_cut_short:
+        plan, request = self._request.hypothesis.looks, self._request
+        has_no_blocks = request.HasField("spare_block_count") and not request.spare_block_count
+        is_cut_short = self._count < plan.block_count and (request.stopped or has_no_blocks)
+        if self._claims_gain and self._count < plan.first_block_count:
             return self._with_headline(make_reason("GAIN_UNTESTED", cut_short=self._cut_short))
         if self._claims_gain:
-            bounds = list(map(_bound, still_open))
-            reason = make_reason("GUARDRAIL_OPEN", block_count=self._count, bounds=bounds)
-            return self._with_headline(reason)
+            reason = make_reason("GAIN_OPEN", block_count=self._count)
+            if with_status(self._findings, Status.BETTER):
+                bounds = list(map(_bound, still_open))
+                reason = make_reason("GUARDRAIL_OPEN", block_count=self._count, bounds=bounds)
+            cause = make_reason("SENTENCE", text=self._cut_short) if is_cut_short else None
+            return self._with_headline(sentences(cause, reason))
         if self._request.stopped or self._count < MIN_BLOCK_COUNT:
             return make_reason("METRICS_UNTESTED", cut_short=self._cut_short)
         if not self._findings:

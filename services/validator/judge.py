@@ -9,7 +9,8 @@ from groningen.services.validator.claims import Claim, Finding, Status, undecide
 from groningen.services.validator.evidence import Evidence
 from groningen.services.validator.explanations import Explainer
 from groningen.services.validator.looks import Look, current_look
-from groningen.stats.power import MAX_BLOCK_COUNT, SIGNIFICANCE
+from groningen.stats.power import MAX_BLOCK_COUNT, MIN_BLOCK_COUNT, SIGNIFICANCE, blocks_needed
+from groningen.stats.sequential import sequential_blocks_needed
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.reason_pb2 import Reason
 from groningen.v1.validator_pb2 import JudgeRequest, JudgeResponse
@@ -23,22 +24,24 @@ _METRIC_OUTCOMES = {
 }
 # A fresh test needs at least this many times the blocks that have just failed to decide.
 _RETRY_FACTOR = 1.2
+# A comparison goes on for this many blocks however noisy they are, as a change may yet show.
+_MIN_PATIENCE = 30
 
 
 def judge(request: JudgeRequest) -> JudgeResponse:
     """Judge the blocks so far. The response has no verdict if more blocks are needed."""
     if (look := current_look(request)) is None:
-        return JudgeResponse()
+        return JudgeResponse(passing_probability=1)
     hypothesis = request.hypothesis
     verdict = Verdict(
         block_count=len(request.blocks), planned_block_count=hypothesis.looks.block_count
     )
     findings = _measure(request, look, verdict) if len(request.blocks) > 1 else []
     if (decision := _decide(request, look, findings, verdict)) is None:
-        return JudgeResponse()
+        return JudgeResponse(passing_probability=math.prod(e.passing_probability for e in findings))
     verdict.outcome, reason = decision
     if verdict.outcome == hypothesis.undecided_outcome:
-        verdict.deciding_block_count = _deciding_block_count(verdict, findings)
+        verdict.deciding_block_count = _deciding_block_count(request, findings)
     tested = {each.metric for each in findings}
     if verdict.metrics and (missing := [e for e in hypothesis.required_metrics if e not in tested]):
         reason = sentences(reason, make_reason("METRICS_MISSING", metrics=missing))
@@ -46,7 +49,7 @@ def judge(request: JudgeRequest) -> JudgeResponse:
             verdict.outcome = hypothesis.undecided_outcome
     verdict.coded_reason.CopyFrom(reason)
     return JudgeResponse(
-        verdict=verdict, significance_level=look.level, gain_status=gain_status(verdict)
+        verdict=verdict, significance_level=look.two_sided_level, gain_status=gain_status(verdict)
     )
 
 
@@ -62,10 +65,10 @@ def _measure(request: JudgeRequest, look: Look, verdict: Verdict) -> list[Findin
     verdict.metrics.extend(evidence.metric_changes(always=hypothesis.margins))
     if hypothesis.HasField("min_gain"):
         verdict.detectable_gain = evidence.detectable_gain()
-        findings += claims.guardrail_findings(evidence, verdict)
+        findings += claims.guardrail_findings(evidence, verdict, look)
         findings.append(claims.gain_finding(evidence, verdict.gain, hypothesis.min_gain, look))
     rows = {row.metric: row for row in verdict.metrics}
-    for finding in claims.margin_findings(evidence, hypothesis.margins, look.level):
+    for finding in claims.margin_findings(evidence, hypothesis.margins, look):
         row = rows[finding.metric]
         row.outcome = _METRIC_OUTCOMES[finding.status if look.can_prove else Status.OPEN]
         row.margin, row.adjusted_p_value = finding.limit, finding.p_value
@@ -81,26 +84,40 @@ def _decide(
     is_proven = look.can_prove and bool(findings) and not undecided(findings)
     if request.fault_count:
         return hypothesis.rejected_outcome, request.fault
+    if request.HasField("objection"):
+        return hypothesis.rejected_outcome, request.objection
     if look.can_prove and with_status(findings, Status.REFUTED):
         return hypothesis.rejected_outcome, explain.refuted()
-    if not (is_proven or look.is_last):
+    if not (is_proven or look.is_last or _is_hopeless(request, look, findings)):
         return None
     if any(each.is_unpromising for each in findings):
         return hypothesis.rejected_outcome, explain.unpromising()
-    if request.HasField("objection"):
-        return hypothesis.rejected_outcome, request.objection
     if not is_proven:
         return hypothesis.undecided_outcome, explain.undecided()
     is_better = bool(with_status(findings, Status.BETTER))
     return pb.OUTCOME_IMPROVED if is_better else pb.OUTCOME_UNCHANGED, explain.proven()
 
 
-def _deciding_block_count(verdict: Verdict, findings: list[Finding]) -> int:
-    """Estimate how many blocks a new test would need to settle an inconclusive verdict."""
-    if any(each.claim == Claim.GAIN for each in findings):
+def _is_hopeless(request: JudgeRequest, look: Look, findings: list[Finding]) -> bool:
+    """Return whether a comparison is so noisy that it would need twice the blocks it may have."""
+    return len(request.blocks) >= _MIN_PATIENCE and any(
+        blocks_needed(each.deviation, each.distance, 0.5, look.level) > 2 * look.last_block_count
+        for each in undecided(findings)
+        if each.claim == Claim.MARGIN
+    )
+
+
+def _deciding_block_count(request: JudgeRequest, findings: list[Finding]) -> int:
+    """Estimate how many blocks a new test would need to settle an undecided verdict."""
+    plan, count = request.hypothesis.looks, len(request.blocks)
+    if request.hypothesis.HasField("min_gain") and findings:
         # The gain and every guardrail must be proven again.
-        return max(each.needed_block_count for each in findings)
-    count, planned = verdict.block_count, verdict.planned_block_count
-    minimum = planned if count < planned else math.ceil(_RETRY_FACTOR * count)
-    needs = [each.needed_block_count for each in undecided(findings)]
+        minimum = MIN_BLOCK_COUNT
+    else:
+        minimum = max(plan.block_count, math.ceil(_RETRY_FACTOR * count), MIN_BLOCK_COUNT)
+        findings = undecided(findings)
+    needs = (
+        sequential_blocks_needed(e.deviation, e.distance, SIGNIFICANCE, plan.first_block_count)
+        for e in findings
+    )
     return min(max([minimum, *needs]), MAX_BLOCK_COUNT)

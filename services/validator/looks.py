@@ -1,50 +1,41 @@
 """Holds the stopping rule: when the judge may decide, and at which significance level.
 
-A look is a test of the blocks so far. The significance levels of all looks add up to 5%.
+A look is a test of the blocks so far. There is one after every block, from the plan's first on.
 """
 
-import math
 from dataclasses import dataclass
 
-from groningen.stats.power import MIN_BLOCK_COUNT, SIGNIFICANCE
+from groningen.stats.sequential import look_level
 from groningen.v1.validator_pb2 import JudgeRequest
-
-# With fewer blocks, a permutation test has too few sign patterns to reach an early look's level.
-_FIRST_POSSIBLE_LOOK = 8
 
 
 @dataclass(frozen=True)
 class Look:
+    # The levels of this look's one-sided tests and of its two-sided tests.
     level: float
-    # False if the plan doesn't allow for a test at this point, so that nothing can be proven.
+    two_sided_level: float
+    # The number of blocks that there will be if the test goes on for as long as it may.
+    last_block_count: int
+    # False if the blocks have ended before the first planned look, so that nothing can be proven.
     can_prove: bool
     # True if no more blocks will be run, so that there must be a verdict.
     is_last: bool
-    # True if all planned blocks have been run.
-    is_complete: bool
-
-
-def planned_looks(block_count: int, early_level: float) -> dict[int, float]:
-    """Return the significance level for each number of blocks after which a test is planned."""
-    thirds = (math.ceil(block_count / 3), math.ceil(2 * block_count / 3))
-    looks = {count: early_level for count in thirds if _FIRST_POSSIBLE_LOOK <= count < block_count}
-    return looks | {block_count: SIGNIFICANCE - sum(looks.values())}
 
 
 def current_look(request: JudgeRequest) -> Look | None:
-    """Return the significance test that is due after this many blocks, or None if none is due."""
+    """Return the test that is due after this many blocks, or None if it is too early for one."""
     plan, count = request.hypothesis.looks, len(request.blocks)
-    levels = planned_looks(plan.block_count, plan.early_level)
-    is_complete = count >= plan.block_count
-    is_over = is_complete or request.out_of_time or request.stopped
-    is_last = is_over or request.fault_count > plan.max_fault_count
-    if not (is_last or count in levels):
+    last_count = plan.block_count
+    if request.HasField("spare_block_count"):
+        last_count = min(last_count, count + request.spare_block_count)
+    is_last = count >= last_count or request.stopped or request.fault_count > plan.max_fault_count
+    can_prove = count >= plan.first_block_count
+    if not (is_last or can_prove):
         return None
-    if not plan.moves_last_look:
-        return Look(levels.get(count, SIGNIFICANCE), count in levels, is_last, is_complete)
-    if count in levels and not is_over:
-        return Look(levels[count], True, is_last, is_complete)
-    unspent = SIGNIFICANCE - sum(level for at, level in levels.items() if at < count)
-    # An owner who stops the pipeline may have seen its trials, which would bias the test.
-    can_prove = is_over and count >= MIN_BLOCK_COUNT and not request.stopped
-    return Look(unspent, can_prove, is_last, is_complete)
+    return Look(
+        look_level(plan.significance, plan.first_block_count, plan.block_count),
+        2 * look_level(plan.significance / 2, plan.first_block_count, plan.block_count),
+        last_count,
+        can_prove,
+        is_last,
+    )

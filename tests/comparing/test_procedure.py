@@ -23,9 +23,9 @@ from tests.support.simulation import Subject, as_a_server, only_with, simulate, 
 PARALLEL = {"flags": ["-XX:+UseParallelGC"]}
 
 
-def compared(time=1.0, memory=1.0, noise=0.01, **comparison):
+def compared(time=1.0, memory=1.0, noise=0.01, seed=1, **comparison):
     subject = Subject(only_with("UseParallelGC", time, memory), noise, noise)
-    return simulate_comparison(subject, 1, **comparison)
+    return simulate_comparison(subject, seed, **comparison)
 
 
 def findings(verdict):
@@ -45,7 +45,7 @@ def findings(verdict):
 )
 def test_a_clear_case_ends_at_the_first_look(time, memory, outcome):
     verdict = compared(time, memory).group.verdict
-    assert (verdict.outcome, verdict.block_count, list(verdict.flags)) == (outcome, 10, [])
+    assert (verdict.outcome, verdict.block_count, list(verdict.flags)) == (outcome, 6, [])
 
 
 def test_a_regression_names_its_metric_and_no_other():
@@ -57,7 +57,7 @@ def test_a_regression_names_its_metric_and_no_other():
     }
     (row,) = (each for each in verdict.metrics if each.metric == "peak_memory")
     assert row.low < 0.3 < row.high
-    assert (row.mann_whitney_u, row.cliffs_delta, row.effect_size) == (100, 1, "large")
+    assert (row.mann_whitney_u, row.cliffs_delta, row.effect_size) == (36, 1, "large")
     assert "peak memory" in verdict.reason
     assert "wall time" not in verdict.reason
 
@@ -68,10 +68,10 @@ def test_each_block_has_both_arms_in_a_random_order():
 
 
 def test_noise_leaves_it_open_and_the_blocks_that_it_names_decide():
-    first = compared(noise=0.07, block_count=8).group.verdict
+    first = compared(noise=0.07, seed=2, block_count=8).group.verdict
     assert first.outcome == pb.OUTCOME_INCONCLUSIVE
     assert f"--max-blocks {first.deciding_block_count}" in comparisons.as_markdown(first)
-    again = compared(noise=0.07, block_count=first.deciding_block_count).group.verdict
+    again = compared(noise=0.07, seed=3, block_count=first.deciding_block_count).group.verdict
     assert again.outcome == pb.OUTCOME_UNCHANGED
 
 
@@ -130,7 +130,7 @@ def test_live_arms_swap_subjects(before):
         comparison={"before": before, "after": PARALLEL},
     )
     seats = collections.Counter((t.arm_id, t.subject_index) for t in state.measured_trials())
-    assert list(seats.values()) == [5] * 4
+    assert list(seats.values()) == [3] * 4
     found = findings(state.group.verdict)
     assert found["request_cost"] == found["latency"] == pb.OUTCOME_REGRESSED
 

@@ -9,6 +9,7 @@ from groningen.scoring.metrics import METRICS
 from groningen.services.console.conductor.tune.verdict import hypothesis
 from groningen.services.validator.judge import judge as decide
 from groningen.v1 import verdict_pb2 as pb
+from groningen.v1.pipeline_pb2 import BlockPlan
 from groningen.v1.validator_pb2 import BlockMetrics, JudgeRequest
 from tests.support.simulation import make_config
 
@@ -27,7 +28,9 @@ def judge(count, memory, time=1.0, time_wobble=0.01, planned=None, **fields):
         blocks.append(BlockMetrics(baseline=ONES, candidate=ONES | ratios))
     scoring = make_config(scoring={"goal": "GOAL_FOOTPRINT"}).scoring
     request = JudgeRequest(
-        hypothesis=hypothesis(scoring, planned or count), blocks=blocks, **fields
+        hypothesis=hypothesis(scoring, BlockPlan(block_count=planned or count)),
+        blocks=blocks,
+        **fields,
     )
     response = decide(request)
     return fill_texts(response.verdict) if response.HasField("verdict") else None
@@ -66,24 +69,32 @@ def test_an_open_guardrail_is_unconfirmed_and_says_what_would_decide():
     assert decided.outcome == pb.OUTCOME_IMPROVED
 
 
-def test_there_is_no_verdict_between_planned_looks():
-    assert judge(9, memory=0.5, planned=30) is None
-    early = judge(10, memory=0.5, planned=30)
-    assert (early.outcome, early.gain.significance_level) == (pb.OUTCOME_IMPROVED, 0.005)
+def test_a_large_gain_is_proven_at_the_first_look_however_high_the_ceiling():
+    assert judge(3, memory=0.5, planned=1000) is None
+    assert judge(4, memory=0.5, time=0.9, planned=1000).outcome == pb.OUTCOME_IMPROVED
 
 
-def test_an_early_look_needs_stronger_evidence_than_the_last():
-    assert judge(10, memory=0.5, time_wobble=0.06, planned=10).outcome == pb.OUTCOME_IMPROVED
-    assert judge(10, memory=0.5, time_wobble=0.06, planned=30) is None
+def test_more_looks_need_stronger_evidence_at_each():
+    assert judge(10, memory=0.5, time_wobble=0.05, planned=10).outcome == pb.OUTCOME_IMPROVED
+    assert judge(10, memory=0.5, time_wobble=0.05, planned=100) is None
 
 
-def test_a_hopeless_confirmation_stops_at_its_first_look():
-    assert judge(10, memory=1.0, planned=30).outcome == pb.OUTCOME_KEEP_CURRENT
+@pytest.mark.parametrize("ratios", [{"memory": 1.0}, {"memory": 0.5, "time": 1.1}])
+def test_a_hopeless_confirmation_stops_at_its_first_look(ratios):
+    assert judge(4, planned=30, **ratios).outcome == pb.OUTCOME_KEEP_CURRENT
 
 
-@pytest.mark.parametrize("count", [0, 1, 2, 9])
-def test_running_out_of_time_never_improves(count):
-    verdict = judge(count, memory=0.5, planned=30, out_of_time=True)
+def test_an_undecided_candidate_goes_on_until_the_budget_is_spent():
+    noisy = {"memory": 0.5, "time": 1.04, "time_wobble": 0.2, "planned": 30}
+    assert judge(20, spare_block_count=1, **noisy) is None
+    verdict = judge(20, spare_block_count=0, **noisy)
+    assert verdict.outcome == pb.OUTCOME_UNCONFIRMED
+    assert "The budget ran out after 20 of 30 blocks. 20 fresh blocks prove" in verdict.reason
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 3])
+def test_running_out_of_time_before_the_first_look_never_improves(count):
+    verdict = judge(count, memory=0.5, planned=30, spare_block_count=0)
     assert verdict.outcome == pb.OUTCOME_UNCONFIRMED
     assert verdict.deciding_block_count >= 6
 
@@ -95,7 +106,7 @@ def test_one_failure_of_the_candidate_outweighs_any_gain():
 
 
 def test_an_objection_outweighs_any_gain_but_waits_for_a_look():
-    assert judge(9, memory=0.5, planned=30, objection=verbatim("too small a heap")) is None
+    assert judge(3, memory=0.5, planned=30, objection=verbatim("too small a heap")) is None
     verdict = judge(10, memory=0.5, planned=30, objection=verbatim("too small a heap"))
     assert (verdict.outcome, verdict.reason) == (pb.OUTCOME_KEEP_CURRENT, "too small a heap")
 

@@ -59,7 +59,7 @@ def test_each_block_restarts_a_subject_once_and_spares_the_least_healthy(tuned):
 def test_the_arms_swap_places_in_the_confirmation(tuned):
     confirming = [each for each in tuned.trials if each.purpose == pb.PURPOSE_CONFIRMATION]
     places = [each.subject_index for each in confirming if each.arm_id == BASELINE]
-    assert len(places) >= 6
+    assert len(places) >= 4
     assert all(a != b for a, b in itertools.pairwise(places))
 
 

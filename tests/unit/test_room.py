@@ -18,7 +18,7 @@ from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import ScoringConfig
 from groningen.v1.generator_pb2 import BaselineUsage
 from groningen.v1.jvm_pb2 import JvmFlag
-from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED, OUTCOME_KEEP_CURRENT
+from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED
 from tests.support.simulation import (
     ANY_HEAP,
     FormulaHost,
@@ -250,11 +250,13 @@ def test_a_hand_picked_ceiling_is_a_request_in_its_confirmation_too():
 def test_a_resumed_pipeline_of_the_first_release_recommends_no_lower_ceiling(stage):
     sections = SHORT | {"search_space": ANY_HEAP, "budget": {"max_trial_count": 70}}
     state, host = new_state(1, **sections), FormulaHost(LEAN, 1)
-    asyncio.run(conduct(state, host, lambda state: state.trials[-1].purpose == stage))
+    purpose = pb.PURPOSE_SEARCH if stage == pb.PURPOSE_FINALS else stage
+    asyncio.run(conduct(state, host, lambda state: state.trials[-1].purpose == purpose))
+    if stage == pb.PURPOSE_FINALS:
+        asyncio.run(conduct(state, host, lambda state: len(state.generations) == 2))
+        state.group.progress.stage = stage
     assert not state.group.HasField("verdict")
     asyncio.run(conduct(as_the_first_release_stored_it(state), host))
-    if stage != pb.PURPOSE_CONFIRMATION:
-        assert_keeps_the_ceiling(state)
-    else:
-        assert state.group.verdict.outcome == OUTCOME_KEEP_CURRENT
-        assert "less room" in state.group.verdict.reason
+    assert_keeps_the_ceiling(state)
+    # The candidate that was being confirmed would leave less room, and so gives way to another.
+    assert state.group.verdict.tested.other_candidate_count >= (stage == pb.PURPOSE_CONFIRMATION)

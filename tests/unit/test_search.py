@@ -127,7 +127,7 @@ def test_the_trial_budget_includes_the_confirmation(most):
         Subject(truth=PARALLEL_IS_BETTER, time_noise=0.1), 1, budget={"max_trial_count": most}
     )
     assert len(state.trials) <= most
-    assert state.group.verdict.block_count >= 6
+    assert state.group.verdict.block_count >= 4
 
 
 @pytest.mark.parametrize("seconds", [55, 100, 300])
@@ -135,7 +135,7 @@ def test_the_time_budget_includes_the_confirmation(seconds):
     subject = Subject(truth=lambda flags: (0.8, 0.8) if "UseSerialGC" in flags else (1.5, 1))
     state = simulate(subject, 1, budget={"max_time": {"seconds": seconds}})
     assert state.group.progress.elapsed.seconds < seconds
-    assert state.group.verdict.block_count >= 6
+    assert state.group.verdict.block_count >= 4
 
 
 def test_too_little_time_is_refused_with_what_would_do():
@@ -145,11 +145,11 @@ def test_too_little_time_is_refused_with_what_would_do():
 
 
 def test_a_noisier_baseline_gets_more_blocks():
-    def planned(noise):
+    def blocks(noise):
         subject = Subject(truth=PARALLEL_IS_BETTER, time_noise=noise, memory_noise=0.01)
-        return simulate(subject, 1).group.verdict.planned_block_count
+        return simulate(subject, 1).group.verdict.block_count
 
-    assert planned(0.01) == 6 < planned(0.06)
+    assert blocks(0.01) == 4 < blocks(0.1)
 
 
 def test_only_fresh_blocks_count_and_their_order_is_random():

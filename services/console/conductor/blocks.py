@@ -31,7 +31,6 @@ MAX_BASELINE_FAILURE_COUNT = 3
 MAX_LOST_COUNT = 10
 # A search gives up after five candidates in a row have had unreadable logs.
 _MAX_UNREADABLE_COUNT = 5 * MAX_BASELINE_FAILURE_COUNT
-_OPTIONAL_PURPOSES = (pb.PURPOSE_SEARCH, pb.PURPOSE_FINALS)
 _UNKNOWN_RUN_SECONDS = 24 * 3600
 # A verdict rests on the differences between the trials within each block of these purposes.
 PAIRED = (pb.PURPOSE_CONFIRMATION, pb.PURPOSE_COMPARISON, pb.PURPOSE_TRACE)
@@ -67,7 +66,7 @@ def progress_of(state: GroupState) -> BlockProgress:
             failure_counts[trial.block_position, is_lost] += is_lost or not is_host_probe(trial)
             if failure_counts[trial.block_position, is_lost] < _max_failure_count(block, is_lost):
                 continue
-            is_needed = trial.arm_id == BASELINE or block.purpose not in _OPTIONAL_PURPOSES
+            is_needed = trial.arm_id == BASELINE or block.purpose != pb.PURPOSE_SEARCH
             is_needed &= block.injection != INJECTION_WRAPPER
             if is_needed or _has_only_unreadable_logs(state):
                 return BlockProgress(open_trials, stuck_on=trial)

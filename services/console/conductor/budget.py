@@ -71,9 +71,17 @@ class Budget:
 
     @cached_property
     def trials_left(self) -> int:
-        by_count = self._state.config.budget.max_trial_count - self._state.spent_trial_count
         by_time = self.seconds_left / (_TIME_MARGIN * self.trial_seconds)
-        return max(0, math.floor(min(by_count, by_time)))
+        return max(0, math.floor(min(self._count_left, by_time)))
+
+    @property
+    def max_seconds_left(self) -> float:
+        """Return how long the group goes on if it uses up its budget."""
+        return max(0.0, min(self.seconds_left, self._count_left * self.trial_seconds))
+
+    @property
+    def _count_left(self) -> int:
+        return self._state.config.budget.max_trial_count - self._state.spent_trial_count
 
     @cached_property
     def total_trial_count(self) -> int:

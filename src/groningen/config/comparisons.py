@@ -1,5 +1,6 @@
 """Defines a comparison's two arms, and the margins by which each metric may change."""
 
+from groningen.config.groups import is_server, resolve
 from groningen.config.launches import with_launch
 from groningen.scoring import metrics as m
 from groningen.scoring.fitness import THROUGHPUT
@@ -8,12 +9,21 @@ from groningen.v1.config_pb2 import ArmConfig, PipelineConfig
 BEFORE = "before"
 AFTER = "after"
 ARM_IDS = (BEFORE, AFTER)
-DEFAULT_BLOCK_COUNT = 30
+# These are ceilings, as a comparison ends as soon as it is decided.
+SHORT_BLOCK_COUNT = 30
+_LONG_BLOCK_COUNT = 60
 
 _OF_BATCH_JOBS = {THROUGHPUT: 0.05, m.CPU_TIME: 0.05, m.PEAK_MEMORY: 0.10}
 _OF_SERVERS = {THROUGHPUT: 0.05, m.LATENCY: 0.10, m.ERROR_SHARE: 0.10, m.PEAK_MEMORY: 0.10}
 # A log's figures for these depend on the collector and the heap, as well as on the program.
 _OF_LIKE_JVMS = {m.ALLOCATION: 0.10, m.LIVE_SET: 0.20}
+
+
+def default_block_count(given: PipelineConfig) -> int:
+    """Return a comparison's ceiling, which is lower for a server or under a limit on trials."""
+    has_server = any(is_server(group.config) for group in resolve(given))
+    is_limited = given.budget.HasField("max_trial_count")
+    return SHORT_BLOCK_COUNT if has_server or is_limited else _LONG_BLOCK_COUNT
 
 
 def comparison_trial_count(block_count: int) -> int:

@@ -14,7 +14,7 @@ from groningen.v1 import config_pb2
 from groningen.v1.config_pb2 import PipelineConfig, ScoringConfig, SearchConfig
 
 MAX_TRIAL_COUNT = 10_000
-_DEFAULT_TRIAL_COUNT = 120
+_DEFAULT_TRIAL_COUNT = 60
 
 _DEFAULTS = PipelineConfig(
     search=SearchConfig(algorithm=config_pb2.ALGORITHM_GUIDED),
@@ -37,7 +37,7 @@ def with_defaults(given: PipelineConfig) -> PipelineConfig:
     timed = given.budget.HasField("max_time")
     config.budget.max_trial_count = MAX_TRIAL_COUNT if timed else _DEFAULT_TRIAL_COUNT
     if given.HasField("comparison"):
-        config.comparison.block_count = comparisons.DEFAULT_BLOCK_COUNT
+        config.comparison.block_count = comparisons.default_block_count(given)
     config.MergeFrom(given)
     ranges.fill(config, *(name for name in ranges.all_ranges() if name not in SECTIONS))
     if config.HasField("trace"):

@@ -7,7 +7,11 @@ from pathlib import Path
 
 from groningen.config.checks.pipeline import check_config
 from groningen.config.checks.violations import Violations
-from groningen.config.comparisons import DEFAULT_BLOCK_COUNT, comparison_trial_count
+from groningen.config.comparisons import (
+    SHORT_BLOCK_COUNT,
+    comparison_trial_count,
+    default_block_count,
+)
 from groningen.config.defaults import with_defaults
 from groningen.config.drivers import driver_of
 from groningen.config.files.formats import decode
@@ -19,7 +23,7 @@ from groningen.config.sources import Content
 from groningen.config.syntax.schedules import check_schedule, parse_zone
 from groningen.errors import ConfigError
 from groningen.stats.power import MAX_BLOCK_COUNT, MIN_BLOCK_COUNT
-from groningen.v1.config_pb2 import ComparisonConfig, PipelineConfig
+from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.pipeline_pb2 import SubjectGroup
 from groningen.v1.trace_pb2 import TraceConfig
 from groningen.v1.watch_pb2 import WatchBudget, WatchConfig
@@ -29,7 +33,6 @@ _DEFAULTS = WatchConfig(
     budget=WatchBudget(max_trial_count=1000),
     check_block_count=MIN_BLOCK_COUNT,
     max_drift=0.3,
-    comparison=ComparisonConfig(block_count=DEFAULT_BLOCK_COUNT),
 )
 _MAX_ARTIFACT_COUNT = 100
 _MAX_PATH_LENGTH = 1000
@@ -41,6 +44,10 @@ def with_watch_defaults(given: WatchConfig) -> WatchConfig:
     """Return a copy of the configuration with its defaults. An unset seed stays unset."""
     config = deepcopy(_DEFAULTS)
     config.MergeFrom(given)
+    if not given.comparison.HasField("block_count"):
+        is_limited = given.budget.HasField("max_trial_count")
+        count = SHORT_BLOCK_COUNT if is_limited else default_block_count(given.pipeline)
+        config.comparison.block_count = count
     if not given.HasField("poll_interval"):
         config.poll_interval.seconds = 60
     if not given.budget.HasField("period"):

@@ -10,7 +10,7 @@ _STAGES = {
     trial_pb2.PURPOSE_PROBE: "Running it once, on its own flags",
     trial_pb2.PURPOSE_CALIBRATION: "Measuring the baseline",
     trial_pb2.PURPOSE_FINALS: "Rerunning the finalists",
-    trial_pb2.PURPOSE_CONFIRMATION: "Confirming, {done} of {planned} blocks",
+    trial_pb2.PURPOSE_CONFIRMATION: "Confirming, {done} of up to {planned} blocks",
     trial_pb2.PURPOSE_COMPARISON: "Comparing, {done} of up to {planned} blocks",
     trial_pb2.PURPOSE_TRACE: "Tracing, {done} of {planned} blocks",
 }

@@ -9,14 +9,13 @@ from collections.abc import Sequence
 from statistics import NormalDist
 
 SIGNIFICANCE = 0.05
-# With fewer blocks, a permutation test can hardly reach 5%.
+# The first look of a confirmation is after this many blocks. A comparison waits for more, as its
+# arms may be different programs, and a fault may show in only some of their runs.
+MIN_CONFIRMATION_BLOCK_COUNT = 4
 MIN_BLOCK_COUNT = 6
 MAX_BLOCK_COUNT = 1000
 
 NORMAL = NormalDist()
-CRITICAL_VALUE = NORMAL.inv_cdf(1 - SIGNIFICANCE)
-# The extra blocks that a t-test needs over a test whose deviation is known (Guenther's correction).
-_UNKNOWN_DEVIATION_BLOCKS = CRITICAL_VALUE**2 / 2
 
 
 def blocks_needed(
@@ -26,13 +25,16 @@ def blocks_needed(
         return MAX_BLOCK_COUNT
     ratio = min(deviation / effect, MAX_BLOCK_COUNT)
     critical = NORMAL.inv_cdf(1 - level)
+    # The last term is Guenther's correction, as a t-test must also estimate the deviation.
     count = ((critical + NORMAL.inv_cdf(power)) * ratio) ** 2 + critical**2 / 2
-    return max(MIN_BLOCK_COUNT, min(MAX_BLOCK_COUNT, math.ceil(count)))
+    return max(MIN_CONFIRMATION_BLOCK_COUNT, min(MAX_BLOCK_COUNT, math.ceil(count)))
 
 
-def detectable_effect(deviation: float, block_count: int, power: float = 0.8) -> float:
-    effective_count = max(1.0, block_count - _UNKNOWN_DEVIATION_BLOCKS)
-    return (CRITICAL_VALUE + NORMAL.inv_cdf(power)) * deviation / math.sqrt(effective_count)
+def detectable_effect(deviation: float, block_count: int, level: float) -> float:
+    """Return the smallest effect that a test at this level finds four times in five."""
+    critical = NORMAL.inv_cdf(1 - level)
+    effective_count = max(1.0, block_count - critical**2 / 2)
+    return (critical + NORMAL.inv_cdf(0.8)) * deviation / math.sqrt(effective_count)
 
 
 def neighbour_deviation(series: Sequence[float]) -> float:

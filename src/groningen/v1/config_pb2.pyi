@@ -275,8 +275,8 @@ class ComparisonConfig(_message.Message):
     BLOCK_COUNT_FIELD_NUMBER: _builtins.int
     MARGINS_FIELD_NUMBER: _builtins.int
     block_count: _builtins.int
-    """The maximum number of blocks. The comparison may end after a third or two thirds of them.
-    Default: 30.
+    """The maximum number of blocks. The comparison ends as soon as it is decided. Default: 60; 30 for
+    a server, or if the budget has a max_trial_count.
     """
     @_builtins.property
     def before(self) -> Global___ArmConfig: ...
@@ -1345,7 +1345,7 @@ class SearchConfig(_message.Message):
     """
     confirm_only_block_count: _builtins.int
     """If set, there is no search. The one hand-picked candidate, or else the warm start's best, is
-    compared with the baseline in this many blocks.
+    compared with the baseline in up to this many blocks.
     """
     algorithm: Global___Algorithm.ValueType
     """Default: guided."""
@@ -1586,7 +1586,7 @@ class BudgetConfig(_message.Message):
     MAX_TRIAL_COUNT_FIELD_NUMBER: _builtins.int
     MAX_TIME_FIELD_NUMBER: _builtins.int
     max_trial_count: _builtins.int
-    """Default: 120, or 10,000 when there is a max_time. A comparison or a trace defaults to all the
+    """Default: 60, or 10,000 when there is a max_time. A comparison or a trace defaults to all the
     trials that it plans.
     """
     @_builtins.property

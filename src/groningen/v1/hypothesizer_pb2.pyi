@@ -291,14 +291,22 @@ class RankCandidatesRequest(_message.Message):
     ARM_IDS_FIELD_NUMBER: _builtins.int
     BLOCK_COUNT_FIELD_NUMBER: _builtins.int
     MAX_RESULT_COUNT_FIELD_NUMBER: _builtins.int
+    EXCLUDED_ARM_IDS_FIELD_NUMBER: _builtins.int
+    LEVEL_FIELD_NUMBER: _builtins.int
     block_count: _builtins.int
     """The number of blocks that the confirmation can have."""
     max_result_count: _builtins.int
+    level: _builtins.float
+    """The one-sided level at which the confirmation would test."""
     @_builtins.property
     def history(self) -> Global___SearchHistory: ...
     @_builtins.property
     def arm_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The arms to choose among; empty for all."""
+
+    @_builtins.property
+    def excluded_arm_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The arms that have been to confirmation already."""
 
     def __init__(
         self,
@@ -307,10 +315,12 @@ class RankCandidatesRequest(_message.Message):
         arm_ids: _abc.Iterable[_builtins.str] | None = ...,
         block_count: _builtins.int = ...,
         max_result_count: _builtins.int = ...,
+        excluded_arm_ids: _abc.Iterable[_builtins.str] | None = ...,
+        level: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["history", b"history"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_ids", b"arm_ids", "block_count", b"block_count", "history", b"history", "max_result_count", b"max_result_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_ids", b"arm_ids", "block_count", b"block_count", "excluded_arm_ids", b"excluded_arm_ids", "history", b"history", "level", b"level", "max_result_count", b"max_result_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -348,6 +358,9 @@ class RankedCandidate(_message.Message):
 
     CANDIDATE_FIELD_NUMBER: _builtins.int
     ESTIMATE_FIELD_NUMBER: _builtins.int
+    PASSING_PROBABILITY_FIELD_NUMBER: _builtins.int
+    passing_probability: _builtins.float
+    """In a ranking: how likely the confirmation is to prove the gain and every guardrail."""
     @_builtins.property
     def candidate(self) -> _jvm_pb2.Candidate:
         """A measured candidate, or one made from it: with fewer flags and rounder values, or with its
@@ -361,10 +374,11 @@ class RankedCandidate(_message.Message):
         *,
         candidate: _jvm_pb2.Candidate | None = ...,
         estimate: _pipeline_pb2.Estimate | None = ...,
+        passing_probability: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["candidate", b"candidate", "estimate", b"estimate"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidate", b"candidate", "estimate", b"estimate"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidate", b"candidate", "estimate", b"estimate", "passing_probability", b"passing_probability"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

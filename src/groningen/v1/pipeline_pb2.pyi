@@ -362,6 +362,7 @@ class SubjectGroup(_message.Message):
     STOPPED_FIELD_NUMBER: _builtins.int
     EXECUTOR_FIELD_NUMBER: _builtins.int
     BLOCK_PLAN_FIELD_NUMBER: _builtins.int
+    OTHER_BLOCK_PLANS_FIELD_NUMBER: _builtins.int
     RESUMED_AFTER_TRIAL_NUMBER_FIELD_NUMBER: _builtins.int
     SEEN_CONFIG_REVISION_FIELD_NUMBER: _builtins.int
     SEEN_CANDIDATE_COUNT_FIELD_NUMBER: _builtins.int
@@ -418,6 +419,10 @@ class SubjectGroup(_message.Message):
         """
 
     @_builtins.property
+    def other_block_plans(self) -> _containers.RepeatedCompositeFieldContainer[Global___BlockPlan]:
+        """The confirmations of other candidates, which were rejected or have been set aside."""
+
+    @_builtins.property
     def accepted_candidates(self) -> _containers.RepeatedCompositeFieldContainer[_config_pb2.HandPickedCandidate]:
         """The added candidates that the group's JVM and flag rules allow."""
 
@@ -456,6 +461,7 @@ class SubjectGroup(_message.Message):
         stopped: _builtins.bool = ...,
         executor: _builtins.str = ...,
         block_plan: Global___BlockPlan | None = ...,
+        other_block_plans: _abc.Iterable[Global___BlockPlan] | None = ...,
         resumed_after_trial_number: _builtins.int = ...,
         seen_config_revision: _builtins.int = ...,
         seen_candidate_count: _builtins.int = ...,
@@ -473,7 +479,7 @@ class SubjectGroup(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["block_plan", b"block_plan", "coded_pause_reason", b"coded_pause_reason", "config", b"config", "failure", b"failure", "held_verdict", b"held_verdict", "progress", b"progress", "standings", b"standings", "verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted_candidates", b"accepted_candidates", "block_plan", b"block_plan", "cluster", b"cluster", "coded_pause_reason", b"coded_pause_reason", "config", b"config", "config_revision", b"config_revision", "executor", b"executor", "failure", b"failure", "hardware", b"hardware", "held_verdict", b"held_verdict", "name", b"name", "needs_restoring", b"needs_restoring", "pause_reason", b"pause_reason", "progress", b"progress", "refusals", b"refusals", "resumed_after_trial_number", b"resumed_after_trial_number", "seen_candidate_count", b"seen_candidate_count", "seen_config_revision", b"seen_config_revision", "seen_resume_count", b"seen_resume_count", "standings", b"standings", "stopped", b"stopped", "subject_count", b"subject_count", "unrestored_subjects", b"unrestored_subjects", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted_candidates", b"accepted_candidates", "block_plan", b"block_plan", "cluster", b"cluster", "coded_pause_reason", b"coded_pause_reason", "config", b"config", "config_revision", b"config_revision", "executor", b"executor", "failure", b"failure", "hardware", b"hardware", "held_verdict", b"held_verdict", "name", b"name", "needs_restoring", b"needs_restoring", "other_block_plans", b"other_block_plans", "pause_reason", b"pause_reason", "progress", b"progress", "refusals", b"refusals", "resumed_after_trial_number", b"resumed_after_trial_number", "seen_candidate_count", b"seen_candidate_count", "seen_config_revision", b"seen_config_revision", "seen_resume_count", b"seen_resume_count", "standings", b"standings", "stopped", b"stopped", "subject_count", b"subject_count", "unrestored_subjects", b"unrestored_subjects", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -633,17 +639,21 @@ class BlockPlan(_message.Message):
 
     ARM_ID_FIELD_NUMBER: _builtins.int
     BLOCK_COUNT_FIELD_NUMBER: _builtins.int
+    SIGNIFICANCE_FIELD_NUMBER: _builtins.int
     arm_id: _builtins.str
     block_count: _builtins.int
+    significance: _builtins.float
+    """A confirmation's share of the 5% chance of a false IMPROVED. Default: that of the first."""
     def __init__(
         self,
         *,
         arm_id: _builtins.str = ...,
         block_count: _builtins.int = ...,
+        significance: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_id", b"arm_id", "block_count", b"block_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_id", b"arm_id", "block_count", b"block_count", "significance", b"significance"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -41,7 +41,7 @@ class _PurposeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Purpose.Value
     """The baseline runs alone, to measure its noise and live set."""
     PURPOSE_SEARCH: _Purpose.ValueType  # 3
     PURPOSE_FINALS: _Purpose.ValueType  # 4
-    """The best candidates run again, so that one can be chosen."""
+    """Only in stored records: the best candidates ran again, so that one could be chosen."""
     PURPOSE_CONFIRMATION: _Purpose.ValueType  # 5
     """The chosen candidate is compared with the baseline. Only these blocks count for the verdict."""
     PURPOSE_COMPARISON: _Purpose.ValueType  # 6
@@ -50,7 +50,7 @@ class _PurposeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Purpose.Value
     """The runs are recorded by JFR."""
 
 class Purpose(_Purpose, metaclass=_PurposeEnumTypeWrapper):
-    """Why a block is run. Tuning passes through the first five in order."""
+    """Why a block is run. A tuning has a probe, a calibration, a search and a confirmation."""
 
 PURPOSE_UNSPECIFIED: Purpose.ValueType  # 0
 PURPOSE_PROBE: Purpose.ValueType  # 1
@@ -59,7 +59,7 @@ PURPOSE_CALIBRATION: Purpose.ValueType  # 2
 """The baseline runs alone, to measure its noise and live set."""
 PURPOSE_SEARCH: Purpose.ValueType  # 3
 PURPOSE_FINALS: Purpose.ValueType  # 4
-"""The best candidates run again, so that one can be chosen."""
+"""Only in stored records: the best candidates ran again, so that one could be chosen."""
 PURPOSE_CONFIRMATION: Purpose.ValueType  # 5
 """The chosen candidate is compared with the baseline. Only these blocks count for the verdict."""
 PURPOSE_COMPARISON: Purpose.ValueType  # 6

@@ -164,34 +164,31 @@ Global___Hypothesis: _TypeAlias = Hypothesis  # noqa: Y015
 
 @_typing.final
 class LookPlan(_message.Message):
-    """When the blocks are tested: after a third and two thirds of them, and after the last."""
+    """A sequential test, which looks at the blocks after each one from the first count to the last."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    FIRST_BLOCK_COUNT_FIELD_NUMBER: _builtins.int
     BLOCK_COUNT_FIELD_NUMBER: _builtins.int
-    EARLY_LEVEL_FIELD_NUMBER: _builtins.int
-    MOVES_LAST_LOOK_FIELD_NUMBER: _builtins.int
+    SIGNIFICANCE_FIELD_NUMBER: _builtins.int
     MAX_FAULT_COUNT_FIELD_NUMBER: _builtins.int
+    first_block_count: _builtins.int
     block_count: _builtins.int
-    early_level: _builtins.float
-    """The significance level of each early look. The last look has the rest of the 5%."""
-    moves_last_look: _builtins.bool
-    """Whether the last look moves to wherever the blocks end. It proves nothing if the owner ended
-    them. If unset, blocks that end between two looks prove nothing.
-    """
+    significance: _builtins.float
+    """The chance of a false proof, over all looks."""
     max_fault_count: _builtins.int
     """With more faults than this, the judge doesn't wait for the next look."""
     def __init__(
         self,
         *,
+        first_block_count: _builtins.int = ...,
         block_count: _builtins.int = ...,
-        early_level: _builtins.float = ...,
-        moves_last_look: _builtins.bool = ...,
+        significance: _builtins.float = ...,
         max_fault_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["block_count", b"block_count", "early_level", b"early_level", "max_fault_count", b"max_fault_count", "moves_last_look", b"moves_last_look"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["block_count", b"block_count", "first_block_count", b"first_block_count", "max_fault_count", b"max_fault_count", "significance", b"significance"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -203,13 +200,13 @@ class JudgeRequest(_message.Message):
 
     HYPOTHESIS_FIELD_NUMBER: _builtins.int
     BLOCKS_FIELD_NUMBER: _builtins.int
-    OUT_OF_TIME_FIELD_NUMBER: _builtins.int
+    SPARE_BLOCK_COUNT_FIELD_NUMBER: _builtins.int
     STOPPED_FIELD_NUMBER: _builtins.int
     FAULT_COUNT_FIELD_NUMBER: _builtins.int
     FAULT_FIELD_NUMBER: _builtins.int
     OBJECTION_FIELD_NUMBER: _builtins.int
-    out_of_time: _builtins.bool
-    """Set if there is no time for another block."""
+    spare_block_count: _builtins.int
+    """How many more blocks the budget allows. Default: all that are planned."""
     stopped: _builtins.bool
     """Set if the owner has stopped the pipeline."""
     fault_count: _builtins.int
@@ -231,17 +228,19 @@ class JudgeRequest(_message.Message):
         *,
         hypothesis: Global___Hypothesis | None = ...,
         blocks: _abc.Iterable[Global___BlockMetrics] | None = ...,
-        out_of_time: _builtins.bool = ...,
+        spare_block_count: _builtins.int | None = ...,
         stopped: _builtins.bool = ...,
         fault_count: _builtins.int = ...,
         fault: _reason_pb2.Reason | None = ...,
         objection: _reason_pb2.Reason | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["fault", b"fault", "hypothesis", b"hypothesis", "objection", b"objection"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_spare_block_count", b"_spare_block_count", "fault", b"fault", "hypothesis", b"hypothesis", "objection", b"objection", "spare_block_count", b"spare_block_count"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "fault", b"fault", "fault_count", b"fault_count", "hypothesis", b"hypothesis", "objection", b"objection", "out_of_time", b"out_of_time", "stopped", b"stopped"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_spare_block_count", b"_spare_block_count", "blocks", b"blocks", "fault", b"fault", "fault_count", b"fault_count", "hypothesis", b"hypothesis", "objection", b"objection", "spare_block_count", b"spare_block_count", "stopped", b"stopped"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__spare_block_count: _TypeAlias = _typing.Literal["spare_block_count"]  # noqa: Y015
+    _WhichOneofArgType__spare_block_count: _TypeAlias = _typing.Literal["_spare_block_count", b"_spare_block_count"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__spare_block_count) -> _WhichOneofReturnType__spare_block_count | None: ...
 
 Global___JudgeRequest: _TypeAlias = JudgeRequest  # noqa: Y015
 
@@ -318,9 +317,14 @@ class JudgeResponse(_message.Message):
     VERDICT_FIELD_NUMBER: _builtins.int
     SIGNIFICANCE_LEVEL_FIELD_NUMBER: _builtins.int
     GAIN_STATUS_FIELD_NUMBER: _builtins.int
+    PASSING_PROBABILITY_FIELD_NUMBER: _builtins.int
     significance_level: _builtins.float
     """The share of the 5% that this look was given."""
     gain_status: _verdict_pb2.GainStatus.ValueType
+    passing_probability: _builtins.float
+    """While there is no verdict: how likely the remaining blocks are to prove a claimed gain and its
+    guardrails. It is 1 before the first look.
+    """
     @_builtins.property
     def verdict(self) -> _verdict_pb2.Verdict:
         """The outcome, its reason and the statistics. Absent while more blocks are needed."""
@@ -331,10 +335,11 @@ class JudgeResponse(_message.Message):
         verdict: _verdict_pb2.Verdict | None = ...,
         significance_level: _builtins.float = ...,
         gain_status: _verdict_pb2.GainStatus.ValueType = ...,
+        passing_probability: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["gain_status", b"gain_status", "significance_level", b"significance_level", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gain_status", b"gain_status", "passing_probability", b"passing_probability", "significance_level", b"significance_level", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

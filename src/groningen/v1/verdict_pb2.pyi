@@ -308,7 +308,7 @@ class Comparison(_message.Message):
     FAULT_FIELD_NUMBER: _builtins.int
     GAIN_STATUS_FIELD_NUMBER: _builtins.int
     significance_level: _builtins.float
-    """The share of the 5% that the last look at the data was given, for all metrics together."""
+    """The level of each look of the sequential test, for all metrics together."""
     why_no_suspects: _builtins.str
     """Why there are no suspects, if the arms were to be traced for them."""
     fault: _builtins.str
@@ -580,9 +580,9 @@ class Gain(_message.Message):
     """The 95% t-interval."""
     high: _builtins.float
     p_value: _builtins.float
-    """The p-value of the one-sided paired permutation test."""
+    """The p-value of the one-sided paired t-test."""
     significance_level: _builtins.float
-    """The share of the 5% that this look at the data was given."""
+    """The level of each look of the sequential test."""
     def __init__(
         self,
         *,
@@ -641,7 +641,7 @@ class MetricChange(_message.Message):
     """This field and the next two are set in a comparison, for each metric that has a margin."""
     margin: _builtins.float
     adjusted_p_value: _builtins.float
-    """The p-value of a two-sided paired permutation test, adjusted for all metrics with a margin."""
+    """The p-value of a two-sided paired t-test, adjusted for all metrics with a margin."""
     def __init__(
         self,
         *,
@@ -770,6 +770,7 @@ class Tested(_message.Message):
     CANDIDATE_MAX_HEAP_BYTES_FIELD_NUMBER: _builtins.int
     OPTION_VARIABLES_FIELD_NUMBER: _builtins.int
     TURN_BLOCK_COUNT_FIELD_NUMBER: _builtins.int
+    OTHER_CANDIDATE_COUNT_FIELD_NUMBER: _builtins.int
     java_version: _builtins.str
     java_home: _builtins.str
     cpu_count: _builtins.int
@@ -803,6 +804,8 @@ class Tested(_message.Message):
     candidate_max_heap_bytes: _builtins.int
     turn_block_count: _builtins.int
     """The blocks of a batch job whose two runs took turns on the CPUs. They don't measure pauses."""
+    other_candidate_count: _builtins.int
+    """How many other candidates went to confirmation, and were rejected or set aside."""
     @_builtins.property
     def command(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -881,10 +884,11 @@ class Tested(_message.Message):
         candidate_max_heap_bytes: _builtins.int = ...,
         option_variables: _abc.Iterable[_builtins.str] | None = ...,
         turn_block_count: _builtins.int = ...,
+        other_candidate_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["container", b"container", "container_genes", b"container_genes", "duration", b"duration", "scoring", b"scoring", "server", b"server"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "baseline_flags", b"baseline_flags", "baseline_max_heap_bytes", b"baseline_max_heap_bytes", "candidate_flags", b"candidate_flags", "candidate_max_heap_bytes", b"candidate_max_heap_bytes", "check_command", b"check_command", "command", b"command", "container", b"container", "container_genes", b"container_genes", "cpu_count", b"cpu_count", "cpu_limit_cores", b"cpu_limit_cores", "cut_off_trial_count", b"cut_off_trial_count", "disturbed_trial_count", b"disturbed_trial_count", "duration", b"duration", "generation_count", b"generation_count", "heap_floor_bytes", b"heap_floor_bytes", "injection", b"injection", "invalid_trial_counts", b"invalid_trial_counts", "java_home", b"java_home", "java_version", b"java_version", "live_set_bytes", b"live_set_bytes", "live_set_growing", b"live_set_growing", "memory_limit_bytes", b"memory_limit_bytes", "option_variables", b"option_variables", "prepare_command", b"prepare_command", "rejected_candidate_count", b"rejected_candidate_count", "scoring", b"scoring", "seed", b"seed", "server", b"server", "settings_directory", b"settings_directory", "stdin_file", b"stdin_file", "trial_count", b"trial_count", "turn_block_count", b"turn_block_count", "warmup_seconds", b"warmup_seconds", "window_seconds", b"window_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "baseline_flags", b"baseline_flags", "baseline_max_heap_bytes", b"baseline_max_heap_bytes", "candidate_flags", b"candidate_flags", "candidate_max_heap_bytes", b"candidate_max_heap_bytes", "check_command", b"check_command", "command", b"command", "container", b"container", "container_genes", b"container_genes", "cpu_count", b"cpu_count", "cpu_limit_cores", b"cpu_limit_cores", "cut_off_trial_count", b"cut_off_trial_count", "disturbed_trial_count", b"disturbed_trial_count", "duration", b"duration", "generation_count", b"generation_count", "heap_floor_bytes", b"heap_floor_bytes", "injection", b"injection", "invalid_trial_counts", b"invalid_trial_counts", "java_home", b"java_home", "java_version", b"java_version", "live_set_bytes", b"live_set_bytes", "live_set_growing", b"live_set_growing", "memory_limit_bytes", b"memory_limit_bytes", "option_variables", b"option_variables", "other_candidate_count", b"other_candidate_count", "prepare_command", b"prepare_command", "rejected_candidate_count", b"rejected_candidate_count", "scoring", b"scoring", "seed", b"seed", "server", b"server", "settings_directory", b"settings_directory", "stdin_file", b"stdin_file", "trial_count", b"trial_count", "turn_block_count", b"turn_block_count", "warmup_seconds", b"warmup_seconds", "window_seconds", b"window_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -72,10 +72,13 @@ async def _profile(context: UpdateContext, arm_id: str, probe: Trial) -> JvmProf
 
 
 @update()
-async def judge(context: UpdateContext, out_of_time: bool) -> None:
+async def judge(context: UpdateContext, spare_block_count: int) -> None:
     """End the group with a verdict, or add another block if the judge needs one."""
-    request = comparisons.judge_request(context.state, out_of_time)
-    if out_of_time and len(request.blocks) < MIN_BLOCK_COUNT:
+    request = comparisons.judge_request(context.state, spare_block_count)
+    if (
+        not (spare_block_count or context.state.is_stopping)
+        and len(request.blocks) < MIN_BLOCK_COUNT
+    ):
         context.fail(failures.too_few_blocks(len(request.blocks)))
         return
     judged = await context.peers.call(VALIDATOR, lambda stub: stub.Judge, request)

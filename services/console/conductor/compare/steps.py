@@ -8,6 +8,7 @@ from groningen.services.console.conductor.budget import Budget
 from groningen.services.console.conductor.compare import actions, failures, suspects
 from groningen.services.console.conductor.failures import ran_out_of_time
 from groningen.services.console.conductor.kind import Kind
+from groningen.stats.power import MAX_BLOCK_COUNT
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.pipeline_pb2 import Failure, SubjectGroup
 from groningen.v1.trial_pb2 import Block, Trial
@@ -35,13 +36,14 @@ class Comparing(Kind):
         valid = (t for t in state.trials if t.purpose == pb.PURPOSE_PROBE and t.validity.valid)
         if (scoring := state.settled_scoring(state.config.scoring, valid)) != state.config.scoring:
             return updates.set_scoring(scoring)
-        return actions.judge(out_of_time=Budget(state).seconds_left < self._block_seconds())
+        spare_count = Budget(state).seconds_left / self._block_seconds()
+        return actions.judge(max(0, int(min(spare_count, MAX_BLOCK_COUNT))))
 
     def when_stopping(self) -> Action:
         if self.state.group.HasField("held_verdict"):
             return suspects.give_up(make_reason("TRACING_STOPPED"))
         if self.state.group.progress.stage == pb.PURPOSE_COMPARISON:
-            return actions.judge(out_of_time=False)
+            return actions.judge(spare_block_count=0)
         return updates.stop_without_verdict()
 
     def fail(self, failure: Failure) -> Update:

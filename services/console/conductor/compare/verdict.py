@@ -15,6 +15,7 @@ from groningen.scoring.metrics import GC_METRICS, LIVE_SET, PAUSE_TOTAL, Metrics
 from groningen.scoring.same_work import new_exception
 from groningen.services.console.conductor.state import GroupState
 from groningen.sizes import MIB
+from groningen.stats.power import MIN_BLOCK_COUNT, SIGNIFICANCE
 from groningen.v1.config_pb2 import ScoringConfig
 from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.reason_pb2 import Reason
@@ -35,8 +36,6 @@ from groningen.v1.verdict_pb2 import (
     Verdict,
 )
 
-# A comparison is run for every release, and most can be decided early.
-_EARLY_LEVEL = 0.0125
 _MAX_FAULT_COUNT = 2
 _NOTABLE_CHANGE = 0.10
 # A unified log gives sizes in whole megabytes, and G1 works in whole regions.
@@ -49,9 +48,9 @@ def hypothesis(scoring: ScoringConfig, block_count: int, margins: Metrics) -> Hy
         scoring=scoring,
         margins=margins,
         looks=LookPlan(
+            first_block_count=MIN_BLOCK_COUNT,
             block_count=block_count,
-            early_level=_EARLY_LEVEL,
-            moves_last_look=True,
+            significance=SIGNIFICANCE,
             max_fault_count=_MAX_FAULT_COUNT,
         ),
         rejected_outcome=OUTCOME_REGRESSED,
@@ -59,7 +58,7 @@ def hypothesis(scoring: ScoringConfig, block_count: int, margins: Metrics) -> Hy
     )
 
 
-def judge_request(state: GroupState, out_of_time: bool) -> JudgeRequest:
+def judge_request(state: GroupState, spare_block_count: int) -> JudgeRequest:
     """Build the request to judge the comparison's complete blocks."""
     blocks: dict[int, BlockMetrics] = collections.defaultdict(BlockMetrics)
     for trial in state.measured_trials():
@@ -74,7 +73,7 @@ def judge_request(state: GroupState, out_of_time: bool) -> JudgeRequest:
     request = JudgeRequest(
         hypothesis=hypothesis(state.config.scoring, state.config.comparison.block_count, margins),
         blocks=[block for block in blocks.values() if block.baseline and block.candidate],
-        out_of_time=out_of_time,
+        spare_block_count=spare_block_count,
         stopped=state.is_stopping,
     )
     request.hypothesis.required_metrics.extend(filter(_expected(state).__contains__, margins))

@@ -1,4 +1,4 @@
-"""Divides a tuning's trials between its calibration, search, finals and confirmation."""
+"""Divides a tuning's trials between its calibration, search and confirmation."""
 
 import math
 from collections.abc import Callable
@@ -6,6 +6,7 @@ from functools import cached_property
 
 from groningen.arms import BASELINE
 from groningen.config.checks.pipeline import min_trial_count
+from groningen.config.groups import is_server
 from groningen.config.limits import CALIBRATION_TRIAL_COUNT
 from groningen.config.plan import CONFIRMATION_SHARE
 from groningen.scoring.fitness import log_limits, log_score
@@ -13,18 +14,26 @@ from groningen.scoring.metrics import Metrics, log_of
 from groningen.services.console.conductor.blocks import used_indexes
 from groningen.services.console.conductor.budget import Budget
 from groningen.services.console.conductor.state import GroupState
-from groningen.stats.power import MIN_BLOCK_COUNT, blocks_needed, neighbour_deviation
-from groningen.v1.trial_pb2 import PURPOSE_FINALS
+from groningen.stats.power import (
+    MAX_BLOCK_COUNT,
+    MIN_CONFIRMATION_BLOCK_COUNT,
+    blocks_needed,
+    neighbour_deviation,
+)
+from groningen.v1.pipeline_pb2 import Progress
+from groningen.v1.trial_pb2 import PURPOSE_CONFIRMATION, PURPOSE_SEARCH
 
-# The confirmation is planned to find this gain, and to clear each guardrail for a candidate that
-# is no worse than the baseline there, this often. Early looks keep so high a power affordable.
-_PLANNED_GAIN = math.log(1.05)
-_POWER = 0.95
-# A guardrail of +0% can be cleared only by a gain, so it is planned for like one.
+# Blocks are planned for a gain of this much. A good candidate usually has this much more room than
+# each guardrail gives, and one that has none needs at least the minimum.
+_PLANNED_GAIN = math.log(1.15)
+_USUAL_ROOM = math.log(1.05)
 _MIN_ROOM = 0.02
-
-_FINALS_SHARE = 0.15
-_USUAL_FINALS_TRIAL_COUNT = 12
+# This is about the level of each look in a confirmation of the usual length.
+_USUAL_LEVEL = 0.01
+# The search ends by itself, usually after about this many trials of a batch job or of a server.
+_USUAL_SEARCH_TRIAL_COUNTS = {False: 10, True: 5}
+# Trials may prove quicker than planned, so a test is planned for more blocks than time allows.
+_TIME_ALLOWANCE = 1.5
 
 
 class TuningBudget(Budget):
@@ -42,42 +51,47 @@ class TuningBudget(Budget):
     def fitness_deviation(self) -> float:
         return self._deviation(lambda metrics: log_score(self._state.config.scoring, metrics))
 
-    def blocks_needed(self, expected_gain: float = 0.0) -> int:
-        """Return how many blocks would prove the guardrails and half of the expected gain.
-
-        A gain of at least 5% is planned for, however little is expected.
-        """
-        # A deviation from a few trials may well be too low by its standard error.
-        allowance = 1 + 1 / math.sqrt(2 * max(1, len(self._baseline_metrics) - 1))
-        questions = [(self.fitness_deviation, max(_PLANNED_GAIN, expected_gain / 2))]
+    def _blocks_needed(self, power: float, extra_room: float) -> int:
+        """Return how many blocks would confirm a good candidate with this probability."""
+        questions = [(self.fitness_deviation, _PLANNED_GAIN)]
         for metric, limit in log_limits(self._state.config.scoring).items():
-            questions.append((self.metric_deviation(metric), max(abs(limit), _MIN_ROOM)))
-        return max(
-            blocks_needed(allowance * deviation, effect, _POWER) for deviation, effect in questions
-        )
+            room = max(abs(limit), _MIN_ROOM) + extra_room
+            questions.append((self.metric_deviation(metric), room))
+        return max(blocks_needed(*each, power, _USUAL_LEVEL) for each in questions)
 
     @cached_property
     def reserved_block_count(self) -> int:
-        """Return how many blocks are set aside for the confirmation."""
+        """Return how many blocks the search must leave for the confirmation."""
         affordable = int(CONFIRMATION_SHARE * self.total_trial_count) // 2
-        return max(MIN_BLOCK_COUNT, min(self.blocks_needed(), affordable))
+        needed = self._blocks_needed(power=0.95, extra_room=0)
+        return max(MIN_CONFIRMATION_BLOCK_COUNT, min(needed, affordable))
 
     @property
     def spare_trial_count(self) -> int:
-        """Return how many trials are left for the search and the finals together."""
+        """Return how many trials are left for the search."""
         return self.trials_left - 2 * self.reserved_block_count
 
     @property
-    def finals_trial_count(self) -> int:
-        """Return the trials left for rerunning the best candidates. A noisy host gets more."""
-        wanted = max(_USUAL_FINALS_TRIAL_COUNT, self.blocks_needed())
-        planned = min(wanted, int(_FINALS_SHARE * self.total_trial_count))
-        spent = sum(len(block.arm_ids) for block in self._state.blocks_for(PURPOSE_FINALS))
-        return min(planned - spent, self.spare_trial_count)
+    def blocks_left(self) -> int:
+        """Return how many more blocks of the confirmation the budget allows."""
+        count = min(self._count_left, self.seconds_left / self.trial_seconds)
+        return max(0, math.floor(count / 2))
 
     @property
-    def search_trial_count(self) -> int:
-        return self.spare_trial_count - max(0, self.finals_trial_count)
+    def max_block_count(self) -> int:
+        """Return the ceiling for a confirmation that begins now."""
+        count = min(self._count_left // 2, math.ceil(_TIME_ALLOWANCE * self.blocks_left))
+        return max(MIN_CONFIRMATION_BLOCK_COUNT, min(count, MAX_BLOCK_COUNT))
+
+    def expected_trial_count(self, progress: Progress) -> int:
+        """Estimate how many more trials there will be before the verdict."""
+        config, searching = self._state.config, 0
+        if progress.stage != PURPOSE_CONFIRMATION and not config.search.confirm_only_block_count:
+            searched = sum(each.purpose == PURPOSE_SEARCH for each in self._state.trials)
+            searching = max(2, _USUAL_SEARCH_TRIAL_COUNTS[is_server(config)] - searched)
+        needed = self._blocks_needed(power=0.5, extra_room=_USUAL_ROOM)
+        blocks = max(1, needed - progress.complete_block_count)
+        return min(self.trials_left, searching + 2 * blocks)
 
     def _deviation(self, value: Callable[[Metrics], float]) -> float:
         return neighbour_deviation([value(metrics) for metrics in self._baseline_metrics])

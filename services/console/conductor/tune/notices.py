@@ -7,13 +7,12 @@ from groningen.arms import BASELINE
 from groningen.config.groups import is_server
 from groningen.hotspot.runtime import HOTSPOT
 from groningen.reasons import make_reason
-from groningen.scoring.fitness import MIN_GAIN, log_limits, measures_of
+from groningen.scoring.fitness import measures_of
 from groningen.scoring.metrics import LATENCY, PEAK_MEMORY
 from groningen.services.console.conductor.change import Change
 from groningen.services.console.conductor.state import GroupState
 from groningen.services.console.conductor.tune import history
 from groningen.services.console.conductor.tune.budget import TuningBudget
-from groningen.stats.power import blocks_needed, detectable_effect
 from groningen.v1.jvm_pb2 import SearchSpace
 from groningen.v1.reason_pb2 import Reason
 
@@ -25,21 +24,19 @@ def on_calibration(change: Change, space: SearchSpace) -> None:
     change.notify(_baseline(state))
     if is_server(state.config):
         _on_server(change, state)
-    if state.config.search.confirm_only_block_count:
-        return
-    blocks = budget.reserved_block_count
-    gain = max(MIN_GAIN, math.expm1(detectable_effect(budget.fitness_deviation, blocks)))
-    searched = HOTSPOT.describe_space(space, history.heap_floor_bytes(state))
-    change.notify(make_reason("SEARCH_BEGINS", space=searched, block_count=blocks, gain=gain))
-    if why := HOTSPOT.explain_omission(space, state.profile, state.config):
-        change.notify(why)
-    for metric, limit in log_limits(state.config.scoring).items():
-        needed, share = blocks_needed(budget.metric_deviation(metric), limit), math.expm1(limit)
-        if limit > 0 and needed > blocks:
-            why = make_reason(
-                "GUARDRAIL_NEEDS_MORE_BLOCKS", metric=metric, limit=share, block_count=needed
-            )
-            change.warn(why)
+    if not state.config.search.confirm_only_block_count:
+        searched = HOTSPOT.describe_space(space, history.heap_floor_bytes(state))
+        change.notify(make_reason("SEARCHING", space=searched))
+        if why := HOTSPOT.explain_omission(space, state.profile, state.config):
+            change.notify(why)
+    expected = budget.expected_trial_count(state.group.progress)
+    plan = make_reason(
+        "TIME_PLANNED",
+        trial_count=expected,
+        seconds=expected * budget.trial_seconds,
+        max_seconds=budget.max_seconds_left,
+    )
+    change.notify(plan)
 
 
 def _baseline(state: GroupState) -> Reason:

@@ -1,6 +1,5 @@
-"""Decides the next action of a tuning: probe, calibration, search, finals and confirmation."""
+"""Decides the next action of a tuning: probe, calibration, search and confirmation."""
 
-import math
 from collections.abc import Sequence
 
 from groningen.arms import BASELINE
@@ -10,13 +9,18 @@ from groningen.services.console.conductor import probes, updates
 from groningen.services.console.conductor.actions import Action, Wait
 from groningen.services.console.conductor.kind import Kind
 from groningen.services.console.conductor.state import GroupState
-from groningen.services.console.conductor.tune import actions, failures, history, search_space
+from groningen.services.console.conductor.tune import (
+    actions,
+    confirmation,
+    failures,
+    history,
+    search_space,
+)
 from groningen.services.console.conductor.tune.budget import (
     TuningBudget,
     calibration_trial_count,
-    max_candidate_count,
 )
-from groningen.stats.power import MIN_BLOCK_COUNT
+from groningen.stats.power import MIN_CONFIRMATION_BLOCK_COUNT
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import SYNC_MODE_RELEASE_AFTER, SYNC_MODE_RELEASE_AND_END
 from groningen.v1.pipeline_pb2 import Failure, SubjectGroup
@@ -24,8 +28,6 @@ from groningen.v1.trial_pb2 import Block, Trial
 
 # A block of the search needs room for two candidates and the baseline.
 _MIN_BLOCK_SIZE = 3
-_MAX_FINALISTS = 5
-_SEARCHING = (pb.PURPOSE_SEARCH, pb.PURPOSE_FINALS)
 # A candidate's work must match that of this many of the baseline's first and latest trials.
 _FIRST_REFERENCE_COUNT = 5
 _LATEST_REFERENCE_COUNT = 15
@@ -39,7 +41,7 @@ class Tuning(Kind):
             pb.PURPOSE_PROBE: self._after_probe,
             pb.PURPOSE_CALIBRATION: self._after_calibration,
             pb.PURPOSE_SEARCH: self._in_search,
-            pb.PURPOSE_FINALS: self._in_finals,
+            pb.PURPOSE_FINALS: self._in_confirmation,
             pb.PURPOSE_CONFIRMATION: self._in_confirmation,
         }[self.state.group.progress.stage]()
 
@@ -48,12 +50,12 @@ class Tuning(Kind):
         if self._has_outdated_space():
             return search_space.build_space()
         if state.group.HasField("block_plan"):
-            return actions.judge_confirmation(out_of_time=False)
+            return confirmation.judge_confirmation()
         if not history.has_measured_a_candidate(state):
             return updates.stop_without_verdict()
         if state.has_unseen_revision:
             return updates.adopt_revision(search_space.rebuild_space)
-        return actions.choose_winner(sorted({trial.arm_id for trial in state.measured_trials()}))
+        return confirmation.choose_winner(sorted({each.arm_id for each in state.measured_trials()}))
 
     def during_block(self, open_trials: Sequence[Trial]) -> Action:
         rules, runs = self.state.config.search_space, open_trials[0].execution.runs
@@ -69,7 +71,7 @@ class Tuning(Kind):
             return super().should_finish_block()
         if purpose == pb.PURPOSE_SEARCH and _is_generation_over(state):
             return False
-        if purpose in _SEARCHING and state.config.budget.HasField("max_time"):
+        if purpose == pb.PURPOSE_SEARCH and state.config.budget.HasField("max_time"):
             return not state.last_block_trials() or TuningBudget(state).spare_trial_count > 0
         return True
 
@@ -77,20 +79,16 @@ class Tuning(Kind):
         return failures.of_trial(trial, self.state.config)
 
     def estimate_progress(self, group: SubjectGroup) -> None:
-        budget, progress = TuningBudget(self.state), group.progress
-        trials = budget.trials_left
-        if progress.stage == pb.PURPOSE_CONFIRMATION:
-            trials = 2 * (group.block_plan.block_count - progress.complete_block_count)
-        elif progress.stage == pb.PURPOSE_FINALS:
-            trials = min(trials, max(0, budget.finals_trial_count) + 2 * budget.blocks_needed())
-        progress.time_left.FromSeconds(round(trials * budget.trial_seconds))
+        budget = TuningBudget(self.state)
+        seconds = budget.expected_trial_count(group.progress) * budget.trial_seconds
+        group.progress.time_left.FromSeconds(round(seconds))
 
     def deadline_seconds(self, arm_id: str) -> float:
         usual = TuningBudget(self.state).baseline_seconds
         return 10 * usual + 10 if arm_id == BASELINE else 3 * usual + 2
 
     def reserved_trial_count(self) -> int:
-        is_searching = self.state.blocks[-1].purpose in _SEARCHING
+        is_searching = self.state.blocks[-1].purpose == pb.PURPOSE_SEARCH
         return 2 * TuningBudget(self.state).reserved_block_count + 1 if is_searching else 0
 
     def reference_trial_numbers(self, trial: Trial) -> list[int]:
@@ -126,8 +124,9 @@ class Tuning(Kind):
             return search_space.build_space()
         if state.config.search.confirm_only_block_count:
             is_picked = state.space.hand_picked
-            return actions.confirm_hand_picked() if is_picked else actions.choose_winner([])
-        # The first generation may also use the trials that are planned for the finals.
+            return (
+                confirmation.confirm_hand_picked() if is_picked else confirmation.choose_winner([])
+            )
         max_count = max(_MIN_BLOCK_SIZE, budget.spare_trial_count - 1)
         return _before_generation(state) or actions.breed(max_count)
 
@@ -135,29 +134,19 @@ class Tuning(Kind):
         if action := _before_generation(self.state):
             return action
         budget = TuningBudget(self.state)
-        room = budget.search_trial_count
+        room = budget.spare_trial_count
         if not history.has_measured_a_candidate(self.state):
-            # With no finalist, all but the shortest confirmation is better spent on finding one.
-            room = max(room, budget.trials_left - 2 * MIN_BLOCK_COUNT)
+            # With no candidate, all but the shortest confirmation is better spent on finding one.
+            room = max(room, budget.trials_left - 2 * MIN_CONFIRMATION_BLOCK_COUNT)
         return actions.breed(room - 1) if room >= _MIN_BLOCK_SIZE else actions.end_search()
 
-    def _in_finals(self) -> Action:
-        """Return an action that reruns the best candidates, or picks one if trials run short."""
-        rounds = self.state.blocks_for(pb.PURPOSE_FINALS)
-        among = list(rounds[-1].arm_ids) if rounds else []
-        room = TuningBudget(self.state).finals_trial_count
-        if room < _MIN_BLOCK_SIZE:
-            return actions.choose_winner(among)
-        count = max(2, min(_MAX_FINALISTS, round(math.sqrt(room)), room - 1))
-        return actions.hold_finals(among, max(2, max_candidate_count(self.state, count)))
-
     def _in_confirmation(self) -> Action:
-        budget = TuningBudget(self.state, self.state.group.block_plan.arm_id)
-        return actions.judge_confirmation(budget.seconds_left < 2 * budget.trial_seconds)
+        is_planned = self.state.group.HasField("block_plan")
+        return confirmation.judge_confirmation() if is_planned else confirmation.choose_winner([])
 
 
 def _before_generation(state: GroupState) -> Action | None:
-    """Return what must happen before the next generation or the finals, or None if nothing."""
+    """Return what must happen before the next generation or the confirmation, if anything."""
     pipeline, group, mode = state.pipeline, state.group, state.config.sync.mode
     last = len(state.generations)
     if mode == SYNC_MODE_RELEASE_AND_END and last and not _is_generation_over(state):

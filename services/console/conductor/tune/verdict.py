@@ -14,49 +14,62 @@ from groningen.scoring.fitness import MIN_GAIN
 from groningen.scoring.reasons import invalid_reason_name, why_invalid
 from groningen.services.console.conductor.state import GroupState, is_candidates_failure
 from groningen.services.console.conductor.tune import history
+from groningen.stats.power import MIN_CONFIRMATION_BLOCK_COUNT
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.config_pb2 import ScoringConfig
+from groningen.v1.pipeline_pb2 import BlockPlan
 from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trial_pb2 import PURPOSE_CONFIRMATION, Arm
 from groningen.v1.validator_pb2 import BlockMetrics, Hypothesis, JudgeRequest, LookPlan
 from groningen.v1.verdict_pb2 import Tested, Verdict
 
-_EARLY_LEVEL = 0.005
+# Each candidate in turn has one of these shares of the 5% chance of a false IMPROVED. Most goes to
+# the first, which is usually the only one.
+SIGNIFICANCES = (0.035, 0.01, 0.005)
 
 
-def hypothesis(scoring: ScoringConfig, block_count: int) -> Hypothesis:
+def hypothesis(scoring: ScoringConfig, plan: BlockPlan) -> Hypothesis:
     """Return the claim that a candidate gains in fitness and stays within the guardrails."""
     return Hypothesis(
         scoring=scoring,
         min_gain=MIN_GAIN,
-        looks=LookPlan(block_count=block_count, early_level=_EARLY_LEVEL),
+        looks=LookPlan(
+            first_block_count=MIN_CONFIRMATION_BLOCK_COUNT,
+            block_count=plan.block_count,
+            significance=plan.significance or SIGNIFICANCES[0],
+        ),
         rejected_outcome=pb.OUTCOME_KEEP_CURRENT,
         undecided_outcome=pb.OUTCOME_UNCONFIRMED,
     )
 
 
-def judge_request(state: GroupState, out_of_time: bool = False) -> JudgeRequest:
-    """Build the request to judge the confirmation, or a search that found nothing to confirm."""
-    plan = state.group.block_plan
+def blocks_of(state: GroupState, plan: BlockPlan) -> list[BlockMetrics]:
+    """Return the metrics of the complete blocks that have been run to confirm a candidate."""
+    blocks: dict[int, BlockMetrics] = collections.defaultdict(BlockMetrics)
+    for trial in state.measured_trials():
+        if trial.purpose == PURPOSE_CONFIRMATION and trial.arm_id in (BASELINE, plan.arm_id):
+            block = blocks[trial.block_number]
+            side = block.baseline if trial.arm_id == BASELINE else block.candidate
+            side.update(trial.validity.metrics)
+    return [block for block in blocks.values() if block.baseline and block.candidate]
+
+
+def judge_request(state: GroupState, plan: BlockPlan, spare_block_count: int) -> JudgeRequest:
+    """Build the request to judge a confirmation. An empty plan means that the search found none."""
     request = JudgeRequest(
-        hypothesis=hypothesis(state.config.scoring, plan.block_count),
-        out_of_time=out_of_time,
+        hypothesis=hypothesis(state.config.scoring, plan),
+        spare_block_count=spare_block_count,
         stopped=state.is_stopping,
     )
-    if not state.group.HasField("block_plan"):
+    if not plan.arm_id:
         request.objection.CopyFrom(_why_no_candidate(state))
         return request
     arm = state.arms[plan.arm_id]
+    request.blocks.extend(blocks_of(state, plan))
     faults = [verbatim(arm.rejection)] if arm.rejection else []
-    blocks: dict[int, BlockMetrics] = collections.defaultdict(BlockMetrics)
-    for trial in state.trials:
-        if trial.purpose == PURPOSE_CONFIRMATION:
-            block = blocks[trial.block_number]
-            side = block.candidate if trial.arm_id == arm.id else block.baseline
-            side.update(trial.validity.metrics)
-            if is_candidates_failure(trial):
-                faults.append(why_invalid(trial.validity))
-    request.blocks.extend(block for block in blocks.values() if block.baseline and block.candidate)
+    for trial in filter(is_candidates_failure, state.trials):
+        if (trial.purpose, trial.arm_id) == (PURPOSE_CONFIRMATION, arm.id):
+            faults.append(why_invalid(trial.validity))
     if objection := _objection(state, arm):
         request.objection.CopyFrom(objection)
     if faults:
@@ -133,6 +146,7 @@ def _tested(state: GroupState) -> Tested:
         heap_floor_bytes=history.heap_floor_bytes(state),
         baseline_max_heap_bytes=int(state.profile.flags[HEAP].value),
         generation_count=len(state.generations),
+        other_candidate_count=len(state.group.other_block_plans),
         invalid_trial_counts=collections.Counter(
             invalid_reason_name(trial.validity)
             for trial in state.trials

@@ -24,12 +24,9 @@ def fitness_by_generation(history: History) -> Figure | None:
     last = history.group.progress.generation_count
     step = max(1, math.ceil(last / _MAX_TICKS))
     labels: dict[float, str] = {number: str(number) for number in range(step, last + 1, step)}
-    after = {pb.PURPOSE_FINALS: last + step, pb.PURPOSE_CONFIRMATION: last + 2.5 * step}
-    labels |= {
-        0: "start",
-        after[pb.PURPOSE_FINALS]: "finals",
-        after[pb.PURPOSE_CONFIRMATION]: "confirm",
-    }
+    # A stored pipeline's finals are drawn with its last generation.
+    after = {pb.PURPOSE_FINALS: last, pb.PURPOSE_CONFIRMATION: last + 1.5 * step}
+    labels |= {0: "start", after[pb.PURPOSE_CONFIRMATION]: "confirm"}
 
     def points(trials: Sequence[ScoredTrial]) -> dict[str, Any]:
         shown = _thinned(trials)

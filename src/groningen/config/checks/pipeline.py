@@ -24,7 +24,7 @@ from groningen.scoring import metrics
 from groningen.scoring.fitness import THROUGHPUT, measures_of
 from groningen.scoring.terms import WEIGHT_FIELDS
 from groningen.sizes import parse_size
-from groningen.stats.power import MAX_BLOCK_COUNT, MIN_BLOCK_COUNT
+from groningen.stats.power import MAX_BLOCK_COUNT, MIN_BLOCK_COUNT, MIN_CONFIRMATION_BLOCK_COUNT
 from groningen.v1 import config_pb2 as pb
 from groningen.v1.config_pb2 import ArmConfig, FlagRule, HandPickedCandidate, PipelineConfig
 
@@ -41,7 +41,7 @@ def min_trial_count(config: PipelineConfig) -> int:
         return planned
     if blocks := config.search.confirm_only_block_count:
         return limits.SET_UP_TRIAL_COUNT + 2 * blocks
-    return limits.SET_UP_TRIAL_COUNT + _SMALLEST_SEARCH + 2 * MIN_BLOCK_COUNT
+    return limits.SET_UP_TRIAL_COUNT + _SMALLEST_SEARCH + 2 * MIN_CONFIRMATION_BLOCK_COUNT
 
 
 def is_pipeline_id(text: str) -> bool:

@@ -1,7 +1,7 @@
 from groningen.formatting.comparisons import HEADLINES
 from groningen.formatting.templates import Template
 from groningen.formatting.verdicts import format_outcome
-from groningen.quantities import count
+from groningen.quantities import count, duration
 from groningen.scoring.metrics import metric_named
 from groningen.sizes import megabytes
 
@@ -89,9 +89,10 @@ TEMPLATES: dict[str, Template] = {
     "WARMUP_TOO_SHORT": "The JVM hadn't settled when its warm-up ended; raise --max-warmup.",
     "WINDOW_TOO_SHORT": "A window passed with no collection; make it longer, or add load.",
     "LIVE_SET_GROWS": "The live set keeps growing, so no smaller heap will be tried.",
-    "SEARCH_BEGINS": (
-        "Searching {space}. {block_count} blocks are set aside to confirm, enough to prove a gain "
-        "of about {gain:.0%}."
+    "SEARCHING": "Searching {space}.",
+    "TIME_PLANNED": lambda trial_count, seconds, max_seconds: (
+        f"Expect a verdict in about {duration(seconds)}, after {count(trial_count, 'more trial')}. "
+        f"The budget allows {duration(max_seconds)}."
     ),
     "SEARCH_SPACE": lambda flag_count, collectors, heaps: (
         f"{flag_count} flags of {', '.join(collectors)}, {heaps}"
@@ -108,11 +109,6 @@ TEMPLATES: dict[str, Template] = {
     ),
     "ZGC_OVERWRITES_ARCHIVE": (
         "ZGC isn't tried: it would overwrite your class archive. --collector zgc tries it."
-    ),
-    "GUARDRAIL_NEEDS_MORE_BLOCKS": lambda metric, limit, block_count: (
-        f"At this noise it takes about {block_count} blocks to show that an unchanged "
-        f"{metric_named(metric).label} is within {limit:.0%}. Unless a candidate improves it, a "
-        f"verdict may need about {4 * block_count} trials."
     ),
     "GENERATION_RELEASED": "Generation {number} is released.",
     "GENERATION_TO_END": "Generation {number} is to end.",
@@ -134,6 +130,8 @@ TEMPLATES: dict[str, Template] = {
     "SEARCH_EXHAUSTED": "no candidate is left that promises more",
     "SEARCH_BUDGET_SPENT": "its share of the budget is spent",
     "CONFIRMATION_BEGINS": "Confirming in up to {block_count} fresh blocks: {flags}",
+    "CANDIDATE_LEFT": "{cause} Turning to another candidate.",
+    "STALLED": "These flags are unlikely to be confirmed in the blocks that are left.",
     # Webhooks.
     "ANNOUNCE_FOR_PIPELINE": lambda name, text: " ".join(f"{name}: {text}".split()),
     "ANNOUNCE_VERDICT": lambda outcome, reason: f"{format_outcome(outcome)}. {reason}",

@@ -46,6 +46,7 @@ def _collector_metric(metric: str, before: float, after: float, is_comparable: b
 
 TEMPLATES: dict[str, Template] = {
     # Parts of other reasons.
+    "SENTENCE": "{text}.",
     "HEADLINE": _headline,
     "METRIC_ESTIMATE": _estimate,
     "METRIC_CHANGE": lambda metric, change: f"{metric_named(metric).label} {percent(change)}",
@@ -56,7 +57,7 @@ TEMPLATES: dict[str, Template] = {
         f"{allowed_change(metric, max_worsening)} is allowed"
     ),
     "CUT_SHORT": lambda stopped, block_count, planned_block_count: (
-        f"{'It was stopped' if stopped else 'Time ran out'} "
+        f"{'It was stopped' if stopped else 'The budget ran out'} "
         f"after {block_count} of {planned_block_count} blocks"
     ),
     # Tuning.
@@ -66,6 +67,7 @@ TEMPLATES: dict[str, Template] = {
     ),
     "GAIN_NOT_SEEN": "{cut_short}, which showed no gain within the guardrails.",
     "GAIN_UNTESTED": "{cut_short}, so neither the gain nor the guardrails are proven.",
+    "GAIN_OPEN": "{block_count} fresh blocks suggest a gain, but don't prove it.",
     "GUARDRAIL_BROKEN": lambda metric, change, max_worsening: (
         f"The candidate changed {metric_named(metric).label} by {change:+.1%}, "
         f"beyond the guardrail of {allowed_change(metric, max_worsening)}."
