@@ -14,10 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import plain_java
 from benchmarks.search import contestants
 from benchmarks.search.landscape import Landscape
 from benchmarks.search.real_subject import RealSubject, judged_trial
+from benchmarks.suite.plain import run_job
 from benchmarks.suite.programs import PROGRAMS
 from groningen.scoring.metrics import PEAK_MEMORY, WALL_TIME, log_of
 
@@ -38,12 +38,13 @@ async def _answers(program, subject, trial_count, seed_count):
     return task, answers
 
 
-def _judge(command, task, answers, round_count):
+def _judge(command, folder, task, answers, round_count):
     runs = {flags: [] for flags in [(), *answers.values()]}
     order = random.Random(0)
     for _ in range(round_count):
         for flags in order.sample(list(runs), len(runs)):
-            runs[flags].append(np.log(plain_java.run([command[0], *flags, *command[1:]])))
+            run = run_job(command, " ".join(flags), folder)
+            runs[flags].append(np.log([run[name] for name in _MEASURED]))
     task.baseline = dict.fromkeys(_MEASURED, 0.0)
     values = {}
     for (name, seed), flags in sorted(answers.items()):
@@ -71,7 +72,7 @@ def main():
             subject = RealSubject(command, Path(folder))
             task, answers = asyncio.run(_answers(program, subject, options.trials, options.seeds))
             print(program)
-            _judge(command, task, answers, options.rounds)
+            _judge(command, Path(folder), task, answers, options.rounds)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
     python -m benchmarks.suite.fetch
 
-It needs `mvn`, and `micromamba` if a JDK is missing. What is already there is kept.
+It needs `mvn`, and `micromamba` if a JDK or k6 is missing. What is already there is kept.
 """
 
 import hashlib
@@ -82,8 +82,8 @@ def _make(name: str, scratch: Path) -> Path:
 def main() -> None:
     if not shutil.which("mvn"):
         sys.exit("Fetching needs Maven: put mvn on the PATH.")
-    if jdks.missing():
-        subprocess.run(["make", "--old-file=install", "jdks"], cwd=jdks.ROOT, check=True)
+    tools = ["make", "--silent", "--old-file=install", "jdks", ".tools/k6"]
+    subprocess.run(tools, cwd=jdks.ROOT, check=True)
     FOLDER.mkdir(parents=True, exist_ok=True)
     for name in [*LIBRARIES, "tomcat", "shop"]:
         if not _folder(name).exists():
