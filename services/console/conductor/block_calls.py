@@ -92,7 +92,7 @@ class BlockCalls:
         request = ValidateTrialRequest(
             pipeline_id=trial.pipeline_id,
             trial_number=trial.number,
-            config=self._state.config_of(trial.arm_id),
+            config=self._state.config_for(trial),
             java_version=self._state.profile_of(trial.arm_id).version,
             baseline_trial_numbers=kind_for(self._state).reference_trial_numbers(trial),
         )
@@ -109,7 +109,7 @@ class BlockCalls:
 
     def _spec_of(self, trial: Trial) -> TrialSpec:
         state, arm_id = self._state, trial.arm_id
-        spec = TrialSpec(trial=trial, config=state.config_of(arm_id, trial.input))
+        spec = TrialSpec(trial=trial, config=state.config_for(trial))
         if trial.purpose != PURPOSE_PROBE:
             spec.args.CopyFrom(state.arms[arm_id].args)
             spec.profile.CopyFrom(state.profile_of(arm_id))

@@ -7,6 +7,7 @@ from functools import cached_property
 from groningen.arms import BASELINE
 from groningen.services.console.conductor import server_turns
 from groningen.services.console.conductor.state import GroupState
+from groningen.v1.trial_pb2 import PURPOSE_CONFIRMATION, Purpose
 
 _OVERHEAD_SECONDS = 0.1
 # What a server takes to stop, and its loads to start.
@@ -19,8 +20,17 @@ _RECENT_TRIAL_COUNT = 10
 class Budget:
     """Estimates the trials and time that a group has left. The group must have a valid trial."""
 
-    def __init__(self, state: GroupState, arm_id: str = BASELINE) -> None:
-        """Assume that a trial takes as long as the baseline or `arm_id`, whichever is slower."""
+    def __init__(
+        self,
+        state: GroupState,
+        arm_id: str = BASELINE,
+        purpose: Purpose.ValueType = PURPOSE_CONFIRMATION,
+    ) -> None:
+        """Assume that a trial takes as long as the baseline or `arm_id`, whichever is slower.
+
+        The purpose tells whether the trials in question run a sample.
+        """
+        self._purpose = purpose
         self._state = state
         self._arm_id = arm_id
 
@@ -51,7 +61,8 @@ class Budget:
         return _OVERHEAD_SECONDS + statistics.median(untimed or [0.0])
 
     def _seconds_of(self, arm_id: str) -> list[float]:
-        trials = [each for each in self._state.measured_trials() if each.arm_id == arm_id]
+        alike = self._state.trials_like(self._purpose)
+        trials = [each for each in alike if each.validity.metrics and each.arm_id == arm_id]
         if not server_turns.can_take_turns(self._state):
             return [each.execution.wall_seconds for each in trials]
         # A server that takes turns is also alive while it waits for the others.

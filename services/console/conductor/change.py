@@ -67,6 +67,7 @@ def _conditions(state: GroupState) -> Tested:
         memory_limit_bytes=state.config.placement.memory_bytes,
         prepare_command=state.config.command.prepare_command,
         check_command=state.config.command.check_command,
+        sample_command=state.config.command.sample_args,
         stdin_file=state.config.command.stdin_file,
         injection=state.profile.injection,
         option_variables=state.profile.option_variables,

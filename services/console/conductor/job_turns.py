@@ -78,7 +78,7 @@ def _fit_in_memory(state: GroupState) -> bool:
 def _is_busy(state: GroupState) -> bool:
     """Return whether each arm that was sampled alone has had a run that was hardly ever idle."""
     shares: dict[str, float] = {}
-    for trial in state.trials:
+    for trial in state.trials_like(pb.PURPOSE_PROBE):
         run = trial.execution
         if trial.validity.valid and run.HasField("idle_seconds") and not trial.takes_turns:
             share = run.idle_seconds / run.wall_seconds
@@ -117,7 +117,7 @@ def _runs_alone(state: GroupState, trial: Trial) -> list[Execution]:
     """Return the earlier runs without turns of the trial's arm or, if it has none, of any arm."""
     alone = [
         each
-        for each in state.trials
+        for each in state.trials_like(trial.purpose)
         if each.validity.valid and not each.takes_turns and each.number < trial.number
     ]
     own = [each for each in alone if each.arm_id == trial.arm_id]

@@ -164,7 +164,8 @@ def require_method_timing(profile: JvmProfile) -> None:
 def failure_to_repeat(state: GroupState, arm_id: str) -> Failure | None:
     """Return a failure if an arm's runs do less than its probe, or differ when uninstrumented."""
     first, args = instrumented(state, arm_id), state.arms[arm_id].args
-    later = [each.execution for each in state.measured_trials() if each.arm_id == arm_id]
+    alike = (each for each in state.trials_like(PURPOSE_PROBE) if each.validity.metrics)
+    later = [each.execution for each in alike if each.arm_id == arm_id]
     has_other_flags = args.flags or args.drop_owner_flags
     if is_server(state.config) or has_other_flags or not first or len(later) < _MIN_LATER_COUNT:
         return None

@@ -8,6 +8,7 @@ from copy import deepcopy
 from groningen.arms import BASELINE
 from groningen.config.comparisons import arm_snapshot
 from groningen.config.groups import Canaries, is_live
+from groningen.config.samples import as_sample, runs_sample
 from groningen.config.traces import with_input
 from groningen.scoring.metrics import Metrics
 from groningen.scoring.reasons import BLAMELESS
@@ -23,7 +24,7 @@ from groningen.v1.pipeline_pb2 import (
     Pipeline,
 )
 from groningen.v1.trace_pb2 import TraceAnalysis
-from groningen.v1.trial_pb2 import PURPOSE_PROBE, Arm, Block, Purpose, Trial
+from groningen.v1.trial_pb2 import PURPOSE_PROBE, PURPOSE_SEARCH, Arm, Block, Purpose, Trial
 
 NO_POSITION = -1
 
@@ -100,10 +101,17 @@ class GroupState:
     def config(self) -> PipelineConfig:
         return self.group.config
 
-    def config_of(self, arm_id: str, input_text: str = "") -> PipelineConfig:
+    def config_of(self, arm_id: str) -> PipelineConfig:
         config = arm_snapshot(self.counted_config(), arm_id)
         config.ClearField("trace")
-        return with_input(config, input_text) if input_text else config
+        return config
+
+    def config_for(self, trial: Trial) -> PipelineConfig:
+        """Return the configuration that a trial is run and validated with."""
+        config = self.config_of(trial.arm_id)
+        if trial.input:
+            return with_input(config, trial.input)
+        return as_sample(config) if runs_sample(config, trial.purpose) else config
 
     def profile_of(self, arm_id: str) -> JvmProfile:
         """Return the profile of an arm's JVM, without its table of flags."""
@@ -158,5 +166,14 @@ class GroupState:
     def measured_trials(self) -> Iterator[Trial]:
         return (trial for trial in self.trials if trial.validity.metrics)
 
+    def trials_like(self, purpose: Purpose.ValueType) -> list[Trial]:
+        """Return the trials with the same input as those of this purpose: the sample, or not."""
+        if not self.config.command.sample_args:
+            return self.trials
+        is_sample = runs_sample(self.config, purpose)
+        return [each for each in self.trials if runs_sample(self.config, each.purpose) == is_sample]
+
     def metrics_of(self, arm_id: str) -> list[Metrics]:
-        return [each.validity.metrics for each in self.measured_trials() if each.arm_id == arm_id]
+        """Return the metrics of an arm's trials, on the input that the search runs."""
+        measured = (each for each in self.trials_like(PURPOSE_SEARCH) if each.validity.metrics)
+        return [each.validity.metrics for each in measured if each.arm_id == arm_id]

@@ -11,6 +11,7 @@ from functools import cached_property
 from groningen.arms import BASELINE
 from groningen.client import AsyncClient
 from groningen.config.comparisons import ARM_IDS
+from groningen.config.samples import runs_sample
 from groningen.scoring.fitness import THROUGHPUT, log_scorer, measures_of, weights_of
 from groningen.scoring.measuring import gc_work
 from groningen.scoring.metrics import PEAK_MEMORY, Metrics, change_of, log_of
@@ -74,14 +75,22 @@ class History:
 
     def _score(self) -> None:
         score = log_scorer(self.group.config.scoring)
-        scores = [score(each.metrics) for each in self.baselines]
-        level, first = statistics.fmean(scores), self.baselines[0].number
-        self.noise = math.dist(scores, [level] * len(scores)) / math.sqrt(len(scores) - 1 or 1)
+        # The trials of a sample are scored apart from those of the real command.
+        scores: dict[bool, list[float]] = {}
+        for each in self.baselines:
+            scores.setdefault(self._runs_sample(each), []).append(score(each.metrics))
+        levels = {key: statistics.fmean(values) for key, values in scores.items()}
+        errors = [each - levels[key] for key, values in scores.items() for each in values]
+        self.noise = math.hypot(*errors) / math.sqrt(len(errors) - len(levels) or 1)
         for each in self.trials:
-            if each.metrics and each.number >= first:
+            level = levels.get(self._runs_sample(each))
+            if each.metrics and each.number >= self.baselines[0].number and level is not None:
                 each.fitness = math.exp(score(each.metrics) - level)
             elif each.is_invalid and each.trial.validity.reason not in BLAMELESS:
                 each.fitness = 0.0
+
+    def _runs_sample(self, each: ScoredTrial) -> bool:
+        return runs_sample(self.group.config, each.trial.purpose)
 
     @cached_property
     def arms(self) -> dict[str, list[ScoredTrial]]:
@@ -134,6 +143,9 @@ class History:
     def _baselines_beside(self, number: int, metric: str = PEAK_MEMORY) -> list[ScoredTrial]:
         """Return the baseline's last trial before this one and its next, of those with a metric."""
         trials = self.baselines
+        if self.group.config.command.sample_args:
+            own = next(self._runs_sample(each) for each in self.trials if each.number == number)
+            trials = [each for each in trials if self._runs_sample(each) == own] or trials
         at = bisect.bisect(trials, number, key=operator.attrgetter("number"))
         sides = (range(at - 1, -1, -1), range(at, len(trials)))
         found = (next((i for i in side if metric in trials[i].metrics), None) for side in sides)

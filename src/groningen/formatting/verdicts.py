@@ -151,10 +151,14 @@ def format_room(tested: pb.Tested) -> str:
 
 
 def tested_lines(tested: pb.Tested) -> list[str]:
-    commands = {"after": tested.prepare_command, "checked by": tested.check_command}
+    commands = {
+        "each run after": tested.prepare_command,
+        "each run checked by": tested.check_command,
+        "searched with": tested.sample_command,
+    }
     lines = [
         f"Tested: {_subject(tested)}",
-        *(f"  each run {words} {shlex.join(args)}" for words, args in commands.items() if args),
+        *(f"  {words} {shlex.join(args)}" for words, args in commands.items() if args),
         *condition_lines(tested),
     ]
     if tested.live_set_growing:

@@ -1091,6 +1091,7 @@ class CommandConfig(_message.Message):
     OK_STATUSES_FIELD_NUMBER: _builtins.int
     STDIN_FILE_FIELD_NUMBER: _builtins.int
     OVERLAP_FIELD_NUMBER: _builtins.int
+    SAMPLE_ARGS_FIELD_NUMBER: _builtins.int
     working_directory: _builtins.str
     """An absolute path on the executor's host. In a configuration file it may be relative to the
     file's folder, and defaults to that folder.
@@ -1142,6 +1143,12 @@ class CommandConfig(_message.Message):
     def ok_statuses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The exit statuses that mean success, besides 0."""
 
+    @_builtins.property
+    def sample_args(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A quicker command for the search: the same batch job, JDK and JVM flags, with a smaller input.
+        Only the first run and the confirmation then run args. check_command doesn't apply to it.
+        """
+
     def __init__(
         self,
         *,
@@ -1157,10 +1164,11 @@ class CommandConfig(_message.Message):
         ok_statuses: _abc.Iterable[_builtins.int] | None = ...,
         stdin_file: _builtins.str = ...,
         overlap: _builtins.bool | None = ...,
+        sample_args: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max_restart_count", b"_max_restart_count", "_overlap", b"_overlap", "deadline", b"deadline", "max_restart_count", b"max_restart_count", "overlap", b"overlap", "start_timeout", b"start_timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_restart_count", b"_max_restart_count", "_overlap", b"_overlap", "args", b"args", "check_command", b"check_command", "deadline", b"deadline", "java_home", b"java_home", "main_jvm", b"main_jvm", "max_restart_count", b"max_restart_count", "ok_statuses", b"ok_statuses", "overlap", b"overlap", "prepare_command", b"prepare_command", "start_timeout", b"start_timeout", "stdin_file", b"stdin_file", "working_directory", b"working_directory"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_restart_count", b"_max_restart_count", "_overlap", b"_overlap", "args", b"args", "check_command", b"check_command", "deadline", b"deadline", "java_home", b"java_home", "main_jvm", b"main_jvm", "max_restart_count", b"max_restart_count", "ok_statuses", b"ok_statuses", "overlap", b"overlap", "prepare_command", b"prepare_command", "sample_args", b"sample_args", "start_timeout", b"start_timeout", "stdin_file", b"stdin_file", "working_directory", b"working_directory"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_restart_count: _TypeAlias = _typing.Literal["max_restart_count"]  # noqa: Y015
     _WhichOneofArgType__max_restart_count: _TypeAlias = _typing.Literal["_max_restart_count", b"_max_restart_count"]  # noqa: Y015

@@ -69,7 +69,17 @@ class TuningBudget(Budget):
     @property
     def spare_trial_count(self) -> int:
         """Return how many trials are left for the search."""
-        return self.trials_left - 2 * self.reserved_block_count
+        return self.trials_left_before(self.reserved_block_count)
+
+    def trials_left_before(self, block_count: int) -> int:
+        """Return how many trials the search can have, and leave room for this many blocks."""
+        seconds = self.seconds_left - self.seconds_for(2 * block_count)
+        by_time = seconds / self._search_budget.seconds_for(1)
+        return math.floor(min(self._count_left - 2 * block_count, by_time))
+
+    @cached_property
+    def _search_budget(self) -> Budget:
+        return Budget(self._state, purpose=PURPOSE_SEARCH)
 
     @property
     def blocks_left(self) -> int:
@@ -83,15 +93,18 @@ class TuningBudget(Budget):
         count = min(self._count_left // 2, math.ceil(_TIME_ALLOWANCE * self.blocks_left))
         return max(MIN_CONFIRMATION_BLOCK_COUNT, min(count, MAX_BLOCK_COUNT))
 
-    def expected_trial_count(self, progress: Progress) -> int:
-        """Estimate how many more trials there will be before the verdict."""
+    def expected_cost(self, progress: Progress) -> tuple[int, float]:
+        """Estimate how many more trials and seconds there will be before the verdict."""
         config, searching = self._state.config, 0
         if progress.stage != PURPOSE_CONFIRMATION and not config.search.confirm_only_block_count:
             searched = sum(each.purpose == PURPOSE_SEARCH for each in self._state.trials)
             searching = max(2, _USUAL_SEARCH_TRIAL_COUNTS[is_server(config)] - searched)
         needed = self._blocks_needed(power=0.5, extra_room=_USUAL_ROOM)
         blocks = max(1, needed - progress.complete_block_count)
-        return min(self.trials_left, searching + 2 * blocks)
+        blocks = min(blocks, self.blocks_left)
+        searching = max(0, min(searching, self.trials_left_before(blocks)))
+        seconds = searching * self._search_budget.trial_seconds + 2 * blocks * self.trial_seconds
+        return searching + 2 * blocks, seconds
 
     def _deviation(self, value: Callable[[Metrics], float]) -> float:
         return neighbour_deviation([value(metrics) for metrics in self._baseline_metrics])

@@ -6,6 +6,7 @@ from groningen.config.checks.pipeline import min_trial_count
 from groningen.config.drivers import driver_of
 from groningen.config.groups import is_server
 from groningen.config.loads import describe_load, has_load
+from groningen.config.samples import runs_sample
 from groningen.messages import seconds_of
 from groningen.reasons import make_reason, reason_in
 from groningen.scoring.metrics import ERROR_SHARE
@@ -41,6 +42,8 @@ def _of_job(trial: Trial, config: PipelineConfig, detail: Reason | None) -> Fail
     if validity.reason == pb.INVALID_REASON_DIFFERENT_WORK:
         return failure(make_reason("WORK_HAS_CHANGED", cause=detail), make_reason("ADVISE_PREPARE"))
     advice, cause = failures.advice_on(trial, config), why_invalid(validity)
+    if runs_sample(config, trial.purpose):
+        return failure(make_reason("SAMPLE_FAILS", cause=cause), advice, trial)
     if trial.purpose != pb.PURPOSE_PROBE:
         advice = advice or make_reason("ADVISE_PREPARE_AFTER_FIRST_RUN")
         return failure(make_reason("FAILS_AFTER_FIRST_RUN", cause=cause), advice, trial)
@@ -77,6 +80,18 @@ def _advice_on_load(trial: Trial, config: PipelineConfig) -> Reason | None:
     if config.server.HasField("load"):
         return make_reason("ADVISE_URL", load=load)
     return make_reason("ADVISE_LOAD", command=load)
+
+
+def of_sample(state: GroupState) -> Failure | None:
+    """Return a failure if the sample runs another JDK or other flags than the real command."""
+    profile, sampled = state.brief_profile, state.trials_like(pb.PURPOSE_SEARCH)
+    if not state.config.command.sample_args:
+        return None
+    real = " ".join([profile.java_home, *profile.owner_flags])
+    for run in (run for trial in sampled if trial.validity.valid for run in trial.execution.runs):
+        if run.tuned and (own := " ".join([run.java_home, *run.flags])) != real:
+            return failures.bad_input(make_reason("SAMPLE_DIFFERS", own=own, real=real))
+    return None
 
 
 def too_little_time(state: GroupState, budget: Budget) -> Failure:

@@ -12,7 +12,7 @@ from groningen.services.console.conductor.state import GroupState, is_candidates
 from groningen.v1.config_pb2 import PipelineConfig, ScoringConfig
 from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.hypothesizer_pb2 import Observation, SearchHistory
-from groningen.v1.trial_pb2 import PURPOSE_CALIBRATION, PURPOSE_SEARCH, Trial
+from groningen.v1.trial_pb2 import PURPOSE_CALIBRATION, PURPOSE_CONFIRMATION, PURPOSE_SEARCH, Trial
 
 
 def has_measured_a_candidate(state: GroupState) -> bool:
@@ -31,7 +31,19 @@ def live_set_bytes(state: GroupState) -> int:
         # Two arms bound it less tightly than a whole search has. Only a measurement raises it.
         logs = (log for trial in state.trials for log in trial.gc_summaries.values())
         return max(known, measured_live_set(logs))
-    return max(known, largest_live_set(state.trials, BASELINE))
+    real = state.trials_like(PURPOSE_CONFIRMATION)
+    if any(each.validity.metrics for each in real):
+        return max(known, largest_live_set(real, BASELINE))
+    # Only the probe has run the real input, and a sample may hold far less data.
+    logs = (log for trial in real for log in trial.gc_summaries.values())
+    return max([known, *(log.heap_after_max_bytes for log in logs)])
+
+
+def searched_live_set_bytes(state: GroupState) -> int:
+    """Return the live set of the input that the search runs."""
+    if state.config.command.sample_args:
+        return largest_live_set(state.trials_like(PURPOSE_SEARCH), BASELINE)
+    return live_set_bytes(state)
 
 
 def calibration_logs(state: GroupState) -> list[GcSummary]:
@@ -94,12 +106,12 @@ def search_history(state: GroupState) -> SearchHistory:
                 metrics=each.validity.metrics,
                 pressure=pressure_of(each),
             )
-            for number, each in enumerate(state.trials, 1)
+            for number, each in enumerate(state.trials_like(PURPOSE_SEARCH), 1)
             if each.validity.metrics and each.arm_id in allowed
         ],
         invalid_arm_ids=sorted(failed_arm_ids(state) & allowed),
         heap_floor_bytes=heap_floor_bytes(state),
-        live_set_bytes=live_set_bytes(state),
+        live_set_bytes=searched_live_set_bytes(state),
         baseline_live_set_bytes=largest_live_set(calibration_trials(state), BASELINE),
         earlier=state.earlier,
     )

@@ -16,6 +16,8 @@ from groningen.services.console.conductor.tune.budget import TuningBudget
 from groningen.v1.jvm_pb2 import SearchSpace
 from groningen.v1.reason_pb2 import Reason
 
+_LONG_JOB_SECONDS = 120
+
 
 def on_calibration(change: Change, space: SearchSpace) -> None:
     """Add the events that describe the baseline, the search and what the budget can prove."""
@@ -29,14 +31,17 @@ def on_calibration(change: Change, space: SearchSpace) -> None:
         change.notify(make_reason("SEARCHING", space=searched))
         if why := HOTSPOT.explain_omission(space, state.profile, state.config):
             change.notify(why)
-    expected = budget.expected_trial_count(state.group.progress)
+    trial_count, seconds = budget.expected_cost(state.group.progress)
     plan = make_reason(
         "TIME_PLANNED",
-        trial_count=expected,
-        seconds=expected * budget.trial_seconds,
+        trial_count=trial_count,
+        seconds=seconds,
         max_seconds=budget.max_seconds_left,
     )
     change.notify(plan)
+    command, is_job = state.config.command, not is_server(state.config)
+    if is_job and budget.baseline_seconds > _LONG_JOB_SECONDS and not command.sample_args:
+        change.notify(make_reason("ADVISE_SAMPLE"))
 
 
 def _baseline(state: GroupState) -> Reason:
@@ -47,7 +52,10 @@ def _baseline(state: GroupState) -> Reason:
         value = statistics.median(each[name] for each in trials)
         noise = budget.metric_deviation(name) / math.sqrt(2)
         figures.append(make_reason("METRIC_WITH_NOISE", metric=name, value=value, noise=noise))
-    memory, live_set = max(each[PEAK_MEMORY] for each in trials), history.live_set_bytes(state)
+    memory, live_set = (
+        max(each[PEAK_MEMORY] for each in trials),
+        history.searched_live_set_bytes(state),
+    )
     return make_reason(
         "BASELINE_MEASURED", figures=figures, memory_bytes=memory, live_set_bytes=live_set
     )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from groningen.arms import BASELINE
 from groningen.config.checks.pipeline import min_trial_count
+from groningen.config.limits import CALIBRATION_TRIAL_COUNT
 from groningen.reasons import make_reason
 from groningen.services.console.conductor import probes, updates
 from groningen.services.console.conductor.actions import Action, Wait
@@ -79,12 +80,11 @@ class Tuning(Kind):
         return failures.of_trial(trial, self.state.config)
 
     def estimate_progress(self, group: SubjectGroup) -> None:
-        budget = TuningBudget(self.state)
-        seconds = budget.expected_trial_count(group.progress) * budget.trial_seconds
+        _, seconds = TuningBudget(self.state).expected_cost(group.progress)
         group.progress.time_left.FromSeconds(round(seconds))
 
     def deadline_seconds(self, arm_id: str) -> float:
-        usual = TuningBudget(self.state).baseline_seconds
+        usual = TuningBudget(self.state, purpose=self.state.blocks[-1].purpose).baseline_seconds
         return 10 * usual + 10 if arm_id == BASELINE else 3 * usual + 2
 
     def reserved_trial_count(self) -> int:
@@ -94,7 +94,14 @@ class Tuning(Kind):
     def reference_trial_numbers(self, trial: Trial) -> list[int]:
         if trial.purpose <= pb.PURPOSE_CALIBRATION:
             return []
-        numbers = [each.number for each in self.state.measured_trials() if each.arm_id == BASELINE]
+        alike = (each for each in self.state.trials_like(trial.purpose) if each.arm_id == BASELINE)
+        numbers = [each.number for each in alike if each.validity.metrics]
+        if self.state.config.command.sample_args and trial.purpose == pb.PURPOSE_CONFIRMATION:
+            # The real command has no calibration, and fewer runs can't show what is stable.
+            probe = probes.instrumented(self.state, BASELINE)
+            numbers += [probe.number] if probe else []
+            if len(numbers) < CALIBRATION_TRIAL_COUNT:
+                return []
         return sorted({*numbers[:_FIRST_REFERENCE_COUNT], *numbers[-_LATEST_REFERENCE_COUNT:]})
 
     def _has_outdated_space(self) -> bool:
@@ -117,9 +124,11 @@ class Tuning(Kind):
         ) != state.config.scoring:
             return updates.set_scoring(scoring)
         if state.space is None:
-            if failure := probes.failure_to_repeat(state, BASELINE):
+            if failure := probes.failure_to_repeat(state, BASELINE) or failures.of_sample(state):
                 return self.fail(failure)
-            if budget.total_trial_count < min_trial_count(state.config):
+            blocks = state.config.search.confirm_only_block_count or MIN_CONFIRMATION_BLOCK_COUNT
+            needed = min_trial_count(state.config) - state.spent_trial_count - 2 * blocks
+            if budget.trials_left_before(blocks) < needed:
                 return self.fail(failures.too_little_time(state, budget))
             return search_space.build_space()
         if state.config.search.confirm_only_block_count:
@@ -137,10 +146,13 @@ class Tuning(Kind):
         room = budget.spare_trial_count
         if not history.has_measured_a_candidate(self.state):
             # With no candidate, all but the shortest confirmation is better spent on finding one.
-            room = max(room, budget.trials_left - 2 * MIN_CONFIRMATION_BLOCK_COUNT)
+            room = max(room, budget.trials_left_before(MIN_CONFIRMATION_BLOCK_COUNT))
         return actions.breed(room - 1) if room >= _MIN_BLOCK_SIZE else actions.end_search()
 
     def _in_confirmation(self) -> Action:
+        has_sample = self.state.config.command.sample_args
+        if has_sample and (failure := probes.failure_to_repeat(self.state, BASELINE)):
+            return self.fail(failure)
         is_planned = self.state.group.HasField("block_plan")
         return confirmation.judge_confirmation() if is_planned else confirmation.choose_winner([])
 

@@ -24,7 +24,13 @@ _SHARED_FIELDS = (
     *("command.prepare_command", "command.check_command"),
     *("server.load_command", "server.ready.http_url", "server.max_warmup", "server.window"),
 )
-_TUNING_FIELDS = ("command.args", "scoring.goal", "budget.max_trial_count", "budget.max_time")
+_TUNING_FIELDS = (
+    "command.args",
+    "command.sample_args",
+    "scoring.goal",
+    "budget.max_trial_count",
+    "budget.max_time",
+)
 _COMPARISON_FIELDS = (
     *("comparison.before.args", "comparison.after.args"),
     *("comparison.before.label", "comparison.after.label"),

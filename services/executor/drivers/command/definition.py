@@ -46,6 +46,9 @@ class Definition(DriverDefinition):
         check_arguments(at("args"), command.args, found)
         for pipe in (each for each in command.args if re.search(r"/dev/fd/([3-9]|\d\d+)$", each)):
             found.add(at("args"), f"{pipe} can be read only once; save it to a file, and name that")
+        check_arguments(at("sample_args"), command.sample_args, found)
+        if command.sample_args and is_server(group.config):
+            found.add(at("sample_args"), "only a batch job can have a sample, not a server")
         check_arguments(at("prepare_command"), command.prepare_command, found)
         check_arguments(at("check_command"), command.check_command, found)
         found.absolute(at("stdin_file"), "the standard input", command.stdin_file)
@@ -63,8 +66,10 @@ class Definition(DriverDefinition):
             found.add(path, "a command has no control subjects: each block has a baseline trial")
 
     def plan_lines(self, config: PipelineConfig) -> list[str]:
+        sample = config.command.sample_args
         return [
             f"command: {self.describe_subject(config) or 'that of each arm'}",
+            *([f"sample: {shlex.join(sample)}"] if sample else []),
             f"in: {config.command.working_directory}",
         ]
 

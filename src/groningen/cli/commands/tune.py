@@ -1,13 +1,13 @@
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import typer
 
 from groningen.cli.options import common, fleet, runs
 from groningen.cli.options.common import Texts, option
 from groningen.cli.options.kubernetes import KubernetesOptions
-from groningen.cli.options.server import ServerOptionsWithMetrics
+from groningen.cli.options.server import ServerOptionsWithMetrics, arguments
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,15 @@ class _RunOptions(runs.RunOptions):
         "TIME",
         "The longest that a run may take. Default: 3 times the baseline, plus 2 s.",
     )
+    sample: str | None = option(
+        "--sample", "'COMMAND'", "The same job on a small input, to search with. COMMAND confirms."
+    )
+
+    def sections(self, command: Texts, kubernetes: dict[str, Any] | None = None) -> dict[str, Any]:
+        sections = super().sections(command, kubernetes)
+        if sample := arguments("--sample", self.sample):
+            sections["command"] = {**(sections["command"] or {}), "sample_args": sample}
+        return sections
 
 
 @common.with_option_groups
@@ -29,7 +38,7 @@ def tune(
         "--goal", "GOAL", "balanced (the default), latency, throughput or footprint."
     ),
     max_trials: int | None = option(
-        "--max-trials", "N", "The most runs, confirmation included. Default: 120."
+        "--max-trials", "N", "The most runs, confirmation included. Default: 60."
     ),
     max_time: str | None = option(
         "--max-time", "TIME", "The most time, confirmation included: 90s, 20m, 1h30m."
@@ -108,7 +117,7 @@ def tune(
         None, min=1, metavar="N", help="With --confirm: this point of the trade-off front."
     ),
     blocks: int | None = typer.Option(
-        None, min=6, max=1000, metavar="N", help="With --confirm: the number of blocks."
+        None, min=6, max=1000, metavar="N", help="With --confirm: the most blocks."
     ),
     group: common.GroupOption = "",
     cpus: fleet.TrialCpusOption = None,

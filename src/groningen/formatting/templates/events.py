@@ -94,6 +94,7 @@ TEMPLATES: dict[str, Template] = {
         f"Expect a verdict in about {duration(seconds)}, after {count(trial_count, 'more trial')}. "
         f"The budget allows {duration(max_seconds)}."
     ),
+    "ADVISE_SAMPLE": "With --sample, the search could run a smaller input instead.",
     "SEARCH_SPACE": lambda flag_count, collectors, heaps: (
         f"{flag_count} flags of {', '.join(collectors)}, {heaps}"
     ),

@@ -28,6 +28,11 @@ TEMPLATES: dict[str, Template] = {
         f"{what} fails on its own flags{', three times in a row' * is_repeated} ({cause})"
     ),
     "FAILS_AFTER_FIRST_RUN": "the command failed three times in a row on its own flags ({cause})",
+    "SAMPLE_FAILS": "the sample failed three times in a row on its own flags ({cause})",
+    "SAMPLE_DIFFERS": (
+        "the sample must have the same JDK and JVM flags as the command, but it has {own} "
+        "and the command {real}"
+    ),
     "FAILS_CHECK_ON_OWN_FLAGS": "on the command's own flags, {cause}",
     "FAILS_WHEN_INSTRUMENTED": "the command fails under our instrumentation",
     "ALWAYS_LOST": "a trial couldn't be measured, however often it was run: {cause}",
