@@ -7,6 +7,7 @@ import contextlib
 import functools
 import time
 from collections.abc import AsyncIterator
+from dataclasses import dataclass
 from itertools import repeat, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -31,6 +32,17 @@ _EXTRACTION_SECONDS = 600
 _MAX_WAIT_SECONDS = 300
 
 
+@dataclass
+class LogSpan:
+    """The part of one run's GC log that was written during a server's measured window."""
+
+    run_number: int
+    # Where the log stood halfway through the warm-up.
+    trend_start_bytes: int
+    start_bytes: int
+    end_bytes: int | None = None
+
+
 class Shipment:
     """Streams one GC log to an extractor. If that one fails, another gets it from the start."""
 
@@ -40,9 +52,9 @@ class Shipment:
         trial: Trial,
         run_number: int,
         log: Path,
-        window_offset_bytes: int | None = None,
+        span: LogSpan | None = None,
     ) -> None:
-        self._window_offset_bytes = window_offset_bytes
+        self._span = span
         self._end_bytes: int | None = None
         self._peers = peers
         self._trial = trial
@@ -104,7 +116,8 @@ class Shipment:
                         offset_bytes=offset,
                         data=data,
                         last=last,
-                        window_offset_bytes=self._window_offset_bytes,
+                        window_offset_bytes=self._span.start_bytes if self._span else None,
+                        trend_offset_bytes=self._span.trend_start_bytes if self._span else 0,
                     )
                 self._sent_bytes = offset + len(data)
                 if last:

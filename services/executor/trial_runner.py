@@ -174,8 +174,7 @@ class TrialRunner:
             is_new = run.tuned and run.number not in self._shipments
             if is_new and (log := subject.gc_log(run.number)):
                 span = rule.span_of(run.number)
-                start = span.start_bytes if span else None
-                shipment = Shipment(self._peers, self._spec.trial, run.number, log, start)
+                shipment = Shipment(self._peers, self._spec.trial, run.number, log, span)
                 self._shipments[run.number] = shipment
 
     async def _finish_shipping(

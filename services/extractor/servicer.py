@@ -57,18 +57,39 @@ async def _contiguous(
     raise InputError(f"the stream ended at byte {offset}, before the log's last chunk")
 
 
+class _ServerParts:
+    """Parses the later parts of a server's log, which leave out its start-up."""
+
+    def __init__(self, request: ExtractLogRequest) -> None:
+        self._offsets = (request.trend_offset_bytes, request.window_offset_bytes)
+        self._parsers = (LogParser(), LogParser())
+
+    def feed(self, offset: int, data: bytes) -> None:
+        for start, parser in zip(self._offsets, self._parsers, strict=True):
+            parser.feed(data[max(0, start - offset) :])
+
+    def complete(self, summary: GcSummary) -> None:
+        """Add the window to the whole log's summary, and replace its trend with the warm one."""
+        for parser in self._parsers:
+            parser.finish()
+        warm, window = (parser.summary() for parser in self._parsers)
+        summary.window.CopyFrom(window)
+        summary.live_set_trend_bytes_per_second = warm.live_set_trend_bytes_per_second
+        # A cache that filled during the warm-up leaves the old generation alone in the window.
+        summary.live_set_growing = warm.live_set_growing and window.estimated_live_set_bytes > 0
+
+
 async def _extract(
     first: ExtractLogRequest, rest: AsyncIterator[ExtractLogRequest], extraction: Extraction
 ) -> GcSummary:
     """Parse the log, store its events and return its summary. Storing overlaps with parsing."""
     whole = LogParser()
-    # This parses only the part of the log that covers a server's measured window.
-    window = LogParser() if first.HasField("window_offset_bytes") else None
+    server = _ServerParts(first) if first.HasField("window_offset_bytes") else None
     gathered: list[Events] = []
 
     def parse(offset: int, data: bytes) -> Events:
-        if window:
-            window.feed(data[max(0, first.window_offset_bytes - offset) :])
+        if server:
+            server.feed(offset, data)
         return whole.feed(data)
 
     async def store(batch: list[Events]) -> None:
@@ -90,9 +111,8 @@ async def _extract(
         await asyncio.gather(storing, return_exceptions=True)
     await store([*gathered, whole.finish()])
     summary = whole.summary()
-    if window:
-        window.finish()
-        summary.window.CopyFrom(window.summary())
+    if server:
+        server.complete(summary)
     return summary
 
 

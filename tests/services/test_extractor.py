@@ -10,6 +10,7 @@ from groningen.host import Hosting, shared_services
 from groningen.rpc.channels import bearer, open_channel
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import EXTRACTOR
+from groningen.scoring.live_set import keeps_growing
 from groningen.services.executor.shipping import Shipment
 from groningen.store import keys
 from groningen.v1.extractor_pb2 import ExtractLogRequest
@@ -42,8 +43,8 @@ async def extract(store, redis_url):
         open_channel(hosted.address) as channel,
     ):
 
-        async def send(*chunks):
-            where = {"pipeline_id": "p", "trial_number": 1, "run_number": 1}
+        async def send(*chunks, **offsets):
+            where = {"pipeline_id": "p", "trial_number": 1, "run_number": 1} | offsets
             requests = [
                 ExtractLogRequest(offset_bytes=o, data=d, last=last, **where)
                 for o, d, last in chunks
@@ -51,6 +52,24 @@ async def extract(store, redis_url):
             return await EXTRACTOR.stub(channel).ExtractLog(iter(requests), metadata=metadata)
 
         yield send
+
+
+@pytest.mark.parametrize(("growing_until", "is_leak"), [(60, False), (85, False), (120, True)])
+async def test_a_live_set_that_grows_only_until_the_server_is_warm_is_no_leak(
+    extract, store, growing_until, is_leak
+):
+    """The server is ready after 60 s, and its window begins after 100 s."""
+    await planned_trial(store)
+    lines = [
+        f"[{n}.000s][info][gc] GC({n}) Pause {'Full' if n < growing_until else 'Young'} "
+        f"(Allocation Failure) 400M->{10 + 2 * min(n, growing_until)}M(512M) 1.000ms\n".encode()
+        for n in range(120)
+    ]
+    halfway, warm = (len(b"".join(lines[:count])) for count in (80, 100))
+    whole = (0, b"".join(lines), True)
+    assert (await extract(whole)).live_set_growing
+    summary = await extract(whole, trend_offset_bytes=halfway, window_offset_bytes=warm)
+    assert summary.live_set_growing == keeps_growing([summary, summary]) == is_leak
 
 
 async def test_extracting_twice_stores_once(extract, store, redis_url):

@@ -13,16 +13,20 @@ use crate::summary::Collector;
 
 const MAX_SAMPLES: usize = 128;
 const MIN_SAMPLES_FOR_TREND: usize = 5;
-/// Caches fill in the first part of a run, so it is left out of the trend.
+/// Classes load and caches fill in the first part of a run, so it is left out of the trend.
 const WARM_UP_SHARE: f64 = 0.25;
 /// Growth needs this share of all pairs of samples to rise, and this much rise in all.
 const MIN_RISING_PAIRS: f64 = 0.85;
 const MIN_GROWTH: f64 = 0.15;
+/// G1 leaves old garbage alone until it fills this share of the heap (`G1HeapWastePercent`).
+const G1_WASTE_SHARE: f64 = 0.05;
 
 #[derive(Clone, Copy, Debug)]
 struct Sample {
     time: Option<f64>,
     bytes: u64,
+    /// How much of it may be promoted garbage that the collector has chosen to leave.
+    waste_bytes: f64,
     is_under_load: bool,
 }
 
@@ -40,6 +44,8 @@ pub struct LiveSet {
     thinning: u32,
     sample_count: u64,
     largest: u64,
+    /// The times of the run's first and latest events.
+    span: Option<(f64, f64)>,
     has_sample_under_load: bool,
     /// Why the marking that is under way began, and why the last finished one did.
     marking_flags: Flags,
@@ -51,12 +57,16 @@ pub struct LiveSet {
 impl LiveSet {
     #[inline]
     pub fn add(&mut self, event: &Event, collector: Collector) {
+        if let Some(time) = event.start {
+            self.span = Some((self.span.map_or(time, |(first, _)| first), time));
+        }
         let is_partial = event.flags.contains(Flags::YOUNG_GENERATION);
         let left = event.heap.filter(|_| event.kind.is_collection()).map(|heap| heap.after);
         let whole_cycle = left.filter(|_| event.kind == Kind::Cycle && !is_partial);
         let sample = |bytes, flags: Flags| Sample {
             time: event.start,
             bytes,
+            waste_bytes: 0.0,
             is_under_load: !flags.intersects(Flags::EXPLICIT | Flags::METADATA),
         };
         if event.kind == Kind::InitialMark || event.flags.contains(Flags::STARTS_MARKING) {
@@ -74,7 +84,11 @@ impl LiveSet {
             && self.follows_marking
             && self.lowest_since_marking.is_none_or(|lowest| bytes < lowest.bytes)
         {
-            self.lowest_since_marking = Some(sample(bytes, self.finished_marking_flags));
+            let capacity = event.heap_capacity.filter(|_| collector == Collector::G1);
+            self.lowest_since_marking = Some(Sample {
+                waste_bytes: G1_WASTE_SHARE * to_float(capacity.unwrap_or(0)),
+                ..sample(bytes, self.finished_marking_flags)
+            });
         }
     }
 
@@ -107,8 +121,8 @@ impl LiveSet {
     pub fn trend_if_longer(&self, seconds: f64) -> Option<Trend> {
         let timed = |sample: &Sample| Some((sample.time?, to_float(sample.bytes)));
         let mut points: Vec<_> = self.samples.iter().filter_map(timed).collect();
-        let (first, last) = (points.first()?.0, points.last()?.0);
-        points.retain(|&(time, _)| time >= first + WARM_UP_SHARE * (last - first));
+        let ((begin, end), last) = (self.span?, points.last()?.0);
+        points.retain(|&(time, _)| time >= begin + WARM_UP_SHARE * (end - begin));
         if points.len() < MIN_SAMPLES_FOR_TREND || last - points[0].0 <= seconds {
             return None;
         }
@@ -121,9 +135,10 @@ impl LiveSet {
         let bytes_per_second = *slopes.get(slopes.len() / 2)?;
         let rising = slopes.iter().filter(|&&slope| slope > 0.0).count();
         let (start, start_bytes) = points[0];
+        let least_growth = (MIN_GROWTH * start_bytes).max(self.samples.last()?.waste_bytes);
         let is_growing = to_float(rising as u64)
             >= MIN_RISING_PAIRS * to_float(slopes.len() as u64)
-            && bytes_per_second * (last - start) >= MIN_GROWTH * start_bytes;
+            && bytes_per_second * (last - start) >= least_growth;
         Some(Trend { bytes_per_second, is_growing, seconds: last - start })
     }
 }

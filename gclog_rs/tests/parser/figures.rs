@@ -87,6 +87,32 @@ fn old_garbage_is_not_taken_for_a_leak() {
 }
 
 #[test]
+fn a_start_up_is_not_taken_for_a_leak() {
+    let log = summarize((0..100).map(|second| {
+        let title = if second < 14 { "Full" } else { "Young" };
+        let left = 10 + 3 * second.min(14);
+        format!(
+            "[{second}.0s] GC({second}) Pause {title} (Allocation Failure) 90M->{left}M(99M) 1.000ms"
+        )
+    }));
+    assert!(!log.live_set_growing);
+}
+
+#[test]
+fn promoted_garbage_that_g1_has_yet_to_collect_is_not_taken_for_a_leak() {
+    let rising_to = |most: u32| {
+        let collections = (0..100).map(|second| {
+            let title = if second % 5 == 0 { "Remark" } else { "Young (Normal)" };
+            let left = 50 + (most - 50) * second / 100;
+            format!("[{second}.0s] GC({second}) Pause {title} 700M->{left}M(1024M) 1.000ms")
+        });
+        summarize(std::iter::once("[0.0s] Using G1".to_owned()).chain(collections))
+    };
+    assert!(!rising_to(95).live_set_growing);
+    assert!(rising_to(200).live_set_growing);
+}
+
+#[test]
 fn a_leak_shows_through_the_sawtooth() {
     let log = g1_cycles(|cycle| 200 + cycle);
     assert!(log.live_set_growing);

@@ -1,8 +1,8 @@
 """Takes one start of a server through getting ready, warming up, and the measured window."""
 
 import asyncio
+import statistics
 import time
-from dataclasses import dataclass
 
 import aiohttp
 
@@ -21,6 +21,7 @@ from groningen.services.executor.server.load import Load
 from groningen.services.executor.server.metrics.readings import Readings
 from groningen.services.executor.server.safety import SafetyMonitor
 from groningen.services.executor.server.warmup import WarmupDetector
+from groningen.services.executor.shipping import LogSpan
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.launch_pb2 import INJECTION_NONE
@@ -34,15 +35,6 @@ _LIVE_PROBE_SECONDS = 60
 _OVERTIME_SECONDS = 30
 _MIN_WINDOW_SECONDS = 0.5
 _FATAL_ERROR_SHARE = 0.5
-
-
-@dataclass
-class LogSpan:
-    """The part of one run's GC log that was written during the measured window."""
-
-    run_number: int
-    start_bytes: int
-    end_bytes: int | None = None
 
 
 class _Ended(Exception):
@@ -82,6 +74,8 @@ class Session:
         self._limits = safety_limits_of(spec.config, spec.trial.arm_id)
         self._poll_seconds = seconds_of(self._server.poll_interval)
         self._failure_count = 0
+        # The size of the GC log at each poll of the warm-up.
+        self._warmup_log_sizes: list[int] = []
         is_on_this_host = driver_of(spec.config).runs_on_executor_host
         self._freeze = FreezeDetector(self._server, is_on_this_host=is_on_this_host)
 
@@ -155,6 +149,7 @@ class Session:
         while True:
             seconds = time.monotonic() - started
             status = self._subject.observe()
+            self._warmup_log_sizes.append(self._log_bytes(self._run_number()))
             has_settled = settling.has_settled(status.usage)
             self.window.settled |= has_settled if status.shows_compilers else seconds >= bound
             if self.window.settled or seconds >= bound:
@@ -176,7 +171,8 @@ class Session:
         await self._subject.catch_up()
         safety = await self._safety(readings, is_window=True)
         window.run_number, window.peak_memory_bytes = self._run_number(), 0
-        self.span = LogSpan(window.run_number, self._log_bytes())
+        halfway = statistics.median_high(self._warmup_log_sizes)
+        self.span = LogSpan(window.run_number, halfway, self._log_bytes(window.run_number))
         first, started = self._subject.observe().usage, time.monotonic()
         await self._load.start(seconds, is_cold=self._is_probe)
         end = started + seconds + _OVERTIME_SECONDS * self._load.times_itself
@@ -187,7 +183,7 @@ class Session:
         output, window.load_cpu_seconds = await self._load.finish()
         last = self._subject.observe()
         await self._subject.catch_up()
-        self.span.end_bytes = self._log_bytes()
+        self.span.end_bytes = self._log_bytes(window.run_number)
         self.note(last)
         window.seconds = last.usage.uptime_seconds - first.uptime_seconds
         window.cpu_seconds = last.usage.cpu_seconds - first.cpu_seconds
@@ -262,6 +258,6 @@ class Session:
         runs = self._subject.observe().runs
         return max(run.number for run in runs if run.tuned or self._is_probe)
 
-    def _log_bytes(self) -> int:
-        log = self._subject.gc_log(self.window.run_number)
+    def _log_bytes(self, run_number: int) -> int:
+        log = self._subject.gc_log(run_number)
         return log.stat().st_size if log else 0

@@ -70,5 +70,10 @@ def _difference_in_size(logs: Sequence[GcSummary]) -> int:
 
 def keeps_growing(logs: Sequence[GcSummary]) -> bool:
     """Return whether the live set kept growing within at least two runs, and most that show it."""
-    showing = [log for log in logs if log.estimated_live_set_bytes]
+    # A server's start-up says nothing either way.
+    showing = [
+        log
+        for log in logs
+        if (log.window if log.HasField("window") else log).estimated_live_set_bytes
+    ]
     return sum(log.live_set_growing for log in showing) > max(1, len(showing) / 2)

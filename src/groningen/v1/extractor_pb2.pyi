@@ -27,6 +27,7 @@ class ExtractLogRequest(_message.Message):
     DATA_FIELD_NUMBER: _builtins.int
     LAST_FIELD_NUMBER: _builtins.int
     WINDOW_OFFSET_BYTES_FIELD_NUMBER: _builtins.int
+    TREND_OFFSET_BYTES_FIELD_NUMBER: _builtins.int
     pipeline_id: _builtins.str
     """The pipeline, trial, run and window offset are read from the first message only."""
     trial_number: _builtins.int
@@ -38,6 +39,8 @@ class ExtractLogRequest(_message.Message):
     last: _builtins.bool
     window_offset_bytes: _builtins.int
     """For a server, the position in the log at which the measured window begins."""
+    trend_offset_bytes: _builtins.int
+    """For a server, the position halfway through its warm-up. The live set's trend begins there."""
     def __init__(
         self,
         *,
@@ -48,10 +51,11 @@ class ExtractLogRequest(_message.Message):
         data: _builtins.bytes = ...,
         last: _builtins.bool = ...,
         window_offset_bytes: _builtins.int | None = ...,
+        trend_offset_bytes: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_window_offset_bytes", b"_window_offset_bytes", "window_offset_bytes", b"window_offset_bytes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_window_offset_bytes", b"_window_offset_bytes", "data", b"data", "last", b"last", "offset_bytes", b"offset_bytes", "pipeline_id", b"pipeline_id", "run_number", b"run_number", "trial_number", b"trial_number", "window_offset_bytes", b"window_offset_bytes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_window_offset_bytes", b"_window_offset_bytes", "data", b"data", "last", b"last", "offset_bytes", b"offset_bytes", "pipeline_id", b"pipeline_id", "run_number", b"run_number", "trend_offset_bytes", b"trend_offset_bytes", "trial_number", b"trial_number", "window_offset_bytes", b"window_offset_bytes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__window_offset_bytes: _TypeAlias = _typing.Literal["window_offset_bytes"]  # noqa: Y015
     _WhichOneofArgType__window_offset_bytes: _TypeAlias = _typing.Literal["_window_offset_bytes", b"_window_offset_bytes"]  # noqa: Y015

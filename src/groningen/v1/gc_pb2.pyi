@@ -357,7 +357,9 @@ class GcSummary(_message.Message):
     live_set_trend_bytes_per_second: _builtins.float
     """The slope of the estimated live set, after the first quarter of the run."""
     live_set_growing: _builtins.bool
-    """Whether the live set rose steadily, by 15% or more."""
+    """Whether the live set rose steadily, by 15% or more. For a server's trial, it must have risen
+    from halfway through the warm-up into the window.
+    """
     allocation_bytes_per_second: _builtins.float
     promotion_bytes_per_second: _builtins.float
     oversized_line_count: _builtins.int
