@@ -134,6 +134,16 @@ async def test_servers_that_take_turns_never_share_the_load_and_outlive_one_that
         assert trial.execution.wall_seconds > 2 * trial.execution.window.seconds - 0.5
 
 
+async def test_the_built_in_load_alternates_in_slices_and_idle_time_is_not_measured(run_block):
+    load = {"load_command": [], "load": {"url": f"{URL}/work", "rate": 100}}
+    for trial in await run_block([[], []], **load):
+        window = trial.execution.window
+        assert trial.validity.metrics["request_rate"] == pytest.approx(100, rel=0.1), trial.validity
+        assert window.replies.count == 100
+        assert window.seconds < 1.5
+        assert window.idle_seconds >= 1
+
+
 async def test_only_the_window_counts_and_two_failed_probes_are_no_death(run_trial):
     port = free_ports(1)
     trial = await run_trial(

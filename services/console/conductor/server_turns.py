@@ -5,6 +5,7 @@ import statistics
 
 from groningen.arms import BASELINE
 from groningen.config.groups import is_server, is_sized
+from groningen.config.loads import load_targets
 from groningen.config.syntax.placeholders import INDEX, PORT
 from groningen.hotspot.flags import HEAP, merged_settings
 from groningen.scoring.terms import SATURATED_SHARE
@@ -36,7 +37,7 @@ def can_take_turns(state: GroupState) -> bool:
     config = state.config
     if not is_server(config) or not config.command.args or is_sized(config):
         return False
-    target = str(config.server.load_command)
+    target = " ".join(load_targets(config.server))
     # The port after a fixed one may be taken, or the server may ignore the port that it is given.
     is_any_port = PORT in target and not config.server.first_port
     is_by_owner = config.command.overlap and (PORT in target or INDEX in target)
@@ -45,15 +46,18 @@ def can_take_turns(state: GroupState) -> bool:
 
 
 def warmup_count(state: GroupState) -> int:
-    """Return how many servers can be under the load at once without saturating the host."""
+    """Return how many servers can warm up at once.
+
+    Their loads mustn't saturate the host, and the JIT of each needs about a core.
+    """
     if not (windows := _latest_windows(state)):
         return 1
     busy = statistics.median(
         (each.cpu_seconds - each.compile_seconds + each.load_cpu_seconds) / each.seconds
         for each in windows
     )
-    room = SATURATED_SHARE * state.brief_profile.cpu_count
-    return max(1, int(room / max(busy, room / _MAX_ALIVE_COUNT)))
+    cpu_count = state.brief_profile.cpu_count
+    return max(1, int(cpu_count / max(1, busy / SATURATED_SHARE)))
 
 
 def _latest_windows(state: GroupState) -> list[Window]:

@@ -35,6 +35,10 @@ _LIVE_PROBE_SECONDS = 60
 _OVERTIME_SECONDS = 30
 _MIN_WINDOW_SECONDS = 0.5
 _FATAL_ERROR_SHARE = 0.5
+# After a slice, a server is calm once it uses less than a quarter of a core for one step.
+_CALMING_STEP_SECONDS = 0.1
+_CALM_CPU_SECONDS = _CALMING_STEP_SECONDS / 4
+_MAX_CALMING_STEP_COUNT = 10
 
 
 class _Ended(Exception):
@@ -165,27 +169,34 @@ class Session:
         self.window.warmup_seconds = time.monotonic() - started
 
     async def _measure(self, readings: Readings) -> None:
-        await self._turn.wait_for(turns.FIRST_SLICE)
-        self._report_progress("being measured", False)
         window, seconds = self.window, self._window_seconds(readings)
+        # Other sources of metrics would take the time between slices for a part of the window.
+        has_sources = self._server.metrics or self._server.metrics_command
+        is_sliced = self._spec.trial.takes_turns and self._load.can_pause and not has_sources
+        await (
+            self._turn.meet(turns.BEFORE_SLICES)
+            if is_sliced
+            else self._turn.wait_for(turns.FIRST_SLICE)
+        )
+        self._report_progress("being measured", False)
         await self._subject.catch_up()
         safety = await self._safety(readings, is_window=True)
         window.run_number, window.peak_memory_bytes = self._run_number(), 0
         halfway = statistics.median_high(self._warmup_log_sizes)
         self.span = LogSpan(window.run_number, halfway, self._log_bytes(window.run_number))
         first, started = self._subject.observe().usage, time.monotonic()
-        await self._load.start(seconds, is_cold=self._is_probe)
-        end = started + seconds + _OVERTIME_SECONDS * self._load.times_itself
-        while not self._load.has_ended and (left := end - time.monotonic()) > 0:
-            await self._poll(safety, min(left, self._poll_seconds))
-            if not self._load.has_ended:
-                await self._freeze.look(is_loaded=True)
+        if is_sliced:
+            loaded_seconds = await self._serve_in_slices(safety, seconds)
+            window.idle_seconds = time.monotonic() - started - loaded_seconds
+        else:
+            await self._load.start(seconds, is_cold=self._is_probe)
+            await self._serve(safety, seconds + _OVERTIME_SECONDS * self._load.times_itself)
         output, window.load_cpu_seconds = await self._load.finish()
         last = self._subject.observe()
         await self._subject.catch_up()
         self.span.end_bytes = self._log_bytes(window.run_number)
         self.note(last)
-        window.seconds = last.usage.uptime_seconds - first.uptime_seconds
+        window.seconds = last.usage.uptime_seconds - first.uptime_seconds - window.idle_seconds
         window.cpu_seconds = last.usage.cpu_seconds - first.cpu_seconds
         window.compile_seconds = last.usage.compile_seconds - first.compile_seconds
         if (took := time.monotonic() - started) < _MIN_WINDOW_SECONDS:
@@ -205,6 +216,40 @@ class Session:
         if (share := window.metrics.get(m.ERROR_SHARE, 0)) >= _FATAL_ERROR_SHARE:
             raise _Ended(pb.ENDING_UNHEALTHY, f"{share:.0%} of its requests failed")
         self._check(await safety.whole(window))
+
+    async def _serve_in_slices(self, safety: SafetyMonitor, seconds: float) -> float:
+        """Take turns with the other servers, and return for how long this one had the load."""
+        count, loaded_seconds = turns.slice_count(seconds), 0.0
+        for number in range(count):
+            await self._turn.wait_for(turns.FIRST_SLICE + number)
+            await (self._load.resume() if number else self._load.start(seconds))
+            started, overtime = time.monotonic(), _OVERTIME_SECONDS * (number == count - 1)
+            await self._serve(safety, seconds * (number + 1) / count - loaded_seconds + overtime)
+            loaded_seconds += time.monotonic() - started
+            await self._load.pause()
+            await self._calm_down()
+        await self._turn.meet(turns.END)
+        # The load's own process takes a moment to end.
+        return min(loaded_seconds, seconds)
+
+    async def _serve(self, safety: SafetyMonitor, seconds: float) -> None:
+        """Watch the server under its load for that long, or until the load ends."""
+        end = time.monotonic() + seconds
+        while not self._load.has_ended and (left := end - time.monotonic()) > 0:
+            await self._poll(safety, min(left, self._poll_seconds))
+            if not self._load.has_ended:
+                await self._freeze.look(is_loaded=True)
+
+    async def _calm_down(self) -> None:
+        """Wait briefly for a concurrent collection to end, lest it slow down the next server."""
+        before = self._subject.observe().usage
+        for _ in range(_MAX_CALMING_STEP_COUNT):
+            await asyncio.sleep(_CALMING_STEP_SECONDS)
+            now = self._subject.observe().usage
+            compiling = now.compile_seconds - before.compile_seconds
+            if now.cpu_seconds - before.cpu_seconds - compiling < _CALM_CPU_SECONDS:
+                return
+            before = now
 
     def _window_seconds(self, readings: Readings) -> float:
         seconds = seconds_of(self._server.window)

@@ -16,6 +16,12 @@ BEFORE_SLICES = 2
 FIRST_SLICE = 3
 # Here all servers take their last readings and stop.
 END = sys.maxsize
+_SLICE_SECONDS = 2.5
+
+
+def slice_count(window_seconds: float) -> int:
+    """Return how many slices a window is cut into. It is even, so that no server leads."""
+    return 2 * max(1, round(window_seconds / _SLICE_SECONDS / 2))
 
 
 class LoadTurns:

@@ -49,8 +49,8 @@ _RANGES = {
     "sync": [FieldRange("max_generation_time", "a generation", 0.1, _WEEK, None, True)],
     "server": [
         FieldRange("ready_timeout", "the time to get ready", 1, _WEEK, 60, True),
-        FieldRange("max_warmup", "the warm-up", 0, _WEEK, 60),
-        FieldRange("window", "the window", 1, _WEEK, 30),
+        FieldRange("max_warmup", "the warm-up", 0, _WEEK, 50),
+        FieldRange("window", "the window", 1, _WEEK, 20),
         FieldRange("poll_interval", "the time between polls", 0.1, _WEEK, 2),
     ],
     "placement": [

@@ -61,7 +61,9 @@ def window_metrics(window: Window, logs: Sequence[GcSummary]) -> dict[str, float
         m.CPU_LOAD: load,
     }
     if rate := window.metrics.get(m.REQUEST_RATE):
-        found[m.REQUEST_COST] = load / rate
+        # The JIT's work dies down long after the code is fast, and is no cost of these requests.
+        compiling = min(window.compile_seconds, window.cpu_seconds) / window.seconds
+        found[m.REQUEST_COST] = (load - compiling) / rate
     return found | dict(window.metrics)
 
 
@@ -84,16 +86,22 @@ def gc_work(trial: Trial) -> dict[str, float]:
     logs, execution, work = measured_logs(trial), trial.execution, {}
     if live_set := max(map(peak_live_set, logs), default=0):
         work[m.LIVE_SET] = float(live_set)
+    slicing = _slicing(execution.window)
     if live_set and not execution.suspended_seconds:
-        work[m.PROMOTION_RATE] = max(log.promotion_bytes_per_second for log in logs)
+        work[m.PROMOTION_RATE] = slicing * max(log.promotion_bytes_per_second for log in logs)
     if not execution.HasField("window"):
         if allocated := sum(log.allocated_bytes for log in logs):
             work |= {m.ALLOCATION: allocated, m.ALLOCATION_RATE: allocated / execution.wall_seconds}
-    elif rate := sum(log.allocation_bytes_per_second for log in logs):
+    elif rate := slicing * sum(log.allocation_bytes_per_second for log in logs):
         work[m.ALLOCATION_RATE] = rate
         if requests := execution.window.metrics.get(m.REQUEST_RATE):
             work[m.ALLOCATION] = rate / requests
     return work
+
+
+def _slicing(window: Window) -> float:
+    """Return the time that a server's GC log covers, as a multiple of its time under the load."""
+    return 1 + window.idle_seconds / (window.seconds or 1)
 
 
 def pressure_of(trial: Trial) -> GcPressure:
@@ -102,8 +110,9 @@ def pressure_of(trial: Trial) -> GcPressure:
     # On average, turns stretch every time in the log by this factor.
     stretch = 1 + execution.suspended_seconds / (execution.wall_seconds or 1)
     if busiest := max(logs, key=lambda log: log.allocation_bytes_per_second, default=None):
-        pressure.allocation_bytes_per_second = stretch * busiest.allocation_bytes_per_second
-        pressure.promotion_bytes_per_second = stretch * busiest.promotion_bytes_per_second
+        factor = stretch * _slicing(execution.window)
+        pressure.allocation_bytes_per_second = factor * busiest.allocation_bytes_per_second
+        pressure.promotion_bytes_per_second = factor * busiest.promotion_bytes_per_second
     if stopped := stopped_seconds(logs) / stretch:
         seconds = trial.execution.window.seconds or trial.execution.wall_seconds
         pressure.stopped_share = min(stopped / max(seconds, stopped), _MAX_STOPPED_SHARE)

@@ -834,11 +834,13 @@ class ServerConfig(_message.Message):
 
     @_builtins.property
     def max_warmup(self) -> _duration_pb2.Duration:
-        """The warm-up ends when the JVM has settled, or after this. Default: 1 minute; 10 if managed."""
+        """The warm-up ends when the JVM has settled, or after this. Default: 50 s; 10 minutes if
+        managed.
+        """
 
     @_builtins.property
     def window(self) -> _duration_pb2.Duration:
-        """How long the server is measured, unless the load ends sooner. Default: 30 s; 2 minutes for a
+        """How long the server is measured, unless the load ends sooner. Default: 20 s; 2 minutes for a
         workload; 30 minutes if managed.
         """
 

@@ -51,13 +51,13 @@ class ServerOptions:
     max_warmup: str | None = option(
         "--max-warmup",
         "TIME",
-        "The longest wait for its JVM to settle. Default: 1m; in live traffic 10m.",
+        "The longest wait for its JVM to settle. Default: 50s; in live traffic 10m.",
     )
     window: str | None = option(
         "--window",
         "TIME",
         "How long it is measured, unless the load ends sooner. "
-        "Default: 30s; for pods 2m; in live traffic 30m.",
+        "Default: 20s; for pods 2m; in live traffic 30m.",
     )
 
     def section(self) -> dict[str, Any] | None:
