@@ -107,7 +107,7 @@ class _Status:
             f"{done} of {maximum} trials" if maximum < MAX_TRIAL_COUNT else count(done, "trial")
         )
         elapsed, left = self._times()
-        ahead = "" if left is None else f", up to {clock(left)} left"
+        ahead = "" if left is None else f", about {clock(left)} left"
         return f"{self._label}{format_stage(group)}; {trials}, {clock(elapsed)}{ahead}"
 
     def __rich__(self) -> Group:
