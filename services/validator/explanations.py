@@ -58,7 +58,7 @@ class Explainer:
         plan, request = self._request.hypothesis.looks, self._request
         has_no_blocks = request.HasField("spare_block_count") and not request.spare_block_count
         is_cut_short = self._count < plan.block_count and (request.stopped or has_no_blocks)
-        if self._claims_gain and self._count < plan.first_block_count:
+        if self._claims_gain and (request.stopped or self._count < plan.first_block_count):
             return self._with_headline(make_reason("GAIN_UNTESTED", cut_short=self._cut_short))
         if self._claims_gain:
             reason = make_reason("GAIN_OPEN", block_count=self._count)

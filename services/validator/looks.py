@@ -16,7 +16,7 @@ class Look:
     two_sided_level: float
     # The number of blocks that there will be if the test goes on for as long as it may.
     last_block_count: int
-    # False if the blocks have ended before the first planned look, so that nothing can be proven.
+    # False if the owner has stopped the blocks, or they have ended before the first planned look.
     can_prove: bool
     # True if no more blocks will be run, so that there must be a verdict.
     is_last: bool
@@ -29,7 +29,7 @@ def current_look(request: JudgeRequest) -> Look | None:
     if request.HasField("spare_block_count"):
         last_count = min(last_count, count + request.spare_block_count)
     is_last = count >= last_count or request.stopped or request.fault_count > plan.max_fault_count
-    can_prove = count >= plan.first_block_count
+    can_prove = count >= plan.first_block_count and not request.stopped
     if not (is_last or can_prove):
         return None
     return Look(

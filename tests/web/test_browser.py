@@ -52,7 +52,7 @@ def test_tuning_a_comparison_and_a_watch_from_their_forms_to_their_answers(
         page.get_by_label("Goal").select_option("Footprint")
         page.get_by_label("Id", exact=True).fill("orders")
         press("Show the plan")
-        expect(page.get_by_text("up to 120 restarts").first).to_be_visible()
+        expect(page.get_by_text("up to 60 restarts").first).to_be_visible()
         check()
         with page.expect_navigation():
             page.get_by_label("Id", exact=True).press("Enter")

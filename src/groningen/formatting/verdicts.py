@@ -113,6 +113,8 @@ def condition_lines(tested: pb.Tested) -> list[str]:
         + (f"; {tested.cut_off_trial_count} cut short" if tested.cut_off_trial_count else "")
         + (f"; invalid: {', '.join(invalid)}" if invalid else ""),
     ]
+    if others := tested.other_candidate_count:
+        lines.append(f"  {quantities.count(others, 'other candidate')} went to confirmation too")
     if in_turns := tested.turn_block_count:
         lines.append(f"  the runs of {quantities.count(in_turns, 'block')} took turns on the CPUs")
     if disturbed := tested.disturbed_trial_count:

@@ -598,7 +598,9 @@ class Progress(_message.Message):
     def elapsed(self) -> _duration_pb2.Duration: ...
     @_builtins.property
     def time_left(self) -> _duration_pb2.Duration:
-        """The time left if the rest of the plan runs in full. Absent until the baseline has been timed."""
+        """An estimate, which for a comparison assumes all its blocks.
+        Absent until the baseline has been timed.
+        """
 
     @_builtins.property
     def best(self) -> Global___Estimate:

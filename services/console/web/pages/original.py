@@ -86,7 +86,7 @@ async def _details(client: AsyncClient, name: str) -> dict[str, Any]:
     }
     leaders = (groups[0].arms.get(each.estimate.arm_id) for each in first.standings.leaders)
     best = [trials[0] for trials in leaders if trials][:_BEST_COUNT]
-    # Trials in the finals have no generation number, and the original numbers experiments from 1.
+    # Trials after the search have no generation number, and the original counts from 1.
     last_generation = max(1, first.progress.generation_count)
     return _basic_fields(pipeline) | {
         "warnings": [each.message for each in reversed(warnings)],

@@ -43,7 +43,9 @@ def compare(
         "peak_memory=10%, allocation=10%, live_set=20%; for a server latency=10%, "
         "error_share=10%.",
     ),
-    blocks: int | None = option("--max-blocks", "N", "The most pairs of runs. Default: 30."),
+    blocks: int | None = option(
+        "--max-blocks", "N", "The most pairs of runs. Default: 60; for a server, 30."
+    ),
     max_time: str | None = option("--max-time", "TIME", "The most time: 90s, 20m, 1h30m."),
     trace: bool = typer.Option(
         False, "--trace", help="If it may be slower, name the methods. JDK 25 or later."
