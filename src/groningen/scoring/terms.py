@@ -1,5 +1,6 @@
 """Fills in a scoring's defaults: its weights, the metrics that they weigh, and its guardrails."""
 
+import math
 import statistics
 from collections.abc import Sequence
 from copy import deepcopy
@@ -19,7 +20,10 @@ _WEIGHTS = {
 }
 _GUARDRAILS = {THROUGHPUT: 0.05, m.PEAK_MEMORY: 0.10}
 # No number of blocks can show that a change is exactly none, so "no worse" needs a margin.
-_NO_WORSE = 0.10
+NO_WORSE = 0.10
+# A p99 of a few milliseconds moves by about this much with the host's scheduling alone.
+_LATENCY_ALLOWANCE_SECONDS = 0.005
+_MAX_LATENCY_WORSENING = 1.0
 # With this share of the CPUs busy, the server's speed sets the request rate.
 SATURATED_SHARE = 0.7
 
@@ -34,7 +38,7 @@ def fill_scoring(scoring: ScoringConfig, is_server: bool) -> None:
     scoring.latency_metric = scoring.latency_metric or m.LATENCY
     scoring.footprint_metric = scoring.footprint_metric or m.PEAK_MEMORY
     scoring.throughput_metric = scoring.throughput_metric or ("" if is_server else m.WALL_TIME)
-    _add_guardrails(scoring, _GUARDRAILS | ({m.LATENCY: _NO_WORSE} if is_server else {}))
+    _add_guardrails(scoring, _GUARDRAILS | ({m.LATENCY: NO_WORSE} if is_server else {}))
 
 
 def settled(given: ScoringConfig, baselines: Sequence[Window], cpu_count: int) -> ScoringConfig:
@@ -43,8 +47,19 @@ def settled(given: ScoringConfig, baselines: Sequence[Window], cpu_count: int) -
     if baselines:
         scoring.throughput_metric = scoring.throughput_metric or _throughput(baselines, cpu_count)
         has_errors = all(m.ERROR_SHARE in each.metrics for each in baselines)
-        _add_guardrails(scoring, {m.ERROR_SHARE: _NO_WORSE} if has_errors else {})
+        _add_guardrails(scoring, {m.ERROR_SHARE: NO_WORSE} if has_errors else {})
     return scoring
+
+
+def widen_latency_guardrail(scoring: ScoringConfig, baselines: Sequence[Window]) -> None:
+    """Let the p99 under a load rise by 5 ms, if that is more than 10%, but never beyond double."""
+    if not baselines or not all(each.metrics.get(m.LATENCY) for each in baselines):
+        return
+    p99 = statistics.median(each.metrics[m.LATENCY] for each in baselines)
+    allowed = min(math.floor(100 * _LATENCY_ALLOWANCE_SECONDS / p99) / 100, _MAX_LATENCY_WORSENING)
+    for guardrail in scoring.guardrails:
+        if guardrail.metric == m.LATENCY:
+            guardrail.max_worsening = max(NO_WORSE, allowed)
 
 
 def _throughput(baselines: Sequence[Window], cpu_count: int) -> str:

@@ -1496,7 +1496,8 @@ class ScoringConfig(_message.Message):
     @_builtins.property
     def guardrails(self) -> _containers.RepeatedCompositeFieldContainer[Global___Guardrail]:
         """Guardrails that add to or replace the defaults: 5% on throughput and 10% on peak_memory, and
-        for a server 10% on latency and on error_share.
+        for a server 10% on latency and on error_share. Under a load, a short latency may rise by up to
+        5 ms.
         """
 
     @_builtins.property

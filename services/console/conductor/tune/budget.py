@@ -34,6 +34,8 @@ _USUAL_LEVEL = 0.01
 _USUAL_SEARCH_TRIAL_COUNTS = {False: 10, True: 5}
 # Trials may prove quicker than planned, so a test is planned for more blocks than time allows.
 _TIME_ALLOWANCE = 1.5
+# A server's trial takes minutes, and two show how its replies vary.
+_SERVER_CALIBRATION_TRIAL_COUNT = 2
 
 
 class TuningBudget(Budget):
@@ -112,6 +114,8 @@ class TuningBudget(Budget):
 
 def calibration_trial_count(state: GroupState) -> int:
     """Return how many baseline trials to calibrate with, so that each canary gets one if it can."""
+    if is_server(state.config) and state.config.command.args:
+        return _SERVER_CALIBRATION_TRIAL_COUNT
     used_count = len(used_indexes(state.canaries)) if state.canaries else 0
     spare_count = state.config.budget.max_trial_count - min_trial_count(state.config)
     return max(CALIBRATION_TRIAL_COUNT, min(used_count, CALIBRATION_TRIAL_COUNT + spare_count))

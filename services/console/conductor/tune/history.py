@@ -5,9 +5,12 @@ from collections.abc import Iterator
 
 from groningen.arms import BASELINE
 from groningen.config.groups import is_server
+from groningen.config.loads import has_load
 from groningen.hotspot.flags import HEAP
 from groningen.scoring.live_set import keeps_growing, largest_live_set, measured_live_set
 from groningen.scoring.measuring import pressure_of
+from groningen.scoring.metrics import LATENCY
+from groningen.scoring.terms import widen_latency_guardrail
 from groningen.services.console.conductor.state import GroupState, is_candidates_failure
 from groningen.v1.config_pb2 import PipelineConfig, ScoringConfig
 from groningen.v1.gc_pb2 import GcSummary
@@ -21,7 +24,21 @@ def has_measured_a_candidate(state: GroupState) -> bool:
 
 def settled_scoring(state: GroupState, scoring: ScoringConfig) -> ScoringConfig:
     """Return a copy of the scoring, with defaults chosen from a server's calibration trials."""
-    return state.settled_scoring(scoring, calibration_trials(state))
+    trials = list(calibration_trials(state))
+    scoring = state.settled_scoring(scoring, trials)
+    if has_latency_allowance(state):
+        widen_latency_guardrail(scoring, [each.execution.window for each in trials])
+    return scoring
+
+
+def has_latency_allowance(state: GroupState) -> bool:
+    """Return whether the guardrail on latency is the default one for short windows under a load.
+
+    A watch keeps 10%, since it later checks the flags against its own guardrails.
+    """
+    pipeline = state.pipeline
+    is_owners = any(each.metric == LATENCY for each in pipeline.config.scoring.guardrails)
+    return has_load(state.config.server) and not (is_owners or pipeline.watch_id or state.canaries)
 
 
 def live_set_bytes(state: GroupState) -> int:

@@ -9,6 +9,7 @@ from groningen.hotspot.runtime import HOTSPOT
 from groningen.reasons import make_reason
 from groningen.scoring.fitness import measures_of
 from groningen.scoring.metrics import LATENCY, PEAK_MEMORY
+from groningen.scoring.terms import NO_WORSE
 from groningen.services.console.conductor.change import Change
 from groningen.services.console.conductor.state import GroupState
 from groningen.services.console.conductor.tune import history
@@ -71,6 +72,9 @@ def _on_server(change: Change, state: GroupState) -> None:
         has_latency=LATENCY in windows[0].metrics,
     )
     change.notify(timings)
+    for each in state.config.scoring.guardrails if history.has_latency_allowance(state) else ():
+        if each.metric == LATENCY and each.max_worsening > NO_WORSE:
+            change.notify(make_reason("LATENCY_MAY_RISE", max_worsening=each.max_worsening))
     if not any(each.settled for each in windows):
         change.warn(make_reason("WARMUP_TOO_SHORT"))
     if not all(log.window.collection_count for log in history.calibration_logs(state)):

@@ -65,7 +65,7 @@ def tune(
         "--guardrail",
         "METRIC=N%",
         "How much worse a metric may get, or 'off'. Default: throughput=5%, peak_memory=10%; "
-        "for a server also latency=10%, error_share=10%.",
+        "for a server also latency=10% or up to 5 ms, error_share=10%.",
     ),
     limit: runs.Limits = None,
     collector: Texts = option(

@@ -86,6 +86,10 @@ TEMPLATES: dict[str, Template] = {
         f"measured for {window_seconds:.0f} s. Latency is "
         + ("its own p99." if has_latency else "that of its pauses, as it reports none.")
     ),
+    "LATENCY_MAY_RISE": lambda max_worsening: (
+        f"Its p99 is so short that the guardrail lets it rise by {max_worsening:.0%}, which is at "
+        "most 5 ms. To allow less, pass --guardrail latency=10%."
+    ),
     "WARMUP_TOO_SHORT": "The JVM hadn't settled when its warm-up ended; raise --max-warmup.",
     "WINDOW_TOO_SHORT": "A window passed with no collection; make it longer, or add load.",
     "LIVE_SET_GROWS": "The live set keeps growing, so no smaller heap will be tried.",
