@@ -15,7 +15,7 @@ from benchmarks.suite.gains import has_worthwhile_gain
 from benchmarks.suite.pipelines import Variant, make_parser, run_pipeline
 from benchmarks.suite.programs import HELD_OUT, PROGRAMS, TENFOLD
 from benchmarks.suite.results import Record, Results
-from benchmarks.suite.servers import REQUESTS_PER_SECOND, SERVERS
+from benchmarks.suite.servers import SERVERS
 
 # If no answer gains 15%, these well-known flags show whether such a gain was to be had.
 RECIPES = (
@@ -37,7 +37,7 @@ def tune(name: str, size: int, variant: Variant, seed: int) -> Record:
             server = SERVERS[name](folder)
             command = server.command
             if not any(each.startswith("--load") for each in options):
-                options += ["--url", server.url, "--rate", str(REQUESTS_PER_SECOND)]
+                options += server.load_options(folder)
         else:
             command = PROGRAMS[name](folder, size)
         if _SAMPLE in variant.options:

@@ -95,7 +95,8 @@ def run_job(command: Sequence[str], arm: str, folder: Path) -> Record:
 def run_server(server: Server, arm: str, folder: Path) -> Record:
     """Start a server, warm it up, and measure one window. Return the same as `run_job`."""
     port, path = free_ports(1), urlsplit(server.url).path
-    url = server.url.replace("{port}", str(port))
+    origin = f"http://127.0.0.1:{port}"
+    requests = [(m, origin + p, body) for m, p, body in server.requests or [("GET", path, "")]]
     command = [word.replace("{port}", str(port)) for word in server.command]
     quiet = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
     with psutil.Popen(_with_arm(command, arm), cwd=folder, **quiet) as process:
@@ -105,21 +106,21 @@ def run_server(server: Server, arm: str, folder: Path) -> Record:
                 if process.poll() is not None or time.monotonic() > deadline:
                     return {"failure": "the server never got ready"}
                 time.sleep(0.2)
-            _load(url, WARMUP_SECONDS)
-            window = _window(process, url)
+            _load(requests, WARMUP_SECONDS)
+            window = _window(process, requests)
         finally:
             process.kill()
     page = page.replace(str(port), "{port}")
     return window | {"output": hashlib.sha256(page.encode()).hexdigest()}
 
 
-def _window(process: psutil.Popen, url: str) -> Record:
+def _window(process: psutil.Popen, requests: Sequence[Sequence[str]]) -> Record:
     if process.poll() is not None:
         return {"failure": "the server ended during the warm-up"}
     # This makes the kernel forget the peak so far.
     Path(f"/proc/{process.pid}/clear_refs").write_text("5")
     cpu_before = sum(process.cpu_times()[:2])
-    load = _load(url, WINDOW_SECONDS)
+    load = _load(requests, WINDOW_SECONDS)
     if load["error_share"] or process.poll() is not None:
         return {"failure": f"{load['error_share']:.2%} of the requests failed"}
     status = Path(f"/proc/{process.pid}/status").read_text()
@@ -130,9 +131,9 @@ def _window(process: psutil.Popen, url: str) -> Record:
     }
 
 
-def _load(url: str, seconds: int) -> Record:
+def _load(requests: Sequence[Sequence[str]], seconds: int) -> Record:
     k6 = shutil.which("k6") or fetch.FOLDER.with_name("k6") / "bin/k6"
-    settings = {"URL": url, "RATE": str(REQUESTS_PER_SECOND), "SECONDS": str(seconds)}
+    settings = {"LOAD": json.dumps([requests, REQUESTS_PER_SECOND, seconds])}
     command = [k6, "run", "--quiet", "--no-usage-report", "--address=", INPUTS / "load.js"]
     result = subprocess.run(command, env=os.environ | settings, capture_output=True, check=True)
     return json.loads(result.stdout)

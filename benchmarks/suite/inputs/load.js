@@ -1,20 +1,25 @@
-// A script for k6, which requests URL at RATE a second for SECONDS, and prints figures as JSON.
+// A script for k6, which sends requests in turn at a fixed rate, and prints figures as JSON.
+import execution from "k6/execution";
 import http from "k6/http";
+
+const [requests, rate, seconds] = JSON.parse(__ENV.LOAD);
 
 export const options = {
   summaryTrendStats: ["p(99)"],
   scenarios: {
     fixed: {
       executor: "constant-arrival-rate",
-      rate: Number(__ENV.RATE),
-      duration: `${__ENV.SECONDS}s`,
+      rate,
+      duration: `${seconds}s`,
+      // k6 drops requests while all of these wait, but 64 slow ones in 6,000 already show in p99.
       preAllocatedVUs: 64,
     },
   },
 };
 
 export default function () {
-  http.get(__ENV.URL);
+  const [method, url, body] = requests[execution.scenario.iterationInTest % requests.length];
+  http.request(method, url, body || null, { headers: body ? { "Content-Type": "application/json" } : {} });
 }
 
 export function handleSummary({ metrics }) {
