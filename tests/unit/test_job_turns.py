@@ -2,9 +2,12 @@
 
 import pytest
 
+from groningen.formatting.reasons import render
+from groningen.services.console.conductor.overlap import obstacle
 from groningen.sizes import GIB
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED, OUTCOME_UNCHANGED
+from groningen.v1.work_pb2 import Sharing
 from tests.support.simulation import Subject, only_with, simulate
 
 COMPARISON = {"after": {"flags": ["-XX:+UseParallelGC"]}}
@@ -40,6 +43,25 @@ def test_a_busy_job_takes_turns_and_reports_no_pauses():
     assert verdict.tested.turn_block_count == verdict.block_count
     assert {row.metric for row in verdict.metrics} >= {"wall_time", "cpu_time", "peak_memory"}
     assert not [row for row in verdict.metrics if "pause" in row.metric or row.metric == "latency"]
+
+
+@pytest.mark.parametrize(
+    ("sharing", "command", "cause"),
+    [
+        ({}, {}, None),
+        ({"written_paths": ["out/report.xml"]}, {}, "it writes out/report.xml"),
+        ({"called_addresses": ["port 5432"]}, {}, "it connects to port 5432"),
+        ({"incomplete": True}, {}, "couldn't be recorded"),
+        ({}, {"prepare_command": ["./reset"]}, "its prepare command"),
+    ],
+)
+def test_without_the_owners_word_the_probe_decides(sharing, command, cause):
+    def edit(trial):
+        trial.execution.sharing.MergeFrom(Sharing(**sharing))
+
+    state = compared(edit, command=command)
+    assert set(turns_of(state)) == {cause is None}
+    assert cause is None or cause in render(obstacle(state))
 
 
 def test_only_the_confirmation_of_a_tuning_takes_turns():

@@ -9,6 +9,7 @@ from groningen.rpc.service_context import ServiceContext
 from groningen.rpc.services import EXECUTOR, VALIDATOR
 from groningen.services.console.conductor.hosts.tickets import Tickets
 from groningen.services.console.conductor.leased_pipeline import LeasedPipeline
+from groningen.services.console.conductor.overlap import should_record
 from groningen.services.console.conductor.procedure import kind_for
 from groningen.services.console.conductor.server_turns import warmup_count
 from groningen.services.console.conductor.state import GroupState
@@ -110,6 +111,7 @@ class BlockCalls:
     def _spec_of(self, trial: Trial) -> TrialSpec:
         state, arm_id = self._state, trial.arm_id
         spec = TrialSpec(trial=trial, config=state.config_for(trial))
+        spec.records_sharing = should_record(state, trial)
         if trial.purpose != PURPOSE_PROBE:
             spec.args.CopyFrom(state.arms[arm_id].args)
             spec.profile.CopyFrom(state.profile_of(arm_id))

@@ -5,11 +5,12 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from copy import deepcopy
 
 from groningen.config.drivers import driver_of
-from groningen.config.groups import resolve
+from groningen.config.groups import is_server, is_sized, resolve
 from groningen.errors import InputError
 from groningen.reasons import make_reason, set_reason
+from groningen.services.console.conductor import job_turns, overlap
 from groningen.services.console.conductor.actions import Needs, UpdateContext, update
-from groningen.services.console.conductor.state import is_host_probe
+from groningen.services.console.conductor.state import GroupState, is_host_probe
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig, ScoringConfig
 from groningen.v1.pipeline_pb2 import Failure
@@ -38,9 +39,25 @@ async def add_block(context: UpdateContext, planned: Block) -> None:
 async def add_trials(context: UpdateContext, trials: Sequence[Trial]) -> None:
     group = context.group
     context.records.trials += trials
+    if cause := _lost_overlap(context.state):
+        context.notify(make_reason("NO_OVERLAP", cause=cause))
     group.needs_restoring = driver_of(context.state.config).needs_restoring
     set_reason(group, "pause_reason", None)
     group.ClearField("unrestored_subjects")
+
+
+def _lost_overlap(state: GroupState) -> Reason | None:
+    """Return what keeps the trials from overlapping, if the next are the first that would gain."""
+    config, purpose = state.config, state.blocks[-1].purpose
+    if config.command.HasField("overlap") or not config.command.args or is_sized(config):
+        return None
+    if is_server(config):
+        is_first = all(each.purpose == pb.PURPOSE_PROBE for each in state.trials)
+        would_gain = is_first and purpose != pb.PURPOSE_PROBE and config.subjects.count == 1
+    else:
+        is_first = all(each.purpose != purpose for each in state.trials)
+        would_gain = is_first and job_turns.would_gain(state)
+    return overlap.obstacle(state) if would_gain else None
 
 
 @update()

@@ -1,6 +1,6 @@
 """Runs one command, and ends its whole process tree when it exits or the control socket closes.
 
-    python -I -S keeper.py CONTROL_FD GRACE_SECONDS STOP_SIGNAL CPUS GROUP_FILES COMMAND...
+    python -I -S keeper.py CONTROL_FD GRACE_SECONDS STOP_SIGNAL CPUS GROUP_FILES FILTER COMMAND...
 
 The kernel closes the socket however the other side dies, which is why this is a process of its
 own. It starts once for each trial, so it imports only what is quick to import. It writes one
@@ -13,10 +13,14 @@ a short grace period.
 
 The command is held to the CPUS, and joins cgroups through the GROUP_FILES. Each is a list of lines,
 and may be empty. The keeper stays outside, where no limit of the command's can kill it.
+
+FILTER is empty, or "SOCKET_FD SECCOMP_SYSCALL HEX_CODE": a seccomp filter for the command, whose
+listener is sent through that socket.
 """
 
 import _signal as signal  # type: ignore[import-not-found]  # `signal` adds slow enums
 import ctypes
+import errno
 import os
 import resource
 import select
@@ -25,6 +29,12 @@ import time
 
 PR_SET_PDEATHSIG = 1
 PR_SET_CHILD_SUBREAPER = 36
+PR_SET_NO_NEW_PRIVS = 38
+SECCOMP_SET_MODE_FILTER = 1
+# NEW_LISTENER and SPEC_ALLOW, first with WAIT_KILLABLE_RECV, which needs Linux 5.19.
+SECCOMP_FLAG_CHOICES = (8 | 4 | 32, 8 | 4)
+# The byte that goes with the listener says whether setuid programs still gain their privileges.
+KEPT_PRIVILEGES, LOST_PRIVILEGES = b"k", b"l"
 # A build tool's JVM may outlive the client that started it by a moment.
 LINGERING_SECONDS = 3
 URGENT_GRACE_SECONDS = 0.3
@@ -66,6 +76,28 @@ def confine(cpus: str, group_files: str, control: int) -> None:
     except OSError as error:
         os.write(control, f"unconfined {what}: {error.strerror}\n".encode())
         os._exit(127)
+
+
+def install_filter(socket_fd: str, syscall_number: str, hex_code: str) -> None:
+    """Install a seccomp filter, and send its listener. If the kernel refuses, send none."""
+    import _socket
+
+    code = ctypes.create_string_buffer(bytes.fromhex(hex_code))
+    program = (ctypes.c_ulong * 2)(len(code) // 8, ctypes.addressof(code))
+    libc, channel = ctypes.CDLL(None, use_errno=True), _socket.socket(fileno=int(socket_fd))
+    for message in (KEPT_PRIVILEGES, LOST_PRIVILEGES):
+        for flags in SECCOMP_FLAG_CHOICES:
+            listener = libc.syscall(int(syscall_number), SECCOMP_SET_MODE_FILTER, flags, program)
+            if listener >= 0:
+                rights = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, bytes(ctypes.c_int(listener)))
+                channel.sendmsg([message], [rights])
+                channel.close()
+                return
+        if ctypes.get_errno() != errno.EACCES:
+            break
+        # Only an administrator may install a filter without this.
+        prctl(PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+    channel.close()
 
 
 def exec_command(command: list[str], control: int) -> None:
@@ -252,6 +284,8 @@ def start(command: list[str], control: int) -> tuple[int, float]:
     if child == 0:
         os.setpgid(0, 0)
         confine(sys.argv[4], sys.argv[5], control)
+        if sys.argv[6]:
+            install_filter(*sys.argv[6].split())
         # The clock starts only now, as joining a cgroup can take tens of milliseconds.
         os.write(clock_writer, str(time.monotonic()).encode())
         exec_command(command, control)
@@ -260,7 +294,7 @@ def start(command: list[str], control: int) -> tuple[int, float]:
 
 
 def main() -> None:
-    control, grace_seconds, command = int(sys.argv[1]), float(sys.argv[2]), sys.argv[6:]
+    control, grace_seconds, command = int(sys.argv[1]), float(sys.argv[2]), sys.argv[7:]
     os.set_inheritable(control, False)
     prctl(PR_SET_CHILD_SUBREAPER, 1)
     wakeup, wakeup_writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)

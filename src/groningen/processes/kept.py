@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
 
+from groningen.processes import seccomp
 from groningen.processes.keeper import END_URGENTLY, RESUME, SUSPEND
 
 KEEPER = Path(__file__).with_name("keeper.py")
@@ -95,11 +96,17 @@ class KeptProcess:
         stdin: int | IO[bytes] = asyncio.subprocess.DEVNULL,
         confinement: Confinement = UNCONFINED,
         suspended: bool = False,
+        listener_socket: socket.socket | None = None,
     ) -> Self:
         """Start the command. To end it, `stop_signal` is sent `grace_seconds` before SIGKILL.
 
-        If it is `suspended`, it starts only on `resume`.
+        If it is `suspended`, it starts only on `resume`. With a `listener_socket`, it runs under a
+        seccomp filter, whose listener is sent through that socket.
         """
+        call_filter = ""
+        if listener_socket:
+            call_filter = f"{listener_socket.fileno()} {seccomp.installation()}"
+            pass_fds = (*pass_fds, listener_socket.fileno())
         ours, theirs = socket.socketpair()
         if suspended:
             ours.send(SUSPEND)
@@ -110,6 +117,7 @@ class KeptProcess:
                     *(str(grace_seconds), str(int(stop_signal))),
                     "\n".join(map(str, confinement.cpus)),
                     "\n".join(map(str, confinement.group_files)),
+                    call_filter,
                     *args,
                     cwd=cwd,
                     env=env,

@@ -30,7 +30,7 @@ from groningen.v1 import pipeline_pb2 as groningen_dot_v1_dot_pipeline__pb2
 from groningen.v1 import trial_pb2 as groningen_dot_v1_dot_trial__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bgroningen/v1/executor.proto\x12\x0cgroningen.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x19groningen/v1/config.proto\x1a\x1cgroningen/v1/container.proto\x1a\x16groningen/v1/jvm.proto\x1a\x1bgroningen/v1/pipeline.proto\x1a\x18groningen/v1/trial.proto\"D\n\x14\x43heckSubjectsRequest\x12,\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\".\n\x15\x43heckSubjectsResponse\x12\x15\n\rsubject_count\x18\x01 \x01(\x05\"_\n\x0fProbeJvmRequest\x12\x1e\n\x03run\x18\x01 \x01(\x0b\x32\x11.groningen.v1.Run\x12,\n\x06\x63onfig\x18\x02 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\"\x94\x01\n\rDryRunRequest\x12)\n\x07profile\x18\x01 \x01(\x0b\x32\x18.groningen.v1.JvmProfile\x12*\n\x04\x61rgs\x18\x02 \x01(\x0b\x32\x1c.groningen.v1.ExperimentArgs\x12,\n\x06\x63onfig\x18\x03 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\"#\n\x0e\x44ryRunResponse\x12\x11\n\trejection\x18\x01 \x01(\t\"\xeb\x01\n\tTrialSpec\x12\"\n\x05trial\x18\x01 \x01(\x0b\x32\x13.groningen.v1.Trial\x12,\n\x06\x63onfig\x18\x02 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\x12*\n\x04\x61rgs\x18\x03 \x01(\x0b\x32\x1c.groningen.v1.ExperimentArgs\x12)\n\x07profile\x18\x04 \x01(\x0b\x32\x18.groningen.v1.JvmProfile\x12\x14\n\x0ctraced_names\x18\x05 \x03(\t\x12\x1f\n\x17\x63oncurrent_warmup_count\x18\x07 \x01(\x05\"<\n\x11StartBlockRequest\x12\'\n\x06trials\x18\x01 \x03(\x0b\x32\x17.groningen.v1.TrialSpec\"\x14\n\x12StartBlockResponse\">\n\x10StopBlockRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\x12\x15\n\rtrial_numbers\x18\x02 \x03(\x05\"\x13\n\x11StopBlockResponse\"d\n\x16RestoreSubjectsRequest\x12,\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\x12\x1c\n\x14within_allowed_hours\x18\x02 \x01(\x08\"L\n\x17RestoreSubjectsResponse\x12\x31\n\x08subjects\x18\x01 \x03(\x0b\x32\x1f.groningen.v1.UnrestoredSubject\"\xa2\x01\n\x15InspectReleaseRequest\x12,\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\x12\x11\n\tartifacts\x18\x02 \x03(\t\x12-\n\nquiet_time\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x19\n\x11recommended_flags\x18\x04 \x03(\t\"\x8b\x01\n\x16InspectReleaseResponse\x12\x17\n\x0f\x61rtifact_digest\x18\x01 \x01(\t\x12\x16\n\x0e\x61rtifact_stamp\x18\x02 \x01(\t\x12\r\n\x05image\x18\x03 \x01(\t\x12\x31\n\tcontainer\x18\x04 \x01(\x0b\x32\x1e.groningen.v1.ContainerOutline2\xd1\x04\n\x0f\x45xecutorService\x12X\n\rCheckSubjects\x12\".groningen.v1.CheckSubjectsRequest\x1a#.groningen.v1.CheckSubjectsResponse\x12\x43\n\x08ProbeJvm\x12\x1d.groningen.v1.ProbeJvmRequest\x1a\x18.groningen.v1.JvmProfile\x12\x43\n\x06\x44ryRun\x12\x1b.groningen.v1.DryRunRequest\x1a\x1c.groningen.v1.DryRunResponse\x12O\n\nStartBlock\x12\x1f.groningen.v1.StartBlockRequest\x1a .groningen.v1.StartBlockResponse\x12L\n\tStopBlock\x12\x1e.groningen.v1.StopBlockRequest\x1a\x1f.groningen.v1.StopBlockResponse\x12^\n\x0fRestoreSubjects\x12$.groningen.v1.RestoreSubjectsRequest\x1a%.groningen.v1.RestoreSubjectsResponse\x12[\n\x0eInspectRelease\x12#.groningen.v1.InspectReleaseRequest\x1a$.groningen.v1.InspectReleaseResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bgroningen/v1/executor.proto\x12\x0cgroningen.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x19groningen/v1/config.proto\x1a\x1cgroningen/v1/container.proto\x1a\x16groningen/v1/jvm.proto\x1a\x1bgroningen/v1/pipeline.proto\x1a\x18groningen/v1/trial.proto\"D\n\x14\x43heckSubjectsRequest\x12,\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\".\n\x15\x43heckSubjectsResponse\x12\x15\n\rsubject_count\x18\x01 \x01(\x05\"_\n\x0fProbeJvmRequest\x12\x1e\n\x03run\x18\x01 \x01(\x0b\x32\x11.groningen.v1.Run\x12,\n\x06\x63onfig\x18\x02 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\"\x94\x01\n\rDryRunRequest\x12)\n\x07profile\x18\x01 \x01(\x0b\x32\x18.groningen.v1.JvmProfile\x12*\n\x04\x61rgs\x18\x02 \x01(\x0b\x32\x1c.groningen.v1.ExperimentArgs\x12,\n\x06\x63onfig\x18\x03 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\"#\n\x0e\x44ryRunResponse\x12\x11\n\trejection\x18\x01 \x01(\t\"\x84\x02\n\tTrialSpec\x12\"\n\x05trial\x18\x01 \x01(\x0b\x32\x13.groningen.v1.Trial\x12,\n\x06\x63onfig\x18\x02 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\x12*\n\x04\x61rgs\x18\x03 \x01(\x0b\x32\x1c.groningen.v1.ExperimentArgs\x12)\n\x07profile\x18\x04 \x01(\x0b\x32\x18.groningen.v1.JvmProfile\x12\x14\n\x0ctraced_names\x18\x05 \x03(\t\x12\x17\n\x0frecords_sharing\x18\x06 \x01(\x08\x12\x1f\n\x17\x63oncurrent_warmup_count\x18\x07 \x01(\x05\"<\n\x11StartBlockRequest\x12\'\n\x06trials\x18\x01 \x03(\x0b\x32\x17.groningen.v1.TrialSpec\"\x14\n\x12StartBlockResponse\">\n\x10StopBlockRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\x12\x15\n\rtrial_numbers\x18\x02 \x03(\x05\"\x13\n\x11StopBlockResponse\"d\n\x16RestoreSubjectsRequest\x12,\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\x12\x1c\n\x14within_allowed_hours\x18\x02 \x01(\x08\"L\n\x17RestoreSubjectsResponse\x12\x31\n\x08subjects\x18\x01 \x03(\x0b\x32\x1f.groningen.v1.UnrestoredSubject\"\xa2\x01\n\x15InspectReleaseRequest\x12,\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\x12\x11\n\tartifacts\x18\x02 \x03(\t\x12-\n\nquiet_time\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x19\n\x11recommended_flags\x18\x04 \x03(\t\"\x8b\x01\n\x16InspectReleaseResponse\x12\x17\n\x0f\x61rtifact_digest\x18\x01 \x01(\t\x12\x16\n\x0e\x61rtifact_stamp\x18\x02 \x01(\t\x12\r\n\x05image\x18\x03 \x01(\t\x12\x31\n\tcontainer\x18\x04 \x01(\x0b\x32\x1e.groningen.v1.ContainerOutline2\xd1\x04\n\x0f\x45xecutorService\x12X\n\rCheckSubjects\x12\".groningen.v1.CheckSubjectsRequest\x1a#.groningen.v1.CheckSubjectsResponse\x12\x43\n\x08ProbeJvm\x12\x1d.groningen.v1.ProbeJvmRequest\x1a\x18.groningen.v1.JvmProfile\x12\x43\n\x06\x44ryRun\x12\x1b.groningen.v1.DryRunRequest\x1a\x1c.groningen.v1.DryRunResponse\x12O\n\nStartBlock\x12\x1f.groningen.v1.StartBlockRequest\x1a .groningen.v1.StartBlockResponse\x12L\n\tStopBlock\x12\x1e.groningen.v1.StopBlockRequest\x1a\x1f.groningen.v1.StopBlockResponse\x12^\n\x0fRestoreSubjects\x12$.groningen.v1.RestoreSubjectsRequest\x1a%.groningen.v1.RestoreSubjectsResponse\x12[\n\x0eInspectRelease\x12#.groningen.v1.InspectReleaseRequest\x1a$.groningen.v1.InspectReleaseResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -48,23 +48,23 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DRYRUNRESPONSE']._serialized_start=579
   _globals['_DRYRUNRESPONSE']._serialized_end=614
   _globals['_TRIALSPEC']._serialized_start=617
-  _globals['_TRIALSPEC']._serialized_end=852
-  _globals['_STARTBLOCKREQUEST']._serialized_start=854
-  _globals['_STARTBLOCKREQUEST']._serialized_end=914
-  _globals['_STARTBLOCKRESPONSE']._serialized_start=916
-  _globals['_STARTBLOCKRESPONSE']._serialized_end=936
-  _globals['_STOPBLOCKREQUEST']._serialized_start=938
-  _globals['_STOPBLOCKREQUEST']._serialized_end=1000
-  _globals['_STOPBLOCKRESPONSE']._serialized_start=1002
-  _globals['_STOPBLOCKRESPONSE']._serialized_end=1021
-  _globals['_RESTORESUBJECTSREQUEST']._serialized_start=1023
-  _globals['_RESTORESUBJECTSREQUEST']._serialized_end=1123
-  _globals['_RESTORESUBJECTSRESPONSE']._serialized_start=1125
-  _globals['_RESTORESUBJECTSRESPONSE']._serialized_end=1201
-  _globals['_INSPECTRELEASEREQUEST']._serialized_start=1204
-  _globals['_INSPECTRELEASEREQUEST']._serialized_end=1366
-  _globals['_INSPECTRELEASERESPONSE']._serialized_start=1369
-  _globals['_INSPECTRELEASERESPONSE']._serialized_end=1508
-  _globals['_EXECUTORSERVICE']._serialized_start=1511
-  _globals['_EXECUTORSERVICE']._serialized_end=2104
+  _globals['_TRIALSPEC']._serialized_end=877
+  _globals['_STARTBLOCKREQUEST']._serialized_start=879
+  _globals['_STARTBLOCKREQUEST']._serialized_end=939
+  _globals['_STARTBLOCKRESPONSE']._serialized_start=941
+  _globals['_STARTBLOCKRESPONSE']._serialized_end=961
+  _globals['_STOPBLOCKREQUEST']._serialized_start=963
+  _globals['_STOPBLOCKREQUEST']._serialized_end=1025
+  _globals['_STOPBLOCKRESPONSE']._serialized_start=1027
+  _globals['_STOPBLOCKRESPONSE']._serialized_end=1046
+  _globals['_RESTORESUBJECTSREQUEST']._serialized_start=1048
+  _globals['_RESTORESUBJECTSREQUEST']._serialized_end=1148
+  _globals['_RESTORESUBJECTSRESPONSE']._serialized_start=1150
+  _globals['_RESTORESUBJECTSRESPONSE']._serialized_end=1226
+  _globals['_INSPECTRELEASEREQUEST']._serialized_start=1229
+  _globals['_INSPECTRELEASEREQUEST']._serialized_end=1391
+  _globals['_INSPECTRELEASERESPONSE']._serialized_start=1394
+  _globals['_INSPECTRELEASERESPONSE']._serialized_end=1533
+  _globals['_EXECUTORSERVICE']._serialized_start=1536
+  _globals['_EXECUTORSERVICE']._serialized_end=2129
 # @@protoc_insertion_point(module_scope)

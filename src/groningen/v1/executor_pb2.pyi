@@ -154,7 +154,10 @@ class TrialSpec(_message.Message):
     ARGS_FIELD_NUMBER: _builtins.int
     PROFILE_FIELD_NUMBER: _builtins.int
     TRACED_NAMES_FIELD_NUMBER: _builtins.int
+    RECORDS_SHARING_FIELD_NUMBER: _builtins.int
     CONCURRENT_WARMUP_COUNT_FIELD_NUMBER: _builtins.int
+    records_sharing: _builtins.bool
+    """Of a probe: whether to record what a second copy of the command would share with it."""
     concurrent_warmup_count: _builtins.int
     """Of servers that take turns: how many may be under the load at once while they warm up."""
     @_builtins.property
@@ -181,11 +184,12 @@ class TrialSpec(_message.Message):
         args: _jvm_pb2.ExperimentArgs | None = ...,
         profile: _jvm_pb2.JvmProfile | None = ...,
         traced_names: _abc.Iterable[_builtins.str] | None = ...,
+        records_sharing: _builtins.bool = ...,
         concurrent_warmup_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "config", b"config", "profile", b"profile", "trial", b"trial"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "concurrent_warmup_count", b"concurrent_warmup_count", "config", b"config", "profile", b"profile", "traced_names", b"traced_names", "trial", b"trial"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "concurrent_warmup_count", b"concurrent_warmup_count", "config", b"config", "profile", b"profile", "records_sharing", b"records_sharing", "traced_names", b"traced_names", "trial", b"trial"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -13,7 +13,7 @@ from groningen.config.groups import is_server, safety_limits_of
 from groningen.config.syntax.placeholders import filled, for_subject
 from groningen.hotspot.probing.environment import redact
 from groningen.hotspot.probing.runs import Runs, instrumentation_for
-from groningen.processes import limits
+from groningen.processes import limits, seccomp
 from groningen.processes.kept import KeptProcess
 from groningen.processes.tree import UsageMeter
 from groningen.scoring.metrics import PEAK_MEMORY
@@ -23,6 +23,7 @@ from groningen.services.executor.drivers.command.launch import launch_of, port_f
 from groningen.services.executor.drivers.command.memory import MemorySampler
 from groningen.services.executor.drivers.command.process_survey import ProcessSurvey
 from groningen.services.executor.drivers.command.recorder import Recorder
+from groningen.services.executor.drivers.command.sharing import SharingRecorder
 from groningen.services.executor.drivers.command.work import WorkRecorder
 from groningen.services.executor.drivers.interface import Stop, Subject, SubjectStatus
 from groningen.services.executor.isolation.loop import AllocationLoop
@@ -63,6 +64,7 @@ class CommandSubject(Subject):
         self._survey: ProcessSurvey | None = None
         self._takes_turns = is_job_in_turns(spec)
         self._idleness: IdleSampler | None = None
+        self._sharing: SharingRecorder | None = None
         self._has_ended = False
 
     async def start(self) -> None:
@@ -82,6 +84,10 @@ class CommandSubject(Subject):
         await self._work.prepare()
         self._ready_line = ReadyLine(self.server.ready, cwd)
         confinement = self._task.confinement if self._task else self._allocation_loop.within_cores
+        if self._spec.records_sharing and seccomp.is_supported():
+            self._sharing = SharingRecorder(
+                config, self._folder, environment, values.get("port", 0)
+            )
         with Path(config.command.stdin_file or os.devnull).open("rb") as stdin:
             self._process = await KeptProcess.start(
                 filled(args, **values),
@@ -91,6 +97,7 @@ class CommandSubject(Subject):
                 grace_seconds=grace_seconds,
                 confinement=confinement,
                 suspended=self._takes_turns,
+                listener_socket=self._sharing.keepers_socket if self._sharing else None,
             )
         self._start_observing()
 
@@ -100,6 +107,8 @@ class CommandSubject(Subject):
         process.stdout.listeners.append(self._ready_line.listener())
         process.stderr.listeners.append(self._ready_line.listener())
         self._work.listen_to(process)
+        if self._sharing:
+            self._sharing.follow(process.keeper_pid)
         safety = safety_limits_of(spec.config, spec.trial.arm_id)
         self._owners_limit = min(
             (each.worst_value for each in safety if each.metric == PEAK_MEMORY), default=math.inf
@@ -165,7 +174,7 @@ class CommandSubject(Subject):
         if not ran_to_its_end:
             self._work.stop_listening(self._process)
         exited = await self._process.end()
-        for observer in (self._sampler, self._survey, self._idleness):
+        for observer in (self._sampler, self._survey, self._idleness, self._sharing):
             if observer:
                 observer.stop()
         if exited.keeper_died:
@@ -209,6 +218,7 @@ class CommandSubject(Subject):
             recording=self._recorder.recording,
             work=self._work.work,
             processes=self._survey.busiest(self._runs.pids) if self._survey else (),
+            sharing=self._sharing.sharing if self._sharing else None,
             checked_version=self._runs.has_checked_version,
         )
 
@@ -227,6 +237,9 @@ class CommandSubject(Subject):
             return pb.ENDING_LOST, f"it couldn't be held to {exited.confinement_error}"
         if exited.keeper_died:
             return pb.ENDING_LOST, "the process that watched it was killed"
+        sharing = self._sharing.sharing if self._sharing else None
+        if sharing and (program := sharing.privileged_program):
+            return pb.ENDING_LOST, f"{program} can't gain privileges while its calls are recorded"
         if self._task and (limit := self._task.fatal_limit_bytes):
             return _killed_at(limit, self._task.memory_bytes)
         if peak > self._owners_limit:
