@@ -67,6 +67,7 @@ def test_without_the_owners_word_the_probe_decides(sharing, command, cause):
 def test_only_the_confirmation_of_a_tuning_takes_turns():
     subject = Subject(only_with("UseSerialGC", 0.8, 0.5), tamper=busy)
     state = simulate(subject, 1, command={"overlap": True})
+    assert state.group.verdict.tested.HasField("candidate_pause_max_seconds")
     assert state.group.verdict.outcome == OUTCOME_IMPROVED
     assert all(t.takes_turns == (t.purpose == pb.PURPOSE_CONFIRMATION) for t in state.trials)
 

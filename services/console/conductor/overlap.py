@@ -42,12 +42,12 @@ def _is_evidence(trial: Trial) -> bool:
 
 def _shared_by(probe: Execution) -> Reason | None:
     sharing = probe.sharing
+    if sharing.bound_addresses:
+        return make_reason("SHARES_PORT", address=sharing.bound_addresses[0])
     if sharing.written_paths:
         return make_reason("SHARES_FILE", path=sharing.written_paths[0])
     if sharing.locked_paths:
         return make_reason("SHARES_LOCK", path=sharing.locked_paths[0])
-    if sharing.bound_addresses:
-        return make_reason("SHARES_PORT", address=sharing.bound_addresses[0])
     if sharing.called_addresses:
         return make_reason("SHARES_SERVICE", address=sharing.called_addresses[0])
     if sharing.uses_ipc:
