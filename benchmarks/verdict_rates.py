@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from scipy import stats
 
+from groningen.v1.trial_pb2 import PURPOSE_CONFIRMATION
 from groningen.v1.verdict_pb2 import Outcome
 from tests.support.simulation import Subject, only_with, simulate
 
@@ -35,6 +36,9 @@ SCENARIOS = {
         Subject(time_noise=0.15, drift=0.04, outlier_share=0.05), "THROUGHPUT", False
     ),
     "less memory, but 5.1% slower": Scenario(parallel_gives(1.051, 0.5), "FOOTPRINT", False),
+    "every candidate has less memory, but is 5.1% slower": Scenario(
+        Subject(truth=lambda flags: (1.051, 0.5)), "FOOTPRINT", False
+    ),
     "10% gain in time and memory": Scenario(parallel_gives(GAIN, GAIN), "BALANCED", True),
     "10% gain in time alone": Scenario(parallel_gives(GAIN, 1), "THROUGHPUT", True),
     "10% gain in memory alone": Scenario(parallel_gives(1, GAIN), "FOOTPRINT", True),
@@ -43,10 +47,9 @@ SCENARIOS = {
 
 def run_one(name, seed):
     scenario = SCENARIOS[name]
-    verdict = simulate(
-        scenario.subject, seed, scoring={"goal": f"GOAL_{scenario.goal}"}
-    ).group.verdict
-    return Outcome.Name(verdict.outcome).removeprefix("OUTCOME_"), verdict.tested.trial_count
+    state = simulate(scenario.subject, seed, scoring={"goal": f"GOAL_{scenario.goal}"})
+    outcome = Outcome.Name(state.group.verdict.outcome).removeprefix("OUTCOME_")
+    return outcome, len(state.trials), sum(e.purpose == PURPOSE_CONFIRMATION for e in state.trials)
 
 
 def main():
@@ -58,18 +61,18 @@ def main():
     for name in [name for name in SCENARIOS if options.only in name]:
         with ProcessPoolExecutor() as pool:
             results = list(pool.map(run_one, [name] * count, range(count), chunksize=10))
-        outcomes = collections.Counter(outcome for outcome, _ in results)
+        outcomes = collections.Counter(outcome for outcome, *_ in results)
         if SCENARIOS[name].is_better:
             target, met = "at least 90%", outcomes["IMPROVED"] >= 0.9 * count
         else:
             allowed = int(stats.binom.ppf(0.95, count, 0.05))
             target, met = f"at most {allowed}", outcomes["IMPROVED"] <= allowed
         all_met &= met
-        trial_count = statistics.mean(trials for _, trials in results)
+        trial_count, confirming = (statistics.mean(each[i] for each in results) for i in (1, 2))
         print(
             f"{name}: {outcomes['IMPROVED']} of {count} IMPROVED "
             f"({target}: {'met' if met else 'MISSED'}), {outcomes['UNCONFIRMED']} UNCONFIRMED, "
-            f"{trial_count:.0f} trials on average",
+            f"{trial_count:.0f} trials on average, {confirming:.0f} of them to confirm",
             flush=True,
         )
     return 0 if all_met else 1

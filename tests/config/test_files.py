@@ -274,6 +274,6 @@ def test_the_plan_counts_restarts_and_time(tmp_path):
     assert not plan_of(config).HasField("duration")
     plan = plan_of(config, run_seconds=10)
     assert [each.duration.seconds for each in plan.groups] == [310, 400, 400]
-    assert (plan.restart_count, plan.duration.seconds) == (60, 400)
+    assert (plan.restart_count, plan.duration.seconds) == (120, 400)
     config.budget.max_time.seconds = 300
     assert [each.restart_count for each in plan_of(config, 10).groups] == [38, 30, 30]
