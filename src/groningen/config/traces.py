@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterable, MutableSequence
 from copy import deepcopy
 
+from groningen.messages import texts_of
 from groningen.tracing.filters import is_package
 from groningen.v1 import trace_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
@@ -110,11 +111,14 @@ def with_input(snapshot: PipelineConfig, text: str) -> PipelineConfig:
             command.append(INPUT)
     for command in [*commands, load] if load else commands:
         command[:] = [word for each in command for word in _filled(each, text)]
+    for each in texts_of(config.server.load):
+        each.replace(each.value.replace(INPUT, text))
     return config
 
 
 def mentions_input(config: PipelineConfig) -> bool:
     commands = [*_commands_of(config), config.server.load_command]
+    commands.append([each.value for each in texts_of(config.server.load)])
     return any(INPUT in word for command in commands for word in command)
 
 

@@ -30,7 +30,6 @@ _REMEDIES = {
     "state": "Give --state a new folder that you can write to.",
     "cores": "Tune where production's number of CPUs is to be had.",
     "tracing": f"For `trace`, run the program on a full JDK {FIRST_JAVA_VERSION} or later.",
-    "load": "To tune a server, install wrk or hey, or give --load a command of your own.",
     "isolation": "Until then, do without --cpus, --memory and --parallel.",
     "kubernetes": "For --kubernetes, point KUBECONFIG at the cluster's credentials.",
 }
@@ -112,9 +111,8 @@ async def _cores() -> str:
 
 
 async def _load() -> str:
-    if not (found := list(filter(shutil.which, _LOAD_TOOLS))):
-        raise GroningenError(f"none of {', '.join(_LOAD_TOOLS)} is on the PATH")
-    return f"the PATH has {' and '.join(found)}"
+    found = " and ".join(filter(shutil.which, _LOAD_TOOLS))
+    return "--url is built in" + (found and f"; for --load, the PATH has {found}")
 
 
 async def _isolation() -> str:

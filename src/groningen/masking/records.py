@@ -22,6 +22,11 @@ _SOURCES = ("Config", "Release")
 _WEBHOOK_URL = "groningen.v1.WebhookConfig.url"
 # Knowing a webhook's path is often all that it takes to post there.
 _WEBHOOK_PATH = re.compile(r"(?s)(\w+://[^/?#]*)/?(.+)")
+_LOAD_HEADERS = "groningen.v1.LoadConfig.headers"
+_LOAD_BODY = "groningen.v1.LoadConfig.body"
+# Any other header of a request may be an application's own way to log in.
+_HARMLESS_HEADER = re.compile(r"(?i)(?:accept[\w-]*|content-[\w-]+|host|user-agent):.*")
+_REFERRING_HEADER = re.compile(r"[\w-]+: *(?:Bearer |Basic )?\{env:\w+\}")
 # The fields that are never masked. Callers look things up by them, or deploy them. They are names
 # or are made of checked flags, and a password that happens to equal one mustn't change it.
 _VERBATIM = re.compile(
@@ -63,6 +68,9 @@ def _declared(source: Message) -> Iterator[str]:
         elif is_maskable(field):
             for text in value if field.is_repeated else [value]:
                 yield from texts.secrets_in_text(text)
+        if field.full_name == _LOAD_HEADERS:
+            headers = (each.partition(":") for each in value)
+            yield from texts.secrets_in_variables({name: text.strip() for name, _, text in headers})
         if field.full_name == _WEBHOOK_URL and (url := _WEBHOOK_PATH.fullmatch(value)):
             parts = [url[2], *re.split("[/?&=]", url[2])]
             # A path of mere words, like the service's name, turns up elsewhere too.
@@ -90,6 +98,8 @@ def _mask(
             value.update({key: texts.masked_text(text, values) for key, text in value.items()})
         elif _is_command(field):
             value[:] = texts.masked_words(value, distinctive)
+        elif field.full_name == _LOAD_HEADERS:
+            value[:] = [_masked_header(each, distinctive) for each in value]
         elif field.is_repeated:
             secrets = distinctive if is_in_source else values
             value[:] = [texts.masked_text(each, secrets) for each in value]
@@ -101,7 +111,18 @@ def _mask(
             _mask(child, values, own_hints, is_in_source)
 
 
+def _masked_header(header: str, values: frozenset[str]) -> str:
+    if _REFERRING_HEADER.fullmatch(header):
+        return header
+    if _HARMLESS_HEADER.fullmatch(header):
+        return texts.masked_text(header, values)
+    name, colon, _ = header.partition(":")
+    return f"{name}: {MASK}" if colon else MASK
+
+
 def _masked(field: FieldDescriptor, text: str, values: frozenset[str]) -> str:
+    if field.full_name == _LOAD_BODY and is_secret_value(text):
+        return MASK
     url = _WEBHOOK_PATH.fullmatch(text) if field.full_name == _WEBHOOK_URL else None
     if url and url[2] != "/" and is_secret_value(url[2]):
         text = f"{url[1]}/{MASK}"

@@ -22,6 +22,7 @@ from groningen.v1.config_pb2 import PipelineConfig
 _SHARED_FIELDS = (
     *("id", "user", "command.working_directory"),
     *("command.prepare_command", "command.check_command"),
+    *("server.load.url", "server.load.rate"),
     *("server.load_command", "server.ready.http_url", "server.max_warmup", "server.window"),
 )
 _TUNING_FIELDS = (

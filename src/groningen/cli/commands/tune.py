@@ -141,7 +141,7 @@ def tune(
     redis: common.RedisOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
-    """Tune a batch job, a server under --load or a Kubernetes workload, and confirm the result.
+    """Tune a batch job, a server under load or a Kubernetes workload, and confirm the result.
 
     COMMAND is run many times, so it must be safe to repeat; --prepare can undo what a run leaves.
     Options that name a flag, a metric or a candidate can be given more than once.

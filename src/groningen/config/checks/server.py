@@ -10,6 +10,7 @@ from groningen.config.groups import Resolved, server_fields
 from groningen.config.metric_sources import METRIC_SOURCES, source_module
 from groningen.config.syntax.headers import parse_header
 from groningen.config.syntax.placeholders import for_subject
+from groningen.config.traces import INPUT
 from groningen.errors import either
 from groningen.hotspot.options import end_of_options, is_java
 from groningen.masking.references import REFERENCE
@@ -93,6 +94,8 @@ def _check_load(path: str, server: ServerConfig, found: Violations) -> None:
         found.add(path, "give a body or a body file, not both")
     if load.requests_file and (load.method or load.body or load.body_file):
         found.add(path, "a file of requests has its own methods and bodies")
+    if any(INPUT in each for each in loads.load_files(server)):
+        found.add(path, f"{INPUT} goes in the URL, a header or the body, not in a file's name")
     found.absolute(f"{path}.body_file", "the body's file", load.body_file)
     found.absolute(f"{path}.requests_file", "the file of requests", load.requests_file)
 

@@ -71,6 +71,8 @@ def _check_inputs(snapshot: PipelineConfig, found: Violations) -> None:
         found.parses(f"trace.inputs[{index}]", _check_input, text)
     if not trace.inputs and not trace.model_pipeline_id and traces.mentions_input(snapshot):
         found.add("trace.inputs", f"the command has {traces.INPUT}, but there are no inputs")
+    if trace.inputs and snapshot.server.HasField("load") and not traces.mentions_input(snapshot):
+        found.add("trace.inputs", f"write {traces.INPUT} in the load's URL, headers or body")
 
 
 def _check_input(text: str) -> None:
