@@ -10,6 +10,7 @@ Then the built-in load and k6's constant-arrival-rate take turns at one warm ser
 import argparse
 import asyncio
 import json
+import math
 import resource
 import statistics
 import subprocess
@@ -40,9 +41,10 @@ export const options = {
 };
 export default function () { http.get("URL"); }
 """
-STALL_SHARE = 0.2
+STALL_RATE = 200
+SERVICE_SECONDS = 0.002
 # How far a percentile may be from the arithmetic.
-TOLERANCE_SECONDS = 0.015
+TOLERANCE_SECONDS = 0.01
 
 
 class Figures(NamedTuple):
@@ -63,29 +65,46 @@ async def send(url: str, rate: float, seconds: float) -> tuple[dict, float]:
     return json.loads(output or ""), cpu_seconds
 
 
+class Queue:
+    """A server that answers one request at a time, and stalls for a fifth of the run."""
+
+    def __init__(self, seconds: float) -> None:
+        self._stall = (0.5 * seconds, 0.7 * seconds)
+        self._free_at = 0.0
+
+    def wait_of(self, arrival: float) -> float:
+        """Return how long a request waits that comes this long after the first."""
+        start = max(arrival, self._free_at)
+        if self._stall[0] <= start < self._stall[1]:
+            start = self._stall[1]
+        self._free_at = start + SERVICE_SECONDS
+        return self._free_at - arrival
+
+
 async def check_stall(seconds: float) -> bool:
-    """Stall once, for a fifth of the time, and return whether the percentiles are right."""
-    stall, arrivals = STALL_SHARE * seconds, []
+    """Return whether the percentiles at a stalling server are those that arithmetic gives."""
+    queue, arrivals = Queue(seconds), []
 
     async def answer(request: web.BaseRequest) -> web.Response:
         arrivals.append(time.monotonic())
-        into_stall = arrivals[-1] - arrivals[0] - seconds / 2
-        if 0 <= into_stall < stall:
-            await asyncio.sleep(stall - into_stall)
+        await asyncio.sleep(queue.wait_of(arrivals[-1] - arrivals[0]))
         return web.Response()
 
     runner = web.ServerRunner(web.Server(answer))
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0).start()
-    report, _ = await send(f"http://127.0.0.1:{runner.addresses[0][1]}/", 200, seconds)
+    report, _ = await send(f"http://127.0.0.1:{runner.addresses[0][1]}/", STALL_RATE, seconds)
     await runner.cleanup()
-    print(f"A stall of {stall:g} s in {seconds:g} s, at {report['request_rate']:.1f} a second")
-    is_right = True
+    ideal = Queue(seconds)
+    waits = sorted(ideal.wait_of(each / STALL_RATE) for each in range(int(seconds * STALL_RATE)))
+    print(
+        f"A stall of {seconds / 5:g} s in {seconds:g} s, at {report['request_rate']:.1f} a second"
+    )
+    is_right = len(arrivals) == len(waits)
     for percent, measured in report[SECTION]["latency_seconds"].items():
-        # The requests that fall into the stall wait evenly from all of it to none.
-        expected = max(0, stall - (1 - int(percent) / 100) * seconds)
+        expected = waits[math.ceil(len(waits) * int(percent) / 100) - 1]
         is_right &= abs(measured - expected) <= TOLERANCE_SECONDS
-        print(f"  p{percent:<4}{1000 * measured:8.1f} ms, by arithmetic {1000 * expected:6.0f}")
+        print(f"  p{percent:<4}{1000 * measured:8.1f} ms, by arithmetic {1000 * expected:8.1f}")
     return is_right
 
 

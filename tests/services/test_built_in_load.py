@@ -158,8 +158,13 @@ def test_a_server_that_falls_behind_is_told_from_one_that_pauses(slice_count):
     assert paused.values["request_rate"] == 100
     slow = read_tally(lambda due: due * 100 / 80 - due, slice_count=slice_count)
     assert slow.replies.kept_rate == slow.values["request_rate"] == pytest.approx(80, rel=0.01)
+    assert not read_tally(lambda due: 2.0, slice_count=slice_count).replies.HasField("kept_rate")
+    # It answers some connections at once, while the others wait to be accepted.
+    unfair = read_tally(lambda due: 9.9 if round(due * 100) % 2 else 0.002, slice_count=slice_count)
+    assert unfair.replies.kept_rate == pytest.approx(50, rel=0.02)
     silent = read_tally(lambda due: None if due % 1 >= 0.5 else 0.002, slice_count=slice_count)
-    assert (silent.replies.kept_rate, silent.replies.unanswered_count) == (50, 500 * slice_count)
+    assert silent.replies.kept_rate == pytest.approx(50, rel=0.15)
+    assert silent.replies.unanswered_count == 500 * slice_count
     assert (silent.values["latency"], silent.values["error_share"]) == (10, 0.5)
 
 

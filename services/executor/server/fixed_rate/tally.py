@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 # The report's key for what only the built-in load knows.
 SECTION = "fixed_rate"
@@ -17,7 +17,9 @@ _FIRST_ERROR_STATUS = 400
 _MAX_LATENESS_SECONDS = {50: 0.005, 99: 0.1}
 # A server has fallen behind if it answers less than this share of the rate.
 _MIN_KEPT_SHARE = 0.9
-_MIN_BACKLOG_SECONDS = 0.1
+# A backlog that grows by less in a third of a slice is noise.
+_MIN_GROWTH_COUNT = 2
+_MIN_GROWTH_SECONDS = 0.05
 # The sending host has run out of files, ports or memory, which is no fault of the server's.
 _OWN_ERRORS = (errno.EMFILE, errno.ENFILE, errno.EADDRNOTAVAIL, errno.ENOBUFS, errno.ENOMEM)
 
@@ -105,20 +107,24 @@ class Tally:
     def _kept_rate(self) -> float | None:
         """Return the rate at which the server answered if it fell behind, or else None.
 
-        A server that is too slow builds a backlog, so that even its quickest replies take ever
-        longer, until they time out. One that only pauses catches up, and is quick again.
+        The backlog of a server that is too slow grows throughout a slice, until requests time out.
+        A server that only pauses catches up, and one with a long latency has a steady backlog.
         """
         share = 1 - self._timeout_count / self.due_count
         latencies = np.asarray(self._latencies)
         slices = [latencies[a:b] for a, b in pairwise(self._slice_ends) if b - a >= 3]
         if slices:
-            early = np.concatenate([each[: len(each) // 3] for each in slices])
-            late = np.concatenate([each[-(len(each) // 3) :] for each in slices])
-            growth = _percentile(late, 10) - _percentile(early, 10)
-            seconds_between = 2 * len(early) / len(slices) / self._rate
-            if growth > _MIN_BACKLOG_SECONDS:
-                share = min(share, 1 / (1 + growth / seconds_between))
-        return share * self._rate if share < _MIN_KEPT_SHARE else None
+            growth = np.diff(np.sum([self._least_backlogs(each) for each in slices], axis=0)).min()
+            if growth > max(_MIN_GROWTH_COUNT, _MIN_GROWTH_SECONDS * self._rate) * len(slices):
+                share = min(share, 1 - 3 * float(growth) / self.due_count)
+        return max(0, share) * self._rate if share < _MIN_KEPT_SHARE else None
+
+    def _least_backlogs(self, latencies: NDArray[np.float32]) -> list[int]:
+        """Return the least number of waiting requests in each third of a slice."""
+        # Times are counted in requests, so that request N is due at N.
+        due = np.arange(len(latencies))
+        backlogs = due - np.searchsorted(np.sort(due + latencies * self._rate), due)
+        return [each.min() for each in np.array_split(backlogs, 3)]
 
 
 def _percentile(values: ArrayLike, percent: int) -> float:
