@@ -81,7 +81,7 @@ async def test_a_stall_delays_every_request_that_is_due_during_it(start_load):
         return web.Response()
 
     report = await report_of(await start_load(answer_only_when_all_have_come, 0.5, rate=200))
-    assert (len(arrived), report["error_share"], report["request_rate"]) == (100, 0, 200)
+    assert (len(arrived), report["error_share"]) == (100, 0)
     # Request N waited at least until request 100 was due.
     assert report["latency"] >= 98 / 200
     assert report[SECTION]["latency_seconds"]["50"] >= 49 / 200
@@ -123,7 +123,7 @@ async def test_a_file_of_requests_is_sent_in_turn_across_a_pause(start_load, tmp
     }
     statuses = {"200": 30, "404": 10}
     assert report["replies"] == {"count": 40, "mean_bytes": 5, "status_counts": statuses}
-    assert (report["error_share"], report["request_rate"]) == (0.25, 50)
+    assert (report["error_share"], report[SECTION]["seconds"]) == (0.25, 0.8)
 
 
 async def test_a_cold_server_gets_no_backlog_and_unanswered_requests_are_errors(start_load):

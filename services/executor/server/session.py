@@ -35,6 +35,7 @@ _LIVE_PROBE_SECONDS = 60
 _OVERTIME_SECONDS = 30
 _MIN_WINDOW_SECONDS = 0.5
 _FATAL_ERROR_SHARE = 0.5
+_FIRST_ERROR = 400
 # After a slice, a server is calm once it uses less than a quarter of a core for one step.
 _CALMING_STEP_SECONDS = 0.1
 _CALM_CPU_SECONDS = _CALMING_STEP_SECONDS / 4
@@ -190,6 +191,8 @@ class Session:
             window.idle_seconds = time.monotonic() - started - loaded_seconds
         else:
             await self._load.start(seconds, is_cold=self._is_probe)
+            # The built-in load returns from `start` when it sends its first request.
+            window.idle_seconds = (time.monotonic() - started) * self._load.can_pause
             await self._serve(safety, seconds + _OVERTIME_SECONDS * self._load.times_itself)
         output, window.load_cpu_seconds = await self._load.finish()
         last = self._subject.observe()
@@ -214,7 +217,7 @@ class Session:
             window.metrics[m.THROTTLED_SHARE] = throttled_seconds / window.seconds
         await self._confirm_health()
         if (share := window.metrics.get(m.ERROR_SHARE, 0)) >= _FATAL_ERROR_SHARE:
-            raise _Ended(pb.ENDING_UNHEALTHY, f"{share:.0%} of its requests failed")
+            raise _Ended(pb.ENDING_UNHEALTHY, _failure_of_requests(share, window))
         self._check(await safety.whole(window))
 
     async def _serve_in_slices(self, safety: SafetyMonitor, seconds: float) -> float:
@@ -306,3 +309,11 @@ class Session:
     def _log_bytes(self, run_number: int) -> int:
         log = self._subject.gc_log(run_number)
         return log.stat().st_size if log else 0
+
+
+def _failure_of_requests(share: float, window: Window) -> str:
+    replies = window.replies
+    counts = {f"the status {s}": n for s, n in replies.status_counts.items() if s >= _FIRST_ERROR}
+    counts["no reply"] = replies.unanswered_count if replies.status_counts else 0
+    usual = max(counts, key=counts.__getitem__)
+    return f"{share:.0%} of its requests failed" + (f", most with {usual}" if counts[usual] else "")

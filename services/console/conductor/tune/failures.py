@@ -5,7 +5,7 @@ import math
 from groningen.config.checks.pipeline import min_trial_count
 from groningen.config.drivers import driver_of
 from groningen.config.groups import is_server
-from groningen.config.loads import describe_load, has_load
+from groningen.config.loads import describe_load
 from groningen.config.samples import runs_sample
 from groningen.messages import seconds_of
 from groningen.reasons import make_reason, reason_in
@@ -75,11 +75,11 @@ def _advice_on_load(trial: Trial, config: PipelineConfig) -> Reason | None:
     window, load = trial.execution.window, describe_load(config.server)
     if window.replies.kept_rate:
         return make_reason("ADVISE_RATE")
-    if not (has_load(config.server) and window.metrics.get(ERROR_SHARE)):
-        return None
-    if config.server.HasField("load"):
+    if config.server.HasField("load") and trial.execution.ending == pb.ENDING_UNHEALTHY:
         return make_reason("ADVISE_URL", load=load)
-    return make_reason("ADVISE_LOAD", command=load)
+    if config.server.load_command and window.metrics.get(ERROR_SHARE):
+        return make_reason("ADVISE_LOAD", command=load)
+    return None
 
 
 def of_sample(state: GroupState) -> Failure | None:

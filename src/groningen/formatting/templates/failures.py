@@ -100,7 +100,7 @@ TEMPLATES: dict[str, Template] = {
         "--server-port names. If it needs longer, raise --ready-timeout."
     ),
     "ADVISE_LOAD": "Check the address and the path in its load command: {command}",
-    "ADVISE_URL": "Check the address, the path and the headers of its load: {load}",
+    "ADVISE_URL": "Check the path, the headers and the rate of its load: {load}",
     "ADVISE_RATE": "Give a --rate that the server can keep on this host, with room to spare.",
     "ADVISE_PREPARE": _PREPARE,
     "ADVISE_PREPARE_AFTER_FIRST_RUN": f"Its first run went well. {_PREPARE}",
