@@ -20,6 +20,7 @@ from pathlib import Path
 from groningen.cli.commands.demo import JAR
 from groningen.processes import limits
 from groningen.processes.kept import KeptProcess
+from groningen.scoring.measuring import was_disturbed
 from groningen.services.executor.drivers.command.driver import CommandDriver
 from groningen.v1.executor_pb2 import TrialSpec
 from tests.support.simulation import make_config
@@ -80,11 +81,11 @@ async def main(seconds):
     for (hog, is_isolated), seen in executions.items():
         times = [each.wall_seconds for each in seen]
         mean, deviation = statistics.mean(times), statistics.stdev(times)
-        flagged = f"{sum(bool(each.disturbance) for each in seen)} of {len(seen)}"
+        flagged = f"{sum(map(was_disturbed, seen))} of {len(seen)}"
         print(
             f"| {hog} | {'yes' if is_isolated else 'no'} | {mean:.2f} s "
             f"| {deviation:.3f} s ({deviation / mean:.1%}) "
-            f"| {min(times):.2f} to {max(times):.2f} s | {flagged if is_isolated else ''} |"
+            f"| {min(times):.2f} to {max(times):.2f} s | {flagged} |"
         )
 
 

@@ -1,13 +1,15 @@
 """Turns on the CPUs, with real processes."""
 
 import asyncio
+import os
 import sys
 
 import psutil
 
-from groningen.processes.kept import KeptProcess
+from groningen.processes.kept import Confinement, KeptProcess
 from groningen.services.executor.cpu_turns import CpuTurns
 from groningen.services.executor.drivers.command.idleness import IdleSampler
+from groningen.services.executor.drivers.command.neighbours import NeighbourMeter
 from tests.support.processes import running_in
 from tests.support.waiting import eventually
 
@@ -50,6 +52,22 @@ async def test_a_whole_tree_is_suspended_and_is_continued_to_be_ended(tmp_path):
     exited = await process.end()
     assert (process.stdout.text, running_in(tmp_path)) == ("tidied\n", [])
     assert exited.suspended_seconds > 0
+
+
+async def test_only_a_job_that_waits_behind_another_process_is_delayed(tmp_path):
+    one_cpu = Confinement(cpus=[min(os.sched_getaffinity(0))])
+    spinning = ["sh", "-c", "while :; do :; done"]
+    hog, shares = await KeptProcess.start(spinning, cwd=tmp_path, confinement=one_cpu), []
+    for args in ([sys.executable, "-S", "-c", SPIN], ["sleep", "0.3"]):
+        process = await KeptProcess.start(args, cwd=tmp_path, confinement=one_cpu)
+        (meter := NeighbourMeter(process.keeper_pid, one_cpu.cpus)).start()
+        meter.resume()
+        exited = await process.exit
+        meter.suspend()
+        meter.stop()
+        shares.append(meter.delay_seconds(exited.cpu_seconds) / exited.wall_seconds)
+    await hog.end()
+    assert shares[0] > max(0.2, shares[1])
 
 
 async def test_a_sleep_is_idle_and_work_is_not(tmp_path):

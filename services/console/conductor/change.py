@@ -7,6 +7,7 @@ from groningen.arms import BASELINE
 from groningen.config.drivers import driver_of
 from groningen.config.groups import is_server
 from groningen.reasons import make_reason, reason_in, set_reason
+from groningen.scoring.measuring import was_disturbed
 from groningen.scoring.metrics import PAUSE_MAX
 from groningen.services.console.conductor.state import GroupState
 from groningen.store.groups import GroupRecords
@@ -69,7 +70,7 @@ def _conditions(state: GroupState) -> Tested:
         duration=state.group.progress.elapsed,
         seed=state.config.search.seed,
         scoring=state.config.scoring,
-        disturbed_trial_count=sum(bool(t.execution.disturbance) for t in state.measured_trials()),
+        disturbed_trial_count=sum(was_disturbed(t.execution) for t in state.measured_trials()),
         turn_block_count=len(
             {t.block_number for t in state.measured_trials() if t.execution.suspended_seconds}
         ),

@@ -40,7 +40,9 @@ def would_gain(state: GroupState) -> bool:
         return False
     if _needs_pauses(config) or not _fit_in_memory(state):
         return False
-    return _is_busy(state) and not any(_harm(state, each) for each in state.trials)
+    # No turns follow a harm, so only the last pair in turns can show one.
+    last_pair = [each for each in state.trials if each.takes_turns][-2:]
+    return _is_busy(state) and not any(_harm(state, each) for each in last_pair)
 
 
 def reason_to_restart(state: GroupState) -> Reason | None:

@@ -61,6 +61,12 @@ def thread_state(path: str) -> bytes:
     return b"" if name.startswith(_COMPILERS) else fields[:1]
 
 
+def run_queue_seconds(path: str) -> float:
+    """Return how long a thread has been runnable without a CPU, or 0 if that isn't known."""
+    fields = _read(f"{path}/schedstat").split()
+    return int(fields[1]) / 1e9 if fields else 0.0
+
+
 def start_ticks(pid: int) -> int:
     """Return a process's start time in clock ticks since boot, or 0 if it has ended.
 

@@ -7,7 +7,7 @@ from groningen.hotspot.flags import HEAP
 from groningen.scoring import metrics as m
 from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.hypothesizer_pb2 import GcPressure
-from groningen.v1.trial_pb2 import Trial, Window
+from groningen.v1.trial_pb2 import Execution, Trial, Window
 
 # This is added to latency, so that going from 1 ms to 0.01 ms isn't a hundredfold gain.
 _LATENCY_OFFSET_SECONDS = 0.010
@@ -15,6 +15,8 @@ _LATENCY_OFFSET_SECONDS = 0.010
 BUSY_SHARE = 0.10
 # Stalls are summed over threads, so they can come to more than the whole run.
 _MAX_STOPPED_SHARE = 0.9
+# A delay by neighbours counts above this share of the trial's CPU time. The host counts in ticks.
+_MIN_DELAY_SHARE, _MIN_DELAY_SECONDS = 0.25, 0.1
 # The GC log's clock runs on while a job is suspended, so a job that took turns has none of these.
 TIMED_BY_THE_LOG = frozenset(
     (m.LATENCY, m.PAUSE_P99, m.PAUSE_MAX, m.PAUSE_TOTAL, m.STALL_TOTAL, m.PROMOTION_RATE)
@@ -36,6 +38,12 @@ def measure(trial: Trial) -> dict[str, float]:
         m.PEAK_MEMORY: execution.peak_memory_bytes,
         m.MAX_HEAP: max(heaps),
     }
+
+
+def was_disturbed(execution: Execution) -> bool:
+    """Return whether other processes on the host slowed a trial down noticeably."""
+    noticeable = max(_MIN_DELAY_SECONDS, _MIN_DELAY_SHARE * execution.cpu_seconds)
+    return bool(execution.disturbance) or execution.neighbour_delay_seconds > noticeable
 
 
 def measured_logs(trial: Trial) -> list[GcSummary]:

@@ -795,7 +795,9 @@ class Tested(_message.Message):
     live_set_growing: _builtins.bool
     """Whether a server's live set kept growing, so that the floor is the owner's own heap."""
     disturbed_trial_count: _builtins.int
-    """Trials that count though a neighbour disturbed them, as their blocks had been rerun too often."""
+    """Trials that count though a neighbour disturbed them: they weren't isolated, or their blocks had
+    been rerun too often.
+    """
     cpu_limit_cores: _builtins.float
     """The limits on each run, or 0 for no limit."""
     memory_limit_bytes: _builtins.int

@@ -21,6 +21,7 @@ from groningen.services.executor.cpu_turns import is_job_in_turns
 from groningen.services.executor.drivers.command.idleness import IdleSampler
 from groningen.services.executor.drivers.command.launch import launch_of, port_for
 from groningen.services.executor.drivers.command.memory import MemorySampler
+from groningen.services.executor.drivers.command.neighbours import NeighbourMeter
 from groningen.services.executor.drivers.command.process_survey import ProcessSurvey
 from groningen.services.executor.drivers.command.recorder import Recorder
 from groningen.services.executor.drivers.command.sharing import SharingRecorder
@@ -65,6 +66,7 @@ class CommandSubject(Subject):
         self._takes_turns = is_job_in_turns(spec)
         self._idleness: IdleSampler | None = None
         self._sharing: SharingRecorder | None = None
+        self._neighbours: NeighbourMeter | None = None
         self._has_ended = False
 
     async def start(self) -> None:
@@ -128,12 +130,24 @@ class CommandSubject(Subject):
         if not self._meter and (self._takes_turns or spec.trial.purpose in _BEFORE_TURNS):
             self._idleness = IdleSampler(process.keeper_pid)
             self._idleness.start()
+        # An isolated trial's neighbours are the allocator's to find.
+        if not (self._meter or self._task):
+            cpus = self._allocation_loop.within_cores.cpus
+            self._neighbours = neighbours = NeighbourMeter(process.keeper_pid, cpus)
+            process.exit.add_done_callback(lambda _: neighbours.suspend())
+            neighbours.start()
+            if not self._takes_turns:
+                neighbours.resume()
 
     def suspend(self) -> None:
         self._process.suspend()
+        if self._neighbours:
+            self._neighbours.suspend()
 
     def resume(self) -> None:
         self._process.resume()
+        if self._neighbours:
+            self._neighbours.resume()
 
     async def wait(self, seconds: float) -> bool:
         done, _ = await asyncio.wait([self._process.exit], timeout=seconds)
@@ -174,7 +188,8 @@ class CommandSubject(Subject):
         if not ran_to_its_end:
             self._work.stop_listening(self._process)
         exited = await self._process.end()
-        for observer in (self._sampler, self._survey, self._idleness, self._sharing):
+        observers = (self._sampler, self._survey, self._idleness, self._sharing, self._neighbours)
+        for observer in observers:
             if observer:
                 observer.stop()
         if exited.keeper_died:
@@ -215,6 +230,9 @@ class CommandSubject(Subject):
             stdout_tail=redact(self._process.stdout.text) if exited.status or self._meter else "",
             runs=runs,
             disturbance=self._task.disturbance if self._task else "",
+            neighbour_delay_seconds=(
+                self._neighbours.delay_seconds(exited.cpu_seconds) if self._neighbours else 0
+            ),
             recording=self._recorder.recording,
             work=self._work.work,
             processes=self._survey.busiest(self._runs.pids) if self._survey else (),
