@@ -108,6 +108,15 @@ def test_harm_in_turns_blames_no_arm_and_ends_the_turns(harm):
     assert set(turns_of(state)[2:]) == {False}
 
 
+def test_turns_end_if_they_change_how_much_memory_an_arm_takes():
+    def shrink(trial):
+        if trial.takes_turns and trial.arm_id == "before":
+            trial.execution.peak_memory_bytes //= 2
+
+    state = compared(shrink)
+    assert (state.group.verdict.outcome, set(turns_of(state))) == (OUTCOME_UNCHANGED, {False})
+
+
 def test_both_runs_are_repeated_if_one_is_lost():
     def lose(trial):
         if trial.number == 3:

@@ -1,5 +1,8 @@
 """Decides whether the two runs of a batch job's block take turns on the CPUs."""
 
+import math
+import statistics
+
 from groningen.config.comparisons import margins_of
 from groningen.config.groups import is_server, is_sized
 from groningen.reasons import make_reason, verbatim
@@ -23,6 +26,9 @@ _NOTICEABLE_IDLE_SECONDS = 0.05
 # A job that works until a time on the clock does half of its work in turns.
 _MIN_CPU_SHARE = 0.65
 _MEMORY_MARGIN = 1.3
+# A collector that sizes the heap by its timings may choose another size in turns. This much is
+# allowed, beyond what a run's deviation explains.
+_MAX_MEMORY_SHIFT, _MEMORY_DEVIATION = 0.10, 0.08
 # After so many of a block's trials in turns have been lost, the block runs without.
 _MAX_TRIAL_COUNT = 6
 
@@ -97,7 +103,9 @@ def _harm(state: GroupState, trial: Trial) -> Reason | None:
         return trial.validity.coded_detail
     if run.ending != pb.ENDING_EXITED:
         return None
-    alone = _runs_alone(state, trial)
+    own = _runs_alone(state, trial, trial.arm_id)
+    # An arm that differs only in its flags may never have run alone.
+    alone = own or _runs_alone(state, trial)
     if run.work.check_failure:
         return verbatim(run.work.check_failure)
     if line := new_exception(alone, run):
@@ -112,15 +120,26 @@ def _harm(state: GroupState, trial: Trial) -> Reason | None:
     idle, wall = sum(e.idle_seconds for e in in_turns), sum(e.wall_seconds for e in in_turns)
     if idle > max(_MAX_IDLE_SHARE * wall, _NOTICEABLE_IDLE_SECONDS):
         return make_reason("IDLE_IN_TURNS", share=idle / wall)
-    return None
+    return _memory_shift(in_turns, own)
 
 
-def _runs_alone(state: GroupState, trial: Trial) -> list[Execution]:
-    """Return the earlier runs without turns of the trial's arm or, if it has none, of any arm."""
-    alone = [
-        each
+def _memory_shift(in_turns: list[Execution], alone: list[Execution]) -> Reason | None:
+    """Return a reason if an arm's mean peak memory in turns is far outside its range alone."""
+    peaks, usual = ([each.peak_memory_bytes for each in runs] for runs in (in_turns, alone))
+    peaks, usual = list(filter(None, peaks)), list(filter(None, usual))
+    if not (peaks and usual):
+        return None
+    mean = statistics.geometric_mean(peaks)
+    change = mean / min(max(mean, min(usual)), max(usual)) - 1
+    allowed = _MAX_MEMORY_SHIFT + 2 * _MEMORY_DEVIATION / math.sqrt(len(peaks))
+    return make_reason("MEMORY_IN_TURNS", change=change) if abs(change) > allowed else None
+
+
+def _runs_alone(state: GroupState, trial: Trial, arm_id: str = "") -> list[Execution]:
+    """Return the runs without turns that came before a trial, of one arm or else of all."""
+    return [
+        each.execution
         for each in state.trials_like(trial.purpose)
         if each.validity.valid and not each.takes_turns and each.number < trial.number
+        if arm_id in ("", each.arm_id)
     ]
-    own = [each for each in alone if each.arm_id == trial.arm_id]
-    return [each.execution for each in own or alone]
