@@ -11,6 +11,7 @@ from groningen.reasons import make_reason, sentences
 from groningen.tracing import renames, suspects
 from groningen.tracing.check import check
 from groningen.tracing.filters import entries_for, entries_of
+from groningen.tracing.looks import Look, needs_more_runs
 from groningen.tracing.model import fit_model
 from groningen.tracing.overhead import Costs, measured_overhead
 from groningen.tracing.selection import select, with_landmarks
@@ -42,16 +43,32 @@ def analyze(request: AnalyzeTracesRequest, trials: Sequence[Trial]) -> AnalyzeTr
         analysis.selection.CopyFrom(select(table, trace.criterion, max_overhead_of(trace)))
     elif request.step == pb.TRACE_STEP_FIND_RENAMES:
         _find_renames(analysis, table)
-    elif analysis.is_check:
-        checked = check(analysis.model, table, trace.margin, analysis.changed_methods)
-        if request.is_cut_short and checked.outcome != verdict_pb2.OUTCOME_REGRESSED:
-            checked.outcome = verdict_pb2.OUTCOME_INCONCLUSIVE
-            reason = make_reason("TRACE_CUT_SHORT", finding=checked.coded_reason)
-            checked.coded_reason.CopyFrom(reason)
-        response.verdict.CopyFrom(checked)
+    elif verdict := _conclusion(request, analysis, table):
+        response.verdict.CopyFrom(verdict)
     else:
-        response.verdict.CopyFrom(_summary(analysis, table, trace))
+        analysis.added_repeat_count += 1
     return response
+
+
+def _conclusion(
+    request: AnalyzeTracesRequest, analysis: TraceAnalysis, table: Table
+) -> Verdict | None:
+    """Return the verdict of a trace or a check, or None if each input should be run again."""
+    trace = request.config.trace
+    if not analysis.is_check:
+        summary = _summary(analysis, table, trace)
+        if request.spare_repeat_count and needs_more_runs(analysis.model, trace.margin):
+            analysis.ClearField("model")
+            return None
+        return summary
+    count = trace.repeat_count + analysis.added_repeat_count
+    look = Look(trace.repeat_count, count, count + request.spare_repeat_count)
+    checked = check(analysis.model, table, trace.margin, analysis.changed_methods, look)
+    if request.is_cut_short and checked.outcome != verdict_pb2.OUTCOME_REGRESSED:
+        checked.outcome = verdict_pb2.OUTCOME_INCONCLUSIVE
+        reason = make_reason("TRACE_CUT_SHORT", finding=checked.coded_reason)
+        checked.coded_reason.CopyFrom(reason)
+    return checked if checked.outcome else None
 
 
 def _likely_methods(before: Table, after: Table, max_overhead: float) -> str:

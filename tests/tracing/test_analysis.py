@@ -1,16 +1,20 @@
 """Selecting, modelling and checking, on synthetic tables with known answers."""
 
+import math
 from copy import deepcopy
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from groningen.errors import InputError
 from groningen.formatting.reasons import fill_texts
 from groningen.tracing.check import check
 from groningen.tracing.criteria import cut
+from groningen.tracing.looks import Look, needs_more_runs
 from groningen.tracing.model import RECIPES, fit_model
 from groningen.tracing.selection import select, select_from_source
+from groningen.tracing.shift import estimate_shift
 from groningen.tracing.static import score_source
 from groningen.tracing.stored_model import predict, read_model, write_model
 from groningen.tracing.table import Table
@@ -198,6 +202,35 @@ def test_the_hosts_pace_alone_neither_accuses_nor_acquits(model):
     assert checked(model, slowed)[1].reason.endswith("only if the host has become slower.")
     assert checked(fit_model(table(busy_share=0)), slowed)[0] == "REGRESSED"
     assert checked(model, table(startup_seconds=0.4))[0] != "REGRESSED"
+
+
+def test_an_error_of_the_model_cancels_on_its_own_inputs_and_repeats_dont_reduce_it_on_others():
+    draw, own, others = np.random.default_rng(1), np.arange(20), np.arange(20, 25).repeat(12)
+    errors = draw.normal(0, 0.1, 25)
+
+    def error_on(inputs):
+        old, new = (errors[each] + draw.normal(0, 0.01, len(each)) for each in (own, inputs))
+        return estimate_shift(old, new, np.concatenate([own, inputs])).error
+
+    assert error_on(own) == pytest.approx(0.01 * math.sqrt(2 / 20), rel=0.5)
+    assert error_on(others) == pytest.approx(0.1 * math.sqrt(1 / 20 + 1 / 5), rel=0.5)
+
+
+def test_the_looks_of_a_check_together_keep_its_error_rate():
+    draw, wrong_count = np.random.default_rng(1), 0
+    inputs = np.arange(90) % 10
+    for old, new in zip(draw.normal(size=(200, 30)), draw.normal(size=(200, 60)), strict=True):
+        shifts = (estimate_shift(old, new[:n], inputs[: 30 + n]) for n in (20, 40, 60))
+        wrong_count += any(e.interval(Look(1, n, 3).level)[1] > 0 for n, e in enumerate(shifts, 1))
+    assert wrong_count <= stats.binom.ppf(0.95, 200, 0.05)
+
+
+def test_a_check_stops_when_the_models_own_noise_is_the_limit(model):
+    noisy, runs = fit_model(table("noisy")), table("noisy", INPUTS * 5)
+    assert needs_more_runs(noisy, 0.05) and not needs_more_runs(model, 0.05)
+    verdict = fill_texts(check(noisy, runs, 0.001, look=Look(1, 5, 6)))
+    assert verdict.outcome == Outcome.OUTCOME_INCONCLUSIVE
+    assert "fit the model to more runs" in verdict.reason
 
 
 def test_source_is_scored_under_the_names_that_jfr_uses(tmp_path):

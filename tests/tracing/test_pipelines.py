@@ -59,6 +59,24 @@ async def test_a_check_of_the_same_methods_needs_no_full_run(site):
     assert arms == ["baseline", "scout", *["filter"] * 10]
 
 
+async def test_noise_adds_runs_to_a_model_and_to_a_check_as_far_as_they_may_go(site):
+    async def checked(budget=None, **trace):
+        config = trace_config("noisy", inputs=INPUTS[:5], model_pipeline_id=fitted.id, **trace)
+        if budget:
+            config.budget.max_trial_count = budget
+        verdict = (await finished(site, config)).groups[0].verdict
+        return verdict.outcome, verdict.trace.check.run_count
+
+    with_recordings(site.driver)
+    trace = {"filter": "shop.Main", "tracings": ["TRACING_FILTER"], "max_repeat_count": 3}
+    fitted = await finished(site, trace_config("noisy", fit_model=True, **trace))
+    assert fitted.groups[0].verdict.trace.fit.run_count == 36
+    outcome, run_count = await checked()
+    assert outcome == pb.OUTCOME_UNCHANGED and 15 < run_count <= 60
+    assert (await checked(budget=19))[1] == 15
+    assert await checked(repeat_count=1) == (pb.OUTCOME_INCONCLUSIVE, 5)
+
+
 async def test_a_check_whose_time_ran_out_does_not_pass(site, monkeypatch):
     def seconds_left(budget):
         return 100 if len(budget._state.trials) < 12 else 0

@@ -1,5 +1,7 @@
 """A watch that fits a model of traces to each release, and checks commits against it."""
 
+import re
+
 import pytest
 
 from groningen.errors import ConfigError, InputError
@@ -26,6 +28,17 @@ def commit(name):
 
 def modelled(**fields):
     return Bench(trace=TRACE, **fields).end("tune", tuned(SMALL)).end("model", traced())
+
+
+def test_a_noisy_check_may_add_only_the_runs_that_the_watchs_budget_has_to_spare():
+    def check_budget(count):
+        return modelled(budget={"max_trial_count": count}).apply(commit("a")).configs[-1].budget
+
+    with pytest.raises(ConfigError, match="98 to trace") as refusal:
+        Bench(trace=TRACE, budget={"max_trial_count": 1})
+    needed = int(re.search(r"may take (\d+)", str(refusal.value))[1])
+    budgets = [check_budget(needed + spare).max_trial_count for spare in (0, 20, 500)]
+    assert budgets == [14, 24, 64]
 
 
 def test_each_commit_is_checked_and_none_becomes_the_release():

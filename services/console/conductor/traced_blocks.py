@@ -73,9 +73,12 @@ def next_action(
 
 
 async def analyze(
-    context: UpdateContext, step: TraceStep.ValueType, is_cut_short: bool = False
+    context: UpdateContext,
+    step: TraceStep.ValueType,
+    is_cut_short: bool = False,
+    spare_repeat_count: int = 0,
 ) -> Verdict:
-    """Have the validator analyse the recorded trials. Only the last step returns an outcome.
+    """Have the validator analyse the recorded trials. Only the last step may return an outcome.
 
     Raises InputError if the runs don't allow that step.
     """
@@ -89,6 +92,7 @@ async def analyze(
         config=state.config,
         analysis=state.analysis,
         is_cut_short=is_cut_short,
+        spare_repeat_count=spare_repeat_count,
     )
     answer = await context.peers.call(
         VALIDATOR, lambda stub: stub.AnalyzeTraces, request, timeout=_ANALYSIS_SECONDS

@@ -53,6 +53,8 @@ def updated(stored: PipelineConfig, given: PipelineConfig) -> PipelineConfig:
         config.trace.inputs[:] = config.trace.inputs[:] or stored.trace.inputs
         config.trace.tracings[:] = config.trace.tracings[:] or stored.trace.tracings
         config.trace.repeat_count = config.trace.repeat_count or stored.trace.repeat_count
+        if most := config.trace.max_repeat_count or stored.trace.max_repeat_count:
+            config.trace.max_repeat_count = most
     config = with_defaults(config)
     check_config(config)
 

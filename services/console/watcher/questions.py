@@ -7,7 +7,13 @@ from groningen.config.defaults import with_defaults
 from groningen.config.drivers import driver_of
 from groningen.config.launches import launch_of, with_launch
 from groningen.config.traces import inputs_of, with_input
-from groningen.config.watches import as_pipeline, as_trace, group_of, without_search
+from groningen.config.watches import (
+    as_pipeline,
+    as_trace,
+    group_of,
+    trace_trial_count,
+    without_search,
+)
 from groningen.scoring import metrics as m
 from groningen.services.console.control.watches.records import with_full_launch
 from groningen.services.console.watcher import regressions, trace_checks
@@ -101,6 +107,8 @@ def pipeline_for(record: WatchRecord, question: Question.ValueType) -> PipelineC
     if question in _TOPICS:
         _announce_only(_TOPICS[question], snapshot)
     config = with_defaults(as_pipeline(group, snapshot))
+    if question in trace_checks.QUESTIONS:
+        config.budget.max_trial_count = trace_trial_count(record.work.config, config)
     if not snapshot.search.HasField("seed"):
         config.search.ClearField("seed")
     # The creation time is in the id, as a deleted watch of the same name leaves its pipelines.

@@ -34,6 +34,9 @@ SUSPECT_BLOCK_COUNT = 6
 _COMPARISON_MAX_OVERHEAD = 0.25
 _RUN_COUNT = 20
 _CHECK_RUN_COUNT = 10
+# The runs up to which noise may take a model or a check.
+_MAX_RUN_COUNT = 60
+_MAX_SERVER_RUN_COUNT = 30
 # The probe and a survey; in a check also a scout and a full run.
 _SET_UP_TRIAL_COUNT = 4
 
@@ -46,7 +49,7 @@ def fill_defaults(config: PipelineConfig) -> None:
         return
     if not trace.HasField("margin"):
         trace.margin = DEFAULT_MARGIN
-    _fill_repeat_count(trace, _CHECK_RUN_COUNT if trace.model_pipeline_id else _RUN_COUNT)
+    _fill_repeat_counts(config, is_check=bool(trace.model_pipeline_id))
     if not trace.tracings and not trace.model_pipeline_id:
         traced = pb.TRACING_FILTER if trace.filter else pb.TRACING_FULL
         trace.tracings[:] = [pb.TRACING_NONE, traced]
@@ -59,7 +62,7 @@ def for_check(given: PipelineConfig, model: TraceModel) -> PipelineConfig:
     trace.inputs[:] = trace.inputs[:] or list(dict.fromkeys(r.input for r in rows if r.input))
     trace.tracings[:] = [rows[0].tracing]
     trace.packages[:] = trace.packages[:] or _packages_of(model.runs.methods)
-    _fill_repeat_count(trace, _CHECK_RUN_COUNT)
+    _fill_repeat_counts(config, is_check=True)
     return config
 
 
@@ -74,9 +77,14 @@ def max_overhead_of(trace: TraceConfig) -> float | None:
     return trace.max_overhead if trace.HasField("max_overhead") else None
 
 
-def _fill_repeat_count(trace: TraceConfig, run_count: int) -> None:
-    if not trace.HasField("repeat_count"):
-        trace.repeat_count = math.ceil(run_count / len(inputs_of(trace)))
+def _fill_repeat_counts(config: PipelineConfig, is_check: bool) -> None:
+    trace, input_count = config.trace, len(inputs_of(config.trace))
+    if trace.HasField("repeat_count"):
+        return
+    trace.repeat_count = math.ceil((_CHECK_RUN_COUNT if is_check else _RUN_COUNT) / input_count)
+    if (is_check or trace.fit_model) and not trace.HasField("max_repeat_count"):
+        most = _MAX_SERVER_RUN_COUNT if config.HasField("server") else _MAX_RUN_COUNT
+        trace.max_repeat_count = math.ceil(most / input_count)
 
 
 def inputs_of(trace: TraceConfig) -> list[str]:
@@ -88,6 +96,15 @@ def run_count(trace: TraceConfig) -> int:
     return len(inputs_of(trace)) * trace.repeat_count
 
 
+def optional_repeat_count(trace: TraceConfig) -> int:
+    """Return how many more times noise may have each input run."""
+    return max(0, trace.max_repeat_count - trace.repeat_count)
+
+
+def optional_run_count(trace: TraceConfig) -> int:
+    return len(inputs_of(trace)) * optional_repeat_count(trace)
+
+
 def selects_first(trace: TraceConfig) -> bool:
     """Return whether the trace fits a model with no filter, and so must first choose methods."""
     return trace.fit_model and not trace.filter
@@ -97,8 +114,9 @@ def trial_count(config: PipelineConfig) -> int:
     """Return the most trials that method tracing runs, not counting a comparison's own trials."""
     if config.HasField("comparison"):
         return 2 * (2 + SUSPECT_BLOCK_COUNT)
-    arm_count = max(1, len(config.trace.tracings)) * (1 + selects_first(config.trace))
-    return _SET_UP_TRIAL_COUNT + arm_count * run_count(config.trace)
+    trace = config.trace
+    arm_count = max(1, len(trace.tracings)) * (1 + selects_first(trace))
+    return _SET_UP_TRIAL_COUNT + arm_count * run_count(trace) + optional_run_count(trace)
 
 
 def with_input(snapshot: PipelineConfig, text: str) -> PipelineConfig:

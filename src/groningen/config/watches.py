@@ -5,7 +5,7 @@ import re
 from copy import deepcopy
 from pathlib import Path
 
-from groningen.config.checks.pipeline import check_config
+from groningen.config.checks.pipeline import check_config, min_trial_count
 from groningen.config.checks.violations import Violations
 from groningen.config.comparisons import (
     SHORT_BLOCK_COUNT,
@@ -89,9 +89,18 @@ def as_trace(snapshot: PipelineConfig, trace: TraceConfig, model_id: str = "") -
     config.trace.CopyFrom(trace)
     config.trace.fit_model, config.trace.model_pipeline_id = not model_id, model_id
     if model_id:
-        for field in ("filter", "tracings", "repeat_count"):
+        for field in ("filter", "tracings", "repeat_count", "max_repeat_count"):
             config.trace.ClearField(field)
     return config
+
+
+def trace_trial_count(config: WatchConfig, traced: PipelineConfig) -> int:
+    """Return the budget of a watch's trace or check, whose defaults must be filled in.
+
+    Each may add runs with half of the trials that the watch's budget has beyond one watch run.
+    """
+    spare_count = max(0, config.budget.max_trial_count - sum(_needed_trial_counts(config)))
+    return min(traced.budget.max_trial_count, min_trial_count(traced) + spare_count // 2)
 
 
 def check_watch(config: WatchConfig) -> None:
@@ -198,15 +207,20 @@ def _check_section(name: str, pipeline: PipelineConfig, found: Violations) -> No
                 found.add(field, problem)
 
 
-def _check_budget(config: WatchConfig, found: Violations) -> None:
-    field, count = "budget.max_trial_count", config.budget.max_trial_count
-    tuning = config.pipeline.budget.max_trial_count
-    checks = _MAX_CHECKS * comparison_trial_count(config.check_block_count)
-    releases = comparison_trial_count(config.comparison.block_count)
+def _needed_trial_counts(config: WatchConfig) -> tuple[int, int, int, int]:
+    """Return the trials that a watch run needs to tune, to trace, to check and to compare."""
     tracing = 0
     for model_id in ("", "any") if config.HasField("trace") else ():
         traced = as_trace(group_of(config).config, config.trace, model_id)
-        tracing += with_defaults(traced).budget.max_trial_count
+        tracing += min_trial_count(with_defaults(traced))
+    checks = _MAX_CHECKS * comparison_trial_count(config.check_block_count)
+    releases = comparison_trial_count(config.comparison.block_count)
+    return config.pipeline.budget.max_trial_count, tracing, checks, releases
+
+
+def _check_budget(config: WatchConfig, found: Violations) -> None:
+    field, count = "budget.max_trial_count", config.budget.max_trial_count
+    tuning, tracing, checks, releases = _needed_trial_counts(config)
     if count < (needed := tuning + checks + releases + tracing):
         found.add(
             field,

@@ -62,6 +62,8 @@ def _comparison_lines(config: PipelineConfig) -> list[str]:
 def _trace_lines(trace: TraceConfig) -> list[str]:
     ways = ", ".join(ARM_OF_TRACINGS[each] for each in trace.tracings) or "as the model's were"
     lines = [f"Inputs: {len(trace.inputs)}, with {trace.repeat_count} run(s) each", f"Runs: {ways}"]
+    if trace.max_repeat_count > trace.repeat_count:
+        lines[0] += f", or up to {trace.max_repeat_count} if they are noisy"
     if trace.fit_model:
         lines.append(f"Model: fitted within {100 * trace.max_overhead:g}% overhead")
     if trace.model_pipeline_id:

@@ -1,17 +1,19 @@
 """Tests whether a release's runs take longer than an earlier release's model predicts."""
 
+import dataclasses
 import math
 import statistics
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy import stats
 
 from groningen.errors import InputError
 from groningen.reasons import make_reason
-from groningen.stats.paired import RankComparison, compare_ranks
+from groningen.stats.paired import compare_ranks
 from groningen.tracing import renames, suspects
 from groningen.tracing.limits import MIN_CHECK_RUN_COUNT
+from groningen.tracing.looks import ONLY_LOOK, Look
+from groningen.tracing.shift import Shift, estimate_shift
 from groningen.tracing.stored_model import predict
 from groningen.tracing.table import Floats, Table
 from groningen.v1 import verdict_pb2 as pb
@@ -19,18 +21,24 @@ from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trace_pb2 import MethodChange, TraceCheck, TraceModel
 from groningen.v1.verdict_pb2 import Outcome, Verdict
 
-_SIGNIFICANCE_LEVEL = 0.05
 # How far a count may lie outside the range that the model saw, as a share of that range.
 _MAX_EXTRAPOLATION = 0.25
 _COLLECTOR_SHARE = 0.5
 _PASSES = (pb.OUTCOME_UNCHANGED, pb.OUTCOME_IMPROVED)
+# Where the estimate may lie at the last look, in standard deviations from where it is now.
+_PLAUSIBLE_MOVES = np.linspace(-1.645, 1.645, 11)
 
 
 def check(
-    model: TraceModel, table: Table, margin: float, changes: Sequence[MethodChange] = ()
+    model: TraceModel,
+    table: Table,
+    margin: float,
+    changes: Sequence[MethodChange] = (),
+    look: Look = ONLY_LOOK,
 ) -> Verdict:
     """Compare the runs in `table` with the model's predictions, and return the verdict.
 
+    Before the last look, the verdict has no outcome if more runs may still decide it.
     `changes` are the renamed methods that earlier runs have shown. Raises InputError.
     """
     old = Table.of_message(model.runs)
@@ -45,7 +53,7 @@ def check(
     if not new.with_methods([*old.methods, *(each.renamed_to for each in changes)]).calls.any():
         raise InputError("the runs called none of the model's methods; is it the same program?")
     found = TraceCheck(margin=margin, changed_methods=changes)
-    return _Check(model, old, renames.in_old_terms(old, new, changes), found).verdict()
+    return _Check(model, old, renames.in_old_terms(old, new, changes), found).verdict(look)
 
 
 class _Check:
@@ -58,36 +66,69 @@ class _Check:
         self._predicted = predict(model.regressor, self._new.calls)
         found.run_count, found.beyond_count = len(self._new), int(is_beyond.sum())
         found.host_change = self._host_factor - 1
+        # The model treats more calls as more load. On the same inputs, they may be the regression.
+        self._growth, self._growth_cause = self._growth_on_same_inputs()
 
-    def verdict(self) -> Verdict:
+    def verdict(self, look: Look) -> Verdict:
         found, old, seconds = self._found, self._old, self._new.seconds / self._host_factor
         residuals, usual = np.log(seconds / self._predicted), np.array(self._model.residuals)
+        shift = self._shift(residuals, usual)
+        found.change, found.low, found.high = shift.interval(look.level)
+        outcome, reason = self._outcome(shift, look.level)
+        if outcome == pb.OUTCOME_INCONCLUSIVE and self._may_decide_later(shift, look):
+            return Verdict()
         ranks = compare_ranks(residuals.tolist(), usual.tolist(), "greater")
-        found.change, found.low, found.high = _shift(residuals, usual)
         found.mann_whitney_u, found.p_value = ranks.u, ranks.p_value
         found.cliffs_delta, found.effect_size = ranks.cliffs_delta, ranks.effect_size
         raw = compare_ranks(self._all.seconds.tolist(), old.seconds.tolist(), "greater")
-        found.raw_change = _shift(np.log(self._all.seconds), np.log(old.seconds))[0]
+        found.raw_change = np.median(np.divide.outer(self._all.seconds, old.seconds)) - 1
         found.raw_p_value, found.raw_cliffs_delta = raw.p_value, raw.cliffs_delta
         found.coded_warnings.extend(self._warnings())
-        outcome, reason = self._outcome(residuals, usual)
         verdict = Verdict(outcome=outcome, coded_reason=reason)
-        if verdict.outcome in (pb.OUTCOME_REGRESSED, pb.OUTCOME_INCONCLUSIVE) and _is_slower(ranks):
+        if outcome not in _PASSES and found.low > 0:
             self._explain(verdict, float((seconds - self._predicted).mean()))
         verdict.trace.check.CopyFrom(found)
         return verdict
 
-    def _outcome(self, residuals: Floats, usual: Floats) -> tuple[Outcome.ValueType, Reason]:
+    def _shift(self, residuals: Floats, usual: Floats) -> Shift:
+        """Estimate the shift of the new runs' residuals from the model's own."""
+        old, new = self._old, self._new
+        numbers: dict[str | int, int] = {}
+        inputs = [
+            numbers.setdefault(text or place, len(numbers))
+            for place, text in enumerate([*old.inputs, *new.inputs])
+        ]
+        # An old run's residual is from a fit that left it out. A new run of the same input is held
+        # against that prediction too, so that the two share its error.
+        offsets = usual - np.log(old.seconds / predict(self._model.regressor, old.calls))
+        aligned = residuals.copy()
+        for place, places in enumerate(renames.same_inputs(old, new)):
+            if places:
+                inputs[len(old) + place] = inputs[places[0]]
+                aligned[place] += offsets[places].mean()
+        return estimate_shift(usual, aligned, np.array(inputs))
+
+    def _may_decide_later(self, shift: Shift, look: Look) -> bool:
+        """Return whether the remaining runs could plausibly end in any outcome but INCONCLUSIVE."""
+        if look.count >= look.last_count:
+            return False
+        last = dataclasses.replace(shift, error=shift.error_after(look.last_count / look.count))
+        spread = math.sqrt(max(0.0, shift.error**2 - last.error**2))
+        return any(
+            self._outcome(last.plus(move * spread), look.last_level)[0] != pb.OUTCOME_INCONCLUSIVE
+            for move in _PLAUSIBLE_MOVES
+        )
+
+    def _outcome(self, shift: Shift, level: float) -> tuple[Outcome.ValueType, Reason]:
         found = self._found
         change = make_reason("TRACE_CHANGE", change=found.change, low=found.low, high=found.high)
-        outcome = _judged(residuals, usual, found.margin)
-        uncorrected = _judged(residuals + math.log(self._host_factor), usual, found.margin)
-        # The model treats more calls as more load. On the same inputs, they may be the regression.
-        growth, cause = self._growth_on_same_inputs()
-        overall = _judged(residuals + math.log(growth), usual, found.margin)
-        is_decisive = outcome in _PASSES or growth >= 1 + found.margin
+        outcome, uncorrected, overall = (
+            _judged(shift.plus(math.log(factor)), level, found.margin)
+            for factor in (1, self._host_factor, self._growth)
+        )
+        is_decisive = outcome in _PASSES or self._growth >= 1 + found.margin
         if outcome != pb.OUTCOME_REGRESSED and overall not in _PASSES and is_decisive:
-            reason = make_reason("TRACE_MORE_WORK", cause=cause, change=change)
+            reason = make_reason("TRACE_MORE_WORK", cause=self._growth_cause, change=change)
             return pb.OUTCOME_INCONCLUSIVE, reason
         if self._is_extrapolating:
             return pb.OUTCOME_INCONCLUSIVE, make_reason("TRACE_EXTRAPOLATED", change=change)
@@ -101,9 +142,11 @@ class _Check:
             outcome = overall
         if outcome == pb.OUTCOME_UNCHANGED:
             return outcome, make_reason("TRACE_UNCHANGED", change=change, margin=found.margin)
-        if outcome == pb.OUTCOME_INCONCLUSIVE:
-            return outcome, make_reason("TRACE_OPEN", change=change, margin=found.margin)
-        return outcome, make_reason("TRACE_CHANGED", change=change)
+        if outcome != pb.OUTCOME_INCONCLUSIVE:
+            return outcome, make_reason("TRACE_CHANGED", change=change)
+        if shift.error_after(math.inf) > shift.noise_error:
+            return outcome, make_reason("TRACE_MODEL_LIMITS", change=change, margin=found.margin)
+        return outcome, make_reason("TRACE_OPEN", change=change, margin=found.margin)
 
     def _out_of_range(self, new: Table) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
         """Flag each run whose call counts are too far outside the range that the model saw.
@@ -189,28 +232,10 @@ def _host_factor(old: Table, new: Table) -> float:
     return 1 + min(1, old.runs[0].busy_share) * (now / then - 1) if is_comparable else 1.0
 
 
-def _judged(residuals: Floats, usual: Floats, margin: float) -> Outcome.ValueType:
-    change, _, high = _shift(residuals, usual)
-    ranks = compare_ranks(residuals.tolist(), usual.tolist(), "greater")
-    if _is_slower(ranks) and change >= margin:
+def _judged(shift: Shift, level: float, margin: float) -> Outcome.ValueType:
+    change, low, high = shift.interval(level)
+    if low > 0 and change >= margin:
         return pb.OUTCOME_REGRESSED
     if high < 0 and change <= -margin:
         return pb.OUTCOME_IMPROVED
     return pb.OUTCOME_UNCHANGED if high < margin else pb.OUTCOME_INCONCLUSIVE
-
-
-def _is_slower(ranks: RankComparison) -> bool:
-    is_large_enough = ranks.cliffs_delta > 0 and ranks.effect_size != "negligible"
-    return ranks.p_value <= _SIGNIFICANCE_LEVEL and is_large_enough
-
-
-def _shift(new: Floats, old: Floats) -> tuple[float, float, float]:
-    """Return the relative change from `old` to `new`, both logarithms, and its confidence bounds.
-
-    This is the Hodges-Lehmann estimate, with the interval that matches the Mann-Whitney test.
-    """
-    differences = np.subtract.outer(new, old).ravel()
-    spread = math.sqrt((len(new) + len(old) + 1) / (12 * len(differences)))
-    reach = min(0.5, float(stats.norm.isf(_SIGNIFICANCE_LEVEL)) * spread)
-    middle, low, high = np.expm1(np.quantile(differences, [0.5, 0.5 - reach, 0.5 + reach]))
-    return middle, low, high

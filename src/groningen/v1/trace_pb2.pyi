@@ -140,6 +140,7 @@ class TraceConfig(_message.Message):
     MAX_OVERHEAD_FIELD_NUMBER: _builtins.int
     MODEL_PIPELINE_ID_FIELD_NUMBER: _builtins.int
     MARGIN_FIELD_NUMBER: _builtins.int
+    MAX_REPEAT_COUNT_FIELD_NUMBER: _builtins.int
     repeat_count: _builtins.int
     """How many times each input is run. Default: enough to make 20 runs, or 10 in a check."""
     filter: _builtins.str
@@ -155,6 +156,11 @@ class TraceConfig(_message.Message):
     """The pipeline whose model the runs are checked against. The request may carry a model instead."""
     margin: _builtins.float
     """The slowdown that a check tolerates. Default: 0.05."""
+    max_repeat_count: _builtins.int
+    """The most times that each input is run with the model's methods traced. Runs beyond repeat_count
+    are made only while noise leaves a check undecided or a model imprecise, and the budget allows.
+    Default: repeat_count if that is set; otherwise enough to make 60 runs, or 30 of a server.
+    """
     @_builtins.property
     def inputs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Each input replaces {input} in the command and in a server's load command. With no {input}, it
@@ -187,21 +193,26 @@ class TraceConfig(_message.Message):
         max_overhead: _builtins.float | None = ...,
         model_pipeline_id: _builtins.str = ...,
         margin: _builtins.float | None = ...,
+        max_repeat_count: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_margin", b"_margin", "_max_overhead", b"_max_overhead", "_repeat_count", b"_repeat_count", "margin", b"margin", "max_overhead", b"max_overhead", "repeat_count", b"repeat_count"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_margin", b"_margin", "_max_overhead", b"_max_overhead", "_max_repeat_count", b"_max_repeat_count", "_repeat_count", b"_repeat_count", "margin", b"margin", "max_overhead", b"max_overhead", "max_repeat_count", b"max_repeat_count", "repeat_count", b"repeat_count"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_margin", b"_margin", "_max_overhead", b"_max_overhead", "_repeat_count", b"_repeat_count", "criterion", b"criterion", "filter", b"filter", "fit_model", b"fit_model", "inputs", b"inputs", "margin", b"margin", "max_overhead", b"max_overhead", "model_pipeline_id", b"model_pipeline_id", "packages", b"packages", "repeat_count", b"repeat_count", "tracings", b"tracings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_margin", b"_margin", "_max_overhead", b"_max_overhead", "_max_repeat_count", b"_max_repeat_count", "_repeat_count", b"_repeat_count", "criterion", b"criterion", "filter", b"filter", "fit_model", b"fit_model", "inputs", b"inputs", "margin", b"margin", "max_overhead", b"max_overhead", "max_repeat_count", b"max_repeat_count", "model_pipeline_id", b"model_pipeline_id", "packages", b"packages", "repeat_count", b"repeat_count", "tracings", b"tracings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__margin: _TypeAlias = _typing.Literal["margin"]  # noqa: Y015
     _WhichOneofArgType__margin: _TypeAlias = _typing.Literal["_margin", b"_margin"]  # noqa: Y015
     _WhichOneofReturnType__max_overhead: _TypeAlias = _typing.Literal["max_overhead"]  # noqa: Y015
     _WhichOneofArgType__max_overhead: _TypeAlias = _typing.Literal["_max_overhead", b"_max_overhead"]  # noqa: Y015
+    _WhichOneofReturnType__max_repeat_count: _TypeAlias = _typing.Literal["max_repeat_count"]  # noqa: Y015
+    _WhichOneofArgType__max_repeat_count: _TypeAlias = _typing.Literal["_max_repeat_count", b"_max_repeat_count"]  # noqa: Y015
     _WhichOneofReturnType__repeat_count: _TypeAlias = _typing.Literal["repeat_count"]  # noqa: Y015
     _WhichOneofArgType__repeat_count: _TypeAlias = _typing.Literal["_repeat_count", b"_repeat_count"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__margin) -> _WhichOneofReturnType__margin | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_overhead) -> _WhichOneofReturnType__max_overhead | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_repeat_count) -> _WhichOneofReturnType__max_repeat_count | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__repeat_count) -> _WhichOneofReturnType__repeat_count | None: ...
 
@@ -820,12 +831,16 @@ class TraceCheck(_message.Message):
     """The runs that were tested. beyond_count is those with call counts outside the model's range."""
     beyond_count: _builtins.int
     change: _builtins.float
-    """The change in run time from the model's prediction. low and high are its 90% interval."""
+    """The change in run time from the model's prediction. low and high are its 90% interval, which is
+    widened if the check looks at its runs more than once.
+    """
     low: _builtins.float
     high: _builtins.float
     margin: _builtins.float
     mann_whitney_u: _builtins.float
-    """A one-sided Mann-Whitney test of the runs' signed residuals against the model's own."""
+    """A one-sided Mann-Whitney test of the runs' signed residuals against the model's own. It
+    treats all runs as independent, and doesn't decide the outcome.
+    """
     p_value: _builtins.float
     cliffs_delta: _builtins.float
     effect_size: _builtins.str
@@ -995,10 +1010,13 @@ class TraceAnalysis(_message.Message):
     IS_CHECK_FIELD_NUMBER: _builtins.int
     HAS_SCOUTED_FIELD_NUMBER: _builtins.int
     CHANGED_METHODS_FIELD_NUMBER: _builtins.int
+    ADDED_REPEAT_COUNT_FIELD_NUMBER: _builtins.int
     is_check: _builtins.bool
     """Whether the model is an earlier release's."""
     has_scouted: _builtins.bool
     """Whether a check has looked for renamed methods. changed_methods has those that it found."""
+    added_repeat_count: _builtins.int
+    """How many more times than repeat_count each input is to be run."""
     @_builtins.property
     def selection(self) -> Global___Selection: ...
     @_builtins.property
@@ -1013,10 +1031,11 @@ class TraceAnalysis(_message.Message):
         is_check: _builtins.bool = ...,
         has_scouted: _builtins.bool = ...,
         changed_methods: _abc.Iterable[Global___MethodChange] | None = ...,
+        added_repeat_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "selection", b"selection"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["changed_methods", b"changed_methods", "has_scouted", b"has_scouted", "is_check", b"is_check", "model", b"model", "selection", b"selection"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added_repeat_count", b"added_repeat_count", "changed_methods", b"changed_methods", "has_scouted", b"has_scouted", "is_check", b"is_check", "model", b"model", "selection", b"selection"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

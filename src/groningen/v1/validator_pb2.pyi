@@ -355,10 +355,15 @@ class AnalyzeTracesRequest(_message.Message):
     CONFIG_FIELD_NUMBER: _builtins.int
     ANALYSIS_FIELD_NUMBER: _builtins.int
     IS_CUT_SHORT_FIELD_NUMBER: _builtins.int
+    SPARE_REPEAT_COUNT_FIELD_NUMBER: _builtins.int
     step: Global___TraceStep.ValueType
     pipeline_id: _builtins.str
     is_cut_short: _builtins.bool
     """Set if time ran out before all planned runs were made."""
+    spare_repeat_count: _builtins.int
+    """How many more times each input may be run. If it is above 0, TRACE_STEP_CONCLUDE may raise the
+    analysis's added_repeat_count and give no verdict.
+    """
     @_builtins.property
     def trial_numbers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The valid trials to analyse."""
@@ -378,10 +383,11 @@ class AnalyzeTracesRequest(_message.Message):
         config: _config_pb2.PipelineConfig | None = ...,
         analysis: _trace_pb2.TraceAnalysis | None = ...,
         is_cut_short: _builtins.bool = ...,
+        spare_repeat_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "config", b"config"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "config", b"config", "is_cut_short", b"is_cut_short", "pipeline_id", b"pipeline_id", "step", b"step", "trial_numbers", b"trial_numbers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["analysis", b"analysis", "config", b"config", "is_cut_short", b"is_cut_short", "pipeline_id", b"pipeline_id", "spare_repeat_count", b"spare_repeat_count", "step", b"step", "trial_numbers", b"trial_numbers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -6,7 +6,7 @@ from groningen.services.console.conductor import probes, traced_blocks
 from groningen.services.console.conductor.actions import Needs, UpdateContext, update
 from groningen.services.console.conductor.trace import plan
 from groningen.v1.trial_pb2 import Trial
-from groningen.v1.validator_pb2 import TRACE_STEP_CONCLUDE, TRACE_STEP_SELECT, TraceStep
+from groningen.v1.validator_pb2 import TRACE_STEP_SELECT, TraceStep
 
 
 @update(Needs.PROBED_HOST)
@@ -24,12 +24,14 @@ async def profile_jvm(context: UpdateContext, probe: Trial) -> None:
 async def analyze(context: UpdateContext, step: TraceStep.ValueType) -> None:
     state = context.state
     left = traced_blocks.remaining(state, plan.steps_of(state))
-    is_cut_short = any(isinstance(each, traced_blocks.Planned) for each in left)
-    verdict = await traced_blocks.analyze(context, step, is_cut_short)
+    is_unfinished = any(isinstance(each, traced_blocks.Planned) for each in left)
+    is_cut_short = is_unfinished and not state.analysis.added_repeat_count
+    spare_count = 0 if is_unfinished else plan.spare_repeat_count(state)
+    verdict = await traced_blocks.analyze(context, step, is_cut_short, spare_count)
     if step == TRACE_STEP_SELECT and context.records.analysis:
         chosen = verbatim(format_selection(context.records.analysis.selection))
         context.notify(chosen)
-    if step != TRACE_STEP_CONCLUDE:
+    if not verdict.outcome:
         return
     verdict.tested.command.extend(state.config.command.args)
     verdict.tested.java_version = state.brief_profile.version

@@ -53,7 +53,9 @@ class InputOptions:
     )
     file: Path | None = option("--inputs-file", "FILE", "The same, one on each line.")
     repeats: int | None = option(
-        "--repeats", "N", "Runs of each input. Default: enough for 20 runs; in a check, 10."
+        "--repeats",
+        "N",
+        "Runs of each input. Default: enough for 20 runs, or 10 in a check; up to 60 if noisy.",
     )
 
     def fields(self) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from groningen.config.drivers import driver_of
 from groningen.config.groups import is_server, resolve
 from groningen.config.launches import check_launch, launch_in
 from groningen.config.ranges import check_ranges
+from groningen.config.traces import optional_run_count
 from groningen.config.webhooks import check_webhooks
 from groningen.errors import suggestion
 from groningen.hotspot.collectors import SELECTORS
@@ -38,7 +39,7 @@ _MAX_LABEL_LENGTH = 100
 def min_trial_count(config: PipelineConfig) -> int:
     """Return the fewest trials that the configuration's budget must allow to reach a verdict."""
     if planned := planned_trial_count(config):
-        return planned
+        return planned - optional_run_count(config.trace)
     if blocks := config.search.confirm_only_block_count:
         return limits.SET_UP_TRIAL_COUNT + 2 * blocks
     return limits.SET_UP_TRIAL_COUNT + _SMALLEST_SEARCH + 2 * MIN_CONFIRMATION_BLOCK_COUNT

@@ -67,6 +67,12 @@ def _check_inputs(snapshot: PipelineConfig, found: Violations) -> None:
     trace = snapshot.trace
     what = "the number of inputs times their repeats"
     found.between("trace.repeat_count", what, traces.run_count(trace), 1, _MAX_RUN_COUNT)
+    if trace.HasField("max_repeat_count"):
+        least, count = (
+            traces.run_count(trace),
+            len(traces.inputs_of(trace)) * trace.max_repeat_count,
+        )
+        found.between("trace.max_repeat_count", what, count, least, max(least, _MAX_RUN_COUNT))
     for index, text in enumerate(trace.inputs[:_MAX_RUN_COUNT]):
         found.parses(f"trace.inputs[{index}]", _check_input, text)
     if not trace.inputs and not trace.model_pipeline_id and traces.mentions_input(snapshot):

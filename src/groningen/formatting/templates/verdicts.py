@@ -140,6 +140,10 @@ TEMPLATES: dict[str, Template] = {
     "TRACE_OPEN": lambda change, margin: (
         f"{change}. More runs would tell that from the margin of {100 * margin:g}%."
     ),
+    "TRACE_MODEL_LIMITS": lambda change, margin: (
+        f"{change}. Most of that doubt is the model's: to tell the change from the margin of "
+        f"{100 * margin:g}%, fit the model to more runs, on the inputs that you check."
+    ),
     "TRACE_MORE_WORK": "{cause} {change}.",
     "TRACE_EXTRAPOLATED": "{change}, but the model never saw such counts.",
     "TRACE_DEPENDS_ON_HOST": lambda change, host_change: (
