@@ -26,7 +26,7 @@ def recording(release, text, names, seed):
     """
     orders, refunds = map(int, text.split())
     orders *= 1 + ("busier" in release)
-    noise = random.Random(seed).lognormvariate(0, 0.1 if "noisy" in release else 0.01)
+    noise = random.Random(seed).lognormvariate(0, 0.07 if "noisy" in release else 0.01)
     tax = orders * (0.02 if "slow" in release else 0.005)
     order, refund = tax + 0.01 * orders, 0.01 * refunds
     figures = {

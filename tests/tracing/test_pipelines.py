@@ -62,6 +62,7 @@ async def test_a_check_of_the_same_methods_needs_no_full_run(site):
 async def test_noise_adds_runs_to_a_model_and_to_a_check_as_far_as_they_may_go(site):
     async def checked(budget=None, **trace):
         config = trace_config("noisy", inputs=INPUTS[:5], model_pipeline_id=fitted.id, **trace)
+        config.trace.margin = 0.06
         if budget:
             config.budget.max_trial_count = budget
         verdict = (await finished(site, config)).groups[0].verdict

@@ -11,7 +11,7 @@ import numpy as np
 
 from groningen.stats.power import SIGNIFICANCE
 from groningen.stats.sequential import look_level
-from groningen.tracing.shift import robust_deviation
+from groningen.tracing.shift import winsorized
 from groningen.v1.trace_pb2 import TraceModel
 
 # The last look gets most of the error rate, since the model's runs limit how much it can know.
@@ -45,5 +45,6 @@ ONLY_LOOK = Look()
 
 def needs_more_runs(model: TraceModel, margin: float) -> bool:
     """Return whether the noise of the model's own runs would often leave a check undecided."""
-    error = robust_deviation(np.array(model.residuals)) / math.sqrt(len(model.residuals))
+    residuals = winsorized(np.array(model.residuals))
+    error = float(residuals.std(ddof=1)) / math.sqrt(len(residuals))
     return _ERRORS_PER_MARGIN * error > margin

@@ -50,7 +50,7 @@ def estimate_shift(old: Floats, new: Floats, inputs: Indexes) -> Shift:
     `inputs` has a number for the input of each old run, and then of each new one.
     """
     is_new = np.arange(len(inputs)) >= len(old)
-    columns = np.column_stack([np.ones(len(inputs)), is_new, _winsorized(old, new)])
+    columns = np.column_stack([np.ones(len(inputs)), is_new, winsorized(old, new)])
     groups = np.unique(inputs, return_inverse=True)[1]
     sizes = np.bincount(groups)
     means = np.column_stack([np.bincount(groups, each) / sizes for each in columns.T])
@@ -72,13 +72,8 @@ def estimate_shift(old: Floats, new: Floats, inputs: Indexes) -> Shift:
     return min(fits, key=lambda each: each[0])[1]
 
 
-def robust_deviation(values: Floats) -> float:
-    """Return a standard deviation from the median absolute deviation, which ignores outliers."""
-    return _DEVIATION_PER_MAD * float(np.median(np.abs(values - np.median(values))))
-
-
-def _winsorized(*sides: Floats) -> Floats:
+def winsorized(*sides: Floats) -> Floats:
     """Join the sides, with each one's outliers pulled in towards its own median."""
     centred = np.concatenate([each - np.median(each) for each in sides])
-    reach = _MAX_DEVIATIONS * robust_deviation(centred)
+    reach = _MAX_DEVIATIONS * _DEVIATION_PER_MAD * np.median(np.abs(centred))
     return np.concatenate([np.clip(e, np.median(e) - reach, np.median(e) + reach) for e in sides])
