@@ -1,6 +1,6 @@
 """Counts the outcomes of checks of H2, unchanged and slowed, by resampling one set of real runs.
 
-python -m benchmarks.tracing.checks FOLDER [--rounds 4] [--models 12] [--seed 1]
+python -m benchmarks.tracing.checks FOLDER [--rounds 4] [--models 25] [--seed 1]
 
 A resampled run takes its input's mean time, with the noise and the start-up time of a real run.
 Noise is drawn in stretches of consecutive runs, so it keeps the host's short spells, but no drift
@@ -37,7 +37,7 @@ FILTER = ";".join(
 )
 MODEL_INPUT_COUNT, OTHER_INPUT_COUNT = 20, 10
 SLOWDOWNS = (0, 0.1, 0.2)
-CHECKS_PER_MODEL = 8
+CHECKS_PER_MODEL = 4
 STRETCH = 10
 
 
@@ -104,7 +104,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=lambda text: Path(text).absolute())
     parser.add_argument("--rounds", type=int, default=4)
-    parser.add_argument("--models", type=int, default=12)
+    parser.add_argument("--models", type=int, default=25)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     resampler = Resampler(record(options.folder, options.rounds), options.seed)
