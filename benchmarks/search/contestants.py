@@ -20,8 +20,9 @@ from groningen.services.hypothesizer.chromosomes import Encoding
 from groningen.services.hypothesizer.ranking import rank
 from groningen.sizes import GIB
 from groningen.v1.config_pb2 import ScoringConfig
+from groningen.v1.hypothesizer_pb2 import RankCandidatesRequest
 from groningen.v1.jvm_pb2 import JvmProfile, SearchSpace
-from groningen.v1.trial_pb2 import PURPOSE_CONFIRMATION
+from groningen.v1.trial_pb2 import PURPOSE_SEARCH
 from tests.support.simulation import conduct, model_of, new_state
 
 # Going past a guardrail costs this many times the excess.
@@ -29,7 +30,7 @@ _PENALTY = 2
 _FAILED = -1.0
 # Large enough that the search never has to make way for the confirmation.
 _BUDGET = 400
-_CONFIRMATION_BLOCK_COUNT = 30
+_RANKING = RankCandidatesRequest(block_count=40)
 # The landscapes vary the maximum heap. A search may do so too if the JVM's own doesn't fit the
 # memory that is reserved for it, which, unlike a rule, leaves the range to the search.
 LOWER_CEILING = {"placement": {"memory_bytes": GIB}}
@@ -86,13 +87,13 @@ async def run_ours(task, host, seed, counts, earlier=None, **search):
     def recommendation(state):
         if state.group.HasField("block_plan"):
             return tuple(state.arms[state.group.block_plan.arm_id].args.flags)
-        ranked = rank(model_of(search_history(state)), _CONFIRMATION_BLOCK_COUNT)
+        ranked = rank(model_of(search_history(state)), _RANKING)
         return next((task.flags(each.candidate.settings) for each in ranked), ())
 
     def is_done(state):
         if len(state.trials) in counts:
             found[len(state.trials)] = recommendation(state)
-        is_confirming = state.group.progress.stage == PURPOSE_CONFIRMATION
+        is_confirming = state.trials[-1].purpose > PURPOSE_SEARCH
         return is_confirming or len(state.trials) >= max(counts)
 
     state = _state(task.goal, task.live_set_bytes, seed, earlier, **search)
@@ -102,7 +103,7 @@ async def run_ours(task, host, seed, counts, earlier=None, **search):
 
 
 async def guided(task, host, seed, counts):
-    return (await run_ours(task, host, seed, counts))[0]
+    return (await run_ours(task, host, seed, counts, stagnant_generation_count=0))[0]
 
 
 async def plain(task, host, seed, counts):

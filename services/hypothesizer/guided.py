@@ -8,7 +8,9 @@ import numpy as np
 from scipy import special
 
 from groningen.arms import Settings, arm_id
+from groningen.config.groups import is_server
 from groningen.services.hypothesizer import warm_start
+from groningen.services.hypothesizer.acquisition import best_so_far, expected_improvement
 from groningen.services.hypothesizer.chromosomes import mate, mutated
 from groningen.services.hypothesizer.kernel import Floats
 from groningen.services.hypothesizer.simplification import simpler_forms
@@ -19,66 +21,90 @@ _OFFSPRING_COUNT = 300
 _IMMIGRANT_COUNT = 20
 _PARENT_COUNT = 10
 _SIMPLIFIED_COUNT = 2
-# The search stops when no candidate is expected to add this much fitness.
-_MIN_IMPROVEMENT = 0.002
-_MIN_GENERATION_COUNT = 3
-# After a warm start, a usual start is tried if it may reach this share of the leader's gain.
-_CONTENDING_SHARE = 0.8
-# Each changed parameter is charged this much gain, so that none is set for nothing.
-_CHANGE_COST = 0.003
+# By default the search goes on while some candidate is expected to add this much fitness, or this
+# share of the gain that has been found if that is more, for each generation that it has had.
+_MIN_IMPROVEMENT = 0.0015
+_MIN_IMPROVEMENT_SHARE = 0.04
+# A server's trial must warm up first, and so has to promise this many times as much.
+_SERVER_TRIAL_COST = 3
+# Until it has found this much, it also tries the collectors that are predicted to be worse.
+_SMALL_GAIN = 0.05
+_MAX_GENERATION_COUNT = 5
+_USUAL_GENERATION_SIZE = 4
+# The first generation goes by the prediction, and hardly by what is least known.
+_FIRST_EXPLORATION = 0.3
 _SHORT_LIST = 80
+_TIE_BREAK = 1e-6
 # Trials of candidates that are nearer than this, in prior variance, tell much the same.
 _REDUNDANT_DISTANCE = 0.3
 
 
 def next_generation(model: SurrogateModel, rng: random.Random) -> list[Settings]:
-    """Return the candidates to try next, or none if more search is unlikely to pay."""
+    """Return the candidates to try next, best first, or none if more search is unlikely to pay."""
     history, space, search = model.history, model.space, model.history.config.search
     within_one_step = TrustRegion(model).within_one_step
-    starts = list(map(within_one_step, space.starts(history)))
     first = _untried(model, model.untried_hand_picked)
-    if not warm_start.is_warm(history):
-        if not history.generations and (first := _untried(model, [*first, *starts])):
-            return first
-    elif len(history.generations) == 1 and (due := _starts_due(model, starts)):
-        return _untried(model, [*first, *due])
-
     if space.keeps_room:
         first = _untried(model, [*first, *map(within_one_step, _failed_branches(model))])
-    parents = _parents(model)
-    pool = [*starts, *parents, *_offspring(model, parents, rng)]
+    wanted = _pool(model, rng)
+    elites = [each for each in model.measured.best_first() if not space.takes_room(each)]
+    elites = elites[: 2 * search.elite_count]
+    is_long = search.HasField("stagnant_generation_count")
+    unseen = []
+    if history.generations and (is_long or best_so_far(model)[1] < _SMALL_GAIN):
+        unseen = _untried(model, list(map(within_one_step, _unseen_branches(model, wanted))))
+    if history.generations and not is_long:
+        # A cautious search may need several steps to reach what is worth trying.
+        is_promising = unseen or _is_promising(model, [*_untried(model, wanted), *elites])
+        if not is_promising or _spent(model) >= _MAX_GENERATION_COUNT:
+            return _untried(model, model.untried_hand_picked)
+    count = search.population_size
+    unseen = unseen[: count // 2]
+    taken = _untried(model, [*first, *unseen])
+    if pool := _untried(model, [*taken, *map(within_one_step, wanted)])[len(taken) :]:
+        pool += elites
+        exploration = 1.0 if history.generations else _FIRST_EXPLORATION
+        scores = expected_improvement(model, pool, exploration)
+        pool = diverse_batch(model, pool, scores, count - len(unseen), search.elite_count)
+    return [*first, *pool, *taken[len(first) :]]
+
+
+def _pool(model: SurrogateModel, rng: random.Random) -> list[Settings]:
+    """Return the starts, and once any candidate has been tried, offspring and random ones too."""
+    space, parents = model.space, _parents(model)
+    pool = space.starts(model.history)
+    if not parents and not model.history.generations and _untried(model, pool):
+        return pool
+    pool += [*parents, *_offspring(model, parents, rng)]
     for leader in itertools.islice(parents, _SIMPLIFIED_COUNT):
         pool += simpler_forms(space, leader)
     for _ in range(_IMMIGRANT_COUNT if parents else _OFFSPRING_COUNT):
         pool.append(model.encoding.draw(rng, rng.choice(space.branches)))
-    elites = [each for each in model.measured.best_first() if not space.takes_room(each)]
-    pool = _untried(model, [*first, *map(within_one_step, pool)])[len(first) :]
-    pool += elites[: 2 * search.elite_count]
-    if not pool:
-        return first
-    scores = expected_improvement(model, pool)
-    if scores.max() < _MIN_IMPROVEMENT and len(history.generations) >= _MIN_GENERATION_COUNT:
-        return first
-    count = search.population_size
-    return [*first, *diverse_batch(model, pool, scores, count, search.elite_count)]
+    return pool
 
 
-def _starts_due(model: SurrogateModel, cold_starts: list[Settings]) -> list[Settings]:
-    """Return the untried `cold_starts` that may still rival a warm-started search's best so far.
+def _spent(model: SurrogateModel) -> float:
+    """Return the search's length so far, in generations of at least the usual size."""
+    size = max(model.history.config.search.population_size, _USUAL_GENERATION_SIZE)
+    return sum(len(each.arm_ids) for each in model.history.generations) / size
 
-    One is also returned for each untried collector, as only a trial can show that it has improved.
-    """
-    untried = _untried(model, cold_starts)
-    gain = model.predict(untried).gain
-    needed = _CONTENDING_SHARE * model.measured.penalized_gain.max(initial=0.0)
-    seen = set(map(model.space.branch_of, model.tried.values()))
-    due = []
-    for index in np.argsort(-gain.mean, kind="stable"):
-        branch = model.space.branch_of(untried[index])
-        if gain.mean[index] + gain.error[index] > needed or branch not in seen:
-            due.append(untried[index])
-            seen.add(branch)
-    return due
+
+def _is_promising(model: SurrogateModel, pool: Sequence[Settings]) -> bool:
+    """Return whether another generation is expected to pay for its trials."""
+    needed = _spent(model) * max(_MIN_IMPROVEMENT, _MIN_IMPROVEMENT_SHARE * best_so_far(model)[1])
+    needed *= _SERVER_TRIAL_COST if is_server(model.history.config) else 1
+    return not model.tried or expected_improvement(model, pool).max(initial=0.0) >= needed
+
+
+def _unseen_branches(model: SurrogateModel, pool: Sequence[Settings]) -> list[Settings]:
+    """Return the pool's best candidate for each untried collector, as predictions can be wrong."""
+    branch_of = model.space.branch_of
+    seen = {branch_of(each.settings) for each in model.history.candidates.values()}
+    arms = [each for each in _untried(model, pool) if branch_of(each) not in seen]
+    best: dict[int, Settings] = {}
+    for index in np.argsort(-expected_improvement(model, arms), kind="stable"):
+        best.setdefault(branch_of(arms[index]), arms[index])
+    return list(best.values())
 
 
 def _failed_branches(model: SurrogateModel) -> list[Settings]:
@@ -125,24 +151,6 @@ def _offspring(
     ]
 
 
-def expected_improvement(model: SurrogateModel, arms: Sequence[Settings]) -> Floats:
-    """Return each arm's expected gain over the best so far, less a cost per changed parameter.
-
-    The result is weighted by the chance that the arm runs and stays within its limits.
-    """
-    estimates, measured = model.predict(arms), model.measured
-    best = (measured.penalized_gain - _change_costs(model, measured.arms)).max(initial=0.0)
-    lead = estimates.gain.mean - _change_costs(model, arms) - best
-    error = estimates.gain.error
-    density = np.exp(-0.5 * (lead / error) ** 2) / np.sqrt(2 * np.pi)
-    improvement: Floats = lead * special.ndtr(lead / error) + error * density
-    return improvement * estimates.feasibility() * estimates.success_probability
-
-
-def _change_costs(model: SurrogateModel, arms: Sequence[Settings]) -> Floats:
-    return np.array([_CHANGE_COST * len(model.space.changes(arm)) for arm in arms], np.float64)
-
-
 def diverse_batch(
     model: SurrogateModel, arms: Sequence[Settings], scores: Floats, count: int, max_repeats: int
 ) -> list[Settings]:
@@ -150,13 +158,15 @@ def diverse_batch(
 
     At most `max_repeats` of the chosen arms have been tried before.
     """
+    # Arms that promise nothing are told apart by their estimates.
+    scores = scores + _TIE_BREAK * special.expit(model.predict(arms).penalized_gain)
     order = np.argsort(-scores, kind="stable")[: max(_SHORT_LIST, 4 * count)]
     listed = [arms[index] for index in order]
     points = model.samples.embed(listed)
-    alike = model.samples.kernel.covariance(points, points).total(minor_weight=0.2)
+    alike = model.samples.kernel.covariance(points, points).total(1.0, minor_weight=0.2)
     distances = np.add.outer(alike.diagonal(), alike.diagonal()) - 2 * alike
     is_repeat = np.array([arm_id(arm) in model.history.candidates for arm in listed])
-    left = np.maximum(scores[order], 1e-30)
+    left = scores[order]
     chosen: list[int] = []
     while len(chosen) < count:
         if is_repeat[chosen].sum() >= max_repeats:

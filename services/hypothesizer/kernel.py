@@ -5,13 +5,13 @@ import functools
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from groningen.arms import Settings
-from groningen.parameters.space import Parameter, Space
+from groningen.parameters.space import Features, Parameter, Space
 
 Floats = NDArray[np.float64]
 
@@ -42,15 +42,15 @@ class Points:
         return cls(*(np.concatenate([vars(part)[name] for part in parts]) for name in names))
 
 
-@dataclass(frozen=True)
-class Covariance:
-    """A prior covariance in two terms: `main` for the collector and heap, `minor` for the rest."""
+class Covariance(NamedTuple):
+    """A prior covariance in three terms: of the collector, the heap's sizes, and all the rest."""
 
-    main: Floats
+    branch: Floats
+    sizes: Floats
     minor: Floats
 
-    def total(self, minor_weight: float) -> Floats:
-        return self.main + minor_weight * self.minor
+    def total(self, sizes_weight: float, minor_weight: float) -> Floats:
+        return self.branch + sizes_weight * self.sizes + minor_weight * self.minor
 
 
 class Kernel:
@@ -64,10 +64,9 @@ class Kernel:
         self._columns = {p.name: slice(*ends[n : n + 2]) for n, p in enumerate(minor)}
         self._column_count = ends[-1]
 
-    def embed(self, arms: Sequence[Settings], live_set_bytes: float, baseline: Settings) -> Points:
+    def embed(self, arms: Sequence[Settings], features: Sequence[Features]) -> Points:
+        """Return the points of one or more candidates, which have these features."""
         space = self._space
-        # The baseline's row gives the arrays their width when there are no arms.
-        features = space.features([baseline, *arms], live_set_bytes, baseline)
         parameters = np.zeros((len(arms), self._column_count))
         for row, arm in zip(parameters, arms, strict=True):
             for name in self._columns.keys() & space.choices(arm):
@@ -76,8 +75,8 @@ class Kernel:
         known, keys = self._identities, (frozenset(arm.items()) for arm in arms)
         return Points(
             branch=np.array([space.branch_of(arm) for arm in arms]),
-            coordinates=np.array([each.coordinates for each in features])[1:],
-            trends=np.array([each.trends for each in features])[1:],
+            coordinates=np.array([each.coordinates for each in features]),
+            trends=np.array([each.trends for each in features]),
             parameters=parameters,
             identity=np.array([known.setdefault(key, len(known)) for key in keys]),
         )
@@ -92,14 +91,18 @@ class Kernel:
         shared = 0.5 + 0.5 * same_branch
         minor = (a.parameters @ b.parameters.T) * shared * (0.7 + 0.3 * interaction)
         return Covariance(
-            main=0.3 * same_branch + 0.6 * shared * features,
+            branch=0.3 * same_branch,
+            sizes=0.6 * shared * features,
             minor=minor + _NUGGET * np.equal.outer(a.identity, b.identity),
         )
 
     def variance(self, points: Points) -> Covariance:
         """Return the diagonal of `covariance(points, points)`."""
-        main = 0.3 + 0.6 * (1 + (points.trends**2).sum(axis=1))
-        return Covariance(main, (points.parameters**2).sum(axis=1) + _NUGGET)
+        return Covariance(
+            branch=np.full(len(points.branch), 0.3),
+            sizes=0.6 * (1 + (points.trends**2).sum(axis=1)),
+            minor=(points.parameters**2).sum(axis=1) + _NUGGET,
+        )
 
     def _encode(self, parameter: Parameter, settings: Settings) -> Floats:
         space, value, label_count = self._space, settings[parameter.name], len(parameter.labels)

@@ -1,23 +1,23 @@
 """Shortens a candidate by undoing the changes that add no gain, and rounds its values."""
 
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from groningen.arms import Settings, arm_id
 from groningen.parameters.space import Parameter, Space
 from groningen.services.hypothesizer.kernel import Floats
-from groningen.services.hypothesizer.surrogate import Estimates, SurrogateModel
+from groningen.services.hypothesizer.surrogate import Effect, Estimates, SurrogateModel
 from groningen.v1.jvm_pb2 import GENE_KIND_SIZE
 
 # A change must add this much fitness, and this share of the candidate's whole gain.
-_MIN_GAIN = 0.005
-_MIN_SHARE = 0.02
-# Nor does a gain count that is within this many standard errors of nothing, unless it is large.
-_ERRORS = 0.5
-_ERRORS_OF_TRIED = 1.5
-_MAX_UNCERTAIN_GAIN = 0.03
+_MIN_GAIN = 0.01
+_MIN_SHARE = 0.025
+# Nor does it stay if each metric would rise by less than this many standard errors, and little.
+_ERRORS = 1.0
+_MAX_UNCERTAIN_RISE = 0.025
 # Rounding saves no change, so it may cost only this part of what dropping one may.
 _ROUNDING_ALLOWANCE = 0.2
 _ROUNDING_REACH = 1.15
@@ -27,35 +27,40 @@ Utility = Callable[[Estimates], Floats]
 
 
 def simplified(
-    model: SurrogateModel, settings: Settings, utility: Utility, among: Collection[str] = ()
+    model: SurrogateModel,
+    settings: Settings,
+    utility: Utility,
+    is_allowed: Callable[[str], bool] = lambda name: True,
 ) -> Settings:
     """Return the candidate without the changes that add little gain, and with rounder values.
 
-    If `among` has arm ids, every intermediate form must be one of those arms.
+    The result may go to confirmation untried, so a change stays if the models expect much of it,
+    however unsure they are. `is_allowed` must accept the arm id of every form on the way.
     """
-    for forms_of, allowance in (
-        (simpler_forms if among else _with_one_change_fewer, 1.0),
-        (_rounder, _ROUNDING_ALLOWANCE),
-    ):
+    for forms_of, allowance in ((_with_one_change_fewer, 1.0), (_rounder, _ROUNDING_ALLOWANCE)):
         while forms := [
             form
             for form in forms_of(model.space, settings)
             if arm_id(form) not in model.invalid and model.space.changes(form)
-            if not among or arm_id(form) in among
+            if is_allowed(arm_id(form))
         ]:
-            # A form isn't worse for being untried: the finals and the confirmation will try it.
+            # A form isn't worse for being untried, as the confirmation will try it.
             estimates = model.predict([settings, *forms]).with_equal_errors()
             own, *utilities = utility(estimates)
             gain = max(estimates.gain.mean[0], _MIN_GAIN)
-            difference = model.predict(forms, reference=settings).gain
-            error = (_ERRORS_OF_TRIED if among else _ERRORS) * difference.error
-            needed = max(_MIN_GAIN, _MIN_SHARE * gain)
-            tolerated = allowance * np.clip(error, needed, max(needed, _MAX_UNCERTAIN_GAIN))
+            tolerated = allowance * max(_MIN_GAIN, _MIN_SHARE * gain)
             is_harmless = np.array(utilities) > own * (1 - tolerated / gain)
+            # Near a guardrail, the utility would make much of a difference that is only noise.
+            differences = model.predict(forms, reference=settings).metrics.values()
+            is_harmless |= np.all([_is_negligible(each, allowance) for each in differences], axis=0)
             if not is_harmless.any():
                 break
             settings = forms[int(np.where(is_harmless, utilities, -np.inf).argmax())]
     return settings
+
+
+def _is_negligible(rise: Effect, allowance: float) -> NDArray[np.bool_]:
+    return rise.mean < allowance * np.clip(_ERRORS * rise.error, _MIN_GAIN, _MAX_UNCERTAIN_RISE)
 
 
 def simpler_forms(space: Space, settings: Settings) -> list[Settings]:

@@ -32,7 +32,7 @@ def mismatch(history: SearchHistory) -> Reason | None:
         before = [e.metrics[name] for e in history.earlier.observations if name in e.metrics]
         if not before:
             return make_reason("EARLIER_LACKS_METRIC", metric=name)
-        now = statistics.median(each.metrics[name] for each in baselines)
+        now = statistics.median(each.metrics[name] for each in baselines if name in each.metrics)
         low, high = min(before), max(before)
         if not low / _MAX_CHANGE <= now <= high * _MAX_CHANGE:
             return make_reason("EARLIER_METRIC_DIFFERS", metric=name, low=low, high=high, now=now)

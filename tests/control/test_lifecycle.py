@@ -39,7 +39,7 @@ async def test_a_pipeline_runs_to_a_verdict_and_shows_its_work(site):
     assert (verdict.outcome, verdict.flags[0]) == (OUTCOME_IMPROVED, PARALLEL)
     trials = await listed(client.trials(created.id))
     assert [each.number for each in trials] == list(range(1, verdict.tested.trial_count + 1))
-    (generation,) = await listed(client.generations(created.id))
+    generation, *_ = await listed(client.generations(created.id))
     best, *others = await listed(client.candidates(created.id))
     assert PARALLEL in best.flags
     # A finalist may be a simpler form of one of the generation's.

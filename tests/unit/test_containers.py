@@ -266,7 +266,8 @@ async def test_a_container_shrinks_to_its_heap_and_no_further_than_its_load(join
         trial.execution.window.metrics.update(metrics_of(resources, state.config.kubernetes.prices))
         trial.gc_summaries[1].heap_before_max_bytes = BASELINE_BYTES // 3
 
-    subject = Subject(memory_noise=0, profile=make_profile(container=container), tamper=tamper)
+    profile = make_profile(container=container)
+    subject = Subject(time_noise=0.01, memory_noise=0, profile=profile, tamper=tamper)
     verdict = (await conduct(state, FormulaHost(subject, 3))).group.verdict
     change, heap = verdict.workload_change, parse_size(merged_settings(verdict.flags)[HEAP])
     assert verdict.outcome == OUTCOME_IMPROVED

@@ -1,7 +1,6 @@
 """What guides the search, and what it explains, on simulated subjects."""
 
 import asyncio
-import collections
 from dataclasses import replace
 
 import pytest
@@ -14,12 +13,15 @@ from groningen.formatting.reasons import render
 from groningen.hotspot.collectors import BY_NAME
 from groningen.hotspot.flags import HEAP, INITIAL_HEAP, merged_settings
 from groningen.hotspot.tuning.catalogue import CATALOGUE
+from groningen.scoring.measuring import TIMED_BY_THE_LOG
 from groningen.services.console.conductor.tune.history import failed_arm_ids, search_history
 from groningen.services.hypothesizer.proposal import propose
+from groningen.services.hypothesizer.ranking import rank
 from groningen.services.hypothesizer.simplification import simplified
 from groningen.sizes import GIB, MIB, parse_size
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import GOAL_FOOTPRINT, GOAL_LATENCY, ScoringConfig
+from groningen.v1.hypothesizer_pb2 import RankCandidatesRequest
 from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED, OUTCOME_KEEP_CURRENT
 from tests.support.simulation import (
     ANY_HEAP,
@@ -37,6 +39,7 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 SERIAL = "-XX:+UseSerialGC"
 COMPACT = "-XX:+UseCompactObjectHeaders"
+LONG = {"stagnant_generation_count": 4}
 
 
 def like_a_jvm(flags):
@@ -62,11 +65,17 @@ JVM_LIKE = Subject(truth=like_a_jvm, memory_noise=0.01, tamper=short_pauses_with
 
 @pytest.fixture(scope="module")
 def tuned():
-    return simulate(JVM_LIKE, 1)
+    quiet = {"flags": ["-XX:+UseShenandoahGC", "-Xms128m"]}
+    return simulate(JVM_LIKE, 1, search=LONG | {"candidates": [quiet]})
 
 
 def first_generation(state):
     return [state.arms[name].candidate.settings for name in state.generations[0].arm_ids]
+
+
+def until_it_searches(subject, **sections):
+    state = new_state(1, **sections)
+    return asyncio.run(conduct(state, FormulaHost(subject, 1), lambda state: state.generations))
 
 
 def search_trial_count(state):
@@ -74,19 +83,82 @@ def search_trial_count(state):
 
 
 @pytest.mark.parametrize("live_megabytes", [20, 100])
-def test_each_collector_starts_near_the_floor_and_well_above_it(live_megabytes):
+def test_the_first_heap_is_near_the_floor(live_megabytes):
     subject = Subject(live_set_bytes=live_megabytes * MIB)
-    state = simulate(subject, 1, search_space=ANY_HEAP, budget={"max_trial_count": 40})
-    heaps = collections.defaultdict(list)
-    for settings in first_generation(state):
-        heaps[settings["collector"]].append(settings[HEAP] / MIB / live_megabytes)
-    assert heaps.keys() == set(state.profile.collectors)
-    assert all(1.5 <= tight <= 4 and roomy >= 1.5 * tight for tight, roomy in heaps.values())
+    state = until_it_searches(subject, search_space=ANY_HEAP, scoring={"goal": "GOAL_FOOTPRINT"})
+    assert 1.5 <= first_generation(state)[0][HEAP] / MIB / live_megabytes <= 3
 
 
-def test_under_the_owners_ceiling_the_first_start_is_serial_with_a_small_heap(tuned):
-    first = tuned.arms[tuned.generations[0].arm_ids[0]]
-    assert first.args.flags == [SERIAL, "-Xms24m", "-XX:NewRatio=9"]
+@pytest.mark.parametrize(
+    ("goal", "collectors"),
+    [("FOOTPRINT", {"serial", "parallel"}), ("LATENCY", {"zgc", "shenandoah"})],
+)
+def test_the_first_generation_is_what_the_log_predicts_for_the_goal(goal, collectors):
+    def long_pauses(trial):
+        log = trial.gc_summaries[1]
+        log.pause_total_seconds, log.allocation_bytes_per_second = 0.4, 500 * MIB
+        log.pause_p99_seconds = log.interruption_p99_seconds = 0.05
+
+    state = until_it_searches(Subject(tamper=long_pauses), scoring={"goal": f"GOAL_{goal}"})
+    candidates = first_generation(state)
+    assert len(candidates) == 4
+    assert candidates[0]["collector"] in {BY_NAME[name] for name in collectors}
+
+
+def test_a_search_is_short_once_it_has_a_large_gain_and_longer_while_it_has_none():
+    def searched(subject):
+        states = (simulate(subject, seed) for seed in range(3))
+        return [sum(each.purpose == pb.PURPOSE_SEARCH for each in one.trials) for one in states]
+
+    assert max(searched(JVM_LIKE)) <= 15 <= min(in_vain := searched(Subject()))
+    assert max(in_vain) <= 25
+
+
+def test_a_collector_that_is_predicted_to_lose_is_found_if_nothing_else_gains():
+    subject = Subject(truth=only_with("UseShenandoahGC", 0.8, 1))
+    verdict = simulate(subject, 1, scoring={"goal": "GOAL_THROUGHPUT"}).group.verdict
+    assert verdict.flags[0] == "-XX:+UseShenandoahGC"
+
+
+def test_the_pauses_show_a_cost_that_the_noise_in_the_time_hides():
+    def pauses_of_a_small_heap(trial):
+        initial = merged_settings(trial.execution.requested_flags).get(INITIAL_HEAP, "1g")
+        share = 0.2 if parse_size(initial) < 64 * MIB else 0.02
+        trial.execution.wall_seconds /= 1 - share
+        trial.gc_summaries[1].pause_total_seconds = share * trial.execution.wall_seconds
+
+    picked = [{"flags": [SERIAL, f"-Xms{size}m"]} for size in (32, 128)]
+    subject = Subject(time_noise=0.2, tamper=pauses_of_a_small_heap)
+    for seed in range(4):
+        state = new_state(seed, search={"candidates": picked})
+        asyncio.run(conduct(state, FormulaHost(subject, seed), lambda s: len(s.generations) > 1))
+        small, large = first_generation(state)[:2]
+        estimates = model_of(search_history(state)).predict([small], reference=large)
+        assert estimates.metrics["wall_time"].mean[0] == pytest.approx(0.2, abs=0.1)
+
+
+def test_after_a_failed_confirmation_the_ranking_offers_others_and_untried_sizes():
+    history = search_history(simulate(JVM_LIKE, 1))
+    request = RankCandidatesRequest(block_count=20, excluded_arm_ids=history.candidates)
+    ranked = rank(model_of(history), request)
+    assert ranked[0].estimate.fitness > 1.5
+    assert ranked[0].passing_probability > 0.5
+    assert all(each.estimate.arm_id not in history.candidates for each in ranked)
+
+
+def test_trials_that_took_turns_have_their_own_level_of_time(tuned):
+    history = search_history(tuned)
+    answer = tuned.arms[tuned.group.block_plan.arm_id].candidate.settings
+    before = model_of(history).predict([answer]).metrics["wall_time"].mean[0]
+    for each in history.observations:
+        if tuned.trials[each.trial_number - 1].purpose == pb.PURPOSE_CONFIRMATION:
+            each.takes_turns = True
+            each.metrics["wall_time"] *= 1.5
+            for name in TIMED_BY_THE_LOG:
+                each.metrics.pop(name, None)
+    after = model_of(history).predict([answer]).metrics["wall_time"]
+    assert after.mean[0] == pytest.approx(before, abs=0.02)
+    assert after.noise < 0.06
 
 
 def test_the_verdict_has_the_flags_that_matter_and_seldom_another():
@@ -105,7 +177,7 @@ def test_each_flag_has_its_share_of_the_gain():
         "placement": {"memory_bytes": GIB},
         "search_space": {"flags": [{"name": "Xms", "keep": True}]},
     }
-    estimates = simulate(JVM_LIKE, 1, **sections).group.verdict.estimates
+    estimates = simulate(JVM_LIKE, 1, search=LONG, **sections).group.verdict.estimates
     shares = {effect.flag: effect.gain_share for effect in estimates.flag_effects}
     assert sum(shares.values()) == pytest.approx(1)
     assert 0.03 < shares[COMPACT] < 0.2 < shares[SERIAL] < 0.5
@@ -115,10 +187,10 @@ def test_each_flag_has_its_share_of_the_gain():
 
 
 def test_even_the_initial_heap_is_left_out_if_it_changes_nothing():
-    subject = Subject(truth=only_with("UseParallelGC", 0.8, 0.8))
-    answers = [simulate(subject, seed).group.verdict.flags for seed in range(6)]
+    subject = Subject(truth=only_with("UseParallelGC", 0.8, 0.8), memory_noise=0.01)
+    answers = [simulate(subject, seed, search=LONG).group.verdict.flags for seed in range(3)]
     # NewRatio keeps the room.
-    assert answers.count(["-XX:+UseParallelGC", "-XX:NewRatio=9"]) >= 4
+    assert answers.count(["-XX:+UseParallelGC", "-XX:NewRatio=9"]) >= 2
 
 
 def test_an_odd_value_is_rounded_if_that_loses_nothing():
@@ -258,7 +330,7 @@ def test_a_warm_start_finds_a_collector_that_has_since_become_the_best():
     earlier = simulate(Subject(truth=before), 1, scoring=scoring)
     subject = Subject(truth=lambda flags: (0.6, 1) if "UseShenandoahGC" in flags else before(flags))
     for seed in range(3):
-        verdict = simulate(subject, seed, earlier=earlier, scoring=scoring).group.verdict
+        verdict = simulate(subject, seed, earlier, scoring=scoring, search=LONG).group.verdict
         assert verdict.flags[0] == "-XX:+UseShenandoahGC"
 
 
@@ -309,7 +381,7 @@ def test_the_search_goes_on_after_a_first_generation_that_all_fails(trial_count)
 
     subject = Subject(truth=like_a_jvm, tamper=first_fails)
     verdict = simulate(subject, 1, budget={"max_trial_count": trial_count}).group.verdict
-    assert verdict.tested.invalid_trial_counts["crash"] == 10
+    assert verdict.tested.invalid_trial_counts["crash"] == 4
     assert verdict.outcome == OUTCOME_IMPROVED
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from groningen.formatting.reasons import render
+from groningen.hotspot.tuning.catalogue import CATALOGUE
 from groningen.services.console.conductor.overlap import obstacle
 from groningen.sizes import GIB
 from groningen.v1 import trial_pb2 as pb
@@ -66,7 +67,10 @@ def test_without_the_owners_word_the_probe_decides(sharing, command, cause):
 
 def test_only_the_confirmation_of_a_tuning_takes_turns():
     subject = Subject(only_with("UseSerialGC", 0.8, 0.5), tamper=busy)
-    state = simulate(subject, 1, command={"overlap": True})
+    # The answer's pauses are known only if it has run alone, as the only candidate must have.
+    kept = [{"name": name, "keep": True} for name in CATALOGUE]
+    space = {"collectors": ["COLLECTOR_SERIAL"], "flags": kept}
+    state = simulate(subject, 1, command={"overlap": True}, search_space=space)
     assert state.group.verdict.tested.HasField("candidate_pause_max_seconds")
     assert state.group.verdict.outcome == OUTCOME_IMPROVED
     assert all(t.takes_turns == (t.purpose == pb.PURPOSE_CONFIRMATION) for t in state.trials)

@@ -12,7 +12,7 @@ from groningen.formatting.pasting import paste_forms
 from groningen.hotspot.runtime import HOTSPOT
 from groningen.parameters.catalogue import CATALOGUE, Entry
 from groningen.parameters.runtime import build_space, launch_spec
-from groningen.parameters.space import Space
+from groningen.parameters.space import Features, Space
 from groningen.scoring.fitness import needed_metrics
 from groningen.services.executor.drivers.command.launch import launch_of
 from groningen.services.hypothesizer.kernel import Kernel
@@ -63,7 +63,8 @@ async def test_the_search_optimises_a_space_with_no_jvm_flag(cautious):
         Entry("cache", "boolean"),
         Entry("cache_size", "size", range=("1m", "64m"), needs="cache"),
     )
-    config = make_config(scoring={"goal": "GOAL_THROUGHPUT"}, search={"cautious": cautious})
+    search = {"cautious": cautious, "stagnant_generation_count": 0, "population_size": 6}
+    config = make_config(scoring={"goal": "GOAL_THROUGHPUT"}, search=search)
     config.search.seed = 1
     history, rng = SearchHistory(config=config, space=space), random.Random(0)
     hypothesizer = Hypothesizer(Space)
@@ -90,7 +91,8 @@ async def test_the_search_optimises_a_space_with_no_jvm_flag(cautious):
 
 def test_the_kernel_tells_every_label_from_every_other():
     kernel = Kernel(Space(space_of(Entry("codec", "label", labels=CODECS))))
-    points = kernel.embed([{"codec": index} for index in range(len(CODECS))], 1, {})
+    arms = [{"codec": index} for index in range(len(CODECS))]
+    points = kernel.embed(arms, [Features()] * len(arms))
     covariance = kernel.covariance(points, points).minor
     between = covariance[~np.eye(len(CODECS), dtype=bool)]
     assert between == pytest.approx(between[0])

@@ -242,14 +242,18 @@ def test_a_confirmation_brings_back_no_lower_ceiling(lowered):
 
 def test_a_hand_picked_ceiling_is_a_request_in_its_confirmation_too():
     flags = ["-XX:+UseSerialGC", "-Xmx36m"]
-    earlier = simulate(LEAN, 1, search={"candidates": [{"flags": flags}]}, **SHORT)
+    space = {"flags": [{"name": name, "keep": True} for name in ("Xms", "UseCompactObjectHeaders")]}
+    space["collectors"] = ["COLLECTOR_SERIAL"]
+    picked = {"candidates": [{"flags": flags}]}
+    earlier = simulate(LEAN, 1, search=picked, search_space=space, **SHORT)
     assert earlier.group.verdict.flags == confirmed(earlier).group.verdict.flags == flags
 
 
 @pytest.mark.parametrize("stage", [pb.PURPOSE_SEARCH, pb.PURPOSE_FINALS, pb.PURPOSE_CONFIRMATION])
 def test_a_resumed_pipeline_of_the_first_release_recommends_no_lower_ceiling(stage):
     sections = SHORT | {"search_space": ANY_HEAP, "budget": {"max_trial_count": 70}}
-    state, host = new_state(1, **sections), FormulaHost(LEAN, 1)
+    state = new_state(1, search={"stagnant_generation_count": 5}, **sections)
+    host = FormulaHost(LEAN, 1)
     purpose = pb.PURPOSE_SEARCH if stage == pb.PURPOSE_FINALS else stage
     asyncio.run(conduct(state, host, lambda state: state.trials[-1].purpose == purpose))
     if stage == pb.PURPOSE_FINALS:

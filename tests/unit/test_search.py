@@ -61,6 +61,7 @@ def test_later_generations_of_the_plain_algorithm_are_fitter():
         scoring=FOOTPRINT,
         search_space=ANY_HEAP,
         search={"algorithm": "ALGORITHM_PLAIN", "stagnant_generation_count": 0},
+        budget={"max_trial_count": 100},
     )
 
     def mean_log_heap(generation):
@@ -98,12 +99,13 @@ def test_a_seed_repeats_a_search_in_any_process():
     assert elsewhere.strip() == str(here) != str(other)
 
 
-def test_the_first_generation_has_the_hand_picked_and_every_collector():
+def test_the_hand_picked_come_first_and_a_search_in_vain_tries_every_collector():
     picked = {"candidates": [{"flags": ["-XX:+UseSerialGC", "-Xmx77m"]}]}
     state = simulate(Subject(), 1, search=picked)
     first = [state.arms[name] for name in state.generations[0].arm_ids]
     assert first[0].args.flags == ["-XX:+UseSerialGC", "-Xmx77m"]
-    assert {arm.candidate.settings["collector"] for arm in first} == set(state.profile.collectors)
+    tried = [state.arms[name] for each in state.generations for name in each.arm_ids]
+    assert {arm.candidate.settings["collector"] for arm in tried} == set(state.profile.collectors)
 
 
 def test_the_plain_algorithm_measures_only_its_elites_again():
@@ -179,7 +181,8 @@ def test_a_live_set_first_seen_in_the_confirmation_stops_a_small_heap():
             trial.gc_summaries[1].measured_live_set_bytes = 200 * MIB
 
     subject = Subject(truth=memory_follows_heap, tamper=tamper)
-    verdict = simulate(subject, 1, scoring=FOOTPRINT, search_space=ANY_HEAP).group.verdict
+    small = {"flags": [{"name": "Xmx", "range": {"low": "8m", "high": "256m"}}]}
+    verdict = simulate(subject, 1, scoring=FOOTPRINT, search_space=small).group.verdict
     assert (verdict.outcome, verdict.flags) == (OUTCOME_KEEP_CURRENT, [])
     assert "heap floor" in verdict.reason
 
@@ -221,7 +224,7 @@ def test_our_own_failures_are_rerun_and_blame_no_candidate():
 
 
 def test_a_baseline_that_keeps_failing_fails_the_pipeline():
-    state = simulate(Subject(tamper=lambda trial: trial.number > 20 and crash(trial)), 1)
+    state = simulate(Subject(tamper=lambda trial: trial.number > 9 and crash(trial)), 1)
     assert not state.group.HasField("verdict")
     assert "three times in a row on its own flags" in state.group.failure.message
 

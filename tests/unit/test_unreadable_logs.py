@@ -30,7 +30,7 @@ def test_a_gap_in_one_trial_of_the_confirmation_does_not_cost_the_answer():
 
 
 def test_the_search_goes_on_without_a_collector_whose_log_is_never_read():
-    state = tuned(lambda trial: "-XX:+UseZGC" in trial.execution.requested_flags)
+    state = tuned(lambda trial: "-XX:+UseParallelGC" in trial.execution.requested_flags)
     assert any(each.validity.reason == pb.INVALID_REASON_UNTRUSTED_LOG for each in state.trials)
     assert state.group.verdict.outcome == OUTCOME_IMPROVED
 

@@ -15,6 +15,7 @@ from groningen.v1.config_pb2 import PipelineConfig, ScoringConfig, SearchConfig
 
 MAX_TRIAL_COUNT = 10_000
 _DEFAULT_TRIAL_COUNT = 60
+_PACED_MODES = (config_pb2.SYNC_MODE_RELEASE_AFTER, config_pb2.SYNC_MODE_RELEASE_AND_END)
 
 _DEFAULTS = PipelineConfig(
     search=SearchConfig(algorithm=config_pb2.ALGORITHM_GUIDED),
@@ -44,10 +45,14 @@ def with_defaults(given: PipelineConfig) -> PipelineConfig:
         traces.fill_defaults(config)
     if (count := planned_trial_count(config)) and not given.budget.HasField("max_trial_count"):
         config.budget.max_trial_count = max(1, min(count, MAX_TRIAL_COUNT))
+    is_guided = config.search.algorithm == config_pb2.ALGORITHM_GUIDED
     if not config.search.HasField("population_size"):
-        is_guided = config.search.algorithm == config_pb2.ALGORITHM_GUIDED
         # The guided search learns from each generation, so it does better with small ones.
-        config.search.population_size = 6 if is_guided else 8
+        config.search.population_size = 4 if is_guided else 8
+    # An owner who paces the generations expects several, to steer between them.
+    is_paced = config.sync.mode in _PACED_MODES
+    if (is_paced or not is_guided) and not config.search.HasField("stagnant_generation_count"):
+        config.search.stagnant_generation_count = 5
     is_ended_by_signal = config.sync.mode == config_pb2.SYNC_MODE_RELEASE_AND_END
     if is_ended_by_signal and not config.sync.HasField("max_generation_time"):
         config.sync.max_generation_time.FromSeconds(DAY_SECONDS)

@@ -43,7 +43,7 @@ _RANGES = {
         FieldRange("tournament_size", "the tournament size", 1, 200, 3, True),
         FieldRange("crossover_count", "the number of crossovers", 0, 100, 2, True),
         FieldRange("mutation_probability", "the mutation probability", 0, 1, 0.15, True),
-        FieldRange("stagnant_generation_count", "the stagnant generations", 0, 10_000, 5, True),
+        FieldRange("stagnant_generation_count", "the stagnant generations", 0, 10_000, None, True),
     ],
     "budget": [FieldRange("max_time", "the time budget", 0.001, 3650 * DAY_SECONDS, None, True)],
     "sync": [FieldRange("max_generation_time", "a generation", 0.1, _WEEK, None, True)],

@@ -3,8 +3,10 @@
 import math
 
 from groningen.arms import Settings
-from groningen.containers.resources import cpu_request
+from groningen.containers.resources import changed, cpu_request, metrics_of
+from groningen.scoring import metrics as m
 from groningen.sizes import MIB
+from groningen.v1.config_pb2 import Prices
 from groningen.v1.container_pb2 import ContainerGenes, ContainerProfile, Resources
 from groningen.v1.generator_pb2 import BaselineUsage
 
@@ -57,6 +59,18 @@ def resources_for(
         new.memory_request_bytes = own.memory_request_bytes and size
         new.memory_limit_bytes = own.memory_limit_bytes and size
     return new
+
+
+def rough_metrics(
+    settings: Settings, heap_bytes: int, outside_bytes: int, baseline: m.Metrics, prices: Prices
+) -> dict[str, float]:
+    """Return a candidate's requests and their cost, without regard to the cluster's own rules."""
+    own = Resources(
+        cpu_request_millicores=round(1000 * baseline.get(m.CPU_REQUEST, 0)),
+        memory_request_bytes=round(baseline.get(m.MEMORY_REQUEST, 0)),
+    )
+    new = resources_for(settings, heap_bytes, outside_bytes, ContainerProfile(resources=own))
+    return metrics_of(changed(own, new), prices)
 
 
 def genes_of(settings: Settings, capacity: str) -> ContainerGenes | None:

@@ -2,7 +2,7 @@
 
 import bisect
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from groningen.arms import Settings
@@ -52,6 +52,10 @@ class Features(NamedTuple):
     coordinates: tuple[float, ...] = ()
     # Metrics are expected to change linearly with these.
     trends: tuple[float, ...] = ()
+    # The predicted logarithms of some metrics, each up to a constant. Those of time leave out the
+    # pauses, which add `gc_overheads` to them.
+    logarithms: Mapping[str, float] = {}
+    gc_overheads: Mapping[str, float] = {}
 
 
 class Space:
@@ -82,14 +86,17 @@ class Space:
         # How often a random candidate sets a parameter, for those that matter more than most.
         self.set_probabilities: dict[str, float] = {}
 
-    def features(
-        self, arms: Sequence[Settings], live_set_bytes: float, baseline: Settings
-    ) -> list[Features]:
-        """Return each arm's features for the search's model. By default all arms get the same."""
-        return [Features()] * len(arms)
+    def describer(
+        self, history: SearchHistory, data_scale: float = 1.0
+    ) -> Callable[[Settings], Features]:
+        """Return a function that gives a candidate's features. By default all get the same.
+
+        The features are those of the history's program with `data_scale` times its data.
+        """
+        return lambda settings: Features()
 
     def starts(self, history: SearchHistory) -> list[Settings]:
-        """Return the candidates that the baseline's trials suggest trying first, best first."""
+        """Return the candidates whose metrics the features predict well, in no particular order."""
         return []
 
     def takes_room(self, settings: Settings) -> bool:

@@ -10,7 +10,7 @@ from groningen.v1.hypothesizer_pb2 import GcPressure
 from groningen.v1.trial_pb2 import Execution, Trial, Window
 
 # This is added to latency, so that going from 1 ms to 0.01 ms isn't a hundredfold gain.
-_LATENCY_OFFSET_SECONDS = 0.010
+LATENCY_OFFSET_SECONDS = 0.010
 # A program that GC stops for this share of its time would gain from a larger heap.
 BUSY_SHARE = 0.10
 # Stalls are summed over threads, so they can come to more than the whole run.
@@ -78,7 +78,7 @@ def window_metrics(window: Window, logs: Sequence[GcSummary]) -> dict[str, float
 def pause_metrics(logs: Sequence[GcSummary]) -> dict[str, float]:
     logs = logs or [GcSummary()]
     return {
-        m.LATENCY: max(log.interruption_p99_seconds for log in logs) + _LATENCY_OFFSET_SECONDS,
+        m.LATENCY: max(log.interruption_p99_seconds for log in logs) + LATENCY_OFFSET_SECONDS,
         m.PAUSE_P99: max(log.pause_p99_seconds for log in logs),
         m.PAUSE_MAX: max(log.pause_max_seconds for log in logs),
         m.PAUSE_TOTAL: sum(log.pause_total_seconds for log in logs),
@@ -121,7 +121,12 @@ def pressure_of(trial: Trial) -> GcPressure:
         factor = stretch * _slicing(execution.window)
         pressure.allocation_bytes_per_second = factor * busiest.allocation_bytes_per_second
         pressure.promotion_bytes_per_second = factor * busiest.promotion_bytes_per_second
+    seconds = execution.window.seconds or execution.wall_seconds
     if stopped := stopped_seconds(logs) / stretch:
-        seconds = trial.execution.window.seconds or trial.execution.wall_seconds
         pressure.stopped_share = min(stopped / max(seconds, stopped), _MAX_STOPPED_SHARE)
+    if seconds:
+        pressure.collections_per_second = sum(log.collection_count for log in logs) / seconds
+    for log in trial.gc_summaries.values():
+        pressure.allocated_bytes = max(pressure.allocated_bytes, log.allocated_bytes)
+        pressure.metaspace_bytes = max(pressure.metaspace_bytes, log.metaspace_max_bytes)
     return pressure

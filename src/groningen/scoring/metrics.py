@@ -111,6 +111,8 @@ GC_METRICS = {
     PROMOTION_RATE: Metric("promotion rate", BYTES_PER_SECOND, offset=MIB),
 }
 METRICS = BATCH_METRICS | SERVER_METRICS | CONTAINER_METRICS | COMMON_METRICS | GC_METRICS
+# The metrics that are the program's own time plus the collector's.
+TIME_METRICS = (WALL_TIME, CPU_TIME, REQUEST_RATE, REQUEST_COST, CPU_LOAD)
 # The built-in metrics that an application can report itself.
 APPLICATION_METRICS = (LATENCY, REQUEST_RATE, ERROR_RATE, ERROR_SHARE)
 
@@ -151,3 +153,13 @@ def breach_of(limit: SafetyLimit, metrics: Metrics) -> Reason | None:
     if value is None or sign * value <= sign * limit.worst_value:
         return None
     return make_reason("LIMIT_BROKEN", metric=limit.metric, value=value, limit=limit.worst_value)
+
+
+def pause_weight(metrics: Metrics, name: str) -> float:
+    """Return a time metric's share that is due to pauses, as a multiple of their share of time."""
+    if name == CPU_TIME and metrics.get(CPU_TIME):
+        return metrics[WALL_TIME] / metrics[CPU_TIME]
+    if name in (REQUEST_COST, CPU_LOAD) and metrics.get(CPU_LOAD):
+        # A server's load counts a pause once as such, and again as the collector's CPU time.
+        return 2 / metrics[CPU_LOAD]
+    return 1.0

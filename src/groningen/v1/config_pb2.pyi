@@ -1338,7 +1338,7 @@ class SearchConfig(_message.Message):
     seed: _builtins.int
     """Default: a random seed, drawn when the pipeline is created."""
     population_size: _builtins.int
-    """Candidates tried in a generation. Default: 6 for the guided algorithm, else 8."""
+    """Candidates tried in a generation. Default: 4 for the guided algorithm, else 8."""
     elite_count: _builtins.int
     """How many of the best candidates are measured again in each generation. The guided algorithm
     does so only while that is more promising than trying a new candidate. Default: 1.
@@ -1350,8 +1350,9 @@ class SearchConfig(_message.Message):
     mutation_probability: _builtins.float
     """The probability that each gene mutates. Default: 0.15."""
     stagnant_generation_count: _builtins.int
-    """The search ends after this many generations without a better candidate; 0 for never. Default:
-    5.
+    """The search ends after this many generations without a better candidate; 0 for never. Default: 5,
+    except that a guided search whose generations aren't paced ends as soon as more trials are
+    unlikely to pay.
     """
     confirm_only_block_count: _builtins.int
     """If set, there is no search. The one hand-picked candidate, or else the warm start's best, is

@@ -158,9 +158,14 @@ class Observation(_message.Message):
     METRICS_FIELD_NUMBER: _builtins.int
     LOWER_BOUNDS_FIELD_NUMBER: _builtins.int
     PRESSURE_FIELD_NUMBER: _builtins.int
+    TAKES_TURNS_FIELD_NUMBER: _builtins.int
     arm_id: _builtins.str
     trial_number: _builtins.int
     """The trial's position among its group's trials, from 1."""
+    takes_turns: _builtins.bool
+    """Whether it took turns with the other trials of its block. Its times then compare only with
+    those of other such trials.
+    """
     @_builtins.property
     def metrics(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
     @_builtins.property
@@ -177,10 +182,11 @@ class Observation(_message.Message):
         metrics: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         lower_bounds: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         pressure: Global___GcPressure | None = ...,
+        takes_turns: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["pressure", b"pressure"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_id", b"arm_id", "lower_bounds", b"lower_bounds", "metrics", b"metrics", "pressure", b"pressure", "trial_number", b"trial_number"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_id", b"arm_id", "lower_bounds", b"lower_bounds", "metrics", b"metrics", "pressure", b"pressure", "takes_turns", b"takes_turns", "trial_number", b"trial_number"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -196,6 +202,9 @@ class GcPressure(_message.Message):
     DISTRESS_COUNT_FIELD_NUMBER: _builtins.int
     ALLOCATION_BYTES_PER_SECOND_FIELD_NUMBER: _builtins.int
     PROMOTION_BYTES_PER_SECOND_FIELD_NUMBER: _builtins.int
+    COLLECTIONS_PER_SECOND_FIELD_NUMBER: _builtins.int
+    ALLOCATED_BYTES_FIELD_NUMBER: _builtins.int
+    METASPACE_BYTES_FIELD_NUMBER: _builtins.int
     stopped_share: _builtins.float
     """The share of the time that pauses, stalls and pacing took, from 0 to 1."""
     distress_count: _builtins.int
@@ -203,6 +212,10 @@ class GcPressure(_message.Message):
     allocation_bytes_per_second: _builtins.float
     """Both rates are 0 if the GC log doesn't show them."""
     promotion_bytes_per_second: _builtins.float
+    collections_per_second: _builtins.float
+    allocated_bytes: _builtins.int
+    """These two are of the whole run, even for a server."""
+    metaspace_bytes: _builtins.int
     def __init__(
         self,
         *,
@@ -210,10 +223,13 @@ class GcPressure(_message.Message):
         distress_count: _builtins.int = ...,
         allocation_bytes_per_second: _builtins.float = ...,
         promotion_bytes_per_second: _builtins.float = ...,
+        collections_per_second: _builtins.float = ...,
+        allocated_bytes: _builtins.int = ...,
+        metaspace_bytes: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allocation_bytes_per_second", b"allocation_bytes_per_second", "distress_count", b"distress_count", "promotion_bytes_per_second", b"promotion_bytes_per_second", "stopped_share", b"stopped_share"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allocated_bytes", b"allocated_bytes", "allocation_bytes_per_second", b"allocation_bytes_per_second", "collections_per_second", b"collections_per_second", "distress_count", b"distress_count", "metaspace_bytes", b"metaspace_bytes", "promotion_bytes_per_second", b"promotion_bytes_per_second", "stopped_share", b"stopped_share"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -300,12 +300,18 @@ class SearchSpace(_message.Message):
     ROOM_FIELD_NUMBER: _builtins.int
     INITIAL_HEAP_BYTES_FIELD_NUMBER: _builtins.int
     USEFUL_HEAP_BYTES_FIELD_NUMBER: _builtins.int
+    CPU_COUNT_FIELD_NUMBER: _builtins.int
+    JAVA_RELEASE_FIELD_NUMBER: _builtins.int
     outside_heap_bytes: _builtins.int
     """Where a container's memory is tuned: what it must have beside the heap."""
     initial_heap_bytes: _builtins.int
     """The initial heap under the owner's flags."""
     useful_heap_bytes: _builtins.int
     """Beyond this, a larger heap changes nothing for the program."""
+    cpu_count: _builtins.int
+    """The CPUs that the JVM may use."""
+    java_release: _builtins.int
+    """The JVM's feature release, such as 21."""
     @_builtins.property
     def genes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Gene]: ...
     @_builtins.property
@@ -323,10 +329,12 @@ class SearchSpace(_message.Message):
         room: Global___Room | None = ...,
         initial_heap_bytes: _builtins.int = ...,
         useful_heap_bytes: _builtins.int = ...,
+        cpu_count: _builtins.int = ...,
+        java_release: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["room", b"room"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["genes", b"genes", "hand_picked", b"hand_picked", "initial_heap_bytes", b"initial_heap_bytes", "outside_heap_bytes", b"outside_heap_bytes", "room", b"room", "useful_heap_bytes", b"useful_heap_bytes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu_count", b"cpu_count", "genes", b"genes", "hand_picked", b"hand_picked", "initial_heap_bytes", b"initial_heap_bytes", "java_release", b"java_release", "outside_heap_bytes", b"outside_heap_bytes", "room", b"room", "useful_heap_bytes", b"useful_heap_bytes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

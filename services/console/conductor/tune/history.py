@@ -94,7 +94,8 @@ def _search_config(state: GroupState) -> PipelineConfig:
         return state.config
     config = state.counted_config()
     search, size = config.search, min(config.search.population_size, canaries.candidate_count)
-    search.stagnant_generation_count *= math.ceil(search.population_size / size)
+    if search.stagnant_generation_count:
+        search.stagnant_generation_count *= math.ceil(search.population_size / size)
     search.population_size, search.elite_count = size, min(search.elite_count, size - 1)
     return config
 
@@ -122,6 +123,7 @@ def search_history(state: GroupState) -> SearchHistory:
                 trial_number=number,
                 metrics=each.validity.metrics,
                 pressure=pressure_of(each),
+                takes_turns=each.takes_turns,
             )
             for number, each in enumerate(state.trials_like(PURPOSE_SEARCH), 1)
             if each.validity.metrics and each.arm_id in allowed

@@ -94,7 +94,7 @@ def tune(
         "--warm-start", "PIPELINE", "Start from an earlier pipeline's trials: its id, or 'last'."
     ),
     population: int | None = option(
-        "--population", "N", "Candidates in a generation. Default: 6; 8 if not guided."
+        "--population", "N", "Candidates in a generation. Default: 4; 8 if not guided."
     ),
     elites: int | None = option(
         "--elites", "N", "Best candidates that may be tried again. Default: 1."
@@ -105,7 +105,8 @@ def tune(
     stagnation: int | None = option(
         "--stagnation",
         "N",
-        "Stop after this many generations without progress; 0 for never. Default: 5.",
+        "Search on until this many generations bring no progress; 0 for the whole budget. "
+        "Default: only while it is likely to pay; 5 if not guided.",
     ),
     resume: runs.Resume = False,
     confirm: str | None = option(

@@ -84,6 +84,8 @@ def build_space(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsag
         room=_room(profile, limits) if limits.kept else None,
         initial_heap_bytes=_owners_value(INITIAL_HEAP, profile),
         useful_heap_bytes=max(limits.useful, _SMALLEST_HEAP),
+        cpu_count=profile.cpu_count,
+        java_release=feature_release(profile.version),
     )
     for picked in config.search.candidates:
         space.hand_picked.append(read_hand_picked(picked, space, profile, rules, limits))

@@ -1,15 +1,13 @@
 """A search space with HotSpot's constraints, model features and starting candidates."""
 
-import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 
-from groningen.arms import BASELINE, Settings
-from groningen.hotspot.collectors import COLLECTOR, CONCURRENT, FIXED_GENERATIONS, collector_name
+from groningen.arms import Settings
+from groningen.hotspot.collectors import COLLECTOR, CONCURRENT, FIXED_GENERATIONS
 from groningen.hotspot.flags import HEAP, INITIAL_HEAP, MAX_NEW_SIZE, NEW_RATIO, NEW_SIZE, SOFT_HEAP
-from groningen.hotspot.tuning.layout import FEATURE_WEIGHTS, Layout
+from groningen.hotspot.tuning.prediction import FEATURE_WEIGHTS, Predictor
+from groningen.hotspot.tuning.starts import starts
 from groningen.parameters.space import Features, Parameter, Space
-from groningen.scoring.measuring import BUSY_SHARE
-from groningen.scoring.metrics import PEAK_MEMORY
 from groningen.v1.gc_pb2 import COLLECTOR_ZGC
 from groningen.v1.hypothesizer_pb2 import SearchHistory
 from groningen.v1.jvm_pb2 import Room, SearchSpace
@@ -21,14 +19,6 @@ MAX_YOUNG_SHARE = 0.1
 _ALIGNMENT = 1.02
 # While the maximum heap is kept, the initial heap is the size that matters most.
 _INITIAL_HEAP_PROBABILITY = 0.8
-# In live sets. A collector that works while the program allocates needs more room.
-_TIGHT_HEAPS = {"zgc": 3.5, "shenandoah": 3.0, "g1": 2.0}
-_USUAL_TIGHT_HEAP = 1.8
-# A young generation holds the short-lived objects of this much time.
-_YOUNG_SECONDS = 0.04
-_ROOMY_FACTOR = 2
-# G1 and Parallel then grow the heap only if they take a fifth of the time.
-_FRUGAL_TIME_RATIO = 4
 
 
 class RoomKeeper:
@@ -101,47 +91,14 @@ class HotSpotSpace(Space):
         if self.keeps_room:
             self.set_probabilities[INITIAL_HEAP] = _INITIAL_HEAP_PROBABILITY
 
-    def features(
-        self, arms: Sequence[Settings], live_set_bytes: float, baseline: Settings
-    ) -> list[Features]:
-        heap, message = self.by_name[HEAP], self._message
-        # The owner's heap may be vast. Beyond the searched range, more heap changes nothing.
-        searched = [size for size in heap.values if size != heap.baseline_value] or heap.values
-        useful = 1.5 * (message.useful_heap_bytes if self.keeps_room else searched[-1])
-        layout = Layout(live_set_bytes, message.initial_heap_bytes, useful, not self.keeps_room)
-        return [layout.features(arm, baseline[HEAP]) for arm in arms]
+    def describer(
+        self, history: SearchHistory, data_scale: float = 1.0
+    ) -> Callable[[Settings], Features]:
+        return Predictor(self._message, history, self.baseline, data_scale).features
 
     def starts(self, history: SearchHistory) -> list[Settings]:
-        """Return a candidate with a tight heap for each collector, then a roomier one for each."""
-        baselines = [each for each in history.observations if each.arm_id == BASELINE]
-        pressures = [each.pressure for each in baselines]
-        allocation = statistics.median(each.allocation_bytes_per_second for each in pressures)
-        promotion = statistics.median(each.promotion_bytes_per_second for each in pressures)
-        is_busy = statistics.median(each.stopped_share for each in pressures) >= BUSY_SHARE
-        # A baseline that never collects shows only that the live set is less than its memory.
-        live_set = history.live_set_bytes or baselines[0].metrics[PEAK_MEMORY] / 8
-        young = _YOUNG_SECONDS * max(allocation - promotion, allocation / 4) or live_set / 2
-        by_name, wants_footprint = self.by_name, history.config.scoring.footprint_weight > 0
-
-        def start(collector: int, is_roomy: bool) -> Settings:
-            wanted_heap = _TIGHT_HEAPS.get(collector_name(collector), _USUAL_TIGHT_HEAP) * live_set
-            size = (_ROOMY_FACTOR + is_busy if is_roomy else 1) * (wanted_heap + young)
-            heap = by_name[HEAP].nearest(size)
-            wanted: dict[str, float] = {"UseCompactObjectHeaders": 1} if is_roomy else {}
-            if self.keeps_room:
-                wanted |= _under_a_kept_ceiling(collector, is_roomy, size, wants_footprint)
-            elif wants_footprint:
-                # Most of the memory beyond the live set is the young generation.
-                wanted |= {MAX_NEW_SIZE: young, "G1MaxNewSizePercent": 100 * young / heap}
-            for name, each in by_name.items():
-                if each.resource:
-                    wanted[name] = each.values[len(each.values) // 2 if is_roomy else 0]
-                elif each.is_part_of_capacity and each.baseline_value and self.keeps_room:
-                    wanted.setdefault(name, young if name == NEW_SIZE else each.baseline_value)
-            values = {n: by_name[n].nearest(each) for n, each in wanted.items() if n in by_name}
-            return self.normalize({COLLECTOR: collector, HEAP: heap} | values)
-
-        return [start(each, is_roomy) for is_roomy in (False, True) for each in self.branches]
+        workload = Predictor(self._message, history, self.baseline, 1.0).workload
+        return starts(self, workload.live_set_bytes)
 
     def takes_room(self, settings: Settings) -> bool:
         if self._room is None or dict(settings) in self._picked:
@@ -159,17 +116,3 @@ class HotSpotSpace(Space):
             if normal == before:
                 break
         return normal
-
-
-def _under_a_kept_ceiling(
-    collector: int, is_roomy: bool, size: float, wants_footprint: bool
-) -> dict[str, float]:
-    """Return settings that make a collector use about this size, without lowering -Xmx."""
-    if collector in CONCURRENT:
-        return {INITIAL_HEAP: size / 2, SOFT_HEAP: size}
-    if is_roomy:
-        return {}
-    if not wants_footprint:
-        return {INITIAL_HEAP: _ROOMY_FACTOR * size}
-    # Garbage fills the whole initial heap before the old generation is first collected.
-    return {INITIAL_HEAP: size / 2, "GCTimeRatio": _FRUGAL_TIME_RATIO}
