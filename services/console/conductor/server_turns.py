@@ -1,6 +1,5 @@
 """Decides how many servers of a block are alive at once and take turns under the load."""
 
-import math
 import statistics
 
 from groningen.arms import BASELINE
@@ -20,16 +19,14 @@ _MEMORY_SHARE = 0.9
 
 
 def alive_count(state: GroupState, block: Block) -> int:
-    """Return how many of a block's servers take turns at a time, or 1 if they can't.
-
-    A block that needs several sets of servers is divided evenly.
-    """
+    """Return the most of a block's servers that take turns at a time, or 1 if they can't."""
     if block.purpose == PURPOSE_PROBE or not can_take_turns(state):
         return 1
     fitting = _MEMORY_SHARE * state.brief_profile.available_memory_bytes
     fitting //= max(_most_memory(state, each) for each in block.arm_ids)
-    set_count = math.ceil(len(block.arm_ids) / min(max(fitting, 1), _MAX_ALIVE_COUNT))
-    return math.ceil(len(block.arm_ids) / set_count)
+    count, at_once = max(1, min(int(fitting), _MAX_ALIVE_COUNT)), warmup_count(state)
+    # A server that was left to warm up alone would cost more time, and get warmer than the others.
+    return min(count - count % at_once or count, len(block.arm_ids))
 
 
 def can_take_turns(state: GroupState) -> bool:
