@@ -18,8 +18,8 @@ from benchmarks.search.contest import arena, seeds
 from benchmarks.search.contestants import run_ours
 from groningen.services.console.conductor.tune.history import search_history
 
-COUNTS = (5, 8, 10, 12, 15, 20, 25, 30, 40, 50)
-_EARLIER_TRIAL_COUNT = 60
+COUNTS = (5, 9, 14, 19, 29)
+_EARLIER_TRIAL_COUNT = 30
 _GROWTH = 1.15
 
 
