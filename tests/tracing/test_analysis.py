@@ -204,6 +204,20 @@ def test_the_hosts_pace_alone_neither_accuses_nor_acquits(model):
     assert checked(model, table(startup_seconds=0.4))[0] != "REGRESSED"
 
 
+def test_each_runs_start_up_takes_the_hosts_noise_out_but_hides_no_regression():
+    def on_a_noisy_host(seed, slowdown=1.0):
+        runs = table(inputs=INPUTS * 2, busy_share=1)
+        speeds = np.random.default_rng(seed).lognormal(0, 0.1, len(runs)) * slowdown
+        for run, speed in zip(runs.runs, speeds, strict=True):
+            run.seconds, run.startup_seconds = run.seconds * speed, run.startup_seconds * speed
+        return runs
+
+    model = fit_model(on_a_noisy_host(1))
+    outcome, _, found = checked(model, on_a_noisy_host(2))
+    assert outcome == "UNCHANGED" and found.high - found.low < 0.04
+    assert checked(model, on_a_noisy_host(2, slowdown=1.1))[0] == "INCONCLUSIVE"
+
+
 def test_an_error_of_the_model_cancels_on_its_own_inputs_and_repeats_dont_reduce_it_on_others():
     draw, own, others = np.random.default_rng(1), np.arange(20), np.arange(20, 25).repeat(12)
     errors = draw.normal(0, 0.1, 25)

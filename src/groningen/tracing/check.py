@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import statistics
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -11,6 +10,7 @@ from groningen.errors import InputError
 from groningen.reasons import make_reason
 from groningen.stats.paired import compare_ranks
 from groningen.tracing import renames, suspects
+from groningen.tracing.host_speed import host_speed
 from groningen.tracing.limits import MIN_CHECK_RUN_COUNT
 from groningen.tracing.looks import ONLY_LOOK, Look
 from groningen.tracing.shift import Shift, estimate_shift
@@ -59,18 +59,19 @@ def check(
 class _Check:
     def __init__(self, model: TraceModel, old: Table, new: Table, found: TraceCheck) -> None:
         self._model, self._old, self._all, self._found = model, old, new, found
-        self._host_factor = _host_factor(old, new)
         is_beyond = self._out_of_range(new)
         self._is_extrapolating = bool((~is_beyond).sum() < MIN_CHECK_RUN_COUNT)
         self._new = new if self._is_extrapolating else new.rows(~is_beyond)
         self._predicted = predict(model.regressor, self._new.calls)
+        residuals = np.log(self._new.seconds / self._predicted)
+        self._host = host_speed(old, self._new, np.array(model.residuals), residuals)
         found.run_count, found.beyond_count = len(self._new), int(is_beyond.sum())
-        found.host_change = self._host_factor - 1
+        found.host_change = self._host.factor - 1
         # The model treats more calls as more load. On the same inputs, they may be the regression.
         self._growth, self._growth_cause = self._growth_on_same_inputs()
 
     def verdict(self, look: Look) -> Verdict:
-        found, old, seconds = self._found, self._old, self._new.seconds / self._host_factor
+        found, old, seconds = self._found, self._old, self._new.seconds / self._host.factor
         residuals, usual = np.log(seconds / self._predicted), np.array(self._model.residuals)
         shift = self._shift(residuals, usual)
         found.change, found.low, found.high = shift.interval(look.level)
@@ -101,12 +102,12 @@ class _Check:
         # An old run's residual is from a fit that left it out. A new run of the same input is held
         # against that prediction too, so that the two share its error.
         offsets = usual - np.log(old.seconds / predict(self._model.regressor, old.calls))
-        aligned = residuals.copy()
+        aligned = residuals - self._host.new_effects
         for place, places in enumerate(renames.same_inputs(old, new)):
             if places:
                 inputs[len(old) + place] = inputs[places[0]]
                 aligned[place] += offsets[places].mean()
-        return estimate_shift(usual, aligned, np.array(inputs))
+        return estimate_shift(usual - self._host.old_effects, aligned, np.array(inputs))
 
     def _may_decide_later(self, shift: Shift, look: Look) -> bool:
         """Return whether the remaining runs could plausibly end in any outcome but INCONCLUSIVE."""
@@ -124,7 +125,7 @@ class _Check:
         change = make_reason("TRACE_CHANGE", change=found.change, low=found.low, high=found.high)
         outcome, uncorrected, overall = (
             _judged(shift.plus(math.log(factor)), level, found.margin)
-            for factor in (1, self._host_factor, self._growth)
+            for factor in (1, self._host.factor, self._growth)
         )
         is_decisive = outcome in _PASSES or self._growth >= 1 + found.margin
         if outcome != pb.OUTCOME_REGRESSED and overall not in _PASSES and is_decisive:
@@ -206,7 +207,7 @@ class _Check:
         old, new, found = self._old, self._new, self._found
         totals = [predict(self._model.regressor, each.calls)[:, None] for each in (old, new)]
         gc = suspects.expect(old.gc_seconds[:, None], totals[:1], totals[1:])
-        added_gc_seconds = new.gc_seconds.mean() / self._host_factor - gc.seconds.mean()
+        added_gc_seconds = new.gc_seconds.mean() / self._host.factor - gc.seconds.mean()
         if added_seconds > 0 and (old.runs[0].java_version or old.gc_seconds.any()):
             found.collector_share = min(1, max(0, added_gc_seconds / added_seconds))
         found.retune_may_help = found.collector_share >= _COLLECTOR_SHARE
@@ -216,20 +217,9 @@ class _Check:
         )
         successors = {each.method: each.renamed_to for each in found.changed_methods}
         names = [successors.get(name) or name for name in old.methods]
-        corrected = Table(names, new.runs, new.calls, new.times / self._host_factor)
+        corrected = Table(names, new.runs, new.calls, new.times / self._host.factor)
         expected = suspects.expect(old.times, old_loads, new_loads)
         verdict.suspects.extend(suspects.rank(corrected, expected, added_seconds))
-
-
-def _host_factor(old: Table, new: Table) -> float:
-    """Estimate the factor by which the host has slowed between the old runs and the new ones.
-
-    It is taken from start-up times and applies only to the share of time that is spent on the CPU.
-    It is 1 if the JDK has changed, since another JDK does other work at start-up.
-    """
-    then, now = (statistics.median(run.startup_seconds for run in each.runs) for each in (old, new))
-    is_comparable = then and now and old.runs[0].java_version == new.runs[0].java_version
-    return 1 + min(1, old.runs[0].busy_share) * (now / then - 1) if is_comparable else 1.0
 
 
 def _judged(shift: Shift, level: float, margin: float) -> Outcome.ValueType:
