@@ -200,7 +200,10 @@ def test_the_hosts_pace_alone_neither_accuses_nor_acquits(model):
     for run in slowed.runs:
         run.seconds *= 1.5
     assert checked(model, slowed)[1].reason.endswith("only if the host has become slower.")
-    assert checked(fit_model(table(busy_share=0)), slowed)[0] == "REGRESSED"
+    idle_model = fit_model(table(busy_share=0))
+    assert checked(idle_model, slowed)[0] == "REGRESSED"
+    slowed.runs[0].busy_share = 1
+    assert checked(idle_model, slowed)[0] == "INCONCLUSIVE"
     assert checked(model, table(startup_seconds=0.4))[0] != "REGRESSED"
 
 

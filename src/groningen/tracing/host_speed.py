@@ -38,6 +38,8 @@ def host_speed(old: Table, new: Table, old_residuals: Floats, new_residuals: Flo
     slope = min(1.0, max(0.0, covariance / variance))
     chance = _DRIFT_ERRORS**2 * variance * (1 / len(old) + 1 / len(new))
     drift = difference - chance / difference if difference**2 > chance else 0.0
-    factor = 1 + min(1, old.runs[0].busy_share) * math.expm1(drift)
+    # A probe that had to wait for the CPU understates its share, so the higher one is nearer.
+    busy_share = min(1, max(each.runs[0].busy_share for each in (old, new)))
+    factor = 1 + busy_share * math.expm1(drift)
     factor *= math.exp(slope * (difference - drift))
     return HostSpeed(factor, slope * centred[: len(old)], slope * centred[len(old) :])
