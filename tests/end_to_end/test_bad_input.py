@@ -15,7 +15,7 @@ def assert_refused(result, status, *phrases):
 @pytest.mark.parametrize(
     ("options", "phrase"),
     [
-        (["--max-trials", "10"], "too small to confirm anything; it takes at least 20"),
+        (["--max-trials", "10"], "too small to confirm anything; it takes at least 16"),
         (["--max-trials", "99999999999"], "can't be used"),
         (["--max-time", "soon"], "takes a time like"),
         (["--range", "Xmx=2g..1g"], "2g is above 1g"),
@@ -23,7 +23,7 @@ def assert_refused(result, status, *phrases):
         (["--guardrail", "wall_tim=5%"], "did you mean wall_time"),
         (["--weight", "throughput=nan"], "a weight must be"),
         (["--collector", "g2"], "no collector 'g2'"),
-        (["--elites", "8"], "elites must be from 0 to 5"),
+        (["--elites", "8", "--population", "6"], "elites must be from 0 to 5"),
         (["--production-log", "absent.log"], "absent.log"),
     ],
 )

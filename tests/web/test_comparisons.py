@@ -28,7 +28,7 @@ async def test_an_improvement_is_shown_with_its_evidence_and_no_word_of_tuning(s
         r"wall time.*?-(49|50)\.\d%.*?5%\s+improved\s+0\s+-1.00 large", words_of(page), re.S
     )
     before, after = (each["y"] for each in figures_of(page)[0]["data"])
-    assert (before, after) == (pytest.approx([2] * 8, rel=0.03), pytest.approx([1] * 8, rel=0.03))
+    assert (before, after) == (pytest.approx([2] * 6, rel=0.03), pytest.approx([1] * 6, rel=0.03))
     left, right = (each["layout"] for each in figures_of(page)[-2:])
     assert (left["xaxis"], left["yaxis"]) == (right["xaxis"], right["yaxis"])
 

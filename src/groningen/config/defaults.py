@@ -48,7 +48,7 @@ def with_defaults(given: PipelineConfig) -> PipelineConfig:
     is_guided = config.search.algorithm == config_pb2.ALGORITHM_GUIDED
     if not config.search.HasField("population_size"):
         # The guided search learns from each generation, so it does better with small ones.
-        config.search.population_size = 4 if is_guided else 8
+        config.search.population_size = max(4 if is_guided else 8, config.search.elite_count + 1)
     # An owner who paces the generations expects several, to steer between them.
     is_paced = config.sync.mode in _PACED_MODES
     if (is_paced or not is_guided) and not config.search.HasField("stagnant_generation_count"):

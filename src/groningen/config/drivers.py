@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Final, Literal
 
 from groningen.config.checks.violations import Violations
 from groningen.config.syntax.placeholders import INDEX, PORT, for_subject
-from groningen.v1.config_pb2 import PipelineConfig, Resource
+from groningen.v1.config_pb2 import PipelineConfig, Prices, Resource
 
 if TYPE_CHECKING:
     from groningen.config.groups import Resolved
@@ -108,6 +108,10 @@ class DriverDefinition(ABC):
     def tuned_resources(self, config: PipelineConfig) -> Sequence[Resource.ValueType]:
         """Return the resources of the subject's container whose size the search varies."""
         return ()
+
+    def prices(self, config: PipelineConfig) -> Prices:
+        """Return what the resources of the subject's container cost."""
+        return Prices()
 
     def probe_problem(self, config: PipelineConfig) -> str:
         """Return why the readiness probe could take one subject for another, or ""."""

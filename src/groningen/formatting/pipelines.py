@@ -27,6 +27,8 @@ def format_stage(group: SubjectGroup) -> str:
         return "Stopped" if group.stopped else "Failed"
     if progress.waiting_for:
         return f"Waiting for {progress.waiting_for}"
+    if progress.stage == trial_pb2.PURPOSE_CONFIRMATION and not group.HasField("block_plan"):
+        return "Choosing a candidate"
     text = _STAGES.get(progress.stage, f"Generation {progress.generation_count}")
     return text.format(done=progress.complete_block_count, planned=group.block_plan.block_count)
 

@@ -17,6 +17,7 @@ from groningen.containers.workloads import WorkloadName
 from groningen.messages import enum_word
 from groningen.v1.config_pb2 import (
     PipelineConfig,
+    Prices,
     Resource,
     ServerConfig,
     SubjectsConfig,
@@ -105,6 +106,9 @@ class Definition(DriverDefinition):
 
     def tuned_resources(self, config: PipelineConfig) -> Sequence[Resource.ValueType]:
         return config.kubernetes.tuned_resources
+
+    def prices(self, config: PipelineConfig) -> Prices:
+        return config.kubernetes.prices
 
     def probe_problem(self, config: PipelineConfig) -> str:
         server = config.server

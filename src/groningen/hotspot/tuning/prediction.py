@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Callable, Sequence
 
 from groningen.arms import BASELINE, Settings
+from groningen.config.drivers import driver_of
 from groningen.hotspot.collectors import COLLECTOR
 from groningen.hotspot.cost_model import Cost, CostModel, Sizing, Workload, scaled
 from groningen.hotspot.flags import HEAP, INITIAL_HEAP, MAX_NEW_SIZE, NEW_RATIO, NEW_SIZE, SOFT_HEAP
@@ -90,7 +91,8 @@ class Predictor:
             growth = cost.longest_pause_seconds / own.longest_pause_seconds
             values[m.LATENCY] = latency + part * (growth - 1)
         if m.RESOURCE_COST in measured:
-            heap, prices = settings[HEAP], self._history.config.kubernetes.prices
+            config = self._history.config
+            heap, prices = settings[HEAP], driver_of(config).prices(config)
             changed = {} if settings == self._baseline else settings
             outside = self._space.outside_heap_bytes
             values |= resources.rough_metrics(changed, heap, outside, measured, prices)
