@@ -80,7 +80,7 @@ class Display:
 class _Status:
     def __init__(self, group: SubjectGroup, label: str) -> None:
         self._label = label
-        self._last_line = (0, 0, 0.0)
+        self._last_step, self._last_shown = (0, 0, ""), 0.0
         self._group, self._updated = group, time.monotonic()
 
     def update(self, group: SubjectGroup) -> None:
@@ -90,14 +90,14 @@ class _Status:
     def is_due_for_a_line(self) -> bool:
         """Return whether a progress line is due, and if so record it as printed.
 
-        A line is due at each new stage or generation, and otherwise on a timer.
+        A line is due at each new stage, generation or candidate to confirm, and on a timer.
         """
         progress = self._group.progress
-        stage, generation, shown = self._last_line
-        is_same = (stage, generation) == (progress.stage, progress.generation_count)
-        if not self._is_running() or (is_same and time.monotonic() - shown < _LINE_SECONDS):
+        step = (progress.stage, progress.generation_count, self._group.block_plan.arm_id)
+        is_recent = time.monotonic() - self._last_shown < _LINE_SECONDS
+        if not self._is_running() or (step == self._last_step and is_recent):
             return False
-        self._last_line = (progress.stage, progress.generation_count, time.monotonic())
+        self._last_step, self._last_shown = step, time.monotonic()
         return True
 
     def headline(self) -> str:
