@@ -112,8 +112,11 @@ def test_the_terminal_shows_progress_then_flags_and_a_table(java, job, tmp_path)
     again = verdict_of(groningen("tune", "--resume", "--json", cwd=tmp_path))
     assert " ".join(again["flags"]) in result.stdout
     confirm = ["--confirm", again["pipeline_id"], "--blocks", "7"]
-    anew = verdict_of(groningen("tune", "--json", *confirm, cwd=tmp_path))
-    assert (anew["outcome"], anew["flags"], anew["block_count"]) == ("IMPROVED", again["flags"], 7)
+    confirmed = groningen("tune", "--json", *confirm, cwd=tmp_path)
+    anew = verdict_of(confirmed)
+    # So clear a gain passes at the first look.
+    assert (anew["outcome"], anew["flags"], anew["block_count"]) == ("IMPROVED", again["flags"], 4)
+    assert "up to 7 fresh blocks" in confirmed.stderr
 
     assert len(anew["estimates"]["front"]) > 0
 
