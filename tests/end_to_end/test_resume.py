@@ -1,4 +1,5 @@
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -32,6 +33,12 @@ def start_count(folder):
     return len((folder / "starts").read_text()) if (folder / "starts").exists() else 0
 
 
+def expected_start_count(verdict, stderr):
+    """Of a run with no faults. A busy host can starve the executor, which then repeats a trial."""
+    starved = set(re.findall(r"Trial (\d+) doesn't count: the executor was suspended", stderr))
+    return verdict["tested"]["trial_count"] + PLAIN_RUN_COUNT + len(starved)
+
+
 def has_jvm(folder):
     return any(process.name() == "java" for process in running_in(folder))
 
@@ -60,18 +67,17 @@ def test_an_interrupted_run_leaves_nothing_and_goes_on(tmp_path, java, job):
     assert status == 130
     assert "groningen tune --resume" in stderr
     assert "Traceback" not in stderr
-    interrupt(tmp_path, ["--resume"], 14, signal.SIGKILL)
+    stderr += interrupt(tmp_path, ["--resume"], 14, signal.SIGKILL)[1]
 
     changed = groningen("tune", "--resume", "--goal", "latency", cwd=tmp_path)
     assert changed.returncode == 2
     assert "scoring.goal differs" in changed.stderr
 
-    verdict = verdict_of(
-        groningen("tune", "--resume", "--json", *OPTIONS, "--", script, cwd=tmp_path)
-    )
+    resumed = groningen("tune", "--resume", "--json", *OPTIONS, "--", script, cwd=tmp_path)
+    verdict = verdict_of(resumed)
     assert verdict["outcome"] == "IMPROVED"
     assert verdict["tested"]["invalid_trial_counts"].keys() <= {"flags not in effect"}
-    assert start_count(tmp_path) == verdict["tested"]["trial_count"] + PLAIN_RUN_COUNT + 2
+    assert start_count(tmp_path) == expected_start_count(verdict, stderr + resumed.stderr) + 2
     assert running_in(tmp_path) == []
 
 
@@ -82,8 +88,7 @@ def test_a_failed_run_goes_on_once_its_cause_is_mended(tmp_path, java, job, redi
     assert failed.returncode == 1
     assert "the database is down" in failed.stderr
 
-    verdict = verdict_of(
-        groningen("tune", "--redis", redis_url, "--resume", "--json", cwd=tmp_path)
-    )
-    assert start_count(tmp_path) == verdict["tested"]["trial_count"] + PLAIN_RUN_COUNT + 3
+    resumed = groningen("tune", "--redis", redis_url, "--resume", "--json", cwd=tmp_path)
+    expected = expected_start_count(verdict_of(resumed), failed.stderr + resumed.stderr)
+    assert start_count(tmp_path) == expected + 3
     assert not (tmp_path / ".groningen/store").exists()
