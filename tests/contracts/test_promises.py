@@ -19,15 +19,27 @@ def test_every_command_option_route_and_public_name_is_kept_and_listed():
     assert sorted(present - promised) == [], "if these are meant to stay, run make contracts"
 
 
-def trimmed(answer, promised):
+def trimmed(answer, promised, tolerance=None):
     """Return the answer without the fields that `promised` doesn't have."""
     if isinstance(answer, dict) and isinstance(promised, dict):
         return {
-            name: trimmed(each, promised[name]) for name, each in answer.items() if name in promised
+            name: trimmed(each, promised[name], tolerance)
+            for name, each in answer.items()
+            if name in promised
         }
     if isinstance(answer, list) and isinstance(promised, list) and len(answer) == len(promised):
-        return list(map(trimmed, answer, promised))
-    return pytest.approx(answer) if isinstance(answer, float) else answer
+        return [trimmed(*pair, tolerance) for pair in zip(answer, promised, strict=True)]
+    return pytest.approx(answer, abs=tolerance) if isinstance(answer, float) else answer
+
+
+def assert_kept(command, answer, promised):
+    tolerance = None
+    if command.startswith("pipeline candidates"):
+        # These are estimated anew from the stored trials, so a better model may reorder near ties.
+        tolerance = 0.01
+        for each in (answer, promised):
+            each["candidates"].sort(key=lambda candidate: candidate["flags"])
+    assert trimmed(answer, promised, tolerance) == promised, command
 
 
 @pytest.mark.slow
@@ -39,7 +51,7 @@ async def test_a_stored_database_gives_the_same_answers_and_goes_on(version, tmp
             assert await store.outbox.claim(10, 3600) == [stored.DELIVERY]
         async with simulated_site(url, tmp_path) as site:
             for command, promised in json.loads(gzip.decompress(answers.read_bytes())).items():
-                assert trimmed(await stored.answer(site, command), promised) == promised, command
+                assert_kept(command, await stored.answer(site, command), promised)
 
             with_recordings(site.driver)
             await site.client.resume_pipeline("paused")
