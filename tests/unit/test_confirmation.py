@@ -73,3 +73,17 @@ def test_an_undecided_candidate_is_not_left_while_there_is_budget(budget):
     assert state.group.verdict.outcome == OUTCOME_UNCONFIRMED
     assert len(state.trials) >= 59
     assert state.group.progress.elapsed.seconds in range(120, 151)
+
+
+def test_a_stalled_candidate_is_taken_up_again_without_anothers_estimate():
+    seen = {}
+
+    def the_first_stalls_and_the_others_fail(trial):
+        if seen.setdefault(trial.arm_id, len(seen)):
+            trial.execution.wall_seconds *= 1.6
+        else:
+            trial.execution.wall_seconds = 2.08 * (1.15 if trial.block_number % 2 else 1 / 1.15)
+
+    group = tuned(the_first_stalls_and_the_others_fail).group
+    assert group.other_block_plans and seen[group.block_plan.arm_id] == 0
+    assert group.progress.best.arm_id in ("", group.block_plan.arm_id)

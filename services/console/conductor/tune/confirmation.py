@@ -19,7 +19,7 @@ from groningen.services.console.conductor.updates import append_block
 from groningen.stats.power import MIN_CONFIRMATION_BLOCK_COUNT, SIGNIFICANCE
 from groningen.stats.sequential import look_level
 from groningen.v1.hypothesizer_pb2 import RankCandidatesRequest, RankedCandidate
-from groningen.v1.pipeline_pb2 import BlockPlan
+from groningen.v1.pipeline_pb2 import BlockPlan, Estimate
 from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trial_pb2 import PURPOSE_CONFIRMATION, Arm
 from groningen.v1.validator_pb2 import JudgeResponse
@@ -140,6 +140,9 @@ def _follow(context: UpdateContext, plan: BlockPlan, arm: Arm) -> None:
     group.ClearField("other_block_plans")
     group.other_block_plans.extend(others)
     group.progress.stage = PURPOSE_CONFIRMATION
+    if group.progress.best.arm_id != arm.id:
+        leaders = (each.estimate for each in group.standings.leaders)
+        show_best(context, next((e for e in leaders if e.arm_id == arm.id), Estimate()), arm)
     group.progress.best_flags[:] = arm.args.flags
     group.progress.complete_block_count = len(verdicts.blocks_of(context.state, plan))
     if not context.state.is_stopping:
