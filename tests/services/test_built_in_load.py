@@ -126,6 +126,19 @@ async def test_a_file_of_requests_is_sent_in_turn_across_a_pause(start_load, tmp
     assert (report["error_share"], report[SECTION]["seconds"]) == (0.25, 0.8)
 
 
+async def test_a_dropped_request_is_an_error_and_is_not_sent_again(start_load):
+    arrived = []
+
+    async def drop_every_fifth(request):
+        arrived.append(request)
+        if len(arrived) % 5 == 0:
+            request.transport.close()
+        return web.Response()
+
+    report = await report_of(await start_load(drop_every_fifth, 0.4, rate=50))
+    assert (len(arrived), report["error_share"]) == (20, 0.2)
+
+
 async def test_a_cold_server_gets_no_backlog_and_unanswered_requests_are_errors(start_load):
     async def never_answer(request):
         await asyncio.Event().wait()

@@ -31,6 +31,8 @@ _MAX_CONNECTION_COUNT = 1000
 _MAX_WAITING_COUNT = 20_000
 # A JVM that is still compiling can't keep a rate that is easy later, and mustn't drown meanwhile.
 _MAX_COLD_WAITING_COUNT = 16
+# Servers keep an idle connection for longer, so none is closed just as a request is sent on it.
+_MAX_IDLE_SECONDS = 10
 
 
 class Request(TypedDict):
@@ -151,16 +153,27 @@ async def _obey(sender: _Sender, control: socket.socket) -> None:
     sender.is_over.set()
 
 
+async def _send_once(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """Send a request, and keep aiohttp from sending it again if the server drops it."""
+    try:
+        return await send(request)
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        raise OSError(getattr(error, "errno", None), str(error)) from error
+
+
 async def _run(plan: Plan, control: socket.socket) -> Tally:
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(
-            limit=_MAX_CONNECTION_COUNT, keepalive_timeout=3600, ttl_dns_cache=None
+            limit=_MAX_CONNECTION_COUNT, keepalive_timeout=_MAX_IDLE_SECONDS, ttl_dns_cache=None
         ),
         headers=plan["headers"],
         skip_auto_headers=["Accept-Encoding"],
         auto_decompress=False,
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(),
+        middlewares=[_send_once],
     ) as http:
         sender = _Sender(plan, http)
         async with asyncio.TaskGroup() as tasks:
