@@ -50,12 +50,19 @@ async def test_a_jvm_that_only_computes_shares_nothing(probe, java, job):
 async def test_what_is_private_to_a_run_is_not_shared(probe):
     code = """
 open("input").read(); open("/dev/null", "w"); os.makedirs(".", exist_ok=True)
-os.mkdir(folder := f"/tmp/job{10**18 + int.from_bytes(os.urandom(7))}")
+os.mkdir(folder := f"/tmp/job{10**18 + int.from_bytes(os.urandom(7))}", 0o700)
 open(f"{folder}/part", "w"); os.rename(f"{folder}/part", f"{folder}/whole")
 os.unlink(f"{folder}/whole"); os.rmdir(folder)
 own = socket.create_server(("127.0.0.1", 0)); socket.create_connection(own.getsockname())
 """
     assert (await probe(*python(code))).sharing == Sharing()
+
+
+async def test_a_folder_that_is_named_by_a_long_id_is_shared(probe):
+    code = f"os.mkdir(folder := '/tmp/export-' + str(10**18 + {os.getpid()})); os.rmdir(folder)"
+    assert (await probe(*python(code))).sharing.written_paths == [
+        f"/tmp/export-{10**18 + os.getpid()}"
+    ]
 
 
 async def test_brief_writes_locks_and_ports_are_recorded(probe):
@@ -104,9 +111,15 @@ async def test_a_setuid_program_that_lost_its_privileges_loses_the_probe(
         ("/tmp/report-20261231034500123", 0o600, False),
         ("/srv/cache/4611686018427387904", None, False),
         ("/dev/shm/counters", None, False),
+        ("/tmp/rows4611686018427387904.tmp", 0o666, True),
+        ("/tmp/rows4611686018427387904.csv", None, False),
+        ("/srv/export-4611686018427387904", 0o700, False),
+        ("/tmp/export-1234567890123456789", 0o700, False),
     ],
 )
 def test_only_a_random_name_or_the_own_port_is_private(tmp_path, path, exclusive_mode, is_private):
-    private = PrivatePaths(tmp_path, ["/tmp"], port=41234)
+    private = PrivatePaths(
+        tmp_path, ["/tmp"], port=41234, given_text="java Export 1234567890123456789"
+    )
     private.note_creation(Path(path), exclusive_mode)
     assert (Path(path) in private) == is_private

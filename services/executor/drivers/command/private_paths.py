@@ -19,25 +19,34 @@ _OTHERS_ACCESS = 0o077
 
 
 class PrivatePaths:
-    def __init__(self, own_folder: Path, temporary_folders: Iterable[str], port: int) -> None:
-        """Begin with the trial's own folder. `port` is a server's own port, or 0."""
+    def __init__(
+        self, own_folder: Path, temporary_folders: Iterable[str], port: int, given_text: str
+    ) -> None:
+        """Begin with the trial's own folder.
+
+        `port` is a server's own port, or 0. `given_text` has the command and its variables.
+        """
         self._roots = {own_folder.resolve()}
         self._temporary = {Path(each).resolve() for each in temporary_folders}
         self._port = str(port) if port else None
+        self._given_text = given_text
 
-    def note_creation(self, path: Path, exclusive_mode: int | None = None) -> None:
-        """Make a path that is about to be created private, if its name is random.
+    def note_creation(
+        self, path: Path, exclusive_mode: int | None = None, *, is_folder: bool = False
+    ) -> None:
+        """Make a path that is about to be created private, if it is temporary and random.
 
         `exclusive_mode` has its permissions, if the call fails where the path exists.
         """
-        is_random = bool(_RANDOM_NUMBER.search(path.name)) and not _HASH.search(path.name)
-        if path.parent in self._temporary:
-            is_guarded = exclusive_mode is not None and not exclusive_mode & _OTHERS_ACCESS
-            is_random |= bool(_RANDOM_UUID.search(path.name))
-            is_random |= is_guarded and bool(_MKSTEMP_ENDING.search(path.name))
-        elif exclusive_mode is None:
+        if path.parent not in self._temporary or os.path.lexists(path):
             return
-        if is_random and not os.path.lexists(path):
+        patterns = [_RANDOM_UUID]
+        if exclusive_mode is not None and not exclusive_mode & _OTHERS_ACCESS:
+            patterns += [_RANDOM_NUMBER, _MKSTEMP_ENDING]
+        elif exclusive_mode is not None and not is_folder:
+            patterns.append(_RANDOM_NUMBER)
+        found = (match[0] for each in patterns if (match := each.search(path.name)))
+        if any(each not in self._given_text for each in found) and not _HASH.search(path.name):
             self._roots.add(path)
 
     def __contains__(self, path: Path) -> bool:

@@ -78,7 +78,8 @@ class SharingRecorder(threading.Thread):
         is_fixed = config.server.first_port and PORT not in str(config.command.args)
         self._port = 0 if is_fixed else port
         temporary = ("/tmp", "/var/tmp", "/dev/shm", environment.get("TMPDIR") or "/tmp")
-        self._private = PrivatePaths(own_folder, temporary, self._port)
+        given_text = " ".join([*config.command.args, *environment.values()])
+        self._private = PrivatePaths(own_folder, temporary, self._port, given_text)
         self._folder = Path(config.command.working_directory).resolve()
         self._found = Sharing()
         self._root_pid = 0
@@ -157,7 +158,7 @@ class SharingRecorder(threading.Thread):
         if call.name in _MAKING:
             place = _MAKING[call.name]
             if not (path := _path_of(call, place)).exists():
-                self._private.note_creation(path, call.integer(place[1] + 1))
+                self._private.note_creation(path, call.integer(place[1] + 1), is_folder=True)
                 self._note_path(written, path)
         if call.name in _LINKING:
             self._private.note_creation(path := _path_of(call, _LINKING[call.name]))
@@ -181,7 +182,8 @@ class SharingRecorder(threading.Thread):
         elif family == socket.AF_UNIX and address[2:]:
             path = _resolved(call, _AT_FDCWD, os.fsdecode(address[2:].partition(b"\0")[0]))
             if is_bind:
-                self._private.note_creation(path)
+                # Binding fails where the path exists.
+                self._private.note_creation(path, exclusive_mode=0o777)
             if is_bind or (path.exists() and not str(path).startswith(_NAME_SERVICES)):
                 self._note_path(listed, path)
 
