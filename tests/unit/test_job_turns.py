@@ -121,6 +121,16 @@ def test_turns_end_if_they_change_how_much_memory_an_arm_takes():
     assert (state.group.verdict.outcome, set(turns_of(state))) == (OUTCOME_UNCHANGED, {False})
 
 
+def test_turns_end_if_a_timer_gives_one_program_more_work_in_them():
+    def checkpoint(trial):
+        if trial.takes_turns and trial.arm_id == "after":
+            trial.execution.cpu_seconds *= 1.35
+
+    state = compared(checkpoint, comparison={"after": {"args": ["java", "-jar", "new.jar"]}})
+    assert any(each.takes_turns for each in state.trials)
+    assert state.group.verdict.outcome == OUTCOME_UNCHANGED
+
+
 def test_both_runs_are_repeated_if_one_is_lost():
     def lose(trial):
         if trial.number == 3:

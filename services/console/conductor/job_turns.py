@@ -3,7 +3,7 @@
 import math
 import statistics
 
-from groningen.config.comparisons import margins_of
+from groningen.config.comparisons import ARM_IDS, margins_of
 from groningen.config.groups import is_server, is_sized
 from groningen.reasons import make_reason, verbatim
 from groningen.scoring.fitness import log_limits, weights_of
@@ -29,6 +29,9 @@ _MEMORY_MARGIN = 1.3
 # A collector that sizes the heap by its timings may choose another size in turns. This much is
 # allowed, beyond what a run's deviation explains.
 _MAX_MEMORY_SHIFT, _MEMORY_DEVIATION = 0.10, 0.08
+# Work that a timer starts doubles in turns. The ratio of two programs' CPU times may move this
+# much, beyond what a pair's deviation explains.
+_MAX_CPU_SHIFT, _CPU_DEVIATION = 0.15, 0.08
 # After so many of a block's trials in turns have been lost, the block runs without.
 _MAX_TRIAL_COUNT = 6
 
@@ -120,7 +123,22 @@ def _harm(state: GroupState, trial: Trial) -> Reason | None:
     idle, wall = sum(e.idle_seconds for e in in_turns), sum(e.wall_seconds for e in in_turns)
     if idle > max(_MAX_IDLE_SHARE * wall, _NOTICEABLE_IDLE_SECONDS):
         return make_reason("IDLE_IN_TURNS", share=idle / wall)
-    return _memory_shift(in_turns, own)
+    return _memory_shift(in_turns, own) or _cpu_shift(state, trial)
+
+
+def _cpu_shift(state: GroupState, trial: Trial) -> Reason | None:
+    """Return a reason if turns change the ratio of the CPU times of two compared programs."""
+    runs = [each for each in state.trials if each.number <= trial.number and each.takes_turns]
+    shifts = []
+    for arm_id in ARM_IDS:
+        alone = _runs_alone(state, trial, arm_id)
+        in_turns = [each.execution for each in runs if each.arm_id == arm_id]
+        seconds = [[*filter(None, map(user_seconds, each))] for each in (in_turns, alone)]
+        if not all(seconds):
+            return None
+        shifts.append(math.log(statistics.median(seconds[0]) / statistics.median(seconds[1])))
+    allowed = _MAX_CPU_SHIFT + 2 * _CPU_DEVIATION / math.sqrt(len(runs) / 2)
+    return make_reason("CPU_IN_TURNS") if abs(shifts[1] - shifts[0]) > allowed else None
 
 
 def _memory_shift(in_turns: list[Execution], alone: list[Execution]) -> Reason | None:

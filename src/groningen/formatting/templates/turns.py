@@ -21,6 +21,7 @@ TEMPLATES: dict[str, Template] = {
     "TURN_LOST": "its runs take turns, and trial {number} doesn't count: {cause}",
     "FAILED_IN_TURNS": "it failed beside the other run ({cause})",
     "LESS_WORK_IN_TURNS": "it used much less CPU time than a run alone",
+    "CPU_IN_TURNS": "the ratio of the arms' CPU times is unlike that of their runs alone",
     "MEMORY_IN_TURNS": "its peak memory differs by {change:+.0%} from that of its runs alone",
     "IDLE_IN_TURNS": "it sleeps or waits for {share:.0%} of its time",
 }
