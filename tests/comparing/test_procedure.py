@@ -203,3 +203,17 @@ def test_a_named_margin_that_was_not_measured_is_no_pass():
     margins = [{"metric": "allocation", "max_change": 0.1}]
     verdict = compared(margins=margins).group.verdict
     assert verdict.outcome == pb.OUTCOME_INCONCLUSIVE and "allocation" in verdict.reason
+
+
+@pytest.mark.parametrize(
+    ("status", "outcome"), [(201, pb.OUTCOME_IMPROVED), (302, pb.OUTCOME_REGRESSED)]
+)
+def test_a_release_that_is_quick_only_as_it_redirects_has_regressed(status, outcome):
+    def serve(trial):
+        as_a_server(trial)
+        replies = trial.execution.window.replies
+        replies.count = replies.status_counts[status if trial.arm_id == "after" else 200] = 6000
+
+    subject = Subject(only_with("UseParallelGC", 0.5, 1), 0.01, 0.01, tamper=serve)
+    state = simulate(subject, 1, comparison={"after": PARALLEL}, server={"first_port": 8000})
+    assert state.group.verdict.outcome == outcome

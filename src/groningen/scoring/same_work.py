@@ -31,6 +31,7 @@ _MAX_TIMED_LINES_PER_SECOND = 20
 _TIMING_SLACK = 0.25
 # A line whose count varies may be missing, unless the baseline always printed this many.
 _SURE_LINE_COUNT = 5
+_MAX_REDIRECT_RISE = 0.05
 
 
 def new_exception(baselines: Sequence[Execution], execution: Execution) -> str:
@@ -38,6 +39,18 @@ def new_exception(baselines: Sequence[Execution], execution: Execution) -> str:
     known = {name for each in baselines for name in each.work.uncaught_exceptions}
     found = sorted(execution.work.uncaught_exceptions.items())
     return next((line or name for name, line in found if name not in known), "")
+
+
+def new_redirect_share(baselines: Sequence[Execution], execution: Execution) -> float:
+    """Return the share of a server's replies that are redirects if it clearly rose, or else 0."""
+
+    def share(run: Execution) -> float:
+        replies = run.window.replies
+        count = sum(n for status, n in replies.status_counts.items() if status // 100 == 3)
+        return count / max(1, replies.count)
+
+    usual = max(map(share, baselines), default=1)
+    return share(execution) if share(execution) > usual + _MAX_REDIRECT_RISE else 0
 
 
 def work_difference(baselines: Sequence[Trial], trial: Trial) -> Reason | None:

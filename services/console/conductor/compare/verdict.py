@@ -12,7 +12,7 @@ from groningen.scoring.fitness import THROUGHPUT
 from groningen.scoring.live_set import keeps_growing, largest_live_set
 from groningen.scoring.measuring import gc_work
 from groningen.scoring.metrics import GC_METRICS, LIVE_SET, PAUSE_TOTAL, Metrics
-from groningen.scoring.same_work import new_exception
+from groningen.scoring.same_work import new_exception, new_redirect_share
 from groningen.services.console.conductor.state import GroupState
 from groningen.sizes import MIB
 from groningen.stats.power import MIN_BLOCK_COUNT, SIGNIFICANCE
@@ -109,14 +109,18 @@ def completed(state: GroupState, judged: JudgeResponse) -> Verdict:
 
 
 def _faults(state: GroupState) -> list[str]:
-    """List the "after" arm's failed checks and new uncaught exceptions, in complete blocks."""
+    """List the "after" arm's failed checks, new exceptions and redirects, in complete blocks."""
     before = [each.execution for each in state.trials if each.arm_id == BEFORE]
     paired = {each.block_number for each in _trials_of(state, BEFORE)}
     faults = []
     for run in (e.execution for e in _trials_of(state, AFTER) if e.block_number in paired):
-        line = new_exception(before, run)
-        faults.append(run.work.check_failure or (line and f"a thread died: {line}"))
-    return list(filter(None, faults))
+        if run.work.check_failure:
+            faults.append(run.work.check_failure)
+        elif line := new_exception(before, run):
+            faults.append(f"a thread died: {line}")
+        elif share := new_redirect_share(before, run):
+            faults.append(f"{share:.0%} of the replies were redirects")
+    return faults
 
 
 def _fixed_exception(state: GroupState) -> str:
