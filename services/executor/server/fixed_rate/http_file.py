@@ -11,7 +11,10 @@ _REQUEST_LINE = re.compile(
 )
 # What can't be meant as a line of a body.
 _PLAIN_REQUEST_LINE = re.compile(rf"(?:{_METHODS})[ \t]+(?:/|https?://)")
+# Any other host may be another service than the one under load.
+_OWN_ORIGIN = re.compile(r"https?://(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?(?=/)")
 _VARIABLE = re.compile(r"\{\{\s*[$\w.-]+\s*\}\}")
+_DEFINITION = re.compile(r"@[\w.-]+\s*=")
 _FILE_OR_SCRIPT = re.compile(r"(?:<@?|>>?!?) ")
 
 
@@ -28,8 +31,10 @@ class Entry:
     def body(self) -> str:
         text = "\n".join(self.body_lines or []).rstrip()
         types = (value for name, value in self.headers if name.lower() == "content-type")
-        is_multipart = next(types, "").lower().startswith("multipart/")
-        return text.replace("\n", "\r\n") if is_multipart else text
+        content_type = next(types, "").lower()
+        if content_type.startswith("application/x-www-form-urlencoded"):
+            return re.sub(r"\s*\n\s*", "", text)
+        return text.replace("\n", "\r\n") if content_type.startswith("multipart/") else text
 
 
 def parse_http_file(text: str) -> list[Entry]:
@@ -50,16 +55,21 @@ def _take(entry: Entry | None, line: str, number: int) -> Entry | None:
     """Add a line to the request that is being read, and return that, or the one that it begins."""
     word = line.strip()
     is_comment = word.startswith(("#", "//"))
-    if not is_comment and (_VARIABLE.search(line) or _FILE_OR_SCRIPT.match(line)):
+    has_variable = _VARIABLE.search(line) or (entry is None and _DEFINITION.match(word))
+    if not is_comment and (has_variable or _FILE_OR_SCRIPT.match(line)):
         raise ValueError("{{variables}}, included files and scripts aren't supported")
     if entry and entry.body_lines:
         if _PLAIN_REQUEST_LINE.match(word):
             raise ValueError("a request that follows a body needs a line of ### before it")
         entry.body_lines.append(line)
     elif request := None if is_comment else _REQUEST_LINE.fullmatch(word):
-        if not request["target"].startswith("/"):
+        target = request["target"]
+        path = target[origin.end() :] if (origin := _OWN_ORIGIN.match(target)) else target
+        if not path.startswith("/"):
             raise ValueError("every request goes to the host of the load's URL; write only a path")
-        return Entry(number, request["method"] or "GET", request["target"])
+        return Entry(number, request["method"] or "GET", path)
+    elif entry and entry.body_lines is None and not entry.headers and word.startswith(("?", "&")):
+        entry.path += word.partition(" HTTP/")[0]
     elif entry and not word:
         entry.body_lines = []
     elif word and not is_comment:
