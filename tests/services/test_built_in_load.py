@@ -203,10 +203,11 @@ def test_a_file_from_windows_has_the_same_requests(tmp_path, monkeypatch, change
     ("data", "words"),
     [
         (b"# nothing\n", "has 0 requests"),
-        (b"GET /a\nGET http://localhost:1/hunter2", "line 2: every request goes to the host"),
+        (b"GET /a\nGET http://shop.invalid/hunter2", "line 2: every request goes to the host"),
         (b"GET /a\n\nGET /b hunter2", "line 3: a request begins like"),
         (b"POST /a\nhunter2", "line 2: a header is one line"),
         (b"POST /a\n\nhunter2\n\nGET /b", "line 5: a request that follows a body"),
+        (b"@id = hunter2\nGET /a", "line 1: {{variables}}"),
         (b"\nGET /{{hunter2}}", "line 2: {{variables}}"),
         (b"GET /a\nGET /{env:NO_SUCH}", "line 2: the executor has no variable"),
         (b"GET /a\nGET /\xe9", "line 2: it isn't UTF-8"),
@@ -234,6 +235,23 @@ def test_a_mistake_in_the_file_is_named_by_its_line_and_not_quoted(tmp_path, dat
 def test_a_load_that_cannot_be_sent_is_refused(load, words):
     with pytest.raises(ConfigError, match=words):
         check_config(with_defaults(config_of(**load)))
+
+
+def test_a_file_from_an_editor_may_have_local_urls_and_continued_lines(tmp_path):
+    (file := tmp_path / "shop.http").write_text(
+        "POST http://localhost:8080/orders\n    ?page=2\n    &size=5 HTTP/1.1\n"
+        "Content-Type: application/x-www-form-urlencoded\n\na=1\n&b=2\n"
+    )
+    plan = plan_for(LoadConfig(url="http://127.0.0.1:81/", requests_file=str(file)), 1)
+    assert [(each["url"], each["body"]) for each in plan["requests"]] == [
+        ("http://127.0.0.1:81/orders?page=2&size=5", "a=1&b=2")
+    ]
+
+
+def test_a_time_budget_that_the_windows_alone_exceed_is_refused_at_once():
+    (config := config_of()).budget.max_time.FromSeconds(300)
+    with pytest.raises(ConfigError, match="too small for 16 windows of 20 s"):
+        check_config(with_defaults(config))
 
 
 def test_an_executor_reads_the_files_only_from_its_folders(tmp_path):

@@ -21,6 +21,7 @@ from groningen.config.webhooks import check_webhooks
 from groningen.errors import suggestion
 from groningen.hotspot.collectors import SELECTORS
 from groningen.hotspot.flags import settings_of
+from groningen.messages import seconds_of
 from groningen.scoring import metrics
 from groningen.scoring.fitness import THROUGHPUT, measures_of
 from groningen.scoring.terms import WEIGHT_FIELDS
@@ -78,6 +79,7 @@ def check_config(config: PipelineConfig) -> None:
             _check_comparison(group.config, found)
         if config.HasField("trace"):
             check_trace(group.config, found)
+        _check_time_for_windows(group.config, min_trial_count(config), found)
     _check_budget(config, found)
     if config.sync.mode not in pb.SyncMode.values():
         found.add("sync.mode", f"there is no mode number {config.sync.mode}")
@@ -194,6 +196,17 @@ def _check_budget(config: PipelineConfig, found: Violations) -> None:
         found.add(field, f"{problem}; it takes at least {needed}")
     else:
         found.between(field, "the number of trials", count, 1, MAX_TRIAL_COUNT)
+
+
+def _check_time_for_windows(snapshot: PipelineConfig, trial_count: int, found: Violations) -> None:
+    """Refuse a time budget that the built-in load's windows alone would exceed."""
+    # Another load may end its window early, and several subjects are measured side by side.
+    if snapshot.server.load.url and snapshot.command.args and snapshot.subjects.count == 1:
+        window = seconds_of(snapshot.server.window)
+        if 0 < seconds_of(snapshot.budget.max_time) < trial_count * window:
+            problem = f"the time budget is too small for {trial_count} windows of {window:g} s"
+            advice = "allow more time, or shorten the window and the warm-up"
+            found.add("budget.max_time", f"{problem} and their warm-ups; {advice}")
 
 
 def _check_comparison(snapshot: PipelineConfig, found: Violations) -> None:
