@@ -122,7 +122,9 @@ def condition_lines(tested: pb.Tested) -> list[str]:
         own, new = tested.baseline_pause_max_seconds, tested.candidate_pause_max_seconds
         lines.append(f"  the longest pause of a run alone went from {shown(own)} to {shown(new)}")
     if disturbed := tested.disturbed_trial_count:
-        lines.append(f"  WARNING: a noisy neighbour disturbed {disturbed} of them")
+        lines.append(
+            f"  WARNING: a noisy neighbour disturbed {quantities.count(disturbed, 'trial')}"
+        )
     return lines
 
 

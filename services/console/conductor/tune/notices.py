@@ -58,7 +58,11 @@ def _baseline(state: GroupState) -> Reason:
         history.searched_live_set_bytes(state),
     )
     return make_reason(
-        "BASELINE_MEASURED", figures=figures, memory_bytes=memory, live_set_bytes=live_set
+        "BASELINE_MEASURED",
+        figures=figures,
+        memory_bytes=memory,
+        live_set_bytes=live_set,
+        is_sample=bool(state.config.command.sample_args),
     )
 
 

@@ -159,7 +159,7 @@ def _front(estimates: SearchEstimates, measures: Sequence[str]) -> Table:
     table.add_column("Flags", overflow="fold")
     for point in estimates.front:
         table.add_row(
-            f"{point.number}{' (chosen)' if point.chosen else ''}",
+            f"{point.number}{' (tested)' if point.chosen else ''}",
             *(f"{point.changes[metric]:+.0%}" for metric in measures),
             Text(" ".join(point.flags)),
         )

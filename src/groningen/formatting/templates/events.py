@@ -16,9 +16,12 @@ def _tuning_begins(
     )
 
 
-def _baseline(figures: list[str], memory_bytes: int, live_set_bytes: int) -> str:
+def _baseline(
+    figures: list[str], memory_bytes: int, live_set_bytes: int, is_sample: bool = False
+) -> str:
+    name = "Baseline, on the sample" if is_sample else "Baseline"
     live = f"live set at most {megabytes(live_set_bytes)}" if live_set_bytes else "no collections"
-    return f"Baseline: {', '.join(figures)}, {megabytes(memory_bytes)} of memory, {live}."
+    return f"{name}: {', '.join(figures)}, {megabytes(memory_bytes)} of memory, {live}."
 
 
 def _metric_differs(metric: str, low: float, high: float, now: float) -> str:
