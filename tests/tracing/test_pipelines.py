@@ -59,6 +59,7 @@ async def test_a_check_of_the_same_methods_needs_no_full_run(site):
     assert arms == ["baseline", "scout", *["filter"] * 10]
 
 
+@pytest.mark.slow
 async def test_noise_adds_runs_to_a_model_and_to_a_check_as_far_as_they_may_go(site):
     async def checked(budget=None, **trace):
         config = trace_config("noisy", inputs=INPUTS[:5], model_pipeline_id=fitted.id, **trace)

@@ -32,6 +32,7 @@ def recommended_heap(state):
     return parse_size(merged_settings(state.group.verdict.flags)["MaxHeapSize"])
 
 
+@pytest.mark.slow
 def test_luck_is_seldom_recommended():
     verdicts = [
         simulate(Subject(), seed, budget={"max_trial_count": 50}).group.verdict
