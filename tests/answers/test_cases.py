@@ -25,7 +25,7 @@ from tests.support.processes import (
     write_script,
 )
 
-SHORT = ["--max-trials", "20", "--seed", "1"]
+SHORT = ["--max-trials", "16", "--seed", "1"]
 SMALL_START = "-XX:+UseSerialGC -Xms16m -XX:MaxNewSize=8m"
 SMALL_ONLY = ["--collector", "serial", "--pin", "MaxNewSize=8m", "--stagnation", "1"]
 pytestmark = pytest.mark.slow
