@@ -51,6 +51,8 @@ class Finding:
     is_unpromising: bool = False
     # For a gain or a guardrail, this is how likely the blocks that are left are to prove it.
     passing_probability: float = 1.0
+    # True if blocks in turns may help to decide the claim.
+    turns_can_decide: bool = False
     # For a guardrail, this is the one-sided bound of the change.
     worst_change: float = 0.0
     # For a margin, these are the p-value and the size of the change as a multiple of the margin.
@@ -68,7 +70,8 @@ _GUARDRAIL_STATUSES = {
 def guardrail_findings(evidence: Evidence, figures: Verdict, look: Look) -> Iterator[Finding]:
     for check in figures.guardrails:
         status = _GUARDRAIL_STATUSES[check.status]
-        room = evidence.changes(check.metric).distance_below(evidence.limits[check.metric])
+        limit = evidence.limits[check.metric]
+        room = evidence.changes(check.metric).distance_below(limit)
         yield Finding(
             Claim.GUARDRAIL,
             status,
@@ -79,6 +82,7 @@ def guardrail_findings(evidence: Evidence, figures: Verdict, look: Look) -> Iter
             check.max_worsening,
             is_unpromising=status == Status.REFUTED,
             passing_probability=passing_probability(room, look.level, look.last_block_count),
+            turns_can_decide=evidence.turns_can_decide(check.metric, limit),
             worst_change=check.worst_change,
         )
 
@@ -139,6 +143,7 @@ def margin_findings(
             change_of(name, mean),
             margins[name],
             may_be_worse=may_be_worse,
+            turns_can_decide=evidence.turns_can_decide(name, limit),
             p_value=abs(p_value),
             severity=abs(mean) / limit,
         )

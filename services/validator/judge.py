@@ -36,9 +36,13 @@ def judge(request: JudgeRequest) -> JudgeResponse:
     verdict = Verdict(
         block_count=len(request.blocks), planned_block_count=hypothesis.looks.block_count
     )
-    findings = _measure(request, look, verdict) if len(request.blocks) > 1 else []
+    alone_count = sum(not each.took_turns for each in request.blocks)
+    findings = _measure(request, look, verdict) if alone_count > 1 else []
     if (decision := _decide(request, look, findings, verdict)) is None:
-        return JudgeResponse(passing_probability=math.prod(e.passing_probability for e in findings))
+        return JudgeResponse(
+            passing_probability=math.prod(each.passing_probability for each in findings),
+            only_time_is_open={each.turns_can_decide for each in undecided(findings)} == {True},
+        )
     verdict.outcome, reason = decision
     if verdict.outcome == hypothesis.undecided_outcome:
         verdict.deciding_block_count = _deciding_block_count(request, findings)

@@ -2,8 +2,8 @@
 
 import pytest
 
+from groningen.arms import BASELINE
 from groningen.formatting.reasons import render
-from groningen.hotspot.tuning.catalogue import CATALOGUE
 from groningen.services.console.conductor.overlap import obstacle
 from groningen.sizes import GIB
 from groningen.v1 import trial_pb2 as pb
@@ -15,10 +15,14 @@ COMPARISON = {"after": {"flags": ["-XX:+UseParallelGC"]}}
 
 
 def busy(trial):
-    trial.execution.idle_seconds = 0
-    trial.execution.suspended_seconds = trial.execution.wall_seconds * trial.takes_turns
+    """Make the program never idle, and its time vary by a tenth between runs without turns."""
+    run = trial.execution
+    run.idle_seconds = 0
+    run.suspended_seconds = run.wall_seconds * trial.takes_turns
     if trial.purpose == pb.PURPOSE_PROBE:
-        trial.execution.sharing.SetInParent()
+        run.sharing.SetInParent()
+    elif not trial.takes_turns and trial.arm_id not in ("before", BASELINE):
+        run.wall_seconds *= 1.08 ** (-1) ** trial.block_number
 
 
 def compared(edit=lambda trial: None, **sections):
@@ -33,17 +37,42 @@ def compared(edit=lambda trial: None, **sections):
 
 
 def turns_of(state):
-    """Return whether each trial that counts took turns."""
-    return [each.takes_turns for each in state.measured_trials()]
+    """Return whether each trial that counts took turns, after the six blocks that never do."""
+    turns = [each.takes_turns for each in state.measured_trials()]
+    assert not any(turns[:12])
+    return turns[12:]
 
 
-def test_a_busy_job_takes_turns_and_reports_no_pauses():
-    state = compared()
+def test_turns_decide_the_time_sooner_and_measure_nothing_else():
+    def shrink(trial):
+        if trial.takes_turns and trial.arm_id == "before":
+            trial.execution.peak_memory_bytes //= 2
+
+    state, alone = compared(shrink), compared(command={"overlap": False}).group.verdict
     verdict = state.group.verdict
-    assert set(turns_of(state)) == {True}
-    assert verdict.tested.turn_block_count == verdict.block_count
-    assert {row.metric for row in verdict.metrics} >= {"wall_time", "cpu_time", "peak_memory"}
-    assert not [row for row in verdict.metrics if "pause" in row.metric or row.metric == "latency"]
+    assert (verdict.outcome, set(turns_of(state))) == (OUTCOME_UNCHANGED, {True})
+    assert 0 < verdict.tested.turn_block_count == verdict.block_count - 6 < alone.block_count - 6
+    changes = {row.metric: row.change for row in verdict.metrics}
+    assert abs(changes["peak_memory"]) < 0.01
+    assert "pause_total" in changes
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda run, block: setattr(run, "wall_seconds", run.wall_seconds * 1.07),
+        lambda run, block: setattr(
+            run, "peak_memory_bytes", round(run.peak_memory_bytes * 1.3 ** (-1) ** block)
+        ),
+    ],
+)
+def test_no_turns_while_the_time_looks_worse_or_memory_is_open(edit):
+    def edit_after(trial):
+        if trial.arm_id == "after":
+            edit(trial.execution, trial.block_number)
+
+    state = compared(edit_after, comparison=COMPARISON | {"block_count": 10})
+    assert set(turns_of(state)) == {False}
 
 
 @pytest.mark.parametrize(
@@ -65,15 +94,13 @@ def test_without_the_owners_word_the_probe_decides(sharing, command, cause):
     assert cause is None or cause in render(obstacle(state))
 
 
-def test_only_the_confirmation_of_a_tuning_takes_turns():
-    subject = Subject(only_with("UseSerialGC", 0.8, 0.5), tamper=busy)
-    # The answer's pauses are known only if it has run alone, as the only candidate must have.
-    kept = [{"name": name, "keep": True} for name in CATALOGUE]
-    space = {"collectors": ["COLLECTOR_SERIAL"], "flags": kept}
-    state = simulate(subject, 1, command={"overlap": True}, search_space=space)
-    assert state.group.verdict.tested.HasField("candidate_pause_max_seconds")
+def test_a_tuning_takes_turns_only_for_the_guardrail_on_time():
+    subject = Subject(only_with("UseSerialGC", 1, 0.5), 0.005, 0.005, tamper=busy)
+    search = {"candidates": [{"flags": ["-XX:+UseSerialGC"]}], "confirm_only_block_count": 20}
+    state = simulate(subject, 1, command={"overlap": True}, search=search)
     assert state.group.verdict.outcome == OUTCOME_IMPROVED
-    assert all(t.takes_turns == (t.purpose == pb.PURPOSE_CONFIRMATION) for t in state.trials)
+    turns = [t.takes_turns for t in state.trials if t.purpose == pb.PURPOSE_CONFIRMATION]
+    assert (set(turns[:8]), set(turns[8:])) == ({False}, {True})
 
 
 @pytest.mark.parametrize(
@@ -103,22 +130,13 @@ def test_no_turns_where_they_would_mislead_or_not_fit(sections):
 )
 def test_harm_in_turns_blames_no_arm_and_ends_the_turns(harm):
     def edit(trial):
-        if trial.takes_turns and trial.arm_id == "after" and trial.block_number >= 3:
+        if trial.takes_turns and trial.arm_id == "after" and trial.block_number >= 9:
             harm(trial.execution)
 
     state = compared(edit)
     assert state.group.verdict.outcome == OUTCOME_UNCHANGED
     assert turns_of(state)[:2] == [True, True]
     assert set(turns_of(state)[2:]) == {False}
-
-
-def test_turns_end_if_they_change_how_much_memory_an_arm_takes():
-    def shrink(trial):
-        if trial.takes_turns and trial.arm_id == "before":
-            trial.execution.peak_memory_bytes //= 2
-
-    state = compared(shrink)
-    assert (state.group.verdict.outcome, set(turns_of(state))) == (OUTCOME_UNCHANGED, {False})
 
 
 def test_turns_end_if_a_timer_gives_one_program_more_work_in_them():
@@ -133,9 +151,9 @@ def test_turns_end_if_a_timer_gives_one_program_more_work_in_them():
 
 def test_both_runs_are_repeated_if_one_is_lost():
     def lose(trial):
-        if trial.number == 3:
+        if trial.number == 15:
             trial.execution.ending = pb.ENDING_LOST
 
     state = compared(lose)
-    assert [each.number for each in state.measured_trials()][:2] == [4, 5]
+    assert [each.number for each in state.measured_trials()][12:14] == [16, 17]
     assert set(turns_of(state)) == {True}

@@ -8,13 +8,11 @@ from groningen.config.drivers import driver_of
 from groningen.config.groups import is_server
 from groningen.reasons import make_reason, reason_in, set_reason
 from groningen.scoring.measuring import was_disturbed
-from groningen.scoring.metrics import PAUSE_MAX
 from groningen.services.console.conductor.state import GroupState
 from groningen.store.groups import GroupRecords
 from groningen.v1 import pipeline_pb2 as pb
 from groningen.v1.pipeline_pb2 import Event, Failure
 from groningen.v1.reason_pb2 import Reason
-from groningen.v1.trial_pb2 import PURPOSE_CONFIRMATION
 from groningen.v1.verdict_pb2 import Tested, Verdict
 
 
@@ -53,14 +51,6 @@ class Change:
         self.notify(reason, pb.EVENT_KIND_GROUP_ENDED)
 
 
-def _pauses_alone(state: GroupState, arm_id: str) -> list[float]:
-    """Return the longest pause of each of an arm's runs on the real input that took no turns."""
-    runs = (
-        e.validity.metrics for e in state.trials_like(PURPOSE_CONFIRMATION) if e.arm_id == arm_id
-    )
-    return [each[PAUSE_MAX] for each in runs if PAUSE_MAX in each]
-
-
 def _conditions(state: GroupState) -> Tested:
     assert state.profile is not None
     tested = Tested(
@@ -85,11 +75,6 @@ def _conditions(state: GroupState) -> Tested:
         settings_directory=driver_of(state.config).settings_directory(state.config),
         container=state.profile.container if state.profile.HasField("container") else None,
     )
-    if tested.turn_block_count:
-        old, new = (_pauses_alone(state, e) for e in (BASELINE, state.group.block_plan.arm_id))
-        if old and new:
-            tested.baseline_pause_max_seconds = statistics.median(old)
-            tested.candidate_pause_max_seconds = statistics.median(new)
     if is_server(state.config):
         trials = list(state.measured_trials())
         own = [each for each in trials if each.arm_id == BASELINE] or trials

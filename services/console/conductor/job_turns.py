@@ -17,8 +17,6 @@ from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trial_pb2 import Execution, Trial
 
-# JFR's clock would run on while a traced job is suspended.
-PURPOSES = (pb.PURPOSE_CONFIRMATION, pb.PURPOSE_COMPARISON)
 # A suspended job's sleeps run on, so turns hide up to half of its idle time.
 _MAX_IDLE_SHARE = 0.05
 # Less idle time than this is only a few samples.
@@ -26,12 +24,9 @@ _NOTICEABLE_IDLE_SECONDS = 0.05
 # A job that works until a time on the clock does half of its work in turns.
 _MIN_CPU_SHARE = 0.65
 _MEMORY_MARGIN = 1.3
-# A collector that sizes the heap by its timings may choose another size in turns. This much is
-# allowed, beyond what a run's deviation explains.
-_MAX_MEMORY_SHIFT, _MEMORY_DEVIATION = 0.10, 0.08
 # Work that a timer starts doubles in turns. The ratio of two programs' CPU times may move this
 # much, beyond what a pair's deviation explains.
-_MAX_CPU_SHIFT, _CPU_DEVIATION = 0.15, 0.08
+_MAX_CPU_SHIFT, _CPU_DEVIATION = 0.10, 0.08
 # After so many of a block's trials in turns have been lost, the block runs without.
 _MAX_TRIAL_COUNT = 6
 
@@ -45,7 +40,7 @@ def takes_turns(state: GroupState) -> bool:
 def would_gain(state: GroupState) -> bool:
     """Return whether turns would measure the last block truly, if two copies may overlap."""
     config, block = state.config, state.blocks[-1]
-    if is_server(config) or is_sized(config) or block.purpose not in PURPOSES:
+    if is_server(config) or is_sized(config) or not block.only_time_is_open:
         return False
     if _needs_pauses(config) or not _fit_in_memory(state):
         return False
@@ -106,9 +101,7 @@ def _harm(state: GroupState, trial: Trial) -> Reason | None:
         return trial.validity.coded_detail
     if run.ending != pb.ENDING_EXITED:
         return None
-    own = _runs_alone(state, trial, trial.arm_id)
-    # An arm that differs only in its flags may never have run alone.
-    alone = own or _runs_alone(state, trial)
+    alone = _runs_alone(state, trial, trial.arm_id)
     if run.work.check_failure:
         return verbatim(run.work.check_failure)
     if line := new_exception(alone, run):
@@ -123,7 +116,7 @@ def _harm(state: GroupState, trial: Trial) -> Reason | None:
     idle, wall = sum(e.idle_seconds for e in in_turns), sum(e.wall_seconds for e in in_turns)
     if idle > max(_MAX_IDLE_SHARE * wall, _NOTICEABLE_IDLE_SECONDS):
         return make_reason("IDLE_IN_TURNS", share=idle / wall)
-    return _memory_shift(in_turns, own) or _cpu_shift(state, trial)
+    return _cpu_shift(state, trial)
 
 
 def _cpu_shift(state: GroupState, trial: Trial) -> Reason | None:
@@ -141,23 +134,11 @@ def _cpu_shift(state: GroupState, trial: Trial) -> Reason | None:
     return make_reason("CPU_IN_TURNS") if abs(shifts[1] - shifts[0]) > allowed else None
 
 
-def _memory_shift(in_turns: list[Execution], alone: list[Execution]) -> Reason | None:
-    """Return a reason if an arm's mean peak memory in turns is far outside its range alone."""
-    peaks, usual = ([each.peak_memory_bytes for each in runs] for runs in (in_turns, alone))
-    peaks, usual = list(filter(None, peaks)), list(filter(None, usual))
-    if not (peaks and usual):
-        return None
-    mean = statistics.geometric_mean(peaks)
-    change = mean / min(max(mean, min(usual)), max(usual)) - 1
-    allowed = _MAX_MEMORY_SHIFT + 2 * _MEMORY_DEVIATION / math.sqrt(len(peaks))
-    return make_reason("MEMORY_IN_TURNS", change=change) if abs(change) > allowed else None
-
-
-def _runs_alone(state: GroupState, trial: Trial, arm_id: str = "") -> list[Execution]:
-    """Return the runs without turns that came before a trial, of one arm or else of all."""
+def _runs_alone(state: GroupState, trial: Trial, arm_id: str) -> list[Execution]:
+    """Return an arm's runs without turns that came before a trial."""
     return [
         each.execution
         for each in state.trials_like(trial.purpose)
         if each.validity.valid and not each.takes_turns and each.number < trial.number
-        if arm_id in ("", each.arm_id)
+        if each.arm_id == arm_id
     ]

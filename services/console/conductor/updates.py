@@ -55,7 +55,8 @@ def _lost_overlap(state: GroupState) -> Reason | None:
         is_first = all(each.purpose == pb.PURPOSE_PROBE for each in state.trials)
         would_gain = is_first and purpose != pb.PURPOSE_PROBE and config.subjects.count == 1
     else:
-        is_first = all(each.purpose != purpose for each in state.trials)
+        is_first = not any(each.only_time_is_open for each in state.blocks[:-1])
+        is_first &= not state.last_block_trials()
         would_gain = is_first and job_turns.would_gain(state)
     return overlap.obstacle(state) if would_gain else None
 

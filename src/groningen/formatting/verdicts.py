@@ -5,7 +5,7 @@ from groningen.config.loads import describe_load, has_load
 from groningen.messages import enum_word
 from groningen.quantities import clock, percent
 from groningen.scoring.fitness import MIN_GAIN, weights_of
-from groningen.scoring.metrics import MAX_HEAP, PAUSE_MAX, allowed_change, metric_named
+from groningen.scoring.metrics import MAX_HEAP, allowed_change, metric_named
 from groningen.sizes import megabytes
 from groningen.stats.power import MAX_BLOCK_COUNT
 from groningen.v1 import verdict_pb2 as pb
@@ -116,11 +116,9 @@ def condition_lines(tested: pb.Tested) -> list[str]:
     if others := tested.other_candidate_count:
         lines.append(f"  {quantities.count(others, 'other candidate')} went to confirmation too")
     if in_turns := tested.turn_block_count:
-        lines.append(f"  the runs of {quantities.count(in_turns, 'block')} took turns on the CPUs")
-    if tested.HasField("candidate_pause_max_seconds"):
-        shown = metric_named(PAUSE_MAX).format
-        own, new = tested.baseline_pause_max_seconds, tested.candidate_pause_max_seconds
-        lines.append(f"  the longest pause of a run alone went from {shown(own)} to {shown(new)}")
+        lines.append(
+            f"  the runs of {quantities.count(in_turns, 'block')} took turns, to measure the time"
+        )
     if disturbed := tested.disturbed_trial_count:
         lines.append(
             f"  WARNING: a noisy neighbour disturbed {quantities.count(disturbed, 'trial')}"

@@ -303,6 +303,7 @@ class Block(_message.Message):
     INPUT_FIELD_NUMBER: _builtins.int
     TRACING_FIELD_NUMBER: _builtins.int
     INJECTION_FIELD_NUMBER: _builtins.int
+    ONLY_TIME_IS_OPEN_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """From 1, within the group."""
     purpose: Global___Purpose.ValueType
@@ -316,6 +317,8 @@ class Block(_message.Message):
     """How a comparison's block is traced. In a trace pipeline, each arm has its own kind of tracing."""
     injection: _launch_pb2.Injection.ValueType
     """For a probe, how flags are passed to the JVM."""
+    only_time_is_open: _builtins.bool
+    """Set if all that the judge still had to decide is a batch job's time, which turns can measure."""
     @_builtins.property
     def arm_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The arms in the order in which they run, which is random."""
@@ -336,10 +339,11 @@ class Block(_message.Message):
         input: _builtins.str = ...,
         tracing: _trace_pb2.Tracing.ValueType = ...,
         injection: _launch_pb2.Injection.ValueType = ...,
+        only_time_is_open: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_ids", b"arm_ids", "cutoffs", b"cutoffs", "disturbed_count", b"disturbed_count", "injection", b"injection", "input", b"input", "number", b"number", "purpose", b"purpose", "restarted_after_trial_number", b"restarted_after_trial_number", "tracing", b"tracing"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_ids", b"arm_ids", "cutoffs", b"cutoffs", "disturbed_count", b"disturbed_count", "injection", b"injection", "input", b"input", "number", b"number", "only_time_is_open", b"only_time_is_open", "purpose", b"purpose", "restarted_after_trial_number", b"restarted_after_trial_number", "tracing", b"tracing"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -29,7 +29,7 @@ from groningen.v1 import trial_pb2 as groningen_dot_v1_dot_trial__pb2
 from groningen.v1 import verdict_pb2 as groningen_dot_v1_dot_verdict__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cgroningen/v1/validator.proto\x12\x0cgroningen.v1\x1a\x19groningen/v1/config.proto\x1a\x19groningen/v1/reason.proto\x1a\x18groningen/v1/trace.proto\x1a\x18groningen/v1/trial.proto\x1a\x1agroningen/v1/verdict.proto\"\xa5\x01\n\x14ValidateTrialRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\x12\x14\n\x0ctrial_number\x18\x02 \x01(\x05\x12,\n\x06\x63onfig\x18\x03 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\x12\x14\n\x0cjava_version\x18\x04 \x01(\t\x12\x1e\n\x16\x62\x61seline_trial_numbers\x18\x05 \x03(\x05\"\xea\x02\n\nHypothesis\x12,\n\x07scoring\x18\x01 \x01(\x0b\x32\x1b.groningen.v1.ScoringConfig\x12\x15\n\x08min_gain\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x36\n\x07margins\x18\x03 \x03(\x0b\x32%.groningen.v1.Hypothesis.MarginsEntry\x12\x18\n\x10required_metrics\x18\x04 \x03(\t\x12%\n\x05looks\x18\x05 \x01(\x0b\x32\x16.groningen.v1.LookPlan\x12/\n\x10rejected_outcome\x18\x06 \x01(\x0e\x32\x15.groningen.v1.Outcome\x12\x30\n\x11undecided_outcome\x18\x07 \x01(\x0e\x32\x15.groningen.v1.Outcome\x1a.\n\x0cMarginsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x42\x0b\n\t_min_gain\"i\n\x08LookPlan\x12\x19\n\x11\x66irst_block_count\x18\x05 \x01(\x05\x12\x13\n\x0b\x62lock_count\x18\x01 \x01(\x05\x12\x14\n\x0csignificance\x18\x06 \x01(\x01\x12\x17\n\x0fmax_fault_count\x18\x04 \x01(\x05\"\x92\x02\n\x0cJudgeRequest\x12,\n\nhypothesis\x18\x01 \x01(\x0b\x32\x18.groningen.v1.Hypothesis\x12*\n\x06\x62locks\x18\x02 \x03(\x0b\x32\x1a.groningen.v1.BlockMetrics\x12\x1e\n\x11spare_block_count\x18\x08 \x01(\x05H\x00\x88\x01\x01\x12\x0f\n\x07stopped\x18\x04 \x01(\x08\x12\x13\n\x0b\x66\x61ult_count\x18\x05 \x01(\x05\x12#\n\x05\x66\x61ult\x18\x06 \x01(\x0b\x32\x14.groningen.v1.Reason\x12\'\n\tobjection\x18\x07 \x01(\x0b\x32\x14.groningen.v1.ReasonB\x14\n\x12_spare_block_count\"\xeb\x01\n\x0c\x42lockMetrics\x12:\n\x08\x62\x61seline\x18\x01 \x03(\x0b\x32(.groningen.v1.BlockMetrics.BaselineEntry\x12<\n\tcandidate\x18\x02 \x03(\x0b\x32).groningen.v1.BlockMetrics.CandidateEntry\x1a/\n\rBaselineEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a\x30\n\x0e\x43\x61ndidateEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\x9f\x01\n\rJudgeResponse\x12&\n\x07verdict\x18\x01 \x01(\x0b\x32\x15.groningen.v1.Verdict\x12\x1a\n\x12significance_level\x18\x02 \x01(\x01\x12-\n\x0bgain_status\x18\x03 \x01(\x0e\x32\x18.groningen.v1.GainStatus\x12\x1b\n\x13passing_probability\x18\x04 \x01(\x01\"\xf8\x01\n\x14\x41nalyzeTracesRequest\x12%\n\x04step\x18\x01 \x01(\x0e\x32\x17.groningen.v1.TraceStep\x12\x13\n\x0bpipeline_id\x18\x02 \x01(\t\x12\x15\n\rtrial_numbers\x18\x03 \x03(\x05\x12,\n\x06\x63onfig\x18\x04 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\x12-\n\x08\x61nalysis\x18\x05 \x01(\x0b\x32\x1b.groningen.v1.TraceAnalysis\x12\x14\n\x0cis_cut_short\x18\x06 \x01(\x08\x12\x1a\n\x12spare_repeat_count\x18\x07 \x01(\x05\"n\n\x15\x41nalyzeTracesResponse\x12-\n\x08\x61nalysis\x18\x01 \x01(\x0b\x32\x1b.groningen.v1.TraceAnalysis\x12&\n\x07verdict\x18\x02 \x01(\x0b\x32\x15.groningen.v1.Verdict*t\n\tTraceStep\x12\x1a\n\x16TRACE_STEP_UNSPECIFIED\x10\x00\x12\x15\n\x11TRACE_STEP_SELECT\x10\x01\x12\x1b\n\x17TRACE_STEP_FIND_RENAMES\x10\x02\x12\x17\n\x13TRACE_STEP_CONCLUDE\x10\x03\x32\xfb\x01\n\x10ValidatorService\x12K\n\rValidateTrial\x12\".groningen.v1.ValidateTrialRequest\x1a\x16.groningen.v1.Validity\x12@\n\x05Judge\x12\x1a.groningen.v1.JudgeRequest\x1a\x1b.groningen.v1.JudgeResponse\x12X\n\rAnalyzeTraces\x12\".groningen.v1.AnalyzeTracesRequest\x1a#.groningen.v1.AnalyzeTracesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cgroningen/v1/validator.proto\x12\x0cgroningen.v1\x1a\x19groningen/v1/config.proto\x1a\x19groningen/v1/reason.proto\x1a\x18groningen/v1/trace.proto\x1a\x18groningen/v1/trial.proto\x1a\x1agroningen/v1/verdict.proto\"\xa5\x01\n\x14ValidateTrialRequest\x12\x13\n\x0bpipeline_id\x18\x01 \x01(\t\x12\x14\n\x0ctrial_number\x18\x02 \x01(\x05\x12,\n\x06\x63onfig\x18\x03 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\x12\x14\n\x0cjava_version\x18\x04 \x01(\t\x12\x1e\n\x16\x62\x61seline_trial_numbers\x18\x05 \x03(\x05\"\xea\x02\n\nHypothesis\x12,\n\x07scoring\x18\x01 \x01(\x0b\x32\x1b.groningen.v1.ScoringConfig\x12\x15\n\x08min_gain\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x36\n\x07margins\x18\x03 \x03(\x0b\x32%.groningen.v1.Hypothesis.MarginsEntry\x12\x18\n\x10required_metrics\x18\x04 \x03(\t\x12%\n\x05looks\x18\x05 \x01(\x0b\x32\x16.groningen.v1.LookPlan\x12/\n\x10rejected_outcome\x18\x06 \x01(\x0e\x32\x15.groningen.v1.Outcome\x12\x30\n\x11undecided_outcome\x18\x07 \x01(\x0e\x32\x15.groningen.v1.Outcome\x1a.\n\x0cMarginsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x42\x0b\n\t_min_gain\"i\n\x08LookPlan\x12\x19\n\x11\x66irst_block_count\x18\x05 \x01(\x05\x12\x13\n\x0b\x62lock_count\x18\x01 \x01(\x05\x12\x14\n\x0csignificance\x18\x06 \x01(\x01\x12\x17\n\x0fmax_fault_count\x18\x04 \x01(\x05\"\x92\x02\n\x0cJudgeRequest\x12,\n\nhypothesis\x18\x01 \x01(\x0b\x32\x18.groningen.v1.Hypothesis\x12*\n\x06\x62locks\x18\x02 \x03(\x0b\x32\x1a.groningen.v1.BlockMetrics\x12\x1e\n\x11spare_block_count\x18\x08 \x01(\x05H\x00\x88\x01\x01\x12\x0f\n\x07stopped\x18\x04 \x01(\x08\x12\x13\n\x0b\x66\x61ult_count\x18\x05 \x01(\x05\x12#\n\x05\x66\x61ult\x18\x06 \x01(\x0b\x32\x14.groningen.v1.Reason\x12\'\n\tobjection\x18\x07 \x01(\x0b\x32\x14.groningen.v1.ReasonB\x14\n\x12_spare_block_count\"\xff\x01\n\x0c\x42lockMetrics\x12:\n\x08\x62\x61seline\x18\x01 \x03(\x0b\x32(.groningen.v1.BlockMetrics.BaselineEntry\x12<\n\tcandidate\x18\x02 \x03(\x0b\x32).groningen.v1.BlockMetrics.CandidateEntry\x12\x12\n\ntook_turns\x18\x03 \x01(\x08\x1a/\n\rBaselineEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a\x30\n\x0e\x43\x61ndidateEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\xba\x01\n\rJudgeResponse\x12&\n\x07verdict\x18\x01 \x01(\x0b\x32\x15.groningen.v1.Verdict\x12\x1a\n\x12significance_level\x18\x02 \x01(\x01\x12-\n\x0bgain_status\x18\x03 \x01(\x0e\x32\x18.groningen.v1.GainStatus\x12\x1b\n\x13passing_probability\x18\x04 \x01(\x01\x12\x19\n\x11only_time_is_open\x18\x05 \x01(\x08\"\xf8\x01\n\x14\x41nalyzeTracesRequest\x12%\n\x04step\x18\x01 \x01(\x0e\x32\x17.groningen.v1.TraceStep\x12\x13\n\x0bpipeline_id\x18\x02 \x01(\t\x12\x15\n\rtrial_numbers\x18\x03 \x03(\x05\x12,\n\x06\x63onfig\x18\x04 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\x12-\n\x08\x61nalysis\x18\x05 \x01(\x0b\x32\x1b.groningen.v1.TraceAnalysis\x12\x14\n\x0cis_cut_short\x18\x06 \x01(\x08\x12\x1a\n\x12spare_repeat_count\x18\x07 \x01(\x05\"n\n\x15\x41nalyzeTracesResponse\x12-\n\x08\x61nalysis\x18\x01 \x01(\x0b\x32\x1b.groningen.v1.TraceAnalysis\x12&\n\x07verdict\x18\x02 \x01(\x0b\x32\x15.groningen.v1.Verdict*t\n\tTraceStep\x12\x1a\n\x16TRACE_STEP_UNSPECIFIED\x10\x00\x12\x15\n\x11TRACE_STEP_SELECT\x10\x01\x12\x1b\n\x17TRACE_STEP_FIND_RENAMES\x10\x02\x12\x17\n\x13TRACE_STEP_CONCLUDE\x10\x03\x32\xfb\x01\n\x10ValidatorService\x12K\n\rValidateTrial\x12\".groningen.v1.ValidateTrialRequest\x1a\x16.groningen.v1.Validity\x12@\n\x05Judge\x12\x1a.groningen.v1.JudgeRequest\x1a\x1b.groningen.v1.JudgeResponse\x12X\n\rAnalyzeTraces\x12\".groningen.v1.AnalyzeTracesRequest\x1a#.groningen.v1.AnalyzeTracesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,8 +42,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_BLOCKMETRICS_BASELINEENTRY']._serialized_options = b'8\001'
   _globals['_BLOCKMETRICS_CANDIDATEENTRY']._loaded_options = None
   _globals['_BLOCKMETRICS_CANDIDATEENTRY']._serialized_options = b'8\001'
-  _globals['_TRACESTEP']._serialized_start=1860
-  _globals['_TRACESTEP']._serialized_end=1976
+  _globals['_TRACESTEP']._serialized_start=1907
+  _globals['_TRACESTEP']._serialized_end=2023
   _globals['_VALIDATETRIALREQUEST']._serialized_start=181
   _globals['_VALIDATETRIALREQUEST']._serialized_end=346
   _globals['_HYPOTHESIS']._serialized_start=349
@@ -55,17 +55,17 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_JUDGEREQUEST']._serialized_start=821
   _globals['_JUDGEREQUEST']._serialized_end=1095
   _globals['_BLOCKMETRICS']._serialized_start=1098
-  _globals['_BLOCKMETRICS']._serialized_end=1333
-  _globals['_BLOCKMETRICS_BASELINEENTRY']._serialized_start=1236
-  _globals['_BLOCKMETRICS_BASELINEENTRY']._serialized_end=1283
-  _globals['_BLOCKMETRICS_CANDIDATEENTRY']._serialized_start=1285
-  _globals['_BLOCKMETRICS_CANDIDATEENTRY']._serialized_end=1333
-  _globals['_JUDGERESPONSE']._serialized_start=1336
-  _globals['_JUDGERESPONSE']._serialized_end=1495
-  _globals['_ANALYZETRACESREQUEST']._serialized_start=1498
-  _globals['_ANALYZETRACESREQUEST']._serialized_end=1746
-  _globals['_ANALYZETRACESRESPONSE']._serialized_start=1748
-  _globals['_ANALYZETRACESRESPONSE']._serialized_end=1858
-  _globals['_VALIDATORSERVICE']._serialized_start=1979
-  _globals['_VALIDATORSERVICE']._serialized_end=2230
+  _globals['_BLOCKMETRICS']._serialized_end=1353
+  _globals['_BLOCKMETRICS_BASELINEENTRY']._serialized_start=1256
+  _globals['_BLOCKMETRICS_BASELINEENTRY']._serialized_end=1303
+  _globals['_BLOCKMETRICS_CANDIDATEENTRY']._serialized_start=1305
+  _globals['_BLOCKMETRICS_CANDIDATEENTRY']._serialized_end=1353
+  _globals['_JUDGERESPONSE']._serialized_start=1356
+  _globals['_JUDGERESPONSE']._serialized_end=1542
+  _globals['_ANALYZETRACESREQUEST']._serialized_start=1545
+  _globals['_ANALYZETRACESREQUEST']._serialized_end=1793
+  _globals['_ANALYZETRACESRESPONSE']._serialized_start=1795
+  _globals['_ANALYZETRACESRESPONSE']._serialized_end=1905
+  _globals['_VALIDATORSERVICE']._serialized_start=2026
+  _globals['_VALIDATORSERVICE']._serialized_end=2277
 # @@protoc_insertion_point(module_scope)

@@ -292,6 +292,9 @@ class BlockMetrics(_message.Message):
 
     BASELINE_FIELD_NUMBER: _builtins.int
     CANDIDATE_FIELD_NUMBER: _builtins.int
+    TOOK_TURNS_FIELD_NUMBER: _builtins.int
+    took_turns: _builtins.bool
+    """Set if a batch job's runs took turns. Then only their wall time and CPU time count."""
     @_builtins.property
     def baseline(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
     @_builtins.property
@@ -301,10 +304,11 @@ class BlockMetrics(_message.Message):
         *,
         baseline: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         candidate: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        took_turns: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "candidate", b"candidate"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "candidate", b"candidate", "took_turns", b"took_turns"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -318,6 +322,7 @@ class JudgeResponse(_message.Message):
     SIGNIFICANCE_LEVEL_FIELD_NUMBER: _builtins.int
     GAIN_STATUS_FIELD_NUMBER: _builtins.int
     PASSING_PROBABILITY_FIELD_NUMBER: _builtins.int
+    ONLY_TIME_IS_OPEN_FIELD_NUMBER: _builtins.int
     significance_level: _builtins.float
     """The share of the 5% that this look was given."""
     gain_status: _verdict_pb2.GainStatus.ValueType
@@ -325,6 +330,8 @@ class JudgeResponse(_message.Message):
     """While there is no verdict: how likely the remaining blocks are to prove a claimed gain and its
     guardrails. It is 1 before the first look.
     """
+    only_time_is_open: _builtins.bool
+    """While there is no verdict: whether blocks in turns could decide all that is still open."""
     @_builtins.property
     def verdict(self) -> _verdict_pb2.Verdict:
         """The outcome, its reason and the statistics. Absent while more blocks are needed."""
@@ -336,10 +343,11 @@ class JudgeResponse(_message.Message):
         significance_level: _builtins.float = ...,
         gain_status: _verdict_pb2.GainStatus.ValueType = ...,
         passing_probability: _builtins.float = ...,
+        only_time_is_open: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["gain_status", b"gain_status", "passing_probability", b"passing_probability", "significance_level", b"significance_level", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gain_status", b"gain_status", "only_time_is_open", b"only_time_is_open", "passing_probability", b"passing_probability", "significance_level", b"significance_level", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

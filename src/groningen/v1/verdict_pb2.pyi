@@ -770,8 +770,6 @@ class Tested(_message.Message):
     CANDIDATE_MAX_HEAP_BYTES_FIELD_NUMBER: _builtins.int
     OPTION_VARIABLES_FIELD_NUMBER: _builtins.int
     TURN_BLOCK_COUNT_FIELD_NUMBER: _builtins.int
-    BASELINE_PAUSE_MAX_SECONDS_FIELD_NUMBER: _builtins.int
-    CANDIDATE_PAUSE_MAX_SECONDS_FIELD_NUMBER: _builtins.int
     OTHER_CANDIDATE_COUNT_FIELD_NUMBER: _builtins.int
     SAMPLE_COMMAND_FIELD_NUMBER: _builtins.int
     java_version: _builtins.str
@@ -808,10 +806,7 @@ class Tested(_message.Message):
     """The owner's maximum heap, and that of the candidate that went to confirmation."""
     candidate_max_heap_bytes: _builtins.int
     turn_block_count: _builtins.int
-    """The blocks of a batch job whose two runs took turns on the CPUs. They don't measure pauses."""
-    baseline_pause_max_seconds: _builtins.float
-    """If a tuning's blocks took turns: the median of the longest pause in each arm's runs alone."""
-    candidate_pause_max_seconds: _builtins.float
+    """The blocks of a batch job whose two runs took turns on the CPUs. They measure only its time."""
     other_candidate_count: _builtins.int
     """How many other candidates went to confirmation, and were rejected or set aside."""
     @_builtins.property
@@ -896,22 +891,13 @@ class Tested(_message.Message):
         candidate_max_heap_bytes: _builtins.int = ...,
         option_variables: _abc.Iterable[_builtins.str] | None = ...,
         turn_block_count: _builtins.int = ...,
-        baseline_pause_max_seconds: _builtins.float | None = ...,
-        candidate_pause_max_seconds: _builtins.float | None = ...,
         other_candidate_count: _builtins.int = ...,
         sample_command: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_baseline_pause_max_seconds", b"_baseline_pause_max_seconds", "_candidate_pause_max_seconds", b"_candidate_pause_max_seconds", "baseline_pause_max_seconds", b"baseline_pause_max_seconds", "candidate_pause_max_seconds", b"candidate_pause_max_seconds", "container", b"container", "container_genes", b"container_genes", "duration", b"duration", "scoring", b"scoring", "server", b"server"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["container", b"container", "container_genes", b"container_genes", "duration", b"duration", "scoring", b"scoring", "server", b"server"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_baseline_pause_max_seconds", b"_baseline_pause_max_seconds", "_candidate_pause_max_seconds", b"_candidate_pause_max_seconds", "available_memory_bytes", b"available_memory_bytes", "baseline_flags", b"baseline_flags", "baseline_max_heap_bytes", b"baseline_max_heap_bytes", "baseline_pause_max_seconds", b"baseline_pause_max_seconds", "candidate_flags", b"candidate_flags", "candidate_max_heap_bytes", b"candidate_max_heap_bytes", "candidate_pause_max_seconds", b"candidate_pause_max_seconds", "check_command", b"check_command", "command", b"command", "container", b"container", "container_genes", b"container_genes", "cpu_count", b"cpu_count", "cpu_limit_cores", b"cpu_limit_cores", "cut_off_trial_count", b"cut_off_trial_count", "disturbed_trial_count", b"disturbed_trial_count", "duration", b"duration", "generation_count", b"generation_count", "heap_floor_bytes", b"heap_floor_bytes", "injection", b"injection", "invalid_trial_counts", b"invalid_trial_counts", "java_home", b"java_home", "java_version", b"java_version", "live_set_bytes", b"live_set_bytes", "live_set_growing", b"live_set_growing", "memory_limit_bytes", b"memory_limit_bytes", "option_variables", b"option_variables", "other_candidate_count", b"other_candidate_count", "prepare_command", b"prepare_command", "rejected_candidate_count", b"rejected_candidate_count", "sample_command", b"sample_command", "scoring", b"scoring", "seed", b"seed", "server", b"server", "settings_directory", b"settings_directory", "stdin_file", b"stdin_file", "trial_count", b"trial_count", "turn_block_count", b"turn_block_count", "warmup_seconds", b"warmup_seconds", "window_seconds", b"window_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "baseline_flags", b"baseline_flags", "baseline_max_heap_bytes", b"baseline_max_heap_bytes", "candidate_flags", b"candidate_flags", "candidate_max_heap_bytes", b"candidate_max_heap_bytes", "check_command", b"check_command", "command", b"command", "container", b"container", "container_genes", b"container_genes", "cpu_count", b"cpu_count", "cpu_limit_cores", b"cpu_limit_cores", "cut_off_trial_count", b"cut_off_trial_count", "disturbed_trial_count", b"disturbed_trial_count", "duration", b"duration", "generation_count", b"generation_count", "heap_floor_bytes", b"heap_floor_bytes", "injection", b"injection", "invalid_trial_counts", b"invalid_trial_counts", "java_home", b"java_home", "java_version", b"java_version", "live_set_bytes", b"live_set_bytes", "live_set_growing", b"live_set_growing", "memory_limit_bytes", b"memory_limit_bytes", "option_variables", b"option_variables", "other_candidate_count", b"other_candidate_count", "prepare_command", b"prepare_command", "rejected_candidate_count", b"rejected_candidate_count", "sample_command", b"sample_command", "scoring", b"scoring", "seed", b"seed", "server", b"server", "settings_directory", b"settings_directory", "stdin_file", b"stdin_file", "trial_count", b"trial_count", "turn_block_count", b"turn_block_count", "warmup_seconds", b"warmup_seconds", "window_seconds", b"window_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__baseline_pause_max_seconds: _TypeAlias = _typing.Literal["baseline_pause_max_seconds"]  # noqa: Y015
-    _WhichOneofArgType__baseline_pause_max_seconds: _TypeAlias = _typing.Literal["_baseline_pause_max_seconds", b"_baseline_pause_max_seconds"]  # noqa: Y015
-    _WhichOneofReturnType__candidate_pause_max_seconds: _TypeAlias = _typing.Literal["candidate_pause_max_seconds"]  # noqa: Y015
-    _WhichOneofArgType__candidate_pause_max_seconds: _TypeAlias = _typing.Literal["_candidate_pause_max_seconds", b"_candidate_pause_max_seconds"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__baseline_pause_max_seconds) -> _WhichOneofReturnType__baseline_pause_max_seconds | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__candidate_pause_max_seconds) -> _WhichOneofReturnType__candidate_pause_max_seconds | None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Tested: _TypeAlias = Tested  # noqa: Y015

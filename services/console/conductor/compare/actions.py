@@ -86,7 +86,8 @@ async def judge(context: UpdateContext, spare_block_count: int) -> None:
     if judged.HasField("verdict"):
         _conclude(context, comparisons.completed(context.state, judged))
     else:
-        append_block(context, PURPOSE_COMPARISON, ARM_IDS)
+        block = append_block(context, PURPOSE_COMPARISON, ARM_IDS)
+        block.only_time_is_open = judged.only_time_is_open
 
 
 def _conclude(context: UpdateContext, verdict: Verdict) -> None:

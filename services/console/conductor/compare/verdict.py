@@ -65,6 +65,7 @@ def judge_request(state: GroupState, spare_block_count: int) -> JudgeRequest:
         block = blocks[trial.block_number]
         side = block.candidate if trial.arm_id == AFTER else block.baseline
         side.update(gc_work(trial) | dict(trial.validity.metrics))
+        block.took_turns |= bool(trial.execution.suspended_seconds)
     margins = margins_of(state.config, _have_like_jvms(state))
     live_sets = [size for each in blocks.values() if (size := each.baseline.get(LIVE_SET))]
     if LIVE_SET in margins and live_sets:

@@ -64,7 +64,8 @@ async def judge_confirmation(context: UpdateContext) -> None:
     if judged.HasField("verdict"):
         await _finish(context, judged.verdict)
     else:
-        append_block(context, PURPOSE_CONFIRMATION, [BASELINE, plan.arm_id])
+        block = append_block(context, PURPOSE_CONFIRMATION, [BASELINE, plan.arm_id])
+        block.only_time_is_open = judged.only_time_is_open
 
 
 def _prospect(judged: JudgeResponse) -> float:

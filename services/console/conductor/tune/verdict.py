@@ -51,6 +51,7 @@ def blocks_of(state: GroupState, plan: BlockPlan) -> list[BlockMetrics]:
             block = blocks[trial.block_number]
             side = block.baseline if trial.arm_id == BASELINE else block.candidate
             side.update(trial.validity.metrics)
+            block.took_turns |= bool(trial.execution.suspended_seconds)
     return [block for block in blocks.values() if block.baseline and block.candidate]
 
 

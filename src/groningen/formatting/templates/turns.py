@@ -22,6 +22,5 @@ TEMPLATES: dict[str, Template] = {
     "FAILED_IN_TURNS": "it failed beside the other run ({cause})",
     "LESS_WORK_IN_TURNS": "it used much less CPU time than a run alone",
     "CPU_IN_TURNS": "the ratio of the arms' CPU times is unlike that of their runs alone",
-    "MEMORY_IN_TURNS": "its peak memory differs by {change:+.0%} from that of its runs alone",
     "IDLE_IN_TURNS": "it sleeps or waits for {share:.0%} of its time",
 }
