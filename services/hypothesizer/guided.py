@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from groningen.arms import Settings, arm_id
-from groningen.config.groups import is_server
+from groningen.config.groups import is_server, is_server_command
 from groningen.services.hypothesizer import warm_start
 from groningen.services.hypothesizer.acquisition import best_so_far, expected_improvement
 from groningen.services.hypothesizer.chromosomes import mate, mutated
@@ -56,7 +56,7 @@ def next_generation(model: SurrogateModel, rng: random.Random) -> list[Settings]
     if history.generations and not is_long:
         # A cautious search may need several steps to reach what is worth trying.
         is_promising = unseen or _is_promising(model, [*_untried(model, wanted), *elites])
-        if not is_promising or _spent(model) >= _MAX_GENERATION_COUNT:
+        if not is_promising or _has_run_long_enough(model):
             return _untried(model, model.untried_hand_picked)
     count = search.population_size
     unseen = unseen[: count // 2]
@@ -87,6 +87,14 @@ def _spent(model: SurrogateModel) -> float:
     """Return the search's length so far, in generations of at least the usual size."""
     size = max(model.history.config.search.population_size, _USUAL_GENERATION_SIZE)
     return sum(len(each.arm_ids) for each in model.history.generations) / size
+
+
+def _has_run_long_enough(model: SurrogateModel) -> bool:
+    """Return whether the search must end. A server's ends with the first gain that it finds."""
+    has_gain = model.measured.penalized_gain.max(initial=0.0) > _SMALL_GAIN
+    if has_gain and is_server_command(model.history.config):
+        return True
+    return _spent(model) >= _MAX_GENERATION_COUNT
 
 
 def _is_promising(model: SurrogateModel, pool: Sequence[Settings]) -> bool:

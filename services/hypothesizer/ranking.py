@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from groningen.arms import Settings, arm_id
+from groningen.config.groups import is_server_command
 from groningen.scoring.fitness import MIN_GAIN
 from groningen.services.hypothesizer import acquisition, warm_start
 from groningen.services.hypothesizer.simplification import simplified
@@ -27,7 +28,8 @@ def rank(model: SurrogateModel, request: RankCandidatesRequest) -> list[RankedCa
     """Return the candidates that are worth confirming, simplified, the most promising first.
 
     Each gain is weighted by the chance that new blocks prove it within the guardrails, and soon.
-    Once a confirmation has failed, untried starts in the measured collectors compete as well.
+    Untried starts in the measured collectors compete as well once a confirmation has failed, and
+    for a server, whose search is short.
     """
     among, excluded = set(request.arm_ids), set(request.excluded_arm_ids)
     block_count, level = max(1, request.block_count), request.level or acquisition.USUAL_LEVEL
@@ -35,7 +37,7 @@ def rank(model: SurrogateModel, request: RankCandidatesRequest) -> list[RankedCa
     arms = known_arms(model)
     if among:
         arms = [each for each in arms if arm_id(each) in among]
-    elif excluded:
+    elif excluded or (is_server_command(model.history.config) and model.history.generations):
         arms = _usable(model, [*arms, *_untried_variants(model)])
     arms = [each for each in arms if arm_id(each) not in excluded]
     leaders = np.argsort(-utility(model.predict(arms)), kind="stable")[:_SIMPLIFIED_COUNT]

@@ -1,14 +1,18 @@
 """Computes the statistics of a set of blocks, from which the judge decides."""
 
 import math
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from groningen.scoring.fitness import log_limits, log_score
+from groningen.scoring.fitness import log_limits, log_score, weights_of
 from groningen.scoring.metrics import (
+    CPU_LOAD,
     CPU_TIME,
+    LATENCY,
     METRICS,
+    REQUEST_COST,
+    REQUEST_RATE,
     WALL_TIME,
     change_of,
     log_of,
@@ -26,6 +30,8 @@ _INTERVAL_TAIL = 0.025
 FUTILITY_LEVEL = 0.05
 # A collector's clock runs on while its job is suspended, which changes its pauses and its heap.
 _MEASURED_IN_TURNS = (WALL_TIME, CPU_TIME)
+# Two JVMs with the same flags differ in these by how far their JIT compilers have got.
+_SLOWED_BY_COLD_CODE = (LATENCY, REQUEST_COST, CPU_LOAD, REQUEST_RATE)
 
 
 class Evidence:
@@ -39,7 +45,8 @@ class Evidence:
         self._level = level
         self.limits = log_limits(scoring)
         self.gains = Differences(
-            [log_score(scoring, b.candidate) - log_score(scoring, b.baseline) for b in self._alone]
+            [log_score(scoring, b.candidate) - log_score(scoring, b.baseline) for b in self._alone],
+            _covariate(self._alone, weights_of(scoring)),
         )
 
     def gain(self) -> pb.Gain:
@@ -100,7 +107,9 @@ class Evidence:
                 metric=name,
                 unit=metric_named(name).unit,
                 baseline=_geometric_mean(name, before),
-                candidate=_geometric_mean(name, after),
+                candidate=_geometric_mean(
+                    name, after, changes.mean - float(np.mean(changes.values))
+                ),
                 change=change_of(name, changes.mean),
                 low=low,
                 high=high,
@@ -126,7 +135,13 @@ class Evidence:
 
 
 def _changes(blocks: Sequence[BlockMetrics], metric: str) -> Differences:
-    return Differences([log_of(b.candidate, metric) - log_of(b.baseline, metric) for b in blocks])
+    ratios = [log_of(b.candidate, metric) - log_of(b.baseline, metric) for b in blocks]
+    return Differences(ratios, _covariate(blocks, [metric]))
+
+
+def _covariate(blocks: Sequence[BlockMetrics], metrics: Iterable[str]) -> list[float]:
+    is_slowed = any(each in _SLOWED_BY_COLD_CODE for each in metrics)
+    return [block.compile_load_difference for block in blocks if is_slowed]
 
 
 def _fraction(log_ratio: float) -> float:
@@ -134,6 +149,6 @@ def _fraction(log_ratio: float) -> float:
     return math.expm1(min(log_ratio, 100.0))
 
 
-def _geometric_mean(name: str, values: Sequence[float]) -> float:
+def _geometric_mean(name: str, values: Sequence[float], log_adjustment: float = 0.0) -> float:
     logs = [log_of({name: value}, name) for value in values]
-    return value_of(name, float(np.mean(logs))) if any(values) else 0.0
+    return value_of(name, float(np.mean(logs)) + log_adjustment) if any(values) else 0.0

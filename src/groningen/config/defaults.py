@@ -7,7 +7,7 @@ import secrets
 from copy import deepcopy
 
 from groningen.config import comparisons, ranges, traces
-from groningen.config.groups import SECTIONS
+from groningen.config.groups import SECTIONS, is_server_command
 from groningen.config.limits import DAY_SECONDS
 from groningen.hotspot.flags import full_name
 from groningen.v1 import config_pb2
@@ -48,7 +48,9 @@ def with_defaults(given: PipelineConfig) -> PipelineConfig:
     is_guided = config.search.algorithm == config_pb2.ALGORITHM_GUIDED
     if not config.search.HasField("population_size"):
         # The guided search learns from each generation, so it does better with small ones.
-        config.search.population_size = max(4 if is_guided else 8, config.search.elite_count + 1)
+        # Servers warm up in pairs, and the baseline is the fourth.
+        size = (3 if is_server_command(config) else 4) if is_guided else 8
+        config.search.population_size = max(size, config.search.elite_count + 1)
     # An owner who paces the generations expects several, to steer between them.
     is_paced = config.sync.mode in _PACED_MODES
     if (is_paced or not is_guided) and not config.search.HasField("stagnant_generation_count"):

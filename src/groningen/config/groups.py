@@ -88,6 +88,11 @@ def is_server(snapshot: PipelineConfig) -> bool:
     return snapshot.HasField("server")
 
 
+def is_server_command(snapshot: PipelineConfig) -> bool:
+    """Return whether each trial starts a server by the group's command, and warms it up."""
+    return is_server(snapshot) and bool(snapshot.command.args)
+
+
 def server_fields(server: ServerConfig, suffix: str) -> dict[str, Any]:
     """Return the fields that are set and whose names end in the suffix, such as "_command"."""
     return {each.name: value for each, value in server.ListFields() if each.name.endswith(suffix)}

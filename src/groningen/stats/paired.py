@@ -20,33 +20,54 @@ _Alternative = Literal["two-sided", "greater"]
 
 @dataclass(frozen=True)
 class Differences:
-    """Holds two or more paired differences, one for each block."""
+    """Holds two or more paired differences, one for each block.
+
+    With a covariate that varies over three or more blocks, the mean is the intercept of a linear
+    regression on it (ANCOVA): the difference to expect where the covariate is 0.
+    """
 
     values: Sequence[float]
+    covariate: Sequence[float] = ()
 
     @cached_property
+    def _is_adjusted(self) -> bool:
+        return len(self.covariate) > 2 and len(set(self.covariate)) > 1
+
+    @cached_property
+    def _estimate(self) -> tuple[float, float]:
+        if not self._is_adjusted:
+            return float(np.mean(self.values)), float(np.std(self.values, ddof=1))
+        line, covariance = np.polyfit(self.covariate, self.values, 1, cov=True)
+        return float(line[1]), math.sqrt(covariance[1, 1] * len(self.values))
+
+    @property
     def mean(self) -> float:
-        return float(np.mean(self.values))
+        return self._estimate[0]
 
-    @cached_property
+    @property
     def deviation(self) -> float:
-        return float(np.std(self.values, ddof=1))
+        """Return the mean's standard error times the square root of the number of blocks."""
+        return self._estimate[1]
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        return len(self.values) - 1 - self._is_adjusted
 
     def margin(self, tail: float) -> float:
         """Return the distance from the mean to its one-sided t-bound, with error rate `tail`."""
-        count = len(self.values)
-        return float(special.stdtrit(count - 1, 1 - tail)) * self.deviation / math.sqrt(count)
+        critical = float(special.stdtrit(self.degrees_of_freedom, 1 - tail))
+        return critical * self.deviation / math.sqrt(len(self.values))
 
     def p_value(self) -> float:
         """Return the p-value of a one-sided t-test that the mean is above 0."""
-        count = len(self.values)
         if not self.deviation:
             return float(self.mean <= 0)
-        return float(special.stdtr(count - 1, -self.mean * math.sqrt(count) / self.deviation))
+        statistic = self.mean * math.sqrt(len(self.values)) / self.deviation
+        return float(special.stdtr(self.degrees_of_freedom, -statistic))
 
     def distance_below(self, limit: float) -> "Differences":
         """Return how far each difference is below a limit."""
-        return Differences([limit - each for each in self.values])
+        return Differences([limit - each for each in self.values], self.covariate)
 
 
 @dataclass(frozen=True)

@@ -37,8 +37,8 @@ def passing_probability(room: Differences, level: float, last_count: int) -> flo
 
     It assumes nothing about the true mean but what the blocks so far show.
     """
-    count = len(room.values)
+    count, freedom = len(room.values), room.degrees_of_freedom
     needed = float(special.stdtrit(last_count - 1, 1 - level)) / math.sqrt(last_count)
     lead = room.mean - needed * room.deviation
     spread = room.deviation * math.sqrt(max(0.0, 1 / count - 1 / last_count))
-    return float(special.stdtr(count - 1, lead / spread)) if spread else float(lead > 0)
+    return float(special.stdtr(freedom, lead / spread)) if spread else float(lead > 0)

@@ -1338,7 +1338,9 @@ class SearchConfig(_message.Message):
     seed: _builtins.int
     """Default: a random seed, drawn when the pipeline is created."""
     population_size: _builtins.int
-    """Candidates tried in a generation. Default: 4 for the guided algorithm, else 8."""
+    """Candidates tried in a generation. Default: 4 for the guided algorithm (3 for a server's
+    command), else 8.
+    """
     elite_count: _builtins.int
     """How many of the best candidates are measured again in each generation. The guided algorithm
     does so only while that is more promising than trying a new candidate. Default: 1.

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from groningen.arms import BASELINE
 from groningen.config.checks.pipeline import min_trial_count
-from groningen.config.groups import is_server
+from groningen.config.groups import is_server, is_server_command
 from groningen.config.limits import CALIBRATION_TRIAL_COUNT
 from groningen.config.plan import CONFIRMATION_SHARE
 from groningen.scoring.fitness import log_limits, log_score
@@ -31,7 +31,7 @@ _MIN_ROOM = 0.02
 # This is about the level of each look in a confirmation of the usual length.
 _USUAL_LEVEL = 0.01
 # The search ends by itself, usually after about this many trials of a batch job or of a server.
-_USUAL_SEARCH_TRIAL_COUNTS = {False: 10, True: 5}
+_USUAL_SEARCH_TRIAL_COUNTS = {False: 10, True: 4}
 # Trials may prove quicker than planned, so a test is planned for more blocks than time allows.
 _TIME_ALLOWANCE = 1.5
 # A server's trial takes minutes, and two show how its replies vary.
@@ -114,7 +114,7 @@ class TuningBudget(Budget):
 
 def calibration_trial_count(state: GroupState) -> int:
     """Return how many baseline trials to calibrate with, so that each canary gets one if it can."""
-    if is_server(state.config) and state.config.command.args:
+    if is_server_command(state.config):
         return _SERVER_CALIBRATION_TRIAL_COUNT
     used_count = len(used_indexes(state.canaries)) if state.canaries else 0
     spare_count = state.config.budget.max_trial_count - min_trial_count(state.config)

@@ -4,6 +4,7 @@ import collections
 
 from groningen.arms import BASELINE
 from groningen.config.drivers import driver_of
+from groningen.config.groups import is_server_command
 from groningen.delivery.launch import flag_location
 from groningen.delivery.pods import change_of
 from groningen.hotspot.flags import HEAP
@@ -19,7 +20,7 @@ from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.config_pb2 import ScoringConfig
 from groningen.v1.pipeline_pb2 import BlockPlan
 from groningen.v1.reason_pb2 import Reason
-from groningen.v1.trial_pb2 import PURPOSE_CONFIRMATION, Arm
+from groningen.v1.trial_pb2 import PURPOSE_CONFIRMATION, Arm, Trial
 from groningen.v1.validator_pb2 import BlockMetrics, Hypothesis, JudgeRequest, LookPlan
 from groningen.v1.verdict_pb2 import Tested, Verdict
 
@@ -45,14 +46,25 @@ def hypothesis(scoring: ScoringConfig, plan: BlockPlan) -> Hypothesis:
 
 def blocks_of(state: GroupState, plan: BlockPlan) -> list[BlockMetrics]:
     """Return the metrics of the complete blocks that have been run to confirm a candidate."""
-    blocks: dict[int, BlockMetrics] = collections.defaultdict(BlockMetrics)
+    blocks: dict[int, dict[str, Trial]] = collections.defaultdict(dict)
     for trial in state.measured_trials():
         if trial.purpose == PURPOSE_CONFIRMATION and trial.arm_id in (BASELINE, plan.arm_id):
-            block = blocks[trial.block_number]
-            side = block.baseline if trial.arm_id == BASELINE else block.candidate
-            side.update(trial.validity.metrics)
-            block.took_turns |= bool(trial.execution.suspended_seconds)
-    return [block for block in blocks.values() if block.baseline and block.candidate]
+            blocks[trial.block_number][trial.arm_id] = trial
+    complete = (each for each in blocks.values() if len(each) == 2)
+    return [_block_metrics(state, each[BASELINE], each[plan.arm_id]) for each in complete]
+
+
+def _block_metrics(state: GroupState, baseline: Trial, candidate: Trial) -> BlockMetrics:
+    block = BlockMetrics(
+        baseline=baseline.validity.metrics,
+        candidate=candidate.validity.metrics,
+        took_turns=any(each.execution.suspended_seconds for each in (baseline, candidate)),
+    )
+    old, new = baseline.execution.window, candidate.execution.window
+    if is_server_command(state.config) and not (old.settled and new.settled):
+        loads = [each.compile_seconds / each.seconds for each in (old, new)]
+        block.compile_load_difference = loads[1] - loads[0]
+    return block
 
 
 def judge_request(state: GroupState, plan: BlockPlan, spare_block_count: int) -> JudgeRequest:
