@@ -9,11 +9,10 @@ from scipy import special
 from groningen.arms import Settings
 from groningen.services.hypothesizer.kernel import Floats
 from groningen.services.hypothesizer.surrogate import Effect, Estimates, SurrogateModel
+from groningen.stats.power import QUICK_BLOCK_COUNT
 
-# A confirmation tests at about this level. It should need no more blocks than the first count, and
-# can usually afford the second.
+# A confirmation tests at about this level. It can usually afford this many blocks.
 USUAL_LEVEL = 0.01
-_QUICK_BLOCK_COUNT = 8
 _USUAL_BLOCK_COUNT = 40
 # Blocks cancel much of a noisy host's noise, so a block's trials differ by at most this much.
 _MAX_PAIR_DEVIATION = 0.12
@@ -42,7 +41,7 @@ def utility(
     estimates: Estimates, block_count: int = _USUAL_BLOCK_COUNT, level: float = USUAL_LEVEL
 ) -> Floats:
     """Return each gain, weighted by the chance of confirming it and of doing so quickly."""
-    counts = (min(block_count, _QUICK_BLOCK_COUNT), block_count)
+    counts = (min(block_count, QUICK_BLOCK_COUNT), block_count)
     chance = sum(chance_of_passing(estimates, each, level) for each in counts) / len(counts)
     weighted: Floats = estimates.gain.mean * chance**_CAUTION * estimates.success_probability
     return weighted

@@ -13,6 +13,7 @@ from groningen.services.hypothesizer import acquisition, warm_start
 from groningen.services.hypothesizer.simplification import simplified
 from groningen.services.hypothesizer.surrogate import SurrogateModel
 from groningen.services.hypothesizer.trust_region import TrustRegion
+from groningen.stats.power import QUICK_BLOCK_COUNT
 from groningen.v1.hypothesizer_pb2 import RankCandidatesRequest, RankedCandidate
 from groningen.v1.pipeline_pb2 import Estimate
 
@@ -50,7 +51,8 @@ def rank(model: SurrogateModel, request: RankCandidatesRequest) -> list[RankedCa
     discount = [(1 - _CHANGE_COST) ** len(model.space.changes(each)) for each in estimates.arms]
     is_eligible = estimates.gain.mean >= math.log1p(MIN_GAIN) / 2
     is_eligible &= estimates.feasibility() > _MIN_FEASIBILITY
-    ranked, chances = [], acquisition.chance_of_passing(estimates, block_count, level)
+    soon = min(block_count, QUICK_BLOCK_COUNT)
+    ranked, chances = [], acquisition.chance_of_passing(estimates, soon, level)
     for index in np.argsort(-utility(estimates) * discount, kind="stable"):
         if is_eligible[index]:
             ranked.append(model.ranked(estimates, index))

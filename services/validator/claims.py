@@ -9,7 +9,7 @@ from groningen.scoring.metrics import change_of
 from groningen.services.validator.evidence import FUTILITY_LEVEL, Evidence
 from groningen.services.validator.looks import Look
 from groningen.stats.paired import adjusted_p_values
-from groningen.stats.power import SIGNIFICANCE
+from groningen.stats.power import QUICK_BLOCK_COUNT, SIGNIFICANCE
 from groningen.stats.sequential import passing_probability
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.verdict_pb2 import Verdict
@@ -49,7 +49,7 @@ class Finding:
     may_be_worse: bool = True
     # True if the estimate is bad enough to give up on the candidate when the blocks end early.
     is_unpromising: bool = False
-    # For a gain or a guardrail, this is how likely the blocks that are left are to prove it.
+    # How likely the blocks that are left are to prove a gain, or the next few a guardrail.
     passing_probability: float = 1.0
     # True if blocks in turns may help to decide the claim.
     turns_can_decide: bool = False
@@ -68,6 +68,7 @@ _GUARDRAIL_STATUSES = {
 
 
 def guardrail_findings(evidence: Evidence, figures: Verdict, look: Look) -> Iterator[Finding]:
+    soon = min(look.last_block_count, figures.block_count + QUICK_BLOCK_COUNT)
     for check in figures.guardrails:
         status = _GUARDRAIL_STATUSES[check.status]
         limit = evidence.limits[check.metric]
@@ -81,7 +82,7 @@ def guardrail_findings(evidence: Evidence, figures: Verdict, look: Look) -> Iter
             check.change,
             check.max_worsening,
             is_unpromising=status == Status.REFUTED,
-            passing_probability=passing_probability(room, look.level, look.last_block_count),
+            passing_probability=passing_probability(room, look.level, soon),
             turns_can_decide=evidence.turns_can_decide(check.metric, limit),
             worst_change=check.worst_change,
         )

@@ -13,6 +13,8 @@ SIGNIFICANCE = 0.05
 # arms may be different programs, and a fault may show in only some of their runs.
 MIN_CONFIRMATION_BLOCK_COUNT = 4
 MIN_BLOCK_COUNT = 6
+# Candidates are compared by their chances of clearing the guardrails in this many more blocks.
+QUICK_BLOCK_COUNT = 8
 MAX_BLOCK_COUNT = 1000
 
 NORMAL = NormalDist()

@@ -333,7 +333,7 @@ class JudgeResponse(_message.Message):
     """The share of the 5% that this look was given."""
     gain_status: _verdict_pb2.GainStatus.ValueType
     passing_probability: _builtins.float
-    """While there is no verdict: how likely the remaining blocks are to prove a claimed gain and its
+    """While there is no verdict: how likely the next blocks are to prove a claimed gain and its
     guardrails. It is 1 before the first look.
     """
     only_time_is_open: _builtins.bool

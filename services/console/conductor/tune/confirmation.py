@@ -25,7 +25,7 @@ from groningen.v1.trial_pb2 import PURPOSE_CONFIRMATION, Arm
 from groningen.v1.validator_pb2 import JudgeResponse
 from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED, OUTCOME_KEEP_CURRENT, Verdict
 
-# Below this probability that a candidate passes in the blocks that are left, others are considered.
+# Below this probability that a candidate passes soon, others are considered.
 _STALLED_PROBABILITY = 0.4
 # Another candidate takes over only if it is more likely to pass by this much.
 _MIN_LEAD = 0.15

@@ -139,7 +139,7 @@ TEMPLATES: dict[str, Template] = {
     "SEARCH_BUDGET_SPENT": "its share of the budget is spent",
     "CONFIRMATION_BEGINS": "Confirming in up to {block_count} fresh blocks: {flags}",
     "CANDIDATE_LEFT": "{cause} Turning to another candidate.",
-    "STALLED": "These flags are unlikely to be confirmed in the blocks that are left.",
+    "STALLED": "These flags are unlikely to be confirmed soon.",
     # Webhooks.
     "ANNOUNCE_FOR_PIPELINE": lambda name, text: " ".join(f"{name}: {text}".split()),
     "ANNOUNCE_VERDICT": lambda outcome, reason: f"{format_outcome(outcome)}. {reason}",
