@@ -96,7 +96,7 @@ class UsageMeter:
         self._root_pid = root_pid
         self._started = self._next_scan = time.monotonic()
         self._pids: list[int] = []
-        self._is_compiler: dict[str, bool] = {}
+        self._compiler_paths: list[str] = []
         self._all = _CpuTotal()
         self._compilers = _CpuTotal()
 
@@ -105,23 +105,23 @@ class UsageMeter:
         if now >= self._next_scan:
             self._scan()
             self._next_scan = now + min((now - self._started) / 5, _MAX_SCAN_GAP_SECONDS)
-        compilers = [path for path, is_compiler in self._is_compiler.items() if is_compiler]
         return Usage(
             uptime_seconds=now - self._started,
             cpu_seconds=self._all.of([f"/proc/{pid}" for pid in self._pids]),
-            compile_seconds=self._compilers.of(compilers),
+            compile_seconds=self._compilers.of(self._compiler_paths),
             memory_bytes=sum(map(real_memory_bytes, self._pids)),
         )
 
     def _scan(self) -> None:
         self._pids = programs_below(self._root_pid)
-        known, self._is_compiler = self._is_compiler, {}
+        # A new thread has its creator's name at first, so every scan reads the names again.
+        self._compiler_paths = []
         for pid in self._pids:
             with contextlib.suppress(OSError):
-                for path in map(str, Path(f"/proc/{pid}/task").iterdir()):
-                    if path not in known:
-                        known[path] = _read(f"{path}/comm").startswith(_COMPILERS)
-                    self._is_compiler[path] = known[path]
+                paths = map(str, Path(f"/proc/{pid}/task").iterdir())
+                self._compiler_paths += (
+                    e for e in paths if _read(f"{e}/comm").startswith(_COMPILERS)
+                )
 
 
 class _CpuTotal:
