@@ -123,7 +123,7 @@ def margin_findings(
     """
     names = [name for name in evidence.shared_metrics() if name in margins]
     changes = {name: evidence.changes(name) for name in names}
-    p_values = adjusted_p_values([each.values for each in changes.values()]) if changes else []
+    p_values = adjusted_p_values(list(changes.values())) if changes else []
     for (name, differences), p_value in zip(changes.items(), p_values, strict=True):
         # These are logarithms, on a scale where positive is worse.
         mean, limit = differences.mean, log_limit(name, margins[name])

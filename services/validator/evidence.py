@@ -30,8 +30,8 @@ _INTERVAL_TAIL = 0.025
 FUTILITY_LEVEL = 0.05
 # A collector's clock runs on while its job is suspended, which changes its pauses and its heap.
 _MEASURED_IN_TURNS = (WALL_TIME, CPU_TIME)
-# Two JVMs with the same flags differ in these by how far their JIT compilers have got.
-_SLOWED_BY_COLD_CODE = (LATENCY, REQUEST_COST, CPU_LOAD, REQUEST_RATE)
+# A block's covariate explains much of the noise in these.
+_TIMES = (WALL_TIME, CPU_TIME, LATENCY, REQUEST_COST, CPU_LOAD, REQUEST_RATE)
 
 
 class Evidence:
@@ -140,8 +140,8 @@ def _changes(blocks: Sequence[BlockMetrics], metric: str) -> Differences:
 
 
 def _covariate(blocks: Sequence[BlockMetrics], metrics: Iterable[str]) -> list[float]:
-    is_slowed = any(each in _SLOWED_BY_COLD_CODE for each in metrics)
-    return [block.compile_load_difference for block in blocks if is_slowed]
+    has_time = any(each in _TIMES for each in metrics)
+    return [block.covariate for block in blocks if has_time]
 
 
 def _fraction(log_ratio: float) -> float:

@@ -13,7 +13,7 @@ from groningen.errors import ConfigError
 from groningen.formatting import comparisons
 from groningen.formatting.junit import as_junit
 from groningen.sizes import MIB
-from groningen.stats.paired import adjusted_p_values
+from groningen.stats.paired import Differences, adjusted_p_values
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.pipeline_pb2 import Pipeline
@@ -167,14 +167,14 @@ def test_junit_has_a_case_for_each_metric_that_decides():
 
 def test_many_metrics_share_one_chance_of_a_false_alarm():
     rng = np.random.default_rng(1)
-    families = (rng.standard_t(2, size=(8, 10)) for _ in range(600))
+    families = ([*map(Differences, rng.standard_t(2, size=(8, 10)))] for _ in range(600))
     alarms = sum(min(map(abs, adjusted_p_values(each))) <= 0.05 for each in families)
     assert 15 <= alarms <= 42
 
 
 def test_a_stray_run_hides_no_steady_change():
     steady = [0.04, 0.05, 0.06] * 5
-    assert 0 < adjusted_p_values([[*steady, -0.8], [0.0] * 16])[0] < 0.01
+    assert 0 < adjusted_p_values([Differences([*steady, -0.8]), Differences([0.0] * 16)])[0] < 0.01
 
 
 @pytest.mark.parametrize(

@@ -141,7 +141,7 @@ def confirms_cold_servers(true_cost, rng, has_covariate=True):
         request.blocks.add(
             baseline={"peak_memory": 1, "request_cost": 1, "wall_time": 1},
             candidate={"peak_memory": 0.5, "request_cost": cost, "wall_time": 1},
-            compile_load_difference=cold * has_covariate,
+            covariate=cold * has_covariate,
         )
     return response.verdict.outcome == pb.OUTCOME_IMPROVED
 

@@ -10,6 +10,7 @@ from groningen.config.comparisons import arm_snapshot
 from groningen.config.groups import Canaries, is_live
 from groningen.config.samples import as_sample, runs_sample
 from groningen.config.traces import with_input
+from groningen.scoring.measuring import at_equal_speed
 from groningen.scoring.metrics import Metrics
 from groningen.scoring.reasons import BLAMELESS
 from groningen.scoring.terms import settled
@@ -174,6 +175,6 @@ class GroupState:
         return [each for each in self.trials if runs_sample(self.config, each.purpose) == is_sample]
 
     def metrics_of(self, arm_id: str) -> list[Metrics]:
-        """Return the metrics of an arm's trials, on the input that the search runs."""
+        """Return the metrics of an arm's trials on the search's input, at equal host speed."""
         measured = (each for each in self.trials_like(PURPOSE_SEARCH) if each.validity.metrics)
-        return [each.validity.metrics for each in measured if each.arm_id == arm_id]
+        return list(at_equal_speed([each for each in measured if each.arm_id == arm_id]))

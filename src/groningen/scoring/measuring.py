@@ -1,5 +1,6 @@
 """Computes a trial's metrics from its raw measurements."""
 
+import statistics
 from collections.abc import Sequence
 
 from groningen.gclog import peak_live_set
@@ -17,6 +18,8 @@ BUSY_SHARE = 0.10
 _MAX_STOPPED_SHARE = 0.9
 # A delay by neighbours counts above this share of the trial's CPU time. The host counts in ticks.
 _MIN_DELAY_SHARE, _MIN_DELAY_SECONDS = 0.25, 0.1
+# A JVM's time typically follows this power of the reference loop's. No verdict rests on it.
+_SPEED_ELASTICITY = 0.7
 # The GC log's clock runs on while a job is suspended, so a job that took turns has none of these.
 TIMED_BY_THE_LOG = frozenset(
     (m.LATENCY, m.PAUSE_P99, m.PAUSE_MAX, m.PAUSE_TOTAL, m.STALL_TOTAL, m.PROMOTION_RATE)
@@ -38,6 +41,20 @@ def measure(trial: Trial) -> dict[str, float]:
         m.PEAK_MEMORY: execution.peak_memory_bytes,
         m.MAX_HEAP: max(heaps),
     }
+
+
+def at_equal_speed(trials: Sequence[Trial]) -> list[dict[str, float]]:
+    """Estimate the trials' metrics as if the host had had the same speed in all of them."""
+    loops = [seconds for each in trials if (seconds := each.execution.reference_loop_seconds)]
+    usual, found = statistics.median(loops or [0.0]), []
+    for trial in trials:
+        run, metrics = trial.execution, dict(trial.validity.metrics)
+        if run.reference_loop_seconds and metrics:
+            factor = (usual / run.reference_loop_seconds) ** _SPEED_ELASTICITY
+            metrics[m.CPU_TIME] *= factor
+            metrics[m.WALL_TIME] *= factor ** min(1, run.cpu_seconds / run.wall_seconds)
+        found.append(metrics)
+    return found
 
 
 def was_disturbed(execution: Execution) -> bool:

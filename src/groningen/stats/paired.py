@@ -15,6 +15,8 @@ _EFFECT_SIZES = ((0.474, "large"), (0.33, "medium"), (0.147, "small"), (0.0, "ne
 _MAX_MEDIANS = 2.5
 # A p-value of 0 would have no sign.
 _MIN_P_VALUE = 1e-15
+# A covariate is unbalanced if its mean differs from 0 with this one-sided p-value.
+_BALANCE_TAIL = 0.025
 _Alternative = Literal["two-sided", "greater"]
 
 
@@ -35,10 +37,15 @@ class Differences:
 
     @cached_property
     def _estimate(self) -> tuple[float, float]:
+        plain = float(np.mean(self.values))
         if not self._is_adjusted:
-            return float(np.mean(self.values)), float(np.std(self.values, ddof=1))
+            return plain, float(np.std(self.values, ddof=1))
         line, covariance = np.polyfit(self.covariate, self.values, 1, cov=True)
-        return float(line[1]), math.sqrt(covariance[1, 1] * len(self.values))
+        mean, variance = float(line[1]), covariance[1, 1]
+        if abs(Differences(self.covariate).p_value() - 0.5) > 0.5 - _BALANCE_TAIL:
+            # The arms seem to move the covariate themselves, so either mean may be the true one.
+            mean, variance = (mean + plain) / 2, variance + ((mean - plain) / 2) ** 2
+        return mean, math.sqrt(variance * len(self.values))
 
     @property
     def mean(self) -> float:
@@ -64,6 +71,15 @@ class Differences:
             return float(self.mean <= 0)
         statistic = self.mean * math.sqrt(len(self.values)) / self.deviation
         return float(special.stdtr(self.degrees_of_freedom, -statistic))
+
+    def clipped(self) -> "Differences":
+        """Return the differences with outliers capped, after allowing for the covariate."""
+        explained = np.zeros(len(self.values))
+        if self._is_adjusted:
+            explained = np.polyfit(self.covariate, self.values, 1)[0] * np.array(self.covariate)
+        rest = self.values - explained
+        limit = _MAX_MEDIANS * np.median(np.abs(rest[rest != 0]))
+        return Differences((np.clip(rest, -limit, limit) + explained).tolist(), self.covariate)
 
     def distance_below(self, limit: float) -> "Differences":
         """Return how far each difference is below a limit."""
@@ -94,19 +110,16 @@ def compare_ranks(
     return RankComparison(u, 1.0 if all_tied else p_value, 2 * u / (len(first) * len(second)) - 1)
 
 
-def adjusted_p_values(differences: Sequence[Sequence[float]]) -> list[float]:
+def adjusted_p_values(differences: Sequence[Differences]) -> list[float]:
     """Return a two-sided p-value for each metric's paired differences, adjusted for all metrics.
 
     Each is from a t-test with the outliers clipped, and is negated if the metric's differences are
     negative on the whole. Holm's adjustment controls the family-wise error rate.
     """
-    one_sided = np.array([_clipped(each).p_value() if any(each) else 0.5 for each in differences])
+    one_sided = np.array(
+        [each.clipped().p_value() if any(each.values) else 0.5 for each in differences]
+    )
     two_sided = np.maximum(2 * np.minimum(one_sided, 1 - one_sided), _MIN_P_VALUE)
     order, adjusted = np.argsort(two_sided), np.empty(len(differences))
     adjusted[order] = np.maximum.accumulate(two_sided[order] * np.arange(len(order), 0, -1))
     return [float(each) for each in np.copysign(np.minimum(adjusted, 1), 0.5 - one_sided)]
-
-
-def _clipped(differences: Sequence[float]) -> Differences:
-    limit = _MAX_MEDIANS * np.median([abs(each) for each in differences if each])
-    return Differences(np.clip(differences, -limit, limit).tolist())

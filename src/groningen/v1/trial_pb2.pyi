@@ -580,6 +580,7 @@ class Execution(_message.Message):
     IDLE_SECONDS_FIELD_NUMBER: _builtins.int
     SHARING_FIELD_NUMBER: _builtins.int
     NEIGHBOUR_DELAY_SECONDS_FIELD_NUMBER: _builtins.int
+    REFERENCE_LOOP_SECONDS_FIELD_NUMBER: _builtins.int
     executor: _builtins.str
     ending: Global___Ending.ValueType
     detail: _builtins.str
@@ -617,6 +618,10 @@ class Execution(_message.Message):
     neighbour_delay_seconds: _builtins.float
     """For a batch job that isn't isolated, the time that its threads waited for a CPU behind other
     processes, summed over the threads. It causes no rerun.
+    """
+    reference_loop_seconds: _builtins.float
+    """The mean CPU time of a fixed loop that the executor ran beside a batch job. It is longer while
+    the host is slow.
     """
     @_builtins.property
     def start_time(self) -> _timestamp_pb2.Timestamp: ...
@@ -668,10 +673,11 @@ class Execution(_message.Message):
         idle_seconds: _builtins.float | None = ...,
         sharing: _work_pb2.Sharing | None = ...,
         neighbour_delay_seconds: _builtins.float = ...,
+        reference_loop_seconds: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_idle_seconds", b"_idle_seconds", "idle_seconds", b"idle_seconds", "recording", b"recording", "sharing", b"sharing", "start_time", b"start_time", "window", b"window", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_idle_seconds", b"_idle_seconds", "activity", b"activity", "checked_version", b"checked_version", "cpu_seconds", b"cpu_seconds", "detail", b"detail", "disturbance", b"disturbance", "ending", b"ending", "executor", b"executor", "exit_status", b"exit_status", "idle_seconds", b"idle_seconds", "neighbour_delay_seconds", b"neighbour_delay_seconds", "peak_memory_bytes", b"peak_memory_bytes", "processes", b"processes", "recording", b"recording", "requested_flags", b"requested_flags", "runs", b"runs", "sharing", b"sharing", "start_time", b"start_time", "stderr_tail", b"stderr_tail", "stdout_tail", b"stdout_tail", "suspended_seconds", b"suspended_seconds", "system_seconds", b"system_seconds", "untimed_seconds", b"untimed_seconds", "wall_seconds", b"wall_seconds", "window", b"window", "work", b"work"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_idle_seconds", b"_idle_seconds", "activity", b"activity", "checked_version", b"checked_version", "cpu_seconds", b"cpu_seconds", "detail", b"detail", "disturbance", b"disturbance", "ending", b"ending", "executor", b"executor", "exit_status", b"exit_status", "idle_seconds", b"idle_seconds", "neighbour_delay_seconds", b"neighbour_delay_seconds", "peak_memory_bytes", b"peak_memory_bytes", "processes", b"processes", "recording", b"recording", "reference_loop_seconds", b"reference_loop_seconds", "requested_flags", b"requested_flags", "runs", b"runs", "sharing", b"sharing", "start_time", b"start_time", "stderr_tail", b"stderr_tail", "stdout_tail", b"stdout_tail", "suspended_seconds", b"suspended_seconds", "system_seconds", b"system_seconds", "untimed_seconds", b"untimed_seconds", "wall_seconds", b"wall_seconds", "window", b"window", "work", b"work"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__idle_seconds: _TypeAlias = _typing.Literal["idle_seconds"]  # noqa: Y015
     _WhichOneofArgType__idle_seconds: _TypeAlias = _typing.Literal["_idle_seconds", b"_idle_seconds"]  # noqa: Y015

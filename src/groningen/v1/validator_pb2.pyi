@@ -293,12 +293,13 @@ class BlockMetrics(_message.Message):
     BASELINE_FIELD_NUMBER: _builtins.int
     CANDIDATE_FIELD_NUMBER: _builtins.int
     TOOK_TURNS_FIELD_NUMBER: _builtins.int
-    COMPILE_LOAD_DIFFERENCE_FIELD_NUMBER: _builtins.int
+    COVARIATE_FIELD_NUMBER: _builtins.int
     took_turns: _builtins.bool
     """Set if a batch job's runs took turns. Then only their wall time and CPU time count."""
-    compile_load_difference: _builtins.float
-    """For servers that hadn't settled: how many more cores the candidate's JIT compilers used than the
-    baseline's. The server that has more left to compile runs slower code.
+    covariate: _builtins.float
+    """How much worse the conditions of the candidate's trial were, in a way that no arm causes. For a
+    batch job it is the log ratio of the host's slowness. For servers that hadn't settled, it is how
+    many more cores the JIT compilers used, as the server with more left to compile is slower.
     """
     @_builtins.property
     def baseline(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
@@ -310,11 +311,11 @@ class BlockMetrics(_message.Message):
         baseline: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         candidate: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         took_turns: _builtins.bool = ...,
-        compile_load_difference: _builtins.float = ...,
+        covariate: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "candidate", b"candidate", "compile_load_difference", b"compile_load_difference", "took_turns", b"took_turns"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "candidate", b"candidate", "covariate", b"covariate", "took_turns", b"took_turns"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -13,6 +13,7 @@ from groningen.scoring.live_set import keeps_growing, largest_live_set
 from groningen.scoring.measuring import gc_work
 from groningen.scoring.metrics import GC_METRICS, LIVE_SET, PAUSE_TOTAL, Metrics
 from groningen.scoring.same_work import new_exception, new_redirect_share
+from groningen.services.console.conductor.block_metrics import block_metrics
 from groningen.services.console.conductor.state import GroupState
 from groningen.sizes import MIB
 from groningen.stats.power import MIN_BLOCK_COUNT, SIGNIFICANCE
@@ -21,7 +22,6 @@ from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.reason_pb2 import Reason
 from groningen.v1.trial_pb2 import Trial
 from groningen.v1.validator_pb2 import (
-    BlockMetrics,
     Hypothesis,
     JudgeRequest,
     JudgeResponse,
@@ -60,20 +60,22 @@ def hypothesis(scoring: ScoringConfig, block_count: int, margins: Metrics) -> Hy
 
 def judge_request(state: GroupState, spare_block_count: int) -> JudgeRequest:
     """Build the request to judge the comparison's complete blocks."""
-    blocks: dict[int, BlockMetrics] = collections.defaultdict(BlockMetrics)
+    pairs: dict[int, dict[str, Trial]] = collections.defaultdict(dict)
     for trial in state.measured_trials():
-        block = blocks[trial.block_number]
-        side = block.candidate if trial.arm_id == AFTER else block.baseline
-        side.update(gc_work(trial) | dict(trial.validity.metrics))
-        block.took_turns |= bool(trial.execution.suspended_seconds)
+        pairs[trial.block_number][trial.arm_id] = trial
+    blocks = [
+        block_metrics(state.config, each[BEFORE], each[AFTER], _metrics_of)
+        for each in pairs.values()
+        if len(each) == 2
+    ]
     margins = margins_of(state.config, _have_like_jvms(state))
-    live_sets = [size for each in blocks.values() if (size := each.baseline.get(LIVE_SET))]
+    live_sets = [size for each in blocks if (size := each.baseline.get(LIVE_SET))]
     if LIVE_SET in margins and live_sets:
         coarsest = round(_LIVE_SET_RESOLUTION / statistics.median(live_sets), 2)
         margins[LIVE_SET] = max(margins[LIVE_SET], coarsest)
     request = JudgeRequest(
         hypothesis=hypothesis(state.config.scoring, state.config.comparison.block_count, margins),
-        blocks=[block for block in blocks.values() if block.baseline and block.candidate],
+        blocks=blocks,
         spare_block_count=spare_block_count,
         stopped=state.is_stopping,
     )
@@ -107,6 +109,10 @@ def completed(state: GroupState, judged: JudgeResponse) -> Verdict:
         remark = make_reason("ARM_BEFORE_LOST_THREAD", exception=line)
         verdict.coded_reason.CopyFrom(sentences(verdict.coded_reason, remark))
     return verdict
+
+
+def _metrics_of(trial: Trial) -> Metrics:
+    return gc_work(trial) | dict(trial.validity.metrics)
 
 
 def _faults(state: GroupState) -> list[str]:

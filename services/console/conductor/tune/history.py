@@ -8,7 +8,7 @@ from groningen.config.groups import is_server
 from groningen.config.loads import has_load
 from groningen.hotspot.flags import HEAP
 from groningen.scoring.live_set import keeps_growing, largest_live_set, measured_live_set
-from groningen.scoring.measuring import pressure_of
+from groningen.scoring.measuring import at_equal_speed, pressure_of
 from groningen.scoring.metrics import LATENCY
 from groningen.scoring.terms import widen_latency_guardrail
 from groningen.services.console.conductor.state import GroupState, is_candidates_failure
@@ -112,6 +112,7 @@ def search_history(state: GroupState) -> SearchHistory:
         )
         if block.number in run_blocks or set(block.arm_ids) == {BASELINE}
     ]
+    trials = state.trials_like(PURPOSE_SEARCH)
     return SearchHistory(
         config=_search_config(state),
         space=state.space,
@@ -121,12 +122,14 @@ def search_history(state: GroupState) -> SearchHistory:
             Observation(
                 arm_id=each.arm_id,
                 trial_number=number,
-                metrics=each.validity.metrics,
+                metrics=metrics,
                 pressure=pressure_of(each),
                 takes_turns=each.takes_turns,
             )
-            for number, each in enumerate(state.trials_like(PURPOSE_SEARCH), 1)
-            if each.validity.metrics and each.arm_id in allowed
+            for number, (each, metrics) in enumerate(
+                zip(trials, at_equal_speed(trials), strict=True), 1
+            )
+            if metrics and each.arm_id in allowed
         ],
         invalid_arm_ids=sorted(failed_arm_ids(state) & allowed),
         heap_floor_bytes=heap_floor_bytes(state),

@@ -4,7 +4,6 @@ import collections
 
 from groningen.arms import BASELINE
 from groningen.config.drivers import driver_of
-from groningen.config.groups import is_server_command
 from groningen.delivery.launch import flag_location
 from groningen.delivery.pods import change_of
 from groningen.hotspot.flags import HEAP
@@ -13,6 +12,7 @@ from groningen.parameters.resources import genes_of
 from groningen.reasons import make_reason, verbatim
 from groningen.scoring.fitness import MIN_GAIN
 from groningen.scoring.reasons import invalid_reason_name, why_invalid
+from groningen.services.console.conductor.block_metrics import block_metrics
 from groningen.services.console.conductor.state import GroupState, is_candidates_failure
 from groningen.services.console.conductor.tune import history
 from groningen.stats.power import MIN_CONFIRMATION_BLOCK_COUNT
@@ -50,21 +50,11 @@ def blocks_of(state: GroupState, plan: BlockPlan) -> list[BlockMetrics]:
     for trial in state.measured_trials():
         if trial.purpose == PURPOSE_CONFIRMATION and trial.arm_id in (BASELINE, plan.arm_id):
             blocks[trial.block_number][trial.arm_id] = trial
-    complete = (each for each in blocks.values() if len(each) == 2)
-    return [_block_metrics(state, each[BASELINE], each[plan.arm_id]) for each in complete]
-
-
-def _block_metrics(state: GroupState, baseline: Trial, candidate: Trial) -> BlockMetrics:
-    block = BlockMetrics(
-        baseline=baseline.validity.metrics,
-        candidate=candidate.validity.metrics,
-        took_turns=any(each.execution.suspended_seconds for each in (baseline, candidate)),
-    )
-    old, new = baseline.execution.window, candidate.execution.window
-    if is_server_command(state.config) and not (old.settled and new.settled):
-        loads = [each.compile_seconds / each.seconds for each in (old, new)]
-        block.compile_load_difference = loads[1] - loads[0]
-    return block
+    return [
+        block_metrics(state.config, each[BASELINE], each[plan.arm_id], lambda t: t.validity.metrics)
+        for each in blocks.values()
+        if len(each) == 2
+    ]
 
 
 def judge_request(state: GroupState, plan: BlockPlan, spare_block_count: int) -> JudgeRequest:

@@ -18,6 +18,7 @@ from groningen.processes.kept import KeptProcess
 from groningen.processes.tree import UsageMeter
 from groningen.scoring.metrics import PEAK_MEMORY
 from groningen.services.executor.cpu_turns import is_job_in_turns
+from groningen.services.executor.drivers.command.host_speed import SpeedSampler
 from groningen.services.executor.drivers.command.idleness import IdleSampler
 from groningen.services.executor.drivers.command.launch import launch_of, port_for
 from groningen.services.executor.drivers.command.memory import MemorySampler
@@ -65,6 +66,7 @@ class CommandSubject(Subject):
         self._survey: ProcessSurvey | None = None
         self._takes_turns = is_job_in_turns(spec)
         self._idleness: IdleSampler | None = None
+        self._speed: SpeedSampler | None = None
         self._sharing: SharingRecorder | None = None
         self._neighbours: NeighbourMeter | None = None
         self._has_ended = False
@@ -130,6 +132,9 @@ class CommandSubject(Subject):
         if not self._meter and (self._takes_turns or spec.trial.purpose in _BEFORE_TURNS):
             self._idleness = IdleSampler(process.keeper_pid)
             self._idleness.start()
+        if not self._meter:
+            self._speed = SpeedSampler()
+            self._speed.start()
         # An isolated trial's neighbours are the allocator's to find.
         if not (self._meter or self._task):
             cpus = self._allocation_loop.within_cores.cpus
@@ -188,8 +193,8 @@ class CommandSubject(Subject):
         if not ran_to_its_end:
             self._work.stop_listening(self._process)
         exited = await self._process.end()
-        observers = (self._sampler, self._survey, self._idleness, self._sharing, self._neighbours)
-        for observer in observers:
+        samplers = (self._sampler, self._idleness, self._speed)
+        for observer in (*samplers, self._survey, self._sharing, self._neighbours):
             if observer:
                 observer.stop()
         if exited.keeper_died:
@@ -222,6 +227,7 @@ class CommandSubject(Subject):
             wall_seconds=exited.wall_seconds,
             suspended_seconds=exited.suspended_seconds,
             idle_seconds=self._idleness.share * exited.wall_seconds if self._idleness else None,
+            reference_loop_seconds=self._speed.loop_seconds if self._speed else 0,
             cpu_seconds=exited.cpu_seconds,
             system_seconds=exited.system_seconds,
             untimed_seconds=self._work.untimed_seconds,
