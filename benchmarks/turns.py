@@ -84,6 +84,7 @@ class Bench:
         return figures | {
             "wall time": run.wall_seconds,
             "CPU time": run.cpu_seconds,
+            "reference loop": run.reference_loop_seconds,
             "memory": run.peak_memory_bytes,
             "GC time": parser.summary().pause_total_seconds,
         }

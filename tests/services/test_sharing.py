@@ -43,8 +43,10 @@ def python(code):
     return sys.executable, "-BS", "-c", f"import fcntl, os, socket\n{code}"
 
 
-async def test_a_jvm_that_only_computes_shares_nothing(probe, java, job):
-    assert (await probe(java, *job)).sharing == Sharing()
+async def test_a_jvm_that_only_computes_shares_nothing_and_has_the_hosts_speed(probe, java, job):
+    execution = await probe(java, *job)
+    assert execution.sharing == Sharing()
+    assert 0 < execution.reference_loop_seconds < 0.01
 
 
 async def test_what_is_private_to_a_run_is_not_shared(probe):

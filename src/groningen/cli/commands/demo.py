@@ -13,7 +13,7 @@ _MAX_TIME = timedelta(seconds=105)
 
 
 def demo(as_json: JsonOption = False) -> None:
-    """Tune a small bundled Java program, in under two minutes."""
+    """Tune a small bundled Java program, usually in under a minute."""
     from groningen.cli.running import starts
     from groningen.cli.running.embedded_run import EmbeddedRun
     from groningen.v1.config_pb2 import CommandConfig, PipelineConfig
