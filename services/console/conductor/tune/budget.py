@@ -9,7 +9,7 @@ from groningen.config.checks.pipeline import min_trial_count
 from groningen.config.groups import is_server, is_server_command
 from groningen.config.limits import CALIBRATION_TRIAL_COUNT
 from groningen.config.plan import CONFIRMATION_SHARE
-from groningen.scoring.fitness import log_limits, log_score
+from groningen.scoring.fitness import log_limits, log_score, weights_of
 from groningen.scoring.metrics import Metrics, log_of
 from groningen.services.console.conductor.blocks import used_indexes
 from groningen.services.console.conductor.budget import Budget
@@ -43,7 +43,10 @@ class TuningBudget(Budget):
 
     @cached_property
     def _baseline_metrics(self) -> list[Metrics]:
-        return self._state.metrics_of(BASELINE)
+        # Until a server has been calibrated, its scoring names no real metric for throughput.
+        scoring = self._state.config.scoring
+        names = {*weights_of(scoring), *log_limits(scoring)}
+        return [each for each in self._state.metrics_of(BASELINE) if names <= each.keys()]
 
     def metric_deviation(self, metric: str) -> float:
         """Return a metric's noise: the deviation of its log ratio between successive baselines."""
