@@ -86,6 +86,12 @@ async def _turn_to_another(context: UpdateContext, judged: JudgeResponse) -> boo
     rival = await _best_candidate(context) if _may_add_candidate(state) else None
     if rival is None or rival.passing_probability <= max(needed, _MIN_PROBABILITY):
         return False
+    if _prospect(judged) >= 0:
+        # The models are more hopeful than a few blocks, so a rival that is much the same as this
+        # candidate would seem better. It must lead by the models' view of both.
+        own = await _ranked(context, among=[state.group.block_plan.arm_id], excluded=[])
+        if own and rival.passing_probability <= own.passing_probability + _MIN_LEAD:
+            return False
     await _begin(context, rival, make_reason("CANDIDATE_LEFT", cause=why))
     return True
 
@@ -101,19 +107,25 @@ def _may_add_candidate(state: GroupState) -> bool:
 async def _best_candidate(
     context: UpdateContext, among: Sequence[str] = ()
 ) -> RankedCandidate | None:
+    best = await _ranked(context, among, [each.arm_id for each in _plans(context.state)])
+    return await _best_candidate(context) if among and best is None else best
+
+
+async def _ranked(
+    context: UpdateContext, among: Sequence[str], excluded: Sequence[str]
+) -> RankedCandidate | None:
+    """Return the first of the arms by the models, as a candidate for the next test."""
     state = context.state
     block_count = _block_count(TuningBudget(state), state)
     request = RankCandidatesRequest(
         history=history.search_history(state),
         arm_ids=among,
-        excluded_arm_ids=[each.arm_id for each in _plans(state)],
+        excluded_arm_ids=excluded,
         block_count=block_count,
         level=look_level(_next_significance(state), MIN_CONFIRMATION_BLOCK_COUNT, block_count),
         max_result_count=1,
     )
     ranking = await context.peers.call(HYPOTHESIZER, lambda stub: stub.RankCandidates, request)
-    if among and not ranking.candidates:
-        return await _best_candidate(context)
     return next(iter(ranking.candidates), None)
 
 
