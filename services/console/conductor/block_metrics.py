@@ -1,7 +1,8 @@
-"""Turns the two trials of a block into what the judge needs of them."""
+"""Pairs the trials of each block, and gives what the judge needs of them."""
 
+import collections
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from groningen.config.groups import is_server_command
 from groningen.scoring.metrics import Metrics
@@ -10,7 +11,24 @@ from groningen.v1.trial_pb2 import Execution, Trial
 from groningen.v1.validator_pb2 import BlockMetrics
 
 
-def block_metrics(
+def complete_blocks(
+    config: PipelineConfig,
+    trials: Iterable[Trial],
+    arm_ids: tuple[str, str],
+    metrics: Callable[[Trial], Metrics],
+) -> list[BlockMetrics]:
+    """Return the metrics of each block that has a trial of both arms. The baseline is the first."""
+    blocks: dict[int, dict[str, Trial]] = collections.defaultdict(dict)
+    for trial in trials:
+        blocks[trial.block_number][trial.arm_id] = trial
+    return [
+        _block_metrics(config, each[arm_ids[0]], each[arm_ids[1]], metrics)
+        for each in blocks.values()
+        if each.keys() >= set(arm_ids)
+    ]
+
+
+def _block_metrics(
     config: PipelineConfig, baseline: Trial, candidate: Trial, metrics: Callable[[Trial], Metrics]
 ) -> BlockMetrics:
     old, new = baseline.execution, candidate.execution

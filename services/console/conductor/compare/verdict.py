@@ -1,6 +1,5 @@
 """Builds a comparison's request to the judge, and describes the arms in its verdict."""
 
-import collections
 import statistics
 from collections.abc import Iterator
 
@@ -13,7 +12,7 @@ from groningen.scoring.live_set import keeps_growing, largest_live_set
 from groningen.scoring.measuring import gc_work
 from groningen.scoring.metrics import GC_METRICS, LIVE_SET, PAUSE_TOTAL, Metrics
 from groningen.scoring.same_work import new_exception, new_redirect_share
-from groningen.services.console.conductor.block_metrics import block_metrics
+from groningen.services.console.conductor.block_metrics import complete_blocks
 from groningen.services.console.conductor.state import GroupState
 from groningen.sizes import MIB
 from groningen.stats.power import MIN_BLOCK_COUNT, SIGNIFICANCE
@@ -60,14 +59,7 @@ def hypothesis(scoring: ScoringConfig, block_count: int, margins: Metrics) -> Hy
 
 def judge_request(state: GroupState, spare_block_count: int) -> JudgeRequest:
     """Build the request to judge the comparison's complete blocks."""
-    pairs: dict[int, dict[str, Trial]] = collections.defaultdict(dict)
-    for trial in state.measured_trials():
-        pairs[trial.block_number][trial.arm_id] = trial
-    blocks = [
-        block_metrics(state.config, each[BEFORE], each[AFTER], _metrics_of)
-        for each in pairs.values()
-        if len(each) == 2
-    ]
+    blocks = complete_blocks(state.config, state.measured_trials(), ARM_IDS, _metrics_of)
     margins = margins_of(state.config, _have_like_jvms(state))
     live_sets = [size for each in blocks if (size := each.baseline.get(LIVE_SET))]
     if LIVE_SET in margins and live_sets:

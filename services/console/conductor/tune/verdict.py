@@ -12,7 +12,7 @@ from groningen.parameters.resources import genes_of
 from groningen.reasons import make_reason, verbatim
 from groningen.scoring.fitness import MIN_GAIN
 from groningen.scoring.reasons import invalid_reason_name, why_invalid
-from groningen.services.console.conductor.block_metrics import block_metrics
+from groningen.services.console.conductor.block_metrics import complete_blocks
 from groningen.services.console.conductor.state import GroupState, is_candidates_failure
 from groningen.services.console.conductor.tune import history
 from groningen.stats.power import MIN_CONFIRMATION_BLOCK_COUNT
@@ -20,7 +20,7 @@ from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.config_pb2 import ScoringConfig
 from groningen.v1.pipeline_pb2 import BlockPlan
 from groningen.v1.reason_pb2 import Reason
-from groningen.v1.trial_pb2 import PURPOSE_CONFIRMATION, Arm, Trial
+from groningen.v1.trial_pb2 import PURPOSE_CONFIRMATION, Arm
 from groningen.v1.validator_pb2 import BlockMetrics, Hypothesis, JudgeRequest, LookPlan
 from groningen.v1.verdict_pb2 import Tested, Verdict
 
@@ -46,15 +46,10 @@ def hypothesis(scoring: ScoringConfig, plan: BlockPlan) -> Hypothesis:
 
 def blocks_of(state: GroupState, plan: BlockPlan) -> list[BlockMetrics]:
     """Return the metrics of the complete blocks that have been run to confirm a candidate."""
-    blocks: dict[int, dict[str, Trial]] = collections.defaultdict(dict)
-    for trial in state.measured_trials():
-        if trial.purpose == PURPOSE_CONFIRMATION and trial.arm_id in (BASELINE, plan.arm_id):
-            blocks[trial.block_number][trial.arm_id] = trial
-    return [
-        block_metrics(state.config, each[BASELINE], each[plan.arm_id], lambda t: t.validity.metrics)
-        for each in blocks.values()
-        if len(each) == 2
-    ]
+    trials = (each for each in state.measured_trials() if each.purpose == PURPOSE_CONFIRMATION)
+    return complete_blocks(
+        state.config, trials, (BASELINE, plan.arm_id), lambda each: each.validity.metrics
+    )
 
 
 def judge_request(state: GroupState, plan: BlockPlan, spare_block_count: int) -> JudgeRequest:
