@@ -5,10 +5,9 @@ import collections
 import contextlib
 import logging
 
-from groningen.config.groups import is_live, is_server, is_sized
+from groningen.config.groups import is_live, is_sized
 from groningen.errors import GroningenError
 from groningen.rpc.service_context import ServiceContext
-from groningen.services.executor.cpu_turns import CpuTurn, CpuTurns, is_job_in_turns
 from groningen.services.executor.drivers.interface import Driver
 from groningen.services.executor.server.turns import LoadTurns, Turn
 from groningen.services.executor.subject_secrets import learn_from_files
@@ -61,7 +60,6 @@ class BlockRunner:
         self._cold_trials: set[int] = set()
         self._shared_slot = SharedSlot(slots)
         self._load_turns = LoadTurns()
-        self._cpu_turns = CpuTurns()
 
     def add(self, spec: TrialSpec) -> asyncio.Task[None]:
         """Start a task that runs the trial when its subject is free, and return that task."""
@@ -69,13 +67,10 @@ class BlockRunner:
         if spec.trial.takes_turns and self._context.offer.isolation.allocator:
             # An allocator gives each trial the cores of a whole slot, so they run one by one.
             spec.trial.takes_turns, spec.trial.subject_index = False, 0
-        shares_load = spec.trial.takes_turns and is_server(spec.config)
-        turn = (self._load_turns if shares_load else LoadTurns()).join(number)
-        cpu_turn = (self._cpu_turns if is_job_in_turns(spec) else CpuTurns()).join()
+        turn = (self._load_turns if spec.trial.takes_turns else LoadTurns()).join(number)
         with logs.about(pipeline_id=spec.trial.pipeline_id, trial_number=number):
-            task = self.tasks[number] = asyncio.create_task(self._run_once(spec, turn, cpu_turn))
+            task = self.tasks[number] = asyncio.create_task(self._run_once(spec, turn))
         task.add_done_callback(lambda _: turn.leave())
-        task.add_done_callback(lambda _: cpu_turn.leave())
         task.add_done_callback(lambda _: self.tasks.pop(number))
         return task
 
@@ -84,7 +79,7 @@ class BlockRunner:
         busy_count = sum(lock.locked() for lock in self._subjects.copy().values())
         return max(0, busy_count - len(self.runners))
 
-    async def _run_once(self, spec: TrialSpec, turn: Turn, cpu_turn: CpuTurn) -> None:
+    async def _run_once(self, spec: TrialSpec, turn: Turn) -> None:
         """Run a trial that hasn't begun, or mark it as lost if this executor left it unfinished."""
         trials, planned = self._context.store.trials, spec.trial
         try:
@@ -93,7 +88,7 @@ class BlockRunner:
                     lambda: trials.get(planned.pipeline_id, planned.number)
                 )
                 if not trial.HasField("execution"):
-                    await self._run(spec, turn, cpu_turn)
+                    await self._run(spec, turn)
                 elif trial.execution.executor == self._context.replica_name:
                     why = "its executor stopped before it ended"
                     await through_outages(lambda: trials.mark_lost(trial, why))
@@ -102,7 +97,7 @@ class BlockRunner:
         except Exception:
             log.exception("The trial hit a bug")
 
-    async def _run(self, spec: TrialSpec, turn: Turn, cpu_turn: CpuTurn) -> None:
+    async def _run(self, spec: TrialSpec, turn: Turn) -> None:
         store = self._context.store
         learn_from_files(spec.config)
         # A live subject needs little of this host, and mustn't wait for the rest of its block.
@@ -112,7 +107,7 @@ class BlockRunner:
         async with slot if needs_slot else contextlib.nullcontext():
             claim = Execution(executor=self._context.replica_name, requested_flags=spec.args.flags)
             claim.start_time.GetCurrentTime()
-            runner = TrialRunner(self._context, self._driver, spec, claim, turn, cpu_turn)
+            runner = TrialRunner(self._context, self._driver, spec, claim, turn)
             self.runners[spec.trial.number] = runner
             try:
                 await through_outages(lambda: store.trials.save_execution(spec.trial, claim, None))

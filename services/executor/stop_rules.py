@@ -1,14 +1,14 @@
 """Decides when a trial is over: at a batch job's time limit, or once a server has been measured."""
 
 import asyncio
+import time
 from collections.abc import Callable
 
 from groningen.config.groups import safety_limits_of
 from groningen.messages import seconds_of
 from groningen.scoring.metrics import WALL_TIME
 from groningen.services.executor.drivers.interface import Stop, SubjectStatus
-from groningen.services.executor.server.session import Session
-from groningen.services.executor.shipping import LogSpan
+from groningen.services.executor.server.session import LogSpan, Session
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.trial_pb2 import Execution
@@ -17,9 +17,7 @@ _FATAL = (pb.RUN_ENDING_OUT_OF_MEMORY, pb.RUN_ENDING_FATAL_ERROR)
 
 
 class BatchRule:
-    def __init__(self, spec: TrialSpec, clock: Callable[[], float]) -> None:
-        """Begin timing the job. `clock` stands still while the job is suspended."""
-        self._clock = clock
+    def __init__(self, spec: TrialSpec) -> None:
         seconds = seconds_of(spec.trial.deadline)
         self._overdue = pb.ENDING_DEADLINE, f"it was still running after {seconds:,.1f} s"
         for limit in safety_limits_of(spec.config, spec.trial.arm_id):
@@ -27,13 +25,13 @@ class BatchRule:
                 seconds = limit.worst_value
                 detail = f"it ran longer than the limit of {seconds:g} s"
                 self._overdue = pb.ENDING_SAFETY_LIMIT, detail
-        self._end = clock() + seconds
+        self._end = time.monotonic() + seconds
 
     def seconds_to_next_look(self) -> float:
-        return min(0.5, self._end - self._clock())
+        return min(0.5, self._end - time.monotonic())
 
     async def reason_to_stop(self, status: SubjectStatus) -> Stop | None:
-        return self._overdue if self._clock() >= self._end else None
+        return self._overdue if time.monotonic() >= self._end else None
 
     def may_ship(self, run_number: int) -> bool:
         return True

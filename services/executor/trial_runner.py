@@ -14,7 +14,6 @@ from groningen.hotspot.options import changes_the_flags
 from groningen.masking import known
 from groningen.messages import seconds_of
 from groningen.rpc.service_context import ServiceContext
-from groningen.services.executor.cpu_turns import CpuTurn, is_job_in_turns
 from groningen.services.executor.disk_watch import DiskWatch
 from groningen.services.executor.drivers.interface import (
     Driver,
@@ -46,20 +45,13 @@ _RETRY_SECONDS = 1
 
 class TrialRunner:
     def __init__(
-        self,
-        context: ServiceContext,
-        driver: Driver,
-        spec: TrialSpec,
-        claim: Execution,
-        turn: Turn,
-        cpu_turn: CpuTurn,
+        self, context: ServiceContext, driver: Driver, spec: TrialSpec, claim: Execution, turn: Turn
     ) -> None:
         self._peers = context.peers
         self._driver = driver
         self._disks = DiskWatch(context.work_folder, spec.config)
         self._spec = spec
         self._turn = turn
-        self._cpu_turn = cpu_turn
         self._progress = TrialProgress(context.store, spec.trial, claim)
         self._shipments: dict[int, Shipment] = {}
 
@@ -81,7 +73,6 @@ class TrialRunner:
             execution = Execution(ending=pb.ENDING_LOST, detail=detail)
         finally:
             cold_trials.discard(self._spec.trial.number)
-            self._cpu_turn.leave()
         await self._progress.save_end(execution)
         instruments.restarts.add(self._progress.restart_count)
 
@@ -108,8 +99,7 @@ class TrialRunner:
         new_session = functools.partial(
             Session, spec, subject, cold_trials, self._turn, report_progress
         )
-        clock = self._cpu_turn.running_seconds
-        rule = ServerRule(new_session) if is_server(spec.config) else BatchRule(spec, clock)
+        rule = ServerRule(new_session) if is_server(spec.config) else BatchRule(spec)
         try:
             execution = await self._end(subject, rule, await self._watch(subject, rule))
             cold_trials.discard(spec.trial.number)
@@ -126,17 +116,14 @@ class TrialRunner:
     async def _watch(self, subject: Subject, rule: StopRule) -> Stop | None:
         """Poll the subject and ship its GC logs. Return why to stop it, or None once it ends."""
         started = time.monotonic()
-        self._cpu_turn.enter(subject, is_suspended=is_job_in_turns(self._spec))
         while not await subject.wait(rule.seconds_to_next_look()):
             status = subject.observe()
             self._progress.note(status)
             stop = self._disks.look() or self._reason_to_stop(status, time.monotonic() - started)
             if stop := stop or await rule.reason_to_stop(status):
-                self._cpu_turn.leave()
                 return stop
             growing = [run for run in status.runs if rule.may_ship(run.number)]
             self._ship(subject, rule, growing)
-        await self._cpu_turn.finish()
         return None
 
     async def _end(self, subject: Subject, rule: StopRule, stop: Stop | None) -> Execution:

@@ -45,17 +45,15 @@ class Trials:
 
     covariance: Covariance
     numbers: Floats
+    # The trials of each pipeline have an unknown level of their own.
     is_earlier: NDArray[np.bool_]
-    # Trials have the same unknown level if they are equal in this.
-    levels: NDArray[np.intp]
     # The correlations to consider between an earlier pipeline's effects and this one's.
     correlations: tuple[float, ...]
 
     def only(self, rows: NDArray[np.intp]) -> "Trials":
         pairs = np.ix_(rows, rows)
         covariance = Covariance(*(term[pairs] for term in self.covariance))
-        columns = (self.numbers[rows], self.is_earlier[rows], self.levels[rows])
-        return Trials(covariance, *columns, self.correlations)
+        return Trials(covariance, self.numbers[rows], self.is_earlier[rows], self.correlations)
 
 
 class _Posterior:
@@ -70,8 +68,7 @@ class _Posterior:
         signal = trials.covariance.total(*self.kernel_weights)
         signal *= np.where(same_task, 1, self.correlation)
         nearness = np.exp(-np.abs(np.subtract.outer(numbers, numbers)) / _DRIFT_TRIAL_COUNT)
-        same_level = np.equal.outer(trials.levels, trials.levels)
-        noise = np.eye(len(numbers)) + same_level * (drift * nearness + _UNKNOWN_LEVEL)
+        noise = np.eye(len(numbers)) + same_task * (drift * nearness + _UNKNOWN_LEVEL)
         # In this basis, signal and noise are both diagonal.
         eigenvalues, self.basis = linalg.eigh(signal, noise, check_finite=False)
         rotated = residuals @ self.basis
@@ -95,8 +92,8 @@ class GaussianProcess:
         trials = trials.only(self._rows)
         self._is_earlier = trials.is_earlier
         residuals = values[self._rows] - np.outer(_TRUSTS, predicted[self._rows])
-        levels = np.unique(trials.levels)
-        for is_at_level in (trials.levels == each for each in levels):
+        levels = np.unique(trials.is_earlier)
+        for is_at_level in (trials.is_earlier == each for each in levels):
             residuals[:, is_at_level] -= residuals[:, is_at_level].mean(axis=1, keepdims=True)
 
         log_prior = -0.5 * (

@@ -53,7 +53,6 @@ class Sample:
     # Whether it comes from the warm start's pipeline.
     is_earlier: bool
     stopped_share: float = 0.0
-    takes_turns: bool = False
 
 
 class Samples:
@@ -78,7 +77,6 @@ class Samples:
             covariance=self.kernel.covariance(self.points, self.points),
             numbers=np.array([row.trial_number for row in self.rows], float),
             is_earlier=np.array([row.is_earlier for row in self.rows]),
-            levels=np.array([2 * row.is_earlier + row.takes_turns for row in self.rows]),
             correlations=warm_start.correlations(history),
         )
         self.is_baseline = np.array([row.arm_id == BASELINE for row in self.rows])
@@ -114,15 +112,14 @@ def _sample(history: SearchHistory, arms: Mapping[str, Settings], is_earlier: bo
     # A stored history may have trials that were cut off, and so have no metrics.
     seen = [each for each in history.observations if each.metrics]
     if len(seen) > 3 * count:
-        alone = (each for each in seen if not each.takes_turns)
-        best = sorted(alone, key=lambda each: -log_score(history.config.scoring, each.metrics))
+        best = sorted(seen, key=lambda each: -log_score(history.config.scoring, each.metrics))
         spread = seen[:: math.ceil(len(seen) / count)]
         kept = {each.trial_number for each in (*seen[-count:], *best[:count], *spread)}
         seen = [each for each in seen if each.trial_number in kept]
 
     def row_of(each: Observation) -> Sample:
         trial = (each.arm_id, arms[each.arm_id], each.trial_number, each.metrics, is_earlier)
-        return Sample(*trial, each.pressure.stopped_share, each.takes_turns)
+        return Sample(*trial, each.pressure.stopped_share)
 
     rows = list(map(row_of, seen))
     failed = history.invalid_arm_ids[:count]
@@ -257,7 +254,6 @@ class SurrogateModel:
     def baseline_level(self, metric: str) -> float:
         """Return the mean logarithm of the metric in the latest trials of the baseline."""
         baselines = [each for each in self.history.observations if each.arm_id == BASELINE]
-        baselines = [each for each in baselines if not each.takes_turns] or baselines
         return float(np.mean([log_of(each.metrics, metric) for each in baselines[-4:]]))
 
     def predict(self, arms: Sequence[Settings], reference: Settings | None = None) -> Estimates:
@@ -336,8 +332,8 @@ class SurrogateModel:
         max_rise = _MAX_CHANGE
         if name in self.limits or self.weights.keys() == {name}:
             max_rise = max(0.0, self.limits.get(name, 0.0)) + _HOPELESS_EXCESS
-        for level in np.unique(samples.trials.levels):
-            rows = (samples.trials.levels == level) & ~np.isnan(values)
+        for is_earlier in (False, True):
+            rows = (samples.trials.is_earlier == is_earlier) & ~np.isnan(values)
             if (rows & samples.is_baseline).any():
                 own = values[rows & samples.is_baseline].mean()
                 values[rows] = np.clip(values[rows], own - _MAX_CHANGE, own + max_rise)
@@ -353,9 +349,6 @@ class SurrogateModel:
             if not np.isnan(overheads).all():
                 predict = clipped(lambda each: each.gc_overheads)
                 terms.append(_Term(samples, overheads, predict, _GC_OVERHEAD))
-                # Jobs that took turns lack pauses, and their own level absorbs the baseline's.
-                arms = [row.settings for row in samples.rows]
-                estimated = terms[0].effect(*self._differences(self.space.baseline, arms)).mean
-                values -= np.where(np.isnan(overheads), estimated, overheads)
+                values -= np.nan_to_num(overheads)
         predict = clipped(lambda each: each.logarithms)
         return [*terms, _Term(samples, values, predict, _PRIORS.get(name, _PAUSES))]

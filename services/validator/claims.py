@@ -51,8 +51,6 @@ class Finding:
     is_unpromising: bool = False
     # How likely the blocks that are left are to prove a gain, or the next few a guardrail.
     passing_probability: float = 1.0
-    # True if blocks in turns may help to decide the claim.
-    turns_can_decide: bool = False
     # For a guardrail, this is the one-sided bound of the change.
     worst_change: float = 0.0
     # For a margin, these are the p-value and the size of the change as a multiple of the margin.
@@ -83,7 +81,6 @@ def guardrail_findings(evidence: Evidence, figures: Verdict, look: Look) -> Iter
             check.max_worsening,
             is_unpromising=status == Status.REFUTED,
             passing_probability=passing_probability(room, look.level, soon),
-            turns_can_decide=evidence.turns_can_decide(check.metric, limit),
             worst_change=check.worst_change,
         )
 
@@ -144,7 +141,6 @@ def margin_findings(
             change_of(name, mean),
             margins[name],
             may_be_worse=may_be_worse,
-            turns_can_decide=evidence.turns_can_decide(name, limit),
             p_value=abs(p_value),
             severity=abs(mean) / limit,
         )

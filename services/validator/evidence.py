@@ -28,8 +28,6 @@ from groningen.v1.validator_pb2 import BlockMetrics
 _INTERVAL_TAIL = 0.025
 # Giving up on a candidate can't make a false IMPROVED, so this isn't shared among the looks.
 FUTILITY_LEVEL = 0.05
-# A collector's clock runs on while its job is suspended, which changes its pauses and its heap.
-_MEASURED_IN_TURNS = (WALL_TIME, CPU_TIME)
 # A block's covariate explains much of the noise in these.
 _TIMES = (WALL_TIME, CPU_TIME, LATENCY, REQUEST_COST, CPU_LOAD, REQUEST_RATE)
 
@@ -41,12 +39,11 @@ class Evidence:
         self, scoring: ScoringConfig, blocks: Sequence[BlockMetrics], level: float
     ) -> None:
         self._blocks = blocks
-        self._alone = [block for block in blocks if not block.took_turns]
         self._level = level
         self.limits = log_limits(scoring)
         self.gains = Differences(
-            [log_score(scoring, b.candidate) - log_score(scoring, b.baseline) for b in self._alone],
-            _covariate(self._alone, weights_of(scoring)),
+            [log_score(scoring, b.candidate) - log_score(scoring, b.baseline) for b in blocks],
+            _covariate(blocks, weights_of(scoring)),
         )
 
     def gain(self) -> pb.Gain:
@@ -64,7 +61,7 @@ class Evidence:
         return _fraction(self.gains.mean + self.gains.margin(FUTILITY_LEVEL))
 
     def detectable_gain(self) -> float:
-        return math.expm1(detectable_effect(self.gains.deviation, len(self._alone), self._level))
+        return math.expm1(detectable_effect(self.gains.deviation, len(self._blocks), self._level))
 
     def guardrails(self) -> Iterator[pb.GuardrailCheck]:
         for metric, limit in self.limits.items():
@@ -85,7 +82,7 @@ class Evidence:
 
     def shared_metrics(self) -> list[str]:
         """Return the names of the metrics that both arms measured in every block."""
-        sides = [side for block in self._alone for side in (block.baseline, block.candidate)]
+        sides = [side for block in self._blocks for side in (block.baseline, block.candidate)]
         shared = set.intersection(*map(set, sides))
         return [*filter(shared.__contains__, METRICS), *sorted(shared - METRICS.keys())]
 
@@ -95,8 +92,8 @@ class Evidence:
         A metric that was always zero is left out, unless it has a guardrail or is in `always`.
         """
         for name in self.shared_metrics():
-            before = [block.baseline[name] for block in self._blocks_for(name)]
-            after = [block.candidate[name] for block in self._blocks_for(name)]
+            before = [block.baseline[name] for block in self._blocks]
+            after = [block.candidate[name] for block in self._blocks]
             if not any(before + after) and name not in self.limits and name not in always:
                 continue
             changes = self.changes(name)
@@ -121,22 +118,8 @@ class Evidence:
 
     def changes(self, metric: str) -> Differences:
         """Return each block's log ratio of the metric, positive where the candidate is worse."""
-        return _changes(self._blocks_for(metric), metric)
-
-    def turns_can_decide(self, metric: str, log_limit: float) -> bool:
-        """Return whether blocks in turns may help to prove that a metric is within its limit.
-
-        Turns can favour an arm, so they only confirm what the blocks without turns suggest.
-        """
-        return metric in _MEASURED_IN_TURNS and _changes(self._alone, metric).mean <= log_limit
-
-    def _blocks_for(self, metric: str) -> Sequence[BlockMetrics]:
-        return self._blocks if metric in _MEASURED_IN_TURNS else self._alone
-
-
-def _changes(blocks: Sequence[BlockMetrics], metric: str) -> Differences:
-    ratios = [log_of(b.candidate, metric) - log_of(b.baseline, metric) for b in blocks]
-    return Differences(ratios, _covariate(blocks, [metric]))
+        ratios = [log_of(b.candidate, metric) - log_of(b.baseline, metric) for b in self._blocks]
+        return Differences(ratios, _covariate(self._blocks, [metric]))
 
 
 def _covariate(blocks: Sequence[BlockMetrics], metrics: Iterable[str]) -> list[float]:

@@ -36,12 +36,10 @@ def judge(request: JudgeRequest) -> JudgeResponse:
     verdict = Verdict(
         block_count=len(request.blocks), planned_block_count=hypothesis.looks.block_count
     )
-    alone_count = sum(not each.took_turns for each in request.blocks)
-    findings = _measure(request, look, verdict) if alone_count > 1 else []
+    findings = _measure(request, look, verdict) if len(request.blocks) > 1 else []
     if (decision := _decide(request, look, findings, verdict)) is None:
         return JudgeResponse(
-            passing_probability=math.prod(each.passing_probability for each in findings),
-            only_time_is_open={each.turns_can_decide for each in undecided(findings)} == {True},
+            passing_probability=math.prod(each.passing_probability for each in findings)
         )
     verdict.outcome, reason = decision
     if verdict.outcome == hypothesis.undecided_outcome:

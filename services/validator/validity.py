@@ -14,7 +14,6 @@ from groningen.reasons import make_reason, verbatim
 from groningen.scoring import metrics as m
 from groningen.scoring.fitness import needed_metrics
 from groningen.scoring.measuring import measure, window_metrics
-from groningen.scoring.reasons import why_invalid
 from groningen.scoring.same_work import new_exception, shortfall, work_difference
 from groningen.services.validator.replies import reply_difference
 from groningen.v1 import trial_pb2 as pb
@@ -62,19 +61,7 @@ def judge_trial(
     """Return the trial's metrics if it is valid, and otherwise its first fault.
 
     Causes are checked before their effects. `baselines` are the trials whose work it must match.
-    A batch job that fails in turns isn't blamed, as the turns or the other run may be the cause.
     """
-    validity = _judge(trial, config, java_version, baselines)
-    was_in_turns = trial.takes_turns and trial.execution.HasField("idle_seconds")
-    if was_in_turns and not validity.valid and validity.reason != pb.INVALID_REASON_LOST:
-        detail = make_reason("FAILED_IN_TURNS", cause=why_invalid(validity))
-        return Validity(reason=pb.INVALID_REASON_UNMEASURED, coded_detail=detail)
-    return validity
-
-
-def _judge(
-    trial: Trial, config: PipelineConfig, java_version: str, baselines: Sequence[Trial]
-) -> Validity:
     if trial.execution.ending == pb.ENDING_CUT_OFF:
         # An earlier version ended this trial as hopeless. It didn't fail, but has no metrics.
         return Validity(valid=True)

@@ -13,7 +13,6 @@ from groningen.formatting.reasons import render
 from groningen.hotspot.collectors import BY_NAME
 from groningen.hotspot.flags import HEAP, INITIAL_HEAP, merged_settings
 from groningen.hotspot.tuning.catalogue import CATALOGUE
-from groningen.scoring.measuring import TIMED_BY_THE_LOG
 from groningen.services.console.conductor.tune.history import failed_arm_ids, search_history
 from groningen.services.hypothesizer.proposal import propose
 from groningen.services.hypothesizer.ranking import rank
@@ -144,21 +143,6 @@ def test_after_a_failed_confirmation_the_ranking_offers_others_and_untried_sizes
     assert ranked[0].estimate.fitness > 1.5
     assert ranked[0].passing_probability > 0.5
     assert all(each.estimate.arm_id not in history.candidates for each in ranked)
-
-
-def test_trials_that_took_turns_have_their_own_level_of_time(tuned):
-    history = search_history(tuned)
-    answer = tuned.arms[tuned.group.block_plan.arm_id].candidate.settings
-    before = model_of(history).predict([answer]).metrics["wall_time"].mean[0]
-    for each in history.observations:
-        if tuned.trials[each.trial_number - 1].purpose == pb.PURPOSE_CONFIRMATION:
-            each.takes_turns = True
-            each.metrics["wall_time"] *= 1.5
-            for name in TIMED_BY_THE_LOG:
-                each.metrics.pop(name, None)
-    after = model_of(history).predict([answer]).metrics["wall_time"]
-    assert after.mean[0] == pytest.approx(before, abs=0.02)
-    assert after.noise < 0.06
 
 
 def test_the_verdict_has_the_flags_that_matter_and_seldom_another():

@@ -129,25 +129,25 @@ def test_only_the_validator_sets_an_outcome():
     assert setters == {"watcher: ended.outcome", "tracing: Verdict"}
 
 
-def confirms_cold_servers(true_cost, rng, has_covariate=True):
-    """Run a test of up to 8 blocks, whose cost varies by 7% with the JIT and by 1.5% besides."""
+def confirms_server(true_cost, rng, has_covariate=True):
+    """Run a test of up to 8 blocks, whose cost varies by 7% with the host and by 1.5% besides."""
     given = {"goal": "GOAL_FOOTPRINT", "throughput_metric": "request_cost"}
     request = JudgeRequest(
         hypothesis=hypothesis(make_config(scoring=given).scoring, BlockPlan(block_count=8))
     )
     while not (response := decide(request)).HasField("verdict"):
-        cold = rng.gauss(0, 0.07)
-        cost = true_cost * math.exp(cold + rng.gauss(0, 0.015))
+        slowness = rng.gauss(0, 0.07)
+        cost = true_cost * math.exp(slowness + rng.gauss(0, 0.015))
         request.blocks.add(
             baseline={"peak_memory": 1, "request_cost": 1, "wall_time": 1},
             candidate={"peak_memory": 0.5, "request_cost": cost, "wall_time": 1},
-            covariate=cold * has_covariate,
+            covariate=slowness * has_covariate,
         )
     return response.verdict.outcome == pb.OUTCOME_IMPROVED
 
 
-def test_allowing_for_the_jit_proves_a_guardrail_sooner_and_no_more_often_falsely():
+def test_allowing_for_the_host_proves_a_guardrail_sooner_and_no_more_often_falsely():
     rng = random.Random(1)
-    assert sum(confirms_cold_servers(1.01, rng) for _ in range(20)) >= 18
-    assert sum(confirms_cold_servers(1.01, rng, has_covariate=False) for _ in range(20)) <= 10
-    assert sum(confirms_cold_servers(1.051, rng) for _ in range(60)) <= 3
+    assert sum(confirms_server(1.01, rng) for _ in range(20)) >= 18
+    assert sum(confirms_server(1.01, rng, has_covariate=False) for _ in range(20)) <= 10
+    assert sum(confirms_server(1.051, rng) for _ in range(60)) <= 3

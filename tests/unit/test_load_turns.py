@@ -4,10 +4,13 @@ import asyncio
 
 import pytest
 
+from groningen.formatting.reasons import render
 from groningen.services.console.conductor.budget import Budget
+from groningen.services.console.conductor.overlap import obstacle
 from groningen.services.console.conductor.server_turns import warmup_count
 from groningen.services.executor.server import turns
 from groningen.v1 import trial_pb2 as pb
+from groningen.v1.work_pb2 import Sharing
 from tests.support.simulation import Subject, as_a_server, simulate
 
 LOAD = ["wrk", "http://localhost:{port}/"]
@@ -57,11 +60,11 @@ async def test_the_others_wait_for_a_server_that_restarts():
     assert taken == "a b b a b b b b a a b"
 
 
-def tuned(tamper=as_a_server, overlap=True, **server):
+def tuned(tamper=as_a_server, overlap=True, prepare=(), **server):
     return simulate(
         Subject(tamper=tamper),
         seed=1,
-        command={"args": ["java", "-jar", "a.jar"], "working_directory": "/", "overlap": overlap},
+        command={"args": ["java", "-jar", "a.jar"], "overlap": overlap, "prepare_command": prepare},
         server={"load_command": LOAD} | server,
         budget={"max_trial_count": 24},
     )
@@ -95,6 +98,26 @@ def filling_the_memory(trial):
 )
 def test_servers_that_would_share_a_port_or_lack_memory_run_one_by_one(changes):
     assert not any(each.takes_turns or each.subject_index for each in tuned(**changes).trials)
+
+
+@pytest.mark.parametrize(
+    ("sharing", "prepare", "cause"),
+    [
+        ({}, [], None),
+        ({"written_paths": ["logs/access.log"]}, [], "it writes logs/access.log"),
+        ({"called_addresses": ["port 5432"]}, [], "it connects to port 5432"),
+        ({"incomplete": True}, [], "couldn't be recorded"),
+        ({}, ["./reset"], "its prepare command"),
+    ],
+)
+def test_without_the_owners_word_the_probe_decides(sharing, prepare, cause):
+    def record(trial):
+        as_a_server(trial)
+        trial.execution.sharing.CopyFrom(Sharing(**sharing))
+
+    state = tuned(record, overlap=None, prepare=prepare)
+    assert any(each.takes_turns for each in state.trials) == (cause is None)
+    assert cause is None or cause in render(obstacle(state))
 
 
 def test_a_saturating_load_warms_one_server_at_a_time():

@@ -11,7 +11,7 @@ from groningen.config.limits import MAX_TRIAL_SECONDS
 from groningen.config.traces import TRACING_OF_ARMS
 from groningen.hotspot.options import changes_the_flags
 from groningen.messages import seconds_of
-from groningen.services.console.conductor import job_turns, server_turns
+from groningen.services.console.conductor import server_turns
 from groningen.services.console.conductor.kind import Kind
 from groningen.services.console.conductor.state import (
     NO_POSITION,
@@ -100,10 +100,7 @@ def next_trials(kind: Kind, progress: BlockProgress) -> list[Trial]:
     each free subject, because the budget, a signal or a failing canary may cut it short.
     """
     state, planned = kind.state, list[Trial]()
-    count = server_turns.alive_count(state, state.blocks[-1])
-    if len(progress.free_positions) == 2 and job_turns.takes_turns(state):
-        count = 2
-    if count > 1:
+    if (count := server_turns.alive_count(state, state.blocks[-1])) > 1:
         # Trials that take turns begin and end together.
         positions = [] if progress.open_trials else progress.free_positions[:count]
         for index, position in enumerate(positions):

@@ -61,9 +61,6 @@ def _conditions(state: GroupState) -> Tested:
         seed=state.config.search.seed,
         scoring=state.config.scoring,
         disturbed_trial_count=sum(was_disturbed(t.execution) for t in state.measured_trials()),
-        turn_block_count=len(
-            {t.block_number for t in state.measured_trials() if t.execution.suspended_seconds}
-        ),
         cpu_limit_cores=state.config.placement.cpu_count,
         memory_limit_bytes=state.config.placement.memory_bytes,
         prepare_command=state.config.command.prepare_command,

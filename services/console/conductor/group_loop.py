@@ -194,7 +194,7 @@ class GroupLoop:
         if not any(trial.HasField("execution") for trial in trials):
             numbers = {trial.number for trial in trials}
             latest = [t for t in self._state.last_block_trials() if t.number in numbers]
-            running = max(t.execution.wall_seconds + t.execution.suspended_seconds for t in latest)
+            running = max(t.execution.wall_seconds for t in latest)
             self._clock_origin += max(0.0, time.monotonic() - began - running)
 
     async def _wait_out_outage(self, error: UnavailableError) -> None:

@@ -1,6 +1,6 @@
-"""Decides whether the trials of a block may be alive at the same time."""
+"""Decides whether the servers of a block may be alive at the same time."""
 
-from groningen.config.groups import is_sized
+from groningen.config.groups import is_server, is_sized
 from groningen.hotspot.flags import is_tuning_flag
 from groningen.reasons import make_reason
 from groningen.services.console.conductor.state import GroupState, is_host_probe
@@ -32,7 +32,7 @@ def should_record(state: GroupState, trial: Trial) -> bool:
     if not _is_evidence(trial) or state.config.command.HasField("overlap"):
         return False
     was_harmed = any(each.execution.sharing.privileged_program for each in state.trials)
-    return not (was_harmed or is_sized(state.config))
+    return is_server(state.config) and not (was_harmed or is_sized(state.config))
 
 
 def _is_evidence(trial: Trial) -> bool:

@@ -5,7 +5,7 @@ from groningen.config.groups import is_live, max_failure_count
 from groningen.config.pipelines import has_ended, kind_of
 from groningen.reasons import make_reason, reason_in, verbatim
 from groningen.scoring.reasons import BLAMELESS, why_invalid
-from groningen.services.console.conductor import actions, blocks, failures, job_turns, updates
+from groningen.services.console.conductor import actions, blocks, failures, updates
 from groningen.services.console.conductor.actions import Action
 from groningen.services.console.conductor.change import Change
 from groningen.services.console.conductor.compare.steps import Comparing
@@ -92,8 +92,6 @@ def _restoration(state: GroupState) -> Action | None:
 def _in_block(kind: Kind, progress: blocks.BlockProgress) -> Action | None:
     """Return the next action for the last block, or None if that block needs nothing more."""
     state, open_trials = kind.state, progress.open_trials
-    if reason := job_turns.reason_to_restart(state):
-        return actions.RunBlock(open_trials) if open_trials else updates.restart_block(reason)
     if (reason := hosting.disturbance(kind)) and _is_wanted(kind):
         return actions.RunBlock(open_trials) if open_trials else updates.restart_block(reason, True)
     may_add = progress.free_positions and not state.is_paused and _is_wanted(kind)

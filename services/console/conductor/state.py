@@ -177,4 +177,6 @@ class GroupState:
     def metrics_of(self, arm_id: str) -> list[Metrics]:
         """Return the metrics of an arm's trials on the search's input, at equal host speed."""
         measured = (each for each in self.trials_like(PURPOSE_SEARCH) if each.validity.metrics)
-        return list(at_equal_speed([each for each in measured if each.arm_id == arm_id]))
+        return list(
+            at_equal_speed(self.config, [each for each in measured if each.arm_id == arm_id])
+        )

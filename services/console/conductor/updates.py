@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from copy import deepcopy
 
 from groningen.config.drivers import driver_of
-from groningen.config.groups import is_server, is_sized, resolve
+from groningen.config.groups import is_server_command, is_sized, resolve
 from groningen.errors import InputError
 from groningen.reasons import make_reason, set_reason
-from groningen.services.console.conductor import job_turns, overlap
+from groningen.services.console.conductor import overlap
 from groningen.services.console.conductor.actions import Needs, UpdateContext, update
 from groningen.services.console.conductor.state import GroupState, is_host_probe
 from groningen.v1 import trial_pb2 as pb
@@ -47,17 +47,12 @@ async def add_trials(context: UpdateContext, trials: Sequence[Trial]) -> None:
 
 
 def _lost_overlap(state: GroupState) -> Reason | None:
-    """Return what keeps the trials from overlapping, if the next are the first that would gain."""
+    """Return what keeps servers from overlapping, if the next are the first that would gain."""
     config, purpose = state.config, state.blocks[-1].purpose
-    if config.command.HasField("overlap") or not config.command.args or is_sized(config):
+    if config.command.HasField("overlap") or not is_server_command(config) or is_sized(config):
         return None
-    if is_server(config):
-        is_first = all(each.purpose == pb.PURPOSE_PROBE for each in state.trials)
-        would_gain = is_first and purpose != pb.PURPOSE_PROBE and config.subjects.count == 1
-    else:
-        is_first = not any(each.only_time_is_open for each in state.blocks[:-1])
-        is_first &= not state.last_block_trials()
-        would_gain = is_first and job_turns.would_gain(state)
+    is_first = all(each.purpose == pb.PURPOSE_PROBE for each in state.trials)
+    would_gain = is_first and purpose != pb.PURPOSE_PROBE and config.subjects.count == 1
     return overlap.obstacle(state) if would_gain else None
 
 

@@ -60,13 +60,6 @@ class Subject(Protocol):
 
     def observe(self) -> SubjectStatus: ...
 
-    def suspend(self) -> None:
-        """Stop a batch job until `resume`. A driver starts a job that takes turns suspended."""
-        return
-
-    def resume(self) -> None:
-        return
-
     def gc_log(self, run_number: int) -> Path | None:
         """Return the GC log of one JVM start, or None until the JVM has created it.
 

@@ -115,10 +115,6 @@ def condition_lines(tested: pb.Tested) -> list[str]:
     ]
     if others := tested.other_candidate_count:
         lines.append(f"  {quantities.count(others, 'other candidate')} went to confirmation too")
-    if in_turns := tested.turn_block_count:
-        lines.append(
-            f"  the runs of {quantities.count(in_turns, 'block')} took turns, to measure the time"
-        )
     if disturbed := tested.disturbed_trial_count:
         lines.append(
             f"  WARNING: a noisy neighbour disturbed {quantities.count(disturbed, 'trial')}"

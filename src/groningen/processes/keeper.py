@@ -5,11 +5,9 @@
 The kernel closes the socket however the other side dies, which is why this is a process of its
 own. It starts once for each trial, so it imports only what is quick to import. It writes one
 line to the socket: "error MESSAGE", "unconfined MESSAGE", or
-"exit STATUS WALL_SECONDS SUSPENDED_SECONDS USER_SECONDS SYSTEM_SECONDS KILLED_PID...".
+"exit STATUS WALL_SECONDS USER_SECONDS SYSTEM_SECONDS KILLED_PID...".
 
-Each byte on the socket is an order. SUSPEND stops the whole tree, or holds back a command that
-hasn't started, until RESUME. The wall time leaves that time out. END_URGENTLY ends the command with
-a short grace period.
+A byte on the socket also ends the command, and cuts its grace period short.
 
 The command is held to the CPUS, and joins cgroups through the GROUP_FILES. Each is a list of lines,
 and may be empty. The keeper stays outside, where no limit of the command's can kill it.
@@ -38,9 +36,6 @@ KEPT_PRIVILEGES, LOST_PRIVILEGES = b"k", b"l"
 # A build tool's JVM may outlive the client that started it by a moment.
 LINGERING_SECONDS = 3
 URGENT_GRACE_SECONDS = 0.3
-SUSPEND, RESUME, END_URGENTLY = b"s", b"r", b"!"
-# The tree is searched for new process groups at most this often.
-GROUP_SCAN_SECONDS = 0.1
 
 prctl = ctypes.CDLL(None).prctl
 
@@ -111,83 +106,24 @@ def exec_command(command: list[str], control: int) -> None:
         os._exit(127)
 
 
-def process_groups_below(pid: int) -> set[int]:
-    groups = set()
-    try:
-        for thread in os.listdir(f"/proc/{pid}/task"):  # noqa: PTH208
-            for child in map(int, read(f"/proc/{pid}/task/{thread}/children").split()):
-                groups |= {os.getpgid(child), *process_groups_below(child)}
-    except OSError:
-        return groups
-    return groups
-
-
-class Suspension:
-    """Stops and continues the process groups of a command, and adds up the time in between."""
-
-    def __init__(self, child: int) -> None:
-        self.seconds = 0.0
-        self._child = child
-        self._groups = {child}
-        self._since = self._next_scan = 0.0
-
-    def begin(self) -> None:
-        self._since = self._since or time.monotonic()
-        self._signal({self._child}, signal.SIGSTOP)
-        if self._since >= self._next_scan or len(self._groups) > 1:
-            self._groups = {self._child, *process_groups_below(os.getpid())} - {os.getpgrp()}
-            self._next_scan = self._since + GROUP_SCAN_SECONDS
-        self._signal(self._groups - {self._child}, signal.SIGSTOP)
-
-    def end(self) -> None:
-        if self._since:
-            self.seconds += time.monotonic() - self._since
-            self._since = 0.0
-            self._signal(self._groups, signal.SIGCONT)
-
-    def _signal(self, groups: set[int], number: int) -> None:
-        for group in groups:
-            try:
-                os.killpg(group, number)
-            except OSError:
-                continue
-
-
-def waiting_orders(control: int) -> bytes:
-    """Return the orders that have arrived, without waiting for any."""
-    try:
-        return os.read(control, 4096) if select.select([control], [], [], 0)[0] else b""
-    except OSError:
-        return b""
-
-
-def wait_for_start(control: int) -> None:
-    """Return at once, unless the first order is to suspend. Then wait for the next order."""
-    if select.select([control], [], [], 0)[0] and os.read(control, 1) == SUSPEND:
-        os.read(control, 1)
-
-
-def wait_for_exit(
-    child: int, wakeup: int, control: int, suspension: Suspension
-) -> tuple[int | None, bytes]:
-    """Follow orders until the child exits or is to be ended.
-
-    Return its wait status, or None if it still runs, and the last orders.
-    """
+def wait_for_exit(child: int, wakeup: int, control: int) -> int | None:
+    """Wait for the child and return its wait status, or None if `control` becomes readable."""
     while True:
         pid, status = os.waitpid(-1, os.WNOHANG)
         if pid == child:
-            return status, b""
+            return status
         if pid:
             continue
-        if wakeup in select.select([wakeup, control], [], [])[0]:
-            os.read(wakeup, 4096)
-        elif not (orders := waiting_orders(control)) or END_URGENTLY in orders:
-            return None, orders
-        elif orders.endswith(SUSPEND):
-            suspension.begin()
-        else:
-            suspension.end()
+        if wakeup not in select.select([wakeup, control], [], [])[0]:
+            return None
+        os.read(wakeup, 4096)
+
+
+def is_urgent(control: int) -> bool:
+    try:
+        return bool(select.select([control], [], [], 0)[0] and os.read(control, 64))
+    except OSError:
+        return False
 
 
 def stop_gracefully(child: int, stop_signal: int, wakeup: int, seconds: float) -> int | None:
@@ -301,22 +237,17 @@ def main() -> None:
     signal.set_wakeup_fd(wakeup_writer)
     signal.signal(signal.SIGCHLD, lambda *_: None)
 
-    wait_for_start(control)
     child, started = start(command, control)
     # A `pkill` that also hits us must not stop us from cleaning up.
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
 
-    suspension = Suspension(child)
-    status, orders = wait_for_exit(child, wakeup, control, suspension)
-    # A stopped process wouldn't act on the signal that asks it to end.
-    suspension.end()
+    status = wait_for_exit(child, wakeup, control)
     ended = time.monotonic()
     jvms = set(filter(is_jvm, running_children())) if status is not None else None
     if jvms and wait_for_all(jvms, wakeup, LINGERING_SECONDS):
         ended = time.monotonic()
-    times = [ended - started - suspension.seconds, suspension.seconds]
-    if END_URGENTLY in orders + waiting_orders(control):
+    if is_urgent(control):
         grace_seconds = min(grace_seconds, URGENT_GRACE_SECONDS)
     stop_signal, deadline = int(sys.argv[3]), time.monotonic() + grace_seconds
     if status is None and grace_seconds:
@@ -327,7 +258,7 @@ def main() -> None:
 
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     exit_status = -signal.SIGKILL if status is None else os.waitstatus_to_exitcode(status)
-    report = ["exit", exit_status, *times, usage.ru_utime, usage.ru_stime, *killed]
+    report = ["exit", exit_status, ended - started, usage.ru_utime, usage.ru_stime, *killed]
     try:
         os.write(control, " ".join(map(str, report)).encode() + b"\n")
     except OSError:

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import IO, Self
 
 from groningen.processes import seccomp
-from groningen.processes.keeper import END_URGENTLY, RESUME, SUSPEND
 
 KEEPER = Path(__file__).with_name("keeper.py")
 TAIL_BYTES = 8192
@@ -36,9 +35,7 @@ class Exit:
     """The exit status and resource use of a command, or the reason why it didn't start."""
 
     status: int = 0
-    # The wall time leaves out the time for which the command was suspended.
     wall_seconds: float = 0.0
-    suspended_seconds: float = 0.0
     cpu_seconds: float = 0.0
     system_seconds: float = 0.0
     killed_pids: frozenset[int] = frozenset()
@@ -95,21 +92,17 @@ class KeptProcess:
         pass_fds: Sequence[int] = (),
         stdin: int | IO[bytes] = asyncio.subprocess.DEVNULL,
         confinement: Confinement = UNCONFINED,
-        suspended: bool = False,
         listener_socket: socket.socket | None = None,
     ) -> Self:
         """Start the command. To end it, `stop_signal` is sent `grace_seconds` before SIGKILL.
 
-        If it is `suspended`, it starts only on `resume`. With a `listener_socket`, it runs under a
-        seccomp filter, whose listener is sent through that socket.
+        With a `listener_socket`, it runs under a seccomp filter, whose listener is sent through it.
         """
         call_filter = ""
         if listener_socket:
             call_filter = f"{listener_socket.fileno()} {seccomp.installation()}"
             pass_fds = (*pass_fds, listener_socket.fileno())
         ours, theirs = socket.socketpair()
-        if suspended:
-            ours.send(SUSPEND)
         with theirs:
             try:
                 keeper = await asyncio.create_subprocess_exec(
@@ -133,22 +126,11 @@ class KeptProcess:
         ours.setblocking(False)
         return cls(keeper, ours)
 
-    def suspend(self) -> None:
-        """Stop every process of the command until `resume`, or until it is ended."""
-        self._order(SUSPEND)
-
-    def resume(self) -> None:
-        self._order(RESUME)
-
-    def _order(self, order: bytes) -> None:
-        with contextlib.suppress(OSError):
-            self._control.send(order)
-
     def request_end(self, *, urgently: bool = False) -> None:
         """Ask for the command to end, without waiting. `urgently` shortens its grace period."""
-        if urgently:
-            self._order(END_URGENTLY)
         with contextlib.suppress(OSError):
+            if urgently:
+                self._control.send(b"!")
             self._control.shutdown(socket.SHUT_WR)
 
     async def end(self) -> Exit:
@@ -158,7 +140,7 @@ class KeptProcess:
 
     async def _await_report(self) -> Exit:
         report = b""
-        # The connection is reset if the keeper exits with an order unread.
+        # The connection is reset if the keeper exits with a byte unread.
         with self._control, contextlib.suppress(ConnectionResetError):
             while chunk := await asyncio.get_running_loop().sock_recv(self._control, 4096):
                 report += chunk
@@ -174,6 +156,6 @@ class KeptProcess:
         if kind != "exit":
             return Exit(keeper_died=True)
         status, *fields = rest.split()
-        wall, suspended, user, system = map(float, fields[:4])
-        killed = frozenset(map(int, fields[4:]))
-        return Exit(int(status), wall, suspended, user + system, system, killed)
+        wall, user, system = map(float, fields[:3])
+        killed = frozenset(map(int, fields[3:]))
+        return Exit(int(status), wall, user + system, system, killed)

@@ -55,12 +55,6 @@ def threads_below(root_pid: int) -> Iterator[str]:
                 pids += _read(f"{path}/children").split()
 
 
-def thread_state(path: str) -> bytes:
-    """Return a thread's state, such as R for runnable, or nothing for a JIT compiler's thread."""
-    name, _, fields = _read(f"{path}/stat").partition(b"(")[2].rpartition(b") ")
-    return b"" if name.startswith(_COMPILERS) else fields[:1]
-
-
 def run_queue_seconds(path: str) -> float:
     """Return how long a thread has been runnable without a CPU, or 0 if that isn't known."""
     fields = _read(f"{path}/schedstat").split()

@@ -3,9 +3,11 @@
 import statistics
 from collections.abc import Sequence
 
+from groningen.config.groups import is_server_command
 from groningen.gclog import peak_live_set
 from groningen.hotspot.flags import HEAP
 from groningen.scoring import metrics as m
+from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.hypothesizer_pb2 import GcPressure
 from groningen.v1.trial_pb2 import Execution, Trial, Window
@@ -18,12 +20,8 @@ BUSY_SHARE = 0.10
 _MAX_STOPPED_SHARE = 0.9
 # A delay by neighbours counts above this share of the trial's CPU time. The host counts in ticks.
 _MIN_DELAY_SHARE, _MIN_DELAY_SECONDS = 0.25, 0.1
-# A JVM's time typically follows this power of the reference loop's. No verdict rests on it.
+# A JVM's time typically follows this power of the host's slowness. No verdict rests on it.
 _SPEED_ELASTICITY = 0.7
-# The GC log's clock runs on while a job is suspended, so a job that took turns has none of these.
-TIMED_BY_THE_LOG = frozenset(
-    (m.LATENCY, m.PAUSE_P99, m.PAUSE_MAX, m.PAUSE_TOTAL, m.STALL_TOTAL, m.PROMOTION_RATE)
-)
 
 
 def measure(trial: Trial) -> dict[str, float]:
@@ -35,7 +33,7 @@ def measure(trial: Trial) -> dict[str, float]:
     heaps = [int(run.effective_flags[HEAP]) for run in execution.runs if run.tuned]
     if execution.HasField("window"):
         return window_metrics(execution.window, logs) | {m.MAX_HEAP: max(heaps)}
-    return ({} if execution.suspended_seconds else pause_metrics(logs)) | {
+    return pause_metrics(logs) | {
         m.WALL_TIME: execution.wall_seconds,
         m.CPU_TIME: execution.cpu_seconds,
         m.PEAK_MEMORY: execution.peak_memory_bytes,
@@ -43,17 +41,28 @@ def measure(trial: Trial) -> dict[str, float]:
     }
 
 
-def at_equal_speed(trials: Sequence[Trial]) -> list[dict[str, float]]:
+def reference_seconds(config: PipelineConfig, execution: Execution) -> float:
+    """Return the CPU time of fixed work that was done beside a trial, or 0 if there was none.
+
+    It is longer while the host is slow. For a server that work is sending the built-in load, unless
+    releases are compared, as their replies may differ.
+    """
+    if is_server_command(config) and config.server.HasField("load"):
+        return 0.0 if config.HasField("comparison") else execution.window.load_cpu_seconds
+    return execution.reference_loop_seconds
+
+
+def at_equal_speed(config: PipelineConfig, trials: Sequence[Trial]) -> list[dict[str, float]]:
     """Estimate the trials' metrics as if the host had had the same speed in all of them."""
-    loops = [seconds for each in trials if (seconds := each.execution.reference_loop_seconds)]
-    usual, found = statistics.median(loops or [0.0]), []
-    for trial in trials:
-        run, metrics = trial.execution, dict(trial.validity.metrics)
-        if run.reference_loop_seconds and metrics:
-            factor = (usual / run.reference_loop_seconds) ** _SPEED_ELASTICITY
-            metrics[m.CPU_TIME] *= factor
-            metrics[m.WALL_TIME] *= factor ** min(1, run.cpu_seconds / run.wall_seconds)
-        found.append(metrics)
+    references = [reference_seconds(config, each.execution) for each in trials]
+    usual = statistics.median([*filter(None, references)] or [0.0])
+    found = [dict(each.validity.metrics) for each in trials]
+    for metrics, seconds in zip(found, references, strict=True):
+        factor = (usual / seconds) ** _SPEED_ELASTICITY if seconds else 1.0
+        if m.WALL_TIME in metrics:
+            metrics[m.WALL_TIME] *= factor ** min(1, metrics[m.CPU_TIME] / metrics[m.WALL_TIME])
+        for name in metrics.keys() & {m.CPU_TIME, m.REQUEST_COST, m.CPU_LOAD}:
+            metrics[name] *= factor
     return found
 
 
@@ -112,7 +121,7 @@ def gc_work(trial: Trial) -> dict[str, float]:
     if live_set := max(map(peak_live_set, logs), default=0):
         work[m.LIVE_SET] = float(live_set)
     slicing = _slicing(execution.window)
-    if live_set and not execution.suspended_seconds:
+    if live_set:
         work[m.PROMOTION_RATE] = slicing * max(log.promotion_bytes_per_second for log in logs)
     if not execution.HasField("window"):
         if allocated := sum(log.allocated_bytes for log in logs):
@@ -132,14 +141,12 @@ def _slicing(window: Window) -> float:
 def pressure_of(trial: Trial) -> GcPressure:
     """Return a trial's allocation and promotion rates, and the share of time that GC stopped it."""
     pressure, logs, execution = GcPressure(), measured_logs(trial), trial.execution
-    # On average, turns stretch every time in the log by this factor.
-    stretch = 1 + execution.suspended_seconds / (execution.wall_seconds or 1)
     if busiest := max(logs, key=lambda log: log.allocation_bytes_per_second, default=None):
-        factor = stretch * _slicing(execution.window)
+        factor = _slicing(execution.window)
         pressure.allocation_bytes_per_second = factor * busiest.allocation_bytes_per_second
         pressure.promotion_bytes_per_second = factor * busiest.promotion_bytes_per_second
     seconds = execution.window.seconds or execution.wall_seconds
-    if stopped := stopped_seconds(logs) / stretch:
+    if stopped := stopped_seconds(logs):
         pressure.stopped_share = min(stopped / max(seconds, stopped), _MAX_STOPPED_SHARE)
     if seconds:
         pressure.collections_per_second = sum(log.collection_count for log in logs) / seconds

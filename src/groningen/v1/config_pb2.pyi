@@ -1113,7 +1113,7 @@ class CommandConfig(_message.Message):
     Default: none.
     """
     overlap: _builtins.bool
-    """Whether two copies of the program may be alive at once, so that a block's arms can take turns.
+    """Whether two copies of a server may be alive at once, so that a block's arms can take turns.
     Default: only if the first run shows that they would share no file, port or lock.
     """
     @_builtins.property

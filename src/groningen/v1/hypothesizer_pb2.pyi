@@ -158,14 +158,9 @@ class Observation(_message.Message):
     METRICS_FIELD_NUMBER: _builtins.int
     LOWER_BOUNDS_FIELD_NUMBER: _builtins.int
     PRESSURE_FIELD_NUMBER: _builtins.int
-    TAKES_TURNS_FIELD_NUMBER: _builtins.int
     arm_id: _builtins.str
     trial_number: _builtins.int
     """The trial's position among its group's trials, from 1."""
-    takes_turns: _builtins.bool
-    """Whether it took turns with the other trials of its block. Its times then compare only with
-    those of other such trials.
-    """
     @_builtins.property
     def metrics(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
     @_builtins.property
@@ -182,11 +177,10 @@ class Observation(_message.Message):
         metrics: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         lower_bounds: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         pressure: Global___GcPressure | None = ...,
-        takes_turns: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["pressure", b"pressure"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_id", b"arm_id", "lower_bounds", b"lower_bounds", "metrics", b"metrics", "pressure", b"pressure", "takes_turns", b"takes_turns", "trial_number", b"trial_number"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_id", b"arm_id", "lower_bounds", b"lower_bounds", "metrics", b"metrics", "pressure", b"pressure", "trial_number", b"trial_number"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

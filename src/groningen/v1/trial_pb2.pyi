@@ -303,7 +303,6 @@ class Block(_message.Message):
     INPUT_FIELD_NUMBER: _builtins.int
     TRACING_FIELD_NUMBER: _builtins.int
     INJECTION_FIELD_NUMBER: _builtins.int
-    ONLY_TIME_IS_OPEN_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """From 1, within the group."""
     purpose: Global___Purpose.ValueType
@@ -317,8 +316,6 @@ class Block(_message.Message):
     """How a comparison's block is traced. In a trace pipeline, each arm has its own kind of tracing."""
     injection: _launch_pb2.Injection.ValueType
     """For a probe, how flags are passed to the JVM."""
-    only_time_is_open: _builtins.bool
-    """Set if all that the judge still had to decide is a batch job's time, which turns can measure."""
     @_builtins.property
     def arm_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The arms in the order in which they run, which is random."""
@@ -339,11 +336,10 @@ class Block(_message.Message):
         input: _builtins.str = ...,
         tracing: _trace_pb2.Tracing.ValueType = ...,
         injection: _launch_pb2.Injection.ValueType = ...,
-        only_time_is_open: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_ids", b"arm_ids", "cutoffs", b"cutoffs", "disturbed_count", b"disturbed_count", "injection", b"injection", "input", b"input", "number", b"number", "only_time_is_open", b"only_time_is_open", "purpose", b"purpose", "restarted_after_trial_number", b"restarted_after_trial_number", "tracing", b"tracing"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_ids", b"arm_ids", "cutoffs", b"cutoffs", "disturbed_count", b"disturbed_count", "injection", b"injection", "input", b"input", "number", b"number", "purpose", b"purpose", "restarted_after_trial_number", b"restarted_after_trial_number", "tracing", b"tracing"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -436,8 +432,8 @@ class Trial(_message.Message):
     injection: _launch_pb2.Injection.ValueType
     """For a probe, how flags are passed to the JVM. Other trials use the way in the JVM's profile."""
     takes_turns: _builtins.bool
-    """Whether the block's trials are alive at once and take turns: batch jobs on the CPUs, and servers
-    under the load. Otherwise each runs from start to end by itself.
+    """Whether the block's servers are alive at once and take turns under the load. Otherwise each
+    runs from start to end by itself.
     """
     @_builtins.property
     def deadline(self) -> _duration_pb2.Duration: ...
@@ -576,8 +572,6 @@ class Execution(_message.Message):
     CHECKED_VERSION_FIELD_NUMBER: _builtins.int
     UNTIMED_SECONDS_FIELD_NUMBER: _builtins.int
     SYSTEM_SECONDS_FIELD_NUMBER: _builtins.int
-    SUSPENDED_SECONDS_FIELD_NUMBER: _builtins.int
-    IDLE_SECONDS_FIELD_NUMBER: _builtins.int
     SHARING_FIELD_NUMBER: _builtins.int
     NEIGHBOUR_DELAY_SECONDS_FIELD_NUMBER: _builtins.int
     REFERENCE_LOOP_SECONDS_FIELD_NUMBER: _builtins.int
@@ -607,14 +601,6 @@ class Execution(_message.Message):
     """The time that the owner's prepare and check commands took."""
     system_seconds: _builtins.float
     """For a command, the part of cpu_seconds that was spent in the kernel."""
-    suspended_seconds: _builtins.float
-    """The time for which a batch job was suspended while another had its turn. It isn't part of
-    wall_seconds, but the times in the GC log include it.
-    """
-    idle_seconds: _builtins.float
-    """The part of a batch job's wall_seconds in which it slept or waited for I/O: no thread but the
-    JIT compilers' was runnable. It isn't measured in the search.
-    """
     neighbour_delay_seconds: _builtins.float
     """For a batch job that isn't isolated, the time that its threads waited for a CPU behind other
     processes, summed over the threads. It causes no rerun.
@@ -643,7 +629,7 @@ class Execution(_message.Message):
 
     @_builtins.property
     def sharing(self) -> _work_pb2.Sharing:
-        """For a command's probe, what a second copy of it would use too. Absent if that wasn't recorded."""
+        """For a server's probe, what a second copy of it would use too. Absent if that wasn't recorded."""
 
     def __init__(
         self,
@@ -669,19 +655,15 @@ class Execution(_message.Message):
         checked_version: _builtins.bool = ...,
         untimed_seconds: _builtins.float = ...,
         system_seconds: _builtins.float = ...,
-        suspended_seconds: _builtins.float = ...,
-        idle_seconds: _builtins.float | None = ...,
         sharing: _work_pb2.Sharing | None = ...,
         neighbour_delay_seconds: _builtins.float = ...,
         reference_loop_seconds: _builtins.float = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_idle_seconds", b"_idle_seconds", "idle_seconds", b"idle_seconds", "recording", b"recording", "sharing", b"sharing", "start_time", b"start_time", "window", b"window", "work", b"work"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["recording", b"recording", "sharing", b"sharing", "start_time", b"start_time", "window", b"window", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_idle_seconds", b"_idle_seconds", "activity", b"activity", "checked_version", b"checked_version", "cpu_seconds", b"cpu_seconds", "detail", b"detail", "disturbance", b"disturbance", "ending", b"ending", "executor", b"executor", "exit_status", b"exit_status", "idle_seconds", b"idle_seconds", "neighbour_delay_seconds", b"neighbour_delay_seconds", "peak_memory_bytes", b"peak_memory_bytes", "processes", b"processes", "recording", b"recording", "reference_loop_seconds", b"reference_loop_seconds", "requested_flags", b"requested_flags", "runs", b"runs", "sharing", b"sharing", "start_time", b"start_time", "stderr_tail", b"stderr_tail", "stdout_tail", b"stdout_tail", "suspended_seconds", b"suspended_seconds", "system_seconds", b"system_seconds", "untimed_seconds", b"untimed_seconds", "wall_seconds", b"wall_seconds", "window", b"window", "work", b"work"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "checked_version", b"checked_version", "cpu_seconds", b"cpu_seconds", "detail", b"detail", "disturbance", b"disturbance", "ending", b"ending", "executor", b"executor", "exit_status", b"exit_status", "neighbour_delay_seconds", b"neighbour_delay_seconds", "peak_memory_bytes", b"peak_memory_bytes", "processes", b"processes", "recording", b"recording", "reference_loop_seconds", b"reference_loop_seconds", "requested_flags", b"requested_flags", "runs", b"runs", "sharing", b"sharing", "start_time", b"start_time", "stderr_tail", b"stderr_tail", "stdout_tail", b"stdout_tail", "system_seconds", b"system_seconds", "untimed_seconds", b"untimed_seconds", "wall_seconds", b"wall_seconds", "window", b"window", "work", b"work"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__idle_seconds: _TypeAlias = _typing.Literal["idle_seconds"]  # noqa: Y015
-    _WhichOneofArgType__idle_seconds: _TypeAlias = _typing.Literal["_idle_seconds", b"_idle_seconds"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__idle_seconds) -> _WhichOneofReturnType__idle_seconds | None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Execution: _TypeAlias = Execution  # noqa: Y015
 

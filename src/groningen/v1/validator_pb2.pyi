@@ -292,14 +292,10 @@ class BlockMetrics(_message.Message):
 
     BASELINE_FIELD_NUMBER: _builtins.int
     CANDIDATE_FIELD_NUMBER: _builtins.int
-    TOOK_TURNS_FIELD_NUMBER: _builtins.int
     COVARIATE_FIELD_NUMBER: _builtins.int
-    took_turns: _builtins.bool
-    """Set if a batch job's runs took turns. Then only their wall time and CPU time count."""
     covariate: _builtins.float
-    """How much worse the conditions of the candidate's trial were, in a way that no arm causes. For a
-    batch job it is the log ratio of the host's slowness. For servers that hadn't settled, it is how
-    many more cores the JIT compilers used, as the server with more left to compile is slower.
+    """The log ratio of the host's slowness in the candidate's trial to that in the baseline's, or 0 if
+    it isn't known.
     """
     @_builtins.property
     def baseline(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
@@ -310,12 +306,11 @@ class BlockMetrics(_message.Message):
         *,
         baseline: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         candidate: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
-        took_turns: _builtins.bool = ...,
         covariate: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "candidate", b"candidate", "covariate", b"covariate", "took_turns", b"took_turns"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "candidate", b"candidate", "covariate", b"covariate"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -329,7 +324,6 @@ class JudgeResponse(_message.Message):
     SIGNIFICANCE_LEVEL_FIELD_NUMBER: _builtins.int
     GAIN_STATUS_FIELD_NUMBER: _builtins.int
     PASSING_PROBABILITY_FIELD_NUMBER: _builtins.int
-    ONLY_TIME_IS_OPEN_FIELD_NUMBER: _builtins.int
     significance_level: _builtins.float
     """The share of the 5% that this look was given."""
     gain_status: _verdict_pb2.GainStatus.ValueType
@@ -337,8 +331,6 @@ class JudgeResponse(_message.Message):
     """While there is no verdict: how likely the next blocks are to prove a claimed gain and its
     guardrails. It is 1 before the first look.
     """
-    only_time_is_open: _builtins.bool
-    """While there is no verdict: whether blocks in turns could decide all that is still open."""
     @_builtins.property
     def verdict(self) -> _verdict_pb2.Verdict:
         """The outcome, its reason and the statistics. Absent while more blocks are needed."""
@@ -350,11 +342,10 @@ class JudgeResponse(_message.Message):
         significance_level: _builtins.float = ...,
         gain_status: _verdict_pb2.GainStatus.ValueType = ...,
         passing_probability: _builtins.float = ...,
-        only_time_is_open: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["gain_status", b"gain_status", "only_time_is_open", b"only_time_is_open", "passing_probability", b"passing_probability", "significance_level", b"significance_level", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gain_status", b"gain_status", "passing_probability", b"passing_probability", "significance_level", b"significance_level", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

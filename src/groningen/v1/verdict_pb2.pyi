@@ -769,7 +769,6 @@ class Tested(_message.Message):
     BASELINE_MAX_HEAP_BYTES_FIELD_NUMBER: _builtins.int
     CANDIDATE_MAX_HEAP_BYTES_FIELD_NUMBER: _builtins.int
     OPTION_VARIABLES_FIELD_NUMBER: _builtins.int
-    TURN_BLOCK_COUNT_FIELD_NUMBER: _builtins.int
     OTHER_CANDIDATE_COUNT_FIELD_NUMBER: _builtins.int
     SAMPLE_COMMAND_FIELD_NUMBER: _builtins.int
     java_version: _builtins.str
@@ -805,8 +804,6 @@ class Tested(_message.Message):
     baseline_max_heap_bytes: _builtins.int
     """The owner's maximum heap, and that of the candidate that went to confirmation."""
     candidate_max_heap_bytes: _builtins.int
-    turn_block_count: _builtins.int
-    """The blocks of a batch job whose two runs took turns on the CPUs. They measure only its time."""
     other_candidate_count: _builtins.int
     """How many other candidates went to confirmation, and were rejected or set aside."""
     @_builtins.property
@@ -890,13 +887,12 @@ class Tested(_message.Message):
         baseline_max_heap_bytes: _builtins.int = ...,
         candidate_max_heap_bytes: _builtins.int = ...,
         option_variables: _abc.Iterable[_builtins.str] | None = ...,
-        turn_block_count: _builtins.int = ...,
         other_candidate_count: _builtins.int = ...,
         sample_command: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["container", b"container", "container_genes", b"container_genes", "duration", b"duration", "scoring", b"scoring", "server", b"server"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "baseline_flags", b"baseline_flags", "baseline_max_heap_bytes", b"baseline_max_heap_bytes", "candidate_flags", b"candidate_flags", "candidate_max_heap_bytes", b"candidate_max_heap_bytes", "check_command", b"check_command", "command", b"command", "container", b"container", "container_genes", b"container_genes", "cpu_count", b"cpu_count", "cpu_limit_cores", b"cpu_limit_cores", "cut_off_trial_count", b"cut_off_trial_count", "disturbed_trial_count", b"disturbed_trial_count", "duration", b"duration", "generation_count", b"generation_count", "heap_floor_bytes", b"heap_floor_bytes", "injection", b"injection", "invalid_trial_counts", b"invalid_trial_counts", "java_home", b"java_home", "java_version", b"java_version", "live_set_bytes", b"live_set_bytes", "live_set_growing", b"live_set_growing", "memory_limit_bytes", b"memory_limit_bytes", "option_variables", b"option_variables", "other_candidate_count", b"other_candidate_count", "prepare_command", b"prepare_command", "rejected_candidate_count", b"rejected_candidate_count", "sample_command", b"sample_command", "scoring", b"scoring", "seed", b"seed", "server", b"server", "settings_directory", b"settings_directory", "stdin_file", b"stdin_file", "trial_count", b"trial_count", "turn_block_count", b"turn_block_count", "warmup_seconds", b"warmup_seconds", "window_seconds", b"window_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "baseline_flags", b"baseline_flags", "baseline_max_heap_bytes", b"baseline_max_heap_bytes", "candidate_flags", b"candidate_flags", "candidate_max_heap_bytes", b"candidate_max_heap_bytes", "check_command", b"check_command", "command", b"command", "container", b"container", "container_genes", b"container_genes", "cpu_count", b"cpu_count", "cpu_limit_cores", b"cpu_limit_cores", "cut_off_trial_count", b"cut_off_trial_count", "disturbed_trial_count", b"disturbed_trial_count", "duration", b"duration", "generation_count", b"generation_count", "heap_floor_bytes", b"heap_floor_bytes", "injection", b"injection", "invalid_trial_counts", b"invalid_trial_counts", "java_home", b"java_home", "java_version", b"java_version", "live_set_bytes", b"live_set_bytes", "live_set_growing", b"live_set_growing", "memory_limit_bytes", b"memory_limit_bytes", "option_variables", b"option_variables", "other_candidate_count", b"other_candidate_count", "prepare_command", b"prepare_command", "rejected_candidate_count", b"rejected_candidate_count", "sample_command", b"sample_command", "scoring", b"scoring", "seed", b"seed", "server", b"server", "settings_directory", b"settings_directory", "stdin_file", b"stdin_file", "trial_count", b"trial_count", "warmup_seconds", b"warmup_seconds", "window_seconds", b"window_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

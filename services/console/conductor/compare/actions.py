@@ -86,8 +86,7 @@ async def judge(context: UpdateContext, spare_block_count: int) -> None:
     if judged.HasField("verdict"):
         _conclude(context, comparisons.completed(context.state, judged))
     else:
-        block = append_block(context, PURPOSE_COMPARISON, ARM_IDS)
-        block.only_time_is_open = judged.only_time_is_open
+        append_block(context, PURPOSE_COMPARISON, ARM_IDS)
 
 
 def _conclude(context: UpdateContext, verdict: Verdict) -> None:

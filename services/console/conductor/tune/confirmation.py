@@ -64,8 +64,7 @@ async def judge_confirmation(context: UpdateContext) -> None:
     if judged.HasField("verdict"):
         await _finish(context, judged.verdict)
     else:
-        block = append_block(context, PURPOSE_CONFIRMATION, [BASELINE, plan.arm_id])
-        block.only_time_is_open = judged.only_time_is_open
+        append_block(context, PURPOSE_CONFIRMATION, [BASELINE, plan.arm_id])
 
 
 def _prospect(judged: JudgeResponse) -> float:

@@ -124,10 +124,9 @@ def search_history(state: GroupState) -> SearchHistory:
                 trial_number=number,
                 metrics=metrics,
                 pressure=pressure_of(each),
-                takes_turns=each.takes_turns,
             )
             for number, (each, metrics) in enumerate(
-                zip(trials, at_equal_speed(trials), strict=True), 1
+                zip(trials, at_equal_speed(state.config, trials), strict=True), 1
             )
             if metrics and each.arm_id in allowed
         ],

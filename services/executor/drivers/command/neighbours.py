@@ -26,16 +26,11 @@ class NeighbourMeter(threading.Thread):
         # A thread that has ended counts with the time that was last seen.
         self._waited: dict[str, float] = {}
         self._busy_seconds = 0.0
-        self._busy_at_resume: float | None = None
+        self._busy_at_start = self._busy_so_far()
 
-    def resume(self) -> None:
-        """Count the use of the CPUs from now on, as the job is running."""
-        self._busy_at_resume = self._busy_so_far()
-
-    def suspend(self) -> None:
-        if self._busy_at_resume is not None:
-            self._busy_seconds += self._busy_so_far() - self._busy_at_resume
-            self._busy_at_resume = None
+    def note_exit(self) -> None:
+        """Stop counting the use of the CPUs, as the job has ended."""
+        self._busy_seconds = self._busy_so_far() - self._busy_at_start
 
     def stop(self) -> None:
         self._stopping.set()

@@ -17,9 +17,7 @@ from groningen.processes import limits, seccomp
 from groningen.processes.kept import KeptProcess
 from groningen.processes.tree import UsageMeter
 from groningen.scoring.metrics import PEAK_MEMORY
-from groningen.services.executor.cpu_turns import is_job_in_turns
 from groningen.services.executor.drivers.command.host_speed import SpeedSampler
-from groningen.services.executor.drivers.command.idleness import IdleSampler
 from groningen.services.executor.drivers.command.launch import launch_of, port_for
 from groningen.services.executor.drivers.command.memory import MemorySampler
 from groningen.services.executor.drivers.command.neighbours import NeighbourMeter
@@ -46,8 +44,6 @@ _MIN_SUSPENDED_SECONDS, _MAX_SUSPENDED_SECONDS = 0.5, 3.0
 # After SIGTERM, for a program to leave its files in order.
 _GRACE_SECONDS = 5
 _SERVER_GRACE_SECONDS = 10
-# These trials show whether a job can take turns.
-_BEFORE_TURNS = (pb.PURPOSE_PROBE, pb.PURPOSE_CALIBRATION)
 
 
 class CommandSubject(Subject):
@@ -64,8 +60,6 @@ class CommandSubject(Subject):
         # A plain run has nothing of ours, not even the owner's check.
         self._is_plain = spec.trial.injection == INJECTION_NONE
         self._survey: ProcessSurvey | None = None
-        self._takes_turns = is_job_in_turns(spec)
-        self._idleness: IdleSampler | None = None
         self._speed: SpeedSampler | None = None
         self._sharing: SharingRecorder | None = None
         self._neighbours: NeighbourMeter | None = None
@@ -100,7 +94,6 @@ class CommandSubject(Subject):
                 stdin=stdin,
                 grace_seconds=grace_seconds,
                 confinement=confinement,
-                suspended=self._takes_turns,
                 listener_socket=self._sharing.keepers_socket if self._sharing else None,
             )
         self._start_observing()
@@ -117,8 +110,7 @@ class CommandSubject(Subject):
         self._owners_limit = min(
             (each.worst_value for each in safety if each.metric == PEAK_MEMORY), default=math.inf
         )
-        sharer_count = 2 if self._takes_turns else 1
-        self._host_limit = _HOST_MEMORY_SHARE * limits.available_memory_bytes() / sharer_count
+        self._host_limit = _HOST_MEMORY_SHARE * limits.available_memory_bytes()
         limit, loop = self._owners_limit, asyncio.get_running_loop()
         end = functools.partial(process.request_end, urgently=self._host_limit < 2 * limit)
         self._sampler = MemorySampler(
@@ -129,9 +121,6 @@ class CommandSubject(Subject):
             ours = [] if self._is_plain else instrumentation_for(spec, self._folder)
             self._survey = ProcessSurvey(process.keeper_pid, ours, follows_calls=not self._meter)
             self._survey.start()
-        if not self._meter and (self._takes_turns or spec.trial.purpose in _BEFORE_TURNS):
-            self._idleness = IdleSampler(process.keeper_pid)
-            self._idleness.start()
         if not self._meter:
             self._speed = SpeedSampler()
             self._speed.start()
@@ -139,20 +128,8 @@ class CommandSubject(Subject):
         if not (self._meter or self._task):
             cpus = self._allocation_loop.within_cores.cpus
             self._neighbours = neighbours = NeighbourMeter(process.keeper_pid, cpus)
-            process.exit.add_done_callback(lambda _: neighbours.suspend())
+            process.exit.add_done_callback(lambda _: neighbours.note_exit())
             neighbours.start()
-            if not self._takes_turns:
-                neighbours.resume()
-
-    def suspend(self) -> None:
-        self._process.suspend()
-        if self._neighbours:
-            self._neighbours.suspend()
-
-    def resume(self) -> None:
-        self._process.resume()
-        if self._neighbours:
-            self._neighbours.resume()
 
     async def wait(self, seconds: float) -> bool:
         done, _ = await asyncio.wait([self._process.exit], timeout=seconds)
@@ -193,8 +170,7 @@ class CommandSubject(Subject):
         if not ran_to_its_end:
             self._work.stop_listening(self._process)
         exited = await self._process.end()
-        samplers = (self._sampler, self._idleness, self._speed)
-        for observer in (*samplers, self._survey, self._sharing, self._neighbours):
+        for observer in (self._sampler, self._speed, self._survey, self._sharing, self._neighbours):
             if observer:
                 observer.stop()
         if exited.keeper_died:
@@ -225,8 +201,6 @@ class CommandSubject(Subject):
             detail=detail,
             exit_status=exited.status,
             wall_seconds=exited.wall_seconds,
-            suspended_seconds=exited.suspended_seconds,
-            idle_seconds=self._idleness.share * exited.wall_seconds if self._idleness else None,
             reference_loop_seconds=self._speed.loop_seconds if self._speed else 0,
             cpu_seconds=exited.cpu_seconds,
             system_seconds=exited.system_seconds,

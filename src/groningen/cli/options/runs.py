@@ -64,7 +64,7 @@ class RunOptions:
     overlap: bool | None = typer.Option(
         None,
         "--overlap/--no-overlap",
-        help="Whether two copies may be alive at once. Default: if they share no file or port.",
+        help="Whether two servers may be alive at once. Default: if they share no file or port.",
     )
     seed: int | None = typer.Option(
         None, min=0, max=2**32 - 1, metavar="N", help="The random seed, for repeatable choices."

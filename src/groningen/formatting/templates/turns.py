@@ -1,4 +1,4 @@
-"""The texts that say why a block's runs don't take turns."""
+"""The texts that say why a block's servers don't take turns."""
 
 from groningen.formatting.templates import Template
 
@@ -17,10 +17,4 @@ TEMPLATES: dict[str, Template] = {
     ),
     "SHARES_BY_FLAGS": "the flags of both arms may name a file or a port",
     "SHARING_UNKNOWN": "the files and ports that it uses couldn't be recorded",
-    "TURNS_ENDED": "trial {number} shows that the runs can't take turns: {cause}",
-    "TURN_LOST": "its runs take turns, and trial {number} doesn't count: {cause}",
-    "FAILED_IN_TURNS": "it failed beside the other run ({cause})",
-    "LESS_WORK_IN_TURNS": "it used much less CPU time than a run alone",
-    "CPU_IN_TURNS": "the ratio of the arms' CPU times is unlike that of their runs alone",
-    "IDLE_IN_TURNS": "it sleeps or waits for {share:.0%} of its time",
 }

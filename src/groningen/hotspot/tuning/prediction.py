@@ -48,7 +48,6 @@ class Predictor:
         """Fit the cost model to the baseline's trials, for `data_scale` times their data."""
         self._space, self._history, self._baseline = space, history, baseline
         trials = [each for each in history.observations if each.arm_id == BASELINE and each.metrics]
-        trials = [each for each in trials if not each.takes_turns] or trials
         names = set.intersection(*(set(each.metrics) for each in trials))
         self._metrics = {n: statistics.median(each.metrics[n] for each in trials) for n in names}
         self.workload = scaled(self._workload(trials), data_scale)
