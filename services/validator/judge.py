@@ -102,10 +102,14 @@ def _decide(
 
 def _is_hopeless(request: JudgeRequest, look: Look, findings: list[Finding]) -> bool:
     """Return whether a comparison is so noisy that it would need twice the blocks it may have."""
-    return len(request.blocks) >= _MIN_PATIENCE and any(
-        blocks_needed(each.deviation, each.distance, 0.5, look.level) > 2 * look.last_block_count
+    # An estimate this noisy says little, so the arms may well be equal, and a whole margin away.
+    needs = (
+        blocks_needed(each.deviation, max(each.distance, math.log1p(each.limit)), 0.5, look.level)
         for each in undecided(findings)
         if each.claim == Claim.MARGIN
+    )
+    return (
+        len(request.blocks) >= _MIN_PATIENCE and max(needs, default=0) > 2 * look.last_block_count
     )
 
 
