@@ -1,6 +1,6 @@
 """Tunes the suite's programs, and measures each answer with plain `java`.
 
-    python -m benchmarks.suite [PROGRAM...] [--seeds 5] [--options='--no-overlap']
+    python -m benchmarks.suite [PROGRAM...] [--seeds 5] [--options='--goal footprint']
 
 Whatever the results file already has is skipped. `benchmarks.suite.report` sums the file up.
 """

@@ -20,9 +20,8 @@ def main() -> None:
     parser.add_argument("program", nargs="?", default="demo", choices=list(PROGRAMS))
     parser.add_argument("--seeds", type=int, default=20, help="confirmations")
     parser.add_argument("--blocks", type=int, default=20, help="the most for each")
-    parser.add_argument("--no-overlap", action="store_true", help="as in `groningen tune`")
     options = parser.parse_args()
-    variant = Variant(options.groningen, ["--no-overlap"] * options.no_overlap)
+    variant = Variant(options.groningen, [])
     subject = {"program": options.program, "variant": variant.name}
     for seed in range(1, options.seeds + 1):
         if options.results.find("no_effect", **subject, seed=seed):
@@ -32,7 +31,7 @@ def main() -> None:
             command = PROGRAMS[options.program](folder)
             search = {"candidates": [{"flags": [FLAG]}], "confirm_only_block_count": options.blocks}
             config = {
-                "command": {"args": command} | ({"overlap": False} if options.no_overlap else {}),
+                "command": {"args": command},
                 "search": search | {"seed": seed},
             }
             (folder / "pipeline.yaml").write_text(json.dumps(config))

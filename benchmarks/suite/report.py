@@ -70,11 +70,12 @@ def headlines(results: Results, variant: str) -> dict[str, str]:
     shops = [each for each in tunings if each["program"] == "shop"]
     others = [each for each in tunings if each["program"] != "demo"]
     jobs = [each for each in others if each["program"] in PROGRAMS]
+    # A job counts until plain runs have shown that it has no such gain.
     improvable = [
         each
-        for own in _by_program(jobs).values()
-        if has_worthwhile_gain(results.find("block", program=own[0]["program"], size=1))
-        for each in own
+        for each in jobs
+        if not (blocks := results.find("block", program=each["program"], size=1))
+        or has_worthwhile_gain(blocks)
     ]
     shares = [s for own in _by_program(jobs).values() if (s := _share(results, own)) is not None]
     gains = _confirmed_gains(results, others)

@@ -8,7 +8,8 @@ from groningen.config.groups import safety_limits_of
 from groningen.messages import seconds_of
 from groningen.scoring.metrics import WALL_TIME
 from groningen.services.executor.drivers.interface import Stop, SubjectStatus
-from groningen.services.executor.server.session import LogSpan, Session
+from groningen.services.executor.server.session import Session
+from groningen.services.executor.shipping import LogSpan
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.trial_pb2 import Execution

@@ -9,6 +9,7 @@ import pytest
 from groningen.hotspot.collectors import collector_name
 from groningen.hotspot.probing.inspection import Inspector
 from groningen.hotspot.runtime import HOTSPOT
+from groningen.hotspot.tuning.prediction import C2_THRESHOLD
 from groningen.parameters.runtime import build_space, launch_spec
 from groningen.services.hypothesizer.chromosomes import Encoding
 from groningen.sizes import MIB
@@ -61,6 +62,36 @@ async def test_drawn_candidates_start_over_the_owners_flags(version, java_of, tm
             requests.append(DryRunRequest(profile=profile, args=args))
     rejections = [each for each in await asyncio.gather(*map(inspector.dry_run, requests)) if each]
     assert len(rejections) <= len(requests) // 4, rejections
+
+
+@pytest.mark.parametrize("version", [8, 25])
+async def test_c2s_thresholds_rise_together_and_read_back_as_one(version, java_of, tmp_path):
+    inspector, profile = await probed(java_of(version), tmp_path)
+    space = build_space(HOTSPOT, make_config(), profile, USAGE)
+    loaded = HOTSPOT.load_space(space)
+    settings = loaded.normalize(loaded.baseline | {C2_THRESHOLD: 50000})
+    args = launch_spec(HOTSPOT, settings, space, profile).to_message()
+    assert sum(flag.startswith("-XX:Tier4") for flag in args.flags) == 4
+    assert await inspector.dry_run(DryRunRequest(profile=profile, args=args)) == ""
+
+    again = make_config(search={"candidates": [{"flags": args.flags}]})
+    assert build_space(HOTSPOT, again, profile, USAGE).hand_picked[0].settings == settings
+
+
+@pytest.mark.parametrize(
+    ("flags", "sections"),
+    [
+        (["-XX:TieredStopAtLevel=1"], {}),
+        (["-XX:-TieredCompilation"], {}),
+        (["-XX:Tier4BackEdgeThreshold=9000"], {}),
+        ([], {"search_space": {"flags": [{"name": "Tier4CompileThreshold", "keep": True}]}}),
+        ([], {"server": {"load_command": ["wrk", "http://localhost:{port}/"]}}),
+    ],
+)
+async def test_the_jit_of_a_server_or_an_owner_who_set_it_stays(flags, sections, java, tmp_path):
+    _, profile = await probed(java, tmp_path, flags)
+    space = build_space(HOTSPOT, make_config(**sections), profile, USAGE)
+    assert C2_THRESHOLD not in HOTSPOT.load_space(space).by_name
 
 
 async def test_a_dry_run_gives_the_jvms_own_reason(java, tmp_path):

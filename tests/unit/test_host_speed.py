@@ -1,12 +1,19 @@
 """Allowing for the host's speed, on simulated programs."""
 
+import math
 import random
 
 import pytest
 
 from groningen.stats.paired import Differences
-from groningen.v1.verdict_pb2 import OUTCOME_INCONCLUSIVE, OUTCOME_REGRESSED, OUTCOME_UNCHANGED
-from tests.support.simulation import Subject, only_with, simulate_comparison
+from groningen.v1.trial_pb2 import PURPOSE_COMPARISON
+from groningen.v1.verdict_pb2 import (
+    OUTCOME_IMPROVED,
+    OUTCOME_INCONCLUSIVE,
+    OUTCOME_REGRESSED,
+    OUTCOME_UNCHANGED,
+)
+from tests.support.simulation import Subject, as_a_server, only_with, simulate, simulate_comparison
 
 
 @pytest.mark.parametrize(
@@ -28,6 +35,40 @@ def test_the_reference_loop_lets_few_blocks_decide_on_a_noisy_host(time, is_samp
 
     subject = Subject(only_with("UseParallelGC", time, 1), 0.01, 0.01, tamper=slow_down)
     assert simulate_comparison(subject, 1, block_count=10).group.verdict.outcome == outcome
+
+
+def test_the_built_in_loads_cpu_time_lets_few_blocks_confirm_a_servers_flags():
+    def is_confirmed(seed, **load):
+        rng = random.Random(seed)
+
+        def slow_down(trial):
+            as_a_server(trial)
+            window, slowness = trial.execution.window, rng.lognormvariate(0, 0.1)
+            window.cpu_seconds *= slowness
+            window.load_cpu_seconds = 3 * slowness
+
+        subject = Subject(only_with("UseSerialGC", 1, 0.5), 0.005, 0.005, tamper=slow_down)
+        search = {"candidates": [{"flags": ["-XX:+UseSerialGC"]}], "confirm_only_block_count": 6}
+        return (
+            simulate(subject, 1, server=load, search=search).group.verdict.outcome
+            == OUTCOME_IMPROVED
+        )
+
+    url = "http://localhost:{port}/"
+    assert sum(is_confirmed(seed, load={"url": url, "rate": 100}) for seed in range(6)) >= 5
+    # Another tool's CPU time may follow the server's speed, so it isn't allowed for.
+    assert sum(is_confirmed(seed, load_command=["wrk", url]) for seed in range(6)) <= 2
+
+
+def test_noise_that_leans_one_way_for_30_blocks_does_not_end_a_comparison():
+    def lean(trial):
+        if trial.arm_id == "after" and trial.purpose == PURPOSE_COMPARISON:
+            number = trial.block_number - 1
+            drift = 0.025 if number <= 30 else -0.025
+            trial.execution.wall_seconds *= math.exp(drift + 0.12 * (-1) ** number)
+
+    subject = Subject(time_noise=0.001, memory_noise=0.001, tamper=lean)
+    assert simulate_comparison(subject, 1).group.verdict.outcome == OUTCOME_UNCHANGED
 
 
 def test_an_arm_that_slows_the_loop_itself_is_not_excused():

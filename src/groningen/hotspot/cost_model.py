@@ -33,6 +33,8 @@ _TRAITS: dict[int, _Traits] = {
     gc_pb2.COLLECTOR_ZGC: _Traits(1.15, 1.5, 40 * MIB),
     gc_pb2.COLLECTOR_SHENANDOAH: _Traits(1.12, 1.5, 30 * MIB),
 }
+# Much of a request's time is the kernel's, which cheaper barriers don't shorten.
+_MIN_SERVER_SLOWNESS = 0.975
 # One thread's seconds to copy or compact a live byte, and the system's to supply a new one.
 _COPY_SECONDS = 0.0025 / MIB
 _TOUCH_SECONDS = 0.0002 / MIB
@@ -136,7 +138,7 @@ class CostModel:
         self._workload = workload
         own = workload.sizing
         self._running_seconds = workload.seconds - workload.stopped_seconds
-        self._running_seconds /= _traits(own).slowness
+        self._running_seconds /= self._slowness(own)
         self._collection_count = max(workload.collection_count, 1)
         # The run's copying, in the Serial collector's seconds, is split by the data's lifetime. A
         # concurrent collector's pauses say nothing of it.
@@ -163,7 +165,7 @@ class CostModel:
     def predict(self, sizing: Sizing) -> Cost:
         heap, workload = self._heap(sizing), self._workload
         touched = self._touched(sizing, heap)
-        running = self._running_seconds * _traits(sizing).slowness
+        running = self._running_seconds * self._slowness(sizing)
         running += 0 if workload.is_steady else _TOUCH_SECONDS * touched
         tracing = _COPY_SECONDS * heap.traced * self._pace(sizing)
         if sizing.collector in CONCURRENT:
@@ -177,6 +179,10 @@ class CostModel:
                 longest = max(longest, _COPY_SECONDS * self._live(sizing) * self._pace(sizing))
         memory = self._outside_bytes + _traits(sizing).table_bytes + touched
         return Cost(running, stopped, longest, memory, heap.size, heap.young)
+
+    def _slowness(self, sizing: Sizing) -> float:
+        slowness = _traits(sizing).slowness
+        return max(slowness, _MIN_SERVER_SLOWNESS) if self._workload.is_steady else slowness
 
     def _touched(self, sizing: Sizing, heap: _Heap) -> float:
         factor = self._own_touch if sizing.collector == self._workload.sizing.collector else 1.0

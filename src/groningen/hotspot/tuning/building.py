@@ -48,7 +48,9 @@ def build_space(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsag
     entries = {
         name: entry
         for name, entry in (_GROWING if limits.kept else CATALOGUE).items()
-        if name in profile.flags and (is_server(config) or not entry.for_servers)
+        if name in profile.flags
+        and not (entry.for_jobs if is_server(config) else entry.for_servers)
+        if rules.keys().isdisjoint(entry.brings)
         if _is_default(entry, profile, collectors)
     }
     entries |= {name: CATALOGUE[name] for name in inherited if name in profile.flags}
@@ -144,6 +146,9 @@ def _is_default(entry: FlagEntry, profile: JvmProfile, collectors: Sequence[int]
     """
     if entry.kind == "boolean" and profile.flags[entry.name].experimental:
         return False
+    for name, value in entry.while_default.items():
+        if name not in profile.flags or profile.flags[name].value != value:
+            return False
     if entry.name == "UseCompactObjectHeaders" and _renews_archive(profile):
         return False
     return not entry.collectors or any(collector_name(c) in entry.collectors for c in collectors)

@@ -1,7 +1,7 @@
 """The tunable flags as typed entries, and how an owner's values for them are read."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from groningen.errors import InputError, suggestion
 from groningen.hotspot.collectors import BY_NAME, OWNED_BY
@@ -25,6 +25,9 @@ class FlagEntry(Entry):
     holds_room: bool = False
     rigid_in: Sequence[str] = ()
     for_servers: bool = False
+    for_jobs: bool = False
+    while_default: Mapping[str, str] = field(default_factory=dict)
+    brings: Mapping[str, int] = field(default_factory=dict)
     switches_off: str = ""
     only_at: str = ""
 

@@ -17,7 +17,10 @@ from groningen.sizes import megabytes, parse_size
 from groningen.v1.config_pb2 import FlagRule, HandPickedCandidate
 from groningen.v1.jvm_pb2 import Candidate, Gene, JvmProfile, SearchSpace
 
-_COMPANIONS = (flags.DIRECT_MEMORY, *(e.switches_off for e in CATALOGUE.values() if e.switches_off))
+_COMPANIONS = (
+    flags.DIRECT_MEMORY,
+    *(name for each in CATALOGUE.values() for name in (each.switches_off, *each.brings) if name),
+)
 
 
 def read_hand_picked(

@@ -6,9 +6,11 @@ from collections.abc import Callable, Sequence
 
 from groningen.arms import BASELINE, Settings
 from groningen.config.drivers import driver_of
+from groningen.config.loads import has_load
 from groningen.hotspot.collectors import COLLECTOR
 from groningen.hotspot.cost_model import Cost, CostModel, Sizing, Workload, scaled
 from groningen.hotspot.flags import HEAP, INITIAL_HEAP, MAX_NEW_SIZE, NEW_RATIO, NEW_SIZE, SOFT_HEAP
+from groningen.hotspot.tuning.catalogue import CATALOGUE
 from groningen.parameters import resources
 from groningen.parameters.space import Features
 from groningen.scoring import metrics as m
@@ -22,6 +24,7 @@ COMPACT_HEADERS = "UseCompactObjectHeaders"
 TIME_RATIO = "GCTimeRatio"
 PAUSE_GOAL = "MaxGCPauseMillis"
 G1_MAX_YOUNG_PERCENT = "G1MaxNewSizePercent"
+C2_THRESHOLD = "Tier4InvocationThreshold"
 
 # The weights and length scales, in doublings, of two features: the heap's room beyond the live
 # set, and the young generation.
@@ -34,6 +37,13 @@ _TREND_WEIGHT = 0.3
 _MAX_USEFUL_SHARE = 1.5
 _DEFAULT_NEW_RATIO = 2
 _MIN_LIVE_SET_BYTES = 2 * MIB
+# Compiling less saves this share of a job's CPU time in its first seconds. It saves wall time too
+# if the job keeps this share of the CPUs busy, as the compilers then take them from the program.
+_JIT_SAVING, _JIT_SECONDS, _BUSY_SHARE = 0.15, 10, 0.7
+# A p99 leaves out this share of the requests.
+_TAIL_SHARE = 0.01
+# Pauses that hit that many requests raise it by this share, however short they are.
+_TAIL_RISE = 0.3
 # These stand in for what a stored search lacks.
 _USUAL_CPU_COUNT = 2
 _USUAL_SERVER_SECONDS = 60.0
@@ -74,21 +84,14 @@ class Predictor:
         )
 
     def _logarithms(self, settings: Settings, cost: Cost) -> dict[str, float]:
-        own, measured = self._own, self._metrics
+        measured = self._metrics
         values = {
+            m.LATENCY: self._latency(cost),
             m.PEAK_MEMORY: cost.peak_memory_bytes,
             m.PAUSE_TOTAL: cost.stopped_seconds,
             m.PAUSE_P99: cost.longest_pause_seconds,
             m.PAUSE_MAX: cost.longest_pause_seconds,
         }
-        # Pauses make up only a part of the latency, and no more of it than they do in the baseline.
-        latency = measured.get(m.LATENCY, 0.0)
-        part = max(min(measured.get(m.PAUSE_P99, 0.0), latency - LATENCY_OFFSET_SECONDS / 2), 0.0)
-        if part < LATENCY_OFFSET_SECONDS / 10:
-            values[m.LATENCY] = max(latency, LATENCY_OFFSET_SECONDS) + cost.longest_pause_seconds
-        else:
-            growth = cost.longest_pause_seconds / own.longest_pause_seconds
-            values[m.LATENCY] = latency + part * (growth - 1)
         if m.RESOURCE_COST in measured:
             config = self._history.config
             heap, prices = settings[HEAP], driver_of(config).prices(config)
@@ -96,7 +99,27 @@ class Predictor:
             outside = self._space.outside_heap_bytes
             values |= resources.rough_metrics(changed, heap, outside, measured, prices)
         logarithms = {name: m.log_of(values, name) for name in values}
-        return logarithms | dict.fromkeys(m.TIME_METRICS, math.log(cost.running_seconds))
+        logarithms |= dict.fromkeys(m.TIME_METRICS, math.log(cost.running_seconds))
+        if m.WALL_TIME in measured and settings.get(C2_THRESHOLD) in CATALOGUE[C2_THRESHOLD].values:
+            seconds = measured[m.WALL_TIME]
+            saving = _JIT_SAVING * min(1, _JIT_SECONDS / seconds)
+            is_busy = measured[m.CPU_TIME] > _BUSY_SHARE * self.workload.cpu_count * seconds
+            logarithms[m.CPU_TIME] -= saving
+            logarithms[m.WALL_TIME] -= saving * is_busy
+        return logarithms
+
+    def _latency(self, cost: Cost) -> float:
+        own, latency = self._own, self._metrics.get(m.LATENCY, 0.0)
+        if latency and has_load(self._history.config.server):
+            rise, delay = _effect_on_p99(own)
+            without_pauses = max(latency - delay, latency / 4) / rise
+            rise, delay = _effect_on_p99(cost)
+            return without_pauses * rise + delay
+        # Pauses make up only a part of the latency, and no more of it than they do in the baseline.
+        part = min(self._metrics.get(m.PAUSE_P99, 0.0), latency - LATENCY_OFFSET_SECONDS / 2)
+        if part < LATENCY_OFFSET_SECONDS / 10:
+            return max(latency, LATENCY_OFFSET_SECONDS) + cost.longest_pause_seconds
+        return latency + part * (cost.longest_pause_seconds / own.longest_pause_seconds - 1)
 
     def _sizing(self, settings: Settings) -> Sizing:
         collector, heap, room = settings[COLLECTOR], settings[HEAP], self._space.room
@@ -149,3 +172,12 @@ class Predictor:
             peak_memory_bytes=memory,
             is_steady=is_server,
         )
+
+
+def _effect_on_p99(cost: Cost) -> tuple[float, float]:
+    """Return the factor by which pauses raise the p99 of steady requests, and the seconds they add.
+
+    Their length counts only once they hit more requests than a p99 leaves out.
+    """
+    tails = cost.stopped_seconds / cost.running_seconds / _TAIL_SHARE
+    return 1 + _TAIL_RISE * min(tails, 1), cost.longest_pause_seconds * (1 - 1 / max(tails, 1))

@@ -7,6 +7,7 @@ from groningen.arms import Settings, arm_id
 from groningen.hotspot.collectors import COLLECTOR, CONCURRENT, FIXED_GENERATIONS
 from groningen.hotspot.flags import HEAP, INITIAL_HEAP, MAX_NEW_SIZE, NEW_RATIO, NEW_SIZE, SOFT_HEAP
 from groningen.hotspot.tuning.prediction import (
+    C2_THRESHOLD,
     COMPACT_HEADERS,
     G1_MAX_YOUNG_PERCENT,
     PAUSE_GOAL,
@@ -44,10 +45,15 @@ def starts(space: Space, live_set_bytes: float) -> list[Settings]:
         for place in (0, 0.5)
     ]
     headers: list[Wanted] = [{}, {COMPACT_HEADERS: 1}]
+    compilers: list[Wanted] = [{}]
+    if threshold := by_name.get(C2_THRESHOLD):
+        compilers.append({C2_THRESHOLD: threshold.values[-1]})
     for collector in space.branches:
         sizings = _sizings(space, collector, live_set_bytes)
-        for sizing, header, container in itertools.product(sizings, headers, containers):
-            wanted = kept | sizing | header | container
+        for sizing, header, jit, container in itertools.product(
+            sizings, headers, compilers, containers
+        ):
+            wanted = kept | sizing | header | jit | container
             values = {n: by_name[n].nearest(each) for n, each in wanted.items() if n in by_name}
             found[frozenset(values.items()), collector] = values | {COLLECTOR: collector}
     normal = map(space.normalize, found.values())

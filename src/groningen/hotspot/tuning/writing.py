@@ -66,12 +66,14 @@ def companions(settings: Settings, space: SearchSpace, profile: JvmProfile) -> d
         ceiling.direct_memory_flags(settings[HEAP], settings[COLLECTOR], profile),
         "keeps the cap on direct buffers, which would shrink",
     )
-    for gene in space.genes:
-        entry = CATALOGUE.get(gene.name)
-        if not (entry and gene.name in settings and entry.switches_off in profile.flags):
-            continue
-        if not entry.only_at or entry.only_at == gene.labels[settings[gene.name]]:
-            found[f"-XX:-{entry.switches_off}"] = f"is needed beside {gene.name}"
+    for gene in (each for each in space.genes if each.name in settings and each.name in CATALOGUE):
+        entry, value, flags = CATALOGUE[gene.name], settings[gene.name], []
+        if value in entry.values and not gene.ruled:
+            flags += [f"-XX:{name}={each}" for name, each in entry.brings.items()]
+        is_undone = not entry.only_at or entry.only_at == gene.labels[value]
+        if is_undone and entry.switches_off in profile.flags:
+            flags.append(f"-XX:-{entry.switches_off}")
+        found |= dict.fromkeys(flags, f"is needed beside {gene.name}")
     return found
 
 
