@@ -29,6 +29,8 @@ _MIN_IMPROVEMENT_SHARE = 0.04
 _SERVER_TRIAL_COST = 3
 # Until it has found this much, it also tries the collectors that are predicted to be worse.
 _SMALL_GAIN = 0.05
+# One trial of a server can't show that its guardrails hold, so this chance is enough to confirm it.
+_MIN_SERVER_FEASIBILITY = 0.25
 _MAX_GENERATION_COUNT = 5
 _USUAL_GENERATION_SIZE = 4
 # The first generation goes by the prediction, and hardly by what is least known.
@@ -91,8 +93,8 @@ def _spent(model: SurrogateModel) -> float:
 
 def _has_run_long_enough(model: SurrogateModel) -> bool:
     """Return whether the search must end. A server's ends with the first gain that it finds."""
-    has_gain = model.measured.penalized_gain.max(initial=0.0) > _SMALL_GAIN
-    if has_gain and is_server_command(model.history.config):
+    gains = model.measured.gain.mean[model.measured.feasibility() > _MIN_SERVER_FEASIBILITY]
+    if gains.max(initial=0.0) > _SMALL_GAIN and is_server_command(model.history.config):
         return True
     return _spent(model) >= _MAX_GENERATION_COUNT
 

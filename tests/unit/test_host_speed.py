@@ -55,9 +55,9 @@ def test_the_built_in_loads_cpu_time_lets_few_blocks_confirm_a_servers_flags():
         )
 
     url = "http://localhost:{port}/"
-    assert sum(is_confirmed(seed, load={"url": url, "rate": 100}) for seed in range(6)) >= 5
+    assert sum(is_confirmed(seed, load={"url": url, "rate": 100}) for seed in range(20)) >= 17
     # Another tool's CPU time may follow the server's speed, so it isn't allowed for.
-    assert sum(is_confirmed(seed, load_command=["wrk", url]) for seed in range(6)) <= 2
+    assert sum(is_confirmed(seed, load_command=["wrk", url]) for seed in range(20)) <= 8
 
 
 def test_noise_that_leans_one_way_for_30_blocks_does_not_end_a_comparison():

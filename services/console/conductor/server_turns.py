@@ -16,6 +16,8 @@ from groningen.v1.trial_pb2 import PURPOSE_PROBE, Block, Window
 # A search can be cut short only between one set of servers and the next.
 _MAX_ALIVE_COUNT = 6
 _MEMORY_SHARE = 0.9
+# A probe's server is cold, and takes at least this many times the CPU time for a request.
+_COLD_COST = 1.5
 
 
 def alive_count(state: GroupState, block: Block) -> int:
@@ -53,6 +55,8 @@ def warmup_count(state: GroupState) -> int:
         (each.cpu_seconds - each.compile_seconds + each.load_cpu_seconds) / each.seconds
         for each in windows
     )
+    if all(each.purpose == PURPOSE_PROBE for each in state.trials if each.validity.valid):
+        busy /= _COLD_COST
     cpu_count = state.brief_profile.cpu_count
     return max(1, int(cpu_count / max(1, busy / SATURATED_SHARE)))
 
