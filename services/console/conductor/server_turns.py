@@ -17,7 +17,7 @@ from groningen.v1.trial_pb2 import PURPOSE_PROBE, Block, Window
 _MAX_ALIVE_COUNT = 6
 _MEMORY_SHARE = 0.9
 # A probe's server is cold, and takes at least this many times the CPU time for a request.
-_COLD_COST = 1.5
+_COLD_COST = 2
 
 
 def alive_count(state: GroupState, block: Block) -> int:
