@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from groningen.hotspot.collectors import collector_name
+from groningen.hotspot.flags import merged_settings
 from groningen.hotspot.probing.inspection import Inspector
 from groningen.hotspot.runtime import HOTSPOT
 from groningen.hotspot.tuning.prediction import C2_THRESHOLD
@@ -85,6 +86,8 @@ async def test_c2s_thresholds_rise_together_and_read_back_as_one(version, java_o
         (["-XX:-TieredCompilation"], {}),
         (["-XX:Tier4BackEdgeThreshold=9000"], {}),
         ([], {"search_space": {"flags": [{"name": "Tier4CompileThreshold", "keep": True}]}}),
+        ([], {"search_space": {"flags": [{"name": "TieredStopAtLevel", "pin": "1"}]}}),
+        ([], {"search_space": {"flags": [{"name": "CompileThresholdScaling", "pin": "2"}]}}),
         ([], {"server": {"load_command": ["wrk", "http://localhost:{port}/"]}}),
     ],
 )
@@ -92,6 +95,26 @@ async def test_the_jit_of_a_server_or_an_owner_who_set_it_stays(flags, sections,
     _, profile = await probed(java, tmp_path, flags)
     space = build_space(HOTSPOT, make_config(**sections), profile, USAGE)
     assert C2_THRESHOLD not in HOTSPOT.load_space(space).by_name
+
+
+@pytest.mark.parametrize(
+    ("flags", "rules"),
+    [
+        ([], []),
+        (["-XX:Tier4CompileThreshold=20000"], []),
+        ([], [{"name": "Tier4BackEdgeThreshold", "keep": True}]),
+    ],
+)
+async def test_a_candidate_changes_only_the_threshold_that_it_names(flags, rules, java, tmp_path):
+    _, profile = await probed(java, tmp_path, flags)
+    config = make_config(
+        search={"candidates": [{"flags": [f"-XX:{C2_THRESHOLD}=50000"]}]},
+        search_space={"flags": rules},
+    )
+    space = build_space(HOTSPOT, config, profile, USAGE)
+    written = launch_spec(HOTSPOT, space.hand_picked[0].settings, space, profile).flags
+    changed = [n for n, v in merged_settings(written).items() if v != profile.flags[n].value]
+    assert changed == [C2_THRESHOLD]
 
 
 async def test_a_dry_run_gives_the_jvms_own_reason(java, tmp_path):

@@ -4,8 +4,8 @@ import collections
 import math
 from collections.abc import Callable, Iterable
 
-from groningen.scoring.measuring import reference_seconds
 from groningen.scoring.metrics import Metrics
+from groningen.services.console.conductor.host_speed import reference_seconds
 from groningen.v1.config_pb2 import PipelineConfig
 from groningen.v1.trial_pb2 import Trial
 from groningen.v1.validator_pb2 import BlockMetrics

@@ -10,10 +10,10 @@ from groningen.config.comparisons import arm_snapshot
 from groningen.config.groups import Canaries, is_live
 from groningen.config.samples import as_sample, runs_sample
 from groningen.config.traces import with_input
-from groningen.scoring.measuring import at_equal_speed
 from groningen.scoring.metrics import Metrics
 from groningen.scoring.reasons import BLAMELESS
 from groningen.scoring.terms import settled
+from groningen.services.console.conductor.host_speed import at_equal_speed
 from groningen.store.groups import GroupRecords
 from groningen.v1.config_pb2 import PipelineConfig, ScoringConfig
 from groningen.v1.fleet_pb2 import Ticket

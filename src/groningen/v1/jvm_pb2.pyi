@@ -219,6 +219,26 @@ class Gene(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class CompanionsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NAME_FIELD_NUMBER: _builtins.int
     KIND_FIELD_NUMBER: _builtins.int
     VALUES_FIELD_NUMBER: _builtins.int
@@ -232,6 +252,7 @@ class Gene(_message.Message):
     BASELINE_VALUE_FIELD_NUMBER: _builtins.int
     RULED_FIELD_NUMBER: _builtins.int
     INFLUENCE_FIELD_NUMBER: _builtins.int
+    COMPANIONS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     kind: Global___GeneKind.ValueType
     required: _builtins.bool
@@ -261,6 +282,10 @@ class Gene(_message.Message):
     def unless(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """It doesn't apply while one of these genes is set."""
 
+    @_builtins.property
+    def companions(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """Other flags, with their values, that are set whenever this one has one of its `values`."""
+
     def __init__(
         self,
         *,
@@ -277,10 +302,11 @@ class Gene(_message.Message):
         baseline_value: _builtins.int | None = ...,
         ruled: _builtins.bool = ...,
         influence: _builtins.float = ...,
+        companions: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_baseline_value", b"_baseline_value", "baseline_value", b"baseline_value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_baseline_value", b"_baseline_value", "at_most", b"at_most", "at_most_share", b"at_most_share", "baseline_value", b"baseline_value", "collectors", b"collectors", "influence", b"influence", "kind", b"kind", "labels", b"labels", "name", b"name", "needs", b"needs", "required", b"required", "ruled", b"ruled", "unless", b"unless", "values", b"values"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_baseline_value", b"_baseline_value", "at_most", b"at_most", "at_most_share", b"at_most_share", "baseline_value", b"baseline_value", "collectors", b"collectors", "companions", b"companions", "influence", b"influence", "kind", b"kind", "labels", b"labels", "name", b"name", "needs", b"needs", "required", b"required", "ruled", b"ruled", "unless", b"unless", "values", b"values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__baseline_value: _TypeAlias = _typing.Literal["baseline_value"]  # noqa: Y015
     _WhichOneofArgType__baseline_value: _TypeAlias = _typing.Literal["_baseline_value", b"_baseline_value"]  # noqa: Y015

@@ -8,9 +8,10 @@ from groningen.config.groups import is_server
 from groningen.config.loads import has_load
 from groningen.hotspot.flags import HEAP
 from groningen.scoring.live_set import keeps_growing, largest_live_set, measured_live_set
-from groningen.scoring.measuring import at_equal_speed, pressure_of
+from groningen.scoring.measuring import pressure_of
 from groningen.scoring.metrics import LATENCY
 from groningen.scoring.terms import widen_latency_guardrail
+from groningen.services.console.conductor.host_speed import at_equal_speed
 from groningen.services.console.conductor.state import GroupState, is_candidates_failure
 from groningen.v1.config_pb2 import PipelineConfig, ScoringConfig
 from groningen.v1.gc_pb2 import GcSummary

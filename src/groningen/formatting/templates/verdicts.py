@@ -88,8 +88,12 @@ TEMPLATES: dict[str, Template] = {
     "NO_CANDIDATE_RUN": "No candidate was run.",
     "NO_CANDIDATE_VALID": "No candidate ran successfully ({cause}).",
     "NO_CANDIDATE_BETTER": lambda tried_count, has_heap_floor: (
-        f"None of the {tried_count} candidates tried beat the current flags within "
-        f"the guardrails{' and the heap floor' * has_heap_floor}."
+        (
+            "The one candidate tried didn't"
+            if tried_count == 1
+            else f"None of the {tried_count} candidates tried"
+        )
+        + f" beat the current flags within the guardrails{' and the heap floor' * has_heap_floor}."
     ),
     # Comparing.
     "METRICS_WORSE": lambda block_count, changes: (

@@ -50,7 +50,7 @@ def build_space(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsag
         for name, entry in (_GROWING if limits.kept else CATALOGUE).items()
         if name in profile.flags
         and not (entry.for_jobs if is_server(config) else entry.for_servers)
-        if rules.keys().isdisjoint(entry.brings)
+        if rules.keys().isdisjoint(entry.while_default)
         if _is_default(entry, profile, collectors)
     }
     entries |= {name: CATALOGUE[name] for name in inherited if name in profile.flags}
@@ -147,7 +147,7 @@ def _is_default(entry: FlagEntry, profile: JvmProfile, collectors: Sequence[int]
     if entry.kind == "boolean" and profile.flags[entry.name].experimental:
         return False
     for name, value in entry.while_default.items():
-        if name not in profile.flags or profile.flags[name].value != value:
+        if name in profile.flags and profile.flags[name].value != value:
             return False
     if entry.name == "UseCompactObjectHeaders" and _renews_archive(profile):
         return False
@@ -192,6 +192,7 @@ def _gene(
             # Stating the value that the JVM already has would be credited with noise as its gain.
             values = [value for value in values if value != own]
         gene.values.extend(values)
+        gene.companions.update(entry.brings)
         return gene if gene.values else None
     gene.ruled = rule.WhichOneof("rule") != "keep"
     if not gene.ruled:

@@ -59,7 +59,10 @@ def read_hand_picked(
         if each.required and each.name not in settings and loaded.applies(each, settings):
             settings[each.name] = _nearest_to_baseline(each, loaded, settings, profile, limits)
     implied = flags.merged_settings(companions(settings, space, profile))
-    for name, text in last.items():
+    # A threshold that the owner has left out stays as it is.
+    for name in implied.keys() & {name for gene in space.genes for name in gene.companions}:
+        last.setdefault(name, profile.flags[name].value)
+    for name, text in sorted(last.items()):
         if name in rules or implied.get(name) != text:
             settings[name] = _value(name, text, space, profile, rules)
     return Candidate(

@@ -67,13 +67,12 @@ def companions(settings: Settings, space: SearchSpace, profile: JvmProfile) -> d
         "keeps the cap on direct buffers, which would shrink",
     )
     for gene in (each for each in space.genes if each.name in settings and each.name in CATALOGUE):
-        entry, value, flags = CATALOGUE[gene.name], settings[gene.name], []
-        if value in entry.values and not gene.ruled:
-            flags += [f"-XX:{name}={each}" for name, each in entry.brings.items()]
+        entry, value = CATALOGUE[gene.name], settings[gene.name]
+        for name, each in sorted(gene.companions.items()) if value in gene.values else ():
+            found[f"-XX:{name}={each}"] = f"changes in step with {gene.name}"
         is_undone = not entry.only_at or entry.only_at == gene.labels[value]
         if is_undone and entry.switches_off in profile.flags:
-            flags.append(f"-XX:-{entry.switches_off}")
-        found |= dict.fromkeys(flags, f"is needed beside {gene.name}")
+            found[f"-XX:-{entry.switches_off}"] = f"is needed beside {gene.name}"
     return found
 
 
