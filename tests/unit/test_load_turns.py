@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from groningen.errors import InputError
 from groningen.formatting.reasons import render
 from groningen.services.console.conductor.budget import Budget
 from groningen.services.console.conductor.overlap import obstacle
@@ -118,6 +119,11 @@ def test_without_the_owners_word_the_probe_decides(sharing, prepare, cause):
     state = tuned(record, overlap=None, prepare=prepare)
     assert any(each.takes_turns for each in state.trials) == (cause is None)
     assert cause is None or cause in render(obstacle(state))
+
+
+def test_a_batch_job_is_refused_an_overlap():
+    with pytest.raises(InputError, match="only servers"):
+        simulate(Subject(), seed=1, command={"overlap": True})
 
 
 def test_a_saturating_load_warms_one_server_at_a_time():

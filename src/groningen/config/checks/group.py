@@ -54,6 +54,8 @@ def check_group(group: Resolved, found: Violations) -> None:
         driver_of(config).check(group, found)
     if is_server(config):
         check_server(group, found)
+    elif config.command.overlap:
+        found.add(group.path_of("command", "overlap"), "only servers can be alive at the same time")
     _check_placement(group, found)
 
 
