@@ -34,8 +34,6 @@ _VOLATILE = re.compile(rb"/CreationDate \(.*?\)|/ID \[.*?\]|<(dc:date|xmp:\w+Dat
 
 def arm_of(verdict: Record) -> str:
     """Return the arm that the verdict recommends, which is the baseline if it recommends none."""
-    if verdict.get("arguments"):
-        sys.exit(f"The suite can't measure an answer's arguments: {verdict['arguments']}")
     variables = [f"{name}={value}" for name, value in verdict.get("variables", {}).items()]
     return shlex.join([*variables, *verdict.get("flags", [])])
 

@@ -6,6 +6,7 @@ import contextlib
 import logging
 
 from groningen.config.groups import is_live, is_sized
+from groningen.config.parameters import other_parameters
 from groningen.errors import GroningenError
 from groningen.rpc.service_context import ServiceContext
 from groningen.services.executor.drivers.interface import Driver
@@ -106,6 +107,7 @@ class BlockRunner:
         slot = self._shared_slot if spec.trial.takes_turns else self._slots
         async with slot if needs_slot else contextlib.nullcontext():
             claim = Execution(executor=self._context.replica_name, requested_flags=spec.args.flags)
+            claim.requested_parameters.update(other_parameters(spec.args))
             claim.start_time.GetCurrentTime()
             runner = TrialRunner(self._context, self._driver, spec, claim, turn)
             self.runners[spec.trial.number] = runner

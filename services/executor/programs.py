@@ -6,7 +6,7 @@ import os
 import shutil
 import signal
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -41,6 +41,9 @@ class Permission:
         if config.command.stdin_file not in ("", os.devnull):
             self.check_file(Path(config.command.stdin_file))
         self.check_load(config)
+        for each in config.command.templates:
+            self.check_file(folder / each.template_file)
+            self.check_file((folder / each.output_file).parent)
         for program, *_ in commands_of(config):
             path = folder / program if "/" in program else Path(shutil.which(program) or "/")
             if Path(program).name != "java":
@@ -93,6 +96,7 @@ async def run_briefly(
     into: Path | None = None,
     stdin: Path | None = None,
     note_pid: Callable[[int], None] = lambda pid: None,
+    environment: Mapping[str, str] | None = None,
 ) -> str:
     """Run a command, and return the end of its stdout. With `into`, all of stdout goes there.
 
@@ -107,7 +111,7 @@ async def run_briefly(
             process = await asyncio.create_subprocess_exec(
                 *args,
                 cwd=cwd,
-                env=subject_environment(cwd),
+                env=environment or subject_environment(cwd),
                 stdin=stack.enter_context((stdin or Path(os.devnull)).open("rb")),
                 stdout=stdout,
                 stderr=stderr,

@@ -62,6 +62,12 @@ class Executor(ExecutorServiceServicer):
             self._require_room(request.config)
         return pb.DryRunResponse(rejection=rejection)
 
+    async def PrepareAnswer(
+        self, request: pb.PrepareAnswerRequest, context: object
+    ) -> pb.PrepareAnswerResponse:
+        answer = await self._admit(request.arm.config).prepare_answer(request.arm)
+        return pb.PrepareAnswerResponse(answer=answer)
+
     async def RestoreSubjects(
         self, request: pb.RestoreSubjectsRequest, context: object
     ) -> pb.RestoreSubjectsResponse:

@@ -44,6 +44,7 @@ def _named_files(config: PipelineConfig, folder: Path) -> Iterator[tuple[str, Pa
     options = [os.environ.get(name, "").split() for name in OPTION_VARIABLES]
     named = [(name, value) for name, value in os.environ.items() if name.endswith("_FILE")]
     inputs = [config.command.stdin_file, *load_files(config.server)]
+    inputs += [each.template_file for each in config.command.templates]
     for words in (*commands_of(config), *options, inputs):
         for before, word in zip(["", *words], words, strict=False):
             name, _, value = word.rpartition("=")

@@ -21,6 +21,9 @@ _OFFSPRING_COUNT = 300
 _IMMIGRANT_COUNT = 20
 _PARENT_COUNT = 10
 _SIMPLIFIED_COUNT = 2
+_VARIED_COUNT = 2
+_VARIED_VALUE_COUNT = 16
+_DRAWN_COUNT = 60
 # By default the search goes on while some candidate is expected to add this much fitness, or this
 # share of the gain that has been found if that is more, for each generation that it has had.
 _MIN_IMPROVEMENT = 0.0015
@@ -75,6 +78,7 @@ def _pool(model: SurrogateModel, rng: random.Random) -> list[Settings]:
     """Return the starts, and once any candidate has been tried, offspring and random ones too."""
     space, parents = model.space, _parents(model)
     pool = space.starts(model.history)
+    pool += _with_other_program_settings(model, rng, parents, pool)
     if not parents and not model.history.generations and _untried(model, pool):
         return pool
     pool += [*parents, *_offspring(model, parents, rng)]
@@ -83,6 +87,28 @@ def _pool(model: SurrogateModel, rng: random.Random) -> list[Settings]:
     for _ in range(_IMMIGRANT_COUNT if parents else _OFFSPRING_COUNT):
         pool.append(model.encoding.draw(rng, rng.choice(space.branches)))
     return pool
+
+
+def _with_other_program_settings(
+    model: SurrogateModel, rng: random.Random, parents: list[Settings], starts: list[Settings]
+) -> list[Settings]:
+    """Return the best candidates with other values of the program's settings, which no start has.
+
+    Each setting is varied alone, and all are drawn together.
+    """
+    space = model.space
+    if not (own := [each for each in space.parameters if each.is_programs]):
+        return []
+    leaders = parents[:_VARIED_COUNT]
+    values = {each.name: leaders[0][each.name] for each in own} if leaders else {}
+    leaders += model.predict([{**each, **values} for each in starts]).best_first()[:_VARIED_COUNT]
+    changes = [
+        {each.name: value}
+        for each in own
+        for value in rng.sample(each.values, min(len(each.values), _VARIED_VALUE_COUNT))
+    ]
+    changes += [{each.name: rng.choice(each.values) for each in own} for _ in range(_DRAWN_COUNT)]
+    return [{**leader, **change} for leader in leaders for change in [{}, *changes]]
 
 
 def _spent(model: SurrogateModel) -> float:

@@ -59,7 +59,7 @@ class Kernel:
         self._identities: dict[frozenset[tuple[str, int]], int] = {}
         # The features stand for the capacity.
         minor = [p for p in space.parameters if p.name not in (space.selector, space.capacity)]
-        widths = (1 + max(len(_CENTRES), len(each.labels)) for each in minor)
+        widths = (1 + max(len(_CENTRES), len(p.labels) * (not p.is_ordered)) for p in minor)
         ends = [0, *itertools.accumulate(widths)]
         self._columns = {p.name: slice(*ends[n : n + 2]) for n, p in enumerate(minor)}
         self._column_count = ends[-1]
@@ -106,7 +106,7 @@ class Kernel:
 
     def _encode(self, parameter: Parameter, settings: Settings) -> Floats:
         space, value, label_count = self._space, settings[parameter.name], len(parameter.labels)
-        if label_count > len(_CENTRES):
+        if label_count > len(_CENTRES) and not parameter.is_ordered:
             # There are too few centres to tell so many labels apart, so each gets a column.
             return np.append(_SET_WEIGHT, _VALUE_WEIGHT * (np.arange(label_count) == value))
         if parameter.is_part_of_capacity and space.capacity and not space.keeps_room:

@@ -94,7 +94,7 @@ def _with_one_change_fewer(space: Space, settings: Settings) -> Iterator[Setting
 def _rounder(space: Space, settings: Settings) -> Iterator[Settings]:
     for name in sorted(space.changes(settings)):
         parameter, value = space.by_name[name], settings[name]
-        for other in parameter.values if parameter.is_ordered else ():
+        for other in parameter.values if parameter.is_ordered and not parameter.labels else ():
             is_near = value / _ROUNDING_REACH <= other <= value * _ROUNDING_REACH
             if is_near and _digit_count(parameter, other) < _digit_count(parameter, value):
                 form = space.normalize({**settings, name: other})

@@ -94,7 +94,7 @@ def fitted(settings: Settings, space: Space, size_scale: float) -> dict[str, int
     for name, value in settings.items():
         parameter = space.by_name[name]
         scale = size_scale if name == capacity or parameter.is_part_of_capacity else 1
-        if parameter.is_ordered:
+        if parameter.is_ordered and not parameter.labels:
             inside[name] = parameter.nearest(scale * value)
         elif value in parameter.values:
             inside[name] = value

@@ -2,6 +2,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
+from groningen.config.parameters import with_parameters
 from groningen.errors import ConflictError, GroningenError
 from groningen.messages import enum_word
 from groningen.reasons import make_reason
@@ -71,7 +72,8 @@ def _announcement(trial: Trial, validity: Validity) -> Reason | None:
         return None
     if validity.reason in BLAMELESS:
         return make_reason("TRIAL_NOT_COUNTED", number=trial.number, detail=validity.coded_detail)
-    cause, flags = why_invalid(validity), " ".join(trial.execution.requested_flags)
+    cause, execution = why_invalid(validity), trial.execution
+    flags = " ".join(with_parameters(execution.requested_flags, execution.requested_parameters))
     if trial.purpose > trial_pb2.PURPOSE_CONFIRMATION:
         return make_reason("TRIAL_FAILED", number=trial.number, cause=cause)
     return make_reason("TRIAL_SCORES_ZERO", number=trial.number, cause=cause, flags=flags)

@@ -4,17 +4,24 @@ import itertools
 import signal
 from collections.abc import Iterator, Sequence
 
-from groningen.arms import BASELINE
+from groningen.arms import BASELINE, CLASS_ARCHIVE
 from groningen.config.comparisons import AFTER
 from groningen.config.groups import is_server, max_restart_count, safety_limits_of
 from groningen.config.loads import has_load
+from groningen.frameworks.presets import is_framework_setting
 from groningen.hotspot.flags import first_mismatch
 from groningen.messages import seconds_of
 from groningen.reasons import make_reason, verbatim
 from groningen.scoring import metrics as m
 from groningen.scoring.fitness import needed_metrics
 from groningen.scoring.measuring import measure, window_metrics
-from groningen.scoring.same_work import new_exception, shortfall, work_difference
+from groningen.scoring.same_work import (
+    new_exception,
+    prints_a_result,
+    shortfall,
+    visible_difference,
+    work_difference,
+)
 from groningen.services.validator.replies import reply_difference
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
@@ -68,7 +75,12 @@ def judge_trial(
     # A run without instrumentation shows what the command does, however it ends.
     if trial.injection == INJECTION_NONE and trial.execution.ending not in _NOT_RUN:
         return Validity(valid=True)
-    faults = itertools.chain(_faults(trial, config, java_version), _work_faults(trial, baselines))
+    # If a run that trains an archive fails, the search does without one.
+    if trial.trains_archive and trial.execution.ending != pb.ENDING_LOST:
+        return Validity(valid=True)
+    faults = itertools.chain(
+        _faults(trial, config, java_version), _work_faults(trial, config, baselines)
+    )
     for reason, detail in faults:
         coded = verbatim(detail) if isinstance(detail, str) else detail
         return Validity(reason=reason, coded_detail=coded)
@@ -111,7 +123,9 @@ def _faults(trial: Trial, config: PipelineConfig, java_version: str) -> Iterator
         yield from _window_faults(execution.window, config)
 
 
-def _work_faults(trial: Trial, baselines: Sequence[Trial]) -> Iterator[Fault]:
+def _work_faults(
+    trial: Trial, config: PipelineConfig, baselines: Sequence[Trial]
+) -> Iterator[Fault]:
     execution, executions = trial.execution, [each.execution for each in baselines]
     # In a comparison, a failed check of the arm after is a regression.
     found: list[Reason | str | None] = [execution.work.check_failure] * (trial.arm_id != AFTER)
@@ -121,11 +135,25 @@ def _work_faults(trial: Trial, baselines: Sequence[Trial]) -> Iterator[Fault]:
     elif baselines:
         if line := new_exception(executions, execution):
             found.append(make_reason("THREAD_DIED", exception=line))
-        if is_batch_job:
+        if is_batch_job and _may_allocate_otherwise(execution, config, executions):
+            found.append(visible_difference(executions, execution))
+        elif is_batch_job:
             found.append(work_difference(baselines, trial))
         else:
             found.append(reply_difference([each.window for each in executions], execution.window))
     yield from ((pb.INVALID_REASON_DIFFERENT_WORK, each) for each in found if each)
+
+
+def _may_allocate_otherwise(
+    execution: Execution, config: PipelineConfig, baselines: Sequence[Execution]
+) -> bool:
+    """Return whether a trial has other settings of the program's, and better proof of its work.
+
+    A buffer's size or a number of partitions changes what the same work allocates.
+    """
+    changed, command = execution.requested_parameters.keys() - {CLASS_ARCHIVE}, config.command
+    is_vouched_for = all(is_framework_setting(command.args, name) for name in changed)
+    return bool(changed and (is_vouched_for or command.check_command or prints_a_result(baselines)))
 
 
 def _run_faults(trial: Trial) -> Iterator[Fault]:

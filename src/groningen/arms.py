@@ -3,6 +3,8 @@ from collections.abc import Mapping
 
 # The id of the arm that has the owner's own settings.
 BASELINE = "baseline"
+# The name of the parameter that gives the JVM a class archive.
+CLASS_ARCHIVE = "class_archive"
 
 # A candidate's value for each parameter that it sets, by the parameter's name.
 Settings = Mapping[str, int]

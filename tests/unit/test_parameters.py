@@ -2,44 +2,25 @@
 
 import math
 import random
-import tomllib
 
 import numpy as np
 import pytest
 
 from groningen.arms import BASELINE, arm_id
-from groningen.formatting.pasting import paste_forms
-from groningen.hotspot.runtime import HOTSPOT
-from groningen.parameters.catalogue import CATALOGUE, Entry
-from groningen.parameters.runtime import build_space, launch_spec
+from groningen.parameters.catalogue import Entry
 from groningen.parameters.space import Features, Space
 from groningen.scoring.fitness import needed_metrics
-from groningen.services.executor.drivers.command.launch import launch_of
 from groningen.services.hypothesizer.kernel import Kernel
 from groningen.services.hypothesizer.servicer import Hypothesizer
-from groningen.v1.executor_pb2 import TrialSpec
-from groningen.v1.generator_pb2 import BaselineUsage
 from groningen.v1.hypothesizer_pb2 import (
     ProposeGenerationRequest,
     RankCandidatesRequest,
     SearchHistory,
 )
 from groningen.v1.jvm_pb2 import SearchSpace
-from tests.support.simulation import Subject, make_config, make_profile, only_with, simulate
+from tests.support.simulation import make_config
 
 CODECS = ["none", "gzip", "bzip2", "snappy", "lz4", "zstd", "brotli"]
-ENTRIES = """
-[arenas]
-variable = "MALLOC_ARENA_MAX"
-kind = "integer"
-range = [1, 4]
-
-[buffer]
-argument = "--buffer={}"
-kind = "size"
-range = ["1m", "8m"]
-scale = "doubling"
-"""
 
 
 def space_of(*entries):
@@ -97,30 +78,3 @@ def test_the_kernel_tells_every_label_from_every_other():
     between = covariance[~np.eye(len(CODECS), dtype=bool)]
     assert between == pytest.approx(between[0])
     assert between[0] < covariance.diagonal().min() / 2
-
-
-def test_one_entry_of_data_reaches_the_command_as_a_variable_or_an_argument(monkeypatch, tmp_path):
-    for name, fields in tomllib.loads(ENTRIES).items():
-        monkeypatch.setitem(CATALOGUE, name, Entry(name, **fields))
-    config, profile = make_config(), make_profile()
-    space = build_space(HOTSPOT, config, profile, BaselineUsage())
-    loaded = HOTSPOT.load_space(space)
-    highest = {name: loaded.by_name[name].values[-1] for name in ("arenas", "buffer")}
-    spec = launch_spec(HOTSPOT, loaded.normalize(loaded.baseline | highest), space, profile)
-
-    request = TrialSpec(config=config, profile=profile, args=spec.to_message())
-    args, environment = launch_of(request, [], tmp_path)
-    assert args == ["java", "-XX:+UseG1GC", "Job", "--buffer=8m"]
-    assert environment["MALLOC_ARENA_MAX"] == "4"
-
-
-def test_a_verdict_ships_the_variable_and_the_argument_that_were_confirmed(monkeypatch):
-    for name, fields in tomllib.loads(ENTRIES).items():
-        monkeypatch.setitem(CATALOGUE, name, Entry(name, required=True, **fields))
-    subject = Subject(truth=only_with("UseParallelGC", 0.5, 0.5))
-    state = simulate(subject, 1, budget={"max_trial_count": 30})
-    verdict, confirmed = state.group.verdict, state.arms[state.group.block_plan.arm_id].args
-    arenas, (buffer,) = confirmed.variables["MALLOC_ARENA_MAX"], confirmed.arguments
-    forms = [each.text for each in paste_forms(verdict)]
-    assert forms[0] == f"MALLOC_ARENA_MAX={arenas} java {' '.join(verdict.flags)} Job {buffer}"
-    assert all(each.startswith("MALLOC_ARENA_MAX=") and each.endswith(buffer) for each in forms)

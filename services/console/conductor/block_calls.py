@@ -115,6 +115,8 @@ class BlockCalls:
         if trial.purpose != PURPOSE_PROBE:
             spec.args.CopyFrom(state.arms[arm_id].args)
             spec.profile.CopyFrom(state.profile_of(arm_id))
+            if spec.args.uses_class_archive:
+                spec.class_list.CopyFrom(state.class_list)
             spec.traced_names.extend(traced_names(state, trial))
         if trial.takes_turns:
             spec.concurrent_warmup_count = warmup_count(state)

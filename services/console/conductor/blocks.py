@@ -130,6 +130,7 @@ def plan_trial(kind: Kind, position: int, subject_index: int) -> Trial:
         arm_id=arm_id,
         input=block.input,
         tracing=block.tracing or TRACING_OF_ARMS.get(arm_id, TRACING_UNSPECIFIED),
+        trains_archive=block.trains_archive and position != NO_POSITION,
     )
     if block.purpose == pb.PURPOSE_PROBE:
         own = (each for each in state.last_block_trials() if each.arm_id == arm_id)

@@ -20,6 +20,8 @@ def obstacle(state: GroupState) -> Reason | None:
     command, arms = state.config.command, state.config.comparison
     if command.prepare_command or command.check_command:
         return make_reason("SHARES_BY_COMMAND", is_prepare=bool(command.prepare_command))
+    if command.templates:
+        return make_reason("SHARES_FILE", path=command.templates[0].output_file)
     # A probe runs without its arm's flags, and a flag such as -Xlog can name a file or a port.
     if not any(all(map(is_tuning_flag, arm.flags)) for arm in (arms.before, arms.after)):
         return make_reason("SHARES_BY_FLAGS")

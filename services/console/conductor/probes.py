@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from groningen.config.groups import is_server
 from groningen.config.traces import FIRST_JAVA_VERSION
 from groningen.errors import InputError
+from groningen.frameworks.presets import preset_for
 from groningen.hotspot.options import is_java
 from groningen.hotspot.versions import feature_release
 from groningen.reasons import make_reason
@@ -37,6 +38,9 @@ def next_step(state: GroupState, arm_id: str, input_text: str = "") -> actions.A
     """
     probe, config = instrumented(state, arm_id), state.config_of(arm_id)
     assert probe is not None
+    if preset_for(config.command.args):
+        # The preset knows how flags reach the JVM, and where the rest of the work is done.
+        return None
 
     def again(injection: Injection.ValueType) -> actions.Action:
         return updates.add_block(

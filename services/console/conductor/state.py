@@ -24,8 +24,18 @@ from groningen.v1.pipeline_pb2 import (
     Generation,
     Pipeline,
 )
+from groningen.v1.runtime_pb2 import ClassList
 from groningen.v1.trace_pb2 import TraceAnalysis
-from groningen.v1.trial_pb2 import PURPOSE_PROBE, PURPOSE_SEARCH, Arm, Block, Purpose, Trial
+from groningen.v1.trial_pb2 import (
+    ENDING_EXITED,
+    ENDING_MEASURED,
+    PURPOSE_PROBE,
+    PURPOSE_SEARCH,
+    Arm,
+    Block,
+    Purpose,
+    Trial,
+)
 
 NO_POSITION = -1
 
@@ -118,6 +128,19 @@ class GroupState:
         """Return the profile of an arm's JVM, without its table of flags."""
         arm = self.arms[arm_id]
         return arm.profile if arm.HasField("profile") else self.brief_profile
+
+    @property
+    def class_list(self) -> ClassList:
+        """Return the classes that a training run has listed, which are none if it failed."""
+        for run in (each.execution for each in self.trials if each.trains_archive):
+            has_run = run.ending == ENDING_MEASURED or (
+                run.ending == ENDING_EXITED
+                and not run.HasField("window")
+                and run.exit_status in (0, *self.config.command.ok_statuses)
+            )
+            if has_run:
+                return run.class_list
+        return ClassList()
 
     def failure_since_resume(self) -> Trial | None:
         since = self.group.resumed_after_trial_number

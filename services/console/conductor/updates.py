@@ -33,6 +33,7 @@ async def add_block(context: UpdateContext, planned: Block) -> None:
     """Add a copy of the block `planned` to the change, numbering it and shuffling its arms."""
     block = append_block(context, planned.purpose, planned.arm_ids)
     block.input, block.tracing, block.injection = planned.input, planned.tracing, planned.injection
+    block.trains_archive = planned.trains_archive
 
 
 @update(Needs.OWN_TICKET)

@@ -26,6 +26,8 @@ _FIXED = (
     "scoring.latency_metric",
     "scoring.throughput_metric",
     "scoring.footprint_metric",
+    "scoring.cpu_metric",
+    "search_space.parameters",
     "search.seed",
     "search.algorithm",
     "search.warm_start_pipeline_id",

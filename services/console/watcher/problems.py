@@ -11,7 +11,7 @@ from groningen.config.watches import group_of
 from groningen.delivery.outlines import applied_flags
 from groningen.hotspot.flags import HEAP, MAX_PERCENTAGE, includes, merged_settings, settings_of
 from groningen.reasons import make_reason, reason_in, sentences, set_reason, verbatim
-from groningen.scoring.metrics import ALLOCATION, LIVE_SET, change_of, log_of
+from groningen.scoring.metrics import ALLOCATION, LIVE_SET, WALL_TIME, change_of, log_of
 from groningen.services.console.watcher.reports import Report
 from groningen.sizes import parse_size
 from groningen.v1 import verdict_pb2
@@ -128,6 +128,16 @@ def _drift_between(
     return make_reason("WATCH_DRIFT", changes=moves) if moves else None
 
 
+def _outgrown(record: WatchRecord, metrics: Mapping[str, float]) -> Reason | None:
+    """Return a reason if the job now runs for longer than its flags are known to gain."""
+    tuning, limit = record.tuning, record.tuning.recommendation.verdict.max_run_seconds
+    # A retune that keeps the flags has found them good at its length of run.
+    has_grown = _growth(WALL_TIME, tuning.metrics, metrics) > record.work.config.max_drift
+    if not (tuning.recommendation.flags and has_grown and 0 < limit < metrics[WALL_TIME]):
+        return None
+    return make_reason("WATCH_RUN_TOO_LONG", seconds=metrics[WALL_TIME], max_seconds=limit)
+
+
 def _live_set_now(record: WatchRecord, metrics: Mapping[str, float], bound: int) -> int:
     """Estimate the current live set, by scaling the tuning's figure by the growth since then.
 
@@ -180,7 +190,8 @@ def apply_verdict(
     tuning.metrics.update(report.metrics | dict(tuning.metrics))
     max_drift = record.work.config.max_drift
     drift = _drift_between(tuning.metrics, report.metrics, max_drift)
-    set_reason(record.work, "drift", drift)
+    reasons = [drift, _outgrown(record, report.metrics)]
+    set_reason(record.work, "drift", sentences(*reasons) if any(reasons) else None)
     live_set = _live_set_now(record, report.metrics, arms.after.live_set_bytes)
     set_problem(record, FLOOR, heap_below_floor(record, live_set))
     if question != pb.QUESTION_REGRESSION:

@@ -14,6 +14,8 @@ from groningen.config.watches import (
     trace_trial_count,
     without_search,
 )
+from groningen.frameworks.presets import preset_for
+from groningen.parameters.catalogue import CATALOGUE
 from groningen.scoring import metrics as m
 from groningen.services.console.control.watches.records import with_full_launch
 from groningen.services.console.watcher import regressions, trace_checks
@@ -87,6 +89,7 @@ def pipeline_for(record: WatchRecord, question: Question.ValueType) -> PipelineC
         is_check = question == pb.QUESTION_TRACE_CHECK
         snapshot = as_trace(snapshot, trace, record.model_pipeline_id * is_check)
     elif question == pb.QUESTION_BETTER_FLAGS:
+        _keep_all_but_flags(snapshot)
         is_guided = snapshot.search.algorithm == config_pb2.ALGORITHM_GUIDED
         if record.warm_start_pipeline_id and is_guided:
             snapshot.search.warm_start_pipeline_id = record.warm_start_pipeline_id
@@ -117,6 +120,16 @@ def pipeline_for(record: WatchRecord, question: Question.ValueType) -> PipelineC
     ending = "own" if is_again else _ID_ENDINGS[question]
     config.id = f"{record.watch.id}-{suffix}-{watch_run.number}-{ending}"
     return config
+
+
+def _keep_all_but_flags(snapshot: PipelineConfig) -> None:
+    """Add rules that keep the parameters which a recommendation of flags can't carry."""
+    names = {name for name, entry in CATALOGUE.items() if not entry.resource}
+    if preset := preset_for(snapshot.command.args):
+        names.update(*(mode.parameters for mode in preset.modes))
+    rules = snapshot.search_space.flags
+    for name in sorted(names - {each.name for each in rules}) if snapshot.command.args else ():
+        rules.add(name=name, keep=True)
 
 
 def _checks(record: WatchRecord) -> Iterator[Question.ValueType]:

@@ -16,6 +16,7 @@ from groningen import errors, quantities
 from groningen.config.drivers import driver_of
 from groningen.config.pipelines import format_state, has_ended
 from groningen.formatting import (
+    breakdowns,
     comparisons,
     gc_logs,
     pipelines,
@@ -25,7 +26,7 @@ from groningen.formatting import (
     verdicts,
     watches,
 )
-from groningen.formatting.pasting import format_saving, paste_forms
+from groningen.formatting.pasting import format_saving, further_steps, paste_forms
 from groningen.scoring.metrics import metric_named
 from groningen.services.console.web import assets, summary, watch_summary
 from groningen.services.console.web.access import Visit
@@ -112,6 +113,8 @@ templates.globals |= {
     "has_ended": has_ended,
     "metric_named": metric_named,
     "paste_forms": paste_forms,
+    "further_steps": further_steps,
+    "breakdowns": breakdowns,
     "pipeline_formatting": pipelines,
     "comparison_rows": comparison_rows,
     "plan_formatting": plans,

@@ -13,6 +13,7 @@ from groningen.v1.jvm_pb2 import JvmProfile
 from groningen.v1.launch_pb2 import Usage
 from groningen.v1.pipeline_pb2 import UnrestoredSubject
 from groningen.v1.trial_pb2 import Ending, Execution, Run
+from groningen.v1.verdict_pb2 import Verdict
 
 # The ending of a trial, and a text with the details.
 Stop = tuple[Ending.ValueType, str]
@@ -110,6 +111,10 @@ class Driver(Protocol):
 
     async def dry_run(self, request: DryRunRequest) -> str:
         """Try the flags without the program, and return why the JVM refuses them, or ""."""
+
+    async def prepare_answer(self, request: DryRunRequest) -> Verdict:
+        """Return the parts of a verdict that only this host knows, and keep the files they name."""
+        return Verdict()
 
     async def start(self, spec: TrialSpec, report_progress: ReportProgress) -> Subject:
         """Start one trial's subject. Raises MeasurementError if the group's set-up is at fault."""

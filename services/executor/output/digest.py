@@ -3,7 +3,7 @@
 import collections
 import re
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from groningen.hotspot.probing.environment import redact
 from groningen.launcher.relay import OUT_OF_DIRECT_MEMORY
@@ -79,10 +79,15 @@ class OutputReader:
         self._scan(text[: len(text) - len(self._unfinished)])
         self._take(lines)
 
-    def digest(self) -> OutputDigest:
-        """Return the digest of the whole output. Call this after the stream has ended."""
+    def digest(self, parameters: Mapping[str, str] | None = None) -> OutputDigest:
+        """Return the digest of the whole output. Call this after the stream has ended.
+
+        The value of one of the `parameters` is left out of a line that also has its name.
+        """
         if self._unfinished:
             self.feed(b"\n")
+        for name, value in (parameters or {}).items():
+            self._head = [_without_echo(line, name, value) for line in self._head]
         if any(b"PRIVATE KEY" in line for line in (*self._head, *self._tail)):
             # Lines are masked one by one, and a key's inner lines can't be recognised alone.
             whole = _text(b"\n".join([*self._head, *self._tail]))
@@ -131,6 +136,12 @@ class OutputReader:
             checksum=checksum if byte_count < _MAX_SUMMED_BYTES else byte_count,
             volatile_checksum=zlib.crc32(" ".join(_volatile_words(texts)).encode()),
         )
+
+
+def _without_echo(line: bytes, name: str, value: str) -> bytes:
+    if name.lower().encode() not in line.lower():
+        return line
+    return re.sub(rb"(?<![\w.])%s(?!\.?\w)" % re.escape(value.encode()), b"*", line, count=1)
 
 
 def _volatile_words(lines: Iterable[str]) -> list[str]:

@@ -73,7 +73,7 @@ class Session:
         self._cwd = working_directory(spec.config)
         self._load = Load(self._server, self._cwd)
         subject.note_load(self._load.cpu_seconds)
-        self._is_probe = spec.trial.purpose == pb.PURPOSE_PROBE
+        self._is_probe = spec.trial.purpose == pb.PURPOSE_PROBE or spec.trial.trains_archive
         # A run with nothing of ours shows only how the server starts.
         self._is_plain = spec.trial.injection == INJECTION_NONE
         self._limits = safety_limits_of(spec.config, spec.trial.arm_id)

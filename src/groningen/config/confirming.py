@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from groningen.arms import CLASS_ARCHIVE
 from groningen.config.checks.pipeline import min_trial_count
 from groningen.config.defaults import with_defaults
 from groningen.config.pipelines import kind_of
@@ -10,8 +11,8 @@ from groningen.config.watches import as_pipeline
 from groningen.errors import InputError
 from groningen.hotspot.flags import HEAP, MAX_PERCENTAGE, merged_settings
 from groningen.scoring.fitness import MIN_GAIN, THROUGHPUT, measures_of
-from groningen.scoring.metrics import metric_named
-from groningen.scoring.terms import WEIGHT_FIELDS
+from groningen.scoring.metrics import TIME_TO_READY, metric_named
+from groningen.scoring.terms import MEASURE_WEIGHT_FIELDS, WEIGHT_FIELDS
 from groningen.sizes import parse_size
 from groningen.v1.config_pb2 import HandPickedCandidate, PipelineConfig, ScoringConfig
 from groningen.v1.pipeline_pb2 import PIPELINE_KIND_TUNE, SubjectGroup
@@ -50,15 +51,20 @@ def confirmation_of(
     planned = verdict.deciding_block_count or verdict.planned_block_count
     if point:
         config.search.candidates.append(_candidate(point.flags, point, earlier))
+        config.search.candidates[0].parameters.update(point.parameters)
     elif config.scoring == earlier.config.scoring or not has_history:
         if not verdict.tested.candidate_flags:
             raise InputError(f"pipeline {verdict.pipeline_id} has no verdict on a candidate")
         tested = verdict.tested
         config.search.candidates.append(_candidate(tested.candidate_flags, tested, earlier))
+        config.search.candidates[0].parameters.update(tested.candidate_parameters)
     if config.scoring != earlier.config.scoring:
         planned = max(verdict.planned_block_count, _USUAL_BLOCK_COUNT)
     config.search.confirm_only_block_count = block_count or planned or _USUAL_BLOCK_COUNT
-    config.budget.max_trial_count = min_trial_count(config)
+    tried = [verdict.tested.candidate_parameters, *(e.parameters for e in verdict.estimates.front)]
+    # One more run trains the archive anew.
+    training_count = any(CLASS_ARCHIVE in each for each in tried)
+    config.budget.max_trial_count = min_trial_count(config) + training_count
     return config
 
 
@@ -104,8 +110,11 @@ def _scoring_for(point: FrontPoint, stored: ScoringConfig) -> ScoringConfig:
     gains = [costs[metric] <= -MIN_GAIN for metric in measures_of(stored)]
     if any(gains):
         stored.classic = False
-        for field, is_gain in zip(WEIGHT_FIELDS, gains, strict=True):
+        for field, is_gain in zip(MEASURE_WEIGHT_FIELDS, gains, strict=True):
             setattr(scoring, field, float(is_gain))
+        for field, metric in ("cpu_weight", stored.cpu_metric), ("startup_weight", TIME_TO_READY):
+            if getattr(stored, field):
+                setattr(scoring, field, float(costs.get(metric, 0.0) <= -MIN_GAIN))
     for guardrail in stored.guardrails:
         cost = costs.get(guardrail.metric, 0.0)
         if guardrail.HasField("max_worsening") and cost > 0:

@@ -52,7 +52,7 @@ class DriverDefinition(ABC):
     assigns_ports = False
     # The driver can read what a subject prints.
     shows_output = True
-    # The driver gives a subject a candidate's variables and arguments, as well as its flags.
+    # The driver gives a subject a candidate's variables and other parameters, as well as its flags.
     passes_variables = False
     can_trace = False
     # Something can outlast a trial, and must be undone when the pipeline pauses or ends.

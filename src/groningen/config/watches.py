@@ -166,6 +166,8 @@ def _check_pipeline(pipeline: PipelineConfig, found: Violations) -> bool:
         "id": pipeline.id and "a watch names its own pipelines",
         "comparison": pipeline.HasField("comparison") and "a watch's pipeline tunes",
         "trace": pipeline.HasField("trace") and "a watch's trace goes beside its pipeline",
+        "search_space.parameters": pipeline.search_space.parameters
+        and "a watch recommends only JVM flags",
         "sync": pipeline.sync.mode and "a watch's pipelines wait for nobody",
         "search.confirm_only_block_count": pipeline.search.confirm_only_block_count
         and "a watch's pipeline searches",

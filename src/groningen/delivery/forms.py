@@ -1,13 +1,16 @@
 """Lists the ways to paste a verdict's flags. Each starts the JVM exactly as it was tested."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
 from groningen.delivery import launch
+from groningen.delivery.archives import current_jar
+from groningen.frameworks.presets import Preset, preset_for
 from groningen.hotspot.flags import merged_settings
-from groningen.hotspot.options import LAUNCHER_OPTIONS, TOOL_OPTIONS
+from groningen.hotspot.options import LAUNCHER_OPTIONS, TOOL_OPTIONS, end_of_options
 from groningen.masking.references import for_shell
 from groningen.v1.launch_pb2 import INJECTION_WRAPPER
 from groningen.v1.verdict_pb2 import FLAG_LOCATION_ENVIRONMENT, Verdict
@@ -21,6 +24,8 @@ class Kind(Enum):
     ARGUMENT_FILE = auto()
     # Assignments for a shell, in front of the owner's command.
     VARIABLES = auto()
+    # The options of a framework's launcher.
+    SETTINGS = auto()
 
 
 class Form(NamedTuple):
@@ -31,25 +36,43 @@ class Form(NamedTuple):
 
 def forms_of(verdict: Verdict, flags: Sequence[str]) -> list[Form]:
     """List the ways to give the flags to a command or a managed service, the tested way first."""
-    forms = _flag_forms(verdict, flags)
-    if not (verdict.variables or verdict.arguments):
+    command, archive = verdict.command or verdict.tested.command, verdict.class_archive
+    if preset := preset_for(command):
+        forms = _framework_forms(verdict, preset, command)
+    elif archive.unpacked_jar_file:
+        words = launch.on_command_line(command, flags)
+        end = end_of_options(words)
+        parts = [for_shell(words[:end]), current_jar(archive), for_shell(words[end + 1 :])]
+        forms = [Form(Kind.COMMAND, " ".join(parts).rstrip())]
+    else:
+        forms = _flag_forms(verdict, flags, command)
+    if not (verdict.variables or verdict.command) or (forms[0].kind == Kind.FLAGS and preset):
         return forms
     # Only a whole command line can also carry the verdict's variables and arguments.
     before = [f"{name}={shlex.quote(value)}" for name, value in sorted(verdict.variables.items())]
     return [
-        form._replace(text=" ".join([*before, form.text, *map(shlex.quote, verdict.arguments)]))
+        form._replace(text=" ".join([*before, form.text]))
         for form in forms
         if form.kind in (Kind.COMMAND, Kind.VARIABLES)
     ]
 
 
-def _flag_forms(verdict: Verdict, flags: Sequence[str]) -> list[Form]:
-    command, variables = verdict.tested.command, _variable_forms(verdict, flags)
+def _framework_forms(verdict: Verdict, preset: Preset, command: Sequence[str]) -> list[Form]:
+    # Without the executor's word, the owner's own options for the JVM aren't known.
+    if not (settings := verdict.framework_settings):
+        return [Form(Kind.FLAGS, shlex.join(verdict.flags))]
+    lines = " \\\n".join(map(for_shell, preset.options_for(settings)))
+    whole = for_shell(preset.with_settings(command, settings))
+    return [Form(Kind.COMMAND, whole), Form(Kind.SETTINGS, lines)]
+
+
+def _flag_forms(verdict: Verdict, flags: Sequence[str], command: Sequence[str]) -> list[Form]:
+    variables = _variable_forms(verdict, flags)
     if verdict.flag_location == FLAG_LOCATION_ENVIRONMENT:
         return variables
     direct = [Form(Kind.FLAGS, shlex.join(flags))]
     if _has_launcher_options(verdict):
-        direct.append(Form(Kind.ARGUMENT_FILE, "\n".join(flags)))
+        direct.append(Form(Kind.ARGUMENT_FILE, launch.options_text(flags, "\n")))
     if launch.shows_all_options(command):
         whole = for_shell(launch.on_command_line(command, flags))
         return [Form(Kind.COMMAND, whole), *direct, *variables]
@@ -58,7 +81,7 @@ def _flag_forms(verdict: Verdict, flags: Sequence[str]) -> list[Form]:
 
 def single_variable(verdict: Verdict, flags: Sequence[str]) -> str:
     """Return a JVM option variable, unset in the trials, that alone can carry the flags, or ""."""
-    if verdict.HasField("workload_change"):
+    if verdict.HasField("workload_change") or preset_for(verdict.tested.command):
         return ""
     found = [each.variables for each in _variable_forms(verdict, flags)]
     alone = (names[0] for names in found if len(names) == 1)
@@ -77,7 +100,7 @@ def _variable_forms(verdict: Verdict, flags: Sequence[str]) -> list[Form]:
         ]
     if not _has_launcher_options(verdict):
         choices = [names for names in choices if LAUNCHER_OPTIONS not in names]
-    return [_assigned(names, flags, verdict.tested.command) for names in choices]
+    return [_assigned(each, flags, verdict.command or verdict.tested.command) for each in choices]
 
 
 def _is_unopposed(verdict: Verdict, flags: Sequence[str]) -> bool:
@@ -95,6 +118,6 @@ def _has_launcher_options(verdict: Verdict) -> bool:
 
 def _assigned(names: Sequence[str], flags: Sequence[str], command: Sequence[str]) -> Form:
     """Return a shell line that runs the command with the flags appended to these variables."""
-    # A flag has no character that is special between double quotes.
-    assignments = " ".join(f'{name}="${{{name}:-}} {" ".join(flags)}"' for name in names)
+    text = re.sub(r'[$`"\\]', r"\\\g<0>", launch.options_text(flags))
+    assignments = " ".join(f'{name}="${{{name}:-}} {text}"' for name in names)
     return Form(Kind.VARIABLES, f"{assignments} {for_shell(command)}".rstrip(), names)

@@ -62,10 +62,14 @@ def in_variables(
     environment: Mapping[str, str], flags: Sequence[str], environment_only: bool
 ) -> dict[str, str]:
     """Return a copy of the environment with the flags appended to the JVM's option variables."""
-    quoted = [f"'{flag}'" if re.search(r'[\s"]', flag) else flag for flag in flags]
     names = variables_for(flags, environment_only) if flags else []
-    values = {name: " ".join([environment.get(name, ""), *quoted]).strip() for name in names}
+    values = {name: f"{environment.get(name, '')} {options_text(flags)}".strip() for name in names}
     return {**environment, **values}
+
+
+def options_text(flags: Sequence[str], separator: str = " ") -> str:
+    """Join flags into one text, quoted as option variables and argument files need it."""
+    return separator.join(f"'{flag}'" if re.search(r'[\s"#]', flag) else flag for flag in flags)
 
 
 def with_flags(

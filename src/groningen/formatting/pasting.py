@@ -11,6 +11,7 @@ import yaml
 from groningen.config.drivers import driver_of
 from groningen.containers.resources import quantities
 from groningen.containers.workloads import WorkloadName
+from groningen.delivery.archives import dockerfile_steps, shell_steps
 from groningen.delivery.forms import Form, Kind, forms_of
 from groningen.errors import NotFoundError
 from groningen.masking.patterns import MASK
@@ -29,12 +30,18 @@ class Paste(NamedTuple):
     note: str
 
 
-_NAMES = {Kind.COMMAND: "Command", Kind.FLAGS: "Flags", Kind.ARGUMENT_FILE: "Argument file"}
+_NAMES = {
+    Kind.COMMAND: "Command",
+    Kind.FLAGS: "Flags",
+    Kind.ARGUMENT_FILE: "Argument file",
+    Kind.SETTINGS: "Settings",
+}
 _NOTES = {
     Kind.COMMAND: "Run it like this.",
     Kind.FLAGS: "Put them on the java command line, just before the main class or -jar.",
     Kind.ARGUMENT_FILE: "Save it as gc.args, and put @gc.args just before the main class or -jar.",
     Kind.VARIABLES: "Put this in front of the command. It keeps what the variable holds.",
+    Kind.SETTINGS: "Put these settings before the application, in place of any that you give them.",
 }
 
 
@@ -72,7 +79,28 @@ def plain_forms(verdict: Verdict) -> list[Paste]:
     """Return the tested snippet for a verdict, plus the bare flags unless it is a whole command."""
     first, *others = paste_forms(verdict)
     is_whole = first.name == _NAMES[Kind.COMMAND] and MASK not in first.text
-    return [first, *(each for each in others if each.name == _NAMES[Kind.FLAGS] and not is_whole)]
+    shown = [_NAMES[Kind.SETTINGS], *[_NAMES[Kind.FLAGS]] * (not is_whole)]
+    return [first, *(each for each in others if each.name in shown)]
+
+
+def further_steps(verdict: Verdict) -> list[Paste]:
+    """Return the files that a verdict's command reads, and the steps that rebuild its archive."""
+    steps = []
+    for path, text in sorted(verdict.files.items()):
+        secrets = f", with your secrets in place of {MASK}" * (MASK in text)
+        steps.append(Paste(path, text.removesuffix("\n"), f"Save this as {path}{secrets}."))
+    if verdict.HasField("class_archive"):
+        archive, command = verdict.class_archive, verdict.command or verdict.tested.command
+        rebuilding = (
+            "After a new build or JDK the program runs without the class archive, and more slowly, "
+            "until you rebuild it in the program's folder."
+        )
+        in_image = f"In a Dockerfile, with a copy of {archive.class_list_file}, add these lines."
+        steps.append(Paste("Shell", shell_steps(archive, command), rebuilding))
+        steps.append(
+            Paste("Dockerfile", dockerfile_steps(archive, command, verdict.flags), in_image)
+        )
+    return steps
 
 
 def assignment(recommendation: Recommendation) -> str:

@@ -3,7 +3,7 @@
 import shlex
 
 from groningen.config.groups import DEFAULT_GROUP
-from groningen.formatting import comparisons, pasting, traces, verdicts
+from groningen.formatting import breakdowns, comparisons, pasting, traces, verdicts
 from groningen.formatting.markdown import block, escaped, table
 from groningen.formatting.pipelines import format_stage
 from groningen.v1 import verdict_pb2
@@ -49,9 +49,9 @@ def group_as_markdown(name: str, group: SubjectGroup) -> str:
 def _tuning_as_markdown(verdict: Verdict) -> str:
     parts = [escaped(verdict.reason), escaped(verdicts.holds_for(verdict.tested))]
     if verdict.flags:
-        room = verdicts.format_room(verdict.tested)
-        parts += map(escaped, filter(None, [room, pasting.format_saving(verdict.workload_change)]))
-        for form in pasting.plain_forms(verdict):
+        notes = [*verdicts.answer_notes(verdict), pasting.format_saving(verdict.workload_change)]
+        parts += map(escaped, filter(None, notes))
+        for form in [*pasting.plain_forms(verdict), *pasting.further_steps(verdict)]:
             parts += [escaped(form.note), block(form.text)]
     elif detectable := verdicts.what_was_detectable(verdict):
         parts.append(detectable)
@@ -61,6 +61,9 @@ def _tuning_as_markdown(verdict: Verdict) -> str:
     if verdict.metrics:
         parts.append(table(("", *verdicts.COLUMNS), verdicts.table_rows(verdict), "<>>>><"))
         parts.append(escaped(verdicts.format_fitness(verdict.tested.scoring)))
+    if rows := breakdowns.table_rows(verdict):
+        header = (breakdowns.TITLE, *breakdowns.columns(verdict))
+        parts.append(table(header, rows, "<>>"[: len(header)]))
     if verdict.deciding_block_count:
         parts.append(f"{verdicts.what_would_decide(verdict)}. With the same state folder or Redis:")
         parts.append(block(deciding_command(verdict)))

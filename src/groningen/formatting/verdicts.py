@@ -2,10 +2,12 @@ import shlex
 
 from groningen import quantities
 from groningen.config.loads import describe_load, has_load
+from groningen.config.parameters import with_parameters
+from groningen.hotspot.flags import LAST_TIER
 from groningen.messages import enum_word
 from groningen.quantities import clock, percent
 from groningen.scoring.fitness import MIN_GAIN, weights_of
-from groningen.scoring.metrics import MAX_HEAP, allowed_change, metric_named
+from groningen.scoring.metrics import MAX_HEAP, WALL_TIME, allowed_change, metric_named
 from groningen.sizes import megabytes
 from groningen.stats.power import MAX_BLOCK_COUNT
 from groningen.v1 import verdict_pb2 as pb
@@ -150,6 +152,36 @@ def format_room(tested: pb.Tested) -> str:
         f"{words} Beside the {megabytes(live_set)} of live data that the runs had, there is room "
         f"for about {megabytes(room)} more (+{room / live_set:.0%})."
     )
+
+
+def answer_notes(verdict: pb.Verdict) -> list[str]:
+    """Return sentences on the settings, the room and the limits of a verdict that has flags."""
+    tested, own = verdict.tested, verdict.tested.baseline_parameters
+    changes = [
+        f"{name} from {own[name]} to {new}" for name, new in sorted(verdict.parameters.items())
+    ]
+    notes = [f"These settings change too: {', '.join(changes)}."] * bool(changes)
+    notes += [format_room(tested), _run_length(verdict)]
+    if part := tested.unmeasured_part:
+        notes.append(f"{part} get the flags too, but only the wall time includes their work.")
+    return list(filter(None, notes))
+
+
+def _run_length(verdict: pb.Verdict) -> str:
+    if seconds := verdict.max_run_seconds:
+        length = metric_named(WALL_TIME).format(seconds)
+        return (
+            f"The gain holds for runs of up to about {length} with "
+            "these flags. They leave out the optimising compiler, so a longer run may be slower "
+            f"than with your own: tune a larger input anew, or pass --keep {LAST_TIER}."
+        )
+    if verdict.tested.HasField("server") or not verdict.baseline_breakdown.cpu_seconds:
+        return ""
+    return "The flags keep the optimising compiler, so they set no limit on the length of a run."
+
+
+def candidate_words(tested: pb.Tested) -> list[str]:
+    return with_parameters(tested.candidate_flags, tested.candidate_parameters)
 
 
 def tested_lines(tested: pb.Tested) -> list[str]:

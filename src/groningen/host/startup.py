@@ -48,6 +48,7 @@ async def open_context(
         scope=scope,
         folder_scope=state.id if state else "",
         work_folder=state.private("trials") if state else None,
+        archive_folder=state.path / "archives" if state else None,
     )
 
 

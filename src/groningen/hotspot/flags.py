@@ -21,6 +21,7 @@ NEW_RATIO = "NewRatio"
 MAX_PERCENTAGE = "MaxRAMPercentage"
 MIN_PERCENTAGE = "MinRAMPercentage"
 DIRECT_MEMORY = "MaxDirectMemorySize"
+LAST_TIER = "TieredStopAtLevel"
 UNLOCK_EXPERIMENTAL = "-XX:+UnlockExperimentalVMOptions"
 UNLOCK_DIAGNOSTIC = "-XX:+UnlockDiagnosticVMOptions"
 UNLOCKS = (UNLOCK_DIAGNOSTIC, UNLOCK_EXPERIMENTAL)
@@ -113,7 +114,7 @@ def _same(first: str, second: str) -> bool:
 
 def _aligned(name: str, effective: str, wanted: str) -> bool:
     got, asked = parse_size(effective), parse_size(wanted)
-    is_rounded = name in _ROUNDED or name.endswith(("HeapSize", "NewSize"))
+    is_rounded = name in _ROUNDED or name.endswith(("HeapSize", "NewSize", "CodeCacheSize"))
     if not is_rounded or got is None or asked is None:
         return False
     return abs(got - asked) <= max(_ALIGNMENT_BYTES, _ALIGNMENT_SHARE * asked)

@@ -31,6 +31,11 @@ def to_files(folder: Path, profile: JvmProfile | None) -> list[str]:
     return [*flags, f"-Xloggc:{folder}/gc-%p.log", *_LEGACY_LOGGING]
 
 
+def to_page_log(folder: Path) -> str:
+    """Return the flag that makes a JVM with -Xlog write where its heap and tables are in memory."""
+    return f'-Xlog:pagesize:file="{folder}/pages-%p.log":none:filecount=0'
+
+
 def to_stdout(profile: JvmProfile | None) -> list[str]:
     """Return flags that make a JVM write its logs to standard output.
 

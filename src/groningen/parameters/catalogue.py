@@ -26,6 +26,7 @@ class Entry:
 
     name: str
     kind: str
+    does: str = "is one of the settings that you added to the search"
     influence: float = 1.0
     range: Sequence[int | str] = (0, 1)
     scale: str = "log"
@@ -37,8 +38,8 @@ class Entry:
     unless: Sequence[str] = ()
     at_most: str = ""
     at_most_share: float = 1.0
+    for_servers: bool = False
     variable: str = ""
-    argument: str = ""
     resource: str = ""
 
     def gene(self) -> Gene:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from groningen.arms import Settings
 from groningen.parameters.catalogue import CATALOGUE
+from groningen.parameters.program import is_programs
 from groningen.v1.hypothesizer_pb2 import SearchHistory
 from groningen.v1.jvm_pb2 import GENE_KIND_INTEGER, GENE_KIND_SIZE, Gene, SearchSpace
 
@@ -33,7 +34,13 @@ class Parameter:
         self.influence = gene.influence
         # "cpu" or "memory" if the parameter sizes a container.
         self.resource = CATALOGUE[gene.name].resource if gene.name in CATALOGUE else ""
-        self.is_ordered = gene.kind in (GENE_KIND_INTEGER, GENE_KIND_SIZE)
+        self.is_ordered = gene.has_ordered_labels or gene.kind in (
+            GENE_KIND_INTEGER,
+            GENE_KIND_SIZE,
+        )
+        self.is_programs = is_programs(gene.name)
+        # The value that a required parameter gets if a candidate leaves it out.
+        self.default = self.baseline_value if self.is_programs else max(self.values, default=None)
         # Whether this is a size that is carved out of a larger size, and scales with it.
         is_bounded_size = gene.kind == GENE_KIND_SIZE and bool(gene.at_most)
         self.is_part_of_capacity = is_bounded_size and gene.at_most_share >= _MIN_PART_SHARE
@@ -103,6 +110,10 @@ class Space:
         """Return whether the heap must hold as much data as the baseline's, but wouldn't."""
         return False
 
+    def is_slower_when_warm(self, settings: Settings) -> bool:
+        """Return whether the settings give up the speed that long-running code would reach."""
+        return False
+
     def choices(self, settings: Settings) -> list[str]:
         """Return the names of the parameters that are set, except any that another one implies."""
         return list(settings)
@@ -114,7 +125,7 @@ class Space:
         """
         normal: dict[str, int] = {}
         for each in self.parameters:
-            value = settings.get(each.name, each.values[-1] if each.required else None)
+            value = settings.get(each.name, each.default if each.required else None)
             if value is None or not self.applies(each, normal):
                 continue
             if value <= self.upper_bound(each, normal):

@@ -61,6 +61,13 @@ def run_queue_seconds(path: str) -> float:
     return int(fields[1]) / 1e9 if fields else 0.0
 
 
+def thread_name_and_seconds(path: str) -> tuple[str, float]:
+    """Return a thread's name and CPU time, or "" and 0 if it has ended."""
+    name, _, rest = _read(f"{path}/stat").partition(b"(")[2].rpartition(b")")
+    ticks = sum(map(int, rest.split()[11:13]))
+    return name.decode(errors="replace"), ticks / _TICKS_PER_SECOND
+
+
 def start_ticks(pid: int) -> int:
     """Return a process's start time in clock ticks since boot, or 0 if it has ended.
 

@@ -57,8 +57,9 @@ class ServiceContext:
     scope: str = ""
     # The scope of earlier commands in the same state folder. None runs while this process has it.
     folder_scope: str = ""
-    # For the executor: where trials keep their files, and what it may do.
+    # For the executor: where trials keep their files, where class archives go, and what it may do.
     work_folder: Path | None = None
+    archive_folder: Path | None = None
     offer: Offer = field(default_factory=Offer)
     # For the console: how long an ended pipeline keeps its details; None for ever.
     retention: timedelta | None = None

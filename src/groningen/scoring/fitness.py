@@ -1,4 +1,4 @@
-"""Computes fitness, a weighted score of latency, throughput and footprint, and guardrail limits."""
+"""Computes fitness, a weighted score of a trial's metrics, and the limits of guardrails."""
 
 import math
 from collections.abc import Callable
@@ -24,7 +24,8 @@ def measures_of(scoring: ScoringConfig) -> tuple[str, str, str]:
 
 def needed_metrics(scoring: ScoringConfig) -> set[str]:
     limited = (limit.metric for limit in scoring.safety_limits)
-    return {*measures_of(scoring), *log_limits(scoring), *limited} - {THROUGHPUT}
+    names = {*measures_of(scoring), *weights_of(scoring), *log_limits(scoring), *limited}
+    return names - {THROUGHPUT}
 
 
 def log_score(scoring: ScoringConfig, measured: Metrics) -> float:
@@ -44,10 +45,15 @@ def weights_of(scoring: ScoringConfig) -> dict[str, float]:
     """Return the weight of each metric that counts towards fitness. The weights add up to 1."""
     weights = (scoring.latency_weight, scoring.throughput_weight, scoring.footprint_weight)
     names = CLASSIC_MEASURES if scoring.classic else measures_of(scoring)
+    terms = [
+        *zip(names, weights, strict=True),
+        (scoring.cpu_metric or THROUGHPUT, scoring.cpu_weight),
+        (metrics.TIME_TO_READY, scoring.startup_weight),
+    ]
     shares: dict[str, float] = {}
-    for name, weight in zip(names, weights, strict=True):
+    for name, weight in terms:
         if weight:
-            shares[name] = shares.get(name, 0.0) + weight / sum(weights)
+            shares[name] = shares.get(name, 0.0) + weight / sum(each for _, each in terms)
     return shares
 
 

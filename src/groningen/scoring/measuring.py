@@ -1,12 +1,15 @@
 """Computes a trial's metrics from its raw measurements."""
 
+import statistics
 from collections.abc import Sequence
+from copy import deepcopy
 
 from groningen.gclog import peak_live_set
 from groningen.hotspot.flags import HEAP
 from groningen.scoring import metrics as m
 from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.hypothesizer_pb2 import GcPressure
+from groningen.v1.runtime_pb2 import Breakdown
 from groningen.v1.trial_pb2 import Execution, Trial, Window
 
 # This is added to latency, so that going from 1 ms to 0.01 ms isn't a hundredfold gain.
@@ -124,3 +127,35 @@ def pressure_of(trial: Trial) -> GcPressure:
         pressure.allocated_bytes = max(pressure.allocated_bytes, log.allocated_bytes)
         pressure.metaspace_bytes = max(pressure.metaspace_bytes, log.metaspace_max_bytes)
     return pressure
+
+
+def breakdown_of(trial: Trial) -> Breakdown:
+    """Return where a trial's time and memory went, from its samples and its GC logs."""
+    parts, execution, logs = (
+        deepcopy(trial.execution.breakdown),
+        trial.execution,
+        trial.gc_summaries.values(),
+    )
+    if parts.cpu_seconds:
+        # What the threads did after the last sample counts as the program's.
+        parts.cpu_seconds = max(parts.cpu_seconds, execution.cpu_seconds)
+    if parts.heap_bytes:
+        sampled = sum(size for field, size in parts.ListFields() if field.name.endswith("_bytes"))
+        # Growth after the last sample counts as the heap's, as far as that had room.
+        growth = max(0, execution.peak_memory_bytes - sampled)
+        room = max((log.heap_capacity_max_bytes for log in logs), default=0) - parts.heap_bytes
+        parts.heap_bytes += (of_heap := min(growth, max(0, room)))
+        # The samples can't tell metaspace from malloc's memory.
+        rest = parts.malloc_bytes + growth - of_heap
+        metaspace = min(rest, max((log.metaspace_max_bytes for log in logs), default=0))
+        parts.metaspace_bytes += metaspace
+        parts.malloc_bytes = rest - metaspace
+    return parts
+
+
+def median_breakdown(breakdowns: Sequence[Breakdown]) -> Breakdown:
+    """Return the median of each part, over those of the breakdowns that were measured."""
+    median, measured = Breakdown(), [each for each in breakdowns if each.cpu_seconds]
+    for name in Breakdown.DESCRIPTOR.fields_by_name if measured else ():
+        setattr(median, name, statistics.median_low(getattr(each, name) for each in measured))
+    return median

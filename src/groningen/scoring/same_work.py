@@ -66,6 +66,15 @@ def visible_difference(baselines: Sequence[Execution], execution: Execution) -> 
     return make_reason("DIFFERENCES", parts=found) if found else None
 
 
+def prints_a_result(baselines: Sequence[Execution]) -> bool:
+    """Return whether all the runs printed a line with the same numbers on standard output."""
+    lines = [
+        {(e.checksum, *e.number_checksums) for e in run.work.stdout.templates if e.number_checksums}
+        for run in baselines
+    ]
+    return bool(set.intersection(*lines))
+
+
 def shortfall(baselines: Sequence[Trial], trial: Trial) -> Reason | None:
     """Return how a new baseline trial did less work than the earlier `baselines`, or None.
 

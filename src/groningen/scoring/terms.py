@@ -12,11 +12,15 @@ from groningen.v1 import config_pb2
 from groningen.v1.config_pb2 import ScoringConfig
 from groningen.v1.trial_pb2 import Window
 
-WEIGHT_FIELDS: Final = ("latency_weight", "throughput_weight", "footprint_weight")
-_WEIGHTS = {
-    config_pb2.GOAL_LATENCY: (1.0, 0.0, 0.0),
-    config_pb2.GOAL_THROUGHPUT: (0.0, 1.0, 0.0),
-    config_pb2.GOAL_FOOTPRINT: (0.0, 0.0, 1.0),
+# The weights of the three measures on which candidates are traded off, in their order.
+MEASURE_WEIGHT_FIELDS: Final = ("latency_weight", "throughput_weight", "footprint_weight")
+WEIGHT_FIELDS: Final = (*MEASURE_WEIGHT_FIELDS, "cpu_weight", "startup_weight")
+_GOAL_WEIGHT_FIELDS = {
+    config_pb2.GOAL_LATENCY: "latency_weight",
+    config_pb2.GOAL_THROUGHPUT: "throughput_weight",
+    config_pb2.GOAL_FOOTPRINT: "footprint_weight",
+    config_pb2.GOAL_CPU: "cpu_weight",
+    config_pb2.GOAL_STARTUP: "startup_weight",
 }
 _GUARDRAILS = {THROUGHPUT: 0.05, m.PEAK_MEMORY: 0.10}
 # No number of blocks can show that a change is exactly none, so "no worse" needs a margin.
@@ -30,11 +34,19 @@ SATURATED_SHARE = 0.7
 
 def fill_scoring(scoring: ScoringConfig, is_server: bool) -> None:
     """Fill in the default weights, metrics and guardrails that don't depend on any measurement."""
-    # A batch job's pauses don't count by default, since no request waits for them.
-    balanced = (float(is_server or scoring.classic), 1.0, 1.0)
-    for field, weight in zip(WEIGHT_FIELDS, _WEIGHTS.get(scoring.goal, balanced), strict=True):
-        if not any(each.name == field for each, _ in scoring.ListFields()):
-            setattr(scoring, field, weight)
+    given = {each.name for each, _ in scoring.ListFields()}.intersection(WEIGHT_FIELDS)
+    if scoring.goal in _GOAL_WEIGHT_FIELDS:
+        weighted = {_GOAL_WEIGHT_FIELDS[scoring.goal]}
+    elif is_server or scoring.classic:
+        # A server's throughput already measures its CPU time.
+        weighted = set(MEASURE_WEIGHT_FIELDS)
+    else:
+        # A batch job's pauses don't count, since no request waits for them.
+        weighted = {"throughput_weight", "footprint_weight", *([] if given else ["cpu_weight"])}
+    for field in {*MEASURE_WEIGHT_FIELDS, *weighted} - given:
+        setattr(scoring, field, float(field in weighted))
+    if scoring.cpu_weight and not is_server:
+        scoring.cpu_metric = scoring.cpu_metric or m.CPU_TIME
     scoring.latency_metric = scoring.latency_metric or m.LATENCY
     scoring.footprint_metric = scoring.footprint_metric or m.PEAK_MEMORY
     scoring.throughput_metric = scoring.throughput_metric or ("" if is_server else m.WALL_TIME)
@@ -46,6 +58,9 @@ def settled(given: ScoringConfig, baselines: Sequence[Window], cpu_count: int) -
     scoring = deepcopy(given)
     if baselines:
         scoring.throughput_metric = scoring.throughput_metric or _throughput(baselines, cpu_count)
+        if scoring.cpu_weight and not scoring.cpu_metric:
+            has_rate = all(m.REQUEST_RATE in each.metrics for each in baselines)
+            scoring.cpu_metric = m.REQUEST_COST if has_rate else m.CPU_LOAD
         has_errors = all(m.ERROR_SHARE in each.metrics for each in baselines)
         _add_guardrails(scoring, {m.ERROR_SHARE: NO_WORSE} if has_errors else {})
     return scoring

@@ -7,6 +7,7 @@ import contextlib
 from collections.abc import Iterable
 from typing import Any
 
+from groningen.config.parameters import with_parameters
 from groningen.errors import ConflictError, NotFoundError
 from groningen.store import keys
 from groningen.store.journal import ABSENT, Repository, Write, encode
@@ -155,7 +156,7 @@ def _summary_of(trial: Trial) -> TrialSummary:
         subject_index=trial.subject_index,
         arm_id=trial.arm_id,
         input=trial.input,
-        flags=" ".join(execution.requested_flags),
+        flags=" ".join(with_parameters(execution.requested_flags, execution.requested_parameters)),
         start_time=execution.start_time if execution.HasField("start_time") else None,
         restart_count=trial.restart_count,
         activity=execution.activity,

@@ -153,6 +153,9 @@ class _GoalEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Goal.ValueType],
     GOAL_LATENCY: _Goal.ValueType  # 2
     GOAL_THROUGHPUT: _Goal.ValueType  # 3
     GOAL_FOOTPRINT: _Goal.ValueType  # 4
+    GOAL_STARTUP: _Goal.ValueType  # 5
+    """Only for a server."""
+    GOAL_CPU: _Goal.ValueType  # 6
 
 class Goal(_Goal, metaclass=_GoalEnumTypeWrapper):
     """What the owner cares most about. The goal sets the weights of the score."""
@@ -162,6 +165,9 @@ GOAL_BALANCED: Goal.ValueType  # 1
 GOAL_LATENCY: Goal.ValueType  # 2
 GOAL_THROUGHPUT: Goal.ValueType  # 3
 GOAL_FOOTPRINT: Goal.ValueType  # 4
+GOAL_STARTUP: Goal.ValueType  # 5
+"""Only for a server."""
+GOAL_CPU: Goal.ValueType  # 6
 Global___Goal: _TypeAlias = Goal  # noqa: Y015
 
 @_typing.final
@@ -1094,6 +1100,7 @@ class CommandConfig(_message.Message):
     STDIN_FILE_FIELD_NUMBER: _builtins.int
     OVERLAP_FIELD_NUMBER: _builtins.int
     SAMPLE_ARGS_FIELD_NUMBER: _builtins.int
+    TEMPLATES_FIELD_NUMBER: _builtins.int
     working_directory: _builtins.str
     """An absolute path on the executor's host. In a configuration file it may be relative to the
     file's folder, and defaults to that folder.
@@ -1151,6 +1158,10 @@ class CommandConfig(_message.Message):
         Only the first run and the confirmation then run args. check_command doesn't apply to it.
         """
 
+    @_builtins.property
+    def templates(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileTemplate]:
+        """Files that are written before each run, with the parameters' values, and removed after it."""
+
     def __init__(
         self,
         *,
@@ -1167,10 +1178,11 @@ class CommandConfig(_message.Message):
         stdin_file: _builtins.str = ...,
         overlap: _builtins.bool | None = ...,
         sample_args: _abc.Iterable[_builtins.str] | None = ...,
+        templates: _abc.Iterable[Global___FileTemplate] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max_restart_count", b"_max_restart_count", "_overlap", b"_overlap", "deadline", b"deadline", "max_restart_count", b"max_restart_count", "overlap", b"overlap", "start_timeout", b"start_timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_restart_count", b"_max_restart_count", "_overlap", b"_overlap", "args", b"args", "check_command", b"check_command", "deadline", b"deadline", "java_home", b"java_home", "main_jvm", b"main_jvm", "max_restart_count", b"max_restart_count", "ok_statuses", b"ok_statuses", "overlap", b"overlap", "prepare_command", b"prepare_command", "sample_args", b"sample_args", "start_timeout", b"start_timeout", "stdin_file", b"stdin_file", "working_directory", b"working_directory"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_restart_count", b"_max_restart_count", "_overlap", b"_overlap", "args", b"args", "check_command", b"check_command", "deadline", b"deadline", "java_home", b"java_home", "main_jvm", b"main_jvm", "max_restart_count", b"max_restart_count", "ok_statuses", b"ok_statuses", "overlap", b"overlap", "prepare_command", b"prepare_command", "sample_args", b"sample_args", "start_timeout", b"start_timeout", "stdin_file", b"stdin_file", "templates", b"templates", "working_directory", b"working_directory"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_restart_count: _TypeAlias = _typing.Literal["max_restart_count"]  # noqa: Y015
     _WhichOneofArgType__max_restart_count: _TypeAlias = _typing.Literal["_max_restart_count", b"_max_restart_count"]  # noqa: Y015
@@ -1184,6 +1196,34 @@ class CommandConfig(_message.Message):
 Global___CommandConfig: _TypeAlias = CommandConfig  # noqa: Y015
 
 @_typing.final
+class FileTemplate(_message.Message):
+    """A file that the program reads, and the template that it is written from. Both paths are on the
+    executor's host, and may be relative to the working directory.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEMPLATE_FILE_FIELD_NUMBER: _builtins.int
+    OUTPUT_FILE_FIELD_NUMBER: _builtins.int
+    template_file: _builtins.str
+    """A file of up to 256 kB in which {NAME} stands for a parameter's value."""
+    output_file: _builtins.str
+    """It must not exist, as a file of the owner's is never overwritten."""
+    def __init__(
+        self,
+        *,
+        template_file: _builtins.str = ...,
+        output_file: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["output_file", b"output_file", "template_file", b"template_file"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FileTemplate: _TypeAlias = FileTemplate  # noqa: Y015
+
+@_typing.final
 class SearchSpaceConfig(_message.Message):
     """Limits on what is tried."""
 
@@ -1193,6 +1233,7 @@ class SearchSpaceConfig(_message.Message):
     FLAGS_FIELD_NUMBER: _builtins.int
     HEAP_FLOOR_RATIO_FIELD_NUMBER: _builtins.int
     KNOWN_LIVE_SET_BYTES_FIELD_NUMBER: _builtins.int
+    PARAMETERS_FIELD_NUMBER: _builtins.int
     heap_floor_ratio: _builtins.float
     """A recommended heap is at least this many times the live set. Default: 1.5."""
     known_live_set_bytes: _builtins.int
@@ -1203,6 +1244,10 @@ class SearchSpaceConfig(_message.Message):
 
     @_builtins.property
     def flags(self) -> _containers.RepeatedCompositeFieldContainer[Global___FlagRule]: ...
+    @_builtins.property
+    def parameters(self) -> _containers.RepeatedCompositeFieldContainer[Global___ParameterRule]:
+        """Up to 20 settings of the program's own, which are searched together with the JVM's."""
+
     def __init__(
         self,
         *,
@@ -1210,16 +1255,60 @@ class SearchSpaceConfig(_message.Message):
         flags: _abc.Iterable[Global___FlagRule] | None = ...,
         heap_floor_ratio: _builtins.float | None = ...,
         known_live_set_bytes: _builtins.int = ...,
+        parameters: _abc.Iterable[Global___ParameterRule] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_heap_floor_ratio", b"_heap_floor_ratio", "heap_floor_ratio", b"heap_floor_ratio"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_heap_floor_ratio", b"_heap_floor_ratio", "collectors", b"collectors", "flags", b"flags", "heap_floor_ratio", b"heap_floor_ratio", "known_live_set_bytes", b"known_live_set_bytes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_heap_floor_ratio", b"_heap_floor_ratio", "collectors", b"collectors", "flags", b"flags", "heap_floor_ratio", b"heap_floor_ratio", "known_live_set_bytes", b"known_live_set_bytes", "parameters", b"parameters"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__heap_floor_ratio: _TypeAlias = _typing.Literal["heap_floor_ratio"]  # noqa: Y015
     _WhichOneofArgType__heap_floor_ratio: _TypeAlias = _typing.Literal["_heap_floor_ratio", b"_heap_floor_ratio"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__heap_floor_ratio) -> _WhichOneofReturnType__heap_floor_ratio | None: ...
 
 Global___SearchSpaceConfig: _TypeAlias = SearchSpaceConfig  # noqa: Y015
+
+@_typing.final
+class ParameterRule(_message.Message):
+    """Adds a setting of the program's to the search. Its value replaces {NAME} in the command, in the
+    executor's environment variables and in the templates. A framework's setting, such as
+    spark.executor.memory, needs no {NAME}.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    RANGE_FIELD_NUMBER: _builtins.int
+    CHOICES_FIELD_NUMBER: _builtins.int
+    BASELINE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Up to 100 letters, digits, dots, dashes and underscores."""
+    baseline: _builtins.str
+    """The value that the owner uses now. Default: the first of the choices; for a framework's setting,
+    the value that the command gives it.
+    """
+    @_builtins.property
+    def range(self) -> Global___FlagRange:
+        """Whole numbers, decimal fractions or sizes."""
+
+    @_builtins.property
+    def choices(self) -> Global___FlagChoices: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        range: Global___FlagRange | None = ...,
+        choices: Global___FlagChoices | None = ...,
+        baseline: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["choices", b"choices", "range", b"range", "values", b"values"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "choices", b"choices", "name", b"name", "range", b"range", "values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_values: _TypeAlias = _typing.Literal["range", "choices"]  # noqa: Y015
+    _WhichOneofArgType_values: _TypeAlias = _typing.Literal["values", b"values"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_values) -> _WhichOneofReturnType_values | None: ...
+
+Global___ParameterRule: _TypeAlias = ParameterRule  # noqa: Y015
 
 @_typing.final
 class FlagRule(_message.Message):
@@ -1235,7 +1324,9 @@ class FlagRule(_message.Message):
     CHOICES_FIELD_NUMBER: _builtins.int
     KEEP_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """The name after -XX:, or one of Xmx, Xms and Xmn."""
+    """The name after -XX:, or one of Xmx, Xms and Xmn. With keep, it may also be class_archive,
+    MALLOC_ARENA_MAX or a framework's setting.
+    """
     pin: _builtins.str
     """Every candidate has this value."""
     keep: _builtins.bool
@@ -1269,7 +1360,7 @@ Global___FlagRule: _TypeAlias = FlagRule  # noqa: Y015
 
 @_typing.final
 class FlagRange(_message.Message):
-    """An inclusive range of whole numbers or sizes."""
+    """An inclusive range of whole numbers or sizes, or for a parameter also of decimal fractions."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1433,9 +1524,30 @@ class HandPickedCandidate(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class ParametersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     FLAGS_FIELD_NUMBER: _builtins.int
     CONTAINER_GENES_FIELD_NUMBER: _builtins.int
     FOUND_BY_SEARCH_FIELD_NUMBER: _builtins.int
+    PARAMETERS_FIELD_NUMBER: _builtins.int
     found_by_search: _builtins.bool
     """Whether an earlier search found the candidate. If so, it doesn't count as a request for a lower
     maximum heap, and any headroom that it removes is given back, unless this configuration asks
@@ -1447,16 +1559,21 @@ class HandPickedCandidate(_message.Message):
     def container_genes(self) -> _container_pb2.ContainerGenes:
         """The candidate's container size, if resources are tuned."""
 
+    @_builtins.property
+    def parameters(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The values of the parameters that are not flags, by name. Others stay as the owner has them."""
+
     def __init__(
         self,
         *,
         flags: _abc.Iterable[_builtins.str] | None = ...,
         container_genes: _container_pb2.ContainerGenes | None = ...,
         found_by_search: _builtins.bool = ...,
+        parameters: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["container_genes", b"container_genes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["container_genes", b"container_genes", "flags", b"flags", "found_by_search", b"found_by_search"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["container_genes", b"container_genes", "flags", b"flags", "found_by_search", b"found_by_search", "parameters", b"parameters"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1478,6 +1595,9 @@ class ScoringConfig(_message.Message):
     LATENCY_METRIC_FIELD_NUMBER: _builtins.int
     THROUGHPUT_METRIC_FIELD_NUMBER: _builtins.int
     FOOTPRINT_METRIC_FIELD_NUMBER: _builtins.int
+    CPU_WEIGHT_FIELD_NUMBER: _builtins.int
+    STARTUP_WEIGHT_FIELD_NUMBER: _builtins.int
+    CPU_METRIC_FIELD_NUMBER: _builtins.int
     goal: Global___Goal.ValueType
     """Default: balanced."""
     classic: _builtins.bool
@@ -1495,6 +1615,14 @@ class ScoringConfig(_message.Message):
     footprint_metric: _builtins.str
     """The metric that is used to score footprint. Default: peak_memory, or resource_cost if a
     container's resources are tuned.
+    """
+    cpu_weight: _builtins.float
+    """Default: 1 for the goal cpu, and for a batch job's balanced goal if no other weight is set."""
+    startup_weight: _builtins.float
+    """The weight of time_to_ready. Default: 1 for the goal startup."""
+    cpu_metric: _builtins.str
+    """The metric that is used to score CPU use. Default: cpu_time for a batch job. For a server,
+    request_cost, or cpu_load if it reports no requests.
     """
     @_builtins.property
     def guardrails(self) -> _containers.RepeatedCompositeFieldContainer[Global___Guardrail]:
@@ -1518,21 +1646,32 @@ class ScoringConfig(_message.Message):
         latency_metric: _builtins.str = ...,
         throughput_metric: _builtins.str = ...,
         footprint_metric: _builtins.str = ...,
+        cpu_weight: _builtins.float | None = ...,
+        startup_weight: _builtins.float | None = ...,
+        cpu_metric: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_footprint_weight", b"_footprint_weight", "_latency_weight", b"_latency_weight", "_throughput_weight", b"_throughput_weight", "footprint_weight", b"footprint_weight", "latency_weight", b"latency_weight", "throughput_weight", b"throughput_weight"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cpu_weight", b"_cpu_weight", "_footprint_weight", b"_footprint_weight", "_latency_weight", b"_latency_weight", "_startup_weight", b"_startup_weight", "_throughput_weight", b"_throughput_weight", "cpu_weight", b"cpu_weight", "footprint_weight", b"footprint_weight", "latency_weight", b"latency_weight", "startup_weight", b"startup_weight", "throughput_weight", b"throughput_weight"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_footprint_weight", b"_footprint_weight", "_latency_weight", b"_latency_weight", "_throughput_weight", b"_throughput_weight", "classic", b"classic", "footprint_metric", b"footprint_metric", "footprint_weight", b"footprint_weight", "goal", b"goal", "guardrails", b"guardrails", "latency_metric", b"latency_metric", "latency_weight", b"latency_weight", "safety_limits", b"safety_limits", "throughput_metric", b"throughput_metric", "throughput_weight", b"throughput_weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cpu_weight", b"_cpu_weight", "_footprint_weight", b"_footprint_weight", "_latency_weight", b"_latency_weight", "_startup_weight", b"_startup_weight", "_throughput_weight", b"_throughput_weight", "classic", b"classic", "cpu_metric", b"cpu_metric", "cpu_weight", b"cpu_weight", "footprint_metric", b"footprint_metric", "footprint_weight", b"footprint_weight", "goal", b"goal", "guardrails", b"guardrails", "latency_metric", b"latency_metric", "latency_weight", b"latency_weight", "safety_limits", b"safety_limits", "startup_weight", b"startup_weight", "throughput_metric", b"throughput_metric", "throughput_weight", b"throughput_weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__cpu_weight: _TypeAlias = _typing.Literal["cpu_weight"]  # noqa: Y015
+    _WhichOneofArgType__cpu_weight: _TypeAlias = _typing.Literal["_cpu_weight", b"_cpu_weight"]  # noqa: Y015
     _WhichOneofReturnType__footprint_weight: _TypeAlias = _typing.Literal["footprint_weight"]  # noqa: Y015
     _WhichOneofArgType__footprint_weight: _TypeAlias = _typing.Literal["_footprint_weight", b"_footprint_weight"]  # noqa: Y015
     _WhichOneofReturnType__latency_weight: _TypeAlias = _typing.Literal["latency_weight"]  # noqa: Y015
     _WhichOneofArgType__latency_weight: _TypeAlias = _typing.Literal["_latency_weight", b"_latency_weight"]  # noqa: Y015
+    _WhichOneofReturnType__startup_weight: _TypeAlias = _typing.Literal["startup_weight"]  # noqa: Y015
+    _WhichOneofArgType__startup_weight: _TypeAlias = _typing.Literal["_startup_weight", b"_startup_weight"]  # noqa: Y015
     _WhichOneofReturnType__throughput_weight: _TypeAlias = _typing.Literal["throughput_weight"]  # noqa: Y015
     _WhichOneofArgType__throughput_weight: _TypeAlias = _typing.Literal["_throughput_weight", b"_throughput_weight"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cpu_weight) -> _WhichOneofReturnType__cpu_weight | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__footprint_weight) -> _WhichOneofReturnType__footprint_weight | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__latency_weight) -> _WhichOneofReturnType__latency_weight | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__startup_weight) -> _WhichOneofReturnType__startup_weight | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__throughput_weight) -> _WhichOneofReturnType__throughput_weight | None: ...
 

@@ -12,7 +12,9 @@ from groningen.v1 import config_pb2 as _config_pb2
 from groningen.v1 import container_pb2 as _container_pb2
 from groningen.v1 import jvm_pb2 as _jvm_pb2
 from groningen.v1 import pipeline_pb2 as _pipeline_pb2
+from groningen.v1 import runtime_pb2 as _runtime_pb2
 from groningen.v1 import trial_pb2 as _trial_pb2
+from groningen.v1 import verdict_pb2 as _verdict_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -98,6 +100,7 @@ class DryRunRequest(_message.Message):
     PROFILE_FIELD_NUMBER: _builtins.int
     ARGS_FIELD_NUMBER: _builtins.int
     CONFIG_FIELD_NUMBER: _builtins.int
+    CLASS_LIST_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def profile(self) -> _jvm_pb2.JvmProfile:
         """Its flags may be left out."""
@@ -108,20 +111,67 @@ class DryRunRequest(_message.Message):
     def config(self) -> _config_pb2.PipelineConfig:
         """The group's snapshot."""
 
+    @_builtins.property
+    def class_list(self) -> _runtime_pb2.ClassList:
+        """Set if the arm uses a class archive."""
+
     def __init__(
         self,
         *,
         profile: _jvm_pb2.JvmProfile | None = ...,
         args: _jvm_pb2.ExperimentArgs | None = ...,
         config: _config_pb2.PipelineConfig | None = ...,
+        class_list: _runtime_pb2.ClassList | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "config", b"config", "profile", b"profile"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "class_list", b"class_list", "config", b"config", "profile", b"profile"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "config", b"config", "profile", b"profile"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "class_list", b"class_list", "config", b"config", "profile", b"profile"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DryRunRequest: _TypeAlias = DryRunRequest  # noqa: Y015
+
+@_typing.final
+class PrepareAnswerRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ARM_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def arm(self) -> Global___DryRunRequest: ...
+    def __init__(
+        self,
+        *,
+        arm: Global___DryRunRequest | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["arm", b"arm"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm", b"arm"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PrepareAnswerRequest: _TypeAlias = PrepareAnswerRequest  # noqa: Y015
+
+@_typing.final
+class PrepareAnswerResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ANSWER_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def answer(self) -> _verdict_pb2.Verdict:
+        """Only its variables, files, framework_settings, command and class_archive are set."""
+
+    def __init__(
+        self,
+        *,
+        answer: _verdict_pb2.Verdict | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PrepareAnswerResponse: _TypeAlias = PrepareAnswerResponse  # noqa: Y015
 
 @_typing.final
 class DryRunResponse(_message.Message):
@@ -156,6 +206,7 @@ class TrialSpec(_message.Message):
     TRACED_NAMES_FIELD_NUMBER: _builtins.int
     RECORDS_SHARING_FIELD_NUMBER: _builtins.int
     CONCURRENT_WARMUP_COUNT_FIELD_NUMBER: _builtins.int
+    CLASS_LIST_FIELD_NUMBER: _builtins.int
     records_sharing: _builtins.bool
     """Of a probe: whether to record what a second copy of the command would share with it."""
     concurrent_warmup_count: _builtins.int
@@ -176,6 +227,10 @@ class TrialSpec(_message.Message):
     def traced_names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Of a traced trial: JFR's filter, or for a survey the packages."""
 
+    @_builtins.property
+    def class_list(self) -> _runtime_pb2.ClassList:
+        """Set if the arm uses a class archive."""
+
     def __init__(
         self,
         *,
@@ -186,10 +241,11 @@ class TrialSpec(_message.Message):
         traced_names: _abc.Iterable[_builtins.str] | None = ...,
         records_sharing: _builtins.bool = ...,
         concurrent_warmup_count: _builtins.int = ...,
+        class_list: _runtime_pb2.ClassList | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "config", b"config", "profile", b"profile", "trial", b"trial"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "class_list", b"class_list", "config", b"config", "profile", b"profile", "trial", b"trial"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "concurrent_warmup_count", b"concurrent_warmup_count", "config", b"config", "profile", b"profile", "records_sharing", b"records_sharing", "traced_names", b"traced_names", "trial", b"trial"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["args", b"args", "class_list", b"class_list", "concurrent_warmup_count", b"concurrent_warmup_count", "config", b"config", "profile", b"profile", "records_sharing", b"records_sharing", "traced_names", b"traced_names", "trial", b"trial"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

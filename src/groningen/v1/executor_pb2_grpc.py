@@ -51,6 +51,11 @@ class ExecutorServiceStub:
                 request_serializer=groningen_dot_v1_dot_executor__pb2.DryRunRequest.SerializeToString,
                 response_deserializer=groningen_dot_v1_dot_executor__pb2.DryRunResponse.FromString,
                 _registered_method=True)
+        self.PrepareAnswer = channel.unary_unary(
+                '/groningen.v1.ExecutorService/PrepareAnswer',
+                request_serializer=groningen_dot_v1_dot_executor__pb2.PrepareAnswerRequest.SerializeToString,
+                response_deserializer=groningen_dot_v1_dot_executor__pb2.PrepareAnswerResponse.FromString,
+                _registered_method=True)
         self.StartBlock = channel.unary_unary(
                 '/groningen.v1.ExecutorService/StartBlock',
                 request_serializer=groningen_dot_v1_dot_executor__pb2.StartBlockRequest.SerializeToString,
@@ -93,6 +98,13 @@ class ExecutorServiceServicer:
 
     def DryRun(self, request, context):
         """Starts the JVM with the flags and no program, both as a trial would and as the owner would.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PrepareAnswer(self, request, context):
+        """Returns what a command's answer needs besides its flags, and keeps its class archive for good.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -149,6 +161,11 @@ def add_ExecutorServiceServicer_to_server(servicer, server):
                     servicer.DryRun,
                     request_deserializer=groningen_dot_v1_dot_executor__pb2.DryRunRequest.FromString,
                     response_serializer=groningen_dot_v1_dot_executor__pb2.DryRunResponse.SerializeToString,
+            ),
+            'PrepareAnswer': grpc.unary_unary_rpc_method_handler(
+                    servicer.PrepareAnswer,
+                    request_deserializer=groningen_dot_v1_dot_executor__pb2.PrepareAnswerRequest.FromString,
+                    response_serializer=groningen_dot_v1_dot_executor__pb2.PrepareAnswerResponse.SerializeToString,
             ),
             'StartBlock': grpc.unary_unary_rpc_method_handler(
                     servicer.StartBlock,
@@ -253,6 +270,33 @@ class ExecutorService:
             '/groningen.v1.ExecutorService/DryRun',
             groningen_dot_v1_dot_executor__pb2.DryRunRequest.SerializeToString,
             groningen_dot_v1_dot_executor__pb2.DryRunResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PrepareAnswer(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/groningen.v1.ExecutorService/PrepareAnswer',
+            groningen_dot_v1_dot_executor__pb2.PrepareAnswerRequest.SerializeToString,
+            groningen_dot_v1_dot_executor__pb2.PrepareAnswerResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -40,6 +40,8 @@ class ExecutorServiceStub:
     """Asks a JVM that a trial has shown what flags and collectors it has."""
     DryRun: _grpc.UnaryUnaryMultiCallable[_executor_pb2.DryRunRequest, _executor_pb2.DryRunResponse]
     """Starts the JVM with the flags and no program, both as a trial would and as the owner would."""
+    PrepareAnswer: _grpc.UnaryUnaryMultiCallable[_executor_pb2.PrepareAnswerRequest, _executor_pb2.PrepareAnswerResponse]
+    """Returns what a command's answer needs besides its flags, and keeps its class archive for good."""
     StartBlock: _grpc.UnaryUnaryMultiCallable[_executor_pb2.StartBlockRequest, _executor_pb2.StartBlockResponse]
     """Starts trials of one block, and returns at once; the event log reports the end of each. Trials
     of the same subject run in the order given, and those of different subjects at once. Repeating
@@ -70,6 +72,8 @@ class ExecutorServiceAsyncStub(ExecutorServiceStub):
     """Asks a JVM that a trial has shown what flags and collectors it has."""
     DryRun: _aio.UnaryUnaryMultiCallable[_executor_pb2.DryRunRequest, _executor_pb2.DryRunResponse]  # type: ignore[assignment]
     """Starts the JVM with the flags and no program, both as a trial would and as the owner would."""
+    PrepareAnswer: _aio.UnaryUnaryMultiCallable[_executor_pb2.PrepareAnswerRequest, _executor_pb2.PrepareAnswerResponse]  # type: ignore[assignment]
+    """Returns what a command's answer needs besides its flags, and keeps its class archive for good."""
     StartBlock: _aio.UnaryUnaryMultiCallable[_executor_pb2.StartBlockRequest, _executor_pb2.StartBlockResponse]  # type: ignore[assignment]
     """Starts trials of one block, and returns at once; the event log reports the end of each. Trials
     of the same subject run in the order given, and those of different subjects at once. Repeating
@@ -115,6 +119,14 @@ class ExecutorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_executor_pb2.DryRunResponse, _abc.Awaitable[_executor_pb2.DryRunResponse]]:
         """Starts the JVM with the flags and no program, both as a trial would and as the owner would."""
+
+    @_abc_1.abstractmethod
+    def PrepareAnswer(
+        self,
+        request: _executor_pb2.PrepareAnswerRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_executor_pb2.PrepareAnswerResponse, _abc.Awaitable[_executor_pb2.PrepareAnswerResponse]]:
+        """Returns what a command's answer needs besides its flags, and keeps its class archive for good."""
 
     @_abc_1.abstractmethod
     def StartBlock(

@@ -26,7 +26,7 @@ from groningen.v1 import config_pb2 as groningen_dot_v1_dot_config__pb2
 from groningen.v1 import jvm_pb2 as groningen_dot_v1_dot_jvm__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cgroningen/v1/generator.proto\x12\x0cgroningen.v1\x1a\x19groningen/v1/config.proto\x1a\x16groningen/v1/jvm.proto\"\x9e\x01\n\x17\x42uildSearchSpaceRequest\x12,\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\x12)\n\x07profile\x18\x02 \x01(\x0b\x32\x18.groningen.v1.JvmProfile\x12*\n\x05usage\x18\x03 \x01(\x0b\x32\x1b.groningen.v1.BaselineUsage\"\xbc\x01\n\rBaselineUsage\x12\x18\n\x10heap_floor_bytes\x18\x01 \x01(\x03\x12\x1b\n\x13heap_capacity_bytes\x18\x02 \x01(\x03\x12\x19\n\x11peak_memory_bytes\x18\x03 \x01(\x03\x12\x17\n\x0f\x61llocated_bytes\x18\x04 \x01(\x03\x12\x15\n\rstopped_share\x18\x05 \x01(\x01\x12\x17\n\x0fheap_used_bytes\x18\x06 \x01(\x03\x12\x10\n\x08\x63pu_load\x18\x07 \x01(\x01\"\x97\x01\n\x13GenerateArgsRequest\x12(\n\x05space\x18\x01 \x01(\x0b\x32\x19.groningen.v1.SearchSpace\x12)\n\x07profile\x18\x02 \x01(\x0b\x32\x18.groningen.v1.JvmProfile\x12+\n\ncandidates\x18\x03 \x03(\x0b\x32\x17.groningen.v1.Candidate\"B\n\x14GenerateArgsResponse\x12*\n\x04\x61rgs\x18\x01 \x03(\x0b\x32\x1c.groningen.v1.ExperimentArgs2\xbf\x01\n\x10GeneratorService\x12T\n\x10\x42uildSearchSpace\x12%.groningen.v1.BuildSearchSpaceRequest\x1a\x19.groningen.v1.SearchSpace\x12U\n\x0cGenerateArgs\x12!.groningen.v1.GenerateArgsRequest\x1a\".groningen.v1.GenerateArgsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cgroningen/v1/generator.proto\x12\x0cgroningen.v1\x1a\x19groningen/v1/config.proto\x1a\x16groningen/v1/jvm.proto\"\x9e\x01\n\x17\x42uildSearchSpaceRequest\x12,\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\x12)\n\x07profile\x18\x02 \x01(\x0b\x32\x18.groningen.v1.JvmProfile\x12*\n\x05usage\x18\x03 \x01(\x0b\x32\x1b.groningen.v1.BaselineUsage\"\xe8\x01\n\rBaselineUsage\x12\x18\n\x10heap_floor_bytes\x18\x01 \x01(\x03\x12\x1b\n\x13heap_capacity_bytes\x18\x02 \x01(\x03\x12\x19\n\x11peak_memory_bytes\x18\x03 \x01(\x03\x12\x17\n\x0f\x61llocated_bytes\x18\x04 \x01(\x03\x12\x15\n\rstopped_share\x18\x05 \x01(\x01\x12\x17\n\x0fheap_used_bytes\x18\x06 \x01(\x03\x12\x10\n\x08\x63pu_load\x18\x07 \x01(\x01\x12\x0f\n\x07is_warm\x18\x08 \x01(\x08\x12\x19\n\x11has_class_archive\x18\t \x01(\x08\"\x97\x01\n\x13GenerateArgsRequest\x12(\n\x05space\x18\x01 \x01(\x0b\x32\x19.groningen.v1.SearchSpace\x12)\n\x07profile\x18\x02 \x01(\x0b\x32\x18.groningen.v1.JvmProfile\x12+\n\ncandidates\x18\x03 \x03(\x0b\x32\x17.groningen.v1.Candidate\"B\n\x14GenerateArgsResponse\x12*\n\x04\x61rgs\x18\x01 \x03(\x0b\x32\x1c.groningen.v1.ExperimentArgs2\xbf\x01\n\x10GeneratorService\x12T\n\x10\x42uildSearchSpace\x12%.groningen.v1.BuildSearchSpaceRequest\x1a\x19.groningen.v1.SearchSpace\x12U\n\x0cGenerateArgs\x12!.groningen.v1.GenerateArgsRequest\x1a\".groningen.v1.GenerateArgsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,11 +36,11 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_BUILDSEARCHSPACEREQUEST']._serialized_start=98
   _globals['_BUILDSEARCHSPACEREQUEST']._serialized_end=256
   _globals['_BASELINEUSAGE']._serialized_start=259
-  _globals['_BASELINEUSAGE']._serialized_end=447
-  _globals['_GENERATEARGSREQUEST']._serialized_start=450
-  _globals['_GENERATEARGSREQUEST']._serialized_end=601
-  _globals['_GENERATEARGSRESPONSE']._serialized_start=603
-  _globals['_GENERATEARGSRESPONSE']._serialized_end=669
-  _globals['_GENERATORSERVICE']._serialized_start=672
-  _globals['_GENERATORSERVICE']._serialized_end=863
+  _globals['_BASELINEUSAGE']._serialized_end=491
+  _globals['_GENERATEARGSREQUEST']._serialized_start=494
+  _globals['_GENERATEARGSREQUEST']._serialized_end=645
+  _globals['_GENERATEARGSRESPONSE']._serialized_start=647
+  _globals['_GENERATEARGSRESPONSE']._serialized_end=713
+  _globals['_GENERATORSERVICE']._serialized_start=716
+  _globals['_GENERATORSERVICE']._serialized_end=907
 # @@protoc_insertion_point(module_scope)

@@ -63,6 +63,8 @@ class BaselineUsage(_message.Message):
     STOPPED_SHARE_FIELD_NUMBER: _builtins.int
     HEAP_USED_BYTES_FIELD_NUMBER: _builtins.int
     CPU_LOAD_FIELD_NUMBER: _builtins.int
+    IS_WARM_FIELD_NUMBER: _builtins.int
+    HAS_CLASS_ARCHIVE_FIELD_NUMBER: _builtins.int
     heap_floor_bytes: _builtins.int
     heap_capacity_bytes: _builtins.int
     peak_memory_bytes: _builtins.int
@@ -74,6 +76,10 @@ class BaselineUsage(_message.Message):
     """The peak heap use before a collection, from the trial in which that was lowest."""
     cpu_load: _builtins.float
     """The cores that a server kept busy."""
+    is_warm: _builtins.bool
+    """Whether a server's JIT had settled before its windows began."""
+    has_class_archive: _builtins.bool
+    """Whether the executor has built an archive of the program's classes."""
     def __init__(
         self,
         *,
@@ -84,10 +90,12 @@ class BaselineUsage(_message.Message):
         stopped_share: _builtins.float = ...,
         heap_used_bytes: _builtins.int = ...,
         cpu_load: _builtins.float = ...,
+        is_warm: _builtins.bool = ...,
+        has_class_archive: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allocated_bytes", b"allocated_bytes", "cpu_load", b"cpu_load", "heap_capacity_bytes", b"heap_capacity_bytes", "heap_floor_bytes", b"heap_floor_bytes", "heap_used_bytes", b"heap_used_bytes", "peak_memory_bytes", b"peak_memory_bytes", "stopped_share", b"stopped_share"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allocated_bytes", b"allocated_bytes", "cpu_load", b"cpu_load", "has_class_archive", b"has_class_archive", "heap_capacity_bytes", b"heap_capacity_bytes", "heap_floor_bytes", b"heap_floor_bytes", "heap_used_bytes", b"heap_used_bytes", "is_warm", b"is_warm", "peak_memory_bytes", b"peak_memory_bytes", "stopped_share", b"stopped_share"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -26,10 +26,11 @@ from groningen.v1 import config_pb2 as groningen_dot_v1_dot_config__pb2
 from groningen.v1 import jvm_pb2 as groningen_dot_v1_dot_jvm__pb2
 from groningen.v1 import pipeline_pb2 as groningen_dot_v1_dot_pipeline__pb2
 from groningen.v1 import reason_pb2 as groningen_dot_v1_dot_reason__pb2
+from groningen.v1 import runtime_pb2 as groningen_dot_v1_dot_runtime__pb2
 from groningen.v1 import verdict_pb2 as groningen_dot_v1_dot_verdict__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1fgroningen/v1/hypothesizer.proto\x12\x0cgroningen.v1\x1a\x19groningen/v1/config.proto\x1a\x16groningen/v1/jvm.proto\x1a\x1bgroningen/v1/pipeline.proto\x1a\x19groningen/v1/reason.proto\x1a\x1agroningen/v1/verdict.proto\"\xee\x03\n\rSearchHistory\x12,\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\x12(\n\x05space\x18\x02 \x01(\x0b\x32\x19.groningen.v1.SearchSpace\x12?\n\ncandidates\x18\x03 \x03(\x0b\x32+.groningen.v1.SearchHistory.CandidatesEntry\x12-\n\x0bgenerations\x18\x04 \x03(\x0b\x32\x18.groningen.v1.Generation\x12/\n\x0cobservations\x18\x05 \x03(\x0b\x32\x19.groningen.v1.Observation\x12\x17\n\x0finvalid_arm_ids\x18\x06 \x03(\t\x12\x18\n\x10heap_floor_bytes\x18\x07 \x01(\x03\x12\x16\n\x0elive_set_bytes\x18\x08 \x01(\x03\x12,\n\x07\x65\x61rlier\x18\t \x01(\x0b\x32\x1b.groningen.v1.SearchHistory\x12\x1f\n\x17\x62\x61seline_live_set_bytes\x18\n \x01(\x03\x1aJ\n\x0f\x43\x61ndidatesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.groningen.v1.Candidate:\x02\x38\x01\"\xbe\x02\n\x0bObservation\x12\x0e\n\x06\x61rm_id\x18\x01 \x01(\t\x12\x14\n\x0ctrial_number\x18\x02 \x01(\x05\x12\x37\n\x07metrics\x18\x03 \x03(\x0b\x32&.groningen.v1.Observation.MetricsEntry\x12@\n\x0clower_bounds\x18\x04 \x03(\x0b\x32*.groningen.v1.Observation.LowerBoundsEntry\x12*\n\x08pressure\x18\x05 \x01(\x0b\x32\x18.groningen.v1.GcPressure\x1a.\n\x0cMetricsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a\x32\n\x10LowerBoundsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\xd6\x01\n\nGcPressure\x12\x15\n\rstopped_share\x18\x01 \x01(\x01\x12\x16\n\x0e\x64istress_count\x18\x02 \x01(\x03\x12#\n\x1b\x61llocation_bytes_per_second\x18\x03 \x01(\x01\x12\"\n\x1apromotion_bytes_per_second\x18\x04 \x01(\x01\x12\x1e\n\x16\x63ollections_per_second\x18\x05 \x01(\x01\x12\x17\n\x0f\x61llocated_bytes\x18\x06 \x01(\x03\x12\x17\n\x0fmetaspace_bytes\x18\x07 \x01(\x03\"H\n\x18ProposeGenerationRequest\x12,\n\x07history\x18\x01 \x01(\x0b\x32\x1b.groningen.v1.SearchHistory\"\xf5\x01\n\x19ProposeGenerationResponse\x12+\n\ncandidates\x18\x01 \x03(\x0b\x32\x17.groningen.v1.Candidate\x12\'\n\x07leaders\x18\x02 \x03(\x0b\x32\x16.groningen.v1.Estimate\x12)\n\x0bstop_reason\x18\x03 \x01(\x0b\x32\x14.groningen.v1.Reason\x12$\n\x06notice\x18\x05 \x01(\x0b\x32\x14.groningen.v1.Reason\x12\x31\n\x0bimportances\x18\x06 \x03(\x0b\x32\x1c.groningen.v1.FlagImportance\"\xae\x01\n\x15RankCandidatesRequest\x12,\n\x07history\x18\x01 \x01(\x0b\x32\x1b.groningen.v1.SearchHistory\x12\x0f\n\x07\x61rm_ids\x18\x02 \x03(\t\x12\x13\n\x0b\x62lock_count\x18\x03 \x01(\x05\x12\x18\n\x10max_result_count\x18\x04 \x01(\x05\x12\x18\n\x10\x65xcluded_arm_ids\x18\x05 \x03(\t\x12\r\n\x05level\x18\x06 \x01(\x01\"K\n\x16RankCandidatesResponse\x12\x31\n\ncandidates\x18\x01 \x03(\x0b\x32\x1d.groningen.v1.RankedCandidate\"\x84\x01\n\x0fRankedCandidate\x12*\n\tcandidate\x18\x01 \x01(\x0b\x32\x17.groningen.v1.Candidate\x12(\n\x08\x65stimate\x18\x02 \x01(\x0b\x32\x16.groningen.v1.Estimate\x12\x1b\n\x13passing_probability\x18\x03 \x01(\x01\"m\n\x14\x45xplainSearchRequest\x12,\n\x07history\x18\x01 \x01(\x0b\x32\x1b.groningen.v1.SearchHistory\x12\'\n\x06\x63hosen\x18\x02 \x01(\x0b\x32\x17.groningen.v1.Candidate\"\x9e\x02\n\x15\x45xplainSearchResponse\x12H\n\x0bgain_shares\x18\x01 \x03(\x0b\x32\x33.groningen.v1.ExplainSearchResponse.GainSharesEntry\x12\x31\n\x0bimportances\x18\x02 \x03(\x0b\x32\x1c.groningen.v1.FlagImportance\x12,\n\x05\x66ront\x18\x03 \x03(\x0b\x32\x1d.groningen.v1.RankedCandidate\x12\'\n\x07leaders\x18\x04 \x03(\x0b\x32\x16.groningen.v1.Estimate\x1a\x31\n\x0fGainSharesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"c\n\x19\x45stimateCandidatesRequest\x12,\n\x07history\x18\x01 \x01(\x0b\x32\x1b.groningen.v1.SearchHistory\x12\x18\n\x10max_result_count\x18\x02 \x01(\x05\"G\n\x1a\x45stimateCandidatesResponse\x12)\n\testimates\x18\x01 \x03(\x0b\x32\x16.groningen.v1.Estimate2\x9b\x03\n\x13HypothesizerService\x12\x64\n\x11ProposeGeneration\x12&.groningen.v1.ProposeGenerationRequest\x1a\'.groningen.v1.ProposeGenerationResponse\x12[\n\x0eRankCandidates\x12#.groningen.v1.RankCandidatesRequest\x1a$.groningen.v1.RankCandidatesResponse\x12X\n\rExplainSearch\x12\".groningen.v1.ExplainSearchRequest\x1a#.groningen.v1.ExplainSearchResponse\x12g\n\x12\x45stimateCandidates\x12\'.groningen.v1.EstimateCandidatesRequest\x1a(.groningen.v1.EstimateCandidatesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1fgroningen/v1/hypothesizer.proto\x12\x0cgroningen.v1\x1a\x19groningen/v1/config.proto\x1a\x16groningen/v1/jvm.proto\x1a\x1bgroningen/v1/pipeline.proto\x1a\x19groningen/v1/reason.proto\x1a\x1agroningen/v1/runtime.proto\x1a\x1agroningen/v1/verdict.proto\"\xee\x03\n\rSearchHistory\x12,\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x1c.groningen.v1.PipelineConfig\x12(\n\x05space\x18\x02 \x01(\x0b\x32\x19.groningen.v1.SearchSpace\x12?\n\ncandidates\x18\x03 \x03(\x0b\x32+.groningen.v1.SearchHistory.CandidatesEntry\x12-\n\x0bgenerations\x18\x04 \x03(\x0b\x32\x18.groningen.v1.Generation\x12/\n\x0cobservations\x18\x05 \x03(\x0b\x32\x19.groningen.v1.Observation\x12\x17\n\x0finvalid_arm_ids\x18\x06 \x03(\t\x12\x18\n\x10heap_floor_bytes\x18\x07 \x01(\x03\x12\x16\n\x0elive_set_bytes\x18\x08 \x01(\x03\x12,\n\x07\x65\x61rlier\x18\t \x01(\x0b\x32\x1b.groningen.v1.SearchHistory\x12\x1f\n\x17\x62\x61seline_live_set_bytes\x18\n \x01(\x03\x1aJ\n\x0f\x43\x61ndidatesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.groningen.v1.Candidate:\x02\x38\x01\"\xea\x02\n\x0bObservation\x12\x0e\n\x06\x61rm_id\x18\x01 \x01(\t\x12\x14\n\x0ctrial_number\x18\x02 \x01(\x05\x12\x37\n\x07metrics\x18\x03 \x03(\x0b\x32&.groningen.v1.Observation.MetricsEntry\x12@\n\x0clower_bounds\x18\x04 \x03(\x0b\x32*.groningen.v1.Observation.LowerBoundsEntry\x12*\n\x08pressure\x18\x05 \x01(\x0b\x32\x18.groningen.v1.GcPressure\x12*\n\tbreakdown\x18\x06 \x01(\x0b\x32\x17.groningen.v1.Breakdown\x1a.\n\x0cMetricsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a\x32\n\x10LowerBoundsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\xd6\x01\n\nGcPressure\x12\x15\n\rstopped_share\x18\x01 \x01(\x01\x12\x16\n\x0e\x64istress_count\x18\x02 \x01(\x03\x12#\n\x1b\x61llocation_bytes_per_second\x18\x03 \x01(\x01\x12\"\n\x1apromotion_bytes_per_second\x18\x04 \x01(\x01\x12\x1e\n\x16\x63ollections_per_second\x18\x05 \x01(\x01\x12\x17\n\x0f\x61llocated_bytes\x18\x06 \x01(\x03\x12\x17\n\x0fmetaspace_bytes\x18\x07 \x01(\x03\"H\n\x18ProposeGenerationRequest\x12,\n\x07history\x18\x01 \x01(\x0b\x32\x1b.groningen.v1.SearchHistory\"\xf5\x01\n\x19ProposeGenerationResponse\x12+\n\ncandidates\x18\x01 \x03(\x0b\x32\x17.groningen.v1.Candidate\x12\'\n\x07leaders\x18\x02 \x03(\x0b\x32\x16.groningen.v1.Estimate\x12)\n\x0bstop_reason\x18\x03 \x01(\x0b\x32\x14.groningen.v1.Reason\x12$\n\x06notice\x18\x05 \x01(\x0b\x32\x14.groningen.v1.Reason\x12\x31\n\x0bimportances\x18\x06 \x03(\x0b\x32\x1c.groningen.v1.FlagImportance\"\xae\x01\n\x15RankCandidatesRequest\x12,\n\x07history\x18\x01 \x01(\x0b\x32\x1b.groningen.v1.SearchHistory\x12\x0f\n\x07\x61rm_ids\x18\x02 \x03(\t\x12\x13\n\x0b\x62lock_count\x18\x03 \x01(\x05\x12\x18\n\x10max_result_count\x18\x04 \x01(\x05\x12\x18\n\x10\x65xcluded_arm_ids\x18\x05 \x03(\t\x12\r\n\x05level\x18\x06 \x01(\x01\"K\n\x16RankCandidatesResponse\x12\x31\n\ncandidates\x18\x01 \x03(\x0b\x32\x1d.groningen.v1.RankedCandidate\"\x84\x01\n\x0fRankedCandidate\x12*\n\tcandidate\x18\x01 \x01(\x0b\x32\x17.groningen.v1.Candidate\x12(\n\x08\x65stimate\x18\x02 \x01(\x0b\x32\x16.groningen.v1.Estimate\x12\x1b\n\x13passing_probability\x18\x03 \x01(\x01\"m\n\x14\x45xplainSearchRequest\x12,\n\x07history\x18\x01 \x01(\x0b\x32\x1b.groningen.v1.SearchHistory\x12\'\n\x06\x63hosen\x18\x02 \x01(\x0b\x32\x17.groningen.v1.Candidate\"\x9e\x02\n\x15\x45xplainSearchResponse\x12H\n\x0bgain_shares\x18\x01 \x03(\x0b\x32\x33.groningen.v1.ExplainSearchResponse.GainSharesEntry\x12\x31\n\x0bimportances\x18\x02 \x03(\x0b\x32\x1c.groningen.v1.FlagImportance\x12,\n\x05\x66ront\x18\x03 \x03(\x0b\x32\x1d.groningen.v1.RankedCandidate\x12\'\n\x07leaders\x18\x04 \x03(\x0b\x32\x16.groningen.v1.Estimate\x1a\x31\n\x0fGainSharesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"c\n\x19\x45stimateCandidatesRequest\x12,\n\x07history\x18\x01 \x01(\x0b\x32\x1b.groningen.v1.SearchHistory\x12\x18\n\x10max_result_count\x18\x02 \x01(\x05\"G\n\x1a\x45stimateCandidatesResponse\x12)\n\testimates\x18\x01 \x03(\x0b\x32\x16.groningen.v1.Estimate2\x9b\x03\n\x13HypothesizerService\x12\x64\n\x11ProposeGeneration\x12&.groningen.v1.ProposeGenerationRequest\x1a\'.groningen.v1.ProposeGenerationResponse\x12[\n\x0eRankCandidates\x12#.groningen.v1.RankCandidatesRequest\x1a$.groningen.v1.RankCandidatesResponse\x12X\n\rExplainSearch\x12\".groningen.v1.ExplainSearchRequest\x1a#.groningen.v1.ExplainSearchResponse\x12g\n\x12\x45stimateCandidates\x12\'.groningen.v1.EstimateCandidatesRequest\x1a(.groningen.v1.EstimateCandidatesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -44,38 +45,38 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_OBSERVATION_LOWERBOUNDSENTRY']._serialized_options = b'8\001'
   _globals['_EXPLAINSEARCHRESPONSE_GAINSHARESENTRY']._loaded_options = None
   _globals['_EXPLAINSEARCHRESPONSE_GAINSHARESENTRY']._serialized_options = b'8\001'
-  _globals['_SEARCHHISTORY']._serialized_start=185
-  _globals['_SEARCHHISTORY']._serialized_end=679
-  _globals['_SEARCHHISTORY_CANDIDATESENTRY']._serialized_start=605
-  _globals['_SEARCHHISTORY_CANDIDATESENTRY']._serialized_end=679
-  _globals['_OBSERVATION']._serialized_start=682
-  _globals['_OBSERVATION']._serialized_end=1000
-  _globals['_OBSERVATION_METRICSENTRY']._serialized_start=902
-  _globals['_OBSERVATION_METRICSENTRY']._serialized_end=948
-  _globals['_OBSERVATION_LOWERBOUNDSENTRY']._serialized_start=950
-  _globals['_OBSERVATION_LOWERBOUNDSENTRY']._serialized_end=1000
-  _globals['_GCPRESSURE']._serialized_start=1003
-  _globals['_GCPRESSURE']._serialized_end=1217
-  _globals['_PROPOSEGENERATIONREQUEST']._serialized_start=1219
-  _globals['_PROPOSEGENERATIONREQUEST']._serialized_end=1291
-  _globals['_PROPOSEGENERATIONRESPONSE']._serialized_start=1294
-  _globals['_PROPOSEGENERATIONRESPONSE']._serialized_end=1539
-  _globals['_RANKCANDIDATESREQUEST']._serialized_start=1542
-  _globals['_RANKCANDIDATESREQUEST']._serialized_end=1716
-  _globals['_RANKCANDIDATESRESPONSE']._serialized_start=1718
-  _globals['_RANKCANDIDATESRESPONSE']._serialized_end=1793
-  _globals['_RANKEDCANDIDATE']._serialized_start=1796
-  _globals['_RANKEDCANDIDATE']._serialized_end=1928
-  _globals['_EXPLAINSEARCHREQUEST']._serialized_start=1930
-  _globals['_EXPLAINSEARCHREQUEST']._serialized_end=2039
-  _globals['_EXPLAINSEARCHRESPONSE']._serialized_start=2042
-  _globals['_EXPLAINSEARCHRESPONSE']._serialized_end=2328
-  _globals['_EXPLAINSEARCHRESPONSE_GAINSHARESENTRY']._serialized_start=2279
-  _globals['_EXPLAINSEARCHRESPONSE_GAINSHARESENTRY']._serialized_end=2328
-  _globals['_ESTIMATECANDIDATESREQUEST']._serialized_start=2330
-  _globals['_ESTIMATECANDIDATESREQUEST']._serialized_end=2429
-  _globals['_ESTIMATECANDIDATESRESPONSE']._serialized_start=2431
-  _globals['_ESTIMATECANDIDATESRESPONSE']._serialized_end=2502
-  _globals['_HYPOTHESIZERSERVICE']._serialized_start=2505
-  _globals['_HYPOTHESIZERSERVICE']._serialized_end=2916
+  _globals['_SEARCHHISTORY']._serialized_start=213
+  _globals['_SEARCHHISTORY']._serialized_end=707
+  _globals['_SEARCHHISTORY_CANDIDATESENTRY']._serialized_start=633
+  _globals['_SEARCHHISTORY_CANDIDATESENTRY']._serialized_end=707
+  _globals['_OBSERVATION']._serialized_start=710
+  _globals['_OBSERVATION']._serialized_end=1072
+  _globals['_OBSERVATION_METRICSENTRY']._serialized_start=974
+  _globals['_OBSERVATION_METRICSENTRY']._serialized_end=1020
+  _globals['_OBSERVATION_LOWERBOUNDSENTRY']._serialized_start=1022
+  _globals['_OBSERVATION_LOWERBOUNDSENTRY']._serialized_end=1072
+  _globals['_GCPRESSURE']._serialized_start=1075
+  _globals['_GCPRESSURE']._serialized_end=1289
+  _globals['_PROPOSEGENERATIONREQUEST']._serialized_start=1291
+  _globals['_PROPOSEGENERATIONREQUEST']._serialized_end=1363
+  _globals['_PROPOSEGENERATIONRESPONSE']._serialized_start=1366
+  _globals['_PROPOSEGENERATIONRESPONSE']._serialized_end=1611
+  _globals['_RANKCANDIDATESREQUEST']._serialized_start=1614
+  _globals['_RANKCANDIDATESREQUEST']._serialized_end=1788
+  _globals['_RANKCANDIDATESRESPONSE']._serialized_start=1790
+  _globals['_RANKCANDIDATESRESPONSE']._serialized_end=1865
+  _globals['_RANKEDCANDIDATE']._serialized_start=1868
+  _globals['_RANKEDCANDIDATE']._serialized_end=2000
+  _globals['_EXPLAINSEARCHREQUEST']._serialized_start=2002
+  _globals['_EXPLAINSEARCHREQUEST']._serialized_end=2111
+  _globals['_EXPLAINSEARCHRESPONSE']._serialized_start=2114
+  _globals['_EXPLAINSEARCHRESPONSE']._serialized_end=2400
+  _globals['_EXPLAINSEARCHRESPONSE_GAINSHARESENTRY']._serialized_start=2351
+  _globals['_EXPLAINSEARCHRESPONSE_GAINSHARESENTRY']._serialized_end=2400
+  _globals['_ESTIMATECANDIDATESREQUEST']._serialized_start=2402
+  _globals['_ESTIMATECANDIDATESREQUEST']._serialized_end=2501
+  _globals['_ESTIMATECANDIDATESRESPONSE']._serialized_start=2503
+  _globals['_ESTIMATECANDIDATESRESPONSE']._serialized_end=2574
+  _globals['_HYPOTHESIZERSERVICE']._serialized_start=2577
+  _globals['_HYPOTHESIZERSERVICE']._serialized_end=2988
 # @@protoc_insertion_point(module_scope)

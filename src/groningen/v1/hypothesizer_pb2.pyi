@@ -11,6 +11,7 @@ from groningen.v1 import config_pb2 as _config_pb2
 from groningen.v1 import jvm_pb2 as _jvm_pb2
 from groningen.v1 import pipeline_pb2 as _pipeline_pb2
 from groningen.v1 import reason_pb2 as _reason_pb2
+from groningen.v1 import runtime_pb2 as _runtime_pb2
 from groningen.v1 import verdict_pb2 as _verdict_pb2
 import builtins as _builtins
 import sys
@@ -158,6 +159,7 @@ class Observation(_message.Message):
     METRICS_FIELD_NUMBER: _builtins.int
     LOWER_BOUNDS_FIELD_NUMBER: _builtins.int
     PRESSURE_FIELD_NUMBER: _builtins.int
+    BREAKDOWN_FIELD_NUMBER: _builtins.int
     arm_id: _builtins.str
     trial_number: _builtins.int
     """The trial's position among its group's trials, from 1."""
@@ -169,6 +171,10 @@ class Observation(_message.Message):
 
     @_builtins.property
     def pressure(self) -> Global___GcPressure: ...
+    @_builtins.property
+    def breakdown(self) -> _runtime_pb2.Breakdown:
+        """Set for a trial of the baseline, if its driver measures it."""
+
     def __init__(
         self,
         *,
@@ -177,10 +183,11 @@ class Observation(_message.Message):
         metrics: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         lower_bounds: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         pressure: Global___GcPressure | None = ...,
+        breakdown: _runtime_pb2.Breakdown | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["pressure", b"pressure"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["breakdown", b"breakdown", "pressure", b"pressure"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_id", b"arm_id", "lower_bounds", b"lower_bounds", "metrics", b"metrics", "pressure", b"pressure", "trial_number", b"trial_number"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_id", b"arm_id", "breakdown", b"breakdown", "lower_bounds", b"lower_bounds", "metrics", b"metrics", "pressure", b"pressure", "trial_number", b"trial_number"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -27,7 +27,7 @@ from groningen.v1 import gc_pb2 as groningen_dot_v1_dot_gc__pb2
 from groningen.v1 import launch_pb2 as groningen_dot_v1_dot_launch__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16groningen/v1/jvm.proto\x12\x0cgroningen.v1\x1a\x1cgroningen/v1/container.proto\x1a\x15groningen/v1/gc.proto\x1a\x19groningen/v1/launch.proto\"\xbf\x04\n\nJvmProfile\x12\x11\n\tjava_home\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x0c\n\x04main\x18\x03 \x01(\t\x12\x13\n\x0bstart_count\x18\x04 \x01(\x05\x12\x17\n\x0fother_jvm_count\x18\x05 \x01(\x05\x12+\n\ncollectors\x18\x06 \x03(\x0e\x32\x17.groningen.v1.Collector\x12\x32\n\x05\x66lags\x18\x07 \x03(\x0b\x32#.groningen.v1.JvmProfile.FlagsEntry\x12\x13\n\x0bowner_flags\x18\x08 \x03(\t\x12\x11\n\tcpu_count\x18\t \x01(\x05\x12\x1e\n\x16\x61vailable_memory_bytes\x18\n \x01(\x03\x12\x17\n\x0fother_jvm_flags\x18\x0b \x03(\t\x12\x17\n\x0funified_logging\x18\x0c \x01(\x08\x12\x1e\n\x16has_overriding_options\x18\r \x01(\x08\x12\x31\n\tcontainer\x18\x0e \x01(\x0b\x32\x1e.groningen.v1.ContainerProfile\x12*\n\tinjection\x18\x0f \x01(\x0e\x32\x17.groningen.v1.Injection\x12\x18\n\x10option_variables\x18\x10 \x03(\t\x12\x18\n\x10has_start_script\x18\x11 \x01(\x08\x1a\x43\n\nFlagsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12$\n\x05value\x18\x02 \x01(\x0b\x32\x15.groningen.v1.JvmFlag:\x02\x38\x01\"\x9c\x01\n\x07JvmFlag\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\x12\x14\n\x0c\x65xperimental\x18\x03 \x01(\x08\x12\x12\n\ndiagnostic\x18\x04 \x01(\x08\x12\x16\n\tmin_value\x18\x05 \x01(\x03H\x00\x88\x01\x01\x12\x16\n\tmax_value\x18\x06 \x01(\x03H\x01\x88\x01\x01\x42\x0c\n\n_min_valueB\x0c\n\n_max_value\"\x9d\x03\n\x04Gene\x12\x0c\n\x04name\x18\x01 \x01(\t\x12$\n\x04kind\x18\x02 \x01(\x0e\x32\x16.groningen.v1.GeneKind\x12\x0e\n\x06values\x18\x03 \x03(\x03\x12\x0e\n\x06labels\x18\x04 \x03(\t\x12\x10\n\x08required\x18\x05 \x01(\x08\x12+\n\ncollectors\x18\x06 \x03(\x0e\x32\x17.groningen.v1.Collector\x12\r\n\x05needs\x18\x07 \x01(\t\x12\x0e\n\x06unless\x18\x08 \x03(\t\x12\x0f\n\x07\x61t_most\x18\t \x01(\t\x12\x15\n\rat_most_share\x18\n \x01(\x01\x12\x1b\n\x0e\x62\x61seline_value\x18\x0b \x01(\x03H\x00\x88\x01\x01\x12\r\n\x05ruled\x18\x0c \x01(\x08\x12\x11\n\tinfluence\x18\r \x01(\x01\x12\x36\n\ncompanions\x18\x0e \x03(\x0b\x32\".groningen.v1.Gene.CompanionsEntry\x1a\x31\n\x0f\x43ompanionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x42\x11\n\x0f_baseline_value\"\xfc\x01\n\x0bSearchSpace\x12!\n\x05genes\x18\x01 \x03(\x0b\x32\x12.groningen.v1.Gene\x12,\n\x0bhand_picked\x18\x02 \x03(\x0b\x32\x17.groningen.v1.Candidate\x12\x1a\n\x12outside_heap_bytes\x18\x03 \x01(\x03\x12 \n\x04room\x18\x04 \x01(\x0b\x32\x12.groningen.v1.Room\x12\x1a\n\x12initial_heap_bytes\x18\x05 \x01(\x03\x12\x19\n\x11useful_heap_bytes\x18\x06 \x01(\x03\x12\x11\n\tcpu_count\x18\x07 \x01(\x05\x12\x14\n\x0cjava_release\x18\x08 \x01(\x05\"\xe2\x01\n\x04Room\x12\x12\n\nheap_bytes\x18\x01 \x01(\x03\x12\x16\n\x0ezgc_heap_bytes\x18\x02 \x01(\x03\x12*\n\tcollector\x18\x03 \x01(\x0e\x32\x17.groningen.v1.Collector\x12\x13\n\x0byoung_bytes\x18\x04 \x01(\x03\x12\x39\n\x0cleast_values\x18\x05 \x03(\x0b\x32#.groningen.v1.Room.LeastValuesEntry\x1a\x32\n\x10LeastValuesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"u\n\tCandidate\x12\x37\n\x08settings\x18\x01 \x03(\x0b\x32%.groningen.v1.Candidate.SettingsEntry\x1a/\n\rSettingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"\xcd\x03\n\x0e\x45xperimentArgs\x12\x0c\n\x04\x61rgs\x18\x01 \x01(\t\x12\x1e\n\x16master_serving_address\x18\x02 \x01(\t\x12\x11\n\ttuned_arg\x18\x03 \x03(\t\x12\x13\n\x0bpipeline_id\x18\x04 \x01(\t\x12\r\n\x05\x66lags\x18\x05 \x03(\t\x12\x16\n\x0ereplaced_flags\x18\x06 \x03(\t\x12%\n\x05notes\x18\x07 \x03(\x0b\x32\x16.groningen.v1.FlagNote\x12(\n\x05terms\x18\x08 \x01(\x0b\x32\x19.groningen.v1.LaunchTerms\x12\x15\n\x08\x63hecksum\x18\t \x01(\x07H\x00\x88\x01\x01\x12*\n\tresources\x18\n \x01(\x0b\x32\x17.groningen.v1.Resources\x12\x18\n\x10\x64rop_owner_flags\x18\x0b \x01(\x08\x12>\n\tvariables\x18\x0c \x03(\x0b\x32+.groningen.v1.ExperimentArgs.VariablesEntry\x12\x11\n\targuments\x18\r \x03(\t\x1a\x30\n\x0eVariablesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x0b\n\t_checksum\"\xe3\x01\n\x0bLaunchTerms\x12\x14\n\x0ctrial_folder\x18\x01 \x01(\t\x12\x1b\n\x13\x65xpire_unix_seconds\x18\x02 \x01(\x01\x12\x17\n\x0finstrumentation\x18\x03 \x03(\t\x12\x19\n\x11max_restart_count\x18\x04 \x01(\x05\x12\x13\n\x0brestart_now\x18\x05 \x01(\x08\x12\x17\n\x0frestart_seconds\x18\x06 \x01(\x01\x12\x18\n\x10\x65nvironment_only\x18\x07 \x01(\x08\x12\x15\n\rrestart_rules\x18\x08 \x01(\x0c\x12\x0e\n\x06proven\x18\t \x01(\x08\"-\n\x08\x46lagNote\x12\x0c\n\x04gene\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t*\x95\x01\n\x08GeneKind\x12\x19\n\x15GENE_KIND_UNSPECIFIED\x10\x00\x12\x17\n\x13GENE_KIND_COLLECTOR\x10\x01\x12\x15\n\x11GENE_KIND_BOOLEAN\x10\x02\x12\x15\n\x11GENE_KIND_INTEGER\x10\x03\x12\x12\n\x0eGENE_KIND_SIZE\x10\x04\x12\x13\n\x0fGENE_KIND_LABEL\x10\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16groningen/v1/jvm.proto\x12\x0cgroningen.v1\x1a\x1cgroningen/v1/container.proto\x1a\x15groningen/v1/gc.proto\x1a\x19groningen/v1/launch.proto\"\x80\x06\n\nJvmProfile\x12\x11\n\tjava_home\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x0c\n\x04main\x18\x03 \x01(\t\x12\x13\n\x0bstart_count\x18\x04 \x01(\x05\x12\x17\n\x0fother_jvm_count\x18\x05 \x01(\x05\x12+\n\ncollectors\x18\x06 \x03(\x0e\x32\x17.groningen.v1.Collector\x12\x32\n\x05\x66lags\x18\x07 \x03(\x0b\x32#.groningen.v1.JvmProfile.FlagsEntry\x12\x13\n\x0bowner_flags\x18\x08 \x03(\t\x12\x11\n\tcpu_count\x18\t \x01(\x05\x12\x1e\n\x16\x61vailable_memory_bytes\x18\n \x01(\x03\x12\x17\n\x0fother_jvm_flags\x18\x0b \x03(\t\x12\x17\n\x0funified_logging\x18\x0c \x01(\x08\x12\x1e\n\x16has_overriding_options\x18\r \x01(\x08\x12\x31\n\tcontainer\x18\x0e \x01(\x0b\x32\x1e.groningen.v1.ContainerProfile\x12*\n\tinjection\x18\x0f \x01(\x0e\x32\x17.groningen.v1.Injection\x12\x18\n\x10option_variables\x18\x10 \x03(\t\x12\x18\n\x10has_start_script\x18\x11 \x01(\x08\x12\x15\n\rclass_options\x18\x12 \x03(\t\x12!\n\x19has_huge_pages_on_request\x18\x13 \x01(\x08\x12K\n\x12\x66ramework_settings\x18\x14 \x03(\x0b\x32/.groningen.v1.JvmProfile.FrameworkSettingsEntry\x1a\x43\n\nFlagsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12$\n\x05value\x18\x02 \x01(\x0b\x32\x15.groningen.v1.JvmFlag:\x02\x38\x01\x1a\x38\n\x16\x46rameworkSettingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x9c\x01\n\x07JvmFlag\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\x12\x14\n\x0c\x65xperimental\x18\x03 \x01(\x08\x12\x12\n\ndiagnostic\x18\x04 \x01(\x08\x12\x16\n\tmin_value\x18\x05 \x01(\x03H\x00\x88\x01\x01\x12\x16\n\tmax_value\x18\x06 \x01(\x03H\x01\x88\x01\x01\x42\x0c\n\n_min_valueB\x0c\n\n_max_value\"\xb9\x03\n\x04Gene\x12\x0c\n\x04name\x18\x01 \x01(\t\x12$\n\x04kind\x18\x02 \x01(\x0e\x32\x16.groningen.v1.GeneKind\x12\x0e\n\x06values\x18\x03 \x03(\x03\x12\x0e\n\x06labels\x18\x04 \x03(\t\x12\x10\n\x08required\x18\x05 \x01(\x08\x12+\n\ncollectors\x18\x06 \x03(\x0e\x32\x17.groningen.v1.Collector\x12\r\n\x05needs\x18\x07 \x01(\t\x12\x0e\n\x06unless\x18\x08 \x03(\t\x12\x0f\n\x07\x61t_most\x18\t \x01(\t\x12\x15\n\rat_most_share\x18\n \x01(\x01\x12\x1b\n\x0e\x62\x61seline_value\x18\x0b \x01(\x03H\x00\x88\x01\x01\x12\r\n\x05ruled\x18\x0c \x01(\x08\x12\x11\n\tinfluence\x18\r \x01(\x01\x12\x36\n\ncompanions\x18\x0e \x03(\x0b\x32\".groningen.v1.Gene.CompanionsEntry\x12\x1a\n\x12has_ordered_labels\x18\x0f \x01(\x08\x1a\x31\n\x0f\x43ompanionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x42\x11\n\x0f_baseline_value\"\xfc\x01\n\x0bSearchSpace\x12!\n\x05genes\x18\x01 \x03(\x0b\x32\x12.groningen.v1.Gene\x12,\n\x0bhand_picked\x18\x02 \x03(\x0b\x32\x17.groningen.v1.Candidate\x12\x1a\n\x12outside_heap_bytes\x18\x03 \x01(\x03\x12 \n\x04room\x18\x04 \x01(\x0b\x32\x12.groningen.v1.Room\x12\x1a\n\x12initial_heap_bytes\x18\x05 \x01(\x03\x12\x19\n\x11useful_heap_bytes\x18\x06 \x01(\x03\x12\x11\n\tcpu_count\x18\x07 \x01(\x05\x12\x14\n\x0cjava_release\x18\x08 \x01(\x05\"\xe2\x01\n\x04Room\x12\x12\n\nheap_bytes\x18\x01 \x01(\x03\x12\x16\n\x0ezgc_heap_bytes\x18\x02 \x01(\x03\x12*\n\tcollector\x18\x03 \x01(\x0e\x32\x17.groningen.v1.Collector\x12\x13\n\x0byoung_bytes\x18\x04 \x01(\x03\x12\x39\n\x0cleast_values\x18\x05 \x03(\x0b\x32#.groningen.v1.Room.LeastValuesEntry\x1a\x32\n\x10LeastValuesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"u\n\tCandidate\x12\x37\n\x08settings\x18\x01 \x03(\x0b\x32%.groningen.v1.Candidate.SettingsEntry\x1a/\n\rSettingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"\xcb\x04\n\x0e\x45xperimentArgs\x12\x0c\n\x04\x61rgs\x18\x01 \x01(\t\x12\x1e\n\x16master_serving_address\x18\x02 \x01(\t\x12\x11\n\ttuned_arg\x18\x03 \x03(\t\x12\x13\n\x0bpipeline_id\x18\x04 \x01(\t\x12\r\n\x05\x66lags\x18\x05 \x03(\t\x12\x16\n\x0ereplaced_flags\x18\x06 \x03(\t\x12%\n\x05notes\x18\x07 \x03(\x0b\x32\x16.groningen.v1.FlagNote\x12(\n\x05terms\x18\x08 \x01(\x0b\x32\x19.groningen.v1.LaunchTerms\x12\x15\n\x08\x63hecksum\x18\t \x01(\x07H\x00\x88\x01\x01\x12*\n\tresources\x18\n \x01(\x0b\x32\x17.groningen.v1.Resources\x12\x18\n\x10\x64rop_owner_flags\x18\x0b \x01(\x08\x12>\n\tvariables\x18\x0c \x03(\x0b\x32+.groningen.v1.ExperimentArgs.VariablesEntry\x12@\n\nparameters\x18\x0e \x03(\x0b\x32,.groningen.v1.ExperimentArgs.ParametersEntry\x12\x1a\n\x12uses_class_archive\x18\x0f \x01(\x08\x1a\x30\n\x0eVariablesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x31\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x0b\n\t_checksum\"\xe3\x01\n\x0bLaunchTerms\x12\x14\n\x0ctrial_folder\x18\x01 \x01(\t\x12\x1b\n\x13\x65xpire_unix_seconds\x18\x02 \x01(\x01\x12\x17\n\x0finstrumentation\x18\x03 \x03(\t\x12\x19\n\x11max_restart_count\x18\x04 \x01(\x05\x12\x13\n\x0brestart_now\x18\x05 \x01(\x08\x12\x17\n\x0frestart_seconds\x18\x06 \x01(\x01\x12\x18\n\x10\x65nvironment_only\x18\x07 \x01(\x08\x12\x15\n\rrestart_rules\x18\x08 \x01(\x0c\x12\x0e\n\x06proven\x18\t \x01(\x08\"-\n\x08\x46lagNote\x12\x0c\n\x04gene\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t*\x95\x01\n\x08GeneKind\x12\x19\n\x15GENE_KIND_UNSPECIFIED\x10\x00\x12\x17\n\x13GENE_KIND_COLLECTOR\x10\x01\x12\x15\n\x11GENE_KIND_BOOLEAN\x10\x02\x12\x15\n\x11GENE_KIND_INTEGER\x10\x03\x12\x12\n\x0eGENE_KIND_SIZE\x10\x04\x12\x13\n\x0fGENE_KIND_LABEL\x10\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,6 +36,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_JVMPROFILE_FLAGSENTRY']._loaded_options = None
   _globals['_JVMPROFILE_FLAGSENTRY']._serialized_options = b'8\001'
+  _globals['_JVMPROFILE_FRAMEWORKSETTINGSENTRY']._loaded_options = None
+  _globals['_JVMPROFILE_FRAMEWORKSETTINGSENTRY']._serialized_options = b'8\001'
   _globals['_GENE_COMPANIONSENTRY']._loaded_options = None
   _globals['_GENE_COMPANIONSENTRY']._serialized_options = b'8\001'
   _globals['_ROOM_LEASTVALUESENTRY']._loaded_options = None
@@ -44,34 +46,40 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CANDIDATE_SETTINGSENTRY']._serialized_options = b'8\001'
   _globals['_EXPERIMENTARGS_VARIABLESENTRY']._loaded_options = None
   _globals['_EXPERIMENTARGS_VARIABLESENTRY']._serialized_options = b'8\001'
-  _globals['_GENEKIND']._serialized_start=2618
-  _globals['_GENEKIND']._serialized_end=2767
+  _globals['_EXPERIMENTARGS_PARAMETERSENTRY']._loaded_options = None
+  _globals['_EXPERIMENTARGS_PARAMETERSENTRY']._serialized_options = b'8\001'
+  _globals['_GENEKIND']._serialized_start=2965
+  _globals['_GENEKIND']._serialized_end=3114
   _globals['_JVMPROFILE']._serialized_start=121
-  _globals['_JVMPROFILE']._serialized_end=696
-  _globals['_JVMPROFILE_FLAGSENTRY']._serialized_start=629
-  _globals['_JVMPROFILE_FLAGSENTRY']._serialized_end=696
-  _globals['_JVMFLAG']._serialized_start=699
-  _globals['_JVMFLAG']._serialized_end=855
-  _globals['_GENE']._serialized_start=858
-  _globals['_GENE']._serialized_end=1271
-  _globals['_GENE_COMPANIONSENTRY']._serialized_start=1203
-  _globals['_GENE_COMPANIONSENTRY']._serialized_end=1252
-  _globals['_SEARCHSPACE']._serialized_start=1274
-  _globals['_SEARCHSPACE']._serialized_end=1526
-  _globals['_ROOM']._serialized_start=1529
-  _globals['_ROOM']._serialized_end=1755
-  _globals['_ROOM_LEASTVALUESENTRY']._serialized_start=1705
-  _globals['_ROOM_LEASTVALUESENTRY']._serialized_end=1755
-  _globals['_CANDIDATE']._serialized_start=1757
-  _globals['_CANDIDATE']._serialized_end=1874
-  _globals['_CANDIDATE_SETTINGSENTRY']._serialized_start=1827
-  _globals['_CANDIDATE_SETTINGSENTRY']._serialized_end=1874
-  _globals['_EXPERIMENTARGS']._serialized_start=1877
-  _globals['_EXPERIMENTARGS']._serialized_end=2338
-  _globals['_EXPERIMENTARGS_VARIABLESENTRY']._serialized_start=2277
-  _globals['_EXPERIMENTARGS_VARIABLESENTRY']._serialized_end=2325
-  _globals['_LAUNCHTERMS']._serialized_start=2341
-  _globals['_LAUNCHTERMS']._serialized_end=2568
-  _globals['_FLAGNOTE']._serialized_start=2570
-  _globals['_FLAGNOTE']._serialized_end=2615
+  _globals['_JVMPROFILE']._serialized_end=889
+  _globals['_JVMPROFILE_FLAGSENTRY']._serialized_start=764
+  _globals['_JVMPROFILE_FLAGSENTRY']._serialized_end=831
+  _globals['_JVMPROFILE_FRAMEWORKSETTINGSENTRY']._serialized_start=833
+  _globals['_JVMPROFILE_FRAMEWORKSETTINGSENTRY']._serialized_end=889
+  _globals['_JVMFLAG']._serialized_start=892
+  _globals['_JVMFLAG']._serialized_end=1048
+  _globals['_GENE']._serialized_start=1051
+  _globals['_GENE']._serialized_end=1492
+  _globals['_GENE_COMPANIONSENTRY']._serialized_start=1424
+  _globals['_GENE_COMPANIONSENTRY']._serialized_end=1473
+  _globals['_SEARCHSPACE']._serialized_start=1495
+  _globals['_SEARCHSPACE']._serialized_end=1747
+  _globals['_ROOM']._serialized_start=1750
+  _globals['_ROOM']._serialized_end=1976
+  _globals['_ROOM_LEASTVALUESENTRY']._serialized_start=1926
+  _globals['_ROOM_LEASTVALUESENTRY']._serialized_end=1976
+  _globals['_CANDIDATE']._serialized_start=1978
+  _globals['_CANDIDATE']._serialized_end=2095
+  _globals['_CANDIDATE_SETTINGSENTRY']._serialized_start=2048
+  _globals['_CANDIDATE_SETTINGSENTRY']._serialized_end=2095
+  _globals['_EXPERIMENTARGS']._serialized_start=2098
+  _globals['_EXPERIMENTARGS']._serialized_end=2685
+  _globals['_EXPERIMENTARGS_VARIABLESENTRY']._serialized_start=2573
+  _globals['_EXPERIMENTARGS_VARIABLESENTRY']._serialized_end=2621
+  _globals['_EXPERIMENTARGS_PARAMETERSENTRY']._serialized_start=2623
+  _globals['_EXPERIMENTARGS_PARAMETERSENTRY']._serialized_end=2672
+  _globals['_LAUNCHTERMS']._serialized_start=2688
+  _globals['_LAUNCHTERMS']._serialized_end=2915
+  _globals['_FLAGNOTE']._serialized_start=2917
+  _globals['_FLAGNOTE']._serialized_end=2962
 # @@protoc_insertion_point(module_scope)

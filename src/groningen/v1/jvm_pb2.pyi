@@ -79,6 +79,26 @@ class JvmProfile(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class FrameworkSettingsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     JAVA_HOME_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
     MAIN_FIELD_NUMBER: _builtins.int
@@ -96,6 +116,9 @@ class JvmProfile(_message.Message):
     INJECTION_FIELD_NUMBER: _builtins.int
     OPTION_VARIABLES_FIELD_NUMBER: _builtins.int
     HAS_START_SCRIPT_FIELD_NUMBER: _builtins.int
+    CLASS_OPTIONS_FIELD_NUMBER: _builtins.int
+    HAS_HUGE_PAGES_ON_REQUEST_FIELD_NUMBER: _builtins.int
+    FRAMEWORK_SETTINGS_FIELD_NUMBER: _builtins.int
     java_home: _builtins.str
     version: _builtins.str
     """The VM's release, such as "17.0.15+6"."""
@@ -116,6 +139,8 @@ class JvmProfile(_message.Message):
     """How a command's trials get their flags."""
     has_start_script: _builtins.bool
     """Whether the command is a script, which may choose other flags on another host."""
+    has_huge_pages_on_request: _builtins.bool
+    """Whether the host gives transparent huge pages to just those processes that ask for them."""
     @_builtins.property
     def collectors(self) -> _containers.RepeatedScalarFieldContainer[_gc_pb2.Collector.ValueType]:
         """The collectors that started when tried."""
@@ -140,6 +165,14 @@ class JvmProfile(_message.Message):
     def option_variables(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The names of the option variables that the owner has given a value."""
 
+    @_builtins.property
+    def class_options(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The options that say where its classes are. Empty if they can't be archived."""
+
+    @_builtins.property
+    def framework_settings(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """If a framework launches the program: the present values of the settings that concern the search."""
+
     def __init__(
         self,
         *,
@@ -160,10 +193,13 @@ class JvmProfile(_message.Message):
         injection: _launch_pb2.Injection.ValueType = ...,
         option_variables: _abc.Iterable[_builtins.str] | None = ...,
         has_start_script: _builtins.bool = ...,
+        class_options: _abc.Iterable[_builtins.str] | None = ...,
+        has_huge_pages_on_request: _builtins.bool = ...,
+        framework_settings: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["container", b"container"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "collectors", b"collectors", "container", b"container", "cpu_count", b"cpu_count", "flags", b"flags", "has_overriding_options", b"has_overriding_options", "has_start_script", b"has_start_script", "injection", b"injection", "java_home", b"java_home", "main", b"main", "option_variables", b"option_variables", "other_jvm_count", b"other_jvm_count", "other_jvm_flags", b"other_jvm_flags", "owner_flags", b"owner_flags", "start_count", b"start_count", "unified_logging", b"unified_logging", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "class_options", b"class_options", "collectors", b"collectors", "container", b"container", "cpu_count", b"cpu_count", "flags", b"flags", "framework_settings", b"framework_settings", "has_huge_pages_on_request", b"has_huge_pages_on_request", "has_overriding_options", b"has_overriding_options", "has_start_script", b"has_start_script", "injection", b"injection", "java_home", b"java_home", "main", b"main", "option_variables", b"option_variables", "other_jvm_count", b"other_jvm_count", "other_jvm_flags", b"other_jvm_flags", "owner_flags", b"owner_flags", "start_count", b"start_count", "unified_logging", b"unified_logging", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -253,6 +289,7 @@ class Gene(_message.Message):
     RULED_FIELD_NUMBER: _builtins.int
     INFLUENCE_FIELD_NUMBER: _builtins.int
     COMPANIONS_FIELD_NUMBER: _builtins.int
+    HAS_ORDERED_LABELS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     kind: Global___GeneKind.ValueType
     required: _builtins.bool
@@ -268,6 +305,8 @@ class Gene(_message.Message):
     """Whether the owner pinned or bounded it, so that its flag is always written."""
     influence: _builtins.float
     """How much it is expected to matter before any trial, from 0 to 1."""
+    has_ordered_labels: _builtins.bool
+    """Whether its labels are numbers in ascending order."""
     @_builtins.property
     def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """In ascending order."""
@@ -303,10 +342,11 @@ class Gene(_message.Message):
         ruled: _builtins.bool = ...,
         influence: _builtins.float = ...,
         companions: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        has_ordered_labels: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_baseline_value", b"_baseline_value", "baseline_value", b"baseline_value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_baseline_value", b"_baseline_value", "at_most", b"at_most", "at_most_share", b"at_most_share", "baseline_value", b"baseline_value", "collectors", b"collectors", "companions", b"companions", "influence", b"influence", "kind", b"kind", "labels", b"labels", "name", b"name", "needs", b"needs", "required", b"required", "ruled", b"ruled", "unless", b"unless", "values", b"values"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_baseline_value", b"_baseline_value", "at_most", b"at_most", "at_most_share", b"at_most_share", "baseline_value", b"baseline_value", "collectors", b"collectors", "companions", b"companions", "has_ordered_labels", b"has_ordered_labels", "influence", b"influence", "kind", b"kind", "labels", b"labels", "name", b"name", "needs", b"needs", "required", b"required", "ruled", b"ruled", "unless", b"unless", "values", b"values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__baseline_value: _TypeAlias = _typing.Literal["baseline_value"]  # noqa: Y015
     _WhichOneofArgType__baseline_value: _TypeAlias = _typing.Literal["_baseline_value", b"_baseline_value"]  # noqa: Y015
@@ -497,6 +537,26 @@ class ExperimentArgs(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class ParametersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ARGS_FIELD_NUMBER: _builtins.int
     MASTER_SERVING_ADDRESS_FIELD_NUMBER: _builtins.int
     TUNED_ARG_FIELD_NUMBER: _builtins.int
@@ -509,7 +569,8 @@ class ExperimentArgs(_message.Message):
     RESOURCES_FIELD_NUMBER: _builtins.int
     DROP_OWNER_FLAGS_FIELD_NUMBER: _builtins.int
     VARIABLES_FIELD_NUMBER: _builtins.int
-    ARGUMENTS_FIELD_NUMBER: _builtins.int
+    PARAMETERS_FIELD_NUMBER: _builtins.int
+    USES_CLASS_ARCHIVE_FIELD_NUMBER: _builtins.int
     args: _builtins.str
     """The flags, with spaces between them."""
     master_serving_address: _builtins.str
@@ -519,6 +580,8 @@ class ExperimentArgs(_message.Message):
     """The file's first field: the CRC-32 of all that follows it."""
     drop_owner_flags: _builtins.bool
     """Whether the owner's sizing and -XX flags go, wherever the driver can reach them."""
+    uses_class_archive: _builtins.bool
+    """Whether the JVM gets a class archive."""
     @_builtins.property
     def tuned_arg(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Regular expressions for the arguments that the flags replace."""
@@ -546,8 +609,8 @@ class ExperimentArgs(_message.Message):
         """Environment variables to set, by name."""
 
     @_builtins.property
-    def arguments(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Arguments to add after the owner's."""
+    def parameters(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The values of the program's own settings that differ from the owner's, by name."""
 
     def __init__(
         self,
@@ -564,11 +627,12 @@ class ExperimentArgs(_message.Message):
         resources: _container_pb2.Resources | None = ...,
         drop_owner_flags: _builtins.bool = ...,
         variables: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
-        arguments: _abc.Iterable[_builtins.str] | None = ...,
+        parameters: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        uses_class_archive: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_checksum", b"_checksum", "checksum", b"checksum", "resources", b"resources", "terms", b"terms"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_checksum", b"_checksum", "args", b"args", "arguments", b"arguments", "checksum", b"checksum", "drop_owner_flags", b"drop_owner_flags", "flags", b"flags", "master_serving_address", b"master_serving_address", "notes", b"notes", "pipeline_id", b"pipeline_id", "replaced_flags", b"replaced_flags", "resources", b"resources", "terms", b"terms", "tuned_arg", b"tuned_arg", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_checksum", b"_checksum", "args", b"args", "checksum", b"checksum", "drop_owner_flags", b"drop_owner_flags", "flags", b"flags", "master_serving_address", b"master_serving_address", "notes", b"notes", "parameters", b"parameters", "pipeline_id", b"pipeline_id", "replaced_flags", b"replaced_flags", "resources", b"resources", "terms", b"terms", "tuned_arg", b"tuned_arg", "uses_class_archive", b"uses_class_archive", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__checksum: _TypeAlias = _typing.Literal["checksum"]  # noqa: Y015
     _WhichOneofArgType__checksum: _TypeAlias = _typing.Literal["_checksum", b"_checksum"]  # noqa: Y015

@@ -15,6 +15,7 @@ from groningen.v1 import jvm_pb2 as _jvm_pb2
 from groningen.v1 import launch_pb2 as _launch_pb2
 from groningen.v1 import reason_pb2 as _reason_pb2
 from groningen.v1 import replies_pb2 as _replies_pb2
+from groningen.v1 import runtime_pb2 as _runtime_pb2
 from groningen.v1 import trace_pb2 as _trace_pb2
 from groningen.v1 import work_pb2 as _work_pb2
 import builtins as _builtins
@@ -303,6 +304,7 @@ class Block(_message.Message):
     INPUT_FIELD_NUMBER: _builtins.int
     TRACING_FIELD_NUMBER: _builtins.int
     INJECTION_FIELD_NUMBER: _builtins.int
+    TRAINS_ARCHIVE_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """From 1, within the group."""
     purpose: Global___Purpose.ValueType
@@ -316,6 +318,8 @@ class Block(_message.Message):
     """How a comparison's block is traced. In a trace pipeline, each arm has its own kind of tracing."""
     injection: _launch_pb2.Injection.ValueType
     """For a probe, how flags are passed to the JVM."""
+    trains_archive: _builtins.bool
+    """Whether its trial only lists the classes that the program loads."""
     @_builtins.property
     def arm_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The arms in the order in which they run, which is random."""
@@ -336,10 +340,11 @@ class Block(_message.Message):
         input: _builtins.str = ...,
         tracing: _trace_pb2.Tracing.ValueType = ...,
         injection: _launch_pb2.Injection.ValueType = ...,
+        trains_archive: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_ids", b"arm_ids", "cutoffs", b"cutoffs", "disturbed_count", b"disturbed_count", "injection", b"injection", "input", b"input", "number", b"number", "purpose", b"purpose", "restarted_after_trial_number", b"restarted_after_trial_number", "tracing", b"tracing"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_ids", b"arm_ids", "cutoffs", b"cutoffs", "disturbed_count", b"disturbed_count", "injection", b"injection", "input", b"input", "number", b"number", "purpose", b"purpose", "restarted_after_trial_number", b"restarted_after_trial_number", "tracing", b"tracing", "trains_archive", b"trains_archive"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -411,6 +416,7 @@ class Trial(_message.Message):
     TRACING_FIELD_NUMBER: _builtins.int
     INJECTION_FIELD_NUMBER: _builtins.int
     TAKES_TURNS_FIELD_NUMBER: _builtins.int
+    TRAINS_ARCHIVE_FIELD_NUMBER: _builtins.int
     pipeline_id: _builtins.str
     number: _builtins.int
     """From 1, within the pipeline."""
@@ -435,6 +441,8 @@ class Trial(_message.Message):
     """Whether the block's servers are alive at once and take turns under the load. Otherwise each
     runs from start to end by itself.
     """
+    trains_archive: _builtins.bool
+    """Whether it only lists the classes that the program loads. It isn't scored."""
     @_builtins.property
     def deadline(self) -> _duration_pb2.Duration: ...
     @_builtins.property
@@ -475,10 +483,11 @@ class Trial(_message.Message):
         tracing: _trace_pb2.Tracing.ValueType = ...,
         injection: _launch_pb2.Injection.ValueType = ...,
         takes_turns: _builtins.bool = ...,
+        trains_archive: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["deadline", b"deadline", "execution", b"execution", "validity", b"validity"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_id", b"arm_id", "block_number", b"block_number", "block_position", b"block_position", "cutoffs", b"cutoffs", "deadline", b"deadline", "execution", b"execution", "gc_summaries", b"gc_summaries", "generation_number", b"generation_number", "group", b"group", "injection", b"injection", "input", b"input", "number", b"number", "pipeline_id", b"pipeline_id", "purpose", b"purpose", "restart_count", b"restart_count", "subject_index", b"subject_index", "takes_turns", b"takes_turns", "tracing", b"tracing", "validity", b"validity"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm_id", b"arm_id", "block_number", b"block_number", "block_position", b"block_position", "cutoffs", b"cutoffs", "deadline", b"deadline", "execution", b"execution", "gc_summaries", b"gc_summaries", "generation_number", b"generation_number", "group", b"group", "injection", b"injection", "input", b"input", "number", b"number", "pipeline_id", b"pipeline_id", "purpose", b"purpose", "restart_count", b"restart_count", "subject_index", b"subject_index", "takes_turns", b"takes_turns", "tracing", b"tracing", "trains_archive", b"trains_archive", "validity", b"validity"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -551,6 +560,26 @@ class Execution(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class RequestedParametersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     EXECUTOR_FIELD_NUMBER: _builtins.int
     START_TIME_FIELD_NUMBER: _builtins.int
     REQUESTED_FLAGS_FIELD_NUMBER: _builtins.int
@@ -575,6 +604,9 @@ class Execution(_message.Message):
     SHARING_FIELD_NUMBER: _builtins.int
     NEIGHBOUR_DELAY_SECONDS_FIELD_NUMBER: _builtins.int
     REFERENCE_LOOP_SECONDS_FIELD_NUMBER: _builtins.int
+    BREAKDOWN_FIELD_NUMBER: _builtins.int
+    CLASS_LIST_FIELD_NUMBER: _builtins.int
+    REQUESTED_PARAMETERS_FIELD_NUMBER: _builtins.int
     executor: _builtins.str
     ending: Global___Ending.ValueType
     detail: _builtins.str
@@ -631,6 +663,18 @@ class Execution(_message.Message):
     def sharing(self) -> _work_pb2.Sharing:
         """For a server's probe, what a second copy of it would use too. Absent if that wasn't recorded."""
 
+    @_builtins.property
+    def breakdown(self) -> _runtime_pb2.Breakdown:
+        """Set for a command."""
+
+    @_builtins.property
+    def class_list(self) -> _runtime_pb2.ClassList:
+        """Set if a trial that trains an archive has succeeded."""
+
+    @_builtins.property
+    def requested_parameters(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The arm's values for the parameters that are not flags, by name."""
+
     def __init__(
         self,
         *,
@@ -658,10 +702,13 @@ class Execution(_message.Message):
         sharing: _work_pb2.Sharing | None = ...,
         neighbour_delay_seconds: _builtins.float = ...,
         reference_loop_seconds: _builtins.float = ...,
+        breakdown: _runtime_pb2.Breakdown | None = ...,
+        class_list: _runtime_pb2.ClassList | None = ...,
+        requested_parameters: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["recording", b"recording", "sharing", b"sharing", "start_time", b"start_time", "window", b"window", "work", b"work"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["breakdown", b"breakdown", "class_list", b"class_list", "recording", b"recording", "sharing", b"sharing", "start_time", b"start_time", "window", b"window", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "checked_version", b"checked_version", "cpu_seconds", b"cpu_seconds", "detail", b"detail", "disturbance", b"disturbance", "ending", b"ending", "executor", b"executor", "exit_status", b"exit_status", "neighbour_delay_seconds", b"neighbour_delay_seconds", "peak_memory_bytes", b"peak_memory_bytes", "processes", b"processes", "recording", b"recording", "reference_loop_seconds", b"reference_loop_seconds", "requested_flags", b"requested_flags", "runs", b"runs", "sharing", b"sharing", "start_time", b"start_time", "stderr_tail", b"stderr_tail", "stdout_tail", b"stdout_tail", "system_seconds", b"system_seconds", "untimed_seconds", b"untimed_seconds", "wall_seconds", b"wall_seconds", "window", b"window", "work", b"work"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "breakdown", b"breakdown", "checked_version", b"checked_version", "class_list", b"class_list", "cpu_seconds", b"cpu_seconds", "detail", b"detail", "disturbance", b"disturbance", "ending", b"ending", "executor", b"executor", "exit_status", b"exit_status", "neighbour_delay_seconds", b"neighbour_delay_seconds", "peak_memory_bytes", b"peak_memory_bytes", "processes", b"processes", "recording", b"recording", "reference_loop_seconds", b"reference_loop_seconds", "requested_flags", b"requested_flags", "requested_parameters", b"requested_parameters", "runs", b"runs", "sharing", b"sharing", "start_time", b"start_time", "stderr_tail", b"stderr_tail", "stdout_tail", b"stdout_tail", "system_seconds", b"system_seconds", "untimed_seconds", b"untimed_seconds", "wall_seconds", b"wall_seconds", "window", b"window", "work", b"work"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -792,6 +839,7 @@ class Run(_message.Message):
     ALLOWANCE_FIELD_NUMBER: _builtins.int
     PROFILE_FIELD_NUMBER: _builtins.int
     CPU_SECONDS_FIELD_NUMBER: _builtins.int
+    CLASS_OPTIONS_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """From 1, within the trial."""
     main: _builtins.str
@@ -824,6 +872,12 @@ class Run(_message.Message):
     def profile(self) -> _jvm_pb2.JvmProfile:
         """Set in a probe if the JVM can't be queried again later, as in a pod."""
 
+    @_builtins.property
+    def class_options(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """In a command's probe, the options that say where the JVM's classes are. Empty if they can't be
+        archived.
+        """
+
     def __init__(
         self,
         *,
@@ -840,10 +894,11 @@ class Run(_message.Message):
         allowance: _launch_pb2.Allowance | None = ...,
         profile: _jvm_pb2.JvmProfile | None = ...,
         cpu_seconds: _builtins.float = ...,
+        class_options: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["allowance", b"allowance", "profile", b"profile"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowance", b"allowance", "cpu_seconds", b"cpu_seconds", "detail", b"detail", "effective_flags", b"effective_flags", "ending", b"ending", "flags", b"flags", "java_home", b"java_home", "main", b"main", "number", b"number", "profile", b"profile", "tuned", b"tuned", "uptime_seconds", b"uptime_seconds", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowance", b"allowance", "class_options", b"class_options", "cpu_seconds", b"cpu_seconds", "detail", b"detail", "effective_flags", b"effective_flags", "ending", b"ending", "flags", b"flags", "java_home", b"java_home", "main", b"main", "number", b"number", "profile", b"profile", "tuned", b"tuned", "uptime_seconds", b"uptime_seconds", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

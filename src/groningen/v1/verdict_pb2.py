@@ -27,10 +27,11 @@ from groningen.v1 import config_pb2 as groningen_dot_v1_dot_config__pb2
 from groningen.v1 import container_pb2 as groningen_dot_v1_dot_container__pb2
 from groningen.v1 import launch_pb2 as groningen_dot_v1_dot_launch__pb2
 from groningen.v1 import reason_pb2 as groningen_dot_v1_dot_reason__pb2
+from groningen.v1 import runtime_pb2 as groningen_dot_v1_dot_runtime__pb2
 from groningen.v1 import trace_pb2 as groningen_dot_v1_dot_trace__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1agroningen/v1/verdict.proto\x12\x0cgroningen.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x19groningen/v1/config.proto\x1a\x1cgroningen/v1/container.proto\x1a\x19groningen/v1/launch.proto\x1a\x19groningen/v1/reason.proto\x1a\x18groningen/v1/trace.proto\"\xfe\x06\n\x07Verdict\x12&\n\x07outcome\x18\x01 \x01(\x0e\x32\x15.groningen.v1.Outcome\x12\r\n\x05\x66lags\x18\x02 \x03(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12*\n\x0c\x63oded_reason\x18\x16 \x01(\x0b\x32\x14.groningen.v1.Reason\x12\x31\n\rflag_location\x18\x04 \x01(\x0e\x32\x1a.groningen.v1.FlagLocation\x12\x16\n\x0ereplaced_flags\x18\x05 \x03(\t\x12 \n\x04gain\x18\x06 \x01(\x0b\x32\x12.groningen.v1.Gain\x12+\n\x07metrics\x18\x07 \x03(\x0b\x32\x1a.groningen.v1.MetricChange\x12\x30\n\nguardrails\x18\x08 \x03(\x0b\x32\x1c.groningen.v1.GuardrailCheck\x12\x13\n\x0b\x62lock_count\x18\t \x01(\x05\x12\x1b\n\x13planned_block_count\x18\n \x01(\x05\x12\x17\n\x0f\x64\x65tectable_gain\x18\x0b \x01(\x01\x12\x1c\n\x14\x64\x65\x63iding_block_count\x18\x0c \x01(\x05\x12\x18\n\x10\x64\x65\x63iding_command\x18\r \x01(\t\x12$\n\x06tested\x18\x0e \x01(\x0b\x32\x14.groningen.v1.Tested\x12\x13\n\x0bpipeline_id\x18\x0f \x01(\t\x12\x30\n\testimates\x18\x10 \x01(\x0b\x32\x1d.groningen.v1.SearchEstimates\x12\r\n\x05group\x18\x11 \x01(\t\x12\x35\n\x0fworkload_change\x18\x12 \x01(\x0b\x32\x1c.groningen.v1.WorkloadChange\x12,\n\ncomparison\x18\x13 \x01(\x0b\x32\x18.groningen.v1.Comparison\x12)\n\x05trace\x18\x14 \x01(\x0b\x32\x1a.groningen.v1.TraceSummary\x12\'\n\x08suspects\x18\x15 \x03(\x0b\x32\x15.groningen.v1.Suspect\x12\x37\n\tvariables\x18\x17 \x03(\x0b\x32$.groningen.v1.Verdict.VariablesEntry\x12\x11\n\targuments\x18\x18 \x03(\t\x1a\x30\n\x0eVariablesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xd7\x02\n\nComparison\x12\'\n\x06\x62\x65\x66ore\x18\x01 \x01(\x0b\x32\x17.groningen.v1.TestedArm\x12&\n\x05\x61\x66ter\x18\x02 \x01(\x0b\x32\x17.groningen.v1.TestedArm\x12\x19\n\x11\x63ollector_changes\x18\x03 \x03(\t\x12\x35\n\x17\x63oded_collector_changes\x18\x08 \x03(\x0b\x32\x14.groningen.v1.Reason\x12\x1a\n\x12significance_level\x18\x04 \x01(\x01\x12\x17\n\x0fwhy_no_suspects\x18\x05 \x01(\t\x12\x33\n\x15\x63oded_why_no_suspects\x18\t \x01(\x0b\x32\x14.groningen.v1.Reason\x12\r\n\x05\x66\x61ult\x18\x06 \x01(\t\x12-\n\x0bgain_status\x18\x07 \x01(\x0e\x32\x18.groningen.v1.GainStatus\"\x8a\x01\n\tTestedArm\x12\r\n\x05label\x18\x01 \x01(\t\x12\x0f\n\x07\x63ommand\x18\x02 \x03(\t\x12\r\n\x05image\x18\x03 \x01(\t\x12\x14\n\x0cjava_version\x18\x04 \x01(\t\x12\x11\n\tjava_home\x18\x05 \x01(\t\x12\r\n\x05\x66lags\x18\x06 \x03(\t\x12\x16\n\x0elive_set_bytes\x18\x07 \x01(\x03\"3\n\x08Verdicts\x12\'\n\x08verdicts\x18\x01 \x03(\x0b\x32\x15.groningen.v1.Verdict\"\x9d\x01\n\x0fSearchEstimates\x12.\n\x0c\x66lag_effects\x18\x01 \x03(\x0b\x32\x18.groningen.v1.FlagEffect\x12\x31\n\x0bimportances\x18\x02 \x03(\x0b\x32\x1c.groningen.v1.FlagImportance\x12\'\n\x05\x66ront\x18\x03 \x03(\x0b\x32\x18.groningen.v1.FrontPoint\"C\n\nFlagEffect\x12\x0c\n\x04\x66lag\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x12\n\ngain_share\x18\x03 \x01(\x01\"2\n\x0e\x46lagImportance\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\nimportance\x18\x02 \x01(\x01\"\xda\x01\n\nFrontPoint\x12\x0e\n\x06number\x18\x01 \x01(\x05\x12\r\n\x05\x66lags\x18\x02 \x03(\t\x12\x36\n\x07\x63hanges\x18\x03 \x03(\x0b\x32%.groningen.v1.FrontPoint.ChangesEntry\x12\x0e\n\x06\x63hosen\x18\x04 \x01(\x08\x12\x35\n\x0f\x63ontainer_genes\x18\x05 \x01(\x0b\x32\x1c.groningen.v1.ContainerGenes\x1a.\n\x0c\x43hangesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"^\n\x04Gain\x12\x0e\n\x06\x63hange\x18\x01 \x01(\x01\x12\x0b\n\x03low\x18\x02 \x01(\x01\x12\x0c\n\x04high\x18\x03 \x01(\x01\x12\x0f\n\x07p_value\x18\x04 \x01(\x01\x12\x1a\n\x12significance_level\x18\x05 \x01(\x01\"\xd9\x02\n\x0cMetricChange\x12\x0e\n\x06metric\x18\x01 \x01(\t\x12\x0c\n\x04unit\x18\x02 \x01(\t\x12\x10\n\x08\x62\x61seline\x18\x03 \x01(\x01\x12\x11\n\tcandidate\x18\x04 \x01(\x01\x12\x0e\n\x06\x63hange\x18\x05 \x01(\x01\x12\x0b\n\x03low\x18\x06 \x01(\x01\x12\x0c\n\x04high\x18\x07 \x01(\x01\x12\x16\n\x0emann_whitney_u\x18\x08 \x01(\x01\x12\x1c\n\x14mann_whitney_p_value\x18\t \x01(\x01\x12\x14\n\x0c\x63liffs_delta\x18\n \x01(\x01\x12\x13\n\x0b\x65\x66\x66\x65\x63t_size\x18\x0b \x01(\t\x12&\n\x07outcome\x18\x0c \x01(\x0e\x32\x15.groningen.v1.Outcome\x12\x13\n\x06margin\x18\r \x01(\x01H\x00\x88\x01\x01\x12\x1d\n\x10\x61\x64justed_p_value\x18\x0e \x01(\x01H\x01\x88\x01\x01\x42\t\n\x07_marginB\x13\n\x11_adjusted_p_value\"\x8c\x01\n\x0eGuardrailCheck\x12\x0e\n\x06metric\x18\x01 \x01(\t\x12\x15\n\rmax_worsening\x18\x02 \x01(\x01\x12\x0e\n\x06\x63hange\x18\x03 \x01(\x01\x12\x14\n\x0cworst_change\x18\x04 \x01(\x01\x12-\n\x06status\x18\x05 \x01(\x0e\x32\x1d.groningen.v1.GuardrailStatus\"\x8a\t\n\x06Tested\x12\x0f\n\x07\x63ommand\x18\x01 \x03(\t\x12\x14\n\x0cjava_version\x18\x02 \x01(\t\x12\x11\n\tjava_home\x18\x03 \x01(\t\x12\x11\n\tcpu_count\x18\x04 \x01(\x05\x12\x1e\n\x16\x61vailable_memory_bytes\x18\x05 \x01(\x03\x12\x16\n\x0e\x62\x61seline_flags\x18\x06 \x03(\t\x12\x17\n\x0f\x63\x61ndidate_flags\x18\x07 \x03(\t\x12\x16\n\x0elive_set_bytes\x18\x08 \x01(\x03\x12\x18\n\x10heap_floor_bytes\x18\t \x01(\x03\x12\x13\n\x0btrial_count\x18\n \x01(\x05\x12\x18\n\x10generation_count\x18\x0b \x01(\x05\x12J\n\x14invalid_trial_counts\x18\x0c \x03(\x0b\x32,.groningen.v1.Tested.InvalidTrialCountsEntry\x12 \n\x18rejected_candidate_count\x18\r \x01(\x05\x12+\n\x08\x64uration\x18\x0e \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0c\n\x04seed\x18\x0f \x01(\r\x12\x1b\n\x13\x63ut_off_trial_count\x18\x10 \x01(\x05\x12,\n\x07scoring\x18\x11 \x01(\x0b\x32\x1b.groningen.v1.ScoringConfig\x12*\n\x06server\x18\x12 \x01(\x0b\x32\x1a.groningen.v1.ServerConfig\x12\x16\n\x0ewarmup_seconds\x18\x13 \x01(\x01\x12\x16\n\x0ewindow_seconds\x18\x14 \x01(\x01\x12\x1a\n\x12settings_directory\x18\x15 \x01(\t\x12\x18\n\x10live_set_growing\x18\x16 \x01(\x08\x12\x31\n\tcontainer\x18\x17 \x01(\x0b\x32\x1e.groningen.v1.ContainerProfile\x12\x35\n\x0f\x63ontainer_genes\x18\x18 \x01(\x0b\x32\x1c.groningen.v1.ContainerGenes\x12\x1d\n\x15\x64isturbed_trial_count\x18\x19 \x01(\x05\x12\x17\n\x0f\x63pu_limit_cores\x18\x1a \x01(\x01\x12\x1a\n\x12memory_limit_bytes\x18\x1b \x01(\x03\x12\x17\n\x0fprepare_command\x18\x1c \x03(\t\x12\x15\n\rcheck_command\x18\x1d \x03(\t\x12\x12\n\nstdin_file\x18\x1e \x01(\t\x12*\n\tinjection\x18\x1f \x01(\x0e\x32\x17.groningen.v1.Injection\x12\x1f\n\x17\x62\x61seline_max_heap_bytes\x18  \x01(\x03\x12 \n\x18\x63\x61ndidate_max_heap_bytes\x18! \x01(\x03\x12\x18\n\x10option_variables\x18\" \x03(\t\x12\x1d\n\x15other_candidate_count\x18# \x01(\x05\x12\x16\n\x0esample_command\x18$ \x03(\t\x1a\x39\n\x17InvalidTrialCountsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01*\xc7\x01\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x14\n\x10OUTCOME_IMPROVED\x10\x01\x12\x18\n\x14OUTCOME_KEEP_CURRENT\x10\x02\x12\x17\n\x13OUTCOME_UNCONFIRMED\x10\x03\x12\x15\n\x11OUTCOME_REGRESSED\x10\x04\x12\x15\n\x11OUTCOME_UNCHANGED\x10\x05\x12\x18\n\x14OUTCOME_INCONCLUSIVE\x10\x06\x12\x12\n\x0eOUTCOME_TRACED\x10\x07*l\n\x0c\x46lagLocation\x12\x1d\n\x19\x46LAG_LOCATION_UNSPECIFIED\x10\x00\x12\x1e\n\x1a\x46LAG_LOCATION_COMMAND_LINE\x10\x01\x12\x1d\n\x19\x46LAG_LOCATION_ENVIRONMENT\x10\x02*\x88\x01\n\nGainStatus\x12\x1b\n\x17GAIN_STATUS_UNSPECIFIED\x10\x00\x12\x16\n\x12GAIN_STATUS_PROVEN\x10\x01\x12\x14\n\x10GAIN_STATUS_OPEN\x10\x02\x12\x19\n\x15GAIN_STATUS_RULED_OUT\x10\x03\x12\x14\n\x10GAIN_STATUS_LOSS\x10\x04*\x89\x01\n\x0fGuardrailStatus\x12 \n\x1cGUARDRAIL_STATUS_UNSPECIFIED\x10\x00\x12\x1c\n\x18GUARDRAIL_STATUS_CLEARED\x10\x01\x12\x19\n\x15GUARDRAIL_STATUS_OPEN\x10\x02\x12\x1b\n\x17GUARDRAIL_STATUS_BROKEN\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1agroningen/v1/verdict.proto\x12\x0cgroningen.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x19groningen/v1/config.proto\x1a\x1cgroningen/v1/container.proto\x1a\x19groningen/v1/launch.proto\x1a\x19groningen/v1/reason.proto\x1a\x1agroningen/v1/runtime.proto\x1a\x18groningen/v1/trace.proto\"\x84\x0b\n\x07Verdict\x12&\n\x07outcome\x18\x01 \x01(\x0e\x32\x15.groningen.v1.Outcome\x12\r\n\x05\x66lags\x18\x02 \x03(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12*\n\x0c\x63oded_reason\x18\x16 \x01(\x0b\x32\x14.groningen.v1.Reason\x12\x31\n\rflag_location\x18\x04 \x01(\x0e\x32\x1a.groningen.v1.FlagLocation\x12\x16\n\x0ereplaced_flags\x18\x05 \x03(\t\x12 \n\x04gain\x18\x06 \x01(\x0b\x32\x12.groningen.v1.Gain\x12+\n\x07metrics\x18\x07 \x03(\x0b\x32\x1a.groningen.v1.MetricChange\x12\x30\n\nguardrails\x18\x08 \x03(\x0b\x32\x1c.groningen.v1.GuardrailCheck\x12\x13\n\x0b\x62lock_count\x18\t \x01(\x05\x12\x1b\n\x13planned_block_count\x18\n \x01(\x05\x12\x17\n\x0f\x64\x65tectable_gain\x18\x0b \x01(\x01\x12\x1c\n\x14\x64\x65\x63iding_block_count\x18\x0c \x01(\x05\x12\x18\n\x10\x64\x65\x63iding_command\x18\r \x01(\t\x12$\n\x06tested\x18\x0e \x01(\x0b\x32\x14.groningen.v1.Tested\x12\x13\n\x0bpipeline_id\x18\x0f \x01(\t\x12\x30\n\testimates\x18\x10 \x01(\x0b\x32\x1d.groningen.v1.SearchEstimates\x12\r\n\x05group\x18\x11 \x01(\t\x12\x35\n\x0fworkload_change\x18\x12 \x01(\x0b\x32\x1c.groningen.v1.WorkloadChange\x12,\n\ncomparison\x18\x13 \x01(\x0b\x32\x18.groningen.v1.Comparison\x12)\n\x05trace\x18\x14 \x01(\x0b\x32\x1a.groningen.v1.TraceSummary\x12\'\n\x08suspects\x18\x15 \x03(\x0b\x32\x15.groningen.v1.Suspect\x12\x37\n\tvariables\x18\x17 \x03(\x0b\x32$.groningen.v1.Verdict.VariablesEntry\x12\x39\n\nparameters\x18\x19 \x03(\x0b\x32%.groningen.v1.Verdict.ParametersEntry\x12\x0f\n\x07\x63ommand\x18\x1a \x03(\t\x12/\n\x05\x66iles\x18\x1b \x03(\x0b\x32 .groningen.v1.Verdict.FilesEntry\x12H\n\x12\x66ramework_settings\x18\x1c \x03(\x0b\x32,.groningen.v1.Verdict.FrameworkSettingsEntry\x12\x31\n\rclass_archive\x18\x1d \x01(\x0b\x32\x1a.groningen.v1.ClassArchive\x12\x17\n\x0fmax_run_seconds\x18\x1e \x01(\x01\x12\x33\n\x12\x62\x61seline_breakdown\x18\x1f \x01(\x0b\x32\x17.groningen.v1.Breakdown\x12\x34\n\x13\x63\x61ndidate_breakdown\x18  \x01(\x0b\x32\x17.groningen.v1.Breakdown\x1a\x30\n\x0eVariablesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x31\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a,\n\nFilesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x38\n\x16\x46rameworkSettingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xd7\x02\n\nComparison\x12\'\n\x06\x62\x65\x66ore\x18\x01 \x01(\x0b\x32\x17.groningen.v1.TestedArm\x12&\n\x05\x61\x66ter\x18\x02 \x01(\x0b\x32\x17.groningen.v1.TestedArm\x12\x19\n\x11\x63ollector_changes\x18\x03 \x03(\t\x12\x35\n\x17\x63oded_collector_changes\x18\x08 \x03(\x0b\x32\x14.groningen.v1.Reason\x12\x1a\n\x12significance_level\x18\x04 \x01(\x01\x12\x17\n\x0fwhy_no_suspects\x18\x05 \x01(\t\x12\x33\n\x15\x63oded_why_no_suspects\x18\t \x01(\x0b\x32\x14.groningen.v1.Reason\x12\r\n\x05\x66\x61ult\x18\x06 \x01(\t\x12-\n\x0bgain_status\x18\x07 \x01(\x0e\x32\x18.groningen.v1.GainStatus\"\x8a\x01\n\tTestedArm\x12\r\n\x05label\x18\x01 \x01(\t\x12\x0f\n\x07\x63ommand\x18\x02 \x03(\t\x12\r\n\x05image\x18\x03 \x01(\t\x12\x14\n\x0cjava_version\x18\x04 \x01(\t\x12\x11\n\tjava_home\x18\x05 \x01(\t\x12\r\n\x05\x66lags\x18\x06 \x03(\t\x12\x16\n\x0elive_set_bytes\x18\x07 \x01(\x03\"3\n\x08Verdicts\x12\'\n\x08verdicts\x18\x01 \x03(\x0b\x32\x15.groningen.v1.Verdict\"\x9d\x01\n\x0fSearchEstimates\x12.\n\x0c\x66lag_effects\x18\x01 \x03(\x0b\x32\x18.groningen.v1.FlagEffect\x12\x31\n\x0bimportances\x18\x02 \x03(\x0b\x32\x1c.groningen.v1.FlagImportance\x12\'\n\x05\x66ront\x18\x03 \x03(\x0b\x32\x18.groningen.v1.FrontPoint\"C\n\nFlagEffect\x12\x0c\n\x04\x66lag\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x12\n\ngain_share\x18\x03 \x01(\x01\"2\n\x0e\x46lagImportance\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\nimportance\x18\x02 \x01(\x01\"\xcb\x02\n\nFrontPoint\x12\x0e\n\x06number\x18\x01 \x01(\x05\x12\r\n\x05\x66lags\x18\x02 \x03(\t\x12\x36\n\x07\x63hanges\x18\x03 \x03(\x0b\x32%.groningen.v1.FrontPoint.ChangesEntry\x12\x0e\n\x06\x63hosen\x18\x04 \x01(\x08\x12\x35\n\x0f\x63ontainer_genes\x18\x05 \x01(\x0b\x32\x1c.groningen.v1.ContainerGenes\x12<\n\nparameters\x18\x06 \x03(\x0b\x32(.groningen.v1.FrontPoint.ParametersEntry\x1a.\n\x0c\x43hangesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a\x31\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"^\n\x04Gain\x12\x0e\n\x06\x63hange\x18\x01 \x01(\x01\x12\x0b\n\x03low\x18\x02 \x01(\x01\x12\x0c\n\x04high\x18\x03 \x01(\x01\x12\x0f\n\x07p_value\x18\x04 \x01(\x01\x12\x1a\n\x12significance_level\x18\x05 \x01(\x01\"\xd9\x02\n\x0cMetricChange\x12\x0e\n\x06metric\x18\x01 \x01(\t\x12\x0c\n\x04unit\x18\x02 \x01(\t\x12\x10\n\x08\x62\x61seline\x18\x03 \x01(\x01\x12\x11\n\tcandidate\x18\x04 \x01(\x01\x12\x0e\n\x06\x63hange\x18\x05 \x01(\x01\x12\x0b\n\x03low\x18\x06 \x01(\x01\x12\x0c\n\x04high\x18\x07 \x01(\x01\x12\x16\n\x0emann_whitney_u\x18\x08 \x01(\x01\x12\x1c\n\x14mann_whitney_p_value\x18\t \x01(\x01\x12\x14\n\x0c\x63liffs_delta\x18\n \x01(\x01\x12\x13\n\x0b\x65\x66\x66\x65\x63t_size\x18\x0b \x01(\t\x12&\n\x07outcome\x18\x0c \x01(\x0e\x32\x15.groningen.v1.Outcome\x12\x13\n\x06margin\x18\r \x01(\x01H\x00\x88\x01\x01\x12\x1d\n\x10\x61\x64justed_p_value\x18\x0e \x01(\x01H\x01\x88\x01\x01\x42\t\n\x07_marginB\x13\n\x11_adjusted_p_value\"\x8c\x01\n\x0eGuardrailCheck\x12\x0e\n\x06metric\x18\x01 \x01(\t\x12\x15\n\rmax_worsening\x18\x02 \x01(\x01\x12\x0e\n\x06\x63hange\x18\x03 \x01(\x01\x12\x14\n\x0cworst_change\x18\x04 \x01(\x01\x12-\n\x06status\x18\x05 \x01(\x0e\x32\x1d.groningen.v1.GuardrailStatus\"\xb2\x0b\n\x06Tested\x12\x0f\n\x07\x63ommand\x18\x01 \x03(\t\x12\x14\n\x0cjava_version\x18\x02 \x01(\t\x12\x11\n\tjava_home\x18\x03 \x01(\t\x12\x11\n\tcpu_count\x18\x04 \x01(\x05\x12\x1e\n\x16\x61vailable_memory_bytes\x18\x05 \x01(\x03\x12\x16\n\x0e\x62\x61seline_flags\x18\x06 \x03(\t\x12\x17\n\x0f\x63\x61ndidate_flags\x18\x07 \x03(\t\x12\x16\n\x0elive_set_bytes\x18\x08 \x01(\x03\x12\x18\n\x10heap_floor_bytes\x18\t \x01(\x03\x12\x13\n\x0btrial_count\x18\n \x01(\x05\x12\x18\n\x10generation_count\x18\x0b \x01(\x05\x12J\n\x14invalid_trial_counts\x18\x0c \x03(\x0b\x32,.groningen.v1.Tested.InvalidTrialCountsEntry\x12 \n\x18rejected_candidate_count\x18\r \x01(\x05\x12+\n\x08\x64uration\x18\x0e \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0c\n\x04seed\x18\x0f \x01(\r\x12\x1b\n\x13\x63ut_off_trial_count\x18\x10 \x01(\x05\x12,\n\x07scoring\x18\x11 \x01(\x0b\x32\x1b.groningen.v1.ScoringConfig\x12*\n\x06server\x18\x12 \x01(\x0b\x32\x1a.groningen.v1.ServerConfig\x12\x16\n\x0ewarmup_seconds\x18\x13 \x01(\x01\x12\x16\n\x0ewindow_seconds\x18\x14 \x01(\x01\x12\x1a\n\x12settings_directory\x18\x15 \x01(\t\x12\x18\n\x10live_set_growing\x18\x16 \x01(\x08\x12\x31\n\tcontainer\x18\x17 \x01(\x0b\x32\x1e.groningen.v1.ContainerProfile\x12\x35\n\x0f\x63ontainer_genes\x18\x18 \x01(\x0b\x32\x1c.groningen.v1.ContainerGenes\x12\x1d\n\x15\x64isturbed_trial_count\x18\x19 \x01(\x05\x12\x17\n\x0f\x63pu_limit_cores\x18\x1a \x01(\x01\x12\x1a\n\x12memory_limit_bytes\x18\x1b \x01(\x03\x12\x17\n\x0fprepare_command\x18\x1c \x03(\t\x12\x15\n\rcheck_command\x18\x1d \x03(\t\x12\x12\n\nstdin_file\x18\x1e \x01(\t\x12*\n\tinjection\x18\x1f \x01(\x0e\x32\x17.groningen.v1.Injection\x12\x1f\n\x17\x62\x61seline_max_heap_bytes\x18  \x01(\x03\x12 \n\x18\x63\x61ndidate_max_heap_bytes\x18! \x01(\x03\x12\x18\n\x10option_variables\x18\" \x03(\t\x12\x1d\n\x15other_candidate_count\x18# \x01(\x05\x12\x16\n\x0esample_command\x18$ \x03(\t\x12K\n\x14\x63\x61ndidate_parameters\x18% \x03(\x0b\x32-.groningen.v1.Tested.CandidateParametersEntry\x12I\n\x13\x62\x61seline_parameters\x18& \x03(\x0b\x32,.groningen.v1.Tested.BaselineParametersEntry\x12\x17\n\x0funmeasured_part\x18\' \x01(\t\x1a\x39\n\x17InvalidTrialCountsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\x1a:\n\x18\x43\x61ndidateParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x39\n\x17\x42\x61selineParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01*\xc7\x01\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x14\n\x10OUTCOME_IMPROVED\x10\x01\x12\x18\n\x14OUTCOME_KEEP_CURRENT\x10\x02\x12\x17\n\x13OUTCOME_UNCONFIRMED\x10\x03\x12\x15\n\x11OUTCOME_REGRESSED\x10\x04\x12\x15\n\x11OUTCOME_UNCHANGED\x10\x05\x12\x18\n\x14OUTCOME_INCONCLUSIVE\x10\x06\x12\x12\n\x0eOUTCOME_TRACED\x10\x07*l\n\x0c\x46lagLocation\x12\x1d\n\x19\x46LAG_LOCATION_UNSPECIFIED\x10\x00\x12\x1e\n\x1a\x46LAG_LOCATION_COMMAND_LINE\x10\x01\x12\x1d\n\x19\x46LAG_LOCATION_ENVIRONMENT\x10\x02*\x88\x01\n\nGainStatus\x12\x1b\n\x17GAIN_STATUS_UNSPECIFIED\x10\x00\x12\x16\n\x12GAIN_STATUS_PROVEN\x10\x01\x12\x14\n\x10GAIN_STATUS_OPEN\x10\x02\x12\x19\n\x15GAIN_STATUS_RULED_OUT\x10\x03\x12\x14\n\x10GAIN_STATUS_LOSS\x10\x04*\x89\x01\n\x0fGuardrailStatus\x12 \n\x1cGUARDRAIL_STATUS_UNSPECIFIED\x10\x00\x12\x1c\n\x18GUARDRAIL_STATUS_CLEARED\x10\x01\x12\x19\n\x15GUARDRAIL_STATUS_OPEN\x10\x02\x12\x1b\n\x17GUARDRAIL_STATUS_BROKEN\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,46 +40,70 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_VERDICT_VARIABLESENTRY']._loaded_options = None
   _globals['_VERDICT_VARIABLESENTRY']._serialized_options = b'8\001'
+  _globals['_VERDICT_PARAMETERSENTRY']._loaded_options = None
+  _globals['_VERDICT_PARAMETERSENTRY']._serialized_options = b'8\001'
+  _globals['_VERDICT_FILESENTRY']._loaded_options = None
+  _globals['_VERDICT_FILESENTRY']._serialized_options = b'8\001'
+  _globals['_VERDICT_FRAMEWORKSETTINGSENTRY']._loaded_options = None
+  _globals['_VERDICT_FRAMEWORKSETTINGSENTRY']._serialized_options = b'8\001'
   _globals['_FRONTPOINT_CHANGESENTRY']._loaded_options = None
   _globals['_FRONTPOINT_CHANGESENTRY']._serialized_options = b'8\001'
+  _globals['_FRONTPOINT_PARAMETERSENTRY']._loaded_options = None
+  _globals['_FRONTPOINT_PARAMETERSENTRY']._serialized_options = b'8\001'
   _globals['_TESTED_INVALIDTRIALCOUNTSENTRY']._loaded_options = None
   _globals['_TESTED_INVALIDTRIALCOUNTSENTRY']._serialized_options = b'8\001'
-  _globals['_OUTCOME']._serialized_start=3905
-  _globals['_OUTCOME']._serialized_end=4104
-  _globals['_FLAGLOCATION']._serialized_start=4106
-  _globals['_FLAGLOCATION']._serialized_end=4214
-  _globals['_GAINSTATUS']._serialized_start=4217
-  _globals['_GAINSTATUS']._serialized_end=4353
-  _globals['_GUARDRAILSTATUS']._serialized_start=4356
-  _globals['_GUARDRAILSTATUS']._serialized_end=4493
-  _globals['_VERDICT']._serialized_start=214
-  _globals['_VERDICT']._serialized_end=1108
-  _globals['_VERDICT_VARIABLESENTRY']._serialized_start=1060
-  _globals['_VERDICT_VARIABLESENTRY']._serialized_end=1108
-  _globals['_COMPARISON']._serialized_start=1111
-  _globals['_COMPARISON']._serialized_end=1454
-  _globals['_TESTEDARM']._serialized_start=1457
-  _globals['_TESTEDARM']._serialized_end=1595
-  _globals['_VERDICTS']._serialized_start=1597
-  _globals['_VERDICTS']._serialized_end=1648
-  _globals['_SEARCHESTIMATES']._serialized_start=1651
-  _globals['_SEARCHESTIMATES']._serialized_end=1808
-  _globals['_FLAGEFFECT']._serialized_start=1810
-  _globals['_FLAGEFFECT']._serialized_end=1877
-  _globals['_FLAGIMPORTANCE']._serialized_start=1879
-  _globals['_FLAGIMPORTANCE']._serialized_end=1929
-  _globals['_FRONTPOINT']._serialized_start=1932
-  _globals['_FRONTPOINT']._serialized_end=2150
-  _globals['_FRONTPOINT_CHANGESENTRY']._serialized_start=2104
-  _globals['_FRONTPOINT_CHANGESENTRY']._serialized_end=2150
-  _globals['_GAIN']._serialized_start=2152
-  _globals['_GAIN']._serialized_end=2246
-  _globals['_METRICCHANGE']._serialized_start=2249
-  _globals['_METRICCHANGE']._serialized_end=2594
-  _globals['_GUARDRAILCHECK']._serialized_start=2597
-  _globals['_GUARDRAILCHECK']._serialized_end=2737
-  _globals['_TESTED']._serialized_start=2740
-  _globals['_TESTED']._serialized_end=3902
-  _globals['_TESTED_INVALIDTRIALCOUNTSENTRY']._serialized_start=3845
-  _globals['_TESTED_INVALIDTRIALCOUNTSENTRY']._serialized_end=3902
+  _globals['_TESTED_CANDIDATEPARAMETERSENTRY']._loaded_options = None
+  _globals['_TESTED_CANDIDATEPARAMETERSENTRY']._serialized_options = b'8\001'
+  _globals['_TESTED_BASELINEPARAMETERSENTRY']._loaded_options = None
+  _globals['_TESTED_BASELINEPARAMETERSENTRY']._serialized_options = b'8\001'
+  _globals['_OUTCOME']._serialized_start=4860
+  _globals['_OUTCOME']._serialized_end=5059
+  _globals['_FLAGLOCATION']._serialized_start=5061
+  _globals['_FLAGLOCATION']._serialized_end=5169
+  _globals['_GAINSTATUS']._serialized_start=5172
+  _globals['_GAINSTATUS']._serialized_end=5308
+  _globals['_GUARDRAILSTATUS']._serialized_start=5311
+  _globals['_GUARDRAILSTATUS']._serialized_end=5448
+  _globals['_VERDICT']._serialized_start=242
+  _globals['_VERDICT']._serialized_end=1654
+  _globals['_VERDICT_VARIABLESENTRY']._serialized_start=1451
+  _globals['_VERDICT_VARIABLESENTRY']._serialized_end=1499
+  _globals['_VERDICT_PARAMETERSENTRY']._serialized_start=1501
+  _globals['_VERDICT_PARAMETERSENTRY']._serialized_end=1550
+  _globals['_VERDICT_FILESENTRY']._serialized_start=1552
+  _globals['_VERDICT_FILESENTRY']._serialized_end=1596
+  _globals['_VERDICT_FRAMEWORKSETTINGSENTRY']._serialized_start=1598
+  _globals['_VERDICT_FRAMEWORKSETTINGSENTRY']._serialized_end=1654
+  _globals['_COMPARISON']._serialized_start=1657
+  _globals['_COMPARISON']._serialized_end=2000
+  _globals['_TESTEDARM']._serialized_start=2003
+  _globals['_TESTEDARM']._serialized_end=2141
+  _globals['_VERDICTS']._serialized_start=2143
+  _globals['_VERDICTS']._serialized_end=2194
+  _globals['_SEARCHESTIMATES']._serialized_start=2197
+  _globals['_SEARCHESTIMATES']._serialized_end=2354
+  _globals['_FLAGEFFECT']._serialized_start=2356
+  _globals['_FLAGEFFECT']._serialized_end=2423
+  _globals['_FLAGIMPORTANCE']._serialized_start=2425
+  _globals['_FLAGIMPORTANCE']._serialized_end=2475
+  _globals['_FRONTPOINT']._serialized_start=2478
+  _globals['_FRONTPOINT']._serialized_end=2809
+  _globals['_FRONTPOINT_CHANGESENTRY']._serialized_start=2712
+  _globals['_FRONTPOINT_CHANGESENTRY']._serialized_end=2758
+  _globals['_FRONTPOINT_PARAMETERSENTRY']._serialized_start=1501
+  _globals['_FRONTPOINT_PARAMETERSENTRY']._serialized_end=1550
+  _globals['_GAIN']._serialized_start=2811
+  _globals['_GAIN']._serialized_end=2905
+  _globals['_METRICCHANGE']._serialized_start=2908
+  _globals['_METRICCHANGE']._serialized_end=3253
+  _globals['_GUARDRAILCHECK']._serialized_start=3256
+  _globals['_GUARDRAILCHECK']._serialized_end=3396
+  _globals['_TESTED']._serialized_start=3399
+  _globals['_TESTED']._serialized_end=4857
+  _globals['_TESTED_INVALIDTRIALCOUNTSENTRY']._serialized_start=4681
+  _globals['_TESTED_INVALIDTRIALCOUNTSENTRY']._serialized_end=4738
+  _globals['_TESTED_CANDIDATEPARAMETERSENTRY']._serialized_start=4740
+  _globals['_TESTED_CANDIDATEPARAMETERSENTRY']._serialized_end=4798
+  _globals['_TESTED_BASELINEPARAMETERSENTRY']._serialized_start=4800
+  _globals['_TESTED_BASELINEPARAMETERSENTRY']._serialized_end=4857
 # @@protoc_insertion_point(module_scope)

@@ -13,6 +13,7 @@ from groningen.v1 import config_pb2 as _config_pb2
 from groningen.v1 import container_pb2 as _container_pb2
 from groningen.v1 import launch_pb2 as _launch_pb2
 from groningen.v1 import reason_pb2 as _reason_pb2
+from groningen.v1 import runtime_pb2 as _runtime_pb2
 from groningen.v1 import trace_pb2 as _trace_pb2
 import builtins as _builtins
 import sys
@@ -169,6 +170,66 @@ class Verdict(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class ParametersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class FilesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class FrameworkSettingsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     OUTCOME_FIELD_NUMBER: _builtins.int
     FLAGS_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
@@ -192,7 +253,14 @@ class Verdict(_message.Message):
     TRACE_FIELD_NUMBER: _builtins.int
     SUSPECTS_FIELD_NUMBER: _builtins.int
     VARIABLES_FIELD_NUMBER: _builtins.int
-    ARGUMENTS_FIELD_NUMBER: _builtins.int
+    PARAMETERS_FIELD_NUMBER: _builtins.int
+    COMMAND_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
+    FRAMEWORK_SETTINGS_FIELD_NUMBER: _builtins.int
+    CLASS_ARCHIVE_FIELD_NUMBER: _builtins.int
+    MAX_RUN_SECONDS_FIELD_NUMBER: _builtins.int
+    BASELINE_BREAKDOWN_FIELD_NUMBER: _builtins.int
+    CANDIDATE_BREAKDOWN_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     reason: _builtins.str
     flag_location: Global___FlagLocation.ValueType
@@ -206,6 +274,10 @@ class Verdict(_message.Message):
     """The command that runs those blocks. Only the command-line tool fills it in."""
     pipeline_id: _builtins.str
     group: _builtins.str
+    max_run_seconds: _builtins.float
+    """Set if the flags leave out the optimising compiler. A batch job that runs for longer than this
+    with them may be slower than without them.
+    """
     @_builtins.property
     def flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The flags to ship. Empty when the outcome is to keep the current ones."""
@@ -253,9 +325,33 @@ class Verdict(_message.Message):
         """The environment variables to ship together with the flags, by name."""
 
     @_builtins.property
-    def arguments(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The arguments to add at the end of the command, together with the flags."""
+    def parameters(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The program's own settings to ship together with the flags, by name. Others stay as they are."""
 
+    @_builtins.property
+    def command(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The command with those values in it, if it differs from the tested one. It has the flags too
+        only if a framework launches the program.
+        """
+
+    @_builtins.property
+    def files(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The files that the templates give with those values, by path. Their secrets are masked."""
+
+    @_builtins.property
+    def framework_settings(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """If a framework launches the program: the settings that carry the whole answer, flags included."""
+
+    @_builtins.property
+    def class_archive(self) -> _runtime_pb2.ClassArchive:
+        """The archive that the flags name, if any."""
+
+    @_builtins.property
+    def baseline_breakdown(self) -> _runtime_pb2.Breakdown:
+        """Where the time and the memory went, as medians over trials. Set for a command."""
+
+    @_builtins.property
+    def candidate_breakdown(self) -> _runtime_pb2.Breakdown: ...
     def __init__(
         self,
         *,
@@ -282,11 +378,18 @@ class Verdict(_message.Message):
         trace: _trace_pb2.TraceSummary | None = ...,
         suspects: _abc.Iterable[_trace_pb2.Suspect] | None = ...,
         variables: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
-        arguments: _abc.Iterable[_builtins.str] | None = ...,
+        parameters: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        command: _abc.Iterable[_builtins.str] | None = ...,
+        files: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        framework_settings: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        class_archive: _runtime_pb2.ClassArchive | None = ...,
+        max_run_seconds: _builtins.float = ...,
+        baseline_breakdown: _runtime_pb2.Breakdown | None = ...,
+        candidate_breakdown: _runtime_pb2.Breakdown | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["coded_reason", b"coded_reason", "comparison", b"comparison", "estimates", b"estimates", "gain", b"gain", "tested", b"tested", "trace", b"trace", "workload_change", b"workload_change"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["baseline_breakdown", b"baseline_breakdown", "candidate_breakdown", b"candidate_breakdown", "class_archive", b"class_archive", "coded_reason", b"coded_reason", "comparison", b"comparison", "estimates", b"estimates", "gain", b"gain", "tested", b"tested", "trace", b"trace", "workload_change", b"workload_change"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments", b"arguments", "block_count", b"block_count", "coded_reason", b"coded_reason", "comparison", b"comparison", "deciding_block_count", b"deciding_block_count", "deciding_command", b"deciding_command", "detectable_gain", b"detectable_gain", "estimates", b"estimates", "flag_location", b"flag_location", "flags", b"flags", "gain", b"gain", "group", b"group", "guardrails", b"guardrails", "metrics", b"metrics", "outcome", b"outcome", "pipeline_id", b"pipeline_id", "planned_block_count", b"planned_block_count", "reason", b"reason", "replaced_flags", b"replaced_flags", "suspects", b"suspects", "tested", b"tested", "trace", b"trace", "variables", b"variables", "workload_change", b"workload_change"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline_breakdown", b"baseline_breakdown", "block_count", b"block_count", "candidate_breakdown", b"candidate_breakdown", "class_archive", b"class_archive", "coded_reason", b"coded_reason", "command", b"command", "comparison", b"comparison", "deciding_block_count", b"deciding_block_count", "deciding_command", b"deciding_command", "detectable_gain", b"detectable_gain", "estimates", b"estimates", "files", b"files", "flag_location", b"flag_location", "flags", b"flags", "framework_settings", b"framework_settings", "gain", b"gain", "group", b"group", "guardrails", b"guardrails", "max_run_seconds", b"max_run_seconds", "metrics", b"metrics", "outcome", b"outcome", "parameters", b"parameters", "pipeline_id", b"pipeline_id", "planned_block_count", b"planned_block_count", "reason", b"reason", "replaced_flags", b"replaced_flags", "suspects", b"suspects", "tested", b"tested", "trace", b"trace", "variables", b"variables", "workload_change", b"workload_change"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -425,7 +528,7 @@ class SearchEstimates(_message.Message):
     FRONT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def flag_effects(self) -> _containers.RepeatedCompositeFieldContainer[Global___FlagEffect]:
-        """One for each of the verdict's flags, in order."""
+        """One for each flag of the candidate, in order, and then one for each of its other parameters."""
 
     @_builtins.property
     def importances(self) -> _containers.RepeatedCompositeFieldContainer[Global___FlagImportance]:
@@ -487,7 +590,7 @@ class FlagImportance(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     IMPORTANCE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """"collector", or the name after -XX:."""
+    """"collector", the name after -XX:, or the name of another parameter."""
     importance: _builtins.float
     """The importances add up to 1."""
     def __init__(
@@ -530,11 +633,32 @@ class FrontPoint(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class ParametersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NUMBER_FIELD_NUMBER: _builtins.int
     FLAGS_FIELD_NUMBER: _builtins.int
     CHANGES_FIELD_NUMBER: _builtins.int
     CHOSEN_FIELD_NUMBER: _builtins.int
     CONTAINER_GENES_FIELD_NUMBER: _builtins.int
+    PARAMETERS_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """The first point has the number 1."""
     chosen: _builtins.bool
@@ -547,6 +671,10 @@ class FrontPoint(_message.Message):
 
     @_builtins.property
     def container_genes(self) -> _container_pb2.ContainerGenes: ...
+    @_builtins.property
+    def parameters(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Its changes to the parameters that are not flags, by name."""
+
     def __init__(
         self,
         *,
@@ -555,10 +683,11 @@ class FrontPoint(_message.Message):
         changes: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         chosen: _builtins.bool = ...,
         container_genes: _container_pb2.ContainerGenes | None = ...,
+        parameters: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["container_genes", b"container_genes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "chosen", b"chosen", "container_genes", b"container_genes", "flags", b"flags", "number", b"number"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "chosen", b"chosen", "container_genes", b"container_genes", "flags", b"flags", "number", b"number", "parameters", b"parameters"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -735,6 +864,46 @@ class Tested(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class CandidateParametersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class BaselineParametersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     COMMAND_FIELD_NUMBER: _builtins.int
     JAVA_VERSION_FIELD_NUMBER: _builtins.int
     JAVA_HOME_FIELD_NUMBER: _builtins.int
@@ -771,6 +940,9 @@ class Tested(_message.Message):
     OPTION_VARIABLES_FIELD_NUMBER: _builtins.int
     OTHER_CANDIDATE_COUNT_FIELD_NUMBER: _builtins.int
     SAMPLE_COMMAND_FIELD_NUMBER: _builtins.int
+    CANDIDATE_PARAMETERS_FIELD_NUMBER: _builtins.int
+    BASELINE_PARAMETERS_FIELD_NUMBER: _builtins.int
+    UNMEASURED_PART_FIELD_NUMBER: _builtins.int
     java_version: _builtins.str
     java_home: _builtins.str
     cpu_count: _builtins.int
@@ -806,6 +978,8 @@ class Tested(_message.Message):
     candidate_max_heap_bytes: _builtins.int
     other_candidate_count: _builtins.int
     """How many other candidates went to confirmation, and were rejected or set aside."""
+    unmeasured_part: _builtins.str
+    """What the figures leave out, if a framework runs a part of the job on other hosts."""
     @_builtins.property
     def command(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -850,6 +1024,14 @@ class Tested(_message.Message):
     def sample_command(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The quicker command that the search ran, if any. The estimates are for that one."""
 
+    @_builtins.property
+    def candidate_parameters(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The candidate's changes to the parameters that are not flags, by name."""
+
+    @_builtins.property
+    def baseline_parameters(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The owner's values of the program's own settings that were searched, by name."""
+
     def __init__(
         self,
         *,
@@ -889,10 +1071,13 @@ class Tested(_message.Message):
         option_variables: _abc.Iterable[_builtins.str] | None = ...,
         other_candidate_count: _builtins.int = ...,
         sample_command: _abc.Iterable[_builtins.str] | None = ...,
+        candidate_parameters: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        baseline_parameters: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        unmeasured_part: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["container", b"container", "container_genes", b"container_genes", "duration", b"duration", "scoring", b"scoring", "server", b"server"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "baseline_flags", b"baseline_flags", "baseline_max_heap_bytes", b"baseline_max_heap_bytes", "candidate_flags", b"candidate_flags", "candidate_max_heap_bytes", b"candidate_max_heap_bytes", "check_command", b"check_command", "command", b"command", "container", b"container", "container_genes", b"container_genes", "cpu_count", b"cpu_count", "cpu_limit_cores", b"cpu_limit_cores", "cut_off_trial_count", b"cut_off_trial_count", "disturbed_trial_count", b"disturbed_trial_count", "duration", b"duration", "generation_count", b"generation_count", "heap_floor_bytes", b"heap_floor_bytes", "injection", b"injection", "invalid_trial_counts", b"invalid_trial_counts", "java_home", b"java_home", "java_version", b"java_version", "live_set_bytes", b"live_set_bytes", "live_set_growing", b"live_set_growing", "memory_limit_bytes", b"memory_limit_bytes", "option_variables", b"option_variables", "other_candidate_count", b"other_candidate_count", "prepare_command", b"prepare_command", "rejected_candidate_count", b"rejected_candidate_count", "sample_command", b"sample_command", "scoring", b"scoring", "seed", b"seed", "server", b"server", "settings_directory", b"settings_directory", "stdin_file", b"stdin_file", "trial_count", b"trial_count", "warmup_seconds", b"warmup_seconds", "window_seconds", b"window_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["available_memory_bytes", b"available_memory_bytes", "baseline_flags", b"baseline_flags", "baseline_max_heap_bytes", b"baseline_max_heap_bytes", "baseline_parameters", b"baseline_parameters", "candidate_flags", b"candidate_flags", "candidate_max_heap_bytes", b"candidate_max_heap_bytes", "candidate_parameters", b"candidate_parameters", "check_command", b"check_command", "command", b"command", "container", b"container", "container_genes", b"container_genes", "cpu_count", b"cpu_count", "cpu_limit_cores", b"cpu_limit_cores", "cut_off_trial_count", b"cut_off_trial_count", "disturbed_trial_count", b"disturbed_trial_count", "duration", b"duration", "generation_count", b"generation_count", "heap_floor_bytes", b"heap_floor_bytes", "injection", b"injection", "invalid_trial_counts", b"invalid_trial_counts", "java_home", b"java_home", "java_version", b"java_version", "live_set_bytes", b"live_set_bytes", "live_set_growing", b"live_set_growing", "memory_limit_bytes", b"memory_limit_bytes", "option_variables", b"option_variables", "other_candidate_count", b"other_candidate_count", "prepare_command", b"prepare_command", "rejected_candidate_count", b"rejected_candidate_count", "sample_command", b"sample_command", "scoring", b"scoring", "seed", b"seed", "server", b"server", "settings_directory", b"settings_directory", "stdin_file", b"stdin_file", "trial_count", b"trial_count", "unmeasured_part", b"unmeasured_part", "warmup_seconds", b"warmup_seconds", "window_seconds", b"window_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -5,10 +5,11 @@ import functools
 from collections.abc import Sequence
 
 from groningen.arms import arm_id
+from groningen.config.parameters import words_of
 from groningen.reasons import make_reason
 from groningen.rpc.services import EXECUTOR, GENERATOR, HYPOTHESIZER
 from groningen.services.console.conductor.actions import Needs, UpdateContext, update
-from groningen.services.console.conductor.tune import history
+from groningen.services.console.conductor.tune import archive, history
 from groningen.services.console.conductor.tune.budget import (
     baselines,
     max_candidate_count,
@@ -19,7 +20,6 @@ from groningen.services.console.conductor.tune.estimates import (
 )
 from groningen.services.console.conductor.updates import append_block
 from groningen.v1 import pipeline_pb2, trial_pb2
-from groningen.v1.executor_pb2 import DryRunRequest
 from groningen.v1.generator_pb2 import GenerateArgsRequest
 from groningen.v1.hypothesizer_pb2 import (
     EstimateCandidatesRequest,
@@ -106,7 +106,7 @@ async def arms_for(context: UpdateContext, candidates: Sequence[Candidate]) -> l
         )
     for arm in context.records.arms:
         if arm.rejection:
-            flags = " ".join(arm.args.flags)
+            flags = " ".join(words_of(arm.args))
             message = make_reason("CANDIDATE_REJECTED", flags=flags, cause=arm.rejection)
             context.notify(message, pipeline_pb2.EVENT_KIND_CANDIDATE_REJECTED)
     known = state.arms | {arm.id: arm for arm in context.records.arms}
@@ -119,11 +119,13 @@ async def _dry_run(
     if context.state.is_stopping:
         # It won't be run, and a stop mustn't wait for an executor.
         return Arm(id=name, candidate=candidate, args=args)
-    request = DryRunRequest(
-        profile=context.state.brief_profile, args=args, config=context.state.config
-    )
+    request = archive.dry_run_request(context.state, args)
     answer = await context.peers.call(
-        EXECUTOR, lambda stub: stub.DryRun, request, replica=context.group.executor
+        EXECUTOR,
+        lambda stub: stub.DryRun,
+        request,
+        replica=context.group.executor,
+        timeout=archive.BUILD_SECONDS,
     )
     return Arm(id=name, candidate=candidate, args=args, rejection=answer.rejection)
 
@@ -135,4 +137,4 @@ def show_best(context: UpdateContext, best: Estimate, arm: Arm | None) -> None:
     progress.ClearField("best_flags")
     if arm and best.fitness > 1:
         progress.best.CopyFrom(best)
-        progress.best_flags.extend(arm.args.flags)
+        progress.best_flags.extend(words_of(arm.args))

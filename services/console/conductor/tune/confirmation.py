@@ -6,11 +6,12 @@ Each candidate has a sequential test of its own, with a fixed share of the 5% th
 from collections.abc import Sequence
 
 from groningen.arms import BASELINE
+from groningen.config.parameters import words_of
 from groningen.reasons import make_reason
 from groningen.rpc.services import HYPOTHESIZER, VALIDATOR
 from groningen.services.console.conductor.actions import Needs, UpdateContext, update
 from groningen.services.console.conductor.state import GroupState, is_candidates_failure
-from groningen.services.console.conductor.tune import history
+from groningen.services.console.conductor.tune import answer, history
 from groningen.services.console.conductor.tune import verdict as verdicts
 from groningen.services.console.conductor.tune.actions import arms_for, show_best
 from groningen.services.console.conductor.tune.budget import TuningBudget
@@ -155,10 +156,10 @@ def _follow(context: UpdateContext, plan: BlockPlan, arm: Arm) -> None:
     if group.progress.best.arm_id != arm.id:
         leaders = (each.estimate for each in group.standings.leaders)
         show_best(context, next((e for e in leaders if e.arm_id == arm.id), Estimate()), arm)
-    group.progress.best_flags[:] = arm.args.flags
+    group.progress.best_flags[:] = words_of(arm.args)
     group.progress.complete_block_count = len(verdicts.blocks_of(context.state, plan))
     if not context.state.is_stopping:
-        flags = " ".join(arm.args.flags)
+        flags = " ".join(words_of(arm.args))
         context.notify(
             make_reason("CONFIRMATION_BEGINS", block_count=plan.block_count, flags=flags)
         )
@@ -191,6 +192,9 @@ async def _judge(context: UpdateContext, plan: BlockPlan) -> JudgeResponse:
 
 
 async def _finish(context: UpdateContext, verdict: Verdict) -> None:
-    context.finish(verdicts.completed(context.state, verdict))
+    verdict = verdicts.completed(context.state, verdict)
+    if verdict.flags:
+        await answer.complete(context, verdict)
+    context.finish(verdict)
     if context.state.generations or context.state.earlier:
         await add_estimates(context.peers, context.state, context.group)

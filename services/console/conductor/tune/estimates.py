@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 
 from groningen.arms import arm_id
+from groningen.config.parameters import other_parameters, words_of
 from groningen.hotspot.flags import HEAP
+from groningen.parameters.catalogue import CATALOGUE
+from groningen.parameters.program import gene_name
 from groningen.parameters.resources import genes_of
 from groningen.rpc.peers import Peers
 from groningen.rpc.services import GENERATOR, HYPOTHESIZER
@@ -31,7 +34,7 @@ def note_standings(
 def note_leaders(group: SubjectGroup, state: GroupState, leaders: Sequence[Estimate]) -> None:
     group.standings.ClearField("leaders")
     for each in leaders:
-        group.standings.leaders.add(flags=state.arms[each.arm_id].args.flags, estimate=each)
+        group.standings.leaders.add(flags=words_of(state.arms[each.arm_id].args), estimate=each)
 
 
 async def add_estimates(peers: Peers, state: GroupState, group: SubjectGroup) -> None:
@@ -54,6 +57,7 @@ async def add_estimates(peers: Peers, state: GroupState, group: SubjectGroup) ->
             number=len(estimates.front) + 1,
             container_genes=genes_of(point.candidate.settings, HEAP),
             flags=args.flags,
+            parameters=other_parameters(args),
             changes=point.estimate.changes,
             chosen=arm_id(point.candidate.settings) == chosen.id,
         )
@@ -66,3 +70,10 @@ async def add_estimates(peers: Peers, state: GroupState, group: SubjectGroup) ->
         if note.gene == HEAP and (live_set := verdict.tested.live_set_bytes):
             ratio = chosen.candidate.settings[HEAP] / live_set
             effect.description += f" at {ratio:.1f} times the live set"
+    for name, value in sorted(other_parameters(chosen.args).items()) if verdict.flags else ():
+        is_own = name in chosen.args.parameters
+        estimates.flag_effects.add(
+            flag=f"{name}={value}",
+            description="is a setting of the program's" if is_own else CATALOGUE[name].does,
+            gain_share=explained.gain_shares.get(gene_name(name) if is_own else name, 0.0),
+        )

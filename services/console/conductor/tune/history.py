@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from groningen.arms import BASELINE
 from groningen.config.groups import is_server
 from groningen.config.loads import has_load
+from groningen.frameworks.presets import mode_of
 from groningen.hotspot.flags import HEAP
 from groningen.scoring.live_set import keeps_growing, largest_live_set, measured_live_set
-from groningen.scoring.measuring import pressure_of
+from groningen.scoring.measuring import breakdown_of, pressure_of
 from groningen.scoring.metrics import LATENCY
 from groningen.scoring.terms import widen_latency_guardrail
 from groningen.services.console.conductor.host_speed import at_equal_speed
 from groningen.services.console.conductor.state import GroupState, is_candidates_failure
-from groningen.v1.config_pb2 import PipelineConfig, ScoringConfig
+from groningen.v1.config_pb2 import GOAL_THROUGHPUT, PipelineConfig, ScoringConfig
 from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.hypothesizer_pb2 import Observation, SearchHistory
 from groningen.v1.trial_pb2 import PURPOSE_CALIBRATION, PURPOSE_CONFIRMATION, PURPOSE_SEARCH, Trial
@@ -24,9 +25,13 @@ def has_measured_a_candidate(state: GroupState) -> bool:
 
 
 def settled_scoring(state: GroupState, scoring: ScoringConfig) -> ScoringConfig:
-    """Return a copy of the scoring, with defaults chosen from a server's calibration trials."""
+    """Return a copy of the scoring, with defaults chosen from the calibration's trials."""
     trials = list(calibration_trials(state))
     scoring = state.settled_scoring(scoring, trials)
+    if unmeasured_part(state):
+        # Only the wall time includes the work that other hosts do.
+        scoring.goal, scoring.throughput_weight, scoring.footprint_weight = GOAL_THROUGHPUT, 1, 0
+        scoring.ClearField("cpu_weight")
     if has_latency_allowance(state):
         widen_latency_guardrail(scoring, [each.execution.window for each in trials])
     return scoring
@@ -40,6 +45,12 @@ def has_latency_allowance(state: GroupState) -> bool:
     pipeline = state.pipeline
     is_owners = any(each.metric == LATENCY for each in pipeline.config.scoring.guardrails)
     return has_load(state.config.server) and not (is_owners or pipeline.watch_id or state.canaries)
+
+
+def unmeasured_part(state: GroupState) -> str:
+    """Return the name for the JVMs that a framework runs on other hosts, if there are any."""
+    settings = state.brief_profile.framework_settings
+    return mode_of(state.config.command.args, settings).unmeasured_part
 
 
 def live_set_bytes(state: GroupState) -> int:
@@ -125,6 +136,7 @@ def search_history(state: GroupState) -> SearchHistory:
                 trial_number=number,
                 metrics=metrics,
                 pressure=pressure_of(each),
+                breakdown=breakdown_of(each) if each.arm_id == BASELINE else None,
             )
             for number, (each, metrics) in enumerate(
                 zip(trials, at_equal_speed(state.config, trials), strict=True), 1

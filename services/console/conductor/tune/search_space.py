@@ -4,20 +4,21 @@ import math
 from collections.abc import Sequence
 from copy import deepcopy
 
-from groningen.arms import BASELINE, Settings
+from groningen.arms import BASELINE, CLASS_ARCHIVE, Settings
 from groningen.config.groups import is_server
 from groningen.errors import InputError
+from groningen.frameworks.presets import mode_of
 from groningen.hotspot.runtime import HOTSPOT
 from groningen.parameters.space import Space
 from groningen.reasons import make_reason
 from groningen.rpc.services import GENERATOR
-from groningen.scoring.fitness import needed_metrics
+from groningen.scoring.fitness import needed_metrics, weights_of
 from groningen.scoring.measuring import pressure_of
-from groningen.scoring.metrics import CPU_LOAD, PEAK_MEMORY
+from groningen.scoring.metrics import CPU_LOAD, PEAK_MEMORY, WALL_TIME
 from groningen.services.console.conductor import probes
 from groningen.services.console.conductor.actions import Needs, UpdateContext, update
-from groningen.services.console.conductor.tune import history, notices
-from groningen.v1.config_pb2 import HandPickedCandidate, PipelineConfig
+from groningen.services.console.conductor.tune import archive, history, notices
+from groningen.v1.config_pb2 import GOAL_BALANCED, HandPickedCandidate, PipelineConfig
 from groningen.v1.generator_pb2 import BaselineUsage, BuildSearchSpaceRequest
 from groningen.v1.jvm_pb2 import JvmProfile, SearchSpace
 from groningen.v1.trial_pb2 import PURPOSE_CALIBRATION, Arm, Trial
@@ -37,16 +38,24 @@ async def profile_jvm(context: UpdateContext, probe: Trial) -> None:
     else:
         profile = await probes.profile_of(peers, executor, config, probe.execution.runs[0], None)
     await _build(context, config, profile, usage=None)
+    part = mode_of(config.command.args, profile.framework_settings).unmeasured_part
+    if (
+        part
+        and config.scoring.goal != GOAL_BALANCED
+        and weights_of(config.scoring).keys() != {WALL_TIME}
+    ):
+        raise InputError(f"{part} aren't measured, so only the goal throughput can be tuned for")
     context.records.profile = profile
 
 
-@update()
+@update(Needs.HOST)
 async def build_space(context: UpdateContext) -> None:
     state = context.state
     if state.space:
         await rebuild_space(context, deepcopy(state.config))
     else:
-        context.records.space = await _space_for(context, state.config, [])
+        has_archive = await archive.build(context)
+        context.records.space = await _space_for(context, state.config, [], has_archive)
         notices.on_calibration(context, context.records.space)
 
 
@@ -111,7 +120,10 @@ def _adopt(context: UpdateContext, config: PipelineConfig, space: SearchSpace) -
 
 
 async def _space_for(
-    context: UpdateContext, config: PipelineConfig, added: Sequence[HandPickedCandidate]
+    context: UpdateContext,
+    config: PipelineConfig,
+    added: Sequence[HandPickedCandidate],
+    has_archive: bool = False,
 ) -> SearchSpace:
     state, whole = context.state, PipelineConfig()
     whole.CopyFrom(config)
@@ -129,6 +141,9 @@ async def _space_for(
         heap_used_bytes=min(log.heap_before_max_bytes for log in logs),
         cpu_load=max(each.validity.metrics.get(CPU_LOAD, 0) for each in trials),
         stopped_share=max(pressure_of(each).stopped_share for each in trials),
+        is_warm=all(each.execution.window.settled for each in trials),
+        has_class_archive=has_archive
+        or any(e.name == CLASS_ARCHIVE for e in (state.space or SearchSpace()).genes),
     )
     return await _build(context, whole, state.profile, usage)
 

@@ -12,6 +12,7 @@ from groningen.services.console.conductor.kind import Kind
 from groningen.services.console.conductor.state import GroupState
 from groningen.services.console.conductor.tune import (
     actions,
+    archive,
     confirmation,
     failures,
     history,
@@ -127,9 +128,15 @@ class Tuning(Kind):
             if failure := probes.failure_to_repeat(state, BASELINE) or failures.of_sample(state):
                 return self.fail(failure)
             blocks = state.config.search.confirm_only_block_count or MIN_CONFIRMATION_BLOCK_COUNT
-            needed = min_trial_count(state.config) - state.spent_trial_count - 2 * blocks
-            if budget.trials_left_before(blocks) < needed:
+            set_up_count = state.spent_trial_count - sum(e.trains_archive for e in state.blocks)
+            needed = min_trial_count(state.config) - set_up_count - 2 * blocks
+            if (spare := budget.trials_left_before(blocks) - needed) < 0:
                 return self.fail(failures.too_little_time(state, budget))
+            if spare and archive.needs_training(state):
+                training = Block(
+                    purpose=pb.PURPOSE_CALIBRATION, arm_ids=[BASELINE], trains_archive=True
+                )
+                return updates.add_block(training)
             return search_space.build_space()
         if state.config.search.confirm_only_block_count:
             is_picked = state.space.hand_picked

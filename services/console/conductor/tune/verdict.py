@@ -4,13 +4,17 @@ import collections
 
 from groningen.arms import BASELINE
 from groningen.config.drivers import driver_of
+from groningen.config.groups import is_server
+from groningen.config.parameters import other_parameters, with_values
 from groningen.delivery.launch import flag_location
 from groningen.delivery.pods import change_of
 from groningen.hotspot.flags import HEAP
 from groningen.hotspot.runtime import HOTSPOT
+from groningen.parameters.program import is_programs
 from groningen.parameters.resources import genes_of
 from groningen.reasons import make_reason, verbatim
 from groningen.scoring.fitness import MIN_GAIN
+from groningen.scoring.measuring import breakdown_of, median_breakdown
 from groningen.scoring.reasons import invalid_reason_name, why_invalid
 from groningen.services.console.conductor.block_metrics import complete_blocks
 from groningen.services.console.conductor.state import GroupState, is_candidates_failure
@@ -18,8 +22,10 @@ from groningen.services.console.conductor.tune import history
 from groningen.stats.power import MIN_CONFIRMATION_BLOCK_COUNT
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.config_pb2 import ScoringConfig
+from groningen.v1.jvm_pb2 import SearchSpace
 from groningen.v1.pipeline_pb2 import BlockPlan
 from groningen.v1.reason_pb2 import Reason
+from groningen.v1.runtime_pb2 import Breakdown
 from groningen.v1.trial_pb2 import PURPOSE_CONFIRMATION, Arm
 from groningen.v1.validator_pb2 import BlockMetrics, Hypothesis, JudgeRequest, LookPlan
 from groningen.v1.verdict_pb2 import Tested, Verdict
@@ -95,17 +101,20 @@ def completed(state: GroupState, verdict: Verdict) -> Verdict:
     """Return the judge's verdict with the flags to ship and a description of what was tested."""
     assert state.profile is not None
     verdict.tested.CopyFrom(_tested(state))
+    if (breakdown := _breakdown(state, BASELINE)).cpu_seconds:
+        verdict.baseline_breakdown.CopyFrom(breakdown)
     if not state.group.HasField("block_plan"):
         return verdict
     arm = state.arms[state.group.block_plan.arm_id]
     verdict.tested.candidate_flags.extend(arm.args.flags)
+    verdict.tested.candidate_parameters.update(other_parameters(arm.args))
     if genes := genes_of(arm.candidate.settings, HEAP):
         verdict.tested.container_genes.CopyFrom(genes)
     verdict.tested.candidate_max_heap_bytes = arm.candidate.settings[HEAP]
     if verdict.outcome != pb.OUTCOME_KEEP_CURRENT:
         verdict.flags.extend(arm.args.flags)
-        verdict.variables.update(arm.args.variables)
-        verdict.arguments.extend(arm.args.arguments)
+        if (breakdown := _breakdown(state, arm.id)).cpu_seconds:
+            verdict.candidate_breakdown.CopyFrom(breakdown)
         verdict.replaced_flags.extend(arm.args.replaced_flags)
         verdict.flag_location = flag_location(state.profile)
         if state.profile.HasField("container"):
@@ -115,10 +124,22 @@ def completed(state: GroupState, verdict: Verdict) -> Verdict:
     return verdict
 
 
+def _breakdown(state: GroupState, arm_id: str) -> Breakdown:
+    """Return an arm's median breakdown in the confirmation, or in all trials if there was none."""
+    trials = [each for each in state.measured_trials() if each.arm_id == arm_id]
+    fresh = [each for each in trials if each.purpose == PURPOSE_CONFIRMATION]
+    return median_breakdown(list(map(breakdown_of, fresh or trials)))
+
+
 def _objection(state: GroupState, arm: Arm) -> Reason | None:
-    """Return why a candidate's heap is too small to recommend whatever it gains, or None."""
+    """Return why a candidate can't be recommended whatever it gains, or None."""
     assert state.space is not None
     space = HOTSPOT.load_space(state.space)
+    if is_server(state.config) and space.is_slower_when_warm(arm.candidate.settings):
+        for name in (BASELINE, arm.id):
+            windows = [e.execution.window for e in state.measured_trials() if e.arm_id == name]
+            if 2 * sum(each.settled for each in windows) < len(windows):
+                return make_reason("CANDIDATE_JUDGED_COLD")
     if space.takes_room(arm.candidate.settings):
         return make_reason("CANDIDATE_TAKES_ROOM")
     heap, floor = arm.candidate.settings[HEAP], history.heap_floor_bytes(state)
@@ -136,7 +157,13 @@ def _objection(state: GroupState, arm: Arm) -> Reason | None:
 def _tested(state: GroupState) -> Tested:
     assert state.profile is not None
     return Tested(
-        command=state.config.command.args,
+        command=with_values(state.config, {}).command.args,
+        baseline_parameters={
+            gene.name.strip("{}"): gene.labels[gene.baseline_value]
+            for gene in (state.space or SearchSpace()).genes
+            if is_programs(gene.name)
+        },
+        unmeasured_part=history.unmeasured_part(state),
         java_version=state.profile.version,
         java_home=state.profile.java_home,
         baseline_flags=state.profile.owner_flags,

@@ -9,24 +9,40 @@ from urllib.parse import urlsplit
 
 from groningen.config.checks.server import parse_address
 from groningen.config.syntax.placeholders import for_subject
+from groningen.delivery.archives import with_unpacked_jar
+from groningen.delivery.frameworks import framework_settings
 from groningen.delivery.launch import is_in_environment, with_flags
 from groningen.delivery.wrapper import through_wrapper
 from groningen.errors import GroningenError, InputError, MeasurementError
-from groningen.hotspot.options import is_java, without_tuning_flags, without_tuning_flags_in
+from groningen.frameworks.presets import preset_for
+from groningen.hotspot.options import (
+    is_java,
+    text_without_tuning_flags,
+    without_tuning_flags,
+    without_tuning_flags_in,
+)
 from groningen.hotspot.probing.environment import subject_environment
+from groningen.services.executor.drivers.command.parameters import (
+    filled_variables,
+    present_settings,
+)
 from groningen.v1.config_pb2 import CommandConfig, Readiness, ServerConfig
 from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.launch_pb2 import INJECTION_NONE, INJECTION_WRAPPER
+from groningen.v1.runtime_pb2 import ClassArchive
 from groningen.v1.trial_pb2 import Run
 
 _THIS_HOST = ("localhost", "127.0.0.1", "[::1]", "::1", "0.0.0.0")
 
 
 def launch_of(
-    spec: TrialSpec, instrumentation: Sequence[str], folder: Path
+    spec: TrialSpec, instrumentation: Sequence[str], folder: Path, archive: ClassArchive
 ) -> tuple[list[str], dict[str, str]]:
-    command, flags = spec.config.command, spec.args.flags
-    args, environment = list(command.args), subject_environment(command.working_directory)
+    """Return a trial's command and environment. `archive` is empty unless the trial has one."""
+    command, flags = spec.config.command, [*spec.args.flags, *archive.flags]
+    args = with_unpacked_jar(command.args, archive)
+    environment = subject_environment(command.working_directory)
+    environment |= filled_variables(spec.config, spec.args.parameters)
     if command.java_home:
         path = os.pathsep.join([str(_java(command).parent), environment.get("PATH", os.defpath)])
         environment = {**environment, "JAVA_HOME": command.java_home, "PATH": path}
@@ -34,10 +50,21 @@ def launch_of(
             args[0] = str(_java(command))
     if spec.args.drop_owner_flags:
         args, environment = without_tuning_flags(args), without_tuning_flags_in(environment)
-    args, environment = [*args, *spec.args.arguments], {**environment, **spec.args.variables}
+    environment |= spec.args.variables
     injection = spec.trial.injection or spec.profile.injection
     if injection == INJECTION_NONE:
         return args, environment
+    if preset := preset_for(args):
+        present = present_settings(preset, command)
+        if spec.args.drop_owner_flags:
+            names = present.keys() & {
+                preset.flags_setting,
+                preset.mode(present).worker_flags_setting,
+            }
+            present |= {name: text_without_tuning_flags(present[name]) for name in names}
+            args = preset.with_settings(args, {name: present[name] for name in names})
+        settings = framework_settings(preset, present, flags, spec.args.parameters, instrumentation)
+        return preset.with_settings(args, settings), environment
     if injection == INJECTION_WRAPPER:
         return args, through_wrapper(environment, [*instrumentation, *flags], folder / "wrapper")
     # A probe must show every JVM that the command starts.

@@ -15,11 +15,19 @@ _CPU_SHARE = 0.02
 class MemorySampler(threading.Thread):
     """Tracks the peak memory of a process's descendants, calling `on_excess` if over the limit."""
 
-    def __init__(self, root_pid: int, limit_bytes: float, on_excess: Callable[[], object]) -> None:
+    def __init__(
+        self,
+        root_pid: int,
+        limit_bytes: float,
+        on_excess: Callable[[], object],
+        more_bytes: Callable[[], int],
+    ) -> None:
+        """Prepare to sample. `more_bytes` gives the pages of files that count as memory too."""
         super().__init__(name="memory-sampler", daemon=True)
         self._root_pid = root_pid
         self._limit_bytes = limit_bytes
         self._on_excess = on_excess
+        self._more_bytes = more_bytes
         self._stopping = threading.Event()
         self.peak_bytes = 0
         # If this is long, we were suspended and may have missed the peak.
@@ -43,7 +51,8 @@ class MemorySampler(threading.Thread):
                 pids = programs_below(self._root_pid)
                 next_scan = time.monotonic() + min((woke - started) / 5, _MAX_SCAN_GAP_SECONDS)
             cost_before = time.thread_time()
-            self.peak_bytes = max(self.peak_bytes, sum(map(real_memory_bytes, pids)))
+            if size := sum(map(real_memory_bytes, pids)):
+                self.peak_bytes = max(self.peak_bytes, size + self._more_bytes())
             pause = max(_SAMPLE_SECONDS, (time.thread_time() - cost_before) / _CPU_SHARE)
             if self.peak_bytes > self._limit_bytes:
                 self._on_excess()

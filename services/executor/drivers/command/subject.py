@@ -11,16 +11,21 @@ from pathlib import Path
 
 from groningen.config.groups import is_server, safety_limits_of
 from groningen.config.syntax.placeholders import filled, for_subject
+from groningen.hotspot.archives import REQUIRE_ARCHIVE, listing_flag
+from groningen.hotspot.instrumentation import to_page_log
 from groningen.hotspot.probing.environment import redact
 from groningen.hotspot.probing.runs import Runs, instrumentation_for
 from groningen.processes import limits, seccomp
 from groningen.processes.kept import KeptProcess
 from groningen.processes.tree import UsageMeter
 from groningen.scoring.metrics import PEAK_MEMORY
+from groningen.services.executor.drivers.command.archives import read_class_list
+from groningen.services.executor.drivers.command.breakdown import BreakdownSampler
 from groningen.services.executor.drivers.command.host_speed import SpeedSampler
 from groningen.services.executor.drivers.command.launch import launch_of, port_for
 from groningen.services.executor.drivers.command.memory import MemorySampler
 from groningen.services.executor.drivers.command.neighbours import NeighbourMeter
+from groningen.services.executor.drivers.command.parameters import remove_files, write_files
 from groningen.services.executor.drivers.command.process_survey import ProcessSurvey
 from groningen.services.executor.drivers.command.recorder import Recorder
 from groningen.services.executor.drivers.command.sharing import SharingRecorder
@@ -36,6 +41,7 @@ from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import ServerConfig
 from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.launch_pb2 import INJECTION_NONE, Usage
+from groningen.v1.runtime_pb2 import ClassArchive
 from groningen.v1.trial_pb2 import Execution, Run
 
 _HOST_MEMORY_SHARE = 0.95
@@ -44,15 +50,22 @@ _MIN_SUSPENDED_SECONDS, _MAX_SUSPENDED_SECONDS = 0.5, 3.0
 # After SIGTERM, for a program to leave its files in order.
 _GRACE_SECONDS = 5
 _SERVER_GRACE_SECONDS = 10
+_CLASS_LIST = "classes.lst"
 
 
 class CommandSubject(Subject):
     def __init__(
-        self, spec: TrialSpec, folder: Path, allocation_loop: AllocationLoop, task: Task | None
+        self,
+        spec: TrialSpec,
+        folder: Path,
+        archive: ClassArchive,
+        allocation_loop: AllocationLoop,
+        task: Task | None,
     ) -> None:
         self.server = ServerConfig()
         self._spec = spec
         self._folder = folder
+        self._archive = archive
         self._allocation_loop = allocation_loop
         self._task = task
         self._recorder = Recorder(spec, folder)
@@ -69,8 +82,7 @@ class CommandSubject(Subject):
         """Start the command. Raises OSError if its folder is gone, or MeasurementError."""
         config, index = self._spec.config, self._spec.trial.subject_index
         cwd = config.command.working_directory
-        ours = [*instrumentation_for(self._spec, self._folder), *self._recorder.flags]
-        args, environment = launch_of(self._spec, ours, self._folder)
+        args, environment = launch_of(self._spec, self._our_flags(), self._folder, self._archive)
         environment[TRIAL_VARIABLE] = str(self._folder)
         grace_seconds, values = _GRACE_SECONDS, {}
         if is_server(config):
@@ -78,8 +90,9 @@ class CommandSubject(Subject):
             self.server = for_subject(config.server, index, port)
             values = {"port": port, "index": index}
             environment |= {"GRONINGEN_PORT": str(port), "GRONINGEN_INDEX": str(index)}
-        self._work = WorkRecorder(config, self._folder, lambda texts: filled(texts, **values))
+        self._work = WorkRecorder(self._spec, self._folder, lambda texts: filled(texts, **values))
         await self._work.prepare()
+        write_files(config, self._spec.args.parameters, self._folder)
         self._ready_line = ReadyLine(self.server.ready, cwd)
         confinement = self._task.confinement if self._task else self._allocation_loop.within_cores
         if self._spec.records_sharing and seccomp.is_supported():
@@ -98,6 +111,16 @@ class CommandSubject(Subject):
             )
         self._start_observing()
 
+    def _our_flags(self) -> list[str]:
+        spec, folder = self._spec, self._folder
+        return [
+            *instrumentation_for(spec, folder),
+            *self._recorder.flags,
+            *[to_page_log(folder)] * spec.profile.unified_logging,
+            *[listing_flag(str(folder / _CLASS_LIST))] * spec.trial.trains_archive,
+            *[REQUIRE_ARCHIVE] * bool(self._archive.file),
+        ]
+
     def _start_observing(self) -> None:
         spec, process = self._spec, self._process
         self._meter = UsageMeter(process.keeper_pid) if is_server(spec.config) else None
@@ -113,8 +136,13 @@ class CommandSubject(Subject):
         self._host_limit = _HOST_MEMORY_SHARE * limits.available_memory_bytes()
         limit, loop = self._owners_limit, asyncio.get_running_loop()
         end = functools.partial(process.request_end, urgently=self._host_limit < 2 * limit)
+        self._parts = BreakdownSampler(process.keeper_pid, self._folder, self._archive.file)
+        self._parts.start()
         self._sampler = MemorySampler(
-            process.keeper_pid, min(limit, self._host_limit), lambda: loop.call_soon_threadsafe(end)
+            process.keeper_pid,
+            min(limit, self._host_limit),
+            lambda: loop.call_soon_threadsafe(end),
+            lambda: self._parts.archive_bytes,
         )
         self._sampler.start()
         if spec.trial.purpose == pb.PURPOSE_PROBE:
@@ -136,12 +164,13 @@ class CommandSubject(Subject):
         return bool(done)
 
     def observe(self) -> SubjectStatus:
-        runs = self._runs.look()
+        runs, usage = self._runs.look(), self._meter.read() if self._meter else Usage()
+        usage.memory_bytes += self._parts.archive_bytes
         return SubjectStatus(
             self._runs.has_started_jvm,
             runs,
             self._runs.restart_count(),
-            self._meter.read() if self._meter else Usage(),
+            usage,
             self._ready_line.count(),
         )
 
@@ -170,7 +199,8 @@ class CommandSubject(Subject):
         if not ran_to_its_end:
             self._work.stop_listening(self._process)
         exited = await self._process.end()
-        for observer in (self._sampler, self._speed, self._survey, self._sharing, self._neighbours):
+        samplers = (self._sampler, self._parts, self._speed, self._neighbours)
+        for observer in (*samplers, self._survey, self._sharing):
             if observer:
                 observer.stop()
         if exited.keeper_died:
@@ -218,9 +248,12 @@ class CommandSubject(Subject):
             processes=self._survey.busiest(self._runs.pids) if self._survey else (),
             sharing=self._sharing.sharing if self._sharing else None,
             checked_version=self._runs.has_checked_version,
+            breakdown=self._parts.breakdown(),
+            class_list=read_class_list(self._folder / _CLASS_LIST, bool(self._archive.jar_file)),
         )
 
     def discard(self) -> None:
+        remove_files(self._spec.config.command, self._folder)
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def _tuned_pids(self) -> list[int]:

@@ -8,11 +8,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from groningen.config.groups import is_server
+from groningen.config.parameters import baseline_values
 from groningen.errors import InputError, MeasurementError
+from groningen.frameworks.presets import preset_for
 from groningen.processes.kept import KeptProcess
 from groningen.services.executor.output.digest import OutputReader
 from groningen.services.executor.programs import run_briefly
-from groningen.v1.config_pb2 import CommandConfig, PipelineConfig
+from groningen.v1.config_pb2 import CommandConfig
+from groningen.v1.executor_pb2 import TrialSpec
 from groningen.v1.work_pb2 import Work
 
 _MAX_SECONDS = 3600
@@ -27,13 +30,12 @@ def check_stdin(command: CommandConfig) -> None:
 
 
 class WorkRecorder:
-    def __init__(
-        self, config: PipelineConfig, folder: Path, filled: Callable[[Sequence[str]], list[str]]
-    ):
+    def __init__(self, spec: TrialSpec, folder: Path, filled: Callable[[Sequence[str]], list[str]]):
         """Prepare to record one trial. `filled` puts a server's port into a command's arguments."""
         self.work = Work()
         self.untimed_seconds = 0.0
-        self._config = config
+        self._config = config = spec.config
+        self._values = {**baseline_values(config), **spec.args.parameters}
         self._filled = filled
         self._readers = (OutputReader(), OutputReader())
         has_use = config.command.check_command and not is_server(config)
@@ -66,8 +68,11 @@ class WorkRecorder:
     async def finish(self) -> None:
         """Record the digests of the output and its uncaught exceptions, once the command ends."""
         if not is_server(self._config):
-            self.work.stdout.CopyFrom(await asyncio.to_thread(self._readers[0].digest))
-            self.work.stderr.CopyFrom(await asyncio.to_thread(self._readers[1].digest))
+            # A framework's log tells of each task, and so changes with its settings.
+            streams = ("stdout",) if preset_for(self._config.command.args) else ("stdout", "stderr")
+            for name, reader in zip(streams, self._readers, strict=False):
+                digest = await asyncio.to_thread(reader.digest, self._values)
+                getattr(self.work, name).CopyFrom(digest)
         for reader in self._readers:
             self.work.uncaught_exceptions.update(reader.uncaught_exceptions)
             if reader.direct_memory_error:

@@ -9,6 +9,8 @@ from groningen.cli.options.common import Texts, option
 from groningen.cli.options.kubernetes import KubernetesOptions
 from groningen.cli.options.server import ServerOptionsWithMetrics, arguments
 
+_Goal = Literal["balanced", "latency", "throughput", "footprint", "cpu", "startup"]
+
 
 @dataclass(frozen=True)
 class _RunOptions(runs.RunOptions):
@@ -20,9 +22,16 @@ class _RunOptions(runs.RunOptions):
     sample: str | None = option(
         "--sample", "'COMMAND'", "The same job on a small input, to search with. COMMAND confirms."
     )
+    template: Texts = option(
+        "--template", "TEMPLATE=FILE", "Write FILE for each run, with each --param filled in."
+    )
 
     def sections(self, command: Texts, kubernetes: dict[str, Any] | None = None) -> dict[str, Any]:
+        from groningen.cli.options.parsing import templates
+
         sections = super().sections(command, kubernetes)
+        if files := templates(self.template or []):
+            sections["command"] = {**(sections["command"] or {}), "templates": files}
         if sample := arguments("--sample", self.sample):
             sections["command"] = {**(sections["command"] or {}), "sample_args": sample}
         return sections
@@ -34,8 +43,8 @@ def tune(
         None, metavar="-- COMMAND...", help="`java` or a start script, with its arguments."
     ),
     locator: runs.Locator = None,
-    goal: Literal["balanced", "latency", "throughput", "footprint"] | None = option(
-        "--goal", "GOAL", "balanced (the default), latency, throughput or footprint."
+    goal: _Goal | None = option(
+        "--goal", "GOAL", "balanced (the default), latency, throughput, footprint, cpu or startup."
     ),
     max_trials: int | None = option(
         "--max-trials", "N", "The most runs, confirmation included. Default: 60."
@@ -44,7 +53,7 @@ def tune(
         "--max-time", "TIME", "The most time, confirmation included: 90s, 20m, 1h30m."
     ),
     weight: Texts = option(
-        "--weight", "TERM=N", "Replace the goal's weight of latency, throughput or footprint."
+        "--weight", "TERM=N", "Set the weight of latency, throughput, footprint, cpu or startup."
     ),
     measure: Texts = option(
         "--measure", "TERM=METRIC", "Measure one of those terms by another metric."
@@ -78,7 +87,17 @@ def tune(
         "Bound a flag or add it to the search: Xmx=64m..1g. May end in :STEP.",
     ),
     choices: Texts = option("--choices", "FLAG=A,B", "The same with a list: UseNUMA=true,false."),
-    keep: Texts = option("--keep", "FLAG", "Leave this flag as it is."),
+    keep: Texts = option("--keep", "FLAG", "Leave this flag as it is, or class_archive out."),
+    param: Texts = option(
+        "--param",
+        "NAME=VALUES",
+        "Search a setting of the program's, which replaces {NAME}: 1..64, 0.3..0.8 or a,b,c.",
+    ),
+    baseline: Texts = option(
+        "--baseline",
+        "NAME=VALUE",
+        "The value of a --param that you use now. Default: a list's first.",
+    ),
     candidate: Texts = option("--candidate", "'FLAGS'", "Try these flags in the first generation."),
     heap_floor: float | None = option(
         "--heap-floor", "RATIO", "The least heap, as a multiple of the live set. Default: 1.5."
@@ -161,6 +180,7 @@ def tune(
         search_space={
             "collectors": parsing.collectors(collector or []),
             "flags": parsing.flag_rules(pin or [], range_ or [], choices or [], keep or []),
+            "parameters": parsing.parameter_rules(param or [], baseline or []),
             "heap_floor_ratio": heap_floor,
             "known_live_set_bytes": parsing.production_live_set(production_log or []),
         },

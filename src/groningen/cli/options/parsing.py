@@ -18,7 +18,9 @@ from groningen.sizes import parse_written_size
 from groningen.v1 import config_pb2 as pb
 from groningen.v1.gc_pb2 import Collector
 
-_TERMS = ("latency", "throughput", "footprint")
+_MEASURED_TERMS = ("latency", "throughput", "footprint", "cpu")
+_TERMS = (*_MEASURED_TERMS, "startup")
+_RANGE = re.compile(r"(?P<low>.+?)\.\.(?P<high>[^:]+)(?::(?P<step>.+))?")
 
 
 def build(**sections: dict[str, Any] | None) -> pb.PipelineConfig:
@@ -54,13 +56,32 @@ def flag_rules(
         listed = pb.FlagChoices(values=[each.strip() for each in values.split(",")])
         rules.append(pb.FlagRule(name=name, choices=listed))
     for text in ranges:
-        match = re.fullmatch(r"(.+?)=(?P<low>.+?)\.\.(?P<high>[^:]+)(?::(?P<step>.+))?", text)
+        match = re.fullmatch(f"(.+?)={_RANGE.pattern}", text)
         if match is None:
             raise InputError(f"--range takes FLAG=LOW..HIGH or FLAG=LOW..HIGH:STEP, not {text!r}")
         rules.append(pb.FlagRule(name=match[1], range=pb.FlagRange(**match.groupdict(""))))
     for rule in rules:
         rule.name = full_name(rule.name)
     return rules
+
+
+def parameter_rules(texts: Sequence[str], baselines: Sequence[str]) -> list[pb.ParameterRule]:
+    present = dict(pair("--baseline", text, "NAME=VALUE") for text in baselines)
+    rules = []
+    for name, values in (pair("--param", each, "NAME=LOW..HIGH or NAME=A,B") for each in texts):
+        rules.append(rule := pb.ParameterRule(name=name, baseline=present.get(name, "")))
+        if "," not in values and (match := _RANGE.fullmatch(values)):
+            rule.range.CopyFrom(pb.FlagRange(**match.groupdict("")))
+        else:
+            rule.choices.values.extend(each.strip() for each in values.split(","))
+    for name in sorted(present.keys() - {rule.name for rule in rules}):
+        raise InputError(f"--baseline names {name}, but no --param does")
+    return rules
+
+
+def templates(texts: Sequence[str]) -> list[pb.FileTemplate]:
+    pairs = (pair("--template", text, "TEMPLATE=FILE") for text in texts)
+    return [pb.FileTemplate(template_file=source, output_file=file) for source, file in pairs]
 
 
 def production_live_set(paths: Sequence[Path]) -> int | None:
@@ -83,8 +104,8 @@ def weights(texts: Sequence[str]) -> dict[str, float]:
 
 def measures(texts: Sequence[str]) -> dict[str, str]:
     pairs = dict(pair("--measure", text, "TERM=METRIC") for text in texts)
-    for term in pairs.keys() - set(_TERMS):
-        raise InputError(f"--measure takes {', '.join(_TERMS)}, not {term!r}")
+    for term in pairs.keys() - set(_MEASURED_TERMS):
+        raise InputError(f"--measure takes {', '.join(_MEASURED_TERMS)}, not {term!r}")
     return {f"{term}_metric": metric for term, metric in pairs.items()}
 
 

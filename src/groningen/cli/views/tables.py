@@ -5,6 +5,7 @@ from typing import TypeVar
 from google.protobuf.message import Message
 
 from groningen.cli.views.terminal import print_json_list, printable
+from groningen.config.parameters import with_parameters
 from groningen.config.pipelines import format_kind, format_state
 from groningen.formatting import watches
 from groningen.formatting.pipelines import format_purpose, format_result, format_stage
@@ -88,7 +89,9 @@ def trial_row(trial: Trial) -> Row:
             for name in (_SERVER_METRICS if trial.execution.HasField("window") else _BATCH_METRICS)
             if name in validity.metrics
         },
-        "FLAGS": " ".join(trial.execution.requested_flags),
+        "FLAGS": " ".join(
+            with_parameters(trial.execution.requested_flags, trial.execution.requested_parameters)
+        ),
     }
 
 

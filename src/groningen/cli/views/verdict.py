@@ -1,4 +1,5 @@
 import shlex
+import textwrap
 from collections.abc import Collection, Sequence
 
 import typer
@@ -11,11 +12,12 @@ from groningen.cli.views.printing import Printer
 from groningen.cli.views.terminal import printable
 from groningen.cli.views.trace import print_parts, print_trace
 from groningen.config.groups import DEFAULT_GROUP
-from groningen.formatting import comparisons
+from groningen.config.parameters import with_parameters
+from groningen.formatting import breakdowns, comparisons
 from groningen.formatting import verdicts as formatting
-from groningen.formatting.pasting import format_saving, plain_forms
+from groningen.formatting.pasting import format_saving, further_steps, plain_forms
 from groningen.formatting.traces import suspect_parts
-from groningen.scoring.fitness import measures_of
+from groningen.scoring.fitness import measures_of, weights_of
 from groningen.scoring.metrics import metric_named
 from groningen.v1 import verdict_pb2 as pb
 from groningen.v1.verdict_pb2 import SearchEstimates, Verdict
@@ -49,13 +51,16 @@ def _print_tuning(verdict: Verdict, base_command: str) -> None:
     else:
         say(f"\nKeep your current flags. {formatting.what_was_detectable(verdict)}".rstrip())
         if verdict.tested.candidate_flags:
-            say(f"The candidate was: {' '.join(verdict.tested.candidate_flags)}")
+            say(f"The candidate was: {' '.join(formatting.candidate_words(verdict.tested))}")
     if verdict.metrics:
         printer.table(("", *formatting.COLUMNS), formatting.table_rows(verdict), "<>>>><")
         say(formatting.format_fitness(verdict.tested.scoring) + "\n")
     if verdict.deciding_block_count:
         ending = f":\n\n  {verdict.deciding_command}\n" if verdict.deciding_command else "."
         say(formatting.what_would_decide(verdict) + ending)
+    if rows := breakdowns.table_rows(verdict):
+        header = (breakdowns.TITLE, *breakdowns.columns(verdict))
+        printer.table(header, rows, "<>>"[: len(header)])
     _print_estimates(printer.console, verdict, base_command)
     for line in formatting.tested_lines(verdict.tested):
         say(line, style="dim")
@@ -66,7 +71,7 @@ def _print_flags(printer: Printer, verdict: Verdict) -> None:
     say("\nThe flags:\n" if is_confirmed else "\nThese flags are NOT confirmed:\n")
     say("  " + " ".join(verdict.flags), style="bold")
     notes = [
-        formatting.format_room(verdict.tested),
+        *formatting.answer_notes(verdict),
         format_saving(verdict.workload_change),
     ]
     if verdict.replaced_flags:
@@ -78,7 +83,13 @@ def _print_flags(printer: Printer, verdict: Verdict) -> None:
     for number, form in enumerate(plain_forms(verdict)):
         note = f"Or {form.note[0].lower()}{form.note[1:]}" if number else form.note
         is_shown_above = form.text == " ".join(verdict.flags)
-        say(f"\n{note}" if is_shown_above else f"\n{note.rstrip('.')}:\n\n  {form.text}")
+        say(f"\n{note}" if is_shown_above else _snippet(note, form.text))
+    for step in further_steps(verdict):
+        say(_snippet(step.note, step.text))
+
+
+def _snippet(note: str, text: str) -> str:
+    return f"\n{note.rstrip('.')}:\n\n{textwrap.indent(text, '  ')}"
 
 
 def _print_comparison(verdict: Verdict) -> None:
@@ -128,7 +139,10 @@ def _print_estimates(console: Console, verdict: Verdict, base_command: str) -> N
         )
         console.print(_indented(Text(f"What mattered: {shares}")))
     if has_choices:
-        console.print(_indented(_front(estimates, measures_of(verdict.tested.scoring))))
+        scoring = verdict.tested.scoring
+        scored = (each for each in weights_of(scoring) if each in estimates.front[0].changes)
+        measures = list(dict.fromkeys([*measures_of(scoring), *scored]))
+        console.print(_indented(_front(estimates, measures)))
     if has_choices and base_command:
         group = f" --group {shlex.quote(verdict.group)}" if verdict.group != DEFAULT_GROUP else ""
         command = f"{base_command} --confirm {verdict.pipeline_id}{group} --point N"
@@ -161,6 +175,6 @@ def _front(estimates: SearchEstimates, measures: Sequence[str]) -> Table:
         table.add_row(
             f"{point.number}{' (tested)' if point.chosen else ''}",
             *(f"{point.changes[metric]:+.0%}" for metric in measures),
-            Text(" ".join(point.flags)),
+            Text(" ".join(with_parameters(point.flags, point.parameters))),
         )
     return table

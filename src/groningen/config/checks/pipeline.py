@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from groningen.config import limits
 from groningen.config.checks.group import check_clusters, check_group
+from groningen.config.checks.parameters import check_parameters
 from groningen.config.checks.trace import check_trace
 from groningen.config.checks.violations import Violations
 from groningen.config.comparisons import ARM_IDS, arm_of, margins_of
@@ -68,6 +69,7 @@ def check_config(config: PipelineConfig) -> None:
     for group in groups:
         check_group(group, found)
         check_ranges(group.config, group.path_of, found)
+        check_parameters(group, found)
         prefix, level = group.levels[-1]
         if isinstance(level, pb.SubjectGroupConfig):
             _check_candidates(f"{prefix}candidates", level.candidates, found)
@@ -115,7 +117,7 @@ def _check_space(space: pb.SearchSpaceConfig, found: Violations) -> None:
 
 
 def _check_rule(path: str, rule: FlagRule, found: Violations) -> None:
-    if not re.fullmatch(r"\w+", rule.name, re.ASCII):
+    if not re.fullmatch(r"[\w.]+" if rule.keep else r"\w+", rule.name, re.ASCII):
         found.add(f"{path}.name", f"{rule.name!r} is not the name of a flag")
         return
     match kind := rule.WhichOneof("rule"):
@@ -172,6 +174,13 @@ def _check_scoring(scoring: pb.ScoringConfig, snapshot: PipelineConfig, found: V
         found.between(f"scoring.{field}", "a weight", getattr(scoring, field), 0, 1e12)
     if not any(getattr(snapshot.scoring, field) for field in WEIGHT_FIELDS):
         found.add("scoring", "at least one weight must be more than zero")
+    if snapshot.scoring.startup_weight and not is_server(snapshot):
+        advice = "give a server its --url or --ready, or tune a batch job for throughput"
+        found.add("scoring", f"only a server has a start-up time to score; {advice}")
+    if scoring.classic and (snapshot.scoring.cpu_weight or snapshot.scoring.startup_weight):
+        found.add("scoring.classic", "classic scoring has no term for CPU time or start-up")
+    if scoring.cpu_metric:
+        _check_metric("scoring.cpu_metric", scoring.cpu_metric, snapshot, found)
     for field, metric in zip(_MEASURE_FIELDS, measures_of(snapshot.scoring), strict=True):
         if getattr(scoring, field):
             _check_metric(f"scoring.{field}", metric, snapshot, found)

@@ -118,6 +118,7 @@ TEMPLATES: dict[str, Template] = {
     "ZGC_OVERWRITES_ARCHIVE": (
         "ZGC isn't tried: it would overwrite your class archive. --collector zgc tries it."
     ),
+    "NO_CLASS_ARCHIVE": "The search does without a class archive, as {cause}",
     "GENERATION_RELEASED": "Generation {number} is released.",
     "GENERATION_TO_END": "Generation {number} is to end.",
     "CANDIDATE_ADDED": "Added for the next generation: {flags}",

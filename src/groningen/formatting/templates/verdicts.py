@@ -77,6 +77,10 @@ TEMPLATES: dict[str, Template] = {
         f"{' and '.join(bounds)}."
     ),
     "CANDIDATE_FAILED": "The candidate failed when run again ({cause}).",
+    "CANDIDATE_JUDGED_COLD": (
+        "The candidate leaves out the optimising compiler, and can't be judged before the JIT has "
+        "settled. Raise --max-warmup."
+    ),
     "CANDIDATE_TAKES_ROOM": "The candidate leaves the program less room than it has. Tune again.",
     "CANDIDATE_BELOW_HEAP_FLOOR": lambda heap_bytes, floor_bytes, live_set_bytes, is_growing: (
         f"The candidate's heap of {megabytes(heap_bytes)} is below the heap floor of "

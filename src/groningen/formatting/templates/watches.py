@@ -46,6 +46,10 @@ TEMPLATES: dict[str, Template] = {
     ),
     "WATCH_DRIFT": lambda changes: f"Since the tuning, the {' and the '.join(changes)}.",
     "WATCH_METRIC_DRIFT": _drift,
+    "WATCH_RUN_TOO_LONG": (
+        "A run now takes {seconds:.1f} s, and the flags' gain was known to hold up to "
+        "{max_seconds:.1f} s."
+    ),
     "WATCH_GC_SLOWDOWN": "The collector takes {share:.0%} of the time that it has added.",
     "WATCH_NEVER_TUNED": "It hadn't been tuned before.",
     "WATCH_RETUNE_SCHEDULED": "The retune schedule asked for it.",

@@ -13,6 +13,7 @@ from pathlib import Path
 from groningen.delivery.launch import in_variables, is_in_environment, shows_all_options
 from groningen.errors import GroningenError
 from groningen.formatting.reasons import render
+from groningen.frameworks.presets import preset_for
 from groningen.hotspot.collectors import SELECTORS
 from groningen.hotspot.flags import UNLOCKS, first_mismatch, merged_settings
 from groningen.hotspot.options import has_overriding_options, variables_in_use
@@ -26,6 +27,7 @@ from groningen.v1.launch_pb2 import INJECTION_WRAPPER, Allowance
 from groningen.v1.trial_pb2 import Run
 
 _TIMEOUT_SECONDS = 30
+_HUGE_PAGE_MODES = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 _PRINT_FLAGS = "-XX:+PrintFlagsFinal"
 # Touching a whole heap takes long, and dry runs overlap.
 _PRE_TOUCH = "-XX:+AlwaysPreTouch"
@@ -78,6 +80,9 @@ class Inspector:
             java_home=run.java_home, version=run.version, main=run.main, owner_flags=run.flags
         )
         describe(profile, described.output)
+        profile.class_options.extend(run.class_options)
+        with contextlib.suppress(OSError):
+            profile.has_huge_pages_on_request = "[madvise]" in _HUGE_PAGE_MODES.read_text()
 
         # Some builds have a collector's flag, but not the collector.
         known = {each: flag for each, flag in SELECTORS.items() if flag in profile.flags}
@@ -104,7 +109,10 @@ class Inspector:
         profile, args = request.profile, request.args
         flags, environment_only = [*args.flags, _NO_PRE_TOUCH], is_in_environment(profile)
         kept = [flag for flag in profile.owner_flags if flag not in args.replaced_flags]
-        has_command_line = shows_all_options(request.config.command.args) and not environment_only
+        command = request.config.command.args
+        has_command_line = preset_for(command) or (
+            shows_all_options(command) and not environment_only
+        )
         if has_command_line or profile.injection == INJECTION_WRAPPER:
             trial = self._ask(profile.java_home, [*profile.owner_flags, *flags, _PRINT_FLAGS])
         else:

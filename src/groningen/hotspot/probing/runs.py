@@ -77,6 +77,8 @@ class Runs:
             known.learn(log.secrets)
             run = log.run
             run.tuned, run.detail = run.main == self._spec.profile.main, redact(run.detail)
+            if self._spec.trial.purpose != pb.PURPOSE_PROBE:
+                run.ClearField("class_options")
             has_crashed = path.with_name(f"crash-{log.pid}.log").exists()
             if has_crashed and run.ending != pb.RUN_ENDING_OUT_OF_MEMORY:
                 run.ending, run.detail = pb.RUN_ENDING_FATAL_ERROR, "its JVM hit a fatal error"

@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from groningen.hotspot.archives import class_options
 from groningen.hotspot.flags import is_tuning_flag
 from groningen.hotspot.probing.flag_tables import effective_flags, read_flags
 from groningen.masking.texts import secrets_in_words
@@ -62,6 +63,10 @@ def read_vm_log(
         java_home=html.unescape(java_home[1]) if java_home else "",
         flags=without_ours(instrumentation, _tuning_flags(header, output)),
     )
+    properties = dict(
+        each.split("=", 1) for each in _PROPERTY.findall(_element(header, "properties"))
+    )
+    run.class_options.extend(class_options(run.version, _element(header, "args"), properties))
     run.effective_flags.update(effective_flags(output, requested))
     _read_ending(run, tail)
     return VmLog(int(identity[1]), int(identity[2]), run, _secrets(header))

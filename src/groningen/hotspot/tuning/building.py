@@ -48,8 +48,7 @@ def build_space(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsag
     entries = {
         name: entry
         for name, entry in (_GROWING if limits.kept else CATALOGUE).items()
-        if name in profile.flags
-        and not (entry.for_jobs if is_server(config) else entry.for_servers)
+        if name in profile.flags and _suits(entry, config, usage)
         if rules.keys().isdisjoint(entry.while_default)
         if _is_default(entry, profile, collectors)
     }
@@ -139,12 +138,23 @@ def _renews_archive(profile: JvmProfile) -> bool:
     return jvm_flags.RENEW_ARCHIVE in profile.owner_flags
 
 
+def _suits(entry: FlagEntry, config: PipelineConfig, usage: BaselineUsage) -> bool:
+    """Return whether a flag is one for this kind of subject and for this goal."""
+    if not is_server(config):
+        return not entry.for_servers
+    is_wanted = config.scoring.startup_weight > 0 or not entry.for_short_runs
+    # Code that the baseline has yet to optimise would flatter the quick compiler.
+    return is_wanted and (usage.is_warm or not entry.slower_when_warm)
+
+
 def _is_default(entry: FlagEntry, profile: JvmProfile, collectors: Sequence[int]) -> bool:
     """Return whether a flag is searched without being asked for.
 
     Experimental switches are not, as they turn on unfinished code. Experimental numbers are.
     """
     if entry.kind == "boolean" and profile.flags[entry.name].experimental:
+        return False
+    if entry.needs_huge_pages and not profile.has_huge_pages_on_request:
         return False
     for name, value in entry.while_default.items():
         if name in profile.flags and profile.flags[name].value != value:

@@ -19,13 +19,14 @@ _KINDS = {"bool": "boolean", "size_t": "size", "double": "label", "ccstr": "labe
 class FlagEntry(Entry):
     """A parameter that is a -XX flag. `hotspot/catalogue.toml` explains the fields."""
 
-    does: str = "is one of the flags that you added to the search"
     collectors: Sequence[str] = ()
     exclusive: bool = False
     holds_room: bool = False
     rigid_in: Sequence[str] = ()
-    for_servers: bool = False
-    for_jobs: bool = False
+    for_short_runs: bool = False
+    slower_when_warm: bool = False
+    keeps: str = ""
+    needs_huge_pages: bool = False
     while_default: Mapping[str, str] = field(default_factory=dict)
     brings: Mapping[str, int] = field(default_factory=dict)
     switches_off: str = ""

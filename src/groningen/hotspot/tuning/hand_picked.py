@@ -19,7 +19,7 @@ from groningen.v1.jvm_pb2 import Candidate, Gene, JvmProfile, SearchSpace
 
 _COMPANIONS = (
     flags.DIRECT_MEMORY,
-    *(name for each in CATALOGUE.values() for name in (each.switches_off, *each.brings) if name),
+    *(n for e in CATALOGUE.values() for n in (e.switches_off, e.keeps, *e.brings) if n),
 )
 
 

@@ -10,11 +10,11 @@ from groningen.config.loads import has_load
 from groningen.hotspot.collectors import COLLECTOR
 from groningen.hotspot.cost_model import Cost, CostModel, Sizing, Workload, scaled
 from groningen.hotspot.flags import HEAP, INITIAL_HEAP, MAX_NEW_SIZE, NEW_RATIO, NEW_SIZE, SOFT_HEAP
-from groningen.hotspot.tuning.catalogue import CATALOGUE
+from groningen.hotspot.tuning import beyond_heap
 from groningen.parameters import resources
 from groningen.parameters.space import Features
 from groningen.scoring import metrics as m
-from groningen.scoring.measuring import LATENCY_OFFSET_SECONDS
+from groningen.scoring.measuring import LATENCY_OFFSET_SECONDS, median_breakdown
 from groningen.sizes import MIB
 from groningen.v1.gc_pb2 import COLLECTOR_G1
 from groningen.v1.hypothesizer_pb2 import Observation, SearchHistory
@@ -24,7 +24,6 @@ COMPACT_HEADERS = "UseCompactObjectHeaders"
 TIME_RATIO = "GCTimeRatio"
 PAUSE_GOAL = "MaxGCPauseMillis"
 G1_MAX_YOUNG_PERCENT = "G1MaxNewSizePercent"
-C2_THRESHOLD = "Tier4InvocationThreshold"
 
 # The weights and length scales, in doublings, of two features: the heap's room beyond the live
 # set, and the young generation.
@@ -37,9 +36,6 @@ _TREND_WEIGHT = 0.3
 _MAX_USEFUL_SHARE = 1.5
 _DEFAULT_NEW_RATIO = 2
 _MIN_LIVE_SET_BYTES = 2 * MIB
-# Compiling less saves this share of a job's CPU time in its first seconds. It saves wall time too
-# if the job keeps this share of the CPUs busy, as the compilers then take them from the program.
-_JIT_SAVING, _JIT_SECONDS, _BUSY_SHARE = 0.15, 10, 0.7
 # A p99 leaves out this share of the requests.
 _TAIL_SHARE = 0.01
 # Pauses that hit that many requests raise it by this share, however short they are.
@@ -63,6 +59,8 @@ class Predictor:
         self.workload = scaled(self._workload(trials), data_scale)
         self._model = CostModel(self.workload)
         self._own = self._model.predict(self.workload.sizing)
+        breakdown = median_breakdown([each.breakdown for each in trials])
+        self._beyond_heap = beyond_heap.predictor(breakdown, self._metrics, self.workload.cpu_count)
 
     def features(self, settings: Settings) -> Features:
         cost, live_set = self._model.predict(self._sizing(settings)), self.workload.live_set_bytes
@@ -100,12 +98,8 @@ class Predictor:
             values |= resources.rough_metrics(changed, heap, outside, measured, prices)
         logarithms = {name: m.log_of(values, name) for name in values}
         logarithms |= dict.fromkeys(m.TIME_METRICS, math.log(cost.running_seconds))
-        if m.WALL_TIME in measured and settings.get(C2_THRESHOLD) in CATALOGUE[C2_THRESHOLD].values:
-            seconds = measured[m.WALL_TIME]
-            saving = _JIT_SAVING * min(1, _JIT_SECONDS / seconds)
-            is_busy = measured[m.CPU_TIME] > _BUSY_SHARE * self.workload.cpu_count * seconds
-            logarithms[m.CPU_TIME] -= saving
-            logarithms[m.WALL_TIME] -= saving * is_busy
+        for name, change in self._beyond_heap(settings).items():
+            logarithms[name] = logarithms.get(name, 0.0) + change
         return logarithms
 
     def _latency(self, cost: Cost) -> float:

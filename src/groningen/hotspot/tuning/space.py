@@ -4,7 +4,15 @@ from collections.abc import Callable, Mapping
 
 from groningen.arms import Settings
 from groningen.hotspot.collectors import COLLECTOR, CONCURRENT, FIXED_GENERATIONS
-from groningen.hotspot.flags import HEAP, INITIAL_HEAP, MAX_NEW_SIZE, NEW_RATIO, NEW_SIZE, SOFT_HEAP
+from groningen.hotspot.flags import (
+    HEAP,
+    INITIAL_HEAP,
+    LAST_TIER,
+    MAX_NEW_SIZE,
+    NEW_RATIO,
+    NEW_SIZE,
+    SOFT_HEAP,
+)
 from groningen.hotspot.tuning.prediction import FEATURE_WEIGHTS, Predictor
 from groningen.hotspot.tuning.starts import starts
 from groningen.parameters.space import Features, Parameter, Space
@@ -19,6 +27,7 @@ MAX_YOUNG_SHARE = 0.1
 _ALIGNMENT = 1.02
 # While the maximum heap is kept, the initial heap is the size that matters most.
 _INITIAL_HEAP_PROBABILITY = 0.8
+_OPTIMIZING_TIER = 4
 
 
 class RoomKeeper:
@@ -99,6 +108,9 @@ class HotSpotSpace(Space):
     def starts(self, history: SearchHistory) -> list[Settings]:
         workload = Predictor(self._message, history, self.baseline, 1.0).workload
         return starts(self, workload.live_set_bytes)
+
+    def is_slower_when_warm(self, settings: Settings) -> bool:
+        return settings.get(LAST_TIER, _OPTIMIZING_TIER) < _OPTIMIZING_TIER
 
     def takes_room(self, settings: Settings) -> bool:
         if self._room is None or dict(settings) in self._picked:

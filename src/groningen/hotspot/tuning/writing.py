@@ -9,7 +9,7 @@ from groningen.hotspot.tuning import ceiling
 from groningen.hotspot.tuning.catalogue import CATALOGUE, FlagEntry
 from groningen.parameters.catalogue import format_value
 from groningen.parameters.runtime import LaunchSpec
-from groningen.sizes import format_size
+from groningen.sizes import MIB, format_size
 from groningen.v1 import jvm_pb2
 from groningen.v1.gc_pb2 import Collector
 from groningen.v1.jvm_pb2 import FlagNote, Gene, JvmProfile, SearchSpace
@@ -70,6 +70,9 @@ def companions(settings: Settings, space: SearchSpace, profile: JvmProfile) -> d
         entry, value = CATALOGUE[gene.name], settings[gene.name]
         for name, each in sorted(gene.companions.items()) if value in gene.values else ():
             found[f"-XX:{name}={each}"] = f"changes in step with {gene.name}"
+        if entry.keeps in profile.flags and entry.keeps not in merged_settings(profile.owner_flags):
+            size = format_size(int(profile.flags[entry.keeps].value) // MIB * MIB)
+            found[f"-XX:{entry.keeps}={size}"] = f"keeps the cap that {gene.name} would lower"
         is_undone = not entry.only_at or entry.only_at == gene.labels[value]
         if is_undone and entry.switches_off in profile.flags:
             found[f"-XX:-{entry.switches_off}"] = f"is needed beside {gene.name}"
