@@ -27,7 +27,7 @@ test: install jdks bytecode
 	$(PYTEST) -m 'not slow'
 
 # The long runs of whole services: chaos, failover, the browser.
-test-slow: install jdks bytecode .tools/grpcurl .tools/k6 .tools/axe
+test-slow: install jdks bytecode .tools/grpcurl .tools/k6 .tools/axe .tools/spark
 	$(PYTEST) -m slow
 
 # On a real kubelet and Docker engine, in a sandbox. It needs root.
@@ -56,6 +56,10 @@ jdks: install
 		micromamba create --yes --quiet --prefix "$(CURDIR)/$@" \
 			--override-channels --channel conda-forge $(@F); \
 	fi
+
+# Spark's own package for Python has the whole of Spark in it.
+.tools/spark: | $(UV)
+	$(UV) pip install --quiet --python .venv --no-deps --target $@ pyspark==3.5.6
 
 # It checks the web console's accessibility.
 .tools/axe:

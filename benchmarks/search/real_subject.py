@@ -36,7 +36,10 @@ class RealSubject:
     async def DryRun(self, request, context):
         return DryRunResponse(rejection=await self._driver.dry_run(request))
 
-    async def run(self, trial, flags):
+    async def archive_flags(self, request):
+        return list((await self._driver.prepare_answer(request)).class_archive.flags)
+
+    async def run(self, trial, flags, parameters=()):
         request = TrialSpec(
             trial=trial,
             config=self.config,

@@ -74,7 +74,7 @@ async def test_groups_run_side_by_side_each_to_its_own_verdict(site):
     assert [g.verdict.group for g in pipeline.groups] == ["east/a", "east/b", "west/a"]
     assert {g.verdict.outcome for g in pipeline.groups} == {OUTCOME_IMPROVED}
     trials = await listed(site.client.trials(created.id))
-    assert [each.number for each in trials] == list(range(1, 61))
+    assert [each.number for each in trials] == list(range(1, 52))
     assert {t.subject_index for t in trials if t.group == "east/b"} == {0, 1, 2}
     assert {t.subject_index for t in trials if t.group == "west/a"} == {0}
     with pytest.raises(GroningenError, match="name one of the groups"):

@@ -10,7 +10,6 @@ from groningen.hotspot.collectors import collector_name
 from groningen.hotspot.flags import merged_settings
 from groningen.hotspot.probing.inspection import Inspector
 from groningen.hotspot.runtime import HOTSPOT
-from groningen.hotspot.tuning.prediction import C2_THRESHOLD
 from groningen.parameters.runtime import build_space, launch_spec
 from groningen.services.hypothesizer.chromosomes import Encoding
 from groningen.sizes import MIB
@@ -21,6 +20,7 @@ from groningen.v1.trial_pb2 import Run
 from tests.support import jdks
 from tests.support.simulation import make_config
 
+C2_THRESHOLD = "Tier4InvocationThreshold"
 USAGE = BaselineUsage(
     heap_floor_bytes=30 * MIB, heap_capacity_bytes=200 * MIB, peak_memory_bytes=250 * MIB
 )
@@ -77,6 +77,30 @@ async def test_c2s_thresholds_rise_together_and_read_back_as_one(version, java_o
 
     again = make_config(search={"candidates": [{"flags": args.flags}]})
     assert build_space(HOTSPOT, again, profile, USAGE).hand_picked[0].settings == settings
+
+
+@pytest.mark.parametrize("version", [8, 17, 25])
+async def test_the_quick_compiler_alone_keeps_the_code_cache(version, java_of, tmp_path):
+    inspector, profile = await probed(java_of(version), tmp_path)
+    space = build_space(HOTSPOT, make_config(), profile, USAGE)
+    loaded = HOTSPOT.load_space(space)
+    settings = loaded.normalize(loaded.baseline | {"TieredStopAtLevel": 1, C2_THRESHOLD: 50000})
+    args = launch_spec(HOTSPOT, settings, space, profile).to_message()
+    assert args.flags[1:] == ["-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=240m"]
+    assert await inspector.dry_run(DryRunRequest(profile=profile, args=args)) == ""
+
+    again = make_config(search={"candidates": [{"flags": args.flags}]})
+    assert build_space(HOTSPOT, again, profile, USAGE).hand_picked[0].settings == settings
+
+
+async def test_a_server_gets_the_quick_compiler_only_if_it_settles(java, tmp_path):
+    _, profile = await probed(java, tmp_path)
+    config = make_config(server={"load_command": ["wrk"]}, scoring={"goal": "GOAL_STARTUP"})
+    for is_warm in (False, True):
+        usage = BaselineUsage(peak_memory_bytes=250 * MIB, is_warm=is_warm)
+        names = {each.name for each in build_space(HOTSPOT, config, profile, usage).genes}
+        assert {C2_THRESHOLD, "MALLOC_ARENA_MAX"} < names
+        assert ("TieredStopAtLevel" in names) == is_warm
 
 
 @pytest.mark.parametrize(

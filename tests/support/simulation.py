@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from groningen.config.checks.pipeline import check_config
 from groningen.config.defaults import with_defaults
 from groningen.config.groups import resolve
+from groningen.config.parameters import other_parameters
 from groningen.config.pipelines import has_ended
 from groningen.formatting.reasons import fill_texts
 from groningen.hotspot.collectors import BY_NAME, SELECTORS
@@ -29,7 +30,7 @@ from groningen.sizes import GIB, MIB, parse_size
 from groningen.store.groups import GroupRecords
 from groningen.v1 import trial_pb2 as pb
 from groningen.v1.config_pb2 import PipelineConfig
-from groningen.v1.executor_pb2 import DryRunResponse
+from groningen.v1.executor_pb2 import DryRunResponse, PrepareAnswerResponse
 from groningen.v1.gc_pb2 import COLLECTOR_G1, GcSummary
 from groningen.v1.jvm_pb2 import JvmFlag, JvmProfile
 from groningen.v1.pipeline_pb2 import PIPELINE_STATE_RUNNING, Pipeline, SubjectGroup
@@ -103,12 +104,16 @@ class SimulatedHost:
     async def DryRun(self, request, context):
         return DryRunResponse()
 
-    async def run(self, trial, flags):
+    async def PrepareAnswer(self, request, context):
+        return PrepareAnswerResponse()
+
+    async def run(self, trial, flags, parameters=()):
         effective = {HEAP: self.profile.flags[HEAP].value}
         for name, value in merged_settings(flags).items():
             effective[name] = str(parse_size(value) or value)
         execution = trial.execution
         execution.CopyFrom(pb.Execution(requested_flags=flags, ending=pb.ENDING_EXITED))
+        execution.requested_parameters.update(parameters)
         execution.runs.add(
             number=1,
             main=self.profile.main,
@@ -194,7 +199,8 @@ async def conduct(state, host, until=lambda state: False):
     while not has_ended(state.group):
         match next_action_on_host(state):
             case actions.RunBlock([trial, *_]):
-                await host.run(trial, list(state.arms[trial.arm_id].args.flags))
+                args = state.arms[trial.arm_id].args
+                await host.run(trial, list(args.flags), other_parameters(args))
                 elapsed += trial.execution.wall_seconds + 0.1
                 state.group.progress.elapsed.FromMilliseconds(round(1000 * elapsed))
             case actions.ValidateTrial(trial):

@@ -146,7 +146,8 @@ def test_after_a_failed_confirmation_the_ranking_offers_others_and_untried_sizes
 
 
 def test_the_verdict_has_the_flags_that_matter_and_seldom_another():
-    verdicts = [simulate(JVM_LIKE, seed).group.verdict for seed in range(6)]
+    scoring = {"throughput_weight": 1, "footprint_weight": 1}
+    verdicts = [simulate(JVM_LIKE, seed, scoring=scoring).group.verdict for seed in range(6)]
     for verdict in verdicts:
         assert verdict.outcome == OUTCOME_IMPROVED
         assert {SERIAL, COMPACT} < set(verdict.flags)

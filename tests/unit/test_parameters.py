@@ -7,18 +7,25 @@ import numpy as np
 import pytest
 
 from groningen.arms import BASELINE, arm_id
+from groningen.cli.options.parsing import parameter_rules
+from groningen.config.checks.pipeline import check_config
+from groningen.config.confirming import confirmation_of
+from groningen.config.parameters import values_of
+from groningen.errors import ConfigError
 from groningen.parameters.catalogue import Entry
 from groningen.parameters.space import Features, Space
 from groningen.scoring.fitness import needed_metrics
 from groningen.services.hypothesizer.kernel import Kernel
 from groningen.services.hypothesizer.servicer import Hypothesizer
+from groningen.v1.config_pb2 import ScoringConfig
 from groningen.v1.hypothesizer_pb2 import (
     ProposeGenerationRequest,
     RankCandidatesRequest,
     SearchHistory,
 )
 from groningen.v1.jvm_pb2 import SearchSpace
-from tests.support.simulation import make_config
+from groningen.v1.verdict_pb2 import OUTCOME_IMPROVED
+from tests.support.simulation import Subject, make_config, simulate
 
 CODECS = ["none", "gzip", "bzip2", "snappy", "lz4", "zstd", "brotli"]
 
@@ -78,3 +85,64 @@ def test_the_kernel_tells_every_label_from_every_other():
     between = covariance[~np.eye(len(CODECS), dtype=bool)]
     assert between == pytest.approx(between[0])
     assert between[0] < covariance.diagonal().min() / 2
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("1..6", "1 2 3 4 5 6"),
+        ("1..64", "1 2 3 4 6 8 12 16 24 32 48 64"),
+        ("10..500", "10 15 20 30 40 60 80 100 150 200 300 400 500"),
+        ("40..100", "40 45 50 55 60 65 70 75 80 85 90 95 100"),
+        ("0.3..0.8", "0.3 0.35 0.4 0.45 0.5 0.55 0.6 0.65 0.7 0.75 0.8"),
+        ("-1..1:0.5", "-1 -0.5 0 0.5 1"),
+        ("8k..32k", "8k 12k 16k 24k 32k"),
+        ("a, ../b,a", "a ../b"),
+    ],
+)
+def test_a_parameters_values_are_round(text, values):
+    (rule,) = parameter_rules([f"x={text}"], [])
+    assert values_of(rule) == values.split()
+
+
+@pytest.mark.parametrize(
+    ("text", "word", "message"),
+    [
+        ("x=1..8", "-Dx={x}", "--baseline x=1"),
+        ("x=8..1", "-Dx={x}", "must rise"),
+        ("x=a..z", "-Dx={x}", "needs numbers"),
+        ("x=0..9:0.001", "-Dx={x}", "more than 4096"),
+        ("x=a", "-Dx={x}", "at least two"),
+        ("x=a,,b", "-Dx={x}", "printable"),
+        ("port=1,2", "-Dx={port}", "meaning of its own"),
+        ("x=64,128", "-Xmx{x}m", "--range"),
+    ],
+)
+def test_a_parameter_that_cannot_be_searched_is_refused(text, word, message):
+    command = {"args": ["java", word, "Job"]}
+    config = make_config(command=command, search_space={"parameters": parameter_rules([text], [])})
+    with pytest.raises(ConfigError, match=message):
+        check_config(config)
+
+
+def test_the_programs_settings_are_found_in_40_runs_and_confirmed_again():
+    rules = parameter_rules(["threads=1..64", f"codec={','.join(CODECS[:6])}"], ["threads=1"])
+    sections = {"search_space": {"parameters": rules}, "scoring": {"goal": "GOAL_THROUGHPUT"}}
+    sections["command"] = {"args": ["java", "Job", "{threads}", "{codec}"]}
+
+    def seconds(values):
+        codec = CODECS.index(values.get("codec", "none"))
+        return seconds_of({"threads": int(values.get("threads", 1)), "codec": codec})
+
+    def tamper(trial):
+        trial.execution.wall_seconds *= seconds(trial.execution.requested_parameters)
+
+    states = [simulate(Subject(tamper=tamper), seed, **sections) for seed in range(4)]
+    verdicts = [each.group.verdict for each in states]
+    assert max(each.tested.trial_count for each in verdicts) <= 40
+    assert max(seconds(each.parameters) for each in verdicts) < 0.7 * 1.2
+
+    config = confirmation_of(states[0].group, ScoringConfig(), None, None)
+    sections["search"] = {"candidates": config.search.candidates, "confirm_only_block_count": 6}
+    again = simulate(Subject(tamper=tamper), 1, **sections).group.verdict
+    assert (again.outcome, again.command) == (OUTCOME_IMPROVED, verdicts[0].command)

@@ -11,8 +11,8 @@ from groningen.v1.gc_pb2 import GcSummary
 from groningen.v1.trial_pb2 import Trial
 from tests.support.simulation import make_config
 
-BASELINE = {"wall_time": 2.0, "peak_memory": 400 * MIB, "latency": 0.04}
-CANDIDATE = {"wall_time": 1.0, "peak_memory": 50 * MIB, "latency": 0.12}
+BASELINE = {"cpu_time": 5.0, "wall_time": 2.0, "peak_memory": 400 * MIB, "latency": 0.04}
+CANDIDATE = {"cpu_time": 1.0, "wall_time": 1.0, "peak_memory": 50 * MIB, "latency": 0.12}
 
 
 def scoring(**fields):
@@ -22,7 +22,10 @@ def scoring(**fields):
 @pytest.mark.parametrize(
     ("fields", "fitness"),
     [
-        ({}, 4),
+        ({}, (2 * 8 * 5) ** (1 / 3)),
+        ({"goal": "GOAL_CPU"}, 5),
+        ({"footprint_weight": 1}, 4),
+        ({"cpu_weight": 2}, (2 * 8 * 25) ** (1 / 4)),
         ({"goal": "GOAL_THROUGHPUT"}, 2),
         ({"goal": "GOAL_FOOTPRINT"}, 8),
         ({"goal": "GOAL_LATENCY"}, 1 / 3),

@@ -6,6 +6,7 @@ holds no machine code, which can crash another CPU, and the JVM checks it agains
 25.0.3 doesn't do for a cache (JDK-8377932).
 """
 
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 
@@ -53,7 +54,8 @@ def class_options(version: str, arguments: str, properties: Mapping[str, str]) -
 
 def class_path(options: Sequence[str]) -> list[str]:
     """Return the entries of the class path among `class_options`."""
-    return options[options.index(CLASS_PATH) + 1].split(":") if CLASS_PATH in options else []
+    given = dict(itertools.pairwise(options))
+    return given[CLASS_PATH].split(":") if CLASS_PATH in given else []
 
 
 def with_class_path(options: Sequence[str], text: str) -> list[str]:

@@ -98,11 +98,22 @@ class _Reader:
                 self.found.add(at, f"it doesn't go with {other}")
             elif not field.is_repeated:
                 self._set(at, value, field, message)
+            elif field.message_type and field.message_type.GetOptions().map_entry:
+                self._set_map(at, value, field, message)
             elif isinstance(value, list):
                 for index, item in enumerate(value):
                     self._set(f"{at}[{index}]", item, field, message)
             else:
                 self.found.add(at, "a list is needed here")
+
+    def _set_map(self, path: str, document: Any, field: Any, message: Message) -> None:
+        if not isinstance(document, dict):
+            self.found.add(path, "names and their values are needed here")
+            return
+        target = getattr(message, field.name)
+        for key, value in document.items():
+            self.read(path, {"key": key, "value": value}, entry := target.GetEntryClass()())
+            target[entry.key] = entry.value
 
     def _set(self, path: str, value: Any, field: Any, message: Message) -> None:
         self._count()

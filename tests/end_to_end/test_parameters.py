@@ -1,0 +1,73 @@
+"""`groningen tune --param` as its user runs it, on a real JVM."""
+
+import os
+import subprocess
+
+import pytest
+
+from tests.support.processes import groningen, verdict_of
+
+TEMPLATE = "# ****** ${share} {other}\r\nshare = {share}\r\npassword = hunter2-xyz9\r\n"
+OPTIONS = [
+    *("--goal", "throughput", "--seed", "1", "--template", "knobs.in=knobs.properties"),
+    *("--param", "threads=1..8", "--baseline", "threads=1", "--param", "codec=slow,fast"),
+    *("--param", "share=0.3..0.8", "--baseline", "share=0.4"),
+]
+
+
+@pytest.fixture
+def tune(java, classes, tmp_path):
+    (tmp_path / "knobs.in").write_bytes(TEMPLATE.encode())
+
+    def run(*options, rows="100"):
+        command = [java, f"-Drows={rows}", "-cp", classes, "Knobs", "{threads}"]
+        return groningen("tune", *options, "--", *command, cwd=tmp_path, env={"CODEC": "{codec}"})
+
+    return run
+
+
+@pytest.mark.slow
+def test_settings_are_searched_wherever_they_stand_and_the_answer_runs(tune, tmp_path):
+    verdict = verdict_of(tune("--json", *OPTIONS))
+    found = verdict["parameters"]
+    assert verdict["outcome"] == "IMPROVED"
+    assert (int(found["threads"]) > 2, found["codec"], float(found["share"]) > 0.5) == (
+        True,
+        "fast",
+        True,
+    )
+    assert verdict["tested"]["baseline_parameters"] == {
+        "threads": "1",
+        "codec": "slow",
+        "share": "0.4",
+    }
+    assert (verdict["tested"]["command"][-1], verdict["command"][-1]) == ("1", found["threads"])
+    written = TEMPLATE.replace(" {share}", f" {found['share']}")
+    assert verdict["files"] == {"knobs.properties": written.replace("hunter2-xyz9", "******")}
+    assert not os.path.lexists(tmp_path / "knobs.properties")
+
+    printed = groningen("tune", "--resume", cwd=tmp_path).stdout
+    assert f"share = {found['share']}" in printed
+    (line,) = (each for each in printed.splitlines() if each.startswith("  CODEC=fast "))
+    (tmp_path / "knobs.properties").write_text(written)
+    output = subprocess.check_output(line, shell=True, cwd=tmp_path, text=True)
+    assert output == f"Using {found['threads']} threads\ntotal 700\n"
+
+
+def test_a_setting_that_changes_the_result_is_never_recommended(tune):
+    options = [*OPTIONS, "--param", "rows=100,1", "--max-trials", "20"]
+    verdict = verdict_of(tune("--json", *options, rows="{rows}"))
+    assert verdict["tested"]["invalid_trial_counts"]["different work"]
+    assert "rows" not in verdict["parameters"]
+
+
+def test_a_file_of_the_owners_is_never_overwritten(tune, tmp_path):
+    (tmp_path / "knobs.properties").write_text("share = 0.4")
+    result = tune(*OPTIONS)
+    assert (result.returncode, "never overwrites" in result.stderr) == (2, True)
+    assert (tmp_path / "knobs.properties").read_text() == "share = 0.4"
+
+
+def test_a_setting_that_stands_nowhere_is_refused(tune):
+    result = tune(*OPTIONS, "--param", "batch=1,2")
+    assert (result.returncode, "{batch} is not in the command" in result.stderr) == (2, True)
