@@ -146,7 +146,7 @@ async def _optuna(sampler, task, host, seed, counts):
     deadline = 3 * math.exp(task.baseline["wall_time"]) + 2
     for number in range(1, max(counts) + 1):
         asked = study.ask()
-        flags = task.flags(_suggest(asked, space))
+        flags = task.flags(suggest(asked, space))
         metrics = (await judged_trial(host, flags, deadline)).validity.metrics
         logs = {name: log_of(metrics, name) for name in task.baseline} if metrics else None
         value = max(_FAILED, task.value(logs))
@@ -156,7 +156,7 @@ async def _optuna(sampler, task, host, seed, counts):
     return found
 
 
-def _suggest(asked, space):
+def suggest(asked, space):
     """Asks only for the flags that apply, and lets each be left at its default."""
     settings = {COLLECTOR: asked.suggest_categorical(COLLECTOR, space.branches)}
     for parameter in space.parameters[1:]:

@@ -19,10 +19,10 @@ _LONGEST_SECONDS = 60
 class RealSubject:
     """A host for `tests.support.simulation.conduct`."""
 
-    def __init__(self, command, folder):
+    def __init__(self, command, folder, archive_folder=None):
         self.config = make_config(command={"args": command, "working_directory": str(folder)})
         self.profile = None
-        self._driver = CommandDriver(folder)
+        self._driver = CommandDriver(folder, archive_folder=archive_folder)
 
     async def probe(self):
         trial = pb.Trial(purpose=pb.PURPOSE_PROBE, deadline={"seconds": _LONGEST_SECONDS})

@@ -82,7 +82,7 @@ def _make(name: str, scratch: Path) -> Path:
 def main() -> None:
     if not shutil.which("mvn"):
         sys.exit("Fetching needs Maven: put mvn on the PATH.")
-    tools = ["make", "--silent", "--old-file=install", "jdks", ".tools/k6"]
+    tools = ["make", "--silent", "--old-file=install", "jdks", ".tools/k6", ".tools/spark"]
     subprocess.run(tools, cwd=jdks.ROOT, check=True)
     FOLDER.mkdir(parents=True, exist_ok=True)
     for name in [*LIBRARIES, "tomcat", "shop"]:

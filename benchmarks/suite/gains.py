@@ -10,8 +10,8 @@ from scipy import stats
 from benchmarks.suite.plain import BASELINE
 from benchmarks.suite.results import Record
 
-# The default goal weighs these metrics equally, and guards each at this worsening. A job has the
-# first and the last, and a server has the last three.
+# The default goal guards each of these metrics at this worsening. A job has the first and the last,
+# and a server has the last three.
 GUARDRAILS = {"wall_time": 0.05, "latency": 0.10, "request_cost": 0.05, "peak_memory": 0.10}
 WORTHWHILE_GAIN = 0.15
 
@@ -48,13 +48,13 @@ class Gain:
     @property
     def holds(self) -> bool:
         """Say whether the estimates show a gain within every guardrail. Noise can deny this."""
-        within = all(change.estimate <= GUARDRAILS[name] for name, change in self.metrics.items())
+        within = all(e.estimate <= GUARDRAILS.get(n, math.inf) for n, e in self.metrics.items())
         return not self.fault and self.fitness.estimate > 0 and within
 
     @property
     def is_refuted(self) -> bool:
         """Say whether there is a fault, or a whole interval is a loss or is beyond a guardrail."""
-        beyond = any(change.low > GUARDRAILS[name] for name, change in self.metrics.items())
+        beyond = any(e.low > GUARDRAILS.get(n, math.inf) for n, e in self.metrics.items())
         return bool(self.fault) or self.fitness.high < 0 or beyond
 
     @property
@@ -62,19 +62,23 @@ class Gain:
         return self.holds and self.fitness.estimate >= WORTHWHILE_GAIN
 
 
-def gain_of(arm: str, blocks: Sequence[Record]) -> Gain | None:
-    """Compare the arm with the baseline in the blocks that have it. Return None if none has."""
-    pairs = [(each["runs"][BASELINE], each["runs"][arm]) for each in blocks if arm in each["runs"]]
+def gain_of(arm: str, blocks: Sequence[Record], reference: str = BASELINE) -> Gain | None:
+    """Compare the arm with the reference in the blocks that have both, or return None."""
+    pairs = [
+        (e["runs"][reference], e["runs"][arm]) for e in blocks if {arm, reference} <= {*e["runs"]}
+    ]
     if not pairs:
         return None
     if any("failure" in after for _, after in pairs):
         return Gain(Change(-1, -1, -1), {}, "a run failed")
     log_ratios = {
         name: [math.log(after[name] / before[name]) for before, after in pairs]
-        for name in GUARDRAILS
+        for name in (*GUARDRAILS, "cpu_time", "time_to_ready")
         if name in pairs[0][0]
     }
-    fitness = [-statistics.mean(each) for each in zip(*log_ratios.values(), strict=True)]
+    # Fitness is the default goal's, whatever the tuning's goal was.
+    scored = (each for name, each in log_ratios.items() if name != "time_to_ready")
+    fitness = [-statistics.mean(each) for each in zip(*scored, strict=True)]
     is_same = all(before["output"] == after["output"] for before, after in pairs)
     metrics = {name: Change.of(each) for name, each in log_ratios.items()}
     return Gain(Change.of(fitness), metrics, "" if is_same else "the output differs")

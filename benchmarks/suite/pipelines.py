@@ -24,6 +24,8 @@ _USAGE_ERROR = 2
 _POLL_SECONDS = 0.1
 # A process is looked at this often, since it may not have become `java` yet.
 _LOOK_COUNT = 5
+# A JVM with one of these arguments doesn't run the program.
+_NO_RUN = {"-version", "-Xshare:dump", "-Djarmode=tools", "org.apache.spark.launcher.Main"}
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,8 @@ def run_pipeline(arguments: Sequence[str], command: Sequence[str], folder: Path)
 
     A pipeline that gives no verdict has the outcome FAILED. Exits if the arguments are refused.
     """
-    environment = os.environ | {"JAVA_HOME": str(Path(command[0]).parents[1])}
+    is_java = Path(command[0]).name == "java"
+    environment = os.environ | ({"JAVA_HOME": str(Path(command[0]).parents[1])} if is_java else {})
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as progress:
         started = time.monotonic()
         with subprocess.Popen(
@@ -107,5 +110,5 @@ def _is_program(pid: int, command: Sequence[str], folder: Path) -> bool:
         if process.name() == "java" and Path(process.cwd()) == folder.resolve():
             arguments = process.cmdline()
             has_program = any(Path(each).name == Path(command[2]).name for each in arguments)
-            return has_program and "-version" not in arguments
+            return has_program and _NO_RUN.isdisjoint(arguments)
     return False

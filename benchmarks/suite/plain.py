@@ -1,6 +1,7 @@
 """Measures flags with plain `java`, GNU time and k6. No part of Groningen takes part."""
 
 import hashlib
+import itertools
 import json
 import os
 import random
@@ -23,7 +24,8 @@ from benchmarks.suite.results import Record, Results
 from benchmarks.suite.servers import REQUESTS_PER_SECOND, SERVERS, Server
 from tests.support.canaries import free_ports, get
 
-# An arm is named by its variables and flags, as a shell would read them.
+# An arm is named by its variables and flags, as a shell would read them. Its flags may end with an
+# unpacked jar, or be Spark's settings.
 BASELINE = ""
 WARMUP_SECONDS, WINDOW_SECONDS = 60, 30
 _MAX_RUN_SECONDS = 900
@@ -35,7 +37,10 @@ _VOLATILE = re.compile(rb"/CreationDate \(.*?\)|/ID \[.*?\]|<(dc:date|xmp:\w+Dat
 def arm_of(verdict: Record) -> str:
     """Return the arm that the verdict recommends, which is the baseline if it recommends none."""
     variables = [f"{name}={value}" for name, value in verdict.get("variables", {}).items()]
-    return shlex.join([*variables, *verdict.get("flags", [])])
+    if settings := verdict.get("framework_settings"):
+        return shlex.join(f"--conf={name}={value}" for name, value in settings.items())
+    jar = (verdict.get("class_archive") or {}).get("unpacked_jar_file")
+    return shlex.join([*variables, *verdict.get("flags", []), *["-jar", jar] * bool(jar)])
 
 
 def measure(results: Results, name: str, size: int, arms: Iterable[str], block_count: int) -> None:
@@ -60,12 +65,15 @@ def measure(results: Results, name: str, size: int, arms: Iterable[str], block_c
 
 
 def _with_arm(command: Sequence[str], arm: str) -> list[str]:
-    flags = [word for word in shlex.split(arm) if word.startswith("-")]
-    variables = [word for word in shlex.split(arm) if word not in flags]
-    return ["env", *variables, command[0], *flags, *command[1:]]
+    words = shlex.split(arm)
+    variables = list(itertools.takewhile(lambda word: not word.startswith("-"), words))
+    flags = words[len(variables) :]
+    return ["env", *variables, command[0], *flags, *command[3 if "-jar" in flags else 1 :]]
 
 
-def run_job(command: Sequence[str], arm: str, folder: Path) -> Record:
+def run_job(
+    command: Sequence[str], arm: str, folder: Path, max_seconds: float = _MAX_RUN_SECONDS
+) -> Record:
     """Run a batch job once. Return its metrics and a hash of its output, or else its `failure`.
 
     GNU time reads the peak memory, since a direct child would start with this process's size.
@@ -76,8 +84,8 @@ def run_job(command: Sequence[str], arm: str, folder: Path) -> Record:
 
     for path in written():
         path.unlink()
-    limited = ["timeout", "--signal=KILL", "--foreground", str(_MAX_RUN_SECONDS)]
-    timed = ["/usr/bin/time", "--format", "\n%M", *limited, *_with_arm(command, arm)]
+    limited = ["timeout", "--signal=KILL", "--foreground", str(max_seconds)]
+    timed = ["/usr/bin/time", "--format", "\n%U %S %M", *limited, *_with_arm(command, arm)]
     started = time.perf_counter()
     result = subprocess.run(timed, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
     seconds = time.perf_counter() - started
@@ -86,8 +94,13 @@ def run_job(command: Sequence[str], arm: str, folder: Path) -> Record:
     output = hashlib.sha256(result.stdout)
     for path in written():
         output.update(_VOLATILE.sub(b"", path.read_bytes()))
-    peak_bytes = 1024 * int(result.stderr.split()[-1])
-    return {"wall_time": seconds, "peak_memory": peak_bytes, "output": output.hexdigest()}
+    user, system, peak_kibibytes = map(float, result.stderr.split()[-3:])
+    metrics = {
+        "wall_time": seconds,
+        "cpu_time": user + system,
+        "peak_memory": 1024 * peak_kibibytes,
+    }
+    return metrics | {"output": output.hexdigest()}
 
 
 def run_server(server: Server, arm: str, folder: Path) -> Record:
@@ -99,17 +112,18 @@ def run_server(server: Server, arm: str, folder: Path) -> Record:
     quiet = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
     with psutil.Popen(_with_arm(command, arm), cwd=folder, **quiet) as process:
         try:
-            deadline = time.monotonic() + _MAX_START_SECONDS
+            started = time.monotonic()
             while (page := get(port, path)) is None:
-                if process.poll() is not None or time.monotonic() > deadline:
+                if process.poll() is not None or time.monotonic() > started + _MAX_START_SECONDS:
                     return {"failure": "the server never got ready"}
-                time.sleep(0.2)
+                time.sleep(0.05)
+            ready = {"time_to_ready": time.monotonic() - started}
             _load(requests, WARMUP_SECONDS)
             window = _window(process, requests)
         finally:
             process.kill()
     page = page.replace(str(port), "{port}")
-    return window | {"output": hashlib.sha256(page.encode()).hexdigest()}
+    return ready | window | {"output": hashlib.sha256(page.encode()).hexdigest()}
 
 
 def _window(process: psutil.Popen, requests: Sequence[Sequence[str]]) -> Record:

@@ -4,13 +4,15 @@ Each function writes a job's input to a scratch folder, and returns its command.
 the input. A job writes its files to the folder's `output`, which the function creates.
 """
 
+import os
 import re
+import subprocess
 import sys
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.suite.fetch import home
+from benchmarks.suite.fetch import FOLDER, home
 from groningen.cli.commands.demo import JAR
 from tests.support import jdks
 
@@ -128,6 +130,18 @@ def fop(folder: Path, size: int = 1) -> list[str]:
     return [java(17), *tool, *files, "-pdf", f"{_output(folder)}/invoices.pdf"]
 
 
+def spark(folder: Path, size: int = 1) -> list[str]:
+    """Spark, in local mode, joins orders with their customers and groups them."""
+    distribution, jdk = FOLDER.with_name("spark") / "pyspark", Path(java(17)).parents[1]
+    options = ["-proc:none", "-cp", f"{distribution}/jars/*", "-d", folder]
+    subprocess.run([jdk / "bin/javac", *options, INPUTS / "Revenue.java"], check=True)
+    subprocess.run([jdk / "bin/jar", "cf", "revenue.jar", "Revenue.class"], cwd=folder, check=True)
+    os.environ.update(SPARK_HOME=str(distribution), SPARK_LOCAL_IP="127.0.0.1", JAVA_HOME=str(jdk))
+    job = ["--class", "Revenue", "--master", "local[*]", f"{folder}/revenue.jar", str(size)]
+    return [f"{distribution}/bin/spark-submit", *job]
+
+
 PROGRAMS: dict[str, Callable[..., list[str]]] = {
-    each.__name__: each for each in (demo, h2, javac, rhino, checkstyle, kotlinc, saxon, pmd, fop)
+    each.__name__: each
+    for each in (demo, h2, javac, rhino, checkstyle, kotlinc, saxon, pmd, fop, spark)
 }

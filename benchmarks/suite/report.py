@@ -63,6 +63,28 @@ def programs_table(results: Results, tunings: Sequence[Record]) -> str:
     return _table(heads, rows)
 
 
+def rivals_table(results: Results, tunings: Sequence[Record]) -> str:
+    """Return a row for each rival's answer, with its time and that of ours beside it."""
+    rows = []
+    for tuning in tunings:
+        blocks = results.find("block", program=tuning["program"], size=tuning["size"])
+        for rival in results.find("rival", program=tuning["program"]):
+            theirs, ours = (
+                gain_of(rival["arm"], blocks),
+                gain_of(arm_of(tuning["verdict"]), blocks, rival["arm"]),
+            )
+            if theirs and ours and theirs.metrics and ours.metrics:
+                changes = [
+                    theirs.metrics["wall_time"],
+                    theirs.metrics["peak_memory"],
+                    ours.metrics["wall_time"],
+                ]
+                rows.append([_label(tuning), rival["rival"], f"`{rival['arm']}`", *changes])
+    return _table(
+        ["Program", "Rival", "Flags", "Its time", "Its memory", "Our time, against it"], rows
+    )
+
+
 def headlines(results: Results, variant: str) -> dict[str, str]:
     """Return the headline figures. The demo has its own, as its many seeds would swamp the rest."""
     tunings = results.find("tuning", variant=variant, size=1)
@@ -199,6 +221,7 @@ def main() -> None:
             if options.answers:
                 print(answers_table(results, tunings))
             print(programs_table(results, tunings))
+            print(rivals_table(results, tunings))
         print(_table(["", "Measured"], headlines(results, variant).items()))
 
 

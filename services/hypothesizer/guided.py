@@ -9,7 +9,7 @@ from scipy import special
 
 from groningen.arms import Settings, arm_id
 from groningen.config.groups import is_server, is_server_command
-from groningen.services.hypothesizer import warm_start
+from groningen.services.hypothesizer import program_settings, warm_start
 from groningen.services.hypothesizer.acquisition import best_so_far, expected_improvement
 from groningen.services.hypothesizer.chromosomes import mate, mutated
 from groningen.services.hypothesizer.kernel import Floats
@@ -21,13 +21,12 @@ _OFFSPRING_COUNT = 300
 _IMMIGRANT_COUNT = 20
 _PARENT_COUNT = 10
 _SIMPLIFIED_COUNT = 2
-_VARIED_COUNT = 2
-_VARIED_VALUE_COUNT = 16
-_DRAWN_COUNT = 60
 # By default the search goes on while some candidate is expected to add this much fitness, or this
 # share of the gain that has been found if that is more, for each generation that it has had.
 _MIN_IMPROVEMENT = 0.0015
 _MIN_IMPROVEMENT_SHARE = 0.04
+# One setting of the program's can gain far more than this, and that says nothing of the others.
+_USUAL_GAIN = 0.15
 # A server's trial must warm up first, and so has to promise this many times as much.
 _SERVER_TRIAL_COST = 3
 # Until it has found this much, it also tries the collectors that are predicted to be worse.
@@ -55,12 +54,12 @@ def next_generation(model: SurrogateModel, rng: random.Random) -> list[Settings]
     elites = [each for each in model.measured.best_first() if not space.takes_room(each)]
     elites = elites[: 2 * search.elite_count]
     is_long = search.HasField("stagnant_generation_count")
-    unseen = []
+    unseen, design = [], program_settings.design(model)
     if history.generations and (is_long or best_so_far(model)[1] < _SMALL_GAIN):
         unseen = _untried(model, list(map(within_one_step, _unseen_branches(model, wanted))))
     if history.generations and not is_long:
         # A cautious search may need several steps to reach what is worth trying.
-        is_promising = unseen or _is_promising(model, [*_untried(model, wanted), *elites])
+        is_promising = unseen or design or _is_promising(model, [*_untried(model, wanted), *elites])
         if not is_promising or _has_run_long_enough(model):
             return _untried(model, model.untried_hand_picked)
     count = search.population_size
@@ -71,14 +70,17 @@ def next_generation(model: SurrogateModel, rng: random.Random) -> list[Settings]
         exploration = 1.0 if history.generations else _FIRST_EXPLORATION
         scores = expected_improvement(model, pool, exploration)
         pool = diverse_batch(model, pool, scores, count - len(unseen), search.elite_count)
-    return [*first, *pool, *taken[len(first) :]]
+    chosen = [*pool, *taken[len(first) :]]
+    # The JVM's part of a candidate is predicted, so the same trial can explore the program's part.
+    designed = [{**each, **values} for each, values in zip(chosen, design, strict=False)]
+    return [*first, *_untried(model, designed), *chosen[len(designed) :]]
 
 
 def _pool(model: SurrogateModel, rng: random.Random) -> list[Settings]:
     """Return the starts, and once any candidate has been tried, offspring and random ones too."""
     space, parents = model.space, _parents(model)
     pool = space.starts(model.history)
-    pool += _with_other_program_settings(model, rng, parents, pool)
+    pool += program_settings.variations(model, rng, parents, pool)
     if not parents and not model.history.generations and _untried(model, pool):
         return pool
     pool += [*parents, *_offspring(model, parents, rng)]
@@ -87,28 +89,6 @@ def _pool(model: SurrogateModel, rng: random.Random) -> list[Settings]:
     for _ in range(_IMMIGRANT_COUNT if parents else _OFFSPRING_COUNT):
         pool.append(model.encoding.draw(rng, rng.choice(space.branches)))
     return pool
-
-
-def _with_other_program_settings(
-    model: SurrogateModel, rng: random.Random, parents: list[Settings], starts: list[Settings]
-) -> list[Settings]:
-    """Return the best candidates with other values of the program's settings, which no start has.
-
-    Each setting is varied alone, and all are drawn together.
-    """
-    space = model.space
-    if not (own := [each for each in space.parameters if each.is_programs]):
-        return []
-    leaders = parents[:_VARIED_COUNT]
-    values = {each.name: leaders[0][each.name] for each in own} if leaders else {}
-    leaders += model.predict([{**each, **values} for each in starts]).best_first()[:_VARIED_COUNT]
-    changes = [
-        {each.name: value}
-        for each in own
-        for value in rng.sample(each.values, min(len(each.values), _VARIED_VALUE_COUNT))
-    ]
-    changes += [{each.name: rng.choice(each.values) for each in own} for _ in range(_DRAWN_COUNT)]
-    return [{**leader, **change} for leader in leaders for change in [{}, *changes]]
 
 
 def _spent(model: SurrogateModel) -> float:
@@ -122,12 +102,15 @@ def _has_run_long_enough(model: SurrogateModel) -> bool:
     gains = model.measured.gain.mean[model.measured.feasibility() > _MIN_SERVER_FEASIBILITY]
     if gains.max(initial=0.0) > _SMALL_GAIN and is_server_command(model.history.config):
         return True
-    return _spent(model) >= _MAX_GENERATION_COUNT
+    return _spent(model) + 1 > _MAX_GENERATION_COUNT
 
 
 def _is_promising(model: SurrogateModel, pool: Sequence[Settings]) -> bool:
     """Return whether another generation is expected to pay for its trials."""
-    needed = _spent(model) * max(_MIN_IMPROVEMENT, _MIN_IMPROVEMENT_SHARE * best_so_far(model)[1])
+    gain = best_so_far(model)[1]
+    if any(each.is_programs for each in model.space.parameters):
+        gain = min(gain, _USUAL_GAIN)
+    needed = _spent(model) * max(_MIN_IMPROVEMENT, _MIN_IMPROVEMENT_SHARE * gain)
     needed *= _SERVER_TRIAL_COST if is_server(model.history.config) else 1
     return not model.tried or expected_improvement(model, pool).max(initial=0.0) >= needed
 

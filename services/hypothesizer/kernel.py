@@ -63,6 +63,9 @@ class Kernel:
         ends = [0, *itertools.accumulate(widths)]
         self._columns = {p.name: slice(*ends[n : n + 2]) for n, p in enumerate(minor)}
         self._column_count = ends[-1]
+        self._is_programs = np.zeros(self._column_count, bool)
+        for each in minor:
+            self._is_programs[self._columns[each.name]] = each.is_programs
 
     def embed(self, arms: Sequence[Settings], features: Sequence[Features]) -> Points:
         """Return the points of one or more candidates, which have these features."""
@@ -89,7 +92,10 @@ class Kernel:
         features += (1 - sum(weights)) * interaction + a.trends @ b.trends.T
         # Half of any effect is taken to be common to all branches.
         shared = 0.5 + 0.5 * same_branch
-        minor = (a.parameters @ b.parameters.T) * shared * (0.7 + 0.3 * interaction)
+        # A setting of the program's has the same effect whatever the JVM's are.
+        of_program = (a.parameters * self._is_programs) @ b.parameters.T
+        of_jvm = a.parameters @ b.parameters.T - of_program
+        minor = of_program + of_jvm * shared * (0.7 + 0.3 * interaction)
         return Covariance(
             branch=0.3 * same_branch,
             sizes=0.6 * shared * features,
