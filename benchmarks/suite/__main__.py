@@ -58,7 +58,7 @@ def tune(name: str, size: int, variant: Variant, seed: int) -> Record:
 
 
 def find_rival(results: Results, name: str, rival: str, variant: str) -> None:
-    """Add a job's best recipe, or what TPE finds in three times the runs of the variant's tuning."""
+    """Add a job's best recipe, or what TPE finds in three times the variant's runs."""
     if results.find("rival", program=name, rival=rival):
         return
     with tempfile.TemporaryDirectory() as scratch:

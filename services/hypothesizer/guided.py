@@ -102,7 +102,8 @@ def _has_run_long_enough(model: SurrogateModel) -> bool:
     gains = model.measured.gain.mean[model.measured.feasibility() > _MIN_SERVER_FEASIBILITY]
     if gains.max(initial=0.0) > _SMALL_GAIN and is_server_command(model.history.config):
         return True
-    return _spent(model) + 1 > _MAX_GENERATION_COUNT
+    size = min(model.history.config.search.population_size / _USUAL_GENERATION_SIZE, 1)
+    return size * len(model.history.generations) >= _MAX_GENERATION_COUNT
 
 
 def _is_promising(model: SurrogateModel, pool: Sequence[Settings]) -> bool:

@@ -168,6 +168,20 @@ def test_a_service_on_the_defaults_is_still_measured_for_drift():
     assert bench.end("drift", compared(0, live_mb=80)).running == "tune"
 
 
+@pytest.mark.parametrize(("seconds", "running"), [(2.9, ""), (4, "tune")])
+def test_a_job_that_outgrows_the_quick_compiler_is_tuned_again(seconds, running):
+    tuning, check = tuned(["-XX:TieredStopAtLevel=1"]), compared()
+    tuning.verdict.max_run_seconds, tuning.metrics["wall_time"] = 3, 1
+    check.metrics["wall_time"] = seconds
+    bench = Bench().end("tune", tuning).announce("v2")
+    assert bench.end("default", check).running == running
+
+
+def test_a_watch_searches_nothing_that_its_flags_cannot_carry():
+    kept = {rule.name for rule in Bench().configs[0].search_space.flags if rule.keep}
+    assert kept == {"class_archive", "MALLOC_ARENA_MAX"}
+
+
 def test_a_price_that_the_owner_accepts_has_no_margin_in_a_check():
     pipeline = job_config(
         scoring={"goal": "GOAL_FOOTPRINT", "guardrails": [{"metric": "wall_time"}]}

@@ -7,7 +7,14 @@ from groningen.config.groups import is_server
 from groningen.errors import InputError
 from groningen.hotspot import flags as jvm_flags
 from groningen.hotspot.collectors import COLLECTOR, SELECTORS, collector_in_use, collector_name
-from groningen.hotspot.flags import HEAP, INITIAL_HEAP, MAX_NEW_SIZE, NEW_SIZE, merged_settings
+from groningen.hotspot.flags import (
+    HEAP,
+    INITIAL_HEAP,
+    LAST_TIER,
+    MAX_NEW_SIZE,
+    NEW_SIZE,
+    merged_settings,
+)
 from groningen.hotspot.tuning.catalogue import CATALOGUE, FlagEntry, entry_for, value_of
 from groningen.hotspot.tuning.hand_picked import read_hand_picked
 from groningen.hotspot.tuning.heap_limits import HeapLimits, heap_limits
@@ -49,7 +56,7 @@ def build_space(config: PipelineConfig, profile: JvmProfile, usage: BaselineUsag
         name: entry
         for name, entry in (_GROWING if limits.kept else CATALOGUE).items()
         if name in profile.flags and _suits(entry, config, usage)
-        if rules.keys().isdisjoint(entry.while_default)
+        if all(rules[n].keep and n == LAST_TIER for n in rules.keys() & entry.while_default.keys())
         if _is_default(entry, profile, collectors)
     }
     entries |= {name: CATALOGUE[name] for name in inherited if name in profile.flags}
