@@ -19,6 +19,7 @@ from groningen.scoring.same_work import (
     new_exception,
     prints_a_result,
     shortfall,
+    status_difference,
     visible_difference,
     work_difference,
 )
@@ -135,7 +136,10 @@ def _work_faults(
     elif baselines:
         if line := new_exception(executions, execution):
             found.append(make_reason("THREAD_DIED", exception=line))
-        if is_batch_job and _may_allocate_otherwise(execution, config, executions):
+        if is_batch_job and config.command.check_command and _changed_settings(execution):
+            # The owner's check judges the work, so the program may say which values it has.
+            found.append(status_difference(executions, execution))
+        elif is_batch_job and _may_allocate_otherwise(execution, config, executions):
             found.append(visible_difference(executions, execution))
         elif is_batch_job:
             found.append(work_difference(baselines, trial))
@@ -151,9 +155,13 @@ def _may_allocate_otherwise(
 
     A buffer's size or a number of partitions changes what the same work allocates.
     """
-    changed, command = execution.requested_parameters.keys() - {CLASS_ARCHIVE}, config.command
-    is_vouched_for = all(is_framework_setting(command.args, name) for name in changed)
-    return bool(changed and (is_vouched_for or command.check_command or prints_a_result(baselines)))
+    changed = _changed_settings(execution)
+    is_vouched_for = all(is_framework_setting(config.command.args, name) for name in changed)
+    return bool(changed) and (is_vouched_for or prints_a_result(baselines))
+
+
+def _changed_settings(execution: Execution) -> set[str]:
+    return execution.requested_parameters.keys() - {CLASS_ARCHIVE}
 
 
 def _run_faults(trial: Trial) -> Iterator[Fault]:

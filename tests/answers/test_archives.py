@@ -9,7 +9,7 @@ import zipfile
 import pytest
 
 from groningen.delivery.forms import forms_of
-from groningen.formatting.pasting import further_steps
+from groningen.formatting.pasting import archive_steps
 from groningen.services.executor.drivers.command.driver import CommandDriver
 from groningen.sizes import MIB
 from groningen.v1 import trial_pb2 as pb
@@ -89,7 +89,7 @@ async def test_a_stale_archive_is_ignored_until_it_is_rebuilt(
     assert {shell(each, tmp_path) for each in pasted} == {"two\n"}
     with pytest.raises(subprocess.CalledProcessError):
         shell(strictly, tmp_path)
-    shell(further_steps(verdict)[0].text, tmp_path)
+    shell(archive_steps(verdict)[0].text, tmp_path)
     assert shell(strictly, tmp_path) == "two\n"
 
 
@@ -103,6 +103,17 @@ async def test_no_archive_is_made_of_a_jar_with_a_fixed_time_or_beside_the_owner
     write_jar(tmp_path / "say.jar", b"one", time)
     _, _, profile = await probed([java, *options, "-jar", "say.jar"], tmp_path)
     assert not profile.class_options
+
+
+@pytest.mark.parametrize(("time", "is_archived"), [(315532800, False), (1.7e9, True)])
+async def test_a_jar_that_a_manifest_names_counts_too(time, is_archived, java, write_jar, tmp_path):
+    write_jar(tmp_path / "the lib.jar", b"one", time)
+    with zipfile.ZipFile(tmp_path / "app.jar", "w") as jar:
+        jar.writestr(
+            "META-INF/MANIFEST.MF", "Main-Class: Say\nClass-Path: app.jar the%2\n 0lib.jar\n"
+        )
+    _, _, profile = await probed([java, "-jar", "app.jar"], tmp_path)
+    assert bool(profile.class_options) == is_archived
 
 
 def test_the_unpacked_jar_runs_only_while_the_owners_is_unchanged(tmp_path):

@@ -56,6 +56,20 @@ def test_the_settings_file_is_read_as_spark_reads_it(ending, tmp_path):
     assert (present[DRIVER], present["spark.master"]) == ("-Da=1 -Db=c:d", "local[2]")
 
 
+def test_the_usual_file_and_the_environment_count_beneath_a_named_file(tmp_path, monkeypatch):
+    monkeypatch.setenv("SPARK_CONF_DIR", str(tmp_path))
+    monkeypatch.setenv("MASTER", "yarn")
+    (tmp_path / "spark-defaults.conf").write_text(f"{DRIVER} -Dcity=M\\u00fcnchen\nspark.a 1")
+    (tmp_path / "own.conf").write_text("spark.a 2")
+    args = ["spark-submit", "--properties-file", "own.conf", "--load-spark-defaults", "job.jar"]
+    present = present_settings(SPARK, CommandConfig(args=args, working_directory=str(tmp_path)))
+    assert [present[e] for e in (DRIVER, "spark.a", "spark.master")] == [
+        "-Dcity=München",
+        "2",
+        "yarn",
+    ]
+
+
 async def test_a_driver_on_another_host_is_refused(tmp_path):
     args = [write_script(tmp_path / "spark-submit", ""), "--deploy-mode", "cluster", "job.jar"]
     with pytest.raises(InputError, match="--deploy-mode client"):

@@ -8,11 +8,11 @@ public final class Knobs {
         file.load(new FileReader("knobs.properties"));
         int threads = Integer.parseInt(args[0]);
         int rows = Integer.getInteger("rows");
-        System.out.println("Using " + threads + " threads");
+        System.out.println("threads=" + threads);
         long millis = rows * 3L / threads;
         millis += System.getenv("CODEC").equals("fast") ? 0 : 150;
         millis += Double.parseDouble(file.getProperty("share")) > 0.5 ? 0 : 150;
         Thread.sleep(millis);
-        System.out.println("total " + rows * 7);
+        System.out.println("Processed " + rows + " rows");
     }
 }

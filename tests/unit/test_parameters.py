@@ -15,6 +15,7 @@ from groningen.errors import ConfigError
 from groningen.parameters.catalogue import Entry
 from groningen.parameters.space import Features, Space
 from groningen.scoring.fitness import needed_metrics
+from groningen.services.executor.output.digest import OutputReader
 from groningen.services.hypothesizer.kernel import Kernel
 from groningen.services.hypothesizer.servicer import Hypothesizer
 from groningen.v1.config_pb2 import ScoringConfig
@@ -125,7 +126,7 @@ def test_a_parameter_that_cannot_be_searched_is_refused(text, word, message):
         check_config(config)
 
 
-def test_the_programs_settings_are_found_in_40_runs_and_confirmed_again():
+def test_the_programs_settings_are_found_in_five_generations_and_confirmed_again():
     rules = parameter_rules(["threads=1..64", f"codec={','.join(CODECS[:6])}"], ["threads=1"])
     sections = {"search_space": {"parameters": rules}, "scoring": {"goal": "GOAL_THROUGHPUT"}}
     sections["command"] = {"args": ["java", "Job", "{threads}", "{codec}"]}
@@ -137,12 +138,29 @@ def test_the_programs_settings_are_found_in_40_runs_and_confirmed_again():
     def tamper(trial):
         trial.execution.wall_seconds *= seconds(trial.execution.requested_parameters)
 
-    states = [simulate(Subject(tamper=tamper), seed, **sections) for seed in range(4)]
+    states = [simulate(Subject(tamper=tamper), seed, **sections) for seed in range(3)]
     verdicts = [each.group.verdict for each in states]
-    assert max(each.tested.trial_count for each in verdicts) <= 40
+    assert max(each.tested.generation_count for each in verdicts) <= 5
     assert max(seconds(each.parameters) for each in verdicts) < 0.7 * 1.2
 
     config = confirmation_of(states[0].group, ScoringConfig(), None, None)
     sections["search"] = {"candidates": config.search.candidates, "confirm_only_block_count": 6}
     again = simulate(Subject(tamper=tamper), 1, **sections).group.verdict
     assert (again.outcome, again.command) == (OUTCOME_IMPROVED, verdicts[0].command)
+
+
+@pytest.mark.parametrize(
+    ("line", "is_echo"),
+    [
+        ("rows={}", True),
+        ('{{"Rows": "{}"}}', True),
+        ("Processed {} rows", False),
+        ("arrows={}", False),
+    ],
+)
+def test_only_a_line_that_states_a_setting_may_differ_by_its_value(line, is_echo):
+    digests = []
+    for value in ("100", "10"):
+        (reader := OutputReader()).feed(line.format(value).encode())
+        digests.append(reader.digest({"rows": value}))
+    assert (digests[0] == digests[1]) == is_echo

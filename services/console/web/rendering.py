@@ -26,7 +26,7 @@ from groningen.formatting import (
     verdicts,
     watches,
 )
-from groningen.formatting.pasting import format_saving, further_steps, paste_forms
+from groningen.formatting.pasting import archive_steps, file_steps, format_saving, paste_forms
 from groningen.scoring.metrics import metric_named
 from groningen.services.console.web import assets, summary, watch_summary
 from groningen.services.console.web.access import Visit
@@ -113,7 +113,8 @@ templates.globals |= {
     "has_ended": has_ended,
     "metric_named": metric_named,
     "paste_forms": paste_forms,
-    "further_steps": further_steps,
+    "archive_steps": archive_steps,
+    "file_steps": file_steps,
     "breakdowns": breakdowns,
     "pipeline_formatting": pipelines,
     "comparison_rows": comparison_rows,

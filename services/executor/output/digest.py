@@ -82,7 +82,7 @@ class OutputReader:
     def digest(self, parameters: Mapping[str, str] | None = None) -> OutputDigest:
         """Return the digest of the whole output. Call this after the stream has ended.
 
-        The value of one of the `parameters` is left out of a line that also has its name.
+        The value of one of the `parameters` is left out where a line has it as NAME=VALUE.
         """
         if self._unfinished:
             self.feed(b"\n")
@@ -139,9 +139,10 @@ class OutputReader:
 
 
 def _without_echo(line: bytes, name: str, value: str) -> bytes:
-    if name.lower().encode() not in line.lower():
-        return line
-    return re.sub(rb"(?<![\w.])%s(?!\.?\w)" % re.escape(value.encode()), b"*", line, count=1)
+    pattern = (
+        rf"(?i)(?<![a-z0-9])({re.escape(name)}[\"']? ?[=:] ?[\"']?){re.escape(value)}(?!\.?\w)"
+    )
+    return re.sub(pattern.encode(), rb"\1*", line)
 
 
 def _volatile_words(lines: Iterable[str]) -> list[str]:

@@ -76,31 +76,46 @@ def recommended_forms(recommendation: Recommendation, release: PipelineConfig) -
 
 
 def plain_forms(verdict: Verdict) -> list[Paste]:
-    """Return the tested snippet for a verdict, plus the bare flags unless it is a whole command."""
+    """Return the steps that apply a verdict, in order, for a text that can't offer a choice.
+
+    They have the tested snippet, plus the bare flags unless that is a whole command.
+    """
     first, *others = paste_forms(verdict)
     is_whole = first.name == _NAMES[Kind.COMMAND] and MASK not in first.text
     shown = [_NAMES[Kind.SETTINGS], *[_NAMES[Kind.FLAGS]] * (not is_whole)]
-    return [first, *(each for each in others if each.name in shown)]
+    alternatives = [
+        each._replace(note=f"Or {each.note[0].lower()}{each.note[1:]}")
+        for each in others
+        if each.name in shown
+    ]
+    return [*file_steps(verdict), first, *alternatives, *archive_steps(verdict)]
 
 
-def further_steps(verdict: Verdict) -> list[Paste]:
-    """Return the files that a verdict's command reads, and the steps that rebuild its archive."""
+def file_steps(verdict: Verdict) -> list[Paste]:
+    """Return the steps that put a verdict's finished files in their places."""
     steps = []
-    for path, text in sorted(verdict.files.items()):
-        secrets = f", with your secrets in place of {MASK}" * (MASK in text)
-        steps.append(Paste(path, text.removesuffix("\n"), f"Save this as {path}{secrets}."))
-    if verdict.HasField("class_archive"):
-        archive, command = verdict.class_archive, verdict.command or verdict.tested.command
-        rebuilding = (
-            "After a new build or JDK the program runs without the class archive, and more slowly, "
-            "until you rebuild it in the program's folder."
-        )
-        in_image = f"In a Dockerfile, with a copy of {archive.class_list_file}, add these lines."
-        steps.append(Paste("Shell", shell_steps(archive, command), rebuilding))
-        steps.append(
-            Paste("Dockerfile", dockerfile_steps(archive, command, verdict.flags), in_image)
-        )
+    for each in verdict.files:
+        copying = shlex.join(["cp", each.finished_file, each.output_file])
+        text = "\n".join([copying, *(f"# {line}" for line in each.filled_lines)])
+        note = f"Copy the finished {each.output_file} into place. It has these lines."
+        steps.append(Paste(each.output_file, text, note))
     return steps
+
+
+def archive_steps(verdict: Verdict) -> list[Paste]:
+    """Return the steps that rebuild a verdict's class archive, in a shell and in an image."""
+    if not verdict.HasField("class_archive"):
+        return []
+    archive, command = verdict.class_archive, verdict.command or verdict.tested.command
+    rebuilding = (
+        "A new build or JDK runs without the class archive, and so more slowly. Rebuild it in the "
+        "program's folder, with the java that runs the program."
+    )
+    in_image = f"In a Dockerfile, with a copy of {archive.class_list_file}, add these lines."
+    return [
+        Paste("Shell", shell_steps(archive, command), rebuilding),
+        Paste("Dockerfile", dockerfile_steps(archive, command, verdict.flags), in_image),
+    ]
 
 
 def assignment(recommendation: Recommendation) -> str:

@@ -51,7 +51,7 @@ def _tuning_as_markdown(verdict: Verdict) -> str:
     if verdict.flags:
         notes = [*verdicts.answer_notes(verdict), pasting.format_saving(verdict.workload_change)]
         parts += map(escaped, filter(None, notes))
-        for form in [*pasting.plain_forms(verdict), *pasting.further_steps(verdict)]:
+        for form in pasting.plain_forms(verdict):
             parts += [escaped(form.note), block(form.text)]
     elif detectable := verdicts.what_was_detectable(verdict):
         parts.append(detectable)

@@ -46,11 +46,15 @@ class Preset:
     # from the first of these paths whose variables are set. PROGRAM_HOME is the launcher's.
     settings_file_option: str
     settings_files: Sequence[str]
+    # With this switch, the usual file is read beside the one that is named.
+    usual_file_switch: str
     # The settings for the flags and for the maximum heap of the JVM that the launcher starts.
     flags_setting: str
     heap_setting: str
     # The options that stand for a setting, and override it.
     aliases: Mapping[str, str]
+    # The environment variables that stand for a setting, unless a file or the command has it.
+    variables: Mapping[str, str]
     defaults: Mapping[str, str]
     modes: Sequence[Mode]
 

@@ -19,6 +19,7 @@ MAIN_MODULE = "--module"
 # With this a JVM refuses to start if it can't use its archive.
 REQUIRE_ARCHIVE = "-Xshare:on"
 
+_MODULE_PATH = "--module-path"
 _FIRST_RELEASE = 11
 _FIRST_TO_LINK = 24
 _MAX_CLASS_PATH_LENGTH = 100_000
@@ -32,7 +33,7 @@ _OBSTACLE = re.compile(
 _MODULE_OPTION = re.compile(r"--(add-(modules|opens|exports|reads)|enable-native-access)=\S+")
 _OPTIONS_OF_PROPERTIES = {
     "java.class.path": CLASS_PATH,
-    "jdk.module.path": "--module-path",
+    "jdk.module.path": _MODULE_PATH,
     "jdk.module.main": MAIN_MODULE,
 }
 # A JVM can use only an archive that was dumped with the same values of these.
@@ -54,8 +55,17 @@ def class_options(version: str, arguments: str, properties: Mapping[str, str]) -
 
 def class_path(options: Sequence[str]) -> list[str]:
     """Return the entries of the class path among `class_options`."""
+    return _entries(options, CLASS_PATH)
+
+
+def module_path(options: Sequence[str]) -> list[str]:
+    """Return the entries of the module path among `class_options`."""
+    return _entries(options, _MODULE_PATH)
+
+
+def _entries(options: Sequence[str], name: str) -> list[str]:
     given = dict(itertools.pairwise(options))
-    return given[CLASS_PATH].split(":") if CLASS_PATH in given else []
+    return given[name].split(":") if name in given else []
 
 
 def with_class_path(options: Sequence[str], text: str) -> list[str]:
@@ -86,7 +96,8 @@ def layout_flags(version: str, flags: Sequence[str]) -> list[str]:
 def dump_flags(list_file: str, archive_file: str) -> list[str]:
     """Return the flags that make a JVM archive the listed classes, and exit."""
     files = [f"-XX:SharedClassListFile={list_file}", f"-XX:SharedArchiveFile={archive_file}"]
-    return ["-Xshare:dump", *files]
+    # It warns of each class that it leaves out, which does no harm.
+    return ["-Xshare:dump", "-Xlog:all=error", *files]
 
 
 def usage_flags(archive_file: str) -> list[str]:

@@ -49,6 +49,8 @@ _SHAPES = [
         r"\b[Bb]earer (?P<secret>(?=[\w.~+/-]*[\d_.~+/-]\w|[\w-]{20})[\w.~+/-]+=*)",
         r"(?<![\w-])(?P<secret>eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*|AKIA[A-Z0-9]{16})",
         r"\b(?P<secret>(?:ghp_|glpat-|xox[abps]-|whsec_)[\w+/=-]{16,})",
+        # A property of Hadoop's.
+        r"(?i)(?:secret|password|token|credential)(?:\.key)?</name>\s*<value>(?P<secret>[^<]+)<",
         r"(?s)PRIVATE KEY-----\s++(?P<secret>.*?)\s?(?:-----END|$)",
     )
 ]

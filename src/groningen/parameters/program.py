@@ -26,6 +26,8 @@ def program_genes(config: PipelineConfig, profile: JvmProfile) -> Iterator[Gene]
     """Yield a gene for each setting to search. Raises InputError if one has no baseline."""
     command, present = config.command.args, profile.framework_settings
     kept = {rule.name for rule in config.search_space.flags if rule.keep}
+    # The owner searches these through a parameter of their own.
+    kept |= {name for name, value in present.items() if "{" in value}
     searched = {
         n: each for n, each in mode_of(command, present).parameters.items() if n not in kept
     }

@@ -1,5 +1,6 @@
 """Checks that a run did the same work, and printed the same lines, as the baseline's runs."""
 
+import re
 import statistics
 from collections.abc import Iterator, Sequence
 
@@ -32,6 +33,7 @@ _TIMING_SLACK = 0.25
 # A line whose count varies may be missing, unless the baseline always printed this many.
 _SURE_LINE_COUNT = 5
 _MAX_REDIRECT_RISE = 0.05
+_VERSION = re.compile(r"version|copyright|\bv\d|\d\.\d+\.\d", re.IGNORECASE)
 
 
 def new_exception(baselines: Sequence[Execution], execution: Execution) -> str:
@@ -67,9 +69,16 @@ def visible_difference(baselines: Sequence[Execution], execution: Execution) -> 
 
 
 def prints_a_result(baselines: Sequence[Execution]) -> bool:
-    """Return whether all the runs printed a line with the same numbers on standard output."""
+    """Return whether all the runs printed a line with the same numbers on standard output.
+
+    A line that names a version doesn't count.
+    """
     lines = [
-        {(e.checksum, *e.number_checksums) for e in run.work.stdout.templates if e.number_checksums}
+        {
+            (each.checksum, *each.number_checksums)
+            for each in run.work.stdout.templates
+            if each.number_checksums and each.example and not _VERSION.search(each.example)
+        }
         for run in baselines
     ]
     return bool(set.intersection(*lines))
@@ -128,12 +137,16 @@ def user_seconds(execution: Execution) -> float:
     return execution.cpu_seconds - execution.system_seconds
 
 
+def status_difference(baselines: Sequence[Execution], execution: Execution) -> Reason | None:
+    """Return how a run's exit status differs from the one that all baselines had, or None."""
+    statuses, status = {each.exit_status for each in baselines}, execution.exit_status
+    if len(statuses) != 1 or status in statuses:
+        return None
+    return make_reason("EXIT_STATUS_DIFFERS", status=status, usual_status=min(statuses))
+
+
 def _visible_differences(baselines: Sequence[Execution], execution: Execution) -> Iterator[Reason]:
-    statuses = {each.exit_status for each in baselines}
-    if len(statuses) == 1 and execution.exit_status not in statuses:
-        yield make_reason(
-            "EXIT_STATUS_DIFFERS", status=execution.exit_status, usual_status=min(statuses)
-        )
+    yield from filter(None, [status_difference(baselines, execution)])
     if not (read := [each for each in baselines if each.work.HasField("stdout")])[1:]:
         return
     seconds = statistics.median(each.wall_seconds for each in read), execution.wall_seconds

@@ -191,26 +191,6 @@ class Verdict(_message.Message):
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     @_typing.final
-    class FilesEntry(_message.Message):
-        DESCRIPTOR: _descriptor.Descriptor
-
-        KEY_FIELD_NUMBER: _builtins.int
-        VALUE_FIELD_NUMBER: _builtins.int
-        key: _builtins.str
-        value: _builtins.str
-        def __init__(
-            self,
-            *,
-            key: _builtins.str = ...,
-            value: _builtins.str = ...,
-        ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
-        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-    @_typing.final
     class FrameworkSettingsEntry(_message.Message):
         DESCRIPTOR: _descriptor.Descriptor
 
@@ -335,8 +315,8 @@ class Verdict(_message.Message):
         """
 
     @_builtins.property
-    def files(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """The files that the templates give with those values, by path. Their secrets are masked."""
+    def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___FinishedFile]:
+        """The files that the templates give with those values."""
 
     @_builtins.property
     def framework_settings(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
@@ -380,7 +360,7 @@ class Verdict(_message.Message):
         variables: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         parameters: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         command: _abc.Iterable[_builtins.str] | None = ...,
-        files: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        files: _abc.Iterable[Global___FinishedFile] | None = ...,
         framework_settings: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         class_archive: _runtime_pb2.ClassArchive | None = ...,
         max_run_seconds: _builtins.float = ...,
@@ -394,6 +374,38 @@ class Verdict(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Verdict: _TypeAlias = Verdict  # noqa: Y015
+
+@_typing.final
+class FinishedFile(_message.Message):
+    """A file that the program reads, with a verdict's values in it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OUTPUT_FILE_FIELD_NUMBER: _builtins.int
+    FINISHED_FILE_FIELD_NUMBER: _builtins.int
+    FILLED_LINES_FIELD_NUMBER: _builtins.int
+    output_file: _builtins.str
+    """Where the program reads it."""
+    finished_file: _builtins.str
+    """The whole file, on the executor's host."""
+    @_builtins.property
+    def filled_lines(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Its lines that have a parameter's value."""
+
+    def __init__(
+        self,
+        *,
+        output_file: _builtins.str = ...,
+        finished_file: _builtins.str = ...,
+        filled_lines: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["filled_lines", b"filled_lines", "finished_file", b"finished_file", "output_file", b"output_file"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FinishedFile: _TypeAlias = FinishedFile  # noqa: Y015
 
 @_typing.final
 class Comparison(_message.Message):

@@ -1,6 +1,7 @@
 """Adds to a verdict what must be shipped together with its flags, and how far its gain holds."""
 
 from groningen.config.parameters import with_values
+from groningen.errors import GroningenError
 from groningen.frameworks.presets import preset_for
 from groningen.hotspot.runtime import HOTSPOT
 from groningen.rpc.services import EXECUTOR
@@ -8,7 +9,7 @@ from groningen.scoring.metrics import WALL_TIME
 from groningen.services.console.conductor.actions import UpdateContext
 from groningen.services.console.conductor.tune import archive
 from groningen.v1.executor_pb2 import PrepareAnswerRequest
-from groningen.v1.verdict_pb2 import Verdict
+from groningen.v1.verdict_pb2 import OUTCOME_UNCONFIRMED, Verdict
 
 # Warm code is taken to run this many times as fast with the optimising compiler as without it.
 _WARM_SPEEDUP = 2
@@ -28,9 +29,10 @@ async def complete(context: UpdateContext, verdict: Verdict) -> None:
     if HOTSPOT.load_space(state.space).is_slower_when_warm(arm.candidate.settings):
         verdict.max_run_seconds = _break_even_seconds(verdict)
     has_more = arm.args.uses_class_archive or state.config.search_space.parameters
-    # A stop mustn't wait for an executor.
-    if (has_more or preset_for(command)) and not state.is_stopping:
-        request = PrepareAnswerRequest(arm=archive.dry_run_request(state, arm.args))
+    if not (has_more or preset_for(command)):
+        return
+    request = PrepareAnswerRequest(arm=archive.dry_run_request(state, arm.args))
+    try:
         prepared = await context.peers.call(
             EXECUTOR,
             lambda stub: stub.PrepareAnswer,
@@ -38,6 +40,12 @@ async def complete(context: UpdateContext, verdict: Verdict) -> None:
             replica=state.group.executor,
             timeout=archive.BUILD_SECONDS,
         )
+    except GroningenError:
+        # A stop mustn't wait for an executor to come back. What is left is not what was tested.
+        if not state.is_stopping:
+            raise
+        verdict.outcome = OUTCOME_UNCONFIRMED
+    else:
         verdict.MergeFrom(prepared.answer)
         verdict.flags.extend(verdict.class_archive.flags)
 

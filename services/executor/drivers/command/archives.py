@@ -4,6 +4,7 @@ import asyncio
 import collections
 import contextlib
 import hashlib
+import re
 import shutil
 import time
 import zipfile
@@ -11,6 +12,7 @@ import zlib
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from groningen.delivery.archives import jar_of, unpack_command
 from groningen.hotspot import archives
@@ -41,16 +43,30 @@ def read_class_list(path: Path, is_unpacked: bool) -> ClassList | None:
 
 
 def can_be_archived(config: PipelineConfig, profile: JvmProfile) -> bool:
-    """Return whether a JVM would notice a change in any part of the program's class path."""
-    for entry in archives.class_path(profile.class_options):
-        path = Path(config.command.working_directory, entry)
-        # A start script may have changed to another folder.
-        if path.is_dir() or (not is_java(config.command.args) and entry[:1] != "/"):
-            return False
+    """Return whether a JVM would notice a change in any of the program's classes."""
+    cwd, options = config.command.working_directory, profile.class_options
+    entries, modules = archives.class_path(options), archives.module_path(options)
+    # A start script may have changed to another folder.
+    if not (is_java(config.command.args) or all(e.startswith("/") for e in [*entries, *modules])):
+        return False
+    paths = [Path(cwd, each) for each in entries]
+    for path in (Path(cwd, each) for each in modules):
+        paths += [*path.glob("*.jar"), *path.glob("*/")] if path.is_dir() else [path]
+    for path in paths:
         # A JVM knows a jar only by its size and its time.
-        if path.is_file() and path.stat().st_mtime < _EARLIEST_REAL_TIME:
+        if path.is_dir() or (path.is_file() and path.stat().st_mtime < _EARLIEST_REAL_TIME):
             return False
+        paths += [each for each in _named_in_manifest(path) if each not in paths]
     return True
+
+
+def _named_in_manifest(jar: Path) -> list[Path]:
+    """Return the paths that a jar's manifest adds to the class path."""
+    with contextlib.suppress(OSError, KeyError, zipfile.BadZipFile), zipfile.ZipFile(jar) as file:
+        text = re.sub(r"\r?\n ", "", file.read("META-INF/MANIFEST.MF").decode(errors="replace"))
+        urls = " ".join(re.findall(r"(?im)^Class-Path:(.*)", text)).split()
+        return [(jar.parent / unquote(urlsplit(each).path)).resolve() for each in urls]
+    return []
 
 
 def is_worth_unpacking(config: PipelineConfig) -> bool:
@@ -118,13 +134,20 @@ class Archives:
                 quiet = [
                     "-XX:+SuppressFatalErrorMessage",
                     "-XX:-CreateCoredumpOnCrash",
-                    "-Xlog:disable",
                 ]
                 command = [_java(profile), *quiet, *archive.build_command[1:]]
                 await _run("the JVM that writes it", command, cwd)
                 await _require_usable(profile, flags, archive, options, cwd)
                 (folder / _READY).touch()
         return archive
+
+    def kept_file(self, name: str, content: bytes) -> str:
+        """Write a file that a verdict names, and return its path."""
+        path = self._folder_for(content) / "files" / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content)
+        (path.parent.parent / _KEPT).touch()
+        return str(path)
 
     def keep(self, archive: ClassArchive) -> None:
         """Keep an archive's files until the owner deletes them."""

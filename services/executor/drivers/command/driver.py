@@ -24,10 +24,11 @@ from groningen.services.executor.drivers.command.archives import (
 from groningen.services.executor.drivers.command.launch import check_jdk, check_jdk_was_used
 from groningen.services.executor.drivers.command.parameters import (
     check_parameters,
+    filled_template,
     filled_variables,
     present_settings,
     remove_files,
-    written_files,
+    templates_of,
 )
 from groningen.services.executor.drivers.command.subject import CommandSubject
 from groningen.services.executor.drivers.command.work import check_stdin
@@ -97,8 +98,15 @@ class CommandDriver(Driver):
         config, answer = with_values(request.config, changes), Verdict()
         learn_from_files(config)
         answer.variables.update(filled_variables(config, changes))
-        for path, text in written_files(config, changes).items():
-            answer.files[path] = text.encode(errors="surrogateescape").decode(errors="replace")
+        for path, template in templates_of(config.command).items():
+            content = filled_template(template, config, changes)
+            # The other lines may have secrets that nothing recognises, so they aren't stored.
+            lines = [each for each in content.splitlines() if each not in template.splitlines()]
+            answer.files.add(
+                output_file=path,
+                finished_file=self._archives.kept_file(Path(path).name, content),
+                filled_lines=[each.decode(errors="replace") for each in lines],
+            )
         if preset := preset_for(config.command.args):
             present = present_settings(preset, config.command)
             answer.framework_settings.update(
@@ -122,6 +130,12 @@ class CommandDriver(Driver):
         return self._inspector
 
     async def start(self, spec: TrialSpec, report_progress: ReportProgress) -> CommandSubject:
+        self._permission.check(spec.config)
+        try:
+            # A pipeline may have been resumed without the variable that had a placeholder.
+            check_parameters(spec.config)
+        except InputError as error:
+            raise MeasurementError(str(error)) from None
         spec.config.CopyFrom(with_values(spec.config, spec.args.parameters))
         self._permission.check(spec.config)
         archive = await self._archive_for(spec)

@@ -2,11 +2,12 @@
 
 import contextlib
 import os
-import re
 import shutil
 import string
 from collections.abc import Mapping
 from pathlib import Path
+
+import javaproperties
 
 from groningen.config.parameters import baseline_values, filled_text
 from groningen.errors import InputError
@@ -17,14 +18,13 @@ from groningen.v1.config_pb2 import CommandConfig, PipelineConfig
 _MAX_TEMPLATE_BYTES = 256 * 1024
 # The name of a trial's own copy of a file begins with this.
 _COPY_PREFIX = "groningen-template-"
-_PROPERTY = re.compile(r"^[ \t]*([^#!\s=:][^\s=:]*)[ \t]*[=: \t][ \t]*(.*?)[ \t]*$", re.M)
 
 
 def check_parameters(config: PipelineConfig) -> None:
     """Raise InputError if a parameter reaches nothing, or a template's file can't be written."""
     command = config.command
     texts = [*command.args, *command.prepare_command, *_environment(command).values()]
-    texts += written_files(config, {}, fills=False).values()
+    texts += (each.decode(errors="replace") for each in templates_of(command).values())
     for name in (each.name for each in config.search_space.parameters):
         is_used = any(filled_text(text, {name: ""}) != text for text in texts)
         if not (is_used or is_framework_setting(command.args, name)):
@@ -40,24 +40,30 @@ def filled_variables(config: PipelineConfig, changes: Mapping[str, str]) -> dict
     return {n: new for n, text in given.items() if (new := filled_text(text, values)) != text}
 
 
-def written_files(
-    config: PipelineConfig, changes: Mapping[str, str], *, fills: bool = True
-) -> dict[str, str]:
-    """Return the text of each template's file, by path. Raises InputError."""
-    values, texts = {**baseline_values(config), **changes} if fills else {}, {}
-    for each in config.command.templates:
-        path = Path(config.command.working_directory, each.template_file)
+def templates_of(command: CommandConfig) -> dict[str, bytes]:
+    """Return the content of each template, by the path of its file to write. Raises InputError."""
+    contents = {}
+    for each in command.templates:
+        path, what = (
+            Path(command.working_directory, each.template_file),
+            f"the template {each.template_file}",
+        )
         if not (path.is_file() and os.access(path, os.R_OK)):
-            raise InputError(f"the template {each.template_file} is no file that can be read")
+            raise InputError(f"{what} is no file that can be read")
         if path.stat().st_size > _MAX_TEMPLATE_BYTES:
-            raise InputError(f"the template {each.template_file} is larger than 256 kB")
-        text = path.read_bytes().decode(errors="surrogateescape")
-        if "\0" in text:
-            raise InputError(
-                f"the template {each.template_file} is UTF-16 or binary; save it as UTF-8"
-            )
-        texts[each.output_file] = filled_text(text, values)
-    return texts
+            raise InputError(f"{what} is larger than 256 kB")
+        contents[each.output_file] = path.read_bytes()
+        if b"\0" in contents[each.output_file]:
+            raise InputError(f"{what} is UTF-16 or binary; save it as UTF-8")
+    return contents
+
+
+def filled_template(template: bytes, config: PipelineConfig, changes: Mapping[str, str]) -> bytes:
+    """Return a template with the parameters' values in it, and every other byte as it was."""
+    text = filled_text(
+        template.decode(errors="surrogateescape"), {**baseline_values(config), **changes}
+    )
+    return text.encode(errors="surrogateescape")
 
 
 def write_files(config: PipelineConfig, changes: Mapping[str, str], folder: Path) -> None:
@@ -65,12 +71,12 @@ def write_files(config: PipelineConfig, changes: Mapping[str, str], folder: Path
 
     So a file that a killed executor leaves behind is known to be ours, and soon leads nowhere.
     """
-    for number, (name, text) in enumerate(written_files(config, changes).items()):
+    for number, (name, template) in enumerate(templates_of(config.command).items()):
         copy, link = (
             folder / f"{_COPY_PREFIX}{number}",
             Path(config.command.working_directory, name),
         )
-        copy.write_bytes(text.encode(errors="surrogateescape"))
+        copy.write_bytes(filled_template(template, config, changes))
         _require_free(link)
         link.unlink(missing_ok=True)
         link.symlink_to(copy)
@@ -102,12 +108,14 @@ def present_settings(preset: Preset, command: CommandConfig) -> dict[str, str]:
     variables = {**_environment(command), "PROGRAM_HOME": str(program.resolve().parent.parent)}
     usual = (string.Template(each) for each in preset.settings_files)
     paths = (e.substitute(variables) for e in usual if {*e.get_identifiers()} <= variables.keys())
-    file = Path(cwd, given.get(preset.settings_file_option) or next(paths, ""))
-    text = file.read_text(errors="replace") if file.is_file() else ""
-    # These are the lines of a Java properties file, in which a backslash continues or escapes.
-    lines = _PROPERTY.findall(re.sub(r"\\\n[ \t]*", "", text))
-    stored = {name: re.sub(r"\\(.)", r"\1", value) for name, value in lines}
-    return {**preset.defaults, **stored, **given}
+    named = given.get(preset.settings_file_option)
+    reads_usual = not named or preset.usual_file_switch in given
+    settings = dict(preset.defaults)
+    settings |= {name: variables[e] for e, name in preset.variables.items() if e in variables}
+    for file in (Path(cwd, each or "") for each in [next(paths, "") * reads_usual, named]):
+        stored = javaproperties.loads(file.read_text(errors="replace")) if file.is_file() else {}
+        settings |= {name: value.strip() for name, value in stored.items()}
+    return settings | given
 
 
 def _environment(command: CommandConfig) -> dict[str, str]:

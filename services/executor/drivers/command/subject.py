@@ -91,6 +91,8 @@ class CommandSubject(Subject):
             values = {"port": port, "index": index}
             environment |= {"GRONINGEN_PORT": str(port), "GRONINGEN_INDEX": str(index)}
         self._work = WorkRecorder(self._spec, self._folder, lambda texts: filled(texts, **values))
+        # The prepare command may read the files, or remove them.
+        write_files(config, self._spec.args.parameters, self._folder)
         await self._work.prepare()
         write_files(config, self._spec.args.parameters, self._folder)
         self._ready_line = ReadyLine(self.server.ready, cwd)

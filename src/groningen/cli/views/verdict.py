@@ -15,7 +15,7 @@ from groningen.config.groups import DEFAULT_GROUP
 from groningen.config.parameters import with_parameters
 from groningen.formatting import breakdowns, comparisons
 from groningen.formatting import verdicts as formatting
-from groningen.formatting.pasting import format_saving, further_steps, plain_forms
+from groningen.formatting.pasting import format_saving, plain_forms
 from groningen.formatting.traces import suspect_parts
 from groningen.scoring.fitness import measures_of, weights_of
 from groningen.scoring.metrics import metric_named
@@ -80,16 +80,9 @@ def _print_flags(printer: Printer, verdict: Verdict) -> None:
         )
     for note in filter(None, notes):
         say(f"\n{note}")
-    for number, form in enumerate(plain_forms(verdict)):
-        note = f"Or {form.note[0].lower()}{form.note[1:]}" if number else form.note
-        is_shown_above = form.text == " ".join(verdict.flags)
-        say(f"\n{note}" if is_shown_above else _snippet(note, form.text))
-    for step in further_steps(verdict):
-        say(_snippet(step.note, step.text))
-
-
-def _snippet(note: str, text: str) -> str:
-    return f"\n{note.rstrip('.')}:\n\n{textwrap.indent(text, '  ')}"
+    for form in plain_forms(verdict):
+        snippet = f"{form.note.rstrip('.')}:\n\n{textwrap.indent(form.text, '  ')}"
+        say(f"\n{form.note if form.text == ' '.join(verdict.flags) else snippet}")
 
 
 def _print_comparison(verdict: Verdict) -> None:

@@ -14,6 +14,7 @@ from groningen.config.files.documents import Blank, check_value_count, read_docu
 from groningen.config.files.parser_errors import text_format_error, yaml_error
 from groningen.config.files.text import CURLY_QUOTE, LOOKALIKE, clean_text, config_error
 from groningen.errors import InputError
+from groningen.messages import held_type
 from groningen.v1 import access_pb2, config_pb2, watch_pb2
 
 Format = Literal["text", "binary", "json", "yaml"]
@@ -105,10 +106,10 @@ def refuse_unknown_fields(message: Message, path: str = "") -> None:
         raise config_error(path, f"there is no field number {number}, or no such value")
     for field, value in message.ListFields():
         at = f"{path}.{field.name}" if path else field.name
-        if field.message_type and field.is_repeated:
+        if held_type(field) and field.is_repeated:
             for index, item in enumerate(value):
                 refuse_unknown_fields(item, f"{at}[{index}]")
-        elif field.message_type:
+        elif held_type(field):
             refuse_unknown_fields(value, at)
 
 
