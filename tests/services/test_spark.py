@@ -11,11 +11,14 @@ import pytest
 from groningen.delivery.forms import forms_of
 from groningen.errors import InputError
 from groningen.frameworks.presets import preset_for
+from groningen.hotspot.archives import usage_flags
+from groningen.services.executor.drivers.command.archives import Archives
 from groningen.services.executor.drivers.command.driver import CommandDriver
 from groningen.services.executor.drivers.command.parameters import present_settings
 from groningen.v1.config_pb2 import CommandConfig
 from groningen.v1.executor_pb2 import DryRunRequest, TrialSpec
 from groningen.v1.jvm_pb2 import ExperimentArgs
+from groningen.v1.runtime_pb2 import ClassArchive
 from tests.conftest import unavailable
 from tests.support.canaries import free_ports
 from tests.support.processes import write_script
@@ -74,6 +77,20 @@ async def test_a_driver_on_another_host_is_refused(tmp_path):
     args = [write_script(tmp_path / "spark-submit", ""), "--deploy-mode", "cluster", "job.jar"]
     with pytest.raises(InputError, match="--deploy-mode client"):
         await CommandDriver(tmp_path).check(make_config(command={"args": args}))
+
+
+async def test_the_drivers_settings_alone_name_the_class_archive(tmp_path, monkeypatch):
+    async def built(*arguments):
+        return ClassArchive(file=str(tmp_path / "a.jsa"), flags=usage_flags("a.jsa"))
+
+    monkeypatch.setattr(Archives, "built", built)
+    config = make_config(command={"args": ["spark-submit", "--master", "yarn", "job.jar"]})
+    args = ExperimentArgs(flags=["-XX:+UseSerialGC"], uses_class_archive=True)
+    answer = await CommandDriver(tmp_path).prepare_answer(DryRunRequest(config=config, args=args))
+    assert answer.framework_settings == {
+        DRIVER: "-XX:+UseSerialGC -XX:SharedArchiveFile=a.jsa -Xlog:cds=off",
+        EXECUTOR: "-XX:+UseSerialGC",
+    }
 
 
 @pytest.fixture(scope="module")

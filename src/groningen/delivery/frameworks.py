@@ -7,8 +7,10 @@ from groningen.delivery.launch import options_text
 from groningen.frameworks.presets import Preset
 
 _HEAP_FLAG = "-Xmx"
-# These were fitted to the heap and the CPUs of the measured JVM, and a worker has others.
-_FITTED = re.compile(r"-Xm|HeapSize|NewSize|RegionSize|DirectMemory|RAM|Threads=|Count=|PreTouch")
+# These were fitted to the heap, the CPUs and the classes of the measured JVM. A worker has others.
+_FITTED = re.compile(
+    r"-Xm|HeapSize|NewSize|RegionSize|DirectMemory|RAM|Threads=|Count=|PreTouch|Archive|-Xlog"
+)
 
 
 def framework_settings(

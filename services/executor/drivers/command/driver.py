@@ -107,14 +107,13 @@ class CommandDriver(Driver):
                 finished_file=self._archives.kept_file(Path(path).name, content),
                 filled_lines=[each.decode(errors="replace") for each in lines],
             )
-        if preset := preset_for(config.command.args):
-            present = present_settings(preset, config.command)
-            answer.framework_settings.update(
-                framework_settings(preset, present, args.flags, changes)
-            )
         if args.uses_class_archive:
             answer.class_archive.CopyFrom(await self._archive_for(request))
             self._archives.keep(answer.class_archive)
+        if preset := preset_for(config.command.args):
+            present = present_settings(preset, config.command)
+            flags = [*args.flags, *answer.class_archive.flags]
+            answer.framework_settings.update(framework_settings(preset, present, flags, changes))
         return known.record(answer)
 
     async def _archive_for(self, arm: DryRunRequest | TrialSpec) -> ClassArchive:

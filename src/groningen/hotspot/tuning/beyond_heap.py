@@ -24,6 +24,9 @@ _THRESHOLD_SAVING = 0.5
 # Warm code takes this much longer without C2, in logarithms. A run counts as all warm code if C2
 # takes none of its CPU time, and as having none if C2 takes this share.
 _WARM_LOSS, _COLD_SHARE = 0.5, 0.3
+# With higher thresholds, a server's requests cost this much more after the usual warm-up.
+_LATE_LOSS = 0.3
+_SERVER_COSTS = (m.REQUEST_RATE, m.REQUEST_COST, m.CPU_LOAD)
 # A job that keeps this share of the CPUs busy shares them with the compilers. The share of a saving
 # in CPU time that shows in wall time is this for such a job, and this for another.
 _BUSY_SHARE, _BUSY_EFFECT, _IDLE_EFFECT = 0.7, 0.75, 0.3
@@ -56,8 +59,9 @@ def predictor(
 
     loss = _WARM_LOSS * max(0.0, 1 - optimizing / _COLD_SHARE) * is_job
     quick_only = compiling_less(optimizing + _PROFILING_SHARE * quick, loss, _ARENA_SHARE)
-    quick_only |= dict.fromkeys((m.REQUEST_RATE, m.REQUEST_COST, m.CPU_LOAD), _WARM_LOSS)
+    quick_only |= dict.fromkeys(_SERVER_COSTS, _WARM_LOSS)
     later = compiling_less(_THRESHOLD_SAVING * optimizing, 0, _THRESHOLD_SAVING * _ARENA_SHARE)
+    later |= dict.fromkeys(_SERVER_COSTS, _LATE_LOSS)
     loading = _ARCHIVE_SAVING * breakdown.class_load_seconds
     archived = {n: _less(loading / metrics[n]) for n in (elapsed, m.CPU_TIME) if metrics.get(n)}
 
