@@ -68,7 +68,8 @@ def _state(goal, live_set_bytes, seed, earlier=None, **search):
         seed,
         earlier,
         search=search,
-        scoring={"goal": f"GOAL_{goal.upper()}"},
+        # The landscapes have no model of CPU time.
+        scoring={"goal": f"GOAL_{goal.upper()}", "cpu_weight": 0},
         search_space={"known_live_set_bytes": live_set_bytes},
         budget={"max_trial_count": _BUDGET},
         **LOWER_CEILING,
