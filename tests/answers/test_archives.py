@@ -132,7 +132,16 @@ def test_the_unpacked_jar_runs_only_while_the_owners_is_unchanged(tmp_path):
 def test_a_tuning_ships_an_archive_that_a_dockerfile_rebuilds(java_of, tmp_path):
     (tmp_path / "Say.java").write_text(SOURCE)
     java, program = java_of(25), ["-m", "jdk.compiler/com.sun.tools.javac.Main", "Say.java"]
-    options = ["--goal", "throughput", "--guardrail", "peak_memory=off", "--collector", "serial"]
+    options = [
+        "--goal",
+        "throughput",
+        "--guardrail",
+        "peak_memory=off",
+        "--collector",
+        "serial",
+        "--max-trials",
+        "21",
+    ]
     verdict = verdict_of(groningen("tune", "--json", *options, "--", java, *program, cwd=tmp_path))
     archive = verdict["class_archive"]
     assert (verdict["outcome"], verdict["flags"][-2:]) == ("IMPROVED", archive["flags"])

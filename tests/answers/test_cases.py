@@ -72,7 +72,7 @@ def test_the_default_goal_and_guardrails_give_an_answer_that_holds_ten_times_the
     # Touching a large heap costs time too, so the guardrail on that has room whatever the noise.
     own = "java -Xms1g -XX:+AlwaysPreTouch Job plain"
     result = groningen("tune", "--max-trials", 30, "--", *own.split(), 2, cwd=folder)
-    lead = r"IMPROVED  Memory [\d,]+ → \d+ MiB, time .*\nIt holds for the input of this command: "
+    lead = r"IMPROVED  Memory [\d,]+ → \d+ MiB, .*time .*\nIt holds for the input of this command: "
     assert re.search(lead + f"{re.escape(own)} 2", result.stdout), result.stdout + result.stderr
     assert "The maximum heap stays" in result.stdout
     line = re.search(r"Run it like this:\n\n  (java .*)", result.stdout)[1]
@@ -130,9 +130,8 @@ def test_a_candidate_that_does_other_work_is_invalid(folder, job, candidate, dif
     assert re.search(f"scores 0, different work: .*{difference}", result.stderr), result.stderr
 
 
-@pytest.mark.parametrize("job", ["clock", "threads", "heartbeat", "banner"])
-def test_times_ids_and_reports_on_the_jvm_cause_no_refusal(folder, job):
-    improved(tune(folder, f"java Awkward {job}"))
+def test_times_ids_and_reports_on_the_jvm_cause_no_refusal(folder):
+    improved(tune(folder, "java Awkward chatter"))
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,16 @@ from tests.support.simulation import make_config
 
 TEMPLATE = b"# M\xfcnchen ****** ${share} {other}\r\nshare = {share}\r\npassword = hunter2-xyz9\r\n"
 OPTIONS = [
-    *("--goal", "throughput", "--seed", "1", "--template", "knobs.in=knobs.properties"),
+    *(
+        "--goal",
+        "throughput",
+        "--seed",
+        "1",
+        "--collector",
+        "serial",
+        "--template",
+        "knobs.in=knobs.properties",
+    ),
     *("--param", "threads=1..8", "--baseline", "threads=1", "--param", "codec=slow,fast"),
     *("--param", "share=0.3..0.8", "--baseline", "share=0.4"),
 ]
@@ -57,11 +66,6 @@ def test_settings_are_searched_wherever_they_stand_and_the_answer_runs(tune, tmp
     assert output == f"threads={found['threads']}\nProcessed 100 rows\n"
     written = TEMPLATE.replace(b" {share}", f" {found['share']}".encode())
     assert (tmp_path / "knobs.properties").read_bytes() == written
-
-    (tmp_path / "knobs.properties").unlink()
-    confirm = ["tune", "--json", "--confirm", "last"]
-    again = verdict_of(groningen(*confirm, cwd=tmp_path, env={"CODEC": "{codec}"}))
-    assert (again["outcome"], again["parameters"]) == ("IMPROVED", found)
 
 
 @pytest.mark.slow

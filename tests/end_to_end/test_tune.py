@@ -8,7 +8,6 @@ import pytest
 
 from groningen.hotspot.flags import merged_settings
 from groningen.sizes import MIB, parse_size
-from tests.support import jdks
 from tests.support.processes import QUIET_GOAL, groningen, running_in, verdict_of, write_script
 from tests.support.records import young_pauses
 
@@ -27,7 +26,7 @@ def final_flags(java, flags):
 
 
 @pytest.mark.parametrize(
-    "version", [e if e == 17 else pytest.param(e, marks=pytest.mark.slow) for e in jdks.VERSIONS]
+    "version", [17, *(pytest.param(e, marks=pytest.mark.slow) for e in (8, 25))]
 )
 def test_a_start_script_with_flags_of_its_own_is_tuned(version, java_of, job, tmp_path):
     java = java_of(version)

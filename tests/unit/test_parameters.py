@@ -10,6 +10,7 @@ from groningen.arms import BASELINE, arm_id
 from groningen.cli.options.parsing import parameter_rules
 from groningen.config.checks.pipeline import check_config
 from groningen.config.confirming import confirmation_of
+from groningen.config.files.formats import refuse_unknown_fields
 from groningen.config.parameters import values_of
 from groningen.errors import ConfigError
 from groningen.parameters.catalogue import Entry
@@ -144,6 +145,7 @@ def test_the_programs_settings_are_found_in_five_generations_and_confirmed_again
     assert max(seconds(each.parameters) for each in verdicts) < 0.7 * 1.2
 
     config = confirmation_of(states[0].group, ScoringConfig(), None, None)
+    refuse_unknown_fields(config)
     sections["search"] = {"candidates": config.search.candidates, "confirm_only_block_count": 6}
     again = simulate(Subject(tamper=tamper), 1, **sections).group.verdict
     assert (again.outcome, again.command) == (OUTCOME_IMPROVED, verdicts[0].command)

@@ -19,10 +19,12 @@ public final class Awkward {
             case "committed" -> System.out.println("took " + rows(isRoomy) + " rows at " + Instant.now());
             case "silent" -> rows(isRoomy);
             case "weak" -> weakCache();
-            case "clock" -> timesAndIds();
-            case "threads" -> threads();
-            case "heartbeat" -> heartbeat();
-            case "banner" -> banner();
+            case "chatter" -> {
+                banner();
+                timesAndIds();
+                threads();
+                heartbeat();
+            }
             case "array" -> {
                 churn(100);
                 sink = new byte[n * 20 << 20];

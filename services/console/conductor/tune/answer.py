@@ -1,7 +1,6 @@
 """Adds to a verdict what must be shipped together with its flags, and how far its gain holds."""
 
 from groningen.config.parameters import with_values
-from groningen.errors import GroningenError
 from groningen.frameworks.presets import preset_for
 from groningen.hotspot.runtime import HOTSPOT
 from groningen.rpc.services import EXECUTOR
@@ -9,7 +8,7 @@ from groningen.scoring.metrics import WALL_TIME
 from groningen.services.console.conductor.actions import UpdateContext
 from groningen.services.console.conductor.tune import archive
 from groningen.v1.executor_pb2 import PrepareAnswerRequest
-from groningen.v1.verdict_pb2 import OUTCOME_UNCONFIRMED, Verdict
+from groningen.v1.verdict_pb2 import Verdict
 
 # Warm code is taken to run this many times as fast with the optimising compiler as without it.
 _WARM_SPEEDUP = 2
@@ -32,22 +31,15 @@ async def complete(context: UpdateContext, verdict: Verdict) -> None:
     if not (has_more or preset_for(command)):
         return
     request = PrepareAnswerRequest(arm=archive.dry_run_request(state, arm.args))
-    try:
-        prepared = await context.peers.call(
-            EXECUTOR,
-            lambda stub: stub.PrepareAnswer,
-            request,
-            replica=state.group.executor,
-            timeout=archive.BUILD_SECONDS,
-        )
-    except GroningenError:
-        # A stop mustn't wait for an executor to come back. What is left is not what was tested.
-        if not state.is_stopping:
-            raise
-        verdict.outcome = OUTCOME_UNCONFIRMED
-    else:
-        verdict.MergeFrom(prepared.answer)
-        verdict.flags.extend(verdict.class_archive.flags)
+    prepared = await context.peers.call(
+        EXECUTOR,
+        lambda stub: stub.PrepareAnswer,
+        request,
+        replica=state.group.executor,
+        timeout=archive.BUILD_SECONDS,
+    )
+    verdict.MergeFrom(prepared.answer)
+    verdict.flags.extend(verdict.class_archive.flags)
 
 
 def _break_even_seconds(verdict: Verdict) -> float:

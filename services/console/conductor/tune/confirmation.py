@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from groningen.arms import BASELINE
 from groningen.config.parameters import words_of
+from groningen.errors import GroningenError
 from groningen.reasons import make_reason
 from groningen.rpc.services import HYPOTHESIZER, VALIDATOR
 from groningen.services.console.conductor.actions import Needs, UpdateContext, update
@@ -16,7 +17,7 @@ from groningen.services.console.conductor.tune import verdict as verdicts
 from groningen.services.console.conductor.tune.actions import arms_for, show_best
 from groningen.services.console.conductor.tune.budget import TuningBudget
 from groningen.services.console.conductor.tune.estimates import add_estimates
-from groningen.services.console.conductor.updates import append_block
+from groningen.services.console.conductor.updates import append_block, stop_without_verdict
 from groningen.stats.power import MIN_CONFIRMATION_BLOCK_COUNT, SIGNIFICANCE
 from groningen.stats.sequential import look_level
 from groningen.v1.hypothesizer_pb2 import RankCandidatesRequest, RankedCandidate
@@ -193,8 +194,15 @@ async def _judge(context: UpdateContext, plan: BlockPlan) -> JudgeResponse:
 
 async def _finish(context: UpdateContext, verdict: Verdict) -> None:
     verdict = verdicts.completed(context.state, verdict)
-    if verdict.flags:
-        await answer.complete(context, verdict)
+    try:
+        if verdict.flags:
+            await answer.complete(context, verdict)
+    except GroningenError:
+        if not context.state.is_stopping:
+            raise
+        # A stop mustn't wait for an executor, and a part of the answer is not what was tested.
+        await stop_without_verdict().fill_in(context)
+        return
     context.finish(verdict)
     if context.state.generations or context.state.earlier:
         await add_estimates(context.peers, context.state, context.group)

@@ -9,13 +9,14 @@ from collections.abc import Callable
 from groningen.arms import CLASS_ARCHIVE, Settings
 from groningen.hotspot.flags import LAST_TIER
 from groningen.hotspot.tuning.catalogue import CATALOGUE
+from groningen.parameters.space import Space
 from groningen.scoring import metrics as m
 from groningen.v1.runtime_pb2 import Breakdown
 
 _C2_THRESHOLD = "Tier4InvocationThreshold"
 _TRIM_INTERVAL = "TrimNativeHeapInterval"
 # The parameters whose effects are predicted here. A start sets at most one of each group.
-ALTERNATIVES = ((LAST_TIER, _C2_THRESHOLD), (CLASS_ARCHIVE,), (_TRIM_INTERVAL,))
+_ALTERNATIVES = ((LAST_TIER, _C2_THRESHOLD), (CLASS_ARCHIVE,), (_TRIM_INTERVAL,))
 
 # Without profiling for C2, this share of C1's work goes too.
 _PROFILING_SHARE = 0.4
@@ -35,6 +36,7 @@ _ARCHIVE_SAVING = 0.6
 # The shares of malloc's memory that C2's arenas take, and that trimming gives back.
 _ARENA_SHARE, _TRIMMED_SHARE = 0.3, 0.3
 _MAX_SAVING = 0.7
+_MIN_SAVING = 0.03
 
 
 def predictor(
@@ -75,6 +77,18 @@ def predictor(
         return {name: sum(e.get(name, 0.0) for e in parts) for name in set[str]().union(*parts)}
 
     return changes
+
+
+def promising(space: Space, changes: Callable[[Settings], m.Metrics]) -> list[Settings]:
+    """Return each mix of the parameters that are predicted to save something, and the empty one."""
+    mixes: list[Settings] = [{}]
+    for names in _ALTERNATIVES:
+        # A flag that the owner has bounded isn't the one whose effect is predicted.
+        free = (each for each in space.parameters if each.name in names and not each.ruled)
+        choices = ({each.name: each.values[-1]} for each in free)
+        saving = [each for each in choices if min(changes(each).values(), default=0) < -_MIN_SAVING]
+        mixes += [{**mix, **each} for mix in mixes for each in saving]
+    return mixes
 
 
 def _less(share: float) -> float:

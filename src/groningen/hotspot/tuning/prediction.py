@@ -60,7 +60,7 @@ class Predictor:
         self._model = CostModel(self.workload)
         self._own = self._model.predict(self.workload.sizing)
         breakdown = median_breakdown([each.breakdown for each in trials])
-        self._beyond_heap = beyond_heap.predictor(breakdown, self._metrics, self.workload.cpu_count)
+        self.beyond_heap = beyond_heap.predictor(breakdown, self._metrics, self.workload.cpu_count)
 
     def features(self, settings: Settings) -> Features:
         cost, live_set = self._model.predict(self._sizing(settings)), self.workload.live_set_bytes
@@ -98,7 +98,7 @@ class Predictor:
             values |= resources.rough_metrics(changed, heap, outside, measured, prices)
         logarithms = {name: m.log_of(values, name) for name in values}
         logarithms |= dict.fromkeys(m.TIME_METRICS, math.log(cost.running_seconds))
-        for name, change in self._beyond_heap(settings).items():
+        for name, change in self.beyond_heap(settings).items():
             logarithms[name] = logarithms.get(name, 0.0) + change
         return logarithms
 

@@ -13,6 +13,7 @@ from groningen.hotspot.flags import (
     NEW_SIZE,
     SOFT_HEAP,
 )
+from groningen.hotspot.tuning.beyond_heap import promising
 from groningen.hotspot.tuning.prediction import FEATURE_WEIGHTS, Predictor
 from groningen.hotspot.tuning.starts import starts
 from groningen.parameters.space import Features, Parameter, Space
@@ -106,8 +107,9 @@ class HotSpotSpace(Space):
         return Predictor(self._message, history, self.baseline, data_scale).features
 
     def starts(self, history: SearchHistory) -> list[Settings]:
-        workload = Predictor(self._message, history, self.baseline, 1.0).workload
-        return starts(self, workload.live_set_bytes)
+        predictor = Predictor(self._message, history, self.baseline, 1.0)
+        mixes = promising(self, predictor.beyond_heap)
+        return starts(self, predictor.workload.live_set_bytes, mixes)
 
     def is_slower_when_warm(self, settings: Settings) -> bool:
         return settings.get(LAST_TIER, _OPTIMIZING_TIER) < _OPTIMIZING_TIER

@@ -1,12 +1,11 @@
 """Lists the plain ways to size each collector's heap, among which the search predicts the best."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from groningen.arms import Settings, arm_id
 from groningen.hotspot.collectors import COLLECTOR, CONCURRENT, FIXED_GENERATIONS
 from groningen.hotspot.flags import HEAP, INITIAL_HEAP, MAX_NEW_SIZE, NEW_RATIO, NEW_SIZE, SOFT_HEAP
-from groningen.hotspot.tuning.beyond_heap import ALTERNATIVES
 from groningen.hotspot.tuning.prediction import (
     COMPACT_HEADERS,
     G1_MAX_YOUNG_PERCENT,
@@ -30,7 +29,7 @@ _SMALL_YOUNG_RATIO = 9
 Wanted = dict[str, float]
 
 
-def starts(space: Space, live_set_bytes: float) -> list[Settings]:
+def starts(space: Space, live_set_bytes: float, beyond_heap: Sequence[Settings]) -> list[Settings]:
     """Return a grid of candidates, in which only parameters with a predicted effect are set."""
     by_name, found = space.by_name, {}
     # The owner's sizes within the heap stay as they are, unless the start is about them.
@@ -45,17 +44,12 @@ def starts(space: Space, live_set_bytes: float) -> list[Settings]:
         for place in (0, 0.5)
     ]
     headers: list[Wanted] = [{}, {COMPACT_HEADERS: 1}]
-    beyond_heap: list[Wanted] = [{}]
-    for names in ALTERNATIVES:
-        # A flag that the owner has added or bounded isn't the one whose effect is predicted.
-        usable = [name for name in names if name in by_name and not by_name[name].ruled]
-        beyond_heap += [each | {n: by_name[n].values[-1]} for each in beyond_heap for n in usable]
     for collector in space.branches:
         sizings = _sizings(space, collector, live_set_bytes)
         for sizing, header, other, container in itertools.product(
             sizings, headers, beyond_heap, containers
         ):
-            wanted = kept | sizing | header | other | container
+            wanted = {**kept, **sizing, **header, **other, **container}
             values = {n: by_name[n].nearest(each) for n, each in wanted.items() if n in by_name}
             found[frozenset(values.items()), collector] = values | {COLLECTOR: collector}
     normal = map(space.normalize, found.values())
