@@ -5,15 +5,23 @@ import random
 
 import pytest
 
+from groningen.services.console.conductor.block_metrics import complete_blocks
 from groningen.stats.paired import Differences
-from groningen.v1.trial_pb2 import PURPOSE_COMPARISON
+from groningen.v1.trial_pb2 import PURPOSE_COMPARISON, Trial
 from groningen.v1.verdict_pb2 import (
     OUTCOME_IMPROVED,
     OUTCOME_INCONCLUSIVE,
     OUTCOME_REGRESSED,
     OUTCOME_UNCHANGED,
 )
-from tests.support.simulation import Subject, as_a_server, only_with, simulate, simulate_comparison
+from tests.support.simulation import (
+    Subject,
+    as_a_server,
+    make_config,
+    only_with,
+    simulate,
+    simulate_comparison,
+)
 
 
 @pytest.mark.parametrize(
@@ -78,3 +86,17 @@ def test_an_arm_that_slows_the_loop_itself_is_not_excused():
     times = [0.1 + each + rng.gauss(0, 0.005) for each in host]
     changes = Differences(times, [0.1 + each for each in host])
     assert changes.mean + changes.margin(0.025) > 0.1
+
+
+@pytest.mark.parametrize(("cpu_seconds", "covariate"), [(3.6, math.log(1.2)), (2.2, 0)])
+def test_the_loop_is_not_trusted_beside_an_arm_that_leaves_a_core_idle(cpu_seconds, covariate):
+    runs = {"old": (3.6, 1e-4), "new": (cpu_seconds, 1.2e-4)}
+    trials = [
+        Trial(
+            arm_id=arm,
+            execution={"wall_seconds": 2, "cpu_seconds": cpu, "reference_loop_seconds": loop},
+        )
+        for arm, (cpu, loop) in runs.items()
+    ]
+    (block,) = complete_blocks(make_config(), trials, ("old", "new"), lambda trial: {})
+    assert block.covariate == pytest.approx(covariate)
